@@ -1,0 +1,34 @@
+# One Makefile for the tree. Each folder lists its own files in a local.mk.
+
+AM_CPPFLAGS = -include config.h -I$(srcdir)/common -DPKGDATADIR='"$(pkgdatadir)"' \
+	$(SECCOMP_CFLAGS) $(CAP_CFLAGS) $(YAJL_CFLAGS) $(SYSTEMD_CFLAGS)
+AM_CFLAGS = $(SBX_CFLAGS) $(WERROR)
+AM_LDFLAGS = $(SBX_LDFLAGS)
+ARFLAGS = cr
+
+# --as-needed leaves each binary with only the libraries that it calls.
+LDADD = common/libsbx.a $(SECCOMP_LIBS) $(CAP_LIBS) $(YAJL_LIBS)
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+noinst_LIBRARIES = common/libsbx.a
+common_libsbx_a_SOURCES =
+nodist_common_libsbx_a_SOURCES =
+CLEANFILES =
+EXTRA_DIST =
+
+include common/base/local.mk
+include common/cli/local.mk
+include common/policy/local.mk
+include common/seccomp/local.mk
+include common/cgroup/local.mk
+include common/state/local.mk
+include common/view/local.mk
+include common/jail/local.mk
+include common/engine/local.mk
+include common/supervise/local.mk
+include cmd/local.mk
+include man/local.mk
+include completions/local.mk
+include tests/local.mk

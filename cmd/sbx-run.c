@@ -1,0 +1,1 @@
+/* sbx-run: run a command in a sandbox. */

@@ -1,0 +1,171 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/strings.h"
+
+void close_fd(int *fd)
+{
+    int saved = errno;
+
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+void close_folder(DIR **folder)
+{
+    int saved = errno;
+
+    if (*folder)
+        closedir(*folder);
+    *folder = NULL;
+    errno = saved;
+}
+
+int take_fd(int *fd)
+{
+    int value = *fd;
+
+    *fd = -1;
+    return value;
+}
+
+int open_resolved(int folder, const char *path, int flags, unsigned resolve)
+{
+    struct open_how how = {.flags = (unsigned)(flags | O_CLOEXEC), .resolve = resolve};
+
+    return (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
+}
+
+DIR *open_folder(int folder, const char *path)
+{
+    int fd = openat(folder, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+
+    if (!listing)
+        close_fd(&fd);
+    return listing;
+}
+
+struct dirent *next_entry(DIR *folder)
+{
+    struct dirent *entry;
+    struct stat status;
+
+    do
+        entry = readdir(folder);
+    while (entry && (streq(entry->d_name, ".") || streq(entry->d_name, "..")));
+
+    if (entry && entry->d_type == DT_UNKNOWN &&
+        fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        entry->d_type = IFTODT(status.st_mode);
+    return entry;
+}
+
+char *read_all(int fd, size_t limit, size_t *length)
+{
+    size_t used = 0, room = 4096;
+    char *data = xrealloc(NULL, room, 1);
+
+    while (used <= limit) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, data + used, room - used - 1));
+
+        if (got < 0)
+            break;
+        if (got == 0) {
+            data[used] = '\0';
+            if (length)
+                *length = used;
+            return data;
+        }
+        used += (size_t)got;
+        if (used + 1 == room)
+            data = xrealloc(data, room *= 2, 1);
+    }
+    if (used > limit)
+        errno = EFBIG;
+    free(data);
+    return NULL;
+}
+
+char *read_file(int folder, const char *path, size_t limit, size_t *length)
+{
+    AUTO_CLOSE int fd = openat(folder, path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+
+    return fd < 0 ? NULL : read_all(fd, limit, length);
+}
+
+int write_all(int fd, const void *data, size_t length)
+{
+    const char *next = data;
+
+    while (length > 0) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, next, length));
+
+        if (written < 0 && errno == EAGAIN) {
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+            continue;
+        }
+        if (written < 0)
+            return -1;
+        next += written;
+        length -= (size_t)written;
+    }
+    return 0;
+}
+
+int write_file(int folder, const char *path, const char *format, ...)
+{
+    AUTO_CLOSE int fd = openat(folder, path, O_WRONLY | O_CLOEXEC);
+    va_list arguments;
+    char text[4096];
+    int length;
+
+    if (fd < 0)
+        return -1;
+    va_start(arguments, format);
+    length = vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    if (length < 0 || (size_t)length >= sizeof(text)) {
+        errno = EMSGSIZE;
+        return -1;
+    }
+    return write_all(fd, text, (size_t)length);
+}
+
+char *read_link(int folder, const char *path)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlinkat(folder, path, target, sizeof(target));
+
+    return length < 0 ? NULL : xstrndup(target, (size_t)length);
+}
+
+int make_folders(const char *path, mode_t mode)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+
+    if (mkdir(path, mode) == 0 || errno == EEXIST)
+        return 0;
+    if (errno != ENOENT || !*copy)
+        return -1;
+    for (char *slash = strchr(copy + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(copy, mode) < 0 && errno != EEXIST)
+            return -1;
+        *slash = '/';
+    }
+    return mkdir(path, mode) == 0 || errno == EEXIST ? 0 : -1;
+}

@@ -1,0 +1,44 @@
+/* Descriptors and small files. These return -1 or NULL and leave errno set. */
+#pragma once
+
+#include <dirent.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/memory.h"
+
+#define AUTO_CLOSE AUTO(close_fd)
+#define AUTO_CLOSEDIR AUTO(close_folder)
+
+/* Closes *fd unless it is negative, sets it to -1 and keeps errno. */
+void close_fd(int *fd);
+void close_folder(DIR **folder);
+
+/* Returns *fd and sets it to -1, to move out of an AUTO_CLOSE. */
+int take_fd(int *fd);
+
+/* openat2(2) with O_CLOEXEC. `resolve` holds RESOLVE_* flags. */
+int open_resolved(int folder, const char *path, int flags, unsigned resolve);
+
+/* Opens a folder for listing without following a final link. */
+DIR *open_folder(int folder, const char *path);
+
+/* The next entry other than "." and "..", with d_type filled in on every file system. */
+struct dirent *next_entry(DIR *folder);
+
+/* Reads to the end and appends a NUL. More than `limit` bytes gives EFBIG.
+ * `length` may be NULL. */
+char *read_all(int fd, size_t limit, size_t *length);
+char *read_file(int folder, const char *path, size_t limit, size_t *length);
+
+/* Writes everything, waiting if the descriptor is non-blocking. */
+int write_all(int fd, const void *data, size_t length);
+
+/* Writes to an existing file in one call, as files in /proc and cgroups need. */
+int write_file(int folder, const char *path, const char *format, ...) PRINTF(3, 4);
+
+/* The target of a symbolic link. */
+char *read_link(int folder, const char *path);
+
+/* Makes a folder and its missing parents. */
+int make_folders(const char *path, mode_t mode);

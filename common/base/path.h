@@ -1,0 +1,16 @@
+/* Paths as text. Nothing here looks at the file system. */
+#pragma once
+
+/* `path` if it is absolute, or else `path` under `folder`, without "." and
+ * repeated or trailing slashes. ".." stays: what it means depends on links. */
+char *path_join(const char *folder, const char *path);
+
+/* For clean absolute paths: the part of `path` under `folder` with no leading
+ * slash, "" if they are the same, and NULL if `path` lies elsewhere. */
+const char *path_under(const char *path, const char *folder);
+
+/* The folder that holds a clean absolute path. That of "/" is "/". */
+char *path_parent(const char *path);
+
+/* What follows the last slash. */
+const char *path_name(const char *path);

@@ -1,0 +1,85 @@
+#include "base/strings.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+void strings_push(struct strings *list, char *text)
+{
+    list->items = array_grow(list->items, list->count + 1, sizeof(*list->items));
+    list->items[list->count++] = text;
+}
+
+void strings_add(struct strings *list, const char *text)
+{
+    strings_push(list, xstrdup(text));
+}
+
+void strings_remove(struct strings *list, size_t index)
+{
+    free(list->items[index]);
+    memmove(list->items + index, list->items + index + 1,
+            (list->count - index) * sizeof(*list->items));
+    list->count--;
+}
+
+bool strings_contain(const struct strings *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (streq(list->items[i], text))
+            return true;
+    return false;
+}
+
+void strings_free(struct strings *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (struct strings){0};
+}
+
+struct strings strings_split(const char *text, char separator)
+{
+    struct strings list = {0};
+
+    for (;;) {
+        const char *end = strchrnul(text, separator);
+
+        strings_push(&list, xstrndup(text, (size_t)(end - text)));
+        if (!*end)
+            return list;
+        text = end + 1;
+    }
+}
+
+const char *strings_lookup(const struct strings *list, const char *name)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const char *rest = after_prefix(list->items[i], name);
+
+        if (rest && *rest == '=')
+            return rest + 1;
+    }
+    return NULL;
+}
+
+void strings_unset(struct strings *list, const char *entry)
+{
+    size_t length = strcspn(entry, "=");
+
+    for (size_t i = list->count; i-- > 0;) {
+        const char *item = list->items[i];
+
+        if (strncmp(item, entry, length) == 0 && (item[length] == '=' || !item[length]))
+            strings_remove(list, i);
+    }
+}
+
+void strings_set(struct strings *list, const char *entry)
+{
+    char *copy = xstrdup(entry);
+
+    strings_unset(list, copy);
+    strings_push(list, copy);
+}

@@ -1,0 +1,47 @@
+/* A list of owned strings, and small string tests. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+/* Zero is the empty list. Once `items` is set it ends in NULL, as execve wants. */
+struct strings {
+    char **items;
+    size_t count;
+};
+
+/* Appends `text` and takes it over. */
+void strings_push(struct strings *list, char *text);
+
+/* Appends a copy of `text`. */
+void strings_add(struct strings *list, const char *text);
+
+void strings_remove(struct strings *list, size_t index);
+bool strings_contain(const struct strings *list, const char *text);
+void strings_free(struct strings *list);
+
+/* Cuts `text` at every `separator`. Empty pieces are kept. */
+struct strings strings_split(const char *text, char separator);
+
+/* For lists of NAME=VALUE: the value of `name`, or NULL. */
+const char *strings_lookup(const struct strings *list, const char *name);
+
+/* For lists of NAME=VALUE or NAME: removes the entries named like `entry`. */
+void strings_unset(struct strings *list, const char *entry);
+
+/* strings_unset(), then strings_add(). */
+void strings_set(struct strings *list, const char *entry);
+
+static inline bool streq(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+/* What follows `prefix` in `text`, or NULL if it does not start so. */
+static inline const char *after_prefix(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}

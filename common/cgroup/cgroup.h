@@ -1,0 +1,73 @@
+/* One cgroup a sandbox, on v2, v1 or a mix of them, always beneath the caller's own
+ * or in a scope asked of systemd.
+ *
+ * The supervisor calls cgroup_plan(), stores cgroup_paths() in the state record so
+ * that a crash leaves a trace, and only then calls cgroup_create(). Every function
+ * after cgroup_plan() takes NULL for "no cgroup". */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/strings.h"
+
+enum cgroup_limit { CGROUP_MEMORY, CGROUP_CPUS, CGROUP_PIDS, CGROUP_IO, CGROUP_LIMIT_COUNT };
+
+struct cgroup_request {
+    const char *id; /* folders are named sbx-ID */
+
+    /* Bytes with swap included, thousandths of a CPU, tasks, and bytes a second each
+     * way on each disk. 0: not wanted. */
+    uint64_t limits[CGROUP_LIMIT_COUNT];
+
+    bool accounting; /* measure CPU time and peak memory too, where that is possible */
+
+    /* Worth some trouble: asking systemd for a scope, or moving processes into a leaf.
+     * Without it only a cgroup that is ready for children is used. */
+    bool insist;
+};
+
+struct cgroup_usage {
+    bool has_cpu, has_peak_memory;
+    usec_t cpu;
+    uint64_t peak_memory;
+};
+
+struct cgroup;
+
+/* Chooses the places. It never fails: what cannot be had shows in cgroup_enforces(). */
+struct cgroup *cgroup_plan(const struct cgroup_request *request);
+
+/* The absolute paths of the folders that cgroup_create() will make. */
+const struct strings *cgroup_paths(const struct cgroup *cgroup);
+
+/* Makes the folders and sets the limits, as far as it can. */
+void cgroup_create(struct cgroup *cgroup);
+
+/* Whether a requested limit is in force. If not, `why` gets the cause and the remedy. */
+bool cgroup_enforces(const struct cgroup *cgroup, enum cgroup_limit limit, struct error *why);
+
+/* The v2 folder, for CLONE_INTO_CGROUP, or -1. */
+int cgroup_clone_fd(const struct cgroup *cgroup);
+
+/* Called by the new, single-threaded child, still with the supervisor's ids and
+ * descriptors but in its own user and PID namespaces: joins the v1 groups, and the
+ * v2 one unless it was `cloned_into` it. */
+int cgroup_join(const struct cgroup *cgroup, bool cloned_into, struct error *error);
+
+/* A descriptor that polls `*events` when the memory limit may have killed, or -1. */
+int cgroup_oom_fd(const struct cgroup *cgroup, short *events);
+
+/* Whether the sandbox has run out of memory. It clears the event, and once true stays so. */
+bool cgroup_out_of_memory(struct cgroup *cgroup);
+
+struct cgroup_usage cgroup_measure(const struct cgroup *cgroup);
+
+/* Removes the folders, once every process has been reaped, and frees `cgroup`. */
+void cgroup_destroy(struct cgroup *cgroup);
+
+/* Removes a folder that a crashed run left, waiting briefly for its dying processes.
+ * Refuses a path that is not a cgroup named sbx-ID. Returns whether it is gone. */
+bool cgroup_remove_stale(const char *path, const char *id);

@@ -1,0 +1,3 @@
+common_libsbx_a_SOURCES += \
+	%D%/message.c \
+	%D%/message.h

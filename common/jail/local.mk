@@ -1,0 +1,1 @@
+common_libsbx_a_SOURCES +=

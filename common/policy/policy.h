@@ -1,0 +1,75 @@
+/* What a run may do: the options of a runner and its policy files, merged.
+ *
+ * Every path is absolute, as path_join() leaves it, and need not exist. NULL means
+ * not given, and a limit of 0 is off. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/clock.h"
+#include "base/strings.h"
+
+#define DEFAULT_PIDS 4096
+#define DEFAULT_DISK (UINT64_C(1) << 30)
+#define DEFAULT_KILL_AFTER (2 * SECOND)
+
+enum grant_kind { GRANT_RO, GRANT_RW, GRANT_TMPFS };
+
+struct grant {
+    enum grant_kind kind;
+    char *source;      /* NULL for GRANT_TMPFS */
+    char *destination; /* NULL: where the source is */
+};
+
+struct grants {
+    struct grant *items; /* in the order given, policy files first */
+    size_t count;
+};
+
+struct limit {
+    uint64_t value;
+    bool given; /* asked for, so the run stops if it cannot be enforced */
+};
+
+enum network { NETWORK_NONE, NETWORK_HOST };
+
+struct policy {
+    struct grants grants;
+    struct strings hidden;
+    bool no_cwd;
+    bool no_toolchains;
+    char *chdir;
+
+    char *rootfs;
+    bool root;
+
+    struct strings env;       /* NAME=VALUE, or NAME for the caller's value */
+    struct strings env_files; /* their paths */
+    struct strings file_env;  /* what they hold, in the form of `env`, which beats it */
+
+    struct limit timeout;    /* microseconds */
+    struct limit kill_after; /* microseconds; 0: KILL at once */
+    struct limit cpu_time;   /* microseconds */
+    struct limit memory;     /* bytes */
+    struct limit cpus;       /* thousandths of a CPU */
+    struct limit pids;
+    struct limit disk;       /* bytes */
+    struct limit io_bps;     /* bytes a second */
+    struct limit max_output; /* bytes */
+    bool best_effort;
+
+    enum network network;
+
+    char *seccomp;
+    char *apparmor;
+    char *selinux;
+
+    char *name;
+    struct strings labels; /* KEY=VALUE, each key once */
+
+    char *report;
+    bool verbose;
+
+    char **command; /* the operands, ending in NULL; never empty */
+};

@@ -1,0 +1,32 @@
+/* System call filters, as compiled BPF programs. */
+#pragma once
+
+#include <linux/filter.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* What a program must not leave behind in a writable host folder. */
+enum filter_guard {
+    GUARD_NONE,   /* no host folder is writable */
+    GUARD_SETUID, /* a setuid file */
+    GUARD_ROOT,   /* the caller is root: a setuid or setgid file, a device, a file capability */
+    GUARD_COUNT,
+};
+
+/* The process tier's allow-list, with each guard built in. */
+extern const struct sock_fprog process_filters[GUARD_COUNT];
+
+/* What holds whatever profile is loaded on top: no foreign ABI, no TIOCSTI or
+ * TIOCLINUX, and the guard. All else is allowed. */
+extern const struct sock_fprog floor_filters[GUARD_COUNT];
+
+/* Compiles a Docker, Podman or OCI profile for the native ABI. `capabilities` is
+ * the mask that the program will have, for the profile's includes and excludes. */
+int filter_compile(const char *path, uint64_t capabilities, struct sock_fprog *filter,
+                   struct error *error);
+
+/* Adds a filter to the calling thread, which must have no_new_privs. It makes no
+ * system call after the one that loads the filter. */
+int filter_load(const struct sock_fprog *filter, struct error *error);

@@ -1,0 +1,41 @@
+/* The state record of a running sandbox, from its supervisor's side. */
+#pragma once
+
+#include "base/error.h"
+#include "base/strings.h"
+
+enum { SANDBOX_ID_LENGTH = 12 };
+
+struct record_fields {
+    const char *id;
+    const char *name; /* or NULL */
+    const char *tier;
+    char *const *command;
+    const struct strings *labels;  /* KEY=VALUE */
+    const struct strings *cgroups; /* folders to remove after a crash */
+};
+
+struct state;
+struct record;
+
+/* Fills `id` with random hexadecimal digits. */
+int sandbox_id_make(char id[SANDBOX_ID_LENGTH + 1], struct error *error);
+
+/* Opens the caller's state folder, making it if need be and checking its owner. */
+struct state *state_open(struct error *error);
+void state_close(struct state *state);
+
+/* The folder's absolute path. */
+const char *state_path(const struct state *state);
+
+/* Clears what crashed runs left: records, names and cgroups. `own`, the calling
+ * process's record or NULL, is left alone. */
+void state_sweep(struct state *state, const struct record *own);
+
+/* Claims the name and publishes the record. The sandbox counts as alive until
+ * record_remove() or the end of the calling process; children inherit no lock. */
+struct record *record_create(struct state *state, const struct record_fields *fields,
+                             struct error *error);
+
+/* Takes NULL too. */
+void record_remove(struct record *record);

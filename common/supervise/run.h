@@ -1,0 +1,9 @@
+/* One sandbox from start to report. */
+#pragma once
+
+#include "engine/engine.h"
+#include "policy/policy.h"
+
+/* Runs the policy's command on `engine`, prints what there is to say, and
+ * returns the runner's exit status. */
+int run_sandbox(const struct policy *policy, const struct engine *engine);

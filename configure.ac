@@ -1,0 +1,55 @@
+AC_PREREQ([2.69])
+AC_INIT([sbx], [0.1.0])
+AC_CONFIG_SRCDIR([cmd/sbx-run.c])
+AC_CONFIG_AUX_DIR([build-aux/autotools])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects no-dist-gzip dist-xz tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_SED
+PKG_PROG_PKG_CONFIG
+
+PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
+PKG_CHECK_MODULES([CAP], [libcap >= 2.33])
+PKG_CHECK_MODULES([YAJL], [yajl >= 2.1])
+dnl Only the header is used: the library is loaded when a scope is needed.
+PKG_CHECK_MODULES([SYSTEMD], [libsystemd],
+  [AC_DEFINE([HAVE_SYSTEMD], [1], [Define to ask systemd for cgroups.])],
+  [AC_MSG_WARN([without libsystemd, sbx cannot ask systemd for a cgroup])])
+
+AC_CHECK_DECLS([mount_setattr], [],
+  [AC_MSG_ERROR([sbx needs Linux and glibc 2.36 or later])], [[#include <sys/mount.h>]])
+
+dnl SBX_TRY_FLAGS(VARIABLE, FLAGS): append each flag that compiles and links cleanly.
+AC_DEFUN([SBX_TRY_FLAGS], [
+for sbx_flag in $2; do
+  AC_MSG_CHECKING([whether $CC takes $sbx_flag])
+  sbx_saved=$CFLAGS
+  CFLAGS="$CFLAGS $SBX_CFLAGS -Werror -Wl,--fatal-warnings $sbx_flag"
+  AC_LINK_IFELSE([AC_LANG_SOURCE([[#include <string.h>
+int main(int argc, char **argv) { return argc + (int)strlen(argv[0]); }]])],
+    [$1="$$1 $sbx_flag"; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+  CFLAGS=$sbx_saved
+done])
+
+SBX_CFLAGS="-std=gnu11 -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes"
+SBX_CFLAGS="$SBX_CFLAGS -Wmissing-prototypes -Wwrite-strings -Wvla -Wundef"
+SBX_TRY_FLAGS([SBX_CFLAGS], [-fPIE -fstack-protector-strong -fstack-clash-protection \
+  -fcf-protection=full -mbranch-protection=standard -ftrivial-auto-var-init=zero \
+  -fno-strict-overflow -fno-delete-null-pointer-checks -D_FORTIFY_SOURCE=3 -ffunction-sections])
+SBX_TRY_FLAGS([SBX_LDFLAGS], [-pie -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack \
+  -Wl,--as-needed -Wl,--gc-sections])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings in the source errors])])
+AS_IF([test "x$enable_werror" = xyes], [WERROR=-Werror])
+AC_SUBST([WERROR])
+AC_SUBST([SBX_CFLAGS])
+AC_SUBST([SBX_LDFLAGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
