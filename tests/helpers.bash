@@ -1,0 +1,94 @@
+# What every bats file here shares. A file also runs by itself, as in
+#
+#   SBX_BUILD=/path/to/build bats tests/process.bats
+#
+# SBX_BUILD       the folder with the tools and what make generated; first on PATH
+# SBX_SOURCE      the source tree
+# SBX_TIME_SCALE  a whole number that multiplies every time margin (1)
+# CI=true         a missing program fails a test instead of skipping it
+#
+# shellcheck shell=bash
+
+bats_require_minimum_version 1.5.0
+
+SBX_SOURCE=${SBX_SOURCE:-$(cd "${BASH_SOURCE[0]%/*}/.." && pwd)}
+SBX_BUILD=${SBX_BUILD:-$SBX_SOURCE/build}
+SBX_TIME_SCALE=${SBX_TIME_SCALE:-1}
+[[ $PATH == "$SBX_BUILD":* ]] || PATH=$SBX_BUILD:$PATH
+export SBX_SOURCE SBX_BUILD SBX_TIME_SCALE PATH
+
+# Enters a fresh empty folder, with private state and cache folders beside it.
+common_setup() {
+    export SBX_STATE_DIR=$BATS_TEST_TMPDIR/state SBX_CACHE_DIR=$BATS_TEST_TMPDIR/cache
+    mkdir -m 700 "$SBX_STATE_DIR" "$SBX_CACHE_DIR"
+    mkdir "$BATS_TEST_TMPDIR/work"
+    cd "$BATS_TEST_TMPDIR/work" || return
+}
+
+# Ends the test's background jobs, and with them their sandboxes.
+common_teardown() {
+    local job
+    for job in $(jobs -p); do
+        kill -KILL "$job" 2>/dev/null || true
+        wait "$job" 2>/dev/null || true
+    done
+    # A killed run leaves its cgroups for the next tool to clear.
+    if compgen -G "${SBX_STATE_DIR-}/*" >/dev/null && [[ -x $SBX_BUILD/sbx-ls ]]; then
+        "$SBX_BUILD/sbx-ls" >/dev/null 2>&1 || true
+    fi
+    cd / || return
+    chmod -R u+rwX "$BATS_TEST_TMPDIR" 2>/dev/null || true
+}
+
+is_root() {
+    ((EUID == 0))
+}
+
+# fail MESSAGE...
+fail() {
+    printf '%s\n' "$*" >&2
+    return 1
+}
+
+# missing REASON: skips the test, or fails it when CI=true.
+missing() {
+    [[ ${CI-} != true ]] || fail "$1" || return
+    skip "$1"
+}
+
+# need PROGRAM...
+need() {
+    local program
+    for program; do
+        command -v "$program" >/dev/null || missing "$program is not installed" || return
+    done
+}
+
+# wait_until COMMAND...: polls until COMMAND succeeds, and fails after 20 s.
+wait_until() {
+    local deadline=$((SECONDS + 20 * SBX_TIME_SCALE))
+    until "$@"; do
+        ((SECONDS < deadline)) || fail "gave up waiting for: $*" || return
+        sleep 0.02
+    done
+}
+
+# not COMMAND...: unlike `! COMMAND`, this ends the test when COMMAND succeeds.
+not() {
+    ! "$@"
+}
+
+# same ACTUAL EXPECTED
+same() {
+    [[ $1 == "$2" ]] || fail "expected: $2"$'\n'"  actual: $1"
+}
+
+# contains TEXT PART
+contains() {
+    [[ $1 == *"$2"* ]] || fail "expected to find: $2"$'\n'"in: $1"
+}
+
+# lacks TEXT PART
+lacks() {
+    [[ $1 != *"$2"* ]] || fail "expected not to find: $2"$'\n'"in: $1"
+}
