@@ -13,6 +13,8 @@ common_libsbx_a_SOURCES += \
 	%D%/mounts.h \
 	%D%/path.c \
 	%D%/path.h \
+	%D%/signals.c \
+	%D%/signals.h \
 	%D%/strings.c \
 	%D%/strings.h \
 	%D%/text.c \

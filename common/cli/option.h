@@ -1,0 +1,72 @@
+/* Option tables. One row gives an option its parser, its lines in --help and in the
+ * man page, its completions and, in a runner, its key in a policy file. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+/* What a shell offers for an argument that has no `choices`. */
+enum completion {
+    COMPLETE_NOTHING,
+    COMPLETE_FILE,
+    COMPLETE_FOLDER,
+    COMPLETE_VARIABLE,
+    COMPLETE_SIGNAL,
+    COMPLETE_SANDBOX, /* what `sbx-ls -q` and `sbx-ls -n -o name` print */
+    COMPLETE_COMMAND, /* operands only: a command, then that command's own completion */
+};
+
+struct cli_option;
+
+/* One use of an option. */
+struct argument {
+    const struct cli_option *option;
+    const char *text;   /* NULL for a flag */
+    const char *folder; /* that of the policy file it stands in; NULL on the command line */
+};
+
+/* How an argument is read. The common types are in cli/types.h. */
+struct option_type {
+    /* Stores the argument in `field`. The caller adds the option's name to an error. */
+    int (*parse)(void *field, const struct argument *argument, struct error *error);
+
+    /* For policy files: appends the arguments that would give `field` its value, and
+     * "" for a flag that is set. An option whose type lacks this is no policy key. */
+    void (*format)(const void *field, const struct cli_option *option, struct strings *arguments);
+
+    bool repeatable; /* each use adds to a list; otherwise the last one wins */
+    bool numeric;    /* a policy file may give a number */
+    bool commas;     /* the argument is a list of choices with commas between them */
+};
+
+struct cli_option {
+    const char *name;     /* without dashes; NULL if there is only a letter */
+    char letter;          /* or 0 */
+    const char *argument; /* its placeholder, such as "FILE"; NULL for a flag */
+    const struct option_type *type;
+    size_t offset; /* of the field, in the settings that the tool hands to the parser */
+
+    /* For --help, completions and the man page: lower case, with no full stop. */
+    const char *help;
+
+    /* Sentences that only the man page adds, or NULL. `Backquotes` give bold type. */
+    const char *details;
+
+    enum completion complete;
+
+    /* Word number `index` of those that the argument may be, and NULL after the last.
+     * A function, so that the words can come from a table that exists anyway. */
+    const char *(*choices)(size_t index);
+
+    bool dash_form;   /* -KILL and -9 stand for this option with KILL and 9 */
+    bool unavailable; /* a reserved name: refused, and listed nowhere */
+};
+
+struct option_group {
+    const char *title;                /* such as "Limits" */
+    const struct cli_option *options; /* ends with {0} */
+    const char *note;                 /* a paragraph after the options, or NULL */
+};
