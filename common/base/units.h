@@ -18,4 +18,5 @@ int parse_thousandths(const char *text, uint64_t *thousandths, struct error *err
 /* The shortest spelling that parses back to exactly the same value. */
 char *format_size(uint64_t bytes);
 char *format_duration(usec_t duration);
+char *format_count(uint64_t count);
 char *format_thousandths(uint64_t thousandths);

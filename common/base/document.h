@@ -1,0 +1,14 @@
+/* Text files as people and their editors save them. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+/* Reads a file of at most `limit` bytes. UTF-16 becomes UTF-8, a byte-order mark is
+ * dropped, and every line ends in LF. A NUL is an error. The text of an error starts
+ * with the path. */
+char *document_load(const char *path, size_t limit, struct error *error);
+
+/* How many line ends there are from `start` up to `end`. */
+unsigned count_newlines(const char *start, const char *end);
