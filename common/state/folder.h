@@ -1,0 +1,55 @@
+/* The layout of the state folder, private to state/.
+ *
+ *   ID.lock         locked by the supervisor for as long as the sandbox lives
+ *   ID.json         the record, which is written as ID.new and renamed
+ *   name.NAME.lock  locked by the supervisor that holds NAME
+ *
+ * The locks are POSIX record locks. They end with their process, fork does not copy
+ * them, and they tell who holds them. Closing any descriptor of a file drops them,
+ * so a process never opens a lock file of its own twice. */
+#pragma once
+
+#include <fcntl.h>
+
+#include "state/record.h"
+
+#define LOCK_SUFFIX ".lock"
+#define RECORD_SUFFIX ".json"
+#define DRAFT_SUFFIX ".new"
+#define NAME_PREFIX "name."
+
+/* For every file in the folder, since a damaged one may be a link or a FIFO. */
+#define STATE_OPEN_FLAGS (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+
+struct state {
+    int fd;
+    char *path;
+};
+
+struct record {
+    struct state *state;
+    char id[SANDBOX_ID_LENGTH + 1];
+    char *name_file; /* NULL without a name */
+    int lock, name_lock;
+};
+
+struct file_name {
+    char text[SANDBOX_ID_LENGTH + sizeof(RECORD_SUFFIX)];
+};
+
+struct file_name sandbox_file(const char *id, const char *suffix);
+
+/* What follows the id that `file` starts with, or NULL if it starts with none. */
+const char *after_id(const char *file);
+
+/* The name that `file` is the lock of, or NULL. */
+char *name_of_lock(const char *file);
+
+/* Appends the names of the folder's entries. Returns -1 with errno set. */
+int state_files(const struct state *state, struct strings *files);
+
+/* Opens a file, making it if need be, private whatever the umask. */
+int state_create_file(const struct state *state, const char *file, int flags);
+
+/* Removes a file, or an empty folder in its place. */
+int state_remove_file(const struct state *state, const char *file);

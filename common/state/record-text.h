@@ -1,0 +1,20 @@
+/* The text of a record, private to state/:
+ *
+ *   {"version": 1, "id": "…", "name": null, "tier": "process", "started": 1700000000000000,
+ *    "command": ["make"], "command_truncated": false, "labels": ["KEY=VALUE"], "cgroups": []}
+ *
+ * `started` counts microseconds since 1970. */
+#pragma once
+
+#include "state/record.h"
+#include "state/sandbox.h"
+
+/* NULL if the result would be too large to be read back. */
+char *record_text_format(const struct record_fields *fields, struct error *error);
+
+/* Fills in what the record of `sandbox->id` says. If it is missing, damaged or of
+ * another version, returns false and changes nothing. */
+bool record_text_read(const struct state *state, struct sandbox *sandbox);
+
+/* The cgroups that a record names, whatever its version; none if it is unreadable. */
+struct strings record_text_cgroups(const struct state *state, const char *id);

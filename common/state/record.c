@@ -1,0 +1,100 @@
+#include "state/record.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "state/folder.h"
+#include "state/lock.h"
+#include "state/record-text.h"
+
+int sandbox_id_make(char id[SANDBOX_ID_LENGTH + 1], struct error *error)
+{
+    unsigned char bytes[SANDBOX_ID_LENGTH];
+
+    if (TEMP_FAILURE_RETRY(getrandom(bytes, sizeof(bytes), 0)) != sizeof(bytes))
+        return fail_errno(error, "cannot make a sandbox id");
+    for (size_t i = 0; i < sizeof(bytes); i++)
+        id[i] = "0123456789abcdef"[bytes[i] % 16];
+    id[SANDBOX_ID_LENGTH] = '\0';
+    return 0;
+}
+
+static int claim_name(struct record *record, const char *name, struct error *error)
+{
+    if (strchr(name, '/'))
+        return fail(error, "the name '%s' holds a slash", name);
+    record->name_file = xasprintf(NAME_PREFIX "%s" LOCK_SUFFIX, name);
+    record->name_lock = lock_claim(record->state, record->name_file);
+    if (record->name_lock >= 0)
+        return 0;
+    if (errno != EAGAIN)
+        return fail_errno(error, "cannot claim the name '%s' in '%s'", name, record->state->path);
+    fail(error, "the name '%s' is in use", name);
+    return error_remedy(error, "choose another, or end that sandbox with 'sbx-kill %s'", name);
+}
+
+/* Going live comes last, so a live sandbox without a record is damaged, never half-started. */
+static int publish(struct record *record, const char *text)
+{
+    const struct state *state = record->state;
+    struct file_name draft = sandbox_file(record->id, DRAFT_SUFFIX);
+
+    record->lock = lock_keep(state, sandbox_file(record->id, LOCK_SUFFIX).text);
+    if (record->lock < 0)
+        return -1;
+    AUTO_CLOSE int fd = state_create_file(state, draft.text, O_WRONLY | O_EXCL);
+
+    if (fd < 0 || write_all(fd, text, strlen(text)) < 0 ||
+        renameat(state->fd, draft.text, state->fd, sandbox_file(record->id, RECORD_SUFFIX).text) <
+            0)
+        return -1;
+    return lock_set_live(record->lock, true);
+}
+
+static int start(struct record *record, const struct record_fields *fields, struct error *error)
+{
+    AUTO_FREE char *text = record_text_format(fields, error);
+
+    if (!text || (fields->name && claim_name(record, fields->name, error) < 0))
+        return -1;
+    if (publish(record, text) == 0)
+        return 0;
+    fail_errno(error, "cannot write a state record in '%s'", record->state->path);
+    state_remove_file(record->state, sandbox_file(record->id, DRAFT_SUFFIX).text);
+    return -1;
+}
+
+struct record *record_create(struct state *state, const struct record_fields *fields,
+                             struct error *error)
+{
+    struct record *record = xcalloc(1, sizeof(*record));
+
+    *record = (struct record){.state = state, .lock = -1, .name_lock = -1};
+    snprintf(record->id, sizeof(record->id), "%s", fields->id);
+    if (start(record, fields, error) == 0)
+        return record;
+    record_remove(record);
+    return NULL;
+}
+
+void record_remove(struct record *record)
+{
+    if (!record)
+        return;
+    /* The name goes first, so it is free by the time that the sandbox is no longer listed. */
+    if (record->name_lock >= 0)
+        state_remove_file(record->state, record->name_file);
+    close_fd(&record->name_lock);
+    if (record->lock >= 0) {
+        lock_set_live(record->lock, false);
+        state_remove_file(record->state, sandbox_file(record->id, RECORD_SUFFIX).text);
+        state_remove_file(record->state, sandbox_file(record->id, LOCK_SUFFIX).text);
+    }
+    close_fd(&record->lock);
+    free(record->name_file);
+    free(record);
+}

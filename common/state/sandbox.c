@@ -1,0 +1,180 @@
+#include "state/sandbox.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/pidfd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "state/folder.h"
+#include "state/lock.h"
+#include "state/record-text.h"
+
+static void sandbox_free(struct sandbox *sandbox)
+{
+    free(sandbox->name);
+    free(sandbox->tier);
+    strings_free(&sandbox->command);
+    strings_free(&sandbox->labels);
+}
+
+void sandboxes_free(struct sandboxes *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        sandbox_free(&list->items[i]);
+    free(list->items);
+    *list = (struct sandboxes){0};
+}
+
+static void add_if_live(const struct state *state, const char *lock_file, struct sandboxes *list)
+{
+    struct sandbox sandbox = {.pid = lock_holder(state, lock_file)};
+
+    if (sandbox.pid < 0)
+        return;
+    memcpy(sandbox.id, lock_file, SANDBOX_ID_LENGTH);
+    sandbox.damaged = !record_text_read(state, &sandbox);
+    /* The record may be missing only because the sandbox has just ended. */
+    if (sandbox.damaged && lock_holder(state, lock_file) < 0)
+        return;
+    list->items = array_grow(list->items, list->count, sizeof(*list->items));
+    list->items[list->count++] = sandbox;
+}
+
+/* Without its name, a sandbox "web" with a damaged record would make that word mean "web2". */
+static void recover_name(const struct state *state, const char *file, struct sandboxes *list)
+{
+    AUTO_FREE char *name = name_of_lock(file);
+    pid_t holder = name ? lock_holder(state, file) : -1;
+
+    for (size_t i = 0; holder > 0 && i < list->count; i++)
+        if (list->items[i].pid == holder && !list->items[i].name)
+            list->items[i].name = take_pointer(&name);
+}
+
+static bool any_damaged(const struct sandboxes *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].damaged)
+            return true;
+    return false;
+}
+
+static int compare_age(const void *left, const void *right)
+{
+    const struct sandbox *a = left, *b = right;
+
+    if (a->started != b->started)
+        return a->started < b->started ? -1 : 1;
+    return strcmp(a->id, b->id);
+}
+
+int sandboxes_list(const struct state *state, struct sandboxes *list, struct error *error)
+{
+    AUTO(strings_free) struct strings files = {0};
+
+    if (state_files(state, &files) < 0)
+        return fail_errno(error, "cannot read the state folder '%s'", state->path);
+    for (size_t i = 0; i < files.count; i++) {
+        const char *suffix = after_id(files.items[i]);
+
+        if (suffix && streq(suffix, LOCK_SUFFIX))
+            add_if_live(state, files.items[i], list);
+    }
+    if (any_damaged(list))
+        for (size_t i = 0; i < files.count; i++)
+            recover_name(state, files.items[i], list);
+    if (list->count > 1)
+        qsort(list->items, list->count, sizeof(*list->items), compare_age);
+    return 0;
+}
+
+static bool has_label(const struct sandbox *sandbox, const char *wanted)
+{
+    /* The same repair as the stored label had. */
+    AUTO_FREE char *label = text_repair(wanted);
+
+    return strings_contain(&sandbox->labels, label) ||
+           (!strchr(label, '=') && strings_lookup(&sandbox->labels, label));
+}
+
+static bool has_labels(const struct sandbox *sandbox, const struct strings *labels)
+{
+    for (size_t i = 0; i < labels->count; i++)
+        if (!has_label(sandbox, labels->items[i]))
+            return false;
+    return true;
+}
+
+void sandboxes_filter(struct sandboxes *list, const struct strings *labels)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < list->count; i++) {
+        if (has_labels(&list->items[i], labels))
+            list->items[kept++] = list->items[i];
+        else
+            sandbox_free(&list->items[i]);
+    }
+    list->count = kept;
+}
+
+enum match { NO_MATCH, BY_PREFIX, BY_ID, BY_NAME };
+
+static enum match match(const struct sandbox *sandbox, const char *word)
+{
+    if (sandbox->name && streq(sandbox->name, word))
+        return BY_NAME;
+    if (streq(sandbox->id, word))
+        return BY_ID;
+    /* An empty word is most likely an unset shell variable. */
+    if (*word && (after_prefix(sandbox->id, word) || after_prefix(sandbox->name ?: "", word)))
+        return BY_PREFIX;
+    return NO_MATCH;
+}
+
+const struct sandbox *sandboxes_find(const struct sandboxes *list, const char *word,
+                                     struct error *error)
+{
+    const struct sandbox *found = NULL, *rival = NULL;
+    enum match best = NO_MATCH;
+
+    for (size_t i = 0; i < list->count; i++) {
+        enum match quality = match(&list->items[i], word);
+
+        if (quality == NO_MATCH || quality < best)
+            continue;
+        rival = quality == best ? found : NULL;
+        found = &list->items[i];
+        best = quality;
+    }
+    if (!found) {
+        fail(error, "no sandbox matches '%s'; sbx-ls lists those that run", word);
+    } else if (rival) {
+        fail(error, "'%s' matches more than one sandbox, such as %s and %s; give more of it", word,
+             sandbox_title(rival), sandbox_title(found));
+    }
+    return rival ? NULL : found;
+}
+
+const char *sandbox_title(const struct sandbox *sandbox)
+{
+    return sandbox->name ?: sandbox->id;
+}
+
+int sandbox_open(const struct state *state, const struct sandbox *sandbox, struct error *error)
+{
+    AUTO_CLOSE int pidfd = sandbox->pid ? pidfd_open(sandbox->pid, 0) : -1;
+    int cause = errno;
+
+    errno = 0;
+    /* If the same number still holds the lock, it was not reused before the pidfd was made. */
+    if (lock_holder(state, sandbox_file(sandbox->id, LOCK_SUFFIX).text) != sandbox->pid)
+        cause = errno == EMFILE || errno == ENFILE ? errno : ESRCH;
+    else if (!sandbox->pid)
+        return fail(error, "it runs in another PID namespace");
+    else if (pidfd >= 0)
+        return take_fd(&pidfd);
+    errno = cause;
+    return fail_errno(error, "cannot reach its runner");
+}

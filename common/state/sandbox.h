@@ -1,0 +1,46 @@
+/* Running sandboxes, seen from outside. A process that has a record of its own must
+ * not call these: looking at its lock would drop it. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/clock.h"
+#include "state/record.h"
+
+struct sandbox {
+    char id[SANDBOX_ID_LENGTH + 1];
+    pid_t pid;  /* the supervisor's; 0 if it is outside the caller's PID namespace */
+    char *name; /* or NULL */
+
+    bool damaged; /* the record cannot be read, and what follows is empty */
+    char *tier;
+    usec_t started; /* since 1970 */
+    struct strings command;
+    bool command_truncated;
+    struct strings labels; /* KEY=VALUE, each key once */
+};
+
+struct sandboxes {
+    struct sandbox *items;
+    size_t count;
+};
+
+/* Lists the live sandboxes, oldest first, into an empty `list`. */
+int sandboxes_list(const struct state *state, struct sandboxes *list, struct error *error);
+void sandboxes_free(struct sandboxes *list);
+
+/* Keeps those that have all the `labels`. A label without "=" matches any value. */
+void sandboxes_filter(struct sandboxes *list, const struct strings *labels);
+
+/* The sandbox of that name, or else of that id, or else the only one whose name or id
+ * starts so. */
+const struct sandbox *sandboxes_find(const struct sandboxes *list, const char *word,
+                                     struct error *error);
+
+/* The name, or without one the id. */
+const char *sandbox_title(const struct sandbox *sandbox);
+
+/* A pidfd of the supervisor, never of a process that has reused its number.
+ * `error->number` is ESRCH if the sandbox has ended. */
+int sandbox_open(const struct state *state, const struct sandbox *sandbox, struct error *error);

@@ -1,0 +1,197 @@
+#include "state/usage.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+    FIELD_PARENT = 4,
+    FIELD_USER_TIME = 14,
+    FIELD_SYSTEM_TIME,
+    FIELD_CHILDREN_USER_TIME,
+    FIELD_CHILDREN_SYSTEM_TIME,
+    FIELD_THREADS = 20,
+    FIELD_START_TIME = 22,
+    FIELD_RESIDENT_PAGES = 24,
+};
+
+struct process {
+    pid_t pid, parent_pid;
+    bool stopped, ended;
+    uint64_t own_ticks, reaped_ticks, start_time, pages;
+    struct process *parent, *first_child, *next_sibling;
+};
+
+struct process_tree {
+    struct process *items; /* by pid */
+    size_t count;
+};
+
+static bool parse_stat(const char *text, struct process *process)
+{
+    /* A process chooses its name, so only the last parenthesis is surely the kernel's. */
+    const char *name_end = strrchr(text, ')');
+    uint64_t fields[FIELD_RESIDENT_PAGES + 1];
+
+    if (!name_end || strlen(name_end) < strlen(") S "))
+        return false;
+    const char *state = name_end + strlen(") "), *next = state + 1;
+
+    for (size_t i = FIELD_PARENT; i < COUNT(fields); i++) {
+        char *end;
+
+        fields[i] = strtoull(next, &end, 10);
+        if (end == next)
+            return false;
+        next = end;
+    }
+    *process = (struct process){
+        .pid = (pid_t)strtol(text, NULL, 10),
+        .parent_pid = (pid_t)fields[FIELD_PARENT],
+        .stopped = *state == 'T',
+        .ended = *state == 'Z' && fields[FIELD_THREADS] <= 1,
+        .own_ticks = fields[FIELD_USER_TIME] + fields[FIELD_SYSTEM_TIME],
+        .reaped_ticks = fields[FIELD_CHILDREN_USER_TIME] + fields[FIELD_CHILDREN_SYSTEM_TIME],
+        .start_time = fields[FIELD_START_TIME],
+        .pages = fields[FIELD_RESIDENT_PAGES],
+    };
+    return true;
+}
+
+static bool read_process(int proc, const char *pid, struct process *process)
+{
+    char path[NAME_MAX + sizeof("/stat")], text[1024];
+
+    snprintf(path, sizeof(path), "%s/stat", pid);
+    AUTO_CLOSE int fd = openat(proc, path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof(text) - 1);
+
+    if (length <= 0)
+        return false;
+    text[length] = '\0';
+    return parse_stat(text, process);
+}
+
+/* Skips the processes that end while they are read. */
+static bool next_process(DIR *proc, struct process *process)
+{
+    for (const struct dirent *entry; proc && (entry = readdir(proc));)
+        if (isdigit((unsigned char)*entry->d_name) &&
+            read_process(dirfd(proc), entry->d_name, process))
+            return true;
+    return false;
+}
+
+static usec_t from_ticks(uint64_t ticks)
+{
+    return ticks * SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
+usec_t proc_cpu_time(int proc)
+{
+    AUTO_CLOSEDIR DIR *folder = open_folder(proc, ".");
+    uint64_t ticks = 0;
+
+    for (struct process process; next_process(folder, &process);)
+        ticks += process.own_ticks + process.reaped_ticks;
+    return from_ticks(ticks);
+}
+
+static int compare_pids(const void *a, const void *b)
+{
+    return ((const struct process *)a)->pid - ((const struct process *)b)->pid;
+}
+
+static struct process *find(const struct process_tree *tree, pid_t pid)
+{
+    struct process key = {.pid = pid};
+
+    return tree->count ? bsearch(&key, tree->items, tree->count, sizeof(key), compare_pids) : NULL;
+}
+
+struct process_tree *process_tree_read(void)
+{
+    AUTO_CLOSEDIR DIR *proc = open_folder(AT_FDCWD, "/proc");
+    struct process_tree *tree = xcalloc(1, sizeof(*tree));
+
+    for (struct process process; next_process(proc, &process);) {
+        tree->items = array_grow(tree->items, tree->count, sizeof(process));
+        tree->items[tree->count++] = process;
+    }
+    if (tree->count > 1)
+        qsort(tree->items, tree->count, sizeof(*tree->items), compare_pids);
+    for (size_t i = 0; i < tree->count; i++) {
+        struct process *process = &tree->items[i];
+
+        process->parent = find(tree, process->parent_pid);
+        if (process->parent) {
+            process->next_sibling = process->parent->first_child;
+            process->parent->first_child = process;
+        }
+    }
+    return tree;
+}
+
+void process_tree_free(struct process_tree **tree)
+{
+    if (*tree)
+        free((*tree)->items);
+    free(take_pointer(tree));
+}
+
+static bool is_older(const struct process *a, const struct process *b)
+{
+    return a->start_time != b->start_time ? a->start_time < b->start_time : a->pid < b->pid;
+}
+
+enum age { YOUNGEST, OLDEST };
+
+static const struct process *child_of(const struct process *parent, enum age age)
+{
+    const struct process *chosen = parent ? parent->first_child : NULL;
+
+    for (const struct process *child = chosen; child; child = child->next_sibling)
+        if (age == OLDEST ? is_older(child, chosen) : is_older(chosen, child))
+            chosen = child;
+    return chosen;
+}
+
+/* The next descendant of `root`, depth first. */
+static const struct process *next_under(const struct process *root, const struct process *current)
+{
+    /* A pid that was reused during the scan can close a loop, which must pass through root. */
+    if (current->first_child)
+        return current->first_child == root ? NULL : current->first_child;
+    while (current != root && !current->next_sibling)
+        current = current->parent;
+    return current == root || current->next_sibling == root ? NULL : current->next_sibling;
+}
+
+struct usage process_tree_usage(const struct process_tree *tree, pid_t supervisor)
+{
+    const struct process *runner = find(tree, supervisor);
+    /* The runner may have inherited older children, and init adopts younger orphans. */
+    const struct process *init = child_of(runner, YOUNGEST), *program = child_of(init, OLDEST);
+    struct usage usage = {.known = runner != NULL};
+
+    usage.stopped = (runner && runner->stopped) || (program && program->stopped);
+    if (!init)
+        return usage;
+    uint64_t ticks = init->reaped_ticks, pages = 0;
+
+    for (const struct process *process = init; (process = next_under(init, process));) {
+        ticks += process->own_ticks + process->reaped_ticks;
+        pages += process->pages;
+        usage.processes += !process->ended;
+    }
+    usage.cpu = from_ticks(ticks);
+    usage.memory = pages * (uint64_t)sysconf(_SC_PAGESIZE);
+    return usage;
+}
