@@ -1,6 +1,10 @@
 common_libsbx_a_SOURCES += \
+	%D%/columns.c \
+	%D%/columns.h \
 	%D%/folder.c \
 	%D%/folder.h \
+	%D%/listing.c \
+	%D%/listing.h \
 	%D%/lock.c \
 	%D%/lock.h \
 	%D%/record-text.c \
@@ -12,5 +16,7 @@ common_libsbx_a_SOURCES += \
 	%D%/sandbox.c \
 	%D%/sandbox.h \
 	%D%/sweep.c \
+	%D%/targets.c \
+	%D%/targets.h \
 	%D%/usage.c \
 	%D%/usage.h

@@ -69,7 +69,7 @@ static int compare_age(const void *left, const void *right)
     return strcmp(a->id, b->id);
 }
 
-int sandboxes_list(const struct state *state, struct sandboxes *list, struct error *error)
+static int list_live(const struct state *state, struct sandboxes *list, struct error *error)
 {
     AUTO(strings_free) struct strings files = {0};
 
@@ -89,13 +89,25 @@ int sandboxes_list(const struct state *state, struct sandboxes *list, struct err
     return 0;
 }
 
+struct state *sandboxes_survey(struct sandboxes *list, struct error *error)
+{
+    struct state *state = state_open(error);
+
+    if (!state)
+        return NULL;
+    state_sweep(state, NULL);
+    if (list_live(state, list, error) == 0)
+        return state;
+    state_close(state);
+    return NULL;
+}
+
 static bool has_label(const struct sandbox *sandbox, const char *wanted)
 {
     /* The same repair as the stored label had. */
     AUTO_FREE char *label = text_repair(wanted);
 
-    return strings_contain(&sandbox->labels, label) ||
-           (!strchr(label, '=') && strings_lookup(&sandbox->labels, label));
+    return strings_contain(&sandbox->labels, label);
 }
 
 static bool has_labels(const struct sandbox *sandbox, const struct strings *labels)

@@ -26,11 +26,12 @@ struct sandboxes {
     size_t count;
 };
 
-/* Lists the live sandboxes, oldest first, into an empty `list`. */
-int sandboxes_list(const struct state *state, struct sandboxes *list, struct error *error);
+/* Opens the caller's state folder, sweeps it, and lists the live sandboxes, oldest
+ * first, into an empty `list`. Returns the folder, for state_close(). */
+struct state *sandboxes_survey(struct sandboxes *list, struct error *error);
 void sandboxes_free(struct sandboxes *list);
 
-/* Keeps those that have all the `labels`. A label without "=" matches any value. */
+/* Keeps those that have all the `labels`. */
 void sandboxes_filter(struct sandboxes *list, const struct strings *labels);
 
 /* The sandbox of that name, or else of that id, or else the only one whose name or id

@@ -1,0 +1,125 @@
+#include <signal.h>
+#include <stdlib.h>
+
+#include "cli/message.h"
+#include "cli/tool.h"
+#include "cli/types.h"
+#include "state/targets.h"
+
+enum { NO_SIGNAL = -1 };
+#define DEFAULT_GRACE (2 * SECOND)
+
+struct settings {
+    struct strings labels;
+    bool all;
+    int signal;
+    usec_t grace; /* NEVER until -k is given */
+};
+
+static const struct cli_option options[] = {
+    {"all", 'a', NULL, &flag_type, offsetof(struct settings, all),
+     .help = "act on all your sandboxes"},
+    {"label", 0, "KEY=VALUE", &labels_type, offsetof(struct settings, labels),
+     .help = "act on the sandboxes that have this label",
+     .details = "With several keys, a sandbox must have them all."},
+    {"kill-after", 'k', "DURATION", &duration_type, offsetof(struct settings, grace),
+     .help = "wait this long between TERM and KILL (default 2s)",
+     .details = "With 0, KILL is sent at once."},
+    {"signal", 's', "SIGNAL", &signal_type, offsetof(struct settings, signal),
+     .help = "send just this signal to the program; also -SIGNAL",
+     .details = "It is a number, or a name in either letter case, with or without `SIG`. "
+                "0 sends nothing, and checks that the sandbox runs.",
+     .complete = COMPLETE_SIGNAL, .dash_form = true},
+    {0},
+};
+
+static void check_usage(const struct settings *settings, char **operands)
+{
+    bool by_option = settings->all || settings->labels.count;
+
+    if (!*operands && !by_option)
+        cli_misuse(&this_tool, "name a sandbox, or give --label or --all");
+    if (*operands && by_option)
+        cli_misuse(&this_tool, "'%s' does not go with --label or --all", *operands);
+    if (settings->signal != NO_SIGNAL && settings->grace != NEVER)
+        cli_misuse(&this_tool, "--kill-after does not go with a signal, which is sent alone");
+}
+
+static void complain(const struct error *error)
+{
+    say("%s", error->text);
+}
+
+static void choose(struct targets *targets, const struct sandboxes *list, char **operands)
+{
+    struct error error;
+
+    for (size_t i = 0; !*operands && i < list->count; i++)
+        targets_add(targets, &list->items[i]);
+    for (; *operands; operands++) {
+        const struct sandbox *sandbox = sandboxes_find(list, *operands, &error);
+
+        if (sandbox) {
+            targets_add(targets, sandbox);
+        } else {
+            complain(&error);
+            targets->failed = true;
+        }
+    }
+}
+
+static void act(struct state *state, struct targets *targets, const struct settings *settings)
+{
+    usec_t grace = settings->grace == NEVER ? DEFAULT_GRACE : settings->grace;
+
+    if (settings->signal != NO_SIGNAL && settings->signal != SIGKILL) {
+        targets_signal(targets, settings->signal);
+        return;
+    }
+    targets_end(targets, settings->signal == SIGKILL ? 0 : grace);
+    state_sweep(state, NULL);
+}
+
+static int run(char **argv)
+{
+    static struct settings settings = {.signal = NO_SIGNAL, .grace = NEVER};
+    char **operands = cli_parse(&this_tool, argv, &settings);
+    AUTO(sandboxes_free) struct sandboxes list = {0};
+    struct error error;
+
+    check_usage(&settings, operands);
+    struct state *state = sandboxes_survey(&list, &error);
+    AUTO(targets_free) struct targets targets = {.state = state, .complain = complain};
+
+    if (!state) {
+        complain(&error);
+        return EXIT_FAILURE;
+    }
+    sandboxes_filter(&list, &settings.labels);
+    choose(&targets, &list, operands);
+    act(state, &targets, &settings);
+    state_close(state);
+    return targets.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static const struct option_group group = {.title = "Options", .options = options};
+static const struct option_group *const groups[] = {&group, NULL};
+
+static const struct example examples[] = {
+    {"End the sandbox named web", "sbx-kill web"},
+    {"Give one job's sandboxes a minute to finish", "sbx-kill -k 1m --label job=42"},
+    {"Send one signal to a program", "sbx-kill -HUP web"},
+    {0},
+};
+
+const struct tool this_tool = {
+    .name = "sbx-kill",
+    .synopsis = "[OPTION]... SANDBOX...\n[OPTION]... --label KEY=VALUE\n[OPTION]... --all",
+    .summary = "End sandboxes with TERM and then KILL, and return when they are gone; or send "
+               "them one signal. SANDBOX is a name, an id, or a unique start of either.",
+    .groups = groups,
+    .examples = examples,
+    .operands = COMPLETE_SANDBOX,
+    .failure_status = EXIT_FAILURE,
+    .run = run,
+};

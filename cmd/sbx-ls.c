@@ -1,0 +1,103 @@
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "cli/message.h"
+#include "cli/tool.h"
+#include "cli/types.h"
+#include "state/columns.h"
+#include "state/listing.h"
+
+struct settings {
+    struct strings labels;
+    struct choice_list columns;
+    bool no_headings, quiet, json;
+};
+
+static const char *column_name(size_t index)
+{
+    return column_at(index) ? column_at(index)->name : NULL;
+}
+
+static const struct cli_option options[] = {
+    {"label", 0, "KEY=VALUE", &labels_type, offsetof(struct settings, labels),
+     .help = "list only the sandboxes that have this label",
+     .details = "With several keys, a sandbox must have them all."},
+    {"output", 'o', "COLUMNS", &choice_list_type, offsetof(struct settings, columns),
+     .help = "show these columns, with commas between them",
+     .details = "With `--json`, it chooses the keys.", .choices = column_name},
+    {"no-headings", 'n', NULL, &flag_type, offsetof(struct settings, no_headings),
+     .help = "leave out the line of headings"},
+    {"quiet", 'q', NULL, &flag_type, offsetof(struct settings, quiet),
+     .help = "print only the ids, one a line"},
+    {"json", 0, NULL, &flag_type, offsetof(struct settings, json),
+     .help = "print a JSON array with an object for each sandbox"},
+    {0},
+};
+
+static size_t terminal_width(void)
+{
+    struct winsize size;
+
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+static struct listing_format choose_format(const struct settings *settings)
+{
+    static const size_t id_column = 0;
+
+    if (settings->quiet && (settings->json || settings->columns.count))
+        cli_misuse(&this_tool, "--quiet does not go with --json or --output");
+    if (settings->quiet)
+        return (struct listing_format){
+            .no_headings = true, .columns = &id_column, .column_count = 1};
+    return (struct listing_format){
+        .json = settings->json,
+        .no_headings = settings->no_headings,
+        .width = settings->columns.count ? 0 : terminal_width(),
+        .columns = settings->columns.indexes,
+        .column_count = settings->columns.count,
+    };
+}
+
+static int run(char **argv)
+{
+    static struct settings settings;
+    char **operands = cli_parse(&this_tool, argv, &settings);
+    struct listing_format format = choose_format(&settings);
+    AUTO(sandboxes_free) struct sandboxes list = {0};
+    struct error error;
+
+    if (*operands)
+        cli_misuse(&this_tool, "unexpected operand '%s'", *operands);
+    struct state *state = sandboxes_survey(&list, &error);
+
+    if (!state) {
+        say("%s", error.text);
+        return EXIT_FAILURE;
+    }
+    state_close(state);
+    sandboxes_filter(&list, &settings.labels);
+    listing_write(stdout, &list, &format);
+    return EXIT_SUCCESS;
+}
+
+static const struct option_group group = {.title = "Options", .options = options};
+static const struct option_group *const groups[] = {&group, NULL};
+
+static const struct example examples[] = {
+    {"See what runs", "sbx-ls"},
+    {"Show the memory of one job's sandboxes", "sbx-ls --label job=42 -o name,memory"},
+    {"Add up the CPU time of them all", "sbx-ls --json | jq 'map(.cpu_seconds) | add'"},
+    {0},
+};
+
+const struct tool this_tool = {
+    .name = "sbx-ls",
+    .synopsis = "[OPTION]...",
+    .summary = "List your running sandboxes, oldest first, with what they use.",
+    .groups = groups,
+    .examples = examples,
+    .failure_status = EXIT_FAILURE,
+    .run = run,
+};

@@ -1,0 +1,26 @@
+/* Signalling and ending a set of sandboxes, all at once. */
+#pragma once
+
+#include "state/sandbox.h"
+
+struct target;
+
+struct targets {
+    const struct state *state;
+    void (*complain)(const struct error *error); /* called for each sandbox that fails */
+
+    bool failed;
+    struct target *items;
+    size_t count;
+};
+
+/* Adds a sandbox, which must outlive the set, unless it is there already. */
+void targets_add(struct targets *targets, const struct sandbox *sandbox);
+void targets_free(struct targets *targets);
+
+/* Sends a signal to each program and returns. Signal 0 only checks that it could. */
+void targets_signal(struct targets *targets, int signal);
+
+/* Sends TERM to every process, KILL after `grace`, and returns when the supervisors
+ * have ended. With no grace it starts at KILL. One that ends by itself is no failure. */
+void targets_end(struct targets *targets, usec_t grace);
