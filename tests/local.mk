@@ -1,1 +1,3 @@
 EXTRA_DIST += %D%/unit/tap.h
+include tests/bench/local.mk
+EXTRA_DIST += %D%/state.bats

@@ -1,0 +1,12 @@
+EXTRA_DIST += \
+	%D%/accounts.sh \
+	%D%/measure.sh \
+	%D%/peers.sh \
+	%D%/rows.sh \
+	%D%/run \
+	%D%/table.sh
+
+# For some rows only: make bench BENCH='start pipe'
+.PHONY: bench
+bench: all
+	SBX_BUILD='$(abs_builddir)' $(srcdir)/%D%/run $(BENCH)
