@@ -1,1 +1,38 @@
 /* sbx-run: run a command in a sandbox. */
+#include "engine/process/process.h"
+#include "policy/options.h"
+#include "supervise/run.h"
+
+static int run(char **argv)
+{
+    struct policy policy;
+
+    policy_parse(&this_tool, argv, &policy);
+    return run_sandbox(&policy, &process_engine);
+}
+
+static const struct option_group *const groups[] = {RUNNER_GROUPS, NULL};
+
+static const struct example examples[] = {
+    {"Run a script as a filter", "sbx-run python3 script.py < input | sort"},
+    {"Build here, within 10 minutes and 1 GiB, and record the outcome",
+     "sbx-run -w -t 10m -m 1G --report r.json make -j2"},
+    {"Install packages, with the network and one of your variables",
+     "sbx-run -w --net host -e NPM_TOKEN npm install"},
+    {"Look around in a shell, with one more folder and one file less",
+     "sbx-run --ro ~/data:/data --hide .env bash"},
+    {0},
+};
+
+const struct tool this_tool = {
+    .name = "sbx-run",
+    .synopsis = "[OPTION]... [--] COMMAND [ARGUMENT]...\n[OPTION]... --print-policy",
+    .summary = "Run COMMAND in a sandbox. With no options it can read the system folders, your "
+               "toolchains and the current folder, write only to private space, and reach no "
+               "network.",
+    .groups = groups,
+    .examples = examples,
+    .operands = COMPLETE_COMMAND,
+    .failure_status = STATUS_FAILED,
+    .run = run,
+};

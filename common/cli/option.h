@@ -26,19 +26,22 @@ struct argument {
     const struct cli_option *option;
     const char *text;   /* NULL for a flag */
     const char *folder; /* that of the policy file it stands in; NULL on the command line */
+    bool negated;       /* a flag that a policy file sets to false */
 };
 
 /* How an argument is read. The common types are in cli/types.h. */
 struct option_type {
-    /* Stores the argument in `field`. The caller adds the option's name to an error. */
+    /* Stores the argument in `field`. The caller adds the option's name to an error.
+     * NULL for an option that is picked out of the result of cli_scan(). */
     int (*parse)(void *field, const struct argument *argument, struct error *error);
 
     /* For policy files: appends the arguments that would give `field` its value, and
      * "" for a flag that is set. An option whose type lacks this is no policy key. */
-    void (*format)(const void *field, const struct cli_option *option, struct strings *arguments);
+    void (*format)(const void *field, struct strings *arguments);
 
     bool repeatable; /* each use adds to a list; otherwise the last one wins */
     bool numeric;    /* a policy file may give a number */
+    bool early;      /* applied before the other options of its command line or policy file */
     bool commas;     /* the argument is a list of choices with commas between them */
 };
 

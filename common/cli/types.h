@@ -20,3 +20,7 @@ struct choice_list {
     size_t *indexes;
     size_t count;
 };
+
+/* The `format` of any type whose field is a char * or a struct strings. */
+void format_text(const void *field, struct strings *arguments);
+void format_strings(const void *field, struct strings *arguments);

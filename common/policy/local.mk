@@ -1,2 +1,13 @@
 common_libsbx_a_SOURCES += \
-	%D%/policy.h
+	%D%/env-file.c \
+	%D%/env-file.h \
+	%D%/file.h \
+	%D%/format.c \
+	%D%/load.c \
+	%D%/options.c \
+	%D%/options.h \
+	%D%/parse.c \
+	%D%/paths.c \
+	%D%/policy.h \
+	%D%/types.c \
+	%D%/types.h

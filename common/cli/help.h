@@ -1,0 +1,7 @@
+/* The text of --help. */
+#pragma once
+
+#include "cli/tool.h"
+
+/* Prints it to stdout, in 80 columns. */
+void print_help(const struct tool *tool);

@@ -1,0 +1,195 @@
+#include "policy/options.h"
+
+#include "cli/types.h"
+#include "policy/types.h"
+
+#define FIELD(member) offsetof(struct policy, member)
+
+/* clang-format off */
+const struct option_group file_options = {
+    .title = "Files",
+    .options = (const struct cli_option[]){
+        {"ro", 0, "PATH[:DEST]", &ro_type, FIELD(grants),
+         .help = "show PATH read-only, at DEST if that is given",
+         .complete = COMPLETE_FILE},
+        {"rw", 0, "PATH[:DEST]", &rw_type, FIELD(grants),
+         .help = "show PATH writable, at DEST if that is given",
+         .details = "Changes reach the host at once. An existing `.git` in PATH stays read-only "
+                    "unless it is granted by name, since git on the host runs what it finds there.",
+         .complete = COMPLETE_FILE},
+        {NULL, 'w', NULL, &writable_cwd_type, FIELD(grants),
+         .help = "make the current folder writable",
+         .details = "This is short for `--rw .`"},
+        {"hide", 0, "PATH", &hidden_type, FIELD(hidden),
+         .help = "make a file or folder read as empty",
+         .details = "This beats every grant.",
+         .complete = COMPLETE_FILE},
+        {"tmpfs", 0, "DEST", &tmpfs_type, FIELD(grants),
+         .help = "put a private, empty, writable folder at DEST",
+         .details = "What it holds counts towards `--disk`, and is gone after the run.",
+         .complete = COMPLETE_FOLDER},
+        {"no-cwd", 0, NULL, &flag_type, FIELD(no_cwd),
+         .help = "do not show the current folder"},
+        {"no-toolchains", 0, NULL, &flag_type, FIELD(no_toolchains),
+         .help = "do not show the toolchains that PATH points into",
+         .details = "These are pyenv, nvm, rustup, conda, an active virtualenv and the like."},
+        {"chdir", 'C', "DIR", &path_type, FIELD(chdir),
+         .help = "start the command in DIR",
+         .details = "DIR is a path in the sandbox. Naming it grants nothing.",
+         .complete = COMPLETE_FOLDER},
+        {"cow", .unavailable = true},
+        {"changes", .unavailable = true},
+        {0},
+    },
+    .note = "Of overlapping grants the deepest destination wins, then the last given. "
+            "In a grant, write \\: for a colon and \\\\ for a backslash.",
+};
+
+const struct option_group root_options = {
+    .title = "Root",
+    .options = (const struct cli_option[]){
+        {"rootfs", 0, "DIR", &path_type, FIELD(rootfs),
+         .help = "use DIR in place of the host's system folders",
+         .details = "It is read-only, and no toolchains are shown.",
+         .complete = COMPLETE_FOLDER},
+        {"root", 0, NULL, &flag_type, FIELD(root),
+         .help = "be uid 0 in the sandbox",
+         .details = "The program gets only the capabilities to own and change the sandbox's own "
+                    "files and ids."},
+        {"image", .unavailable = true},
+        {"tier", .unavailable = true},
+        {0},
+    },
+};
+
+const struct option_group environment_options = {
+    .title = "Environment",
+    .options = (const struct cli_option[]){
+        {"env", 'e', "NAME[=VALUE]", &env_type, FIELD(env),
+         .help = "set a variable, or pass on your own value of it",
+         .details = "This beats `--env-file`, wherever it stands.",
+         .complete = COMPLETE_VARIABLE},
+        {"env-file", 0, "FILE", &env_file_type, 0,
+         .help = "read variables from FILE",
+         .details = "`sbx-policy`(5) describes the format.",
+         .complete = COMPLETE_FILE},
+        {0},
+    },
+};
+
+const struct option_group limit_options = {
+    .title = "Limits",
+    .options = (const struct cli_option[]){
+        {"timeout", 't', "DURATION", &time_limit_type, FIELD(timeout),
+         .help = "end the run after this much wall time",
+         .details = "The program gets TERM, then KILL, and the exit status is 124."},
+        {"kill-after", 'k', "DURATION", &time_limit_type, FIELD(kill_after),
+         .help = "wait this long between TERM and KILL (default 2s)",
+         .details = "0 means KILL at once."},
+        {"cpu-time", 0, "DURATION", &time_limit_type, FIELD(cpu_time),
+         .help = "end the run after this much CPU time",
+         .details = "The exit status is 124."},
+        {"memory", 'm', "SIZE", &size_limit_type, FIELD(memory),
+         .help = "end the run when it needs more memory than this",
+         .details = "The exit status is 137. This needs a cgroup."},
+        {"cpus", 0, "N", &fraction_limit_type, FIELD(cpus),
+         .help = "use at most N CPUs' worth of time, such as 2 or 0.5",
+         .details = "This needs a cgroup."},
+        {"pids", 0, "N", &count_limit_type, FIELD(pids),
+         .help = "allow N processes and threads (default 4096)",
+         .details = "Past that, starting another fails in the sandbox."},
+        {"disk", 0, "SIZE", &size_limit_type, FIELD(disk),
+         .help = "cap the private writable space (default 1G)",
+         .details = "That is `/tmp`, the home folder, `/dev/shm` and each `--tmpfs`, but not "
+                    "`--rw` folders. The space is backed by RAM. Past the cap, writing fails in "
+                    "the sandbox."},
+        {"io-bps", 0, "SIZE", &size_limit_type, FIELD(io_bps),
+         .help = "read and write at most SIZE a second",
+         .details = "The rate holds each way on each disk. This needs a cgroup."},
+        {"max-output", 0, "SIZE", &size_limit_type, FIELD(max_output),
+         .help = "end the run when it prints more than this",
+         .details = "Standard output and standard error count together. The exit status is 153."},
+        {"best-effort", 0, NULL, &flag_type, FIELD(best_effort),
+         .help = "only warn when a limit cannot be enforced",
+         .details = "Without this the run does not start. It never applies to isolation."},
+        {0},
+    },
+    .note = "Limits count all processes together, and 0 turns one off. A SIZE is in bytes, or "
+            "ends in K, M, G or T for powers of 1024 or in KB, MB, GB or TB for powers of 1000. "
+            "A DURATION is in seconds, or ends in ms, s, m, h or d. Both may have a fraction.",
+};
+
+const struct option_group network_options = {
+    .title = "Network",
+    .options = (const struct cli_option[]){
+        {"net", 0, "MODE", &network_type, FIELD(network),
+         .help = "choose the network",
+         .details = "The default, `none`, is a private loopback. With `host` the program reaches "
+                    "whatever the host reaches, and the host's own services.",
+         .choices = network_name},
+        {"allow-host", .unavailable = true},
+        {"publish", 'p', .unavailable = true},
+        {0},
+    },
+};
+
+const struct option_group kernel_options = {
+    .title = "Kernel",
+    .options = (const struct cli_option[]){
+        {"seccomp", 0, "FILE", &path_type, FIELD(seccomp),
+         .help = "filter system calls with a Docker or OCI profile",
+         .details = "It replaces the built-in allow-list. Foreign ABIs, TIOCSTI and making setuid "
+                    "files in a writable host folder stay denied.",
+         .complete = COMPLETE_FILE},
+        {"apparmor", 0, "PROFILE", &text_type, FIELD(apparmor),
+         .help = "run the command under a loaded AppArmor profile"},
+        {"selinux", 0, "LABEL", &text_type, FIELD(selinux),
+         .help = "run the command with an SELinux label"},
+        {0},
+    },
+};
+
+const struct option_group life_options = {
+    .title = "Identity",
+    .options = (const struct cli_option[]){
+        {"name", 0, "NAME", &name_type, FIELD(name),
+         .help = "name the sandbox, for sbx-ls and sbx-kill",
+         .details = "A name is 1 to 64 ASCII letters, digits, underscores, dots and hyphens, and "
+                    "starts with a letter or digit. No two running sandboxes of one user share it."},
+        {"label", 0, "KEY=VALUE", &labels_type, FIELD(labels),
+         .help = "attach a label, by which those tools can select"},
+        {"detach", 'd', .unavailable = true},
+        {"idle-timeout", .unavailable = true},
+        {0},
+    },
+};
+
+const struct option_group result_options = {
+    .title = "Results",
+    .options = (const struct cli_option[]){
+        {"report", 0, "FILE", &path_type, FIELD(report),
+         .help = "write how the run ended to FILE, as JSON",
+         .details = "Unlike the exit status, the program cannot forge it. See `sbx-report`(5).",
+         .complete = COMPLETE_FILE},
+        {"verbose", 'v', NULL, &flag_type, FIELD(verbose),
+         .help = "print the file view and what is in force"},
+        {"explain", .unavailable = true},
+        {0},
+    },
+};
+
+const struct option_group policy_options = {
+    .title = "Policy",
+    .options = (const struct cli_option[]){
+        {"policy", 0, "FILE", .type = &policy_file_type,
+         .help = "read options from a JSON file",
+         .details = "Policy files are applied in order, before all other options. The command "
+                    "line adds to their lists and replaces their single values. "
+                    "See `sbx-policy`(5).",
+         .complete = COMPLETE_FILE},
+        {"print-policy", 0, NULL, .type = &print_policy_type,
+         .help = "print the options as a policy file, and run nothing"},
+        {0},
+    },
+};
+/* clang-format on */

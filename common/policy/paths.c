@@ -1,0 +1,245 @@
+/* Options that name paths, and the PATH[:DEST] form of a grant. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "cli/types.h"
+#include "policy/policy.h"
+#include "policy/types.h"
+
+char *argument_path(const struct argument *argument, const char *path, struct error *error)
+{
+    /* On the command line, the tilde is the shell's business. */
+    bool in_home = argument->folder && (streq(path, "~") || after_prefix(path, "~/"));
+    const char *home = getenv("HOME") ?: "";
+
+    if (!*path || (in_home && !*home)) {
+        fail(error, *path ? "'~' needs HOME to be set" : "the path is empty");
+        return NULL;
+    }
+    AUTO_FREE char *expanded = in_home ? xasprintf("%s/%s", home, path + 1) : NULL;
+    AUTO_FREE char *joined = path_join(argument->folder ?: ".", expanded ?: path);
+
+    if (*joined == '/')
+        return take_pointer(&joined);
+    AUTO_FREE char *cwd = getcwd(NULL, 0);
+
+    if (!cwd) {
+        fail_errno(error, "cannot find the current folder, to which '%s' is relative", path);
+        return NULL;
+    }
+    return path_join(cwd, joined);
+}
+
+static int parse_path(void *field, const struct argument *argument, struct error *error)
+{
+    char **path = field;
+
+    free(*path);
+    *path = argument_path(argument, argument->text, error);
+    return *path ? 0 : -1;
+}
+
+const struct option_type path_type = {.parse = parse_path, .format = format_text};
+
+/* Undoes \: and \\, and cuts at the other colons if `split`. Other backslashes stay. */
+static struct strings unescape(const char *text, bool split)
+{
+    AUTO_FREE char *piece = xstrdup(text);
+    struct strings pieces = {0};
+    size_t length = 0;
+
+    for (;; text++) {
+        if (!*text || (split && *text == ':')) {
+            strings_push(&pieces, xstrndup(piece, length));
+            length = 0;
+        } else {
+            text += *text == '\\' && (text[1] == ':' || text[1] == '\\');
+            piece[length++] = *text;
+        }
+        if (!*text)
+            return pieces;
+    }
+}
+
+static char *escape(const char *path)
+{
+    char *copy = xcalloc(strlen(path) + 1, 2), *out = copy;
+
+    for (; *path; path++) {
+        if (*path == ':' || *path == '\\')
+            *out++ = '\\';
+        *out++ = *path;
+    }
+    return copy;
+}
+
+/* The path of an option that takes only one, so that a bare colon is no separator. */
+static char *single_path(const struct argument *argument, struct error *error)
+{
+    AUTO(strings_free) struct strings pieces = unescape(argument->text, false);
+
+    return argument_path(argument, pieces.items[0], error);
+}
+
+static int parse_hidden(void *field, const struct argument *argument, struct error *error)
+{
+    char *path = single_path(argument, error);
+
+    if (!path)
+        return -1;
+    strings_push(field, path);
+    return 0;
+}
+
+static void format_hidden(const void *field, struct strings *arguments)
+{
+    const struct strings *hidden = field;
+
+    for (size_t i = 0; i < hidden->count; i++)
+        strings_push(arguments, escape(hidden->items[i]));
+}
+
+const struct option_type hidden_type = {parse_hidden, format_hidden, .repeatable = true};
+
+/* Whether the last piece is what Docker takes after a colon: ro, rw,noexec or size=64m. */
+static bool has_mount_options(const struct strings *pieces)
+{
+    static const char *const words[] = {"ro", "rw", "z", "Z", "exec", "noexec", "size", "mode"};
+    const char *last = pieces->items[pieces->count - 1];
+
+    for (size_t i = 0; pieces->count > 1 && i < COUNT(words); i++) {
+        const char *rest = after_prefix(last, words[i]);
+        bool takes_value = streq(words[i], "size") || streq(words[i], "mode");
+
+        if (rest && (takes_value ? *rest == '=' : !*rest || *rest == ','))
+            return true;
+    }
+    return false;
+}
+
+static void add_grant(struct grants *grants, struct grant grant)
+{
+    grants->items = array_grow(grants->items, grants->count, sizeof(grant));
+    grants->items[grants->count++] = grant;
+}
+
+static int parse_bind(enum grant_kind kind, struct grants *grants, const struct argument *argument,
+                      struct error *error)
+{
+    AUTO(strings_free) struct strings pieces = unescape(argument->text, true);
+    AUTO_FREE char *source = NULL;
+    char *destination = NULL;
+
+    if (has_mount_options(&pieces)) {
+        fail(error, "'%s' ends in a mount option", argument->text);
+        return error_remedy(error, "write --ro PATH[:DEST] or --rw PATH[:DEST] without it");
+    }
+    if (pieces.count > 2 || (pieces.count == 2 && strings_contain(&pieces, "")))
+        return fail(error, "'%s' is not PATH[:DEST]; write \\: for a colon in a path",
+                    argument->text);
+    if (!(source = argument_path(argument, pieces.items[0], error)))
+        return -1;
+    if (pieces.count == 2 && !(destination = argument_path(argument, pieces.items[1], error)))
+        return -1;
+    add_grant(grants, (struct grant){kind, take_pointer(&source), destination});
+    return 0;
+}
+
+static int parse_ro(void *field, const struct argument *argument, struct error *error)
+{
+    return parse_bind(GRANT_RO, field, argument, error);
+}
+
+static int parse_rw(void *field, const struct argument *argument, struct error *error)
+{
+    return parse_bind(GRANT_RW, field, argument, error);
+}
+
+static int parse_writable_cwd(void *field, const struct argument *argument, struct error *error)
+{
+    return parse_rw(field, &(struct argument){.option = argument->option, .text = "."}, error);
+}
+
+static int parse_tmpfs(void *field, const struct argument *argument, struct error *error)
+{
+    AUTO(strings_free) struct strings pieces = unescape(argument->text, true);
+
+    if (has_mount_options(&pieces))
+        return fail(error, "'%s' ends in a mount option; leave it out, and size with --disk",
+                    argument->text);
+    char *destination = single_path(argument, error);
+
+    if (!destination)
+        return -1;
+    add_grant(field, (struct grant){GRANT_TMPFS, NULL, destination});
+    return 0;
+}
+
+/* Where each grant appears in the sandbox. */
+static struct strings places_of(const struct grants *grants)
+{
+    struct strings places = {0};
+
+    for (size_t i = 0; i < grants->count; i++) {
+        const struct grant *grant = &grants->items[i];
+        char *real = grant->destination ? NULL : realpath(grant->source, NULL);
+
+        strings_push(&places, real ?: xstrdup(grant->destination ?: grant->source));
+    }
+    return places;
+}
+
+/* The last grant for the place of number `index`, or NULL if `index` then adds nothing.
+ * It still adds its links when it names the same file by another path. */
+static const struct grant *winner_of(const struct grants *grants, const struct strings *places,
+                                     size_t index)
+{
+    const struct grant *grant = &grants->items[index], *winner = grant;
+
+    for (size_t i = index + 1; i < grants->count; i++) {
+        if (!streq(places->items[i], places->items[index]))
+            continue;
+        winner = &grants->items[i];
+        if (grant->destination || winner->destination || streq(grant->source, winner->source))
+            return NULL;
+    }
+    return winner;
+}
+
+/* Each place goes under one key only, so that the order of keys cannot matter. */
+static void format_grants(enum grant_kind kind, const struct grants *grants,
+                          struct strings *arguments)
+{
+    AUTO(strings_free) struct strings places = places_of(grants);
+
+    for (size_t i = 0; i < grants->count; i++) {
+        const struct grant *grant = &grants->items[i], *winner = winner_of(grants, &places, i);
+        AUTO_FREE char *source = escape(grant->source ?: "");
+        AUTO_FREE char *destination = escape(grant->destination ?: "");
+
+        if (winner && winner->kind == kind)
+            strings_push(arguments, xasprintf("%s%s%s", source, *source && *destination ? ":" : "",
+                                              destination));
+    }
+}
+
+static void format_ro(const void *field, struct strings *arguments)
+{
+    format_grants(GRANT_RO, field, arguments);
+}
+
+static void format_rw(const void *field, struct strings *arguments)
+{
+    format_grants(GRANT_RW, field, arguments);
+}
+
+static void format_tmpfs(const void *field, struct strings *arguments)
+{
+    format_grants(GRANT_TMPFS, field, arguments);
+}
+
+const struct option_type ro_type = {parse_ro, format_ro, .repeatable = true};
+const struct option_type rw_type = {parse_rw, format_rw, .repeatable = true};
+const struct option_type tmpfs_type = {parse_tmpfs, format_tmpfs, .repeatable = true};
+const struct option_type writable_cwd_type = {.parse = parse_writable_cwd};

@@ -1,0 +1,125 @@
+#include "policy/types.h"
+
+#include <strings.h>
+
+#include "base/units.h"
+#include "cli/types.h"
+#include "policy/env-file.h"
+#include "policy/policy.h"
+
+#define LIMIT_TYPE(name, unit)                                                                     \
+    static int parse_##name(void *field, const struct argument *argument, struct error *error)     \
+    {                                                                                              \
+        struct limit *limit = field;                                                               \
+                                                                                                   \
+        limit->given = true;                                                                       \
+        return parse_##unit(argument->text, &limit->value, error);                                 \
+    }                                                                                              \
+                                                                                                   \
+    static void format_##name(const void *field, struct strings *arguments)                        \
+    {                                                                                              \
+        const struct limit *limit = field;                                                         \
+                                                                                                   \
+        if (limit->given)                                                                          \
+            strings_push(arguments, format_##unit(limit->value));                                  \
+    }                                                                                              \
+                                                                                                   \
+    const struct option_type name##_type = {parse_##name, format_##name, .numeric = true}
+
+LIMIT_TYPE(size_limit, size);
+LIMIT_TYPE(time_limit, duration);
+LIMIT_TYPE(count_limit, count);
+LIMIT_TYPE(fraction_limit, thousandths);
+
+static int parse_name(void *field, const struct argument *argument, struct error *error)
+{
+    enum { LONGEST = 64 };
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                  "0123456789_.-";
+    const char *name = argument->text;
+    size_t length = strspn(name, allowed);
+
+    if (length == 0 || length > LONGEST || name[length] || strchr("_.-", *name)) {
+        fail(error, "'%s' is not a valid name", name);
+        return error_remedy(
+            error,
+            "use 1 to %d of A-Z, a-z, 0-9, '_', '.' and '-', starting with a letter or digit",
+            LONGEST);
+    }
+    return text_type.parse(field, argument, error);
+}
+
+const struct option_type name_type = {.parse = parse_name, .format = format_text};
+
+const char *network_name(size_t index)
+{
+    static const char *const names[] = {[NETWORK_NONE] = "none", [NETWORK_HOST] = "host"};
+
+    return index < COUNT(names) ? names[index] : NULL;
+}
+
+static int parse_network(void *field, const struct argument *argument, struct error *error)
+{
+    if (strcasecmp(argument->text, "nat") == 0)
+        return fail(error, "'nat' is not available in this version");
+    return choice_type.parse(field, argument, error);
+}
+
+static void format_network(const void *field, struct strings *arguments)
+{
+    strings_add(arguments, network_name(*(const enum network *)field));
+}
+
+const struct option_type network_type = {.parse = parse_network, .format = format_network};
+
+/* An error leaves out the value, which may be a secret. */
+static int parse_env(void *field, const struct argument *argument, struct error *error)
+{
+    const char *text = argument->text;
+    size_t length = strcspn(text, "=");
+
+    if (length == 0)
+        return fail(error, "the variable has no name");
+    if (strcspn(text, " \t\r\n") < length)
+        return fail(error, "the name '%.*s' holds white space", (int)length, text);
+    strings_set(field, text);
+    return 0;
+}
+
+const struct option_type env_type = {
+    .parse = parse_env,
+    .format = format_strings,
+    .repeatable = true,
+};
+
+static int parse_env_file(void *field, const struct argument *argument, struct error *error)
+{
+    AUTO(strings_free) struct strings entries = {0};
+    AUTO_FREE char *path = argument_path(argument, argument->text, error);
+    struct policy *policy = field;
+
+    if (!path || env_file_load(path, &entries, error) < 0)
+        return -1;
+    for (size_t i = 0; i < entries.count; i++) {
+        /* This type is early, so `env` holds only what policy files before it gave. */
+        strings_unset(&policy->env, entries.items[i]);
+        strings_set(&policy->file_env, entries.items[i]);
+    }
+    strings_push(&policy->env_files, take_pointer(&path));
+    return 0;
+}
+
+static void format_env_files(const void *field, struct strings *arguments)
+{
+    format_strings(&((const struct policy *)field)->env_files, arguments);
+}
+
+const struct option_type env_file_type = {
+    .parse = parse_env_file,
+    .format = format_env_files,
+    .repeatable = true,
+    .early = true,
+};
+
+const struct option_type policy_file_type = {.repeatable = true};
+const struct option_type print_policy_type = {0};

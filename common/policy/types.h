@@ -1,0 +1,26 @@
+/* The types of the runners' options, each with the field that it fills. */
+#pragma once
+
+#include "cli/option.h"
+
+/* paths.c */
+extern const struct option_type path_type;   /* char *, absolute */
+extern const struct option_type hidden_type; /* struct strings, absolute */
+extern const struct option_type ro_type, rw_type, writable_cwd_type, tmpfs_type; /* struct grants */
+
+/* `path` made absolute, as it is meant where `argument` stands. */
+char *argument_path(const struct argument *argument, const char *path, struct error *error);
+
+/* types.c */
+extern const struct option_type size_limit_type, time_limit_type, count_limit_type,
+    fraction_limit_type;                       /* struct limit */
+extern const struct option_type name_type;     /* char * */
+extern const struct option_type network_type;  /* enum network */
+extern const struct option_type env_type;      /* struct strings */
+extern const struct option_type env_file_type; /* the whole struct policy */
+
+/* The `choices` of network_type. */
+const char *network_name(size_t index);
+
+/* These fill nothing: policy_parse() acts on them itself. */
+extern const struct option_type policy_file_type, print_policy_type;
