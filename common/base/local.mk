@@ -10,6 +10,8 @@ common_libsbx_a_SOURCES += \
 	%D%/json-read.h \
 	%D%/json-write.c \
 	%D%/json-write.h \
+	%D%/library.c \
+	%D%/library.h \
 	%D%/memory.c \
 	%D%/memory.h \
 	%D%/mounts.c \

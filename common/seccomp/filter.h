@@ -22,8 +22,13 @@ extern const struct sock_fprog process_filters[GUARD_COUNT];
  * TIOCLINUX, and the guard. All else is allowed. */
 extern const struct sock_fprog floor_filters[GUARD_COUNT];
 
+/* A program may open with this code, which is no instruction: its `k` holds the
+ * SECCOMP_FILTER_FLAG_* bits that a profile asked for, and filter_load() strips it. */
+#define FILTER_FLAGS_CODE 0xffff
+
 /* Compiles a Docker, Podman or OCI profile for the native ABI. `capabilities` is
- * the mask that the program will have, for the profile's includes and excludes. */
+ * the mask that the program will have, for the profile's includes and excludes.
+ * The caller frees `filter->filter`. */
 int filter_compile(const char *path, uint64_t capabilities, struct sock_fprog *filter,
                    struct error *error);
 

@@ -1,0 +1,55 @@
+/* libseccomp, as the build-time generator and the profile reader both use it. */
+#pragma once
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <seccomp.h>
+
+#include "base/library.h"
+
+#if defined(__x86_64__) && !defined(__ILP32__)
+#define NATIVE_ARCHITECTURE SCMP_ARCH_X86_64
+#elif defined(__aarch64__)
+#define NATIVE_ARCHITECTURE SCMP_ARCH_AARCH64
+#else
+#error "the system call filters are written for x86-64 and AArch64"
+#endif
+
+#define LIBSECCOMP_FUNCTIONS(X)                                                                    \
+    X(seccomp_attr_set)                                                                            \
+    X(seccomp_export_bpf)                                                                          \
+    X(seccomp_init)                                                                                \
+    X(seccomp_release)                                                                             \
+    X(seccomp_rule_add_array)                                                                      \
+    X(seccomp_syscall_resolve_name)
+
+/* Filled in by compiler_load(), which must come before all else here. */
+extern struct libseccomp {
+    LIBSECCOMP_FUNCTIONS(LIBRARY_MEMBER)
+} libseccomp;
+
+int compiler_load(struct error *error);
+
+enum {
+    CALL_UNKNOWN = -1,
+    CALL_FOREIGN = -2, /* it exists, but not in the native ABI */
+    CALL_LIMIT = 1024, /* every native number is below this */
+};
+
+/* The native number of a system call, CALL_UNKNOWN or CALL_FOREIGN. */
+int call_number(const char *name);
+
+/* An empty set of rules for the native ABI, for AUTO(compiler_free). NULL on failure. */
+scmp_filter_ctx compiler_start(uint32_t default_action, struct error *error);
+void compiler_free(scmp_filter_ctx *rules);
+
+/* Appends the compiled rules to `program`. */
+int compiler_finish(scmp_filter_ctx rules, struct sock_fprog *program, struct error *error);
+
+/* Appends one instruction. The caller keeps the length within what `len` can count. */
+void program_add(struct sock_fprog *program, struct sock_filter instruction);
+
+#define STATEMENT(code, k) ((struct sock_filter)BPF_STMT(code, k))
+#define JUMP(test, k, yes, no) ((struct sock_filter)BPF_JUMP(BPF_JMP | (test), k, yes, no))
+#define LOAD(member) STATEMENT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
+#define RETURN(action) STATEMENT(BPF_RET, action)
