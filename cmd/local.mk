@@ -1,2 +1,6 @@
 bin_PROGRAMS += sbx-run
 sbx_run_SOURCES = %D%/sbx-run.c
+
+bin_PROGRAMS += sbx-ls sbx-kill
+sbx_ls_SOURCES = %D%/sbx-ls.c
+sbx_kill_SOURCES = %D%/sbx-kill.c

@@ -26,7 +26,7 @@ static const struct cli_option options[] = {
      .help = "wait this long between TERM and KILL (default 2s)",
      .details = "With 0, KILL is sent at once."},
     {"signal", 's', "SIGNAL", &signal_type, offsetof(struct settings, signal),
-     .help = "send just this signal to the program; also -SIGNAL",
+     .help = "send just this signal to the program",
      .details = "It is a number, or a name in either letter case, with or without `SIG`. "
                 "0 sends nothing, and checks that the sandbox runs.",
      .complete = COMPLETE_SIGNAL, .dash_form = true},

@@ -1,4 +1,6 @@
 common_libsbx_a_SOURCES += \
+	%D%/cache.c \
+	%D%/cache.h \
 	%D%/columns.c \
 	%D%/columns.h \
 	%D%/folder.c \
