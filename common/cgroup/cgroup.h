@@ -37,7 +37,8 @@ struct cgroup_usage {
 
 struct cgroup;
 
-/* Chooses the places. It never fails: what cannot be had shows in cgroup_enforces(). */
+/* Chooses the places. It never fails: what cannot be had shows in cgroup_enforces().
+ * An empty request gives NULL. With `insist`, the caller may be moved to another cgroup. */
 struct cgroup *cgroup_plan(const struct cgroup_request *request);
 
 /* The absolute paths of the folders that cgroup_create() will make. */
@@ -46,7 +47,8 @@ const struct strings *cgroup_paths(const struct cgroup *cgroup);
 /* Makes the folders and sets the limits, as far as it can. */
 void cgroup_create(struct cgroup *cgroup);
 
-/* Whether a requested limit is in force. If not, `why` gets the cause and the remedy. */
+/* Whether a requested limit is in force. If not, `why` gets the cause and the remedy;
+ * pass NULL to spare the system calls that work them out. */
 bool cgroup_enforces(const struct cgroup *cgroup, enum cgroup_limit limit, struct error *why);
 
 /* The v2 folder, for CLONE_INTO_CGROUP, or -1. */

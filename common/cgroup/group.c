@@ -1,0 +1,162 @@
+#include "cgroup/group.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/sysinfo.h>
+
+#include "base/file.h"
+
+enum {
+    STATISTICS_LIMIT = 64 << 10,
+    MOST_TASKS = 4 << 20,       /* the kernel's PID_MAX_LIMIT */
+    MOST_CPUS = 1000000 * 1000, /* in thousandths; keeps the quota in the kernel's range */
+};
+
+static int refused(const struct group *group, const char *file, struct error *error)
+{
+    return fail_errno(error, "cannot write '%s/%s'", group->path, file);
+}
+
+static int set(const struct group *group, const char *file, uint64_t value, struct error *error)
+{
+    if (write_file(group->folder, file, "%" PRIu64, value) < 0)
+        return refused(group, file, error);
+    return 0;
+}
+
+static int limit_swap(const struct group *group, uint64_t bytes, struct error *error)
+{
+    struct sysinfo host;
+
+    /* v2 counts swap apart, so a sum can be held only by allowing none. */
+    if ((group->unified ? set(group, "memory.swap.max", 0, error)
+                        : set(group, "memory.memsw.limit_in_bytes", bytes, error)) == 0)
+        return 0;
+    if (errno != ENOENT && errno != EOPNOTSUPP)
+        return -1;
+    if (sysinfo(&host) == 0 && host.totalswap == 0)
+        return 0;
+    fail(error, "this host has swap, and its kernel does not count swap by cgroup");
+    return error_remedy(error, "boot with swapaccount=1, or run: sudo swapoff -a");
+}
+
+static int limit_memory(const struct group *group, uint64_t bytes, struct error *error)
+{
+    if (set(group, group->unified ? "memory.max" : "memory.limit_in_bytes", bytes, error) < 0 ||
+        (group->unified && set(group, "memory.oom.group", 1, error) < 0))
+        return -1;
+    return limit_swap(group, bytes, error);
+}
+
+static int limit_cpus(const struct group *group, uint64_t thousandths, struct error *error)
+{
+    /* No quota may be under a millisecond, so a tiny share needs the longest period. */
+    usec_t period = thousandths < 10 ? SECOND : 100 * MILLISECOND;
+    usec_t quota = MIN(thousandths, MOST_CPUS) * (period / 1000);
+
+    if (group->unified) {
+        if (write_file(group->folder, "cpu.max", "%" PRIu64 " %" PRIu64, quota, period) < 0)
+            return refused(group, "cpu.max", error);
+        return 0;
+    }
+    if (set(group, "cpu.cfs_period_us", period, error) < 0)
+        return -1;
+    /* v1 refuses a share larger than an ancestor's, which then holds the limit for us. */
+    return set(group, "cpu.cfs_quota_us", quota, error) < 0 && errno != EINVAL ? -1 : 0;
+}
+
+/* `device` is MAJOR:MINOR. */
+static int limit_disk(const struct group *group, const char *device, uint64_t rate)
+{
+    if (group->unified)
+        return write_file(group->folder, "io.max", "%s rbps=%" PRIu64 " wbps=%" PRIu64, device,
+                          rate, rate);
+    if (write_file(group->folder, "blkio.throttle.read_bps_device", "%s %" PRIu64, device, rate) <
+        0)
+        return -1;
+    return write_file(group->folder, "blkio.throttle.write_bps_device", "%s %" PRIu64, device,
+                      rate);
+}
+
+static char *read_disk(DIR *disks, const char *name, const char *file)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", name, file);
+    char *text = read_file(dirfd(disks), path, STATISTICS_LIMIT, NULL);
+
+    if (text)
+        text[strcspn(text, "\n")] = '\0';
+    return text;
+}
+
+static int limit_io(const struct group *group, uint64_t rate, struct error *error)
+{
+    AUTO_CLOSEDIR DIR *disks = open_folder(AT_FDCWD, "/sys/block");
+    bool any = false;
+
+    if (!disks)
+        return fail_errno(error, "cannot list the disks in /sys/block");
+    for (const struct dirent *disk; (disk = next_entry(disks));) {
+        AUTO_FREE char *size = read_disk(disks, disk->d_name, "size");
+        AUTO_FREE char *device = read_disk(disks, disk->d_name, "dev");
+
+        /* Setting a limit stalls the disk's queue, so idle loop devices are left out. */
+        if (!device || (size && streq(size, "0")))
+            continue;
+        /* v2 refuses a rate of 1. ENODEV is a disk that is hidden or has just gone. */
+        if (limit_disk(group, device, MAX(rate, 2)) == 0)
+            any = true;
+        else if (errno != ENODEV)
+            return fail_errno(error, "cannot throttle %s in '%s'", disk->d_name, group->path);
+    }
+    return any ? 0 : fail(error, "/sys/block shows no disk to throttle");
+}
+
+int group_limit(const struct group *group, enum cgroup_limit limit, uint64_t value,
+                struct error *error)
+{
+    switch (limit) {
+    case CGROUP_MEMORY:
+        return limit_memory(group, value, error);
+    case CGROUP_CPUS:
+        return limit_cpus(group, value, error);
+    case CGROUP_PIDS:
+        return set(group, "pids.max", MIN(value, MOST_TASKS), error);
+    default:
+        return limit_io(group, value, error);
+    }
+}
+
+uint64_t keyed_number(const char *text, const char *key)
+{
+    for (const char *line = text; *line; line += *line == '\n') {
+        const char *rest = after_prefix(line, key);
+
+        if (rest && *rest == ' ')
+            return strtoull(rest, NULL, 10);
+        line = strchrnul(line, '\n');
+    }
+    return 0;
+}
+
+bool group_cpu_time(const struct group *group, usec_t *time)
+{
+    const char *file = group->unified ? "cpu.stat" : "cpuacct.usage";
+    AUTO_FREE char *text = read_file(group->folder, file, STATISTICS_LIMIT, NULL);
+
+    if (text)
+        *time = group->unified ? keyed_number(text, "usage_usec") : strtoull(text, NULL, 10) / 1000;
+    return text != NULL;
+}
+
+bool group_peak_memory(const struct group *group, uint64_t *bytes)
+{
+    const char *file = group->unified ? "memory.peak" : "memory.max_usage_in_bytes";
+    AUTO_FREE char *text = read_file(group->folder, file, STATISTICS_LIMIT, NULL);
+
+    if (text)
+        *bytes = strtoull(text, NULL, 10);
+    return text != NULL;
+}

@@ -1,0 +1,39 @@
+/* The caller's own cgroups, and what all hierarchies have in common. */
+#pragma once
+
+#include "cgroup/cgroup.h"
+
+/* A controller is a cgroup_limit or this one, which is v1's cpuacct and built into v2. */
+enum { CGROUP_CPU_TIME = CGROUP_LIMIT_COUNT, CONTROLLER_COUNT };
+
+#define BIT(controller) (1U << (controller))
+
+struct place {
+    char *folder;      /* NULL if no mount shows it */
+    const char *mount; /* where its hierarchy is mounted */
+    bool unified;      /* v2 */
+};
+
+const char *controller_name(int controller, bool unified);
+
+/* Replaces the places of the `wanted` controllers. The caller frees each folder. */
+void find_places(unsigned wanted, struct place places[CONTROLLER_COUNT]);
+
+/* A file of a cgroup, or NULL with errno set. */
+char *read_control(const char *folder, const char *file);
+
+/* Returns -1 with errno set. */
+int write_control(const char *folder, const char *file, const char *text);
+
+bool has_control(const char *folder, const char *file);
+
+/* The v2 controllers that a file such as cgroup.controllers lists. */
+unsigned listed_controllers(const char *folder, const char *file);
+
+/* Whether the caller may make cgroups beneath `folder` and move processes there. If not,
+ * errno says why. */
+bool may_manage(const char *folder, bool unified);
+
+/* For the changes that cgroups announce by no event: sleeps for twice as long each time,
+ * from a `*last` of 0. Returns false once about a second and a half has gone by. */
+bool back_off(usec_t *last);

@@ -1,0 +1,9 @@
+/* Saying why no cgroup can hold a limit, with a command that mends it. */
+#pragma once
+
+#include "cgroup/unified.h"
+
+/* `limit` is one of the `needed` controllers. The remedy covers as many of those as it can. */
+void explain_missing(enum cgroup_limit limit, unsigned needed,
+                     const struct place places[CONTROLLER_COUNT],
+                     const struct unified_parent *parent, struct error *why);

@@ -1,0 +1,22 @@
+/* What sbx knows and asks of systemd. Folders are those of v2 cgroups. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+bool systemd_runs(void);
+
+/* Whether the folder is named like a unit, and so was made by systemd. */
+bool systemd_made(const char *folder);
+
+/* Whether the folder is a unit's whose inside systemd leaves alone. */
+bool systemd_delegated(const char *folder);
+
+/* Whether the folder lies in the tree of a user's own systemd. */
+bool systemd_user_tree(const char *folder);
+
+/* Moves the calling process out of `folder` into a new delegated scope in the same slice,
+ * which ends with its last process. Root asks the system's manager, and others their own.
+ * If that does not run, `error->number` is ESRCH. */
+int systemd_enter_scope(const char *unit, const char *folder, struct error *error);
