@@ -100,7 +100,8 @@ static int read_errno_name(const struct json *name, uint64_t *number, struct err
     for (int i = 1; i <= MAX_ERRNO; i++) {
         const char *known = strerrorname_np(i);
 
-        if ((known && streq(known, name->text)) || (i == ENOTSUP && streq(name->text, "ENOTSUP"))) {
+        if ((known && strcasecmp(known, name->text) == 0) ||
+            (i == ENOTSUP && streq(name->text, "ENOTSUP"))) {
             *number = (uint64_t)i;
             return 0;
         }

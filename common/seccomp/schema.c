@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/strings.h"
+#include "base/nearest.h"
 
 int fail_at(struct error *error, const struct json *value, const char *format, ...)
 {
@@ -23,15 +23,13 @@ int fail_at(struct error *error, const struct json *value, const char *format, .
 
 static int unknown_key(const struct json *member, const struct field *fields, struct error *error)
 {
-    AUTO_FREE char *known = xstrdup(fields->key);
+    AUTO(strings_free) struct strings known = {0};
 
-    while ((++fields)->key) {
-        AUTO_FREE char *shorter = known;
-
-        known = xasprintf("%s, %s", shorter, fields->key);
-    }
-    return fail(error, "line %u: unknown key '%.80s'; the keys here are %s", member->line,
-                member->key, known);
+    for (; fields->key; fields++)
+        strings_add(&known, fields->key);
+    fail(error, "line %u: unknown key '%.80s'", member->line, member->key);
+    suggest_nearest(error, member->key, &known, "");
+    return -1;
 }
 
 static int check_member(const struct json *member, const struct field *fields, struct error *error)
@@ -101,16 +99,17 @@ int schema_number(const struct json *value, uint64_t maximum, uint64_t *number, 
 int schema_choice(const struct json *value, const char *what, const struct choice *choices,
                   uint32_t *chosen, struct error *error)
 {
-    const char *example = choices->name;
+    AUTO(strings_free) struct strings known = {0};
 
     for (; choices->name; choices++) {
         if (streq(choices->name, value->text)) {
             *chosen = choices->value;
             return 0;
         }
-        if (strcasecmp(choices->name, value->text) == 0)
-            example = choices->name;
+        strings_add(&known, choices->name);
     }
-    return fail_at(error, value, "unknown %s '%.80s'; expected one such as %s", what, value->text,
-                   example);
+    fail_at(error, value, "unknown %s '%.80s'", what, value->text);
+    if (!suggest_nearest(error, value->text, &known, ""))
+        error_remedy(error, "expected one such as %s", known.items[0]);
+    return -1;
 }
