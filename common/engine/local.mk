@@ -1,1 +1,8 @@
-common_libsbx_a_SOURCES +=
+common_libsbx_a_SOURCES += \
+	%D%/command.c \
+	%D%/command.h \
+	%D%/engine.h \
+	%D%/environment.c \
+	%D%/environment.h \
+	%D%/process/process.c \
+	%D%/process/process.h

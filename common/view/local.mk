@@ -1,1 +1,14 @@
-common_libsbx_a_SOURCES +=
+common_libsbx_a_SOURCES += \
+	%D%/config.c \
+	%D%/grants.c \
+	%D%/hide.c \
+	%D%/plan.c \
+	%D%/plan.h \
+	%D%/protect.c \
+	%D%/resolve.c \
+	%D%/stages.h \
+	%D%/system.c \
+	%D%/toolchains.c \
+	%D%/unfold.c \
+	%D%/view.c \
+	%D%/view.h

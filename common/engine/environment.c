@@ -1,0 +1,82 @@
+#include "engine/environment.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+#define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+static const char *const inherited[] = {"TERM=", "TZ=", "LANG=", "LANGUAGE="};
+
+/* By name: ssh forwards every LC_*, so people pass tokens in them. */
+static const char *const locale[] = {
+    "LC_ALL=",         "LC_ADDRESS=",   "LC_COLLATE=",  "LC_CTYPE=", "LC_IDENTIFICATION=",
+    "LC_MEASUREMENT=", "LC_MESSAGES=",  "LC_MONETARY=", "LC_NAME=",  "LC_NUMERIC=",
+    "LC_PAPER=",       "LC_TELEPHONE=", "LC_TIME=",
+};
+
+const char *callers_path(void)
+{
+    return getenv("PATH") ?: USUAL_PATH;
+}
+
+bool environment_has_callers_path(const struct policy *policy)
+{
+    return !policy->rootfs && !strings_lookup(&policy->env, "PATH") &&
+           !strings_lookup(&policy->file_env, "PATH");
+}
+
+static char *visible_path(const struct view *view)
+{
+    AUTO(strings_free) struct strings folders = strings_split(callers_path(), ':');
+    AUTO_FREE char *joined = xcalloc(strlen(callers_path()) + 2, 1);
+    char *end = joined;
+
+    for (size_t i = 0; i < folders.count; i++) {
+        AUTO(place_free) struct place place = {0};
+        const char *folder = folders.items[i];
+
+        if (*folder != '/' || (view_resolve(view, folder, &place) == 0 && S_ISDIR(place.type)))
+            end = stpcpy(stpcpy(end, ":"), folder);
+    }
+    return xasprintf("PATH=%s", *joined ? joined + 1 : USUAL_PATH);
+}
+
+static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (after_prefix(text, prefixes[i]))
+            return true;
+    return false;
+}
+
+static void apply(struct strings *environment, const struct strings *entries)
+{
+    for (size_t i = 0; i < entries->count; i++) {
+        const char *entry = entries->items[i];
+        const char *value = strchr(entry, '=') ? NULL : getenv(entry);
+        AUTO_FREE char *copied = value ? xasprintf("%s=%s", entry, value) : NULL;
+
+        if (copied || strchr(entry, '='))
+            strings_set(environment, copied ?: entry);
+    }
+}
+
+struct strings environment_build(const struct policy *policy, const struct view *view,
+                                 const char *user)
+{
+    struct strings environment = {0};
+
+    strings_push(&environment, policy->rootfs ? xstrdup("PATH=" USUAL_PATH) : visible_path(view));
+    strings_push(&environment, xasprintf("HOME=%s", view->home));
+    strings_push(&environment, xasprintf("USER=%s", user));
+    for (char **entry = environ; entry && *entry; entry++)
+        if (starts_with_any(*entry, inherited, COUNT(inherited)) ||
+            starts_with_any(*entry, locale, COUNT(locale)))
+            strings_set(&environment, *entry);
+    apply(&environment, &view->variables);
+    apply(&environment, &policy->file_env);
+    apply(&environment, &policy->env);
+    return environment;
+}

@@ -1,0 +1,15 @@
+/* The command's environment. */
+#pragma once
+
+#include "policy/policy.h"
+#include "view/view.h"
+
+/* The defaults, then the env files, then --env. */
+struct strings environment_build(const struct policy *policy, const struct view *view,
+                                 const char *user);
+
+/* Whether PATH is the sandbox's share of the caller's, rather than one of its own. */
+bool environment_has_callers_path(const struct policy *policy);
+
+/* The caller's PATH, or the usual one if it has none. */
+const char *callers_path(void);

@@ -1,0 +1,52 @@
+/* Who the program is, inside its user namespace and on the host.
+ *
+ * An ordinary caller's program runs as that caller. Root's runs as a host id that owns
+ * nothing, and sees its grants through id-mapped mounts (see sources.h). */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* The size of the block of host ids that root's sandbox takes. */
+enum { ID_BLOCK = 65536 };
+
+struct identity {
+    char *user;
+    char *account_home; /* the caller's, or NULL */
+    uid_t uid;
+    gid_t gid;
+    uint64_t capabilities;
+
+    uid_t host_uid;
+    gid_t host_gid;
+    bool from_root;
+
+    /* For root: host ids that are free for the sandbox. There may be none. */
+    uid_t spare;
+    unsigned spare_count;
+
+    bool many_ids; /* the program may switch to ids other than its own */
+};
+
+int identity_choose(struct identity *identity, bool root_inside, struct error *error);
+void identity_free(struct identity *identity);
+
+/* The program has root's uid on the host, so files that only root may read need covering. */
+static inline bool identity_keeps_root(const struct identity *identity)
+{
+    return identity->from_root && identity->host_uid == 0;
+}
+
+/* Writes the id maps of the new user namespace of `child`, and settles `many_ids`. */
+int identity_map(struct identity *identity, pid_t child, struct error *error);
+
+/* In the child: takes the program's ids, and keeps every capability. */
+int identity_assume(const struct identity *identity, struct error *error);
+
+/* In the child of a sandbox that keeps root's uid: acts as a spare id with no power over
+ * files, and goes back. Fails if there is no spare id. */
+int identity_act_as_stranger(const struct identity *identity);
+int identity_act_as_self(const struct identity *identity);

@@ -1,0 +1,221 @@
+#include "jail/init.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <net/if.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "jail/labels.h"
+#include "jail/landlock.h"
+#include "jail/privileges.h"
+#include "jail/proc.h"
+#include "jail/root.h"
+#include "jail/spawn.h"
+#include "jail/tasks.h"
+
+struct init {
+    struct jail_plan *plan;
+    int socket;
+    int proc;
+    int children;
+    struct stdio stdio;
+    struct packet packet; /* what the supervisor will be told */
+};
+
+static int raise_loopback(void)
+{
+    AUTO_CLOSE int handle = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+
+    return handle < 0 ? -1 : ioctl(handle, SIOCSIFFLAGS, &request);
+}
+
+/* The first use of the new user namespace's capabilities, which a security module may deny. */
+static int make_namespaces(const struct jail_plan *plan, struct error *error)
+{
+    bool own_network = plan->policy->network != NETWORK_HOST;
+    int flags = CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWCGROUP;
+
+    if (unshare(flags | (own_network ? CLONE_NEWNET : 0)) < 0)
+        return fail_errno(error, "cannot create namespaces");
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return fail_errno(error, "cannot mount in the user namespace");
+    if (sethostname(plan->hostname, strlen(plan->hostname)) < 0)
+        return fail_errno(error, "cannot set the host name");
+    if (own_network && raise_loopback() < 0)
+        return fail_errno(error, "cannot bring up the loopback interface");
+    return 0;
+}
+
+static int await_ids(const struct init *init, struct error *error)
+{
+    struct order order;
+
+    if (recv(init->socket, &order, sizeof(order), 0) != sizeof(order) || order.type != ORDER_BUILD)
+        _exit(STATUS_FAILED);
+    init->plan->identity->many_ids = order.value;
+    return identity_assume(init->plan->identity, error);
+}
+
+static int limit_tasks(struct init *init, struct error *error)
+{
+    const struct jail_plan *plan = init->plan;
+    const struct limit *pids = &plan->policy->pids;
+
+    if (!pids->value)
+        return 0;
+    init->packet.walls.pids =
+        plan->cgroup_counts_tasks || tasks_limit(pids->value, plan->identity, init->proc);
+    if (init->packet.walls.pids || !pids->given || plan->policy->best_effort)
+        return 0;
+    return fail(error,
+                "cannot enforce --pids: %s needs a pids cgroup or Linux 6.14; %s, or add "
+                "--best-effort",
+                plan->identity->many_ids ? "--root" : "a grant that cannot be id-mapped",
+                plan->identity->many_ids ? "leave out --root" : "run as an ordinary user");
+}
+
+static int mount_view(struct init *init, struct error *error)
+{
+    struct jail_plan *plan = init->plan;
+    const struct node *proc = view_find(plan->view, "/proc");
+    struct shield shield = {plan->view, plan->identity, landlock_stops_sockets(), true};
+    mode_t mask = umask(0);
+
+    if (proc->kind != NODE_PROC)
+        return fail(error, "cannot hide '/proc': the sandbox needs it");
+    plan->sources.trees[proc - plan->view->nodes] = init->proc;
+    if (root_enter(&shield, &plan->sources, plan->policy->disk.value, error) < 0)
+        return -1;
+    umask(mask);
+    init->packet.walls.sockets = shield.sockets_closed;
+    return 0;
+}
+
+static int enter_start_folder(const struct view *view, struct error *error)
+{
+    AUTO_FREE char *quoted = text_quote(view->start);
+
+    if (chdir(view->start) == 0)
+        return 0;
+    fail_errno(error, "cannot enter '%s'", view->start);
+    if (errno == ENOENT || errno == EACCES)
+        error_remedy(error, "a folder of the host's needs a grant, such as --ro %s", quoted);
+    return -1;
+}
+
+/* After the last change of ids, each of which clears the setting. */
+static int die_with_supervisor(int socket, struct error *error)
+{
+    struct pollfd peer = {.fd = socket};
+
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || poll(&peer, 1, 0) < 0)
+        return fail_errno(error, "cannot tie the sandbox to its runner");
+    if (peer.revents)
+        _exit(STATUS_FAILED);
+    return 0;
+}
+
+static int compare_fds(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+/* Closes all above 2 that init has no more use for: the caller's, and those into the host. */
+static int close_others(const struct init *init)
+{
+    const struct stdio *stdio = &init->stdio;
+    int kept[4 + 2 * COUNT(stdio->reopened)] = {init->socket, init->proc, stdio->master,
+                                                stdio->terminal};
+    unsigned first = STDERR_FILENO + 1;
+
+    for (size_t i = 0; i < COUNT(stdio->reopened); i++) {
+        kept[4 + 2 * i] = stdio->reopened[i].original;
+        kept[5 + 2 * i] = stdio->reopened[i].copy;
+    }
+    qsort(kept, COUNT(kept), sizeof(*kept), compare_fds);
+    for (size_t i = 0; i < COUNT(kept); i++) {
+        if (kept[i] < (int)first)
+            continue;
+        if (kept[i] > (int)first && close_range(first, (unsigned)kept[i] - 1, 0) < 0)
+            return -1;
+        first = (unsigned)kept[i] + 1;
+    }
+    return close_range(first, ~0U, 0);
+}
+
+static int prepare_to_serve(struct init *init, struct error *error)
+{
+    sigset_t child;
+
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    if (close_others(init) < 0)
+        return fail_errno(error, "cannot close descriptors");
+    init->children = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (init->children < 0)
+        return fail_errno(error, "cannot watch for children");
+    return die_with_supervisor(init->socket, error);
+}
+
+static int build(struct init *init, bool in_cgroup, struct error *error)
+{
+    struct jail_plan *plan = init->plan;
+
+    /* With the caller's ids, which reach files that the program's may not. */
+    if (cgroup_join(plan->cgroup, in_cgroup, error) < 0)
+        return -1;
+    if (make_namespaces(plan, error) < 0) {
+        init->packet.value = 1;
+        return -1;
+    }
+    if (sources_complete(&plan->sources, plan->view, error) < 0 ||
+        stdio_open_sources(plan, error) < 0 || await_ids(init, error) < 0)
+        return -1;
+
+    /* With the program's ids, and all capabilities in the user namespace. */
+    init->proc = proc_open(error);
+    if (init->proc < 0 || labels_request(plan->policy, init->proc, error) < 0 ||
+        limit_tasks(init, error) < 0 || mount_view(init, error) < 0 ||
+        stdio_install(&init->stdio, plan, error) < 0 || privileges_drop(plan, error) < 0)
+        return -1;
+    init->packet.walls.landlock = landlock_available();
+
+    /* As confined as the program. */
+    return enter_start_folder(plan->view, error) < 0 ? -1 : prepare_to_serve(init, error);
+}
+
+_Noreturn void init_main(struct jail_plan *plan, int socket, bool in_cgroup)
+{
+    struct init init = {.plan = plan, .socket = socket, .packet.type = PACKET_FAILED};
+    struct error *error = &init.packet.error;
+    pid_t program = -1;
+
+    if (build(&init, in_cgroup, error) == 0)
+        program = spawn_program(plan, init.stdio.terminal, error);
+    if (program < 0) {
+        packet_send(socket, &init.packet, NULL, 0);
+        /* The supervisor may still be writing our id maps; it ends us when it has read this. */
+        poll(&(struct pollfd){.fd = socket}, 1, -1);
+        _exit(STATUS_FAILED);
+    }
+    init.packet.type = PACKET_STARTED;
+    if (packet_send(socket, &init.packet, (int[]){init.proc, init.stdio.master},
+                    init.stdio.master < 0 ? 1 : 2) < 0)
+        _exit(STATUS_FAILED);
+    close_fd(&init.proc);
+    close_fd(&init.stdio.master);
+    /* The program must be the only holder, or its close would go unnoticed. */
+    close_range(0, STDERR_FILENO, 0);
+    init_serve(socket, init.children, program, &init.stdio);
+    _exit(0);
+}

@@ -1,0 +1,89 @@
+#include "jail/jail.h"
+
+#include <errno.h>
+#include <linux/sched.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "jail/init.h"
+#include "jail/remedy.h"
+#include "jail/streams.h"
+
+/* Like fork(). Init makes its other namespaces itself, while its ids are being mapped. */
+static pid_t clone_init(int cgroup, int *pidfd, bool *in_cgroup)
+{
+    const unsigned long flags = CLONE_NEWUSER | CLONE_NEWPID | CLONE_PIDFD;
+
+    if (cgroup >= 0) {
+        struct clone_args arguments = {.flags = flags | CLONE_INTO_CGROUP, .exit_signal = SIGCHLD};
+
+        arguments.pidfd = (uintptr_t)pidfd;
+        arguments.cgroup = (unsigned)cgroup;
+        long child = syscall(SYS_clone3, &arguments, sizeof(arguments));
+
+        *in_cgroup = child >= 0;
+        if (child >= 0)
+            return (pid_t)child;
+    }
+    /* Containers deny clone3. */
+    return (pid_t)syscall(SYS_clone, flags | SIGCHLD, NULL, pidfd, NULL, NULL);
+}
+
+int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error)
+{
+    bool in_cgroup = false;
+    int sockets[2];
+
+    *jail = (struct jail){.pidfd = -1, .socket = -1};
+    stdio_prepare(plan);
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) < 0)
+        return fail_errno(error, "cannot make a socket pair");
+    pid_t child = clone_init(cgroup_clone_fd(plan->cgroup), &jail->pidfd, &in_cgroup);
+
+    if (child == 0) {
+        close(sockets[0]);
+        init_main(plan, sockets[1], in_cgroup);
+    }
+    close_fd(&sockets[1]);
+    jail->socket = sockets[0];
+    if (child < 0) {
+        fail_errno(error, "cannot create a user namespace");
+        return remedy_namespaces(error);
+    }
+    jail->pid = child;
+    sources_close(&plan->sources);
+    for (size_t i = 0; i < COUNT(plan->streams); i++)
+        close_fd(&plan->streams[i].fd);
+    if (identity_map(plan->identity, child, error) < 0)
+        return remedy_namespaces(error);
+    jail_order(jail, ORDER_BUILD, plan->identity->many_ids);
+    return 0;
+}
+
+void jail_order(const struct jail *jail, enum order_type type, int signal)
+{
+    struct order order = {type, signal};
+
+    send(jail->socket, &order, sizeof(order), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void jail_kill(const struct jail *jail)
+{
+    pidfd_send_signal(jail->pidfd, SIGKILL, NULL, 0);
+}
+
+int jail_reap(struct jail *jail, struct rusage *usage)
+{
+    int status = 0;
+
+    if (jail->pid > 0)
+        TEMP_FAILURE_RETRY(wait4(jail->pid, &status, 0, usage));
+    jail->pid = 0;
+    close_fd(&jail->pidfd);
+    close_fd(&jail->socket);
+    return status;
+}

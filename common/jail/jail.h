@@ -1,0 +1,94 @@
+/* The jail: namespaces, a file view, limits and dropped privileges around one program.
+ *
+ *   supervisor   the caller's ids and namespaces
+ *       |  one socket pair, carrying the packets of protocol.h
+ *   init         PID 1 in the new namespaces. It builds the jail with the capabilities of
+ *       |        its user namespace, then drops them and is as confined as the program.
+ *   program      its child, in a session without the caller's terminal
+ *
+ * Init ends when the program does, when the socket closes, or by SIGKILL when the supervisor
+ * dies; and with PID 1 the kernel ends every process in the namespace. Init is not dumpable,
+ * so the program can reach neither its socket nor its binary. */
+#pragma once
+
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <termios.h>
+
+#include "cgroup/cgroup.h"
+#include "jail/protocol.h"
+#include "jail/sources.h"
+#include "policy/policy.h"
+#include "seccomp/filter.h"
+
+/* What to execute. Without a slash in it, `path` is looked up on the PATH in `environment`. */
+struct launch {
+    char *path;
+    char **arguments;
+    struct strings environment;
+};
+
+enum stream_kind {
+    STREAM_KEEP,     /* the caller's descriptor, as it is */
+    STREAM_REPLACE,  /* `fd` in its place */
+    STREAM_REOPEN,   /* the same file, through a read-only mount of `path` */
+    STREAM_TERMINAL, /* the sandbox's own terminal */
+};
+
+struct jail_stream {
+    enum stream_kind kind;
+    int fd; /* for STREAM_REOPEN: the mount, once it is open, or -1 */
+    char *path;
+};
+
+struct jail_terminal {
+    bool wanted;
+    bool foreground; /* or else the program stops when it first reads or sets it */
+    struct termios modes;
+    struct winsize size;
+};
+
+/* What the caller passed down and the supervisor had to change for itself. */
+struct inherited {
+    sigset_t blocked;
+    bool ignores_children;
+    struct rlimit files;
+};
+
+struct jail_plan {
+    const struct policy *policy;
+    const struct view *view;
+    struct identity *identity;
+    struct sources sources;
+    const struct cgroup *cgroup;
+    bool cgroup_counts_tasks;
+    const char *hostname;
+
+    const struct sock_fprog *filter; /* for init and the program */
+    struct sock_fprog profile;       /* for the program alone, if not empty */
+
+    struct jail_stream streams[3];
+    struct jail_terminal terminal;
+    struct inherited inherited;
+    struct launch launch;
+};
+
+struct jail {
+    pid_t pid; /* of init */
+    int pidfd;
+    int socket;
+};
+
+/* Starts init, which answers with PACKET_STARTED or PACKET_FAILED. The caller must have every
+ * signal blocked. Even after a failure, `jail` may need jail_reap(). */
+int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error);
+
+/* Asks something of init. It never waits. */
+void jail_order(const struct jail *jail, enum order_type type, int signal);
+
+/* Ends init, and so everything, without its help. */
+void jail_kill(const struct jail *jail);
+
+/* Waits until every process is gone. Returns the wait status of init. */
+int jail_reap(struct jail *jail, struct rusage *usage);

@@ -1,0 +1,49 @@
+/* The packets between the supervisor and init. Each has a fixed size. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+enum order_type {
+    ORDER_BUILD,          /* the ids are mapped; `value` is identity.many_ids */
+    ORDER_SIGNAL_PROGRAM, /* `value` is the signal */
+    ORDER_SIGNAL_GROUP,   /* to the program's process group */
+    ORDER_SIGNAL_EVERYONE,
+    ORDER_FOREGROUND, /* give the program its terminal */
+};
+
+struct order {
+    enum order_type type;
+    int value;
+};
+
+enum packet_type {
+    PACKET_STARTED, /* with the descriptors below */
+    PACKET_FAILED,  /* `value` is 1 if the user namespace turned out to be powerless */
+    PACKET_STOPPED, /* `value` is the signal, or 0 when the program goes on again */
+    PACKET_ENDED,   /* `value` is the wait status; no other process is left */
+};
+
+enum { PACKET_FD_PROC, PACKET_FD_TERMINAL, PACKET_FD_COUNT };
+
+/* What init found that it could enforce. */
+struct walls {
+    bool landlock;
+    bool sockets;
+    bool pids;
+};
+
+struct packet {
+    enum packet_type type;
+    int value;
+    struct walls walls;
+    struct error error;
+};
+
+/* `fds` holds `count` descriptors to pass along. */
+int packet_send(int socket, const struct packet *packet, const int *fds, size_t count);
+
+/* Returns false at the end of the stream, or if what came is no packet. Descriptors that
+ * did not come are -1. */
+bool packet_receive(int socket, struct packet *packet, int fds[PACKET_FD_COUNT]);

@@ -1,0 +1,133 @@
+#include "jail/root.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/mount.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "jail/proc.h"
+#include "jail/stage.h"
+
+enum { BYTES_PER_INODE = 4096, FEWEST_INODES = 4096 };
+
+/* One tmpfs behind every private folder, so that one cap covers them all. Empty files
+ * take memory too, hence the cap on inodes. */
+static int make_private_space(uint64_t disk)
+{
+    AUTO_FREE char *size = xasprintf("%ju", (uintmax_t)disk);
+    AUTO_FREE char *inodes =
+        xasprintf("%ju", (uintmax_t)(disk ? MAX(disk / BYTES_PER_INODE, FEWEST_INODES) : 0));
+    AUTO_CLOSE int space = mount_new(
+        "tmpfs", (const char *[]){"size", size, "nr_inodes", inodes, NULL}, MOUNT_ATTR_NODEV);
+
+    if (space < 0 || stage_make(AT_FDCWD, "private", S_IFDIR | 0700, NULL) < 0)
+        return -1;
+    return mount_attach(space, AT_FDCWD, "private");
+}
+
+static int make_private_folder(const struct node *node, size_t index)
+{
+    AUTO_FREE char *name = xasprintf("private/%zu", index);
+    bool shared =
+        node->origin != FROM_SANDBOX || streq(node->path, "/tmp") || streq(node->path, "/dev/shm");
+
+    if (stage_make(AT_FDCWD, name, S_IFDIR | (shared ? 01777 : 0700), NULL) < 0)
+        return -1;
+    return mount_copy(AT_FDCWD, name);
+}
+
+static mode_t mode_of(const struct node *node)
+{
+    return S_ISDIR(node->type) ? S_IFDIR | 0755 : S_IFREG | 0644;
+}
+
+static int make_tree(const struct node *node, size_t index)
+{
+    static const char *const terminals[] = {"mode", "620", "ptmxmode", "666", "max", "256", NULL};
+
+    if (node->kind == NODE_PRIVATE)
+        return make_private_folder(node, index);
+    if (node->kind == NODE_PTS)
+        return mount_new("devpts", terminals, MOUNT_ATTR_NOEXEC);
+    return stage_part(mode_of(node), node->source);
+}
+
+/* Nothing is made in a folder that is not ours, and no link is followed there. */
+static int attach(const struct node *node, int tree, bool ours, int base, const char *rest)
+{
+    if (ours)
+        return stage_make(base, rest, mode_of(node), NULL) < 0 ? -1
+                                                               : mount_attach(tree, base, rest);
+    AUTO_CLOSE int point =
+        open_resolved(base, rest, O_PATH | O_NOFOLLOW, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+
+    return point < 0 ? -1 : mount_attach(tree, point, "");
+}
+
+static int mount_node(struct shield *shield, struct sources *sources, size_t index)
+{
+    const struct view *view = shield->view;
+    const struct node *node = &view->nodes[index], *base = view_parent(view, node);
+    int *tree = &sources->trees[index], uncovered = 0;
+
+    while (sources->trees[base - view->nodes] < 0)
+        base = view_parent(view, base);
+    int folder = sources->trees[base - view->nodes];
+    const char *rest = path_under(node->path, base->path);
+
+    if (node->kind == NODE_LINK)
+        return stage_make(folder, rest, S_IFLNK, node->source);
+    if (base->kind == NODE_FOLDER && (node->kind == NODE_FOLDER || node->kind == NODE_FILE))
+        return stage_make(folder, rest, mode_of(node), node->source);
+
+    if (node->kind == NODE_BIND)
+        uncovered = shield_apply(shield, node, tree);
+    else if (node->kind != NODE_PROC)
+        *tree = make_tree(node, index);
+    if (uncovered < 0 || *tree < 0 ||
+        attach(node, *tree, base->kind == NODE_FOLDER || base->kind == NODE_PRIVATE, folder, rest) <
+            0)
+        return -1;
+    if (node->kind == NODE_PROC)
+        return proc_mask(*tree, shield->identity);
+    return uncovered ? stage_cover_private(*tree, false) : 0;
+}
+
+static int make_root(struct sources *sources)
+{
+    if (stage_make(AT_FDCWD, "root", S_IFDIR | 0755, NULL) < 0)
+        return -1;
+    sources->trees[0] = mount_copy(AT_FDCWD, "root");
+    return sources->trees[0] < 0 ? -1 : mount_attach(sources->trees[0], AT_FDCWD, "root");
+}
+
+static int seal_and_pivot(const struct view *view, const struct sources *sources)
+{
+    for (size_t i = 0; i < view->count; i++)
+        if (view->nodes[i].kind == NODE_FOLDER && sources->trees[i] >= 0 &&
+            mount_set_read_only(sources->trees[i]) < 0)
+            return -1;
+    /* With "." for both, the old root ends up on top of the new one, and is taken off. */
+    if (fchdir(sources->trees[0]) < 0 || syscall(SYS_pivot_root, ".", ".") < 0)
+        return -1;
+    return umount2(".", MNT_DETACH);
+}
+
+int root_enter(struct shield *shield, struct sources *sources, uint64_t disk, struct error *error)
+{
+    const struct view *view = shield->view;
+
+    if (stage_enter() < 0 || make_root(sources) < 0 || make_private_space(disk) < 0)
+        return fail_errno(error, "cannot make the sandbox's own file systems");
+    for (size_t i = 1; i < view->count; i++)
+        if (mount_node(shield, sources, i) < 0)
+            return fail_errno(error, "cannot mount on '%s'", view->nodes[i].path);
+    if (seal_and_pivot(view, sources) < 0)
+        return fail_errno(error, "cannot change the root");
+    return 0;
+}

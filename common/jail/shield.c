@@ -1,0 +1,98 @@
+#include "jail/shield.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+
+#include "base/file.h"
+#include "base/mounts.h"
+#include "base/path.h"
+#include "jail/stage.h"
+
+/* An overlay would leave these out. */
+static bool has_mounts_beneath(const char *path)
+{
+    const struct mount_table *table = host_mounts();
+
+    for (size_t i = 0; table && i < table->count; i++) {
+        const char *rest = path_under(table->entries[i].point, path);
+
+        if (rest && *rest)
+            return true;
+    }
+    return !table;
+}
+
+/* A Landlock rule holds for everything beneath its folder, other mounts too. */
+static bool inherits_sockets(const struct view *view, const struct node *node)
+{
+    while (node != view->nodes) {
+        node = view_parent(view, node);
+        if (node->kind == NODE_BIND && node->writable)
+            return true;
+    }
+    return false;
+}
+
+static int make_overlay(const char *lower, const struct identity *stranger)
+{
+    /* Without an upper layer the kernel wants two lower ones. */
+    AUTO_FREE char *layers = xasprintf("%s:empty", lower);
+    AUTO_CLOSE int overlay = -1;
+
+    if (stage_make(AT_FDCWD, "empty", S_IFDIR | 0755, NULL) < 0 && errno != EEXIST)
+        return -1;
+    if (!stranger || identity_act_as_stranger(stranger) == 0)
+        overlay = mount_new("overlay", (const char *[]){"lowerdir", layers, NULL},
+                            MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV);
+    if (stranger && identity_act_as_self(stranger) < 0)
+        abort();
+    return take_fd(&overlay);
+}
+
+/* Returns 1 if `*tree` is an overlay now, and 0 if it is as good as before. */
+static int lay_over(const struct node *node, int *tree, const struct identity *stranger)
+{
+    static unsigned layers;
+    AUTO_FREE char *lower = xasprintf("lower%u", layers++);
+
+    if (has_mounts_beneath(node->source))
+        return 0;
+    if (stage_make(AT_FDCWD, lower, S_IFDIR | 0755, NULL) < 0 ||
+        mount_attach(*tree, AT_FDCWD, lower) < 0)
+        return -1;
+    int overlay = make_overlay(lower, stranger);
+
+    close_fd(tree);
+    *tree = overlay >= 0 ? overlay : mount_copy(AT_FDCWD, lower);
+    return *tree < 0 ? -1 : overlay >= 0;
+}
+
+int shield_apply(struct shield *shield, const struct node *node, int *tree)
+{
+    bool from_root = identity_keeps_root(shield->identity) && !node->owned && !node->writable;
+    struct stat status;
+
+    if (node->writable || S_ISLNK(node->type))
+        return 0;
+    if (!S_ISDIR(node->type)) {
+        if (!from_root || (fstat(*tree, &status) == 0 && (status.st_mode & S_IROTH)))
+            return 0;
+        close_fd(tree);
+        *tree = stage_part(S_IFREG, NULL);
+        return *tree < 0 ? -1 : 0;
+    }
+    /* The parts of /etc and /sys are small, many and hold no sockets. A .git lies under --rw,
+     * whose sockets are granted. */
+    if (node->origin == FROM_CONFIG || node->origin == FROM_SANDBOX ||
+        node->origin == FROM_PROTECTION)
+        return from_root;
+    bool has_sockets = !shield->landlock_stops_sockets || inherits_sockets(shield->view, node);
+    int laid =
+        has_sockets || from_root ? lay_over(node, tree, from_root ? shield->identity : NULL) : 0;
+
+    if (has_sockets && laid == 0)
+        shield->sockets_closed = false;
+    return laid < 0 ? -1 : from_root && !laid;
+}

@@ -1,0 +1,20 @@
+/* Shields: what a read-only bind does not do by itself.
+ *
+ * A socket in it can still be connected to, unless Landlock forbids that. And a program that
+ * keeps root's uid can read root's files in it. An overlay ends both: a socket seen through
+ * one is another inode, and every access is checked again with the rights of its maker. */
+#pragma once
+
+#include "jail/identity.h"
+#include "view/view.h"
+
+struct shield {
+    const struct view *view;
+    const struct identity *identity;
+    bool landlock_stops_sockets;
+    bool sockets_closed; /* starts true; cleared when a folder could not be shielded */
+};
+
+/* May replace the detached `*tree` of a bind with an overlay of it. Returns 1 if root's
+ * files in it still need stage_cover_private(), 0 if not, and -1 with errno. */
+int shield_apply(struct shield *shield, const struct node *node, int *tree);

@@ -1,0 +1,102 @@
+#include "jail/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "jail/interpreter.h"
+
+/* execvp copies the argument list to the stack to run a script without a #! line. */
+enum { STACK_SIZE = 8 << 20 };
+
+/* The child shares this with init until it executes. So it can tell of a failure without a
+ * system call, which a user's filter might deny. */
+struct spawn {
+    const struct jail_plan *plan;
+    int terminal;
+    struct error *error;
+    bool failed;
+    int exec_errno;
+};
+
+static int take_terminal(const struct spawn *spawn)
+{
+    /* Without one the program stays in init's group, and may call setsid as in a script. */
+    if (spawn->terminal < 0)
+        return 0;
+    if (setpgid(0, 0) < 0)
+        return -1;
+    if (spawn->plan->terminal.foreground)
+        return tcsetpgrp(spawn->terminal, getpid());
+    /* Its stop is how we learn that it wants the terminal. Shells ignore these in $(...). */
+    signal(SIGTTIN, SIG_DFL);
+    signal(SIGTTOU, SIG_DFL);
+    return 0;
+}
+
+static int restore_inherited(const struct inherited *inherited)
+{
+    if (inherited->ignores_children)
+        signal(SIGCHLD, SIG_IGN);
+    if (setrlimit(RLIMIT_NOFILE, &inherited->files) < 0)
+        return -1;
+    return sigprocmask(SIG_SETMASK, &inherited->blocked, NULL);
+}
+
+static int become_program(void *argument)
+{
+    struct spawn *spawn = argument;
+    const struct jail_plan *plan = spawn->plan;
+
+    if (take_terminal(spawn) < 0 || restore_inherited(&plan->inherited) < 0) {
+        fail_errno(spawn->error, "cannot set up the program's process");
+    } else if (!plan->profile.len || filter_load(&plan->profile, spawn->error) == 0) {
+        execvp(plan->launch.path, plan->launch.arguments);
+        spawn->exec_errno = errno;
+    }
+    spawn->failed = true;
+    _exit(STATUS_FAILED);
+}
+
+static int explain(const struct launch *launch, int number, struct error *error)
+{
+    AUTO_FREE char *missing = number == ENOENT ? missing_interpreter(launch->path) : NULL;
+
+    errno = number;
+    if (missing && strchr(missing, '\r'))
+        fail(error, "cannot run '%s': its interpreter '%s' is not found; the #! line ends in CRLF",
+             launch->arguments[0], missing);
+    else if (missing)
+        fail(error,
+             "cannot run '%s': its interpreter '%s' is not in the sandbox; if the host has "
+             "it, grant its folder with --ro",
+             launch->arguments[0], missing);
+    else
+        fail_errno(error, "cannot run '%s'", launch->arguments[0]);
+    error->status = number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
+    return -1;
+}
+
+pid_t spawn_program(const struct jail_plan *plan, int terminal, struct error *error)
+{
+    struct spawn spawn = {.plan = plan, .terminal = terminal, .error = error};
+    char *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
+
+    if (stack == MAP_FAILED)
+        return fail_errno(error, "cannot start the program");
+    environ = plan->launch.environment.items;
+    pid_t program =
+        clone(become_program, stack + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, &spawn);
+
+    if (program < 0)
+        fail_errno(error, "cannot start the program");
+    munmap(stack, STACK_SIZE);
+    if (spawn.exec_errno)
+        return explain(&plan->launch, spawn.exec_errno, error);
+    return spawn.failed ? -1 : program;
+}

@@ -1,0 +1,34 @@
+/* The stage: a small tmpfs on which the child puts the view together. It holds the
+ * folders and files that sbx makes itself, and is out of reach once the root has changed.
+ * These return -1 with errno. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Makes a detached file system. `options` holds pairs of key and value, and ends in NULL. */
+int mount_new(const char *type, const char *const *options, unsigned attributes);
+
+/* Mounts a detached `tree` on `path` within `folder`, or on `folder` itself for "". */
+int mount_attach(int tree, int folder, const char *path);
+
+/* A detached copy of the mounts at `path`. */
+int mount_copy(int folder, const char *path);
+
+int mount_set_read_only(int tree);
+
+/* Makes the stage, and makes it the current folder. Every source must be open by then. */
+int stage_enter(void);
+
+/* Makes a folder, or a file that holds `text`, at `path` within `folder`, with its parents. */
+int stage_make(int folder, const char *path, mode_t mode, const char *text);
+
+/* A detached mount of a new folder or file on the stage. A file is read-only already. */
+int stage_part(mode_t mode, const char *text);
+
+/* Covers `path` within `folder` with an empty, read-only file or folder of that mode. */
+int stage_cover(int folder, const char *path, mode_t mode);
+
+/* Covers whatever beneath `folder` a stranger may not read. It leaves out the folders of
+ * processes if `is_proc`. */
+int stage_cover_private(int folder, bool is_proc);

@@ -1,0 +1,123 @@
+#include "supervise/input.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "supervise/pipe.h"
+
+enum { COPY_SIZE = 64 << 10 };
+
+static char buffer[COPY_SIZE];
+
+int input_open(struct input *input, int from, int to)
+{
+    struct stat status;
+
+    *input = (struct input){.from = from, .to = to, .sink = -1};
+    if (fstat(from, &status) < 0 || fcntl(to, F_SETOWN, getpid()) < 0)
+        return -1;
+    input->type = status.st_mode;
+    return fcntl(to, F_SETFL, O_NONBLOCK | O_ASYNC);
+}
+
+static bool is_seekable(const struct input *input)
+{
+    return S_ISREG(input->type) || S_ISBLK(input->type);
+}
+
+static void consume(struct input *input, size_t amount)
+{
+    if (!amount)
+        return;
+    if (S_ISFIFO(input->type)) {
+        if (input->sink < 0)
+            input->sink = open("/dev/null", O_WRONLY | O_CLOEXEC);
+        if (splice(input->from, NULL, input->sink, NULL, amount, SPLICE_F_NONBLOCK) < 0 &&
+            errno != EAGAIN)
+            input->failure = errno;
+        pipe_count(&input->moved, amount, input->from, input->to);
+    } else if (S_ISSOCK(input->type)) {
+        recv(input->from, buffer, amount, MSG_DONTWAIT);
+    } else if (is_seekable(input)) {
+        lseek(input->from, (off_t)amount, SEEK_CUR);
+    }
+}
+
+/* The program can write into its own pipe, so the count is not trusted beyond the loan. */
+static size_t unread(const struct input *input)
+{
+    int waiting = 0;
+
+    ioctl(input->to, FIONREAD, &waiting);
+    return MIN((size_t)waiting, input->lent);
+}
+
+void input_close(struct input *input)
+{
+    if (input->to >= 0 && input->lent)
+        consume(input, input->lent - unread(input));
+    close_fd(&input->to);
+    close_fd(&input->sink);
+}
+
+/* A device cannot be read without consuming, so it gives only what the pipe is sure to take. */
+static ssize_t peek(const struct input *input)
+{
+    if (S_ISSOCK(input->type))
+        return recv(input->from, buffer, sizeof(buffer), MSG_PEEK | MSG_DONTWAIT);
+    if (is_seekable(input))
+        return pread(input->from, buffer, sizeof(buffer), lseek(input->from, 0, SEEK_CUR));
+    return read(input->from, buffer, PIPE_BUF);
+}
+
+static void lend(struct input *input)
+{
+    /* Half a pipe, so that the writer can fill the other half meanwhile. */
+    ssize_t lent = S_ISFIFO(input->type)
+                       ? tee(input->from, input->to, BULK_PIPE_SIZE / 2, SPLICE_F_NONBLOCK)
+                       : peek(input);
+
+    if (lent > 0 && !S_ISFIFO(input->type))
+        lent = write(input->to, buffer, (size_t)lent);
+    if (lent > 0) {
+        input->lent = (size_t)lent;
+    } else if (lent == 0 || errno != EAGAIN) {
+        if (lent < 0 && errno != EPIPE)
+            input->failure = errno;
+        input_close(input);
+    }
+}
+
+void input_watch(const struct input *input, struct pollfd events[2])
+{
+    int waiting = 0;
+    bool wanted = input->to >= 0 && !input->lent;
+
+    /* Nothing is lent behind bytes that the program wrote there itself. */
+    if (wanted && ioctl(input->to, FIONREAD, &waiting) == 0 && waiting)
+        wanted = false;
+    events[0] = (struct pollfd){wanted ? input->from : -1, POLLIN, 0};
+    events[1] = (struct pollfd){input->to, 0, 0};
+}
+
+void input_step(struct input *input, const struct pollfd events[2], bool was_read)
+{
+    if (events[1].revents) {
+        input_close(input);
+    } else if (events[0].revents) {
+        lend(input);
+    } else if (was_read && input->to >= 0 && input->lent && !unread(input)) {
+        consume(input, input->lent);
+        input->lent = 0;
+        if (input->failure)
+            input_close(input);
+        else if (S_ISFIFO(input->type))
+            lend(input);
+    }
+}

@@ -1,0 +1,212 @@
+/* Setting the limits, and ending the run when one is reached. */
+#include <sys/param.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cli/message.h"
+#include "jail/tasks.h"
+#include "state/usage.h"
+#include "supervise/supervisor.h"
+
+/* How long init gets to end everything in good order, which keeps the accounts whole. */
+#define INIT_GRACE SECOND
+
+#define SHORTEST_SAMPLE (10 * MILLISECOND)
+#define LONGEST_SAMPLE (100 * MILLISECOND)
+
+void limits_plan(struct supervisor *supervisor)
+{
+    const struct policy *policy = supervisor->policy;
+    struct cgroup_request request = {.id = supervisor->id};
+    bool needs_pids = policy->pids.value && !tasks_fit_rlimit(&supervisor->identity);
+
+    request.limits[CGROUP_MEMORY] = policy->memory.value;
+    request.limits[CGROUP_CPUS] = policy->cpus.value;
+    request.limits[CGROUP_IO] = policy->io_bps.value;
+    /* One more, for init. */
+    request.limits[CGROUP_PIDS] = needs_pids ? policy->pids.value + 1 : 0;
+    request.accounting = policy->report || policy->cpu_time.value;
+    request.insist = policy->memory.value || policy->cpus.value || policy->io_bps.value ||
+                     (needs_pids && policy->pids.given);
+    supervisor->cgroup = cgroup_plan(&request);
+}
+
+static int require(const struct supervisor *supervisor, enum cgroup_limit which, const char *option,
+                   uint64_t value, uint64_t *enforced, struct error *error)
+{
+    if (!value || cgroup_enforces(supervisor->cgroup, which, error)) {
+        *enforced = value;
+        return 0;
+    }
+    if (supervisor->policy->best_effort) {
+        say("warning: %s is not enforced: %s", option, error->text);
+        return 0;
+    }
+    error_context(error, "cannot enforce %s", option);
+    return error_remedy(error, "or add --best-effort to run without the limit");
+}
+
+int limits_apply(struct supervisor *supervisor, struct error *error)
+{
+    const struct policy *policy = supervisor->policy;
+    struct enforced enforced = {
+        .disk = policy->disk.value,
+        .max_output = policy->max_output.value,
+        .timeout = policy->timeout.value,
+        .cpu_time = policy->cpu_time.value,
+    };
+
+    cgroup_create(supervisor->cgroup);
+    supervisor->plan.cgroup = supervisor->cgroup;
+    supervisor->plan.cgroup_counts_tasks = policy->pids.value &&
+                                           !tasks_fit_rlimit(&supervisor->identity) &&
+                                           cgroup_enforces(supervisor->cgroup, CGROUP_PIDS, error);
+    if (require(supervisor, CGROUP_MEMORY, "--memory", policy->memory.value, &enforced.memory,
+                error) < 0 ||
+        require(supervisor, CGROUP_CPUS, "--cpus", policy->cpus.value, &enforced.cpus, error) < 0 ||
+        require(supervisor, CGROUP_IO, "--io-bps", policy->io_bps.value, &enforced.io_bps, error) <
+            0)
+        return -1;
+    supervisor->outcome.enforced = enforced;
+    return 0;
+}
+
+/* A stopped supervisor could not end the run, and only SIGCONT wakes one. */
+static void wake_at(usec_t deadline)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+    struct itimerspec when = {.it_value = to_timespec(deadline), .it_interval = {1, 0}};
+    timer_t timer;
+
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) == 0)
+        timer_settime(timer, TIMER_ABSTIME, &when, NULL);
+}
+
+void limits_start_clocks(struct supervisor *supervisor)
+{
+    const struct policy *policy = supervisor->policy;
+
+    supervisor->began = now();
+    supervisor->time_is_up = policy->timeout.value ? deadline_in(policy->timeout.value) : NEVER;
+    supervisor->cpu.next_sample = policy->cpu_time.value ? deadline_in(SHORTEST_SAMPLE) : NEVER;
+    supervisor->kill_at = supervisor->abandon_at = NEVER;
+    if (supervisor->time_is_up != NEVER)
+        wake_at(supervisor->time_is_up);
+}
+
+usec_t limits_next_deadline(const struct supervisor *supervisor)
+{
+    usec_t ending = MIN(supervisor->kill_at, supervisor->abandon_at);
+    usec_t limit = MIN(supervisor->time_is_up, supervisor->cpu.next_sample);
+
+    return supervisor->limited ? ending : MIN(ending, limit);
+}
+
+void supervisor_kill(struct supervisor *supervisor)
+{
+    jail_order(&supervisor->jail, ORDER_SIGNAL_EVERYONE, SIGKILL);
+    supervisor->kill_at = NEVER;
+    supervisor->abandon_at = MIN(supervisor->abandon_at, deadline_in(INIT_GRACE));
+}
+
+/* Returns whether this limit is the first. */
+static bool note_limit(struct supervisor *supervisor, enum verdict verdict)
+{
+    if (supervisor->limited)
+        return false;
+    supervisor->limited = true;
+    supervisor->outcome.ending.verdict = verdict;
+    return true;
+}
+
+static void end_with_grace(struct supervisor *supervisor, enum verdict verdict)
+{
+    usec_t grace = supervisor->policy->kill_after.value;
+
+    if (!note_limit(supervisor, verdict))
+        return;
+    supervisor->kill_at = deadline_in(grace);
+    if (grace) {
+        jail_order(&supervisor->jail, ORDER_SIGNAL_EVERYONE, SIGTERM);
+        jail_order(&supervisor->jail, ORDER_SIGNAL_EVERYONE, SIGCONT);
+    }
+}
+
+/* Without a cgroup the time of a child that nobody waits for vanishes with it, so a fall in
+ * the sum is kept. A scan can also miss a child just as it is reaped; a second one tells. */
+static usec_t sample_cpu(struct supervisor *supervisor)
+{
+    struct cgroup_usage usage = cgroup_measure(supervisor->cgroup);
+    struct cpu_meter *meter = &supervisor->cpu;
+
+    if (usage.has_cpu || supervisor->proc < 0)
+        return usage.cpu;
+    usec_t sum = proc_cpu_time(supervisor->proc);
+
+    for (int again = 0; again < 2 && sum < meter->last; again++) {
+        usec_t next = proc_cpu_time(supervisor->proc);
+
+        sum = MAX(sum, next);
+    }
+    if (sum < meter->last)
+        meter->lost += meter->last - sum;
+    meter->last = sum;
+    return sum + meter->lost;
+}
+
+static void check_cpu(struct supervisor *supervisor)
+{
+    usec_t limit = supervisor->policy->cpu_time.value, used = sample_cpu(supervisor);
+
+    if (used >= limit) {
+        end_with_grace(supervisor, VERDICT_CPU_TIME);
+        return;
+    }
+    usec_t soonest = (limit - used) / (usec_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+
+    supervisor->cpu.next_sample = deadline_in(MIN(MAX(soonest, SHORTEST_SAMPLE), LONGEST_SAMPLE));
+}
+
+void limits_check(struct supervisor *supervisor, bool memory_event)
+{
+    bool out_of_memory = memory_event && cgroup_out_of_memory(supervisor->cgroup);
+
+    if (out_of_memory || supervisor->plumbing.budget.exceeded) {
+        note_limit(supervisor, out_of_memory ? VERDICT_MEMORY : VERDICT_OUTPUT);
+        if (supervisor->abandon_at == NEVER)
+            supervisor_kill(supervisor);
+    }
+    if (now() >= supervisor->time_is_up)
+        end_with_grace(supervisor, VERDICT_TIMEOUT);
+    if (!supervisor->limited && now() >= supervisor->cpu.next_sample)
+        check_cpu(supervisor);
+    if (now() >= supervisor->kill_at)
+        supervisor_kill(supervisor);
+    if (now() >= supervisor->abandon_at) {
+        jail_kill(&supervisor->jail);
+        supervisor->abandon_at = deadline_in(INIT_GRACE);
+    }
+}
+
+static usec_t from_timeval(struct timeval time)
+{
+    return (usec_t)time.tv_sec * SECOND + (usec_t)time.tv_usec;
+}
+
+void limits_settle(struct supervisor *supervisor, const struct rusage *usage)
+{
+    struct cgroup_usage measured = cgroup_measure(supervisor->cgroup);
+    struct outcome *outcome = &supervisor->outcome;
+    usec_t waited = from_timeval(usage->ru_utime) + from_timeval(usage->ru_stime);
+    usec_t cpu_limit = supervisor->policy->cpu_time.value;
+
+    outcome->cpu =
+        measured.has_cpu ? measured.cpu : MAX(waited, supervisor->cpu.last + supervisor->cpu.lost);
+    outcome->peak_of_all = measured.has_peak_memory;
+    outcome->peak_memory =
+        measured.has_peak_memory ? measured.peak_memory : (uint64_t)usage->ru_maxrss * 1024;
+    if (cgroup_out_of_memory(supervisor->cgroup))
+        note_limit(supervisor, VERDICT_MEMORY);
+    if (outcome->started && cpu_limit && outcome->cpu >= cpu_limit)
+        note_limit(supervisor, VERDICT_CPU_TIME);
+}

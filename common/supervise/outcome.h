@@ -1,0 +1,31 @@
+/* How a run ended: what the report, the exit status and the last message are made from. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* What was in force. A limit of 0 was not. */
+struct enforced {
+    bool seccomp;
+    struct walls walls;
+    uint64_t memory, cpus, pids, disk, io_bps, max_output;
+    usec_t timeout, cpu_time;
+};
+
+struct outcome {
+    struct ending ending;
+    struct error error; /* for VERDICT_ERROR */
+
+    bool started; /* the program ran, so the rest is known */
+    usec_t wall, cpu;
+    uint64_t peak_memory;
+    bool peak_of_all; /* of the whole sandbox, not of its largest process */
+    struct enforced enforced;
+};
+
+const char *verdict_name(enum verdict verdict);
+
+/* The runner's exit status. */
+int outcome_status(const struct outcome *outcome);
+
+/* The one line that an error or a limit calls for, or NULL. */
+char *outcome_message(const struct outcome *outcome);

@@ -1,0 +1,38 @@
+/* Carrying the program's output to a descriptor of the caller's, without ever waiting for it. */
+#pragma once
+
+#include <poll.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* What --max-output still allows, over all relays. */
+struct budget {
+    uint64_t left;
+    bool exceeded;
+};
+
+struct output {
+    int from; /* non-blocking and owned; -1 once the relay has ended */
+    int to;
+    mode_t type; /* of `to` */
+    struct budget *budget;
+
+    char *buffer;
+    size_t start, end; /* the part of it that is still to be written */
+    bool full;         /* `to` took no more at the last try */
+    uint64_t moved;
+    int failure; /* the errno of a failed write, unless the reader just left */
+};
+
+void output_open(struct output *output, int from, int to, struct budget *budget);
+void output_close(struct output *output);
+
+/* What to wait for: two entries. */
+void output_watch(const struct output *output, struct pollfd events[2]);
+
+/* Moves what it can, given the results of that wait. */
+void output_step(struct output *output, const struct pollfd events[2]);
+
+/* Once the sandbox has ended: moves what it can, and closes the relay when nothing is left. */
+void output_drain(struct output *output);

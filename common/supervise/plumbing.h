@@ -1,0 +1,46 @@
+/* How each standard stream reaches the program.
+ *
+ * A stream must grant no more than the mode that it was opened in, yet a descriptor can be
+ * opened again through /proc, in any mode that its owner may use. So the program gets the
+ * caller's own descriptor only where that is harmless:
+ *
+ *   terminal                     one of its own, relayed
+ *   pipe, FIFO, other device     a pipe of ours, relayed
+ *   input file                   the same file on a read-only mount; relayed if it has no name
+ *   output file                  itself, if Landlock can hold it to its mode and the program is
+ *                                the caller; relayed if not, or if it is opened for appending
+ *   connected Unix stream        itself. Any other socket could be aimed elsewhere: relayed
+ *   /dev/null and its kin        itself
+ */
+#pragma once
+
+#include "supervise/input.h"
+#include "supervise/terminal.h"
+
+enum { PLUMBING_EVENTS = TERMINAL_EVENTS + 3 * 4 };
+
+struct plumbing {
+    struct terminal terminal;
+    struct input inputs[3];
+    struct output outputs[3];
+    struct budget budget;
+    bool released[3];    /* we have let go of the caller's descriptor */
+    bool kept[3];        /* the program has the caller's descriptor */
+    mode_t file_mode[3]; /* of an output file that it has, to undo a chmod; or 0 */
+};
+
+void plumbing_init(struct plumbing *plumbing);
+
+/* Fills in the plan's streams and terminal. Its identity must be final. */
+int plumbing_plan(struct plumbing *plumbing, struct jail_plan *plan, struct error *error);
+
+void plumbing_watch(const struct plumbing *plumbing, struct pollfd events[PLUMBING_EVENTS]);
+void plumbing_step(struct plumbing *plumbing, const struct pollfd events[PLUMBING_EVENTS],
+                   bool input_was_read);
+
+/* Once the sandbox has ended: ends the input, and moves what output it can. Returns whether
+ * some is left, and then what to wait for. */
+bool plumbing_drain(struct plumbing *plumbing, struct pollfd events[PLUMBING_EVENTS]);
+
+/* Fails if a relay could not read or write, since the program was not told. */
+int plumbing_close(struct plumbing *plumbing, struct error *error);

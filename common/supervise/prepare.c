@@ -1,0 +1,111 @@
+/* From a policy to a plan for the jail. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "engine/environment.h"
+#include "supervise/supervisor.h"
+#include "view/plan.h"
+
+/* With the host's network comes its name, which its /etc/hosts resolves. */
+static void choose_hostname(struct supervisor *supervisor)
+{
+    if (supervisor->policy->network != NETWORK_HOST ||
+        gethostname(supervisor->hostname, sizeof(supervisor->hostname)) < 0)
+        snprintf(supervisor->hostname, sizeof(supervisor->hostname), "sbx");
+}
+
+static int plan_view(struct supervisor *supervisor, struct error *error)
+{
+    const struct engine *engine = supervisor->engine;
+    const struct identity *identity = &supervisor->identity;
+    const struct view_request request = {
+        .policy = supervisor->policy,
+        .implicit_grants = engine->implicit_grants,
+        .user = identity->user,
+        .uid = identity->uid,
+        .gid = identity->gid,
+        .hostname = supervisor->hostname,
+        .account_home = identity->account_home,
+        .state_folder = state_path(supervisor->state),
+    };
+
+    if (view_plan(&supervisor->view, &request, error) < 0 ||
+        (engine->furnish && engine->furnish(supervisor->policy, &supervisor->view, error) < 0))
+        return -1;
+    return view_finish(&supervisor->view, &request, error);
+}
+
+static enum filter_guard choose_guard(const struct jail_plan *plan)
+{
+    for (size_t i = 0; i < plan->view->count; i++) {
+        const struct node *node = &plan->view->nodes[i];
+
+        if (node->kind == NODE_BIND && node->writable && node->origin != FROM_SANDBOX)
+            return plan->identity->from_root ? GUARD_ROOT : GUARD_SETUID;
+    }
+    return GUARD_NONE;
+}
+
+static int plan_filters(struct jail_plan *plan, const struct engine *engine, struct error *error)
+{
+    const char *profile = plan->policy->seccomp;
+
+    plan->filter = &(profile ? floor_filters : engine->filters)[choose_guard(plan)];
+    return profile ? filter_compile(profile, plan->identity->capabilities, &plan->profile, error)
+                   : 0;
+}
+
+/* The record names the cgroups before they exist, so that a crash leaves a trace of them. */
+static int publish_record(struct supervisor *supervisor, struct error *error)
+{
+    const struct record_fields fields = {
+        .id = supervisor->id,
+        .name = supervisor->policy->name,
+        .tier = supervisor->engine->tier,
+        .command = supervisor->policy->command,
+        .labels = &supervisor->policy->labels,
+        .cgroups = cgroup_paths(supervisor->cgroup),
+    };
+
+    supervisor->record = record_create(supervisor->state, &fields, error);
+    return supervisor->record ? 0 : -1;
+}
+
+/* A view takes a descriptor for each mount while it is built. */
+static void raise_file_limit(struct inherited *inherited)
+{
+    getrlimit(RLIMIT_NOFILE, &inherited->files);
+    setrlimit(RLIMIT_NOFILE,
+              &(struct rlimit){inherited->files.rlim_max, inherited->files.rlim_max});
+}
+
+int supervisor_prepare(struct supervisor *supervisor, struct error *error)
+{
+    const struct policy *policy = supervisor->policy;
+    struct jail_plan *plan = &supervisor->plan;
+
+    plan->policy = policy;
+    plan->view = &supervisor->view;
+    plan->identity = &supervisor->identity;
+    plan->hostname = supervisor->hostname;
+    raise_file_limit(&plan->inherited);
+    choose_hostname(supervisor);
+    supervisor->state = state_open(error);
+    if (!supervisor->state || identity_choose(plan->identity, policy->root, error) < 0 ||
+        plan_view(supervisor, error) < 0 || plan_filters(plan, supervisor->engine, error) < 0)
+        return -1;
+    plan->launch.environment = environment_build(policy, plan->view, plan->identity->user);
+    if (supervisor->engine->prepare(policy, plan->view, &plan->launch, error) < 0)
+        return -1;
+
+    /* Until here a signal ends the runner, as there is nothing to clear away. */
+    if (signals_take_over(supervisor, error) < 0)
+        return -1;
+    sources_prepare(&plan->sources, plan->view, plan->identity);
+    limits_plan(supervisor);
+    if (publish_record(supervisor, error) < 0 || limits_apply(supervisor, error) < 0)
+        return -1;
+    if (policy->verbose)
+        verbose_plan(supervisor);
+    return plumbing_plan(&supervisor->plumbing, plan, error);
+}

@@ -1,0 +1,97 @@
+#include "supervise/report.h"
+
+#include "base/json-write.h"
+#include "base/units.h"
+
+enum { REPORT_VERSION = 1 };
+
+static void put_integer_if(struct json_writer *json, const char *key, bool known, int64_t value)
+{
+    if (known)
+        json_put_integer(json, key, value);
+    else
+        json_put_null(json, key);
+}
+
+static void put_seconds_if(struct json_writer *json, const char *key, bool known, usec_t value)
+{
+    if (known)
+        json_put_seconds(json, key, value);
+    else
+        json_put_null(json, key);
+}
+
+static void put_limit(struct json_writer *json, const char *key, uint64_t value)
+{
+    put_integer_if(json, key, value, (int64_t)value);
+}
+
+static void put_enforced(struct json_writer *json, const struct enforced *enforced)
+{
+    AUTO_FREE char *cpus = format_thousandths(enforced->cpus);
+
+    json_open_object(json, "enforced");
+    json_put_bool(json, "seccomp", enforced->seccomp);
+    json_put_bool(json, "landlock", enforced->walls.landlock);
+    json_put_bool(json, "sockets", enforced->walls.sockets);
+    put_limit(json, "memory", enforced->memory);
+    put_limit(json, "pids", enforced->pids);
+    if (enforced->cpus)
+        json_put_number(json, "cpus", cpus);
+    else
+        json_put_null(json, "cpus");
+    put_limit(json, "disk", enforced->disk);
+    put_limit(json, "io_bps", enforced->io_bps);
+    put_limit(json, "max_output", enforced->max_output);
+    put_seconds_if(json, "timeout", enforced->timeout, enforced->timeout);
+    put_seconds_if(json, "cpu_time", enforced->cpu_time, enforced->cpu_time);
+    json_close_object(json);
+}
+
+static void put_labels(struct json_writer *json, const struct strings *labels)
+{
+    json_open_object(json, "labels");
+    for (size_t i = 0; i < labels->count; i++) {
+        AUTO_FREE char *key = xstrndup(labels->items[i], strcspn(labels->items[i], "="));
+
+        json_put_string(json, key, strings_lookup(labels, key));
+    }
+    json_close_object(json);
+}
+
+static void put_outcome(struct json_writer *json, const struct outcome *outcome)
+{
+    const struct ending *ending = &outcome->ending;
+    const char *scope = outcome->peak_of_all ? "sandbox" : "process";
+
+    json_put_string(json, "verdict", verdict_name(ending->verdict));
+    json_put_integer(json, "status", outcome_status(outcome));
+    put_integer_if(json, "exit_code", ending->verdict == VERDICT_EXITED, ending->exit_code);
+    put_integer_if(json, "signal", ending->signal, ending->signal);
+    json_put_string(json, "error", ending->verdict == VERDICT_ERROR ? outcome->error.text : NULL);
+    put_seconds_if(json, "wall_seconds", outcome->started, outcome->wall);
+    put_seconds_if(json, "cpu_seconds", outcome->started, outcome->cpu);
+    put_integer_if(json, "peak_memory_bytes", outcome->started, (int64_t)outcome->peak_memory);
+    json_put_string(json, "peak_memory_scope", outcome->started ? scope : NULL);
+}
+
+char *report_format(const struct policy *policy, const char *id, const char *tier,
+                    const struct outcome *outcome)
+{
+    struct json_writer *json = json_start(false);
+
+    json_open_object(json, NULL);
+    json_put_integer(json, "version", REPORT_VERSION);
+    json_put_string(json, "id", id);
+    json_put_string(json, "name", policy->name);
+    json_put_string(json, "tier", tier);
+    json_put_strings(json, "command", policy->command);
+    put_labels(json, &policy->labels);
+    put_outcome(json, outcome);
+    put_enforced(json, &outcome->enforced);
+    json_put_strings(json, "denied", NULL);
+    json_put_strings(json, "changes", NULL);
+    json_put_bool(json, "truncated", false);
+    json_close_object(json);
+    return json_finish(json);
+}

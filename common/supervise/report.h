@@ -1,0 +1,7 @@
+/* The report, as sbx-report(5) describes it. */
+#pragma once
+
+#include "supervise/outcome.h"
+
+char *report_format(const struct policy *policy, const char *id, const char *tier,
+                    const struct outcome *outcome);

@@ -1,0 +1,118 @@
+#include "supervise/result-file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/strings.h"
+#include "base/units.h"
+
+/* These are links, which are otherwise replaced and never followed. */
+static int descriptor_named(const char *path)
+{
+    const char *digits = after_prefix(path, "/dev/fd/") ?: after_prefix(path, "/proc/self/fd/");
+    struct error ignored;
+    uint64_t number;
+
+    if (streq(path, "/dev/stdout"))
+        return STDOUT_FILENO;
+    if (streq(path, "/dev/stderr"))
+        return STDERR_FILENO;
+    return digits && parse_count(digits, &number, &ignored) == 0 && number <= INT_MAX ? (int)number
+                                                                                      : -1;
+}
+
+static int open_target(struct result_file *file)
+{
+    AUTO_FREE char *parent = path_parent(file->path);
+    AUTO_CLOSE int folder = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    const char *name = path_name(file->path);
+    struct stat status;
+
+    if (folder < 0 || fstat(folder, &status) < 0)
+        return -1;
+    file->folder_mode = status.st_mode;
+    if (fstatat(folder, *name ? name : ".", &status, AT_SYMLINK_NOFOLLOW) == 0) {
+        if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
+            return file->stream = openat(folder, *name ? name : ".",
+                                         O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    } else if (errno != ENOENT) {
+        return -1;
+    }
+    if (faccessat(folder, ".", W_OK | X_OK, AT_EACCESS) < 0)
+        return -1;
+    return file->folder = take_fd(&folder);
+}
+
+int result_file_open(struct result_file *file, const char *path, struct error *error)
+{
+    int named = descriptor_named(path);
+
+    file->path = path;
+    if (named >= 0)
+        file->stream = fcntl(named, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if ((named >= 0 ? file->stream : open_target(file)) < 0)
+        return fail_errno(error, "cannot write '%s'", path);
+    return 0;
+}
+
+/* The sandbox may have closed the folder to us, to keep a file of its own in place. */
+static void restore_folder_mode(const struct result_file *file)
+{
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", file->folder);
+    struct stat status;
+
+    if (fstat(file->folder, &status) == 0 && (file->folder_mode & ~status.st_mode & S_IRWXU))
+        chmod(link, file->folder_mode & ~S_IFMT);
+}
+
+static int put_in_place(int folder, const char *temporary, const char *name)
+{
+    if (renameat(folder, temporary, folder, name) == 0)
+        return 0;
+    /* A folder that the sandbox made there is moved aside, and removed if it is empty. */
+    if (errno != EISDIR || renameat2(folder, temporary, folder, name, RENAME_EXCHANGE) < 0)
+        return -1;
+    unlinkat(folder, temporary, AT_REMOVEDIR);
+    return 0;
+}
+
+static int replace(const struct result_file *file, const char *id, const char *text)
+{
+    AUTO_FREE char *temporary = xasprintf(".sbx-%s-%jx", id, (uintmax_t)now());
+    const char *name = path_name(file->path);
+
+    restore_folder_mode(file);
+    int fd = openat(file->folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    bool written = fd >= 0 && write_all(fd, text, strlen(text)) == 0;
+
+    if (fd >= 0 && close(fd) == 0 && written && put_in_place(file->folder, temporary, name) == 0)
+        return 0;
+    int saved = errno;
+
+    /* No result is better than one that may be the sandbox's. */
+    unlinkat(file->folder, temporary, 0);
+    unlinkat(file->folder, name, 0);
+    errno = saved;
+    return -1;
+}
+
+int result_file_publish(struct result_file *file, const char *id, const char *text,
+                        struct error *error)
+{
+    int result = 0;
+
+    if (file->stream >= 0)
+        result = write_all(file->stream, text, strlen(text));
+    else if (file->folder >= 0)
+        result = replace(file, id, text);
+    close_fd(&file->stream);
+    close_fd(&file->folder);
+    return result < 0 ? fail_errno(error, "cannot write '%s'", file->path) : 0;
+}

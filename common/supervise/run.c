@@ -1,0 +1,106 @@
+#include "supervise/run.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cli/message.h"
+#include "supervise/report.h"
+#include "supervise/result-file.h"
+#include "supervise/supervisor.h"
+
+static void run_jail(struct supervisor *supervisor)
+{
+    struct outcome *outcome = &supervisor->outcome;
+    struct error error;
+
+    limits_start_clocks(supervisor);
+    if (jail_start(&supervisor->jail, &supervisor->plan, &outcome->error) < 0) {
+        struct rusage usage = {0};
+
+        jail_kill(&supervisor->jail);
+        jail_reap(&supervisor->jail, &usage);
+        limits_settle(supervisor, &usage);
+        return;
+    }
+    /* Init is busy building, so this costs the run nothing. */
+    state_sweep(supervisor->state, supervisor->record);
+    supervisor_watch(supervisor);
+    if (plumbing_close(&supervisor->plumbing, &error) < 0 && !supervisor->limited) {
+        outcome->ending.verdict = VERDICT_ERROR;
+        outcome->error = error;
+    }
+}
+
+static bool had_read_only_cwd(const struct view *view)
+{
+    for (size_t i = 0; i < view->count; i++)
+        if (view->nodes[i].origin == FROM_CWD)
+            return true;
+    return false;
+}
+
+static void say_last_words(const struct supervisor *supervisor)
+{
+    const struct ending *ending = &supervisor->outcome.ending;
+    AUTO_FREE char *message = outcome_message(&supervisor->outcome);
+
+    if (supervisor->policy->verbose)
+        verbose_outcome(supervisor);
+    if (message)
+        say("%s", message);
+    else if (ending->verdict == VERDICT_EXITED && ending->exit_code && isatty(STDERR_FILENO) &&
+             had_read_only_cwd(&supervisor->view))
+        say("hint: the current folder was read-only; -w lets the command write to it "
+            "(--cow . is not in this version)");
+}
+
+static void publish_report(struct supervisor *supervisor, struct result_file *file)
+{
+    struct outcome *outcome = &supervisor->outcome;
+    struct error error;
+
+    if (!outcome->started && !supervisor->limited)
+        outcome->enforced = (struct enforced){0};
+    AUTO_FREE char *text =
+        report_format(supervisor->policy, supervisor->id, supervisor->engine->tier, outcome);
+
+    if (result_file_publish(file, supervisor->id, text, &error) < 0) {
+        outcome->ending.verdict = VERDICT_ERROR;
+        outcome->error = error;
+    }
+}
+
+static void release(struct supervisor *supervisor)
+{
+    cgroup_destroy(supervisor->cgroup);
+    record_remove(supervisor->record);
+    if (supervisor->state)
+        state_close(supervisor->state);
+}
+
+int run_sandbox(const struct policy *policy, const struct engine *engine)
+{
+    /* Static, because it is large and mostly stays zero, which then takes no memory. */
+    static struct supervisor supervisor;
+    struct result_file report = RESULT_FILE_CLOSED;
+    struct error *error = &supervisor.outcome.error;
+
+    supervisor.policy = policy;
+    supervisor.engine = engine;
+    supervisor.signals = supervisor.proc = -1;
+    supervisor.outcome.ending.verdict = VERDICT_ERROR;
+    plumbing_init(&supervisor.plumbing);
+
+    if (sandbox_id_make(supervisor.id, error) == 0 &&
+        (!policy->report || result_file_open(&report, policy->report, error) == 0) &&
+        supervisor_prepare(&supervisor, error) == 0)
+        run_jail(&supervisor);
+    /* Before the record goes, so that the report is there when sbx-kill returns. */
+    if (policy->report)
+        publish_report(&supervisor, &report);
+    release(&supervisor);
+    say_last_words(&supervisor);
+    signals_repeat_interrupt(&supervisor);
+    return outcome_status(&supervisor.outcome);
+}

@@ -1,0 +1,225 @@
+/* Signals and job control: the runner stands in for the program towards its caller. */
+#include <unistd.h>
+
+#include "state/request.h"
+#include "supervise/supervisor.h"
+
+/* How long after the suspend key a stop of the program counts as the user's wish. */
+#define SUSPEND_WINDOW SECOND
+
+int signals_take_over(struct supervisor *supervisor, struct error *error)
+{
+    struct inherited *inherited = &supervisor->plan.inherited;
+    sigset_t all;
+
+    /* Dispositions stay as they are, for the program. But an ignored SIGCHLD would throw away
+     * the status of init. */
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &inherited->blocked);
+    inherited->ignores_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
+    supervisor->signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
+    return supervisor->signals < 0 ? fail_errno(error, "cannot watch for signals") : 0;
+}
+
+static bool is_ignored(int number)
+{
+    struct sigaction action;
+
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+/* Takes the default action of a signal, alone or with the rest of our job. */
+static void suffer(int number, bool whole_job)
+{
+    sigset_t one;
+
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    kill(whole_job ? 0 : getpid(), number);
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
+    sigprocmask(SIG_BLOCK, &one, NULL);
+}
+
+static bool asks_to_end(int number)
+{
+    return number == SIGKILL || number == SIGTERM || number == SIGINT || number == SIGQUIT ||
+           number == SIGHUP;
+}
+
+static void obey(struct supervisor *supervisor, struct request request)
+{
+    const struct jail *jail = &supervisor->jail;
+
+    if (request.signal)
+        sigaddset(&supervisor->requested, request.signal);
+    supervisor->told_to_end |= asks_to_end(request.signal);
+    if (request.signal == SIGKILL)
+        supervisor_kill(supervisor);
+    else
+        jail_order(jail, request.everyone ? ORDER_SIGNAL_EVERYONE : ORDER_SIGNAL_PROGRAM,
+                   request.signal);
+    if (request.everyone)
+        jail_order(jail, ORDER_SIGNAL_EVERYONE, SIGCONT);
+}
+
+static void forward_stop(struct supervisor *supervisor, int number)
+{
+    if (is_ignored(number))
+        return;
+    supervisor->suspend_until = deadline_in(SUSPEND_WINDOW);
+    /* Without a terminal its group is orphaned, and the kernel would drop the milder signals. */
+    jail_order(&supervisor->jail, ORDER_SIGNAL_GROUP,
+               supervisor->plan.terminal.wanted ? SIGTSTP : SIGSTOP);
+}
+
+static void resume(struct supervisor *supervisor)
+{
+    terminal_take(&supervisor->plumbing.terminal);
+    terminal_copy_size(&supervisor->plumbing.terminal);
+    supervisor->stopped_by = 0;
+    supervisor->suspend_until = 0;
+    jail_order(&supervisor->jail, ORDER_SIGNAL_GROUP, SIGCONT);
+}
+
+static void forward(struct supervisor *supervisor, const struct signalfd_siginfo *received)
+{
+    int number = (int)received->ssi_signo;
+    bool from_kernel = received->ssi_code == SI_KERNEL;
+    /* Nothing tells a signal to our group from one to us alone; these are meant for a job. */
+    bool for_job = number == SIGINT || number == SIGQUIT || (from_kernel && number == SIGHUP);
+
+    supervisor->told_to_end |= asks_to_end(number);
+    if (number == SIGINT && from_kernel)
+        supervisor->interrupted = true;
+    if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU)
+        forward_stop(supervisor, number);
+    else if (number == SIGCONT)
+        resume(supervisor);
+    else if (number == SIGWINCH && from_kernel && supervisor->plan.terminal.wanted)
+        terminal_copy_size(&supervisor->plumbing.terminal);
+    else
+        jail_order(&supervisor->jail, for_job ? ORDER_SIGNAL_GROUP : ORDER_SIGNAL_PROGRAM, number);
+}
+
+/* Our own timer, children and failed writes are no news for the program. */
+static bool is_ours(const struct signalfd_siginfo *received)
+{
+    return received->ssi_code == SI_TIMER ||
+           (received->ssi_signo == SIGCHLD && received->ssi_code > 0) ||
+           (received->ssi_code == SI_USER && received->ssi_pid == (uint32_t)getpid());
+}
+
+static bool is_input_event(const struct signalfd_siginfo *received)
+{
+    return received->ssi_signo == SIGIO && received->ssi_code > 0;
+}
+
+bool signals_dispatch(struct supervisor *supervisor)
+{
+    struct signalfd_siginfo received[16];
+    ssize_t length = read(supervisor->signals, received, sizeof(received));
+    bool input_was_read = false;
+    struct request request;
+
+    for (ssize_t i = 0; i < length / (ssize_t)sizeof(*received); i++) {
+        /* One from a process may have swallowed the pipe's. */
+        input_was_read = input_was_read || received[i].ssi_signo == SIGIO;
+        if (request_decode(&received[i], &request))
+            obey(supervisor, request);
+        else if (!is_input_event(&received[i]) && !is_ours(&received[i]))
+            forward(supervisor, &received[i]);
+    }
+    return input_was_read;
+}
+
+int signals_ask_to_end(struct supervisor *supervisor)
+{
+    struct signalfd_siginfo received;
+    struct request request;
+
+    while (read(supervisor->signals, &received, sizeof(received)) == sizeof(received)) {
+        int number = (int)received.ssi_signo;
+
+        if (request_decode(&received, &request) && request.signal) {
+            number = request.signal;
+            sigaddset(&supervisor->requested, number);
+        }
+        if (asks_to_end(number) && !is_ignored(number))
+            return number;
+    }
+    return 0;
+}
+
+/* While we are stopped nothing is relayed or timed, so the program's word alone must not
+ * stop a run that has a limit on its time. */
+static bool may_follow_stop(const struct supervisor *supervisor)
+{
+    const struct policy *policy = supervisor->policy;
+
+    if (supervisor->limited)
+        return false;
+    return now() < supervisor->suspend_until ||
+           (supervisor->plan.terminal.wanted && !policy->timeout.value && !policy->cpu_time.value &&
+            !sigismember(&supervisor->requested, supervisor->stopped_by));
+}
+
+static void suspend(struct supervisor *supervisor, int number, bool whole_job)
+{
+    struct terminal *terminal = &supervisor->plumbing.terminal;
+
+    terminal_release(terminal);
+    suffer(number, whole_job);
+    resume(supervisor);
+}
+
+/* The program has reached for its terminal from the background. */
+static void give_terminal(struct supervisor *supervisor)
+{
+    struct terminal *terminal = &supervisor->plumbing.terminal;
+
+    terminal->wanted = true;
+    terminal_take(terminal);
+    if (!terminal->taken && may_follow_stop(supervisor)) {
+        suffer(supervisor->stopped_by, false);
+        terminal_take(terminal);
+    }
+}
+
+void signals_follow_program(struct supervisor *supervisor)
+{
+    struct terminal *terminal = &supervisor->plumbing.terminal;
+    struct jail_terminal *inner = &supervisor->plan.terminal;
+    bool reaching = inner->wanted && !inner->foreground &&
+                    (supervisor->stopped_by == SIGTTIN || supervisor->stopped_by == SIGTTOU);
+
+    if (terminal->hung_up)
+        jail_order(&supervisor->jail, ORDER_SIGNAL_GROUP, SIGHUP);
+    if (terminal->suspend_typed) {
+        supervisor->suspend_until = deadline_in(SUSPEND_WINDOW);
+        supervisor->suspend_job = true;
+    }
+    terminal->hung_up = terminal->suspend_typed = false;
+
+    if (reaching && !terminal->wanted)
+        give_terminal(supervisor);
+    if (terminal->taken && !inner->foreground) {
+        inner->foreground = true;
+        jail_order(&supervisor->jail, ORDER_FOREGROUND, 0);
+        resume(supervisor);
+    } else if (supervisor->stopped_by && !reaching && may_follow_stop(supervisor)) {
+        bool typed = supervisor->suspend_job && now() < supervisor->suspend_until;
+
+        supervisor->suspend_job = false;
+        suspend(supervisor, SIGTSTP, typed);
+    }
+}
+
+void signals_repeat_interrupt(const struct supervisor *supervisor)
+{
+    const struct ending *ending = &supervisor->outcome.ending;
+    bool typed = supervisor->plumbing.terminal.interrupt_typed;
+
+    if (ending->verdict == VERDICT_SIGNALED && ending->signal == SIGINT &&
+        (typed || supervisor->interrupted))
+        suffer(SIGINT, typed);
+}

@@ -1,0 +1,94 @@
+/* The state of one run, and the parts of the supervisor that share it. Private to supervise/. */
+#pragma once
+
+#include <sys/signalfd.h>
+
+#include "state/record.h"
+#include "supervise/outcome.h"
+#include "supervise/plumbing.h"
+
+/* Samples of the sandbox's CPU time. */
+struct cpu_meter {
+    usec_t last, lost;
+    usec_t next_sample;
+};
+
+struct supervisor {
+    const struct policy *policy;
+    const struct engine *engine;
+    char id[SANDBOX_ID_LENGTH + 1];
+    char hostname[65];
+
+    struct state *state;
+    struct record *record;
+    struct identity identity;
+    struct view view;
+    struct cgroup *cgroup;
+    struct jail_plan plan;
+    struct jail jail;
+    struct plumbing plumbing;
+    int signals; /* a signalfd for all of them */
+    int proc;    /* the sandbox's /proc, once it runs */
+
+    /* Deadlines, or NEVER. */
+    usec_t time_is_up;
+    usec_t kill_at;    /* the grace after TERM is over */
+    usec_t abandon_at; /* init should have ended by now */
+    struct cpu_meter cpu;
+
+    bool limited; /* outcome.ending.verdict is that of a limit */
+    bool failed;  /* outcome.error says why */
+    bool ended;   /* init has sent the program's wait status */
+    int wait_status;
+    usec_t began;
+
+    sigset_t requested;   /* the signals that sbx-kill has sent */
+    bool interrupted;     /* by the terminal */
+    bool told_to_end;     /* a signal that usually ends a program has come, from anyone */
+    bool suspend_job;     /* the suspend key did not reach the rest of the caller's job */
+    int stopped_by;       /* the signal that the program is stopped by, or 0 */
+    usec_t suspend_until; /* the user has asked for a stop, and one may come until then */
+
+    struct outcome outcome;
+};
+
+/* prepare.c: everything up to the start of init. */
+int supervisor_prepare(struct supervisor *supervisor, struct error *error);
+
+/* limits.c */
+void limits_plan(struct supervisor *supervisor);
+int limits_apply(struct supervisor *supervisor, struct error *error);
+void limits_start_clocks(struct supervisor *supervisor);
+usec_t limits_next_deadline(const struct supervisor *supervisor);
+
+/* Ends the run if a limit has been reached. */
+void limits_check(struct supervisor *supervisor, bool memory_event);
+
+/* After the last process: fills in what was used, and notes a limit that went unseen. */
+void limits_settle(struct supervisor *supervisor, const struct rusage *usage);
+
+/* Kills every process of the sandbox. */
+void supervisor_kill(struct supervisor *supervisor);
+
+/* signals.c: blocks every signal, noting what the program is to inherit. */
+int signals_take_over(struct supervisor *supervisor, struct error *error);
+
+/* Acts on the signals that have come. Returns whether the program has read from its input. */
+bool signals_dispatch(struct supervisor *supervisor);
+
+/* After the sandbox's end: the first signal that has come to end the runner too, or 0. */
+int signals_ask_to_end(struct supervisor *supervisor);
+
+/* Stops with the program, and hands it the terminal, as job control calls for. */
+void signals_follow_program(struct supervisor *supervisor);
+
+/* If Ctrl-C has killed the program, it kills the runner and its job too, so that a calling
+ * loop ends. Otherwise it returns. */
+void signals_repeat_interrupt(const struct supervisor *supervisor);
+
+/* watch.c: the event loop, from the start of init until the output has been delivered. */
+void supervisor_watch(struct supervisor *supervisor);
+
+/* verbose.c */
+void verbose_plan(const struct supervisor *supervisor);
+void verbose_outcome(const struct supervisor *supervisor);

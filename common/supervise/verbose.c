@@ -1,0 +1,49 @@
+/* --verbose */
+#include "base/units.h"
+#include "cli/message.h"
+#include "supervise/supervisor.h"
+#include "view/plan.h"
+
+void verbose_plan(const struct supervisor *supervisor)
+{
+    const struct identity *identity = &supervisor->identity;
+    const struct strings *cgroups = cgroup_paths(supervisor->cgroup);
+    const struct view *view = &supervisor->view;
+
+    say("sandbox %s, tier %s", supervisor->id, supervisor->engine->tier);
+    say("uid %u inside, %u on the host", identity->uid, identity->host_uid);
+    for (size_t i = 1; i < view->count; i++) {
+        AUTO_FREE char *line = node_describe(&view->nodes[i]);
+
+        say("%s", line);
+    }
+    if (view->git_search_cut)
+        say("a --rw folder is too large to search whole: a .git deep in it stays writable");
+    for (size_t i = 0; cgroups && i < cgroups->count; i++)
+        say("cgroup %s", cgroups->items[i]);
+    say("running %s in %s", supervisor->plan.launch.path, view->start);
+}
+
+static const char *yes_or_no(bool value)
+{
+    return value ? "yes" : "no";
+}
+
+void verbose_outcome(const struct supervisor *supervisor)
+{
+    const struct outcome *outcome = &supervisor->outcome;
+    const struct enforced *enforced = &outcome->enforced;
+    AUTO_FREE char *memory = format_size(enforced->memory);
+    AUTO_FREE char *disk = format_size(enforced->disk);
+
+    if (!outcome->started)
+        return;
+    say("in force: seccomp %s, landlock %s, sockets %s; memory %s, pids %ju, disk %s (0 is no "
+        "limit)",
+        yes_or_no(enforced->seccomp), yes_or_no(enforced->walls.landlock),
+        yes_or_no(enforced->walls.sockets), memory, (uintmax_t)enforced->pids, disk);
+    say("%s, status %d: %.3f s wall, %.3f s CPU, %.1f MiB peak",
+        verdict_name(outcome->ending.verdict), outcome_status(outcome),
+        (double)outcome->wall / SECOND, (double)outcome->cpu / SECOND,
+        (double)outcome->peak_memory / (1 << 20));
+}

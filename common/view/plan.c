@@ -1,0 +1,81 @@
+#include "view/plan.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "view/stages.h"
+
+int view_plan(struct view *view, const struct view_request *request, struct error *error)
+{
+    const struct policy *policy = request->policy;
+    AUTO_FREE char *cwd = getcwd(NULL, 0);
+
+    view_make(view, NODE_FOLDER, FROM_SANDBOX, "/", NULL);
+    add_sandbox_folders(view);
+    if (!policy->rootfs)
+        add_system_folders(view);
+    else if (add_rootfs(view, policy->rootfs, error) < 0)
+        return -1;
+    add_home(view, request);
+    if (!policy->rootfs)
+        add_config(view, request);
+    if (add_grants(view, &policy->grants, error) < 0)
+        return -1;
+
+    if (request->implicit_grants && !policy->no_cwd && cwd)
+        add_cwd(view, request, cwd);
+    if (request->implicit_grants && !policy->no_toolchains && !policy->rootfs)
+        add_toolchains(view, request);
+    if (policy->network == NETWORK_HOST)
+        add_resolver(view);
+    return 0;
+}
+
+/* Where the current folder is to be found inside, or NULL. */
+static char *find_cwd(const struct view *view)
+{
+    AUTO(place_free) struct place place = {0};
+    AUTO_FREE char *cwd = getcwd(NULL, 0);
+
+    if (!cwd)
+        return NULL;
+    if (view_resolve(view, cwd, &place) == 0 && S_ISDIR(place.type)) {
+        enum node_origin origin = view_cover(view, place.path)->origin;
+
+        if (origin == FROM_CWD || origin == FROM_GRANT || view_shows(view, cwd))
+            return take_pointer(&cwd);
+    }
+    return NULL;
+}
+
+int view_finish(struct view *view, const struct view_request *request, struct error *error)
+{
+    const struct policy *policy = request->policy;
+
+    protect_repositories(view);
+    if (protect_own_files(view, request, error) < 0 ||
+        hide_paths(view, &policy->hidden, error) < 0 || make_mount_points(view, error) < 0)
+        return -1;
+    pin_parents(view);
+    view->start = policy->chdir ? xstrdup(policy->chdir) : find_cwd(view) ?: xstrdup(view->home);
+    return 0;
+}
+
+char *node_describe(const struct node *node)
+{
+    static const char *const kinds[] = {
+        [NODE_BIND] = "ro",       [NODE_FOLDER] = "folder", [NODE_FILE] = "file",
+        [NODE_LINK] = "link",     [NODE_PROC] = "proc",     [NODE_PTS] = "devpts",
+        [NODE_PRIVATE] = "tmpfs",
+    };
+    const char *kind = node->origin == FROM_HIDING ? "hidden" : kinds[node->kind];
+
+    if (node->kind == NODE_LINK)
+        return xasprintf("%-6s %s -> %s", kind, node->path, node->source);
+    if (node->kind == NODE_BIND && node->writable)
+        kind = S_ISCHR(node->type) || S_ISBLK(node->type) ? "device" : "rw";
+    if (node->kind == NODE_BIND && !streq(node->source, node->path))
+        return xasprintf("%-6s %s from %s", kind, node->path, node->source);
+    return xasprintf("%-6s %s", kind, node->path);
+}

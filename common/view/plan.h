@@ -1,0 +1,30 @@
+/* From a policy to its view. */
+#pragma once
+
+#include "base/error.h"
+#include "policy/policy.h"
+#include "view/view.h"
+
+struct view_request {
+    const struct policy *policy;
+    bool implicit_grants; /* the current folder and the toolchains, unless the policy says no */
+
+    /* The account inside. */
+    const char *user;
+    uid_t uid;
+    gid_t gid;
+    const char *hostname;
+
+    const char *account_home; /* the caller's, from the user database; may be NULL */
+    const char *state_folder;
+};
+
+/* Plans what is shown. An engine may add to the view before view_finish(). */
+int view_plan(struct view *view, const struct view_request *request, struct error *error);
+
+/* Applies what is hidden and protected, makes room for every mount point, and chooses
+ * the folder to start in. */
+int view_finish(struct view *view, const struct view_request *request, struct error *error);
+
+/* One line about a node, for --verbose. */
+char *node_describe(const struct node *node);

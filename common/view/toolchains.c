@@ -1,0 +1,200 @@
+/* The toolchains that the caller's PATH points into.
+ *
+ * A toolchain is known by its layout, and only after links are resolved. PATH may point
+ * into a project that an earlier sandbox wrote to, so neither a link nor a setting found
+ * there can make us show a folder that is not itself laid out as a toolchain. */
+#include <glob.h>
+#include <stdlib.h>
+
+#include "base/path.h"
+#include "view/stages.h"
+
+/* Lists are words with spaces between them, and paths are relative to the root: the
+ * folder above the one on PATH. */
+struct toolchain {
+    const char *folder;   /* its name on PATH */
+    const char *marker;   /* a pattern that matches something in this kind of root */
+    const char *parts;    /* what to show; NULL: the whole root */
+    const char *variable; /* names the root */
+    const char *needs;    /* a program whose own toolchain is needed too */
+    bool rustup;          /* needs RUSTUP_HOME */
+};
+
+/* Roots that other software shares, such as ~/.local, are shown in parts. */
+#define PREFIX_PARTS "bin lib lib64 libexec include"
+
+static const struct toolchain toolchains[] = {
+    {"shims", .marker = "libexec/pyenv", .variable = "PYENV_ROOT"},
+    {"shims", .marker = "libexec/rbenv", .variable = "RBENV_ROOT"},
+    {"shims", .marker = "versions"}, /* their relatives, and copies from a package manager */
+    {"shims", .marker = "installs"}, /* asdf, mise */
+    {"bin", .marker = "pyvenv.cfg", .needs = "bin/python"},
+    {"bin", .marker = "conda-meta"},
+    {"condabin", .marker = "conda-meta"},
+    {"bin", .marker = "bin/rustup", "bin registry git", "CARGO_HOME", .rustup = true},
+    {"bin", .marker = "bin/cargo", "bin lib registry git", .rustup = true},
+    {"bin", .marker = "pkg/tool"},               /* Go itself */
+    {"bin", .marker = "pkg/mod", "bin pkg/mod"}, /* GOPATH */
+    {"bin", .marker = "lib/modules"},            /* a JDK */
+    {"bin", .marker = "lib/*.jar", "bin boot lib conf/logging"},
+    {"bin", .marker = "Cellar", PREFIX_PARTS " sbin opt share Cellar"},
+    {"bin", .marker = "bin/volta", .variable = "VOLTA_HOME"},
+    {"bin", .marker = "bin/bun", "bin"},
+    {"bin", .marker = "bin/deno", "bin"},
+    {"bin", .marker = "bin/ghcup", "bin ghc"},
+    {"bin", .marker = "include/node", PREFIX_PARTS},
+    {"bin", .marker = "lib/node_modules", PREFIX_PARTS},
+    {"bin", .marker = "lib/python3*/os.py", PREFIX_PARTS " ssl"},
+    {"bin", .marker = "lib/ruby", PREFIX_PARTS},
+};
+
+static const char credentials[] = ".condarc condarc condarc.d .mambarc pip.conf .npmrc etc/npmrc "
+                                  ".pypirc .netrc .env credentials credentials.toml .git/config";
+
+/* Passed on where set. Those that hold a path go only if it is visible. */
+static const char *const variables[] = {
+    "PYENV_ROOT",    "PYENV_VERSION", "RBENV_ROOT",       "RBENV_VERSION",
+    "NODENV_ROOT",   "GOENV_ROOT",    "ASDF_DIR",         "ASDF_DATA_DIR",
+    "MISE_DATA_DIR", "VIRTUAL_ENV",   "CONDA_PREFIX",     "CONDA_DEFAULT_ENV",
+    "NVM_DIR",       "NVM_BIN",       "RUSTUP_TOOLCHAIN", "GOROOT",
+    "GOPATH",        "JAVA_HOME",     "RUSTUP_HOME",      "CARGO_HOME",
+};
+
+static bool has_marker(const char *root, const char *marker)
+{
+    AUTO_FREE char *path = path_join(root, marker);
+    struct stat status;
+    glob_t found;
+
+    if (!strchr(marker, '*'))
+        return lstat(path, &status) == 0;
+    if (strpbrk(root, "*?[\\"))
+        return false;
+    bool matched = glob(path, GLOB_NOSORT, NULL, &found) == 0;
+
+    globfree(&found);
+    return matched;
+}
+
+/* Calls `act` on each of `words` that exists within `root`. One that a link leads out of
+ * the root is passed over. */
+static void for_each_part(struct view *view, const char *root, const char *words,
+                          void (*act)(struct view *, const struct place *))
+{
+    AUTO(strings_free) struct strings parts = strings_split(words, ' ');
+
+    for (size_t i = 0; i < parts.count; i++) {
+        AUTO(place_free) struct place host = {0};
+        AUTO_FREE char *path = path_join(root, parts.items[i]);
+        struct stat status;
+
+        if (lstat(path, &status) == 0 && host_resolve(path, &host) == 0 &&
+            path_under(host.path, root))
+            act(view, &host);
+    }
+}
+
+static void show_part(struct view *view, const struct place *host)
+{
+    if (S_ISDIR(host->type))
+        add_implicit(view, host, FROM_TOOLCHAIN);
+}
+
+static void hide_part(struct view *view, const struct place *host)
+{
+    if (view_cover(view, host->path)->origin == FROM_TOOLCHAIN)
+        hide_host_path(view, host->path, host->type);
+}
+
+static void set_variable(struct view *view, const char *name, const char *value)
+{
+    AUTO_FREE char *entry = xasprintf("%s=%s", name, value);
+
+    strings_set(&view->variables, entry);
+}
+
+/* Cargo's programs are proxies for the compilers that rustup keeps elsewhere. */
+static void add_rustup_home(struct view *view, const struct view_request *request)
+{
+    AUTO(place_free) struct place host = {0};
+    AUTO_FREE char *path = path_join(getenv("HOME") ?: "/", getenv("RUSTUP_HOME") ?: ".rustup");
+
+    if (host_resolve(path, &host) == 0 && !holds_home(request, host.path) &&
+        has_marker(host.path, "toolchains")) {
+        show_part(view, &host);
+        set_variable(view, "RUSTUP_HOME", path);
+    }
+}
+
+static const struct toolchain *recognise(const char *root, const char *folder)
+{
+    for (size_t i = 0; i < COUNT(toolchains); i++)
+        if (streq(toolchains[i].folder, folder) && has_marker(root, toolchains[i].marker))
+            return &toolchains[i];
+    return NULL;
+}
+
+static void add_from_folder(struct view *view, const struct view_request *request,
+                            const char *folder, bool with_needs);
+
+static void add_needed(struct view *view, const struct view_request *request, const char *root,
+                       const char *program)
+{
+    AUTO(place_free) struct place host = {0};
+    AUTO_FREE char *path = path_join(root, program);
+
+    if (host_resolve(path, &host) < 0)
+        return;
+    AUTO_FREE char *folder = path_parent(host.path);
+
+    add_from_folder(view, request, folder, false);
+    if (view_shows(view, folder))
+        view_mirror_links(view, &host);
+}
+
+static void add_from_folder(struct view *view, const struct view_request *request,
+                            const char *folder, bool with_needs)
+{
+    AUTO(place_free) struct place host = {0};
+
+    if (*folder != '/' || host_resolve(folder, &host) < 0)
+        return;
+    AUTO_FREE char *root = path_parent(host.path);
+
+    if (view_cover(view, host.path)->origin == FROM_SYSTEM)
+        view_mirror_links(view, &host);
+    if (streq(root, "/usr") || streq(root, "/usr/local"))
+        return;
+    const struct toolchain *kind = recognise(root, path_name(host.path));
+
+    if (!kind || holds_home(request, root))
+        return;
+    for_each_part(view, root, kind->parts ?: ".", show_part);
+    for_each_part(view, root, credentials, hide_part);
+    view_mirror_links(view, &host);
+    if (kind->variable)
+        set_variable(view, kind->variable, root);
+    if (kind->needs && with_needs)
+        add_needed(view, request, root, kind->needs);
+    if (kind->rustup)
+        add_rustup_home(view, request);
+}
+
+void add_toolchains(struct view *view, const struct view_request *request)
+{
+    AUTO(strings_free) struct strings folders = strings_split(getenv("PATH") ?: "", ':');
+    AUTO(strings_free) struct strings seen = {0};
+
+    for (size_t i = 0; i < folders.count; i++) {
+        if (!strings_contain(&seen, folders.items[i]))
+            add_from_folder(view, request, folders.items[i], true);
+        strings_add(&seen, folders.items[i]);
+    }
+    for (size_t i = 0; i < COUNT(variables); i++) {
+        AUTO(place_free) struct place inside = {0};
+        const char *value = getenv(variables[i]);
+
+        if (value && (*value != '/' || (view_resolve(view, value, &inside) == 0 && inside.type)))
+            set_variable(view, variables[i], value);
+    }
+}

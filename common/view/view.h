@@ -1,0 +1,105 @@
+/* The file view: everything that a sandbox sees, as plain data.
+ *
+ * A view is planned in the supervisor, where it can be asked questions, and mounted later
+ * by the jail. No path in it passes through a symbolic link, so the jail refuses any link
+ * that it meets: one that appeared in between fails the run instead of moving a mount. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+#include "base/strings.h"
+
+enum node_kind {
+    NODE_BIND,    /* the host's `source` */
+    NODE_FOLDER,  /* read-only, and empty but for the nodes beneath it */
+    NODE_FILE,    /* read-only, holding the text `source` */
+    NODE_LINK,    /* a symbolic link to `source` */
+    NODE_PRIVATE, /* a folder in the private writable space */
+    NODE_PROC,
+    NODE_PTS,
+};
+
+enum node_origin {
+    FROM_SANDBOX, /* /dev, /proc, /sys, /tmp, the home folder */
+    FROM_SYSTEM,  /* /usr and its kin, or the root that replaces them */
+    FROM_CONFIG,  /* the chosen parts of /etc */
+    FROM_TOOLCHAIN,
+    FROM_CWD,
+    FROM_GRANT,
+    FROM_PROTECTION, /* keeps a part of a grant from being changed or moved */
+    FROM_HIDING,
+};
+
+struct node {
+    enum node_kind kind;
+    enum node_origin origin;
+    char *path;
+    char *source;
+    mode_t type; /* S_IFDIR and the like */
+    bool writable;
+
+    /* When root is the caller: the program is to act as this owner here. Without `owned`
+     * it has only the rights of a stranger. */
+    bool owned;
+    uid_t uid;
+    gid_t gid;
+};
+
+struct view {
+    struct node *nodes; /* a folder comes before what is beneath it; the first is "/" */
+    size_t count;
+
+    char *home;               /* the value of $HOME */
+    char *start;              /* the folder that the program starts in */
+    struct strings variables; /* NAME=VALUE that the toolchains need */
+    bool git_search_cut;      /* a writable grant was too large to search to its end */
+};
+
+/* Where a path leads. */
+struct place {
+    char *path;           /* the same path without links */
+    char *host;           /* the host's file that is seen there, or NULL */
+    mode_t type;          /* 0 if nothing is there */
+    struct strings links; /* the paths of the links on the way */
+};
+
+void place_free(struct place *place);
+
+/* Adds a copy of `node`, in place of any at its path. Pointers to nodes go stale. */
+void view_put(struct view *view, struct node node);
+
+/* Short for view_put() of a node that is no bind. */
+void view_make(struct view *view, enum node_kind kind, enum node_origin origin, const char *path,
+               const char *source);
+
+void view_remove(struct view *view, size_t index);
+void view_free(struct view *view);
+
+/* The node at `path`, or NULL. */
+const struct node *view_find(const struct view *view, const char *path);
+
+/* The deepest node at or above `path`. */
+const struct node *view_cover(const struct view *view, const char *path);
+
+/* The deepest node above `node`, which is not the root. */
+const struct node *view_parent(const struct view *view, const struct node *node);
+
+bool view_has_beneath(const struct view *view, const char *path);
+
+/* Adds a bind of what lies at `rest` within the bind `whole`, with the same rights. */
+void view_put_part(struct view *view, struct node whole, const char *rest, mode_t type);
+
+/* Follows an absolute path as the sandbox will. A missing end is no failure: it gives
+ * type 0. Returns -1 with errno for a loop, a file in the middle or a closed folder. */
+int view_resolve(const struct view *view, const char *path, struct place *place);
+
+/* The same on the host, where a missing end gives ENOENT. */
+int host_resolve(const char *path, struct place *place);
+
+/* Whether `path` leads to the same host file inside as outside. */
+bool view_shows(const struct view *view, const char *path);
+
+/* Repeats inside the links on the way to a host file, so that the path works there as
+ * it was spelled. */
+void view_mirror_links(struct view *view, const struct place *host);
