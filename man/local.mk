@@ -1,0 +1,28 @@
+# A tool's page and its completions are made from its option table, by a generator that is
+# linked with the tool's own object. A new tool needs its name here and a generator below.
+tools = sbx-run sbx-ls sbx-kill
+
+describe_sources = \
+	build-aux/describe-man.c \
+	build-aux/describe-shells.c \
+	build-aux/describe.c \
+	build-aux/describe.h
+describers = $(tools:%=build-aux/describe-%$(EXEEXT))
+
+noinst_PROGRAMS += build-aux/describe-sbx-run build-aux/describe-sbx-ls build-aux/describe-sbx-kill
+build_aux_describe_sbx_run_SOURCES = cmd/sbx-run.c $(describe_sources)
+build_aux_describe_sbx_ls_SOURCES = cmd/sbx-ls.c $(describe_sources)
+build_aux_describe_sbx_kill_SOURCES = cmd/sbx-kill.c $(describe_sources)
+
+man1_MANS = $(tools:%=%D%/%.1)
+man_templates = $(tools:%=%D%/%.1.in)
+
+$(man1_MANS): $(describers) $(man_templates)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+	build-aux/describe-$$(basename $@ .1) man <$(srcdir)/$@.in >$@.tmp && mv $@.tmp $@
+
+EXTRA_DIST += $(man_templates)
+CLEANFILES += $(man1_MANS)
+
+dist_man_MANS = \
+	%D%/sbx-policy.5

@@ -50,12 +50,6 @@ static void print_option(const struct cli_option *option)
     AUTO_FREE char *text = choices ? xasprintf("%s (%s)", option->help, choices) : NULL;
 
     print_row(label, text ?: option->help);
-    if (option->dash_form) {
-        AUTO_FREE char *form = xasprintf("  -%s", option->argument);
-        AUTO_FREE char *same = xasprintf("the same as --%s %s", option->name, option->argument);
-
-        print_row(form, same);
-    }
 }
 
 static void print_group(const struct option_group *group)

@@ -49,7 +49,7 @@ static void refuse_key(const struct loader *loader, const char *key, struct erro
         if (is_policy_key(*option))
             strings_add(&known, (*option)->name);
     fail(error, "unknown key '%s'", key);
-    if (!suggest_nearest(error, key, &known, ""))
+    if (!suggest_nearest(error, key + strspn(key, "-"), &known, ""))
         error_remedy(error, "the keys are the long options in --help");
 }
 
