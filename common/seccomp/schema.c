@@ -100,6 +100,7 @@ int schema_choice(const struct json *value, const char *what, const struct choic
                   uint32_t *chosen, struct error *error)
 {
     AUTO(strings_free) struct strings known = {0};
+    const char *example = choices->name;
 
     for (; choices->name; choices++) {
         if (streq(choices->name, value->text)) {
@@ -110,6 +111,6 @@ int schema_choice(const struct json *value, const char *what, const struct choic
     }
     fail_at(error, value, "unknown %s '%.80s'", what, value->text);
     if (!suggest_nearest(error, value->text, &known, ""))
-        error_remedy(error, "expected one such as %s", known.items[0]);
+        error_remedy(error, "expected one such as %s", example);
     return -1;
 }
