@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <net/if.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -16,6 +15,7 @@
 #include "base/text.h"
 #include "jail/labels.h"
 #include "jail/landlock.h"
+#include "jail/network.h"
 #include "jail/privileges.h"
 #include "jail/proc.h"
 #include "jail/root.h"
@@ -28,31 +28,19 @@ struct init {
     int proc;
     int children;
     struct stdio stdio;
+    struct network_maker network;
     struct packet packet; /* what the supervisor will be told */
 };
-
-static int raise_loopback(void)
-{
-    AUTO_CLOSE int handle = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-
-    return handle < 0 ? -1 : ioctl(handle, SIOCSIFFLAGS, &request);
-}
 
 /* The first use of the new user namespace's capabilities, which a security module may deny. */
 static int make_namespaces(const struct jail_plan *plan, struct error *error)
 {
-    bool own_network = plan->policy->network != NETWORK_HOST;
-    int flags = CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWCGROUP;
-
-    if (unshare(flags | (own_network ? CLONE_NEWNET : 0)) < 0)
+    if (unshare(CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWCGROUP) < 0)
         return fail_errno(error, "cannot create namespaces");
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_errno(error, "cannot mount in the user namespace");
     if (sethostname(plan->hostname, strlen(plan->hostname)) < 0)
         return fail_errno(error, "cannot set the host name");
-    if (own_network && raise_loopback() < 0)
-        return fail_errno(error, "cannot bring up the loopback interface");
     return 0;
 }
 
@@ -170,10 +158,13 @@ static int prepare_to_serve(struct init *init, struct error *error)
 static int build(struct init *init, bool in_cgroup, struct error *error)
 {
     struct jail_plan *plan = init->plan;
+    bool own_network = plan->policy->network != NETWORK_HOST;
 
     /* With the caller's ids, which reach files that the program's may not. */
     if (cgroup_join(plan->cgroup, in_cgroup, error) < 0)
         return -1;
+    if (own_network)
+        network_begin(&init->network);
     if (make_namespaces(plan, error) < 0) {
         init->packet.value = 1;
         return -1;
@@ -186,6 +177,7 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
     init->proc = proc_open(error);
     if (init->proc < 0 || labels_request(plan->policy, init->proc, error) < 0 ||
         limit_tasks(init, error) < 0 || mount_view(init, error) < 0 ||
+        (own_network && network_enter(&init->network, error) < 0) ||
         stdio_install(&init->stdio, plan, error) < 0 || privileges_drop(plan, error) < 0)
         return -1;
     init->packet.walls.landlock = landlock_available();

@@ -11,6 +11,8 @@ common_libsbx_a_SOURCES += \
 	%D%/labels.h \
 	%D%/landlock.c \
 	%D%/landlock.h \
+	%D%/network.c \
+	%D%/network.h \
 	%D%/privileges.c \
 	%D%/privileges.h \
 	%D%/proc.c \

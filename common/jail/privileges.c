@@ -1,22 +1,20 @@
 #include "jail/privileges.h"
 
-#include <errno.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 
 #include "jail/landlock.h"
 
-/* The bounding set is walked until the kernel objects, as it may know more than we do. */
 static int limit_capabilities(uint64_t kept)
 {
     cap_t set = cap_init();
     int result = set ? 0 : -1;
 
-    for (cap_value_t number = 0; result == 0 && number < 64; number++) {
+    for (cap_value_t number = 0; result == 0 && number < cap_max_bits(); number++) {
         if (kept & UINT64_C(1) << number)
             result = cap_set_flag(set, CAP_PERMITTED, 1, &number, CAP_SET);
-        else if (cap_drop_bound(number) < 0 && errno != EINVAL)
-            result = -1;
+        else
+            result = cap_drop_bound(number);
     }
     if (result == 0)
         result = cap_fill(set, CAP_EFFECTIVE, CAP_PERMITTED) < 0 ? -1 : cap_set_proc(set);

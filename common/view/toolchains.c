@@ -102,7 +102,9 @@ static void show_part(struct view *view, const struct place *host)
 
 static void hide_part(struct view *view, const struct place *host)
 {
-    if (view_cover(view, host->path)->origin == FROM_TOOLCHAIN)
+    enum node_origin origin = view_cover(view, host->path)->origin;
+
+    if (origin == FROM_TOOLCHAIN || origin == FROM_SYSTEM)
         hide_host_path(view, host->path, host->type);
 }
 
