@@ -16,7 +16,7 @@ noinst_LIBRARIES = common/libsbx.a
 common_libsbx_a_SOURCES =
 nodist_common_libsbx_a_SOURCES =
 CLEANFILES =
-EXTRA_DIST =
+EXTRA_DIST = HACKING GNUmakefile setup build-aux/packages build-aux/lint-packages
 
 include common/base/local.mk
 include common/cli/local.mk
