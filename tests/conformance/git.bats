@@ -1,0 +1,89 @@
+# Repositories: the host's git runs what it finds in .git, so a sandbox must not change it.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+
+load runner
+
+git_as_tester=(git -c user.name=Tester -c user.email=tester@example.org)
+
+# repository FOLDER
+repository() {
+    need git
+    git init -q "$1"
+    "${git_as_tester[@]}" -C "$1" commit -q --allow-empty -m first
+}
+
+@test "git reads a repository in the current folder" {
+    repository .
+    touch new
+    run -0 sandbox sh -ec 'git log --format=%s; git status --short'
+    same "$output" $'first\n?? new'
+}
+
+@test "under -w .git is wholly read-only" {
+    repository .
+    sandbox -w touch file
+    for path in .git/config .git/hooks/pre-commit .git/objects/new .git/new; do
+        read_only -w touch "$path"
+    done
+}
+
+@test "under -w .git cannot be renamed or removed" {
+    repository .
+    run ! sandbox -w mv .git old
+    run ! sandbox -w rm -rf .git
+    same "$(ls -A) $(git log --format=%s)" ".git first"
+}
+
+@test "a repository deeper in a writable grant is protected, and cannot be swapped" {
+    repository vendor/library
+    sandbox -w touch vendor/library/file
+    read_only -w touch vendor/library/.git/config
+    run ! sandbox -w mv vendor old
+    run ! sandbox -w mv vendor/library vendor/old
+}
+
+@test ".git is protected in a grant with another destination" {
+    repository "$OUTSIDE"
+    read_only --rw "$OUTSIDE:/src" touch /src/.git/config
+}
+
+@test ".git is writable when granted by name" {
+    repository .
+    sandbox -w --rw .git "${git_as_tester[@]}" commit -q --allow-empty -m second
+    sandbox --rw .git -w "${git_as_tester[@]}" commit -q --allow-empty -m third
+    same "$(git log --format=%s | xargs)" "third second first"
+}
+
+@test "a .git that is a link is kept, with what it points to" {
+    repository .
+    mv .git store
+    ln -s store .git
+    read_only -w touch store/config
+    run ! sandbox -w rm .git
+    [[ -L .git ]]
+}
+
+@test "in a worktree the .git file is kept, and git works once its folder is granted" {
+    repository "$OUTSIDE"
+    git -C "$OUTSIDE" worktree add -q "$PWD/tree"
+    cd tree
+    run ! sandbox -w sh -c 'echo "gitdir: elsewhere" >.git || rm .git'
+    run ! sandbox git log
+    same "$(sandbox --ro "$OUTSIDE/.git" git log --format=%s)" first
+}
+
+@test "a killed run leaves no placeholder in an empty folder or in a worktree" {
+    repository "$OUTSIDE"
+    git -C "$OUTSIDE" worktree add -q "$PWD/tree"
+    mkdir empty
+    for folder in "$PWD/empty" "$PWD/tree"; do
+        cd "$folder"
+        before=$(ls -A)
+        start -w sh -c "echo ready; sleep $LONG"
+        same "$(ls -A)" "$before"
+        kill -KILL "$RUNNER_PID"
+        finish 137
+        same "$(ls -A)" "$before"
+    done
+    same "$(git status --short)" ""
+}

@@ -1,0 +1,157 @@
+# What only the process tier does. The rest of sbx-run is in conformance/.
+# shellcheck disable=SC2016,SC2034,SC2154
+
+SBX_RUNNER=sbx-run
+load conformance/runner
+
+# The pid on the host of the process that runs `sleep $LONG`.
+sleeper() {
+    pgrep -xf "sleep $LONG"
+}
+
+@test "the report names the tier and its walls" {
+    reported true
+    report_has '.tier == "process" and .enforced.seccomp and (.enforced.landlock | type) == "boolean"'
+}
+
+@test "the kernel is the host's" {
+    same "$(sandbox uname -srm) $(sandbox nproc)" "$(uname -srm) $(nproc)"
+}
+
+@test "the program has namespaces of its own, and --net host shares only the network" {
+    for kind in user mnt pid net uts ipc cgroup; do
+        inside=$(sandbox readlink /proc/self/ns/$kind)
+        not same "$inside" "$(readlink /proc/self/ns/$kind)"
+    done
+    same "$(sandbox --net host readlink /proc/self/ns/net)" "$(readlink /proc/self/ns/net)"
+}
+
+@test "the host's cgroup paths and mounts do not show" {
+    same "$(sandbox cut -d: -f3 /proc/self/cgroup | sort -u)" /
+    run -0 sandbox cut -d' ' -f5 /proc/self/mountinfo
+    lacks "$output" /sys/fs
+}
+
+@test "the program is not PID 1, and leads a group in a session inside" {
+    run -0 sandbox sh -c 'cut -d" " -f1,5,6 /proc/$$/stat'
+    read -r pid group session <<<"$output"
+    ((pid > 1 && group == pid && session > 0))
+}
+
+@test "a seccomp filter forbids new namespaces and mounts, with --root too" {
+    same "$(sandbox awk '/^Seccomp:/ { print $2 }' /proc/self/status)" 2
+    for option in --no-cwd --root; do
+        run -1 sandbox $option unshare --user true
+        run ! sandbox $option mount -t tmpfs none /tmp
+    done
+}
+
+@test "--root has only the capabilities for files, ids and signals" {
+    run -0 sandbox --root awk '/^Cap(Eff|Bnd)|^NoNewPrivs/ { print $2 }' /proc/self/status
+    same "${lines[*]}" "00000000000000fb 00000000000000fb 1"
+}
+
+@test "/proc is masked" {
+    run -0 sandbox --root sh -c 'for file in kcore keys timer_list kmsg; do
+        timeout 1 head -c 1 /proc/$file; done 2>/dev/null; ls -A /proc/acpi /sys/firmware 2>/dev/null |
+        grep -v :; :'
+    same "$output" ""
+}
+
+@test "init shows neither its binary, its memory nor its descriptors" {
+    for option in --no-cwd --root; do
+        run -0 sandbox $option sh -c 'test -d /proc/1 || exit 0
+            for name in exe mem environ fd/0 fd/3 cwd root; do
+                (: </proc/1/$name) 2>/dev/null && echo $name; done; :'
+        same "$output" ""
+    done
+}
+
+@test "the program cannot end or stop init, and so escape its limits" {
+    for option in --no-cwd --root; do
+        run -3 sandbox $option sh -c 'for s in TERM INT HUP USR1 STOP KILL; do kill -s $s 1; done
+            sleep 0.1; exit 3'
+        run -124 sandbox $option -t 0.3 sh -c "kill -STOP 1; kill -STOP -1; sleep $LONG"
+    done
+    was_prompt
+}
+
+@test "killing init from the host ends the run, and not as a success" {
+    start sh -c "echo ready; exec sleep $LONG"
+    wait_until sleeper
+    kill -KILL "$(ps -o ppid= "$(sleeper)")"
+    wait_until not kill -0 "$RUNNER_PID"
+    not wait "$RUNNER_PID"
+    no_survivor
+    report_has '.verdict != "exited"'
+}
+
+@test "root's program has an unprivileged uid and no groups on the host" {
+    need_root
+    start --root sh -c "echo ready; exec sleep $LONG"
+    wait_until sleeper
+    run -0 grep -E '^(Uid|Gid|Groups):' "/proc/$(sleeper)/status"
+    not grep -w 0 <<<"$output"
+}
+
+@test "System V objects end with their sandbox" {
+    run -0 sandbox sh -c 'ipcmk -Q >/dev/null; tail -n +2 /proc/sysvipc/msg | wc -l'
+    same "$output" 1
+    same "$(sandbox tail -n +2 /proc/sysvipc/msg)" ""
+}
+
+@test "the process cap is 4096 by default" {
+    limit=$(ulimit -Hu)
+    [[ $limit == unlimited ]] || ((limit > 5000)) || skip "the caller's own limit is lower"
+    same "$(sandbox --ro "$TOOLS" "$TOOLS/consume.py" threads 4200)" 4095
+}
+
+@test "a mount made on the host during a run does not appear writable inside" {
+    need_root
+    need_mounts
+    mkdir sub
+    mkfifo "$OUTSIDE"/{go,ready}
+    run -0 with_mounts 'mount --make-rshared /' env R="${RUNNER[*]}" sh -c '
+        $R sh -c "echo; read -r _; touch sub/x 2>/dev/null" <>"$0/go" >"$0/ready" &
+        read -r _ <"$0/ready"; mount -t tmpfs none sub
+        echo >"$0/go"; wait $!; echo $?; ls sub' "$OUTSIDE"
+    same "$output" 1
+}
+
+@test "a sandbox's mounts do not spread to the caller" {
+    need_mounts
+    with_mounts 'mount --make-rshared /' env R="${RUNNER[*]}" bash -ec '
+        before=$(cat /proc/self/mountinfo); $R -w --tmpfs /scratch true
+        [[ $(cat /proc/self/mountinfo) == "$before" ]]'
+}
+
+@test "with /proc masked as in a container, the run works or names the cause" {
+    need_mounts
+    run with_mounts 'mount --bind /dev/null /proc/version' "${RUNNER[@]}" echo ran
+    if ((status == 0)); then
+        same "$output" ran
+    else
+        same "$status" 125
+        contains "$output" /proc
+        contains "$output" --security-opt
+    fi
+}
+
+@test "where user namespaces are used up, the message names the setting" {
+    unshare --map-root-user true || skip "cannot make a user namespace"
+    # The setting belongs to the namespace made here.
+    run -125 bounded unshare --map-root-user sh -ec 'echo 1 >/proc/sys/user/max_user_namespaces
+        exec unshare --map-user 1000 --map-group 1000 "$@"' sh "${RUNNER[@]}" --best-effort true
+    contains "$output" max_user_namespaces
+}
+
+@test "as root of a user namespace with a single id, the run works" {
+    unshare --map-root-user true || skip "cannot make a user namespace"
+    run -0 bounded unshare --map-root-user "${RUNNER[@]}" -w touch file
+    [[ -O file ]]
+}
+
+@test "a runner inside a sandbox stops with 125 and says why" {
+    run -125 sandbox --ro "${RUNNER[0]}" "${RUNNER[@]}" true
+    contains "$output" namespace
+}
