@@ -164,6 +164,16 @@ void sources_prepare(struct sources *sources, const struct view *view, struct id
     close_fd(&mapping.fd);
 }
 
+void sources_add(struct sources *sources, struct view *view, struct node node)
+{
+    view_put(view, node);
+    size_t at = (size_t)(view_find(view, node.path) - view->nodes);
+
+    sources->trees = xrealloc(sources->trees, view->count, sizeof(int));
+    memmove(sources->trees + at + 1, sources->trees + at, (sources->count++ - at) * sizeof(int));
+    sources->trees[at] = -1;
+}
+
 int sources_complete(struct sources *sources, const struct view *view, struct error *error)
 {
     for (size_t i = 0; i < view->count; i++) {

@@ -14,6 +14,9 @@ struct sources {
  * `identity` so that the program runs as that grant's owner, who may be root. */
 void sources_prepare(struct sources *sources, const struct view *view, struct identity *identity);
 
+/* Adds a bind that is not `owned`, at a free place, to a view whose sources are prepared. */
+void sources_add(struct sources *sources, struct view *view, struct node node);
+
 /* In the child, while it still has the caller's ids: opens the others. */
 int sources_complete(struct sources *sources, const struct view *view, struct error *error);
 

@@ -109,8 +109,7 @@ void supervisor_kill(struct supervisor *supervisor)
     supervisor->abandon_at = MIN(supervisor->abandon_at, deadline_in(INIT_GRACE));
 }
 
-/* Returns whether this limit is the first. */
-static bool note_limit(struct supervisor *supervisor, enum verdict verdict)
+bool limits_note(struct supervisor *supervisor, enum verdict verdict)
 {
     if (supervisor->limited)
         return false;
@@ -123,7 +122,7 @@ static void end_with_grace(struct supervisor *supervisor, enum verdict verdict)
 {
     usec_t grace = supervisor->policy->kill_after.value;
 
-    if (!note_limit(supervisor, verdict))
+    if (!limits_note(supervisor, verdict))
         return;
     supervisor->kill_at = deadline_in(grace);
     if (grace) {
@@ -172,7 +171,7 @@ void limits_check(struct supervisor *supervisor, bool memory_event)
     bool out_of_memory = memory_event && cgroup_out_of_memory(supervisor->cgroup);
 
     if (out_of_memory || supervisor->plumbing.budget.exceeded) {
-        note_limit(supervisor, out_of_memory ? VERDICT_MEMORY : VERDICT_OUTPUT);
+        limits_note(supervisor, out_of_memory ? VERDICT_MEMORY : VERDICT_OUTPUT);
         if (supervisor->abandon_at == NEVER)
             supervisor_kill(supervisor);
     }
@@ -206,7 +205,7 @@ void limits_settle(struct supervisor *supervisor, const struct rusage *usage)
     outcome->peak_memory =
         measured.has_peak_memory ? measured.peak_memory : (uint64_t)usage->ru_maxrss * 1024;
     if (cgroup_out_of_memory(supervisor->cgroup))
-        note_limit(supervisor, VERDICT_MEMORY);
+        limits_note(supervisor, VERDICT_MEMORY);
     if (outcome->started && cpu_limit && outcome->cpu >= cpu_limit)
-        note_limit(supervisor, VERDICT_CPU_TIME);
+        limits_note(supervisor, VERDICT_CPU_TIME);
 }

@@ -2,6 +2,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/mounts.h"
+#include "base/path.h"
 #include "engine/environment.h"
 #include "supervise/supervisor.h"
 #include "view/plan.h"
@@ -71,6 +73,37 @@ static int publish_record(struct supervisor *supervisor, struct error *error)
     return supervisor->record ? 0 : -1;
 }
 
+/* Java, Go and others size their heaps and thread pools by the cgroup that they find at the
+ * usual place, and would otherwise plan for the whole host. */
+static void show_cgroup(struct supervisor *supervisor, char *folder)
+{
+    const struct mount_table *mounts = host_mounts();
+    const char *point = NULL;
+
+    for (size_t i = 0; mounts && i < mounts->count; i++)
+        if (after_prefix(mounts->entries[i].type, "cgroup") &&
+            path_under(folder, mounts->entries[i].point))
+            point = mounts->entries[i].point;
+    if (!point || !path_under(point, "/sys") || access(folder, F_OK) < 0)
+        return;
+    const struct node *cover = view_cover(&supervisor->view, point);
+    struct node node = {
+        .kind = NODE_BIND, .path = (char *)point, .source = folder, .type = S_IFDIR};
+
+    if (cover->origin == FROM_SANDBOX && streq(cover->path, "/sys") && !streq(point, "/sys") &&
+        !view_has_beneath(&supervisor->view, point))
+        sources_add(&supervisor->plan.sources, &supervisor->view, node);
+}
+
+static void show_cgroups(struct supervisor *supervisor)
+{
+    const struct enforced *enforced = &supervisor->outcome.enforced;
+    const struct strings *folders = cgroup_paths(supervisor->cgroup);
+
+    for (size_t i = 0; (enforced->memory || enforced->cpus) && i < folders->count; i++)
+        show_cgroup(supervisor, folders->items[i]);
+}
+
 /* A view takes a descriptor for each mount while it is built. */
 static void raise_file_limit(struct inherited *inherited)
 {
@@ -105,6 +138,7 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     limits_plan(supervisor);
     if (publish_record(supervisor, error) < 0 || limits_apply(supervisor, error) < 0)
         return -1;
+    show_cgroups(supervisor);
     if (policy->verbose)
         verbose_plan(supervisor);
     return plumbing_plan(&supervisor->plumbing, plan, error);

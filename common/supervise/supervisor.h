@@ -61,6 +61,9 @@ int limits_apply(struct supervisor *supervisor, struct error *error);
 void limits_start_clocks(struct supervisor *supervisor);
 usec_t limits_next_deadline(const struct supervisor *supervisor);
 
+/* Makes `verdict` the run's, and returns true, unless another limit was reached first. */
+bool limits_note(struct supervisor *supervisor, enum verdict verdict);
+
 /* Ends the run if a limit has been reached. */
 void limits_check(struct supervisor *supervisor, bool memory_event);
 

@@ -110,8 +110,8 @@ static bool step(struct supervisor *supervisor)
     return true;
 }
 
-/* A program that finished has a right to a slow reader. One that had to be ended would have
- * died waiting for it. Returns a signal that cut the wait short, or 0. */
+/* Without us the program would still be waiting to write this, so the reader gets as long as
+ * the program would have. Returns a signal that cut the wait short, or 0. */
 static int drain(struct supervisor *supervisor)
 {
     struct pollfd events[EVENT_COUNT] = {
@@ -121,13 +121,15 @@ static int drain(struct supervisor *supervisor)
     };
     bool killed =
         supervisor->told_to_end && !(supervisor->ended && WIFEXITED(supervisor->wait_status));
-    usec_t last_call = NEVER;
+    bool cut_off = supervisor->limited && supervisor->outcome.ending.verdict != VERDICT_OUTPUT;
+    usec_t last_call = killed || cut_off ? deadline_in(DRAIN_GRACE) : supervisor->time_is_up;
 
-    if (supervisor->limited && supervisor->outcome.ending.verdict == VERDICT_OUTPUT)
-        last_call = supervisor->time_is_up;
-    else if (supervisor->limited || killed)
-        last_call = deadline_in(DRAIN_GRACE);
-    while (plumbing_drain(&supervisor->plumbing, events + EVENT_PLUMBING) && now() < last_call) {
+    while (plumbing_drain(&supervisor->plumbing, events + EVENT_PLUMBING)) {
+        if (now() >= last_call) {
+            if (!killed)
+                limits_note(supervisor, VERDICT_TIMEOUT);
+            break;
+        }
         if (await(events, last_call) < 0)
             break;
         int signal = events[EVENT_SIGNALS].revents ? signals_ask_to_end(supervisor) : 0;
