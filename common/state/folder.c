@@ -157,6 +157,11 @@ const char *after_id(const char *file)
     return strspn(file, "0123456789abcdef") == SANDBOX_ID_LENGTH ? file + SANDBOX_ID_LENGTH : NULL;
 }
 
+char *lock_of_name(const char *name)
+{
+    return strchr(name, '/') ? NULL : xasprintf(NAME_PREFIX "%s" LOCK_SUFFIX, name);
+}
+
 char *name_of_lock(const char *file)
 {
     const char *name = after_prefix(file, NAME_PREFIX);

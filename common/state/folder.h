@@ -42,6 +42,9 @@ struct file_name sandbox_file(const char *id, const char *suffix);
 /* What follows the id that `file` starts with, or NULL if it starts with none. */
 const char *after_id(const char *file);
 
+/* The lock file of a name; NULL if that would lead out of the folder. */
+char *lock_of_name(const char *name);
+
 /* The name that `file` is the lock of, or NULL. */
 char *name_of_lock(const char *file);
 

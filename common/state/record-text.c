@@ -141,9 +141,17 @@ bool record_text_read(const struct state *state, struct sandbox *sandbox)
     return true;
 }
 
-struct strings record_text_cgroups(const struct state *state, const char *id)
+struct holdings record_text_holdings(const struct state *state, const char *id)
 {
     AUTO(json_free) struct json *root = load(state, id);
+    const struct json *name = typed(root, "name", JSON_STRING);
 
-    return collect(get_list(root, "cgroups"), strings_add);
+    return (struct holdings){name ? xstrdup(name->text) : NULL,
+                             collect(get_list(root, "cgroups"), strings_add)};
+}
+
+void holdings_free(struct holdings *holdings)
+{
+    free(holdings->name);
+    strings_free(&holdings->cgroups);
 }

@@ -16,5 +16,12 @@ char *record_text_format(const struct record_fields *fields, struct error *error
  * another version, returns false and changes nothing. */
 bool record_text_read(const struct state *state, struct sandbox *sandbox);
 
-/* The cgroups that a record names, whatever its version; none if it is unreadable. */
-struct strings record_text_cgroups(const struct state *state, const char *id);
+/* What a sandbox holds outside its own files. */
+struct holdings {
+    char *name; /* or NULL */
+    struct strings cgroups;
+};
+
+/* Reads them from a record of any version. An unreadable record gives none. */
+struct holdings record_text_holdings(const struct state *state, const char *id);
+void holdings_free(struct holdings *holdings);

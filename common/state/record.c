@@ -25,9 +25,9 @@ int sandbox_id_make(char id[SANDBOX_ID_LENGTH + 1], struct error *error)
 
 static int claim_name(struct record *record, const char *name, struct error *error)
 {
-    if (strchr(name, '/'))
+    record->name_file = lock_of_name(name);
+    if (!record->name_file)
         return fail(error, "the name '%s' holds a slash", name);
-    record->name_file = xasprintf(NAME_PREFIX "%s" LOCK_SUFFIX, name);
     record->name_lock = lock_claim(record->state, record->name_file);
     if (record->name_lock >= 0)
         return 0;
@@ -37,8 +37,7 @@ static int claim_name(struct record *record, const char *name, struct error *err
     return error_remedy(error, "choose another, or end that sandbox with 'sbx-kill %s'", name);
 }
 
-/* Going live comes last, so a live sandbox without a record is damaged, never half-started. */
-static int publish(struct record *record, const char *text)
+static int write_record(struct record *record, const char *text)
 {
     const struct state *state = record->state;
     struct file_name draft = sandbox_file(record->id, DRAFT_SUFFIX);
@@ -48,24 +47,29 @@ static int publish(struct record *record, const char *text)
         return -1;
     AUTO_CLOSE int fd = state_create_file(state, draft.text, O_WRONLY | O_EXCL);
 
-    if (fd < 0 || write_all(fd, text, strlen(text)) < 0 ||
-        renameat(state->fd, draft.text, state->fd, sandbox_file(record->id, RECORD_SUFFIX).text) <
-            0)
+    if (fd < 0 || write_all(fd, text, strlen(text)) < 0)
         return -1;
-    return lock_set_live(record->lock, true);
+    return renameat(state->fd, draft.text, state->fd, sandbox_file(record->id, RECORD_SUFFIX).text);
 }
 
+/* The record comes before the name, so that it leads a sweep there. Going live comes last,
+ * so that a live sandbox without a record is damaged, never half-started. */
 static int start(struct record *record, const struct record_fields *fields, struct error *error)
 {
     AUTO_FREE char *text = record_text_format(fields, error);
 
-    if (!text || (fields->name && claim_name(record, fields->name, error) < 0))
+    if (!text)
         return -1;
-    if (publish(record, text) == 0)
-        return 0;
-    fail_errno(error, "cannot write a state record in '%s'", record->state->path);
-    state_remove_file(record->state, sandbox_file(record->id, DRAFT_SUFFIX).text);
-    return -1;
+    if (write_record(record, text) < 0) {
+        fail_errno(error, "cannot write a state record in '%s'", record->state->path);
+        state_remove_file(record->state, sandbox_file(record->id, DRAFT_SUFFIX).text);
+        return -1;
+    }
+    if (fields->name && claim_name(record, fields->name, error) < 0)
+        return -1;
+    if (lock_set_live(record->lock, true) < 0)
+        return fail_errno(error, "cannot lock a state record in '%s'", record->state->path);
+    return 0;
 }
 
 struct record *record_create(struct state *state, const struct record_fields *fields,

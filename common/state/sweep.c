@@ -1,4 +1,5 @@
-/* Clearing up after crashes. A live sandbox or name costs three system calls. */
+/* Clearing up after crashes. Every run does this, so a live sandbox costs only three system
+ * calls: its record is not read, and its name is not tried. */
 #include <stdlib.h>
 
 #include "base/file.h"
@@ -7,35 +8,44 @@
 #include "state/lock.h"
 #include "state/record-text.h"
 
-static bool remove_cgroups(const struct state *state, const char *id)
+static void sweep_name(const struct state *state, const char *name, const struct record *own)
 {
-    AUTO(strings_free) struct strings cgroups = record_text_cgroups(state, id);
-    bool gone = true;
+    AUTO_FREE char *file = name ? lock_of_name(name) : NULL;
 
-    for (size_t i = 0; i < cgroups.count; i++)
-        gone &= cgroup_remove_stale(cgroups.items[i], id);
-    return gone;
-}
-
-static void sweep_sandbox(const struct state *state, const char *id)
-{
-    struct file_name lock_file = sandbox_file(id, LOCK_SUFFIX);
-    AUTO_CLOSE int lock = lock_adopt(state, lock_file.text);
-
-    /* The record is the only trace of a cgroup, so it stays while one is busy. */
-    if (lock < 0 || !remove_cgroups(state, id))
+    /* The caller may have taken over the name of a dead run. */
+    if (!file || (own && own->name_file && streq(file, own->name_file)))
         return;
-    state_remove_file(state, sandbox_file(id, DRAFT_SUFFIX).text);
-    state_remove_file(state, sandbox_file(id, RECORD_SUFFIX).text);
-    state_remove_file(state, lock_file.text);
-}
-
-static void sweep_name(const struct state *state, const char *file)
-{
     AUTO_CLOSE int lock = lock_adopt(state, file);
 
     if (lock >= 0)
         state_remove_file(state, file);
+}
+
+/* Returns whether all that a dead sandbox held is gone. */
+static bool release_holdings(const struct state *state, const char *id, const struct record *own)
+{
+    AUTO(holdings_free) struct holdings holdings = record_text_holdings(state, id);
+    bool gone = true;
+
+    sweep_name(state, holdings.name, own);
+    for (size_t i = 0; i < holdings.cgroups.count; i++)
+        gone &= cgroup_remove_stale(holdings.cgroups.items[i], id);
+    return gone;
+}
+
+static void sweep_sandbox(const struct state *state, const char *id, const struct record *own)
+{
+    if (own && streq(id, own->id))
+        return;
+    struct file_name lock_file = sandbox_file(id, LOCK_SUFFIX);
+    AUTO_CLOSE int lock = lock_adopt(state, lock_file.text);
+
+    /* The record is the only trace of a cgroup, so it stays while one is busy. */
+    if (lock < 0 || !release_holdings(state, id, own))
+        return;
+    state_remove_file(state, sandbox_file(id, DRAFT_SUFFIX).text);
+    state_remove_file(state, sandbox_file(id, RECORD_SUFFIX).text);
+    state_remove_file(state, lock_file.text);
 }
 
 static bool is_sandbox_file(const char *file)
@@ -44,11 +54,6 @@ static bool is_sandbox_file(const char *file)
 
     return suffix && (streq(suffix, LOCK_SUFFIX) || streq(suffix, RECORD_SUFFIX) ||
                       streq(suffix, DRAFT_SUFFIX));
-}
-
-static bool is_own(const struct record *own, const char *file)
-{
-    return own && (after_prefix(file, own->id) || (own->name_file && streq(file, own->name_file)));
 }
 
 static int compare_files(const void *a, const void *b)
@@ -67,15 +72,15 @@ void state_sweep(struct state *state, const struct record *own)
     qsort(files.items, files.count, sizeof(*files.items), compare_files);
     for (size_t i = 0; i < files.count; i++) {
         const char *file = files.items[i];
-        AUTO_FREE char *name = name_of_lock(file);
 
-        if (is_own(own, file))
-            continue;
-        if (name) {
-            sweep_name(state, file);
-        } else if (is_sandbox_file(file) && strncmp(file, id, SANDBOX_ID_LENGTH) != 0) {
+        if (is_sandbox_file(file) && strncmp(file, id, SANDBOX_ID_LENGTH) != 0) {
             memcpy(id, file, SANDBOX_ID_LENGTH);
-            sweep_sandbox(state, id);
+            sweep_sandbox(state, id, own);
+        } else if (!own) {
+            /* A tool that starts no run has time for the names whose records were damaged. */
+            AUTO_FREE char *name = name_of_lock(file);
+
+            sweep_name(state, name, NULL);
         }
     }
 }

@@ -64,8 +64,10 @@ static int claim_web(void)
 
 static void test_own_record(void)
 {
+    check(finish(start(claim_web)) == 1, "a run claims a name and crashes");
     struct record *record = create("web");
 
+    check(record, "the name of a dead run is free at once");
     state_sweep(state, record);
     check(finish(start(count_listed)) == 1, "its own sweep leaves a sandbox alive");
     check(finish(start(claim_web)) == 0, "its own sweep leaves it its name");
@@ -131,10 +133,13 @@ static void test_crashes(void)
         kill(child, SIGKILL);
         finish(child);
         before += file_count();
-        state_sweep(state, NULL);
+        struct record *sweeper = create(NULL);
+
+        state_sweep(state, sweeper);
+        record_remove(sweeper);
         after += file_count();
     }
-    check(before > 0 && after == 0, "one sweep clears a crash at any instant");
+    check(before > 0 && after == 0, "the next run's sweep clears a crash at any instant");
 }
 
 static bool receive(int signals, struct request *request)
