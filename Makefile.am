@@ -31,4 +31,5 @@ include common/supervise/local.mk
 include cmd/local.mk
 include man/local.mk
 include completions/local.mk
+include apparmor/local.mk
 include tests/local.mk
