@@ -30,9 +30,16 @@ static int request_selinux(const char *label, int proc, struct error *error)
     /* attr/exec belongs to whichever module is active, and without a policy takes any label. */
     if (access("/sys/fs/selinux/enforce", F_OK) < 0 || !current || !strchr(current, ':'))
         return fail(error, "cannot apply --selinux: SELinux is not enabled, or has no policy");
-    if (write_file(proc, "self/attr/exec", "%s", label) < 0)
-        return fail_errno(error, "cannot change to the SELinux label '%s'", label);
-    return 0;
+    /* The kernel takes a leading newline as a request for no label. */
+    errno = EINVAL;
+    if (*label != '\n' && write_file(proc, "self/attr/exec", "%s", label) == 0)
+        return 0;
+    if (errno == EINVAL)
+        return fail(error,
+                    "the SELinux label '%s' is not valid in the loaded policy; it has the form "
+                    "USER:ROLE:TYPE[:LEVEL]",
+                    label);
+    return fail_errno(error, "cannot change to the SELinux label '%s'", label);
 }
 
 int labels_request(const struct policy *policy, int proc, struct error *error)

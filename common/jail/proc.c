@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "jail/remedy.h"
 #include "jail/stage.h"
 
 /* Anyone may read these. What only root may read needs no cover from a stranger. */
@@ -20,11 +21,7 @@ int proc_open(struct error *error)
     if (proc >= 0)
         return proc;
     fail_errno(error, "cannot mount /proc");
-    if (errno == EPERM)
-        error_remedy(error, "parts of the outer /proc are masked: start the container with "
-                            "--security-opt systempaths=unconfined (Docker) or "
-                            "--security-opt unmask=ALL (Podman)");
-    return -1;
+    return errno == EPERM ? remedy_masked_proc(error) : -1;
 }
 
 int proc_mask(int proc, const struct identity *identity)

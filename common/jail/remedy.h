@@ -1,7 +1,11 @@
-/* Why a host refuses user namespaces, and what its owner can do. */
+/* Why a host refuses what the jail needs, and what its owner can do. */
 #pragma once
 
 #include "base/error.h"
 
-/* Adds the cause and the remedy to an error from making or first using one. Returns -1. */
+/* Adds the cause and the remedy to an error from making or first using a user namespace.
+ * Returns -1. */
 int remedy_namespaces(struct error *error);
+
+/* The same for a refusal to mount a new procfs. */
+int remedy_masked_proc(struct error *error);
