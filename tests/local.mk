@@ -5,8 +5,7 @@ check_PROGRAMS += %D%/unit/state
 check_PROGRAMS += %D%/unit/filter
 EXTRA_DIST += %D%/cli.bats %D%/completions.bats %D%/policy.bats
 check_PROGRAMS += %D%/unit/json %D%/unit/path %D%/unit/text %D%/unit/units
-EXTRA_DIST += %D%/seccomp.bats %D%/lab/cgroup.bash %D%/lab/cgroup.bats \
-	%D%/lab/cgroup-hybrid.bats %D%/lab/systemd-cgroup.bats
+EXTRA_DIST += %D%/seccomp.bats
 
 EXTRA_DIST += %D%/run %D%/helpers.bash %D%/packages %D%/process.bats \
 	%D%/tools/consume.py %D%/tools/greet.py %D%/tools/streams.py %D%/tools/terminal.py \
@@ -20,3 +19,5 @@ EXTRA_DIST += %D%/run %D%/helpers.bash %D%/packages %D%/process.bats \
 check-local:
 	@SBX_BUILD='$(abs_top_builddir)' $(srcdir)/%D%/run $(TESTS)
 
+include tests/lab/local.mk
+EXTRA_DIST += %D%/container.bats
