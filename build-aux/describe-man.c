@@ -6,7 +6,7 @@
 #include "describe.h"
 
 /* `literal` text is for typing, so its hyphens must not be set as dashes. */
-static void print_character(char c, bool literal)
+static void print_character(int c, bool literal)
 {
     if (c == '\\')
         fputs("\\e", stdout);
@@ -24,7 +24,7 @@ static void print_literal(char font, const char *text)
     fputs("\\fR", stdout);
 }
 
-/* One sentence a line, as roff wants them, with `backquoted` words in bold. */
+/* One sentence a line, as roff wants them, with `backquoted` words bold and unbroken. */
 static void print_prose(const char *text)
 {
     enum { LINE = 50 };
@@ -38,12 +38,12 @@ static void print_prose(const char *text)
             fputs("\\&", stdout);
         if (*c == '`') {
             bold = !bold;
-            fputs(bold ? "\\fB" : "\\fR", stdout);
+            fputs(bold ? "\\%\\fB" : "\\fR", stdout);
         } else if (*c == ' ' && !bold && (ends_sentence || column > LINE)) {
             putchar('\n');
             column = 0;
         } else {
-            print_character(c == text ? (char)toupper((unsigned char)*c) : *c, bold);
+            print_character(c == text ? toupper((unsigned char)*c) : *c, bold);
         }
     }
     putchar('\n');
@@ -61,7 +61,7 @@ static void print_tag(const struct cli_option *option)
         putchar(' ');
         print_literal('I', option->argument);
     }
-    if (option->dash_form) {
+    if (option->argument && option->dash_form) {
         fputs(", \\fB\\-", stdout);
         print_literal('I', option->argument);
     }

@@ -15,7 +15,7 @@ static const struct source {
     [COMPLETE_FOLDER] = {"folder", "_files -/", "-f -a '(__fish_complete_directories)'"},
     [COMPLETE_VARIABLE] = {"variable", "_parameters -g \"*export*\"", "-f -a '(set -nx)'"},
     [COMPLETE_SANDBOX] = {"sandbox", "_sbx_sandboxes", "-f -a '(__sbx_sandboxes)'"},
-    [COMPLETE_COMMAND] = {"command", "_normal", "-f -a \"(__sbx_command $specs)\""},
+    [COMPLETE_COMMAND] = {"command", "_sbx_command", "-f -a \"(__sbx_command $specs)\""},
 };
 
 /* Prints the line for one way to spell an option. */

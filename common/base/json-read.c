@@ -194,6 +194,8 @@ static const char *common_slip(struct parser *parser, const char *end)
         return "JSON allows no comments";
     if (*token == '\'' || *token == '\xe2')
         return "JSON strings need straight double quotes";
+    if (isalpha((unsigned char)*token))
+        return "JSON needs double quotes around text, other than true, false and null";
     return NULL;
 }
 

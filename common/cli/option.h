@@ -45,6 +45,7 @@ struct option_type {
     bool commas;     /* the argument is a list of choices with commas between them */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): rows give the first five in order */
 struct cli_option {
     const char *name;     /* without dashes; NULL if there is only a letter */
     char letter;          /* or 0 */
@@ -58,12 +59,11 @@ struct cli_option {
     /* Sentences that only the man page adds, or NULL. `Backquotes` give bold type. */
     const char *details;
 
-    enum completion complete;
-
     /* Word number `index` of those that the argument may be, and NULL after the last.
      * A function, so that the words can come from a table that exists anyway. */
     const char *(*choices)(size_t index);
 
+    enum completion complete;
     bool dash_form;   /* -KILL and -9 stand for this option with KILL and 9 */
     bool unavailable; /* a reserved name: refused, and listed nowhere */
 };

@@ -143,7 +143,7 @@ int policy_load(const struct tool *tool, const char *path, struct policy *policy
                 struct error *error)
 {
     if (!*path)
-        return fail(error, "--policy: the path is empty");
+        return fail(error, "the path is empty");
     AUTO(json_free) struct json *root = json_load(path, POLICY_MAX_BYTES, error);
     AUTO_FREE const struct cli_option **options = tool_options(tool);
     AUTO_FREE char *folder = folder_of(path);

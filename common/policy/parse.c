@@ -7,19 +7,15 @@
 #include "policy/options.h"
 #include "policy/types.h"
 
-static _Noreturn void give_up(const struct tool *tool, const struct error *error)
-{
-    say("%s", error->text);
-    cli_exit(tool, error->status);
-}
-
 static _Noreturn void print_policy(const struct tool *tool, const struct policy *policy)
 {
     struct error error;
     char *document = policy_format(tool, policy, &error);
 
-    if (!document)
-        give_up(tool, &error);
+    if (!document) {
+        say("%s", error.text);
+        cli_exit(tool, error.status);
+    }
     fputs(document, stdout);
     free(document);
     cli_exit(tool, EXIT_SUCCESS);
@@ -43,7 +39,7 @@ void policy_parse(const struct tool *tool, char **argv, struct policy *policy)
         print = print || argument->option->type == &print_policy_type;
         if (argument->option->type == &policy_file_type &&
             policy_load(tool, argument->text, policy, &error) < 0)
-            give_up(tool, &error);
+            cli_misuse(tool, "--policy: %s", error.text);
     }
     cli_apply(tool, &line, policy);
     free(line.arguments);

@@ -166,7 +166,7 @@ static int parse_tmpfs(void *field, const struct argument *argument, struct erro
     AUTO(strings_free) struct strings pieces = unescape(argument->text, true);
 
     if (has_mount_options(&pieces))
-        return fail(error, "'%s' ends in a mount option; leave it out, and size with --disk",
+        return fail(error, "'%s' ends in a mount option; leave it out; --disk sets the size",
                     argument->text);
     char *destination = single_path(argument, error);
 

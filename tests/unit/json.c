@@ -11,7 +11,8 @@ static const struct {
     {"{\n\"a\": 1,\n\n}", "line 2: JSON allows no comma"},
     {"[1,\n2,]", "line 2: JSON allows no comma"},
     {"{\"a\": 1\n\n\"b\": 2}", "line 3: "},
-    {"{\"a\":\n\nTrue}", "line 3: "},
+    {"{\"a\":\n\nTrue}", "line 3: JSON needs double quotes around text"},
+    {"{\"a\":\n256M}", "line 2: JSON needs double quotes around text"},
     {"{\n// note\n}", "line 2: JSON allows no comments"},
     {"{\n'a': 1}", "line 2: JSON strings need straight double quotes"},
     {"{\u201ca\u201d: 1}", "line 1: JSON strings need straight double quotes"},
@@ -38,7 +39,8 @@ static void test_tree(void)
                               &error);
     const struct json *number = json_member(root, "n"), *list = json_member(root, "list");
 
-    if (!check(number && list && list->count == 3, "reads a tree"))
+    check(list && list->count == 3 && number, "reads a tree");
+    if (!list || list->count != 3 || !number)
         return;
     check_text(number->text, "1.50", "keeps a number as written");
     check(list->items[0].boolean && list->items[1].type == JSON_NULL, "reads true and null");
