@@ -92,7 +92,6 @@ static bool can_keep_file(const struct stream *stream, const struct jail_plan *p
 
 static int relay(struct plumbing *plumbing, const struct stream *stream, struct jail_plan *plan)
 {
-    const struct identity *identity = plan->identity;
     int ends[2];
 
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -100,8 +99,8 @@ static int relay(struct plumbing *plumbing, const struct stream *stream, struct 
     int theirs = ends[!stream->is_input], ours = ends[stream->is_input];
 
     plan->streams[stream->fd] = (struct jail_stream){STREAM_REPLACE, theirs, NULL};
-    /* Only its owner can open a pipe again, as a write to /dev/stdout does. */
-    if (identity->from_root && fchown(ours, identity->host_uid, (gid_t)-1) < 0)
+    /* A write to /dev/stdout opens the pipe again, and the program may not be its owner. */
+    if (fchmod(ours, 0666) < 0)
         return -1;
     if ((stream->flags & O_NONBLOCK) && fcntl(theirs, F_SETFL, O_NONBLOCK) < 0)
         return -1;
