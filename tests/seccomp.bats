@@ -214,6 +214,6 @@ refused() {
 
 @test "a profile with too many conditions is refused" {
     allow_but "{\"name\": \"ioctl\", \"action\": \"SCMP_ACT_ERRNO\", \"args\": [
-        $(seq -s , -f '{"index": 1, "value": %g, "op": "SCMP_CMP_EQ"}' 513)]}"
-    refused "line 3: 'name': more than 512 rules with 'args'"
+        $(seq -s , -f '{"index": 1, "value": %g, "op": "SCMP_CMP_EQ"}' 257)]}"
+    refused "line 3: 'name': more than 256 conditions in 'args'"
 }

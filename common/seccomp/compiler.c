@@ -7,6 +7,9 @@
 #include "base/file.h"
 #include "base/strings.h"
 
+/* The level of seccomp_api_set(3) that brought the last of the actions we use. */
+enum { API_KILL_PROCESS = 3 };
+
 struct libseccomp libseccomp;
 
 /* Calls that an installed libseccomp may be too old to know. */
@@ -64,7 +67,11 @@ int compiler_load(struct error *error)
 #define SYMBOL(name) LIBRARY_SYMBOL(libseccomp, name)
     static const struct library_symbol symbols[] = {LIBSECCOMP_FUNCTIONS(SYMBOL)};
 
-    return library_load("libseccomp.so.2", symbols, COUNT(symbols), error);
+    if (library_load("libseccomp.so.2", symbols, COUNT(symbols), error) < 0)
+        return -1;
+    /* Else it asks the running kernel, which in a build under emulation has no seccomp. */
+    libseccomp.seccomp_api_set(API_KILL_PROCESS);
+    return 0;
 }
 
 int call_number(const char *name)
@@ -87,7 +94,7 @@ scmp_filter_ctx compiler_start(uint32_t default_action, struct error *error)
         libseccomp.seccomp_attr_set(rules, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0)
         compiler_free(&rules);
     if (!rules)
-        fail(error, "libseccomp cannot start a filter on this kernel");
+        fail(error, "libseccomp cannot start a filter");
     return rules;
 }
 

@@ -16,6 +16,7 @@
 #endif
 
 #define LIBSECCOMP_FUNCTIONS(X)                                                                    \
+    X(seccomp_api_set)                                                                             \
     X(seccomp_attr_set)                                                                            \
     X(seccomp_export_bpf)                                                                          \
     X(seccomp_init)                                                                                \

@@ -10,7 +10,7 @@
 enum {
     MAX_ERRNO = 4094, /* the largest that libseccomp takes */
     MAX_RULES = 8192,
-    MAX_CONDITIONAL_RULES = 512, /* libseccomp's time grows steeply with these */
+    MAX_CONDITIONS = 256, /* libseccomp's time grows steeply with these */
 };
 
 static const struct field profile_fields[] = {
@@ -177,8 +177,9 @@ static int add_rule(struct profile *profile, struct profile_rule rule,
 {
     if (profile->count == MAX_RULES)
         return fail_at(error, rule.name, "more than %d rules", MAX_RULES);
-    if (rule.condition_count > 0 && profile->conditional_count++ == MAX_CONDITIONAL_RULES)
-        return fail_at(error, rule.name, "more than %d rules with 'args'", MAX_CONDITIONAL_RULES);
+    profile->condition_count += rule.condition_count;
+    if (profile->condition_count > MAX_CONDITIONS)
+        return fail_at(error, rule.name, "more than %d conditions in 'args'", MAX_CONDITIONS);
     memcpy(rule.conditions, conditions, rule.condition_count * sizeof(*conditions));
     profile->rules = array_grow(profile->rules, profile->count, sizeof(rule));
     profile->rules[profile->count++] = rule;

@@ -22,7 +22,7 @@ struct profile {
     unsigned flags; /* SECCOMP_FILTER_FLAG_* */
     struct profile_rule *rules;
     size_t count;
-    size_t conditional_count;
+    size_t condition_count; /* over all rules */
 };
 
 /* Fills a zeroed `profile`, which points into `document` and needs profile_free() even
