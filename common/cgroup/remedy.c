@@ -127,10 +127,12 @@ static void explain_withheld(const char *name, unsigned needed, const char *fold
 
     if (systemd_user_tree(folder)) {
         fail(why, "systemd does not delegate the %s controller to users", name);
-        error_remedy(why, "to change that, run: d=/etc/systemd/system/user@.service.d; "
-                          "sudo mkdir -p $d && { echo '[Service]'; echo Delegate=yes; } | "
-                          "sudo tee $d/delegate.conf && sudo systemctl daemon-reload && "
-                          "systemctl --user daemon-reexec");
+        error_remedy(why,
+                     "to change that, run: d=/etc/systemd/system/user@.service.d; "
+                     "sudo mkdir -p $d && { echo '[Service]'; echo Delegate=yes; } | "
+                     "sudo tee $d/delegate.conf && sudo systemctl daemon-reload && "
+                     "XDG_RUNTIME_DIR=/run/user/%u systemctl --user daemon-reexec",
+                     geteuid());
         return;
     }
     add_ancestors(&files, folder, mount);

@@ -16,7 +16,7 @@
 
 static bool matches(const char *text, const char *pattern)
 {
-    return fnmatch(pattern, text, 0) == 0;
+    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
 }
 
 bool systemd_runs(void)
@@ -26,7 +26,12 @@ bool systemd_runs(void)
 
 bool systemd_made(const char *folder)
 {
-    return fnmatch("*.@(scope|service|slice|socket|mount|swap)", folder, FNM_EXTMATCH) == 0;
+    return matches(folder, "*.@(scope|service|slice|socket|mount|swap)");
+}
+
+bool systemd_service(const char *folder)
+{
+    return matches(folder, "*.service");
 }
 
 bool systemd_user_tree(const char *folder)
@@ -48,6 +53,17 @@ bool systemd_delegated(const char *folder)
     /* Before version 251 the only sign is that the system's manager gave the folder away. */
     return has_mark(folder, "user.delegate") || has_mark(folder, "trusted.delegate") ||
            (!systemd_user_tree(folder) && stat(folder, &status) == 0 && status.st_uid != 0);
+}
+
+bool systemd_encloses_scope(const char *folder)
+{
+    uid_t user = geteuid();
+    AUTO_FREE char *pattern = xasprintf(
+        "*/@(user.slice|user-%u.slice|user@%u.service|user@%u.service/*.slice)", user, user, user);
+
+    if (user == 0)
+        return matches(folder, "*.slice") && !systemd_user_tree(folder);
+    return matches(folder, pattern);
 }
 
 #ifdef HAVE_SYSTEMD

@@ -10,11 +10,18 @@ bool systemd_runs(void);
 /* Whether the folder is named like a unit, and so was made by systemd. */
 bool systemd_made(const char *folder);
 
-/* Whether the folder is a unit's whose inside systemd leaves alone. */
+/* Whether the folder is that of a service. */
+bool systemd_service(const char *folder);
+
+/* Whether the folder is a unit's whose inside systemd leaves alone. Not every version
+ * marks the ones that a user's manager delegates. */
 bool systemd_delegated(const char *folder);
 
 /* Whether the folder lies in the tree of a user's own systemd. */
 bool systemd_user_tree(const char *folder);
+
+/* Whether a cgroup around the caller would be around its new scope too. */
+bool systemd_encloses_scope(const char *folder);
 
 /* Moves the calling process out of `folder` into a new delegated scope in the same slice,
  * which ends with its last process. Root asks the system's manager, and others their own.

@@ -32,12 +32,14 @@ static bool is_ours(const char *folder)
     return !systemd_runs() || !systemd_made(folder) || systemd_delegated(folder);
 }
 
-static void use_emptied(const char *folder, unsigned wanted, struct unified_parent *parent)
+/* systemd removes a scope that it made for us with all that is in it. */
+static void use_emptied(const char *folder, unsigned wanted, bool our_scope,
+                        struct unified_parent *parent)
 {
-    if (leaf_open(folder, wanted, !is_ours(folder), &parent->why) < 0)
+    if (leaf_open(folder, wanted, !our_scope && systemd_made(folder), &parent->why) < 0)
         return;
     settle(parent, folder, wanted);
-    parent->borrowed = true;
+    parent->borrowed = !our_scope;
 }
 
 /* Returns whether the caller has left its cgroup. */
@@ -54,11 +56,9 @@ static bool use_scope(const char *id, const struct place *own, unsigned wanted,
     const char *scope = places[__builtin_ctz(wanted)].folder;
 
     if (scope && streq(path_name(scope), unit))
-        use_emptied(scope, wanted, parent);
+        use_emptied(scope, wanted, true, parent);
     else
         fail(&parent->why, "systemd has started %s, but has not moved sbx into it", unit);
-    /* systemd removes the scope with all that is in it. */
-    parent->borrowed = false;
     for (size_t i = 0; i < COUNT(places); i++)
         free(places[i].folder);
     return true;
@@ -77,22 +77,52 @@ static bool has_limits(const char *folder)
     return false;
 }
 
+/* The innermost cgroup whose limits hold the caller but would not hold a scope, or NULL. */
+static char *find_confinement(const struct place *own)
+{
+    AUTO_FREE char *folder = xstrdup(own->folder);
+
+    while (!streq(folder, own->mount) && !systemd_encloses_scope(folder)) {
+        if (has_limits(folder))
+            return take_pointer(&folder);
+
+        AUTO_FREE char *inner = folder;
+
+        folder = path_parent(inner);
+    }
+    return NULL;
+}
+
+static void use_confined(const char *folder, const char *confinement, unsigned wanted,
+                         struct unified_parent *parent)
+{
+    /* systemd could no longer start a service's commands in an emptied cgroup. */
+    if (may_manage(folder, true) && !systemd_service(folder)) {
+        use_emptied(folder, wanted, false, parent);
+        return;
+    }
+    fail(&parent->why, "a new scope would escape the limits of %s", path_name(confinement));
+    if (systemd_service(folder))
+        error_remedy(&parent->why, "set Delegate=yes in %s", path_name(folder));
+}
+
 /* A scope disturbs no other process, so it comes before emptying a shared cgroup, unless
- * that cgroup was made by hand or has limits, which the scope would escape. */
+ * that cgroup was made by hand or has limits. */
 static void insist(const char *id, const struct place *own, unsigned wanted, unsigned needed,
                    struct unified_parent *parent)
 {
     bool writable = may_manage(own->folder, true);
     bool complete = writable && !(needed & ~listed_controllers(own->folder, "cgroup.controllers"));
-    bool ours = writable && is_ours(own->folder);
     bool alone = writable && alone_in(own->folder);
-    bool stay = (complete && alone) ||
-                (ours && (has_limits(own->folder) || (complete && !systemd_made(own->folder))));
+    bool stay = !systemd_runs() || (complete && (alone || !systemd_made(own->folder)));
+    AUTO_FREE char *confinement = stay ? NULL : find_confinement(own);
 
-    if (!stay && systemd_runs() && use_scope(id, own, wanted, parent))
+    if (!stay && !confinement && use_scope(id, own, wanted, parent))
         return;
-    if (ours || alone)
-        use_emptied(own->folder, wanted, parent);
+    if (alone || (writable && is_ours(own->folder)))
+        use_emptied(own->folder, wanted, false, parent);
+    else if (confinement)
+        use_confined(own->folder, confinement, wanted, parent);
 }
 
 /* CPU time is counted without any controller, so a cgroup with processes will do. */
