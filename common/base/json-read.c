@@ -10,6 +10,8 @@
 #include "base/strings.h"
 #include "base/text.h"
 
+enum { ESCAPE_LENGTH = sizeof("\\u0000") - 1 };
+
 struct parser {
     yajl_handle handle;
     const char *text;
@@ -210,6 +212,23 @@ static void explain_syntax(struct parser *parser, const char *end)
     yajl_free_error(parser->handle, message);
 }
 
+/* Whether `text` starts with \uD and one of `digits`. */
+static bool is_surrogate(const char *text, const char *end, const char *digits)
+{
+    return end - text >= ESCAPE_LENGTH && text[0] == '\\' && text[1] == 'u' &&
+           (text[2] == 'd' || text[2] == 'D') && strchr(digits, text[3]);
+}
+
+/* For well-formed JSON. yajl quietly turns a first half without a second into "?". */
+static int check_surrogates(const char *text, const char *end, struct error *error)
+{
+    for (const char *c = text; c < end; c += *c == '\\' ? 2 : 1)
+        if (is_surrogate(c, end, "89abAB") && !is_surrogate(c + ESCAPE_LENGTH, end, "cdefCDEF"))
+            return fail(error, "line %u: %.*s is only half a character",
+                        1 + count_newlines(text, c), ESCAPE_LENGTH, c);
+    return 0;
+}
+
 struct json *json_parse(const char *text, size_t length, struct error *error)
 {
     struct parser parser = {.text = text, .position = text, .line = 1, .error = error};
@@ -224,7 +243,7 @@ struct json *json_parse(const char *text, size_t length, struct error *error)
         status = yajl_complete_parse(parser.handle);
     if (status == yajl_status_error)
         explain_syntax(&parser, text + length);
-    if (status != yajl_status_ok)
+    if (status != yajl_status_ok || check_surrogates(text, text + length, error) < 0)
         json_free(&parser.root);
     yajl_free(parser.handle);
     return parser.root;

@@ -22,6 +22,8 @@ static const struct {
     {"{\"a\": 1,\n\"b\": 2,\n\"a\": 3}", "line 3: the key 'a' was already given on line 1"},
     {"[\n\"a\\u0000b\"]", "line 2: a string cannot hold a NUL"},
     {"{\"a\\u0000\": 1}", "line 1: a string cannot hold a NUL"},
+    {"[\"\\\\ud800\",\n\"\\ud800x\"]", "line 2: \\ud800 is only half a character"},
+    {"[\"\\udc80\"]", "line 1: a string is not UTF-8"},
     {"[\"\xe9\"]", "line 1: a string is not UTF-8"},
 };
 
