@@ -67,8 +67,8 @@ consume() {
 @test "a timeout ends a run whose output nobody reads" {
     mkfifo "$OUTSIDE/out"
     exec 5<>"$OUTSIDE/out"
-    run -124 bounded sh -c '"$@" >"$0"' "$OUTSIDE/out" "${RUNNER[@]}" -t 0.5 head -c 10M /dev/zero
-    run -124 bounded sh -c '"$@" >"$0" 2>&1' "$OUTSIDE/out" "${RUNNER[@]}" -t 0.5 head -c 10M /dev/zero
+    run -124 bounded sh -c 'exec "$@" >"$0"' "$OUTSIDE/out" "${RUNNER[@]}" -t 0.5 head -c 10M /dev/zero
+    run -124 bounded sh -c 'exec "$@" >"$0" 2>&1' "$OUTSIDE/out" "${RUNNER[@]}" -t 0.5 head -c 10M /dev/zero
 }
 
 @test "--cpu-time ends a busy program and spares a sleeping one" {
@@ -242,7 +242,7 @@ without_cgroups() {
 
 @test "--max-output adds up stdout and stderr, and applies to files" {
     run -153 sandbox --max-output 1K sh -c 'printf %600s; printf %600s >&2'
-    run -153 bounded sh -c '"$@" >out' sh "${RUNNER[@]}" --max-output 1K head -c 10M /dev/zero
+    run -153 bounded sh -c 'exec "$@" >out' sh "${RUNNER[@]}" --max-output 1K head -c 10M /dev/zero
     same "$(stat -c %s out)" 1024
 }
 

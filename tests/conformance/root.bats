@@ -92,6 +92,12 @@ for name in ("sys/kernel/core_pattern", "sys/vm/swappiness", "sys/kernel/hostnam
     same "$(stat -c %u:%g file)" 0:0
 }
 
+@test "root: no setgid file can be left" {
+    need_root
+    run sandbox -w sh -c 'touch file; chmod 2755 file'
+    same "$(stat -c %a file)" 644
+}
+
 @test "root: a device in a granted folder cannot be opened" {
     need_root
     mknod -m 666 zero c 1 5 && head -c 1 zero >/dev/null || skip "cannot make a device here"

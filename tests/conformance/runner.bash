@@ -36,7 +36,7 @@ teardown() {
 
 # Turns a hang into a failure of one test.
 bounded() {
-    /usr/bin/timeout --foreground --signal KILL $((60 * SBX_TIME_SCALE)) "$@"
+    /usr/bin/timeout --foreground --signal KILL $((60 * SBX_TIME_SCALE)) "$@" 3>&-
 }
 
 sandbox() {
@@ -77,7 +77,7 @@ like_plain() {
     local runner
     for runner in "" "${RUNNER[*]}"; do
         run bounded env -C "$(mktemp -d "$PWD/XXXXXX")" R="$runner" TOOLS="$TOOLS" LONG="$LONG" \
-            bash -c "$1" </dev/null 3>&-
+            bash -c "$1" </dev/null
         same "$output" "$2" || fail "with R='$runner'" || return
     done
 }

@@ -27,7 +27,7 @@ sys.exit(4 if signal.sigtimedwait(wanted, 0.1) else 3)"
 }
 
 @test "INT goes to the program's process group, and USR1 to the program alone" {
-    child="trap 'echo child-INT; exit' INT; trap 'echo child-USR1' USR1; echo ready"
+    child="trap 'echo child-INT; exit 0' INT; trap 'echo child-USR1' USR1; echo ready"
     start bash -c 'trap "echo parent-USR1" USR1; trap : INT
         env --default-signal bash -c "$0" & until wait $!; do :; done' \
         "$child; sleep $LONG & until wait \$!; do :; done"
@@ -70,10 +70,9 @@ sys.exit(4 if signal.sigtimedwait(wanted, 0.1) else 3)"
 }
 
 @test "ignored and blocked signals are inherited, and no others" {
-    show='import signal
+    export show='import signal
 print(*(s.name for s in signal.Signals if signal.getsignal(s) == signal.SIG_IGN), end=" | ")
 print(*sorted(s.name for s in signal.pthread_sigmask(signal.SIG_BLOCK, [])))'
-    export show
     # Python itself ignores PIPE and XFSZ.
     like_plain 'env --default-signal --ignore-signal=HUP,INT,TERM --block-signal=USR1,CHLD \
         $R python3 -c "$show"' "SIGHUP SIGINT SIGPIPE SIGTERM SIGXFSZ | SIGCHLD SIGUSR1"
@@ -110,7 +109,7 @@ print(*sorted(s.name for s in signal.pthread_sigmask(signal.SIG_BLOCK, [])))'
 
 @test "the umask is inherited, and a strict one spoils nothing" {
     like_plain 'for mask in 0 027 777; do (umask $mask; $R sh -c "ls /tmp /etc /dev/ ~ >/dev/null &&
-        id -un >/dev/null && umask"); done' $'0000\n0027\n0777'
+        grep -q . /etc/passwd && umask"); done' $'0000\n0027\n0777'
 }
 
 @test "resource limits and niceness are inherited" {

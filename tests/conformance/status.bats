@@ -57,8 +57,7 @@ load runner
     cp /bin/sh "$OUTSIDE/interpreter"
     printf '#!%s\necho ran\n' "$OUTSIDE/interpreter" >program
     chmod +x program
-    run sandbox ./program
-    ((status == 126 || status == 127))
+    run -127 sandbox ./program
     contains "$output" "$OUTSIDE/interpreter"
     run -0 sandbox --ro "$OUTSIDE" ./program
     same "$output" ran
@@ -68,8 +67,7 @@ load runner
     need cc
     cp "$(ldd /bin/sh | grep -o '/[^ ]*/ld-[^ ]*' | tail -1)" "$OUTSIDE/loader"
     cc -x c -o program -Wl,--dynamic-linker="$OUTSIDE/loader" - <<<'int main(void) { return 7; }'
-    run sandbox ./program
-    ((status == 126 || status == 127))
+    run -127 sandbox ./program
     contains "$output" "$OUTSIDE/loader"
     run -7 sandbox --ro "$OUTSIDE" ./program
 }
@@ -206,7 +204,7 @@ assert command == ["true", "\"\\\n\x1b[0m", "a\ufffdb", "é"], command' "$REPORT
     lacks "$output" $'\e'
     printf '#!/\033]0;title\007%0200d\n' 0 >program
     chmod +x program
-    run ! sandbox ./program
+    run -127 sandbox ./program
     same "${#lines[@]}" 1
     lacks "$output" $'\e'
     ((${#output} < 2000))

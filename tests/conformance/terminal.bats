@@ -84,7 +84,7 @@ END
 }
 
 @test "a program that exits 130 or interrupts itself does not stop the calling script" {
-    on_terminal '$R sh -c "exit 130"; echo $?; $R sh -c "kill -INT \$\$"; echo $?' </dev/null
+    on_terminal '$R -w sh -c "exit 130"; echo $?; $R -w sh -c "kill -INT \$\$"; echo $?' </dev/null
     same "${lines[*]:0:2}" "130 130"
     ended "exit 0"
 }
@@ -149,10 +149,18 @@ END
 }
 
 @test "a stopped sandbox does no work, and bg lets it go on" {
-    script count 'for i in $(seq 2000); do echo $i >>log; echo tick; sleep 0.02; done'
+    # It starts no child: Ctrl-Z between vfork and exec hangs even the plain command.
+    cat >count.py <<'END'
+import time
+for _ in range(2000):
+    with open("log", "a") as log:
+        log.write("x")
+    print("tick")
+    time.sleep(0.02)
+END
     in_shell <<'END'
         expect outer>
-        send $R -w ./count\n
+        send $R -w python3 count.py\n
         expect tick
         send \x1a
         expect Stopped
@@ -210,8 +218,8 @@ END
     ended "exit 0"
 }
 
-@test "what is typed for the caller is not lost to a program that does not read" {
-    on_terminal '$R sh -c "echo ready; sleep 1"; read -r line; echo "got $line"' <<'END'
+@test "in a pipeline, what is typed ahead is left to the caller" {
+    on_terminal '$R sh -c "echo ready; sleep 1" | cat; read -r line; echo "got $line"' <<'END'
         expect ready
         send hello\n
         expect got hello

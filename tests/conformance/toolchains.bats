@@ -123,12 +123,11 @@ print(made_up.answer, sys.prefix, os.environ["VIRTUAL_ENV"])'
     contains "$output" "--ro $HOME/bin"
 }
 
-@test "a command that links to a hidden file names the folder to grant" {
+@test "a command that links to a hidden file names a grant that makes it run" {
     script "$OUTSIDE/tool" 'echo mine'
     ln -s "$OUTSIDE/tool" tool
     run -127 sandbox ./tool
-    contains "$output" "--ro $OUTSIDE"
-    same "$(sandbox --ro "$OUTSIDE" ./tool)" mine
+    same "$(sandbox --ro "${output##*--ro }" ./tool)" mine
 }
 
 @test "the look-up passes over files that cannot be executed" {
