@@ -161,9 +161,11 @@ first_failure() {
 }
 
 @test "-m says how to get a writable cgroup, and --best-effort runs without" {
-    run -125 container "${FLAGS[@]}" -- sbx-run -m 64M echo ran
+    # Docker's systempaths=unconfined leaves the cgroups read-only. On cgroup v2 Podman's does not.
+    local flags=(--security-opt seccomp=unconfined --security-opt 'unmask=/proc/*')
+    run -125 container "${flags[@]}" -- sbx-run -m 64M echo ran
     contains "$output" "cannot enforce --memory"
     contains "$output" "--security-opt writable-cgroups=true"
-    run -0 container "${FLAGS[@]}" -- sbx-run -m 64M --best-effort echo ran
+    run -0 container "${flags[@]}" -- sbx-run -m 64M --best-effort echo ran
     contains "$output" $'\nran'
 }

@@ -36,6 +36,6 @@ as() {
 
 # follow MESSAGE: runs the command that the message suggests. Root has no need of sudo.
 follow() {
-    contains "$1" 'run: ' || return
-    sh -c 'sudo() { "$@"; }; '"${1#*run: }"
+    contains "$1" ', run: ' || return
+    sh -c 'sudo() { "$@"; }; '"${1#*, run: }"
 }
