@@ -60,7 +60,7 @@ int limits_apply(struct supervisor *supervisor, struct error *error)
     supervisor->plan.cgroup = supervisor->cgroup;
     supervisor->plan.cgroup_counts_tasks = policy->pids.value &&
                                            !tasks_fit_rlimit(&supervisor->identity) &&
-                                           cgroup_enforces(supervisor->cgroup, CGROUP_PIDS, error);
+                                           cgroup_enforces(supervisor->cgroup, CGROUP_PIDS, NULL);
     if (require(supervisor, CGROUP_MEMORY, "--memory", policy->memory.value, &enforced.memory,
                 error) < 0 ||
         require(supervisor, CGROUP_CPUS, "--cpus", policy->cpus.value, &enforced.cpus, error) < 0 ||

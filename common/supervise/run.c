@@ -40,11 +40,20 @@ static bool had_read_only_cwd(const struct view *view)
     return false;
 }
 
+/* A limit must end the run even if the reader of stderr is what the program waited for. */
+static bool stderr_has_room(void)
+{
+    return poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, DRAIN_GRACE / MILLISECOND) != 0;
+}
+
 static void say_last_words(const struct supervisor *supervisor)
 {
     const struct ending *ending = &supervisor->outcome.ending;
     AUTO_FREE char *message = outcome_message(&supervisor->outcome);
 
+    if ((supervisor->limited || supervisor->told_to_end || ending->verdict == VERDICT_OUTPUT) &&
+        (message || supervisor->policy->verbose) && !stderr_has_room())
+        return;
     if (supervisor->policy->verbose)
         verbose_outcome(supervisor);
     if (message)

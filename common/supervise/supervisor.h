@@ -7,6 +7,9 @@
 #include "supervise/outcome.h"
 #include "supervise/plumbing.h"
 
+/* How long output may wait for its reader once the run has been ended from outside. */
+#define DRAIN_GRACE (500 * MILLISECOND)
+
 /* Samples of the sandbox's CPU time. */
 struct cpu_meter {
     usec_t last, lost;

@@ -8,9 +8,6 @@
 #include "jail/remedy.h"
 #include "supervise/supervisor.h"
 
-/* How long output may wait for its reader once the run has been ended from outside. */
-#define DRAIN_GRACE (500 * MILLISECOND)
-
 enum { EVENT_SIGNALS, EVENT_INIT, EVENT_MEMORY, EVENT_PLUMBING };
 enum { EVENT_COUNT = EVENT_PLUMBING + PLUMBING_EVENTS };
 

@@ -118,6 +118,9 @@ void add_config(struct view *view, const struct view_request *request)
     view_make(view, NODE_FILE, FROM_CONFIG, "/etc/hosts", hosts);
     view_make(view, NODE_FILE, FROM_CONFIG, "/etc/nsswitch.conf",
               "passwd: files\ngroup: files\nhosts: files dns\n");
+    /* An owner who is not mapped shows as nobody, whose repositories git refuses in case they
+     * run code. Inside a sandbox that is no danger. */
+    view_make(view, NODE_FILE, FROM_CONFIG, "/etc/gitconfig", "[safe]\n\tdirectory = *\n");
     view_make(view, NODE_LINK, FROM_CONFIG, "/etc/mtab", "/proc/self/mounts");
 }
 
