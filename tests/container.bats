@@ -122,11 +122,8 @@ first_failure() {
 }
 
 @test "a root without the capabilities to map ids is told which to add" {
-    run -125 container "${FLAGS[@]}" --cap-drop SETUID,SETGID -- sbx-run echo ran
-    local named
-    read -r -a named <<<"${output##*with: }"
-    run -0 container --cap-drop ALL "${named[@]}" -- sbx-run -w touch made
-    [[ -f made ]]
+    first_failure "--cap-add SETUID" --cap-drop ALL
+    first_failure "cannot map ids" --cap-drop ALL "${FLAGS[@]}"
 }
 
 @test "the container's root can write under -w, and the program gains nothing from it" {

@@ -12,7 +12,7 @@
 #include "base/text.h"
 
 #define PROFILE_FILE "sbx.apparmor"
-#define CAPABILITY_FLAGS " --cap-add CHOWN --cap-add SETUID --cap-add SETGID --cap-add SETFCAP"
+#define CAPABILITY_FLAGS " --cap-add SETUID --cap-add SETGID --cap-add SETFCAP"
 
 static bool setting_is(const char *name, const char *value)
 {
@@ -48,10 +48,10 @@ static bool in_selinux_container(void)
     return label && strstr(label, ":container_t:");
 }
 
-/* Root needs these to map the sandbox's ids, and to hand it its pipes. */
+/* Root needs these to map the sandbox's ids. */
 static bool root_lacks_capabilities(void)
 {
-    static const cap_value_t needed[] = {CAP_CHOWN, CAP_SETUID, CAP_SETGID, CAP_SETFCAP};
+    static const cap_value_t needed[] = {CAP_SETUID, CAP_SETGID, CAP_SETFCAP};
 
     for (size_t i = 0; geteuid() == 0 && i < COUNT(needed); i++)
         if (cap_get_bound(needed[i]) == 0)
