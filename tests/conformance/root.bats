@@ -105,19 +105,6 @@ for name in ("sys/kernel/core_pattern", "sys/vm/swappiness", "sys/kernel/hostnam
     run -1 sandbox -w head -c 1 zero
 }
 
-@test "root: a stream's file cannot be made setuid" {
-    need_root
-    script in :
-    for option in --no-cwd --root; do
-        sandbox $option python3 -c 'import contextlib, os
-with contextlib.suppress(OSError):
-    os.fchmod(1, 0o6755)
-with contextlib.suppress(OSError):
-    os.fchmod(0, 0o6755)' >out <in
-        same "$(stat -c %a out in | xargs)" "644 755"
-    done
-}
-
 # on_ramfs SCRIPT: runs the sh SCRIPT in a folder that cannot be id-mapped.
 on_ramfs() {
     need_root
@@ -139,4 +126,15 @@ on_ramfs() {
         rm ran; find . -perm /6000 -o -type c
         $R $option --ro "$TOOLS" --pids 10 "$TOOLS/consume.py" processes 50; done'
     same "$output" $'9\n9'
+}
+
+@test "root: without id-mapping, git trusts a repository in the current folder" {
+    need git
+    on_ramfs 'umask 022; git init -q open; cd open; touch new; $R git status --short'
+    same "$output" "?? new"
+}
+
+@test "root: without id-mapping, writing in another user's folder works or is refused" {
+    on_ramfs 'chown 4321:8765 .; $R -w touch file 2>/dev/null; echo $? $(stat -c %u:%g file 2>/dev/null)'
+    [[ $output == "0 4321:8765" || $output == 125 ]]
 }

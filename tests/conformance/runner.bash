@@ -76,8 +76,9 @@ read_only() {
 like_plain() {
     local runner
     for runner in "" "${RUNNER[*]}"; do
-        run bounded env -C "$(mktemp -d "$PWD/XXXXXX")" R="$runner" TOOLS="$TOOLS" LONG="$LONG" \
-            bash -c "$1" </dev/null
+        # Unlike `bounded`, this ends the script's whole process group.
+        run timeout --signal KILL $((60 * SBX_TIME_SCALE)) env -C "$(mktemp -d "$PWD/XXXXXX")" \
+            R="$runner" TOOLS="$TOOLS" LONG="$LONG" bash -c "$1" </dev/null 3>&-
         same "$output" "$2" || fail "with R='$runner'" || return
     done
 }

@@ -27,15 +27,20 @@ sys.exit(4 if signal.sigtimedwait(wanted, 0.1) else 3)"
 }
 
 @test "INT goes to the program's process group, and USR1 to the program alone" {
-    child="trap 'echo child-INT; exit 0' INT; trap 'echo child-USR1' USR1; echo ready"
-    start bash -c 'trap "echo parent-USR1" USR1; trap : INT
-        env --default-signal bash -c "$0" & until wait $!; do :; done' \
-        "$child; sleep $LONG & until wait \$!; do :; done"
+    start python3 -c 'import os, signal
+wanted = {signal.SIGINT, signal.SIGUSR1}
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
+if os.fork() == 0:
+    print("child-" + signal.sigwait(wanted).name)
+else:
+    print("ready", flush=True)
+    print("parent-" + signal.sigwait(wanted).name, flush=True)
+    os.wait()'
     kill -USR1 "$RUNNER_PID"
-    wait_until grep -q parent-USR1 "$LOG"
+    wait_until grep -q parent-SIGUSR1 "$LOG"
     kill -INT "$RUNNER_PID"
     finish 0
-    same "$output" $'ready\nparent-USR1\nchild-INT'
+    same "$output" $'ready\nparent-SIGUSR1\nchild-SIGINT'
 }
 
 @test "a signal reaches the program while its output is blocked" {
@@ -173,4 +178,33 @@ for i in range(200):
     run -0 bounded xargs -P 8 -I{} "${RUNNER[@]}" echo {} < <(seq 40)
     same "$(sort -n <<<"$output")" "$(seq 40)"
     same "$(sbx-ls -q)" ""
+}
+
+is_stopped() {
+    [[ $(ps -o stat= "$1") == T* ]]
+}
+
+@test "without a terminal, TSTP stops the job and CONT resumes it" {
+    mkfifo "$OUTSIDE/go"
+    exec 5<>"$OUTSIDE/go"
+    # A group of its own, since the kernel does not stop an orphaned one.
+    set -m
+    "${RUNNER[@]}" sh -c 'echo ready; read -r code; exit "$code"' <&5 >"$LOG" 3>&- &
+    RUNNER_PID=$!
+    set +m
+    wait_until grep -q ready "$LOG"
+    kill -TSTP -- "-$RUNNER_PID"
+    wait_until is_stopped "$RUNNER_PID"
+    kill -CONT -- "-$RUNNER_PID"
+    echo 3 >&5
+    finish 3
+}
+
+@test "a signal ends a run that waits for its reader after the program has gone" {
+    mkfifo "$OUTSIDE/out"
+    exec 5<>"$OUTSIDE/out"
+    "${RUNNER[@]}" -w sh -c 'timeout 0.5 head -c 10M /dev/zero; touch ready' >"$OUTSIDE/out" 3>&- &
+    wait_until test -e ready
+    kill -TERM $! 2>/dev/null || true
+    wait_until not kill -0 $!
 }

@@ -202,3 +202,34 @@ print("new")' >>"$OUTSIDE/out"
     read -r line <&5
     same "$line" genuine
 }
+
+@test "a stream's file keeps its mode" {
+    echo a >"$OUTSIDE/in"
+    sandbox python3 -c 'import contextlib, os
+for descriptor in 0, 1:
+    with contextlib.suppress(OSError):
+        os.fchmod(descriptor, 0o6777)' <"$OUTSIDE/in" >"$OUTSIDE/out"
+    same "$(stat -c %a "$OUTSIDE"/{in,out} | xargs)" "644 644"
+}
+
+@test "a device, a file of /proc and a TCP connection are input like any other" {
+    serve 0
+    export SERVER
+    like_plain '$R head -c 5 </dev/zero | wc -c; $R cat </proc/sys/kernel/ostype
+        $R cat </dev/tcp/127.0.0.1/$SERVER' $'5\nLinux\nhello'
+}
+
+@test "an input file that grows is read to its new end" {
+    like_plain 'echo a >in; $R sh -c "cat >&2; echo; until read -r x; do sleep 0.02; done; echo \$x" <in |
+        { read -r _; echo b >>in; cat; }' $'a\nb'
+}
+
+@test "short writes of several runs into one pipe stay whole" {
+    like_plain 'for c in a b c d; do $R python3 -c "import os
+for _ in range(3000): os.write(1, b\"$c\" * 99 + b\"\\n\")" & done | (sleep 0.3; sort -u | wc -l)' 4
+}
+
+@test "the caller's limit on file size applies to an output file" {
+    like_plain 'ulimit -c 0; (ulimit -f 8; $R head -c 100000 /dev/zero >out || echo failed) 2>/dev/null
+        wc -c <out' $'failed\n8192'
+}

@@ -218,8 +218,18 @@ END
     ended "exit 0"
 }
 
-@test "in a pipeline, what is typed ahead is left to the caller" {
-    on_terminal '$R sh -c "echo ready; sleep 1" | cat; read -r line; echo "got $line"' <<'END'
+@test "a program in a pipeline that polls the terminal gets its line" {
+    on_terminal '$R python3 -uc "import select
+print(0); select.select([0], [], []); print(input().upper())" | cat' <<'END'
+        expect 0
+        send hello\n
+        expect HELLO
+END
+    ended "exit 0"
+}
+
+@test "with another stdin, what is typed ahead is left to the caller" {
+    on_terminal '$R sh -c "echo ready; sleep 1" </dev/null; read -r line; echo "got $line"' <<'END'
         expect ready
         send hello\n
         expect got hello
@@ -282,4 +292,28 @@ END
     on_terminal '$R --max-output 1K seq 1000000; exit' </dev/null
     ((${#output} < 2000))
     ended "exit 153"
+}
+
+@test "a program cannot stop the runner to outlast its timeout" {
+    in_shell <<'END'
+        expect outer>
+        send $R -t 0.5 -k 0.2 sh -c 'kill -TSTP 0; kill -STOP 0'; exit\n
+END
+    ended "exit 124"
+}
+
+@test "a command substitution in an interactive shell can read the terminal" {
+    in_shell <<'END'
+        expect outer>
+        send x=$($R sh -c 'echo run$((1+1)) >&2; head -1'); echo "got-$x"; exit\n
+        expect run2
+        send hello\n
+        expect got-hello
+END
+    ended "exit 0"
+}
+
+@test "several runs on one terminal at once leave its modes as they were" {
+    on_terminal 'for n in 1 2 3 4; do $R sleep 0.$n </dev/tty & sleep 0.05; done; wait' </dev/null
+    ended "exit 0"
 }
