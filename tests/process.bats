@@ -142,7 +142,7 @@ sleeper() {
     # The setting belongs to the namespace made here.
     run -125 bounded unshare --map-root-user sh -ec 'echo 1 >/proc/sys/user/max_user_namespaces
         exec unshare --map-user 1000 --map-group 1000 "$@"' sh "${RUNNER[@]}" --best-effort true
-    contains "$output" max_user_namespaces
+    contains "$output" sysctl
 }
 
 @test "as root of a user namespace with a single id, the run works" {
