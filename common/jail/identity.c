@@ -71,6 +71,8 @@ int identity_choose(struct identity *identity, bool root_inside, struct error *e
     *identity = (struct identity){.uid = geteuid(), .gid = getegid()};
     identity->host_uid = identity->uid;
     identity->host_gid = identity->gid;
+    if (getuid() != identity->uid || getgid() != identity->gid)
+        return fail(error, "the real and effective ids differ; sbx must not run setuid or setgid");
     if (identity->uid == 0 && find_spare_ids(identity, error) < 0)
         return -1;
     if (identity->spare_count)

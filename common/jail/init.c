@@ -27,6 +27,7 @@ struct init {
     int socket;
     int proc;
     int children;
+    pid_t group;
     struct stdio stdio;
     struct network_maker network;
     struct packet packet; /* what the supervisor will be told */
@@ -87,6 +88,19 @@ static int mount_view(struct init *init, struct error *error)
     umask(mask);
     init->packet.walls.sockets = shield.sockets_closed;
     return 0;
+}
+
+/* The network comes last, to give its helper time. But where all of /proc is to be read-only,
+ * its settings must be made first. */
+static int enter_view_and_network(struct init *init, struct error *error)
+{
+    if (init->plan->policy->network == NETWORK_HOST)
+        return mount_view(init, error);
+    AUTO_CLOSE int settings = openat(init->proc, "sys", O_PATH | O_CLOEXEC);
+
+    if (identity_keeps_root(init->plan->identity))
+        return network_enter(&init->network, settings, error) < 0 ? -1 : mount_view(init, error);
+    return mount_view(init, error) < 0 ? -1 : network_enter(&init->network, settings, error);
 }
 
 static int enter_start_folder(const struct view *view, struct error *error)
@@ -158,12 +172,10 @@ static int prepare_to_serve(struct init *init, struct error *error)
 static int build(struct init *init, bool in_cgroup, struct error *error)
 {
     struct jail_plan *plan = init->plan;
-    bool own_network = plan->policy->network != NETWORK_HOST;
-
     /* With the caller's ids, which reach files that the program's may not. */
     if (cgroup_join(plan->cgroup, in_cgroup, error) < 0)
         return -1;
-    if (own_network)
+    if (plan->policy->network != NETWORK_HOST)
         network_begin(&init->network);
     if (make_namespaces(plan, error) < 0) {
         init->packet.value = 1;
@@ -174,10 +186,12 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
         return -1;
 
     /* With the program's ids, and all capabilities in the user namespace. */
+    if (setsid() < 0)
+        return fail_errno(error, "cannot start a session");
+    init->group = spawn_group(plan);
     init->proc = proc_open(error);
     if (init->proc < 0 || labels_request(plan->policy, init->proc, error) < 0 ||
-        limit_tasks(init, error) < 0 || mount_view(init, error) < 0 ||
-        (own_network && network_enter(&init->network, error) < 0) ||
+        limit_tasks(init, error) < 0 || enter_view_and_network(init, error) < 0 ||
         stdio_install(&init->stdio, plan, error) < 0 || privileges_drop(plan, error) < 0)
         return -1;
     init->packet.walls.landlock = landlock_available();
@@ -193,7 +207,7 @@ _Noreturn void init_main(struct jail_plan *plan, int socket, bool in_cgroup)
     pid_t program = -1;
 
     if (build(&init, in_cgroup, error) == 0)
-        program = spawn_program(plan, init.stdio.terminal, error);
+        program = spawn_program(plan, init.stdio.terminal, init.group, error);
     if (program < 0) {
         packet_send(socket, &init.packet, NULL, 0);
         /* The supervisor may still be writing our id maps; it ends us when it has read this. */

@@ -30,7 +30,7 @@ void network_begin(struct network_maker *maker)
                           CLONE_VM | CLONE_FILES | SIGCHLD, maker);
 }
 
-int network_enter(struct network_maker *maker, struct error *error)
+int network_enter(struct network_maker *maker, int settings, struct error *error)
 {
     AUTO_CLOSE int made = -1;
     int status = -1;
@@ -41,5 +41,9 @@ int network_enter(struct network_maker *maker, struct error *error)
     bool entered = (made >= 0 && setns(made, CLONE_NEWNET) == 0) || make_network(maker) == 0;
 
     close_fd(&maker->handle);
-    return entered ? 0 : fail_errno(error, "cannot create the network namespace");
+    if (!entered)
+        return fail_errno(error, "cannot create the network namespace");
+    /* No port is special where there is nobody else. */
+    write_file(settings, "net/ipv4/ip_unprivileged_port_start", "0");
+    return 0;
 }

@@ -17,5 +17,6 @@ struct network_maker {
 /* In init, with the capabilities of its user namespace. */
 void network_begin(struct network_maker *maker);
 
-/* Waits for the helper and enters the namespace, or makes one now if the helper could not. */
-int network_enter(struct network_maker *maker, struct error *error);
+/* Waits for the helper and enters the namespace, or makes one now if the helper could not.
+ * `settings` is a writable /proc/sys. */
+int network_enter(struct network_maker *maker, int settings, struct error *error);

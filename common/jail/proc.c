@@ -30,7 +30,7 @@ int proc_mask(int proc, const struct identity *identity)
 
     /* Root's uid alone may write to, and even chmod, the host's entries. */
     if (identity_keeps_root(identity)) {
-        if (mount_set_read_only(proc) < 0 || stage_cover_private(proc, true) < 0)
+        if (mount_set_read_only(proc) < 0)
             return -1;
     } else {
         AUTO_CLOSE int settings = mount_copy(proc, "sys");

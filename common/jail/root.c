@@ -33,8 +33,8 @@ static int make_private_space(uint64_t disk)
 static int make_private_folder(const struct node *node, size_t index)
 {
     AUTO_FREE char *name = xasprintf("private/%zu", index);
-    bool shared =
-        node->origin != FROM_SANDBOX || streq(node->path, "/tmp") || streq(node->path, "/dev/shm");
+    bool shared = node->origin != FROM_SANDBOX || streq(path_name(node->path), "tmp") ||
+                  streq(node->path, "/dev/shm");
 
     if (stage_make(AT_FDCWD, name, S_IFDIR | (shared ? 01777 : 0700), NULL) < 0)
         return -1;
@@ -87,15 +87,17 @@ static int mount_node(struct shield *shield, struct sources *sources, size_t ind
 
     if (node->kind == NODE_BIND)
         uncovered = shield_apply(shield, node, tree);
-    else if (node->kind != NODE_PROC)
+    else if (node->kind == NODE_PROC)
+        uncovered = identity_keeps_root(shield->identity);
+    else
         *tree = make_tree(node, index);
     if (uncovered < 0 || *tree < 0 ||
         attach(node, *tree, base->kind == NODE_FOLDER || base->kind == NODE_PRIVATE, folder, rest) <
             0)
         return -1;
-    if (node->kind == NODE_PROC)
-        return proc_mask(*tree, shield->identity);
-    return uncovered ? stage_cover_private(*tree, false) : 0;
+    if (uncovered && shield_cover(shield, node, *tree) < 0)
+        return -1;
+    return node->kind == NODE_PROC ? proc_mask(*tree, shield->identity) : 0;
 }
 
 static int make_root(struct sources *sources)

@@ -26,7 +26,7 @@ static void obey(int socket, pid_t program, int terminal)
         kill(program, order.value);
         break;
     case ORDER_SIGNAL_GROUP:
-        /* Our own group has number 1, which kill() would read as "everyone". */
+        /* It may have joined ours, whose number kill() would read as "everyone". */
         kill(group <= 1 ? 0 : -group, order.value);
         break;
     case ORDER_SIGNAL_EVERYONE:

@@ -16,5 +16,8 @@ struct shield {
 };
 
 /* May replace the detached `*tree` of a bind with an overlay of it. Returns 1 if root's
- * files in it still need stage_cover_private(), 0 if not, and -1 with errno. */
+ * files in it still need shield_cover(), 0 if not, and -1 with errno. */
 int shield_apply(struct shield *shield, const struct node *node, int *tree);
+
+/* Covers, one by one, the files in a mounted node that a stranger may not read. */
+int shield_cover(const struct shield *shield, const struct node *node, int tree);

@@ -43,18 +43,22 @@ int source_open(const struct node *node)
     return open_tree_as(node, -1);
 }
 
-/* The owner becomes the first spare id. The other low ids are mapped as well, since the
- * kernel lets nobody write to a file whose group is not. */
+static char *map_line(unsigned first, unsigned host, unsigned count)
+{
+    return count ? xasprintf("%u %u %u\n", first, host, count) : xstrdup("");
+}
+
+/* The owner trades places with 0, the first spare id. The other low ids are mapped as well,
+ * since the kernel lets nobody write to a file whose group is not. */
 static int write_mapping(int process, const char *file, unsigned owner,
                          const struct identity *identity)
 {
-    unsigned spare = identity->spare, others = identity->spare_count - 1;
-    unsigned below = MIN(owner, others), above = others - below;
-    AUTO_FREE char *low = below ? xasprintf("0 %u %u\n", spare + 1, below) : NULL;
-    AUTO_FREE char *high =
-        above ? xasprintf("%u %u %u\n", owner + 1, spare + 1 + below, above) : NULL;
+    unsigned spare = identity->spare, last = identity->spare_count - 1, place = MIN(owner, last);
+    AUTO_FREE char *zero = map_line(0, spare + place, place > 0);
+    AUTO_FREE char *below = map_line(1, spare + 1, place ? place - 1 : 0);
+    AUTO_FREE char *above = map_line(place + 1, spare + place + 1, last - place);
 
-    return write_file(process, file, "%s%u %u 1\n%s", low ?: "", owner, spare, high ?: "");
+    return write_file(process, file, "%u %u 1\n%s%s%s", owner, spare, zero, below, above);
 }
 
 static int end_at_once(void *unused)

@@ -18,18 +18,18 @@ enum { STACK_SIZE = 8 << 20 };
 struct spawn {
     const struct jail_plan *plan;
     int terminal;
+    pid_t group;
     struct error *error;
     bool failed;
     int exec_errno;
 };
 
-static int take_terminal(const struct spawn *spawn)
+static int join_group(const struct spawn *spawn)
 {
-    /* Without one the program stays in init's group, and may call setsid as in a script. */
+    if (setpgid(0, spawn->group) < 0)
+        return -1;
     if (spawn->terminal < 0)
         return 0;
-    if (setpgid(0, 0) < 0)
-        return -1;
     if (spawn->plan->terminal.foreground)
         return tcsetpgrp(spawn->terminal, getpid());
     /* Its stop is how we learn that it wants the terminal. Shells ignore these in $(...). */
@@ -52,7 +52,7 @@ static int become_program(void *argument)
     struct spawn *spawn = argument;
     const struct jail_plan *plan = spawn->plan;
 
-    if (take_terminal(spawn) < 0 || restore_inherited(&plan->inherited) < 0) {
+    if (join_group(spawn) < 0 || restore_inherited(&plan->inherited) < 0) {
         fail_errno(spawn->error, "cannot set up the program's process");
     } else if (!plan->profile.len || filter_load(&plan->profile, spawn->error) == 0) {
         execvp(plan->launch.path, plan->launch.arguments);
@@ -81,9 +81,28 @@ static int explain(const struct launch *launch, int number, struct error *error)
     return -1;
 }
 
-pid_t spawn_program(const struct jail_plan *plan, int terminal, struct error *error)
+static int lead_group(void *unused)
 {
-    struct spawn spawn = {.plan = plan, .terminal = terminal, .error = error};
+    (void)unused;
+    return setpgid(0, 0);
+}
+
+pid_t spawn_group(const struct jail_plan *plan)
+{
+    char stack[4096] __attribute__((aligned(16)));
+
+    /* On a terminal a shell's command leads its job. And the leader counts as a task. */
+    if (plan->terminal.wanted || plan->policy->pids.value == 1)
+        return 0;
+    pid_t leader = clone(lead_group, stack + sizeof(stack),
+                         CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, NULL);
+
+    return leader < 0 ? 0 : leader;
+}
+
+pid_t spawn_program(const struct jail_plan *plan, int terminal, pid_t group, struct error *error)
+{
+    struct spawn spawn = {.plan = plan, .group = group, .terminal = terminal, .error = error};
     char *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
 
@@ -96,6 +115,8 @@ pid_t spawn_program(const struct jail_plan *plan, int terminal, struct error *er
     if (program < 0)
         fail_errno(error, "cannot start the program");
     munmap(stack, STACK_SIZE);
+    if (group)
+        waitpid(group, NULL, 0);
     if (spawn.exec_errno)
         return explain(&plan->launch, spawn.exec_errno, error);
     return spawn.failed ? -1 : program;

@@ -1,6 +1,5 @@
 #include "jail/stage.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -100,39 +99,4 @@ int stage_cover(int folder, const char *path, mode_t mode)
     if (tree < 0 || (S_ISDIR(mode) && mount_set_read_only(tree) < 0))
         return -1;
     return mount_attach(tree, folder, path);
-}
-
-static int cover_if_private(int folder, const char *name)
-{
-    struct stat status;
-
-    /* What is gone, or closed even to us, is no concern. */
-    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return errno == ENOENT || errno == EACCES ? 0 : -1;
-    bool is_folder = S_ISDIR(status.st_mode);
-    bool stream = S_ISSOCK(status.st_mode) || S_ISFIFO(status.st_mode);
-    mode_t needed = is_folder ? S_IXOTH : stream ? S_IWOTH : S_IROTH;
-
-    if (!(status.st_mode & needed))
-        return stage_cover(folder, name, is_folder ? S_IFDIR : S_IFREG);
-    if (!is_folder)
-        return 0;
-    AUTO_CLOSE int inner = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-
-    return inner < 0 ? -1 : stage_cover_private(inner, false);
-}
-
-int stage_cover_private(int folder, bool is_proc)
-{
-    AUTO_CLOSEDIR DIR *listing = open_folder(folder, ".");
-
-    if (!listing)
-        return errno == EACCES ? 0 : -1;
-    for (const struct dirent *entry; (entry = next_entry(listing));) {
-        if (entry->d_type == DT_LNK || (is_proc && isdigit((unsigned char)*entry->d_name)))
-            continue;
-        if (cover_if_private(folder, entry->d_name) < 0)
-            return -1;
-    }
-    return 0;
 }

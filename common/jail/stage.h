@@ -3,7 +3,6 @@
  * These return -1 with errno. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 /* Makes a detached file system. `options` holds pairs of key and value, and ends in NULL. */
@@ -28,7 +27,3 @@ int stage_part(mode_t mode, const char *text);
 
 /* Covers `path` within `folder` with an empty, read-only file or folder of that mode. */
 int stage_cover(int folder, const char *path, mode_t mode);
-
-/* Covers whatever beneath `folder` a stranger may not read. It leaves out the folders of
- * processes if `is_proc`. */
-int stage_cover_private(int folder, bool is_proc);

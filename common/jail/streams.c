@@ -101,7 +101,7 @@ static int install(struct stdio *stdio, const struct jail_plan *plan, int fd)
 int stdio_install(struct stdio *stdio, struct jail_plan *plan, struct error *error)
 {
     *stdio = (struct stdio){.master = -1, .terminal = -1};
-    if (setsid() < 0 || (plan->terminal.wanted && open_terminal(stdio, &plan->terminal) < 0))
+    if (plan->terminal.wanted && open_terminal(stdio, &plan->terminal) < 0)
         return fail_errno(error, "cannot make the sandbox's terminal");
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         stdio->reopened[fd] = (struct reopened){.original = -1, .copy = -1};

@@ -19,7 +19,7 @@ void stdio_prepare(struct jail_plan *plan);
 /* In init, while it sees the host's files: opens the other mounts. */
 int stdio_open_sources(struct jail_plan *plan, struct error *error);
 
-/* In init, inside the view: starts a session, and puts the streams on 0, 1 and 2. */
+/* In init, inside the view and in a new session: puts the streams on 0, 1 and 2. */
 int stdio_install(struct stdio *stdio, struct jail_plan *plan, struct error *error);
 
 /* Moves the caller's offset in each input file to where the program left off. */

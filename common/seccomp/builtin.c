@@ -169,6 +169,15 @@ static void protect_terminal(struct draft *draft)
         add_rule(draft, "ioctl", SCMP_ACT_ERRNO(EPERM), SCMP_ACT_ALLOW, 1, &requests[i]);
 }
 
+/* Init has the program's uid. With its limits lowered it would fail, and the run would pass
+ * for a fault of sbx. */
+static void protect_init(struct draft *draft)
+{
+    const struct scmp_arg_cmp lowering[] = {equals(0, 1), {2, SCMP_CMP_NE, 0, 0}};
+
+    add_rule(draft, "prlimit64", SCMP_ACT_ERRNO(EPERM), SCMP_ACT_ALLOW, COUNT(lowering), lowering);
+}
+
 static void limit_sockets(struct draft *draft)
 {
     const uint32_t otherwise = SCMP_ACT_ERRNO(EAFNOSUPPORT);
@@ -227,6 +236,7 @@ void draft_process_filter(struct draft *draft, enum filter_guard guard)
     allow_only(draft, "clone", lacks(0, NAMESPACE_FLAGS));
     allow_only(draft, "unshare", lacks(0, NAMESPACE_FLAGS | CLONE_NEWTIME));
     protect_terminal(draft);
+    protect_init(draft);
     limit_sockets(draft);
     limit_personalities(draft);
     guard_files(draft, guard);
@@ -236,6 +246,7 @@ void draft_floor_filter(struct draft *draft, enum filter_guard guard)
 {
     add_outcome(draft, SCMP_ACT_ALLOW);
     protect_terminal(draft);
+    protect_init(draft);
     guard_files(draft, guard);
     if (guard != GUARD_ROOT)
         return;

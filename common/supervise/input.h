@@ -18,7 +18,15 @@ struct input {
     size_t lent;
     uint64_t moved;
     int failure; /* the errno of a failed read */
+
+    /* A loan only works for a pipe's sole reader. Its first bytes tell whether we still are. */
+    int probe[2];
+    char mark[64];
+    size_t mark_length;
+    bool contested;
 };
+
+#define INPUT_CLOSED ((struct input){.to = -1, .sink = -1, .probe = {-1, -1}})
 
 int input_open(struct input *input, int from, int to);
 

@@ -163,7 +163,10 @@ static void check_cpu(struct supervisor *supervisor)
     }
     usec_t soonest = (limit - used) / (usec_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
 
-    supervisor->cpu.next_sample = deadline_in(MIN(MAX(soonest, SHORTEST_SAMPLE), LONGEST_SAMPLE));
+    /* Children that vanish are counted only as far as a sample has seen them. */
+    usec_t longest = supervisor->cpu.lost ? SHORTEST_SAMPLE : LONGEST_SAMPLE;
+
+    supervisor->cpu.next_sample = deadline_in(MIN(MAX(soonest, SHORTEST_SAMPLE), longest));
 }
 
 void limits_check(struct supervisor *supervisor, bool memory_event)

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -23,7 +25,7 @@ void plumbing_init(struct plumbing *plumbing)
     *plumbing = (struct plumbing){
         .terminal = {.outer = -1, .master = -1, .output.from = -1, .next_look = NEVER}};
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        plumbing->inputs[fd] = (struct input){.to = -1, .sink = -1};
+        plumbing->inputs[fd] = INPUT_CLOSED;
         plumbing->outputs[fd].from = -1;
     }
 }
@@ -90,6 +92,17 @@ static bool can_keep_file(const struct stream *stream, const struct jail_plan *p
     return !stream->is_input && stream->status.st_nlink && landlock_available();
 }
 
+/* A stranger can be let in to read a pipe, as `cat /dev/stdin` needs, and still not write. */
+static bool share_input_pipe(const struct stream *stream, const struct identity *identity)
+{
+    struct statfs system;
+
+    return stream->is_input && S_ISFIFO(stream->status.st_mode) &&
+           stream->status.st_uid != identity->host_uid && identity->from_root &&
+           !(stream->status.st_mode & (S_IWGRP | S_IWOTH)) && fstatfs(stream->fd, &system) == 0 &&
+           system.f_type == PIPEFS_MAGIC && fchmod(stream->fd, 0644) == 0;
+}
+
 static int relay(struct plumbing *plumbing, const struct stream *stream, struct jail_plan *plan)
 {
     int ends[2];
@@ -122,7 +135,7 @@ static int plan_stream(struct plumbing *plumbing, const struct stream *stream,
     if (counted)
         return relay(plumbing, stream, plan);
     if ((is_null && !owned) || is_connected_unix_stream(stream) ||
-        (is_file && can_keep_file(stream, plan))) {
+        share_input_pipe(stream, plan->identity) || (is_file && can_keep_file(stream, plan))) {
         plumbing->kept[stream->fd] = true;
         plumbing->file_mode[stream->fd] = is_file ? stream->status.st_mode : 0;
         return 0;
@@ -139,7 +152,7 @@ static bool share_relay(const struct plumbing *plumbing, const struct stream *st
                         struct jail_plan *plan)
 {
     if (fd != STDERR_FILENO || streams[fd].is_input || plumbing->outputs[STDOUT_FILENO].from < 0 ||
-        !same_file(&streams[STDOUT_FILENO], &streams[fd]))
+        S_ISCHR(streams[fd].status.st_mode) || !same_file(&streams[STDOUT_FILENO], &streams[fd]))
         return false;
     plan->streams[fd] = plan->streams[STDOUT_FILENO];
     plan->streams[fd].fd = fcntl(plan->streams[fd].fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -288,6 +301,11 @@ int plumbing_close(struct plumbing *plumbing, struct error *error)
         if (plumbing->file_mode[fd] && fstat(fd, &status) == 0 &&
             status.st_mode != plumbing->file_mode[fd])
             fchmod(fd, plumbing->file_mode[fd] & ~S_IFMT);
+        if (plumbing->inputs[fd].contested)
+            result = fail(error,
+                          "another process read from the pipe on %s at the same time, so some data "
+                          "reached both; give each reader a pipe of its own",
+                          names[fd]);
         errno = plumbing->inputs[fd].failure ?: plumbing->outputs[fd].failure;
         if (errno)
             result = fail_errno(error, "cannot %s %s",

@@ -5,7 +5,7 @@
  * caller's own descriptor only where that is harmless:
  *
  *   terminal                     one of its own, relayed
- *   pipe, FIFO, other device     a pipe of ours, relayed
+ *   pipe, FIFO, other device     a pipe of ours, relayed; but root's input pipe itself
  *   input file                   the same file on a read-only mount; relayed if it has no name
  *   output file                  itself, if Landlock can hold it to its mode and the program is
  *                                the caller; relayed if not, or if it is opened for appending

@@ -37,15 +37,23 @@ static int plan_view(struct supervisor *supervisor, struct error *error)
     return view_finish(&supervisor->view, &request, error);
 }
 
+/* In a team's folder every chmod of a subfolder repeats the setgid bit, so it must be allowed.
+ * That is safe while the program acts for that group and cannot take root's. */
 static enum filter_guard choose_guard(const struct jail_plan *plan)
 {
+    bool keeps_group = !plan->policy->root && !plan->policy->seccomp;
+    enum filter_guard guard = GUARD_NONE;
+
     for (size_t i = 0; i < plan->view->count; i++) {
         const struct node *node = &plan->view->nodes[i];
 
-        if (node->kind == NODE_BIND && node->writable && node->origin != FROM_SANDBOX)
-            return plan->identity->from_root ? GUARD_ROOT : GUARD_SETUID;
+        if (node->kind != NODE_BIND || !node->writable || node->origin == FROM_SANDBOX)
+            continue;
+        if (plan->identity->from_root && !(node->team_folder && keeps_group))
+            return GUARD_ROOT;
+        guard = GUARD_SETUID;
     }
-    return GUARD_NONE;
+    return guard;
 }
 
 static int plan_filters(struct jail_plan *plan, const struct engine *engine, struct error *error)

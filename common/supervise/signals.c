@@ -1,4 +1,5 @@
 /* Signals and job control: the runner stands in for the program towards its caller. */
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "state/request.h"
@@ -28,16 +29,31 @@ static bool is_ignored(int number)
     return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-/* Takes the default action of a signal, alone or with the rest of our job. */
-static void suffer(int number, bool whole_job)
+/* Takes the default action of a signal that is pending. */
+static void let_through(int number)
 {
     sigset_t one;
 
     sigemptyset(&one);
     sigaddset(&one, number);
-    kill(whole_job ? 0 : getpid(), number);
     sigprocmask(SIG_UNBLOCK, &one, NULL);
     sigprocmask(SIG_BLOCK, &one, NULL);
+}
+
+/* Stops, alone or with the rest of our job, until we are continued or init has news: the
+ * program may go on, or end, without our doing. A SIGCONT cancels the pending stop. */
+static void stop(const struct supervisor *supervisor, int number, bool whole_job)
+{
+    struct pollfd news = {supervisor->jail.socket, POLLIN, 0};
+
+    kill(whole_job ? 0 : getpid(), number);
+    fcntl(news.fd, F_SETOWN, getpid());
+    fcntl(news.fd, F_SETSIG, SIGCONT);
+    fcntl(news.fd, F_SETFL, O_ASYNC);
+    if (poll(&news, 1, 0) > 0)
+        kill(getpid(), SIGCONT);
+    let_through(number);
+    fcntl(news.fd, F_SETFL, 0);
 }
 
 static bool asks_to_end(int number)
@@ -67,9 +83,7 @@ static void forward_stop(struct supervisor *supervisor, int number)
     if (is_ignored(number))
         return;
     supervisor->suspend_until = deadline_in(SUSPEND_WINDOW);
-    /* Without a terminal its group is orphaned, and the kernel would drop the milder signals. */
-    jail_order(&supervisor->jail, ORDER_SIGNAL_GROUP,
-               supervisor->plan.terminal.wanted ? SIGTSTP : SIGSTOP);
+    jail_order(&supervisor->jail, ORDER_SIGNAL_GROUP, SIGTSTP);
 }
 
 static void resume(struct supervisor *supervisor)
@@ -101,11 +115,12 @@ static void forward(struct supervisor *supervisor, const struct signalfd_siginfo
         jail_order(&supervisor->jail, for_job ? ORDER_SIGNAL_GROUP : ORDER_SIGNAL_PROGRAM, number);
 }
 
-/* Our own timer, children and failed writes are no news for the program. */
+/* Our own wake-ups, children and failed writes are no news for the program. */
 static bool is_ours(const struct signalfd_siginfo *received)
 {
     return received->ssi_code == SI_TIMER ||
-           (received->ssi_signo == SIGCHLD && received->ssi_code > 0) ||
+           ((received->ssi_signo == SIGCHLD || received->ssi_signo == SIGCONT) &&
+            received->ssi_code > 0 && received->ssi_code != SI_KERNEL) ||
            (received->ssi_code == SI_USER && received->ssi_pid == (uint32_t)getpid());
 }
 
@@ -159,7 +174,8 @@ static bool may_follow_stop(const struct supervisor *supervisor)
     if (supervisor->limited)
         return false;
     return now() < supervisor->suspend_until ||
-           (supervisor->plan.terminal.wanted && !policy->timeout.value && !policy->cpu_time.value &&
+           ((supervisor->plan.terminal.wanted || supervisor->stopped_by == SIGTSTP) &&
+            !policy->timeout.value && !policy->cpu_time.value &&
             !sigismember(&supervisor->requested, supervisor->stopped_by));
 }
 
@@ -168,7 +184,7 @@ static void suspend(struct supervisor *supervisor, int number, bool whole_job)
     struct terminal *terminal = &supervisor->plumbing.terminal;
 
     terminal_release(terminal);
-    suffer(number, whole_job);
+    stop(supervisor, number, whole_job);
     resume(supervisor);
 }
 
@@ -180,7 +196,7 @@ static void give_terminal(struct supervisor *supervisor)
     terminal->wanted = true;
     terminal_take(terminal);
     if (!terminal->taken && may_follow_stop(supervisor)) {
-        suffer(supervisor->stopped_by, false);
+        stop(supervisor, supervisor->stopped_by, false);
         terminal_take(terminal);
     }
 }
@@ -192,8 +208,10 @@ void signals_follow_program(struct supervisor *supervisor)
     bool reaching = inner->wanted && !inner->foreground &&
                     (supervisor->stopped_by == SIGTTIN || supervisor->stopped_by == SIGTTOU);
 
-    if (terminal->hung_up)
+    if (terminal->hung_up) {
         jail_order(&supervisor->jail, ORDER_SIGNAL_GROUP, SIGHUP);
+        jail_order(&supervisor->jail, ORDER_SIGNAL_GROUP, SIGCONT);
+    }
     if (terminal->suspend_typed) {
         supervisor->suspend_until = deadline_in(SUSPEND_WINDOW);
         supervisor->suspend_job = true;
@@ -220,6 +238,8 @@ void signals_repeat_interrupt(const struct supervisor *supervisor)
     bool typed = supervisor->plumbing.terminal.interrupt_typed;
 
     if (ending->verdict == VERDICT_SIGNALED && ending->signal == SIGINT &&
-        (typed || supervisor->interrupted))
-        suffer(SIGINT, typed);
+        (typed || supervisor->interrupted)) {
+        kill(typed ? 0 : getpid(), SIGINT);
+        let_through(SIGINT);
+    }
 }

@@ -44,6 +44,9 @@ static void take_owner(struct node *node)
         node->uid = status.st_uid;
         node->gid = status.st_gid;
     }
+    node->team_folder = S_ISDIR(status.st_mode) && (status.st_mode & S_ISGID) && status.st_gid != 0;
+    if (node->team_folder)
+        node->gid = status.st_gid;
 }
 
 /* A grant decides its whole tree, so the defaults in it give way. /dev, /tmp and the
@@ -102,7 +105,7 @@ static int add_grant(struct view *view, const struct grant *grant, struct error 
         node.kind = NODE_BIND;
         node.source = host.path;
         node.type = host.type;
-        if (node.writable || !is_system_top(host.path))
+        if (node.writable || !(is_system_top(host.path) || path_under(host.path, "/sys")))
             take_owner(&node);
     }
     const char *destination = grant->destination ?: host.path;
@@ -168,8 +171,8 @@ void add_implicit(struct view *view, const struct place *host, enum node_origin 
 
     if (cover->kind == NODE_PROC)
         return;
-    /* A current folder under /opt shows already, but not with its owner's rights. */
-    if (!decided && (!shown || (origin == FROM_CWD && node.owned)))
+    /* A current folder under /opt or `--ro /` shows already, but not with its owner's rights. */
+    if (shown ? origin == FROM_CWD && node.owned && !cover->owned && !cover->writable : !decided)
         put_over_defaults(view, node);
     view_mirror_links(view, host);
 }
@@ -183,6 +186,16 @@ static bool is_runtime_folder(const char *path)
         return !path_under(path, "/dev/shm");
     return streq(path, "/run/user") || streq(parent, "/run/user") ||
            streq(path, getenv("XDG_RUNTIME_DIR") ?: "");
+}
+
+void mirror_spelled_cwd(struct view *view, const char *cwd)
+{
+    AUTO(place_free) struct place host = {0};
+    const char *spelled = getenv("PWD");
+
+    if (spelled && *spelled == '/' && !streq(spelled, cwd) && host_resolve(spelled, &host) == 0 &&
+        streq(host.path, cwd) && view_shows(view, cwd))
+        view_mirror_links(view, &host);
 }
 
 void add_cwd(struct view *view, const struct view_request *request, const char *cwd)

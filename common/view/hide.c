@@ -1,4 +1,5 @@
 /* --hide, and the credential files of toolchains. */
+#include <ctype.h>
 #include <errno.h>
 
 #include "base/path.h"
@@ -55,6 +56,9 @@ static int hide_path(struct view *view, const char *path, struct error *error)
 
     if (!is_inside && !is_host)
         return fail_errno(error, "cannot hide '%s'", path);
+    if (is_host && after_prefix(host.path, "/proc/") &&
+        isdigit((unsigned char)host.path[strlen("/proc/")]))
+        return fail(error, "cannot hide '%s': each process has its own", path);
     if (is_inside && streq(inside.path, "/"))
         return fail(error, "cannot hide '%s': nothing would be left", path);
     if (is_inside) {

@@ -1,11 +1,13 @@
 common_libsbx_a_SOURCES += \
 	%D%/config.c \
+	%D%/git.c \
 	%D%/grants.c \
 	%D%/hide.c \
 	%D%/plan.c \
 	%D%/plan.h \
 	%D%/protect.c \
 	%D%/resolve.c \
+	%D%/settings.c \
 	%D%/stages.h \
 	%D%/system.c \
 	%D%/toolchains.c \

@@ -25,6 +25,8 @@ int view_plan(struct view *view, const struct view_request *request, struct erro
 
     if (request->implicit_grants && !policy->no_cwd && cwd)
         add_cwd(view, request, cwd);
+    if (cwd)
+        mirror_spelled_cwd(view, cwd);
     if (request->implicit_grants && !policy->no_toolchains && !policy->rootfs)
         add_toolchains(view, request);
     if (policy->network == NETWORK_HOST)

@@ -1,4 +1,4 @@
-/* What a writable grant must not reach: git's folders, sbx's own, and the way to the report.
+/* What a writable grant must not reach: sbx's own folders, and the way to the report.
  *
  * A read-only mount keeps a folder's contents. That alone is not enough, since the program
  * could rename a folder above it and put its own in that place. So each folder and link on
@@ -6,16 +6,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "state/cache.h"
 #include "view/stages.h"
 
-/* The search for repositories goes level by level, and stops after this many entries. */
-enum { GIT_SEARCH_ENTRIES = 20000, GIT_FILE_LIMIT = 4096 };
-
-static bool is_writable_folder(const struct node *node)
+bool is_writable_folder(const struct node *node)
 {
     return node->kind == NODE_BIND && node->writable && S_ISDIR(node->type);
 }
@@ -28,8 +26,7 @@ static bool lies_in_writable(const struct view *view, const char *host)
     return false;
 }
 
-/* Mounts a host path on itself in each writable grant that holds it. */
-static void pin(struct view *view, const char *host, mode_t type, bool writable)
+void pin(struct view *view, const char *host, mode_t type, bool writable)
 {
     for (size_t i = 0; i < view->count; i++) {
         struct node node = view->nodes[i];
@@ -45,70 +42,27 @@ static void pin(struct view *view, const char *host, mode_t type, bool writable)
     }
 }
 
-static void pin_links(struct view *view, const struct place *host)
+void pin_links(struct view *view, const struct place *host)
 {
     for (size_t i = 0; i < host->links.count; i++)
         pin(view, host->links.items[i], S_IFLNK, false);
 }
 
-static void protect_git(struct view *view, const char *path, bool may_point)
+/* The new folders belong to the owner of the one above, who under sudo is not the caller. */
+static int make_cache(const char *path)
 {
-    AUTO(place_free) struct place host = {0};
-    int found = host_resolve(path, &host);
+    AUTO_FREE char *parent = path_parent(path);
+    struct stat above;
 
-    pin_links(view, &host);
-    if (found < 0)
-        return;
-    pin(view, host.path, host.type, false);
-    if (!may_point || !S_ISREG(host.type))
-        return;
+    if (stat(parent, &above) < 0 &&
+        (errno != ENOENT || make_cache(parent) < 0 || stat(parent, &above) < 0))
+        return -1;
+    if (mkdir(path, 0700) < 0)
+        return errno == EEXIST ? 0 : -1;
+    bool shared = above.st_mode & S_IWOTH;
 
-    /* In a worktree or a submodule .git is a file that names the real folder. */
-    AUTO_FREE char *text = read_file(AT_FDCWD, host.path, GIT_FILE_LIMIT, NULL);
-    AUTO_FREE char *folder = path_parent(path);
-
-    if (text && after_prefix(text, "gitdir: ")) {
-        text[strcspn(text, "\r\n")] = '\0';
-        AUTO_FREE char *target = path_join(folder, after_prefix(text, "gitdir: "));
-
-        protect_git(view, target, false);
-    }
-}
-
-static void search_repositories(struct view *view, const char *top)
-{
-    AUTO(strings_free) struct strings queue = {0};
-    size_t entries = 0;
-
-    strings_add(&queue, top);
-    for (size_t i = 0; i < queue.count; i++) {
-        AUTO_FREE char *git = path_join(queue.items[i], ".git");
-        struct stat status;
-
-        /* Past the limit, the folders already met are still looked at, but not listed. */
-        if (lstat(git, &status) == 0)
-            protect_git(view, git, true);
-        if (entries >= GIT_SEARCH_ENTRIES) {
-            view->git_search_cut = true;
-            continue;
-        }
-        AUTO_CLOSEDIR DIR *folder = open_folder(AT_FDCWD, queue.items[i]);
-
-        for (const struct dirent *entry; folder && (entry = next_entry(folder)); entries++)
-            if (entry->d_type == DT_DIR && !streq(entry->d_name, ".git"))
-                strings_push(&queue, path_join(queue.items[i], entry->d_name));
-    }
-}
-
-void protect_repositories(struct view *view)
-{
-    AUTO(strings_free) struct strings tops = {0};
-
-    for (size_t i = 0; i < view->count; i++)
-        if (is_writable_folder(&view->nodes[i]) && !streq(path_name(view->nodes[i].source), ".git"))
-            strings_add(&tops, view->nodes[i].source);
-    for (size_t i = 0; i < tops.count; i++)
-        search_repositories(view, tops.items[i]);
+    return geteuid() == 0 && !shared && above.st_uid != 0 ? lchown(path, above.st_uid, above.st_gid)
+                                                          : 0;
 }
 
 static int protect_cache(struct view *view, struct error *error)
@@ -119,16 +73,17 @@ static int protect_cache(struct view *view, struct error *error)
     if (!cache)
         return 0;
     /* One that the sandbox could make, with contents of its choice, must be there first. */
-    if (host_resolve(cache, &host) < 0 && lies_in_writable(view, host.path) &&
-        (make_folders(host.path, 0700) < 0 || host_resolve(cache, &host) < 0))
+    if (host_resolve(cache, &host) < 0 && errno == ENOENT && lies_in_writable(view, host.path) &&
+        (make_cache(host.path) < 0 || host_resolve(cache, &host) < 0))
         return fail_errno(error, "cannot protect the cache folder '%s'", cache);
     pin_links(view, &host);
-    if (!S_ISDIR(host.type))
+    /* If a file is in the way, `host` is that file, and it is what must stay. */
+    if (!host.type)
         return 0;
     for (size_t i = 0; i < view->count; i++)
         if (view->nodes[i].kind == NODE_BIND && path_under(view->nodes[i].source, host.path))
             view->nodes[i].writable = false;
-    pin(view, host.path, S_IFDIR, false);
+    pin(view, host.path, host.type, false);
     return 0;
 }
 

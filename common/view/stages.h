@@ -20,6 +20,9 @@ int add_rootfs(struct view *view, const char *folder, struct error *error);
 int add_grants(struct view *view, const struct grants *grants, struct error *error);
 void add_cwd(struct view *view, const struct view_request *request, const char *cwd);
 
+/* Makes the shell's $PWD work inside, if it reaches the current folder through links. */
+void mirror_spelled_cwd(struct view *view, const char *cwd);
+
 /* Shows a host path where it is, read-only, unless a grant has decided that place. */
 void add_implicit(struct view *view, const struct place *host, enum node_origin origin);
 
@@ -32,8 +35,22 @@ int hide_paths(struct view *view, const struct strings *paths, struct error *err
 
 /* protect.c: what a writable grant must not reach. */
 int protect_own_files(struct view *view, const struct view_request *request, struct error *error);
-void protect_repositories(struct view *view);
 void pin_parents(struct view *view);
+bool is_writable_folder(const struct node *node);
+
+/* Mounts a host path, or each link on the way to one, on itself in every writable grant that
+ * holds it. */
+void pin(struct view *view, const char *host, mode_t type, bool writable);
+void pin_links(struct view *view, const struct place *host);
+
+/* git.c */
+void protect_repositories(struct view *view);
+
+/* settings.c: the values of the lines `KEY = VALUE` in a small regular file. */
+struct strings settings_read(const char *path, const char *key);
+
+/* The first line of a small regular file, or NULL. */
+char *settings_first_line(const char *path);
 
 /* unfold.c */
 int make_mount_points(struct view *view, struct error *error);

@@ -7,8 +7,8 @@
 #include "view/stages.h"
 
 static const char *const system_folders[] = {
-    "/usr",   "/opt",   "/bin",    "/sbin",      "/lib",
-    "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store",
+    "/usr",   "/opt",    "/bin",       "/sbin",      "/lib",           "/lib32",
+    "/lib64", "/libx32", "/nix/store", "/gnu/store", "/var/lib/texmf",
 };
 
 static const char *const devices[] = {
@@ -41,6 +41,7 @@ void add_system_folders(struct view *view)
             bind_in_place(view, host.path, S_IFDIR, FROM_SYSTEM);
         view_mirror_links(view, &host);
     }
+    view_make(view, NODE_PRIVATE, FROM_SANDBOX, "/var/tmp", NULL);
 }
 
 void add_sandbox_folders(struct view *view)

@@ -5,6 +5,7 @@
  * there can make us show a folder that is not itself laid out as a toolchain. */
 #include <glob.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/path.h"
 #include "view/stages.h"
@@ -16,7 +17,8 @@ struct toolchain {
     const char *marker;   /* a pattern that matches something in this kind of root */
     const char *parts;    /* what to show; NULL: the whole root */
     const char *variable; /* names the root */
-    const char *needs;    /* a program whose own toolchain is needed too */
+    const char *inner;    /* a pattern for the installations within it */
+    bool virtualenv;      /* needs the Python that it was made from */
     bool rustup;          /* needs RUSTUP_HOME */
 };
 
@@ -24,13 +26,14 @@ struct toolchain {
 #define PREFIX_PARTS "bin lib lib64 libexec include"
 
 static const struct toolchain toolchains[] = {
-    {"shims", .marker = "libexec/pyenv", .variable = "PYENV_ROOT"},
+    {"shims", .marker = "libexec/pyenv", .variable = "PYENV_ROOT", .inner = "versions/*"},
     {"shims", .marker = "libexec/rbenv", .variable = "RBENV_ROOT"},
-    {"shims", .marker = "versions"}, /* their relatives, and copies from a package manager */
-    {"shims", .marker = "installs"}, /* asdf, mise */
-    {"bin", .marker = "pyvenv.cfg", .needs = "bin/python"},
-    {"bin", .marker = "conda-meta"},
-    {"condabin", .marker = "conda-meta"},
+    {"shims", .marker = "versions",
+     .inner = "versions/*"}, /* their relatives, and copies from a package manager */
+    {"shims", .marker = "installs", .inner = "installs/*/*"}, /* asdf, mise */
+    {"bin", .marker = "pyvenv.cfg", .virtualenv = true},
+    {"bin", .marker = "conda-meta", .inner = "envs/*"},
+    {"condabin", .marker = "conda-meta", .inner = "envs/*"},
     {"bin", .marker = "bin/rustup", "bin registry git", "CARGO_HOME", .rustup = true},
     {"bin", .marker = "bin/cargo", "bin lib registry git", .rustup = true},
     {"bin", .marker = "pkg/tool"},               /* Go itself */
@@ -51,6 +54,8 @@ static const struct toolchain toolchains[] = {
 static const char credentials[] = ".condarc condarc condarc.d .mambarc pip.conf .npmrc etc/npmrc "
                                   ".pypirc .netrc .env credentials credentials.toml .git/config";
 
+static const char inner_credentials[] = "pip.conf etc/npmrc .condarc";
+
 /* Passed on where set. Those that hold a path go only if it is visible. */
 static const char *const variables[] = {
     "PYENV_ROOT",    "PYENV_VERSION", "RBENV_ROOT",       "RBENV_VERSION",
@@ -60,20 +65,30 @@ static const char *const variables[] = {
     "GOPATH",        "JAVA_HOME",     "RUSTUP_HOME",      "CARGO_HOME",
 };
 
-static bool has_marker(const char *root, const char *marker)
+/* The paths within `root` that match a pattern. */
+static struct strings find_within(const char *root, const char *pattern)
 {
-    AUTO_FREE char *path = path_join(root, marker);
-    struct stat status;
+    AUTO_FREE char *escaped = xcalloc(strlen(root) + 1, 2);
+    struct strings paths = {0};
     glob_t found;
 
-    if (!strchr(marker, '*'))
-        return lstat(path, &status) == 0;
-    if (strpbrk(root, "*?[\\"))
-        return false;
-    bool matched = glob(path, GLOB_NOSORT, NULL, &found) == 0;
+    for (char *out = escaped; *root; *out++ = *root++)
+        if (strchr("*?[\\", *root))
+            *out++ = '\\';
+    AUTO_FREE char *path = path_join(escaped, pattern);
 
+    if (glob(path, GLOB_NOSORT, NULL, &found) == 0)
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            strings_add(&paths, found.gl_pathv[i]);
     globfree(&found);
-    return matched;
+    return paths;
+}
+
+static bool has_marker(const char *root, const char *marker)
+{
+    AUTO(strings_free) struct strings found = find_within(root, marker);
+
+    return found.count > 0;
 }
 
 /* Calls `act` on each of `words` that exists within `root`. One that a link leads out of
@@ -136,50 +151,87 @@ static const struct toolchain *recognise(const char *root, const char *folder)
     return NULL;
 }
 
-static void add_from_folder(struct view *view, const struct view_request *request,
-                            const char *folder, bool with_needs);
-
-static void add_needed(struct view *view, const struct view_request *request, const char *root,
-                       const char *program)
+static void hide_credentials(struct view *view, const char *root, const struct toolchain *kind)
 {
-    AUTO(place_free) struct place host = {0};
-    AUTO_FREE char *path = path_join(root, program);
+    AUTO(strings_free)
+    struct strings inner = kind->inner ? find_within(root, kind->inner) : (struct strings){0};
 
-    if (host_resolve(path, &host) < 0)
-        return;
-    AUTO_FREE char *folder = path_parent(host.path);
-
-    add_from_folder(view, request, folder, false);
-    if (view_shows(view, folder))
-        view_mirror_links(view, &host);
+    for_each_part(view, root, kind->parts ? inner_credentials : credentials, hide_part);
+    for (size_t i = 0; i < inner.count; i++)
+        for_each_part(view, inner.items[i], inner_credentials, hide_part);
 }
 
-static void add_from_folder(struct view *view, const struct view_request *request,
-                            const char *folder, bool with_needs)
+/* Shows the toolchain that a folder of programs belongs to. Returns its kind, or NULL, and
+ * leaves its root in `root`. */
+static const struct toolchain *add_from_folder(struct view *view,
+                                               const struct view_request *request,
+                                               const char *folder, char **root)
 {
     AUTO(place_free) struct place host = {0};
 
     if (*folder != '/' || host_resolve(folder, &host) < 0)
-        return;
-    AUTO_FREE char *root = path_parent(host.path);
-
+        return NULL;
+    *root = path_parent(host.path);
     if (view_cover(view, host.path)->origin == FROM_SYSTEM)
         view_mirror_links(view, &host);
-    if (streq(root, "/usr") || streq(root, "/usr/local"))
-        return;
-    const struct toolchain *kind = recognise(root, path_name(host.path));
+    if (streq(*root, "/usr") || streq(*root, "/usr/local"))
+        return NULL;
+    const struct toolchain *kind = recognise(*root, path_name(host.path));
 
-    if (!kind || holds_home(request, root))
-        return;
-    for_each_part(view, root, kind->parts ?: ".", show_part);
-    for_each_part(view, root, credentials, hide_part);
+    if (!kind || holds_home(request, *root))
+        return NULL;
+    for_each_part(view, *root, kind->parts ?: ".", show_part);
+    hide_credentials(view, *root, kind);
     view_mirror_links(view, &host);
     if (kind->variable)
-        set_variable(view, kind->variable, root);
-    if (kind->needs && with_needs)
-        add_needed(view, request, root, kind->needs);
-    if (kind->rustup)
+        set_variable(view, kind->variable, *root);
+    return kind;
+}
+
+/* Its python is a link to the original, or a copy of it. */
+static void add_base_python(struct view *view, const struct view_request *request, const char *root)
+{
+    AUTO(place_free) struct place host = {0};
+    AUTO_FREE char *python = path_join(root, "bin/python");
+    AUTO_FREE char *settings = path_join(root, "pyvenv.cfg");
+    AUTO(strings_free) struct strings folders = settings_read(settings, "home");
+
+    if (host_resolve(python, &host) < 0)
+        return;
+    while (folders.count > 1)
+        strings_remove(&folders, 1);
+    strings_push(&folders, path_parent(host.path));
+    for (size_t i = 0; i < folders.count; i++) {
+        AUTO_FREE char *base = NULL;
+
+        add_from_folder(view, request, folders.items[i], &base);
+    }
+    if (view_shows(view, host.path))
+        view_mirror_links(view, &host);
+}
+
+static void add_with_needs(struct view *view, const struct view_request *request,
+                           const char *folder)
+{
+    AUTO_FREE char *root = NULL;
+    const struct toolchain *kind = add_from_folder(view, request, folder, &root);
+
+    if (kind && kind->virtualenv)
+        add_base_python(view, request, root);
+    if (kind && kind->rustup)
         add_rustup_home(view, request);
+}
+
+/* `.venv/bin/pytest` needs the same as it would with that folder on PATH. */
+static void add_for_command(struct view *view, const struct view_request *request)
+{
+    const struct policy *policy = request->policy;
+    AUTO_FREE char *cwd = strchr(policy->command[0], '/') ? getcwd(NULL, 0) : NULL;
+    AUTO_FREE char *command = cwd ? path_join(policy->chdir ?: cwd, policy->command[0]) : NULL;
+    AUTO_FREE char *folder = command ? path_parent(command) : NULL;
+
+    if (folder && view_shows(view, folder))
+        add_with_needs(view, request, folder);
 }
 
 void add_toolchains(struct view *view, const struct view_request *request)
@@ -189,9 +241,11 @@ void add_toolchains(struct view *view, const struct view_request *request)
 
     for (size_t i = 0; i < folders.count; i++) {
         if (!strings_contain(&seen, folders.items[i]))
-            add_from_folder(view, request, folders.items[i], true);
+            add_with_needs(view, request, folders.items[i]);
         strings_add(&seen, folders.items[i]);
     }
+    add_for_command(view, request);
+    for_each_part(view, "/usr", "etc/npmrc local/etc/npmrc", hide_part);
     for (size_t i = 0; i < COUNT(variables); i++) {
         AUTO(place_free) struct place inside = {0};
         const char *value = getenv(variables[i]);

@@ -44,6 +44,7 @@ struct node {
     bool owned;
     uid_t uid;
     gid_t gid;
+    bool team_folder; /* setgid, with a group other than root's */
 };
 
 struct view {

@@ -1,0 +1,43 @@
+/* Hints from other tools' files. They may be a sandbox's work, so a hint only ever says
+ * where to look. */
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "view/stages.h"
+
+enum { SETTINGS_LIMIT = 1 << 20 };
+
+static char *read_regular(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return NULL;
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+    return file < 0 ? NULL : read_all(file, SETTINGS_LIMIT, NULL);
+}
+
+char *settings_first_line(const char *path)
+{
+    char *text = read_regular(path);
+
+    if (text)
+        text[strcspn(text, "\r\n")] = '\0';
+    return text;
+}
+
+struct strings settings_read(const char *path, const char *key)
+{
+    AUTO_FREE char *text = read_regular(path);
+    struct strings values = {0};
+
+    for (char *rest = text, *line; (line = strsep(&rest, "\r\n"));) {
+        const char *value = after_prefix(line + strspn(line, " \t"), key);
+
+        value = value ? after_prefix(value + strspn(value, " \t"), "=") : NULL;
+        if (value)
+            strings_add(&values, value + strspn(value, " \t"));
+    }
+    return values;
+}
