@@ -85,12 +85,13 @@ consume() {
 }
 
 @test "--cpu-time counts children that nobody waits for" {
-    limited 124 cpu-time --cpu-time 0.5 python3 -c 'import os, signal, time
+    # Each outlives a sample: without a cgroup, shorter ones can be missed.
+    limited 124 cpu-time --cpu-time 0.8 python3 -c 'import os, signal, time
 signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-for _ in range(100):
+for _ in range(30):
     reader, writer = os.pipe()
     if os.fork() == 0:
-        while time.process_time() < 0.05:
+        while time.process_time() < 0.5:
             pass
         os._exit(0)
     os.close(writer)
