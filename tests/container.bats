@@ -157,12 +157,16 @@ first_failure() {
     same "$(stat -c %u:%g made)" $USER_ID:$USER_ID
 }
 
-@test "-m says how to get a writable cgroup, and --best-effort runs without" {
+@test "-m says how to get the limit, and --best-effort runs without" {
     # Docker's systempaths=unconfined leaves the cgroups read-only. On cgroup v2 Podman's does not.
     local flags=(--security-opt seccomp=unconfined --security-opt 'unmask=/proc/*')
     run -125 container "${flags[@]}" -- sbx-run -m 64M echo ran
     contains "$output" "cannot enforce --memory"
-    contains "$output" "--security-opt writable-cgroups=true"
+    if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then
+        contains "$output" "--security-opt writable-cgroups=true"
+    else
+        contains "$output" "on the container itself"
+    fi
     run -0 container "${flags[@]}" -- sbx-run -m 64M --best-effort echo ran
     contains "$output" $'\nran'
 }

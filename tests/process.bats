@@ -155,3 +155,36 @@ sleeper() {
     run -125 sandbox --ro "${RUNNER[0]}" "${RUNNER[@]}" true
     contains "$output" namespace
 }
+
+@test "the program can lower its own limits, but not those of init" {
+    run -1 reported sh -c 'prlimit --pid $$ --nofile=64:64 && echo own &&
+        prlimit --pid 1 --nofile=1:1'
+    same "${lines[0]}" own
+    same "$(report .verdict)" exited
+}
+
+@test "a pipe that another process reads too loses nothing, and the run says so" {
+    mkfifo pipe
+    exec 5<>pipe 6<pipe
+    printf '%s\n' first second >&5
+    "${RUNNER[@]}" --ro . sh -c 'echo ready; until test -e go; do sleep 0.02; done; read -r _' \
+        <&6 >"$LOG" 2>&1 3>&- &
+    RUNNER_PID=$!
+    wait_until grep -q ready "$LOG"
+    read -r line <&6
+    touch go
+    finish 125
+    contains "$output" "another process read from the pipe"
+    read -r line <&6
+    same "$line" second
+}
+
+@test "root: two runs can share an input pipe" {
+    need_root
+    seq 100000 | {
+        sandbox cat >a <&0 &
+        sandbox cat >b
+        wait $!
+    }
+    same "$(cat a b | wc -c)" "$(seq 100000 | wc -c)"
+}

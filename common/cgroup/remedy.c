@@ -47,6 +47,10 @@ static bool is_read_only(const char *folder)
 static void explain_read_only(const struct place *own, struct error *why)
 {
     fail(why, "'%s' is read-only, as in a container", own->mount);
+    if (!own->unified) {
+        error_remedy(why, "on a host with cgroup v1, set the limit on the container itself");
+        return;
+    }
     error_remedy(why, "start the container with 'podman run --security-opt unmask=/sys/fs/cgroup' "
                       "or 'docker run --security-opt writable-cgroups=true' (Docker 28 or later)");
 }

@@ -224,3 +224,18 @@ load runner
     [[ -e a ]]
     same "$(find . -perm /4000)" ""
 }
+
+@test "a current folder that was entered through a link keeps that spelling" {
+    mkdir -p "$OUTSIDE/real/project"
+    ln -s real "$OUTSIDE/link"
+    cd "$OUTSIDE/link/project"
+    echo text >file
+    same "$(sandbox cat "$PWD/file")" text
+}
+
+@test "a cache folder that does not exist yet cannot be made by the program" {
+    export SBX_CACHE_DIR=$PWD/caches/sbx
+    run ! sandbox -w sh -c 'mkdir -p caches/sbx && touch caches/sbx/file'
+    [[ ! -e caches/sbx/file ]]
+    sandbox -w touch caches/other
+}

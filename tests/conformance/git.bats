@@ -87,3 +87,34 @@ repository() {
     done
     same "$(git status --short)" ""
 }
+
+@test "a worktree and a submodule can commit once .git is granted by name" {
+    repository "$OUTSIDE"
+    git -C "$OUTSIDE" worktree add -q "$PWD/tree"
+    (cd tree && sandbox -w --rw "$OUTSIDE/.git" "${git_as_tester[@]}" commit -q --allow-empty -m tree)
+    same "$(git -C tree log -1 --format=%s)" tree
+
+    repository super
+    cd super
+    git -c protocol.file.allow=always submodule -q add "$OUTSIDE" sub
+    run ! sandbox -w "${git_as_tester[@]}" -C sub commit -q --allow-empty -m sub
+    sandbox -w --rw .git "${git_as_tester[@]}" -C sub commit -q --allow-empty -m sub
+}
+
+@test "the bare repository behind a worktree is kept, unless it is granted by name" {
+    repository "$OUTSIDE"
+    git clone -q --bare "$OUTSIDE" store.git
+    git -C store.git worktree add -q ../tree
+    read_only -w touch store.git/hooks/post-checkout
+    run ! sandbox -w git -C tree config some.key value
+    sandbox -w --rw store.git "${git_as_tester[@]}" -C tree commit -q --allow-empty -m second
+}
+
+@test "a submodule is protected even beyond the limit of the search" {
+    repository "$OUTSIDE"
+    repository .
+    git -c protocol.file.allow=always submodule -q add "$OUTSIDE" a/b/c/sub
+    seq 20001 | (cd a && xargs touch)
+    read_only -w touch a/b/c/sub/.git
+    sandbox -w touch a/b/c/sub/file
+}

@@ -89,3 +89,7 @@ fetch() {
         "${RUNNER[@]}" --net host sh -ec 'cat /etc/resolv.conf; find /run -name secret'
     same "$output" "search example.org"
 }
+
+@test "a low port can be used on the private loopback" {
+    sandbox python3 -c 'import socket; socket.create_server(("127.0.0.1", 80))'
+}

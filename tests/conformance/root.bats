@@ -138,3 +138,27 @@ on_ramfs() {
     on_ramfs 'chown 4321:8765 .; $R -w touch file 2>/dev/null; echo $? $(stat -c %u:%g file 2>/dev/null)'
     [[ $output == "0 4321:8765" || $output == 125 ]]
 }
+
+@test "root: in a team's setgid folder, folders can be changed but no setuid file made" {
+    need_root
+    chgrp 4321 .
+    chmod 2775 .
+    sandbox -w sh -ec 'mkdir sub; chmod g+w sub; cp -a sub copy; cp /bin/true file'
+    same "$(stat -c %a:%u:%g sub)" 2775:0:4321
+    run ! sandbox -w chmod u+s file
+    run ! sandbox -w chgrp 0 file
+}
+
+@test "root: with --root, ids in another user's folder keep their numbers" {
+    need_root
+    chown 4321:4321 .
+    sandbox --root -w sh -ec 'touch own other; chown 33:33 other'
+    same "$(stat -c %u:%g own other | xargs)" "4321:4321 33:33"
+}
+
+@test "root: a home folder of another user gets no cache folder of root's" {
+    need_root
+    chown 4321:4321 .
+    HOME=$PWD SBX_CACHE_DIR='' XDG_CACHE_HOME='' sandbox -w true
+    same "$(stat -c %u .cache)" 4321
+}

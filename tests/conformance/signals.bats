@@ -208,3 +208,8 @@ is_stopped() {
     kill -TERM $! 2>/dev/null || true
     wait_until not kill -0 $!
 }
+
+@test "the program can signal its own group, and can start a session" {
+    run -143 sandbox python3 -c 'import os; os.killpg(os.getpgrp(), 15)'
+    sandbox python3 -c 'import os; os.setsid()'
+}

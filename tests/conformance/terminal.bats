@@ -317,3 +317,14 @@ END
     on_terminal 'for n in 1 2 3 4; do $R sleep 0.$n </dev/tty & sleep 0.05; done; wait' </dev/null
     ended "exit 0"
 }
+
+@test "a program that stops and is continued from inside does not hang its caller" {
+    echo '(sleep 0.5; kill -CONT $$) & kill -STOP $$; echo "went" on' >stops
+    in_shell <<'END'
+        expect outer>
+        send sh -c '$R sh stops; echo "all" done'\n
+        expect went on
+        expect all done
+        send exit 0\n
+END
+}

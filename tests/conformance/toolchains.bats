@@ -165,3 +165,21 @@ print(made_up.answer, sys.prefix, os.environ["VIRTUAL_ENV"])'
     ln -s "$OUTSIDE/private" venv/lib
     PATH=$PWD/venv/bin:$PATH hidden venv/bin/python venv/lib/file "$OUTSIDE"/private/{,bin/}file
 }
+
+@test "the credentials of each installed version are hidden too" {
+    make_pyenv
+    secret "$PYENV_ROOT/versions/3.99/pip.conf"
+    hidden "$PYENV_ROOT/versions/3.99/pip.conf"
+    same "$(sandbox --ro "$PYENV_ROOT" cat "$PYENV_ROOT/versions/3.99/pip.conf")" secret
+}
+
+@test "a virtualenv that is run by its path gets its Python, and no folder of its own choosing" {
+    script "$OUTSIDE/python/bin/python3" 'echo base'
+    secret "$OUTSIDE/python/lib/python3.99/os.py" "$OUTSIDE/keys/bin/key"
+    script .venv/bin/python "cat $OUTSIDE/keys/bin/key 2>/dev/null; $OUTSIDE/python/bin/python3"
+    echo "home = $OUTSIDE/python/bin" >.venv/pyvenv.cfg
+    same "$(sandbox .venv/bin/python)" base
+    echo "home = $OUTSIDE/keys/bin" >.venv/pyvenv.cfg
+    run ! sandbox .venv/bin/python
+    lacks "$output" secret
+}
