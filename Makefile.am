@@ -1,6 +1,7 @@
 # One Makefile for the tree. Each folder lists its own files in a local.mk.
 
 AM_CPPFLAGS = -include config.h -I$(srcdir)/common -DPKGDATADIR='"$(pkgdatadir)"' \
+	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	$(SECCOMP_CFLAGS) $(CAP_CFLAGS) $(YAJL_CFLAGS) $(SYSTEMD_CFLAGS)
 AM_CFLAGS = $(SBX_CFLAGS) $(WERROR)
 AM_LDFLAGS = $(SBX_LDFLAGS)
@@ -28,6 +29,8 @@ include common/view/local.mk
 include common/jail/local.mk
 include common/engine/local.mk
 include common/supervise/local.mk
+include common/engine/vm/local.mk
+include guest/local.mk
 include cmd/local.mk
 include man/local.mk
 include completions/local.mk

@@ -45,6 +45,26 @@ SBX_TRY_FLAGS([SBX_CFLAGS], [-fPIE -fstack-protector-strong -fstack-clash-protec
 SBX_TRY_FLAGS([SBX_LDFLAGS], [-pie -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack \
   -Wl,--as-needed -Wl,--gc-sections])
 
+dnl sbx-vm's guest is an x86-64 machine, and its init is linked statically.
+AC_MSG_CHECKING([whether sbx-vm can be built])
+sbx_saved=$LDFLAGS
+LDFLAGS="$LDFLAGS -static"
+AC_LINK_IFELSE([AC_LANG_PROGRAM([[#ifndef __x86_64__
+#error
+#endif]])], [sbx_vm=yes], [sbx_vm="no: it needs x86-64 and a static C library"])
+LDFLAGS=$sbx_saved
+AC_MSG_RESULT([$sbx_vm])
+AM_CONDITIONAL([VM], [test "$sbx_vm" = yes])
+
+AC_ARG_WITH([guest-kernel],
+  [AS_HELP_STRING([--with-guest-kernel=FILE],
+    [install FILE, from build-aux/kernel/build, as the kernel of sbx-vm])])
+AS_CASE([$with_guest_kernel], [""|no], [],
+  [GUEST_KERNEL=`realpath -e -- "$with_guest_kernel"` ||
+     AC_MSG_ERROR([cannot find the guest kernel '$with_guest_kernel'])])
+AC_SUBST([GUEST_KERNEL])
+AM_CONDITIONAL([HAVE_GUEST_KERNEL], [test -n "$GUEST_KERNEL"])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings in the source errors])])
 AS_IF([test "x$enable_werror" = xyes], [WERROR=-Werror])
 AC_SUBST([WERROR])

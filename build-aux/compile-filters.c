@@ -105,20 +105,34 @@ static struct sock_fprog assemble(struct draft *draft)
     return program;
 }
 
+static void print_code(const char *name, int variant, struct draft *draft)
+{
+    struct sock_fprog program = assemble(draft);
+
+    printf("\nstatic const struct sock_filter %s_%d[] = {\n", name, variant);
+    for (const struct sock_filter *at = program.filter; at < program.filter + program.len; at++)
+        printf("    {0x%02x, %u, %u, 0x%x},\n", at->code, at->jt, at->jf, at->k);
+    printf("};\n");
+    free(program.filter);
+}
+
+static void print_filter(const char *name, void (*fill)(struct draft *))
+{
+    struct draft draft = {0};
+
+    fill(&draft);
+    print_code(name, 0, &draft);
+    printf("\nconst struct sock_fprog %s_filter = {COUNT(%s_0), (struct sock_filter *)%s_0};\n",
+           name, name, name);
+}
+
 static void print_filters(const char *name, void (*fill)(struct draft *, enum filter_guard))
 {
     for (int guard = 0; guard < GUARD_COUNT; guard++) {
         struct draft draft = {0};
 
         fill(&draft, guard);
-
-        struct sock_fprog program = assemble(&draft);
-
-        printf("\nstatic const struct sock_filter %s_%d[] = {\n", name, guard);
-        for (const struct sock_filter *at = program.filter; at < program.filter + program.len; at++)
-            printf("    {0x%02x, %u, %u, 0x%x},\n", at->code, at->jt, at->jf, at->k);
-        printf("};\n");
-        free(program.filter);
+        print_code(name, guard, &draft);
     }
     printf("\nconst struct sock_fprog %s_filters[GUARD_COUNT] = {\n", name);
     for (int guard = 0; guard < GUARD_COUNT; guard++)
@@ -136,6 +150,8 @@ int main(void)
            "#include \"seccomp/filter.h\"\n");
     print_filters("process", draft_process_filter);
     print_filters("floor", draft_floor_filter);
+    print_filter("guest", draft_guest_filter);
+    print_filter("lending", draft_lending_filter);
     if (fflush(stdout) != 0 || ferror(stdout))
         err(EXIT_FAILURE, "cannot write");
     return EXIT_SUCCESS;

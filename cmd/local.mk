@@ -4,3 +4,8 @@ sbx_run_SOURCES = %D%/sbx-run.c
 bin_PROGRAMS += sbx-ls sbx-kill
 sbx_ls_SOURCES = %D%/sbx-ls.c
 sbx_kill_SOURCES = %D%/sbx-kill.c
+
+if VM
+bin_PROGRAMS += sbx-vm
+endif
+sbx_vm_SOURCES = %D%/sbx-vm.c

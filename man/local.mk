@@ -14,6 +14,12 @@ build_aux_describe_sbx_run_SOURCES = cmd/sbx-run.c $(describe_sources)
 build_aux_describe_sbx_ls_SOURCES = cmd/sbx-ls.c $(describe_sources)
 build_aux_describe_sbx_kill_SOURCES = cmd/sbx-kill.c $(describe_sources)
 
+if VM
+tools += sbx-vm
+noinst_PROGRAMS += build-aux/describe-sbx-vm
+endif
+build_aux_describe_sbx_vm_SOURCES = cmd/sbx-vm.c $(describe_sources)
+
 man1_MANS = $(tools:%=%D%/%.1)
 man_templates = $(tools:%=%D%/%.1.in)
 

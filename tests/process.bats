@@ -165,7 +165,8 @@ sleeper() {
 
 @test "a pipe that another process reads too loses nothing, and the run says so" {
     mkfifo pipe
-    exec 5<>pipe 6<pipe
+    exec 5<>pipe
+    exec 6<pipe
     printf '%s\n' first second >&5
     "${RUNNER[@]}" --ro . sh -c 'echo ready; until test -e go; do sleep 0.02; done; read -r _' \
         <&6 >"$LOG" 2>&1 3>&- &

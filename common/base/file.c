@@ -8,8 +8,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/strings.h"
@@ -151,6 +153,47 @@ char *read_link(int folder, const char *path)
     ssize_t length = readlinkat(folder, path, target, sizeof(target));
 
     return length < 0 ? NULL : xstrndup(target, (size_t)length);
+}
+
+int send_with_fds(int socket, const void *bytes, size_t length, const int *fds, size_t count)
+{
+    struct iovec data = {(void *)bytes, length};
+    struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(MOST_SENT_FDS * sizeof(int))];
+    } control = {.space = {0}};
+
+    if (count) {
+        control.header.cmsg_len = CMSG_LEN(count * sizeof(int));
+        control.header.cmsg_level = SOL_SOCKET;
+        control.header.cmsg_type = SCM_RIGHTS;
+        memcpy(control.space + CMSG_LEN(0), fds, count * sizeof(int));
+        message.msg_control = &control;
+        message.msg_controllen = CMSG_SPACE(count * sizeof(int));
+    }
+    return sendmsg(socket, &message, MSG_NOSIGNAL) < 0 ? -1 : 0;
+}
+
+char *descriptor_name(int fd)
+{
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+    AUTO_FREE char *path = read_link(AT_FDCWD, link);
+    struct stat opened, named;
+
+    if (!path || *path != '/' || after_prefix(path, "/proc/") || fstat(fd, &opened) < 0 ||
+        lstat(path, &named) < 0 || opened.st_dev != named.st_dev || opened.st_ino != named.st_ino ||
+        faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) < 0)
+        return NULL;
+    return take_pointer(&path);
+}
+
+bool is_memory_device(const struct stat *status)
+{
+    unsigned number = minor(status->st_rdev);
+
+    return S_ISCHR(status->st_mode) && major(status->st_rdev) == 1 &&
+           (number == 3 || number == 5 || (number >= 7 && number <= 9));
 }
 
 int make_folders(const char *path, mode_t mode)

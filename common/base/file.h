@@ -3,7 +3,7 @@
 
 #include <dirent.h>
 #include <stdbool.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/memory.h"
 
@@ -39,6 +39,17 @@ int write_file(int folder, const char *path, const char *format, ...) PRINTF(3, 
 
 /* The target of a symbolic link. */
 char *read_link(int folder, const char *path);
+
+enum { MOST_SENT_FDS = 4 };
+
+/* Sends a short message on a Unix socket in one call, with `count` descriptors. */
+int send_with_fds(int socket, const void *bytes, size_t length, const int *fds, size_t count);
+
+/* The name by which the caller could open and read the descriptor's file now, or NULL. */
+char *descriptor_name(int fd);
+
+/* null, zero, full, random and urandom */
+bool is_memory_device(const struct stat *status);
 
 /* Makes a folder and its missing parents. */
 int make_folders(const char *path, mode_t mode);

@@ -53,3 +53,9 @@ int parse_signal(const char *text, int *number, struct error *error)
     *number = found;
     return 0;
 }
+
+bool signal_asks_to_end(int number)
+{
+    return number == SIGKILL || number == SIGTERM || number == SIGINT || number == SIGQUIT ||
+           number == SIGHUP;
+}

@@ -78,8 +78,8 @@ static char *find_by_path(const struct policy *policy, const struct view *view, 
     return xstrdup(name);
 }
 
-char *command_find(const struct policy *policy, const struct view *view,
-                   const struct strings *environment, struct error *error)
+static char *find(const struct policy *policy, const struct view *view,
+                  const struct strings *environment, struct error *error)
 {
     const char *name = policy->command[0];
     AUTO_FREE char *cwd = getcwd(NULL, 0);
@@ -99,4 +99,12 @@ char *command_find(const struct policy *policy, const struct view *view,
         error->status = STATUS_NOT_FOUND;
     }
     return take_pointer(&path);
+}
+
+int command_prepare(const struct policy *policy, const struct view *view, struct launch *launch,
+                    struct error *error)
+{
+    launch->arguments = policy->command;
+    launch->path = find(policy, view, &launch->environment, error);
+    return launch->path ? 0 : -1;
 }

@@ -2,6 +2,7 @@
  * only through this table, and never asks which tier is running. */
 #pragma once
 
+#include "base/json-write.h"
 #include "jail/jail.h"
 
 enum verdict {
@@ -22,6 +23,19 @@ struct ending {
     int signal;    /* that ended it, or 0 */
 };
 
+/* The jail of an engine that keeps the command in a machine of its own, and applies the
+ * policy there. */
+struct enclosure {
+    struct policy policy; /* for the jail; it starts as a copy. A limit may be not `given` */
+    struct view view;     /* what the jail shows; it starts empty */
+    struct identity *identity;
+
+    /* The limits that the engine holds the command to, or 0. */
+    uint64_t memory, cpus, pids;
+
+    struct strings warnings; /* for the supervisor to print, unless the engine fails */
+};
+
 struct engine {
     const char *tier;
 
@@ -31,13 +45,23 @@ struct engine {
     /* Its system call filter, for each enum filter_guard. */
     const struct sock_fprog *filters;
 
-    /* Adds the files that the engine itself needs. May be NULL. */
-    int (*furnish)(const struct policy *policy, struct view *view, struct error *error);
-
     /* Sets the path and the arguments to execute. `launch` holds the command's environment. */
     int (*prepare)(const struct policy *policy, const struct view *view, struct launch *launch,
                    struct error *error);
 
-    /* What the wait status of that process says about the command. */
-    struct ending (*conclude)(int wait_status);
+    /* Next, if the jail is not the command's own. May be NULL. */
+    int (*enclose)(const struct policy *policy, const struct view *view, struct launch *launch,
+                   struct enclosure *enclosure, struct error *error);
+
+    /* What the result from init says about the command. */
+    struct ending (*conclude)(int result);
+
+    /* After the last process, however the run went. May be NULL. */
+    void (*finish)(void);
+
+    /* Adds the engine's own keys to the report. May be NULL. */
+    void (*describe)(struct json_writer *json);
 };
+
+/* The `conclude` for a result that is a wait status. */
+struct ending ending_of_status(int wait_status);

@@ -1,6 +1,7 @@
 common_libsbx_a_SOURCES += \
 	%D%/command.c \
 	%D%/command.h \
+	%D%/engine.c \
 	%D%/engine.h \
 	%D%/environment.c \
 	%D%/environment.h \

@@ -98,6 +98,13 @@ void identity_free(struct identity *identity)
     free(identity->account_home);
 }
 
+int identity_choose_groups(const struct identity *identity, struct error *error)
+{
+    if (identity->device_group && setgroups(1, &identity->device_group) < 0)
+        return fail_errno(error, "cannot join group %u", identity->device_group);
+    return 0;
+}
+
 /* The program's id, and from 1 upwards the spare ones that it or init needs. */
 static int write_map(const struct identity *identity, int process, const char *file,
                      unsigned inside, unsigned host)
@@ -149,7 +156,8 @@ static int raise_capabilities(const cap_value_t *except, int count)
 int identity_assume(const struct identity *identity, struct error *error)
 {
     /* An ordinary user may not shed groups, since a group can also take rights away. */
-    if (identity->spare_count && setgroups(0, NULL) < 0 && getgroups(0, NULL) != 0)
+    if (identity->spare_count && !identity->device_group && setgroups(0, NULL) < 0 &&
+        getgroups(0, NULL) != 0)
         return fail_errno(error, "cannot leave root's groups");
     if (setresgid(identity->gid, identity->gid, identity->gid) < 0 ||
         setresuid(identity->uid, identity->uid, identity->uid) < 0)

@@ -28,6 +28,8 @@ struct identity {
     uid_t spare;
     unsigned spare_count;
 
+    gid_t device_group; /* for root: a host group to keep, which opens a device; or 0 */
+
     bool many_ids; /* the program may switch to ids other than its own */
 };
 
@@ -39,6 +41,9 @@ static inline bool identity_keeps_root(const struct identity *identity)
 {
     return identity->from_root && identity->host_uid == 0;
 }
+
+/* Before the child is made: a group that its namespace does not map can only be inherited. */
+int identity_choose_groups(const struct identity *identity, struct error *error);
 
 /* Writes the id maps of the new user namespace of `child`, and settles `many_ids`. */
 int identity_map(struct identity *identity, pid_t child, struct error *error);

@@ -12,25 +12,21 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "jail/labels.h"
 #include "jail/landlock.h"
 #include "jail/network.h"
 #include "jail/privileges.h"
 #include "jail/proc.h"
+#include "jail/program.h"
 #include "jail/root.h"
-#include "jail/spawn.h"
+#include "jail/service.h"
 #include "jail/tasks.h"
 
 struct init {
     struct jail_plan *plan;
-    int socket;
-    int proc;
-    int children;
-    pid_t group;
-    struct stdio stdio;
+    struct service service;
     struct network_maker network;
-    struct packet packet; /* what the supervisor will be told */
+    bool powerless; /* the user namespace */
 };
 
 /* The first use of the new user namespace's capabilities, which a security module may deny. */
@@ -49,7 +45,8 @@ static int await_ids(const struct init *init, struct error *error)
 {
     struct order order;
 
-    if (recv(init->socket, &order, sizeof(order), 0) != sizeof(order) || order.type != ORDER_BUILD)
+    if (recv(init->service.socket, &order, sizeof(order), 0) != sizeof(order) ||
+        order.type != ORDER_BUILD)
         _exit(STATUS_FAILED);
     init->plan->identity->many_ids = order.value;
     return identity_assume(init->plan->identity, error);
@@ -62,9 +59,9 @@ static int limit_tasks(struct init *init, struct error *error)
 
     if (!pids->value)
         return 0;
-    init->packet.walls.pids =
-        plan->cgroup_counts_tasks || tasks_limit(pids->value, plan->identity, init->proc);
-    if (init->packet.walls.pids || !pids->given || plan->policy->best_effort)
+    init->service.walls.pids =
+        plan->cgroup_counts_tasks || tasks_limit(pids->value, plan->identity, init->service.proc);
+    if (init->service.walls.pids || !pids->given || plan->policy->best_effort)
         return 0;
     return fail(error,
                 "cannot enforce --pids: %s needs a pids cgroup or Linux 6.14; %s, or add "
@@ -82,11 +79,11 @@ static int mount_view(struct init *init, struct error *error)
 
     if (proc->kind != NODE_PROC)
         return fail(error, "cannot hide '/proc': the sandbox needs it");
-    plan->sources.trees[proc - plan->view->nodes] = init->proc;
+    plan->sources.trees[proc - plan->view->nodes] = init->service.proc;
     if (root_enter(&shield, &plan->sources, plan->policy->disk.value, error) < 0)
         return -1;
     umask(mask);
-    init->packet.walls.sockets = shield.sockets_closed;
+    init->service.walls.sockets = shield.sockets_closed;
     return 0;
 }
 
@@ -96,23 +93,11 @@ static int enter_view_and_network(struct init *init, struct error *error)
 {
     if (init->plan->policy->network == NETWORK_HOST)
         return mount_view(init, error);
-    AUTO_CLOSE int settings = openat(init->proc, "sys", O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int settings = openat(init->service.proc, "sys", O_PATH | O_CLOEXEC);
 
     if (identity_keeps_root(init->plan->identity))
         return network_enter(&init->network, settings, error) < 0 ? -1 : mount_view(init, error);
     return mount_view(init, error) < 0 ? -1 : network_enter(&init->network, settings, error);
-}
-
-static int enter_start_folder(const struct view *view, struct error *error)
-{
-    AUTO_FREE char *quoted = text_quote(view->start);
-
-    if (chdir(view->start) == 0)
-        return 0;
-    fail_errno(error, "cannot enter '%s'", view->start);
-    if (errno == ENOENT || errno == EACCES)
-        error_remedy(error, "a folder of the host's needs a grant, such as --ro %s", quoted);
-    return -1;
 }
 
 /* After the last change of ids, each of which clears the setting. */
@@ -135,14 +120,15 @@ static int compare_fds(const void *a, const void *b)
 /* Closes all above 2 that init has no more use for: the caller's, and those into the host. */
 static int close_others(const struct init *init)
 {
-    const struct stdio *stdio = &init->stdio;
-    int kept[4 + 2 * COUNT(stdio->reopened)] = {init->socket, init->proc, stdio->master,
-                                                stdio->terminal};
+    const struct stdio *stdio = &init->service.stdio;
+    const int *lent = init->plan->launch.lent;
+    int kept[6 + 2 * COUNT(stdio->reopened)] = {
+        init->service.socket, init->service.proc, stdio->master, stdio->terminal, lent[0], lent[1]};
     unsigned first = STDERR_FILENO + 1;
 
     for (size_t i = 0; i < COUNT(stdio->reopened); i++) {
-        kept[4 + 2 * i] = stdio->reopened[i].original;
-        kept[5 + 2 * i] = stdio->reopened[i].copy;
+        kept[6 + 2 * i] = stdio->reopened[i].original;
+        kept[7 + 2 * i] = stdio->reopened[i].copy;
     }
     qsort(kept, COUNT(kept), sizeof(*kept), compare_fds);
     for (size_t i = 0; i < COUNT(kept); i++) {
@@ -163,10 +149,10 @@ static int prepare_to_serve(struct init *init, struct error *error)
     sigaddset(&child, SIGCHLD);
     if (close_others(init) < 0)
         return fail_errno(error, "cannot close descriptors");
-    init->children = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
-    if (init->children < 0)
+    init->service.children = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (init->service.children < 0)
         return fail_errno(error, "cannot watch for children");
-    return die_with_supervisor(init->socket, error);
+    return die_with_supervisor(init->service.socket, error);
 }
 
 static int build(struct init *init, bool in_cgroup, struct error *error)
@@ -178,7 +164,7 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
     if (plan->policy->network != NETWORK_HOST)
         network_begin(&init->network);
     if (make_namespaces(plan, error) < 0) {
-        init->packet.value = 1;
+        init->powerless = true;
         return -1;
     }
     if (sources_complete(&plan->sources, plan->view, error) < 0 ||
@@ -188,40 +174,25 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
     /* With the program's ids, and all capabilities in the user namespace. */
     if (setsid() < 0)
         return fail_errno(error, "cannot start a session");
-    init->group = spawn_group(plan);
-    init->proc = proc_open(error);
-    if (init->proc < 0 || labels_request(plan->policy, init->proc, error) < 0 ||
+    init->service.group = program_group(plan->terminal.wanted, plan->policy->pids.value);
+    init->service.proc = proc_open(error);
+    if (init->service.proc < 0 || labels_request(plan->policy, init->service.proc, error) < 0 ||
         limit_tasks(init, error) < 0 || enter_view_and_network(init, error) < 0 ||
-        stdio_install(&init->stdio, plan, error) < 0 || privileges_drop(plan, error) < 0)
+        stdio_install(&init->service.stdio, plan, error) < 0 || privileges_drop(plan, error) < 0)
         return -1;
-    init->packet.walls.landlock = landlock_available();
+    init->service.walls.landlock = landlock_available();
 
     /* As confined as the program. */
-    return enter_start_folder(plan->view, error) < 0 ? -1 : prepare_to_serve(init, error);
+    return program_enter(plan->view->start, error) < 0 ? -1 : prepare_to_serve(init, error);
 }
 
 _Noreturn void init_main(struct jail_plan *plan, int socket, bool in_cgroup)
 {
-    struct init init = {.plan = plan, .socket = socket, .packet.type = PACKET_FAILED};
-    struct error *error = &init.packet.error;
-    pid_t program = -1;
+    struct init init = {.plan = plan, .service = {.plan = plan, .socket = socket}};
+    struct error error;
 
-    if (build(&init, in_cgroup, error) == 0)
-        program = spawn_program(plan, init.stdio.terminal, init.group, error);
-    if (program < 0) {
-        packet_send(socket, &init.packet, NULL, 0);
-        /* The supervisor may still be writing our id maps; it ends us when it has read this. */
-        poll(&(struct pollfd){.fd = socket}, 1, -1);
-        _exit(STATUS_FAILED);
-    }
-    init.packet.type = PACKET_STARTED;
-    if (packet_send(socket, &init.packet, (int[]){init.proc, init.stdio.master},
-                    init.stdio.master < 0 ? 1 : 2) < 0)
-        _exit(STATUS_FAILED);
-    close_fd(&init.proc);
-    close_fd(&init.stdio.master);
-    /* The program must be the only holder, or its close would go unnoticed. */
-    close_range(0, STDERR_FILENO, 0);
-    init_serve(socket, init.children, program, &init.stdio);
+    if (build(&init, in_cgroup, &error) < 0)
+        service_fail(&init.service, &error, init.powerless);
+    (plan->launch.serve ?: service_run_program)(&init.service);
     _exit(0);
 }

@@ -39,6 +39,8 @@ int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error)
     int sockets[2];
 
     *jail = (struct jail){.pidfd = -1, .socket = -1};
+    if (identity_choose_groups(plan->identity, error) < 0)
+        return -1;
     stdio_prepare(plan);
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) < 0)
         return fail_errno(error, "cannot make a socket pair");

@@ -11,28 +11,21 @@
  * so the program can reach neither its socket nor its binary. */
 #pragma once
 
-#include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <termios.h>
 
 #include "cgroup/cgroup.h"
+#include "jail/launch.h"
 #include "jail/protocol.h"
 #include "jail/sources.h"
 #include "policy/policy.h"
 #include "seccomp/filter.h"
 
-/* What to execute. Without a slash in it, `path` is looked up on the PATH in `environment`. */
-struct launch {
-    char *path;
-    char **arguments;
-    struct strings environment;
-};
-
 enum stream_kind {
-    STREAM_KEEP,     /* the caller's descriptor, as it is */
-    STREAM_REPLACE,  /* `fd` in its place */
-    STREAM_REOPEN,   /* the same file, through a read-only mount of `path` */
+    STREAM_KEEP,    /* the caller's descriptor, as it is */
+    STREAM_REPLACE, /* `fd` in its place */
+    STREAM_REOPEN,  /* the same file, through a read-only mount of `path` */
+    STREAM_CLOSE,
     STREAM_TERMINAL, /* the sandbox's own terminal */
 };
 
@@ -47,13 +40,6 @@ struct jail_terminal {
     bool foreground; /* or else the program stops when it first reads or sets it */
     struct termios modes;
     struct winsize size;
-};
-
-/* What the caller passed down and the supervisor had to change for itself. */
-struct inherited {
-    sigset_t blocked;
-    bool ignores_children;
-    struct rlimit files;
 };
 
 struct jail_plan {

@@ -11,25 +11,28 @@ common_libsbx_a_SOURCES += \
 	%D%/labels.h \
 	%D%/landlock.c \
 	%D%/landlock.h \
+	%D%/launch.h \
 	%D%/network.c \
 	%D%/network.h \
 	%D%/privileges.c \
 	%D%/privileges.h \
 	%D%/proc.c \
 	%D%/proc.h \
+	%D%/program.c \
+	%D%/program.h \
 	%D%/protocol.c \
 	%D%/protocol.h \
 	%D%/remedy.c \
 	%D%/remedy.h \
 	%D%/root.c \
 	%D%/root.h \
-	%D%/serve.c \
+	%D%/service.c \
+	%D%/service.h \
 	%D%/shield.c \
 	%D%/shield.h \
 	%D%/sources.c \
 	%D%/sources.h \
 	%D%/spawn.c \
-	%D%/spawn.h \
 	%D%/stage.c \
 	%D%/stage.h \
 	%D%/streams.c \

@@ -22,7 +22,7 @@ enum packet_type {
     PACKET_STARTED, /* with the descriptors below */
     PACKET_FAILED,  /* `value` is 1 if the user namespace turned out to be powerless */
     PACKET_STOPPED, /* `value` is the signal, or 0 when the program goes on again */
-    PACKET_ENDED,   /* `value` is the wait status; no other process is left */
+    PACKET_ENDED,   /* `value` is for the engine's `conclude`; no other process is left */
 };
 
 enum { PACKET_FD_PROC, PACKET_FD_TERMINAL, PACKET_FD_COUNT };

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/mount.h>
-#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,15 +12,11 @@
 #include "jail/proc.h"
 #include "jail/stage.h"
 
-enum { BYTES_PER_INODE = 4096, FEWEST_INODES = 4096 };
-
-/* One tmpfs behind every private folder, so that one cap covers them all. Empty files
- * take memory too, hence the cap on inodes. */
+/* One tmpfs behind every private folder, so that one cap covers them all. */
 static int make_private_space(uint64_t disk)
 {
     AUTO_FREE char *size = xasprintf("%ju", (uintmax_t)disk);
-    AUTO_FREE char *inodes =
-        xasprintf("%ju", (uintmax_t)(disk ? MAX(disk / BYTES_PER_INODE, FEWEST_INODES) : 0));
+    AUTO_FREE char *inodes = xasprintf("%ju", (uintmax_t)private_inodes(disk));
     AUTO_CLOSE int space = mount_new(
         "tmpfs", (const char *[]){"size", size, "nr_inodes", inodes, NULL}, MOUNT_ATTR_NODEV);
 
@@ -33,10 +28,8 @@ static int make_private_space(uint64_t disk)
 static int make_private_folder(const struct node *node, size_t index)
 {
     AUTO_FREE char *name = xasprintf("private/%zu", index);
-    bool shared = node->origin != FROM_SANDBOX || streq(path_name(node->path), "tmp") ||
-                  streq(node->path, "/dev/shm");
 
-    if (stage_make(AT_FDCWD, name, S_IFDIR | (shared ? 01777 : 0700), NULL) < 0)
+    if (stage_make(AT_FDCWD, name, S_IFDIR | private_mode(node), NULL) < 0)
         return -1;
     return mount_copy(AT_FDCWD, name);
 }

@@ -125,7 +125,7 @@ static bool needs_owner(const struct node *node)
     const mode_t open_to_all = S_IROTH | S_IXOTH;
     struct stat status;
 
-    if (S_ISLNK(node->type) || node->origin == FROM_TOOLCHAIN)
+    if (S_ISLNK(node->type) || node->origin == FROM_TOOLCHAIN || node->origin == FROM_STREAM)
         return false;
     return node->origin != FROM_CWD || lstat(node->source, &status) < 0 ||
            (status.st_mode & open_to_all) != open_to_all;

@@ -1,4 +1,4 @@
-#include "jail/spawn.h"
+#include "jail/program.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "jail/interpreter.h"
 
 /* execvp copies the argument list to the stack to run a script without a #! line. */
@@ -16,22 +17,20 @@ enum { STACK_SIZE = 8 << 20 };
 /* The child shares this with init until it executes. So it can tell of a failure without a
  * system call, which a user's filter might deny. */
 struct spawn {
-    const struct jail_plan *plan;
-    int terminal;
-    pid_t group;
+    const struct spawn_request *request;
     struct error *error;
     bool failed;
     int exec_errno;
 };
 
-static int join_group(const struct spawn *spawn)
+static int join_group(const struct spawn_request *request)
 {
-    if (setpgid(0, spawn->group) < 0)
+    if (setpgid(0, request->group) < 0)
         return -1;
-    if (spawn->terminal < 0)
+    if (request->terminal < 0)
         return 0;
-    if (spawn->plan->terminal.foreground)
-        return tcsetpgrp(spawn->terminal, getpid());
+    if (request->foreground)
+        return tcsetpgrp(request->terminal, getpid());
     /* Its stop is how we learn that it wants the terminal. Shells ignore these in $(...). */
     signal(SIGTTIN, SIG_DFL);
     signal(SIGTTOU, SIG_DFL);
@@ -50,12 +49,14 @@ static int restore_inherited(const struct inherited *inherited)
 static int become_program(void *argument)
 {
     struct spawn *spawn = argument;
-    const struct jail_plan *plan = spawn->plan;
+    const struct spawn_request *request = spawn->request;
+    const struct sock_fprog *filter = request->filter;
 
-    if (join_group(spawn) < 0 || restore_inherited(&plan->inherited) < 0) {
+    if (join_group(request) < 0 || restore_inherited(request->inherited) < 0) {
         fail_errno(spawn->error, "cannot set up the program's process");
-    } else if (!plan->profile.len || filter_load(&plan->profile, spawn->error) == 0) {
-        execvp(plan->launch.path, plan->launch.arguments);
+    } else if ((!request->prepare || request->prepare(request->context, spawn->error) == 0) &&
+               (!filter || !filter->len || filter_load(filter, spawn->error) == 0)) {
+        execvp(request->launch->path, request->launch->arguments);
         spawn->exec_errno = errno;
     }
     spawn->failed = true;
@@ -87,12 +88,12 @@ static int lead_group(void *unused)
     return setpgid(0, 0);
 }
 
-pid_t spawn_group(const struct jail_plan *plan)
+pid_t program_group(bool has_terminal, uint64_t task_limit)
 {
     char stack[4096] __attribute__((aligned(16)));
 
     /* On a terminal a shell's command leads its job. And the leader counts as a task. */
-    if (plan->terminal.wanted || plan->policy->pids.value == 1)
+    if (has_terminal || task_limit == 1)
         return 0;
     pid_t leader = clone(lead_group, stack + sizeof(stack),
                          CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, NULL);
@@ -100,24 +101,37 @@ pid_t spawn_group(const struct jail_plan *plan)
     return leader < 0 ? 0 : leader;
 }
 
-pid_t spawn_program(const struct jail_plan *plan, int terminal, pid_t group, struct error *error)
+int program_enter(const char *folder, struct error *error)
 {
-    struct spawn spawn = {.plan = plan, .group = group, .terminal = terminal, .error = error};
+    if (chdir(folder) == 0)
+        return 0;
+    fail_errno(error, "cannot enter '%s'", folder);
+    if (errno == ENOENT || errno == EACCES) {
+        AUTO_FREE char *quoted = text_quote(folder);
+
+        error_remedy(error, "a folder of the host's needs a grant, such as --ro %s", quoted);
+    }
+    return -1;
+}
+
+pid_t program_spawn(const struct spawn_request *request, struct error *error)
+{
+    struct spawn spawn = {.request = request, .error = error};
     char *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
 
     if (stack == MAP_FAILED)
         return fail_errno(error, "cannot start the program");
-    environ = plan->launch.environment.items;
+    environ = request->launch->environment.items;
     pid_t program =
         clone(become_program, stack + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, &spawn);
 
     if (program < 0)
         fail_errno(error, "cannot start the program");
     munmap(stack, STACK_SIZE);
-    if (group)
-        waitpid(group, NULL, 0);
+    if (request->group)
+        waitpid(request->group, NULL, 0);
     if (spawn.exec_errno)
-        return explain(&plan->launch, spawn.exec_errno, error);
+        return explain(request->launch, spawn.exec_errno, error);
     return spawn.failed ? -1 : program;
 }

@@ -56,10 +56,10 @@ static int make_one(int folder, const char *path, mode_t mode, const char *text)
 {
     if (S_ISDIR(mode))
         return mkdirat(folder, path, mode & ~S_IFMT);
-    if (S_ISLNK(mode))
-        return symlinkat(text, folder, path);
     if (!text || !*text)
         return mknodat(folder, path, mode, 0);
+    if (S_ISLNK(mode))
+        return symlinkat(text, folder, path);
     AUTO_CLOSE int file = openat(folder, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 
     return file < 0 ? -1 : write_all(file, text, strlen(text));

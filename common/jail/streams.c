@@ -91,6 +91,9 @@ static int install(struct stdio *stdio, const struct jail_plan *plan, int fd)
         return dup2(plan->streams[fd].fd, fd);
     case STREAM_TERMINAL:
         return dup2(stdio->terminal, fd);
+    case STREAM_CLOSE:
+        /* Something stays in its place, so that nothing else is opened there. */
+        return dup3(plan->sources.trees[0], fd, O_CLOEXEC);
     case STREAM_REOPEN:
         return reopen(&stdio->reopened[fd], plan, fd);
     default:

@@ -42,8 +42,7 @@ static int parse_path(void *field, const struct argument *argument, struct error
 
 const struct option_type path_type = {.parse = parse_path, .format = format_text};
 
-/* Undoes \: and \\, and cuts at the other colons if `split`. Other backslashes stay. */
-static struct strings unescape(const char *text, bool split)
+struct strings path_unescape(const char *text, bool split)
 {
     AUTO_FREE char *piece = xstrdup(text);
     struct strings pieces = {0};
@@ -62,7 +61,7 @@ static struct strings unescape(const char *text, bool split)
     }
 }
 
-static char *escape(const char *path)
+char *path_escape(const char *path)
 {
     char *copy = xcalloc(strlen(path) + 1, 2), *out = copy;
 
@@ -77,7 +76,7 @@ static char *escape(const char *path)
 /* The path of an option that takes only one, so that a bare colon is no separator. */
 static char *single_path(const struct argument *argument, struct error *error)
 {
-    AUTO(strings_free) struct strings pieces = unescape(argument->text, false);
+    AUTO(strings_free) struct strings pieces = path_unescape(argument->text, false);
 
     return argument_path(argument, pieces.items[0], error);
 }
@@ -97,7 +96,7 @@ static void format_hidden(const void *field, struct strings *arguments)
     const struct strings *hidden = field;
 
     for (size_t i = 0; i < hidden->count; i++)
-        strings_push(arguments, escape(hidden->items[i]));
+        strings_push(arguments, path_escape(hidden->items[i]));
 }
 
 const struct option_type hidden_type = {parse_hidden, format_hidden, .repeatable = true};
@@ -127,7 +126,7 @@ static void add_grant(struct grants *grants, struct grant grant)
 static int parse_bind(enum grant_kind kind, struct grants *grants, const struct argument *argument,
                       struct error *error)
 {
-    AUTO(strings_free) struct strings pieces = unescape(argument->text, true);
+    AUTO(strings_free) struct strings pieces = path_unescape(argument->text, true);
     AUTO_FREE char *source = NULL;
     char *destination = NULL;
 
@@ -163,7 +162,7 @@ static int parse_writable_cwd(void *field, const struct argument *argument, stru
 
 static int parse_tmpfs(void *field, const struct argument *argument, struct error *error)
 {
-    AUTO(strings_free) struct strings pieces = unescape(argument->text, true);
+    AUTO(strings_free) struct strings pieces = path_unescape(argument->text, true);
 
     if (has_mount_options(&pieces))
         return fail(error, "'%s' ends in a mount option; leave it out; --disk sets the size",
@@ -215,8 +214,8 @@ static void format_grants(enum grant_kind kind, const struct grants *grants,
 
     for (size_t i = 0; i < grants->count; i++) {
         const struct grant *grant = &grants->items[i], *winner = winner_of(grants, &places, i);
-        AUTO_FREE char *source = escape(grant->source ?: "");
-        AUTO_FREE char *destination = escape(grant->destination ?: "");
+        AUTO_FREE char *source = path_escape(grant->source ?: "");
+        AUTO_FREE char *destination = path_escape(grant->destination ?: "");
 
         if (winner && winner->kind == kind)
             strings_push(arguments, xasprintf("%s%s%s", source, *source && *destination ? ":" : "",

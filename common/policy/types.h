@@ -11,6 +11,10 @@ extern const struct option_type ro_type, rw_type, writable_cwd_type, tmpfs_type;
 /* `path` made absolute, as it is meant where `argument` stands. */
 char *argument_path(const struct argument *argument, const char *path, struct error *error);
 
+/* Undoes \: and \\, and cuts at the other colons if `split`. Other backslashes stay. */
+struct strings path_unescape(const char *text, bool split);
+char *path_escape(const char *path);
+
 /* types.c */
 extern const struct option_type size_limit_type, time_limit_type, count_limit_type,
     fraction_limit_type;                       /* struct limit */

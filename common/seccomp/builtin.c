@@ -255,3 +255,19 @@ void draft_floor_filter(struct draft *draft, enum filter_guard guard)
     allow_only(draft, "unshare", lacks(0, CLONE_NEWUSER));
     always(draft, SCMP_ACT_ERRNO(ENOSYS), "clone3");
 }
+
+void draft_guest_filter(struct draft *draft)
+{
+    const struct scmp_arg_cmp unwatched = equals(3, UNWATCHED_CONNECT);
+
+    draft_floor_filter(draft, GUARD_NONE);
+    add_rule(draft, "connect", SCMP_ACT_ALLOW, SCMP_ACT_NOTIFY, 1, &unwatched);
+}
+
+void draft_lending_filter(struct draft *draft)
+{
+    const struct scmp_arg_cmp plain_open = equals(2, O_RDWR);
+
+    add_outcome(draft, SCMP_ACT_ALLOW);
+    add_rule(draft, "openat", SCMP_ACT_ERRNO(0), SCMP_ACT_ALLOW, 1, &plain_open);
+}

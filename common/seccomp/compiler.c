@@ -8,7 +8,7 @@
 #include "base/strings.h"
 
 /* The level of seccomp_api_set(3) that brought the last of the actions we use. */
-enum { API_KILL_PROCESS = 3 };
+enum { API_NOTIFY = 5 };
 
 struct libseccomp libseccomp;
 
@@ -70,7 +70,7 @@ int compiler_load(struct error *error)
     if (library_load("libseccomp.so.2", symbols, COUNT(symbols), error) < 0)
         return -1;
     /* Else it asks the running kernel, which in a build under emulation has no seccomp. */
-    libseccomp.seccomp_api_set(API_KILL_PROCESS);
+    libseccomp.seccomp_api_set(API_NOTIFY);
     return 0;
 }
 

@@ -22,6 +22,14 @@ extern const struct sock_fprog process_filters[GUARD_COUNT];
  * TIOCLINUX, and the guard. All else is allowed. */
 extern const struct sock_fprog floor_filters[GUARD_COUNT];
 
+/* For all of a VM's guest: the floor, and a notification of each connect() that does not have
+ * UNWATCHED_CONNECT as a fourth argument. That is a convenience, not a wall. */
+extern const struct sock_fprog guest_filter;
+#define UNWATCHED_CONNECT 0x73627863
+
+/* For a VM's monitor: an open for O_RDWR and nothing more returns 0 without opening anything. */
+extern const struct sock_fprog lending_filter;
+
 /* A program may open with this code, which is no instruction: its `k` holds the
  * SECCOMP_FILTER_FLAG_* bits that a profile asked for, and filter_load() strips it. */
 #define FILTER_FLAGS_CODE 0xffff

@@ -14,9 +14,14 @@
 #define SHORTEST_SAMPLE (10 * MILLISECOND)
 #define LONGEST_SAMPLE (100 * MILLISECOND)
 
+static bool is_demanded(const struct limit *limit)
+{
+    return limit->given && limit->value;
+}
+
 void limits_plan(struct supervisor *supervisor)
 {
-    const struct policy *policy = supervisor->policy;
+    const struct policy *policy = supervisor->plan.policy;
     struct cgroup_request request = {.id = supervisor->id};
     bool needs_pids = policy->pids.value && !tasks_fit_rlimit(&supervisor->identity);
 
@@ -26,16 +31,18 @@ void limits_plan(struct supervisor *supervisor)
     /* One more, for init. */
     request.limits[CGROUP_PIDS] = needs_pids ? policy->pids.value + 1 : 0;
     request.accounting = policy->report || policy->cpu_time.value;
-    request.insist = policy->memory.value || policy->cpus.value || policy->io_bps.value ||
-                     (needs_pids && policy->pids.given);
+    request.insist = is_demanded(&policy->memory) || is_demanded(&policy->cpus) ||
+                     is_demanded(&policy->io_bps) || (needs_pids && policy->pids.given);
     supervisor->cgroup = cgroup_plan(&request);
 }
 
 static int require(const struct supervisor *supervisor, enum cgroup_limit which, const char *option,
-                   uint64_t value, uint64_t *enforced, struct error *error)
+                   const struct limit *limit, uint64_t *enforced, struct error *error)
 {
-    if (!value || cgroup_enforces(supervisor->cgroup, which, error)) {
-        *enforced = value;
+    if (!is_demanded(limit))
+        return 0;
+    if (cgroup_enforces(supervisor->cgroup, which, error)) {
+        *enforced = limit->value;
         return 0;
     }
     if (supervisor->policy->best_effort) {
@@ -48,8 +55,10 @@ static int require(const struct supervisor *supervisor, enum cgroup_limit which,
 
 int limits_apply(struct supervisor *supervisor, struct error *error)
 {
-    const struct policy *policy = supervisor->policy;
+    const struct policy *policy = supervisor->plan.policy;
     struct enforced enforced = {
+        .memory = supervisor->enclosure.memory,
+        .cpus = supervisor->enclosure.cpus,
         .disk = policy->disk.value,
         .max_output = policy->max_output.value,
         .timeout = policy->timeout.value,
@@ -61,11 +70,10 @@ int limits_apply(struct supervisor *supervisor, struct error *error)
     supervisor->plan.cgroup_counts_tasks = policy->pids.value &&
                                            !tasks_fit_rlimit(&supervisor->identity) &&
                                            cgroup_enforces(supervisor->cgroup, CGROUP_PIDS, NULL);
-    if (require(supervisor, CGROUP_MEMORY, "--memory", policy->memory.value, &enforced.memory,
-                error) < 0 ||
-        require(supervisor, CGROUP_CPUS, "--cpus", policy->cpus.value, &enforced.cpus, error) < 0 ||
-        require(supervisor, CGROUP_IO, "--io-bps", policy->io_bps.value, &enforced.io_bps, error) <
-            0)
+    if (require(supervisor, CGROUP_MEMORY, "--memory", &policy->memory, &enforced.memory, error) <
+            0 ||
+        require(supervisor, CGROUP_CPUS, "--cpus", &policy->cpus, &enforced.cpus, error) < 0 ||
+        require(supervisor, CGROUP_IO, "--io-bps", &policy->io_bps, &enforced.io_bps, error) < 0)
         return -1;
     supervisor->outcome.enforced = enforced;
     return 0;

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/socket.h>
-#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -47,15 +46,6 @@ static unsigned terminal_device(const struct stream *stream)
     return device;
 }
 
-/* null, zero, full, random and urandom */
-static bool is_memory_device(const struct stream *stream)
-{
-    unsigned number = minor(stream->status.st_rdev);
-
-    return S_ISCHR(stream->status.st_mode) && major(stream->status.st_rdev) == 1 &&
-           (number == 3 || number == 5 || (number >= 7 && number <= 9));
-}
-
 static bool is_connected_unix_stream(const struct stream *stream)
 {
     struct sockaddr_storage peer = {0};
@@ -65,19 +55,6 @@ static bool is_connected_unix_stream(const struct stream *stream)
            getpeername(stream->fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}) == 0 &&
            getsockopt(stream->fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)}) == 0 &&
            peer.ss_family == AF_UNIX && type != SOCK_DGRAM;
-}
-
-/* The name by which the caller could open the stream's file now, or NULL. */
-static char *name_of(const struct stream *stream)
-{
-    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", stream->fd);
-    AUTO_FREE char *path = read_link(AT_FDCWD, link);
-    struct stream named;
-
-    if (!path || *path != '/' || after_prefix(path, "/proc/") || lstat(path, &named.status) < 0 ||
-        !same_file(stream, &named) || faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) < 0)
-        return NULL;
-    return take_pointer(&path);
 }
 
 static bool can_keep_file(const struct stream *stream, const struct jail_plan *plan)
@@ -101,6 +78,12 @@ static bool share_input_pipe(const struct stream *stream, const struct identity 
            stream->status.st_uid != identity->host_uid && identity->from_root &&
            !(stream->status.st_mode & (S_IWGRP | S_IWOTH)) && fstatfs(stream->fd, &system) == 0 &&
            system.f_type == PIPEFS_MAGIC && fchmod(stream->fd, 0644) == 0;
+}
+
+static bool can_keep(const struct stream *stream, const struct jail_plan *plan)
+{
+    return is_connected_unix_stream(stream) || share_input_pipe(stream, plan->identity) ||
+           (S_ISREG(stream->status.st_mode) && can_keep_file(stream, plan));
 }
 
 static int relay(struct plumbing *plumbing, const struct stream *stream, struct jail_plan *plan)
@@ -127,20 +110,19 @@ static int plan_stream(struct plumbing *plumbing, const struct stream *stream,
                        struct jail_plan *plan)
 {
     bool counted = !stream->is_input && plan->policy->max_output.value;
-    bool is_file = S_ISREG(stream->status.st_mode), is_null = is_memory_device(stream);
+    bool is_file = S_ISREG(stream->status.st_mode), is_null = is_memory_device(&stream->status);
     /* An owner could chmod the host's /dev/null. */
     bool owned = stream->status.st_uid == plan->identity->host_uid;
     char *name;
 
     if (counted)
         return relay(plumbing, stream, plan);
-    if ((is_null && !owned) || is_connected_unix_stream(stream) ||
-        share_input_pipe(stream, plan->identity) || (is_file && can_keep_file(stream, plan))) {
+    if (is_null ? !owned : !plan->launch.serve && can_keep(stream, plan)) {
         plumbing->kept[stream->fd] = true;
         plumbing->file_mode[stream->fd] = is_file ? stream->status.st_mode : 0;
         return 0;
     }
-    if ((is_null || (is_file && stream->is_input)) && (name = name_of(stream))) {
+    if ((is_null || (is_file && stream->is_input)) && (name = descriptor_name(stream->fd))) {
         plan->streams[stream->fd] = (struct jail_stream){STREAM_REOPEN, -1, name};
         return 0;
     }

@@ -11,6 +11,9 @@
  *                                the caller; relayed if not, or if it is opened for appending
  *   connected Unix stream        itself. Any other socket could be aimed elsewhere: relayed
  *   /dev/null and its kin        itself
+ *
+ * An engine that serves the streams itself gets only the terminal, pipes of ours, input files
+ * and those devices, so it can make each non-blocking without disturbing the caller.
  */
 #pragma once
 

@@ -4,6 +4,7 @@
 
 #include "base/mounts.h"
 #include "base/path.h"
+#include "cli/message.h"
 #include "engine/environment.h"
 #include "supervise/supervisor.h"
 #include "view/plan.h"
@@ -18,11 +19,10 @@ static void choose_hostname(struct supervisor *supervisor)
 
 static int plan_view(struct supervisor *supervisor, struct error *error)
 {
-    const struct engine *engine = supervisor->engine;
     const struct identity *identity = &supervisor->identity;
     const struct view_request request = {
         .policy = supervisor->policy,
-        .implicit_grants = engine->implicit_grants,
+        .implicit_grants = supervisor->engine->implicit_grants,
         .user = identity->user,
         .uid = identity->uid,
         .gid = identity->gid,
@@ -31,10 +31,29 @@ static int plan_view(struct supervisor *supervisor, struct error *error)
         .state_folder = state_path(supervisor->state),
     };
 
-    if (view_plan(&supervisor->view, &request, error) < 0 ||
-        (engine->furnish && engine->furnish(supervisor->policy, &supervisor->view, error) < 0))
+    return view_plan(&supervisor->view, &request, error);
+}
+
+static int plan_launch(struct supervisor *supervisor, struct error *error)
+{
+    const struct engine *engine = supervisor->engine;
+    const struct policy *policy = supervisor->policy;
+    struct enclosure *enclosure = &supervisor->enclosure;
+    struct jail_plan *plan = &supervisor->plan;
+
+    plan->launch.environment = environment_build(policy, plan->view, plan->identity->user);
+    if (engine->prepare(policy, plan->view, &plan->launch, error) < 0)
         return -1;
-    return view_finish(&supervisor->view, &request, error);
+    if (!engine->enclose)
+        return 0;
+    *enclosure = (struct enclosure){.policy = *policy, .identity = plan->identity};
+    plan->policy = &enclosure->policy;
+    plan->view = &enclosure->view;
+    if (engine->enclose(policy, &supervisor->view, &plan->launch, enclosure, error) < 0)
+        return -1;
+    for (size_t i = 0; i < enclosure->warnings.count; i++)
+        say("%s", enclosure->warnings.items[i]);
+    return 0;
 }
 
 /* In a team's folder every chmod of a subfolder repeats the setgid bit, so it must be allowed.
@@ -133,10 +152,8 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     choose_hostname(supervisor);
     supervisor->state = state_open(error);
     if (!supervisor->state || identity_choose(plan->identity, policy->root, error) < 0 ||
-        plan_view(supervisor, error) < 0 || plan_filters(plan, supervisor->engine, error) < 0)
-        return -1;
-    plan->launch.environment = environment_build(policy, plan->view, plan->identity->user);
-    if (supervisor->engine->prepare(policy, plan->view, &plan->launch, error) < 0)
+        plan_view(supervisor, error) < 0 || plan_launch(supervisor, error) < 0 ||
+        plan_filters(plan, supervisor->engine, error) < 0)
         return -1;
 
     /* Until here a signal ends the runner, as there is nothing to clear away. */
@@ -146,7 +163,8 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     limits_plan(supervisor);
     if (publish_record(supervisor, error) < 0 || limits_apply(supervisor, error) < 0)
         return -1;
-    show_cgroups(supervisor);
+    if (!supervisor->engine->enclose)
+        show_cgroups(supervisor);
     if (policy->verbose)
         verbose_plan(supervisor);
     return plumbing_plan(&supervisor->plumbing, plan, error);

@@ -75,7 +75,7 @@ static void put_outcome(struct json_writer *json, const struct outcome *outcome)
     json_put_string(json, "peak_memory_scope", outcome->started ? scope : NULL);
 }
 
-char *report_format(const struct policy *policy, const char *id, const char *tier,
+char *report_format(const struct policy *policy, const char *id, const struct engine *engine,
                     const struct outcome *outcome)
 {
     struct json_writer *json = json_start(false);
@@ -84,7 +84,9 @@ char *report_format(const struct policy *policy, const char *id, const char *tie
     json_put_integer(json, "version", REPORT_VERSION);
     json_put_string(json, "id", id);
     json_put_string(json, "name", policy->name);
-    json_put_string(json, "tier", tier);
+    json_put_string(json, "tier", engine->tier);
+    if (engine->describe)
+        engine->describe(json);
     json_put_strings(json, "command", policy->command);
     put_labels(json, &policy->labels);
     put_outcome(json, outcome);

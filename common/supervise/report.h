@@ -3,5 +3,5 @@
 
 #include "supervise/outcome.h"
 
-char *report_format(const struct policy *policy, const char *id, const char *tier,
+char *report_format(const struct policy *policy, const char *id, const struct engine *engine,
                     const struct outcome *outcome);

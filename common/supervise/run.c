@@ -72,7 +72,7 @@ static void publish_report(struct supervisor *supervisor, struct result_file *fi
     if (!outcome->started && !supervisor->limited)
         outcome->enforced = (struct enforced){0};
     AUTO_FREE char *text =
-        report_format(supervisor->policy, supervisor->id, supervisor->engine->tier, outcome);
+        report_format(supervisor->policy, supervisor->id, supervisor->engine, outcome);
 
     if (result_file_publish(file, supervisor->id, text, &error) < 0) {
         outcome->ending.verdict = VERDICT_ERROR;
@@ -105,6 +105,8 @@ int run_sandbox(const struct policy *policy, const struct engine *engine)
         (!policy->report || result_file_open(&report, policy->report, error) == 0) &&
         supervisor_prepare(&supervisor, error) == 0)
         run_jail(&supervisor);
+    if (engine->finish)
+        engine->finish();
     /* Before the record goes, so that the report is there when sbx-kill returns. */
     if (policy->report)
         publish_report(&supervisor, &report);

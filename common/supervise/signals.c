@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/signals.h"
 #include "state/request.h"
 #include "supervise/supervisor.h"
 
@@ -56,19 +57,13 @@ static void stop(const struct supervisor *supervisor, int number, bool whole_job
     fcntl(news.fd, F_SETFL, 0);
 }
 
-static bool asks_to_end(int number)
-{
-    return number == SIGKILL || number == SIGTERM || number == SIGINT || number == SIGQUIT ||
-           number == SIGHUP;
-}
-
 static void obey(struct supervisor *supervisor, struct request request)
 {
     const struct jail *jail = &supervisor->jail;
 
     if (request.signal)
         sigaddset(&supervisor->requested, request.signal);
-    supervisor->told_to_end |= asks_to_end(request.signal);
+    supervisor->told_to_end |= signal_asks_to_end(request.signal);
     if (request.signal == SIGKILL)
         supervisor_kill(supervisor);
     else
@@ -102,7 +97,7 @@ static void forward(struct supervisor *supervisor, const struct signalfd_siginfo
     /* Nothing tells a signal to our group from one to us alone; these are meant for a job. */
     bool for_job = number == SIGINT || number == SIGQUIT || (from_kernel && number == SIGHUP);
 
-    supervisor->told_to_end |= asks_to_end(number);
+    supervisor->told_to_end |= signal_asks_to_end(number);
     if (number == SIGINT && from_kernel)
         supervisor->interrupted = true;
     if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU)
@@ -159,7 +154,7 @@ int signals_ask_to_end(struct supervisor *supervisor)
             number = request.signal;
             sigaddset(&supervisor->requested, number);
         }
-        if (asks_to_end(number) && !is_ignored(number))
+        if (signal_asks_to_end(number) && !is_ignored(number))
             return number;
     }
     return 0;

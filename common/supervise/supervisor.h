@@ -25,7 +25,8 @@ struct supervisor {
     struct state *state;
     struct record *record;
     struct identity identity;
-    struct view view;
+    struct view view;           /* the command's */
+    struct enclosure enclosure; /* if the engine has one, the plan takes its policy and view */
     struct cgroup *cgroup;
     struct jail_plan plan;
     struct jail jail;
@@ -39,10 +40,10 @@ struct supervisor {
     usec_t abandon_at; /* init should have ended by now */
     struct cpu_meter cpu;
 
-    bool limited; /* outcome.ending.verdict is that of a limit */
-    bool failed;  /* outcome.error says why */
-    bool ended;   /* init has sent the program's wait status */
-    int wait_status;
+    bool limited;         /* outcome.ending.verdict is that of a limit */
+    bool failed;          /* outcome.error says why */
+    bool ended;           /* init has sent its result */
+    struct ending ending; /* what the engine makes of that */
     usec_t began;
 
     sigset_t requested;   /* the signals that sbx-kill has sent */

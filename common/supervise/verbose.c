@@ -19,6 +19,11 @@ void verbose_plan(const struct supervisor *supervisor)
     }
     if (view->git_search_cut)
         say("a --rw folder is too large to search whole: a .git deep in it stays writable");
+    for (size_t i = 1; i < supervisor->enclosure.view.count; i++) {
+        AUTO_FREE char *line = node_describe(&supervisor->enclosure.view.nodes[i]);
+
+        say("the engine's jail has %s", line);
+    }
     for (size_t i = 0; cgroups && i < cgroups->count; i++)
         say("cgroup %s", cgroups->items[i]);
     say("running %s in %s", supervisor->plan.launch.path, view->start);

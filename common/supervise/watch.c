@@ -30,14 +30,17 @@ static int await(struct pollfd events[EVENT_COUNT], usec_t deadline)
 
 static void note_start(struct supervisor *supervisor, const struct packet *packet, const int *fds)
 {
-    const struct limit *pids = &supervisor->policy->pids;
+    const struct limit *pids = &supervisor->plan.policy->pids;
     struct enforced *enforced = &supervisor->outcome.enforced;
 
     supervisor->outcome.started = true;
     supervisor->proc = fds[PACKET_FD_PROC];
     enforced->seccomp = true;
     enforced->walls = packet->walls;
-    enforced->pids = packet->walls.pids ? pids->value : 0;
+    if (supervisor->engine->enclose)
+        enforced->pids = supervisor->enclosure.pids;
+    else
+        enforced->pids = packet->walls.pids ? pids->value : 0;
     if (pids->given && pids->value && !packet->walls.pids)
         say("warning: --pids is not enforced: this run needs a pids cgroup or Linux 6.14 for it");
     if (fds[PACKET_FD_TERMINAL] >= 0)
@@ -71,7 +74,9 @@ static bool hear_init(struct supervisor *supervisor)
         return true;
     case PACKET_ENDED:
         supervisor->ended = true;
-        supervisor->wait_status = packet.value;
+        supervisor->ending = supervisor->engine->conclude(packet.value);
+        if (supervisor->ending.verdict == VERDICT_MEMORY)
+            limits_note(supervisor, VERDICT_MEMORY);
         return false;
     default:
         if (packet.value)
@@ -116,8 +121,8 @@ static int drain(struct supervisor *supervisor)
         [EVENT_INIT].fd = -1,
         [EVENT_MEMORY].fd = -1,
     };
-    bool killed =
-        supervisor->told_to_end && !(supervisor->ended && WIFEXITED(supervisor->wait_status));
+    bool killed = supervisor->told_to_end &&
+                  !(supervisor->ended && supervisor->ending.verdict == VERDICT_EXITED);
     bool cut_off = supervisor->limited && supervisor->outcome.ending.verdict != VERDICT_OUTPUT;
     usec_t last_call = killed || cut_off ? deadline_in(DRAIN_GRACE) : supervisor->time_is_up;
 
@@ -145,7 +150,7 @@ static void conclude(struct supervisor *supervisor, int init_status, int drain_s
     if (drain_signal)
         ending = (struct ending){VERDICT_SIGNALED, .signal = drain_signal};
     else if (supervisor->ended)
-        ending = supervisor->engine->conclude(supervisor->wait_status);
+        ending = supervisor->ending;
     else if (!supervisor->failed && WIFSIGNALED(init_status) && WTERMSIG(init_status) == SIGKILL)
         ending = (struct ending){VERDICT_SIGNALED, .signal = SIGKILL};
     else if (!supervisor->failed)

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "view/stages.h"
 
-int view_plan(struct view *view, const struct view_request *request, struct error *error)
+static int plan_shown(struct view *view, const struct view_request *request, struct error *error)
 {
     const struct policy *policy = request->policy;
     AUTO_FREE char *cwd = getcwd(NULL, 0);
@@ -51,10 +51,12 @@ static char *find_cwd(const struct view *view)
     return NULL;
 }
 
-int view_finish(struct view *view, const struct view_request *request, struct error *error)
+int view_plan(struct view *view, const struct view_request *request, struct error *error)
 {
     const struct policy *policy = request->policy;
 
+    if (plan_shown(view, request, error) < 0)
+        return -1;
     protect_repositories(view);
     if (protect_own_files(view, request, error) < 0 ||
         hide_paths(view, &policy->hidden, error) < 0 || make_mount_points(view, error) < 0)

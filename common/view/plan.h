@@ -19,12 +19,8 @@ struct view_request {
     const char *state_folder;
 };
 
-/* Plans what is shown. An engine may add to the view before view_finish(). */
+/* Plans what is shown, hidden and protected, and chooses the folder to start in. */
 int view_plan(struct view *view, const struct view_request *request, struct error *error);
-
-/* Applies what is hidden and protected, makes room for every mount point, and chooses
- * the folder to start in. */
-int view_finish(struct view *view, const struct view_request *request, struct error *error);
 
 /* One line about a node, for --verbose. */
 char *node_describe(const struct node *node);

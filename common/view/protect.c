@@ -48,23 +48,6 @@ void pin_links(struct view *view, const struct place *host)
         pin(view, host->links.items[i], S_IFLNK, false);
 }
 
-/* The new folders belong to the owner of the one above, who under sudo is not the caller. */
-static int make_cache(const char *path)
-{
-    AUTO_FREE char *parent = path_parent(path);
-    struct stat above;
-
-    if (stat(parent, &above) < 0 &&
-        (errno != ENOENT || make_cache(parent) < 0 || stat(parent, &above) < 0))
-        return -1;
-    if (mkdir(path, 0700) < 0)
-        return errno == EEXIST ? 0 : -1;
-    bool shared = above.st_mode & S_IWOTH;
-
-    return geteuid() == 0 && !shared && above.st_uid != 0 ? lchown(path, above.st_uid, above.st_gid)
-                                                          : 0;
-}
-
 static int protect_cache(struct view *view, struct error *error)
 {
     AUTO(place_free) struct place host = {0};
@@ -74,7 +57,7 @@ static int protect_cache(struct view *view, struct error *error)
         return 0;
     /* One that the sandbox could make, with contents of its choice, must be there first. */
     if (host_resolve(cache, &host) < 0 && errno == ENOENT && lies_in_writable(view, host.path) &&
-        (make_cache(host.path) < 0 || host_resolve(cache, &host) < 0))
+        (cache_make(host.path) < 0 || host_resolve(cache, &host) < 0))
         return fail_errno(error, "cannot protect the cache folder '%s'", cache);
     pin_links(view, &host);
     /* If a file is in the way, `host` is that file, and it is what must stay. */

@@ -1,9 +1,25 @@
 #include "view/view.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
 #include "base/path.h"
+
+mode_t private_mode(const struct node *node)
+{
+    bool shared = node->origin != FROM_SANDBOX || streq(path_name(node->path), "tmp") ||
+                  streq(node->path, "/dev/shm");
+
+    return shared ? 01777 : 0700;
+}
+
+uint64_t private_inodes(uint64_t disk)
+{
+    enum { BYTES_PER_INODE = 4096, FEWEST_INODES = 4096 };
+
+    return disk ? MAX(disk / BYTES_PER_INODE, FEWEST_INODES) : 0;
+}
 
 /* The index of the first node that does not sort before `path`. */
 static size_t position(const struct view *view, const char *path)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/stat.h>
 
 #include "base/strings.h"
@@ -29,6 +30,7 @@ enum node_origin {
     FROM_GRANT,
     FROM_PROTECTION, /* keeps a part of a grant from being changed or moved */
     FROM_HIDING,
+    FROM_STREAM, /* the file behind a standard stream, for an engine that needs its name */
 };
 
 struct node {
@@ -56,6 +58,12 @@ struct view {
     struct strings variables; /* NAME=VALUE that the toolchains need */
     bool git_search_cut;      /* a writable grant was too large to search to its end */
 };
+
+/* The permissions of a NODE_PRIVATE. */
+mode_t private_mode(const struct node *node);
+
+/* How many files a private space of that size may hold: empty ones take memory too. */
+uint64_t private_inodes(uint64_t disk);
 
 /* Where a path leads. */
 struct place {

@@ -1,0 +1,28 @@
+/* Telling the guest about the run, and joining its streams to init's. */
+#pragma once
+
+#include "engine/vm/wire/channel.h"
+#include "jail/service.h"
+
+/* What the supervisor has settled for the guest. */
+struct briefing {
+    const struct policy *policy;
+    const struct view *view;
+    struct sock_fprog filter; /* from --seccomp, or empty */
+
+    /* Taken before the jail changes them. */
+    struct rlimit limits[RLIM_NLIMITS];
+    uint64_t ignored;
+};
+
+/* In the supervisor, before it takes over its signals. */
+int briefing_prepare(struct briefing *briefing, const struct policy *policy,
+                     const struct view *view, const struct launch *launch, struct error *error);
+
+/* In init: queues the frames up to FRAME_START, and returns what that holds. */
+int briefing_send(const struct briefing *briefing, const struct service *service, struct link *link,
+                  struct start *start, struct error *error);
+
+/* In init, once the program runs: hands its standard streams over to `channels`. */
+int briefing_join_streams(const struct start *start, const struct service *service,
+                          struct channels *channels, struct error *error);

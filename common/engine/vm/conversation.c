@@ -1,0 +1,120 @@
+#include "engine/vm/conversation.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "engine/vm/dial.h"
+
+#define IN(phase) (1U << PHASE_##phase)
+
+/* The phases in which the guest may send each frame. */
+static const unsigned allowed[FRAME_TYPE_COUNT] = {
+    [FRAME_READY] = IN(BOOTING),
+    [FRAME_STARTED] = IN(STARTING),
+    [FRAME_FAILED] = IN(STARTING),
+    [FRAME_STOPPED] = IN(RUNNING),
+    [FRAME_CONNECT] = IN(RUNNING),
+    [FRAME_OFFSET] = IN(RUNNING),
+    [FRAME_EXIT] = IN(RUNNING),
+    [FRAME_DATA] = IN(RUNNING) | IN(ENDED),
+    [FRAME_ACK] = IN(RUNNING) | IN(ENDED),
+    [FRAME_EOF] = IN(RUNNING) | IN(ENDED),
+    [FRAME_SHUT] = IN(RUNNING) | IN(ENDED),
+};
+
+int conversation_refuse(struct error *error)
+{
+    return fail(error, "the guest broke the protocol");
+}
+
+static int take_failure(const struct frame *frame, struct error *error)
+{
+    int32_t status = frame_number(frame);
+
+    fail(error, "%.*s", (int)(frame->length - sizeof(status)), frame->data + sizeof(status));
+    if (status == STATUS_CANNOT_EXECUTE || status == STATUS_NOT_FOUND)
+        error->status = status;
+    return -1;
+}
+
+static bool is_stop(int signal)
+{
+    return !signal || signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN ||
+           signal == SIGTTOU;
+}
+
+static bool is_end(int status)
+{
+    return status >= 0 && status <= UINT16_MAX &&
+           (WIFEXITED(status) || (WIFSIGNALED(status) && WTERMSIG(status) < NSIG));
+}
+
+static bool take_connect(struct channels *channels, const struct frame *frame)
+{
+    if (frame->channel < FIRST_SOCKET_CHANNEL || !channel_is_free(channels, frame->channel))
+        return false;
+    int socket = dial(frame);
+    bool joined = socket >= 0 && channel_join(channels, frame->channel, socket) == 0;
+
+    link_send_number(channels->link, FRAME_CONNECTED, frame->channel, joined ? 0 : errno);
+    return true;
+}
+
+static bool take_offset(const struct start *start, const struct frame *frame)
+{
+    int64_t offset;
+
+    memcpy(&offset, frame->data, sizeof(offset));
+    if (frame->channel >= COUNT(start->streams) ||
+        start->streams[frame->channel].kind != GUEST_STREAM_FILE || offset < 0)
+        return false;
+    if (offset != start->streams[frame->channel].value)
+        lseek((int)frame->channel, offset, SEEK_SET);
+    return true;
+}
+
+static int advance(struct conversation *conversation, enum phase phase, enum news news)
+{
+    conversation->phase = phase;
+    return (int)news;
+}
+
+/* Returns -1 for a value that is not allowed. */
+static int take(struct conversation *conversation, const struct frame *frame)
+{
+    switch (frame->type) {
+    case FRAME_READY:
+        return frame_number(frame) == PROTOCOL_VERSION
+                   ? advance(conversation, PHASE_READY, NEWS_READY)
+                   : -1;
+    case FRAME_STARTED:
+        return advance(conversation, PHASE_RUNNING, NEWS_STARTED);
+    case FRAME_STOPPED:
+        conversation->value = frame_number(frame);
+        return is_stop(conversation->value) ? NEWS_STOPPED : -1;
+    case FRAME_EXIT:
+        conversation->value = frame_number(frame);
+        return is_end(conversation->value) ? advance(conversation, PHASE_ENDED, NEWS_ENDED) : -1;
+    case FRAME_CONNECT:
+        return take_connect(&conversation->channels, frame) ? NEWS_NONE : -1;
+    case FRAME_OFFSET:
+        return take_offset(&conversation->start, frame) ? NEWS_NONE : -1;
+    default:
+        return channels_take(&conversation->channels, frame) ? NEWS_NONE : -1;
+    }
+}
+
+int conversation_take(struct conversation *conversation, const struct frame *frame,
+                      struct error *error)
+{
+    if (!(allowed[frame->type] & 1U << conversation->phase))
+        return conversation_refuse(error);
+    if (frame->type == FRAME_FAILED)
+        return take_failure(frame, error);
+    int news = take(conversation, frame);
+
+    return news < 0 ? conversation_refuse(error) : news;
+}

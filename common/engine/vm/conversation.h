@@ -1,0 +1,31 @@
+/* The host's side of the protocol. Every frame is hostile: it must suit the phase, and its
+ * values are checked before they are used. */
+#pragma once
+
+#include "base/error.h"
+#include "engine/vm/wire/channel.h"
+
+enum phase {
+    PHASE_BOOTING,
+    PHASE_READY,    /* the owner is to brief the guest */
+    PHASE_STARTING, /* it has */
+    PHASE_RUNNING,
+    PHASE_ENDED, /* but output may still come */
+};
+
+/* What the owner must act on. */
+enum news { NEWS_NONE, NEWS_READY, NEWS_STARTED, NEWS_STOPPED, NEWS_ENDED };
+
+struct conversation {
+    enum phase phase;
+    struct channels channels;
+    struct start start;
+    int value; /* the signal of NEWS_STOPPED, or the wait status of NEWS_ENDED */
+};
+
+/* Acts on one frame. Returns an enum news, or -1 if the guest has failed or broken the rules. */
+int conversation_take(struct conversation *conversation, const struct frame *frame,
+                      struct error *error);
+
+/* The error for bytes that are no frame. */
+int conversation_refuse(struct error *error);

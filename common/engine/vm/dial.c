@@ -1,0 +1,50 @@
+/* This runs in the jail, with no more rights than a program of the process tier has. */
+#include "engine/vm/dial.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/file.h"
+#include "engine/vm/machine.h"
+#include "engine/vm/wire/address.h"
+
+/* A local peer answers at once unless its queue is full, and all else waits meanwhile. */
+static int connect_briefly(const union address *address, size_t length)
+{
+    const struct timeval patience = {.tv_sec = 1};
+    AUTO_CLOSE int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0)
+        return -1;
+    if (connect(fd, &address->any, (socklen_t)length) == 0)
+        return take_fd(&fd);
+    errno = errno == EINPROGRESS ? ETIMEDOUT : errno;
+    return -1;
+}
+
+/* By descriptor, since the path in the jail may be too long for an address. */
+static int dial_path(const char *name, size_t length)
+{
+    AUTO_FREE char *path = xasprintf(JAIL_EXPORT "/%.*s", (int)length, name);
+    AUTO_CLOSE int file = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    union address address = {.local.sun_family = AF_UNIX};
+
+    snprintf(address.local.sun_path, sizeof(address.local.sun_path), "/proc/self/fd/%d", file);
+    return file < 0 ? -1 : connect_briefly(&address, sizeof(address.local));
+}
+
+int dial(const struct frame *request)
+{
+    const size_t head = sizeof(sa_family_t);
+    union address address = {0};
+    size_t length = request->length < sizeof(address) ? request->length : sizeof(address);
+
+    memcpy(&address, request->data, length);
+    if (address.any.sa_family == AF_UNIX)
+        return dial_path(request->data + head, request->length - head);
+    errno = EAFNOSUPPORT;
+    return address_is_loopback(&address, length) ? connect_briefly(&address, length) : -1;
+}

@@ -1,0 +1,277 @@
+#include "engine/vm/instance.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "jail/program.h"
+
+#define PANIC "Kernel panic - not syncing: "
+
+enum { EVENT_CHILDREN, EVENT_CONSOLE, EVENT_MESSAGES, EVENT_CONTROL };
+enum { LONGEST_ANSWER = 64 << 10 };
+
+/* Makes a socket pair. Our end does not block. */
+static int connect_to(int *ours, int *theirs)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    *ours = ends[0];
+    *theirs = ends[1];
+    /* The guest stalls whenever the port's buffer is full. */
+    setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &(int){FRAME_MAX}, sizeof(int));
+    return fcntl(ends[0], F_SETFL, O_NONBLOCK);
+}
+
+/* In the child. The monitor gets none of the command's streams. */
+static int place_descriptors(const void *context, struct error *error)
+{
+    const int *fds = context;
+    int copies[MONITOR_FD_COUNT];
+
+    /* A write past the caller's limit on file size is to fail for the guest, not to kill. */
+    signal(SIGXFSZ, SIG_IGN);
+    for (int i = 0; i < MONITOR_FD_COUNT; i++)
+        copies[i] =
+            fcntl(fds[i] < 0 ? fds[STDOUT_FILENO] : fds[i], F_DUPFD_CLOEXEC, MONITOR_FD_COUNT);
+    for (int i = 0; i < MONITOR_FD_COUNT; i++)
+        if (dup2(copies[i], i) < 0)
+            return fail_errno(error, "cannot pass descriptors to the monitor");
+    return 0;
+}
+
+static pid_t spawn(const struct instance *instance, const int *fds, struct error *error)
+{
+    AUTO(strings_free) struct strings line = parts_command(instance->parts, instance->mode);
+    const struct launch launch = {.path = line.items[0], .arguments = line.items};
+    struct inherited inherited = {0};
+    const struct spawn_request request = {
+        .launch = &launch,
+        .inherited = &inherited,
+        .filter = instance->mode == START_COLD ? NULL : instance->parts->monitor->memory_filter,
+        .terminal = -1,
+        .group = instance->service->group,
+        .prepare = place_descriptors,
+        .context = fds,
+    };
+
+    getrlimit(RLIMIT_NOFILE, &inherited.files);
+    pid_t pid = program_spawn(&request, error);
+
+    /* 126 and 127 would be taken for the command's. */
+    error->status = STATUS_FAILED;
+    return pid;
+}
+
+int instance_start(struct instance *instance, const struct parts *parts,
+                   const struct service *service, enum start_mode mode, int memory, int state,
+                   struct error *error)
+{
+    AUTO_CLOSE int messages = -1;
+    AUTO_CLOSE int port = -1;
+    AUTO_CLOSE int console = -1;
+    AUTO_CLOSE int control = -1;
+
+    *instance = (struct instance){.parts = parts, .service = service, .mode = mode, .control = -1};
+    instance->link.fd = instance->console.fd = instance->messages.fd = -1;
+    instance->deadline = deadline_in(parts->patience);
+    if (connect_to(&instance->messages.fd, &messages) < 0 ||
+        connect_to(&instance->link.fd, &port) < 0 ||
+        connect_to(&instance->console.fd, &console) < 0 ||
+        (mode != START_COLD && connect_to(&instance->control, &control) < 0) ||
+        (mode == START_RESTORED && parts->monitor->restore(instance->control, state) < 0))
+        return fail_errno(error, "cannot make sockets for %s", parts->monitor->name);
+    const int fds[MONITOR_FD_COUNT] = {
+        [MONITOR_FD_MEMORY] = memory,   [STDOUT_FILENO] = messages,
+        [STDERR_FILENO] = messages,     [MONITOR_FD_PORT] = port,
+        [MONITOR_FD_CONSOLE] = console, [MONITOR_FD_CONTROL] = control,
+    };
+
+    instance->pid = spawn(instance, fds, error);
+    return instance->pid < 0 ? -1 : 0;
+}
+
+void instance_watch(const struct instance *instance, struct pollfd events[INSTANCE_EVENTS])
+{
+    events[EVENT_CHILDREN] = (struct pollfd){instance->service->children, POLLIN, 0};
+    events[EVENT_CONSOLE] = (struct pollfd){instance->console.fd, POLLIN, 0};
+    events[EVENT_MESSAGES] = (struct pollfd){instance->messages.fd, POLLIN, 0};
+    events[EVENT_CONTROL] = (struct pollfd){instance->control, POLLIN, 0};
+}
+
+/* Returns whether something came. */
+static bool read_log(struct log *log)
+{
+    if (log->length == LOG_SIZE) {
+        log->length = LOG_SIZE / 2;
+        memmove(log->text, log->text + LOG_SIZE / 2, log->length + 1);
+    }
+    ssize_t got = read(log->fd, log->text + log->length, LOG_SIZE - log->length);
+
+    if (got == 0 || (got < 0 && errno != EAGAIN))
+        close_fd(&log->fd);
+    for (ssize_t i = 0; i < got; i++, log->length++)
+        if (!log->text[log->length] || log->text[log->length] == '\r')
+            log->text[log->length] = ' ';
+    log->text[log->length] = '\0';
+    return got > 0;
+}
+
+/* The length of the line that starts at `text`, without trailing blanks. */
+static int line_length(const char *text)
+{
+    size_t length = strcspn(text, "\n");
+
+    while (length && text[length - 1] == ' ')
+        length--;
+    return (int)length;
+}
+
+/* What follows `mark` on a whole line, or NULL. */
+static const char *find_line(const struct log *log, const char *mark)
+{
+    const char *found = strstr(log->text, mark);
+
+    return found && strchr(found, '\n') ? found + strlen(mark) : NULL;
+}
+
+static const char *last_line(const struct log *log)
+{
+    size_t end = log->length;
+
+    while (end && strchr(" \n", log->text[end - 1]))
+        end--;
+    const char *newline = memrchr(log->text, '\n', end);
+
+    return newline ? newline + 1 : log->text;
+}
+
+bool instance_out_of_memory(const struct instance *instance)
+{
+    return find_line(&instance->console, PANIC "Out of memory") ||
+           find_line(&instance->console, PANIC "System is deadlocked on memory");
+}
+
+static int check_console(const struct instance *instance, struct error *error)
+{
+    const char *complaint = find_line(&instance->console, INIT_COMPLAINT);
+    const char *panic = find_line(&instance->console, PANIC);
+
+    if (complaint)
+        return fail(error, "the guest's init failed: %.*s", line_length(complaint), complaint);
+    if (panic)
+        return fail(error, "the guest's kernel panicked: %.*s", line_length(panic), panic);
+    return 0;
+}
+
+static int add_last_words(const struct instance *instance, struct error *error)
+{
+    const char *console = last_line(&instance->console);
+
+    if (line_length(console))
+        error_remedy(error, "its console last said: %.*s", line_length(console), console);
+    return -1;
+}
+
+static int explain_end(struct instance *instance, struct error *error)
+{
+    const char *name = instance->parts->monitor->name;
+    int status = instance->wait_status;
+
+    while (read_log(&instance->messages))
+        continue;
+    while (read_log(&instance->console))
+        if (check_console(instance, error) < 0)
+            return -1;
+    const char *message = last_line(&instance->messages);
+
+    if (WIFSIGNALED(status))
+        fail(error, "%s was killed by SIG%s", name, sigabbrev_np(WTERMSIG(status)) ?: "RT");
+    else if (WEXITSTATUS(status) || line_length(message))
+        fail(error, "%s ended with status %d", name, WEXITSTATUS(status));
+    else
+        fail(error, "the guest stopped before the command had ended");
+    if (!line_length(message))
+        return add_last_words(instance, error);
+    return error_remedy(error, "it last said: %.*s", line_length(message), message);
+}
+
+static bool has_ended(struct instance *instance)
+{
+    struct signalfd_siginfo signal;
+
+    (void)!read(instance->service->children, &signal, sizeof(signal));
+    if (waitpid(instance->pid, &instance->wait_status, WNOHANG) != instance->pid)
+        return false;
+    instance->pid = 0;
+    return true;
+}
+
+static int hear_control(struct instance *instance, struct error *error)
+{
+    struct queue *heard = &instance->heard;
+    ssize_t got = read(instance->control, queue_reserve(heard, LOG_SIZE), LOG_SIZE);
+
+    if (got == 0 || (got < 0 && errno != EAGAIN))
+        close_fd(&instance->control);
+    if (got <= 0 || instance->moved)
+        return 0;
+    heard->end += (size_t)got;
+    if (queue_length(heard) > LONGEST_ANSWER)
+        return fail(error, "%s's answer is too long", instance->parts->monitor->name);
+    int result = instance->parts->monitor->hear(heard, instance->mode, error);
+
+    instance->moved = result > 0;
+    return result < 0 ? -1 : 0;
+}
+
+/* A hung guest either spins or idles. One that only gets a small share of a busy host does
+ * neither, and is waited for. */
+static int check_progress(struct instance *instance, struct error *error)
+{
+    const usec_t patience = instance->parts->patience;
+    clockid_t clock;
+    usec_t cpu = clock_getcpuclockid(instance->pid, &clock) == 0 ? clock_read(clock) : 0;
+
+    if (cpu < patience / 2 && cpu > instance->cpu + patience / 50) {
+        instance->cpu = cpu;
+        instance->deadline = deadline_in(patience / 2);
+        return 0;
+    }
+    fail(error, "the guest hung while it started (SBX_VM_BOOT_TIMEOUT is %g s)",
+         (double)patience / SECOND);
+    return add_last_words(instance, error);
+}
+
+int instance_step(struct instance *instance, const struct pollfd events[INSTANCE_EVENTS],
+                  struct error *error)
+{
+    if (events[EVENT_MESSAGES].revents)
+        read_log(&instance->messages);
+    if (events[EVENT_CONSOLE].revents && read_log(&instance->console) &&
+        check_console(instance, error) < 0)
+        return -1;
+    if (events[EVENT_CHILDREN].revents && has_ended(instance))
+        return explain_end(instance, error);
+    if (events[EVENT_CONTROL].revents && hear_control(instance, error) < 0)
+        return -1;
+    return now() >= instance->deadline ? check_progress(instance, error) : 0;
+}
+
+void instance_end(struct instance *instance)
+{
+    if (instance->pid > 0 && kill(instance->pid, SIGKILL) == 0)
+        waitpid(instance->pid, NULL, 0);
+    instance->pid = 0;
+    close_fd(&instance->link.fd);
+    close_fd(&instance->console.fd);
+    close_fd(&instance->messages.fd);
+    close_fd(&instance->control);
+}

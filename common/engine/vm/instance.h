@@ -1,0 +1,50 @@
+/* A running monitor, from the side of the jail's init. */
+#pragma once
+
+#include "base/clock.h"
+#include "engine/vm/parts.h"
+#include "jail/service.h"
+
+enum { INSTANCE_EVENTS = 4, LOG_SIZE = 4096 };
+
+/* The last of what was written to a descriptor. It is hostile. */
+struct log {
+    int fd;
+    char text[LOG_SIZE + 1];
+    size_t length;
+};
+
+struct instance {
+    const struct parts *parts;
+    const struct service *service;
+    enum start_mode mode;
+
+    pid_t pid; /* 0 once it has ended */
+    int wait_status;
+    struct link link;
+    struct log console, messages;
+
+    int control;
+    struct queue heard;
+    bool moved; /* the restore or the save is done */
+
+    usec_t deadline; /* for the guest to answer by. The owner sets it to NEVER when it has */
+    usec_t cpu;      /* what the monitor had used at the last deadline */
+};
+
+/* `memory` is for MONITOR_FD_MEMORY and `state` for a restore. Either is -1 if not needed. */
+int instance_start(struct instance *instance, const struct parts *parts,
+                   const struct service *service, enum start_mode mode, int memory, int state,
+                   struct error *error);
+
+void instance_watch(const struct instance *instance, struct pollfd events[INSTANCE_EVENTS]);
+
+/* Fails, with the cause, when the monitor has ended or the guest has hung. */
+int instance_step(struct instance *instance, const struct pollfd events[INSTANCE_EVENTS],
+                  struct error *error);
+
+/* Whether that failure was the guest's running out of memory. */
+bool instance_out_of_memory(const struct instance *instance);
+
+/* Kills the monitor, waits for it, and closes everything. */
+void instance_end(struct instance *instance);

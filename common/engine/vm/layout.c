@@ -1,0 +1,180 @@
+#include "engine/vm/layout.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "engine/vm/machine.h"
+
+/* The guest has these from its boot. */
+static bool is_built_in(const struct node *node)
+{
+    return node->origin == FROM_SANDBOX && node->kind != NODE_PRIVATE &&
+           (path_under(node->path, "/dev") || path_under(node->path, "/proc") ||
+            path_under(node->path, "/sys"));
+}
+
+static bool is_guests_own(const struct node *node)
+{
+    return node->kind == NODE_PRIVATE || node->origin == FROM_SANDBOX;
+}
+
+/* What the user works on may change during the run. The system and toolchains seldom do. */
+static bool is_live(const struct node *node)
+{
+    return node->kind == NODE_BIND &&
+           (node->origin == FROM_CWD || node->origin == FROM_GRANT ||
+            node->origin == FROM_PROTECTION || node->origin == FROM_STREAM);
+}
+
+static int check(const struct view *view, const struct node *node, struct error *error)
+{
+    if (node->kind == NODE_PTS && view_parent(view, node)->kind == NODE_BIND)
+        return fail(error, "cannot mount on '/dev': a VM has devices of its own");
+    if (streq(node->path, "/proc") && node->kind != NODE_PROC)
+        return fail(error, "cannot hide '/proc': the sandbox needs it");
+    if (node->origin == FROM_GRANT && S_ISBLK(node->type))
+        return fail(error, "cannot mount '%s' in a VM: it is a block device; use --drive",
+                    node->source);
+    if (node->origin == FROM_GRANT && (S_ISCHR(node->type) || S_ISFIFO(node->type)))
+        return fail(error, "cannot mount '%s' in a VM: a device or FIFO cannot be shared with one",
+                    node->source);
+    return 0;
+}
+
+int layout_export(const struct view *commands, struct view *jail, struct error *error)
+{
+    for (size_t i = 1; i < commands->count; i++) {
+        struct node node = commands->nodes[i];
+        AUTO_FREE char *path = xasprintf(JAIL_EXPORT "%s", node.path);
+
+        if (check(commands, &commands->nodes[i], error) < 0)
+            return -1;
+        if (is_built_in(&node))
+            continue;
+        node.path = path;
+        if (node.kind == NODE_PRIVATE)
+            view_make(jail, NODE_FOLDER, node.origin, path, NULL);
+        else
+            view_put(jail, node);
+    }
+    return 0;
+}
+
+/* The guest's loopback is not the host's, and its network has no IPv6. */
+static char *redirect_name_servers(const char *text)
+{
+    AUTO(strings_free) struct strings lines = strings_split(text, '\n');
+    char *result = xstrdup("");
+
+    for (size_t i = 0; i < lines.count; i++) {
+        AUTO_FREE char *before = result;
+        const char *line = lines.items[i], *server = after_prefix(line, "nameserver");
+
+        server = server ? server + strspn(server, " \t") : "";
+        if (after_prefix(server, "127.") || after_prefix(server, "0.0.0.0") || strchr(server, ':'))
+            line = "nameserver " GUEST_NAME_SERVER;
+        result = xasprintf("%s%s%s", before, i ? "\n" : "", line);
+    }
+    return result;
+}
+
+void layout_resolver(struct view *jail)
+{
+    enum { LONGEST = 64 << 10 };
+    const struct node *shown = view_find(jail, JAIL_EXPORT "/etc/resolv.conf");
+    AUTO_FREE char *text = shown && shown->origin == FROM_CONFIG && shown->kind == NODE_BIND
+                               ? read_file(AT_FDCWD, shown->source, LONGEST, NULL)
+                               : NULL;
+    AUTO_FREE char *redirected = text ? redirect_name_servers(text) : NULL;
+
+    if (!text)
+        return;
+    view_make(jail, NODE_FILE, FROM_CONFIG, "/etc/resolv.conf", text);
+    view_make(jail, NODE_FILE, FROM_CONFIG, JAIL_EXPORT "/etc/resolv.conf", redirected);
+}
+
+void layout_stream_files(struct view *jail)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        int flags = fcntl(fd, F_GETFL), mode = flags & O_ACCMODE;
+        struct stat status;
+
+        if ((flags & O_PATH) || (mode != O_RDONLY && (mode != O_RDWR || fd != STDIN_FILENO)) ||
+            fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+            continue;
+        AUTO_FREE char *name = descriptor_name(fd);
+        AUTO_FREE char *path = xasprintf(JAIL_EXPORT STREAM_FILES "/%d", fd);
+
+        if (name)
+            view_put(jail, (struct node){.kind = NODE_BIND,
+                                         .origin = FROM_STREAM,
+                                         .path = path,
+                                         .source = name,
+                                         .type = S_IFREG,
+                                         .owned = true,
+                                         .uid = status.st_uid,
+                                         .gid = status.st_gid});
+    }
+}
+
+bool layout_has_live_files(const struct view *jail)
+{
+    for (size_t i = 0; i < jail->count; i++)
+        if (is_live(&jail->nodes[i]) && path_under(jail->nodes[i].path, JAIL_EXPORT))
+            return true;
+    return false;
+}
+
+static void send_step(struct link *link, struct step step, const char *path, const char *target)
+{
+    AUTO_FREE char *data = xcalloc(sizeof(step) + strlen(path) + strlen(target) + 2, 1);
+    char *end = stpcpy(stpcpy(mempcpy(data, &step, sizeof(step)), path) + 1, target) + 1;
+
+    link_send(link, FRAME_STEP, 0, data, (size_t)(end - data));
+}
+
+/* How a node is shown, when it lies in a folder that is shown as `around`. */
+static enum step_kind kind_of(const struct node *node, enum step_kind around)
+{
+    bool in_export = around >= STEP_CACHED;
+
+    if (node->kind == NODE_PRIVATE)
+        return STEP_PRIVATE;
+    if (S_ISLNK(node->type))
+        return in_export ? around : STEP_LINK;
+    if (is_live(node))
+        return node->writable ? STEP_WRITABLE : STEP_READ_ONLY;
+    if (node->kind != NODE_BIND && in_export)
+        return around;
+    return is_guests_own(node) ? STEP_FOLDER : STEP_CACHED;
+}
+
+void layout_send(const struct view *commands, struct link *link)
+{
+    AUTO_FREE enum step_kind *kinds = xcalloc(commands->count, sizeof(*kinds));
+    bool has_etc = false;
+
+    kinds[0] = STEP_FOLDER;
+    for (size_t i = 1; i < commands->count; i++) {
+        const struct node *node = &commands->nodes[i], *parent = view_parent(commands, node);
+        enum step_kind around = kinds[parent - commands->nodes];
+
+        /* One mount for the many small parts of /etc. */
+        if (parent == commands->nodes && after_prefix(node->path, "/etc/")) {
+            if (!has_etc)
+                send_step(link, (struct step){STEP_CACHED, S_IFDIR, true}, "/etc", "");
+            has_etc = true;
+            around = STEP_CACHED;
+        }
+        kinds[i] = is_built_in(node) ? STEP_FOLDER : kind_of(node, around);
+        if (is_built_in(node) || (around >= STEP_CACHED && kinds[i] == around))
+            continue;
+        mode_t mode = node->type | (node->kind == NODE_PRIVATE ? private_mode(node) : 0);
+
+        send_step(link, (struct step){kinds[i], mode, around < STEP_CACHED}, node->path,
+                  node->kind == NODE_LINK ? node->source : "");
+    }
+}

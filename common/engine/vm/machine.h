@@ -1,0 +1,37 @@
+/* A virtual machine, in terms that no one monitor owns. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum accel { ACCEL_AUTO, ACCEL_KVM, ACCEL_TCG };
+
+enum { MOST_CPUS = 64, MOST_DRIVES = 16 };
+
+/* The shape of a machine. Runs with the same one can share a template. */
+struct machine {
+    enum accel accel; /* never ACCEL_AUTO */
+    uint64_t memory;  /* a whole number of MiB */
+    unsigned cpus;
+    bool network;
+    bool live_files; /* it has the export LIVE_TAG */
+    unsigned drive_count;
+    uint32_t read_only_drives; /* a bit for each */
+};
+
+/* Where the monitor finds things in its jail. */
+#define JAIL_EXPORT "/guest" /* the command's view */
+#define JAIL_KERNEL "/vm/kernel"
+#define JAIL_INITRAMFS "/vm/initramfs"
+#define JAIL_TEMPLATE "/vm/template"
+#define JAIL_DRIVE "/vm/drive%u"
+
+/* The guest's side of --net host. The gateway stands for the host's loopback, and the name
+ * server for the first in the jail's resolv.conf. */
+#define GUEST_ADDRESS "10.0.2.15"
+#define GUEST_NETMASK "255.255.255.0"
+#define GUEST_GATEWAY "10.0.2.2"
+#define GUEST_NAME_SERVER "10.0.2.3"
+
+/* What starts a line on the console in which the guest's init says why it gives up. */
+#define INIT_COMPLAINT "sbx init: "

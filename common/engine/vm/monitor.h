@@ -1,0 +1,55 @@
+/* A monitor is the program that runs a machine. The rest of the engine knows it by this table. */
+#pragma once
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "engine/vm/machine.h"
+#include "engine/vm/wire/link.h"
+#include "seccomp/filter.h"
+
+enum start_mode {
+    START_COLD,
+    START_TO_SAVE, /* on MONITOR_FD_MEMORY, shared, and with empty drives */
+    START_RESTORED /* on a private copy of MONITOR_FD_MEMORY, which is open for reading only */
+};
+
+/* The monitor's descriptors. 1 and 2 take its messages. */
+enum {
+    MONITOR_FD_MEMORY = 0,
+    MONITOR_FD_PORT = 3, /* a socket for the virtio serial port */
+    MONITOR_FD_CONSOLE,  /* one for the kernel's console */
+    MONITOR_FD_CONTROL,  /* one for `restore`, `save` and `hear` */
+    MONITOR_FD_COUNT,
+};
+
+/* What a monitor needs of the host. */
+struct installation {
+    char *program;          /* without links */
+    struct strings data;    /* files whose contents a template depends on */
+    struct strings folders; /* of shared libraries */
+};
+
+struct monitor {
+    const char *name;
+
+    int (*find)(struct installation *installation, struct error *error);
+
+    /* Its command line, in the jail. `kernel_options` are for the guest's. */
+    struct strings (*command)(const struct installation *installation,
+                              const struct machine *machine, enum start_mode mode,
+                              const char *kernel_options);
+
+    /* A filter that it needs in order to take MONITOR_FD_MEMORY, or NULL. */
+    const struct sock_fprog *memory_filter;
+
+    /* These start the work, and `hear` tells when it is done. `state` is a file for all of the
+     * machine but its memory, from its current offset on. */
+    int (*restore)(int control, int state);
+    int (*save)(int control, int state);
+
+    /* Takes what has come from the control socket. Returns 1 once a restored machine runs or a
+     * saved one is whole, and else 0 or -1. */
+    int (*hear)(struct queue *heard, enum start_mode mode, struct error *error);
+};
+
+extern const struct monitor qemu_monitor;

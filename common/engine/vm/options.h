@@ -1,0 +1,34 @@
+/* The options that only sbx-vm has. */
+#pragma once
+
+#include "cli/option.h"
+#include "engine/vm/machine.h"
+#include "policy/policy.h"
+
+#define DEFAULT_GUEST_MEMORY (UINT64_C(2) << 30)
+#define LEAST_GUEST_MEMORY (UINT64_C(32) << 20)
+#define MOST_GUEST_MEMORY (UINT64_C(1) << 39)
+
+struct drive {
+    char *path;
+    bool read_only;
+};
+
+struct drives {
+    struct drive items[MOST_DRIVES];
+    unsigned count;
+};
+
+/* What `vm_engine` takes its policy to be the first member of. */
+struct vm_policy {
+    struct policy policy;
+    enum accel accel;
+    char *kernel;
+    struct drives drives;
+    bool cold;
+};
+
+extern const struct option_group vm_options;
+
+/* The `choices` of --accel. */
+const char *accel_name(size_t index);

@@ -1,0 +1,186 @@
+#include "engine/vm/parts.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/units.h"
+#include "engine/vm/accel.h"
+#include "state/cache.h"
+
+/* A panic resets the machine at once, which ends the monitor. The rest spares tests and
+ * probes that have no point in a VM. */
+#define KERNEL_OPTIONS                                                                             \
+    "console=ttyS0 quiet panic=-1 reboot=t oops=panic no_timer_check tsc=reliable "                \
+    "swiotlb=noforce nosmt i8042.noaux i8042.nokbd cryptomgr.notests"
+
+/* Beside the tool in a build folder, or else where it was installed. */
+static char *find_guest_file(const char *name)
+{
+    AUTO_FREE char *tool = read_link(AT_FDCWD, "/proc/self/exe");
+    AUTO_FREE char *folder = path_parent(tool ?: "/");
+    AUTO_FREE char *built = xasprintf("%s/guest/%s", folder, name);
+    AUTO_FREE char *installed = path_join(PKGLIBEXECDIR, name);
+
+    return realpath(built, NULL) ?: realpath(installed, NULL);
+}
+
+static int check_kernel(const char *path, struct error *error)
+{
+    enum { BZIMAGE_MAGIC_AT = 0x202 };
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    char head[BZIMAGE_MAGIC_AT + 4] = {0};
+    struct stat status;
+
+    if (file < 0 || fstat(file, &status) < 0)
+        return fail_errno(error, "cannot read the kernel '%s'", path);
+    if (!S_ISREG(status.st_mode) || read(file, head, sizeof(head)) != sizeof(head) ||
+        (memcmp(head, ELFMAG, SELFMAG) != 0 && memcmp(head + BZIMAGE_MAGIC_AT, "HdrS", 4) != 0))
+        return fail(error, "'%s' is not a kernel: it is neither a bzImage nor an ELF file", path);
+    return 0;
+}
+
+int parts_find(struct parts *parts, const char *kernel, struct error *error)
+{
+    const char *patience = getenv("SBX_VM_BOOT_TIMEOUT");
+
+    parts->patience = 10 * SECOND;
+    if (patience && *patience && parse_duration(patience, &parts->patience, error) < 0)
+        return error_context(error, "SBX_VM_BOOT_TIMEOUT");
+    parts->patience = parts->patience ?: NEVER;
+    parts->monitor = &qemu_monitor;
+    if (parts->monitor->find(&parts->installation, error) < 0)
+        return -1;
+    parts->initramfs = find_guest_file("initramfs");
+    if (!parts->initramfs)
+        return fail(error, "cannot find the guest's init, " PKGLIBEXECDIR "/initramfs; install sbx "
+                           "again, or run sbx-vm from its build folder");
+    parts->kernel = kernel ? realpath(kernel, NULL) : find_guest_file("kernel");
+    if (!parts->kernel && kernel)
+        return fail_errno(error, "cannot read the kernel '%s'", kernel);
+    if (!parts->kernel)
+        return fail(error, "cannot find the guest's kernel, " PKGLIBEXECDIR "/kernel; build it "
+                           "with ./setup --all, or name one with --kernel");
+    return check_kernel(parts->kernel, error);
+}
+
+/* Root's sandbox acts as the owner only where a stranger could not. */
+static int show(struct view *view, const char *path, const char *source, bool writable)
+{
+    const mode_t needed = writable ? S_IROTH | S_IWOTH : S_IROTH;
+    struct stat status;
+
+    if (stat(source, &status) < 0)
+        return -1;
+    view_put(view, (struct node){.kind = NODE_BIND,
+                                 .origin = writable ? FROM_GRANT : FROM_CONFIG,
+                                 .path = (char *)path,
+                                 .source = (char *)source,
+                                 .type = status.st_mode & S_IFMT,
+                                 .writable = writable,
+                                 .owned = (status.st_mode & needed) != needed,
+                                 .uid = status.st_uid,
+                                 .gid = status.st_gid});
+    return 0;
+}
+
+/* Shows a path as it is spelled, if it exists. */
+static void show_in_place(struct view *view, const char *path)
+{
+    AUTO(place_free) struct place host = {0};
+
+    if (host_resolve(path, &host) < 0)
+        return;
+    if (view_cover(view, host.path)->kind != NODE_BIND)
+        show(view, host.path, host.path, false);
+    view_mirror_links(view, &host);
+}
+
+/* Its group is the least that lets root's sandbox open the device. */
+static int show_kvm(struct view *view, struct identity *identity, struct error *error)
+{
+    struct stat status;
+
+    if (stat(KVM_DEVICE, &status) < 0 || show(view, KVM_DEVICE, KVM_DEVICE, true) < 0)
+        return fail_errno(error, "cannot use " KVM_DEVICE);
+    struct node node = *view_find(view, KVM_DEVICE);
+
+    if (node.owned && identity->spare_count && status.st_gid && (status.st_mode & S_IWGRP)) {
+        identity->device_group = status.st_gid;
+        node.owned = false;
+    }
+    node.origin = FROM_SANDBOX;
+    view_put(view, node);
+    return 0;
+}
+
+int parts_show(const struct parts *parts, struct view *view, struct identity *identity,
+               struct error *error)
+{
+    const struct installation *installation = &parts->installation;
+
+    view_make(view, NODE_FOLDER, FROM_SANDBOX, "/", NULL);
+    view_make(view, NODE_FOLDER, FROM_SANDBOX, JAIL_EXPORT, NULL);
+    view_make(view, NODE_PROC, FROM_SANDBOX, "/proc", NULL);
+    view_make(view, NODE_PTS, FROM_SANDBOX, "/dev/pts", NULL);
+    view->start = xstrdup("/");
+    for (size_t i = 0; i < installation->folders.count; i++)
+        show_in_place(view, installation->folders.items[i]);
+    for (size_t i = 0; i < installation->data.count; i++)
+        show_in_place(view, installation->data.items[i]);
+    show_in_place(view, installation->program);
+    show_in_place(view, "/etc/ld.so.cache");
+    if (show(view, JAIL_KERNEL, parts->kernel, false) < 0 ||
+        show(view, JAIL_INITRAMFS, parts->initramfs, false) < 0)
+        return fail_errno(error, "cannot use the guest's files");
+    return parts->machine.accel == ACCEL_KVM ? show_kvm(view, identity, error) : 0;
+}
+
+static bool is_in_cache(const char *path)
+{
+    AUTO_FREE char *cache = cache_path();
+    AUTO_FREE char *real = cache ? realpath(cache, NULL) : NULL;
+
+    return real && path_under(path, real);
+}
+
+static int show_drive(const struct drive *drive, unsigned number, struct view *view,
+                      struct error *error)
+{
+    AUTO_FREE char *path = xasprintf(JAIL_DRIVE, number);
+    AUTO(place_free) struct place host = {0};
+
+    if (host_resolve(drive->path, &host) < 0 ||
+        access(host.path, drive->read_only ? R_OK : R_OK | W_OK) < 0)
+        return fail_errno(error, "cannot attach '%s'", drive->path);
+    if (!S_ISREG(host.type) && !S_ISBLK(host.type))
+        return fail(error, "cannot attach '%s': it is neither a file nor a block device",
+                    drive->path);
+    if (!drive->read_only && is_in_cache(host.path))
+        return fail(error, "cannot attach '%s': no sandbox may write to sbx's cache", drive->path);
+    return show(view, path, host.path, !drive->read_only) < 0
+               ? fail_errno(error, "cannot attach '%s'", drive->path)
+               : 0;
+}
+
+int parts_show_drives(const struct drives *drives, struct view *view, struct error *error)
+{
+    for (unsigned i = 0; i < drives->count; i++)
+        if (show_drive(&drives->items[i], i, view, error) < 0)
+            return -1;
+    return 0;
+}
+
+struct strings parts_command(const struct parts *parts, enum start_mode mode)
+{
+    /* An emulated guest cannot time its counter well, and takes long to try. */
+    bool timed = parts->machine.accel == ACCEL_TCG && mode != START_RESTORED;
+    AUTO_FREE char *options =
+        timed ? xasprintf(KERNEL_OPTIONS " tsc_early_khz=%ju", (uintmax_t)counter_rate()) : NULL;
+
+    return parts->monitor->command(&parts->installation, &parts->machine, mode,
+                                   options ?: KERNEL_OPTIONS);
+}

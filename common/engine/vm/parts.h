@@ -1,0 +1,28 @@
+/* The host's files from which a machine is made, and their places in a jail. */
+#pragma once
+
+#include "base/clock.h"
+#include "engine/vm/monitor.h"
+#include "engine/vm/options.h"
+#include "jail/identity.h"
+#include "view/view.h"
+
+struct parts {
+    const struct monitor *monitor;
+    struct installation installation;
+    char *kernel, *initramfs; /* without links */
+    struct machine machine;
+    usec_t patience; /* how long a guest may take to answer */
+};
+
+/* Finds the monitor and the guest. `kernel` is the user's choice, or NULL. */
+int parts_find(struct parts *parts, const char *kernel, struct error *error);
+
+/* Starts an empty view with all that the monitor needs, and an empty JAIL_EXPORT. */
+int parts_show(const struct parts *parts, struct view *view, struct identity *identity,
+               struct error *error);
+
+int parts_show_drives(const struct drives *drives, struct view *view, struct error *error);
+
+/* The monitor's command line. */
+struct strings parts_command(const struct parts *parts, enum start_mode mode);

@@ -1,0 +1,112 @@
+#include "engine/vm/saver.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "engine/vm/instance.h"
+#include "jail/remedy.h"
+
+enum { EVENT_LINK = INSTANCE_EVENTS, EVENT_COUNT };
+enum { LENT_MEMORY, LENT_STATE };
+
+static int hear_guest(struct instance *instance, struct error *error)
+{
+    struct frame frame;
+
+    if (!link_read(&instance->link))
+        close_fd(&instance->link.fd);
+    int found = link_next(&instance->link, &frame);
+
+    if (found == 0)
+        return 0;
+    if (found < 0 || frame.type != FRAME_READY || frame_number(&frame) != PROTOCOL_VERSION)
+        return fail(error, "the guest speaks another protocol");
+    int state = instance->service->plan->launch.lent[LENT_STATE];
+
+    return instance->parts->monitor->save(instance->control, state) < 0
+               ? fail_errno(error, "cannot ask for the machine to be saved")
+               : 0;
+}
+
+static int step(struct instance *instance, struct error *error)
+{
+    struct timespec left = time_until(instance->deadline);
+    struct pollfd events[EVENT_COUNT];
+
+    instance_watch(instance, events);
+    events[EVENT_LINK] = link_watch(&instance->link);
+    if (ppoll(events, EVENT_COUNT, instance->deadline == NEVER ? NULL : &left, NULL) < 0 &&
+        errno != EINTR)
+        return fail_errno(error, "cannot wait for the guest");
+    if (events[EVENT_LINK].revents && hear_guest(instance, error) < 0)
+        return -1;
+    return instance_step(instance, events, error);
+}
+
+static void serve(struct service *service)
+{
+    const struct launch *launch = &service->plan->launch;
+    static struct instance instance;
+    struct error error;
+    int result = instance_start(&instance, launch->context, service, START_TO_SAVE,
+                                launch->lent[LENT_MEMORY], -1, &error);
+
+    while (result == 0 && !instance.moved)
+        result = step(&instance, &error);
+    if (result < 0)
+        service_fail(service, &error, false);
+    service_end(service, 0);
+}
+
+/* The caller can still be interrupted meanwhile, and the jail then dies with it. */
+static int run_jail(struct jail_plan *plan, struct error *error)
+{
+    sighandler_t for_children = signal(SIGCHLD, SIG_DFL);
+    struct packet packet = {.type = PACKET_FAILED};
+    int fds[PACKET_FD_COUNT];
+    sigset_t all, before;
+    struct jail jail;
+
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    int result = jail_start(&jail, plan, error);
+
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    if (result == 0 && !packet_receive(jail.socket, &packet, fds)) {
+        result = fail(error, "the sandbox's init ended unexpectedly");
+    } else if (result == 0 && packet.type != PACKET_ENDED) {
+        *error = packet.error;
+        result = packet.value ? remedy_namespaces(error) : -1;
+    }
+    jail_kill(&jail);
+    jail_reap(&jail, NULL);
+    signal(SIGCHLD, for_children);
+    return result;
+}
+
+int save_machine(const struct parts *parts, int memory, int state, struct error *error)
+{
+    static const struct policy policy = {.disk.value = 4096};
+    AUTO(identity_free) struct identity identity = {0};
+    AUTO(view_free) struct view view = {0};
+    struct jail_plan plan = {
+        .policy = &policy,
+        .view = &view,
+        .identity = &identity,
+        .hostname = "sbx",
+        .filter = &process_filters[GUARD_ROOT],
+        .launch = {.serve = serve, .context = (void *)parts, .lent = {memory, state}},
+    };
+
+    if (ftruncate(memory, (off_t)parts->machine.memory) < 0)
+        return fail_errno(error, "cannot make the guest's memory");
+    if (identity_choose(&identity, false, error) < 0 ||
+        parts_show(parts, &view, &identity, error) < 0)
+        return -1;
+    for (size_t i = 0; i < COUNT(plan.streams); i++)
+        plan.streams[i] = (struct jail_stream){STREAM_CLOSE, -1, NULL};
+    sources_prepare(&plan.sources, &view, &identity);
+    return run_jail(&plan, error);
+}

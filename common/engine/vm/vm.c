@@ -1,0 +1,166 @@
+#include "engine/vm/vm.h"
+
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "base/units.h"
+#include "engine/command.h"
+#include "engine/vm/accel.h"
+#include "engine/vm/layout.h"
+#include "engine/vm/session.h"
+
+#define MEBIBYTE (UINT64_C(1) << 20)
+
+/* What the monitor may use besides the guest's memory, and how many threads. */
+#define MONITOR_MEMORY (512 * MEBIBYTE)
+enum { MONITOR_TASKS = 256 };
+
+static struct session_plan plan;
+
+static int choose_accel(enum accel wanted, struct enclosure *enclosure, struct error *error)
+{
+    bool has_kvm = wanted != ACCEL_TCG && kvm_probe(error) == 0;
+
+    if (wanted == ACCEL_KVM && !has_kvm)
+        return error_context(error, "cannot use KVM");
+    if (wanted == ACCEL_AUTO && !has_kvm)
+        strings_push(&enclosure->warnings,
+                     xasprintf("warning: using emulation, which is slower and a weaker wall than "
+                               "KVM: %s (--accel tcg silences this)",
+                               error->text));
+    plan.parts.machine.accel = has_kvm ? ACCEL_KVM : ACCEL_TCG;
+    return 0;
+}
+
+static int choose_shape(const struct vm_policy *options, struct error *error)
+{
+    const struct policy *policy = &options->policy;
+    struct machine *machine = &plan.parts.machine;
+    uint64_t cpus = MAX((policy->cpus.value + 999) / 1000, 1);
+
+    machine->memory = (policy->memory.value ?: DEFAULT_GUEST_MEMORY) / MEBIBYTE * MEBIBYTE;
+    if (machine->memory < LEAST_GUEST_MEMORY || machine->memory > MOST_GUEST_MEMORY) {
+        AUTO_FREE char *least = format_size(LEAST_GUEST_MEMORY);
+        AUTO_FREE char *most = format_size(MOST_GUEST_MEMORY);
+
+        return fail(error, "cannot enforce --memory: a VM has from %s to %s", least, most);
+    }
+    if (cpus > MOST_CPUS)
+        return fail(error, "cannot enforce --cpus: a VM has at most %d", MOST_CPUS);
+    machine->cpus = (unsigned)cpus;
+    machine->network = policy->network == NETWORK_HOST;
+    machine->drive_count = options->drives.count;
+    for (unsigned i = 0; i < options->drives.count; i++)
+        machine->read_only_drives |= (uint32_t)options->drives.items[i].read_only << i;
+    return 0;
+}
+
+/* The guest holds the command to its limits. The jail's are a second wall, around the monitor,
+ * where the host has the means. */
+static void divide_limits(const struct policy *policy, struct enclosure *enclosure)
+{
+    const struct machine *machine = &plan.parts.machine;
+    struct policy *jail = &enclosure->policy;
+
+    enclosure->memory = machine->memory;
+    enclosure->cpus = machine->cpus * UINT64_C(1000);
+    enclosure->pids = policy->pids.value;
+    jail->memory =
+        (struct limit){policy->memory.value ? machine->memory + MONITOR_MEMORY : 0, false};
+    jail->cpus = (struct limit){0};
+    jail->pids = (struct limit){MONITOR_TASKS, false};
+    jail->seccomp = NULL;
+}
+
+static int plan_jail_view(const struct vm_policy *options, const struct view *view,
+                          struct enclosure *enclosure, struct error *error)
+{
+    if (parts_show(&plan.parts, &enclosure->view, enclosure->identity, error) < 0 ||
+        parts_show_drives(&options->drives, &enclosure->view, error) < 0 ||
+        layout_export(view, &enclosure->view, error) < 0)
+        return -1;
+    if (options->policy.network == NETWORK_HOST)
+        layout_resolver(&enclosure->view);
+    layout_stream_files(&enclosure->view);
+    plan.parts.machine.live_files = layout_has_live_files(&enclosure->view);
+    return 0;
+}
+
+static int use_template(struct enclosure *enclosure, struct error *error)
+{
+    struct template *template = &plan.template;
+    void *shared = mmap(NULL, sizeof(*plan.verdict), PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    if (shared == MAP_FAILED)
+        return fail_errno(error, "cannot share memory with the sandbox's init");
+    plan.verdict = shared;
+    if (template_get(template, &plan.parts, error) < 0)
+        return -1;
+    if (template->use == TEMPLATE_NONE && enclosure->policy.verbose)
+        strings_push(&enclosure->warnings,
+                     xasprintf("booting without a template: %s", error->text));
+    if (template->use != TEMPLATE_NONE)
+        view_put(&enclosure->view, (struct node){.kind = NODE_BIND,
+                                                 .origin = FROM_CONFIG,
+                                                 .path = (char *)JAIL_TEMPLATE,
+                                                 .source = template->path,
+                                                 .type = S_IFREG});
+    return 0;
+}
+
+static int enclose(const struct policy *policy, const struct view *view, struct launch *launch,
+                   struct enclosure *enclosure, struct error *error)
+{
+    const struct vm_policy *options = (const struct vm_policy *)policy;
+
+    if (policy->apparmor || policy->selinux)
+        return fail(error, "--%s cannot be used with a VM, whose kernel has no security module",
+                    policy->apparmor ? "apparmor" : "selinux");
+    if (choose_shape(options, error) < 0 || choose_accel(options->accel, enclosure, error) < 0 ||
+        parts_find(&plan.parts, options->kernel, error) < 0 ||
+        plan_jail_view(options, view, enclosure, error) < 0 ||
+        briefing_prepare(&plan.briefing, policy, view, launch, error) < 0 ||
+        (!options->cold && use_template(enclosure, error) < 0))
+        return -1;
+    divide_limits(policy, enclosure);
+    launch->serve = session_serve;
+    launch->context = &plan;
+    return 0;
+}
+
+static struct ending conclude(int result)
+{
+    if (result == RESULT_OUT_OF_MEMORY)
+        return (struct ending){VERDICT_MEMORY, .signal = SIGKILL};
+    return ending_of_status(result);
+}
+
+static void finish(void)
+{
+    if (plan.template.use == TEMPLATE_NONE || *plan.verdict == TEMPLATE_SOUND)
+        return;
+    template_discard(&plan.template);
+    if (*plan.verdict == TEMPLATE_UNUSABLE)
+        plan.template.use = TEMPLATE_NONE;
+}
+
+static void describe(struct json_writer *json)
+{
+    static const char *const uses[] = {[TEMPLATE_MADE] = "made", [TEMPLATE_REUSED] = "reused"};
+    enum accel accel = plan.parts.machine.accel;
+
+    json_put_string(json, "accel", accel == ACCEL_AUTO ? NULL : accel_name(accel));
+    json_put_string(json, "template", uses[plan.template.use]);
+}
+
+const struct engine vm_engine = {
+    .tier = "vm",
+    .implicit_grants = true,
+    .filters = process_filters,
+    .prepare = command_prepare,
+    .enclose = enclose,
+    .conclude = conclude,
+    .finish = finish,
+    .describe = describe,
+};

@@ -1,0 +1,325 @@
+#include "engine/vm/wire/channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+/* A pipe then holds one frame, so that one read empties it and splits no write. */
+static void count_bulk(uint64_t *moved, size_t amount, int pipe)
+{
+    enum { BULK = 32 << 10 };
+
+    if (*moved < BULK && *moved + amount >= BULK && fcntl(pipe, F_GETPIPE_SZ) < FRAME_MAX)
+        fcntl(pipe, F_SETPIPE_SZ, FRAME_MAX);
+    *moved += amount;
+}
+
+void channels_init(struct channels *channels, struct link *link)
+{
+    channels->link = link;
+    channels->scratch[0] = channels->scratch[1] = -1;
+    for (size_t i = 0; i < CHANNEL_COUNT; i++)
+        channels->senders[i].fd = channels->receivers[i].fd = -1;
+}
+
+void channel_send(struct channels *channels, unsigned number, int fd, bool lends)
+{
+    channels->senders[number] = (struct sender){.fd = fd, .awaits_shut = true, .lends = lends};
+    channels->count = MAX(channels->count, number + 1);
+}
+
+void channel_receive(struct channels *channels, unsigned number, int fd, bool borrows)
+{
+    channels->receivers[number] =
+        (struct receiver){.fd = fd, .awaits_eof = true, .borrows = borrows};
+    channels->count = MAX(channels->count, number + 1);
+}
+
+int channel_join(struct channels *channels, unsigned number, int fd)
+{
+    int copy = fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 3);
+
+    if (copy < 0) {
+        close_fd(&fd);
+        return -1;
+    }
+    channel_send(channels, number, fd, false);
+    channel_receive(channels, number, copy, false);
+    return 0;
+}
+
+bool channel_is_free(const struct channels *channels, unsigned number)
+{
+    const struct sender *sender = &channels->senders[number];
+    const struct receiver *receiver = &channels->receivers[number];
+
+    return sender->fd < 0 && !sender->awaits_shut && receiver->fd < 0 && !receiver->awaits_eof;
+}
+
+static void end_sender(struct channels *channels, unsigned number)
+{
+    if (channels->senders[number].fd < 0)
+        return;
+    close_fd(&channels->senders[number].fd);
+    link_send(channels->link, FRAME_EOF, number, NULL, 0);
+}
+
+static ssize_t lend(struct channels *channels, unsigned number, int fd)
+{
+    off_t offset = lseek(fd, 0, SEEK_CUR);
+
+    if (offset >= 0)
+        return link_send_from(channels->link, number, fd, offset);
+    if (channels->scratch[0] < 0) {
+        if (pipe2(channels->scratch, O_CLOEXEC | O_NONBLOCK) < 0)
+            return -1;
+        fcntl(channels->scratch[0], F_SETPIPE_SZ, FRAME_MAX);
+    }
+    ssize_t copied = tee(fd, channels->scratch[1], FRAME_MAX, SPLICE_F_NONBLOCK);
+
+    return copied <= 0 ? copied : link_send_from(channels->link, number, channels->scratch[0], -1);
+}
+
+static bool has_room(const struct sender *sender)
+{
+    return sender->lends ? !sender->unacked : sender->unacked + FRAME_MAX <= WINDOW;
+}
+
+/* Returns false if there was nothing to read yet. */
+static bool pump(struct channels *channels, unsigned number)
+{
+    struct sender *sender = &channels->senders[number];
+    ssize_t got = sender->lends ? lend(channels, number, sender->fd)
+                                : link_send_from(channels->link, number, sender->fd, -1);
+
+    if (got < 0 && errno == EAGAIN)
+        return false;
+    if (got <= 0) {
+        end_sender(channels, number);
+        return true;
+    }
+    sender->unacked += (size_t)got;
+    count_bulk(&sender->moved, (size_t)got, sender->fd);
+    return true;
+}
+
+static void consume(int fd, size_t amount)
+{
+    static char waste[FRAME_MAX];
+
+    if (lseek(fd, (off_t)amount, SEEK_CUR) < 0)
+        (void)!read(fd, waste, amount);
+}
+
+static bool take_ack(struct sender *sender, int32_t amount)
+{
+    if (!sender->awaits_shut || amount <= 0 || (size_t)amount > sender->unacked)
+        return false;
+    sender->unacked -= (size_t)amount;
+    if (sender->lends && sender->fd >= 0)
+        consume(sender->fd, (size_t)amount);
+    return true;
+}
+
+/* The program can write into its own pipe, so the count is not trusted beyond the loan. */
+static size_t still_unread(const struct receiver *receiver)
+{
+    int waiting = 0;
+
+    ioctl(receiver->fd, FIONREAD, &waiting);
+    return MIN((size_t)waiting, receiver->unread);
+}
+
+static void ack(struct channels *channels, unsigned number, size_t amount)
+{
+    if (amount)
+        link_send_number(channels->link, FRAME_ACK, number, (int32_t)amount);
+}
+
+static void end_receiver(struct channels *channels, unsigned number)
+{
+    struct receiver *receiver = &channels->receivers[number];
+
+    if (receiver->fd < 0)
+        return;
+    if (receiver->unread)
+        ack(channels, number, receiver->unread - still_unread(receiver));
+    /* The sender has a copy of a socket, so closing would not tell its peer. */
+    if (number >= FIRST_SOCKET_CHANNEL)
+        shutdown(receiver->fd, SHUT_WR);
+    close_fd(&receiver->fd);
+    free(receiver->pending.data);
+    *receiver = (struct receiver){.fd = -1, .awaits_eof = receiver->awaits_eof};
+    link_send(channels->link, FRAME_SHUT, number, NULL, 0);
+}
+
+/* Several runs may share the pipe that text goes to. Its lines stay whole there if each write
+ * is atomic and ends with one. */
+static size_t piece_length(unsigned number, const char *data, size_t length)
+{
+    if (number >= CHANNEL_TERMINAL || length <= PIPE_BUF || data[length - 1] != '\n')
+        return length;
+    const char *newline = memrchr(data, '\n', PIPE_BUF);
+
+    return newline ? (size_t)(newline + 1 - data) : length;
+}
+
+/* Returns how much was written, or -1 if the reader has left. */
+static ssize_t deliver(struct channels *channels, unsigned number, const char *data, size_t length)
+{
+    struct receiver *receiver = &channels->receivers[number];
+    size_t done = 0;
+
+    count_bulk(&receiver->moved, length, receiver->fd);
+    while (done < length) {
+        size_t piece =
+            receiver->borrows ? length - done : piece_length(number, data + done, length - done);
+        ssize_t put = write(receiver->fd, data + done, piece);
+
+        if (put < 0 && errno != EAGAIN)
+            return -1;
+        done += put < 0 ? 0 : (size_t)put;
+        if (put != (ssize_t)piece)
+            break;
+    }
+    if (receiver->borrows)
+        receiver->unread += done;
+    else
+        ack(channels, number, done);
+    return (ssize_t)done;
+}
+
+static void deliver_pending(struct channels *channels, unsigned number)
+{
+    struct receiver *receiver = &channels->receivers[number];
+    struct queue *pending = &receiver->pending;
+    ssize_t done = queue_length(pending) ? deliver(channels, number, pending->data + pending->start,
+                                                   queue_length(pending))
+                                         : 0;
+
+    if (done > 0)
+        queue_drop(pending, (size_t)done);
+    if (done < 0 || (!receiver->awaits_eof && !queue_length(pending)))
+        end_receiver(channels, number);
+}
+
+static bool take_data(struct channels *channels, const struct frame *frame)
+{
+    struct receiver *receiver = &channels->receivers[frame->channel];
+    struct queue *pending = &receiver->pending;
+    ssize_t done = 0;
+
+    if (!receiver->awaits_eof || queue_length(pending) + frame->length > WINDOW)
+        return false;
+    if (receiver->fd < 0)
+        return true;
+    if (!queue_length(pending))
+        done = deliver(channels, frame->channel, frame->data, frame->length);
+    if (done < 0) {
+        end_receiver(channels, frame->channel);
+    } else if ((size_t)done < frame->length) {
+        size_t rest = frame->length - (size_t)done;
+
+        memcpy(queue_reserve(pending, rest), frame->data + done, rest);
+        pending->end += rest;
+    }
+    return true;
+}
+
+bool channels_take(struct channels *channels, const struct frame *frame)
+{
+    struct sender *sender = &channels->senders[frame->channel];
+    struct receiver *receiver = &channels->receivers[frame->channel];
+
+    if (frame->type == FRAME_DATA)
+        return take_data(channels, frame);
+    if (frame->type == FRAME_ACK)
+        return take_ack(sender, frame_number(frame));
+    if (frame->type == FRAME_EOF && receiver->awaits_eof) {
+        receiver->awaits_eof = false;
+        if (receiver->fd >= 0)
+            deliver_pending(channels, frame->channel);
+        return true;
+    }
+    if (frame->type == FRAME_SHUT && sender->awaits_shut) {
+        sender->awaits_shut = false;
+        end_sender(channels, frame->channel);
+        return true;
+    }
+    return false;
+}
+
+size_t channels_watch(const struct channels *channels, struct pollfd events[CHANNEL_EVENTS])
+{
+    for (size_t i = 0; i < channels->count; i++) {
+        const struct sender *sender = &channels->senders[i];
+        const struct receiver *receiver = &channels->receivers[i];
+
+        events[2 * i] = (struct pollfd){has_room(sender) ? sender->fd : -1, POLLIN, 0};
+        events[2 * i + 1] =
+            (struct pollfd){receiver->fd, queue_length(&receiver->pending) ? POLLOUT : 0, 0};
+    }
+    return 2 * (size_t)channels->count;
+}
+
+void channels_step(struct channels *channels, const struct pollfd *events, size_t count)
+{
+    for (unsigned i = 0; i < count / 2; i++, events += 2) {
+        if (events[0].revents && events[0].fd == channels->senders[i].fd)
+            pump(channels, i);
+        if (!events[1].revents || events[1].fd != channels->receivers[i].fd)
+            continue;
+        if (events[1].revents & (POLLERR | POLLHUP))
+            end_receiver(channels, i);
+        else
+            deliver_pending(channels, i);
+    }
+}
+
+size_t channels_note_reads(struct channels *channels)
+{
+    size_t left = 0;
+
+    for (unsigned i = 0; i < CHANNEL_TERMINAL; i++) {
+        struct receiver *receiver = &channels->receivers[i];
+        size_t unread = receiver->unread ? still_unread(receiver) : 0;
+
+        left += unread;
+        if (unread || !receiver->unread)
+            continue;
+        ack(channels, i, receiver->unread);
+        receiver->unread = 0;
+    }
+    return left;
+}
+
+void channels_wind_up(struct channels *channels)
+{
+    for (unsigned i = 0; i < channels->count; i++) {
+        end_receiver(channels, i);
+        while (channels->senders[i].fd >= 0 && has_room(&channels->senders[i]))
+            if (!pump(channels, i))
+                end_sender(channels, i);
+    }
+}
+
+void channels_abandon(struct channels *channels)
+{
+    for (unsigned i = 0; i < channels->count; i++)
+        channels_take(channels, &(struct frame){.type = FRAME_EOF, .channel = i});
+}
+
+bool channels_delivered(const struct channels *channels)
+{
+    for (unsigned i = 0; i < channels->count; i++)
+        if (channels->receivers[i].fd >= 0)
+            return false;
+    return true;
+}

@@ -1,0 +1,70 @@
+/* Byte streams that share a link, so that one slow reader holds up nothing else.
+ *
+ * A channel has a flow each way. Its sender gives DATA, at most WINDOW bytes more than the
+ * receiver has ACKed, and last an EOF. The receiver's last frame is a SHUT: after the EOF, or
+ * early if its reader has left. When all four have passed, the number is free again.
+ *
+ * Standard input is lent, as in supervise/input.h: the host copies it without consuming it,
+ * the guest ACKs what the program has read, and only that is consumed. */
+#pragma once
+
+#include "engine/vm/wire/link.h"
+
+enum { WINDOW = 2 * FRAME_MAX };
+
+struct sender {
+    int fd; /* -1 after the EOF */
+    bool awaits_shut;
+    bool lends;
+    size_t unacked;
+    uint64_t moved;
+};
+
+struct receiver {
+    int fd; /* -1 after the SHUT */
+    bool awaits_eof;
+    bool borrows; /* `fd` is a pipe, and its owner calls channels_note_reads() on SIGIO */
+    struct queue pending;
+    size_t unread; /* of a loan: written, but not known to be read */
+    uint64_t moved;
+};
+
+struct channels {
+    struct link *link;
+    unsigned count; /* above the highest number ever used */
+    struct sender senders[CHANNEL_COUNT];
+    struct receiver receivers[CHANNEL_COUNT];
+    int scratch[2]; /* a pipe to look into other pipes with */
+};
+
+enum { CHANNEL_EVENTS = 2 * CHANNEL_COUNT };
+
+void channels_init(struct channels *channels, struct link *link);
+
+/* These take over a non-blocking descriptor. */
+void channel_send(struct channels *channels, unsigned number, int fd, bool lends);
+void channel_receive(struct channels *channels, unsigned number, int fd, bool borrows);
+
+/* Both at once, for a socket or a terminal. Returns -1 with errno, having closed `fd`. */
+int channel_join(struct channels *channels, unsigned number, int fd);
+
+bool channel_is_free(const struct channels *channels, unsigned number);
+
+/* Acts on a DATA, ACK, EOF or SHUT. Returns false if the peer has broken the rules. */
+bool channels_take(struct channels *channels, const struct frame *frame);
+
+/* Fills in what to wait for, and returns how many entries. Some have a negative `fd`. */
+size_t channels_watch(const struct channels *channels, struct pollfd events[CHANNEL_EVENTS]);
+void channels_step(struct channels *channels, const struct pollfd *events, size_t count);
+
+/* ACKs the loans that have been read to their end. Returns how much is left of the others. */
+size_t channels_note_reads(struct channels *channels);
+
+/* Once no process is left to use them: ends the receivers, and the senders that have run dry. */
+void channels_wind_up(struct channels *channels);
+
+/* The peer has gone: takes every flow from it to have ended. */
+void channels_abandon(struct channels *channels);
+
+/* Whether all that the peer had to send has come and been delivered, or has lost its reader. */
+bool channels_delivered(const struct channels *channels);

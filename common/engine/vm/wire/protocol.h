@@ -1,0 +1,115 @@
+/* What the host and the guest's init say to each other, over one virtio serial port.
+ *
+ *   guest   READY, once it has booted. A template is saved here, so a restored guest is silent.
+ *   host    the frames that describe the run, ending with START
+ *   guest   STARTED, or FAILED
+ *   both    the channels' frames; orders from the host; news from the guest, up to EXIT
+ *
+ * Both ends come from one build and run on one architecture, so structs go as they are. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/types.h>
+#include <termios.h>
+
+enum { PROTOCOL_VERSION = 1 };
+
+enum frame_type {
+    /* To the guest. A text ends in NUL. */
+    FRAME_PATH,      /* text: the program */
+    FRAME_ARGUMENT,  /* text */
+    FRAME_VARIABLE,  /* text */
+    FRAME_FOLDER,    /* text: where the program starts */
+    FRAME_GROUP,     /* int32_t: a supplementary group */
+    FRAME_FILTER,    /* a seccomp program */
+    FRAME_STEP,      /* struct step, then two texts: its path and a link's target */
+    FRAME_START,     /* struct start */
+    FRAME_ORDER,     /* struct order of jail/protocol.h */
+    FRAME_RESIZE,    /* struct winsize */
+    FRAME_CONNECTED, /* int32_t: 0, or the errno */
+
+    /* To the host. */
+    FRAME_READY,   /* int32_t: PROTOCOL_VERSION */
+    FRAME_STARTED, /* nothing */
+    FRAME_FAILED,  /* int32_t status, then a message without NUL */
+    FRAME_STOPPED, /* int32_t: the signal, or 0 when the program goes on again */
+    FRAME_CONNECT, /* a loopback address, or AF_UNIX as sa_family_t and then an absolute path */
+    FRAME_OFFSET,  /* int64_t: how far the program read an input file */
+    FRAME_EXIT,    /* int32_t: the wait status. No other process is left; output may follow */
+
+    /* Either way: see channel.h. */
+    FRAME_DATA,
+    FRAME_ACK, /* int32_t: so many more bytes have been delivered */
+    FRAME_EOF,
+    FRAME_SHUT,
+
+    FRAME_TYPE_COUNT,
+};
+
+/* Channels 0 to 2 are the standard streams. */
+enum { CHANNEL_TERMINAL = 3, FIRST_SOCKET_CHANNEL, CHANNEL_COUNT = 256 };
+
+/* The host's view is exported twice. What does not change during a run is cached. */
+#define CACHED_TAG "cached"
+#define LIVE_TAG "live"
+
+/* In the export, where no grant can lie: the file behind standard stream N is at STREAM_FILES/N. */
+#define STREAM_FILES "/proc"
+
+/* One step of building the guest's view, at the same path as in the export. */
+enum step_kind {
+    STEP_FOLDER,
+    STEP_LINK,
+    STEP_PRIVATE,
+    STEP_CACHED,
+    STEP_READ_ONLY,
+    STEP_WRITABLE,
+};
+
+struct step {
+    enum step_kind kind;
+    mode_t mode;     /* the type, and for STEP_PRIVATE the permissions */
+    bool make_point; /* it lies in a folder of the guest's own */
+};
+
+enum guest_stream_kind {
+    GUEST_STREAM_CLOSED,
+    GUEST_STREAM_TERMINAL,
+    GUEST_STREAM_INPUT,  /* a pipe, fed by the channel */
+    GUEST_STREAM_OUTPUT, /* a pipe that feeds the channel */
+    GUEST_STREAM_STDOUT, /* the same as standard output */
+    GUEST_STREAM_FILE,   /* see STREAM_FILES; `value` is the offset */
+    GUEST_STREAM_DEVICE, /* `value` is the minor number of a memory device */
+};
+
+struct guest_stream {
+    enum guest_stream_kind kind;
+    int flags; /* the access mode, and O_NONBLOCK */
+    int64_t value;
+};
+
+struct start {
+    uint8_t entropy[32];
+    struct timespec time;
+    char hostname[65];
+
+    uid_t uid;
+    gid_t gid;
+    bool root;
+    bool host_network;
+    uint64_t pids, disk, inodes;
+
+    /* Process state that the program inherits. Signal N is bit N - 1. */
+    uint64_t blocked, ignored;
+    struct rlimit limits[RLIM_NLIMITS];
+    int niceness;
+    mode_t umask;
+
+    struct guest_stream streams[3];
+    bool has_terminal, foreground;
+    struct termios modes;
+    struct winsize size;
+};

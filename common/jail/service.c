@@ -1,0 +1,105 @@
+#include "jail/service.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "jail/program.h"
+
+static void tell(const struct service *service, enum packet_type type, int value)
+{
+    if (packet_send(service->socket, &(struct packet){.type = type, .value = value}, NULL, 0) < 0)
+        _exit(STATUS_FAILED);
+}
+
+struct order service_hear(const struct service *service)
+{
+    struct order order;
+
+    if (recv(service->socket, &order, sizeof(order), 0) != sizeof(order))
+        _exit(STATUS_FAILED);
+    return order;
+}
+
+void service_start(struct service *service)
+{
+    const struct packet packet = {.type = PACKET_STARTED, .walls = service->walls};
+    const int fds[PACKET_FD_COUNT] = {service->proc, service->stdio.master};
+
+    if (packet_send(service->socket, &packet, fds, service->stdio.master < 0 ? 1 : 2) < 0)
+        _exit(STATUS_FAILED);
+    close_fd(&service->proc);
+    close_fd(&service->stdio.master);
+    service->started = true;
+}
+
+void service_tell_stop(const struct service *service, int signal)
+{
+    tell(service, PACKET_STOPPED, signal);
+}
+
+void service_end(struct service *service, int result)
+{
+    program_end_others();
+    stdio_return_offsets(&service->stdio);
+    tell(service, PACKET_ENDED, result);
+}
+
+_Noreturn void service_fail(const struct service *service, const struct error *error,
+                            bool powerless)
+{
+    const struct packet packet = {.type = PACKET_FAILED, .value = powerless, .error = *error};
+
+    packet_send(service->socket, &packet, NULL, 0);
+    /* The supervisor may still be writing our id maps; it ends us when it has read this. */
+    poll(&(struct pollfd){.fd = service->socket}, 1, -1);
+    _exit(STATUS_FAILED);
+}
+
+/* Returns whether the program has ended, and then its wait status in `status`. */
+static bool reap(const struct service *service, pid_t program, int *status)
+{
+    struct signalfd_siginfo signal;
+    enum packet_type type;
+
+    if (read(service->children, &signal, sizeof(signal)) < 0 && errno != EAGAIN)
+        _exit(STATUS_FAILED);
+    while (program_reap(program, &type, status)) {
+        if (type == PACKET_ENDED)
+            return true;
+        service_tell_stop(service, *status);
+    }
+    return false;
+}
+
+void service_run_program(struct service *service)
+{
+    const struct jail_plan *plan = service->plan;
+    const struct spawn_request request = {
+        .launch = &plan->launch,
+        .inherited = &plan->inherited,
+        .filter = &plan->profile,
+        .terminal = service->stdio.terminal,
+        .foreground = plan->terminal.foreground,
+        .group = service->group,
+    };
+    struct pollfd events[] = {{service->socket, POLLIN, 0}, {service->children, POLLIN, 0}};
+    struct error error;
+    pid_t program = program_spawn(&request, &error);
+    int status = 0;
+
+    if (program < 0)
+        service_fail(service, &error, false);
+    service_start(service);
+    /* The program must be the only holder, or its close would go unnoticed. */
+    close_range(0, STDERR_FILENO, 0);
+    do {
+        if (TEMP_FAILURE_RETRY(poll(events, COUNT(events), -1)) < 0 ||
+            (events[0].revents && !program_obey(service_hear(service), program, request.terminal)))
+            _exit(STATUS_FAILED);
+    } while (!events[1].revents || !reap(service, program, &status));
+    service_end(service, status);
+}

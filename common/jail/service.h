@@ -1,0 +1,34 @@
+/* Init, once the jail is built: it starts the command and answers to the supervisor.
+ *
+ * It has every signal blocked, and the command's streams on 0, 1 and 2. It must end with
+ * service_fail(), or with service_start() and then service_end(). */
+#pragma once
+
+#include "jail/jail.h"
+#include "jail/streams.h"
+
+struct service {
+    const struct jail_plan *plan;
+    int socket;   /* orders come from here */
+    int children; /* a signalfd for SIGCHLD */
+    int proc;
+    pid_t group; /* from program_group() */
+    struct stdio stdio;
+    struct walls walls;
+    bool started;
+};
+
+/* These four exit if the supervisor has gone. */
+struct order service_hear(const struct service *service);
+void service_start(struct service *service);
+void service_tell_stop(const struct service *service, int signal);
+
+/* Ends every other process. `result` goes to the engine's `conclude`. */
+void service_end(struct service *service, int result);
+
+/* `powerless`: the user namespace turned out to be. */
+_Noreturn void service_fail(const struct service *service, const struct error *error,
+                            bool powerless);
+
+/* The service for a command that is a process of the jail. Its result is the wait status. */
+void service_run_program(struct service *service);

@@ -1,0 +1,212 @@
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/random.h>
+#include <net/if.h>
+#include <net/route.h>
+#include <sys/mount.h>
+#include <sys/signalfd.h>
+#include <sys/sysmacros.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "engine/vm/machine.h"
+#include "guest.h"
+#include "policy/policy.h"
+
+#define INERT (MS_NOSUID | MS_NODEV | MS_NOEXEC)
+
+static const struct {
+    const char *type, *path;
+    unsigned long flags;
+    const char *options;
+} file_systems[] = {
+    {"devtmpfs", OWN_DEVICES, 0, NULL},
+    {"cgroup2", "cgroup", 0, NULL},
+    {"proc", "proc", 0, NULL},
+    {"sysfs", "sys", 0, NULL},
+    {"tmpfs", "root", MS_NOSUID, "mode=755"},
+    {"proc", "root/proc", INERT, NULL},
+    {"sysfs", "root/sys", INERT | MS_RDONLY, NULL},
+    {NULL, "root/dev", 0, NULL},
+    {"devpts", "root/dev/pts", MS_NOSUID | MS_NOEXEC, "mode=620,ptmxmode=666"},
+    {NULL, CACHED_TAG, 0, NULL},
+    {NULL, LIVE_TAG, 0, NULL},
+    {NULL, "read-only", 0, NULL},
+    {NULL, "private", 0, NULL},
+};
+
+static const struct {
+    const char *path;
+    unsigned major, minor;
+} devices[] = {
+    {"root/dev/null", 1, 3},   {"root/dev/zero", 1, 5},    {"root/dev/full", 1, 7},
+    {"root/dev/random", 1, 8}, {"root/dev/urandom", 1, 9}, {"root/dev/tty", 5, 0},
+};
+
+static const char *const links[][2] = {
+    {"root/dev/fd", "/proc/self/fd"},       {"root/dev/stdin", "/proc/self/fd/0"},
+    {"root/dev/stdout", "/proc/self/fd/1"}, {"root/dev/stderr", "/proc/self/fd/2"},
+    {"root/dev/ptmx", "pts/ptmx"},
+};
+
+static const char *const settings[][2] = {
+    /* The host reads the panic on the console, which needs no memory here. */
+    {"proc/sys/vm/panic_on_oom", "1"},
+    /* Address space is not what --memory limits. */
+    {"proc/sys/vm/overcommit_memory", "1"},
+    /* The kernel derives this one from the memory, and --pids is to be the limit. */
+    {"proc/sys/kernel/threads-max", "4194304"},
+    {"proc/sys/net/ipv4/ip_unprivileged_port_start", "0"},
+    {"proc/sys/net/ipv4/ping_group_range", "0 2147483647"},
+    {"cgroup/cgroup.subtree_control", "+pids"},
+};
+
+static int make_file_systems(struct error *error)
+{
+    for (size_t i = 0; i < COUNT(file_systems); i++) {
+        const char *type = file_systems[i].type, *path = file_systems[i].path;
+
+        if ((mkdir(path, 0755) < 0 && errno != EEXIST) ||
+            (type && mount(type, path, type, file_systems[i].flags, file_systems[i].options) < 0))
+            return fail_errno(error, "cannot mount '%s'", path);
+    }
+    for (size_t i = 0; i < COUNT(devices); i++)
+        if (mknod(devices[i].path, S_IFCHR | 0666, makedev(devices[i].major, devices[i].minor)) < 0)
+            return fail_errno(error, "cannot make '%s'", devices[i].path);
+    for (size_t i = 0; i < COUNT(links); i++)
+        if (symlink(links[i][1], links[i][0]) < 0)
+            return fail_errno(error, "cannot make '%s'", links[i][0]);
+    if (mount("root/proc/sys", "root/proc/sys", NULL, MS_BIND, NULL) < 0 ||
+        mount(NULL, "root/proc/sys", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | INERT, NULL) < 0)
+        return fail_errno(error, "cannot make /proc/sys read-only");
+    return 0;
+}
+
+/* On top of the old root, not in it: the kernel denies user namespaces to a chroot. */
+static int enter_root(struct guest *guest, struct error *error)
+{
+    guest->stage = open("/", O_PATH | O_CLOEXEC);
+    if (guest->stage < 0 || chdir("root") < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 ||
+        chroot(".") < 0 || fchdir(guest->stage) < 0)
+        return fail_errno(error, "cannot change the root");
+    return 0;
+}
+
+static int apply_settings(struct error *error)
+{
+    for (size_t i = 0; i < COUNT(settings); i++)
+        if (write_file(AT_FDCWD, settings[i][0], "%s", settings[i][1]) < 0)
+            return fail_errno(error, "cannot set '%s'", settings[i][0]);
+    if (mkdir(OWN_CGROUP, 0755) < 0 || write_file(AT_FDCWD, OWN_CGROUP "/cgroup.procs", "0") < 0 ||
+        write_file(AT_FDCWD, OWN_CGROUP "/pids.max", "%d", DEFAULT_PIDS + 1) < 0)
+        return fail_errno(error, "cannot make a cgroup");
+    return 0;
+}
+
+static struct sockaddr address_of(const char *text)
+{
+    union {
+        struct sockaddr_in in;
+        struct sockaddr any;
+    } address = {.in.sin_family = AF_INET};
+
+    inet_pton(AF_INET, text, &address.in.sin_addr);
+    return address.any;
+}
+
+static int start_network(struct error *error)
+{
+    AUTO_CLOSE int handle = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
+    struct ifreq card = {.ifr_name = "eth0", .ifr_flags = IFF_UP};
+    struct ifreq address = {.ifr_name = "eth0", .ifr_addr = address_of(GUEST_ADDRESS)};
+    struct ifreq mask = {.ifr_name = "eth0", .ifr_addr = address_of(GUEST_NETMASK)};
+    struct rtentry route = {.rt_flags = RTF_UP | RTF_GATEWAY};
+
+    route.rt_dst = route.rt_genmask = address_of("0.0.0.0");
+    route.rt_gateway = address_of(GUEST_GATEWAY);
+    if (handle < 0 || ioctl(handle, SIOCSIFFLAGS, &loopback) < 0)
+        return fail_errno(error, "cannot start the loopback");
+    if (ioctl(handle, SIOCSIFADDR, &address) < 0 && errno == ENODEV)
+        return 0;
+    if (ioctl(handle, SIOCSIFNETMASK, &mask) < 0 || ioctl(handle, SIOCSIFFLAGS, &card) < 0 ||
+        ioctl(handle, SIOCADDRT, &route) < 0)
+        return fail_errno(error, "cannot start the network");
+    return 0;
+}
+
+static int watch_signal(int number)
+{
+    sigset_t one;
+
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    return signalfd(-1, &one, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+static int prepare_process(struct guest *guest, struct error *error)
+{
+    const struct rlimit files = {1 << 20, 1 << 20};
+    sigset_t all;
+
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    guest->signals = watch_signal(SIGCHLD);
+    guest->reads = watch_signal(SIGIO);
+    if (guest->signals < 0 || guest->reads < 0 || setsid() < 0 ||
+        setrlimit(RLIMIT_NOFILE, &files) < 0)
+        return fail_errno(error, "cannot set up init's process");
+    return 0;
+}
+
+/* The driver adds the port a moment after it has started, when the host has announced it. */
+static int open_port(struct guest *guest, struct error *error)
+{
+    enum { TRIES = 5000 };
+
+    for (int i = 0; i < TRIES; i++) {
+        AUTO_CLOSEDIR DIR *ports = open_folder(AT_FDCWD, "sys/class/virtio-ports");
+        const struct dirent *entry = ports ? next_entry(ports) : NULL;
+        AUTO_FREE char *path = entry ? xasprintf(OWN_DEVICES "/%s", entry->d_name) : NULL;
+
+        if (!ports)
+            break;
+        guest->link.fd = path ? open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1;
+        if (guest->link.fd >= 0)
+            return 0;
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    }
+    return fail_errno(error, "cannot open the virtio serial port");
+}
+
+int boot(struct guest *guest, struct error *error)
+{
+    umask(0);
+    if (make_file_systems(error) < 0 || enter_root(guest, error) < 0 || apply_settings(error) < 0 ||
+        start_network(error) < 0 || prepare_process(guest, error) < 0 ||
+        sockets_watch_calls(guest, error) < 0 || drives_detach(guest, error) < 0)
+        return -1;
+    return open_port(guest, error);
+}
+
+/* The kernel makes the boot id when it is first read, which is never before this. */
+int wake(const struct guest *guest, struct error *error)
+{
+    const struct start *start = &guest->start;
+    AUTO_CLOSE int random = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
+    struct {
+        int bits, size;
+        uint8_t bytes[sizeof(start->entropy)];
+    } seed = {8 * sizeof(seed.bytes), sizeof(seed.bytes), {0}};
+
+    memcpy(seed.bytes, start->entropy, sizeof(seed.bytes));
+    if (random < 0 || ioctl(random, RNDADDENTROPY, &seed) < 0 || ioctl(random, RNDRESEEDCRNG) < 0)
+        return fail_errno(error, "cannot seed the guest's random numbers");
+    if (clock_settime(CLOCK_REALTIME, &start->time) < 0)
+        return fail_errno(error, "cannot set the guest's clock");
+    if (sethostname(start->hostname, strlen(start->hostname)) < 0)
+        return fail_errno(error, "cannot set the guest's name");
+    return 0;
+}

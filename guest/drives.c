@@ -1,0 +1,99 @@
+#include <fcntl.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "guest.h"
+
+#define DRIVER "sys/bus/virtio/drivers/virtio_blk"
+
+enum { LOOP_MAJOR = 7, LOOP_COUNT = 8 };
+
+static int compare_names(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+int drives_detach(struct guest *guest, struct error *error)
+{
+    AUTO_CLOSEDIR DIR *bound = open_folder(AT_FDCWD, DRIVER);
+    struct strings *drives = &guest->drives;
+
+    for (const struct dirent *entry; bound && (entry = next_entry(bound));)
+        if (after_prefix(entry->d_name, "virtio"))
+            strings_add(drives, entry->d_name);
+    if (drives->count)
+        qsort(drives->items, drives->count, sizeof(char *), compare_names);
+    for (size_t i = 0; i < drives->count; i++)
+        if (write_file(AT_FDCWD, DRIVER "/unbind", "%s", drives->items[i]) < 0)
+            return fail_errno(error, "cannot detach a drive");
+    return 0;
+}
+
+static int make_device(const struct start *start, const char *name, mode_t type, dev_t number)
+{
+    AUTO_FREE char *path = xasprintf("/dev/%s", name);
+
+    return mknod(path, type | 0660, number) < 0 ? -1 : chown(path, start->uid, start->gid);
+}
+
+/* A device that this kernel lacks is left out. */
+static int show_device(const struct start *start, const char *name)
+{
+    AUTO_FREE char *own = xasprintf(OWN_DEVICES "/%s", name);
+    struct stat status;
+
+    return stat(own, &status) < 0
+               ? 0
+               : make_device(start, name, status.st_mode & S_IFMT, status.st_rdev);
+}
+
+/* What root needs in order to mount images and make networks. */
+static int show_root_devices(const struct start *start)
+{
+    if (mkdir("/dev/net", 0755) < 0 || show_device(start, "net/tun") < 0 ||
+        show_device(start, "fuse") < 0 || show_device(start, "loop-control") < 0)
+        return -1;
+    for (unsigned i = 0; i < LOOP_COUNT; i++) {
+        AUTO_FREE char *name = xasprintf("loop%u", i);
+
+        if (make_device(start, name, S_IFBLK, makedev(LOOP_MAJOR, i)) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int drives_attach(const struct guest *guest, struct error *error)
+{
+    if (guest->start.root && show_root_devices(&guest->start) < 0)
+        return fail_errno(error, "cannot make root's devices");
+    if (!guest->drives.count)
+        return 0;
+    for (size_t i = 0; i < guest->drives.count; i++)
+        if (write_file(AT_FDCWD, DRIVER "/bind", "%s", guest->drives.items[i]) < 0)
+            return fail_errno(error, "cannot attach drive %zu", i + 1);
+    AUTO_CLOSEDIR DIR *devices = open_folder(AT_FDCWD, OWN_DEVICES);
+
+    for (const struct dirent *entry; devices && (entry = next_entry(devices));)
+        if (after_prefix(entry->d_name, "vd") && show_device(&guest->start, entry->d_name) < 0)
+            return fail_errno(error, "cannot make '/dev/%s'", entry->d_name);
+    return 0;
+}
+
+/* Read-only first, which leaves a journal clean even where the mount is busy. */
+void drives_flush(const struct guest *guest)
+{
+    FILE *table = guest->drives.count ? setmntent("/proc/mounts", "re") : NULL;
+
+    for (const struct mntent *entry; table && (entry = getmntent(table));)
+        if (after_prefix(entry->mnt_fsname, "/dev/vd"))
+            mount(NULL, entry->mnt_dir, NULL, MS_REMOUNT | MS_RDONLY, NULL);
+    if (table)
+        endmntent(table);
+    if (guest->drives.count || guest->start.root)
+        sync();
+}

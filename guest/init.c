@@ -1,0 +1,193 @@
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "engine/vm/machine.h"
+#include "guest.h"
+#include "jail/program.h"
+
+enum { EVENT_LINK, EVENT_CHILDREN, EVENT_READS, EVENT_CALLS, EVENT_CHANNELS };
+
+static enum { WAITING, RUNNING, ENDED } phase;
+
+/* The kernel panics when we exit, and the host finds this line on the console. */
+static _Noreturn void die(const struct error *error)
+{
+    dprintf(STDERR_FILENO, INIT_COMPLAINT "%s\n", error->text);
+    tcdrain(STDERR_FILENO);
+    _exit(EXIT_FAILURE);
+}
+
+static void start(struct guest *guest)
+{
+    struct {
+        int32_t status;
+        char text[sizeof(((struct error *)0)->text)];
+    } failure;
+    struct error error;
+
+    if (wake(guest, &error) == 0 && drives_attach(guest, &error) == 0 &&
+        mounts_build(guest, &error) == 0 && program_start(guest, &error) == 0) {
+        link_send(&guest->link, FRAME_STARTED, 0, NULL, 0);
+        phase = RUNNING;
+        return;
+    }
+    failure.status = error.status;
+    memcpy(failure.text, error.text, sizeof(failure.text));
+    link_send(&guest->link, FRAME_FAILED, 0, &failure, sizeof(failure.status) + strlen(error.text));
+    phase = ENDED;
+}
+
+static void take_description(struct guest *guest, const struct frame *frame)
+{
+    switch (frame->type) {
+    case FRAME_PATH:
+        guest->launch.path = xstrdup(frame->data);
+        break;
+    case FRAME_ARGUMENT:
+        strings_add(&guest->arguments, frame->data);
+        break;
+    case FRAME_VARIABLE:
+        strings_add(&guest->launch.environment, frame->data);
+        break;
+    case FRAME_FOLDER:
+        guest->folder = xstrdup(frame->data);
+        break;
+    case FRAME_GROUP:
+        guest->groups = array_grow(guest->groups, guest->group_count, sizeof(gid_t));
+        guest->groups[guest->group_count++] = (gid_t)frame_number(frame);
+        break;
+    case FRAME_FILTER:
+        guest->filter.filter = memcpy(xcalloc(frame->length, 1), frame->data, frame->length);
+        guest->filter.len = (unsigned short)(frame->length / sizeof(struct sock_filter));
+        break;
+    case FRAME_STEP:
+        memcpy(queue_reserve(&guest->steps, frame->length), frame->data, frame->length);
+        guest->steps.end += frame->length;
+        break;
+    default:
+        memcpy(&guest->start, frame->data, sizeof(guest->start));
+        start(guest);
+    }
+}
+
+static void take_frame(struct guest *guest, const struct frame *frame)
+{
+    struct winsize size;
+    struct order order;
+
+    if (phase == WAITING) {
+        take_description(guest, frame);
+    } else if (frame->type == FRAME_ORDER) {
+        memcpy(&order, frame->data, sizeof(order));
+        if (phase == RUNNING)
+            program_obey(order, guest->program, guest->terminal);
+    } else if (frame->type == FRAME_RESIZE) {
+        memcpy(&size, frame->data, sizeof(size));
+        ioctl(guest->terminal, TIOCSWINSZ, &size);
+    } else if (frame->type == FRAME_CONNECTED) {
+        sockets_take_answer(guest, frame->channel, frame_number(frame));
+    } else {
+        channels_take(&guest->channels, frame);
+    }
+}
+
+static int hear_host(struct guest *guest, struct error *error)
+{
+    struct frame frame;
+    int found;
+
+    /* Until the host's end is announced, the port reads as ended. */
+    link_read(&guest->link);
+    while ((found = link_next(&guest->link, &frame)) > 0)
+        take_frame(guest, &frame);
+    return found < 0 ? fail(error, "the host speaks another protocol") : 0;
+}
+
+static void clear_signal(int fd)
+{
+    struct signalfd_siginfo signal;
+
+    (void)!read(fd, &signal, sizeof(signal));
+}
+
+static void reap(struct guest *guest)
+{
+    enum packet_type type;
+    int value;
+
+    clear_signal(guest->signals);
+    while (phase == RUNNING && program_reap(guest->program, &type, &value)) {
+        if (type == PACKET_STOPPED) {
+            link_send_number(&guest->link, FRAME_STOPPED, 0, value);
+            continue;
+        }
+        program_end_others();
+        drives_flush(guest);
+        program_tell_offsets(guest);
+        /* The host must learn what was read of its input before it learns of the end. */
+        channels_wind_up(&guest->channels);
+        link_send_number(&guest->link, FRAME_EXIT, 0, value);
+        phase = ENDED;
+    }
+}
+
+/* A shell reads its input a byte at a time, and would wake us for each. Returns how many
+ * milliseconds not to listen. */
+static int note_reads(struct guest *guest)
+{
+    enum { SMALL_READ = 512 };
+    static size_t before;
+
+    clear_signal(guest->reads);
+    size_t left = channels_note_reads(&guest->channels), progress = before - left;
+
+    before = left;
+    return left && progress < SMALL_READ ? 2 : 0;
+}
+
+static int step(struct guest *guest, struct error *error)
+{
+    static struct pollfd events[EVENT_CHANNELS + CHANNEL_EVENTS];
+    static int pause;
+    size_t count = channels_watch(&guest->channels, events + EVENT_CHANNELS);
+
+    events[EVENT_LINK] = link_watch(&guest->link);
+    events[EVENT_CHILDREN] = (struct pollfd){guest->signals, POLLIN, 0};
+    events[EVENT_READS] = (struct pollfd){pause ? -1 : guest->reads, POLLIN, 0};
+    events[EVENT_CALLS] = (struct pollfd){guest->notifier, POLLIN, 0};
+    if (poll(events, EVENT_CHANNELS + count, pause ?: -1) < 0 && errno != EINTR)
+        return fail_errno(error, "cannot wait");
+    pause = events[EVENT_READS].revents ? note_reads(guest) : 0;
+    channels_step(&guest->channels, events + EVENT_CHANNELS, count);
+    if ((events[EVENT_LINK].revents & POLLIN) && hear_host(guest, error) < 0)
+        return -1;
+    if (events[EVENT_CALLS].revents)
+        sockets_take_call(guest);
+    if (events[EVENT_CHILDREN].revents)
+        reap(guest);
+    if (phase == ENDED)
+        channels_wind_up(&guest->channels);
+    return link_flush(&guest->link) ? 0 : fail_errno(error, "cannot write to the host");
+}
+
+int main(void)
+{
+    static struct guest guest = {.terminal = -1, .files = {-1, -1, -1}};
+    struct error error;
+
+    if (getpid() != 1) {
+        fputs("this is the init of sbx-vm's guest, and runs only there\n", stderr);
+        return EXIT_FAILURE;
+    }
+    channels_init(&guest.channels, &guest.link);
+    if (boot(&guest, &error) < 0)
+        die(&error);
+    link_send_number(&guest.link, FRAME_READY, 0, PROTOCOL_VERSION);
+    while (step(&guest, &error) == 0)
+        continue;
+    die(&error);
+}

@@ -1,0 +1,128 @@
+/* The host's jail decides what can be seen and written. These mounts only choose what is cached,
+ * and let a program learn that a folder is read-only without trying. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "guest.h"
+
+#define TRANSPORT "trans=virtio,version=9p2000.L,msize=512000,"
+
+/* With one id the server need not be told who asks, which spares it a second session. */
+static const char *const export_options[2][2] = {
+    {TRANSPORT "cache=loose,access=any", TRANSPORT "cache=loose,access=any"},
+    {TRANSPORT "cache=mmap,access=any", TRANSPORT "cache=mmap,access=client"},
+};
+
+static int mount_export(const struct guest *guest, bool live)
+{
+    static bool done[2];
+    const char *tag = live ? LIVE_TAG : CACHED_TAG;
+    const unsigned long flags = MS_NOSUID | MS_NODEV | MS_NOATIME;
+
+    if (done[live])
+        return 0;
+    done[live] = true;
+    if (mount(tag, tag, "9p", flags | (live ? 0 : MS_RDONLY),
+              export_options[live][guest->start.root]) < 0)
+        return -1;
+    /* A bind keeps the flags of its source, so each read-only one then takes a single call. */
+    if (live &&
+        (mount(tag, "read-only", NULL, MS_BIND, NULL) < 0 ||
+         mount(NULL, "read-only", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | flags, NULL) < 0))
+        return -1;
+    return 0;
+}
+
+/* One tmpfs behind every private folder, so that one cap covers them all. */
+static int mount_private_space(const struct start *start)
+{
+    char options[80];
+
+    snprintf(options, sizeof(options), "size=%ju,nr_inodes=%ju", (uintmax_t)start->disk,
+             (uintmax_t)start->inodes);
+    return mount("tmpfs", "private", "tmpfs", MS_NOSUID | MS_NODEV, options);
+}
+
+static int make_one(const struct start *start, const char *path, mode_t mode, const char *target)
+{
+    int made = S_ISDIR(mode)   ? mkdir(path, mode & ~S_IFMT)
+               : S_ISLNK(mode) ? symlink(target, path)
+                               : mknod(path, S_IFREG | 0644, 0);
+
+    if (made < 0)
+        return errno == EEXIST ? 0 : -1;
+    return lchown(path, start->uid, start->gid);
+}
+
+static int make(const struct start *start, char *path, mode_t mode, const char *target)
+{
+    char *slash = strrchr(path, '/');
+
+    if (make_one(start, path, mode, target) == 0)
+        return 0;
+    if (errno != ENOENT || slash == path)
+        return -1;
+    *slash = '\0';
+    int made = make(start, path, S_IFDIR | 0755, NULL);
+
+    *slash = '/';
+    return made < 0 ? -1 : make_one(start, path, mode, target);
+}
+
+/* Returns the source of the step's bind. */
+static const char *open_source(const struct guest *guest, const struct step *step, const char *path)
+{
+    static const char *const exports[] = {
+        [STEP_CACHED] = CACHED_TAG, [STEP_READ_ONLY] = "read-only", [STEP_WRITABLE] = LIVE_TAG};
+    static char source[PATH_MAX + 32];
+    static unsigned privates;
+
+    if (step->kind == STEP_PRIVATE) {
+        snprintf(source, sizeof(source), "private/%u", privates++);
+        return make_one(&guest->start, source, step->mode, NULL) < 0 ? NULL : source;
+    }
+    snprintf(source, sizeof(source), "%s%s", exports[step->kind], path);
+    return mount_export(guest, step->kind != STEP_CACHED) < 0 ? NULL : source;
+}
+
+static int take_step(const struct guest *guest, const struct step *step, char *path,
+                     const char *target)
+{
+    if (step->make_point && make(&guest->start, path, (step->mode & S_IFMT) | 0755, target) < 0)
+        return -1;
+    if (step->kind == STEP_FOLDER || step->kind == STEP_LINK)
+        return 0;
+    const char *source = open_source(guest, step, path);
+
+    return source ? mount(source, path, NULL, MS_BIND, NULL) : -1;
+}
+
+int mounts_build(struct guest *guest, struct error *error)
+{
+    if (mount_private_space(&guest->start) < 0)
+        return fail_errno(error, "cannot make the guest's private space");
+    for (char *next = guest->steps.data; next < guest->steps.data + guest->steps.end;) {
+        char *path = next + sizeof(struct step), *target = strchr(path, '\0') + 1;
+        struct step step;
+
+        memcpy(&step, next, sizeof(step));
+        next = strchr(target, '\0') + 1;
+        if (take_step(guest, &step, path, target) < 0)
+            return fail_errno(error, "cannot mount on '%s' in the guest", path);
+    }
+    if (mount(NULL, "/", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID, NULL) < 0)
+        return fail_errno(error, "cannot make the guest's root read-only");
+    return 0;
+}
+
+int mounts_open_live(const struct guest *guest, const char *path, int flags)
+{
+    AUTO_FREE char *source = xasprintf("read-only%s", path);
+
+    return mount_export(guest, true) < 0 ? -1 : open(source, flags | O_CLOEXEC);
+}

@@ -1,0 +1,230 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "guest.h"
+#include "jail/program.h"
+#include "policy/policy.h"
+
+struct child {
+    const struct guest *guest;
+    int streams[3];
+};
+
+static int open_terminal(struct guest *guest)
+{
+    const struct start *start = &guest->start;
+    const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+    AUTO_CLOSE int master = open("/dev/pts/ptmx", flags);
+
+    if (master < 0 || unlockpt(master) < 0)
+        return -1;
+    guest->terminal = ioctl(master, TIOCGPTPEER, flags);
+    if (guest->terminal < 0 || fchown(guest->terminal, start->uid, start->gid) < 0 ||
+        ioctl(guest->terminal, TIOCSWINSZ, &start->size) < 0)
+        return -1;
+    /* A serial line's speed and parity do not carry over, which glibc calls a failure. */
+    tcsetattr(guest->terminal, TCSANOW, &start->modes);
+    if (ioctl(guest->terminal, TIOCSCTTY, 0) < 0)
+        return -1;
+    return channel_join(&guest->channels, CHANNEL_TERMINAL, take_fd(&master));
+}
+
+static int open_pipe(struct guest *guest, unsigned number, bool is_input)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    int ours = ends[is_input], theirs = ends[!is_input];
+
+    /* A write to /dev/stdout opens the pipe again. */
+    if (fchmod(ours, 0666) < 0 ||
+        ((guest->start.streams[number].flags & O_NONBLOCK) &&
+         fcntl(theirs, F_SETFL, O_NONBLOCK) < 0) ||
+        (is_input && fcntl(ours, F_SETOWN, getpid()) < 0) ||
+        fcntl(ours, F_SETFL, O_NONBLOCK | (is_input ? O_ASYNC : 0)) < 0)
+        return -1;
+    if (is_input)
+        channel_receive(&guest->channels, number, ours, true);
+    else
+        channel_send(&guest->channels, number, ours, false);
+    return theirs;
+}
+
+static int open_file(struct guest *guest, unsigned number)
+{
+    const struct guest_stream *stream = &guest->start.streams[number];
+    AUTO_FREE char *path = xasprintf(STREAM_FILES "/%u", number);
+    int file = guest->files[number] = mounts_open_live(guest, path, stream->flags);
+
+    if (file < 0 || lseek(file, stream->value, SEEK_SET) < 0)
+        return -1;
+    return fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+static int open_device(const struct guest_stream *stream)
+{
+    static const char *const by_minor[] = {[3] = "/dev/null",
+                                           [5] = "/dev/zero",
+                                           [7] = "/dev/full",
+                                           [8] = "/dev/random",
+                                           [9] = "/dev/urandom"};
+
+    return open(by_minor[stream->value], stream->flags | O_CLOEXEC);
+}
+
+static int open_stream(struct guest *guest, const struct child *child, unsigned number)
+{
+    const struct guest_stream *stream = &guest->start.streams[number];
+
+    switch (stream->kind) {
+    case GUEST_STREAM_TERMINAL:
+        return fcntl(guest->terminal, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    case GUEST_STREAM_STDOUT:
+        return fcntl(child->streams[STDOUT_FILENO], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    case GUEST_STREAM_FILE:
+        return open_file(guest, number);
+    case GUEST_STREAM_DEVICE:
+        return open_device(stream);
+    default:
+        return open_pipe(guest, number, stream->kind == GUEST_STREAM_INPUT);
+    }
+}
+
+static int open_streams(struct guest *guest, struct child *child, struct error *error)
+{
+    if (guest->start.has_terminal && open_terminal(guest) < 0)
+        return fail_errno(error, "cannot make the guest's terminal");
+    for (unsigned i = 0; i < COUNT(child->streams); i++) {
+        bool closed = guest->start.streams[i].kind == GUEST_STREAM_CLOSED;
+
+        child->streams[i] = closed ? -1 : open_stream(guest, child, i);
+        if (!closed && child->streams[i] < 0)
+            return fail_errno(error, "cannot pass on descriptor %u", i);
+    }
+    return 0;
+}
+
+static bool has_signal(uint64_t set, int number)
+{
+    return set >> (number - 1) & 1;
+}
+
+static int inherit(const struct child *child)
+{
+    const struct start *start = &child->guest->start;
+    bool keeps_job_control = start->has_terminal && !start->foreground;
+
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if ((child->streams[fd] < 0 ? close(fd) : dup2(child->streams[fd], fd)) < 0)
+            return -1;
+    for (int number = 1; start->ignored && number < NSIG; number++)
+        if (has_signal(start->ignored, number) &&
+            !(keeps_job_control && (number == SIGTTIN || number == SIGTTOU)))
+            signal(number, SIG_IGN);
+    for (int resource = 0; resource < RLIM_NLIMITS; resource++)
+        if (resource != RLIMIT_NOFILE && setrlimit(resource, &start->limits[resource]) < 0)
+            return -1;
+    umask(start->umask);
+    return start->niceness ? setpriority(PRIO_PROCESS, 0, start->niceness) : 0;
+}
+
+static int take_identity(const struct guest *guest)
+{
+    const struct start *start = &guest->start;
+
+    if (start->root)
+        return 0;
+    for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0; capability++)
+        continue;
+    if (errno != EINVAL || (guest->group_count && setgroups(guest->group_count, guest->groups) < 0))
+        return -1;
+    if (setresgid(start->gid, start->gid, start->gid) < 0 ||
+        setresuid(start->uid, start->uid, start->uid) < 0)
+        return -1;
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+}
+
+static int prepare_child(const void *context, struct error *error)
+{
+    const struct child *child = context;
+
+    if (inherit(child) < 0 || take_identity(child->guest) < 0)
+        return fail_errno(error, "cannot set up the program's process");
+    return 0;
+}
+
+static int limit_tasks(uint64_t count, struct error *error)
+{
+    enum { MOST = 32768 };
+    const char *file = OWN_CGROUP "/pids.max";
+
+    if (count == DEFAULT_PIDS)
+        return 0;
+    /* One more, for init. */
+    if ((count && count < MOST ? write_file(AT_FDCWD, file, "%ju", (uintmax_t)count + 1)
+                               : write_file(AT_FDCWD, file, "max")) < 0)
+        return fail_errno(error, "cannot enforce --pids");
+    return 0;
+}
+
+static struct inherited inherited_of(const struct start *start)
+{
+    struct inherited inherited = {.files = start->limits[RLIMIT_NOFILE]};
+    struct rlimit most;
+
+    for (int number = 1; start->blocked && number < NSIG; number++)
+        if (has_signal(start->blocked, number))
+            sigaddset(&inherited.blocked, number);
+    getrlimit(RLIMIT_NOFILE, &most);
+    if (inherited.files.rlim_max > most.rlim_max)
+        inherited.files.rlim_max = most.rlim_max;
+    if (inherited.files.rlim_cur > most.rlim_max)
+        inherited.files.rlim_cur = most.rlim_max;
+    return inherited;
+}
+
+int program_start(struct guest *guest, struct error *error)
+{
+    const struct start *start = &guest->start;
+    const struct inherited inherited = inherited_of(start);
+    struct child child = {.guest = guest};
+
+    if (limit_tasks(start->pids, error) < 0 || open_streams(guest, &child, error) < 0 ||
+        program_enter(guest->folder, error) < 0)
+        return -1;
+    const struct spawn_request request = {
+        .launch = &guest->launch,
+        .inherited = &inherited,
+        .filter = &guest->filter,
+        .terminal = guest->terminal,
+        .foreground = start->foreground,
+        .group = program_group(start->has_terminal, start->pids),
+        .prepare = prepare_child,
+        .context = &child,
+    };
+
+    guest->launch.arguments = guest->arguments.items;
+    guest->program = program_spawn(&request, error);
+    /* The program must be the only holder, or its close would go unnoticed. */
+    for (size_t i = 0; i < COUNT(child.streams); i++)
+        close_fd(&child.streams[i]);
+    if (guest->program < 0)
+        return -1;
+    return fchdir(guest->stage) < 0 ? fail_errno(error, "cannot leave '%s'", guest->folder) : 0;
+}
+
+void program_tell_offsets(struct guest *guest)
+{
+    for (unsigned i = 0; i < COUNT(guest->files); i++) {
+        int64_t offset = guest->files[i] < 0 ? -1 : lseek(guest->files[i], 0, SEEK_CUR);
+
+        if (offset >= 0)
+            link_send(&guest->link, FRAME_OFFSET, i, &offset, sizeof(offset));
+    }
+}
