@@ -1,7 +1,9 @@
 #include <errno.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -12,6 +14,7 @@
 enum { EVENT_LINK, EVENT_CHILDREN, EVENT_READS, EVENT_CALLS, EVENT_CHANNELS };
 
 static enum { WAITING, RUNNING, ENDED } phase;
+static int32_t orders_obeyed;
 
 /* The kernel panics when we exit, and the host finds this line on the console. */
 static _Noreturn void die(const struct error *error)
@@ -84,7 +87,7 @@ static void take_frame(struct guest *guest, const struct frame *frame)
     } else if (frame->type == FRAME_ORDER) {
         memcpy(&order, frame->data, sizeof(order));
         if (phase == RUNNING)
-            program_obey(order, guest->program, guest->terminal);
+            orders_obeyed += program_obey(order, guest->program, guest->terminal);
     } else if (frame->type == FRAME_RESIZE) {
         memcpy(&size, frame->data, sizeof(size));
         ioctl(guest->terminal, TIOCSWINSZ, &size);
@@ -130,7 +133,7 @@ static void reap(struct guest *guest)
         program_tell_offsets(guest);
         /* The host must learn what was read of its input before it learns of the end. */
         channels_wind_up(&guest->channels);
-        link_send_number(&guest->link, FRAME_EXIT, 0, value);
+        link_send(&guest->link, FRAME_EXIT, 0, &(struct end){value, orders_obeyed}, sizeof(struct end));
         phase = ENDED;
     }
 }
@@ -163,15 +166,29 @@ static int step(struct guest *guest, struct error *error)
         return fail_errno(error, "cannot wait");
     pause = events[EVENT_READS].revents ? note_reads(guest) : 0;
     channels_step(&guest->channels, events + EVENT_CHANNELS, count);
-    if ((events[EVENT_LINK].revents & POLLIN) && hear_host(guest, error) < 0)
-        return -1;
-    if (events[EVENT_CALLS].revents)
-        sockets_take_call(guest);
     if (events[EVENT_CHILDREN].revents)
         reap(guest);
+    if ((events[EVENT_LINK].revents & POLLIN) && hear_host(guest, error) < 0)
+        return -1;
+    if (events[EVENT_CALLS].revents && phase == RUNNING)
+        sockets_take_call(guest);
     if (phase == ENDED)
         channels_wind_up(&guest->channels);
     return link_flush(&guest->link) ? 0 : fail_errno(error, "cannot write to the host");
+}
+
+/* The kernel takes the children of its first process for orphans, which job control does not
+ * stop. So the work is done by PID 1 of a namespace, which also keeps kernel threads out of sight. */
+static int leave_global_init(struct error *error)
+{
+    pid_t child = unshare(CLONE_NEWPID) < 0 ? -1 : fork();
+
+    if (child < 0)
+        return fail_errno(error, "cannot make a PID namespace");
+    if (child == 0)
+        return 0;
+    waitpid(child, NULL, 0);
+    return fail(error, "it was killed");
 }
 
 int main(void)
@@ -183,6 +200,8 @@ int main(void)
         fputs("this is the init of sbx-vm's guest, and runs only there\n", stderr);
         return EXIT_FAILURE;
     }
+    if (leave_global_init(&error) < 0)
+        die(&error);
     channels_init(&guest.channels, &guest.link);
     if (boot(&guest, &error) < 0)
         die(&error);

@@ -4,7 +4,6 @@
  * caller may reach is decided by the host's jail. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <stdlib.h>
@@ -12,7 +11,6 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/un.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -60,11 +58,10 @@ static char *shared_socket(pid_t caller, const char *name)
 {
     AUTO_FREE char *path = xasprintf("proc/%d/%s/%s", caller, *name == '/' ? "root" : "cwd", name);
     AUTO_CLOSE int file = open(path, O_PATH | O_CLOEXEC);
-    struct statfs system;
-    struct stat status;
+    struct stat status, export;
 
     if (file < 0 || fstat(file, &status) < 0 || !S_ISSOCK(status.st_mode) ||
-        fstatfs(file, &system) < 0 || system.f_type != V9FS_MAGIC)
+        stat(LIVE_TAG, &export) < 0 || status.st_dev != export.st_dev)
         return NULL;
     AUTO_FREE char *link = xasprintf("proc/self/fd/%d", file);
     AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);

@@ -122,12 +122,12 @@ int source_open_mapped(const struct node *node, const struct identity *identity)
 /* What was not asked for is no reason to keep root's uid, as long as a stranger can read it. */
 static bool needs_owner(const struct node *node)
 {
-    const mode_t open_to_all = S_IROTH | S_IXOTH;
+    const mode_t open_to_all = S_ISDIR(node->type) ? S_IROTH | S_IXOTH : S_IROTH;
     struct stat status;
 
     if (S_ISLNK(node->type) || node->origin == FROM_TOOLCHAIN || node->origin == FROM_STREAM)
         return false;
-    return node->origin != FROM_CWD || lstat(node->source, &status) < 0 ||
+    return (node->origin != FROM_CWD && node->origin != FROM_ENGINE) || lstat(node->source, &status) < 0 ||
            (status.st_mode & open_to_all) != open_to_all;
 }
 

@@ -30,6 +30,7 @@ enum node_origin {
     FROM_GRANT,
     FROM_PROTECTION, /* keeps a part of a grant from being changed or moved */
     FROM_HIDING,
+    FROM_ENGINE, /* a file that the engine itself reads */
     FROM_STREAM, /* the file behind a standard stream, for an engine that needs its name */
 };
 

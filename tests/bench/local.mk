@@ -1,6 +1,7 @@
 EXTRA_DIST += \
 	%D%/accounts.sh \
 	%D%/measure.sh \
+	%D%/packages \
 	%D%/peers.sh \
 	%D%/rows.sh \
 	%D%/run \

@@ -32,7 +32,7 @@ consume() {
     run -0 reported -t 0 --cpu-time 0 -m 0 --cpus 0 --pids 0 --disk 0 --io-bps 0 --max-output 0 \
         sh -ec 'sleep 0.1; echo a >/tmp/file; cat /tmp/file'
     same "$output" a
-    report_has '.enforced.pids == null and .enforced.memory == null'
+    report_has ".enforced.pids == null and .enforced.memory == $(default_memory)"
 }
 
 @test "on a timeout every process gets TERM, and the status is 124 even after exit 0" {
@@ -128,6 +128,7 @@ for _ in range(30):
 }
 
 @test "--cpus holds the tree to its share" {
+    ! in_vm || skip "a VM rounds it up"
     need_limit --cpus 0.25
     reported --ro "$TOOLS" --cpus 0.25 sh -c '"$0" cpu 0.2 & "$0" cpu 0.2; wait' "$TOOLS/consume.py"
     report_has '.wall_seconds >= 1.2'
@@ -136,7 +137,7 @@ for _ in range(30):
 @test "--io-bps slows writes to a disk" {
     need_limit --io-bps 1M
     [[ -b $(findmnt --noheadings --nofsroot --output SOURCE --target .) ]] || skip "not on a disk"
-    reported -w --io-bps 1M dd if=/dev/zero of=file bs=64K count=32 oflag=direct
+    reported -w --io-bps 1M dd if=/dev/zero of=file bs=64K count=32 oflag=direct conv=fsync
     report_has '.wall_seconds >= 1.2'
 }
 
@@ -158,7 +159,9 @@ without_cgroups() {
 
 @test "without cgroups, a limit that needs one stops the run, or warns under --best-effort" {
     need_mounts
-    for limit in --memory=64M --cpus=1 --io-bps=1M; do
+    limits=(--io-bps=1M)
+    in_vm || limits+=(--memory=64M --cpus=1)
+    for limit in "${limits[@]}"; do
         run -125 without_cgroups $limit echo the-program-ran
         contains "$output" cgroup
         contains "$output" --best-effort
@@ -166,7 +169,7 @@ without_cgroups() {
         run -0 --separate-stderr without_cgroups --best-effort $limit echo ran
         same "$output" ran
         contains "$stderr" "${limit%=*}"
-        report_has '.enforced.memory == null'
+        report_has ".enforced.memory == $(default_memory)"
     done
 }
 

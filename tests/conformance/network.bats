@@ -71,9 +71,16 @@ fetch() {
 }
 
 @test "the program can serve and reach its own sockets" {
-    run -0 sandbox -w --ro "$TOOLS" bash -ec 'for address in /tmp/s ~/s ./s @s; do
+    run -0 sandbox --ro "$TOOLS" bash -ec 'for address in /tmp/s ~/s @s; do
         read -r < <("$0" serve "$address"); "$0" fetch "$address"; done' "$TOOLS/greet.py"
-    same "${lines[*]}" "hello hello hello hello"
+    same "${lines[*]}" "hello hello hello"
+}
+
+@test "the program can serve a socket in a writable grant" {
+    ! in_vm || sandbox -w mkfifo f || skip "this QEMU makes no special files in a shared folder"
+    run -0 sandbox -w --ro "$TOOLS" bash -ec 'read -r < <("$0" serve ./s); "$0" fetch ./s' \
+        "$TOOLS/greet.py"
+    same "$output" hello
 }
 
 @test "--net host shows a resolv.conf that is two links into /run, and no more of /run" {

@@ -28,6 +28,24 @@ setup() {
     LONG=$((40 * SBX_TIME_SCALE)).$$$RANDOM
     BEGAN=$SECONDS
     mkdir "$HOME" "$OUTSIDE"
+    ! in_vm || share_templates
+}
+
+# Where a VM must differ, a test says so with this.
+in_vm() {
+    [[ ${RUNNER[0]} == */sbx-vm ]]
+}
+
+# What the report gives as the limit on memory when none was asked for.
+default_memory() {
+    if in_vm; then echo $((2 << 30)); else echo null; fi
+}
+
+# Spares each test a boot.
+share_templates() {
+    local folder=${SBX_TEMPLATES:-$BATS_RUN_TMPDIR/templates}
+    [[ -d $folder ]] || mkdir -m 700 "$folder"
+    ln -s "$folder" "$SBX_CACHE_DIR/vm"
 }
 
 teardown() {

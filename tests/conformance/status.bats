@@ -101,7 +101,7 @@ load runner
         "signal", "error", "wall_seconds", "cpu_seconds", "peak_memory_bytes", "enforced",
         "denied", "changes", "truncated"] - keys')" "[]"
     same "$(report '["seccomp", "landlock", "sockets", "memory", "pids"] - (.enforced | keys)')" "[]"
-    report_has '.enforced.memory == null and .enforced.pids == 4096'
+    report_has ".enforced.memory == $(default_memory) and .enforced.pids == 4096"
     report_has '(.enforced.sockets | type) == "boolean"'
 }
 

@@ -93,11 +93,11 @@ static int take(struct conversation *conversation, const struct frame *frame)
     case FRAME_STARTED:
         return advance(conversation, PHASE_RUNNING, NEWS_STARTED);
     case FRAME_STOPPED:
-        conversation->value = frame_number(frame);
-        return is_stop(conversation->value) ? NEWS_STOPPED : -1;
+        conversation->stopped_by = frame_number(frame);
+        return is_stop(conversation->stopped_by) ? NEWS_STOPPED : -1;
     case FRAME_EXIT:
-        conversation->value = frame_number(frame);
-        return is_end(conversation->value) ? advance(conversation, PHASE_ENDED, NEWS_ENDED) : -1;
+        memcpy(&conversation->end, frame->data, sizeof(conversation->end));
+        return is_end(conversation->end.wait_status) ? advance(conversation, PHASE_ENDED, NEWS_ENDED) : -1;
     case FRAME_CONNECT:
         return take_connect(&conversation->channels, frame) ? NEWS_NONE : -1;
     case FRAME_OFFSET:

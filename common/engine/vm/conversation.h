@@ -20,7 +20,8 @@ struct conversation {
     enum phase phase;
     struct channels channels;
     struct start start;
-    int value; /* the signal of NEWS_STOPPED, or the wait status of NEWS_ENDED */
+    int stopped_by; /* for NEWS_STOPPED */
+    struct end end; /* for NEWS_ENDED */
 };
 
 /* Acts on one frame. Returns an enum news, or -1 if the guest has failed or broken the rules. */

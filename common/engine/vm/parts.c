@@ -67,24 +67,30 @@ int parts_find(struct parts *parts, const char *kernel, struct error *error)
     return check_kernel(parts->kernel, error);
 }
 
-/* Root's sandbox acts as the owner only where a stranger could not. */
-static int show(struct view *view, const char *path, const char *source, bool writable)
+static int show(struct view *view, const char *path, const char *source, enum node_origin origin,
+                bool writable)
 {
-    const mode_t needed = writable ? S_IROTH | S_IWOTH : S_IROTH;
+    struct node node = {.kind = NODE_BIND, .origin = origin, .writable = writable};
     struct stat status;
 
     if (stat(source, &status) < 0)
         return -1;
-    view_put(view, (struct node){.kind = NODE_BIND,
-                                 .origin = writable ? FROM_GRANT : FROM_CONFIG,
-                                 .path = (char *)path,
-                                 .source = (char *)source,
-                                 .type = status.st_mode & S_IFMT,
-                                 .writable = writable,
-                                 .owned = (status.st_mode & needed) != needed,
-                                 .uid = status.st_uid,
-                                 .gid = status.st_gid});
+    node.path = (char *)path;
+    node.source = (char *)source;
+    node.type = status.st_mode & S_IFMT;
+    /* Root then opens it with its own rights, which a folder of another user's may need. */
+    node.owned = origin != FROM_CONFIG;
+    node.uid = status.st_uid;
+    node.gid = status.st_gid;
+    view_put(view, node);
     return 0;
+}
+
+int parts_show_file(struct view *view, const char *path, const char *source, struct error *error)
+{
+    return show(view, path, source, FROM_ENGINE, false) < 0
+               ? fail_errno(error, "cannot use '%s'", source)
+               : 0;
 }
 
 /* Shows a path as it is spelled, if it exists. */
@@ -95,7 +101,7 @@ static void show_in_place(struct view *view, const char *path)
     if (host_resolve(path, &host) < 0)
         return;
     if (view_cover(view, host.path)->kind != NODE_BIND)
-        show(view, host.path, host.path, false);
+        show(view, host.path, host.path, FROM_CONFIG, false);
     view_mirror_links(view, &host);
 }
 
@@ -104,15 +110,16 @@ static int show_kvm(struct view *view, struct identity *identity, struct error *
 {
     struct stat status;
 
-    if (stat(KVM_DEVICE, &status) < 0 || show(view, KVM_DEVICE, KVM_DEVICE, true) < 0)
+    if (stat(KVM_DEVICE, &status) < 0 || show(view, KVM_DEVICE, KVM_DEVICE, FROM_SANDBOX, true) < 0)
         return fail_errno(error, "cannot use " KVM_DEVICE);
     struct node node = *view_find(view, KVM_DEVICE);
 
-    if (node.owned && identity->spare_count && status.st_gid && (status.st_mode & S_IWGRP)) {
+    if (status.st_mode & S_IWOTH) {
+        node.owned = false;
+    } else if (identity->spare_count && status.st_gid && (status.st_mode & S_IWGRP)) {
         identity->device_group = status.st_gid;
         node.owned = false;
     }
-    node.origin = FROM_SANDBOX;
     view_put(view, node);
     return 0;
 }
@@ -133,9 +140,9 @@ int parts_show(const struct parts *parts, struct view *view, struct identity *id
         show_in_place(view, installation->data.items[i]);
     show_in_place(view, installation->program);
     show_in_place(view, "/etc/ld.so.cache");
-    if (show(view, JAIL_KERNEL, parts->kernel, false) < 0 ||
-        show(view, JAIL_INITRAMFS, parts->initramfs, false) < 0)
-        return fail_errno(error, "cannot use the guest's files");
+    if (parts_show_file(view, JAIL_KERNEL, parts->kernel, error) < 0 ||
+        parts_show_file(view, JAIL_INITRAMFS, parts->initramfs, error) < 0)
+        return -1;
     return parts->machine.accel == ACCEL_KVM ? show_kvm(view, identity, error) : 0;
 }
 
@@ -161,7 +168,7 @@ static int show_drive(const struct drive *drive, unsigned number, struct view *v
                     drive->path);
     if (!drive->read_only && is_in_cache(host.path))
         return fail(error, "cannot attach '%s': no sandbox may write to sbx's cache", drive->path);
-    return show(view, path, host.path, !drive->read_only) < 0
+    return show(view, path, host.path, FROM_GRANT, !drive->read_only) < 0
                ? fail_errno(error, "cannot attach '%s'", drive->path)
                : 0;
 }

@@ -22,6 +22,9 @@ int parts_find(struct parts *parts, const char *kernel, struct error *error);
 int parts_show(const struct parts *parts, struct view *view, struct identity *identity,
                struct error *error);
 
+/* Adds a host file, whose path has no links, for reading. */
+int parts_show_file(struct view *view, const char *path, const char *source, struct error *error);
+
 int parts_show_drives(const struct drives *drives, struct view *view, struct error *error);
 
 /* The monitor's command line. */

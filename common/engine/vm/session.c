@@ -27,7 +27,9 @@ struct session {
 
     struct order early[MOST_EARLY_ORDERS]; /* that came before the program ran */
     size_t early_count;
-    bool told_to_end;
+    int32_t orders_passed;
+    int32_t last_to_end; /* the number of the last of them that asked the program to end, or 0 */
+    int signal_to_end;   /* and its signal */
 
     int result;
     usec_t give_up_at; /* on the output that is left */
@@ -56,8 +58,18 @@ static int brief(struct session *session, struct error *error)
                          &session->conversation.start, error);
 }
 
+static int signal_of(struct order order)
+{
+    return order.type == ORDER_FOREGROUND ? 0 : order.value;
+}
+
 static void pass_on(struct session *session, struct order order)
 {
+    session->orders_passed++;
+    if (signal_asks_to_end(signal_of(order))) {
+        session->last_to_end = session->orders_passed;
+        session->signal_to_end = signal_of(order);
+    }
     link_send(&session->instance.link, FRAME_ORDER, 0, &order, sizeof(order));
 }
 
@@ -75,12 +87,43 @@ static int note_start(struct session *session, struct error *error)
     return 0;
 }
 
+/* Whether the signal would end a program that had only just been started. */
+static bool is_fatal(const struct session *session, int signal)
+{
+    return signal == SIGKILL ||
+           (signal_asks_to_end(signal) && !(session->plan->briefing.ignored >> (signal - 1) & 1) &&
+            !sigismember(&session->service->plan->inherited.blocked, signal));
+}
+
+static void hurry(struct session *session)
+{
+    usec_t soon = deadline_in(LAST_OUTPUT_GRACE);
+
+    session->give_up_at = MIN(session->give_up_at, soon);
+}
+
+/* Without us the program would still be waiting to write, and the signal would end it. */
+static void cut_output(struct session *session, int signal)
+{
+    if (!is_fatal(session, signal))
+        return;
+    session->cut_by = signal;
+    hurry(session);
+}
+
 static void note_end(struct session *session, int result)
 {
     session->conversation.phase = PHASE_ENDED;
     session->result = result;
-    if (result == RESULT_OUT_OF_MEMORY || (session->told_to_end && WIFSIGNALED(result)))
-        session->give_up_at = MIN(session->give_up_at, deadline_in(LAST_OUTPUT_GRACE));
+}
+
+static void note_exit(struct session *session, const struct end *end)
+{
+    note_end(session, end->wait_status);
+    if (session->last_to_end > end->orders_obeyed)
+        cut_output(session, session->signal_to_end);
+    else if (session->last_to_end && WIFSIGNALED(end->wait_status))
+        hurry(session);
 }
 
 static int hear_guest(struct session *session, struct error *error)
@@ -99,33 +142,22 @@ static int hear_guest(struct session *session, struct error *error)
             (news == NEWS_STARTED && note_start(session, error) < 0))
             return -1;
         if (news == NEWS_STOPPED)
-            service_tell_stop(session->service, session->conversation.value);
+            service_tell_stop(session->service, session->conversation.stopped_by);
         if (news == NEWS_ENDED)
-            note_end(session, session->conversation.value);
+            note_exit(session, &session->conversation.end);
     }
     return 0;
-}
-
-/* Whether the signal would end a program that had only just been started. */
-static bool is_fatal(const struct session *session, int signal)
-{
-    return signal == SIGKILL ||
-           (signal_asks_to_end(signal) && !(session->plan->briefing.ignored >> (signal - 1) & 1) &&
-            !sigismember(&session->service->plan->inherited.blocked, signal));
 }
 
 static void obey(struct session *session, struct order order)
 {
     enum phase phase = session->conversation.phase;
-    int signal = order.type == ORDER_FOREGROUND ? 0 : order.value;
+    int signal = signal_of(order);
 
-    session->told_to_end |= signal_asks_to_end(signal);
     if (phase == PHASE_RUNNING) {
         pass_on(session, order);
-    } else if (phase == PHASE_ENDED && is_fatal(session, signal)) {
-        /* Without us the program would still be waiting to write. */
-        session->give_up_at = MIN(session->give_up_at, deadline_in(LAST_OUTPUT_GRACE));
-        session->cut_by = signal;
+    } else if (phase == PHASE_ENDED) {
+        cut_output(session, signal);
     } else if (is_fatal(session, signal) && (phase != PHASE_STARTING || signal == SIGKILL)) {
         note_end(session, W_EXITCODE(0, signal));
     } else if (session->early_count < MOST_EARLY_ORDERS) {
@@ -158,6 +190,7 @@ static int recover(struct session *session, struct error *error)
         instance_end(instance);
         channels_abandon(&conversation->channels);
         note_end(session, RESULT_OUT_OF_MEMORY);
+        hurry(session);
         return 0;
     }
     if (instance->mode != START_RESTORED || conversation->phase > PHASE_STARTING)
@@ -232,7 +265,7 @@ void session_serve(struct service *service)
         service_fail(service, &error, false);
     if (!service->started)
         service_start(service);
-    if (session.cut_by && !channels_delivered(&session.conversation.channels))
+    if (session.cut_by && session.result != RESULT_OUT_OF_MEMORY && !channels_delivered(&session.conversation.channels))
         session.result = W_EXITCODE(0, session.cut_by);
     service_end(service, session.result);
 }

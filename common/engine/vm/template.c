@@ -173,12 +173,17 @@ static int store(int folder, const char *key, const struct parts *parts, int mem
 static int open_own_folder(char **path, struct error *error)
 {
     AUTO_FREE char *cache = cache_path();
-    AUTO_FREE char *spelled = cache ? path_join(cache, "vm") : NULL;
     struct stat status;
 
     if (!cache)
         return fail(error, "there is no cache folder: set HOME or SBX_CACHE_DIR");
-    if (access(spelled, F_OK) < 0 && cache_make(cache) == 0 && mkdir(spelled, 0700) == 0)
+    if (stat(cache, &status) < 0 && (cache_make(cache) < 0 || stat(cache, &status) < 0))
+        return fail_errno(error, "cannot make '%s'", cache);
+    /* Under sudo the cache may be another user's, who must keep the usual name. */
+    AUTO_FREE char *spelled = status.st_uid == geteuid() ? path_join(cache, "vm")
+                                                         : xasprintf("%s/vm-%u", cache, geteuid());
+
+    if (mkdir(spelled, 0700) == 0)
         chmod(spelled, 0700);
     *path = realpath(spelled, NULL);
     AUTO_CLOSE int folder = *path ? open(*path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;

@@ -97,15 +97,10 @@ static int use_template(struct enclosure *enclosure, struct error *error)
     plan.verdict = shared;
     if (template_get(template, &plan.parts, error) < 0)
         return -1;
-    if (template->use == TEMPLATE_NONE && enclosure->policy.verbose)
-        strings_push(&enclosure->warnings,
-                     xasprintf("booting without a template: %s", error->text));
     if (template->use != TEMPLATE_NONE)
-        view_put(&enclosure->view, (struct node){.kind = NODE_BIND,
-                                                 .origin = FROM_CONFIG,
-                                                 .path = (char *)JAIL_TEMPLATE,
-                                                 .source = template->path,
-                                                 .type = S_IFREG});
+        return parts_show_file(&enclosure->view, JAIL_TEMPLATE, template->path, error);
+    if (enclosure->policy.verbose)
+        strings_push(&enclosure->warnings, xasprintf("booting without a template: %s", error->text));
     return 0;
 }
 

@@ -36,7 +36,7 @@ static const struct {
     [FRAME_STOPPED] = {NUMBER, NUMBER},
     [FRAME_CONNECT] = {sizeof(sa_family_t) + 1, sizeof(sa_family_t) + PATH_MAX},
     [FRAME_OFFSET] = {sizeof(int64_t), sizeof(int64_t)},
-    [FRAME_EXIT] = {NUMBER, NUMBER},
+    [FRAME_EXIT] = {sizeof(struct end), sizeof(struct end)},
     [FRAME_DATA] = {1, FRAME_MAX},
     [FRAME_ACK] = {NUMBER, NUMBER},
 };

@@ -38,7 +38,7 @@ enum frame_type {
     FRAME_STOPPED, /* int32_t: the signal, or 0 when the program goes on again */
     FRAME_CONNECT, /* a loopback address, or AF_UNIX as sa_family_t and then an absolute path */
     FRAME_OFFSET,  /* int64_t: how far the program read an input file */
-    FRAME_EXIT,    /* int32_t: the wait status. No other process is left; output may follow */
+    FRAME_EXIT,    /* struct end. No other process is left; output may follow */
 
     /* Either way: see channel.h. */
     FRAME_DATA,
@@ -112,4 +112,9 @@ struct start {
     bool has_terminal, foreground;
     struct termios modes;
     struct winsize size;
+};
+
+struct end {
+    int32_t wait_status;
+    int32_t orders_obeyed; /* the others came too late */
 };
