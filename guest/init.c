@@ -47,6 +47,9 @@ static void start(struct guest *guest)
 static void take_description(struct guest *guest, const struct frame *frame)
 {
     switch (frame->type) {
+    case FRAME_WAKE:
+        link_send_number(&guest->link, FRAME_READY, 0, PROTOCOL_VERSION);
+        break;
     case FRAME_PATH:
         guest->launch.path = xstrdup(frame->data);
         break;

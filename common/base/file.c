@@ -8,7 +8,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -153,26 +152,6 @@ char *read_link(int folder, const char *path)
     ssize_t length = readlinkat(folder, path, target, sizeof(target));
 
     return length < 0 ? NULL : xstrndup(target, (size_t)length);
-}
-
-int send_with_fds(int socket, const void *bytes, size_t length, const int *fds, size_t count)
-{
-    struct iovec data = {(void *)bytes, length};
-    struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
-    union {
-        struct cmsghdr header;
-        char space[CMSG_SPACE(MOST_SENT_FDS * sizeof(int))];
-    } control = {.space = {0}};
-
-    if (count) {
-        control.header.cmsg_len = CMSG_LEN(count * sizeof(int));
-        control.header.cmsg_level = SOL_SOCKET;
-        control.header.cmsg_type = SCM_RIGHTS;
-        memcpy(control.space + CMSG_LEN(0), fds, count * sizeof(int));
-        message.msg_control = &control;
-        message.msg_controllen = CMSG_SPACE(count * sizeof(int));
-    }
-    return sendmsg(socket, &message, MSG_NOSIGNAL) < 0 ? -1 : 0;
 }
 
 char *descriptor_name(int fd)

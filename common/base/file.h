@@ -40,11 +40,6 @@ int write_file(int folder, const char *path, const char *format, ...) PRINTF(3, 
 /* The target of a symbolic link. */
 char *read_link(int folder, const char *path);
 
-enum { MOST_SENT_FDS = 4 };
-
-/* Sends a short message on a Unix socket in one call, with `count` descriptors. */
-int send_with_fds(int socket, const void *bytes, size_t length, const int *fds, size_t count);
-
 /* The name by which the caller could open and read the descriptor's file now, or NULL. */
 char *descriptor_name(int fd);
 

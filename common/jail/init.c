@@ -174,7 +174,8 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
     /* With the program's ids, and all capabilities in the user namespace. */
     if (setsid() < 0)
         return fail_errno(error, "cannot start a session");
-    init->service.group = program_group(plan->terminal.wanted, plan->policy->pids.value);
+    if (!plan->launch.serve)
+        init->service.group = program_group(plan->terminal.wanted, plan->policy->pids.value);
     init->service.proc = proc_open(error);
     if (init->service.proc < 0 || labels_request(plan->policy, init->service.proc, error) < 0 ||
         limit_tasks(init, error) < 0 || enter_view_and_network(init, error) < 0 ||

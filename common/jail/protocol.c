@@ -4,8 +4,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "base/file.h"
-
 union control {
     struct cmsghdr header;
     char space[CMSG_SPACE(PACKET_FD_COUNT * sizeof(int))];
@@ -13,7 +11,19 @@ union control {
 
 int packet_send(int socket, const struct packet *packet, const int *fds, size_t count)
 {
-    return send_with_fds(socket, packet, sizeof(*packet), fds, count);
+    struct iovec data = {(void *)packet, sizeof(*packet)};
+    struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1};
+    union control control = {.space = {0}};
+
+    if (count) {
+        control.header.cmsg_len = CMSG_LEN(count * sizeof(int));
+        control.header.cmsg_level = SOL_SOCKET;
+        control.header.cmsg_type = SCM_RIGHTS;
+        memcpy(control.space + CMSG_LEN(0), fds, count * sizeof(int));
+        message.msg_control = &control;
+        message.msg_controllen = CMSG_SPACE(count * sizeof(int));
+    }
+    return sendmsg(socket, &message, MSG_NOSIGNAL) < 0 ? -1 : 0;
 }
 
 bool packet_receive(int socket, struct packet *packet, int fds[PACKET_FD_COUNT])

@@ -12,6 +12,7 @@ EXTRA_DIST += \
 	%D%/host/qemu.sh \
 	%D%/host/shares.sh \
 	%D%/kernel.bats \
+	%D%/kvm.bats \
 	%D%/packages \
 	%D%/run \
 	%D%/selinux.bats \

@@ -57,7 +57,6 @@ static pid_t spawn(const struct instance *instance, const int *fds, struct error
         .inherited = &inherited,
         .filter = instance->mode == START_COLD ? NULL : instance->parts->monitor->memory_filter,
         .terminal = -1,
-        .group = instance->service->group,
         .prepare = place_descriptors,
         .context = fds,
     };
@@ -85,13 +84,12 @@ int instance_start(struct instance *instance, const struct parts *parts,
     if (connect_to(&instance->messages.fd, &messages) < 0 ||
         connect_to(&instance->link.fd, &port) < 0 ||
         connect_to(&instance->console.fd, &console) < 0 ||
-        (mode != START_COLD && connect_to(&instance->control, &control) < 0) ||
-        (mode == START_RESTORED && parts->monitor->restore(instance->control, state) < 0))
+        (mode == START_TO_SAVE && connect_to(&instance->control, &control) < 0))
         return fail_errno(error, "cannot make sockets for %s", parts->monitor->name);
     const int fds[MONITOR_FD_COUNT] = {
         [MONITOR_FD_MEMORY] = memory,   [STDOUT_FILENO] = messages,
         [STDERR_FILENO] = messages,     [MONITOR_FD_PORT] = port,
-        [MONITOR_FD_CONSOLE] = console, [MONITOR_FD_CONTROL] = control,
+        [MONITOR_FD_CONSOLE] = console, [MONITOR_FD_CONTROL] = control, [MONITOR_FD_STATE] = state,
     };
 
     instance->pid = spawn(instance, fds, error);
@@ -221,14 +219,14 @@ static int hear_control(struct instance *instance, struct error *error)
 
     if (got == 0 || (got < 0 && errno != EAGAIN))
         close_fd(&instance->control);
-    if (got <= 0 || instance->moved)
+    if (got <= 0 || instance->saved)
         return 0;
     heard->end += (size_t)got;
     if (queue_length(heard) > LONGEST_ANSWER)
         return fail(error, "%s's answer is too long", instance->parts->monitor->name);
-    int result = instance->parts->monitor->hear(heard, instance->mode, error);
+    int result = instance->parts->monitor->hear(heard, error);
 
-    instance->moved = result > 0;
+    instance->saved = result > 0;
     return result < 0 ? -1 : 0;
 }
 

@@ -26,13 +26,13 @@ struct instance {
 
     int control;
     struct queue heard;
-    bool moved; /* the restore or the save is done */
+    bool saved;
 
     usec_t deadline; /* for the guest to answer by. The owner sets it to NEVER when it has */
     usec_t cpu;      /* what the monitor had used at the last deadline */
 };
 
-/* `memory` is for MONITOR_FD_MEMORY and `state` for a restore. Either is -1 if not needed. */
+/* `memory` and `state` are for MONITOR_FD_MEMORY and MONITOR_FD_STATE, or -1 for START_COLD. */
 int instance_start(struct instance *instance, const struct parts *parts,
                    const struct service *service, enum start_mode mode, int memory, int state,
                    struct error *error);

@@ -18,7 +18,8 @@ enum {
     MONITOR_FD_MEMORY = 0,
     MONITOR_FD_PORT = 3, /* a socket for the virtio serial port */
     MONITOR_FD_CONSOLE,  /* one for the kernel's console */
-    MONITOR_FD_CONTROL,  /* one for `restore`, `save` and `hear` */
+    MONITOR_FD_CONTROL,  /* one for `save` and `hear` */
+    MONITOR_FD_STATE, /* a file for all of a saved machine but its memory, from its offset on */
     MONITOR_FD_COUNT,
 };
 
@@ -42,14 +43,11 @@ struct monitor {
     /* A filter that it needs in order to take MONITOR_FD_MEMORY, or NULL. */
     const struct sock_fprog *memory_filter;
 
-    /* These start the work, and `hear` tells when it is done. `state` is a file for all of the
-     * machine but its memory, from its current offset on. */
-    int (*restore)(int control, int state);
-    int (*save)(int control, int state);
+    /* Asks for the machine to be stopped for good, and its state saved. */
+    int (*save)(int control);
 
-    /* Takes what has come from the control socket. Returns 1 once a restored machine runs or a
-     * saved one is whole, and else 0 or -1. */
-    int (*hear)(struct queue *heard, enum start_mode mode, struct error *error);
+    /* Takes what has come from the control socket. Returns 1 once that is done, else 0 or -1. */
+    int (*hear)(struct queue *heard, struct error *error);
 };
 
 extern const struct monitor qemu_monitor;

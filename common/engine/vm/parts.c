@@ -11,12 +11,6 @@
 #include "engine/vm/accel.h"
 #include "state/cache.h"
 
-/* A panic resets the machine at once, which ends the monitor. The rest spares tests and
- * probes that have no point in a VM. */
-#define KERNEL_OPTIONS                                                                             \
-    "console=ttyS0 quiet panic=-1 reboot=t oops=panic no_timer_check tsc=reliable "                \
-    "swiotlb=noforce nosmt i8042.noaux i8042.nokbd cryptomgr.notests"
-
 /* Beside the tool in a build folder, or else where it was installed. */
 static char *find_guest_file(const char *name)
 {
@@ -181,13 +175,19 @@ int parts_show_drives(const struct drives *drives, struct view *view, struct err
     return 0;
 }
 
+static char *kernel_options(const struct machine *machine, enum start_mode mode)
+{
+    if (machine->accel == ACCEL_KVM || mode == START_RESTORED)
+        return xstrdup(KERNEL_OPTIONS);
+    /* An emulated guest cannot time its counter well, and may hang trying. The local timer takes
+     * a quarter of a second to calibrate, which only a template or a second CPU repays. */
+    return xasprintf(KERNEL_OPTIONS " tsc_early_khz=%ju%s", (uintmax_t)counter_rate(),
+                     mode == START_COLD && machine->cpus == 1 ? " noapictimer" : "");
+}
+
 struct strings parts_command(const struct parts *parts, enum start_mode mode)
 {
-    /* An emulated guest cannot time its counter well, and takes long to try. */
-    bool timed = parts->machine.accel == ACCEL_TCG && mode != START_RESTORED;
-    AUTO_FREE char *options =
-        timed ? xasprintf(KERNEL_OPTIONS " tsc_early_khz=%ju", (uintmax_t)counter_rate()) : NULL;
+    AUTO_FREE char *options = kernel_options(&parts->machine, mode);
 
-    return parts->monitor->command(&parts->installation, &parts->machine, mode,
-                                   options ?: KERNEL_OPTIONS);
+    return parts->monitor->command(&parts->installation, &parts->machine, mode, options);
 }

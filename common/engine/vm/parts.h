@@ -7,6 +7,13 @@
 #include "jail/identity.h"
 #include "view/view.h"
 
+/* A panic resets the machine at once, which ends the monitor. The rest spares probes, patching
+ * and large tables that have no point here. */
+#define KERNEL_OPTIONS \
+    "console=ttyS0 quiet panic=-1 reboot=t oops=panic no_timer_check tsc=reliable noreplace-smp " \
+    "swiotlb=noforce i8042.noaux i8042.nokbd cryptomgr.notests random.trust_cpu=on " \
+    "dhash_entries=65536 ihash_entries=32768 thash_entries=2048 uhash_entries=256"
+
 struct parts {
     const struct monitor *monitor;
     struct installation installation;

@@ -23,9 +23,7 @@ static int hear_guest(struct instance *instance, struct error *error)
         return 0;
     if (found < 0 || frame.type != FRAME_READY || frame_number(&frame) != PROTOCOL_VERSION)
         return fail(error, "the guest speaks another protocol");
-    int state = instance->service->plan->launch.lent[LENT_STATE];
-
-    return instance->parts->monitor->save(instance->control, state) < 0
+    return instance->parts->monitor->save(instance->control) < 0
                ? fail_errno(error, "cannot ask for the machine to be saved")
                : 0;
 }
@@ -51,9 +49,9 @@ static void serve(struct service *service)
     static struct instance instance;
     struct error error;
     int result = instance_start(&instance, launch->context, service, START_TO_SAVE,
-                                launch->lent[LENT_MEMORY], -1, &error);
+                                launch->lent[LENT_MEMORY], launch->lent[LENT_STATE], &error);
 
-    while (result == 0 && !instance.moved)
+    while (result == 0 && !instance.saved)
         result = step(&instance, &error);
     if (result < 0)
         service_fail(service, &error, false);

@@ -47,8 +47,12 @@ static int start_machine(struct session *session, bool restore, struct error *er
     if (restore && (!template_matches(&plan->template, memory) ||
                     lseek(state, (off_t)plan->parts.machine.memory, SEEK_SET) < 0))
         return fail(error, "the template has changed");
-    return instance_start(&session->instance, &plan->parts, session->service,
-                          session->instance.mode, memory, state, error);
+    if (instance_start(&session->instance, &plan->parts, session->service, session->instance.mode,
+                       memory, state, error) < 0)
+        return -1;
+    if (restore)
+        link_send(&session->instance.link, FRAME_WAKE, 0, NULL, 0);
+    return 0;
 }
 
 static int brief(struct session *session, struct error *error)
@@ -229,8 +233,6 @@ static int step(struct session *session, struct error *error)
     if ((events[EVENT_LINK].revents & ~POLLOUT) && hear_guest(session, error) < 0)
         return -1;
     if (instance->pid && instance_step(instance, events, error) < 0 && recover(session, error) < 0)
-        return -1;
-    if (instance->moved && conversation->phase == PHASE_BOOTING && brief(session, error) < 0)
         return -1;
     link_flush(&instance->link);
     return 0;

@@ -171,15 +171,19 @@ static struct strings command(const struct installation *installation,
     add_processor(&line, machine);
     add_memory(&line, machine, mode);
     add_devices(&line, machine, mode);
+    if (mode == START_RESTORED) {
+        /* The state has no section that names the machine: see qmp.c. */
+        add(&line, "-global", "migration.send-configuration=off");
+        add(&line, "-incoming", "fd:%d", MONITOR_FD_STATE);
+        return line;
+    }
     add(&line, "-kernel", JAIL_KERNEL);
     add(&line, "-initrd", JAIL_INITRAMFS);
     add(&line, "-append", "%s", kernel_options);
-    if (mode == START_COLD)
-        return line;
-    add(&line, "-chardev", "socket,id=control,fd=%d", MONITOR_FD_CONTROL);
-    add(&line, "-mon", "chardev=control,mode=control");
-    if (mode == START_RESTORED)
-        add(&line, "-incoming", "defer");
+    if (mode == START_TO_SAVE) {
+        add(&line, "-chardev", "socket,id=control,fd=%d", MONITOR_FD_CONTROL);
+        add(&line, "-mon", "chardev=control,mode=control");
+    }
     return line;
 }
 
@@ -188,7 +192,6 @@ const struct monitor qemu_monitor = {
     .find = find,
     .command = command,
     .memory_filter = &lending_filter,
-    .restore = qmp_restore,
     .save = qmp_save,
     .hear = qmp_hear,
 };

@@ -3,32 +3,18 @@
 #include "base/file.h"
 #include "base/json-read.h"
 
-/* With x-ignore-shared, memory that is mapped from a shared file stays out of the state. */
-#define OPENING                                                                                    \
-    "{\"execute\":\"qmp_capabilities\"}"                                                           \
-    "{\"execute\":\"migrate-set-capabilities\",\"arguments\":{\"capabilities\":["                  \
-    "{\"capability\":\"x-ignore-shared\",\"state\":true},"                                         \
-    "{\"capability\":\"events\",\"state\":true}]}}"
-
-/* QEMU carries out the commands in order, so none waits for the answer to another. */
-static int migrate(int control, int state, const char *command)
+/* Despite its name the command needs no Xen: it saves all but the memory. A migration that skips
+ * shared memory would do too, but loading one takes commands, which QEMU reads a byte at a time,
+ * and the kernel's file. This state loads from the command line alone. */
+int qmp_save(int control)
 {
     AUTO_FREE char *text =
-        xasprintf(OPENING "{\"execute\":\"getfd\",\"arguments\":{\"fdname\":\"state\"}}"
-                          "{\"execute\":\"%s\",\"arguments\":{\"uri\":\"fd:state\"}}",
-                  command);
+        xasprintf("{\"execute\":\"qmp_capabilities\"}{\"execute\":\"stop\"}"
+                  "{\"execute\":\"xen-save-devices-state\",\"id\":\"save\","
+                  "\"arguments\":{\"filename\":\"/proc/self/fd/%d\"}}",
+                  MONITOR_FD_STATE);
 
-    return send_with_fds(control, text, strlen(text), &state, 1);
-}
-
-int qmp_restore(int control, int state)
-{
-    return migrate(control, state, "migrate-incoming");
-}
-
-int qmp_save(int control, int state)
-{
-    return migrate(control, state, "migrate");
+    return write_all(control, text, strlen(text));
 }
 
 static const char *text_of(const struct json *object, const char *key)
@@ -38,26 +24,20 @@ static const char *text_of(const struct json *object, const char *key)
     return member && member->type == JSON_STRING ? member->text : "";
 }
 
-static int take_message(const char *line, size_t length, enum start_mode mode, struct error *error)
+static int take_message(const char *line, size_t length, struct error *error)
 {
     AUTO(json_free) struct json *message = json_parse(line, length, error);
 
     if (!message)
         return error_context(error, "QEMU's answer is not JSON");
     const struct json *refusal = json_member(message, "error");
-    const char *event = text_of(message, "event");
-    const char *status =
-        streq(event, "MIGRATION") ? text_of(json_member(message, "data"), "status") : "";
 
     if (refusal)
-        return fail(error, "QEMU: %s", text_of(refusal, "desc"));
-    if (streq(status, "failed"))
-        return fail(error, "QEMU could not %s the machine",
-                    mode == START_TO_SAVE ? "save" : "load");
-    return mode == START_TO_SAVE ? streq(status, "completed") : streq(event, "RESUME");
+        return fail(error, "QEMU cannot save the machine: %s", text_of(refusal, "desc"));
+    return streq(text_of(message, "id"), "save");
 }
 
-int qmp_hear(struct queue *heard, enum start_mode mode, struct error *error)
+int qmp_hear(struct queue *heard, struct error *error)
 {
     int result = 0;
 
@@ -67,7 +47,7 @@ int qmp_hear(struct queue *heard, enum start_mode mode, struct error *error)
 
         if (!end)
             break;
-        result = take_message(line, (size_t)(end - line), mode, error);
+        result = take_message(line, (size_t)(end - line), error);
         queue_drop(heard, (size_t)(end + 1 - line));
     }
     return result;

@@ -1,6 +1,6 @@
 /* What the host and the guest's init say to each other, over one virtio serial port.
  *
- *   guest   READY, once it has booted. A template is saved here, so a restored guest is silent.
+ *   guest   READY, once it has booted. A template is saved here; restored, it answers WAKE so.
  *   host    the frames that describe the run, ending with START
  *   guest   STARTED, or FAILED
  *   both    the channels' frames; orders from the host; news from the guest, up to EXIT
@@ -19,6 +19,7 @@ enum { PROTOCOL_VERSION = 1 };
 
 enum frame_type {
     /* To the guest. A text ends in NUL. */
+    FRAME_WAKE, /* nothing */
     FRAME_PATH,      /* text: the program */
     FRAME_ARGUMENT,  /* text */
     FRAME_VARIABLE,  /* text */

@@ -1,0 +1,317 @@
+#!/usr/bin/env bats
+# What only sbx-vm does. Every guest here is emulated: KVM is tested in lab/kvm.bats.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+
+load vm
+
+@test "the guest has a kernel of its own, and the report names the tier and the acceleration" {
+    run -0 reported uname -r
+    contains "$output" -sbx
+    same "$(report '[.tier, .accel]')" '["vm","tcg"]'
+}
+
+@test "without hardware virtualisation, auto emulates and says so in one line, and kvm refuses" {
+    ! grep -qwE 'vmx|svm' /proc/cpuinfo || skip "this CPU has hardware virtualisation"
+    run -0 --separate-stderr bounded sbx-vm --report "$REPORT" echo ran
+    same "$output ${#stderr_lines[@]} $(report .accel)" "ran 1 tcg"
+    for part in 'weaker wall' 'no hardware virtualisation' 'nested virtualisation'; do
+        contains "$stderr" "$part"
+    done
+    run -125 bounded sbx-vm --accel kvm --report "$REPORT" echo the-program-ran
+    same "${#lines[@]} $(report .accel)" "1 null"
+    contains "$output" 'cannot use KVM'
+}
+
+@test "--memory and --cpus size the guest, without a cgroup" {
+    run -0 reported -m 256M --cpus 1.5 sh -c 'nproc; sed -n "s/^MemTotal: *\(.*\) kB/\1/p" /proc/meminfo'
+    same "${lines[0]}" 2
+    ((lines[1] > 220 * 1024 && lines[1] <= 256 * 1024))
+    same "$(report '[.enforced.memory, .enforced.cpus]')" '[268435456,2]'
+    same "$(sandbox nproc)" 1
+    same "$(sandbox -m 32M echo small)" small
+    same "$(sandbox -m 5G sh -c 'free -g | grep -c "^Mem: *4 "')" 1
+}
+
+@test "a size that no guest can have is refused" {
+    refused --memory -m 8M
+    refused --memory -m 100T
+    refused --cpus --cpus 65
+}
+
+@test "output from before the guest ran out of memory arrives" {
+    run -137 --separate-stderr reported -m 64M sh -c 'seq 3; head -c 300M /dev/zero >/tmp/file'
+    same "$output $(report .verdict)" $'1\n2\n3 memory'
+    contains "$stderr" 'out of memory (--memory 64M)'
+}
+
+@test "an option or a grant that cannot cross to a guest is refused" {
+    mkfifo fifo
+    refused --apparmor --apparmor some-profile
+    refused --selinux --selinux some_t
+    refused FIFO --rw fifo
+    refused device --rw /dev/null:/null
+    refused "'/dev'" --ro .:/dev
+}
+
+@test "--seccomp filters the program in the guest" {
+    echo '{"defaultAction": "SCMP_ACT_ALLOW", "syscalls":
+        [{"names": ["mkdir", "mkdirat"], "action": "SCMP_ACT_ERRNO"}]}' >"$OUTSIDE/profile"
+    run -1 sandbox --seccomp "$OUTSIDE/profile" mkdir /tmp/new
+    contains "$output" 'not permitted'
+    sandbox mkdir /tmp/new
+}
+
+@test "--root can mount and make namespaces, and an ordinary program cannot mount" {
+    run -0 sandbox --root sh -ec 'mount -t tmpfs none /run; touch /run/file
+        unshare --mount --pid --net --fork --mount-proc sh -c "echo \$\$"; hostname other; hostname'
+    same "${lines[*]}" "1 other"
+    run ! sandbox mount -t tmpfs none /run
+}
+
+@test "root in the guest cannot write to a read-only grant, even with mounts of its own" {
+    mkdir kept open
+    run -0 sandbox --root --ro kept --rw open sh -c '
+        for folder in kept open /usr; do mount -o remount,rw,bind $folder; mount -o remount,rw $folder
+            touch $folder/planted; done 2>/dev/null; :'
+    [[ -e open/planted && ! -e kept/planted && ! -e /usr/planted ]]
+}
+
+@test "the host's changes to a grant are seen, and the guest's reach the host at once" {
+    echo old >file
+    start -w sh -c 'cat file; echo ready; until [ -e go ]; do sleep 0.05; done; cat file
+        exec 5>out; echo written >&5; until [ ! -e go ]; do sleep 0.05; done'
+    echo newer >other
+    mv other file
+    touch go
+    wait_until grep -qs written out
+    rm go
+    finish 0
+    same "$output" $'old\nready\nnewer'
+}
+
+@test "a shared folder of mode 0700 can be written, and the caller owns the file" {
+    chmod 700 .
+    sandbox -w touch file
+    same "$(stat -c %u:%g file)" "$(id -u):$(id -g)"
+}
+
+@test "locks, shared mappings and deleted files work in a shared folder" {
+    run -0 sandbox -w python3 -c 'import os, sqlite3, tempfile
+with tempfile.TemporaryFile(dir=".") as file:
+    file.write(b"abc"); file.flush(); print(os.fstat(file.fileno()).st_size)
+base = sqlite3.connect("base")
+base.executescript("pragma journal_mode=wal; create table t(a); insert into t values (7)")'
+    same "$output" 3
+    same "$(python3 -c 'import sqlite3; print(*sqlite3.connect("base").execute("select a from t"))')" '(7,)'
+}
+
+@test "git makes, packs and clones a repository" {
+    need git
+    sandbox -w sh -ec 'git init -q a; cd a; seq 1000 >file; git add file
+        git -c user.name=a -c user.email=a@example.org commit -qm first; git gc -q; git clone -q . ../b'
+    git -C b fsck
+    same "$(wc -l <b/file)" 1000
+}
+
+@test "a drive is a block device, in the order given, and :ro holds against root" {
+    truncate -s 1M "$OUTSIDE/first"
+    truncate -s 2M "$OUTSIDE/a:b"
+    drives=(--drive "$OUTSIDE/first" --drive "$OUTSIDE/a\:b:ro")
+    run -0 sandbox "${drives[@]}" sh -ec 'wc -c </dev/vda; wc -c </dev/vdb; printf abc >/dev/vda'
+    same "${lines[*]} $(head -c 3 "$OUTSIDE/first")" "1048576 2097152 abc"
+    run ! sandbox --root "${drives[@]}" sh -c 'blockdev --setrw /dev/vdb
+        printf abc | dd of=/dev/vdb conv=fsync'
+    cmp -n 3 "$OUTSIDE/a:b" /dev/zero
+    # The same template, with other drives.
+    run -0 reported --drive "$OUTSIDE/a\:b" --drive "$OUTSIDE/first:ro" sh -c 'wc -c </dev/vda; head -c 3 /dev/vdb'
+    same "${lines[*]} $(report .template)" "2097152 abc reused"
+}
+
+@test "a file system that root leaves mounted is whole and clean afterwards" {
+    need mkfs.ext4 e2fsck debugfs
+    mkfs.ext4 -q "$OUTSIDE/disk" 8M >/dev/null
+    sandbox --root --drive "$OUTSIDE/disk" sh -ec 'mount /dev/vda /run; echo text >/run/file'
+    lacks "$(dumpe2fs -h "$OUTSIDE/disk" 2>&1)" needs_recovery
+    e2fsck -fn "$OUTSIDE/disk"
+    same "$(debugfs -R 'cat file' "$OUTSIDE/disk" 2>/dev/null)" text
+}
+
+@test "a drive is raw whatever it holds, and has one writer" {
+    printf 'QFI\373\0\0\0\3' >"$OUTSIDE/disk"
+    truncate -s 1M "$OUTSIDE/disk"
+    start --drive "$OUTSIDE/disk" sh -c "head -c 3 /dev/vda; echo ready; sleep $LONG"
+    same "$(<"$LOG")" QFIready
+    refused "$OUTSIDE/disk" --drive "$OUTSIDE/disk"
+}
+
+@test "a drive that cannot be attached is named" {
+    refused no-such-file --drive no-such-file
+    refused 'neither a file nor a block device' --drive .
+    refused 'FILE:ro' --drive a:b
+    touch "$SBX_CACHE_DIR/disk"
+    refused cache --drive "$SBX_CACHE_DIR/disk"
+}
+
+@test "the machine's options go through a policy file" {
+    sbx-vm --accel tcg --cold --kernel k --drive 'a\:b:ro' --drive c --print-policy >policy.json
+    same "$(jq -c '[.accel, .cold, .kernel, .drive]' policy.json)" \
+        "[\"tcg\",true,\"$PWD/k\",[\"$PWD/a\\\\:b:ro\",\"$PWD/c\"]]"
+    sbx-vm --policy policy.json --print-policy | cmp - policy.json
+}
+
+@test "nothing of the user's is on the command line of the kernel or the monitor" {
+    mkdir "mark-$LONG"
+    cd "mark-$LONG"
+    truncate -s 1M disk
+    start --cold -w --drive disk -e "A=mark-$LONG" --name mark sh -c "cat /proc/cmdline; echo ready; sleep $LONG"
+    contains "$(<"$LOG")" console=
+    lacks "$(<"$LOG") $(tr '\0' ' ' <"/proc/$(monitor)/cmdline")" mark
+}
+
+@test "the monitor has a filter of its own, no privileges, no network and only the devices it needs" {
+    start sh -c "echo ready; sleep $LONG"
+    pid=$(monitor)
+    same "$(awk '/^(CapEff|CapBnd|NoNewPrivs):/ { print $2 + 0 }' "/proc/$pid/status" | xargs)" "0 0 1"
+    same "$(tail -n +3 "/proc/$pid/net/dev" | cut -d: -f1 | xargs)" lo
+    line=$(tr '\0' ' ' <"/proc/$pid/cmdline")
+    contains "$line" '-sandbox on'
+    lacks "$line" virtio-net
+    lacks "$line" virtio-blk
+    (($(awk '/^Seccomp_filters:/ { print $2 }' "/proc/$pid/status") >= 2))
+}
+
+@test "the monitor's jail shows the policy's files, and the template read-only" {
+    echo secret | tee hidden >"$OUTSIDE/file"
+    echo text >file
+    start --hide hidden sh -c "echo ready; sleep $LONG"
+    root=/proc/$(monitor)/root
+    [[ -d $root/ ]] || skip "cannot look into the monitor's jail"
+    same "$(cat "$root/guest$PWD"/{file,hidden})" text
+    [[ ! -e $root/guest$OUTSIDE && ! -e $root$OUTSIDE && ! -e $root$PWD && ! -e $root/etc/passwd ]]
+    run ! dd of="$root/vm/template" count=0 conv=notrunc
+    contains "$output" 'Read-only file system'
+}
+
+@test "sbx-ls shows the tier, and no monitor outlives its runner" {
+    start --name job sh -c "echo ready; sleep $LONG"
+    same "$(sbx-ls -n -o name,tier | xargs)" "job vm"
+    pid=$(monitor)
+    kill -KILL "$RUNNER_PID"
+    finish 137
+    wait_until not test -e "/proc/$pid/exe"
+}
+
+@test "a dead monitor gives 125 and the cause" {
+    start sh -c "echo ready; sleep $LONG"
+    kill -KILL "$(monitor)"
+    finish 125
+    contains "$output" 'QEMU was killed by SIGKILL'
+    same "$(report .verdict)" error
+    was_prompt
+}
+
+@test "a timeout and sbx-kill end a guest that no longer answers" {
+    start -t "$SOON" -k 0.1 sh -c "echo ready; sleep $LONG"
+    kill -STOP "$(monitor)"
+    finish 124
+    start --name job sh -c "echo ready; sleep $LONG"
+    kill -STOP "$(monitor)"
+    sbx-kill -k 0.1 job
+    finish 137
+    same "$(report .verdict)" killed
+}
+
+@test "a guest that root powers off gives 125 and the cause" {
+    run -125 sandbox --root python3 -c 'import ctypes, time
+ctypes.CDLL(None).reboot(0x4321fedc); time.sleep(30)'
+    contains "$output" "the guest's init failed"
+    was_prompt
+}
+
+@test "a missing QEMU or kernel is named, with the remedy" {
+    SBX_QEMU=/no/such/qemu refused /no/such/qemu
+    refused no-such-kernel --kernel no-such-kernel
+    mkdir -p "$OUTSIDE/guest"
+    cp "$SBX_BUILD/sbx-vm" "$OUTSIDE"
+    cp "$SBX_BUILD/guest/initramfs" "$OUTSIDE/guest"
+    run "$OUTSIDE/sbx-vm" --accel tcg true
+    ((status != 0)) || skip "an installed sbx has a kernel"
+    same "$status" 125
+    contains "$output" './setup --vm'
+    "$OUTSIDE/sbx-vm" --accel tcg --kernel "$SBX_BUILD/guest/kernel" true
+}
+
+@test "a junk kernel is a prompt error with the reason" {
+    seq 10000 >junk
+    : >empty
+    head -c 100000 "$SBX_BUILD/guest/kernel" >cut
+    for option in --cold --no-cwd; do
+        refused 'not a kernel' $option --kernel junk
+        refused 'not a kernel' $option --kernel empty
+        refused 'not a kernel' $option --kernel .
+        refused QEMU $option --kernel cut
+        refused QEMU $option --kernel /usr/bin/true
+    done
+    was_prompt
+}
+
+@test "a kernel that panics while it boots gives its reason" {
+    with_init 'int main(void) { return 3; }'
+    for option in --cold --no-cwd; do
+        run -125 bounded "$OUTSIDE/sbx-vm" --accel tcg $option true
+        contains "$output" 'panicked: Attempted to kill init'
+    done
+    was_prompt
+}
+
+@test "a boot that hangs, busy or idle, gives 125 and can be interrupted" {
+    for body in 'for (;;);' 'pause();'; do
+        with_init "int pause(void); int main(void) { $body }"
+        SBX_VM_BOOT_TIMEOUT=2 run -125 bounded "$OUTSIDE/sbx-vm" --accel tcg --cold true
+        contains "$output" hung
+    done
+    SBX_VM_BOOT_TIMEOUT=2 run -125 bounded "$OUTSIDE/sbx-vm" --accel tcg true
+    contains "$output" hung
+    export SBX_VM_BOOT_TIMEOUT=$LONG
+    run -124 bounded "$OUTSIDE/sbx-vm" --accel tcg --cold -t 0.5 true
+    run -124 timeout 0.5 "$OUTSIDE/sbx-vm" --accel tcg true
+    was_prompt
+}
+
+@test "--net host carries much data both ways over the host's loopback, and refuses a closed port" {
+    python3 -uc 'import socket, socketserver
+class Echo(socketserver.BaseRequestHandler):
+    def handle(self):
+        while data := self.request.recv(65536):
+            self.request.sendall(data)
+closed = socket.socket(); closed.bind(("127.0.0.1", 0))
+server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Echo)
+print(server.server_address[1], closed.getsockname()[1]); server.serve_forever()' >"$OUTSIDE/ports" 3>&- &
+    wait_until test -s "$OUTSIDE/ports"
+    read -r open closed <"$OUTSIDE/ports"
+    run -0 sandbox --net host python3 -c 'import asyncio, os, sys
+async def echo(host, size):
+    reader, writer = await asyncio.open_connection(host, int(sys.argv[1]))
+    data = os.urandom(size)
+    writer.write(data); writer.write_eof()
+    same = await reader.read() == data
+    writer.close()
+    return same
+async def main():
+    print(all(await asyncio.gather(*(echo("localhost", 1 << 20) for _ in range(4)))))
+    print(all([await echo("127.0.0.1", 10) for _ in range(300)]), await echo("10.0.2.2", 1 << 20))
+    try:
+        await asyncio.open_connection("127.0.0.1", int(sys.argv[2]))
+    except ConnectionRefusedError:
+        print("refused")
+asyncio.run(main())' "$open" "$closed"
+    same "${lines[*]}" "True True True refused"
+}
+
+@test "--net host points a name server on the host's loopback at the gateway's" {
+    need_mounts
+    printf 'nameserver 127.0.0.53\nnameserver 192.0.2.1\n' >"$OUTSIDE/resolv.conf"
+    run -0 with_mounts "mount --bind '$OUTSIDE/resolv.conf' /etc/resolv.conf" \
+        "${RUNNER[@]}" --net host cat /etc/resolv.conf
+    same "$output" $'nameserver 10.0.2.3\nnameserver 192.0.2.1'
+}
