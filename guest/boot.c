@@ -178,7 +178,8 @@ static int open_port(struct guest *guest, struct error *error)
             return 0;
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
     }
-    return fail_errno(error, "cannot open the virtio serial port");
+    fail_errno(error, "cannot open the virtio serial port");
+    return error_remedy(error, "the kernel must have built in what sbx-vm(1) lists");
 }
 
 int boot(struct guest *guest, struct error *error)

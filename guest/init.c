@@ -136,7 +136,8 @@ static void reap(struct guest *guest)
         program_tell_offsets(guest);
         /* The host must learn what was read of its input before it learns of the end. */
         channels_wind_up(&guest->channels);
-        link_send(&guest->link, FRAME_EXIT, 0, &(struct end){value, orders_obeyed}, sizeof(struct end));
+        link_send(&guest->link, FRAME_EXIT, 0, &(struct end){value, orders_obeyed},
+                  sizeof(struct end));
         phase = ENDED;
     }
 }
@@ -181,7 +182,8 @@ static int step(struct guest *guest, struct error *error)
 }
 
 /* The kernel takes the children of its first process for orphans, which job control does not
- * stop. So the work is done by PID 1 of a namespace, which also keeps kernel threads out of sight. */
+ * stop. So the work is done by PID 1 of a namespace, which also keeps kernel threads out of sight.
+ */
 static int leave_global_init(struct error *error)
 {
     pid_t child = unshare(CLONE_NEWPID) < 0 ? -1 : fork();

@@ -69,13 +69,11 @@ static int open_file(struct guest *guest, unsigned number)
 
 static int open_device(const struct guest_stream *stream)
 {
-    static const char *const by_minor[] = {[3] = "/dev/null",
-                                           [5] = "/dev/zero",
-                                           [7] = "/dev/full",
-                                           [8] = "/dev/random",
-                                           [9] = "/dev/urandom"};
+    static const char *const by_minor[] = {
+        [3] = "null", [5] = "zero", [7] = "full", [8] = "random", [9] = "urandom"};
+    AUTO_FREE char *path = xasprintf(OWN_DEVICES "/%s", by_minor[stream->value]);
 
-    return open(by_minor[stream->value], stream->flags | O_CLOEXEC);
+    return open(path, stream->flags | O_CLOEXEC);
 }
 
 static int open_stream(struct guest *guest, const struct child *child, unsigned number)

@@ -21,7 +21,7 @@ endif
 build_aux_describe_sbx_vm_SOURCES = cmd/sbx-vm.c $(describe_sources)
 
 man1_MANS = $(tools:%=%D%/%.1)
-man_templates = $(tools:%=%D%/%.1.in)
+man_templates = %D%/sbx-kill.1.in %D%/sbx-ls.1.in %D%/sbx-run.1.in %D%/sbx-vm.1.in
 
 $(man1_MANS): $(describers) $(man_templates)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \

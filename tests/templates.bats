@@ -38,8 +38,11 @@ uses() {
     uses reused --kernel "$OUTSIDE/kernel"
     echo changed >>"$OUTSIDE/kernel"
     uses made --kernel "$OUTSIDE/kernel"
-    cp "$(command -v qemu-system-x86_64)" "$OUTSIDE/qemu"
-    SBX_QEMU=$OUTSIDE/qemu uses made
+    need_mounts
+    cp /usr/bin/qemu-system-x86_64 "$OUTSIDE/qemu"
+    with_mounts "mount --bind '$OUTSIDE/qemu' /usr/bin/qemu-system-x86_64" \
+        "${RUNNER[@]}" --report "$REPORT" true
+    same "$(report .template)" made
     uses reused
 }
 

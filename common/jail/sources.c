@@ -127,8 +127,8 @@ static bool needs_owner(const struct node *node)
 
     if (S_ISLNK(node->type) || node->origin == FROM_TOOLCHAIN || node->origin == FROM_STREAM)
         return false;
-    return (node->origin != FROM_CWD && node->origin != FROM_ENGINE) || lstat(node->source, &status) < 0 ||
-           (status.st_mode & open_to_all) != open_to_all;
+    return (node->origin != FROM_CWD && node->origin != FROM_ENGINE) ||
+           lstat(node->source, &status) < 0 || (status.st_mode & open_to_all) != open_to_all;
 }
 
 /* The node whose owner the program is to be: the first writable one, if there is any. */

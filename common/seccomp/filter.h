@@ -27,7 +27,8 @@ extern const struct sock_fprog floor_filters[GUARD_COUNT];
 extern const struct sock_fprog guest_filter;
 #define UNWATCHED_CONNECT 0x73627863
 
-/* For a VM's monitor: an open for O_RDWR and nothing more returns 0 without opening anything. */
+/* For a VM's monitor: an open for O_RDWR and nothing more returns descriptor 0, which cannot
+ * be closed. */
 extern const struct sock_fprog lending_filter;
 
 /* A program may open with this code, which is no instruction: its `k` holds the

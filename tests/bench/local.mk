@@ -5,7 +5,8 @@ EXTRA_DIST += \
 	%D%/peers.sh \
 	%D%/rows.sh \
 	%D%/run \
-	%D%/table.sh
+	%D%/table.sh \
+	%D%/vm.sh
 
 # For some rows only: make bench BENCH='start pipe'
 .PHONY: bench

@@ -79,27 +79,33 @@ row_pipe() {
     compare_pipeline "$size MiB in and out" "$source | @ cat | $sink"
 }
 
-# The smaps_rollup files of each idle sandbox's own two processes: the runner and its init.
-own_memory_files() {
-    local runner pid
-    for runner in "${idle[@]}"; do
-        for pid in "$runner" $(pgrep -P "$runner"); do
-            echo "/proc/$pid/smaps_rollup"
-        done
+# family GENERATIONS PID...: those processes and their descendants, that many generations deep.
+family() {
+    local pid
+    for pid in "${@:2}"; do
+        echo "$pid"
+        # shellcheck disable=SC2046
+        (($1 == 0)) || family $(($1 - 1)) $(pgrep -P "$pid")
     done
 }
 
-row_memory() {
-    local count=$((100 / shrink)) files total
-    local work="own PSS, $count idle"
+# record_memory WORK GENERATIONS BUDGET: the mean PSS of each idle runner with its family.
+record_memory() {
+    local files total
     need pgrep
-    start_idle "$count"
-    mapfile -t files < <(own_memory_files)
+    mapfile -t files < <(family "$2" "${idle[@]}" | sed 's|.*|/proc/&/smaps_rollup|')
     if total=$(cat "${files[@]}" 2>/dev/null | awk '$1 == "Pss:" { n += $2 } END { print n }'); then
-        record "$work" bytes $((total * 1024 / count)) 'budget' $((1024 * 1024)) 1
+        record "$1" bytes $((total * 1024 / ${#idle[@]})) 'budget' "$3" 1
     else
-        record_skip "$work" 'only root can read it'
+        record_skip "$1" 'only root can read it'
     fi
+}
+
+# sbx's own processes are the runner and its init.
+row_memory() {
+    local count=$((100 / shrink))
+    start_idle "$count"
+    record_memory "own PSS, $count idle" 1 $((1024 * 1024))
     stop_idle
 }
 

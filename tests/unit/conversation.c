@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/strings.h"
 #include "engine/vm/conversation.h"
 #include "engine/vm/wire/address.h"
 #include "tap.h"

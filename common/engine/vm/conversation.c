@@ -97,7 +97,9 @@ static int take(struct conversation *conversation, const struct frame *frame)
         return is_stop(conversation->stopped_by) ? NEWS_STOPPED : -1;
     case FRAME_EXIT:
         memcpy(&conversation->end, frame->data, sizeof(conversation->end));
-        return is_end(conversation->end.wait_status) ? advance(conversation, PHASE_ENDED, NEWS_ENDED) : -1;
+        return is_end(conversation->end.wait_status)
+                   ? advance(conversation, PHASE_ENDED, NEWS_ENDED)
+                   : -1;
     case FRAME_CONNECT:
         return take_connect(&conversation->channels, frame) ? NEWS_NONE : -1;
     case FRAME_OFFSET:

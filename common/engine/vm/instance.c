@@ -89,7 +89,8 @@ int instance_start(struct instance *instance, const struct parts *parts,
     const int fds[MONITOR_FD_COUNT] = {
         [MONITOR_FD_MEMORY] = memory,   [STDOUT_FILENO] = messages,
         [STDERR_FILENO] = messages,     [MONITOR_FD_PORT] = port,
-        [MONITOR_FD_CONSOLE] = console, [MONITOR_FD_CONTROL] = control, [MONITOR_FD_STATE] = state,
+        [MONITOR_FD_CONSOLE] = console, [MONITOR_FD_CONTROL] = control,
+        [MONITOR_FD_STATE] = state,
     };
 
     instance->pid = spawn(instance, fds, error);

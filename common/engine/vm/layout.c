@@ -16,11 +16,6 @@ static bool is_built_in(const struct node *node)
             path_under(node->path, "/sys"));
 }
 
-static bool is_guests_own(const struct node *node)
-{
-    return node->kind == NODE_PRIVATE || node->origin == FROM_SANDBOX;
-}
-
 /* What the user works on may change during the run. The system and toolchains seldom do. */
 static bool is_live(const struct node *node)
 {
@@ -29,9 +24,9 @@ static bool is_live(const struct node *node)
             node->origin == FROM_PROTECTION || node->origin == FROM_STREAM);
 }
 
-static int check(const struct view *view, const struct node *node, struct error *error)
+static int check(const struct node *node, struct error *error)
 {
-    if (node->kind == NODE_PTS && view_parent(view, node)->kind == NODE_BIND)
+    if (streq(node->path, "/dev") && node->origin == FROM_GRANT)
         return fail(error, "cannot mount on '/dev': a VM has devices of its own");
     if (streq(node->path, "/proc") && node->kind != NODE_PROC)
         return fail(error, "cannot hide '/proc': the sandbox needs it");
@@ -50,7 +45,7 @@ int layout_export(const struct view *commands, struct view *jail, struct error *
         struct node node = commands->nodes[i];
         AUTO_FREE char *path = xasprintf(JAIL_EXPORT "%s", node.path);
 
-        if (check(commands, &commands->nodes[i], error) < 0)
+        if (check(&node, error) < 0)
             return -1;
         if (is_built_in(&node))
             continue;
@@ -149,7 +144,7 @@ static enum step_kind kind_of(const struct node *node, enum step_kind around)
         return node->writable ? STEP_WRITABLE : STEP_READ_ONLY;
     if (node->kind != NODE_BIND && in_export)
         return around;
-    return is_guests_own(node) ? STEP_FOLDER : STEP_CACHED;
+    return node->origin == FROM_SANDBOX ? STEP_FOLDER : STEP_CACHED;
 }
 
 void layout_send(const struct view *commands, struct link *link)

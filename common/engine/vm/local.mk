@@ -8,6 +8,8 @@ common_libsbx_a_SOURCES += \
 	%D%/conversation.h \
 	%D%/dial.c \
 	%D%/dial.h \
+	%D%/drives.c \
+	%D%/drives.h \
 	%D%/instance.c \
 	%D%/instance.h \
 	%D%/layout.c \

@@ -19,7 +19,7 @@ enum {
     MONITOR_FD_PORT = 3, /* a socket for the virtio serial port */
     MONITOR_FD_CONSOLE,  /* one for the kernel's console */
     MONITOR_FD_CONTROL,  /* one for `save` and `hear` */
-    MONITOR_FD_STATE, /* a file for all of a saved machine but its memory, from its offset on */
+    MONITOR_FD_STATE,    /* a file for all of a saved machine but its memory, from its offset on */
     MONITOR_FD_COUNT,
 };
 

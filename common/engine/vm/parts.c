@@ -9,7 +9,6 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "engine/vm/accel.h"
-#include "state/cache.h"
 
 /* Beside the tool in a build folder, or else where it was installed. */
 static char *find_guest_file(const char *name)
@@ -57,12 +56,12 @@ int parts_find(struct parts *parts, const char *kernel, struct error *error)
         return fail_errno(error, "cannot read the kernel '%s'", kernel);
     if (!parts->kernel)
         return fail(error, "cannot find the guest's kernel, " PKGLIBEXECDIR "/kernel; build it "
-                           "with ./setup --all, or name one with --kernel");
+                           "with ./setup --vm, or name one with --kernel");
     return check_kernel(parts->kernel, error);
 }
 
-static int show(struct view *view, const char *path, const char *source, enum node_origin origin,
-                bool writable)
+int parts_bind(struct view *view, const char *path, const char *source, enum node_origin origin,
+               bool writable)
 {
     struct node node = {.kind = NODE_BIND, .origin = origin, .writable = writable};
     struct stat status;
@@ -73,7 +72,7 @@ static int show(struct view *view, const char *path, const char *source, enum no
     node.source = (char *)source;
     node.type = status.st_mode & S_IFMT;
     /* Root then opens it with its own rights, which a folder of another user's may need. */
-    node.owned = origin != FROM_CONFIG;
+    node.owned = origin != FROM_CONFIG && origin != FROM_SANDBOX;
     node.uid = status.st_uid;
     node.gid = status.st_gid;
     view_put(view, node);
@@ -82,7 +81,7 @@ static int show(struct view *view, const char *path, const char *source, enum no
 
 int parts_show_file(struct view *view, const char *path, const char *source, struct error *error)
 {
-    return show(view, path, source, FROM_ENGINE, false) < 0
+    return parts_bind(view, path, source, FROM_ENGINE, false) < 0
                ? fail_errno(error, "cannot use '%s'", source)
                : 0;
 }
@@ -95,7 +94,7 @@ static void show_in_place(struct view *view, const char *path)
     if (host_resolve(path, &host) < 0)
         return;
     if (view_cover(view, host.path)->kind != NODE_BIND)
-        show(view, host.path, host.path, FROM_CONFIG, false);
+        parts_bind(view, host.path, host.path, FROM_CONFIG, false);
     view_mirror_links(view, &host);
 }
 
@@ -104,16 +103,17 @@ static int show_kvm(struct view *view, struct identity *identity, struct error *
 {
     struct stat status;
 
-    if (stat(KVM_DEVICE, &status) < 0 || show(view, KVM_DEVICE, KVM_DEVICE, FROM_SANDBOX, true) < 0)
+    if (stat(KVM_DEVICE, &status) < 0 ||
+        parts_bind(view, KVM_DEVICE, KVM_DEVICE, FROM_SANDBOX, true) < 0)
         return fail_errno(error, "cannot use " KVM_DEVICE);
     struct node node = *view_find(view, KVM_DEVICE);
 
-    if (status.st_mode & S_IWOTH) {
-        node.owned = false;
-    } else if (identity->spare_count && status.st_gid && (status.st_mode & S_IWGRP)) {
+    if (status.st_mode & S_IWOTH)
+        return 0;
+    if (identity->spare_count && status.st_gid && (status.st_mode & S_IWGRP))
         identity->device_group = status.st_gid;
-        node.owned = false;
-    }
+    else
+        node.owned = true;
     view_put(view, node);
     return 0;
 }
@@ -134,45 +134,12 @@ int parts_show(const struct parts *parts, struct view *view, struct identity *id
         show_in_place(view, installation->data.items[i]);
     show_in_place(view, installation->program);
     show_in_place(view, "/etc/ld.so.cache");
+    if (parts->machine.drive_count)
+        parts_bind(view, "/dev/null", "/dev/null", FROM_SANDBOX, true);
     if (parts_show_file(view, JAIL_KERNEL, parts->kernel, error) < 0 ||
         parts_show_file(view, JAIL_INITRAMFS, parts->initramfs, error) < 0)
         return -1;
     return parts->machine.accel == ACCEL_KVM ? show_kvm(view, identity, error) : 0;
-}
-
-static bool is_in_cache(const char *path)
-{
-    AUTO_FREE char *cache = cache_path();
-    AUTO_FREE char *real = cache ? realpath(cache, NULL) : NULL;
-
-    return real && path_under(path, real);
-}
-
-static int show_drive(const struct drive *drive, unsigned number, struct view *view,
-                      struct error *error)
-{
-    AUTO_FREE char *path = xasprintf(JAIL_DRIVE, number);
-    AUTO(place_free) struct place host = {0};
-
-    if (host_resolve(drive->path, &host) < 0 ||
-        access(host.path, drive->read_only ? R_OK : R_OK | W_OK) < 0)
-        return fail_errno(error, "cannot attach '%s'", drive->path);
-    if (!S_ISREG(host.type) && !S_ISBLK(host.type))
-        return fail(error, "cannot attach '%s': it is neither a file nor a block device",
-                    drive->path);
-    if (!drive->read_only && is_in_cache(host.path))
-        return fail(error, "cannot attach '%s': no sandbox may write to sbx's cache", drive->path);
-    return show(view, path, host.path, FROM_GRANT, !drive->read_only) < 0
-               ? fail_errno(error, "cannot attach '%s'", drive->path)
-               : 0;
-}
-
-int parts_show_drives(const struct drives *drives, struct view *view, struct error *error)
-{
-    for (unsigned i = 0; i < drives->count; i++)
-        if (show_drive(&drives->items[i], i, view, error) < 0)
-            return -1;
-    return 0;
 }
 
 static char *kernel_options(const struct machine *machine, enum start_mode mode)

@@ -3,15 +3,14 @@
 
 #include "base/clock.h"
 #include "engine/vm/monitor.h"
-#include "engine/vm/options.h"
 #include "jail/identity.h"
 #include "view/view.h"
 
 /* A panic resets the machine at once, which ends the monitor. The rest spares probes, patching
  * and large tables that have no point here. */
-#define KERNEL_OPTIONS \
-    "console=ttyS0 quiet panic=-1 reboot=t oops=panic no_timer_check tsc=reliable noreplace-smp " \
-    "swiotlb=noforce i8042.noaux i8042.nokbd cryptomgr.notests random.trust_cpu=on " \
+#define KERNEL_OPTIONS                                                                             \
+    "console=ttyS0 quiet panic=-1 reboot=t oops=panic no_timer_check tsc=reliable noreplace-smp "  \
+    "swiotlb=noforce i8042.noaux i8042.nokbd cryptomgr.notests random.trust_cpu=on "               \
     "dhash_entries=65536 ihash_entries=32768 thash_entries=2048 uhash_entries=256"
 
 struct parts {
@@ -32,7 +31,9 @@ int parts_show(const struct parts *parts, struct view *view, struct identity *id
 /* Adds a host file, whose path has no links, for reading. */
 int parts_show_file(struct view *view, const char *path, const char *source, struct error *error);
 
-int parts_show_drives(const struct drives *drives, struct view *view, struct error *error);
+/* The same for any purpose. Returns -1 with errno. */
+int parts_bind(struct view *view, const char *path, const char *source, enum node_origin origin,
+               bool writable);
 
 /* The monitor's command line. */
 struct strings parts_command(const struct parts *parts, enum start_mode mode);

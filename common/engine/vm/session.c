@@ -267,7 +267,8 @@ void session_serve(struct service *service)
         service_fail(service, &error, false);
     if (!service->started)
         service_start(service);
-    if (session.cut_by && session.result != RESULT_OUT_OF_MEMORY && !channels_delivered(&session.conversation.channels))
+    if (session.cut_by && session.result != RESULT_OUT_OF_MEMORY &&
+        !channels_delivered(&session.conversation.channels))
         session.result = W_EXITCODE(0, session.cut_by);
     service_end(service, session.result);
 }

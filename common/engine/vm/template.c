@@ -53,8 +53,9 @@ static void mix_file(unsigned __int128 *hash, const char *path)
 static char *make_key(const struct parts *parts)
 {
     /* The command line holds the whole shape. */
-    AUTO(strings_free) struct strings line =
- parts->monitor->command(&parts->installation, &parts->machine, START_TO_SAVE, KERNEL_OPTIONS);
+    AUTO(strings_free)
+    struct strings line = parts->monitor->command(&parts->installation, &parts->machine,
+                                                  START_TO_SAVE, KERNEL_OPTIONS);
     unsigned __int128 hash = (unsigned __int128)0x6c62272e07bb0142 << 64 | 0x62b821756295c58d;
     struct utsname host = {0};
 

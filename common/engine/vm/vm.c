@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "engine/command.h"
 #include "engine/vm/accel.h"
+#include "engine/vm/drives.h"
 #include "engine/vm/layout.h"
 #include "engine/vm/session.h"
 
@@ -76,7 +77,7 @@ static int plan_jail_view(const struct vm_policy *options, const struct view *vi
                           struct enclosure *enclosure, struct error *error)
 {
     if (parts_show(&plan.parts, &enclosure->view, enclosure->identity, error) < 0 ||
-        parts_show_drives(&options->drives, &enclosure->view, error) < 0 ||
+        drives_show(&options->drives, &enclosure->view, error) < 0 ||
         layout_export(view, &enclosure->view, error) < 0)
         return -1;
     if (options->policy.network == NETWORK_HOST)
@@ -100,7 +101,8 @@ static int use_template(struct enclosure *enclosure, struct error *error)
     if (template->use != TEMPLATE_NONE)
         return parts_show_file(&enclosure->view, JAIL_TEMPLATE, template->path, error);
     if (enclosure->policy.verbose)
-        strings_push(&enclosure->warnings, xasprintf("booting without a template: %s", error->text));
+        strings_push(&enclosure->warnings,
+                     xasprintf("booting without a template: %s", error->text));
     return 0;
 }
 

@@ -4,6 +4,7 @@
  *   options.c        --accel, --kernel, --drive, --cold
  *   accel.c          whether KVM can be used
  *   parts.c          the monitor, kernel and init, and the jail's view of them
+ *   drives.c         --drive
  *   layout.c         the command's view, as exported and as mounted
  *   template.c       the cache of saved machines, which saver.c boots
  *   session.c        the jail's init; it uses the next four

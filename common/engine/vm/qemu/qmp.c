@@ -8,11 +8,10 @@
  * and the kernel's file. This state loads from the command line alone. */
 int qmp_save(int control)
 {
-    AUTO_FREE char *text =
-        xasprintf("{\"execute\":\"qmp_capabilities\"}{\"execute\":\"stop\"}"
-                  "{\"execute\":\"xen-save-devices-state\",\"id\":\"save\","
-                  "\"arguments\":{\"filename\":\"/proc/self/fd/%d\"}}",
-                  MONITOR_FD_STATE);
+    AUTO_FREE char *text = xasprintf("{\"execute\":\"qmp_capabilities\"}{\"execute\":\"stop\"}"
+                                     "{\"execute\":\"xen-save-devices-state\",\"id\":\"save\","
+                                     "\"arguments\":{\"filename\":\"/proc/self/fd/%d\"}}",
+                                     MONITOR_FD_STATE);
 
     return write_all(control, text, strlen(text));
 }

@@ -19,7 +19,7 @@ enum { PROTOCOL_VERSION = 1 };
 
 enum frame_type {
     /* To the guest. A text ends in NUL. */
-    FRAME_WAKE, /* nothing */
+    FRAME_WAKE,      /* nothing */
     FRAME_PATH,      /* text: the program */
     FRAME_ARGUMENT,  /* text */
     FRAME_VARIABLE,  /* text */
