@@ -30,6 +30,7 @@ include common/jail/local.mk
 include common/engine/local.mk
 include common/supervise/local.mk
 include common/engine/vm/local.mk
+include common/engine/js/local.mk
 include guest/local.mk
 include cmd/local.mk
 include man/local.mk

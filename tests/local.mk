@@ -50,3 +50,4 @@ check-local:
 
 include tests/bench/local.mk
 include tests/lab/local.mk
+include tests/js/local.mk

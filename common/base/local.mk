@@ -20,6 +20,8 @@ common_libsbx_a_SOURCES += \
 	%D%/nearest.h \
 	%D%/path.c \
 	%D%/path.h \
+	%D%/processor.c \
+	%D%/processor.h \
 	%D%/signals.c \
 	%D%/signals.h \
 	%D%/strings.c \

@@ -11,8 +11,10 @@ enum verdict {
     VERDICT_KILLED,
     VERDICT_TIMEOUT,
     VERDICT_CPU_TIME,
+    VERDICT_FUEL,
     VERDICT_MEMORY,
     VERDICT_OUTPUT,
+    VERDICT_TRAP,
     VERDICT_ERROR,
 };
 
@@ -23,14 +25,14 @@ struct ending {
     int signal;    /* that ended it, or 0 */
 };
 
-/* The jail of an engine that keeps the command in a machine of its own, and applies the
+/* The jail of an engine that keeps the command in a machine or runtime of its own, and applies the
  * policy there. */
 struct enclosure {
     struct policy policy; /* for the jail; it starts as a copy. A limit may be not `given` */
     struct view view;     /* what the jail shows; it starts empty */
     struct identity *identity;
 
-    /* The limits that the engine holds the command to, or 0. */
+    /* The limits that the engine holds the command to, or 0 where that is the jail's job. */
     uint64_t memory, cpus, pids;
 
     struct strings warnings; /* for the supervisor to print, unless the engine fails */
@@ -53,8 +55,8 @@ struct engine {
     int (*enclose)(const struct policy *policy, const struct view *view, struct launch *launch,
                    struct enclosure *enclosure, struct error *error);
 
-    /* What the result from init says about the command. */
-    struct ending (*conclude)(int result);
+    /* What the result from init says about the command. VERDICT_ERROR comes with `error`. */
+    struct ending (*conclude)(int result, struct error *error);
 
     /* After the last process, however the run went. May be NULL. */
     void (*finish)(void);
@@ -63,5 +65,5 @@ struct engine {
     void (*describe)(struct json_writer *json);
 };
 
-/* The `conclude` for a result that is a wait status. */
+/* For a result that is a wait status. */
 struct ending ending_of_status(int wait_status);

@@ -122,13 +122,18 @@ static int close_others(const struct init *init)
 {
     const struct stdio *stdio = &init->service.stdio;
     const int *lent = init->plan->launch.lent;
-    int kept[6 + 2 * COUNT(stdio->reopened)] = {
-        init->service.socket, init->service.proc, stdio->master, stdio->terminal, lent[0], lent[1]};
+    int kept[4 + LENT_COUNT + 2 * COUNT(stdio->reopened)] = {init->service.socket,
+                                                             init->service.proc,
+                                                             stdio->master,
+                                                             stdio->terminal,
+                                                             lent[0],
+                                                             lent[1],
+                                                             lent[2]};
     unsigned first = STDERR_FILENO + 1;
 
     for (size_t i = 0; i < COUNT(stdio->reopened); i++) {
-        kept[6 + 2 * i] = stdio->reopened[i].original;
-        kept[7 + 2 * i] = stdio->reopened[i].copy;
+        kept[4 + LENT_COUNT + 2 * i] = stdio->reopened[i].original;
+        kept[5 + LENT_COUNT + 2 * i] = stdio->reopened[i].copy;
     }
     qsort(kept, COUNT(kept), sizeof(*kept), compare_fds);
     for (size_t i = 0; i < COUNT(kept); i++) {

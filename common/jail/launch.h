@@ -8,6 +8,8 @@
 
 struct service;
 
+enum { LENT_COUNT = 3 };
+
 struct launch {
     /* Without a slash in it, `path` is looked up on the PATH in `environment`. */
     char *path;
@@ -18,7 +20,9 @@ struct launch {
      * and exits when it returns. See service.h. */
     void (*serve)(struct service *service);
     void *context;
-    int lent[2]; /* descriptors above 2 that stay open for `serve`, or 0 */
+
+    /* Descriptors above 2, or 0, that stay open for `serve`. A program gets them as 3, 4 and 5. */
+    int lent[LENT_COUNT];
 };
 
 /* What the caller passed down and the supervisor had to change for itself. */

@@ -31,6 +31,10 @@ int program_enter(const char *folder, struct error *error);
  * or 127. */
 pid_t program_spawn(const struct spawn_request *request, struct error *error);
 
+/* For `prepare`: puts each of up to 16 `fds` that is above 2 at `first` plus its index, to be
+ * inherited. */
+int program_place_fds(const int *fds, size_t count, int first, struct error *error);
+
 /* program.c */
 
 /* Returns false if the order is not one for a running program. */

@@ -75,6 +75,11 @@ static bool reap(const struct service *service, pid_t program, int *status)
     return false;
 }
 
+static int pass_lent(const void *context, struct error *error)
+{
+    return program_place_fds(context, LENT_COUNT, STDERR_FILENO + 1, error);
+}
+
 void service_run_program(struct service *service)
 {
     const struct jail_plan *plan = service->plan;
@@ -85,6 +90,8 @@ void service_run_program(struct service *service)
         .terminal = service->stdio.terminal,
         .foreground = plan->terminal.foreground,
         .group = service->group,
+        .prepare = pass_lent,
+        .context = plan->launch.lent,
     };
     struct pollfd events[] = {{service->socket, POLLIN, 0}, {service->children, POLLIN, 0}};
     struct error error;

@@ -114,6 +114,19 @@ int program_enter(const char *folder, struct error *error)
     return -1;
 }
 
+int program_place_fds(const int *fds, size_t count, int first, struct error *error)
+{
+    int copies[16];
+
+    /* Out of the way first, since one may lie where another is to go. */
+    for (size_t i = 0; i < count; i++)
+        copies[i] = fds[i] > STDERR_FILENO ? fcntl(fds[i], F_DUPFD_CLOEXEC, first + (int)count) : 0;
+    for (size_t i = 0; i < count; i++)
+        if (copies[i] && dup2(copies[i], first + (int)i) < 0)
+            return fail_errno(error, "cannot pass descriptors to the engine");
+    return 0;
+}
+
 pid_t program_spawn(const struct spawn_request *request, struct error *error)
 {
     struct spawn spawn = {.request = request, .error = error};

@@ -3,6 +3,8 @@ common_libsbx_a_SOURCES += \
 	%D%/cache.h \
 	%D%/columns.c \
 	%D%/columns.h \
+	%D%/entry.c \
+	%D%/entry.h \
 	%D%/folder.c \
 	%D%/folder.h \
 	%D%/listing.c \

@@ -2,7 +2,13 @@
 
 #include "base/units.h"
 
-enum { STATUS_TIME = 124, STATUS_SIGNAL = 128, STATUS_MEMORY = 137, STATUS_OUTPUT = 153 };
+enum {
+    STATUS_TIME = 124,
+    STATUS_SIGNAL = 128,
+    STATUS_TRAP = 134,
+    STATUS_MEMORY = 137,
+    STATUS_OUTPUT = 153
+};
 
 static const struct {
     const char *name;
@@ -13,8 +19,10 @@ static const struct {
     [VERDICT_KILLED] = {"killed", 0},
     [VERDICT_TIMEOUT] = {"timeout", STATUS_TIME},
     [VERDICT_CPU_TIME] = {"cpu-time", STATUS_TIME},
+    [VERDICT_FUEL] = {"fuel", STATUS_TIME},
     [VERDICT_MEMORY] = {"memory", STATUS_MEMORY},
     [VERDICT_OUTPUT] = {"output", STATUS_OUTPUT},
+    [VERDICT_TRAP] = {"trap", STATUS_TRAP},
     [VERDICT_ERROR] = {"error", 0},
 };
 
@@ -50,6 +58,8 @@ char *outcome_message(const struct outcome *outcome)
         return limit_line("out of time", "--timeout", format_duration(limits->timeout));
     case VERDICT_CPU_TIME:
         return limit_line("out of CPU time", "--cpu-time", format_duration(limits->cpu_time));
+    case VERDICT_FUEL:
+        return xstrdup("out of fuel (--fuel)");
     case VERDICT_MEMORY:
         if (!limits->memory)
             return xstrdup("out of memory");

@@ -37,7 +37,7 @@ static void note_start(struct supervisor *supervisor, const struct packet *packe
     supervisor->proc = fds[PACKET_FD_PROC];
     enforced->seccomp = true;
     enforced->walls = packet->walls;
-    if (supervisor->engine->enclose)
+    if (supervisor->plan.launch.serve)
         enforced->pids = supervisor->enclosure.pids;
     else
         enforced->pids = packet->walls.pids ? pids->value : 0;
@@ -74,9 +74,10 @@ static bool hear_init(struct supervisor *supervisor)
         return true;
     case PACKET_ENDED:
         supervisor->ended = true;
-        supervisor->ending = supervisor->engine->conclude(packet.value);
-        if (supervisor->ending.verdict == VERDICT_MEMORY)
-            limits_note(supervisor, VERDICT_MEMORY);
+        supervisor->ending = supervisor->engine->conclude(packet.value, &supervisor->outcome.error);
+        if (supervisor->ending.verdict == VERDICT_MEMORY ||
+            supervisor->ending.verdict == VERDICT_FUEL)
+            limits_note(supervisor, supervisor->ending.verdict);
         return false;
     default:
         if (packet.value)

@@ -2,10 +2,16 @@
 
 #include "engine/command.h"
 
+static struct ending conclude(int result, struct error *error)
+{
+    (void)error;
+    return ending_of_status(result);
+}
+
 const struct engine process_engine = {
     .tier = "process",
     .implicit_grants = true,
     .filters = process_filters,
     .prepare = command_prepare,
-    .conclude = ending_of_status,
+    .conclude = conclude,
 };

@@ -9,9 +9,6 @@
 /* Returns 0 if KVM can be used. If not, the error says why, and how to get it. */
 int kvm_probe(struct error *error);
 
-/* The lines of /proc/cpuinfo that tell this model of processor from others. */
-const char *processor_model(void);
-
 /* The rate of the time stamp counter in kHz, which an emulated guest shares. It takes a few
  * milliseconds to measure. */
 uint64_t counter_rate(void);

@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "engine/vm/parts.h"
+#include "engine/furnish.h"
 #include "state/cache.h"
 
 static bool is_in_cache(const char *path)
@@ -46,7 +46,7 @@ static int show_drive(const struct drive *drive, unsigned number, struct view *j
     int flags = drive->read_only ? O_RDONLY : O_RDWR | (S_ISBLK(host.type) ? O_EXCL : 0);
     AUTO_CLOSE int file = open(host.path, flags | O_NONBLOCK | O_CLOEXEC);
 
-    if (file < 0 || parts_bind(jail, path, host.path, FROM_GRANT, !drive->read_only) < 0)
+    if (file < 0 || furnish_bind(jail, path, host.path, FROM_GRANT, !drive->read_only) < 0)
         return fail_errno(error, "cannot attach '%s'", drive->path);
     if (is_in_use(file, drive->read_only))
         return fail(error,

@@ -34,17 +34,13 @@ static int connect_to(int *ours, int *theirs)
 static int place_descriptors(const void *context, struct error *error)
 {
     const int *fds = context;
-    int copies[MONITOR_FD_COUNT];
+    int all[MONITOR_FD_COUNT];
 
     /* A write past the caller's limit on file size is to fail for the guest, not to kill. */
     signal(SIGXFSZ, SIG_IGN);
     for (int i = 0; i < MONITOR_FD_COUNT; i++)
-        copies[i] =
-            fcntl(fds[i] < 0 ? fds[STDOUT_FILENO] : fds[i], F_DUPFD_CLOEXEC, MONITOR_FD_COUNT);
-    for (int i = 0; i < MONITOR_FD_COUNT; i++)
-        if (dup2(copies[i], i) < 0)
-            return fail_errno(error, "cannot pass descriptors to the monitor");
-    return 0;
+        all[i] = fds[i] < 0 ? fds[STDOUT_FILENO] : fds[i];
+    return program_place_fds(all, MONITOR_FD_COUNT, 0, error);
 }
 
 static pid_t spawn(const struct instance *instance, const int *fds, struct error *error)

@@ -27,7 +27,7 @@ enum {
 struct installation {
     char *program;          /* without links */
     struct strings data;    /* files whose contents a template depends on */
-    struct strings folders; /* of shared libraries */
+    struct strings folders; /* of shared libraries, besides the system's */
 };
 
 struct monitor {

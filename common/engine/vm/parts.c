@@ -8,18 +8,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "engine/furnish.h"
 #include "engine/vm/accel.h"
-
-/* Beside the tool in a build folder, or else where it was installed. */
-static char *find_guest_file(const char *name)
-{
-    AUTO_FREE char *tool = read_link(AT_FDCWD, "/proc/self/exe");
-    AUTO_FREE char *folder = path_parent(tool ?: "/");
-    AUTO_FREE char *built = xasprintf("%s/guest/%s", folder, name);
-    AUTO_FREE char *installed = path_join(PKGLIBEXECDIR, name);
-
-    return realpath(built, NULL) ?: realpath(installed, NULL);
-}
 
 static int check_kernel(const char *path, struct error *error)
 {
@@ -47,11 +37,11 @@ int parts_find(struct parts *parts, const char *kernel, struct error *error)
     parts->monitor = &qemu_monitor;
     if (parts->monitor->find(&parts->installation, error) < 0)
         return -1;
-    parts->initramfs = find_guest_file("initramfs");
+    parts->initramfs = own_file("guest", "initramfs");
     if (!parts->initramfs)
         return fail(error, "cannot find the guest's init, " PKGLIBEXECDIR "/initramfs; install sbx "
                            "again, or run sbx-vm from its build folder");
-    parts->kernel = kernel ? realpath(kernel, NULL) : find_guest_file("kernel");
+    parts->kernel = kernel ? realpath(kernel, NULL) : own_file("guest", "kernel");
     if (!parts->kernel && kernel)
         return fail_errno(error, "cannot read the kernel '%s'", kernel);
     if (!parts->kernel)
@@ -60,51 +50,13 @@ int parts_find(struct parts *parts, const char *kernel, struct error *error)
     return check_kernel(parts->kernel, error);
 }
 
-int parts_bind(struct view *view, const char *path, const char *source, enum node_origin origin,
-               bool writable)
-{
-    struct node node = {.kind = NODE_BIND, .origin = origin, .writable = writable};
-    struct stat status;
-
-    if (stat(source, &status) < 0)
-        return -1;
-    node.path = (char *)path;
-    node.source = (char *)source;
-    node.type = status.st_mode & S_IFMT;
-    /* Root then opens it with its own rights, which a folder of another user's may need. */
-    node.owned = origin != FROM_CONFIG && origin != FROM_SANDBOX;
-    node.uid = status.st_uid;
-    node.gid = status.st_gid;
-    view_put(view, node);
-    return 0;
-}
-
-int parts_show_file(struct view *view, const char *path, const char *source, struct error *error)
-{
-    return parts_bind(view, path, source, FROM_ENGINE, false) < 0
-               ? fail_errno(error, "cannot use '%s'", source)
-               : 0;
-}
-
-/* Shows a path as it is spelled, if it exists. */
-static void show_in_place(struct view *view, const char *path)
-{
-    AUTO(place_free) struct place host = {0};
-
-    if (host_resolve(path, &host) < 0)
-        return;
-    if (view_cover(view, host.path)->kind != NODE_BIND)
-        parts_bind(view, host.path, host.path, FROM_CONFIG, false);
-    view_mirror_links(view, &host);
-}
-
 /* Its group is the least that lets root's sandbox open the device. */
 static int show_kvm(struct view *view, struct identity *identity, struct error *error)
 {
     struct stat status;
 
     if (stat(KVM_DEVICE, &status) < 0 ||
-        parts_bind(view, KVM_DEVICE, KVM_DEVICE, FROM_SANDBOX, true) < 0)
+        furnish_bind(view, KVM_DEVICE, KVM_DEVICE, FROM_SANDBOX, true) < 0)
         return fail_errno(error, "cannot use " KVM_DEVICE);
     struct node node = *view_find(view, KVM_DEVICE);
 
@@ -123,21 +75,18 @@ int parts_show(const struct parts *parts, struct view *view, struct identity *id
 {
     const struct installation *installation = &parts->installation;
 
-    view_make(view, NODE_FOLDER, FROM_SANDBOX, "/", NULL);
+    furnish_start(view);
+    furnish_libraries(view);
     view_make(view, NODE_FOLDER, FROM_SANDBOX, JAIL_EXPORT, NULL);
-    view_make(view, NODE_PROC, FROM_SANDBOX, "/proc", NULL);
-    view_make(view, NODE_PTS, FROM_SANDBOX, "/dev/pts", NULL);
-    view->start = xstrdup("/");
     for (size_t i = 0; i < installation->folders.count; i++)
-        show_in_place(view, installation->folders.items[i]);
+        furnish_in_place(view, installation->folders.items[i]);
     for (size_t i = 0; i < installation->data.count; i++)
-        show_in_place(view, installation->data.items[i]);
-    show_in_place(view, installation->program);
-    show_in_place(view, "/etc/ld.so.cache");
+        furnish_in_place(view, installation->data.items[i]);
+    furnish_in_place(view, installation->program);
     if (parts->machine.drive_count)
-        parts_bind(view, "/dev/null", "/dev/null", FROM_SANDBOX, true);
-    if (parts_show_file(view, JAIL_KERNEL, parts->kernel, error) < 0 ||
-        parts_show_file(view, JAIL_INITRAMFS, parts->initramfs, error) < 0)
+        furnish_bind(view, "/dev/null", "/dev/null", FROM_SANDBOX, true);
+    if (furnish_file(view, JAIL_KERNEL, parts->kernel, error) < 0 ||
+        furnish_file(view, JAIL_INITRAMFS, parts->initramfs, error) < 0)
         return -1;
     return parts->machine.accel == ACCEL_KVM ? show_kvm(view, identity, error) : 0;
 }

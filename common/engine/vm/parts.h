@@ -28,12 +28,5 @@ int parts_find(struct parts *parts, const char *kernel, struct error *error);
 int parts_show(const struct parts *parts, struct view *view, struct identity *identity,
                struct error *error);
 
-/* Adds a host file, whose path has no links, for reading. */
-int parts_show_file(struct view *view, const char *path, const char *source, struct error *error);
-
-/* The same for any purpose. Returns -1 with errno. */
-int parts_bind(struct view *view, const char *path, const char *source, enum node_origin origin,
-               bool writable);
-
 /* The monitor's command line. */
 struct strings parts_command(const struct parts *parts, enum start_mode mode);

@@ -44,7 +44,7 @@ static int start_machine(struct session *session, bool restore, struct error *er
 
     session->conversation.phase = PHASE_BOOTING;
     session->instance.mode = restore ? START_RESTORED : START_COLD;
-    if (restore && (!template_matches(&plan->template, memory) ||
+    if (restore && (!entry_matches(&plan->template.entry, memory) ||
                     lseek(state, (off_t)plan->parts.machine.memory, SEEK_SET) < 0))
         return fail(error, "the template has changed");
     if (instance_start(&session->instance, &plan->parts, session->service, session->instance.mode,

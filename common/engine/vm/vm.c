@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "engine/command.h"
+#include "engine/furnish.h"
 #include "engine/vm/accel.h"
 #include "engine/vm/drives.h"
 #include "engine/vm/layout.h"
@@ -99,7 +100,7 @@ static int use_template(struct enclosure *enclosure, struct error *error)
     if (template_get(template, &plan.parts, error) < 0)
         return -1;
     if (template->use != TEMPLATE_NONE)
-        return parts_show_file(&enclosure->view, JAIL_TEMPLATE, template->path, error);
+        return furnish_file(&enclosure->view, JAIL_TEMPLATE, template->entry.path, error);
     if (enclosure->policy.verbose)
         strings_push(&enclosure->warnings,
                      xasprintf("booting without a template: %s", error->text));
@@ -126,8 +127,9 @@ static int enclose(const struct policy *policy, const struct view *view, struct 
     return 0;
 }
 
-static struct ending conclude(int result)
+static struct ending conclude(int result, struct error *error)
 {
+    (void)error;
     if (result == RESULT_OUT_OF_MEMORY)
         return (struct ending){VERDICT_MEMORY, .signal = SIGKILL};
     return ending_of_status(result);
@@ -137,7 +139,7 @@ static void finish(void)
 {
     if (plan.template.use == TEMPLATE_NONE || *plan.verdict == TEMPLATE_SOUND)
         return;
-    template_discard(&plan.template);
+    entry_discard(&plan.template.entry);
     if (*plan.verdict == TEMPLATE_UNUSABLE)
         plan.template.use = TEMPLATE_NONE;
 }

@@ -17,8 +17,6 @@ static const char *const programs[] = {"/usr/bin/" PROGRAM, "/usr/local/bin/" PR
 /* The firmware, and the loaders for an ELF kernel and for a bzImage. */
 static const char *const firmware[] = {"qboot.rom", "pvh.bin", "linuxboot_dma.bin"};
 
-static const char *const library_folders[] = {"lib/x86_64-linux-gnu", "lib64"};
-
 static char *find_program(struct error *error)
 {
     const char *chosen = getenv("SBX_QEMU");
@@ -53,10 +51,6 @@ static int find(struct installation *installation, struct error *error)
         if (access(installation->data.items[i], R_OK) < 0)
             return fail_errno(error, "cannot read QEMU's firmware '%s'",
                               installation->data.items[i]);
-    }
-    for (size_t i = 0; i < COUNT(library_folders); i++) {
-        strings_push(&installation->folders, path_join("/", library_folders[i]));
-        strings_push(&installation->folders, path_join("/usr", library_folders[i]));
     }
     if (data == own && !streq(prefix, "/usr"))
         strings_push(&installation->folders, path_join(prefix, "lib"));

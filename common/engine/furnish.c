@@ -1,0 +1,138 @@
+#include "engine/furnish.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+
+char *own_file(const char *folder, const char *name)
+{
+    AUTO_FREE char *tool = read_link(AT_FDCWD, "/proc/self/exe");
+    AUTO_FREE char *beside = path_parent(tool ?: "/");
+    AUTO_FREE char *built = xasprintf("%s/%s/%s", beside, folder, name);
+    AUTO_FREE char *installed = path_join(PKGLIBEXECDIR, name);
+
+    return realpath(built, NULL) ?: realpath(installed, NULL);
+}
+
+void furnish_start(struct view *view)
+{
+    view_make(view, NODE_FOLDER, FROM_SANDBOX, "/", NULL);
+    view_make(view, NODE_PROC, FROM_SANDBOX, "/proc", NULL);
+    view_make(view, NODE_PTS, FROM_SANDBOX, "/dev/pts", NULL);
+    view->start = xstrdup("/");
+}
+
+int furnish_bind(struct view *view, const char *path, const char *source, enum node_origin origin,
+                 bool writable)
+{
+    struct node node = {.kind = NODE_BIND, .origin = origin, .writable = writable};
+    struct stat status;
+
+    if (stat(source, &status) < 0)
+        return -1;
+    node.path = (char *)path;
+    node.source = (char *)source;
+    node.type = status.st_mode & S_IFMT;
+    /* Root then opens it with its own rights, which a folder of another user's may need. */
+    node.owned = origin != FROM_CONFIG && origin != FROM_SANDBOX;
+    node.uid = status.st_uid;
+    node.gid = status.st_gid;
+    view_put(view, node);
+    return 0;
+}
+
+int furnish_file(struct view *view, const char *path, const char *source, struct error *error)
+{
+    return furnish_bind(view, path, source, FROM_ENGINE, false) < 0
+               ? fail_errno(error, "cannot use '%s'", source)
+               : 0;
+}
+
+void furnish_in_place(struct view *view, const char *path)
+{
+    AUTO(place_free) struct place host = {0};
+
+    if (host_resolve(path, &host) < 0)
+        return;
+    if (view_cover(view, host.path)->kind != NODE_BIND)
+        furnish_bind(view, host.path, host.path, FROM_CONFIG, false);
+    view_mirror_links(view, &host);
+}
+
+void furnish_libraries(struct view *view)
+{
+    static const char *const places[] = {
+        "/usr/lib/x86_64-linux-gnu",
+        "/lib/x86_64-linux-gnu",
+        "/usr/lib/aarch64-linux-gnu",
+        "/lib/aarch64-linux-gnu",
+        "/usr/lib64",
+        "/lib64",
+        "/lib/ld-linux-aarch64.so.1",
+        "/etc/ld.so.cache",
+    };
+
+    for (size_t i = 0; i < COUNT(places); i++)
+        furnish_in_place(view, places[i]);
+}
+
+static bool is_in_grant(const struct view *view, const struct node *node)
+{
+    for (; node != view->nodes; node = view_parent(view, node))
+        if (node->origin == FROM_GRANT)
+            return true;
+    return false;
+}
+
+static bool leads_to_grant(const struct view *view, const char *path)
+{
+    AUTO(place_free) struct place place = {0};
+
+    if (view_resolve(view, path, &place) < 0)
+        return false;
+    for (size_t i = 1; i < view->count; i++)
+        if (view->nodes[i].origin == FROM_GRANT && path_under(view->nodes[i].path, place.path))
+            return true;
+    return is_in_grant(view, view_cover(view, place.path));
+}
+
+void furnish_grants(struct view *view, const char *prefix, const struct view *commands)
+{
+    for (size_t i = 1; i < commands->count; i++) {
+        struct node node = commands->nodes[i];
+        AUTO_FREE char *path = xasprintf("%s%s", prefix, node.path);
+        /* A hidden grant has given its place to what hides it. */
+        bool wanted =
+            is_in_grant(commands, &commands->nodes[i]) ||
+            (node.kind == NODE_LINK && leads_to_grant(commands, node.path)) ||
+            (node.origin == FROM_HIDING && view_parent(commands, &node)->kind != NODE_BIND);
+
+        node.path = path;
+        if (wanted && node.kind != NODE_PROC && node.kind != NODE_PTS)
+            view_put(view, node);
+    }
+}
+
+void furnish_resolver(struct view *view)
+{
+    static const char *const files[] = {"/etc/resolv.conf", "/etc/hosts", "/etc/gai.conf"};
+
+    for (size_t i = 0; i < COUNT(files); i++) {
+        AUTO_FREE char *source = realpath(files[i], NULL);
+
+        if (source)
+            furnish_bind(view, files[i], source, FROM_CONFIG, false);
+    }
+    view_make(view, NODE_FILE, FROM_CONFIG, "/etc/nsswitch.conf", "hosts: files dns\n");
+}
+
+char *granted_start(const struct policy *policy, const struct view *commands)
+{
+    AUTO_FREE char *start = policy->chdir ? xstrdup(policy->chdir) : getcwd(NULL, 0);
+
+    return start && (policy->chdir || leads_to_grant(commands, start)) ? take_pointer(&start)
+                                                                       : NULL;
+}

@@ -1,0 +1,37 @@
+/* Building the view of an enclosure: a jail that holds an engine, and little else. */
+#pragma once
+
+#include "base/error.h"
+#include "policy/policy.h"
+#include "view/view.h"
+
+/* A file that comes with sbx: in `folder` beside the tool in a build, or else where it was
+ * installed. The path has no links. NULL if it is in neither place. */
+char *own_file(const char *folder, const char *name);
+
+/* Starts an empty view with what every jail needs. It starts in "/". */
+void furnish_start(struct view *view);
+
+/* Adds the system's shared libraries, and what the loader needs to find them. */
+void furnish_libraries(struct view *view);
+
+/* Shows a host path as it is spelled, if it exists. */
+void furnish_in_place(struct view *view, const char *path);
+
+/* Adds a host file, whose path has no links, for the engine to read or execute. */
+int furnish_file(struct view *view, const char *path, const char *source, struct error *error);
+
+/* The same for any purpose. Returns -1 with errno. */
+int furnish_bind(struct view *view, const char *path, const char *source, enum node_origin origin,
+                 bool writable);
+
+/* Copies the grants of the command's view beneath `prefix`, which may be "", with all that is
+ * hidden, protected or linked in and around them. */
+void furnish_grants(struct view *view, const char *prefix, const struct view *commands);
+
+/* Adds the host's settings for looking up names. */
+void furnish_resolver(struct view *view);
+
+/* For an engine without implicit grants: where relative paths start. That is -C, or the
+ * current folder if it is granted or has a grant beneath it. NULL if there is no such place. */
+char *granted_start(const struct policy *policy, const struct view *commands);
