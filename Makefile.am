@@ -2,10 +2,13 @@
 
 AM_CPPFLAGS = -include config.h -I$(srcdir)/common -DPKGDATADIR='"$(pkgdatadir)"' \
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
-	$(SECCOMP_CFLAGS) $(CAP_CFLAGS) $(YAJL_CFLAGS) $(SYSTEMD_CFLAGS)
+	$(SECCOMP_CFLAGS) $(CAP_CFLAGS) $(YAJL_CFLAGS) $(SYSTEMD_CFLAGS) $(NETTLE_CFLAGS)
 AM_CFLAGS = $(SBX_CFLAGS) $(WERROR)
 AM_LDFLAGS = $(SBX_LDFLAGS)
 ARFLAGS = cr
+if WASM
+AM_DISTCHECK_CONFIGURE_FLAGS = --with-wasmtime=$(WASMTIME)
+endif
 
 # --as-needed leaves each binary with only the libraries that it calls.
 LDADD = common/libsbx.a $(SECCOMP_LIBS) $(CAP_LIBS) $(YAJL_LIBS)
@@ -31,7 +34,9 @@ include common/engine/local.mk
 include common/supervise/local.mk
 include common/engine/vm/local.mk
 include common/engine/js/local.mk
+include common/engine/wasm/local.mk
 include guest/local.mk
+include wasm/local.mk
 include cmd/local.mk
 include man/local.mk
 include completions/local.mk

@@ -65,6 +65,28 @@ AS_CASE([$with_guest_kernel], [""|no], [],
 AC_SUBST([GUEST_KERNEL])
 AM_CONDITIONAL([HAVE_GUEST_KERNEL], [test -n "$GUEST_KERNEL"])
 
+AC_ARG_WITH([wasmtime],
+  [AS_HELP_STRING([--with-wasmtime=DIR],
+    [build sbx-wasm with the C API of Wasmtime 48 in DIR/include and DIR/lib
+     @<:@default: look in /usr/local and /usr@:>@])])
+AC_MSG_CHECKING([for Wasmtime])
+AS_CASE([$with_wasmtime], [""|yes], [set /usr/local /usr], [no], [set --], [set -- "$with_wasmtime"])
+WASMTIME=
+for sbx_folder; do
+  if test -z "$WASMTIME" && test -f "$sbx_folder/lib/libwasmtime.a" &&
+     grep -qs '^#define WASMTIME_VERSION_MAJOR 48' "$sbx_folder/include/wasmtime.h"; then
+    WASMTIME=`realpath -- "$sbx_folder"`
+  fi
+done
+AC_MSG_RESULT([${WASMTIME:-no}])
+AS_IF([test -n "$WASMTIME"], [PKG_CHECK_MODULES([NETTLE], [nettle])],
+  [test -z "$with_wasmtime"],
+  [AC_MSG_WARN([sbx-wasm is left out: it needs ./setup --wasm, or --with-wasmtime=DIR])],
+  [test "$with_wasmtime" != no],
+  [AC_MSG_ERROR([cannot find include/wasmtime.h of version 48 and lib/libwasmtime.a in: $*])])
+AC_SUBST([WASMTIME])
+AM_CONDITIONAL([WASM], [test -n "$WASMTIME"])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings in the source errors])])
 AS_IF([test "x$enable_werror" = xyes], [WERROR=-Werror])
 AC_SUBST([WERROR])

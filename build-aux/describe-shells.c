@@ -16,6 +16,7 @@ static const struct source {
     [COMPLETE_VARIABLE] = {"variable", "_parameters -g \"*export*\"", "-f -a '(set -nx)'"},
     [COMPLETE_SANDBOX] = {"sandbox", "_sbx_sandboxes", "-f -a '(__sbx_sandboxes)'"},
     [COMPLETE_COMMAND] = {"command", "_sbx_command", "-f -a \"(__sbx_command $specs)\""},
+    [COMPLETE_SCRIPT] = {"script", "_files", "-F"},
 };
 
 /* Prints the line for one way to spell an option. */
@@ -123,7 +124,7 @@ void describe_zsh(const struct tool *tool)
     const struct source *source = &sources[tool->operands];
 
     print_spellings(tool, print_zsh);
-    if (tool->operands == COMPLETE_COMMAND)
+    if (tool->operands >= COMPLETE_COMMAND)
         printf("    '(-)*:: : %s'\n", source->zsh);
     else if (tool->operands != COMPLETE_NOTHING)
         printf("    '*:%s:%s'\n", source->bash, source->zsh);
@@ -154,7 +155,7 @@ static void print_fish(const struct cli_option *option, const char *spelling)
 
 void describe_fish(const struct tool *tool)
 {
-    if (tool->operands == COMPLETE_COMMAND) {
+    if (tool->operands >= COMPLETE_COMMAND) {
         fputs("set -l specs", stdout);
         print_spellings(tool, print_fish_spec);
         puts("\nset -a option -n \"not __sbx_wrapped_words $specs >/dev/null\"");

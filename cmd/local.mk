@@ -9,3 +9,9 @@ if VM
 bin_PROGRAMS += sbx-vm
 endif
 sbx_vm_SOURCES = %D%/sbx-vm.c
+
+if WASM
+bin_PROGRAMS += sbx-wasm
+endif
+sbx_wasm_SOURCES = %D%/sbx-wasm.c
+sbx_wasm_LDADD = $(LDADD) $(NETTLE_LIBS)

@@ -20,8 +20,16 @@ noinst_PROGRAMS += build-aux/describe-sbx-vm
 endif
 build_aux_describe_sbx_vm_SOURCES = cmd/sbx-vm.c $(describe_sources)
 
+if WASM
+tools += sbx-wasm
+noinst_PROGRAMS += build-aux/describe-sbx-wasm
+endif
+build_aux_describe_sbx_wasm_SOURCES = cmd/sbx-wasm.c $(describe_sources)
+build_aux_describe_sbx_wasm_LDADD = $(sbx_wasm_LDADD)
+
 man1_MANS = $(tools:%=%D%/%.1)
-man_templates = %D%/sbx-kill.1.in %D%/sbx-ls.1.in %D%/sbx-run.1.in %D%/sbx-vm.1.in
+man_templates = %D%/sbx-kill.1.in %D%/sbx-ls.1.in %D%/sbx-run.1.in %D%/sbx-vm.1.in \
+	%D%/sbx-wasm.1.in
 
 $(man1_MANS): $(describers) $(man_templates)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \

@@ -5,9 +5,10 @@ load helpers
 
 setup() {
     common_setup
-    tools=("$SBX_SOURCE"/cmd/*.c)
+    # Those whose engine is missing are not built.
+    tools=("$SBX_BUILD"/man/*.1)
     tools=("${tools[@]##*/}")
-    tools=("${tools[@]%.c}")
+    tools=("${tools[@]%.1}")
 }
 
 teardown() {

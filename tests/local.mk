@@ -51,3 +51,4 @@ check-local:
 include tests/bench/local.mk
 include tests/lab/local.mk
 include tests/js/local.mk
+include tests/wasm/local.mk

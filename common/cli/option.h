@@ -17,6 +17,7 @@ enum completion {
     COMPLETE_SIGNAL,
     COMPLETE_SANDBOX, /* what `sbx-ls -q` and `sbx-ls -n -o name` print */
     COMPLETE_COMMAND, /* operands only: a command, then that command's own completion */
+    COMPLETE_SCRIPT,  /* operands only: a file to run, then its arguments */
 };
 
 struct cli_option;

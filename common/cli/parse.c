@@ -41,7 +41,7 @@ static struct scanner scanner_make(const struct tool *tool)
     char *letter = scanner.letters = xcalloc(count + 1, sizeof("x::"));
 
     /* "-" hands operands over in order, whatever POSIXLY_CORRECT says; ":" silences getopt. */
-    letter = stpcpy(letter, tool->operands == COMPLETE_COMMAND ? "+:" : "-:");
+    letter = stpcpy(letter, tool->operands >= COMPLETE_COMMAND ? "+:" : "-:");
     for (int i = 0; scanner.options[i]; i++) {
         const struct cli_option *option = scanner.options[i];
         int colons = option->unavailable ? optional_argument : option->argument != NULL;

@@ -22,7 +22,7 @@ struct tool {
 
     const struct example *examples; /* ends with {0} */
 
-    /* With COMPLETE_COMMAND options end at the first operand; otherwise they go anywhere. */
+    /* With COMPLETE_COMMAND or COMPLETE_SCRIPT options end at the first operand. */
     enum completion operands;
 
     int failure_status; /* for misuse and a failed write: STATUS_FAILED in a runner, else 1 */

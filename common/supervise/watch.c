@@ -37,7 +37,7 @@ static void note_start(struct supervisor *supervisor, const struct packet *packe
     supervisor->proc = fds[PACKET_FD_PROC];
     enforced->seccomp = true;
     enforced->walls = packet->walls;
-    if (supervisor->plan.launch.serve)
+    if (supervisor->plan.launch.serve || supervisor->enclosure.pids)
         enforced->pids = supervisor->enclosure.pids;
     else
         enforced->pids = packet->walls.pids ? pids->value : 0;

@@ -6,7 +6,8 @@ EXTRA_DIST += \
 	%D%/rows.sh \
 	%D%/run \
 	%D%/table.sh \
-	%D%/vm.sh
+	%D%/vm.sh \
+	%D%/wasm.sh
 
 # For some rows only: make bench BENCH='start pipe'
 .PHONY: bench

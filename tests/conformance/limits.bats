@@ -162,11 +162,11 @@ without_cgroups() {
     limits=(--io-bps=1M)
     in_vm || limits+=(--memory=64M --cpus=1)
     for limit in "${limits[@]}"; do
-        run -125 without_cgroups $limit echo the-program-ran
+        run -125 without_cgroups "$limit" echo the-program-ran
         contains "$output" cgroup
         contains "$output" --best-effort
         lacks "$output" the-program-ran
-        run -0 --separate-stderr without_cgroups --best-effort $limit echo ran
+        run -0 --separate-stderr without_cgroups --best-effort "$limit" echo ran
         same "$output" ran
         contains "$stderr" "${limit%=*}"
         report_has ".enforced.memory == $(default_memory)"

@@ -1,0 +1,42 @@
+/* What passes between sbx-wasm and its engine, the program of wasm/ that runs in the jail.
+ *
+ *   wasm-engine [-I] [-i FUNC] [-f FUEL] [-m BYTES] [-n] [-p] [-r|-w NAME]... -- NAME [ARGUMENT]...
+ *
+ * -I inspects, -i invokes, -n allows the network, -p shows progress, and -r and -w preopen a folder
+ * of JOB_FILES, or ".". The module's variables have JOB_VARIABLE before their names, so that
+ * none acts on the engine. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define JOB_ENGINE "/wasm/engine"
+#define JOB_COMPILED "/wasm/compiled" /* if the cache has it */
+#define JOB_FILES "/files"
+#define JOB_VARIABLE "GUEST_"
+
+enum {
+    JOB_FD_RESULT = 3, /* a pipe, for one struct job_result */
+
+    /* Only if there is no JOB_COMPILED. The engine seals the second once it has filled it, and
+     * before any of the module has run; only then does the runner put it in the cache. */
+    JOB_FD_SOURCE,
+    JOB_FD_COMPILED,
+};
+
+enum job_end {
+    JOB_EXITED,
+    JOB_TRAPPED,
+    JOB_OUT_OF_FUEL,
+    JOB_OUT_OF_MEMORY,
+    JOB_FAILED,
+    JOB_BAD_CACHE, /* JOB_COMPILED did not load */
+};
+
+struct job_result {
+    uint32_t end;
+    uint64_t fuel_used;
+    struct error error; /* for the last two */
+};

@@ -1,0 +1,1 @@
+EXTRA_DIST += %D%/packages %D%/probe.c %D%/programs %D%/wasm.bats

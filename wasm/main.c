@@ -1,0 +1,123 @@
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "engine.h"
+
+struct job job;
+
+static void preopen(wasi_config_t *wasi, const char *name, bool writable)
+{
+    AUTO_FREE char *path = *name == '/' ? xasprintf(JOB_FILES "%s", name) : xstrdup(name);
+    AUTO_FREE char *real = realpath(path, NULL);
+
+    /* A name with a link in it comes after the name without, and an absolute link leads astray. */
+    if (real && !wasi_config_preopen_dir(wasi, real, name, writable))
+        end_refusing(STATUS_FAILED, "cannot open the folder '%s' for it", name);
+}
+
+static void read_job(int argc, char **argv, wasi_config_t *wasi)
+{
+    for (int letter; (letter = getopt(argc, argv, "+Ii:f:m:npr:w:")) != -1;) {
+        job.inspect |= letter == 'I';
+        job.network |= letter == 'n';
+        job.progress |= letter == 'p';
+        if (letter == 'i')
+            job.invoke = optarg;
+        if (letter == 'f' || letter == 'm')
+            *(letter == 'f' ? &job.fuel : &job.memory) = strtoull(optarg, NULL, 10);
+        if (letter == 'r' || letter == 'w')
+            preopen(wasi, optarg, letter == 'w');
+    }
+    job.arguments = argv + optind + 1;
+    job.argument_count = (size_t)(argc - optind - 1);
+}
+
+static void pass_texts(wasi_config_t *wasi)
+{
+    struct strings arguments = {0}, names = {0}, values = {0};
+
+    strings_add(&arguments, path_name(job.name));
+    for (size_t i = 0; !job.invoke && i < job.argument_count; i++)
+        strings_add(&arguments, job.arguments[i]);
+    for (char **entry = environ; *entry; entry++) {
+        const char *name = after_prefix(*entry, JOB_VARIABLE), *equals = strchr(*entry, '=');
+
+        if (!name || !equals)
+            continue;
+        strings_push(&names, xstrndup(name, (size_t)(equals - name)));
+        strings_add(&values, equals + 1);
+    }
+    if (!wasi_config_set_argv(wasi, arguments.count, (const char **)arguments.items) ||
+        (names.count && !wasi_config_set_env(wasi, names.count, (const char **)names.items,
+                                             (const char **)values.items)))
+        end_refusing(STATUS_FAILED, "WASI carries only UTF-8");
+}
+
+static wasm_engine_t *make_engine(void)
+{
+    wasm_config_t *config = wasm_config_new();
+
+    wasmtime_config_consume_fuel_set(config, job.fuel);
+    /* Registering it takes time for each function, and Wasmtime's own backtraces do without. */
+    wasmtime_config_native_unwind_info_set(config, false);
+    budget_configure(config);
+    return wasm_engine_new_with_config(config);
+}
+
+static void make_store(wasi_config_t *wasi)
+{
+    pass_texts(wasi);
+    wasi_config_inherit_stdin(wasi);
+    wasi_config_inherit_stdout(wasi);
+    wasi_config_inherit_stderr(wasi);
+    if (job.network) {
+        wasi_config_inherit_network(wasi);
+        wasi_config_allow_ip_name_lookup(wasi, true);
+    }
+    job.store = wasmtime_store_new(job.engine, NULL, NULL);
+    job.context = wasmtime_store_context(job.store);
+    check_setup(wasmtime_context_set_wasi(job.context, wasi));
+    if (job.fuel)
+        check_setup(wasmtime_context_set_fuel(job.context, job.fuel));
+    budget_start();
+}
+
+/* A stream that the caller closed must not turn into the next file that is opened. */
+static void hold_closed_streams(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH) != fd)
+            end_refusing(STATUS_FAILED, "cannot keep descriptor %d closed", fd);
+}
+
+int main(int argc, char **argv)
+{
+    for (int i = 1; i + 1 < argc && !job.name; i++)
+        if (streq(argv[i], "--") && !streq(argv[i - 1], "-i"))
+            job.name = argv[i + 1];
+    if (!job.name) {
+        fputs("this is the engine of sbx-wasm, and runs only in its jail\n", stderr);
+        return STATUS_FAILED;
+    }
+    wasi_config_t *wasi = wasi_config_new();
+    bool compiles = access(JOB_COMPILED, F_OK) < 0;
+
+    /* Or a preopen could take its number. */
+    job.keeps_code = compiles && fcntl(JOB_FD_COMPILED, F_GETFD) >= 0;
+    hold_closed_streams();
+    read_job(argc, argv, wasi);
+    job.engine = make_engine();
+    if (compiles)
+        load_source();
+    else
+        load_compiled();
+    make_store(wasi);
+    if (job.inspect)
+        inspect();
+    if (job.module)
+        module_run();
+    component_run();
+}
