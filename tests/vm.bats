@@ -136,6 +136,20 @@ base.executescript("pragma journal_mode=wal; create table t(a); insert into t va
     same "$(debugfs -R 'cat file' "$OUTSIDE/disk" 2>/dev/null)" text
 }
 
+@test "four drives fit beside every other device, and a fifth is refused" {
+    drives=()
+    for name in a b c d; do
+        truncate -s 1M "$OUTSIDE/$name"
+        drives+=(--drive "$OUTSIDE/$name")
+    done
+    # One partition, of 100 sectors from sector 1.
+    printf '\0\0\0\0\203\0\0\0\1\0\0\0\144' | dd of="$OUTSIDE/b" bs=1 seek=446 conv=notrunc
+    printf '\125\252' | dd of="$OUTSIDE/b" bs=1 seek=510 conv=notrunc
+    run -0 sandbox -w --net host "${drives[@]}" sh -c 'cd /dev; echo vd*'
+    same "$output" "vda vdb vdb1 vdc vdd"
+    refused 'at most 4 drives' "${drives[@]}" --drive "$OUTSIDE/e"
+}
+
 @test "a drive is raw whatever it holds, and has one writer" {
     printf 'QFI\373\0\0\0\3' >"$OUTSIDE/disk"
     truncate -s 1M "$OUTSIDE/disk"

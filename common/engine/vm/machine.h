@@ -6,7 +6,9 @@
 
 enum accel { ACCEL_AUTO, ACCEL_KVM, ACCEL_TCG };
 
-enum { MOST_CPUS = 64, MOST_DRIVES = 16 };
+/* A microVM without ACPI has room for eight devices. The port, the two exports and the network
+ * take four. */
+enum { MOST_CPUS = 64, MOST_DRIVES = 4 };
 
 /* The shape of a machine. Runs with the same one can share a template. */
 struct machine {

@@ -77,7 +77,7 @@ const struct option_group vm_options = {
          .complete = COMPLETE_FILE},
         {"drive", 0, "FILE[:ro]", &drive_type, FIELD(drives),
          .help = "attach a raw disk image or a block device",
-         .details = "The first is `/dev/vda`, the second `/dev/vdb`, and so on up to 16. "
+         .details = "The first is `/dev/vda`, the second `/dev/vdb`, and so on up to four. "
                     "Mounting one takes `--root`.",
          .complete = COMPLETE_FILE},
         {"cold", 0, NULL, &flag_type, FIELD(cold),
