@@ -84,16 +84,25 @@ int drives_attach(const struct guest *guest, struct error *error)
     return 0;
 }
 
-/* Read-only first, which leaves a journal clean even where the mount is busy. */
-void drives_flush(const struct guest *guest)
+/* This leaves a journal clean even where the mount is busy. */
+static void make_read_only(const char *devices)
 {
-    FILE *table = guest->drives.count ? setmntent("/proc/mounts", "re") : NULL;
+    FILE *table = setmntent("/proc/mounts", "re");
 
     for (const struct mntent *entry; table && (entry = getmntent(table));)
-        if (after_prefix(entry->mnt_fsname, "/dev/vd"))
+        if (after_prefix(entry->mnt_fsname, devices))
             mount(NULL, entry->mnt_dir, NULL, MS_REMOUNT | MS_RDONLY, NULL);
     if (table)
         endmntent(table);
+}
+
+void drives_flush(const struct guest *guest)
+{
+    /* Images first, since one may lie on a drive. */
+    if (guest->start.root)
+        make_read_only("/dev/loop");
+    if (guest->drives.count)
+        make_read_only("/dev/vd");
     if (guest->drives.count || guest->start.root)
         sync();
 }

@@ -136,6 +136,14 @@ base.executescript("pragma journal_mode=wal; create table t(a); insert into t va
     same "$(debugfs -R 'cat file' "$OUTSIDE/disk" 2>/dev/null)" text
 }
 
+@test "an image in a grant that root leaves mounted is whole and clean afterwards" {
+    need mkfs.ext4 dumpe2fs debugfs
+    mkfs.ext4 -q image 8M >/dev/null
+    sandbox --root -w sh -ec 'mount -o loop image /run; echo text >/run/file'
+    lacks "$(dumpe2fs -h image 2>&1)" needs_recovery
+    same "$(debugfs -R 'cat file' image 2>/dev/null)" text
+}
+
 @test "four drives fit beside every other device, and a fifth is refused" {
     drives=()
     for name in a b c d; do
