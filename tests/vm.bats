@@ -243,6 +243,19 @@ base.executescript("pragma journal_mode=wal; create table t(a); insert into t va
     same "$(report .verdict)" killed
 }
 
+@test "a signal that comes just as the guest is ready ends the run as a signal" {
+    env --default-signal "${RUNNER[@]}" --cold sleep "$LONG" >"$LOG" 2>&1 3>&- &
+    RUNNER_PID=$!
+    wait_until monitor
+    init=$(pgrep -P "$RUNNER_PID")
+    kill -STOP "$init"
+    sleep "$SOON"
+    kill -TERM "$RUNNER_PID"
+    sleep 0.2
+    kill -CONT "$init"
+    finish 143
+}
+
 @test "a guest that root powers off gives 125 and the cause" {
     run -125 sandbox --root python3 -c 'import ctypes, time
 ctypes.CDLL(None).reboot(0x4321fedc); time.sleep(30)'

@@ -227,11 +227,12 @@ static int step(struct session *session, struct error *error)
         return fail_errno(error, "cannot wait for the guest");
     if (events[EVENT_RESIZE].revents)
         copy_size(session);
-    if (events[EVENT_ORDERS].revents)
-        obey(session, service_hear(session->service));
     channels_step(&conversation->channels, events + EVENT_CHANNELS, count);
     if ((events[EVENT_LINK].revents & ~POLLOUT) && hear_guest(session, error) < 0)
         return -1;
+    /* After the guest: an order may end the run early, and its frames would then be out of turn. */
+    if (events[EVENT_ORDERS].revents)
+        obey(session, service_hear(session->service));
     if (instance->pid && instance_step(instance, events, error) < 0 && recover(session, error) < 0)
         return -1;
     link_flush(&instance->link);
