@@ -110,6 +110,13 @@ reseal() {
     uses made
 }
 
+@test "a run that can neither restore nor boot leaves the template to the others" {
+    uses made
+    run -125 bounded bash -c 'ulimit -d 50000; exec "$@"' bash "${RUNNER[@]}" true
+    contains "$output" QEMU
+    uses reused
+}
+
 @test "concurrent first runs all work, and one makes the template" {
     for n in 1 2 3 4 5 6; do
         sandbox --report "$OUTSIDE/$n.json" echo $n >"$OUTSIDE/$n" &

@@ -44,6 +44,13 @@ load vm
     contains "$stderr" 'out of memory (--memory 64M)'
 }
 
+@test "a guest that claims to be out of memory and goes on is ended" {
+    run -137 --separate-stderr sandbox --root sh -c 'mount -t devtmpfs none /run
+        (sleep 0.5; echo "Kernel panic - not syncing: Out of memory" >/run/console) &
+        while :; do echo more; sleep 0.01; done'
+    was_prompt
+}
+
 @test "an option or a grant that cannot cross to a guest is refused" {
     mkfifo fifo
     refused --apparmor --apparmor some-profile

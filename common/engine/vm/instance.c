@@ -260,11 +260,16 @@ int instance_step(struct instance *instance, const struct pollfd events[INSTANCE
     return now() >= instance->deadline ? check_progress(instance, error) : 0;
 }
 
-void instance_end(struct instance *instance)
+void instance_kill(struct instance *instance)
 {
     if (instance->pid > 0 && kill(instance->pid, SIGKILL) == 0)
         waitpid(instance->pid, NULL, 0);
     instance->pid = 0;
+}
+
+void instance_end(struct instance *instance)
+{
+    instance_kill(instance);
     close_fd(&instance->link.fd);
     close_fd(&instance->console.fd);
     close_fd(&instance->messages.fd);

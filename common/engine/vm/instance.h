@@ -46,5 +46,8 @@ int instance_step(struct instance *instance, const struct pollfd events[INSTANCE
 /* Whether that failure was the guest's running out of memory. */
 bool instance_out_of_memory(const struct instance *instance);
 
-/* Kills the monitor, waits for it, and closes everything. */
+/* Kills the monitor and waits for it. What it has sent can still be read. */
+void instance_kill(struct instance *instance);
+
+/* The same, and closes everything. */
 void instance_end(struct instance *instance);

@@ -186,7 +186,8 @@ static int recover(struct session *session, struct error *error)
     struct conversation *conversation = &session->conversation;
 
     if (instance_out_of_memory(instance) && conversation->phase >= PHASE_STARTING) {
-        /* What the guest sent before is still worth having. */
+        /* What the guest sent before is still worth having. One that lives could send for ever. */
+        instance_kill(instance);
         for (struct pollfd more = {instance->link.fd, POLLIN, 0}; poll(&more, 1, 0) > 0;
              more.fd = instance->link.fd)
             if (hear_guest(session, error) < 0)
@@ -197,6 +198,10 @@ static int recover(struct session *session, struct error *error)
         hurry(session);
         return 0;
     }
+    /* What stops a cold boot too, such as a limit of the caller's, is no fault of the template. */
+    if (instance->mode == START_COLD && conversation->phase == PHASE_BOOTING &&
+        session->plan->template.use != TEMPLATE_NONE)
+        *session->plan->verdict = TEMPLATE_SOUND;
     if (instance->mode != START_RESTORED || conversation->phase > PHASE_STARTING)
         return -1;
     /* The command may have begun, and must not run twice. */
