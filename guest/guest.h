@@ -5,12 +5,14 @@
  *   mounts.c    the file view
  *   drives.c    --drive
  *   program.c   the program's streams, ids and process state
+ *   pressure.c  telling when the guest only thrashes
  *   sockets.c   connections to sockets of the host
  *
  * Under emulation every instruction that runs after a restore is translated anew, and that is
  * most of a run's start-up time. So whatever can be is done in boot.c. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "engine/vm/wire/channel.h"
 #include "jail/launch.h"
@@ -65,6 +67,10 @@ void drives_flush(const struct guest *guest);
 /* program.c */
 int program_start(struct guest *guest, struct error *error);
 void program_tell_offsets(struct guest *guest);
+
+/* pressure.c: whether memory has as good as run out. Ask at least once in each interval. */
+#define PRESSURE_INTERVAL SECOND
+bool pressure_is_hopeless(void);
 
 /* sockets.c */
 int sockets_watch_calls(struct guest *guest, struct error *error);

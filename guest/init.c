@@ -161,13 +161,16 @@ static int step(struct guest *guest, struct error *error)
     static struct pollfd events[EVENT_CHANNELS + CHANNEL_EVENTS];
     static int pause;
     size_t count = channels_watch(&guest->channels, events + EVENT_CHANNELS);
+    int patience = phase == RUNNING ? (int)(PRESSURE_INTERVAL / MILLISECOND) : -1;
 
     events[EVENT_LINK] = link_watch(&guest->link);
     events[EVENT_CHILDREN] = (struct pollfd){guest->signals, POLLIN, 0};
     events[EVENT_READS] = (struct pollfd){pause ? -1 : guest->reads, POLLIN, 0};
     events[EVENT_CALLS] = (struct pollfd){guest->notifier, POLLIN, 0};
-    if (poll(events, EVENT_CHANNELS + count, pause ?: -1) < 0 && errno != EINTR)
+    if (poll(events, EVENT_CHANNELS + count, pause ?: patience) < 0 && errno != EINTR)
         return fail_errno(error, "cannot wait");
+    if (phase == RUNNING && pressure_is_hopeless())
+        return fail(error, INIT_OUT_OF_MEMORY);
     pause = events[EVENT_READS].revents ? note_reads(guest) : 0;
     channels_step(&guest->channels, events + EVENT_CHANNELS, count);
     if (events[EVENT_CHILDREN].revents)

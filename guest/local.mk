@@ -15,6 +15,7 @@ endif
 	%D%/guest.h \
 	%D%/init.c \
 	%D%/mounts.c \
+	%D%/pressure.c \
 	%D%/program.c \
 	%D%/sockets.c
 %C%_init_LDFLAGS = -static -s -Wl,--gc-sections -Wl,-z,noexecstack

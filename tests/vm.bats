@@ -44,6 +44,40 @@ load vm
     contains "$stderr" 'out of memory (--memory 64M)'
 }
 
+@test "a guest with no room left for its programs' code is out of memory, and does not thrash" {
+    need cc
+    head -c 8M /dev/urandom >code
+    cc -static -x c -o squeeze - <<'END'
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+static long cache(void) {
+    char name[99];
+    long value, sum = 0;
+    FILE *table = fopen("/proc/vmstat", "r");
+    while (fscanf(table, "%s %ld", name, &value) == 2)
+        if (!strcmp(name, "nr_inactive_file") || !strcmp(name, "nr_active_file")) sum += value;
+    fclose(table);
+    return sum;
+}
+int main(void) {
+    volatile char *code = mmap(0, 8 << 20, PROT_READ, MAP_PRIVATE, open("code", O_RDONLY), 0);
+    for (int taken = 0;;) {
+        for (int at = 0; at < 8 << 20; at += 4096) code[at];
+        for (; taken < 1024 && cache() > 700; taken++) memset(malloc(64 << 10), 1, 64 << 10);
+    }
+}
+END
+    run -137 reported -m 64M -t $((20 * SBX_TIME_SCALE)) ./squeeze
+    same "$(report .verdict)" memory
+}
+
+@test "reading more than fits in memory, again and again, is not running out of it" {
+    sandbox -m 64M sh -c 'timeout 5 sh -c "while :; do cat /usr/bin/* >/dev/null 2>&1; done"; :'
+}
+
 @test "a guest that claims to be out of memory and goes on is ended" {
     run -137 --separate-stderr sandbox --root sh -c 'mount -t devtmpfs none /run
         (sleep 0.5; echo "Kernel panic - not syncing: Out of memory" >/run/console) &

@@ -151,7 +151,8 @@ static const char *last_line(const struct log *log)
 bool instance_out_of_memory(const struct instance *instance)
 {
     return find_line(&instance->console, PANIC "Out of memory") ||
-           find_line(&instance->console, PANIC "System is deadlocked on memory");
+           find_line(&instance->console, PANIC "System is deadlocked on memory") ||
+           find_line(&instance->console, INIT_COMPLAINT INIT_OUT_OF_MEMORY);
 }
 
 static int check_console(const struct instance *instance, struct error *error)

@@ -37,3 +37,4 @@ struct machine {
 
 /* What starts a line on the console in which the guest's init says why it gives up. */
 #define INIT_COMPLAINT "sbx init: "
+#define INIT_OUT_OF_MEMORY "out of memory"
