@@ -384,6 +384,27 @@ asyncio.run(main())' "$open" "$closed"
     same "${lines[*]}" "True True True refused"
 }
 
+# Starts a server that never reads, and puts its port in $OUTSIDE/port.
+serve_nothing() {
+    python3 -uc 'import socket, sys, time
+server = socket.create_server(("127.0.0.1", 0), backlog=200)
+print(server.getsockname()[1]); time.sleep(float(sys.argv[1]))' "$LONG" >"$OUTSIDE/port" 3>&- &
+    wait_until test -s "$OUTSIDE/port"
+}
+
+@test "a peer that reads nothing does not keep a run from ending" {
+    serve_nothing
+    run -3 sandbox --net host python3 -c 'import socket, sys
+peer = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
+peer.settimeout(1)
+try:
+    for _ in range(1000):
+        peer.sendall(bytes(65536))
+except TimeoutError:
+    sys.exit(3)' "$(<"$OUTSIDE/port")"
+    was_prompt
+}
+
 @test "--net host points a name server on the host's loopback at the gateway's" {
     need_mounts
     printf 'nameserver 127.0.0.53\nnameserver 192.0.2.1\n' >"$OUTSIDE/resolv.conf"

@@ -15,6 +15,10 @@
 /* How long the output of a program that was told to end may wait for its reader. */
 #define LAST_OUTPUT_GRACE (500 * MILLISECOND)
 
+/* How long a run that has ended waits for a socket's peer that reads nothing. Without us the
+ * program would have left its last bytes to the kernel. */
+#define STALLED_SOCKET_GRACE (10 * SECOND)
+
 enum { EVENT_ORDERS = INSTANCE_EVENTS, EVENT_LINK, EVENT_RESIZE, EVENT_CHANNELS };
 enum { MOST_EARLY_ORDERS = 64 };
 
@@ -213,13 +217,22 @@ static int recover(struct session *session, struct error *error)
     return start_machine(session, false, error);
 }
 
+/* When to stop waiting for sockets, if nothing happens until then. */
+static usec_t socket_deadline(const struct conversation *conversation)
+{
+    return conversation->phase == PHASE_ENDED && channels_streams_delivered(&conversation->channels)
+               ? deadline_in(STALLED_SOCKET_GRACE)
+               : NEVER;
+}
+
 static int step(struct session *session, struct error *error)
 {
     static struct pollfd events[EVENT_CHANNELS + CHANNEL_EVENTS];
     struct instance *instance = &session->instance;
     struct conversation *conversation = &session->conversation;
     size_t count = channels_watch(&conversation->channels, events + EVENT_CHANNELS);
-    usec_t deadline = MIN(instance->deadline, session->give_up_at);
+    usec_t stalled_at = socket_deadline(conversation);
+    usec_t deadline = MIN(MIN(instance->deadline, session->give_up_at), stalled_at);
     struct timespec left = time_until(deadline);
 
     instance_watch(instance, events);
@@ -227,9 +240,12 @@ static int step(struct session *session, struct error *error)
     events[EVENT_LINK] = link_watch(&instance->link);
     events[EVENT_RESIZE] =
         (struct pollfd){conversation->phase == PHASE_RUNNING ? session->resizes : -1, POLLIN, 0};
-    if (ppoll(events, EVENT_CHANNELS + count, deadline == NEVER ? NULL : &left, NULL) < 0 &&
-        errno != EINTR)
+    int ready = ppoll(events, EVENT_CHANNELS + count, deadline == NEVER ? NULL : &left, NULL);
+
+    if (ready < 0 && errno != EINTR)
         return fail_errno(error, "cannot wait for the guest");
+    if (ready == 0 && deadline == stalled_at)
+        channels_reset_sockets(&conversation->channels);
     if (events[EVENT_RESIZE].revents)
         copy_size(session);
     channels_step(&conversation->channels, events + EVENT_CHANNELS, count);

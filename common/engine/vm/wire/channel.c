@@ -316,10 +316,33 @@ void channels_abandon(struct channels *channels)
         channels_take(channels, &(struct frame){.type = FRAME_EOF, .channel = i});
 }
 
-bool channels_delivered(const struct channels *channels)
+static bool delivered_below(const struct channels *channels, unsigned limit)
 {
-    for (unsigned i = 0; i < channels->count; i++)
+    for (unsigned i = 0; i < limit; i++)
         if (channels->receivers[i].fd >= 0)
             return false;
     return true;
+}
+
+bool channels_delivered(const struct channels *channels)
+{
+    return delivered_below(channels, channels->count);
+}
+
+bool channels_streams_delivered(const struct channels *channels)
+{
+    return delivered_below(channels, FIRST_SOCKET_CHANNEL);
+}
+
+void channels_reset_sockets(struct channels *channels)
+{
+    const struct linger none = {.l_onoff = 1};
+
+    for (unsigned i = FIRST_SOCKET_CHANNEL; i < channels->count; i++) {
+        if (channels->receivers[i].fd < 0)
+            continue;
+        setsockopt(channels->receivers[i].fd, SOL_SOCKET, SO_LINGER, &none, sizeof(none));
+        close_fd(&channels->receivers[i].fd);
+        close_fd(&channels->senders[i].fd);
+    }
 }

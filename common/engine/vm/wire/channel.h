@@ -68,3 +68,10 @@ void channels_abandon(struct channels *channels);
 
 /* Whether all that the peer had to send has come and been delivered, or has lost its reader. */
 bool channels_delivered(const struct channels *channels);
+
+/* The same, for the standard streams and the terminal alone. */
+bool channels_streams_delivered(const struct channels *channels);
+
+/* Drops the sockets that still have something to deliver. A TCP peer gets a reset, so that it
+ * does not take a part for the whole. */
+void channels_reset_sockets(struct channels *channels);
