@@ -405,6 +405,16 @@ except TimeoutError:
     was_prompt
 }
 
+@test "at the caller's limit on open files a connection fails, and the run goes on" {
+    serve_nothing
+    run -3 bounded bash -c 'ulimit -n 150; exec "$@"' bash "${RUNNER[@]}" --net host python3 -c '
+import errno, socket, sys
+try:
+    peers = [socket.create_connection(("127.0.0.1", int(sys.argv[1]))) for _ in range(120)]
+except OSError as error:
+    sys.exit(3 if error.errno == errno.EMFILE else 1)' "$(<"$OUTSIDE/port")"
+}
+
 @test "--net host points a name server on the host's loopback at the gateway's" {
     need_mounts
     printf 'nameserver 127.0.0.53\nnameserver 192.0.2.1\n' >"$OUTSIDE/resolv.conf"

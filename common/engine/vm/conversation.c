@@ -52,11 +52,23 @@ static bool is_end(int status)
            (WIFEXITED(status) || (WIFSIGNALED(status) && WTERMSIG(status) < NSIG));
 }
 
+/* poll() takes no more entries than a process may have descriptors, used or not. */
+static bool can_watch(unsigned channel)
+{
+    enum { OTHER_EVENTS = 16 };
+    struct rlimit files;
+
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0 || 2 * (channel + 1) + OTHER_EVENTS <= files.rlim_cur)
+        return true;
+    errno = EMFILE;
+    return false;
+}
+
 static bool take_connect(struct channels *channels, const struct frame *frame)
 {
     if (frame->channel < FIRST_SOCKET_CHANNEL || !channel_is_free(channels, frame->channel))
         return false;
-    int socket = dial(frame);
+    int socket = can_watch(frame->channel) ? dial(frame) : -1;
     bool joined = socket >= 0 && channel_join(channels, frame->channel, socket) == 0;
 
     link_send_number(channels->link, FRAME_CONNECTED, frame->channel, joined ? 0 : errno);
