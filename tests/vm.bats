@@ -36,6 +36,8 @@ load vm
     refused --memory -m 8M
     refused --memory -m 100T
     refused --cpus --cpus 65
+    truncate -s 1M disk
+    refused 'raise --memory' -m 32M --net host --drive disk:ro --drive disk:ro --drive disk:ro
 }
 
 @test "output from before the guest ran out of memory arrives" {

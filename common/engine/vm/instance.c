@@ -160,6 +160,11 @@ static int check_console(const struct instance *instance, struct error *error)
     const char *complaint = find_line(&instance->console, INIT_COMPLAINT);
     const char *panic = find_line(&instance->console, PANIC);
 
+    /* Once the command has been sent, the owner gives a verdict instead. */
+    if (instance_out_of_memory(instance)) {
+        fail(error, "the guest ran out of memory while it started");
+        return error_remedy(error, "raise --memory");
+    }
     if (complaint)
         return fail(error, "the guest's init failed: %.*s", line_length(complaint), complaint);
     if (panic)
