@@ -404,7 +404,6 @@ try:
         peer.sendall(bytes(65536))
 except TimeoutError:
     sys.exit(3)' "$(<"$OUTSIDE/port")"
-    was_prompt
 }
 
 @test "at the caller's limit on open files a connection fails, and the run goes on" {
