@@ -322,12 +322,12 @@ ctypes.CDLL(None).reboot(0x4321fedc); time.sleep(30)'
 @test "a junk kernel is a prompt error with the reason" {
     seq 10000 >junk
     : >empty
-    head -c 100000 "$SBX_BUILD/guest/kernel" >cut
+    head -c 100000 "$SBX_BUILD/guest/kernel" >part
     for option in --cold --no-cwd; do
         refused 'not a kernel' $option --kernel junk
         refused 'not a kernel' $option --kernel empty
         refused 'not a kernel' $option --kernel .
-        refused QEMU $option --kernel cut
+        refused QEMU $option --kernel part
         refused QEMU $option --kernel /usr/bin/true
     done
     was_prompt
