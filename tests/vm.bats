@@ -36,12 +36,55 @@ load vm
     refused --memory -m 8M
     refused --memory -m 100T
     refused --cpus --cpus 65
+    truncate -s 1M disk
+    refused 'raise --memory' -m 32M --net host --drive disk:ro --drive disk:ro --drive disk:ro
 }
 
 @test "output from before the guest ran out of memory arrives" {
     run -137 --separate-stderr reported -m 64M sh -c 'seq 3; head -c 300M /dev/zero >/tmp/file'
     same "$output $(report .verdict)" $'1\n2\n3 memory'
     contains "$stderr" 'out of memory (--memory 64M)'
+}
+
+@test "a guest with no room left for its programs' code is out of memory, and does not thrash" {
+    need cc
+    head -c 8M /dev/urandom >code
+    cc -static -x c -o squeeze - <<'END'
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+static long cache(void) {
+    char name[99];
+    long value, sum = 0;
+    FILE *table = fopen("/proc/vmstat", "r");
+    while (fscanf(table, "%s %ld", name, &value) == 2)
+        if (!strcmp(name, "nr_inactive_file") || !strcmp(name, "nr_active_file")) sum += value;
+    fclose(table);
+    return sum;
+}
+int main(void) {
+    volatile char *code = mmap(0, 8 << 20, PROT_READ, MAP_PRIVATE, open("code", O_RDONLY), 0);
+    for (int taken = 0;;) {
+        for (int at = 0; at < 8 << 20; at += 4096) code[at];
+        for (; taken < 1024 && cache() > 700; taken++) memset(malloc(64 << 10), 1, 64 << 10);
+    }
+}
+END
+    run -137 reported -m 64M -t $((20 * SBX_TIME_SCALE)) ./squeeze
+    same "$(report .verdict)" memory
+}
+
+@test "reading more than fits in memory, again and again, is not running out of it" {
+    sandbox -m 64M sh -c 'timeout 5 sh -c "while :; do cat /usr/bin/* >/dev/null 2>&1; done"; :'
+}
+
+@test "a guest that claims to be out of memory and goes on is ended" {
+    run -137 --separate-stderr sandbox --root sh -c 'mount -t devtmpfs none /run
+        (sleep 0.5; echo "Kernel panic - not syncing: Out of memory" >/run/console) &
+        while :; do echo more; sleep 0.01; done'
+    was_prompt
 }
 
 @test "an option or a grant that cannot cross to a guest is refused" {
@@ -136,6 +179,28 @@ base.executescript("pragma journal_mode=wal; create table t(a); insert into t va
     same "$(debugfs -R 'cat file' "$OUTSIDE/disk" 2>/dev/null)" text
 }
 
+@test "an image in a grant that root leaves mounted is whole and clean afterwards" {
+    need mkfs.ext4 dumpe2fs debugfs
+    mkfs.ext4 -q image 8M >/dev/null
+    sandbox --root -w sh -ec 'mount -o loop image /run; echo text >/run/file'
+    lacks "$(dumpe2fs -h image 2>&1)" needs_recovery
+    same "$(debugfs -R 'cat file' image 2>/dev/null)" text
+}
+
+@test "four drives fit beside every other device, and a fifth is refused" {
+    drives=()
+    for name in a b c d; do
+        truncate -s 1M "$OUTSIDE/$name"
+        drives+=(--drive "$OUTSIDE/$name")
+    done
+    # One partition, of 100 sectors from sector 1.
+    printf '\0\0\0\0\203\0\0\0\1\0\0\0\144' | dd of="$OUTSIDE/b" bs=1 seek=446 conv=notrunc
+    printf '\125\252' | dd of="$OUTSIDE/b" bs=1 seek=510 conv=notrunc
+    run -0 sandbox -w --net host "${drives[@]}" sh -c 'cd /dev; echo vd*'
+    same "$output" "vda vdb vdb1 vdc vdd"
+    refused 'at most 4 drives' "${drives[@]}" --drive "$OUTSIDE/e"
+}
+
 @test "a drive is raw whatever it holds, and has one writer" {
     printf 'QFI\373\0\0\0\3' >"$OUTSIDE/disk"
     truncate -s 1M "$OUTSIDE/disk"
@@ -221,6 +286,19 @@ base.executescript("pragma journal_mode=wal; create table t(a); insert into t va
     same "$(report .verdict)" killed
 }
 
+@test "a signal that comes just as the guest is ready ends the run as a signal" {
+    env --default-signal "${RUNNER[@]}" --cold sleep "$LONG" >"$LOG" 2>&1 3>&- &
+    RUNNER_PID=$!
+    wait_until monitor
+    init=$(pgrep -P "$RUNNER_PID")
+    kill -STOP "$init"
+    sleep "$SOON"
+    kill -TERM "$RUNNER_PID"
+    sleep 0.2
+    kill -CONT "$init"
+    finish 143
+}
+
 @test "a guest that root powers off gives 125 and the cause" {
     run -125 sandbox --root python3 -c 'import ctypes, time
 ctypes.CDLL(None).reboot(0x4321fedc); time.sleep(30)'
@@ -244,12 +322,12 @@ ctypes.CDLL(None).reboot(0x4321fedc); time.sleep(30)'
 @test "a junk kernel is a prompt error with the reason" {
     seq 10000 >junk
     : >empty
-    head -c 100000 "$SBX_BUILD/guest/kernel" >cut
+    head -c 100000 "$SBX_BUILD/guest/kernel" >part
     for option in --cold --no-cwd; do
         refused 'not a kernel' $option --kernel junk
         refused 'not a kernel' $option --kernel empty
         refused 'not a kernel' $option --kernel .
-        refused QEMU $option --kernel cut
+        refused QEMU $option --kernel part
         refused QEMU $option --kernel /usr/bin/true
     done
     was_prompt
@@ -306,6 +384,36 @@ async def main():
         print("refused")
 asyncio.run(main())' "$open" "$closed"
     same "${lines[*]}" "True True True refused"
+}
+
+# Starts a server that never reads, and puts its port in $OUTSIDE/port.
+serve_nothing() {
+    python3 -uc 'import socket, sys, time
+server = socket.create_server(("127.0.0.1", 0), backlog=200)
+print(server.getsockname()[1]); time.sleep(float(sys.argv[1]))' "$LONG" >"$OUTSIDE/port" 3>&- &
+    wait_until test -s "$OUTSIDE/port"
+}
+
+@test "a peer that reads nothing does not keep a run from ending" {
+    serve_nothing
+    run -3 sandbox --net host python3 -c 'import socket, sys
+peer = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
+peer.settimeout(1)
+try:
+    for _ in range(1000):
+        peer.sendall(bytes(65536))
+except TimeoutError:
+    sys.exit(3)' "$(<"$OUTSIDE/port")"
+}
+
+@test "at the caller's limit on open files a connection fails, and the run goes on" {
+    serve_nothing
+    run -3 bounded bash -c 'ulimit -n 150; exec "$@"' bash "${RUNNER[@]}" --net host python3 -c '
+import errno, socket, sys
+try:
+    peers = [socket.create_connection(("127.0.0.1", int(sys.argv[1]))) for _ in range(120)]
+except OSError as error:
+    sys.exit(3 if error.errno == errno.EMFILE else 1)' "$(<"$OUTSIDE/port")"
 }
 
 @test "--net host points a name server on the host's loopback at the gateway's" {

@@ -151,7 +151,8 @@ static const char *last_line(const struct log *log)
 bool instance_out_of_memory(const struct instance *instance)
 {
     return find_line(&instance->console, PANIC "Out of memory") ||
-           find_line(&instance->console, PANIC "System is deadlocked on memory");
+           find_line(&instance->console, PANIC "System is deadlocked on memory") ||
+           find_line(&instance->console, INIT_COMPLAINT INIT_OUT_OF_MEMORY);
 }
 
 static int check_console(const struct instance *instance, struct error *error)
@@ -159,6 +160,11 @@ static int check_console(const struct instance *instance, struct error *error)
     const char *complaint = find_line(&instance->console, INIT_COMPLAINT);
     const char *panic = find_line(&instance->console, PANIC);
 
+    /* Once the command has been sent, the owner gives a verdict instead. */
+    if (instance_out_of_memory(instance)) {
+        fail(error, "the guest ran out of memory while it started");
+        return error_remedy(error, "raise --memory");
+    }
     if (complaint)
         return fail(error, "the guest's init failed: %.*s", line_length(complaint), complaint);
     if (panic)
@@ -260,11 +266,16 @@ int instance_step(struct instance *instance, const struct pollfd events[INSTANCE
     return now() >= instance->deadline ? check_progress(instance, error) : 0;
 }
 
-void instance_end(struct instance *instance)
+void instance_kill(struct instance *instance)
 {
     if (instance->pid > 0 && kill(instance->pid, SIGKILL) == 0)
         waitpid(instance->pid, NULL, 0);
     instance->pid = 0;
+}
+
+void instance_end(struct instance *instance)
+{
+    instance_kill(instance);
     close_fd(&instance->link.fd);
     close_fd(&instance->console.fd);
     close_fd(&instance->messages.fd);

@@ -15,6 +15,10 @@
 /* How long the output of a program that was told to end may wait for its reader. */
 #define LAST_OUTPUT_GRACE (500 * MILLISECOND)
 
+/* How long a run that has ended waits for a socket's peer that reads nothing. Without us the
+ * program would have left its last bytes to the kernel. */
+#define STALLED_SOCKET_GRACE (10 * SECOND)
+
 enum { EVENT_ORDERS = INSTANCE_EVENTS, EVENT_LINK, EVENT_RESIZE, EVENT_CHANNELS };
 enum { MOST_EARLY_ORDERS = 64 };
 
@@ -186,7 +190,8 @@ static int recover(struct session *session, struct error *error)
     struct conversation *conversation = &session->conversation;
 
     if (instance_out_of_memory(instance) && conversation->phase >= PHASE_STARTING) {
-        /* What the guest sent before is still worth having. */
+        /* What the guest sent before is still worth having. One that lives could send for ever. */
+        instance_kill(instance);
         for (struct pollfd more = {instance->link.fd, POLLIN, 0}; poll(&more, 1, 0) > 0;
              more.fd = instance->link.fd)
             if (hear_guest(session, error) < 0)
@@ -197,6 +202,10 @@ static int recover(struct session *session, struct error *error)
         hurry(session);
         return 0;
     }
+    /* What stops a cold boot too, such as a limit of the caller's, is no fault of the template. */
+    if (instance->mode == START_COLD && conversation->phase == PHASE_BOOTING &&
+        session->plan->template.use != TEMPLATE_NONE)
+        *session->plan->verdict = TEMPLATE_SOUND;
     if (instance->mode != START_RESTORED || conversation->phase > PHASE_STARTING)
         return -1;
     /* The command may have begun, and must not run twice. */
@@ -208,13 +217,22 @@ static int recover(struct session *session, struct error *error)
     return start_machine(session, false, error);
 }
 
+/* When to stop waiting for sockets, if nothing happens until then. */
+static usec_t socket_deadline(const struct conversation *conversation)
+{
+    return conversation->phase == PHASE_ENDED && channels_streams_delivered(&conversation->channels)
+               ? deadline_in(STALLED_SOCKET_GRACE)
+               : NEVER;
+}
+
 static int step(struct session *session, struct error *error)
 {
     static struct pollfd events[EVENT_CHANNELS + CHANNEL_EVENTS];
     struct instance *instance = &session->instance;
     struct conversation *conversation = &session->conversation;
     size_t count = channels_watch(&conversation->channels, events + EVENT_CHANNELS);
-    usec_t deadline = MIN(instance->deadline, session->give_up_at);
+    usec_t stalled_at = socket_deadline(conversation);
+    usec_t deadline = MIN(MIN(instance->deadline, session->give_up_at), stalled_at);
     struct timespec left = time_until(deadline);
 
     instance_watch(instance, events);
@@ -222,16 +240,20 @@ static int step(struct session *session, struct error *error)
     events[EVENT_LINK] = link_watch(&instance->link);
     events[EVENT_RESIZE] =
         (struct pollfd){conversation->phase == PHASE_RUNNING ? session->resizes : -1, POLLIN, 0};
-    if (ppoll(events, EVENT_CHANNELS + count, deadline == NEVER ? NULL : &left, NULL) < 0 &&
-        errno != EINTR)
+    int ready = ppoll(events, EVENT_CHANNELS + count, deadline == NEVER ? NULL : &left, NULL);
+
+    if (ready < 0 && errno != EINTR)
         return fail_errno(error, "cannot wait for the guest");
+    if (ready == 0 && deadline == stalled_at)
+        channels_reset_sockets(&conversation->channels);
     if (events[EVENT_RESIZE].revents)
         copy_size(session);
-    if (events[EVENT_ORDERS].revents)
-        obey(session, service_hear(session->service));
     channels_step(&conversation->channels, events + EVENT_CHANNELS, count);
     if ((events[EVENT_LINK].revents & ~POLLOUT) && hear_guest(session, error) < 0)
         return -1;
+    /* After the guest: an order may end the run early, and its frames would then be out of turn. */
+    if (events[EVENT_ORDERS].revents)
+        obey(session, service_hear(session->service));
     if (instance->pid && instance_step(instance, events, error) < 0 && recover(session, error) < 0)
         return -1;
     link_flush(&instance->link);
