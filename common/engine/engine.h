@@ -34,6 +34,7 @@ struct enclosure {
 
     /* The limits that the engine holds the command to, or 0 where that is the jail's job. */
     uint64_t memory, cpus, pids;
+    bool prefers_cgroup; /* one is worth some trouble, even for limits that are not `given` */
 
     struct strings warnings; /* for the supervisor to print, unless the engine fails */
 };

@@ -6,6 +6,7 @@
 
 #include "base/strings.h"
 
+struct jail_plan;
 struct service;
 
 enum { LENT_COUNT = 3 };
@@ -20,6 +21,10 @@ struct launch {
      * and exits when it returns. See service.h. */
     void (*serve)(struct service *service);
     void *context;
+
+    /* For one that is. Init calls this whenever it wakes while the program runs. It returns the
+     * most milliseconds until the next call, or -1 for no limit. May be NULL. */
+    int (*watch)(const struct jail_plan *plan, pid_t program);
 
     /* Descriptors above 2, or 0, that stay open for `serve`. A program gets them as 3, 4 and 5. */
     int lent[LENT_COUNT];

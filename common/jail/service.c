@@ -104,7 +104,9 @@ void service_run_program(struct service *service)
     /* The program must be the only holder, or its close would go unnoticed. */
     close_range(0, STDERR_FILENO, 0);
     do {
-        if (TEMP_FAILURE_RETRY(poll(events, COUNT(events), -1)) < 0 ||
+        int patience = plan->launch.watch ? plan->launch.watch(plan, program) : -1;
+
+        if (TEMP_FAILURE_RETRY(poll(events, COUNT(events), patience)) < 0 ||
             (events[0].revents && !program_obey(service_hear(service), program, request.terminal)))
             _exit(STATUS_FAILED);
     } while (!events[1].revents || !reap(service, program, &status));

@@ -32,7 +32,8 @@ void limits_plan(struct supervisor *supervisor)
     request.limits[CGROUP_PIDS] = needs_pids ? policy->pids.value + 1 : 0;
     request.accounting = policy->report || policy->cpu_time.value;
     request.insist = is_demanded(&policy->memory) || is_demanded(&policy->cpus) ||
-                     is_demanded(&policy->io_bps) || (needs_pids && policy->pids.given);
+                     is_demanded(&policy->io_bps) || (needs_pids && policy->pids.given) ||
+                     supervisor->enclosure.prefers_cgroup;
     supervisor->cgroup = cgroup_plan(&request);
 }
 
