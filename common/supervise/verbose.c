@@ -8,7 +8,9 @@ void verbose_plan(const struct supervisor *supervisor)
 {
     const struct identity *identity = &supervisor->identity;
     const struct strings *cgroups = cgroup_paths(supervisor->cgroup);
-    const struct view *view = &supervisor->view;
+    /* Without implicit grants an engine takes only a part of the command's view. */
+    bool jail_is_all = !supervisor->engine->implicit_grants;
+    const struct view *view = jail_is_all ? supervisor->plan.view : &supervisor->view;
 
     say("sandbox %s, tier %s", supervisor->id, supervisor->engine->tier);
     say("uid %u inside, %u on the host", identity->uid, identity->host_uid);
@@ -17,9 +19,9 @@ void verbose_plan(const struct supervisor *supervisor)
 
         say("%s", line);
     }
-    if (view->git_search_cut)
+    if (supervisor->view.git_search_cut)
         say("a --rw folder is too large to search whole: a .git deep in it stays writable");
-    for (size_t i = 1; i < supervisor->enclosure.view.count; i++) {
+    for (size_t i = 1; !jail_is_all && i < supervisor->enclosure.view.count; i++) {
         AUTO_FREE char *line = node_describe(&supervisor->enclosure.view.nodes[i]);
 
         say("the engine's jail has %s", line);
