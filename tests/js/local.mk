@@ -1,1 +1,1 @@
-# sbx-js
+EXTRA_DIST += %D%/js.bats tests/bench/js.sh

@@ -1,0 +1,34 @@
+/* sbx-js: run JavaScript or TypeScript, with nothing granted by default. */
+#include "engine/js/js.h"
+#include "policy/options.h"
+#include "supervise/run.h"
+
+static int run(char **argv)
+{
+    struct policy policy;
+
+    policy_parse(&this_tool, argv, &policy);
+    return run_sandbox(&policy, &js_engine);
+}
+
+static const struct option_group *const groups[] = {RUNNER_GROUPS, NULL};
+
+static const struct example examples[] = {
+    {"Let a script read one folder, for two seconds", "sbx-js -t 2s --ro data script.ts arg"},
+    {"Run a program whose modules are in src, and let it write to out",
+     "sbx-js -m 256M --ro src --rw out src/main.js"},
+    {"Run code from standard input", "echo 'console.log(6 * 7)' | sbx-js -"},
+    {0},
+};
+
+const struct tool this_tool = {
+    .name = "sbx-js",
+    .synopsis = "[OPTION]... [--] SCRIPT [ARGUMENT]...\n[OPTION]... --print-policy",
+    .summary = "Run the JavaScript or TypeScript file SCRIPT, or standard input for -, in Deno. "
+               "It gets no folder, variable or network until one is granted.",
+    .groups = groups,
+    .examples = examples,
+    .operands = COMPLETE_COMMAND,
+    .failure_status = STATUS_FAILED,
+    .run = run,
+};

@@ -1,0 +1,19 @@
+/* Finding and starting Deno. */
+#pragma once
+
+#include "base/error.h"
+#include "base/strings.h"
+
+/* Deno's own places in the jail. The script has permission for none of them. */
+#define JAIL_FOLDER "/sbx-js"
+#define JAIL_DENO JAIL_FOLDER "/deno"
+#define JAIL_CACHE JAIL_FOLDER "/cache"
+
+/* The host's path, without links. */
+char *deno_find(struct error *error);
+
+/* Starts a command line with all that is the same in every run. */
+void deno_start_line(struct strings *line);
+
+/* Adds Deno's settings, and refuses a variable that would change them. */
+int deno_set_environment(struct strings *environment, struct error *error);

@@ -1,0 +1,11 @@
+/* What Deno's jail shows. */
+#pragma once
+
+#include "base/error.h"
+#include "policy/policy.h"
+#include "view/view.h"
+
+/* Fills the empty `view`, taking the grants from the view that a command would have.
+ * Returns the script's path in it, or "-" for standard input. */
+char *files_plan(struct view *view, const struct policy *policy, const struct view *commands,
+                 const char *deno, struct error *error);

@@ -1,0 +1,69 @@
+#include "engine/js/js.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "engine/js/deno.h"
+#include "engine/js/files.h"
+#include "engine/js/memory.h"
+#include "engine/js/permissions.h"
+
+static int prepare(const struct policy *policy, const struct view *view, struct launch *launch,
+                   struct error *error)
+{
+    (void)view;
+    if (policy->rootfs)
+        return fail(error, "--rootfs cannot be used with a script, which sees no system folders; "
+                           "grant what it needs with --ro");
+    /* Deno would put U+FFFD in its place, and say nothing. */
+    for (char **word = policy->command; *word; word++)
+        if (!is_utf8(*word))
+            return fail(error, "cannot pass '%s' to Deno: it is not UTF-8", *word);
+    return deno_set_environment(&launch->environment, error);
+}
+
+static int enclose(const struct policy *policy, const struct view *view, struct launch *launch,
+                   struct enclosure *enclosure, struct error *error)
+{
+    static struct strings line;
+    AUTO_FREE char *deno = deno_find(error);
+    AUTO_FREE char *script = deno ? files_plan(&enclosure->view, policy, view, deno, error) : NULL;
+
+    if (!script)
+        return -1;
+    deno_start_line(&line);
+    if (permissions_add(&line, policy, &enclosure->view, script, error) < 0 ||
+        memory_plan(&line, launch, enclosure, error) < 0)
+        return -1;
+    /* It is "-" or absolute, so Deno cannot take it for an option, a URL or a package. */
+    strings_add(&line, script);
+    for (char **argument = policy->command + 1; *argument; argument++)
+        strings_add(&line, *argument);
+    launch->path = xstrdup(JAIL_DENO);
+    launch->arguments = line.items;
+    return 0;
+}
+
+static struct ending conclude(int result, struct error *error)
+{
+    struct ending ending = ending_of_status(result);
+
+    (void)error;
+    if (memory_ran_out(ending.signal))
+        ending.verdict = VERDICT_MEMORY;
+    return ending;
+}
+
+static void describe(struct json_writer *json)
+{
+    json_put_string(json, "memory_guard", memory_guard());
+}
+
+const struct engine js_engine = {
+    .tier = "js",
+    .filters = process_filters,
+    .prepare = prepare,
+    .enclose = enclose,
+    .conclude = conclude,
+    .describe = describe,
+};

@@ -1,0 +1,14 @@
+/* The js tier: Deno is the jail's program, and runs the script in a V8 isolate.
+ *
+ *   files.c        what the jail shows: Deno, its libraries, the script and the grants
+ *   permissions.c  the same policy again, as Deno's permissions
+ *   deno.c         where Deno is, its command line and its environment
+ *   memory.c       --memory, with a cgroup and without
+ *
+ * Deno's permissions are the inner wall, but a static import passes through them. So no file
+ * is safe from a script unless the jail leaves it out. */
+#pragma once
+
+#include "engine/engine.h"
+
+extern const struct engine js_engine;

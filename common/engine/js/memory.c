@@ -1,0 +1,88 @@
+#include "engine/js/memory.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+
+#define MEBIBYTE (UINT64_C(1) << 20)
+
+enum { LEAST_MEBIBYTES = 16, SAMPLE_MILLISECONDS = 5, STATUS_LIMIT = 1 << 20 };
+
+/* Written by init and read by the supervisor. Deno loses the mapping when it is executed. */
+static struct findings {
+    const char *guard;
+    bool exceeded;
+} * findings;
+
+static uint64_t field_bytes(const char *status, const char *name)
+{
+    const char *field = strstr(status, name);
+
+    return field ? strtoull(field + strlen(name), NULL, 10) * 1024 : 0;
+}
+
+/* Pages of files are left out, since a cgroup would reclaim them before it killed. */
+static bool is_within(pid_t program, uint64_t limit)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/status", program);
+    AUTO_FREE char *status = read_file(AT_FDCWD, path, STATUS_LIMIT, NULL);
+
+    /* What cannot be measured does not get to run. */
+    if (!status)
+        return false;
+    uint64_t resident = field_bytes(status, "\nRssAnon:") + field_bytes(status, "\nRssShmem:");
+
+    return resident + field_bytes(status, "\nVmSwap:") <= limit;
+}
+
+static int watch(const struct jail_plan *plan, pid_t program)
+{
+    if (cgroup_enforces(plan->cgroup, CGROUP_MEMORY, NULL)) {
+        findings->guard = "cgroup";
+        return -1;
+    }
+    findings->guard = "sampling";
+    if (is_within(program, plan->policy->memory.value))
+        return SAMPLE_MILLISECONDS;
+    findings->exceeded = true;
+    kill(program, SIGKILL);
+    return -1;
+}
+
+int memory_plan(struct strings *line, struct launch *launch, struct enclosure *enclosure,
+                struct error *error)
+{
+    struct limit *limit = &enclosure->policy.memory;
+    uint64_t mebibytes = limit->value / MEBIBYTE;
+
+    if (!limit->value)
+        return 0;
+    if (mebibytes < LEAST_MEBIBYTES)
+        return fail(error, "cannot enforce --memory: Deno needs at least %dM", LEAST_MEBIBYTES);
+    void *shared =
+        mmap(NULL, sizeof(*findings), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    if (shared == MAP_FAILED)
+        return fail_errno(error, "cannot share memory with the sandbox's init");
+    findings = shared;
+    /* Below the limit, so that V8 collects its garbage before Deno is ended for it. */
+    strings_push(line, xasprintf("--v8-flags=--max-heap-size=%ju", (uintmax_t)mebibytes * 3 / 4));
+    launch->watch = watch;
+    enclosure->memory = limit->value;
+    enclosure->prefers_cgroup = true;
+    limit->given = false;
+    return 0;
+}
+
+bool memory_ran_out(int signal)
+{
+    /* V8 has no other way to tell: it ends itself with a breakpoint instruction. */
+    return signal == SIGTRAP || (signal == SIGKILL && findings && findings->exceeded);
+}
+
+const char *memory_guard(void)
+{
+    return findings ? findings->guard : NULL;
+}

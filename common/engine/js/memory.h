@@ -1,0 +1,17 @@
+/* --memory. V8 caps its heap, but buffers, WebAssembly and workers lie outside that. A cgroup
+ * holds them all; where there is none, the jail's init samples Deno's size and ends it.
+ *
+ * RLIMIT_DATA would not do: it counts the 512 MiB that V8 reserves for each isolate's code. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* Takes the limit over from the enclosure's policy, and adds the heap's cap to Deno's line. */
+int memory_plan(struct strings *line, struct launch *launch, struct enclosure *enclosure,
+                struct error *error);
+
+/* Whether Deno, which `signal` ended, ran out of heap or was ended for its size. */
+bool memory_ran_out(int signal);
+
+/* What held the limit: "cgroup", "sampling", or NULL if nothing had to. */
+const char *memory_guard(void);

@@ -1,0 +1,85 @@
+#include "engine/js/permissions.h"
+
+#include <stdlib.h>
+
+#include "base/path.h"
+#include "base/text.h"
+
+/* Deno's lists have no way to spell a comma. So such a path gets the permission of the nearest
+ * folder above it, and the jail alone keeps the script to the grant. */
+static void allow_path(struct strings *line, const char *access, const char *path)
+{
+    AUTO_FREE char *spelled = xstrdup(path);
+
+    while (strchr(spelled, ',') || !is_utf8(spelled)) {
+        AUTO_FREE char *child = take_pointer(&spelled);
+
+        spelled = path_parent(child);
+    }
+    strings_push(line, xasprintf("--allow-%s=%s", access, spelled));
+}
+
+/* Deno judges a path as the script spells it, so a link to a grant needs its permissions too. */
+static void allow_links(struct strings *line, const struct view *view, const struct node *grant)
+{
+    for (size_t i = 0; i < view->count; i++) {
+        const struct node *link = &view->nodes[i];
+        AUTO(place_free) struct place target = {0};
+
+        if (link->kind != NODE_LINK || view_resolve(view, link->path, &target) < 0)
+            continue;
+        const char *rest = path_under(target.path, grant->path) ? "" : NULL;
+
+        rest = rest ?: path_under(grant->path, target.path);
+        if (!rest)
+            continue;
+        AUTO_FREE char *path = path_join(link->path, rest);
+
+        allow_path(line, "read", path);
+        if (grant->writable)
+            allow_path(line, "write", path);
+    }
+}
+
+static void allow_files(struct strings *line, const struct view *view)
+{
+    for (size_t i = 0; i < view->count; i++) {
+        const struct node *node = &view->nodes[i];
+
+        /* A hidden grant has given its place to what hides it, and must read as empty. */
+        if (node->origin != FROM_GRANT && node->origin != FROM_HIDING)
+            continue;
+        allow_path(line, "read", node->path);
+        if (node->writable)
+            allow_path(line, "write", node->path);
+        allow_links(line, view, node);
+    }
+}
+
+static int allow_variables(struct strings *line, const struct strings *entries, struct error *error)
+{
+    for (size_t i = 0; i < entries->count; i++) {
+        AUTO_FREE char *name = xstrndup(entries->items[i], strcspn(entries->items[i], "="));
+
+        if (strpbrk(name, ",*") || !is_utf8(name))
+            return fail(error, "cannot set '%s': for Deno a name must be UTF-8, without , or *",
+                        name);
+        strings_push(line, xasprintf("--allow-env=%s", name));
+    }
+    return 0;
+}
+
+int permissions_add(struct strings *line, const struct policy *policy, const struct view *view,
+                    const char *script, struct error *error)
+{
+    allow_files(line, view);
+    if (!streq(script, "-"))
+        allow_path(line, "read", script);
+    if (policy->network == NETWORK_HOST)
+        strings_add(line, "--allow-net");
+    /* Other variables then read as unset. Many libraries look, and would die of a refusal. */
+    strings_add(line, "--ignore-env");
+    if (allow_variables(line, &policy->file_env, error) < 0)
+        return -1;
+    return allow_variables(line, &policy->env, error);
+}

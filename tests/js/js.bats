@@ -1,0 +1,330 @@
+#!/usr/bin/env bats
+# sbx-js: the parts of the conformance suite that a script can show, and what only it does.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+
+export SBX_RUNNER=sbx-js
+load ../conformance/runner
+
+# The conformance suite's own, after a look for Deno.
+eval "conformance_$(declare -f setup)"
+setup() {
+    conformance_setup
+    [[ -x ${SBX_DENO:-$SBX_BUILD/js/deno} ]] || missing "Deno is not there: run ./setup --all"
+}
+
+IDLE='console.log("ready"); setTimeout(() => {}, Deno.args[0] * 1000)'
+# Each stops at 400 MB, in case the limit fails.
+FILL_HEAP='const kept = []; for (let i = 0; i < 500; i++) kept.push(new Array(1e5).fill(0.5))'
+FILL_BUFFERS='const kept = []; for (let i = 0; i < 40; i++) kept.push(new Uint8Array(1e7).fill(1))'
+
+# js CODE [OPTION]...: runs CODE as main.js, with a report.
+js() {
+    printf '%s\n' "$1" >main.js
+    reported "${@:2}" main.js
+}
+
+# denied CODE [OPTION]...: Deno's permissions stop it.
+denied() {
+    run -1 js "$@"
+    contains "$output" NotCapable
+}
+
+# stops STATUS TEXT ARG...: sbx-js gives STATUS, and one line that holds TEXT.
+stops() {
+    run "-$1" sandbox "${@:3}"
+    same "${#lines[@]}" 1
+    contains "$output" "$2"
+}
+
+@test "JavaScript, TypeScript, CommonJS and standard input run, and sbx-js adds no output" {
+    echo 'console.log(6 * 7)' >a.js
+    echo 'const n: number = 42; console.log(n)' | tee a.ts >bare
+    echo 'console.log(require("node:path").basename("/42"))' >a.cjs
+    for script in a.js a.ts a.cjs bare -; do
+        run -0 sandbox "$script" <a.ts
+        same "$output" 42
+    done
+}
+
+@test "what follows the script is its own" {
+    echo 'console.log(JSON.stringify(Deno.args))' >args.js
+    for script in args.js -; do
+        same "$(sandbox "$script" -- -A --help '' 'a é' <args.js)" '["--","-A","--help","","a é"]'
+    done
+    stops 125 UTF-8 args.js $'\xff'
+}
+
+@test "a script is only ever a file, whatever its name" {
+    mkdir -p http:/127.0.0.1:1
+    for name in --help -A npm:a jsr:a http://127.0.0.1:1/a.js 'a#b?c%41.js' a,b.js ./-; do
+        stops 127 "'$name': No such file" -- "$name"
+        echo 'console.log("file")' >"./$name"
+        same "$(sandbox -- "$name")" file
+    done
+}
+
+@test "a folder, a FIFO, an unreadable script and a hidden one are refused" {
+    mkdir folder
+    mkfifo fifo
+    touch folder/a.js closed.js
+    chmod 0 closed.js
+    stops 126 'is a folder' folder
+    stops 126 'is a folder' --ro folder folder
+    stops 126 'not a regular file' fifo
+    stops 126 'use -' /dev/stdin < <(:)
+    is_root || stops 126 'Permission denied' closed.js
+    stops 127 --hide --hide folder folder/a.js
+    stops 127 --hide --ro . --hide folder/a.js folder/a.js
+    sandbox folder/a.js
+}
+
+@test "a script runs from a private folder, through a link, at a destination and under -C" {
+    mkdir -m 700 src
+    echo 'import "./other.js"' >src/main.js
+    echo 'console.log("ran")' >src/other.js
+    chmod 600 src/*
+    ln -s src/other.js link.js
+    same "$(sandbox link.js)" ran
+    same "$(sandbox --ro src:/app /app/main.js)" ran
+    same "$(sandbox --ro src:/app -C /app main.js)" ran
+    same "$(sandbox --ro "$OUTSIDE:$PWD/src" src/other.js)" ran
+    same "$(sandbox --tmpfs /tmp src/other.js)" ran
+    stops 125 /nope -C /nope "$PWD/link.js"
+}
+
+@test "a missing Deno is named with the remedy, and PATH is not searched" {
+    touch a.js
+    SBX_DENO=/no/such/deno stops 125 "'/no/such/deno', which SBX_DENO names" a.js
+    SBX_DENO=/usr stops 125 'Is a directory' a.js
+    deno=${SBX_DENO:-$SBX_BUILD/js/deno}
+    cp "$SBX_BUILD/sbx-js" "$OUTSIDE"
+    ln -s "$deno" "$OUTSIDE/deno"
+    SBX_DENO=$deno "$OUTSIDE/sbx-js" a.js
+    SBX_DENO='' PATH=$OUTSIDE:$PATH run "$OUTSIDE/sbx-js" a.js
+    ((status != 0)) || skip "this host has a Deno of its own"
+    same "$status ${#lines[@]}" "125 1"
+    contains "$output" './setup --all'
+}
+
+@test "streams carry any bytes, apart, and a slow reader loses none" {
+    head -c 1M /dev/urandom >bytes
+    echo 'console.error("err"); await Deno.stdin.readable.pipeTo(Deno.stdout.writable)' >cat.js
+    sandbox cat.js <bytes >copy 2>err
+    cmp bytes copy
+    same "$(<err)" err
+    same "$(printf abc | sandbox cat.js 2>/dev/null)" abc
+    same "$(js 'for (let i = 1; i <= 50000; i++) console.log(i)' | (sleep 1 && tail -1))" 50000
+}
+
+@test "on a terminal Deno asks for no permission" {
+    need script
+    echo 'console.log(Deno.stdin.isTerminal(), Deno.permissions.requestSync({name: "net"}).state)' >a.js
+    run -0 bounded env NO_COLOR=1 script -qec "${RUNNER[0]} a.js" /dev/null </dev/null
+    same "$output" $'true denied\r'
+}
+
+@test "the exit status is the script's, and the report tells it from a signal" {
+    run -134 js 'Deno.exit(134)'
+    same "$(report '[.tier, .command, .verdict, .exit_code, .memory_guard]')" \
+        '["js",["main.js"],"exited",134,null]'
+    report_has '.enforced.seccomp and .cpu_seconds > 0'
+    run -134 js 'process.abort()'
+    same "$(report '[.verdict, .signal]')" '["signaled",6]'
+    run -137 js 'Deno.kill(Deno.pid, "SIGKILL")' -m 128M
+    same "$(report .verdict)" signaled
+    run -1 js 'throw new Error("thrown")'
+    contains "$output" "$PWD/main.js:1"
+    lacks "$output" $'\e'
+}
+
+@test "a signal to the runner reaches the script" {
+    echo "Deno.addSignalListener('SIGTERM', () => Deno.exit(3)); $IDLE" >idle.js
+    start idle.js "$LONG"
+    kill -TERM "$RUNNER_PID"
+    finish 3
+}
+
+@test "sbx-ls lists it, sbx-kill ends it, and Deno does not outlive its runner" {
+    echo "$IDLE" >idle.js
+    start --name job idle.js "$LONG"
+    same "$(sbx-ls -n -o name,tier | xargs)" "job js"
+    sbx-kill job
+    finish 143
+    same "$(report .verdict)" killed
+    start idle.js "$LONG"
+    kill -KILL "$RUNNER_PID"
+    finish 137
+    wait_until no_survivor
+}
+
+@test "the limits on time and output end a script that never yields" {
+    run -124 js 'Deno.addSignalListener("SIGTERM", () => {}); for (;;);' -t 0.5 -k 0.1
+    same "$(report .verdict)" timeout
+    run -124 js 'for (;;);' --cpu-time 0.3
+    same "$(report .verdict)" cpu-time
+    run -153 --separate-stderr js 'for (let i = 0; i < 1e6; i++) console.log("x")' --max-output 1K
+    same "$(report .verdict)" output
+    ((${#output} <= 1024))
+    was_prompt
+}
+
+@test "--memory holds for the heap and for buffers, with or without a cgroup" {
+    for fill in "$FILL_HEAP" "$FILL_BUFFERS"; do
+        run -137 js "$fill; setTimeout(() => {}, 5000)" -m 64M
+        same "$(report '[.verdict, .enforced.memory]')" '["memory",67108864]'
+        contains "${lines[-1]}" 'out of memory (--memory 64M)'
+        js "$fill" -m 1G
+    done
+    run sbx-run -m 64M true
+    same "$(report .memory_guard)" "$( ((status == 0)) && echo cgroup || echo sampling)"
+}
+
+@test "garbage does not count against --memory, and a limit too small for Deno is refused" {
+    js 'let kept = []; for (let i = 0; i < 500; i++) kept[i % 20] = new Array(1e5).fill(0.5)' -m 64M
+    js '' -m 16M
+    stops 125 'at least 16M' -m 15M main.js
+}
+
+@test "a file needs a grant, and works by its relative path once it has one" {
+    mkdir data sub
+    echo text >data/x
+    ln -s data link
+    read='console.log(Deno.readTextFileSync("data/x"))'
+    denied "$read"
+    denied 'Deno.readTextFileSync("/etc/passwd")' --ro data
+    for grant in data data/x . .. "$PWD/data"; do
+        same "$(js "$read" --ro "$grant")" text
+    done
+    same "$(js "${read/data/link}" --ro link)" text
+    same "$(js "${read/data//in}" --ro data:/in)" text
+    same "$(cd sub && js "${read/data/../data}" --ro ../data)" text
+}
+
+@test "the script can read itself, but not change itself or list its folder" {
+    contains "$(js 'console.log(Deno.readTextFileSync(import.meta.filename))')" import.meta
+    denied 'Deno.writeTextFileSync(import.meta.filename, "")'
+    denied 'Deno.readDirSync(import.meta.dirname).next()'
+}
+
+@test "the jail hides from an import what is not granted" {
+    echo '"secret"' | tee near.json >"$OUTSIDE/far.json"
+    for file in "$PWD/near.json" "$OUTSIDE/far.json"; do
+        import="import text from '$file' with {type: 'json'}; console.log(text)"
+        run -1 js "$import"
+        contains "$output" 'not found'
+        same "$(js "$import" --ro "$file")" secret
+    done
+}
+
+@test "the jail shows no system folders, and Deno has no privileges" {
+    echo "$IDLE" >idle.js
+    start idle.js "$LONG"
+    pid=$(pgrep -P "$(pgrep -P "$RUNNER_PID")")
+    same "$(awk '/^(CapEff|NoNewPrivs|Seccomp):/ { print $2 + 0 }' "/proc/$pid/status" | xargs)" "0 1 2"
+    root=/proc/$pid/root
+    [[ -d $root/ ]] || skip "cannot look into the jail"
+    [[ -e $root$PWD/idle.js && ! -e $root/usr/bin && ! -e $root/etc/passwd && ! -e $root$HOME ]]
+}
+
+@test "--verbose lists what the jail shows, and no more" {
+    run -0 js '' -v
+    contains "$output" "ro     $PWD/main.js"
+    lacks "$output" /etc/passwd
+}
+
+@test "writing needs --rw, and the caller owns what is written" {
+    mkdir -p out/kept out/.git
+    write='Deno.writeTextFileSync("out/x", "text")'
+    denied "$write" --ro out
+    for folder in kept .git; do
+        run -1 js "${write/out/out/$folder}" --rw out --ro out/kept
+        contains "$output" 'Read-only file system'
+    done
+    js "$write" --rw out
+    same "$(<out/x) $(stat -c %u out/x)" "text $EUID"
+}
+
+@test "a comma in a grant neither breaks it nor opens its neighbours" {
+    mkdir a a,b
+    echo secret >a/x
+    js 'Deno.writeTextFileSync("a,b/x", "text")' --rw a,b
+    same "$(<a,b/x)" text
+    run -1 js 'Deno.readTextFileSync("a/x")' --rw a,b
+    run -1 js 'Deno.writeTextFileSync("main.js", "")' --rw a,b
+}
+
+@test "a hidden file or folder reads as empty" {
+    mkdir -p data/folder
+    echo secret | tee data/file >data/folder/x
+    look='console.log(Deno.readFileSync("data/file").length, [...Deno.readDirSync("data/folder")].length)'
+    same "$(js "$look" --ro data)" "7 1"
+    same "$(js "$look" --ro data --hide data/file --hide data/folder)" "0 0"
+    same "$(js "$look" --ro data/file --ro data/folder --hide data/file --hide data/folder)" "0 0"
+}
+
+@test "scratch space needs --tmpfs, and --disk caps it" {
+    write='Deno.writeFileSync(Deno.makeTempFileSync(), new Uint8Array(4e6))'
+    denied "$write"
+    js "$write" --tmpfs /tmp
+    run -1 js "$write" --tmpfs /tmp --disk 1M
+    contains "$output" 'No space left'
+}
+
+@test "only granted variables can be read" {
+    echo B=2 >variables
+    export A=1 SECRET=3
+    same "$(js 'console.log(process.env.A, process.env.HOME)')" "undefined undefined"
+    run -0 js 'const {NO_COLOR, TERM, ...rest} = Deno.env.toObject(); console.log(JSON.stringify(rest))' \
+        -e A --env-file variables
+    same "$(jq -cS . <<<"$output")" '{"A":"1","B":"2"}'
+}
+
+@test "a variable or an option that cannot be honoured is refused" {
+    touch a.js
+    echo NODE_OPTIONS=--version >variables
+    stops 125 DENO_DIR -e DENO_DIR=/ a.js
+    stops 125 LD_PRELOAD -e LD_PRELOAD=a.so a.js
+    stops 125 NODE_OPTIONS --env-file variables a.js
+    stops 125 --rootfs --rootfs / a.js
+    stops 125 /sbx-js --ro a.js:/sbx-js/deno a.js
+    run -125 sandbox -e 'A,HOME=1' a.js
+}
+
+@test "no grant lets it start a program or load a library" {
+    denied 'new Deno.Command("/usr/bin/true").outputSync()' --ro / -w --net host
+    denied 'Deno.dlopen("libc.so.6", {})' --ro / -w --net host
+}
+
+@test "the network needs --net host" {
+    serve 0
+    connect="const socket = await Deno.connect({hostname: 'localhost', port: $SERVER})
+        await socket.readable.pipeTo(Deno.stdout.writable)"
+    denied "$connect"
+    same "$(js "$connect" --net host)" hello
+}
+
+@test "nothing remote is imported, even with the network" {
+    run -1 js 'import "http://127.0.0.1:1/a.js"' --net host
+    [[ $output == *--no-remote* || $output == *'import access'* ]]
+    run -1 js 'import "npm:a"'
+    contains "$output" --no-npm
+    run -1 js 'import "jsr:@a/b"'
+}
+
+@test "no configuration is found, and nothing is kept between runs" {
+    echo junk | tee deno.json deno.lock >package.json
+    for _ in 1 2; do
+        run -0 js 'console.log(localStorage.length); localStorage.setItem("a", "b")' -w
+        same "$output" 0
+    done
+    same "$(find . "$HOME" "$SBX_CACHE_DIR" -mindepth 1 | sort | xargs)" \
+        './deno.json ./deno.lock ./main.js ./package.json'
+}
+
+@test "--seccomp and --root apply to Deno" {
+    echo '{"defaultAction": "SCMP_ACT_ALLOW", "syscalls":
+        [{"names": ["mkdir", "mkdirat"], "action": "SCMP_ACT_ERRNO"}]}' >"$OUTSIDE/profile"
+    run -1 js 'Deno.mkdirSync("/t/new")' --tmpfs /t --seccomp "$OUTSIDE/profile"
+    contains "$output" 'not permitted'
+    same "$(js 'Deno.mkdirSync("/t/new"); console.log(Deno.statSync("/t/new").uid)' --tmpfs /t --root)" 0
+}
