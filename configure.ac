@@ -87,6 +87,14 @@ AS_IF([test -n "$WASMTIME"], [PKG_CHECK_MODULES([NETTLE], [nettle])],
 AC_SUBST([WASMTIME])
 AM_CONDITIONAL([WASM], [test -n "$WASMTIME"])
 
+AC_ARG_WITH([deno],
+  [AS_HELP_STRING([--with-deno=FILE],
+    [install FILE, from build-aux/deno/fetch, as the Deno of sbx-js])])
+AS_CASE([$with_deno], [""|no], [],
+  [DENO=`realpath -e -- "$with_deno"` || AC_MSG_ERROR([cannot find Deno '$with_deno'])])
+AC_SUBST([DENO])
+AM_CONDITIONAL([HAVE_DENO], [test -n "$DENO"])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings in the source errors])])
 AS_IF([test "x$enable_werror" = xyes], [WERROR=-Werror])
 AC_SUBST([WERROR])

@@ -28,7 +28,7 @@ const struct tool this_tool = {
                "It gets no folder, variable or network until one is granted.",
     .groups = groups,
     .examples = examples,
-    .operands = COMPLETE_COMMAND,
+    .operands = COMPLETE_SCRIPT,
     .failure_status = STATUS_FAILED,
     .run = run,
 };

@@ -1,6 +1,6 @@
 # A tool's page and its completions are made from its option table, by a generator that is
 # linked with the tool's own object. A new tool needs its name here and a generator below.
-tools = sbx-run sbx-ls sbx-kill
+tools = sbx-run sbx-js sbx-ls sbx-kill
 
 describe_sources = \
 	build-aux/describe-man.c \
@@ -29,7 +29,7 @@ build_aux_describe_sbx_wasm_LDADD = $(sbx_wasm_LDADD)
 
 man1_MANS = $(tools:%=%D%/%.1)
 man_templates = %D%/sbx-kill.1.in %D%/sbx-ls.1.in %D%/sbx-run.1.in %D%/sbx-vm.1.in \
-	%D%/sbx-wasm.1.in
+	%D%/sbx-wasm.1.in %D%/sbx-js.1.in
 
 $(man1_MANS): $(describers) $(man_templates)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \

@@ -215,6 +215,8 @@ base.executescript("pragma journal_mode=wal; create table t(a); insert into t va
     refused 'FILE:ro' --drive a:b
     touch "$SBX_CACHE_DIR/disk"
     refused cache --drive "$SBX_CACHE_DIR/disk"
+    touch "$SBX_STATE_DIR/disk"
+    refused "sbx's state" --drive "$SBX_STATE_DIR/disk:ro"
 }
 
 @test "the machine's options go through a policy file" {

@@ -6,6 +6,8 @@
 #include "base/path.h"
 #include "engine.h"
 
+#define OPTIONS "+Ii:f:m:npr:w:"
+
 struct job job;
 
 static void preopen(wasi_config_t *wasi, const char *name, bool writable)
@@ -20,7 +22,7 @@ static void preopen(wasi_config_t *wasi, const char *name, bool writable)
 
 static void read_job(int argc, char **argv, wasi_config_t *wasi)
 {
-    for (int letter; (letter = getopt(argc, argv, "+Ii:f:m:npr:w:")) != -1;) {
+    for (int letter; (letter = getopt(argc, argv, OPTIONS)) != -1;) {
         job.inspect |= letter == 'I';
         job.network |= letter == 'n';
         job.progress |= letter == 'p';
@@ -95,10 +97,11 @@ static void hold_closed_streams(void)
 
 int main(int argc, char **argv)
 {
-    for (int i = 1; i + 1 < argc && !job.name; i++)
-        if (streq(argv[i], "--") && !streq(argv[i - 1], "-i"))
-            job.name = argv[i + 1];
-    if (!job.name) {
+    while (getopt(argc, argv, OPTIONS) != -1)
+        continue;
+    job.name = argv[optind];
+    optind = 1;
+    if (!job.name || access(JOB_ENGINE, F_OK) < 0) {
         fputs("this is the engine of sbx-wasm, and runs only in its jail\n", stderr);
         return STATUS_FAILED;
     }

@@ -31,6 +31,7 @@ struct enclosure {
     struct policy policy; /* for the jail; it starts as a copy. A limit may be not `given` */
     struct view view;     /* what the jail shows; it starts empty */
     struct identity *identity;
+    const char *state_folder;
 
     /* The limits that the engine holds the command to, or 0 where that is the jail's job. */
     uint64_t memory, cpus, pids;

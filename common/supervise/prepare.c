@@ -46,7 +46,9 @@ static int plan_launch(struct supervisor *supervisor, struct error *error)
         return -1;
     if (!engine->enclose)
         return 0;
-    *enclosure = (struct enclosure){.policy = *policy, .identity = plan->identity};
+    *enclosure = (struct enclosure){.policy = *policy,
+                                    .identity = plan->identity,
+                                    .state_folder = state_path(supervisor->state)};
     plan->policy = &enclosure->policy;
     plan->view = &enclosure->view;
     if (engine->enclose(policy, &supervisor->view, &plan->launch, enclosure, error) < 0)

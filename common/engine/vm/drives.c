@@ -10,10 +10,9 @@
 #include "engine/furnish.h"
 #include "state/cache.h"
 
-static bool is_in_cache(const char *path)
+static bool lies_in(const char *path, const char *folder)
 {
-    AUTO_FREE char *cache = cache_path();
-    AUTO_FREE char *real = cache ? realpath(cache, NULL) : NULL;
+    AUTO_FREE char *real = folder ? realpath(folder, NULL) : NULL;
 
     return real && path_under(path, real);
 }
@@ -29,10 +28,11 @@ static bool is_in_use(int file, bool read_only)
     return !read_only && fcntl(file, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
 }
 
-static int show_drive(const struct drive *drive, unsigned number, struct view *jail,
+static int show_drive(const struct drive *drive, unsigned number, struct enclosure *jail,
                       struct error *error)
 {
     AUTO_FREE char *path = xasprintf(JAIL_DRIVE, number);
+    AUTO_FREE char *cache = cache_path();
     AUTO(place_free) struct place host = {0};
 
     if (host_resolve(drive->path, &host) < 0)
@@ -40,13 +40,15 @@ static int show_drive(const struct drive *drive, unsigned number, struct view *j
     if (!S_ISREG(host.type) && !S_ISBLK(host.type))
         return fail(error, "cannot attach '%s': it is neither a file nor a block device",
                     drive->path);
-    if (!drive->read_only && is_in_cache(host.path))
+    if (!drive->read_only && lies_in(host.path, cache))
         return fail(error, "cannot attach '%s': no sandbox may write to sbx's cache", drive->path);
+    if (lies_in(host.path, jail->state_folder))
+        return fail(error, "cannot attach '%s': no sandbox may see sbx's state", drive->path);
     /* With O_EXCL a block device that the host has mounted is busy. */
     int flags = drive->read_only ? O_RDONLY : O_RDWR | (S_ISBLK(host.type) ? O_EXCL : 0);
     AUTO_CLOSE int file = open(host.path, flags | O_NONBLOCK | O_CLOEXEC);
 
-    if (file < 0 || furnish_bind(jail, path, host.path, FROM_GRANT, !drive->read_only) < 0)
+    if (file < 0 || furnish_bind(&jail->view, path, host.path, FROM_GRANT, !drive->read_only) < 0)
         return fail_errno(error, "cannot attach '%s'", drive->path);
     if (is_in_use(file, drive->read_only))
         return fail(error,
@@ -57,7 +59,7 @@ static int show_drive(const struct drive *drive, unsigned number, struct view *j
     return 0;
 }
 
-int drives_show(const struct drives *drives, struct view *jail, struct error *error)
+int drives_show(const struct drives *drives, struct enclosure *jail, struct error *error)
 {
     for (unsigned i = 0; i < drives->count; i++)
         if (show_drive(&drives->items[i], i, jail, error) < 0)

@@ -1,8 +1,8 @@
 /* --drive, on the host. */
 #pragma once
 
+#include "engine/engine.h"
 #include "engine/vm/options.h"
-#include "view/view.h"
 
 /* Locks the drives until the runner exits, and adds them to the monitor's view. */
-int drives_show(const struct drives *drives, struct view *jail, struct error *error);
+int drives_show(const struct drives *drives, struct enclosure *jail, struct error *error);

@@ -78,7 +78,7 @@ static int plan_jail_view(const struct vm_policy *options, const struct view *vi
                           struct enclosure *enclosure, struct error *error)
 {
     if (parts_show(&plan.parts, &enclosure->view, enclosure->identity, error) < 0 ||
-        drives_show(&options->drives, &enclosure->view, error) < 0 ||
+        drives_show(&options->drives, enclosure, error) < 0 ||
         layout_export(view, &enclosure->view, error) < 0)
         return -1;
     if (options->policy.network == NETWORK_HOST)
