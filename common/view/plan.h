@@ -22,5 +22,8 @@ struct view_request {
 /* Plans what is shown, hidden and protected, and chooses the folder to start in. */
 int view_plan(struct view *view, const struct view_request *request, struct error *error);
 
+/* Makes a host path, which has no links in it, read as empty wherever it shows. */
+void hide_host_path(struct view *view, const char *path, mode_t type);
+
 /* One line about a node, for --verbose. */
 char *node_describe(const struct node *node);

@@ -29,8 +29,7 @@ void add_implicit(struct view *view, const struct place *host, enum node_origin 
 /* toolchains.c */
 void add_toolchains(struct view *view, const struct view_request *request);
 
-/* hide.c: makes a host path, which has no links in it, read as empty wherever it shows. */
-void hide_host_path(struct view *view, const char *path, mode_t type);
+/* hide.c */
 int hide_paths(struct view *view, const struct strings *paths, struct error *error);
 
 /* protect.c: what a writable grant must not reach. */

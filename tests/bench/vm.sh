@@ -50,18 +50,21 @@ row_vm-start() {
     record "VM start, cold ($accel)" seconds "${medians[1]}" 'plain QEMU' "${medians[2]}" 0.35
 }
 
+cpu_of_all() {
+    "${as[@]}" sbx-ls --json | jq 'map(.cpu_seconds) | add * 10 | floor'
+}
+
 row_vm-memory() {
-    local count=$((20 / shrink)) n
+    local count=$((20 / shrink)) n before=''
     enter_vm "PSS, $count idle VMs" || return 0
     for ((n = 0; n < count; n++)); do
-        "${as[@]}" "${vm[@]}" sh -c 'echo; exec sleep 30m' </dev/null >>"$out/up" &
+        "${as[@]}" "${vm[@]}" sleep 30m </dev/null >/dev/null &
         idle+=($!)
     done
-    until (($(wc -l <"$out/up") == count)); do
-        kill -0 "${idle[@]}" || die "a VM did not start"
-        sleep 0.2
+    until sleep 2 && [[ $(cpu_of_all) == "$before" ]]; do
+        before=$(cpu_of_all)
     done
-    sleep 3
+    kill -0 "${idle[@]}" || die "a VM did not start"
     record_memory "PSS, $count idle VMs ($accel)" 2 $((35 * 1024 * 1024))
     stop_idle
 }
@@ -89,6 +92,6 @@ row_vm-work() {
         compare_in_vm 'small compile' '@ cc -O2 -o hello hello.c'
         compare_in_vm "$size MiB out" "@ $source | $sink"
         compare_in_vm "$size MiB in and out" "$source | @ cat | $sink"
-        compare_in_vm "$files files read" "@ sh -c 'cat files/*' >/dev/null"
+        rounds=1 compare_in_vm "$files files read" "@ sh -c 'cat files/*' >/dev/null"
     )
 }

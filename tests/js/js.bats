@@ -103,7 +103,7 @@ stops() {
     SBX_DENO='' PATH=$OUTSIDE:$PATH run "$OUTSIDE/sbx-js" a.js
     ((status != 0)) || skip "this host has a Deno of its own"
     same "$status ${#lines[@]}" "125 1"
-    contains "$output" './setup --all'
+    contains "$output" './setup --js'
 }
 
 @test "streams carry any bytes, apart, and a slow reader loses none" {

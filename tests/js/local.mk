@@ -1,1 +1,1 @@
-EXTRA_DIST += %D%/js.bats tests/bench/js.sh
+EXTRA_DIST += %D%/js.bats

@@ -52,7 +52,7 @@ char *deno_find(struct error *error)
             path = realpath(programs[i], NULL);
     if (!path) {
         fail(error, "cannot find Deno: none came with sbx, and there is no %s", programs[0]);
-        error_remedy(error, "run ./setup --all in sbx's source, or set SBX_DENO to the program");
+        error_remedy(error, "run ./setup --js in sbx's source, or set SBX_DENO to the program");
     }
     return path;
 }

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "engine/furnish.h"
 #include "engine/js/deno.h"
-#include "view/stages.h"
+#include "view/plan.h"
 
 static void show_devices(struct view *view, const struct view *commands)
 {
