@@ -79,9 +79,12 @@ static wasmtime_error_t *make_memory(void *context, const wasm_memorytype_t *typ
 
 void budget_configure(wasm_config_t *config)
 {
-    if (job.memory)
-        wasmtime_config_host_memory_creator_set(
-            config, &(wasmtime_memory_creator_t){.new_memory = make_memory});
+    if (!job.memory)
+        return;
+    wasmtime_config_host_memory_creator_set(
+        config, &(wasmtime_memory_creator_t){.new_memory = make_memory});
+    /* Wasmtime maps a module's data only into memories of its own. */
+    wasmtime_config_memory_init_cow_set(config, false);
 }
 
 void budget_start(void)

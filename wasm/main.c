@@ -105,12 +105,13 @@ int main(int argc, char **argv)
         fputs("this is the engine of sbx-wasm, and runs only in its jail\n", stderr);
         return STATUS_FAILED;
     }
-    wasi_config_t *wasi = wasi_config_new();
     bool compiles = access(JOB_COMPILED, F_OK) < 0;
 
-    /* Or a preopen could take its number. */
+    /* Before anything is opened, which could take its number. */
     job.keeps_code = compiles && fcntl(JOB_FD_COMPILED, F_GETFD) >= 0;
     hold_closed_streams();
+    wasi_config_t *wasi = wasi_config_new();
+
     read_job(argc, argv, wasi);
     job.engine = make_engine();
     if (compiles)

@@ -48,8 +48,8 @@ module() {
     same "$(seq 2 | { sandbox "$P"; cat; })" $'hello\n1\n2'
     run -0 bash -c 'head -c 50M /dev/zero | sbx-wasm "$0" cat | head -c 1 >/dev/null; echo ${PIPESTATUS[1]}' "$P"
     same "$output" 141
-    run -1 bounded bash -c 'exec sbx-wasm -w --report "$1" "$0" echo a >&-' "$P" "$REPORT"
-    same "$(report .verdict)" exited
+    bounded bash -c 'exec sbx-wasm -w --report "$1" "$0" put file <&- >&- 2>&-' "$P" "$REPORT"
+    same "$(report .verdict) $(<file)" "exited written"
 }
 
 @test "any exit status comes back, with nothing on stderr" {
@@ -310,7 +310,9 @@ gives() {
 @test "compiled code is cached by content and settings, not by name or time" {
     module '(func (export "f") (result i32) i32.const 1)'
     gives 1 false
-    gives 1 true -m 16M
+    gives 1 true -w -t 1h
+    gives 1 false -m 16M
+    gives 1 true -m 32M
     gives 1 false --fuel 100
     gives 1 true --fuel 200
     cp -p m.wat old
@@ -353,11 +355,50 @@ gives() {
     mkdir src
     echo 'const answer: number = 6 * 7; console.log( answer )' >src/app.ts
     run -124 sandbox -t 0.3 "$P" --version
-    run -0 timeout 280 /usr/bin/script -qec "sbx-wasm '$P' --version" /dev/null </dev/null
+    run -0 timeout 280 /usr/bin/script -qec "sbx-wasm -m 1G '$P' --version" /dev/null </dev/null
     contains "$output" compiling
     contains "$output" 0.27.2
     run -0 reported --ro src:/src -t "$LONG" -m 256M "$P" /src/app.ts --minify
     same "$output $(report .cached)" 'const answer=42;console.log(answer); true'
-    sandbox -w "$P" src/app.ts --outfile=out.js --log-level=error
+    sandbox -w -m 1G "$P" src/app.ts --outfile=out.js --log-level=error
     grep -q 'answer = 6' out.js
+}
+
+@test "a component cannot use the network unless it is granted" {
+    cat >m.wat <<'END'
+(component
+  (import "wasi:sockets/network@0.2.0" (instance $net
+    (export "network" (type (sub resource)))))
+  (alias export $net "network" (type $network))
+  (import "wasi:sockets/instance-network@0.2.0" (instance $own
+    (export "network" (type $n (eq $network)))
+    (export "instance-network" (func (result (own $n))))))
+  (import "wasi:sockets/ip-name-lookup@0.2.0" (instance $names
+    (export "network" (type $n (eq $network)))
+    (export "resolve-address-stream" (type $stream (sub resource)))
+    (type $codes (enum "unknown" "access-denied" "not-supported" "invalid-argument" "out-of-memory"
+      "timeout" "concurrency-conflict" "not-in-progress" "would-block" "invalid-state"
+      "new-socket-limit" "address-not-bindable" "address-in-use" "remote-unreachable"
+      "connection-refused" "connection-reset" "connection-aborted" "datagram-too-large"
+      "name-unresolvable" "temporary-resolver-failure" "permanent-resolver-failure"))
+    (export "error-code" (type $code (eq $codes)))
+    (export "resolve-addresses" (func (param "network" (borrow $n)) (param "name" string)
+      (result (result (own $stream) (error $code)))))))
+  (core module $data (memory (export "m") 1) (data (i32.const 16) "127.0.0.1"))
+  (core instance $data (instantiate $data))
+  (core func $get (canon lower (func $own "instance-network")))
+  (core func $resolve (canon lower (func $names "resolve-addresses") (memory (core memory $data "m"))))
+  (core module $main
+    (import "" "m" (memory 1))
+    (import "" "get" (func $get (result i32)))
+    (import "" "resolve" (func $resolve (param i32 i32 i32 i32)))
+    (func (export "f") (result i32)
+      (call $resolve (call $get) (i32.const 16) (i32.const 9) (i32.const 0))
+      (i32.eqz (i32.load8_u (i32.const 0)))))
+  (core instance $main (instantiate $main (with "" (instance
+    (export "m" (memory $data "m")) (export "get" (func $get)) (export "resolve" (func $resolve))))))
+  (func (export "allowed") (result bool) (canon lift (core func $main "f"))))
+END
+    same "$(sandbox --invoke allowed m.wat) $(sandbox --net host --invoke allowed m.wat)" "false true"
+    contains "$(sandbox --inspect m.wat)" '--net host'
 }

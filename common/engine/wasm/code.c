@@ -11,16 +11,16 @@
 #include "base/processor.h"
 #include "engine/wasm/source.h"
 
-/* The engine's file stands for Wasmtime's version and for all settings but this one. */
-static char *describe_settings(const char *engine, bool counts_fuel)
+/* The engine's file stands for Wasmtime's version and for all settings but these two. */
+static char *describe_settings(const char *engine, const struct wasm_policy *options)
 {
     struct stat status = {0};
     char stamp[SEAL_SIZE];
 
     stat(engine, &status);
     file_stamp(&status, stamp);
-    return xasprintf("sbx compiled module 1\n%s\n%s%d\n%s", engine, stamp, counts_fuel,
-                     processor_model());
+    return xasprintf("sbx compiled module 1\n%s\n%s%d %d\n%s", engine, stamp,
+                     options->fuel.value > 0, options->policy.memory.value > 0, processor_model());
 }
 
 static int look_up(struct code *code, const char *key, struct error *error)
@@ -45,10 +45,11 @@ static int copy_source(int file, const char *path, const char *settings, int cop
     return result;
 }
 
-int code_find(struct code *code, const char *path, const char *engine, bool counts_fuel,
+int code_find(struct code *code, const struct wasm_policy *options, const char *engine,
               struct error *error)
 {
-    AUTO_FREE char *settings = describe_settings(engine, counts_fuel);
+    const char *path = options->policy.command[0];
+    AUTO_FREE char *settings = describe_settings(engine, options);
     AUTO_CLOSE int file = source_open_file(path, error);
     char key[KEY_LENGTH + 1];
 

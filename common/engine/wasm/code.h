@@ -1,6 +1,7 @@
 /* A module's compiled code, and the cache's folder wasm/, which keeps it. */
 #pragma once
 
+#include "engine/wasm/options.h"
 #include "state/entry.h"
 
 struct code {
@@ -11,8 +12,8 @@ struct code {
     int compiled;
 };
 
-/* Looks for the code that this engine makes of the module at `path`. */
-int code_find(struct code *code, const char *path, const char *engine, bool counts_fuel,
+/* Looks for the code that this engine makes of the policy's module. */
+int code_find(struct code *code, const struct wasm_policy *options, const char *engine,
               struct error *error);
 
 /* After the run: puts in the cache what the engine has compiled, if it has and there is room. */

@@ -171,6 +171,9 @@ static int plan_jail_view(const struct policy *policy, const struct view *comman
 
     furnish_start(view);
     view_make(view, NODE_FOLDER, FROM_SANDBOX, JOB_FILES, NULL);
+    /* Linked statically, Rust's source of random numbers does not find getrandom(). */
+    furnish_in_place(view, "/dev/random");
+    furnish_in_place(view, "/dev/urandom");
     furnish_grants(view, JOB_FILES, commands);
     if (policy->network == NETWORK_HOST)
         furnish_resolver(view);
@@ -187,14 +190,15 @@ static int plan_jail_view(const struct policy *policy, const struct view *comman
 static int enclose(const struct policy *policy, const struct view *view, struct launch *launch,
                    struct enclosure *enclosure, struct error *error)
 {
+    const struct wasm_policy *options = (const struct wasm_policy *)policy;
     AUTO_FREE char *engine = own_file("wasm", "wasm-engine");
     uint64_t memory = policy->memory.value;
 
     if (!engine)
         return fail(error, "cannot find the engine, " PKGLIBEXECDIR "/wasm-engine; install sbx "
                            "again, or run sbx-wasm from its build folder");
-    run.counts_fuel = ((const struct wasm_policy *)policy)->fuel.value;
-    if (code_find(&run.code, policy->command[0], engine, run.counts_fuel, error) < 0 ||
+    run.counts_fuel = options->fuel.value;
+    if (code_find(&run.code, options, engine, error) < 0 ||
         plan_jail_view(policy, view, engine, &enclosure->view, error) < 0)
         return -1;
     if (pipe2(run.results, O_CLOEXEC | O_NONBLOCK) < 0)
