@@ -79,6 +79,10 @@ static int add_preopens(struct strings *line, const struct policy *policy, const
         if (!strstr(path, "/..") && S_ISDIR(place.type) && add_preopen(line, view, path, error) < 0)
             return -1;
     }
+    /* It holds only the way to the grants, which Go's programs expect to be able to list. For
+     * wasi-libc "/" and "." are one name, and the later wins. */
+    if (policy->grants.count && add_preopen(line, view, "/", error) < 0)
+        return -1;
     if (start)
         add_option(line, is_writable_within(view, start) ? "-w" : "-r", xstrdup("."));
     return 0;
