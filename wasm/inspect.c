@@ -110,7 +110,7 @@ static void list_export(const char *path, const wasmtime_component_item_t *item)
     size_t length;
 
     if (item->kind == WASMTIME_COMPONENT_ITEM_COMPONENT_FUNC)
-        printf("  %s: func of %zu\n", path,
+        printf("  %s: func, arguments: %zu\n", path,
                wasmtime_component_func_type_param_count(item->of.component_func));
     if (item->kind != WASMTIME_COMPONENT_ITEM_COMPONENT_INSTANCE)
         return;

@@ -6,22 +6,14 @@
 #include "base/path.h"
 #include "engine.h"
 
-#define OPTIONS "+Ii:f:m:npr:w:"
+#define OPTIONS "+Id:i:f:m:npr:w:"
 
 struct job job;
 
-static void preopen(wasi_config_t *wasi, const char *name, bool writable)
-{
-    AUTO_FREE char *path = *name == '/' ? xasprintf(JOB_FILES "%s", name) : xstrdup(name);
-    AUTO_FREE char *real = realpath(path, NULL);
-
-    /* A name with a link in it comes after the name without, and an absolute link leads astray. */
-    if (real && !wasi_config_preopen_dir(wasi, real, name, writable))
-        end_refusing(STATUS_FAILED, "cannot open the folder '%s' for it", name);
-}
-
 static void read_job(int argc, char **argv, wasi_config_t *wasi)
 {
+    const char *folder = NULL;
+
     for (int letter; (letter = getopt(argc, argv, OPTIONS)) != -1;) {
         job.inspect |= letter == 'I';
         job.network |= letter == 'n';
@@ -30,8 +22,11 @@ static void read_job(int argc, char **argv, wasi_config_t *wasi)
             job.invoke = optarg;
         if (letter == 'f' || letter == 'm')
             *(letter == 'f' ? &job.fuel : &job.memory) = strtoull(optarg, NULL, 10);
-        if (letter == 'r' || letter == 'w')
-            preopen(wasi, optarg, letter == 'w');
+        if (letter == 'd')
+            folder = optarg;
+        if ((letter == 'r' || letter == 'w') &&
+            !wasi_config_preopen_dir(wasi, folder, optarg, letter == 'w'))
+            end_refusing(STATUS_FAILED, "cannot open the folder '%s' for it", optarg);
     }
     job.arguments = argv + optind + 1;
     job.argument_count = (size_t)(argc - optind - 1);

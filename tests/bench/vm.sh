@@ -50,18 +50,20 @@ row_vm-start() {
     record "VM start, cold ($accel)" seconds "${medians[1]}" 'plain QEMU' "${medians[2]}" 0.35
 }
 
+# In tenths of a second.
 cpu_of_all() {
     "${as[@]}" sbx-ls --json | jq 'map(.cpu_seconds) | add * 10 | floor'
 }
 
 row_vm-memory() {
-    local count=$((20 / shrink)) n before=''
+    local count=$((20 / shrink)) n before=-100
     enter_vm "PSS, $count idle VMs" || return 0
     for ((n = 0; n < count; n++)); do
         "${as[@]}" "${vm[@]}" sleep 30m </dev/null >/dev/null &
         idle+=($!)
     done
-    until sleep 2 && [[ $(cpu_of_all) == "$before" ]]; do
+    # They have started when together they use under a tenth of a CPU.
+    until sleep 3 && (($(cpu_of_all) - before < 3)); do
         before=$(cpu_of_all)
     done
     kill -0 "${idle[@]}" || die "a VM did not start"

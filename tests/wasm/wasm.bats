@@ -119,6 +119,15 @@ module() {
     refused "$OUTSIDE" -C "$OUTSIDE" "$P"
 }
 
+@test "a grant through an absolute link works under both names" {
+    program probe
+    echo text >"$OUTSIDE/file"
+    ln -s "$OUTSIDE" link
+    for folder in "$OUTSIDE" "$PWD/link"; do
+        same "$(sandbox --ro link "$P" cat "$folder/file")" text
+    done
+}
+
 @test "a granted file shows alone, a hidden one is empty, and --tmpfs and .git are as elsewhere" {
     program probe
     mkdir .git

@@ -1,10 +1,10 @@
 /* What passes between sbx-wasm and its engine, the program of wasm/ that runs in the jail.
  *
- *   wasm-engine [-I] [-i FUNC] [-f FUEL] [-m BYTES] [-n] [-p] [-r|-w NAME]... -- NAME [ARGUMENT]...
+ *   wasm-engine [-Inp] [-i FUNC] [-f FUEL] [-m BYTES] [-d FOLDER -r|-w NAME]... -- NAME [ARG]...
  *
- * -I inspects, -i invokes, -n allows the network, -p shows progress, and -r and -w preopen a folder
- * of JOB_FILES, or ".". The module's variables have JOB_VARIABLE before their names, so that
- * none acts on the engine. */
+ * -I inspects, -i invokes, -n allows the network, -p shows progress, and -r and -w preopen the
+ * FOLDER before them. The module's variables have JOB_VARIABLE before their names, so that none
+ * acts on the engine. */
 #pragma once
 
 #include <stdbool.h>

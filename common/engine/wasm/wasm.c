@@ -58,10 +58,12 @@ static int add_preopen(struct strings *line, const struct view *view, const char
     AUTO_FREE char *name = S_ISDIR(place.type) ? xstrdup(path) : path_parent(path);
     AUTO_FREE char *real = S_ISDIR(place.type) ? xstrdup(place.path) : path_parent(place.path);
 
-    if (check_text("folder", name, error) < 0)
+    if (check_text("folder", real, error) < 0 || check_text("folder", name, error) < 0)
         return -1;
-    if (!strings_contain(line, name))
-        add_option(line, is_writable_within(view, real) ? "-w" : "-r", take_pointer(&name));
+    if (strings_contain(line, name))
+        return 0;
+    add_option(line, "-d", xasprintf(JOB_FILES "%s", real));
+    add_option(line, is_writable_within(view, real) ? "-w" : "-r", take_pointer(&name));
     return 0;
 }
 
@@ -69,9 +71,10 @@ static int add_preopen(struct strings *line, const struct view *view, const char
 static int add_preopens(struct strings *line, const struct policy *policy, const struct view *view,
                         const char *start, struct error *error)
 {
+    AUTO(place_free) struct place place = {0};
+
     for (size_t i = 0; i < policy->grants.count; i++) {
         const struct grant *grant = &policy->grants.items[i];
-        AUTO(place_free) struct place place = {0};
         const char *path = grant->destination ?: grant->source;
 
         if (view_resolve(view, path, &place) == 0 && add_preopen(line, view, place.path, error) < 0)
@@ -83,8 +86,10 @@ static int add_preopens(struct strings *line, const struct policy *policy, const
      * wasi-libc "/" and "." are one name, and the later wins. */
     if (policy->grants.count && add_preopen(line, view, "/", error) < 0)
         return -1;
-    if (start)
-        add_option(line, is_writable_within(view, start) ? "-w" : "-r", xstrdup("."));
+    if (!start || view_resolve(view, start, &place) < 0)
+        return 0;
+    add_option(line, "-d", xstrdup("."));
+    add_option(line, is_writable_within(view, place.path) ? "-w" : "-r", xstrdup("."));
     return 0;
 }
 
