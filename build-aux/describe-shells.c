@@ -77,7 +77,7 @@ static void print_bash(const struct cli_option *option, const char *spelling)
 
 void describe_bash(const struct tool *tool)
 {
-    printf("    operands=%s\n    options=(\n", sources[tool->operands].bash);
+    printf("    operands='%s'\n    options=(\n", sources[tool->operands].bash);
     print_spellings(tool, print_bash);
     puts("    )");
 }

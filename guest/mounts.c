@@ -68,7 +68,7 @@ static int make(const struct start *start, char *path, mode_t mode, const char *
     if (errno != ENOENT || slash == path)
         return -1;
     *slash = '\0';
-    int made = make(start, path, S_IFDIR | 0755, NULL);
+    int made = make(start, path, S_IFDIR | 0755, "");
 
     *slash = '/';
     return made < 0 ? -1 : make_one(start, path, mode, target);
@@ -84,7 +84,7 @@ static const char *open_source(const struct guest *guest, const struct step *ste
 
     if (step->kind == STEP_PRIVATE) {
         snprintf(source, sizeof(source), "private/%u", privates++);
-        return make_one(&guest->start, source, step->mode, NULL) < 0 ? NULL : source;
+        return make_one(&guest->start, source, step->mode, "") < 0 ? NULL : source;
     }
     snprintf(source, sizeof(source), "%s%s", exports[step->kind], path);
     return mount_export(guest, step->kind != STEP_CACHED) < 0 ? NULL : source;

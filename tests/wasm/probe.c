@@ -1,5 +1,4 @@
 /* A WASI command for the tests: `probe ACTION ARGUMENT...` does one thing, and fails if it does. */
-#define _GNU_SOURCE 1
 #include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
