@@ -35,6 +35,7 @@ include common/supervise/local.mk
 include common/engine/vm/local.mk
 include common/engine/js/local.mk
 include common/engine/wasm/local.mk
+include common/tier/local.mk
 include guest/local.mk
 include wasm/local.mk
 include cmd/local.mk
@@ -42,3 +43,7 @@ include man/local.mk
 include completions/local.mk
 include apparmor/local.mk
 include tests/local.mk
+
+# These hold the installation's folders, which another run of configure may change.
+common/jail/remedy.o common/engine/furnish.o common/engine/vm/parts.o \
+common/engine/wasm/wasm.o: Makefile

@@ -1,14 +1,14 @@
 /* sbx-js: run JavaScript or TypeScript, with nothing granted by default. */
 #include "engine/js/js.h"
-#include "policy/options.h"
 #include "supervise/run.h"
+#include "tier/parse.h"
 
 static int run(char **argv)
 {
-    struct policy policy;
+    union any_policy settings;
 
-    policy_parse(&this_tool, argv, &policy);
-    return run_sandbox(&policy, &js_engine);
+    runner_parse(&this_tool, argv, TIER_JS, &settings);
+    return run_sandbox(&settings.policy, &js_engine);
 }
 
 static const struct option_group *const groups[] = {RUNNER_GROUPS, NULL};

@@ -1,17 +1,18 @@
 /* sbx-run: run a command in a sandbox. */
 #include "engine/process/process.h"
-#include "policy/options.h"
 #include "supervise/run.h"
+#include "tier/parse.h"
 
 static int run(char **argv)
 {
-    struct policy policy;
+    union any_policy settings;
 
-    policy_parse(&this_tool, argv, &policy);
-    return run_sandbox(&policy, &process_engine);
+    runner_parse(&this_tool, argv, TIER_PROCESS, &settings);
+    return run_sandbox(&settings.policy, &process_engine);
 }
 
 static const struct option_group *const groups[] = {RUNNER_GROUPS, NULL};
+static const struct option_group *const other_tiers[] = {TIER_GROUPS, NULL};
 
 static const struct example examples[] = {
     {"Run a script as a filter", "sbx-run python3 script.py < input | sort"},
@@ -31,6 +32,7 @@ const struct tool this_tool = {
                "toolchains and the current folder, write only to private space, and reach no "
                "network.",
     .groups = groups,
+    .unlisted = other_tiers,
     .examples = examples,
     .operands = COMPLETE_COMMAND,
     .failure_status = STATUS_FAILED,

@@ -1,14 +1,14 @@
 /* sbx-vm: run a command in a virtual machine of its own. */
 #include "engine/vm/vm.h"
-#include "policy/options.h"
 #include "supervise/run.h"
+#include "tier/parse.h"
 
 static int run(char **argv)
 {
-    struct vm_policy options = {0};
+    union any_policy settings;
 
-    policy_parse(&this_tool, argv, &options.policy);
-    return run_sandbox(&options.policy, &vm_engine);
+    runner_parse(&this_tool, argv, TIER_VM, &settings);
+    return run_sandbox(&settings.policy, &vm_engine);
 }
 
 static const struct option_group *const groups[] = {&vm_options, RUNNER_GROUPS, NULL};

@@ -1,14 +1,14 @@
 /* sbx-wasm: run a WebAssembly module in a sandbox. */
 #include "engine/wasm/wasm.h"
-#include "policy/options.h"
 #include "supervise/run.h"
+#include "tier/parse.h"
 
 static int run(char **argv)
 {
-    struct wasm_policy options = {0};
+    union any_policy settings;
 
-    policy_parse(&this_tool, argv, &options.policy);
-    return run_sandbox(&options.policy, &wasmtime_engine);
+    runner_parse(&this_tool, argv, TIER_WASM, &settings);
+    return run_sandbox(&settings.policy, &wasmtime_engine);
 }
 
 static const struct option_group *const groups[] = {&wasm_options, RUNNER_GROUPS, NULL};

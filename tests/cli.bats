@@ -141,7 +141,7 @@ refused() {
 }
 
 @test "options of later versions are refused and not listed" {
-    for option in --cow --changes --image --tier --allow-host --publish --detach --idle-timeout \
+    for option in --cow --changes --image --allow-host --publish --detach --idle-timeout \
         --explain; do
         refused "$option is not available in this version" "$option" x true
         options_of sbx-run | not grep -x -e "$option"

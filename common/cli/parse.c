@@ -32,7 +32,7 @@ static void scanner_free(struct scanner *scanner)
 
 static struct scanner scanner_make(const struct tool *tool)
 {
-    struct scanner scanner = {.tool = tool, .options = tool_options(tool)};
+    struct scanner scanner = {.tool = tool, .options = tool_all_options(tool)};
     size_t count = 0;
 
     while (scanner.options[count])

@@ -20,19 +20,38 @@ const struct option_group *tool_group(const struct tool *tool, size_t index)
     return index < count ? tool->groups[index] : index == count ? &standard : NULL;
 }
 
-const struct cli_option **tool_options(const struct tool *tool)
+static const struct cli_option **add_group(const struct cli_option **all, size_t *count,
+                                           const struct option_group *group)
+{
+    for (const struct cli_option *option = group->options; option->name || option->letter;
+         option++) {
+        all = array_grow(all, *count, sizeof(void *));
+        all[(*count)++] = option;
+    }
+    return all;
+}
+
+static const struct cli_option **gather(const struct tool *tool,
+                                        const struct option_group *const *more)
 {
     const struct cli_option **all = NULL;
-    const struct option_group *group;
     size_t count = 0;
 
-    for (size_t i = 0; (group = tool_group(tool, i)); i++)
-        for (const struct cli_option *option = group->options; option->name || option->letter;
-             option++) {
-            all = array_grow(all, count, sizeof(void *));
-            all[count++] = option;
-        }
+    for (size_t i = 0; tool_group(tool, i); i++)
+        all = add_group(all, &count, tool_group(tool, i));
+    for (; more && *more; more++)
+        all = add_group(all, &count, *more);
     return array_grow(all, count, sizeof(void *));
+}
+
+const struct cli_option **tool_options(const struct tool *tool)
+{
+    return gather(tool, NULL);
+}
+
+const struct cli_option **tool_all_options(const struct tool *tool)
+{
+    return gather(tool, tool->unlisted);
 }
 
 char *option_spelling(const struct cli_option *option)

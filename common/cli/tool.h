@@ -20,6 +20,10 @@ struct tool {
     /* Ends with NULL. --help and --version are added to every tool. */
     const struct option_group *const *groups;
 
+    /* More that it takes, but that --help, the man page and the completions leave out. Ends with
+     * NULL, or is NULL. */
+    const struct option_group *const *unlisted;
+
     const struct example *examples; /* ends with {0} */
 
     /* With COMPLETE_COMMAND or COMPLETE_SCRIPT options end at the first operand. */
@@ -27,7 +31,7 @@ struct tool {
 
     int failure_status; /* for misuse and a failed write: STATUS_FAILED in a runner, else 1 */
 
-    /* Starts with cli_parse() or policy_parse(), and returns the exit status. */
+    /* Starts with cli_parse() or runner_parse(), and returns the exit status. */
     int (*run)(char **argv);
 };
 

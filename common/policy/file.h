@@ -1,6 +1,7 @@
 /* Policy files, as sbx-policy(5) describes them. The keys are a runner's long options. */
 #pragma once
 
+#include "base/json-read.h"
 #include "cli/tool.h"
 #include "policy/policy.h"
 
@@ -12,11 +13,22 @@ enum {
     POLICY_MAX_ITEMS = 10000, /* in one list */
 };
 
-/* Applies a file on top of what `policy` holds. */
-int policy_load(const struct tool *tool, const char *path, struct policy *policy,
-                struct error *error);
+struct policy_file {
+    const char *path;
+    char *folder; /* that its relative paths start from; NULL for a pipe or a descriptor */
+    char *text;
+    struct json *root;
+};
 
-/* The document from which policy_load() would make the same policy. */
+/* Reads a file, and sets `tier` if it names one. Its other keys are not looked at. */
+int policy_read(struct policy_file *file, const char *path, enum tier *tier, struct error *error);
+void policy_file_free(struct policy_file *file);
+
+/* Applies it on top of what `policy` holds. */
+int policy_apply(const struct tool *tool, const struct policy_file *file, struct policy *policy,
+                 struct error *error);
+
+/* The document from which policy_apply() would make the same policy. */
 char *policy_format(const struct tool *tool, const struct policy *policy, struct error *error);
 
 static inline bool is_policy_key(const struct cli_option *option)

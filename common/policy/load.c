@@ -1,12 +1,14 @@
+#include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/json-read.h"
+#include "base/document.h"
 #include "base/nearest.h"
 #include "base/path.h"
 #include "base/units.h"
 #include "cli/parse.h"
 #include "cli/table.h"
 #include "policy/file.h"
+#include "policy/options.h"
 
 struct loader {
     const struct cli_option **options;
@@ -14,14 +16,13 @@ struct loader {
     struct policy *policy;
 };
 
-/* What the file's relative paths start from. A pipe or a descriptor lies in no folder. */
 static char *folder_of(const char *path)
 {
     struct stat status;
 
     if (streq(path, "/dev/stdin") || path_under(path, "/dev/fd") ||
         path_under(path, "/proc/self/fd") || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-        return xstrdup(".");
+        return NULL;
     return xasprintf("%.*s.", (int)(path_name(path) - path), path);
 }
 
@@ -139,24 +140,54 @@ static int apply_stage(const struct loader *loader, const struct json *root, boo
     return 0;
 }
 
-int policy_load(const struct tool *tool, const char *path, struct policy *policy,
-                struct error *error)
+static int read_tier(const struct json *member, enum tier *tier, struct error *error)
+{
+    const struct cli_option *option = kernel_options.options;
+    struct policy policy = {.tier = *tier};
+
+    while (!streq(option->name, "tier"))
+        option++;
+    if (member && apply_value(&(struct loader){.policy = &policy}, option, member, error) < 0)
+        return -1;
+    *tier = policy.tier;
+    return 0;
+}
+
+int policy_read(struct policy_file *file, const char *path, enum tier *tier, struct error *error)
 {
     if (!*path)
         return fail(error, "the path is empty");
-    AUTO(json_free) struct json *root = json_load(path, POLICY_MAX_BYTES, error);
-    AUTO_FREE const struct cli_option **options = tool_options(tool);
-    AUTO_FREE char *folder = folder_of(path);
-    struct loader loader = {options, folder, policy};
-
-    if (!root)
+    *file = (struct policy_file){.path = path, .folder = folder_of(path)};
+    file->text = document_load(path, POLICY_MAX_BYTES, error);
+    if (!file->text)
         return -1;
-    if (root->type != JSON_OBJECT)
+    const struct json *root = file->root = json_parse(file->text, strlen(file->text), error);
+
+    if (root && root->type != JSON_OBJECT)
         return fail(error, "%s: line %u: a policy is an object, not %s", path, root->line,
                     json_type_name(root->type));
-    /* The version comes first, since a newer file may well hold keys that are unknown here. */
-    if (check_version(json_member(root, "version"), error) < 0 ||
-        apply_stage(&loader, root, true, error) < 0 || apply_stage(&loader, root, false, error) < 0)
+    /* The version comes first, since a newer file may well hold what is unknown here. */
+    if (!root || check_version(json_member(root, "version"), error) < 0 ||
+        read_tier(json_member(root, "tier"), tier, error) < 0)
         return error_context(error, "%s", path);
+    return 0;
+}
+
+void policy_file_free(struct policy_file *file)
+{
+    free(file->folder);
+    free(file->text);
+    json_free(&file->root);
+}
+
+int policy_apply(const struct tool *tool, const struct policy_file *file, struct policy *policy,
+                 struct error *error)
+{
+    AUTO_FREE const struct cli_option **options = tool_options(tool);
+    struct loader loader = {options, file->folder ?: ".", policy};
+
+    if (apply_stage(&loader, file->root, true, error) < 0 ||
+        apply_stage(&loader, file->root, false, error) < 0)
+        return error_context(error, "%s", file->path);
     return 0;
 }

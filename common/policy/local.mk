@@ -6,7 +6,6 @@ common_libsbx_a_SOURCES += \
 	%D%/load.c \
 	%D%/options.c \
 	%D%/options.h \
-	%D%/parse.c \
 	%D%/paths.c \
 	%D%/policy.h \
 	%D%/types.c \

@@ -57,7 +57,6 @@ const struct option_group root_options = {
          .details = "The program gets only the capabilities to own and change the sandbox's own "
                     "files and ids."},
         {"image", .unavailable = true},
-        {"tier", .unavailable = true},
         {0},
     },
 };
@@ -136,6 +135,13 @@ const struct option_group network_options = {
 const struct option_group kernel_options = {
     .title = "Kernel",
     .options = (const struct cli_option[]){
+        {"tier", 0, "TIER", &tier_type, FIELD(tier),
+         .help = "choose the kind of isolation",
+         .details = "`sbx-run` takes any: it runs `process`, the default, and `gvisor` itself, "
+                    "and hands the others over to `sbx-vm`, `sbx-wasm` and `sbx-js`, whose own "
+                    "options it then takes too. Those three run only their own tier, whatever a "
+                    "policy file says. `sbx`(7) helps to choose.",
+         .choices = tier_name},
         {"seccomp", 0, "FILE", &path_type, FIELD(seccomp),
          .help = "filter system calls with a Docker or OCI profile",
          .details = "It replaces the built-in allow-list. Foreign ABIs, TIOCSTI and making setuid "

@@ -34,7 +34,14 @@ struct limit {
 
 enum network { NETWORK_NONE, NETWORK_HOST };
 
+enum tier { TIER_PROCESS, TIER_GVISOR, TIER_VM, TIER_WASM, TIER_JS, TIER_COUNT };
+
+/* The word for it in --tier and in reports, and NULL from TIER_COUNT on. */
+const char *tier_name(size_t tier);
+
 struct policy {
+    enum tier tier;
+
     struct grants grants;
     struct strings hidden;
     bool no_cwd;

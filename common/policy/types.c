@@ -51,6 +51,30 @@ static int parse_name(void *field, const struct argument *argument, struct error
 
 const struct option_type name_type = {.parse = parse_name, .format = format_text};
 
+const char *tier_name(size_t tier)
+{
+    static const char *const names[] = {[TIER_PROCESS] = "process",
+                                        [TIER_GVISOR] = "gvisor",
+                                        [TIER_VM] = "vm",
+                                        [TIER_WASM] = "wasm",
+                                        [TIER_JS] = "js"};
+
+    return tier < COUNT(names) ? names[tier] : NULL;
+}
+
+static int parse_tier(void *field, const struct argument *argument, struct error *error)
+{
+    return choice_type.parse(field, argument, error);
+}
+
+static void format_tier(const void *field, struct strings *arguments)
+{
+    if (*(const enum tier *)field != TIER_PROCESS)
+        strings_add(arguments, tier_name(*(const enum tier *)field));
+}
+
+const struct option_type tier_type = {.parse = parse_tier, .format = format_tier};
+
 const char *network_name(size_t index)
 {
     static const char *const names[] = {[NETWORK_NONE] = "none", [NETWORK_HOST] = "host"};

@@ -19,6 +19,7 @@ char *path_escape(const char *path);
 extern const struct option_type size_limit_type, time_limit_type, count_limit_type,
     fraction_limit_type;                       /* struct limit */
 extern const struct option_type name_type;     /* char * */
+extern const struct option_type tier_type;     /* enum tier */
 extern const struct option_type network_type;  /* enum network */
 extern const struct option_type env_type;      /* struct strings */
 extern const struct option_type env_file_type; /* the whole struct policy */
@@ -26,5 +27,5 @@ extern const struct option_type env_file_type; /* the whole struct policy */
 /* The `choices` of network_type. */
 const char *network_name(size_t index);
 
-/* These fill nothing: policy_parse() acts on them itself. */
+/* These fill nothing: runner_parse() acts on them itself. */
 extern const struct option_type policy_file_type, print_policy_type;

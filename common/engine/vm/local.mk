@@ -1,3 +1,6 @@
+# Every runner knows the options of every tier.
+common_libsbx_a_SOURCES += %D%/options.c %D%/options.h
+
 if VM
 common_libsbx_a_SOURCES += \
 	%D%/accel.c \
@@ -16,8 +19,6 @@ common_libsbx_a_SOURCES += \
 	%D%/layout.h \
 	%D%/machine.h \
 	%D%/monitor.h \
-	%D%/options.c \
-	%D%/options.h \
 	%D%/parts.c \
 	%D%/parts.h \
 	%D%/qemu/qemu.c \

@@ -22,7 +22,8 @@ static int parse_accel(void *field, const struct argument *argument, struct erro
 
 static void format_accel(const void *field, struct strings *arguments)
 {
-    strings_add(arguments, accel_name(*(const enum accel *)field));
+    if (*(const enum accel *)field != ACCEL_AUTO)
+        strings_add(arguments, accel_name(*(const enum accel *)field));
 }
 
 static const struct option_type accel_type = {.parse = parse_accel, .format = format_accel};

@@ -1,10 +1,11 @@
+# Every runner knows the options of every tier.
+common_libsbx_a_SOURCES += %D%/options.c %D%/options.h
+
 if WASM
 common_libsbx_a_SOURCES += \
 	%D%/code.c \
 	%D%/code.h \
 	%D%/job.h \
-	%D%/options.c \
-	%D%/options.h \
 	%D%/source.c \
 	%D%/source.h \
 	%D%/wasm.c \

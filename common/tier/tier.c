@@ -1,0 +1,59 @@
+#include "tier/tier.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+
+static const struct option_group *const shared_groups[] = {RUNNER_GROUPS, NULL};
+static const struct option_group *const vm_groups[] = {&vm_options, RUNNER_GROUPS, NULL};
+static const struct option_group *const wasm_groups[] = {&wasm_options, RUNNER_GROUPS, NULL};
+
+static const struct {
+    const char *runner;
+    const struct option_group *const *groups; /* a group of its own comes first */
+} tiers[TIER_COUNT] = {
+    [TIER_PROCESS] = {"sbx-run", shared_groups}, [TIER_GVISOR] = {"sbx-run", shared_groups},
+    [TIER_VM] = {"sbx-vm", vm_groups},           [TIER_WASM] = {"sbx-wasm", wasm_groups},
+    [TIER_JS] = {"sbx-js", shared_groups},
+};
+
+const char *tier_runner(enum tier tier)
+{
+    return tiers[tier].runner;
+}
+
+/* Never on PATH, which may lead into the very folder that is not trusted. */
+char *tier_find_runner(enum tier tier, struct error *error)
+{
+    AUTO_FREE char *tool = read_link(AT_FDCWD, "/proc/self/exe");
+    AUTO_FREE char *folder = path_parent(tool ?: "/");
+    AUTO_FREE char *path = path_join(folder, tiers[tier].runner);
+
+    if (access(path, X_OK) == 0)
+        return take_pointer(&path);
+    fail_errno(error, "cannot use '%s'", path);
+    if (tiers[tier].groups != shared_groups)
+        error_remedy(error, "install it, or build it with ./setup --%s", tier_name(tier));
+    return NULL;
+}
+
+struct tool tier_options(enum tier tier)
+{
+    return (struct tool){.name = tiers[tier].runner, .groups = tiers[tier].groups};
+}
+
+int tier_check_option(enum tier tier, const char *name, struct error *error)
+{
+    for (enum tier other = 0; other < TIER_COUNT; other++) {
+        if (other == tier || tiers[other].groups == shared_groups)
+            continue;
+        for (const struct cli_option *option = tiers[other].groups[0]->options; option->name;
+             option++)
+            if (streq(option->name, name))
+                return fail(error, "only the %s tier has this option, and this is the %s tier",
+                            tier_name(other), tier_name(tier));
+    }
+    return 0;
+}
