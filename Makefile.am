@@ -32,6 +32,8 @@ include common/view/local.mk
 include common/jail/local.mk
 include common/engine/local.mk
 include common/supervise/local.mk
+include common/engine/guest/local.mk
+include common/engine/gvisor/local.mk
 include common/engine/vm/local.mk
 include common/engine/js/local.mk
 include common/engine/wasm/local.mk
@@ -46,4 +48,4 @@ include tests/local.mk
 
 # These hold the installation's folders, which another run of configure may change.
 common/jail/remedy.o common/engine/furnish.o common/engine/vm/parts.o \
-common/engine/wasm/wasm.o: Makefile
+common/engine/gvisor/bundle.o common/engine/wasm/wasm.o: Makefile

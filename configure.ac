@@ -45,15 +45,18 @@ SBX_TRY_FLAGS([SBX_CFLAGS], [-fPIE -fstack-protector-strong -fstack-clash-protec
 SBX_TRY_FLAGS([SBX_LDFLAGS], [-pie -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack \
   -Wl,--as-needed -Wl,--gc-sections])
 
-dnl sbx-vm's guest is an x86-64 machine, and its init is linked statically.
-AC_MSG_CHECKING([whether sbx-vm can be built])
+dnl The init of a guest, in gVisor or in a VM, is linked statically.
+AC_MSG_CHECKING([for a static C library])
 sbx_saved=$LDFLAGS
 LDFLAGS="$LDFLAGS -static"
-AC_LINK_IFELSE([AC_LANG_PROGRAM([[#ifndef __x86_64__
-#error
-#endif]])], [sbx_vm=yes], [sbx_vm="no: it needs x86-64 and a static C library"])
+AC_LINK_IFELSE([AC_LANG_PROGRAM()], [sbx_static=yes],
+  [sbx_static="no: sbx-vm and the gvisor tier are left out"])
 LDFLAGS=$sbx_saved
-AC_MSG_RESULT([$sbx_vm])
+AC_MSG_RESULT([$sbx_static])
+AM_CONDITIONAL([STATIC], [test "$sbx_static" = yes])
+
+dnl sbx-vm's guest is an x86-64 machine.
+AC_CHECK_DECL([__x86_64__], [sbx_vm=$sbx_static], [sbx_vm=no])
 AM_CONDITIONAL([VM], [test "$sbx_vm" = yes])
 
 AC_ARG_WITH([guest-kernel],

@@ -149,6 +149,7 @@ int main(void)
     printf("/* Made by compile-filters from common/seccomp/builtin.c. */\n"
            "#include \"seccomp/filter.h\"\n");
     print_filters("process", draft_process_filter);
+    print_filters("nesting", draft_nesting_filter);
     print_filters("floor", draft_floor_filter);
     print_filter("guest", draft_guest_filter);
     print_filter("lending", draft_lending_filter);

@@ -1,4 +1,5 @@
 /* sbx-run: run a command in a sandbox. */
+#include "engine/gvisor/gvisor.h"
 #include "engine/process/process.h"
 #include "supervise/run.h"
 #include "tier/parse.h"
@@ -8,7 +9,8 @@ static int run(char **argv)
     union any_policy settings;
 
     runner_parse(&this_tool, argv, TIER_PROCESS, &settings);
-    return run_sandbox(&settings.policy, &process_engine);
+    return run_sandbox(&settings.policy,
+                       settings.policy.tier == TIER_GVISOR ? &gvisor_engine : &process_engine);
 }
 
 static const struct option_group *const groups[] = {RUNNER_GROUPS, NULL};
@@ -22,6 +24,7 @@ static const struct example examples[] = {
      "sbx-run -w --net host -e NPM_TOKEN npm install"},
     {"Look around in a shell, with one more folder and one file less",
      "sbx-run --ro ~/data:/data --hide .env bash"},
+    {"Test on gVisor's kernel, not the host's", "sbx-run --tier gvisor -w make test"},
     {0},
 };
 

@@ -1,20 +1,16 @@
-/* PID 1 of a virtual machine.
+/* PID 1 of a guest: a virtual machine, or gVisor.
  *
- *   boot.c      all that can be done before the template is saved, and holds no user data
  *   init.c      takes the host's description of the run, then relays until the end
  *   mounts.c    the file view
- *   drives.c    --drive
- *   program.c   the program's streams, ids and process state
- *   pressure.c  telling when the guest only thrashes
- *   sockets.c   connections to sockets of the host
- *
- * Under emulation every instruction that runs after a restore is translated anew, and that is
- * most of a run's start-up time. So whatever can be is done in boot.c. */
+ *   program.c   the program's streams and process state
+ *   vm/         the `kernel` table for Linux in a virtual machine; vm.h is its map
+ *   gvisor/     the one for gVisor */
 #pragma once
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "engine/vm/wire/channel.h"
+#include "engine/guest/guest.h"
+#include "engine/guest/wire/channel.h"
 #include "jail/launch.h"
 #include "seccomp/filter.h"
 
@@ -29,8 +25,9 @@ struct guest {
     int stage;    /* where init's own folders are */
     int signals;  /* a signalfd for SIGCHLD */
     int reads;    /* one for SIGIO */
-    int notifier; /* tells of calls to connect() */
-    struct strings drives;
+    int notifier; /* for `take_call`, or -1 */
+    uid_t owner;  /* of the program's files, as the kernel knows it */
+    gid_t owning_group;
 
     /* From the host. */
     struct start start;
@@ -47,11 +44,47 @@ struct guest {
     pid_t program;
 };
 
-/* boot.c */
-int boot(struct guest *guest, struct error *error);
+/* What depends on the kernel. Those without an error return -1 with errno. */
+struct kernel {
+    /* All that holds no user data. It leaves init in the program's root, with the link open. */
+    int (*boot)(struct guest *guest, struct error *error);
 
-/* Makes a clone unlike the others: its entropy, and so its boot id; its clock; its name. */
-int wake(const struct guest *guest, struct error *error);
+    /* Once the run has been described. */
+    int (*wake)(struct guest *guest, struct error *error);
+
+    /* Gets LIVE_TAG and "read-only" ready, or CACHED_TAG. NULL if they are from the start. */
+    int (*mount_export)(const struct guest *guest, bool live);
+
+    /* Makes the root read-only. NULL if it is from the start. */
+    int (*seal_root)(void);
+
+    bool limits_inodes; /* of a tmpfs */
+
+    /* Sets `terminal`. */
+    int (*open_terminal)(struct guest *guest);
+
+    /* In the child: takes the program's ids and sheds what it is not to have. */
+    int (*take_identity)(const struct guest *guest);
+
+    /* The rest may be NULL. */
+
+    /* Before the program starts: keeps it from what is init's alone. */
+    int (*seal_stage)(void);
+
+    /* Fails if memory has as good as run out. It is asked at least once a second. */
+    int (*check_memory)(struct error *error);
+
+    void (*take_call)(struct guest *guest);
+    void (*take_answer)(struct guest *guest, unsigned channel, int number);
+
+    /* After the last process. */
+    void (*flush)(const struct guest *guest);
+};
+
+extern const struct kernel kernel;
+
+/* init.c, for `boot`: blocks every signal, and opens `signals` and `reads`. */
+int watch_signals(struct guest *guest);
 
 /* mounts.c: carries out `steps`, and makes the root read-only. */
 int mounts_build(struct guest *guest, struct error *error);
@@ -59,20 +92,9 @@ int mounts_build(struct guest *guest, struct error *error);
 /* Opens a file of the live export. Returns -1 with errno. */
 int mounts_open_live(const struct guest *guest, const char *path, int flags);
 
-/* drives.c: a template must remember nothing of the drives that it was booted with. */
-int drives_detach(struct guest *guest, struct error *error);
-int drives_attach(const struct guest *guest, struct error *error);
-void drives_flush(const struct guest *guest);
-
 /* program.c */
 int program_start(struct guest *guest, struct error *error);
 void program_tell_offsets(struct guest *guest);
 
-/* pressure.c: whether memory has as good as run out. Ask at least once in each interval. */
-#define PRESSURE_INTERVAL SECOND
-bool pressure_is_hopeless(void);
-
-/* sockets.c */
-int sockets_watch_calls(struct guest *guest, struct error *error);
-void sockets_take_call(struct guest *guest);
-void sockets_take_answer(struct guest *guest, unsigned channel, int number);
+/* For `take_identity`: no program that is executed from here on has a capability. */
+int program_bound_capabilities(void);

@@ -1,13 +1,10 @@
 #include <errno.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "engine/vm/machine.h"
 #include "guest.h"
 #include "jail/program.h"
 
@@ -16,7 +13,7 @@ enum { EVENT_LINK, EVENT_CHILDREN, EVENT_READS, EVENT_CALLS, EVENT_CHANNELS };
 static enum { WAITING, RUNNING, ENDED } phase;
 static int32_t orders_obeyed;
 
-/* The kernel panics when we exit, and the host finds this line on the console. */
+/* The guest ends when we exit, and the host finds this line among its last words. */
 static _Noreturn void die(const struct error *error)
 {
     dprintf(STDERR_FILENO, INIT_COMPLAINT "%s\n", error->text);
@@ -32,8 +29,8 @@ static void start(struct guest *guest)
     } failure;
     struct error error;
 
-    if (wake(guest, &error) == 0 && drives_attach(guest, &error) == 0 &&
-        mounts_build(guest, &error) == 0 && program_start(guest, &error) == 0) {
+    if (kernel.wake(guest, &error) == 0 && mounts_build(guest, &error) == 0 &&
+        program_start(guest, &error) == 0) {
         link_send(&guest->link, FRAME_STARTED, 0, NULL, 0);
         phase = RUNNING;
         return;
@@ -80,6 +77,15 @@ static void take_description(struct guest *guest, const struct frame *frame)
     }
 }
 
+static void signal_foreground(int terminal, int number)
+{
+    pid_t group = tcgetpgrp(terminal);
+
+    /* Ours is 1, which kill() would read as "everyone". */
+    if (group > 1)
+        kill(-group, number);
+}
+
 static void take_frame(struct guest *guest, const struct frame *frame)
 {
     struct winsize size;
@@ -94,8 +100,10 @@ static void take_frame(struct guest *guest, const struct frame *frame)
     } else if (frame->type == FRAME_RESIZE) {
         memcpy(&size, frame->data, sizeof(size));
         ioctl(guest->terminal, TIOCSWINSZ, &size);
+    } else if (frame->type == FRAME_TERMINAL_SIGNAL) {
+        signal_foreground(guest->terminal, frame_number(frame));
     } else if (frame->type == FRAME_CONNECTED) {
-        sockets_take_answer(guest, frame->channel, frame_number(frame));
+        kernel.take_answer(guest, frame->channel, frame_number(frame));
     } else {
         channels_take(&guest->channels, frame);
     }
@@ -132,7 +140,8 @@ static void reap(struct guest *guest)
             continue;
         }
         program_end_others();
-        drives_flush(guest);
+        if (kernel.flush)
+            kernel.flush(guest);
         program_tell_offsets(guest);
         /* The host must learn what was read of its input before it learns of the end. */
         channels_wind_up(&guest->channels);
@@ -161,7 +170,8 @@ static int step(struct guest *guest, struct error *error)
     static struct pollfd events[EVENT_CHANNELS + CHANNEL_EVENTS];
     static int pause;
     size_t count = channels_watch(&guest->channels, events + EVENT_CHANNELS);
-    int patience = phase == RUNNING ? (int)(PRESSURE_INTERVAL / MILLISECOND) : -1;
+    bool checks_memory = phase == RUNNING && kernel.check_memory;
+    int patience = checks_memory ? (int)(SECOND / MILLISECOND) : -1;
 
     events[EVENT_LINK] = link_watch(&guest->link);
     events[EVENT_CHILDREN] = (struct pollfd){guest->signals, POLLIN, 0};
@@ -169,8 +179,8 @@ static int step(struct guest *guest, struct error *error)
     events[EVENT_CALLS] = (struct pollfd){guest->notifier, POLLIN, 0};
     if (poll(events, EVENT_CHANNELS + count, pause ?: patience) < 0 && errno != EINTR)
         return fail_errno(error, "cannot wait");
-    if (phase == RUNNING && pressure_is_hopeless())
-        return fail(error, INIT_OUT_OF_MEMORY);
+    if (checks_memory && kernel.check_memory(error) < 0)
+        return -1;
     pause = events[EVENT_READS].revents ? note_reads(guest) : 0;
     channels_step(&guest->channels, events + EVENT_CHANNELS, count);
     if (events[EVENT_CHILDREN].revents)
@@ -178,40 +188,43 @@ static int step(struct guest *guest, struct error *error)
     if ((events[EVENT_LINK].revents & POLLIN) && hear_host(guest, error) < 0)
         return -1;
     if (events[EVENT_CALLS].revents && phase == RUNNING)
-        sockets_take_call(guest);
+        kernel.take_call(guest);
     if (phase == ENDED)
         channels_wind_up(&guest->channels);
     return link_flush(&guest->link) ? 0 : fail_errno(error, "cannot write to the host");
 }
 
-/* The kernel takes the children of its first process for orphans, which job control does not
- * stop. So the work is done by PID 1 of a namespace, which also keeps kernel threads out of sight.
- */
-static int leave_global_init(struct error *error)
+static int watch_signal(int number)
 {
-    pid_t child = unshare(CLONE_NEWPID) < 0 ? -1 : fork();
+    sigset_t one;
 
-    if (child < 0)
-        return fail_errno(error, "cannot make a PID namespace");
-    if (child == 0)
-        return 0;
-    waitpid(child, NULL, 0);
-    return fail(error, "it was killed");
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    return signalfd(-1, &one, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+int watch_signals(struct guest *guest)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    guest->signals = watch_signal(SIGCHLD);
+    guest->reads = watch_signal(SIGIO);
+    return guest->signals < 0 || guest->reads < 0 ? -1 : 0;
 }
 
 int main(void)
 {
-    static struct guest guest = {.terminal = -1, .files = {-1, -1, -1}};
+    static struct guest guest = {.notifier = -1, .terminal = -1, .files = {-1, -1, -1}};
     struct error error;
 
     if (getpid() != 1) {
-        fputs("this is the init of sbx-vm's guest, and runs only there\n", stderr);
+        fputs("this is the init of a guest of sbx, and runs only there\n", stderr);
         return EXIT_FAILURE;
     }
-    if (leave_global_init(&error) < 0)
-        die(&error);
     channels_init(&guest.channels, &guest.link);
-    if (boot(&guest, &error) < 0)
+    if (kernel.boot(&guest, &error) < 0)
         die(&error);
     link_send_number(&guest.link, FRAME_READY, 0, PROTOCOL_VERSION);
     while (step(&guest, &error) == 0)

@@ -1,4 +1,4 @@
-# The two files that sbx-vm boots. It finds them in guest/ beside it, or in pkglibexecdir.
+# What guests start from. The runners find these in guest/ beside them, or in pkglibexecdir.
 guestdir = $(pkglibexecdir)
 
 if VM
@@ -9,17 +9,31 @@ guest_DATA += %D%/kernel
 endif
 endif
 
-%C%_init_SOURCES = \
-	%D%/boot.c \
-	%D%/drives.c \
-	%D%/guest.h \
-	%D%/init.c \
-	%D%/mounts.c \
-	%D%/pressure.c \
-	%D%/program.c \
-	%D%/sockets.c
-%C%_init_LDFLAGS = -static -s -Wl,--gc-sections -Wl,-z,noexecstack
+if STATIC
+guest_PROGRAMS = %D%/gvisor-init %D%/gvisor-statx.so
+endif
+
+guest_sources = %D%/guest.h %D%/init.c %D%/mounts.c %D%/program.c
+guest_ldflags = -static -s -Wl,--gc-sections -Wl,-z,noexecstack
+
+%C%_init_SOURCES = $(guest_sources) \
+	%D%/vm/boot.c \
+	%D%/vm/drives.c \
+	%D%/vm/kernel.c \
+	%D%/vm/pressure.c \
+	%D%/vm/sockets.c \
+	%D%/vm/vm.h
+%C%_init_LDFLAGS = $(guest_ldflags)
 %C%_init_LDADD = common/libsbx.a
+
+%C%_gvisor_init_SOURCES = $(guest_sources) %D%/gvisor/kernel.c
+%C%_gvisor_init_LDFLAGS = $(guest_ldflags)
+%C%_gvisor_init_LDADD = common/libsbx.a
+
+%C%_gvisor_statx_so_SOURCES = %D%/gvisor/statx.c
+%C%_gvisor_statx_so_CFLAGS = $(AM_CFLAGS) -fPIC
+%C%_gvisor_statx_so_LDFLAGS = -shared -nostdlib -s -Wl,-z,noexecstack
+%C%_gvisor_statx_so_LDADD =
 
 %D%/initramfs: %D%/init$(EXEEXT) build-aux/pack-init
 	$(AM_V_GEN)$(SHELL) $(srcdir)/build-aux/pack-init %D%/init$(EXEEXT) >$@.tmp && mv $@.tmp $@

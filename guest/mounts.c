@@ -10,45 +10,25 @@
 #include "base/file.h"
 #include "guest.h"
 
-#define TRANSPORT "trans=virtio,version=9p2000.L,msize=512000,"
-
-/* With one id the server need not be told who asks, which spares it a second session. */
-static const char *const export_options[2][2] = {
-    {TRANSPORT "cache=loose,access=any", TRANSPORT "cache=loose,access=any"},
-    {TRANSPORT "cache=mmap,access=any", TRANSPORT "cache=mmap,access=client"},
-};
-
 static int mount_export(const struct guest *guest, bool live)
 {
-    static bool done[2];
-    const char *tag = live ? LIVE_TAG : CACHED_TAG;
-    const unsigned long flags = MS_NOSUID | MS_NODEV | MS_NOATIME;
-
-    if (done[live])
-        return 0;
-    done[live] = true;
-    if (mount(tag, tag, "9p", flags | (live ? 0 : MS_RDONLY),
-              export_options[live][guest->start.root]) < 0)
-        return -1;
-    /* A bind keeps the flags of its source, so each read-only one then takes a single call. */
-    if (live &&
-        (mount(tag, "read-only", NULL, MS_BIND, NULL) < 0 ||
-         mount(NULL, "read-only", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | flags, NULL) < 0))
-        return -1;
-    return 0;
+    return kernel.mount_export ? kernel.mount_export(guest, live) : 0;
 }
 
 /* One tmpfs behind every private folder, so that one cap covers them all. */
 static int mount_private_space(const struct start *start)
 {
-    char options[80];
+    char options[80] = "";
 
-    snprintf(options, sizeof(options), "size=%ju,nr_inodes=%ju", (uintmax_t)start->disk,
-             (uintmax_t)start->inodes);
+    if (kernel.limits_inodes)
+        snprintf(options, sizeof(options), "size=%ju,nr_inodes=%ju", (uintmax_t)start->disk,
+                 (uintmax_t)start->inodes);
+    else if (start->disk)
+        snprintf(options, sizeof(options), "size=%ju", (uintmax_t)start->disk);
     return mount("tmpfs", "private", "tmpfs", MS_NOSUID | MS_NODEV, options);
 }
 
-static int make_one(const struct start *start, const char *path, mode_t mode, const char *target)
+static int make_one(const struct guest *guest, const char *path, mode_t mode, const char *target)
 {
     int made = S_ISDIR(mode)   ? mkdir(path, mode & ~S_IFMT)
                : S_ISLNK(mode) ? symlink(target, path)
@@ -56,22 +36,22 @@ static int make_one(const struct start *start, const char *path, mode_t mode, co
 
     if (made < 0)
         return errno == EEXIST ? 0 : -1;
-    return lchown(path, start->uid, start->gid);
+    return lchown(path, guest->owner, guest->owning_group);
 }
 
-static int make(const struct start *start, char *path, mode_t mode, const char *target)
+static int make(const struct guest *guest, char *path, mode_t mode, const char *target)
 {
     char *slash = strrchr(path, '/');
 
-    if (make_one(start, path, mode, target) == 0)
+    if (make_one(guest, path, mode, target) == 0)
         return 0;
     if (errno != ENOENT || slash == path)
         return -1;
     *slash = '\0';
-    int made = make(start, path, S_IFDIR | 0755, "");
+    int made = make(guest, path, S_IFDIR | 0755, "");
 
     *slash = '/';
-    return made < 0 ? -1 : make_one(start, path, mode, target);
+    return made < 0 ? -1 : make_one(guest, path, mode, target);
 }
 
 /* Returns the source of the step's bind. */
@@ -84,7 +64,7 @@ static const char *open_source(const struct guest *guest, const struct step *ste
 
     if (step->kind == STEP_PRIVATE) {
         snprintf(source, sizeof(source), "private/%u", privates++);
-        return make_one(&guest->start, source, step->mode, "") < 0 ? NULL : source;
+        return make_one(guest, source, step->mode, "") < 0 ? NULL : source;
     }
     snprintf(source, sizeof(source), "%s%s", exports[step->kind], path);
     return mount_export(guest, step->kind != STEP_CACHED) < 0 ? NULL : source;
@@ -93,7 +73,7 @@ static const char *open_source(const struct guest *guest, const struct step *ste
 static int take_step(const struct guest *guest, const struct step *step, char *path,
                      const char *target)
 {
-    if (step->make_point && make(&guest->start, path, (step->mode & S_IFMT) | 0755, target) < 0)
+    if (step->make_point && make(guest, path, (step->mode & S_IFMT) | 0755, target) < 0)
         return -1;
     if (step->kind == STEP_FOLDER || step->kind == STEP_LINK)
         return 0;
@@ -115,7 +95,7 @@ int mounts_build(struct guest *guest, struct error *error)
         if (take_step(guest, &step, path, target) < 0)
             return fail_errno(error, "cannot mount on '%s' in the guest", path);
     }
-    if (mount(NULL, "/", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID, NULL) < 0)
+    if (kernel.seal_root && kernel.seal_root() < 0)
         return fail_errno(error, "cannot make the guest's root read-only");
     return 0;
 }

@@ -1,7 +1,5 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -15,25 +13,6 @@ struct child {
     int streams[3];
 };
 
-static int open_terminal(struct guest *guest)
-{
-    const struct start *start = &guest->start;
-    const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
-    AUTO_CLOSE int master = open("/dev/pts/ptmx", flags);
-
-    if (master < 0 || unlockpt(master) < 0)
-        return -1;
-    guest->terminal = ioctl(master, TIOCGPTPEER, flags);
-    if (guest->terminal < 0 || fchown(guest->terminal, start->uid, start->gid) < 0 ||
-        ioctl(guest->terminal, TIOCSWINSZ, &start->size) < 0)
-        return -1;
-    /* A serial line's speed and parity do not carry over, which glibc calls a failure. */
-    tcsetattr(guest->terminal, TCSANOW, &start->modes);
-    if (ioctl(guest->terminal, TIOCSCTTY, 0) < 0)
-        return -1;
-    return channel_join(&guest->channels, CHANNEL_TERMINAL, take_fd(&master));
-}
-
 static int open_pipe(struct guest *guest, unsigned number, bool is_input)
 {
     int ends[2];
@@ -43,7 +22,7 @@ static int open_pipe(struct guest *guest, unsigned number, bool is_input)
     int ours = ends[is_input], theirs = ends[!is_input];
 
     /* A write to /dev/stdout opens the pipe again. */
-    if (fchmod(ours, 0666) < 0 ||
+    if ((guest->owner != geteuid() && fchmod(ours, 0666) < 0) ||
         ((guest->start.streams[number].flags & O_NONBLOCK) &&
          fcntl(theirs, F_SETFL, O_NONBLOCK) < 0) ||
         (is_input && fcntl(ours, F_SETOWN, getpid()) < 0) ||
@@ -96,7 +75,7 @@ static int open_stream(struct guest *guest, const struct child *child, unsigned 
 
 static int open_streams(struct guest *guest, struct child *child, struct error *error)
 {
-    if (guest->start.has_terminal && open_terminal(guest) < 0)
+    if (guest->start.has_terminal && kernel.open_terminal(guest) < 0)
         return fail_errno(error, "cannot make the guest's terminal");
     for (unsigned i = 0; i < COUNT(child->streams); i++) {
         bool closed = guest->start.streams[i].kind == GUEST_STREAM_CLOSED;
@@ -125,34 +104,27 @@ static int inherit(const struct child *child)
         if (has_signal(start->ignored, number) &&
             !(keeps_job_control && (number == SIGTTIN || number == SIGTTOU)))
             signal(number, SIG_IGN);
+    /* gVisor refuses those that it does not keep, even to root. */
     for (int resource = 0; resource < RLIM_NLIMITS; resource++)
-        if (resource != RLIMIT_NOFILE && setrlimit(resource, &start->limits[resource]) < 0)
+        if (resource != RLIMIT_NOFILE && setrlimit(resource, &start->limits[resource]) < 0 &&
+            errno != EPERM)
             return -1;
     umask(start->umask);
     return start->niceness ? setpriority(PRIO_PROCESS, 0, start->niceness) : 0;
 }
 
-static int take_identity(const struct guest *guest)
+int program_bound_capabilities(void)
 {
-    const struct start *start = &guest->start;
-
-    if (start->root)
-        return 0;
     for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0; capability++)
         continue;
-    if (errno != EINVAL || (guest->group_count && setgroups(guest->group_count, guest->groups) < 0))
-        return -1;
-    if (setresgid(start->gid, start->gid, start->gid) < 0 ||
-        setresuid(start->uid, start->uid, start->uid) < 0)
-        return -1;
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    return errno == EINVAL ? prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) : -1;
 }
 
 static int prepare_child(const void *context, struct error *error)
 {
     const struct child *child = context;
 
-    if (inherit(child) < 0 || take_identity(child->guest) < 0)
+    if (inherit(child) < 0 || kernel.take_identity(child->guest) < 0)
         return fail_errno(error, "cannot set up the program's process");
     return 0;
 }
@@ -193,8 +165,11 @@ int program_start(struct guest *guest, struct error *error)
     const struct inherited inherited = inherited_of(start);
     struct child child = {.guest = guest};
 
-    if (limit_tasks(start->pids, error) < 0 || open_streams(guest, &child, error) < 0 ||
-        program_enter(guest->folder, error) < 0)
+    if (limit_tasks(start->pids, error) < 0 || open_streams(guest, &child, error) < 0)
+        return -1;
+    if (kernel.seal_stage && kernel.seal_stage() < 0)
+        return fail_errno(error, "cannot cover init's own folders");
+    if (program_enter(guest->folder, error) < 0)
         return -1;
     const struct spawn_request request = {
         .launch = &guest->launch,

@@ -253,9 +253,9 @@ base.executescript("pragma journal_mode=wal; create table t(a); insert into t va
     start --hide hidden sh -c "echo ready; sleep $LONG"
     root=/proc/$(monitor)/root
     [[ -d $root/ ]] || skip "cannot look into the monitor's jail"
-    same "$(cat "$root/guest$PWD"/{file,hidden})" text
-    [[ ! -e $root/guest$OUTSIDE && ! -e $root$OUTSIDE && ! -e $root$PWD && ! -e $root/etc/passwd ]]
-    run ! dd of="$root/vm/template" count=0 conv=notrunc
+    same "$(cat "$root/guest/cached$PWD"/{file,hidden})" text
+    [[ ! -e $root/guest/cached$OUTSIDE && ! -e $root$OUTSIDE && ! -e $root$PWD && ! -e $root/etc/passwd ]]
+    run ! chmod u+w "$root/vm/template"
     contains "$output" 'Read-only file system'
 }
 

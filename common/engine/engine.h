@@ -41,10 +41,14 @@ struct enclosure {
 };
 
 struct engine {
-    const char *tier;
+    enum tier tier;
 
     /* Whether the current folder and the toolchains show without a grant. */
     bool implicit_grants;
+
+    /* It mounts, in namespaces of its own within the jail. The kernel allows that only without
+     * Landlock, and mounts a /proc only where the jail's has no masks. */
+    bool nests;
 
     /* Its system call filter, for each enum filter_guard. */
     const struct sock_fprog *filters;

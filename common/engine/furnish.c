@@ -1,5 +1,6 @@
 #include "engine/furnish.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -15,6 +16,47 @@ char *own_file(const char *folder, const char *name)
     AUTO_FREE char *installed = path_join(PKGLIBEXECDIR, name);
 
     return realpath(built, NULL) ?: realpath(installed, NULL);
+}
+
+static char *find_chosen(const struct engine_program *program, const char *chosen,
+                         struct error *error)
+{
+    struct stat status;
+    char *path = NULL;
+
+    if (stat(chosen, &status) == 0 && S_ISDIR(status.st_mode))
+        errno = EISDIR;
+    else if (access(chosen, X_OK) == 0)
+        path = realpath(chosen, NULL);
+    if (!path)
+        fail_errno(error, "cannot use %s '%s', which %s names", program->title, chosen,
+                   program->variable);
+    return path;
+}
+
+char *find_engine_program(const struct engine_program *program, const char *folder,
+                          struct error *error)
+{
+    /* Not the caller's PATH, which may lead into a folder that an earlier sandbox wrote. */
+    static const char *const places[] = {"/usr/bin", "/usr/local/bin"};
+    const char *chosen = getenv(program->variable);
+
+    if (chosen && *chosen)
+        return find_chosen(program, chosen, error);
+    char *path = folder ? own_file(folder, program->name) : NULL;
+
+    for (size_t i = 0; !path && i < COUNT(places); i++) {
+        AUTO_FREE char *file = path_join(places[i], program->name);
+
+        if (access(file, X_OK) == 0)
+            path = realpath(file, NULL);
+    }
+    if (!path) {
+        fail(error, "cannot find %s: %sthere is no %s/%s", program->title,
+             folder ? "none came with sbx, and " : "", places[0], program->name);
+        error_remedy(error, "%s, or set %s to the program", program->remedy, program->variable);
+    }
+    return path;
 }
 
 void furnish_start(struct view *view)

@@ -9,6 +9,17 @@
  * installed. The path has no links. NULL if it is in neither place. */
 char *own_file(const char *folder, const char *name);
 
+struct engine_program {
+    const char *title, *name;
+    const char *variable; /* by which the caller may choose one */
+    const char *remedy;
+};
+
+/* Finds the one that the caller chose, or that came with sbx as by own_file() if `folder` is not
+ * NULL, or the system's. The path has no links. */
+char *find_engine_program(const struct engine_program *program, const char *folder,
+                          struct error *error);
+
 /* Starts an empty view with what every jail needs. It starts in "/". */
 void furnish_start(struct view *view);
 

@@ -74,11 +74,20 @@ static int mount_view(struct init *init, struct error *error)
 {
     struct jail_plan *plan = init->plan;
     const struct node *proc = view_find(plan->view, "/proc");
-    struct shield shield = {plan->view, plan->identity, landlock_stops_sockets(), true};
+    struct shield shield = {.view = plan->view,
+                            .identity = plan->identity,
+                            .landlock_stops_sockets =
+                                jail_uses_landlock(plan) && landlock_stops_sockets(),
+                            .nests = plan->nests,
+                            .sockets_closed = true};
     mode_t mask = umask(0);
 
     if (proc->kind != NODE_PROC)
         return fail(error, "cannot hide '/proc': the sandbox needs it");
+    /* Root's uid alone may write to the host's settings there. */
+    if (plan->nests && identity_keeps_root(plan->identity))
+        return fail(error, "this tier is not safe for root where a grant cannot be id-mapped; run "
+                           "as an ordinary user, or from a file system such as ext4");
     plan->sources.trees[proc - plan->view->nodes] = init->service.proc;
     if (root_enter(&shield, &plan->sources, plan->policy->disk.value, error) < 0)
         return -1;
@@ -186,7 +195,7 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
         limit_tasks(init, error) < 0 || enter_view_and_network(init, error) < 0 ||
         stdio_install(&init->service.stdio, plan, error) < 0 || privileges_drop(plan, error) < 0)
         return -1;
-    init->service.walls.landlock = landlock_available();
+    init->service.walls.landlock = jail_uses_landlock(plan);
 
     /* As confined as the program. */
     return program_enter(plan->view->start, error) < 0 ? -1 : prepare_to_serve(init, error);

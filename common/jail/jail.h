@@ -15,6 +15,7 @@
 #include <termios.h>
 
 #include "cgroup/cgroup.h"
+#include "jail/landlock.h"
 #include "jail/launch.h"
 #include "jail/protocol.h"
 #include "jail/sources.h"
@@ -50,6 +51,7 @@ struct jail_plan {
     const struct cgroup *cgroup;
     bool cgroup_counts_tasks;
     const char *hostname;
+    bool nests; /* see struct engine */
 
     const struct sock_fprog *filter; /* for init and the program */
     struct sock_fprog profile;       /* for the program alone, if not empty */
@@ -59,6 +61,11 @@ struct jail_plan {
     struct inherited inherited;
     struct launch launch;
 };
+
+static inline bool jail_uses_landlock(const struct jail_plan *plan)
+{
+    return !plan->nests && landlock_available();
+}
 
 struct jail {
     pid_t pid; /* of init */

@@ -27,7 +27,7 @@ int privileges_drop(const struct jail_plan *plan, struct error *error)
     if (limit_capabilities(plan->identity->capabilities) < 0 ||
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
         return fail_errno(error, "cannot drop privileges");
-    if (landlock_available() && landlock_confine(plan->view, &plan->sources, error) < 0)
+    if (jail_uses_landlock(plan) && landlock_confine(plan->view, &plan->sources, error) < 0)
         return -1;
     return filter_load(plan->filter, error);
 }

@@ -90,7 +90,7 @@ static int mount_node(struct shield *shield, struct sources *sources, size_t ind
         return -1;
     if (uncovered && shield_cover(shield, node, *tree) < 0)
         return -1;
-    return node->kind == NODE_PROC ? proc_mask(*tree, shield->identity) : 0;
+    return node->kind == NODE_PROC && !shield->nests ? proc_mask(*tree, shield->identity) : 0;
 }
 
 static int make_root(struct sources *sources)
@@ -99,6 +99,15 @@ static int make_root(struct sources *sources)
         return -1;
     sources->trees[0] = mount_copy(AT_FDCWD, "root");
     return sources->trees[0] < 0 ? -1 : mount_attach(sources->trees[0], AT_FDCWD, "root");
+}
+
+/* runsc remounts its root without these flags, which its namespace would find locked. Nothing
+ * lies on this mount but our own folders and texts. */
+static int loosen_root(int tree)
+{
+    struct mount_attr wanted = {.attr_clr = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV};
+
+    return mount_setattr(tree, "", AT_EMPTY_PATH, &wanted, sizeof(wanted));
 }
 
 static int seal_and_pivot(const struct view *view, const struct sources *sources)
@@ -122,7 +131,7 @@ int root_enter(struct shield *shield, struct sources *sources, uint64_t disk, st
     for (size_t i = 1; i < view->count; i++)
         if (mount_node(shield, sources, i) < 0)
             return fail_errno(error, "cannot mount on '%s'", view->nodes[i].path);
-    if (seal_and_pivot(view, sources) < 0)
+    if ((shield->nests && loosen_root(sources->trees[0]) < 0) || seal_and_pivot(view, sources) < 0)
         return fail_errno(error, "cannot change the root");
     return 0;
 }

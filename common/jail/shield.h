@@ -11,6 +11,7 @@
 struct shield {
     const struct view *view;
     const struct identity *identity;
+    bool nests; /* see struct engine */
     bool landlock_stops_sockets;
     bool sockets_closed; /* starts true; cleared when a folder could not be shielded */
 };

@@ -227,19 +227,34 @@ static void guard_files(struct draft *draft, enum filter_guard guard)
            "openat2 io_uring_enter io_uring_register io_uring_setup");
 }
 
-void draft_process_filter(struct draft *draft, enum filter_guard guard)
+static void draft_allow_list(struct draft *draft, enum filter_guard guard)
 {
     add_outcome(draft, SCMP_ACT_ERRNO(ENOSYS));
     always(draft, SCMP_ACT_ALLOW, allowed_calls);
     always(draft, SCMP_ACT_ERRNO(EPERM), forbidden_calls);
-    /* In clone, the bit of CLONE_NEWTIME belongs to the exit signal. */
-    allow_only(draft, "clone", lacks(0, NAMESPACE_FLAGS));
-    allow_only(draft, "unshare", lacks(0, NAMESPACE_FLAGS | CLONE_NEWTIME));
     protect_terminal(draft);
     protect_init(draft);
     limit_sockets(draft);
     limit_personalities(draft);
     guard_files(draft, guard);
+}
+
+void draft_process_filter(struct draft *draft, enum filter_guard guard)
+{
+    draft_allow_list(draft, guard);
+    /* In clone, the bit of CLONE_NEWTIME belongs to the exit signal. */
+    allow_only(draft, "clone", lacks(0, NAMESPACE_FLAGS));
+    allow_only(draft, "unshare", lacks(0, NAMESPACE_FLAGS | CLONE_NEWTIME));
+}
+
+void draft_nesting_filter(struct draft *draft, enum filter_guard guard)
+{
+    draft_allow_list(draft, guard);
+    always(draft, SCMP_ACT_ALLOW, "chroot clone mount pivot_root setns umount2 unshare");
+    /* A new user namespace grants the right to set file capabilities. */
+    always(draft, SCMP_ACT_ERRNO(EOPNOTSUPP), "fsetxattr lsetxattr setxattr setxattrat");
+    /* runsc would answer EBADF for a symbolic link, and ls -l complain of each. */
+    always(draft, SCMP_ACT_ERRNO(EOPNOTSUPP), "fgetxattr");
 }
 
 void draft_floor_filter(struct draft *draft, enum filter_guard guard)

@@ -18,6 +18,9 @@ enum filter_guard {
 /* The process tier's allow-list, with each guard built in. */
 extern const struct sock_fprog process_filters[GUARD_COUNT];
 
+/* The same for an engine that makes namespaces and mounts of its own. It sets no xattrs. */
+extern const struct sock_fprog nesting_filters[GUARD_COUNT];
+
 /* What holds whatever profile is loaded on top: no foreign ABI, no TIOCSTI or
  * TIOCLINUX, and the guard. All else is allowed. */
 extern const struct sock_fprog floor_filters[GUARD_COUNT];

@@ -60,7 +60,7 @@ int limits_apply(struct supervisor *supervisor, struct error *error)
     struct enforced enforced = {
         .memory = supervisor->enclosure.memory,
         .cpus = supervisor->enclosure.cpus,
-        .disk = policy->disk.value,
+        .disk = supervisor->policy->disk.value,
         .max_output = policy->max_output.value,
         .timeout = policy->timeout.value,
         .cpu_time = policy->cpu_time.value,

@@ -92,7 +92,7 @@ static int publish_record(struct supervisor *supervisor, struct error *error)
     const struct record_fields fields = {
         .id = supervisor->id,
         .name = supervisor->policy->name,
-        .tier = supervisor->engine->tier,
+        .tier = tier_name(supervisor->engine->tier),
         .command = supervisor->policy->command,
         .labels = &supervisor->policy->labels,
         .cgroups = cgroup_paths(supervisor->cgroup),
@@ -150,6 +150,7 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     plan->view = &supervisor->view;
     plan->identity = &supervisor->identity;
     plan->hostname = supervisor->hostname;
+    plan->nests = supervisor->engine->nests;
     raise_file_limit(&plan->inherited);
     choose_hostname(supervisor);
     supervisor->state = state_open(error);

@@ -84,7 +84,7 @@ char *report_format(const struct policy *policy, const char *id, const struct en
     json_put_integer(json, "version", REPORT_VERSION);
     json_put_string(json, "id", id);
     json_put_string(json, "name", policy->name);
-    json_put_string(json, "tier", engine->tier);
+    json_put_string(json, "tier", tier_name(engine->tier));
     if (engine->describe)
         engine->describe(json);
     json_put_strings(json, "command", policy->command);

@@ -12,7 +12,7 @@ void verbose_plan(const struct supervisor *supervisor)
     bool jail_is_all = !supervisor->engine->implicit_grants;
     const struct view *view = jail_is_all ? supervisor->plan.view : &supervisor->view;
 
-    say("sandbox %s, tier %s", supervisor->id, supervisor->engine->tier);
+    say("sandbox %s, tier %s", supervisor->id, tier_name(supervisor->engine->tier));
     say("uid %u inside, %u on the host", identity->uid, identity->host_uid);
     for (size_t i = 1; i < view->count; i++) {
         AUTO_FREE char *line = node_describe(&view->nodes[i]);

@@ -7,8 +7,9 @@
 #include <unistd.h>
 
 #include "base/strings.h"
-#include "engine/vm/conversation.h"
-#include "engine/vm/wire/address.h"
+#include "engine/guest/conversation.h"
+#include "engine/guest/wire/address.h"
+#include "engine/vm/dial.h"
 #include "tap.h"
 
 static struct link host, guest;
@@ -28,7 +29,7 @@ static void reset(enum phase phase)
     guest.fd = ends[1];
     host.in.start = host.in.end = host.out.start = host.out.end = 0;
     guest.out.start = guest.out.end = 0;
-    conversation = (struct conversation){.phase = phase};
+    conversation = (struct conversation){.phase = phase, .dial = dial};
     channels_init(&conversation.channels, &host);
     channel_send(&conversation.channels, 0, input[0], true);
     channel_receive(&conversation.channels, 1, output[1], false);

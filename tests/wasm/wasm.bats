@@ -368,7 +368,7 @@ gives() {
     contains "$output" compiling
     contains "$output" 0.27.2
     run -0 reported --ro src:/src -t "$LONG" -m 256M "$P" /src/app.ts --minify
-    same "$output $(report .cached)" 'const answer=42;console.log(answer); true'
+    same "$output $(report .cached)" 'const answer=42;console.log(42); true'
     sandbox -w -m 1G "$P" src/app.ts --outfile=out.js --log-level=error
     grep -q 'answer = 6' out.js
 }

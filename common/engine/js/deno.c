@@ -1,13 +1,9 @@
 #include "engine/js/deno.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "engine/furnish.h"
-
-/* Not the caller's PATH, which may lead into a folder that an earlier sandbox wrote. */
-static const char *const programs[] = {"/usr/bin/deno", "/usr/local/bin/deno"};
 
 static const char *const options[] = {
     "--no-prompt", "--no-config",   "--no-lock",       "--no-remote",
@@ -25,36 +21,12 @@ static const char *const reserved[] = {
     "DENO_", "LD_", "NODE_OPTIONS=", "NODE_CHANNEL_FD=", "GCONV_PATH=", "GLIBC_TUNABLES=",
 };
 
-static char *find_chosen(const char *chosen, struct error *error)
-{
-    struct stat status;
-    char *path = NULL;
-
-    if (stat(chosen, &status) == 0 && S_ISDIR(status.st_mode))
-        errno = EISDIR;
-    else if (access(chosen, X_OK) == 0)
-        path = realpath(chosen, NULL);
-    if (!path)
-        fail_errno(error, "cannot use Deno '%s', which SBX_DENO names", chosen);
-    return path;
-}
-
 char *deno_find(struct error *error)
 {
-    const char *chosen = getenv("SBX_DENO");
+    static const struct engine_program deno = {"Deno", "deno", "SBX_DENO",
+                                               "run ./setup --js in sbx's source"};
 
-    if (chosen && *chosen)
-        return find_chosen(chosen, error);
-    char *path = own_file("js", "deno");
-
-    for (size_t i = 0; !path && i < COUNT(programs); i++)
-        if (access(programs[i], X_OK) == 0)
-            path = realpath(programs[i], NULL);
-    if (!path) {
-        fail(error, "cannot find Deno: none came with sbx, and there is no %s", programs[0]);
-        error_remedy(error, "run ./setup --js in sbx's source, or set SBX_DENO to the program");
-    }
-    return path;
+    return find_engine_program(&deno, "js", error);
 }
 
 void deno_start_line(struct strings *line)

@@ -60,7 +60,7 @@ static void describe(struct json_writer *json)
 }
 
 const struct engine js_engine = {
-    .tier = "js",
+    .tier = TIER_JS,
     .filters = process_filters,
     .prepare = prepare,
     .enclose = enclose,

@@ -9,7 +9,7 @@ static struct ending conclude(int result, struct error *error)
 }
 
 const struct engine process_engine = {
-    .tier = "process",
+    .tier = TIER_PROCESS,
     .implicit_grants = true,
     .filters = process_filters,
     .prepare = command_prepare,

@@ -8,8 +8,8 @@
 #include <sys/socket.h>
 
 #include "base/file.h"
+#include "engine/guest/wire/address.h"
 #include "engine/vm/machine.h"
-#include "engine/vm/wire/address.h"
 
 /* A local peer answers at once unless its queue is full, and all else waits meanwhile. */
 static int connect_briefly(const union address *address, size_t length)

@@ -1,7 +1,7 @@
 /* Connecting to a socket of the host's, for the guest. */
 #pragma once
 
-#include "engine/vm/wire/link.h"
+#include "engine/guest/wire/link.h"
 
 /* Takes a FRAME_CONNECT. Returns the connected socket, or -1 with errno. */
 int dial(const struct frame *request);

@@ -101,64 +101,17 @@ void instance_watch(const struct instance *instance, struct pollfd events[INSTAN
     events[EVENT_CONTROL] = (struct pollfd){instance->control, POLLIN, 0};
 }
 
-/* Returns whether something came. */
-static bool read_log(struct log *log)
-{
-    if (log->length == LOG_SIZE) {
-        log->length = LOG_SIZE / 2;
-        memmove(log->text, log->text + LOG_SIZE / 2, log->length + 1);
-    }
-    ssize_t got = read(log->fd, log->text + log->length, LOG_SIZE - log->length);
-
-    if (got == 0 || (got < 0 && errno != EAGAIN))
-        close_fd(&log->fd);
-    for (ssize_t i = 0; i < got; i++, log->length++)
-        if (!log->text[log->length] || log->text[log->length] == '\r')
-            log->text[log->length] = ' ';
-    log->text[log->length] = '\0';
-    return got > 0;
-}
-
-/* The length of the line that starts at `text`, without trailing blanks. */
-static int line_length(const char *text)
-{
-    size_t length = strcspn(text, "\n");
-
-    while (length && text[length - 1] == ' ')
-        length--;
-    return (int)length;
-}
-
-/* What follows `mark` on a whole line, or NULL. */
-static const char *find_line(const struct log *log, const char *mark)
-{
-    const char *found = strstr(log->text, mark);
-
-    return found && strchr(found, '\n') ? found + strlen(mark) : NULL;
-}
-
-static const char *last_line(const struct log *log)
-{
-    size_t end = log->length;
-
-    while (end && strchr(" \n", log->text[end - 1]))
-        end--;
-    const char *newline = memrchr(log->text, '\n', end);
-
-    return newline ? newline + 1 : log->text;
-}
-
 bool instance_out_of_memory(const struct instance *instance)
 {
-    return find_line(&instance->console, PANIC "Out of memory") ||
-           find_line(&instance->console, PANIC "System is deadlocked on memory") ||
-           find_line(&instance->console, INIT_COMPLAINT INIT_OUT_OF_MEMORY);
+    return log_find(&instance->console, PANIC "Out of memory") ||
+           log_find(&instance->console, PANIC "System is deadlocked on memory") ||
+           log_find(&instance->console, INIT_COMPLAINT INIT_OUT_OF_MEMORY);
 }
 
 static int check_console(const struct instance *instance, struct error *error)
 {
-    const char *complaint = find_line(&instance->console, INIT_COMPLAINT);
-    const char *panic = find_line(&instance->console, PANIC);
+    const char *complaint = log_find(&instance->console, INIT_COMPLAINT);
+    const char *panic = log_find(&instance->console, PANIC);
 
     /* Once the command has been sent, the owner gives a verdict instead. */
     if (instance_out_of_memory(instance)) {
@@ -174,7 +127,7 @@ static int check_console(const struct instance *instance, struct error *error)
 
 static int add_last_words(const struct instance *instance, struct error *error)
 {
-    const char *console = last_line(&instance->console);
+    const char *console = log_last_line(&instance->console);
 
     if (line_length(console))
         error_remedy(error, "its console last said: %.*s", line_length(console), console);
@@ -186,12 +139,12 @@ static int explain_end(struct instance *instance, struct error *error)
     const char *name = instance->parts->monitor->name;
     int status = instance->wait_status;
 
-    while (read_log(&instance->messages))
+    while (log_read(&instance->messages))
         continue;
-    while (read_log(&instance->console))
+    while (log_read(&instance->console))
         if (check_console(instance, error) < 0)
             return -1;
-    const char *message = last_line(&instance->messages);
+    const char *message = log_last_line(&instance->messages);
 
     if (WIFSIGNALED(status))
         fail(error, "%s was killed by SIG%s", name, sigabbrev_np(WTERMSIG(status)) ?: "RT");
@@ -255,8 +208,8 @@ int instance_step(struct instance *instance, const struct pollfd events[INSTANCE
                   struct error *error)
 {
     if (events[EVENT_MESSAGES].revents)
-        read_log(&instance->messages);
-    if (events[EVENT_CONSOLE].revents && read_log(&instance->console) &&
+        log_read(&instance->messages);
+    if (events[EVENT_CONSOLE].revents && log_read(&instance->console) &&
         check_console(instance, error) < 0)
         return -1;
     if (events[EVENT_CHILDREN].revents && has_ended(instance))

@@ -2,17 +2,11 @@
 #pragma once
 
 #include "base/clock.h"
+#include "engine/guest/log.h"
 #include "engine/vm/parts.h"
 #include "jail/service.h"
 
-enum { INSTANCE_EVENTS = 4, LOG_SIZE = 4096 };
-
-/* The last of what was written to a descriptor. It is hostile. */
-struct log {
-    int fd;
-    char text[LOG_SIZE + 1];
-    size_t length;
-};
+enum { INSTANCE_EVENTS = 4 };
 
 struct instance {
     const struct parts *parts;

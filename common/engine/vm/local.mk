@@ -5,18 +5,14 @@ if VM
 common_libsbx_a_SOURCES += \
 	%D%/accel.c \
 	%D%/accel.h \
-	%D%/briefing.c \
-	%D%/briefing.h \
-	%D%/conversation.c \
-	%D%/conversation.h \
+	%D%/carrier.c \
+	%D%/carrier.h \
 	%D%/dial.c \
 	%D%/dial.h \
 	%D%/drives.c \
 	%D%/drives.h \
 	%D%/instance.c \
 	%D%/instance.h \
-	%D%/layout.c \
-	%D%/layout.h \
 	%D%/machine.h \
 	%D%/monitor.h \
 	%D%/parts.c \
@@ -24,18 +20,12 @@ common_libsbx_a_SOURCES += \
 	%D%/qemu/qemu.c \
 	%D%/qemu/qmp.c \
 	%D%/qemu/qmp.h \
+	%D%/resolver.c \
+	%D%/resolver.h \
 	%D%/saver.c \
 	%D%/saver.h \
-	%D%/session.c \
-	%D%/session.h \
 	%D%/template.c \
 	%D%/template.h \
 	%D%/vm.c \
-	%D%/vm.h \
-	%D%/wire/address.h \
-	%D%/wire/channel.c \
-	%D%/wire/channel.h \
-	%D%/wire/link.c \
-	%D%/wire/link.h \
-	%D%/wire/protocol.h
+	%D%/vm.h
 endif

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "engine/guest/guest.h"
+
 enum accel { ACCEL_AUTO, ACCEL_KVM, ACCEL_TCG };
 
 /* A microVM without ACPI has room for eight devices. The port, the two exports and the network
@@ -22,7 +24,6 @@ struct machine {
 };
 
 /* Where the monitor finds things in its jail. */
-#define JAIL_EXPORT "/guest" /* the command's view */
 #define JAIL_KERNEL "/vm/kernel"
 #define JAIL_INITRAMFS "/vm/initramfs"
 #define JAIL_TEMPLATE "/vm/template"
@@ -35,6 +36,5 @@ struct machine {
 #define GUEST_GATEWAY "10.0.2.2"
 #define GUEST_NAME_SERVER "10.0.2.3"
 
-/* What starts a line on the console in which the guest's init says why it gives up. */
-#define INIT_COMPLAINT "sbx init: "
+/* The complaint of a guest's init that finds memory as good as gone. */
 #define INIT_OUT_OF_MEMORY "out of memory"

@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "engine/guest/wire/link.h"
 #include "engine/vm/machine.h"
-#include "engine/vm/wire/link.h"
 #include "seccomp/filter.h"
 
 enum start_mode {

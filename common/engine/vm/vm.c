@@ -6,10 +6,11 @@
 #include "base/units.h"
 #include "engine/command.h"
 #include "engine/furnish.h"
+#include "engine/guest/layout.h"
 #include "engine/vm/accel.h"
+#include "engine/vm/carrier.h"
 #include "engine/vm/drives.h"
-#include "engine/vm/layout.h"
-#include "engine/vm/session.h"
+#include "engine/vm/resolver.h"
 
 #define MEBIBYTE (UINT64_C(1) << 20)
 
@@ -17,7 +18,7 @@
 #define MONITOR_MEMORY (512 * MEBIBYTE)
 enum { MONITOR_TASKS = 256 };
 
-static struct session_plan plan;
+static struct machine_plan plan;
 
 static int choose_accel(enum accel wanted, struct enclosure *enclosure, struct error *error)
 {
@@ -79,10 +80,10 @@ static int plan_jail_view(const struct vm_policy *options, const struct view *vi
 {
     if (parts_show(&plan.parts, &enclosure->view, enclosure->identity, error) < 0 ||
         drives_show(&options->drives, enclosure, error) < 0 ||
-        layout_export(view, &enclosure->view, error) < 0)
+        layout_export(view, &enclosure->view, "a VM", error) < 0)
         return -1;
     if (options->policy.network == NETWORK_HOST)
-        layout_resolver(&enclosure->view);
+        resolver_show(&enclosure->view);
     layout_stream_files(&enclosure->view);
     plan.parts.machine.live_files = layout_has_live_files(&enclosure->view);
     return 0;
@@ -122,17 +123,9 @@ static int enclose(const struct policy *policy, const struct view *view, struct 
         (!options->cold && use_template(enclosure, error) < 0))
         return -1;
     divide_limits(policy, enclosure);
-    launch->serve = session_serve;
+    launch->serve = machine_serve;
     launch->context = &plan;
     return 0;
-}
-
-static struct ending conclude(int result, struct error *error)
-{
-    (void)error;
-    if (result == RESULT_OUT_OF_MEMORY)
-        return (struct ending){VERDICT_MEMORY, .signal = SIGKILL};
-    return ending_of_status(result);
 }
 
 static void finish(void)
@@ -154,12 +147,12 @@ static void describe(struct json_writer *json)
 }
 
 const struct engine vm_engine = {
-    .tier = "vm",
+    .tier = TIER_VM,
     .implicit_grants = true,
     .filters = process_filters,
     .prepare = command_prepare,
     .enclose = enclose,
-    .conclude = conclude,
+    .conclude = session_conclude,
     .finish = finish,
     .describe = describe,
 };

@@ -5,15 +5,12 @@
  *   accel.c          whether KVM can be used
  *   parts.c          the monitor, kernel and init, and the jail's view of them
  *   drives.c         --drive
- *   layout.c         the command's view, as exported and as mounted
+ *   resolver.c       name servers
  *   template.c       the cache of saved machines, which saver.c boots
- *   session.c        the jail's init; it uses the next four
+ *   carrier.c        the jail's init, as a session of ../guest/; it uses the next two
  *   instance.c       the monitor's process, and why it ended
- *   briefing.c       what the guest is told
- *   conversation.c   what the guest may say
  *   dial.c           the host's sockets
  *   qemu/            the one monitor so far, behind monitor.h
- *   wire/            the protocol, shared with guest/ at the top of the tree
  */
 #pragma once
 

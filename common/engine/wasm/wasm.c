@@ -263,7 +263,7 @@ static void describe(struct json_writer *json)
 }
 
 const struct engine wasmtime_engine = {
-    .tier = "wasm",
+    .tier = TIER_WASM,
     .filters = process_filters,
     .prepare = prepare,
     .enclose = enclose,

@@ -1,4 +1,4 @@
-#include "engine/vm/layout.h"
+#include "engine/guest/layout.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "engine/vm/machine.h"
+#include "engine/guest/guest.h"
 
 /* The guest has these from its boot. */
 static bool is_built_in(const struct node *node)
@@ -24,28 +24,29 @@ static bool is_live(const struct node *node)
             node->origin == FROM_PROTECTION || node->origin == FROM_STREAM);
 }
 
-static int check(const struct node *node, struct error *error)
+static int check(const struct node *node, const char *guest, struct error *error)
 {
     if (streq(node->path, "/dev") && node->origin == FROM_GRANT)
-        return fail(error, "cannot mount on '/dev': a VM has devices of its own");
+        return fail(error, "cannot mount on '/dev': %s has devices of its own", guest);
     if (streq(node->path, "/proc") && node->kind != NODE_PROC)
         return fail(error, "cannot hide '/proc': the sandbox needs it");
     if (node->origin == FROM_GRANT && S_ISBLK(node->type))
-        return fail(error, "cannot mount '%s' in a VM: it is a block device; use --drive",
-                    node->source);
+        return fail(error, "cannot mount '%s' in %s: it is a block device; use sbx-vm --drive",
+                    node->source, guest);
     if (node->origin == FROM_GRANT && (S_ISCHR(node->type) || S_ISFIFO(node->type)))
-        return fail(error, "cannot mount '%s' in a VM: a device or FIFO cannot be shared with one",
-                    node->source);
+        return fail(error, "cannot mount '%s' in %s: a device or FIFO cannot be shared with one",
+                    node->source, guest);
     return 0;
 }
 
-int layout_export(const struct view *commands, struct view *jail, struct error *error)
+int layout_export(const struct view *commands, struct view *jail, const char *guest,
+                  struct error *error)
 {
     for (size_t i = 1; i < commands->count; i++) {
         struct node node = commands->nodes[i];
         AUTO_FREE char *path = xasprintf(JAIL_EXPORT "%s", node.path);
 
-        if (check(&node, error) < 0)
+        if (check(&node, guest, error) < 0)
             return -1;
         if (is_built_in(&node))
             continue;
@@ -56,39 +57,6 @@ int layout_export(const struct view *commands, struct view *jail, struct error *
             view_put(jail, node);
     }
     return 0;
-}
-
-/* The guest's loopback is not the host's, and its network has no IPv6. */
-static char *redirect_name_servers(const char *text)
-{
-    AUTO(strings_free) struct strings lines = strings_split(text, '\n');
-    char *result = xstrdup("");
-
-    for (size_t i = 0; i < lines.count; i++) {
-        AUTO_FREE char *before = result;
-        const char *line = lines.items[i], *server = after_prefix(line, "nameserver");
-
-        server = server ? server + strspn(server, " \t") : "";
-        if (after_prefix(server, "127.") || after_prefix(server, "0.0.0.0") || strchr(server, ':'))
-            line = "nameserver " GUEST_NAME_SERVER;
-        result = xasprintf("%s%s%s", before, i ? "\n" : "", line);
-    }
-    return result;
-}
-
-void layout_resolver(struct view *jail)
-{
-    enum { LONGEST = 64 << 10 };
-    const struct node *shown = view_find(jail, JAIL_EXPORT "/etc/resolv.conf");
-    AUTO_FREE char *text = shown && shown->origin == FROM_CONFIG && shown->kind == NODE_BIND
-                               ? read_file(AT_FDCWD, shown->source, LONGEST, NULL)
-                               : NULL;
-    AUTO_FREE char *redirected = text ? redirect_name_servers(text) : NULL;
-
-    if (!text)
-        return;
-    view_make(jail, NODE_FILE, FROM_CONFIG, "/etc/resolv.conf", text);
-    view_make(jail, NODE_FILE, FROM_CONFIG, JAIL_EXPORT "/etc/resolv.conf", redirected);
 }
 
 void layout_stream_files(struct view *jail)
@@ -147,18 +115,18 @@ static enum step_kind kind_of(const struct node *node, enum step_kind around)
     return node->origin == FROM_SANDBOX ? STEP_FOLDER : STEP_CACHED;
 }
 
-void layout_send(const struct view *commands, struct link *link)
+void layout_send(const struct view *commands, bool root_is_export, struct link *link)
 {
     AUTO_FREE enum step_kind *kinds = xcalloc(commands->count, sizeof(*kinds));
     bool has_etc = false;
 
-    kinds[0] = STEP_FOLDER;
+    kinds[0] = root_is_export ? STEP_CACHED : STEP_FOLDER;
     for (size_t i = 1; i < commands->count; i++) {
         const struct node *node = &commands->nodes[i], *parent = view_parent(commands, node);
         enum step_kind around = kinds[parent - commands->nodes];
 
         /* One mount for the many small parts of /etc. */
-        if (parent == commands->nodes && after_prefix(node->path, "/etc/")) {
+        if (!root_is_export && parent == commands->nodes && after_prefix(node->path, "/etc/")) {
             if (!has_etc)
                 send_step(link, (struct step){STEP_CACHED, S_IFDIR, true}, "/etc", "");
             has_etc = true;

@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <stddef.h>
 
-#include "engine/vm/wire/protocol.h"
+#include "engine/guest/wire/protocol.h"
 
 enum { FRAME_MAX = 256 << 10 };
 

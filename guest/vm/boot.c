@@ -1,19 +1,19 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/random.h>
 #include <net/if.h>
 #include <net/route.h>
+#include <sched.h>
 #include <sys/mount.h>
-#include <sys/signalfd.h>
 #include <sys/sysmacros.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "engine/vm/machine.h"
-#include "guest.h"
 #include "policy/policy.h"
+#include "vm.h"
 
 #define INERT (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 
@@ -137,26 +137,11 @@ static int start_network(struct error *error)
     return 0;
 }
 
-static int watch_signal(int number)
-{
-    sigset_t one;
-
-    sigemptyset(&one);
-    sigaddset(&one, number);
-    return signalfd(-1, &one, SFD_NONBLOCK | SFD_CLOEXEC);
-}
-
 static int prepare_process(struct guest *guest, struct error *error)
 {
     const struct rlimit files = {1 << 20, 1 << 20};
-    sigset_t all;
 
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    guest->signals = watch_signal(SIGCHLD);
-    guest->reads = watch_signal(SIGIO);
-    if (guest->signals < 0 || guest->reads < 0 || setsid() < 0 ||
-        setrlimit(RLIMIT_NOFILE, &files) < 0)
+    if (watch_signals(guest) < 0 || setsid() < 0 || setrlimit(RLIMIT_NOFILE, &files) < 0)
         return fail_errno(error, "cannot set up init's process");
     return 0;
 }
@@ -182,32 +167,28 @@ static int open_port(struct guest *guest, struct error *error)
     return error_remedy(error, "the kernel must have built in what sbx-vm(1) lists");
 }
 
+/* The kernel takes the children of its first process for orphans, which job control does not
+ * stop. So the work is done by PID 1 of a namespace, which also keeps kernel threads out of sight.
+ */
+static int leave_global_init(struct error *error)
+{
+    pid_t child = unshare(CLONE_NEWPID) < 0 ? -1 : fork();
+
+    if (child < 0)
+        return fail_errno(error, "cannot make a PID namespace");
+    if (child == 0)
+        return 0;
+    waitpid(child, NULL, 0);
+    return fail(error, "it was killed");
+}
+
 int boot(struct guest *guest, struct error *error)
 {
     umask(0);
-    if (make_file_systems(error) < 0 || enter_root(guest, error) < 0 || apply_settings(error) < 0 ||
-        start_network(error) < 0 || prepare_process(guest, error) < 0 ||
-        sockets_watch_calls(guest, error) < 0 || drives_detach(guest, error) < 0)
+    if (leave_global_init(error) < 0 || make_file_systems(error) < 0 ||
+        enter_root(guest, error) < 0 || apply_settings(error) < 0 || start_network(error) < 0 ||
+        prepare_process(guest, error) < 0 || sockets_watch_calls(guest, error) < 0 ||
+        drives_detach(error) < 0)
         return -1;
     return open_port(guest, error);
-}
-
-/* The kernel makes the boot id when it is first read, which is never before this. */
-int wake(const struct guest *guest, struct error *error)
-{
-    const struct start *start = &guest->start;
-    AUTO_CLOSE int random = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
-    struct {
-        int bits, size;
-        uint8_t bytes[sizeof(start->entropy)];
-    } seed = {8 * sizeof(seed.bytes), sizeof(seed.bytes), {0}};
-
-    memcpy(seed.bytes, start->entropy, sizeof(seed.bytes));
-    if (random < 0 || ioctl(random, RNDADDENTROPY, &seed) < 0 || ioctl(random, RNDRESEEDCRNG) < 0)
-        return fail_errno(error, "cannot seed the guest's random numbers");
-    if (clock_settime(CLOCK_REALTIME, &start->time) < 0)
-        return fail_errno(error, "cannot set the guest's clock");
-    if (sethostname(start->hostname, strlen(start->hostname)) < 0)
-        return fail_errno(error, "cannot set the guest's name");
-    return 0;
 }

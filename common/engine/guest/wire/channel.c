@@ -1,4 +1,4 @@
-#include "engine/vm/wire/channel.h"
+#include "engine/guest/wire/channel.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "engine/vm/wire/address.h"
-#include "guest.h"
+#include "engine/guest/wire/address.h"
+#include "vm.h"
 
 /* The calls that wait for the host, by channel. */
 static struct call {

@@ -5,7 +5,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/file.h"
-#include "guest.h"
+#include "vm.h"
 
 enum {
     STARVED_CACHE = 1024,             /* pages: too few for any program's code */

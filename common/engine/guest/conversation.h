@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "engine/vm/wire/channel.h"
+#include "engine/guest/wire/channel.h"
 
 enum phase {
     PHASE_BOOTING,
@@ -18,6 +18,7 @@ enum news { NEWS_NONE, NEWS_READY, NEWS_STARTED, NEWS_STOPPED, NEWS_ENDED };
 
 struct conversation {
     enum phase phase;
+    int (*dial)(const struct frame *request); /* or NULL, if the guest may not ask */
     struct channels channels;
     struct start start;
     int stopped_by; /* for NEWS_STOPPED */

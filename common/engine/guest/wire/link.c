@@ -1,4 +1,4 @@
-#include "engine/vm/wire/link.h"
+#include "engine/guest/wire/link.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -30,6 +30,7 @@ static const struct {
     [FRAME_START] = {sizeof(struct start), sizeof(struct start)},
     [FRAME_ORDER] = {sizeof(struct order), sizeof(struct order)},
     [FRAME_RESIZE] = {sizeof(struct winsize), sizeof(struct winsize)},
+    [FRAME_TERMINAL_SIGNAL] = {NUMBER, NUMBER},
     [FRAME_CONNECTED] = {NUMBER, NUMBER},
     [FRAME_READY] = {NUMBER, NUMBER},
     [FRAME_FAILED] = {NUMBER, NUMBER + sizeof(((struct error *)0)->text)},

@@ -1,4 +1,4 @@
-#include "engine/vm/session.h"
+#include "engine/guest/session.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,8 +9,6 @@
 
 #include "base/file.h"
 #include "base/signals.h"
-#include "engine/vm/conversation.h"
-#include "engine/vm/instance.h"
 
 /* How long the output of a program that was told to end may wait for its reader. */
 #define LAST_OUTPUT_GRACE (500 * MILLISECOND)
@@ -19,15 +17,18 @@
  * program would have left its last bytes to the kernel. */
 #define STALLED_SOCKET_GRACE (10 * SECOND)
 
-enum { EVENT_ORDERS = INSTANCE_EVENTS, EVENT_LINK, EVENT_RESIZE, EVENT_CHANNELS };
+enum { EVENT_ORDERS = CARRIER_EVENTS, EVENT_LINK, EVENT_TERMINAL, EVENT_CHANNELS };
 enum { MOST_EARLY_ORDERS = 64 };
 
+/* The result of a guest that ran out of memory. Any other is a wait status. */
+enum { RESULT_OUT_OF_MEMORY = -1 };
+
 struct session {
-    const struct session_plan *plan;
+    const struct briefing *briefing;
+    const struct carrier *carrier;
     struct service *service;
-    struct instance instance;
     struct conversation conversation;
-    int resizes; /* a signalfd for SIGWINCH */
+    int terminal_signals; /* a signalfd */
 
     struct order early[MOST_EARLY_ORDERS]; /* that came before the program ran */
     size_t early_count;
@@ -40,29 +41,10 @@ struct session {
     int cut_by;        /* the signal that came while it waited, or 0 */
 };
 
-static int start_machine(struct session *session, bool restore, struct error *error)
-{
-    const struct session_plan *plan = session->plan;
-    AUTO_CLOSE int memory = restore ? open(JAIL_TEMPLATE, O_RDONLY | O_CLOEXEC) : -1;
-    AUTO_CLOSE int state = restore ? open(JAIL_TEMPLATE, O_RDONLY | O_CLOEXEC) : -1;
-
-    session->conversation.phase = PHASE_BOOTING;
-    session->instance.mode = restore ? START_RESTORED : START_COLD;
-    if (restore && (!entry_matches(&plan->template.entry, memory) ||
-                    lseek(state, (off_t)plan->parts.machine.memory, SEEK_SET) < 0))
-        return fail(error, "the template has changed");
-    if (instance_start(&session->instance, &plan->parts, session->service, session->instance.mode,
-                       memory, state, error) < 0)
-        return -1;
-    if (restore)
-        link_send(&session->instance.link, FRAME_WAKE, 0, NULL, 0);
-    return 0;
-}
-
 static int brief(struct session *session, struct error *error)
 {
     session->conversation.phase = PHASE_STARTING;
-    return briefing_send(&session->plan->briefing, session->service, &session->instance.link,
+    return briefing_send(session->briefing, session->service, session->carrier->link,
                          &session->conversation.start, error);
 }
 
@@ -78,16 +60,15 @@ static void pass_on(struct session *session, struct order order)
         session->last_to_end = session->orders_passed;
         session->signal_to_end = signal_of(order);
     }
-    link_send(&session->instance.link, FRAME_ORDER, 0, &order, sizeof(order));
+    link_send(session->carrier->link, FRAME_ORDER, 0, &order, sizeof(order));
 }
 
 static int note_start(struct session *session, struct error *error)
 {
     struct conversation *conversation = &session->conversation;
 
-    session->instance.deadline = NEVER;
-    if (briefing_join_streams(&conversation->start, session->service, &conversation->channels,
-                              error) < 0)
+    if (briefing_join_streams(session->briefing, &conversation->start, session->service,
+                              &conversation->channels, error) < 0)
         return -1;
     service_start(session->service);
     for (size_t i = 0; i < session->early_count; i++)
@@ -99,7 +80,7 @@ static int note_start(struct session *session, struct error *error)
 static bool is_fatal(const struct session *session, int signal)
 {
     return signal == SIGKILL ||
-           (signal_asks_to_end(signal) && !(session->plan->briefing.ignored >> (signal - 1) & 1) &&
+           (signal_asks_to_end(signal) && !(session->briefing->ignored >> (signal - 1) & 1) &&
             !sigismember(&session->service->plan->inherited.blocked, signal));
 }
 
@@ -136,10 +117,10 @@ static void note_exit(struct session *session, const struct end *end)
 
 static int hear_guest(struct session *session, struct error *error)
 {
-    struct link *link = &session->instance.link;
+    struct link *link = session->carrier->link;
     struct frame frame;
 
-    /* The monitor's end, which follows, tells why. */
+    /* The carrier's end, which follows, tells why. */
     if (!link_read(link))
         close_fd(&link->fd);
     for (int found; (found = link_next(link, &frame));) {
@@ -173,48 +154,43 @@ static void obey(struct session *session, struct order order)
     }
 }
 
-static void copy_size(struct session *session)
+/* A guest with a terminal of its own needs only the size. One that shares ours is in another
+ * session, where no signal from it arrives. */
+static void hear_terminal(struct session *session)
 {
+    struct link *link = session->carrier->link;
     struct signalfd_siginfo signal;
     struct winsize size;
 
-    if (read(session->resizes, &signal, sizeof(signal)) > 0 &&
-        ioctl(session->service->stdio.terminal, TIOCGWINSZ, &size) == 0)
-        link_send(&session->instance.link, FRAME_RESIZE, 0, &size, sizeof(size));
+    if (read(session->terminal_signals, &signal, sizeof(signal)) <= 0)
+        return;
+    if (session->briefing->shares_terminal && signal.ssi_code == SI_KERNEL)
+        link_send_number(link, FRAME_TERMINAL_SIGNAL, 0, (int32_t)signal.ssi_signo);
+    else if (!session->briefing->shares_terminal &&
+             ioctl(session->service->stdio.terminal, TIOCGWINSZ, &size) == 0)
+        link_send(link, FRAME_RESIZE, 0, &size, sizeof(size));
 }
 
-/* The machine has failed. Returns -1 unless the run can go on, or has its result. */
+/* The carrier has failed. Returns -1 unless the run can go on, or has its result. */
 static int recover(struct session *session, struct error *error)
 {
-    struct instance *instance = &session->instance;
     struct conversation *conversation = &session->conversation;
+    struct link *link = session->carrier->link;
+    enum recovery recovery = session->carrier->recover(conversation->phase, error);
 
-    if (instance_out_of_memory(instance) && conversation->phase >= PHASE_STARTING) {
-        /* What the guest sent before is still worth having. One that lives could send for ever. */
-        instance_kill(instance);
-        for (struct pollfd more = {instance->link.fd, POLLIN, 0}; poll(&more, 1, 0) > 0;
-             more.fd = instance->link.fd)
-            if (hear_guest(session, error) < 0)
-                return -1;
-        instance_end(instance);
-        channels_abandon(&conversation->channels);
-        note_end(session, RESULT_OUT_OF_MEMORY);
-        hurry(session);
-        return 0;
-    }
-    /* What stops a cold boot too, such as a limit of the caller's, is no fault of the template. */
-    if (instance->mode == START_COLD && conversation->phase == PHASE_BOOTING &&
-        session->plan->template.use != TEMPLATE_NONE)
-        *session->plan->verdict = TEMPLATE_SOUND;
-    if (instance->mode != START_RESTORED || conversation->phase > PHASE_STARTING)
-        return -1;
-    /* The command may have begun, and must not run twice. */
-    *session->plan->verdict =
-        conversation->phase == PHASE_STARTING ? TEMPLATE_SUSPECT : TEMPLATE_UNUSABLE;
-    if (conversation->phase == PHASE_STARTING)
-        return -1;
-    instance_end(instance);
-    return start_machine(session, false, error);
+    if (recovery == RECOVERY_RESTARTED)
+        conversation->phase = PHASE_BOOTING;
+    if (recovery != RECOVERY_OUT_OF_MEMORY)
+        return recovery == RECOVERY_NONE ? -1 : 0;
+    /* What the guest sent before is still worth having. */
+    for (struct pollfd more = {link->fd, POLLIN, 0}; poll(&more, 1, 0) > 0; more.fd = link->fd)
+        if (hear_guest(session, error) < 0)
+            return -1;
+    close_fd(&link->fd);
+    channels_abandon(&conversation->channels);
+    note_end(session, RESULT_OUT_OF_MEMORY);
+    hurry(session);
+    return 0;
 }
 
 /* When to stop waiting for sockets, if nothing happens until then. */
@@ -228,35 +204,35 @@ static usec_t socket_deadline(const struct conversation *conversation)
 static int step(struct session *session, struct error *error)
 {
     static struct pollfd events[EVENT_CHANNELS + CHANNEL_EVENTS];
-    struct instance *instance = &session->instance;
+    const struct carrier *carrier = session->carrier;
     struct conversation *conversation = &session->conversation;
     size_t count = channels_watch(&conversation->channels, events + EVENT_CHANNELS);
     usec_t stalled_at = socket_deadline(conversation);
-    usec_t deadline = MIN(MIN(instance->deadline, session->give_up_at), stalled_at);
+    usec_t hung_at = carrier->watch(events, conversation->phase);
+    usec_t deadline = MIN(MIN(hung_at, session->give_up_at), stalled_at);
     struct timespec left = time_until(deadline);
 
-    instance_watch(instance, events);
     events[EVENT_ORDERS] = (struct pollfd){session->service->socket, POLLIN, 0};
-    events[EVENT_LINK] = link_watch(&instance->link);
-    events[EVENT_RESIZE] =
-        (struct pollfd){conversation->phase == PHASE_RUNNING ? session->resizes : -1, POLLIN, 0};
+    events[EVENT_LINK] = link_watch(carrier->link);
+    events[EVENT_TERMINAL] = (struct pollfd){
+        conversation->phase == PHASE_RUNNING ? session->terminal_signals : -1, POLLIN, 0};
     int ready = ppoll(events, EVENT_CHANNELS + count, deadline == NEVER ? NULL : &left, NULL);
 
     if (ready < 0 && errno != EINTR)
         return fail_errno(error, "cannot wait for the guest");
     if (ready == 0 && deadline == stalled_at)
         channels_reset_sockets(&conversation->channels);
-    if (events[EVENT_RESIZE].revents)
-        copy_size(session);
+    if (events[EVENT_TERMINAL].revents)
+        hear_terminal(session);
     channels_step(&conversation->channels, events + EVENT_CHANNELS, count);
     if ((events[EVENT_LINK].revents & ~POLLOUT) && hear_guest(session, error) < 0)
         return -1;
     /* After the guest: an order may end the run early, and its frames would then be out of turn. */
     if (events[EVENT_ORDERS].revents)
         obey(session, service_hear(session->service));
-    if (instance->pid && instance_step(instance, events, error) < 0 && recover(session, error) < 0)
+    if (carrier->step(events, error) < 0 && recover(session, error) < 0)
         return -1;
-    link_flush(&instance->link);
+    link_flush(carrier->link);
     return 0;
 }
 
@@ -266,20 +242,34 @@ static bool is_over(const struct session *session)
            (channels_delivered(&session->conversation.channels) || now() >= session->give_up_at);
 }
 
-void session_serve(struct service *service)
+static int watch_terminal(const struct briefing *briefing)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGWINCH);
+    if (briefing->shares_terminal) {
+        sigaddset(&signals, SIGINT);
+        sigaddset(&signals, SIGQUIT);
+        sigaddset(&signals, SIGTSTP);
+    }
+    return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+void session_serve(struct service *service, const struct briefing *briefing,
+                   const struct carrier *carrier)
 {
     static struct session session = {.give_up_at = NEVER};
     struct error error;
-    sigset_t resize;
 
-    session.plan = service->plan->launch.context;
+    session.briefing = briefing;
+    session.carrier = carrier;
     session.service = service;
-    channels_init(&session.conversation.channels, &session.instance.link);
-    sigemptyset(&resize);
-    sigaddset(&resize, SIGWINCH);
-    session.resizes = signalfd(-1, &resize, SFD_NONBLOCK | SFD_CLOEXEC);
+    session.conversation.dial = carrier->dial;
+    session.terminal_signals = watch_terminal(briefing);
+    channels_init(&session.conversation.channels, carrier->link);
 
-    int result = start_machine(&session, session.plan->template.use != TEMPLATE_NONE, &error);
+    int result = carrier->start(service, &error);
 
     if (result < 0)
         result = recover(&session, &error);
@@ -293,4 +283,12 @@ void session_serve(struct service *service)
         !channels_delivered(&session.conversation.channels))
         session.result = W_EXITCODE(0, session.cut_by);
     service_end(service, session.result);
+}
+
+struct ending session_conclude(int result, struct error *error)
+{
+    (void)error;
+    if (result == RESULT_OUT_OF_MEMORY)
+        return (struct ending){VERDICT_MEMORY, .signal = SIGKILL};
+    return ending_of_status(result);
 }

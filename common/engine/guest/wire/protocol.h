@@ -1,4 +1,4 @@
-/* What the host and the guest's init say to each other, over one virtio serial port.
+/* What the host and the guest's init say to each other, over one serial port or socket.
  *
  *   guest   READY, once it has booted. A template is saved here; restored, it answers WAKE so.
  *   host    the frames that describe the run, ending with START
@@ -19,18 +19,19 @@ enum { PROTOCOL_VERSION = 1 };
 
 enum frame_type {
     /* To the guest. A text ends in NUL. */
-    FRAME_WAKE,      /* nothing */
-    FRAME_PATH,      /* text: the program */
-    FRAME_ARGUMENT,  /* text */
-    FRAME_VARIABLE,  /* text */
-    FRAME_FOLDER,    /* text: where the program starts */
-    FRAME_GROUP,     /* int32_t: a supplementary group */
-    FRAME_FILTER,    /* a seccomp program */
-    FRAME_STEP,      /* struct step, then two texts: its path and a link's target */
-    FRAME_START,     /* struct start */
-    FRAME_ORDER,     /* struct order of jail/protocol.h */
-    FRAME_RESIZE,    /* struct winsize */
-    FRAME_CONNECTED, /* int32_t: 0, or the errno */
+    FRAME_WAKE,            /* nothing */
+    FRAME_PATH,            /* text: the program */
+    FRAME_ARGUMENT,        /* text */
+    FRAME_VARIABLE,        /* text */
+    FRAME_FOLDER,          /* text: where the program starts */
+    FRAME_GROUP,           /* int32_t: a supplementary group */
+    FRAME_FILTER,          /* a seccomp program */
+    FRAME_STEP,            /* struct step, then two texts: its path and a link's target */
+    FRAME_START,           /* struct start */
+    FRAME_ORDER,           /* struct order of jail/protocol.h */
+    FRAME_RESIZE,          /* struct winsize */
+    FRAME_TERMINAL_SIGNAL, /* int32_t: for the foreground job of a shared terminal */
+    FRAME_CONNECTED,       /* int32_t: 0, or the errno */
 
     /* To the host. */
     FRAME_READY,   /* int32_t: PROTOCOL_VERSION */

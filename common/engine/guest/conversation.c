@@ -1,12 +1,10 @@
-#include "engine/vm/conversation.h"
+#include "engine/guest/conversation.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#include "engine/vm/dial.h"
 
 #define IN(phase) (1U << PHASE_##phase)
 
@@ -64,11 +62,14 @@ static bool can_watch(unsigned channel)
     return false;
 }
 
-static bool take_connect(struct channels *channels, const struct frame *frame)
+static bool take_connect(struct conversation *conversation, const struct frame *frame)
 {
-    if (frame->channel < FIRST_SOCKET_CHANNEL || !channel_is_free(channels, frame->channel))
+    struct channels *channels = &conversation->channels;
+
+    if (!conversation->dial || frame->channel < FIRST_SOCKET_CHANNEL ||
+        !channel_is_free(channels, frame->channel))
         return false;
-    int socket = can_watch(frame->channel) ? dial(frame) : -1;
+    int socket = can_watch(frame->channel) ? conversation->dial(frame) : -1;
     bool joined = socket >= 0 && channel_join(channels, frame->channel, socket) == 0;
 
     link_send_number(channels->link, FRAME_CONNECTED, frame->channel, joined ? 0 : errno);
@@ -113,7 +114,7 @@ static int take(struct conversation *conversation, const struct frame *frame)
                    ? advance(conversation, PHASE_ENDED, NEWS_ENDED)
                    : -1;
     case FRAME_CONNECT:
-        return take_connect(&conversation->channels, frame) ? NEWS_NONE : -1;
+        return take_connect(conversation, frame) ? NEWS_NONE : -1;
     case FRAME_OFFSET:
         return take_offset(&conversation->start, frame) ? NEWS_NONE : -1;
     default:

@@ -1,7 +1,7 @@
 /* Telling the guest about the run, and joining its streams to init's. */
 #pragma once
 
-#include "engine/vm/wire/channel.h"
+#include "engine/guest/wire/channel.h"
 #include "jail/service.h"
 
 /* What the supervisor has settled for the guest. */
@@ -9,6 +9,10 @@ struct briefing {
     const struct policy *policy;
     const struct view *view;
     struct sock_fprog filter; /* from --seccomp, or empty */
+
+    /* The engine sets these afterwards. */
+    bool shares_terminal; /* the guest uses the jail's terminal, and has none of its own */
+    bool root_is_export;  /* its root is the cached export, and no folder of its own */
 
     /* Taken before the jail changes them. */
     struct rlimit limits[RLIM_NLIMITS];
@@ -24,5 +28,6 @@ int briefing_send(const struct briefing *briefing, const struct service *service
                   struct start *start, struct error *error);
 
 /* In init, once the program runs: hands its standard streams over to `channels`. */
-int briefing_join_streams(const struct start *start, const struct service *service,
-                          struct channels *channels, struct error *error);
+int briefing_join_streams(const struct briefing *briefing, const struct start *start,
+                          const struct service *service, struct channels *channels,
+                          struct error *error);

@@ -8,7 +8,7 @@
  * the guest ACKs what the program has read, and only that is consumed. */
 #pragma once
 
-#include "engine/vm/wire/link.h"
+#include "engine/guest/wire/link.h"
 
 enum { WINDOW = 2 * FRAME_MAX };
 

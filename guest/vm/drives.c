@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "guest.h"
+#include "vm.h"
 
 #define DRIVER "sys/bus/virtio/drivers/virtio_blk"
 
@@ -18,18 +18,19 @@ static int compare_names(const void *a, const void *b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-int drives_detach(struct guest *guest, struct error *error)
+static struct strings drives; /* the names of their devices */
+
+int drives_detach(struct error *error)
 {
     AUTO_CLOSEDIR DIR *bound = open_folder(AT_FDCWD, DRIVER);
-    struct strings *drives = &guest->drives;
 
     for (const struct dirent *entry; bound && (entry = next_entry(bound));)
         if (after_prefix(entry->d_name, "virtio"))
-            strings_add(drives, entry->d_name);
-    if (drives->count)
-        qsort(drives->items, drives->count, sizeof(char *), compare_names);
-    for (size_t i = 0; i < drives->count; i++)
-        if (write_file(AT_FDCWD, DRIVER "/unbind", "%s", drives->items[i]) < 0)
+            strings_add(&drives, entry->d_name);
+    if (drives.count)
+        qsort(drives.items, drives.count, sizeof(char *), compare_names);
+    for (size_t i = 0; i < drives.count; i++)
+        if (write_file(AT_FDCWD, DRIVER "/unbind", "%s", drives.items[i]) < 0)
             return fail_errno(error, "cannot detach a drive");
     return 0;
 }
@@ -71,10 +72,10 @@ int drives_attach(const struct guest *guest, struct error *error)
 {
     if (guest->start.root && show_root_devices(&guest->start) < 0)
         return fail_errno(error, "cannot make root's devices");
-    if (!guest->drives.count)
+    if (!drives.count)
         return 0;
-    for (size_t i = 0; i < guest->drives.count; i++)
-        if (write_file(AT_FDCWD, DRIVER "/bind", "%s", guest->drives.items[i]) < 0)
+    for (size_t i = 0; i < drives.count; i++)
+        if (write_file(AT_FDCWD, DRIVER "/bind", "%s", drives.items[i]) < 0)
             return fail_errno(error, "cannot attach drive %zu", i + 1);
     AUTO_CLOSEDIR DIR *devices = open_folder(AT_FDCWD, OWN_DEVICES);
 
@@ -101,8 +102,8 @@ void drives_flush(const struct guest *guest)
     /* Images first, since one may lie on a drive. */
     if (guest->start.root)
         make_read_only("/dev/loop");
-    if (guest->drives.count)
+    if (drives.count)
         make_read_only("/dev/vd");
-    if (guest->drives.count || guest->start.root)
+    if (drives.count || guest->start.root)
         sync();
 }

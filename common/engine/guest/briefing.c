@@ -1,4 +1,4 @@
-#include "engine/vm/briefing.h"
+#include "engine/guest/briefing.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "engine/vm/layout.h"
-#include "engine/vm/machine.h"
+#include "engine/guest/guest.h"
+#include "engine/guest/layout.h"
 
 static uint64_t bit_of(int signal)
 {
@@ -157,7 +157,7 @@ int briefing_send(const struct briefing *briefing, const struct service *service
     if (briefing->filter.len)
         link_send(link, FRAME_FILTER, 0, briefing->filter.filter,
                   briefing->filter.len * sizeof(*briefing->filter.filter));
-    layout_send(briefing->view, link);
+    layout_send(briefing->view, briefing->root_is_export, link);
     clock_gettime(CLOCK_REALTIME, &start->time);
     link_send(link, FRAME_START, 0, start, sizeof(*start));
     return 0;
@@ -180,10 +180,12 @@ static int join_terminal(int terminal, struct channels *channels)
                         fcntl(terminal, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
 }
 
-int briefing_join_streams(const struct start *start, const struct service *service,
-                          struct channels *channels, struct error *error)
+int briefing_join_streams(const struct briefing *briefing, const struct start *start,
+                          const struct service *service, struct channels *channels,
+                          struct error *error)
 {
-    if (start->has_terminal && join_terminal(service->stdio.terminal, channels) < 0)
+    if (start->has_terminal && !briefing->shares_terminal &&
+        join_terminal(service->stdio.terminal, channels) < 0)
         return fail_errno(error, "cannot relay the terminal");
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         enum guest_stream_kind kind = start->streams[fd].kind;

@@ -1,0 +1,18 @@
+common_libsbx_a_SOURCES += \
+	%D%/briefing.c \
+	%D%/briefing.h \
+	%D%/conversation.c \
+	%D%/conversation.h \
+	%D%/guest.h \
+	%D%/layout.c \
+	%D%/layout.h \
+	%D%/log.c \
+	%D%/log.h \
+	%D%/session.c \
+	%D%/session.h \
+	%D%/wire/address.h \
+	%D%/wire/channel.c \
+	%D%/wire/channel.h \
+	%D%/wire/link.c \
+	%D%/wire/link.h \
+	%D%/wire/protocol.h

@@ -1,0 +1,15 @@
+/* runsc as the carrier of a session. */
+#pragma once
+
+#include "engine/guest/session.h"
+#include "state/record.h"
+
+/* The launch's `context`. */
+struct gvisor_plan {
+    struct briefing briefing;
+    char id[SANDBOX_ID_LENGTH + 1]; /* the container's. It names a socket of the jail's network */
+    usec_t patience;                /* for the start */
+};
+
+/* The launch's `serve`. */
+void gvisor_serve(struct service *service);

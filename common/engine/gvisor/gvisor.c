@@ -1,0 +1,76 @@
+#include "engine/gvisor/gvisor.h"
+
+#include <stdlib.h>
+#include <sys/capability.h>
+#include <sys/param.h>
+
+#include "base/units.h"
+#include "engine/command.h"
+#include "engine/gvisor/bundle.h"
+#include "engine/gvisor/carrier.h"
+#include "engine/gvisor/runsc.h"
+
+/* A task of the guest can take a few of the host's, and gVisor has some threads of its own. */
+enum { HOST_TASKS_EACH = 4, OWN_TASKS = 512, MOST_TASKS = 1 << 20 };
+
+/* For runsc's own records. The command's private space is in gVisor. */
+#define OWN_DISK (UINT64_C(16) << 20)
+
+static struct gvisor_plan plan;
+
+static int choose_patience(struct error *error)
+{
+    const char *patience = getenv("SBX_GVISOR_BOOT_TIMEOUT");
+
+    plan.patience = 60 * SECOND;
+    if (patience && *patience && parse_duration(patience, &plan.patience, error) < 0)
+        return error_context(error, "SBX_GVISOR_BOOT_TIMEOUT");
+    plan.patience = plan.patience ?: NEVER;
+    return 0;
+}
+
+/* gVisor counts the command's tasks, and the jail's cap is a second wall. Memory and CPU are the
+ * jail's to limit, so gVisor's own use counts. */
+static void divide_limits(const struct policy *policy, struct enclosure *enclosure)
+{
+    struct policy *jail = &enclosure->policy;
+    uint64_t pids = policy->pids.value;
+
+    enclosure->pids = pids;
+    jail->pids =
+        (struct limit){pids ? MIN(pids, MOST_TASKS) * HOST_TASKS_EACH + OWN_TASKS : 0, false};
+    jail->disk.value = OWN_DISK;
+    jail->seccomp = NULL;
+}
+
+static int enclose(const struct policy *policy, const struct view *view, struct launch *launch,
+                   struct enclosure *enclosure, struct error *error)
+{
+    if (policy->apparmor || policy->selinux)
+        return fail(error, "--%s cannot be used with gVisor, whose kernel has no security module",
+                    policy->apparmor ? "apparmor" : "selinux");
+    AUTO_FREE char *runsc = runsc_find(error);
+
+    if (!runsc || choose_patience(error) < 0 || sandbox_id_make(plan.id, error) < 0 ||
+        bundle_show(&enclosure->view, view, runsc, error) < 0 ||
+        briefing_prepare(&plan.briefing, policy, view, launch, error) < 0)
+        return -1;
+    plan.briefing.shares_terminal = plan.briefing.root_is_export = true;
+    divide_limits(policy, enclosure);
+    /* Mapping uid 0 into a namespace takes this. The filter keeps it from being used on files. */
+    if (enclosure->identity->uid == 0)
+        enclosure->identity->capabilities |= UINT64_C(1) << CAP_SETFCAP;
+    launch->serve = gvisor_serve;
+    launch->context = &plan;
+    return 0;
+}
+
+const struct engine gvisor_engine = {
+    .tier = TIER_GVISOR,
+    .implicit_grants = true,
+    .nests = true,
+    .filters = nesting_filters,
+    .prepare = command_prepare,
+    .enclose = enclose,
+    .conclude = session_conclude,
+};

@@ -1,0 +1,97 @@
+#include "engine/gvisor/nest.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/strings.h"
+
+/* Each range of our own map, as itself. */
+static char *same_ids(const char *file)
+{
+    AUTO_FREE char *path = xasprintf("/proc/self/%s", file);
+    AUTO_FREE char *ours = read_file(AT_FDCWD, path, 1 << 16, NULL);
+    char *map = ours ? xstrdup("") : NULL;
+
+    for (char *next = ours; next && *next; next += strspn(next, "\n")) {
+        AUTO_FREE char *before = map;
+        unsigned long first = strtoul(next, &next, 10);
+
+        strtoul(next, &next, 10);
+        map = xasprintf("%s%lu %lu %lu\n", before, first, first, strtoul(next, &next, 10));
+    }
+    return map;
+}
+
+static int write_map(int process, const char *file, unsigned own, bool many_ids)
+{
+    AUTO_FREE char *map = many_ids ? same_ids(file) : xasprintf("0 %u 1\n", own);
+
+    return map ? write_file(process, file, "%s", map) : -1;
+}
+
+static int map_ids(pid_t child, bool many_ids)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d", child);
+    AUTO_CLOSE int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    if (process < 0 || (!many_ids && write_file(process, "setgroups", "deny") < 0) ||
+        write_map(process, "uid_map", geteuid(), many_ids) < 0)
+        return -1;
+    return write_map(process, "gid_map", getegid(), many_ids);
+}
+
+static bool take_turn(int socket, bool speak_first)
+{
+    char byte = 0;
+
+    return (!speak_first || write(socket, &byte, 1) == 1) && read(socket, &byte, 1) == 1;
+}
+
+static _Noreturn void become(char **arguments, int input, int messages, int turns)
+{
+    sigset_t none;
+
+    sigemptyset(&none);
+    /* Only then may our parent write the maps. Nothing untrusted runs in the jail yet. */
+    if (prctl(PR_SET_DUMPABLE, 1) < 0 || !take_turn(turns, true))
+        _exit(STATUS_FAILED);
+    /* A write past the caller's limit on file size is to fail for the guest, not to kill. */
+    signal(SIGXFSZ, SIG_IGN);
+    if (dup2(input < 0 ? open("/dev/null", O_RDONLY) : input, STDIN_FILENO) >= 0 &&
+        dup2(messages, STDOUT_FILENO) >= 0 && dup2(messages, STDERR_FILENO) >= 0 &&
+        close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0 && setsid() >= 0 &&
+        sigprocmask(SIG_SETMASK, &none, NULL) == 0)
+        execve(arguments[0], arguments, (char *[]){NULL});
+    dprintf(messages, "cannot execute it: %s\n", strerror(errno));
+    _exit(STATUS_FAILED);
+}
+
+pid_t nest_spawn(char **arguments, int input, int messages, bool many_ids, struct error *error)
+{
+    int turns[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, turns) < 0)
+        return fail_errno(error, "cannot make a socket");
+    AUTO_CLOSE int ours = turns[0];
+    pid_t child = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWNS | SIGCHLD, 0, 0, 0, 0);
+
+    if (child == 0) {
+        close(ours);
+        become(arguments, input, messages, turns[1]);
+    }
+    close_fd(&turns[1]);
+    if (child < 0)
+        return fail_errno(error, "cannot make a user namespace for gVisor within the jail's");
+    if (!take_turn(ours, false) || map_ids(child, many_ids) < 0 || write(ours, "", 1) != 1)
+        return fail_errno(error, "cannot map ids for gVisor");
+    return child;
+}

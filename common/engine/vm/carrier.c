@@ -1,0 +1,84 @@
+#include "engine/vm/carrier.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "engine/vm/dial.h"
+#include "engine/vm/instance.h"
+
+_Static_assert((int)INSTANCE_EVENTS == (int)CARRIER_EVENTS, "a session has room for the monitor");
+
+static const struct machine_plan *plan;
+static struct instance instance;
+
+static int start_machine(const struct service *service, bool restore, struct error *error)
+{
+    AUTO_CLOSE int memory = restore ? open(JAIL_TEMPLATE, O_RDONLY | O_CLOEXEC) : -1;
+    AUTO_CLOSE int state = restore ? open(JAIL_TEMPLATE, O_RDONLY | O_CLOEXEC) : -1;
+
+    instance.service = service;
+    instance.mode = restore ? START_RESTORED : START_COLD;
+    if (restore && (!entry_matches(&plan->template.entry, memory) ||
+                    lseek(state, (off_t)plan->parts.machine.memory, SEEK_SET) < 0))
+        return fail(error, "the template has changed");
+    if (instance_start(&instance, &plan->parts, service, instance.mode, memory, state, error) < 0)
+        return -1;
+    if (restore)
+        link_send(&instance.link, FRAME_WAKE, 0, NULL, 0);
+    return 0;
+}
+
+static int start(const struct service *service, struct error *error)
+{
+    return start_machine(service, plan->template.use != TEMPLATE_NONE, error);
+}
+
+static usec_t watch(struct pollfd events[CARRIER_EVENTS], enum phase phase)
+{
+    if (phase >= PHASE_RUNNING)
+        instance.deadline = NEVER;
+    instance_watch(&instance, events);
+    return instance.deadline;
+}
+
+static int step(const struct pollfd events[CARRIER_EVENTS], struct error *error)
+{
+    return instance.pid ? instance_step(&instance, events, error) : 0;
+}
+
+static enum recovery recover(enum phase phase, struct error *error)
+{
+    if (instance_out_of_memory(&instance) && phase >= PHASE_STARTING) {
+        instance_kill(&instance);
+        close_fd(&instance.console.fd);
+        close_fd(&instance.messages.fd);
+        return RECOVERY_OUT_OF_MEMORY;
+    }
+    if (instance.mode != START_RESTORED || phase > PHASE_STARTING)
+        return RECOVERY_NONE;
+    /* The command may have begun, and must not run twice. */
+    *plan->verdict = phase == PHASE_STARTING ? TEMPLATE_SUSPECT : TEMPLATE_UNUSABLE;
+    if (phase == PHASE_STARTING)
+        return RECOVERY_NONE;
+    instance_end(&instance);
+    return start_machine(instance.service, false, error) < 0 ? RECOVERY_NONE : RECOVERY_RESTARTED;
+}
+
+/* What stops a cold boot too, such as a limit of the caller's, is no fault of the template. */
+static enum recovery judge_and_recover(enum phase phase, struct error *error)
+{
+    if (instance.mode == START_COLD && phase == PHASE_BOOTING &&
+        plan->template.use != TEMPLATE_NONE)
+        *plan->verdict = TEMPLATE_SOUND;
+    return recover(phase, error);
+}
+
+void machine_serve(struct service *service)
+{
+    static const struct carrier carrier = {&instance.link,    start, watch, step,
+                                           judge_and_recover, dial};
+
+    plan = service->plan->launch.context;
+    session_serve(service, &plan->briefing, &carrier);
+}

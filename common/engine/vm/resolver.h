@@ -1,0 +1,7 @@
+/* Name servers, for a machine with --net host. */
+#pragma once
+
+#include "view/view.h"
+
+/* Shows the jail the host's resolv.conf, and the guest one that it can use. */
+void resolver_show(struct view *jail);

@@ -1,0 +1,164 @@
+/* The guest's init on gVisor.
+ *
+ * runsc knows the caller as root, so to gVisor's kernel the caller's files are root's. The program
+ * therefore is root to that kernel too, in a user namespace that calls it by the caller's ids and
+ * in which it has no capability. */
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "../guest.h"
+#include "base/file.h"
+#include "engine/gvisor/places.h"
+#include "policy/policy.h"
+
+/* The program's root, in the stage. */
+#define ROOT CACHED_TAG
+
+/* Init's real user id, which keeps the program's signals from it. */
+enum { INIT_UID = 65533 };
+
+static const struct {
+    const char *source, *path, *type;
+    unsigned long flags;
+    const char *options;
+} mounts[] = {
+    {ROOT, ROOT, NULL, MS_BIND, NULL}, /* or /proc/mounts would be empty */
+    {"proc", ROOT "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL},
+    {"proc", "tmp", "proc", MS_RDONLY, NULL},
+    {"tmp/sys", ROOT "/proc/sys", NULL, MS_BIND, NULL},
+    {"sysfs", ROOT "/sys", "sysfs", MS_RDONLY, NULL},
+    {OWN_DEVICES "/pts", ROOT "/dev/pts", NULL, MS_BIND, NULL},
+    {"cgroup", "cgroup", "cgroup", 0, "pids"},
+};
+
+static const char *const devices[] = {"null", "zero", "full", "random", "urandom"};
+
+static int make_file_systems(struct error *error)
+{
+    for (size_t i = 0; i < COUNT(mounts); i++)
+        if (mount(mounts[i].source, mounts[i].path, mounts[i].type, mounts[i].flags,
+                  mounts[i].options) < 0)
+            return fail_errno(error, "cannot mount '%s' in gVisor", mounts[i].path);
+    for (size_t i = 0; i < COUNT(devices); i++) {
+        AUTO_FREE char *source = xasprintf(OWN_DEVICES "/%s", devices[i]);
+        AUTO_FREE char *path = xasprintf(ROOT "/dev/%s", devices[i]);
+
+        /* A host that lacks a device has no place for it. */
+        if (mount(source, path, NULL, MS_BIND, NULL) < 0 && errno != ENOENT)
+            return fail_errno(error, "cannot mount '%s' in gVisor", path);
+    }
+    return 0;
+}
+
+static int make_cgroup(struct error *error)
+{
+    if (mkdir(OWN_CGROUP, 0755) < 0 || write_file(AT_FDCWD, OWN_CGROUP "/cgroup.procs", "1") < 0 ||
+        write_file(AT_FDCWD, OWN_CGROUP "/pids.max", "%d", DEFAULT_PIDS + 1) < 0)
+        return fail_errno(error, "cannot make a cgroup in gVisor");
+    return 0;
+}
+
+static int boot(struct guest *guest, struct error *error)
+{
+    const struct sockaddr_un address = {AF_UNIX, STAGE_LINK};
+
+    umask(0);
+    guest->link.fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (watch_signals(guest) < 0 || guest->link.fd < 0 ||
+        connect(guest->link.fd, (const void *)&address, sizeof(address)) < 0 ||
+        fcntl(guest->link.fd, F_SETFL, O_NONBLOCK) < 0)
+        return fail_errno(error, "cannot reach the host");
+    return 0;
+}
+
+/* See statx.c. A root of the user's has no place for our ld.so.preload. */
+static int mend_statx(struct guest *guest, struct error *error)
+{
+    struct strings *environment = &guest->launch.environment;
+    struct statx probe;
+    struct stat list;
+
+    if (statx(AT_FDCWD, "/", AT_NO_AUTOMOUNT, 0, &probe) == 0)
+        return 0;
+    if (stat(ROOT PRELOAD_LIST, &list) == 0 && !list.st_size)
+        return mount(STAGE_PRELOAD_LIST, ROOT PRELOAD_LIST, NULL, MS_BIND, NULL) < 0
+                   ? fail_errno(error, "cannot mount '" PRELOAD_LIST "' in gVisor")
+                   : 0;
+    if (!strings_lookup(environment, "LD_PRELOAD"))
+        strings_add(environment, "LD_PRELOAD=" STATX_LIBRARY);
+    return 0;
+}
+
+/* Not part of the boot, so that a failure goes to the host and not to a terminal. */
+static int wake(struct guest *guest, struct error *error)
+{
+    const struct rlimit files = {1 << 20, 1 << 20};
+
+    if (make_file_systems(error) < 0 || make_cgroup(error) < 0 || mend_statx(guest, error) < 0)
+        return -1;
+    /* /dev/tty leads here. */
+    if (!guest->start.has_terminal) {
+        close(STDIN_FILENO);
+        if (socket(AF_UNIX, SOCK_STREAM, 0) != STDIN_FILENO)
+            return fail_errno(error, "cannot do without a terminal");
+    }
+    /* Older gVisors cannot pivot away from their first root. */
+    guest->stage = open("/", O_PATH | O_CLOEXEC);
+    if (guest->stage < 0 || chroot(ROOT) < 0 || setrlimit(RLIMIT_NOFILE, &files) < 0 ||
+        setresuid(INIT_UID, 0, INIT_UID) < 0)
+        return fail_errno(error, "cannot set up init's process");
+    return 0;
+}
+
+/* gVisor lets the program follow /proc/1/fd to the stage, and there it would own the cgroup.
+ * The rest grants nothing that the jail does not. */
+static int seal_stage(void)
+{
+    return mount("tmpfs", "cgroup", "tmpfs", MS_RDONLY, NULL);
+}
+
+/* It is the jail's. gVisor's own terminals know neither signals nor line editing. */
+static int open_terminal(struct guest *guest)
+{
+    guest->terminal = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return guest->terminal;
+}
+
+/* No user namespace can be made from within a chroot, so this steps out of it for the moment. */
+static int enter_namespace(const struct guest *guest)
+{
+    AUTO_CLOSE int folder = open(".", O_PATH | O_CLOEXEC);
+
+    if (folder < 0 || fchdir(guest->stage) < 0 || chroot(".") < 0 || unshare(CLONE_NEWUSER) < 0 ||
+        write_file(AT_FDCWD, "/proc/self/uid_map", "%u 0 1\n", guest->start.uid) < 0 ||
+        write_file(AT_FDCWD, "/proc/self/gid_map", "%u 0 1\n", guest->start.gid) < 0 ||
+        chroot(ROOT) < 0)
+        return -1;
+    return fchdir(folder);
+}
+
+static int take_identity(const struct guest *guest)
+{
+    if (setresuid(0, 0, 0) < 0)
+        return -1;
+    if (guest->start.root)
+        return 0;
+    if ((guest->group_count && setgroups(guest->group_count, guest->groups) < 0) ||
+        enter_namespace(guest) < 0)
+        return -1;
+    return program_bound_capabilities();
+}
+
+const struct kernel kernel = {
+    .boot = boot,
+    .wake = wake,
+    .seal_stage = seal_stage,
+    .open_terminal = open_terminal,
+    .take_identity = take_identity,
+};

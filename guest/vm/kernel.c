@@ -1,0 +1,118 @@
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/random.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "engine/vm/machine.h"
+#include "vm.h"
+
+#define TRANSPORT "trans=virtio,version=9p2000.L,msize=512000,"
+
+/* With one id the server need not be told who asks, which spares it a second session. */
+static const char *const export_options[2][2] = {
+    {TRANSPORT "cache=loose,access=any", TRANSPORT "cache=loose,access=any"},
+    {TRANSPORT "cache=mmap,access=any", TRANSPORT "cache=mmap,access=client"},
+};
+
+static int mount_export(const struct guest *guest, bool live)
+{
+    static bool done[2];
+    const char *tag = live ? LIVE_TAG : CACHED_TAG;
+    const unsigned long flags = MS_NOSUID | MS_NODEV | MS_NOATIME;
+
+    if (done[live])
+        return 0;
+    done[live] = true;
+    if (mount(tag, tag, "9p", flags | (live ? 0 : MS_RDONLY),
+              export_options[live][guest->start.root]) < 0)
+        return -1;
+    /* A bind keeps the flags of its source, so each read-only one then takes a single call. */
+    if (live &&
+        (mount(tag, "read-only", NULL, MS_BIND, NULL) < 0 ||
+         mount(NULL, "read-only", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | flags, NULL) < 0))
+        return -1;
+    return 0;
+}
+
+static int seal_root(void)
+{
+    return mount(NULL, "/", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID, NULL);
+}
+
+/* Makes a clone unlike the others: its entropy, its clock, its name. The kernel makes the boot id
+ * when it is first read, which is never before this. */
+static int wake(struct guest *guest, struct error *error)
+{
+    const struct start *start = &guest->start;
+    AUTO_CLOSE int random = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
+    struct {
+        int bits, size;
+        uint8_t bytes[sizeof(start->entropy)];
+    } seed = {8 * sizeof(seed.bytes), sizeof(seed.bytes), {0}};
+
+    memcpy(seed.bytes, start->entropy, sizeof(seed.bytes));
+    if (random < 0 || ioctl(random, RNDADDENTROPY, &seed) < 0 || ioctl(random, RNDRESEEDCRNG) < 0)
+        return fail_errno(error, "cannot seed the guest's random numbers");
+    if (clock_settime(CLOCK_REALTIME, &start->time) < 0)
+        return fail_errno(error, "cannot set the guest's clock");
+    if (sethostname(start->hostname, strlen(start->hostname)) < 0)
+        return fail_errno(error, "cannot set the guest's name");
+    guest->owner = start->uid;
+    guest->owning_group = start->gid;
+    return drives_attach(guest, error);
+}
+
+static int open_terminal(struct guest *guest)
+{
+    const struct start *start = &guest->start;
+    const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+    AUTO_CLOSE int master = open("/dev/pts/ptmx", flags);
+
+    if (master < 0 || unlockpt(master) < 0)
+        return -1;
+    guest->terminal = ioctl(master, TIOCGPTPEER, flags);
+    if (guest->terminal < 0 || fchown(guest->terminal, start->uid, start->gid) < 0 ||
+        ioctl(guest->terminal, TIOCSWINSZ, &start->size) < 0)
+        return -1;
+    /* A serial line's speed and parity do not carry over, which glibc calls a failure. */
+    tcsetattr(guest->terminal, TCSANOW, &start->modes);
+    if (ioctl(guest->terminal, TIOCSCTTY, 0) < 0)
+        return -1;
+    return channel_join(&guest->channels, CHANNEL_TERMINAL, take_fd(&master));
+}
+
+static int take_identity(const struct guest *guest)
+{
+    const struct start *start = &guest->start;
+
+    if (start->root)
+        return 0;
+    if (program_bound_capabilities() < 0 ||
+        (guest->group_count && setgroups(guest->group_count, guest->groups) < 0) ||
+        setresgid(start->gid, start->gid, start->gid) < 0)
+        return -1;
+    return setresuid(start->uid, start->uid, start->uid);
+}
+
+static int check_memory(struct error *error)
+{
+    return pressure_is_hopeless() ? fail(error, INIT_OUT_OF_MEMORY) : 0;
+}
+
+const struct kernel kernel = {
+    .boot = boot,
+    .wake = wake,
+    .mount_export = mount_export,
+    .seal_root = seal_root,
+    .limits_inodes = true,
+    .open_terminal = open_terminal,
+    .take_identity = take_identity,
+    .check_memory = check_memory,
+    .take_call = sockets_take_call,
+    .take_answer = sockets_take_answer,
+    .flush = drives_flush,
+};

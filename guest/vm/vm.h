@@ -1,0 +1,30 @@
+/* The guest's init in a virtual machine.
+ *
+ *   boot.c      all that can be done before the template is saved, and holds no user data
+ *   kernel.c    the table, and what it does for each run
+ *   drives.c    --drive
+ *   pressure.c  telling when the guest only thrashes
+ *   sockets.c   connections to sockets of the host
+ *
+ * Under emulation every instruction that runs after a restore is translated anew, and that is
+ * most of a run's start-up time. So whatever can be is done in boot.c. */
+#pragma once
+
+#include "../guest.h"
+
+/* boot.c */
+int boot(struct guest *guest, struct error *error);
+
+/* drives.c: a template must remember nothing of the drives that it was booted with. */
+int drives_detach(struct error *error);
+int drives_attach(const struct guest *guest, struct error *error);
+void drives_flush(const struct guest *guest);
+
+/* pressure.c: whether memory has as good as run out. Ask at least once in each interval. */
+#define PRESSURE_INTERVAL SECOND
+bool pressure_is_hopeless(void);
+
+/* sockets.c */
+int sockets_watch_calls(struct guest *guest, struct error *error);
+void sockets_take_call(struct guest *guest);
+void sockets_take_answer(struct guest *guest, unsigned channel, int number);
