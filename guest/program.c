@@ -137,8 +137,7 @@ static int limit_tasks(uint64_t count, struct error *error)
     if (count == DEFAULT_PIDS)
         return 0;
     /* One more, for init. */
-    if ((count && count < MOST ? write_file(AT_FDCWD, file, "%ju", (uintmax_t)count + 1)
-                               : write_file(AT_FDCWD, file, "max")) < 0)
+    if (write_file(AT_FDCWD, file, "%d", count && count < MOST ? (int)count + 1 : MOST) < 0)
         return fail_errno(error, "cannot enforce --pids");
     return 0;
 }

@@ -50,6 +50,8 @@ struct engine {
      * Landlock, and mounts a /proc only where the jail's has no masks. */
     bool nests;
 
+    bool lax_terminal; /* see struct jail_terminal */
+
     /* Its system call filter, for each enum filter_guard. */
     const struct sock_fprog *filters;
 

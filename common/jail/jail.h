@@ -39,6 +39,7 @@ struct jail_stream {
 struct jail_terminal {
     bool wanted;
     bool foreground; /* or else the program stops when it first reads or sets it */
+    bool lax;        /* but not if it does so through /dev/tty */
     struct termios modes;
     struct winsize size;
 };

@@ -151,6 +151,7 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     plan->identity = &supervisor->identity;
     plan->hostname = supervisor->hostname;
     plan->nests = supervisor->engine->nests;
+    plan->terminal.lax = supervisor->engine->lax_terminal;
     raise_file_limit(&plan->inherited);
     choose_hostname(supervisor);
     supervisor->state = state_open(error);

@@ -49,6 +49,7 @@ int terminal_open(struct terminal *terminal, int fd, bool alone, struct jail_ter
     terminal->wanted = alone && terminal->readable && in_foreground(terminal) && claim(terminal);
     terminal->shared = !terminal->wanted;
 
+    terminal->inner = inner;
     inner->wanted = true;
     inner->foreground = terminal->wanted;
     if (!terminal->shared)
@@ -196,14 +197,28 @@ static void look(struct terminal *terminal)
     struct termios modes;
 
     terminal->next_look = NEVER;
-    if (!terminal->wanted && isatty(STDIN_FILENO) && in_foreground(terminal) &&
+    if (!terminal->wanted && (isatty(STDIN_FILENO) || terminal->inner->lax) && in_foreground(terminal) &&
         tcgetattr(terminal->outer, &modes) == 0 && (modes.c_lflag & ICANON) && has_input(terminal))
         terminal->wanted = true;
     terminal_take(terminal);
 }
 
+/* Before its prompt is shown: a program that has changed the modes means to read. */
+static void note_modes(struct terminal *terminal)
+{
+    struct termios modes;
+
+    if (terminal->wanted || !terminal->inner->lax || tcgetattr(terminal->master, &modes) < 0 ||
+        modes.c_lflag == terminal->inner->modes.c_lflag)
+        return;
+    terminal->wanted = true;
+    terminal_take(terminal);
+}
+
 void terminal_step(struct terminal *terminal, const struct pollfd events[TERMINAL_EVENTS])
 {
+    if (events[0].revents || events[1].revents)
+        note_modes(terminal);
     output_step(&terminal->output, events);
     if (events[2].revents & (POLLHUP | POLLERR)) {
         terminal->hung_up = true;

@@ -17,6 +17,7 @@ struct terminal {
     int master;
     bool readable;
     bool shared; /* others write to it too, so it keeps its output processing */
+    const struct jail_terminal *inner; /* as it was planned */
     struct output output;
 
     bool wanted;  /* the program is to have the keyboard */

@@ -18,7 +18,7 @@
 #include "policy/policy.h"
 
 /* The program's root, in the stage. */
-#define ROOT CACHED_TAG
+#define ROOT "root"
 
 /* Init's real user id, which keeps the program's signals from it. */
 enum { INIT_UID = 65533 };
@@ -28,7 +28,7 @@ static const struct {
     unsigned long flags;
     const char *options;
 } mounts[] = {
-    {ROOT, ROOT, NULL, MS_BIND, NULL}, /* or /proc/mounts would be empty */
+    {CACHED_TAG, ROOT, NULL, MS_BIND, NULL},
     {"proc", ROOT "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL},
     {"proc", "tmp", "proc", MS_RDONLY, NULL},
     {"tmp/sys", ROOT "/proc/sys", NULL, MS_BIND, NULL},

@@ -142,8 +142,10 @@ load runner
 }
 
 @test "the program has no capabilities and can gain none" {
-    run -0 sandbox grep -E '^(Cap(Inh|Prm|Eff|Bnd|Amb)|NoNewPrivs):' /proc/self/status
-    same "$(cut -f2 <<<"$output" | sed 's/^0*$/0/' | xargs)" "0 0 0 0 0 1"
+    run -0 sandbox grep ^Cap /proc/self/status
+    same "$(cut -f2 <<<"$output" | sort -u)" 0000000000000000
+    # 39 is PR_GET_NO_NEW_PRIVS. gVisor leaves it out of /proc.
+    same "$(sandbox python3 -c 'import ctypes; print(ctypes.CDLL(None).prctl(39, 0, 0, 0, 0))')" 1
 }
 
 @test "no descriptor is inherited but 0, 1 and 2" {

@@ -227,6 +227,7 @@ without_cgroups() {
 }
 
 @test "--disk caps empty files too" {
+    ! in_gvisor || skip "gVisor counts only what files hold"
     run -1 sandbox --disk 1M python3 -c 'for i in range(100000): open(f"/tmp/{i}", "w")'
     contains "$output" "No space left"
 }

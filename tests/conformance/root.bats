@@ -109,6 +109,7 @@ for name in ("sys/kernel/core_pattern", "sys/vm/swappiness", "sys/kernel/hostnam
 on_ramfs() {
     need_root
     need_mounts
+    ! in_gvisor || skip "gVisor is refused there: see ../gvisor.bats"
     run with_mounts "mount -t ramfs -o mode=700 none '$OUTSIDE'; cd '$OUTSIDE'
         mount -t tmpfs -o mode=755 none /usr/share/misc; umask 077; echo secret >/usr/share/misc/closed
         echo text >private; umask 022" env R="${RUNNER[*]}" TOOLS="$TOOLS" sh -c "$1"
@@ -145,7 +146,8 @@ on_ramfs() {
     chmod 2775 .
     sandbox -w sh -ec 'mkdir sub; chmod g+w sub; cp -a sub copy; cp /bin/true file'
     same "$(stat -c %a:%u:%g sub)" 2775:0:4321
-    run ! sandbox -w chmod u+s file
+    run sandbox -w chmod u+s file
+    [[ ! -u file ]]
     run ! sandbox -w chgrp 0 file
 }
 

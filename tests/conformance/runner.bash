@@ -36,6 +36,11 @@ in_vm() {
     [[ ${RUNNER[0]} == */sbx-vm ]]
 }
 
+# The same for gVisor.
+in_gvisor() {
+    [[ " ${RUNNER[*]} " == *" --tier gvisor "* ]]
+}
+
 # What the report gives as the limit on memory when none was asked for.
 default_memory() {
     if in_vm; then echo $((2 << 30)); else echo null; fi

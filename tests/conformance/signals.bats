@@ -118,7 +118,7 @@ print(*sorted(s.name for s in signal.pthread_sigmask(signal.SIG_BLOCK, [])))'
 }
 
 @test "resource limits and niceness are inherited" {
-    like_plain 'ulimit -n 300; ulimit -Sn 100; ulimit -Ss 4000; ulimit -f 5000
+    like_plain 'ulimit -n 300; ulimit -Sn 100; ulimit -Ss 4000; ulimit -Sf 5000
         $R bash -c "ulimit -Sn; ulimit -Hn; ulimit -s; ulimit -f"' $'100\n300\n4000\n5000'
     like_plain 'nice -n 39 $R nice' 19
 }

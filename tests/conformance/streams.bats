@@ -230,6 +230,6 @@ for _ in range(3000): os.write(1, b\"$c\" * 99 + b\"\\n\")" & done | (sleep 0.3;
 }
 
 @test "the caller's limit on file size applies to an output file" {
-    like_plain 'ulimit -c 0; (ulimit -f 8; $R head -c 100000 /dev/zero >out || echo failed) 2>/dev/null
+    like_plain 'ulimit -c 0; (ulimit -Sf 8; $R head -c 100000 /dev/zero >out || echo failed) 2>/dev/null
         wc -c <out' $'failed\n8192'
 }

@@ -53,6 +53,15 @@ END
     ended "exit 0"
 }
 
+@test "a script that comes through a pipe can ask a question on /dev/tty" {
+    on_terminal 'echo "echo ready; read -r x </dev/tty; echo got-\$x" | $R sh' <<'END'
+        expect ready
+        send yes\n
+        expect got-yes
+END
+    ended "exit 0"
+}
+
 @test "all output arrives, with one carriage return a line" {
     on_terminal '$R seq 20000' </dev/null
     same "$(head -n -2 <<<"$output" | cksum)" "$(seq 20000 | cksum)"
@@ -275,7 +284,9 @@ END
 }
 
 @test "a program can make terminals of its own" {
-    run -0 sandbox python3 -c 'import os, pty; pty.spawn(["tty"])' </dev/null
+    run -0 sandbox python3 -c 'import os, pty
+pid, master = pty.fork()
+print(os.read(master, 100)) if pid else os.execvp("tty", ["tty"])' </dev/null
     contains "$output" /dev/pts/
 }
 

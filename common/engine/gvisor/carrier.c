@@ -45,19 +45,32 @@ static int listen_for_guest(struct error *error)
     return 0;
 }
 
+/* Returns runsc's standard output and error. With a terminal, runsc takes any one of its three
+ * streams for it, so all must be that. */
+static int open_messages(void)
+{
+    const struct stdio *stdio = &runsc.service->stdio;
+    int ends[2];
+
+    runsc.messages = (struct log){.fd = -1};
+    if (stdio->terminal >= 0)
+        return fcntl(stdio->terminal, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (pipe2(ends, O_CLOEXEC) < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0)
+        return -1;
+    runsc.messages.fd = ends[0];
+    return ends[1];
+}
+
 static int spawn(struct error *error)
 {
     const struct jail_plan *jail = runsc.service->plan;
+    bool host_network = jail->policy->network == NETWORK_HOST;
     AUTO_FREE char *id = xasprintf("sbx-%s-%s", runsc.plan->id, runsc.platform ?: "default");
-    AUTO(strings_free)
-    struct strings line = runsc_command(id, jail->policy->network == NETWORK_HOST, runsc.platform);
-    int ends[2];
+    AUTO(strings_free) struct strings line = runsc_command(id, host_network, runsc.platform);
+    AUTO_CLOSE int messages = open_messages();
 
-    if (pipe2(ends, O_CLOEXEC) < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0)
-        return fail_errno(error, "cannot make a pipe for gVisor");
-    AUTO_CLOSE int messages = ends[1];
-
-    runsc.messages = (struct log){.fd = ends[0]};
+    if (messages < 0)
+        return fail_errno(error, "cannot make streams for gVisor");
     runsc.deadline = deadline_in(runsc.plan->patience);
     runsc.pid = nest_spawn(line.items, runsc.service->stdio.terminal, messages,
                            jail->identity->many_ids, error);
@@ -90,12 +103,21 @@ static usec_t watch(struct pollfd events[CARRIER_EVENTS], enum phase phase)
 
 static int add_last_words(struct error *error)
 {
+    const struct stdio *stdio = &runsc.service->stdio;
+
+    /* Until the command starts, the terminal's other end is ours. */
+    if (stdio->master >= 0)
+        runsc.messages.fd = fcntl(stdio->master, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     while (log_read(&runsc.messages))
         continue;
     const char *words = log_find(&runsc.messages, INIT_COMPLAINT)
                             ?: log_find(&runsc.messages, "panic: ")
                                    ?: log_last_line(&runsc.messages);
 
+    struct rlimit size;
+
+    if (getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_max != RLIM_INFINITY)
+        error_remedy(error, "gVisor keeps its memory in a file, which the hard limit of ulimit -f may not allow");
     if (line_length(words))
         error_remedy(error, "it last said: %.*s", line_length(words), words);
     return -1;

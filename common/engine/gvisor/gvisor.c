@@ -69,6 +69,7 @@ const struct engine gvisor_engine = {
     .tier = TIER_GVISOR,
     .implicit_grants = true,
     .nests = true,
+    .lax_terminal = true,
     .filters = nesting_filters,
     .prepare = command_prepare,
     .enclose = enclose,

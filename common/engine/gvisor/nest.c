@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -56,6 +57,17 @@ static bool take_turn(int socket, bool speak_first)
     return (!speak_first || write(socket, &byte, 1) == 1) && read(socket, &byte, 1) == 1;
 }
 
+/* The caller's soft limits are for the command, which gets them from our init. */
+static void lift_soft_limits(void)
+{
+    static const int resources[] = {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE};
+    struct rlimit limit;
+
+    for (size_t i = 0; i < COUNT(resources); i++)
+        if (getrlimit(resources[i], &limit) == 0)
+            setrlimit(resources[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 static _Noreturn void become(char **arguments, int input, int messages, int turns)
 {
     sigset_t none;
@@ -64,8 +76,7 @@ static _Noreturn void become(char **arguments, int input, int messages, int turn
     /* Only then may our parent write the maps. Nothing untrusted runs in the jail yet. */
     if (prctl(PR_SET_DUMPABLE, 1) < 0 || !take_turn(turns, true))
         _exit(STATUS_FAILED);
-    /* A write past the caller's limit on file size is to fail for the guest, not to kill. */
-    signal(SIGXFSZ, SIG_IGN);
+    lift_soft_limits();
     if (dup2(input < 0 ? open("/dev/null", O_RDONLY) : input, STDIN_FILENO) >= 0 &&
         dup2(messages, STDOUT_FILENO) >= 0 && dup2(messages, STDERR_FILENO) >= 0 &&
         close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0 && setsid() >= 0 &&
