@@ -197,8 +197,9 @@ static void look(struct terminal *terminal)
     struct termios modes;
 
     terminal->next_look = NEVER;
-    if (!terminal->wanted && (isatty(STDIN_FILENO) || terminal->inner->lax) && in_foreground(terminal) &&
-        tcgetattr(terminal->outer, &modes) == 0 && (modes.c_lflag & ICANON) && has_input(terminal))
+    if (!terminal->wanted && (isatty(STDIN_FILENO) || terminal->inner->lax) &&
+        in_foreground(terminal) && tcgetattr(terminal->outer, &modes) == 0 &&
+        (modes.c_lflag & ICANON) && has_input(terminal))
         terminal->wanted = true;
     terminal_take(terminal);
 }

@@ -52,7 +52,7 @@ static int show_own(struct view *jail, const char *path, const char *name, struc
 static int show_stage(struct view *jail, struct error *error)
 {
     static const char *const folders[] = {LIVE_TAG, "root", "read-only", "private", "cgroup",
-                                          "dev",    "proc",      "sys",     "tmp"};
+                                          "dev",    "proc", "sys",       "tmp"};
 
     view_make(jail, NODE_PRIVATE, FROM_SANDBOX, JAIL_BUNDLE, NULL);
     view_make(jail, NODE_PRIVATE, FROM_SANDBOX, JAIL_GUEST STAGE_LINK_FOLDER, NULL);

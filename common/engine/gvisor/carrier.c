@@ -117,7 +117,9 @@ static int add_last_words(struct error *error)
     struct rlimit size;
 
     if (getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_max != RLIM_INFINITY)
-        error_remedy(error, "gVisor keeps its memory in a file, which the hard limit of ulimit -f may not allow");
+        error_remedy(
+            error,
+            "gVisor keeps its memory in a file, which the hard limit of ulimit -f may not allow");
     if (line_length(words))
         error_remedy(error, "it last said: %.*s", line_length(words), words);
     return -1;
