@@ -38,6 +38,7 @@ include common/engine/vm/local.mk
 include common/engine/js/local.mk
 include common/engine/wasm/local.mk
 include common/tier/local.mk
+include common/check/local.mk
 include guest/local.mk
 include wasm/local.mk
 include cmd/local.mk

@@ -58,6 +58,7 @@ AM_CONDITIONAL([STATIC], [test "$sbx_static" = yes])
 dnl sbx-vm's guest is an x86-64 machine.
 AC_CHECK_DECL([__x86_64__], [sbx_vm=$sbx_static], [sbx_vm=no])
 AM_CONDITIONAL([VM], [test "$sbx_vm" = yes])
+AM_COND_IF([VM], [AC_DEFINE([HAVE_VM], [1], [Define if sbx-vm is built.])])
 
 AC_ARG_WITH([guest-kernel],
   [AS_HELP_STRING([--with-guest-kernel=FILE],

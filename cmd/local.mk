@@ -5,6 +5,9 @@ bin_PROGRAMS += sbx-ls sbx-kill
 sbx_ls_SOURCES = %D%/sbx-ls.c
 sbx_kill_SOURCES = %D%/sbx-kill.c
 
+bin_PROGRAMS += sbx-check
+sbx_check_SOURCES = %D%/sbx-check.c
+
 if VM
 bin_PROGRAMS += sbx-vm
 endif

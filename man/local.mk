@@ -1,6 +1,6 @@
 # A tool's page and its completions are made from its option table, by a generator that is
 # linked with the tool's own object. A new tool needs its name here and a generator below.
-tools = sbx-run sbx-js sbx-ls sbx-kill
+tools = sbx-run sbx-js sbx-ls sbx-kill sbx-check
 
 describe_sources = \
 	build-aux/describe-man.c \
@@ -13,6 +13,9 @@ noinst_PROGRAMS += build-aux/describe-sbx-run build-aux/describe-sbx-ls build-au
 build_aux_describe_sbx_run_SOURCES = cmd/sbx-run.c $(describe_sources)
 build_aux_describe_sbx_ls_SOURCES = cmd/sbx-ls.c $(describe_sources)
 build_aux_describe_sbx_kill_SOURCES = cmd/sbx-kill.c $(describe_sources)
+
+noinst_PROGRAMS += build-aux/describe-sbx-check
+build_aux_describe_sbx_check_SOURCES = cmd/sbx-check.c $(describe_sources)
 
 if VM
 tools += sbx-vm
@@ -29,7 +32,7 @@ build_aux_describe_sbx_wasm_LDADD = $(sbx_wasm_LDADD)
 
 man1_MANS = $(tools:%=%D%/%.1)
 man_templates = %D%/sbx-kill.1.in %D%/sbx-ls.1.in %D%/sbx-run.1.in %D%/sbx-vm.1.in \
-	%D%/sbx-wasm.1.in %D%/sbx-js.1.in
+	%D%/sbx-wasm.1.in %D%/sbx-js.1.in %D%/sbx-check.1.in
 
 $(man1_MANS): $(describers) $(man_templates)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \

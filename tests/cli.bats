@@ -16,7 +16,13 @@ teardown() {
 }
 
 failure_status() {
-    if "$1" --help | grep -q -e --print-policy; then echo 125; else echo 1; fi
+    if [[ $1 == sbx-check ]]; then
+        echo 2
+    elif "$1" --help | grep -q -e --print-policy; then
+        echo 125
+    else
+        echo 1
+    fi
 }
 
 # The options in a tool's help, one spelling a line.

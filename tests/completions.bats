@@ -135,6 +135,13 @@ completes() {
     completes 'sbx-ls --output=id,name,ti' er
 }
 
+@test "sbx-check's modes and choices" {
+    completes 'sbx-check --self' test
+    completes 'sbx-check --advise --trust h' ostile
+    completes 'sbx-check --require vm,kv' m
+    completes 'sbx-check --audit --policy pol' icy.json
+}
+
 @test "signals" {
     completes 'sbx-kill -s HU' P
     completes 'sbx-kill -WIN' CH

@@ -13,6 +13,7 @@ EXTRA_DIST += \
 	%D%/templates.bats \
 	%D%/vm.bash \
 	%D%/vm.bats \
+	%D%/check.bats \
 	%D%/cli.bats \
 	%D%/completions.bats \
 	%D%/conformance/defaults.bats \

@@ -92,6 +92,9 @@ static void hold_closed_streams(void)
 
 int main(int argc, char **argv)
 {
+    /* For sbx-check. */
+    if (argc == 2 && streq(argv[1], "--version"))
+        return puts("Wasmtime " WASMTIME_VERSION) < 0;
     while (getopt(argc, argv, OPTIONS) != -1)
         continue;
     job.name = argv[optind];

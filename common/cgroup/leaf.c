@@ -49,14 +49,14 @@ unsigned enable_controllers(const char *folder, unsigned wanted)
     return enabled & wanted;
 }
 
-static int move_members(const char *folder, const char *leaf)
+static int move_members(const char *from, const char *to)
 {
-    AUTO_FREE char *members = read_control(folder, "cgroup.procs");
+    AUTO_FREE char *members = read_control(from, "cgroup.procs");
 
     if (!members)
         return -1;
     for (char *rest = members, *pid; (pid = strsep(&rest, "\n"));)
-        if (*pid && write_control(leaf, "cgroup.procs", pid) < 0 && errno != ESRCH)
+        if (*pid && write_control(to, "cgroup.procs", pid) < 0 && errno != ESRCH)
             return -1;
     return 0;
 }
@@ -115,6 +115,13 @@ static bool unused(const char *leaf, bool but_for_us)
     return but_for_us ? alone_in(leaf) : members && !*members;
 }
 
+static void take_back_controllers(DIR *listing, const char *folder)
+{
+    unlinkat(dirfd(listing), PIN_NAME, AT_REMOVEDIR);
+    for (int i = 0; i < CGROUP_LIMIT_COUNT; i++)
+        switch_controller(folder, '-', i);
+}
+
 void leaf_close(const char *folder, bool move_back)
 {
     AUTO_FREE char *leaf = path_join(folder, LEAF_NAME);
@@ -124,10 +131,36 @@ void leaf_close(const char *folder, bool move_back)
     if (!listing || !unused(leaf, move_back) || flock(dirfd(listing), LOCK_EX | LOCK_NB) < 0 ||
         !unused(leaf, move_back) || has_other_children(listing))
         return;
-    unlinkat(dirfd(listing), PIN_NAME, AT_REMOVEDIR);
-    for (int i = 0; i < CGROUP_LIMIT_COUNT; i++)
-        switch_controller(folder, '-', i);
+    take_back_controllers(listing, folder);
     if (move_back)
         write_control(folder, "cgroup.procs", "0");
     rmdir(leaf);
+}
+
+char *leaf_find_own(void)
+{
+    struct place places[CONTROLLER_COUNT] = {0};
+    char *emptied = NULL;
+
+    find_places(BIT(CGROUP_LIMIT_COUNT) - 1, places);
+    for (int i = 0; i < CONTROLLER_COUNT; i++) {
+        AUTO_FREE char *folder = places[i].folder;
+
+        if (!emptied && folder && places[i].unified && streq(path_name(folder), LEAF_NAME))
+            emptied = path_parent(folder);
+    }
+    return emptied;
+}
+
+void leaf_dissolve(const char *folder)
+{
+    AUTO_FREE char *leaf = path_join(folder, LEAF_NAME);
+    AUTO_CLOSEDIR DIR *listing = open_folder(AT_FDCWD, folder);
+    usec_t pause = 0;
+
+    if (!listing || flock(dirfd(listing), LOCK_EX | LOCK_NB) < 0 || has_other_children(listing))
+        return;
+    take_back_controllers(listing, folder);
+    while (move_members(leaf, folder) == 0 && rmdir(leaf) < 0 && errno == EBUSY && back_off(&pause))
+        ;
 }

@@ -22,3 +22,9 @@ int leaf_open(const char *folder, unsigned wanted, bool pin, struct error *error
 /* Undoes leaf_open() if nothing needs it any more, so that processes can join `folder`
  * again. With `move_back`, the caller itself may still be in the leaf. */
 void leaf_close(const char *folder, bool move_back);
+
+/* The cgroup whose leaf the caller is in, or NULL. */
+char *leaf_find_own(void);
+
+/* Undoes leaf_open() for all the leaf's processes, unless a sandbox has a cgroup beside it. */
+void leaf_dissolve(const char *folder);

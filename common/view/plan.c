@@ -58,7 +58,7 @@ int view_plan(struct view *view, const struct view_request *request, struct erro
     if (plan_shown(view, request, error) < 0)
         return -1;
     protect_repositories(view);
-    if (protect_own_files(view, request, error) < 0 ||
+    if ((request->state_folder && protect_own_files(view, request, error) < 0) ||
         hide_paths(view, &policy->hidden, error) < 0 || make_mount_points(view, error) < 0)
         return -1;
     pin_parents(view);

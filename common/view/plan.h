@@ -16,6 +16,9 @@ struct view_request {
     const char *hostname;
 
     const char *account_home; /* the caller's, from the user database; may be NULL */
+
+    /* NULL for a view that is only looked at: sbx's own folders are then neither protected nor
+     * made. */
     const char *state_folder;
 };
 

@@ -3,6 +3,7 @@ EXTRA_DIST += \
 	%D%/cgroup-hybrid.bats \
 	%D%/cgroup.bash \
 	%D%/cgroup.bats \
+	%D%/check.bats \
 	%D%/guest.bash \
 	%D%/guest/init \
 	%D%/guest/supervise \

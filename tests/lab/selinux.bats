@@ -29,10 +29,12 @@ load_policy() {
     run -125 sbx-run --apparmor unconfined echo ran
     contains "$output" "AppArmor is not enabled"
     sbx-run true
+    run -1 sbx-check --require selinux
 }
 
 @test "--selinux labels the program and its children, and the policy binds them" {
     load_policy
+    sbx-check --require selinux
     local probe='tr "\0" "\n" </proc/self/attr/current; mkdir /tmp/d'
     for who in root lab; do
         run -0 as $who sbx-run sh -c "$probe"

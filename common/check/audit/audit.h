@@ -1,0 +1,44 @@
+/* The audit: what a policy exposes, judged from its planned view. It opens no socket, and reads
+ * no file but those that planning reads.
+ *
+ *   audit.c      plans the view, and keeps the findings
+ *   exposure.c   what the view gives of a host path
+ *   secrets.c    credentials and sockets, at their usual places and by a search
+ *   grants.c     writable places, wide grants and devices
+ *   variables.c  secrets in the environment
+ *   settings.c   the network, limits and the tier
+ *   write.c      the text and the JSON document */
+#pragma once
+
+#include <stdio.h>
+
+#include "tier/tier.h"
+#include "view/view.h"
+
+enum severity { SEVERITY_SERIOUS, SEVERITY_WARNING, SEVERITY_NOTE, SEVERITY_COUNT };
+
+struct finding {
+    enum severity severity;
+    const char *kind; /* one of the words that sbx-check(1) lists */
+    char *subject;    /* a host path, a variable's name or an option */
+    char *message, *fix;
+};
+
+struct audit {
+    const union any_policy *settings;
+    const struct policy *policy;
+    struct view view;
+    struct strings homes; /* the caller's, without links */
+
+    struct finding *findings; /* the worst first */
+    size_t count;
+};
+
+/* Fails if the policy has no view, as when a granted path is missing. `policy_files` are the
+ * paths that it was read from. */
+int audit_run(struct audit *audit, const union any_policy *settings,
+              const struct strings *policy_files, struct error *error);
+
+size_t audit_count(const struct audit *audit, enum severity severity);
+
+void audit_write(FILE *out, const struct audit *audit, bool json);

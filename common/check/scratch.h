@@ -1,0 +1,22 @@
+/* The private folder for reports, decoys, the carried programs and the engines' caches. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct scratch {
+    char *path; /* absolute, without links */
+    pid_t janitor;
+    int lifeline;
+};
+
+/* Makes it under $TMPDIR or /tmp. It is removed even if the tool is killed. */
+int scratch_open(struct scratch *scratch, struct error *error);
+
+/* Removes it. Every child must have ended. */
+void scratch_close(struct scratch *scratch);
+
+/* Makes a file in it, with the folders on the way. */
+int scratch_write(const struct scratch *scratch, const char *name, const char *text,
+                  struct error *error);
