@@ -36,6 +36,7 @@ kit() {
 # change $tier and $extra of the report.
 fake() {
     kit
+    rm -f "$KIT/$1"
     cat >"$KIT/$1" <<END
 #!/bin/bash
 options=" \$* " extra=
@@ -298,7 +299,7 @@ END
     nothing_left
 
     # The probe reports its own times, so these are no matter of luck.
-    rm "$KIT"/sbx-{run,wasm,js}
+    rm "$KIT"/sbx-{wasm,js}
     fake sbx-run '[[ $1 == /bin/sh ]] || set -- echo "$([[ $tier == gvisor ]] && echo 10 || echo 9000)"'
     run -0 "$KIT/sbx-check" --advise --json --priority throughput
     is .tier process

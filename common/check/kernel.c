@@ -171,7 +171,7 @@ static int probe_label(struct result *result, const char *file, struct policy *p
     if (labels_request(policy, proc, error) == 0)
         return 0;
     if (!after_prefix(error->text, "cannot apply "))
-        return -1;
+        return error_remedy(error, "the module is on, and its rules for sbx must allow a change");
     /* The module is off, and nobody has given the option that the text starts with. */
     fail(error, "%s", strchr(error->text, ':') + 2);
     return error_remedy(error, "if you want it, %s", remedy);

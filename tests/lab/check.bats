@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What sbx-check finds on cgroup v2, under AppArmor and with KVM.
+# What sbx-check finds on cgroup v2 and under AppArmor.
 # shellcheck disable=SC2016,SC2154
 
 load guest
@@ -42,16 +42,6 @@ in_group() {
         file, signal, unix, network, ptrace, deny capability, }'
     run -1 as lab sbx-check --require user_namespaces
     contains "$output" 'user_namespaces is not available'
-    as lab sbx-check --require apparmor
-}
-
-@test "KVM is found for those who may open it, and the vm tier runs on it" {
-    modprobe kvm-amd
-    chown 0:0 /dev/kvm
-    chmod 600 /dev/kvm
-    run -1 as lab sbx-check --require kvm
-    contains "$output" setfacl
-    [[ -e $SBX_BUILD/guest/kernel ]] || missing "sbx-vm has no kernel: run ./setup --vm"
-    SBX_VM_BOOT_TIMEOUT=200 SBX_RUNSC=/nowhere SBX_DENO=/nowhere run -0 sbx-check --json
-    same "$(jq -c '[.features.kvm.available, .tiers.vm.accel]' <<<"$output")" '[true,"kvm"]'
+    run -1 as lab sbx-check --require apparmor
+    contains "$output" "profile 'powerless'"
 }

@@ -69,3 +69,11 @@ report() {
     run -137 "${vm[@]}" --cold sh -c 'head -c 200M /dev/zero >/tmp/file'
     same "$(report '.accel + " " + .verdict')" "kvm memory"
 }
+
+@test "sbx-check finds KVM for those who may open it, and says that the vm tier is on it" {
+    export SBX_CHECK_TIMEOUT=200 SBX_RUNSC=/nowhere SBX_DENO=/nowhere
+    run -1 as lab sbx-check --require kvm
+    contains "$output" 'cannot open /dev/kvm'
+    run -0 sbx-check --json
+    same "$(jq -c '[.features.kvm.available, .tiers.vm.accel]' <<<"$output")" '[true,"kvm"]'
+}
