@@ -82,7 +82,7 @@ static const struct option_group check_group = {
         {"selftest", 0, NULL, &flag_type, FIELD(selftest),
          .help = "try the walls of real sandboxes against decoys"},
         {"tier", 0, "TIER", &tier_type, FIELD(runner.policy.tier),
-         .help = "test only this tier, or audit for it",
+         .help = "the one tier to self-test, or to audit for",
          .choices = tier_name},
         {0},
     },

@@ -155,6 +155,8 @@ clear_of() {
     contains "$(jq -r .features.user_namespaces.remedy <<<"$output")" user.max_user_namespaces=
     contains "$(jq -r .tiers.process.remedy <<<"$output")" user.max_user_namespaces=
     is .features.seccomp.available true
+    run -0 unshare -Ur sh -c 'echo 0 >/proc/sys/user/max_user_namespaces && sbx-check'
+    grep -A2 '^user_namespaces  *no ' <<<"$output" | grep -q 'remedy: as for process'
 }
 
 @test "a runner is not believed if it runs another tier, runs nothing, or hangs" {
@@ -379,6 +381,10 @@ END
     same "$(ls -A "$HOME")" .bashrc
     finds warning home "$HOME" --ro "$HOME"
     finds serious home "$HOME/.bashrc" --rw "$HOME/.bashrc"
+    mkdir -p "$HOME"/.config/{tool,systemd/user}
+    finds serious home "$HOME/.config/systemd/user" --rw "$HOME/.config/systemd/user"
+    clear_of home --rw "$HOME/.config/tool"
+    finds warning system / --rootfs / --hide /home
     finds serious system /etc --rw /etc
     finds serious system /usr/share --rw /usr/share:/data
     finds note writable "$PWD" -w

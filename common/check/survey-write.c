@@ -9,6 +9,8 @@ static char *find_remedy(size_t subject, const struct error *error)
 {
     if (remedy_of(error))
         return xstrdup(remedy_of(error));
+    if (strstr(error->text, ", which SBX_"))
+        return xstrdup("correct that variable, or unset it");
     if (subject >= TIER_COUNT)
         return xstrdup("see 'Host requirements' in sbx(7)");
     return xasprintf("see 'Host requirements' in sbx(7), and %s(1); its -v shows what it tries",
@@ -28,10 +30,24 @@ static char *describe_tier(const struct survey *survey, enum tier tier)
                      result->mode);
 }
 
-static void write_miss(FILE *out, size_t subject, const struct result *result)
+/* A long one is given once, since one obstacle often causes many misses. */
+static char *shorten_remedy(const struct survey *survey, size_t subject)
 {
+    enum { SHORT = 60 };
+    const char *own = remedy_of(&survey->subjects[subject].error);
+
+    for (size_t i = 0; own && strlen(own) > SHORT && i < subject; i++)
+        if (!survey->subjects[i].available &&
+            streq(remedy_of(&survey->subjects[i].error) ?: "", own))
+            return xasprintf("as for %s", subject_name(i));
+    return find_remedy(subject, &survey->subjects[subject].error);
+}
+
+static void write_miss(FILE *out, const struct survey *survey, size_t subject)
+{
+    const struct result *result = &survey->subjects[subject];
     AUTO_FREE char *reason = reason_of(&result->error);
-    AUTO_FREE char *remedy = find_remedy(subject, &result->error);
+    AUTO_FREE char *remedy = shorten_remedy(survey, subject);
 
     page_cell(out, RED, STATUS_WIDTH, "no");
     page_prose(out, MARGIN, "%s", reason);
@@ -48,7 +64,7 @@ static void write_row(FILE *out, const struct survey *survey, size_t subject)
 
     page_cell(out, PLAIN, NAME_WIDTH, subject_name(subject));
     if (!result->available) {
-        write_miss(out, subject, result);
+        write_miss(out, survey, subject);
         return;
     }
     AUTO_FREE char *detail =

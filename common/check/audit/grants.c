@@ -104,6 +104,22 @@ static void judge_home(struct audit *audit, const char *home)
                   "all of the home folder '%s' can be read", home);
 }
 
+static void report_startup_file(struct audit *audit, const char *host)
+{
+    audit_add(audit, SEVERITY_SERIOUS, "home", host, "grant it with --ro, or not at all",
+              "'%s' is writable, and steers what runs outside the sandbox", host);
+}
+
+static void judge_startup_parts(struct audit *audit, const char *folder)
+{
+    for (size_t i = 0; i < audit->view.count; i++) {
+        const struct node *node = &audit->view.nodes[i];
+
+        if (is_granted(audit, node) && node->writable && path_under(node->source, folder))
+            report_startup_file(audit, node->source);
+    }
+}
+
 static void judge_startup_files(struct audit *audit, const char *home)
 {
     for (size_t i = 0; i < COUNT(startup_files); i++) {
@@ -111,8 +127,10 @@ static void judge_startup_files(struct audit *audit, const char *home)
         AUTO_FREE char *host = realpath(path, NULL);
 
         if (is_writable(audit, host))
-            audit_add(audit, SEVERITY_SERIOUS, "home", host, "grant it with --ro, or not at all",
-                      "'%s' is writable, and what it holds is run outside the sandbox", host);
+            report_startup_file(audit, host);
+        /* Most parts of that one are one program's settings. */
+        else if (host && !streq(startup_files[i], ".config"))
+            judge_startup_parts(audit, host);
     }
 }
 
@@ -213,21 +231,18 @@ static void judge_own_files(struct audit *audit, const struct strings *files)
 }
 
 /* The view holds only the entries of such a grant, so it is the policy that tells. */
-static void judge_whole_tree(struct audit *audit)
+static void judge_whole_tree(struct audit *audit, const char *source, bool writable)
 {
-    const struct grants *grants = &audit->policy->grants;
+    AUTO_FREE char *host = source ? realpath(source, NULL) : NULL;
 
-    for (size_t i = 0; i < grants->count; i++) {
-        AUTO_FREE char *host =
-            grants->items[i].source ? realpath(grants->items[i].source, NULL) : NULL;
-
-        if (host && streq(host, "/") && grants->items[i].kind == GRANT_RW)
-            report_system(audit, host);
-        else if (host && streq(host, "/"))
-            audit_add(audit, SEVERITY_WARNING, "system", host,
-                      "grant only the folders that the job needs",
-                      "the host's whole file system can be read");
-    }
+    if (!host || !streq(host, "/"))
+        return;
+    if (writable)
+        report_system(audit, host);
+    else
+        audit_add(audit, SEVERITY_WARNING, "system", host,
+                  "grant only the folders that the job needs",
+                  "the host's whole file system can be read");
 }
 
 static void judge_drives(struct audit *audit)
@@ -248,7 +263,11 @@ static void judge_drives(struct audit *audit)
 
 void audit_grants(struct audit *audit, const struct strings *policy_files)
 {
-    judge_whole_tree(audit);
+    const struct grants *grants = &audit->policy->grants;
+
+    for (size_t i = 0; i < grants->count; i++)
+        judge_whole_tree(audit, grants->items[i].source, grants->items[i].kind == GRANT_RW);
+    judge_whole_tree(audit, audit->policy->rootfs, false);
     judge_system_folders(audit, system_trees, COUNT(system_trees));
     judge_system_folders(audit, system_folders, COUNT(system_folders));
     judge_homes(audit);
