@@ -1,4 +1,6 @@
 common_libsbx_a_SOURCES += \
+	%D%/capture.c \
+	%D%/capture.h \
 	%D%/clock.h \
 	%D%/document.c \
 	%D%/document.h \
@@ -6,6 +8,8 @@ common_libsbx_a_SOURCES += \
 	%D%/error.h \
 	%D%/file.c \
 	%D%/file.h \
+	%D%/jobs.c \
+	%D%/jobs.h \
 	%D%/json-read.c \
 	%D%/json-read.h \
 	%D%/json-write.c \

@@ -2,9 +2,9 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "base/jobs.h"
 #include "base/path.h"
 #include "cgroup/place.h"
-#include "check/jobs.h"
 #include "check/probes.h"
 #include "state/record.h"
 

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/jobs.h"
 #include "base/path.h"
-#include "check/jobs.h"
 #include "check/probe/probe.h"
 #include "state/record.h"
 

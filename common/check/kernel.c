@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "check/jobs.h"
+#include "base/jobs.h"
 #include "check/probes.h"
 #include "engine/vm/accel.h"
 #include "jail/labels.h"

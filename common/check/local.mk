@@ -11,15 +11,11 @@ common_libsbx_a_SOURCES += \
 	%D%/audit/stages.h \
 	%D%/audit/variables.c \
 	%D%/audit/write.c \
-	%D%/capture.c \
-	%D%/capture.h \
 	%D%/cgroups.c \
 	%D%/chart.c \
 	%D%/decoys.c \
 	%D%/decoys.h \
 	%D%/engines.c \
-	%D%/jobs.c \
-	%D%/jobs.h \
 	%D%/kernel.c \
 	%D%/measure.c \
 	%D%/measure.h \

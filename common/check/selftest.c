@@ -1,7 +1,7 @@
 #include "check/selftest.h"
 
+#include "base/jobs.h"
 #include "check/decoys.h"
-#include "check/jobs.h"
 
 /* Gives a trial its argument, and its options: with `open`, those that let the probe through. */
 typedef void arranger(struct trial *trial, const struct decoys *decoys, bool open);

@@ -2,7 +2,7 @@
 
 #include <sys/time.h>
 
-#include "check/jobs.h"
+#include "base/jobs.h"
 #include "check/probes.h"
 
 #define CGROUP_SUBJECTS                                                                            \

@@ -1,7 +1,7 @@
 /* Trials: the probe of probe/probe.h, run in a real sandbox by the runner beside sbx-check. */
 #pragma once
 
-#include "check/capture.h"
+#include "base/capture.h"
 #include "check/scratch.h"
 #include "policy/policy.h"
 

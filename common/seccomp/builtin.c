@@ -253,8 +253,6 @@ void draft_nesting_filter(struct draft *draft, enum filter_guard guard)
     always(draft, SCMP_ACT_ALLOW, "chroot clone mount pivot_root setns umount2 unshare");
     /* A new user namespace grants the right to set file capabilities. */
     always(draft, SCMP_ACT_ERRNO(EOPNOTSUPP), "fsetxattr lsetxattr setxattr setxattrat");
-    /* runsc would answer EBADF for a symbolic link, and ls -l complain of each. */
-    always(draft, SCMP_ACT_ERRNO(EOPNOTSUPP), "fgetxattr");
 }
 
 void draft_floor_filter(struct draft *draft, enum filter_guard guard)

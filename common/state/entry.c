@@ -54,7 +54,7 @@ static int open_own_folder(const char *kind, char **path, struct error *error)
 int entry_locate(struct cache_entry *entry, const char *kind, const char *key, const char *cap_name,
                  struct error *error)
 {
-    const char *cap = getenv(cap_name);
+    const char *cap = cap_name ? getenv(cap_name) : NULL;
     AUTO_FREE char *folder = NULL;
 
     *entry = (struct cache_entry){.folder = -1, .cap = DEFAULT_CAP, .fd = -1};

@@ -27,8 +27,9 @@ struct cache_entry {
 /* What changes whenever the file does. */
 void file_stamp(const struct stat *status, char text[SEAL_SIZE]);
 
-/* Finds the place of `key` in the cache's folder `kind`, whose size the variable `cap_name` may
- * cap. Returns 1; or 0, with the reason, if the cache cannot be used; or -1 for a bad cap. */
+/* Finds the place of `key` in the cache's folder `kind`, whose size the variable `cap_name`, if
+ * that is not NULL, may cap. Returns 1; or 0, with the reason, if the cache cannot be used; or -1
+ * for a bad cap. */
 int entry_locate(struct cache_entry *entry, const char *kind, const char *key, const char *cap_name,
                  struct error *error);
 

@@ -45,6 +45,9 @@ static int make_file_systems(struct error *error)
         if (mount(mounts[i].source, mounts[i].path, mounts[i].type, mounts[i].flags,
                   mounts[i].options) < 0)
             return fail_errno(error, "cannot mount '%s' in gVisor", mounts[i].path);
+    if (mount("tmp/sysrq-trigger", ROOT "/proc/sysrq-trigger", NULL, MS_BIND, NULL) < 0 &&
+        errno != ENOENT)
+        return fail_errno(error, "cannot cover /proc/sysrq-trigger in gVisor");
     for (size_t i = 0; i < COUNT(devices); i++) {
         AUTO_FREE char *source = xasprintf(OWN_DEVICES "/%s", devices[i]);
         AUTO_FREE char *path = xasprintf(ROOT "/dev/%s", devices[i]);
@@ -143,6 +146,13 @@ static int enter_namespace(const struct guest *guest)
     return fchdir(folder);
 }
 
+/* Newer gVisors check the cgroup's limit for only some of the new tasks. This one binds all who
+ * lack capabilities. It counts by real user id, and so init in place of the program. */
+static int limit_tasks(uint64_t count)
+{
+    return count ? setrlimit(RLIMIT_NPROC, &(struct rlimit){count, count}) : 0;
+}
+
 static int take_identity(const struct guest *guest)
 {
     if (setresuid(0, 0, 0) < 0)
@@ -150,7 +160,7 @@ static int take_identity(const struct guest *guest)
     if (guest->start.root)
         return 0;
     if ((guest->group_count && setgroups(guest->group_count, guest->groups) < 0) ||
-        enter_namespace(guest) < 0)
+        limit_tasks(guest->start.pids) < 0 || enter_namespace(guest) < 0)
         return -1;
     return program_bound_capabilities();
 }

@@ -238,6 +238,7 @@ END
 }
 
 @test "with another stdin, what is typed ahead is left to the caller" {
+    ! in_gvisor || skip "gVisor does not tell whether the program waits on /dev/tty"
     on_terminal '$R sh -c "echo ready; sleep 1" </dev/null; read -r line; echo "got $line"' <<'END'
         expect ready
         send hello\n

@@ -64,9 +64,12 @@ static int open_messages(void)
 static int spawn(struct error *error)
 {
     const struct jail_plan *jail = runsc.service->plan;
-    bool host_network = jail->policy->network == NETWORK_HOST;
     AUTO_FREE char *id = xasprintf("sbx-%s-%s", runsc.plan->id, runsc.platform ?: "default");
-    AUTO(strings_free) struct strings line = runsc_command(id, host_network, runsc.platform);
+    const struct runsc_request request = {.id = id,
+                                          .has_directfs = runsc.plan->has_directfs,
+                                          .host_network = jail->policy->network == NETWORK_HOST,
+                                          .platform = runsc.platform};
+    AUTO(strings_free) struct strings line = runsc_command(&request);
     AUTO_CLOSE int messages = open_messages();
 
     if (messages < 0)

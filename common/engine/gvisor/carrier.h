@@ -8,7 +8,8 @@
 struct gvisor_plan {
     struct briefing briefing;
     char id[SANDBOX_ID_LENGTH + 1]; /* the container's. It names a socket of the jail's network */
-    usec_t patience;                /* for the start */
+    bool has_directfs;
+    usec_t patience; /* for the start */
 };
 
 /* The launch's `serve`. */

@@ -56,6 +56,7 @@ static int enclose(const struct policy *policy, const struct view *view, struct 
         briefing_prepare(&plan.briefing, policy, view, launch, error) < 0)
         return -1;
     plan.briefing.shares_terminal = plan.briefing.root_is_export = true;
+    plan.has_directfs = runsc_has_directfs(runsc);
     divide_limits(policy, enclosure);
     /* Mapping uid 0 into a namespace takes this. The filter keeps it from being used on files. */
     if (enclosure->identity->uid == 0)

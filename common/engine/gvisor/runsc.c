@@ -1,7 +1,17 @@
 #include "engine/gvisor/runsc.h"
 
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/capture.h"
+#include "base/file.h"
 #include "engine/furnish.h"
 #include "engine/gvisor/places.h"
+#include "state/entry.h"
+
+/* With directfs gVisor's kernel acts on files itself, from a mount namespace without the jail's
+ * mounts. There a mount point can be renamed or removed, and so a protected .git swapped. */
+#define NO_DIRECTFS "--directfs=false"
 
 /* These mean the same to every runsc since that of Debian 12. */
 static const char *const options[] = {
@@ -19,18 +29,69 @@ char *runsc_find(struct error *error)
     return find_engine_program(&runsc, NULL, error);
 }
 
-struct strings runsc_command(const char *id, bool host_network, const char *platform)
+/* Returns 1 or 0, or -1 if it did not say. */
+static int try_directfs(const char *path)
+{
+    static struct capture capture;
+    sighandler_t for_children = signal(SIGCHLD, SIG_DFL);
+    char *arguments[] = {(char *)path, (char *)NO_DIRECTFS, (char *)"--version", NULL};
+    struct error ignored;
+    int ran = capture_run(&capture, arguments, 60 * SECOND, &ignored);
+
+    signal(SIGCHLD, for_children);
+    if (ran == 0 && after_prefix(capture.errors, "flag provided but not defined: -directfs\n"))
+        return 0;
+    return ran == 0 && capture.wait_status == 0 ? 1 : -1;
+}
+
+static void remember(struct cache_entry *entry, bool has_it)
+{
+    struct error ignored;
+
+    if (entry_lock(entry, SECOND, &ignored) < 0)
+        return;
+    AUTO_CLOSE int file = entry_begin(entry);
+
+    if (file >= 0 && write_all(file, has_it ? "y" : "n", 1) == 0)
+        entry_commit(entry, file);
+    entry_unlock(entry);
+}
+
+bool runsc_has_directfs(const char *path)
+{
+    static struct cache_entry entry;
+    struct stat status = {0};
+    struct error ignored;
+    bool is_there = stat(path, &status) == 0;
+    AUTO_FREE char *key =
+        xasprintf("directfs-%ju-%ju-%jd.%09ld", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
+                  (intmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+    bool cacheable = is_there && entry_locate(&entry, "gvisor", key, NULL, &ignored) > 0;
+    char answer;
+
+    if (cacheable && entry_open(&entry) && pread(entry.fd, &answer, 1, 0) == 1)
+        return answer != 'n';
+    int found = try_directfs(path);
+
+    if (cacheable && found >= 0)
+        remember(&entry, found);
+    return found != 0;
+}
+
+struct strings runsc_command(const struct runsc_request *request)
 {
     struct strings line = {0};
 
     strings_add(&line, JAIL_RUNSC);
     for (size_t i = 0; i < COUNT(options); i++)
         strings_add(&line, options[i]);
-    strings_add(&line, host_network ? "--network=host" : "--network=none");
-    if (platform)
-        strings_push(&line, xasprintf("--platform=%s", platform));
+    if (request->has_directfs)
+        strings_add(&line, NO_DIRECTFS);
+    strings_add(&line, request->host_network ? "--network=host" : "--network=none");
+    if (request->platform)
+        strings_push(&line, xasprintf("--platform=%s", request->platform));
     strings_add(&line, "run");
     strings_add(&line, "--bundle=" JAIL_BUNDLE);
-    strings_add(&line, id);
+    strings_add(&line, request->id);
     return line;
 }

@@ -7,5 +7,14 @@
 /* Its path on the host, without links. */
 char *runsc_find(struct error *error);
 
-/* Its command line in the jail. With a NULL `platform` it takes its own default. */
-struct strings runsc_command(const char *id, bool host_network, const char *platform);
+/* Whether it has the option --directfs; in doubt it has. The cache remembers the answer. */
+bool runsc_has_directfs(const char *path);
+
+struct runsc_request {
+    const char *id;
+    bool has_directfs, host_network;
+    const char *platform; /* or NULL for its own default */
+};
+
+/* Its command line in the jail. */
+struct strings runsc_command(const struct runsc_request *request);

@@ -1,4 +1,4 @@
-#include "check/jobs.h"
+#include "base/jobs.h"
 
 #include <errno.h>
 #include <signal.h>

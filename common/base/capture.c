@@ -1,4 +1,4 @@
-#include "check/capture.h"
+#include "base/capture.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/jobs.h"
 #include "base/units.h"
-#include "check/jobs.h"
 
 enum { OUTPUT, ERRORS, PROCESS, WATCHED };
 
