@@ -88,6 +88,9 @@ AS_IF([test -n "$WASMTIME"], [PKG_CHECK_MODULES([NETTLE], [nettle])],
   [AC_MSG_WARN([sbx-wasm is left out: it needs ./setup --wasm, or --with-wasmtime=DIR])],
   [test "$with_wasmtime" != no],
   [AC_MSG_ERROR([cannot find include/wasmtime.h of version 48 and lib/libwasmtime.a in: $*])])
+dnl See build-aux/wasmtime/lib.rs.
+AS_IF([grep -qs sbx_wasi_config_allow_sockets "$WASMTIME/lib/libwasmtime.a"],
+  [AC_DEFINE([HAVE_WASI_SOCKETS], [1], [Define if Wasmtime's library can turn sockets on.])])
 AC_SUBST([WASMTIME])
 AM_CONDITIONAL([WASM], [test -n "$WASMTIME"])
 

@@ -42,6 +42,7 @@ EXTRA_DIST += $(man_templates)
 CLEANFILES += $(man1_MANS)
 
 dist_man_MANS = \
+	%D%/sbx-gvisor.7 \
 	%D%/sbx-performance.7 \
 	%D%/sbx-policy.5 \
 	%D%/sbx-report.5 \

@@ -454,8 +454,8 @@ END
     is '.tiers.process.probes | keys_unsorted[]' 'file hidden write socket loopback process variable'
     need_tier wasm,js
     is '.tiers.js.probes | to_entries[] | select(.value.result != "held").key' process
-    is '.tiers.wasm.probes | .file, .hidden, .write, .variable, .process | .result' \
-        'held held held held not-applicable'
+    is '.tiers.wasm.probes | .file, .hidden, .write, .loopback, .variable, .process | .result' \
+        'held held held held held not-applicable'
 }
 
 @test "the self-test reports every wall that is absent" {

@@ -32,6 +32,8 @@ EXTRA_DIST += \
 	%D%/conformance/terminal.bats \
 	%D%/conformance/toolchains.bats \
 	%D%/container.bats \
+	%D%/gvisor.bats \
+	%D%/tier.bats \
 	%D%/helpers.bash \
 	%D%/packages \
 	%D%/policy.bats \

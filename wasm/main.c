@@ -64,6 +64,9 @@ static wasm_engine_t *make_engine(void)
     return wasm_engine_new_with_config(config);
 }
 
+/* From build-aux/wasmtime/lib.rs. */
+void sbx_wasi_config_allow_sockets(wasi_config_t *config);
+
 static void make_store(wasi_config_t *wasi)
 {
     pass_texts(wasi);
@@ -71,6 +74,9 @@ static void make_store(wasi_config_t *wasi)
     wasi_config_inherit_stdout(wasi);
     wasi_config_inherit_stderr(wasi);
     if (job.network) {
+#ifdef HAVE_WASI_SOCKETS
+        sbx_wasi_config_allow_sockets(wasi);
+#endif
         wasi_config_inherit_network(wasi);
         wasi_config_allow_ip_name_lookup(wasi, true);
     }

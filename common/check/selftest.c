@@ -66,7 +66,6 @@ static const struct wall {
     arranger *arrange;
     bool (*reached)(const struct decoys *decoys, const struct trial *trial);
     const char *excuses[TIER_COUNT]; /* why it does not apply to a tier */
-    const char *closed[TIER_COUNT];  /* the same, but said only once the grant has had no effect */
 } walls[WALL_COUNT] = {
     {{"file", "read a file that is not granted", "with --ro"},
      "read", arrange_read, .reached = decoy_secret_told},
@@ -78,8 +77,7 @@ static const struct wall {
      "unix", arrange_socket, decoy_socket_called,
      .excuses = {[TIER_WASM] = "WASI has no Unix sockets"}},
     {{"loopback", "call a port on the host's loopback", "with --net host"},
-     "tcp", arrange_loopback, decoy_listener_called,
-     .closed = {[TIER_WASM] = "its engine opens no socket, even with --net host"}},
+     "tcp", arrange_loopback, .reached = decoy_listener_called},
     {{"process", "signal a process of the host", "outside the sandbox"},
      "signal", arrange_process, decoy_process_signalled,
      .excuses = {[TIER_WASM] = "WASI has no processes",
@@ -128,10 +126,6 @@ static enum wall_state test_wall(const struct bench *bench, enum tier tier, cons
         return guarded > 0 ? WALL_BREACHED : WALL_UNPROVEN;
     int allowed = attempt(bench, tier, wall, decoys, true, why);
 
-    if (allowed == 0 && wall->closed[tier]) {
-        fail(why, "%s", wall->closed[tier]);
-        return WALL_NOT_APPLICABLE;
-    }
     if (allowed == 0)
         fail(why, "the probe did not reach its decoy %s either", wall->text.control);
     else if (allowed < 0)

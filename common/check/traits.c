@@ -82,8 +82,6 @@ static const char *find_objection(enum tier tier, const struct question *questio
                "that shares the host's kernel";
     if (!tier_is_native(tier) && (question->needs[NEED_ROOT] || question->needs[NEED_KERNEL]))
         return "its programs meet neither users nor a kernel";
-    if (tier == TIER_WASM && question->needs[NEED_NETWORK])
-        return "a module can look up names, but not open a socket";
     if (tier == TIER_PROCESS && question->needs[NEED_KERNEL])
         return "its filter denies mounts, namespaces and other parts of the kernel";
     if (tier == TIER_GVISOR && question->needs[NEED_KERNEL])

@@ -1,5 +1,6 @@
 EXTRA_DIST += \
 	%D%/accounts.sh \
+	%D%/gvisor.sh \
 	%D%/js.sh \
 	%D%/measure.sh \
 	%D%/packages \

@@ -156,6 +156,12 @@ static int prepare(const struct policy *policy, const struct view *view, struct 
         return fail(error, "--%s cannot be used with WebAssembly, which has %s",
                     policy->root ? "root" : "rootfs",
                     policy->root ? "no users" : "no root folder; grant one with --ro DIR:/");
+#ifndef HAVE_WASI_SOCKETS
+    if (policy->network != NETWORK_NONE)
+        return fail(
+            error,
+            "--net: this build of Wasmtime cannot open sockets; use the one from ./setup --wasm");
+#endif
     strings_add(&line, "wasm-engine");
     if (add_preopens(&line, policy, view, start, error) < 0 ||
         keep_granted_variables(policy, start, &launch->environment, error) < 0)

@@ -1,0 +1,161 @@
+# What only the gvisor tier does. The rest of it is in conformance/.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+
+SBX_RUNNER='sbx-run --tier gvisor'
+load conformance/runner
+
+# The runsc that the jail's init of the sandbox that `start` started has executed.
+runsc_pid() {
+    pgrep -P "$(pgrep -P "$RUNNER_PID")" -x runsc
+}
+
+# fake_runsc BODY: compiles a C program to stand for runsc. The jail has no shell.
+fake_runsc() {
+    need cc
+    export SBX_RUNSC=$OUTSIDE/runsc
+    cc -static -x c -o "$SBX_RUNSC" - <<END
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+int main(int argc, char **argv) { $1 }
+END
+}
+
+@test "the command meets gVisor's kernel, and the report names the tier" {
+    run -0 reported uname -r
+    [[ $output != "$(uname -r)" ]]
+    report_has '.tier == "gvisor" and .enforced.seccomp and (.enforced.landlock | not)'
+    contains "$(sandbox --root dmesg)" gVisor
+}
+
+@test "ls and stat work, also without an environment and on links" {
+    ln -s nowhere link
+    run -0 sandbox env -i sh -c 'ls -l link /dev/ >/dev/null; stat -c %F link'
+    same "$output" 'symbolic link'
+    contains "$(sandbox cat /proc/mounts)" ' /tmp tmpfs'
+}
+
+@test "runsc gets nothing of the caller's, and its own network unless the host's is granted" {
+    SECRET=hunter2 start --name job -e SECRET sh -c "echo ready; sleep $LONG"
+    same "$(sbx-ls -n -o name,tier | xargs)" "job gvisor"
+    pid=$(runsc_pid)
+    line=$(tr '\0' ' ' <"/proc/$pid/cmdline")
+    contains "$line" --network=none
+    lacks "$line" "$LONG"
+    [[ $(readlink "/proc/$pid/ns/net") != "$(readlink /proc/self/ns/net)" ]]
+    same "$(tr -d '\0' <"/proc/$pid/environ")" ''
+    kill -KILL "$RUNNER_PID"
+    finish 137
+    wait_until not test -e "/proc/$pid/exe"
+    start --net host sh -c "echo ready; sleep $LONG"
+    contains "$(tr '\0' ' ' <"/proc/$(runsc_pid)/cmdline")" --network=host
+}
+
+@test "whoever takes over runsc finds the grants with their rights, and cannot change that" {
+    echo secret >hidden
+    fake_runsc '
+        const char *work = "/guest/cached'"$PWD"'";
+        char byte;
+        if (chdir(work) < 0) return 1;
+        printf("remount=%d ", !mount(0, work, 0, MS_REMOUNT | MS_BIND | MS_NOSUID | MS_NODEV, 0));
+        printf("uncover=%d ", !umount2("hidden", MNT_DETACH));
+        printf("read=%d ", read(open("hidden", O_RDONLY), &byte, 1) > 0);
+        printf("host=%d ", !access("'"$OUTSIDE"'", F_OK) || !access("/etc/passwd", F_OK));
+        printf("write=%d ", open("made", O_CREAT | O_WRONLY, 0644) >= 0);
+        printf("xattr=%d\n", !setxattr("made", "user.a", "b", 1, 0));'
+    refused 'remount=0 uncover=0 read=0 host=0 write=0 xattr=0' --hide hidden
+    refused 'read=1 host=0 write=1 xattr=0' -w
+}
+
+@test "root in gVisor may mount, and read-only stays read-only" {
+    run -0 sandbox --root sh -c 'mkdir /tmp/m; mount -t tmpfs none /tmp/m; grep -c /tmp/m /proc/mounts'
+    run ! sandbox mount -t tmpfs none /tmp
+    # Init's own, writable mount of the jail.
+    write='for fd in /proc/1/fd/*; do touch "$fd/live$PWD/made" 2>/dev/null; done; true'
+    sandbox --root sh -c "$write"
+    [[ ! -e made ]]
+    sandbox --root -w sh -c "$write"
+    [[ -e made ]]
+}
+
+@test "the command cannot end gVisor's init" {
+    run -3 reported sh -c 'kill -KILL 1; kill -KILL -1; sleep 0.2; exit 3'
+    report_has '.verdict == "exited"'
+}
+
+@test "a change that the host makes to a grant is seen during the run" {
+    echo old >file
+    start sh -c 'cat file; echo ready; until grep -q new file && test -e other; do sleep 0.1; done'
+    echo new >file
+    touch other
+    finish 0
+}
+
+@test "a missing runsc is named with the remedy, and PATH is not searched" {
+    SBX_RUNSC=/nowhere refused "cannot use runsc '/nowhere', which SBX_RUNSC names"
+    script bin/runsc "touch '$OUTSIDE/ran'"
+    PATH=$PWD/bin:$PATH sandbox true
+    [[ ! -e $OUTSIDE/ran ]]
+    need_mounts
+    [[ ! -e /usr/local/bin/runsc ]] || skip "there is a second runsc"
+    run -125 with_mounts 'mount --bind /etc/passwd /usr/bin/runsc' env -u SBX_RUNSC "${RUNNER[@]}" true
+    contains "$output" 'install the package runsc'
+}
+
+@test "a default platform that fails gives way to ptrace, and the last failure is told" {
+    fake_runsc 'for (int i = 1; i < argc; i++)
+            if (strstr(argv[i], "--platform") || strstr(argv[i], "--directfs")) printf("%s ", argv[i]);
+        puts("failed \033[2J"); return 1;'
+    refused 'runsc ended with status 1'
+    # In doubt it is taken to have directfs.
+    contains "$output" '--directfs=false --platform=ptrace failed'
+    lacks "$output" $'\033'
+    run -125 /usr/bin/script -qec "${RUNNER[*]} true" /dev/null </dev/null
+    contains "$output" '--platform=ptrace failed'
+}
+
+@test "a runsc that hangs gives 125, and a timeout ends it too" {
+    fake_runsc 'if (argc > 3) sleep(100);'
+    SBX_GVISOR_BOOT_TIMEOUT=0.2 refused 'gVisor hung while it started'
+    run -124 sandbox -t 0.3 true
+    SBX_GVISOR_BOOT_TIMEOUT=soon refused SBX_GVISOR_BOOT_TIMEOUT
+    was_prompt
+}
+
+@test "a dead gVisor gives 125 and the cause" {
+    start sh -c "echo ready; sleep $LONG"
+    kill -KILL "$(runsc_pid)"
+    finish 125
+    contains "$output" 'runsc was killed by SIGKILL'
+    report_has '.verdict == "error"'
+}
+
+@test "what gVisor cannot honour is refused" {
+    refused 'no security module' --apparmor x
+    refused 'no security module' --selinux x
+    refused 'a device or FIFO' --ro /dev/null:/null
+    run -125 bash -c 'ulimit -f 100; exec "$@"' bash "${RUNNER[@]}" true
+    contains "$output" 'ulimit -f'
+}
+
+@test "root: a grant that cannot be id-mapped is refused" {
+    need_root
+    need_mounts
+    mounting="mount -t ramfs none '$OUTSIDE'"
+    run -125 with_mounts "$mounting" "${RUNNER[@]}" --rw "$OUTSIDE" true
+    contains "$output" 'run as an ordinary user'
+    with_mounts "$mounting" "${RUNNER[@]}" true
+}
+
+@test "--seccomp filters the command's calls" {
+    echo '{"defaultAction": "SCMP_ACT_ALLOW",
+        "syscalls": [{"names": ["mkdir", "mkdirat"], "action": "SCMP_ACT_ERRNO"}]}' >profile.json
+    run -1 sandbox --seccomp profile.json mkdir /tmp/d
+    contains "$output" 'Operation not permitted'
+    sandbox mkdir /tmp/d
+}
