@@ -44,6 +44,8 @@ struct guest {
     pid_t program;
 };
 
+#define LIMIT(name) (1U << RLIMIT_##name)
+
 /* What depends on the kernel. Those without an error return -1 with errno. */
 struct kernel {
     /* All that holds no user data. It leaves init in the program's root, with the link open. */
@@ -58,7 +60,8 @@ struct kernel {
     /* Makes the root read-only. NULL if it is from the start. */
     int (*seal_root)(void);
 
-    bool limits_inodes; /* of a tmpfs */
+    bool limits_inodes;    /* of a tmpfs */
+    unsigned lacks_limits; /* a LIMIT() for each resource that it does not know */
 
     /* Sets `terminal`. */
     int (*open_terminal)(struct guest *guest);

@@ -36,7 +36,9 @@ static int make_one(const struct guest *guest, const char *path, mode_t mode, co
 
     if (made < 0)
         return errno == EEXIST ? 0 : -1;
-    return lchown(path, guest->owner, guest->owning_group);
+    return guest->owner == 0 && guest->owning_group == 0
+               ? 0
+               : lchown(path, guest->owner, guest->owning_group);
 }
 
 static int make(const struct guest *guest, char *path, mode_t mode, const char *target)

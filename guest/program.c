@@ -92,6 +92,24 @@ static bool has_signal(uint64_t set, int number)
     return set >> (number - 1) & 1;
 }
 
+/* Each call is slow here, so those that would change nothing are left out. */
+static int inherit_limits(const struct start *start)
+{
+    const unsigned endless = LIMIT(AS) | LIMIT(CPU) | LIMIT(DATA) | LIMIT(FSIZE) | LIMIT(LOCKS) |
+                             LIMIT(RSS) | LIMIT(RTTIME);
+
+    for (int resource = 0; resource < RLIM_NLIMITS; resource++) {
+        const struct rlimit *limit = &start->limits[resource];
+        unsigned left_out = LIMIT(NOFILE) | kernel.lacks_limits;
+
+        if (limit->rlim_cur == RLIM_INFINITY)
+            left_out |= endless;
+        if (!(left_out >> resource & 1) && setrlimit(resource, limit) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int inherit(const struct child *child)
 {
     const struct start *start = &child->guest->start;
@@ -104,11 +122,8 @@ static int inherit(const struct child *child)
         if (has_signal(start->ignored, number) &&
             !(keeps_job_control && (number == SIGTTIN || number == SIGTTOU)))
             signal(number, SIG_IGN);
-    /* gVisor refuses those that it does not keep, even to root. */
-    for (int resource = 0; resource < RLIM_NLIMITS; resource++)
-        if (resource != RLIMIT_NOFILE && setrlimit(resource, &start->limits[resource]) < 0 &&
-            errno != EPERM)
-            return -1;
+    if (inherit_limits(start) < 0)
+        return -1;
     umask(start->umask);
     return start->niceness ? setpriority(PRIO_PROCESS, 0, start->niceness) : 0;
 }

@@ -77,7 +77,7 @@ END
     run ! sandbox mount -t tmpfs none /tmp
     # Init's own, writable mount of the jail.
     write='for fd in /proc/1/fd/*; do touch "$fd/live$PWD/made" 2>/dev/null; done; true'
-    sandbox --root sh -c "$write"
+    sandbox --root --rw "$OUTSIDE" sh -c "$write"
     [[ ! -e made ]]
     sandbox --root -w sh -c "$write"
     [[ -e made ]]

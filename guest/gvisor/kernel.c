@@ -8,6 +8,7 @@
 #include <grp.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -162,12 +163,16 @@ static int take_identity(const struct guest *guest)
     if ((guest->group_count && setgroups(guest->group_count, guest->groups) < 0) ||
         limit_tasks(guest->start.pids) < 0 || enter_namespace(guest) < 0)
         return -1;
-    return program_bound_capabilities();
+    /* Only uid 0 would get capabilities from the bounding set, which takes 40 slow calls to empty.
+     */
+    return guest->start.uid ? prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) : program_bound_capabilities();
 }
 
 const struct kernel kernel = {
     .boot = boot,
     .wake = wake,
+    .lacks_limits = LIMIT(LOCKS) | LIMIT(SIGPENDING) | LIMIT(MSGQUEUE) | LIMIT(NICE) |
+                    LIMIT(RTPRIO) | LIMIT(RTTIME),
     .seal_stage = seal_stage,
     .open_terminal = open_terminal,
     .take_identity = take_identity,

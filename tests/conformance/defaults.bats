@@ -142,7 +142,9 @@ load runner
 }
 
 @test "the program has no capabilities and can gain none" {
-    run -0 sandbox grep ^Cap /proc/self/status
+    # gVisor has no file capabilities, which are what a bounding set holds back.
+    in_gvisor && sets='Inh|Prm|Eff' || sets='Inh|Prm|Eff|Bnd|Amb'
+    run -0 sandbox grep -E "^Cap($sets)" /proc/self/status
     same "$(cut -f2 <<<"$output" | sort -u)" 0000000000000000
     # 39 is PR_GET_NO_NEW_PRIVS. gVisor leaves it out of /proc.
     same "$(sandbox python3 -c 'import ctypes; print(ctypes.CDLL(None).prctl(39, 0, 0, 0, 0))')" 1

@@ -139,17 +139,27 @@ static void put_mount(struct json_writer *json, const char *source, const char *
     json_close_object(json);
 }
 
+static bool has_writable_files(const struct view *jail)
+{
+    for (size_t i = 0; i < jail->count; i++)
+        if (jail->nodes[i].writable && path_under(jail->nodes[i].path, JAIL_EXPORT))
+            return true;
+    return false;
+}
+
 /* The jail decides what can be written. runsc caches the export in the root, and not
  * these; the read-only one lets a program learn that without trying. */
-static void put_exports(struct json_writer *json)
+static void put_exports(struct json_writer *json, const struct view *jail)
 {
     json_open_array(json, "mounts");
-    put_mount(json, JAIL_EXPORT, "/read-only", "rbind ro");
-    put_mount(json, JAIL_EXPORT, "/" LIVE_TAG, "rbind rw");
+    if (layout_has_live_files(jail))
+        put_mount(json, JAIL_EXPORT, "/read-only", "rbind ro");
+    if (has_writable_files(jail))
+        put_mount(json, JAIL_EXPORT, "/" LIVE_TAG, "rbind rw");
     json_close_array(json);
 }
 
-int bundle_write(const char *hostname, bool terminal, struct error *error)
+int bundle_write(const struct view *jail, const char *hostname, bool terminal, struct error *error)
 {
     struct json_writer *json = json_start(false);
 
@@ -161,7 +171,7 @@ int bundle_write(const char *hostname, bool terminal, struct error *error)
     json_put_bool(json, "readonly", true);
     json_close_object(json);
     put_process(json, terminal);
-    put_exports(json);
+    put_exports(json, jail);
     json_open_object(json, "linux");
     json_close_object(json);
     json_close_object(json);

@@ -9,4 +9,4 @@ int bundle_show(struct view *jail, const struct view *commands, const char *runs
                 struct error *error);
 
 /* In init: writes config.json. With `terminal`, runsc's standard input must be one. */
-int bundle_write(const char *hostname, bool terminal, struct error *error);
+int bundle_write(const struct view *jail, const char *hostname, bool terminal, struct error *error);

@@ -85,9 +85,9 @@ static int start(const struct service *service, struct error *error)
     runsc.service = service;
     /* The guest has the caller's, and gVisor's own files must not suffer from it. */
     mode_t mask = umask(022);
-    bool ready =
-        bundle_write(service->plan->hostname, service->plan->terminal.wanted, error) == 0 &&
-        listen_for_guest(error) == 0 && spawn(error) == 0;
+    bool ready = bundle_write(service->plan->view, service->plan->hostname,
+                              service->plan->terminal.wanted, error) == 0 &&
+                 listen_for_guest(error) == 0 && spawn(error) == 0;
 
     umask(mask);
     return ready ? 0 : -1;

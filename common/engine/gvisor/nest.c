@@ -68,6 +68,16 @@ static void lift_soft_limits(void)
             setrlimit(resources[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+/* A process with threads waits some 10 ms whenever its table of descriptors has to grow, and
+ * gVisor's would several times while it starts. A high descriptor makes it large from birth. */
+static void widen_descriptor_table(void)
+{
+    enum { HIGH_DESCRIPTOR = 1023 };
+    AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+    dup2(null, HIGH_DESCRIPTOR);
+}
+
 static _Noreturn void become(char **arguments, int input, int messages, int turns)
 {
     sigset_t none;
@@ -80,8 +90,10 @@ static _Noreturn void become(char **arguments, int input, int messages, int turn
     if (dup2(input < 0 ? open("/dev/null", O_RDONLY) : input, STDIN_FILENO) >= 0 &&
         dup2(messages, STDOUT_FILENO) >= 0 && dup2(messages, STDERR_FILENO) >= 0 &&
         close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0 && setsid() >= 0 &&
-        sigprocmask(SIG_SETMASK, &none, NULL) == 0)
+        sigprocmask(SIG_SETMASK, &none, NULL) == 0) {
+        widen_descriptor_table();
         execve(arguments[0], arguments, (char *[]){NULL});
+    }
     dprintf(messages, "cannot execute it: %s\n", strerror(errno));
     _exit(STATUS_FAILED);
 }
