@@ -1,7 +1,7 @@
 # What only the gvisor tier does. The rest of it is in conformance/.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
-SBX_RUNNER='sbx-run --tier gvisor'
+export SBX_RUNNER='sbx-run --tier gvisor'
 load conformance/runner
 
 # The runsc that the jail's init of the sandbox that `start` started has executed.
