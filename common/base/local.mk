@@ -22,12 +22,16 @@ common_libsbx_a_SOURCES += \
 	%D%/mounts.h \
 	%D%/nearest.c \
 	%D%/nearest.h \
+	%D%/note.c \
+	%D%/note.h \
 	%D%/path.c \
 	%D%/path.h \
 	%D%/processor.c \
 	%D%/processor.h \
 	%D%/signals.c \
 	%D%/signals.h \
+	%D%/socket.c \
+	%D%/socket.h \
 	%D%/strings.c \
 	%D%/strings.h \
 	%D%/text.c \

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/strings.h"
 
 enum { MOUNTINFO_LIMIT = 64 << 20 };
@@ -57,4 +58,17 @@ const struct mount_table *host_mounts(void)
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
         add_line(&table, line);
     return &table;
+}
+
+const char *mount_beneath(const char *path)
+{
+    const struct mount_table *table = host_mounts();
+
+    for (size_t i = 0; table && i < table->count; i++) {
+        const char *rest = path_under(table->entries[i].point, path);
+
+        if (rest && *rest)
+            return table->entries[i].point;
+    }
+    return NULL;
 }

@@ -17,3 +17,6 @@ struct mount_table {
 
 /* Read on the first call and kept. NULL, with errno set, if it cannot be read. */
 const struct mount_table *host_mounts(void);
+
+/* The first mount point strictly beneath `path`, or NULL. */
+const char *mount_beneath(const char *path);

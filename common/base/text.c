@@ -1,7 +1,9 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/memory.h"
 #include "base/strings.h"
@@ -100,4 +102,37 @@ char *text_quote(const char *text)
         out = *text == '\'' ? stpcpy(out, "'\\''") : mempcpy(out, text, 1);
     *out = '\'';
     return copy;
+}
+
+char *text_percent_encode(const char *text)
+{
+    char *copy = xcalloc(strlen(text) + 1, strlen("%FF")), *out = copy;
+    uint32_t code;
+
+    while (*text) {
+        size_t length = *text == '%' ? 0 : decode(text, &code);
+
+        out = length ? mempcpy(out, text, length)
+                     : out + sprintf(out, "%%%02X", (unsigned char)*text);
+        text += length ?: 1;
+    }
+    return copy;
+}
+
+char *text_percent_decode(const char *text)
+{
+    AUTO_FREE char *copy = xcalloc(strlen(text) + 1, 1);
+
+    for (char *out = copy; *text; text++, out++) {
+        *out = *text;
+        if (*text != '%')
+            continue;
+        if (!isxdigit((unsigned char)text[1]) || !isxdigit((unsigned char)text[2]))
+            return NULL;
+        *out = (char)strtol((char[]){text[1], text[2], '\0'}, NULL, 16);
+        if (!*out)
+            return NULL;
+        text += 2;
+    }
+    return take_pointer(&copy);
 }

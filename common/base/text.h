@@ -14,3 +14,10 @@ char *text_escape(const char *text);
 
 /* `text` as one word for a POSIX shell, quoted only if it must be. */
 char *text_quote(const char *text);
+
+/* A copy that is UTF-8 and loses nothing: '%' and bytes that are not UTF-8 are spelled %25, %FF
+ * and so on. */
+char *text_percent_encode(const char *text);
+
+/* Undoes every %XX. NULL if a '%' starts none, or stands for NUL. */
+char *text_percent_decode(const char *text);

@@ -1,0 +1,2 @@
+common_libsbx_a_SOURCES += \
+	%D%/collect.h
