@@ -2,7 +2,8 @@
 
 AM_CPPFLAGS = -include config.h -I$(srcdir)/common -DPKGDATADIR='"$(pkgdatadir)"' \
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
-	$(SECCOMP_CFLAGS) $(CAP_CFLAGS) $(YAJL_CFLAGS) $(SYSTEMD_CFLAGS) $(NETTLE_CFLAGS)
+	$(SECCOMP_CFLAGS) $(CAP_CFLAGS) $(YAJL_CFLAGS) $(SYSTEMD_CFLAGS) $(NETTLE_CFLAGS) \
+	$(ARCHIVE_CFLAGS)
 AM_CFLAGS = $(SBX_CFLAGS) $(WERROR)
 AM_LDFLAGS = $(SBX_LDFLAGS)
 ARFLAGS = cr
@@ -24,10 +25,12 @@ EXTRA_DIST = HACKING GNUmakefile setup build-aux/packages build-aux/lint-package
 
 include common/base/local.mk
 include common/cli/local.mk
+include common/net/local.mk
 include common/policy/local.mk
 include common/seccomp/local.mk
 include common/cgroup/local.mk
 include common/state/local.mk
+include common/changes/local.mk
 include common/view/local.mk
 include common/jail/local.mk
 include common/engine/local.mk
@@ -39,6 +42,7 @@ include common/engine/js/local.mk
 include common/engine/wasm/local.mk
 include common/tier/local.mk
 include common/check/local.mk
+include gateway/local.mk
 include guest/local.mk
 include wasm/local.mk
 include cmd/local.mk

@@ -3,6 +3,7 @@
  *   init.c      takes the host's description of the run, then relays until the end
  *   mounts.c    the file view
  *   program.c   the program's streams and process state
+ *   ports.c     the proxy, and published ports
  *   vm/         the `kernel` table for Linux in a virtual machine; vm.h is its map
  *   gvisor/     the one for gVisor */
 #pragma once
@@ -42,6 +43,10 @@ struct guest {
     int terminal; /* the program's end, or -1 */
     int files[3]; /* input files, whose offsets go back to the host; or -1 */
     pid_t program;
+
+    int proxy;                  /* a listener, or -1 */
+    bool asked[CHANNEL_COUNT];  /* a FRAME_CONNECT awaits its answer */
+    int clients[CHANNEL_COUNT]; /* of the proxy, that wait so; or 0 */
 };
 
 #define LIMIT(name) (1U << RLIMIT_##name)
@@ -94,6 +99,17 @@ int mounts_build(struct guest *guest, struct error *error);
 
 /* Opens a file of the live export. Returns -1 with errno. */
 int mounts_open_live(const struct guest *guest, const char *path, int flags);
+
+/* ports.c: starts to listen for the proxy's clients, and takes one when `proxy` can be read. */
+int ports_open(struct guest *guest, struct error *error);
+void ports_accept(struct guest *guest);
+
+/* A channel for a FRAME_CONNECT, or 0. The caller marks it as `asked`. */
+unsigned ports_free_channel(const struct guest *guest);
+void ports_take_answer(struct guest *guest, unsigned channel, int number);
+
+/* Joins a channel that the host has opened to a connection, or closes it for -1. */
+void ports_join(struct guest *guest, unsigned channel, int connection);
 
 /* program.c */
 int program_start(struct guest *guest, struct error *error);

@@ -7,8 +7,9 @@
 #include "base/file.h"
 #include "guest.h"
 #include "jail/program.h"
+#include "net/ports.h"
 
-enum { EVENT_LINK, EVENT_CHILDREN, EVENT_READS, EVENT_CALLS, EVENT_CHANNELS };
+enum { EVENT_LINK, EVENT_CHILDREN, EVENT_READS, EVENT_CALLS, EVENT_PROXY, EVENT_CHANNELS };
 
 static enum { WAITING, RUNNING, ENDED } phase;
 static int32_t orders_obeyed;
@@ -30,7 +31,7 @@ static void start(struct guest *guest)
     struct error error;
 
     if (kernel.wake(guest, &error) == 0 && mounts_build(guest, &error) == 0 &&
-        program_start(guest, &error) == 0) {
+        ports_open(guest, &error) == 0 && program_start(guest, &error) == 0) {
         link_send(&guest->link, FRAME_STARTED, 0, NULL, 0);
         phase = RUNNING;
         return;
@@ -103,7 +104,9 @@ static void take_frame(struct guest *guest, const struct frame *frame)
     } else if (frame->type == FRAME_TERMINAL_SIGNAL) {
         signal_foreground(guest->terminal, frame_number(frame));
     } else if (frame->type == FRAME_CONNECTED) {
-        kernel.take_answer(guest, frame->channel, frame_number(frame));
+        ports_take_answer(guest, frame->channel, frame_number(frame));
+    } else if (frame->type == FRAME_KNOCK) {
+        ports_join(guest, frame->channel, port_dial_loopback((uint16_t)frame_number(frame)));
     } else {
         channels_take(&guest->channels, frame);
     }
@@ -171,12 +174,14 @@ static int step(struct guest *guest, struct error *error)
     static int pause;
     size_t count = channels_watch(&guest->channels, events + EVENT_CHANNELS);
     bool checks_memory = phase == RUNNING && kernel.check_memory;
+    bool takes_clients = phase == RUNNING && guest->proxy >= 0 && ports_free_channel(guest);
     int patience = checks_memory ? (int)(SECOND / MILLISECOND) : -1;
 
     events[EVENT_LINK] = link_watch(&guest->link);
     events[EVENT_CHILDREN] = (struct pollfd){guest->signals, POLLIN, 0};
     events[EVENT_READS] = (struct pollfd){pause ? -1 : guest->reads, POLLIN, 0};
     events[EVENT_CALLS] = (struct pollfd){guest->notifier, POLLIN, 0};
+    events[EVENT_PROXY] = (struct pollfd){takes_clients ? guest->proxy : -1, POLLIN, 0};
     if (poll(events, EVENT_CHANNELS + count, pause ?: patience) < 0 && errno != EINTR)
         return fail_errno(error, "cannot wait");
     if (checks_memory && kernel.check_memory(error) < 0)
@@ -189,6 +194,8 @@ static int step(struct guest *guest, struct error *error)
         return -1;
     if (events[EVENT_CALLS].revents && phase == RUNNING)
         kernel.take_call(guest);
+    if (events[EVENT_PROXY].revents && phase == RUNNING)
+        ports_accept(guest);
     if (phase == ENDED)
         channels_wind_up(&guest->channels);
     return link_flush(&guest->link) ? 0 : fail_errno(error, "cannot write to the host");
@@ -216,7 +223,8 @@ int watch_signals(struct guest *guest)
 
 int main(void)
 {
-    static struct guest guest = {.notifier = -1, .terminal = -1, .files = {-1, -1, -1}};
+    static struct guest guest = {
+        .notifier = -1, .proxy = -1, .terminal = -1, .files = {-1, -1, -1}};
     struct error error;
 
     if (getpid() != 1) {

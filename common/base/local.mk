@@ -36,5 +36,7 @@ common_libsbx_a_SOURCES += \
 	%D%/strings.h \
 	%D%/text.c \
 	%D%/text.h \
+	%D%/tree.c \
+	%D%/tree.h \
 	%D%/units.c \
 	%D%/units.h

@@ -50,6 +50,12 @@ struct engine {
      * Landlock, and mounts a /proc only where the jail's has no masks. */
     bool nests;
 
+    /* Its program is the command, so the jail sees the command's own system calls. */
+    bool transparent;
+
+    /* The command's ports are not the jail's, even with --net host. */
+    bool own_ports;
+
     bool lax_terminal; /* see struct jail_terminal */
 
     /* Its system call filter, for each enum filter_guard. */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "net/ports.h"
 
 #define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -63,6 +64,32 @@ static void apply(struct strings *environment, const struct strings *entries)
     }
 }
 
+static bool allows_loopback(const struct strings *hosts)
+{
+    struct endpoint rule;
+    struct error ignored;
+
+    for (size_t i = 0; i < hosts->count; i++)
+        if (rule_parse(hosts->items[i], &rule, &ignored) == 0 &&
+            (rule.is_ip ? ip_is_loopback(&rule.ip) : streq(rule.host, "localhost")))
+            return true;
+    return false;
+}
+
+static void announce_proxy(struct strings *environment, const struct strings *hosts)
+{
+    static const char *const names[] = {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"};
+
+    for (size_t i = 0; i < COUNT(names); i++)
+        strings_push(environment, xasprintf("%s=http://127.0.0.1:%d", names[i], PROXY_PORT));
+    strings_add(environment, "NODE_USE_ENV_PROXY=1");
+    /* The loopback is the sandbox's own, unless the host's has been asked for. */
+    if (allows_loopback(hosts))
+        return;
+    strings_add(environment, "no_proxy=localhost,127.0.0.1,::1");
+    strings_add(environment, "NO_PROXY=localhost,127.0.0.1,::1");
+}
+
 struct strings environment_build(const struct policy *policy, const struct view *view,
                                  const char *user)
 {
@@ -75,6 +102,8 @@ struct strings environment_build(const struct policy *policy, const struct view 
         if (starts_with_any(*entry, inherited, COUNT(inherited)) ||
             starts_with_any(*entry, locale, COUNT(locale)))
             strings_set(&environment, *entry);
+    if (policy->allowed_hosts.count)
+        announce_proxy(&environment, &policy->allowed_hosts);
     apply(&environment, &view->variables);
     apply(&environment, &policy->file_env);
     apply(&environment, &policy->env);

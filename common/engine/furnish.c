@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "view/plan.h"
 
 char *own_file(const char *folder, const char *name)
 {
@@ -158,11 +159,17 @@ void furnish_grants(struct view *view, const char *prefix, const struct view *co
     }
 }
 
-void furnish_resolver(struct view *view)
+void furnish_resolver(struct view *view, enum network network)
 {
     static const char *const files[] = {"/etc/resolv.conf", "/etc/hosts", "/etc/gai.conf"};
+    AUTO_FREE char *own = network == NETWORK_NAT ? nat_resolver_settings() : NULL;
 
-    for (size_t i = 0; i < COUNT(files); i++) {
+    if (own)
+        view_make(view, NODE_FILE, FROM_CONFIG, "/etc/resolv.conf", own);
+    if (network != NETWORK_HOST)
+        view_make(view, NODE_FILE, FROM_CONFIG, "/etc/hosts",
+                  "127.0.0.1 localhost\n::1 localhost\n");
+    for (size_t i = 0; network == NETWORK_HOST && i < COUNT(files); i++) {
         AUTO_FREE char *source = realpath(files[i], NULL);
 
         if (source)

@@ -40,8 +40,8 @@ int furnish_bind(struct view *view, const char *path, const char *source, enum n
  * hidden, protected or linked in and around them. */
 void furnish_grants(struct view *view, const char *prefix, const struct view *commands);
 
-/* Adds the host's settings for looking up names. */
-void furnish_resolver(struct view *view);
+/* Adds the settings for looking up names in that network. */
+void furnish_resolver(struct view *view, enum network network);
 
 /* For an engine without implicit grants: where relative paths start. That is -C, or the
  * current folder if it is granted or has a grant beneath it. NULL if there is no such place. */

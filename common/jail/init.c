@@ -15,17 +15,21 @@
 #include "jail/labels.h"
 #include "jail/landlock.h"
 #include "jail/network.h"
+#include "jail/observer/observer.h"
 #include "jail/privileges.h"
 #include "jail/proc.h"
 #include "jail/program.h"
 #include "jail/root.h"
 #include "jail/service.h"
 #include "jail/tasks.h"
+#include "net/ports.h"
 
 struct init {
     struct jail_plan *plan;
     struct service service;
     struct network_maker network;
+    struct private_space space;
+    int observer;   /* its descriptor, or 0 */
     bool powerless; /* the user namespace */
 };
 
@@ -60,7 +64,8 @@ static int limit_tasks(struct init *init, struct error *error)
     if (!pids->value)
         return 0;
     init->service.walls.pids =
-        plan->cgroup_counts_tasks || tasks_limit(pids->value, plan->identity, init->service.proc);
+        plan->cgroup_counts_tasks ||
+        tasks_limit(pids->value + observer_is_needed(plan), plan->identity, init->service.proc);
     if (init->service.walls.pids || !pids->given || plan->policy->best_effort)
         return 0;
     return fail(error,
@@ -89,7 +94,7 @@ static int mount_view(struct init *init, struct error *error)
         return fail(error, "this tier is not safe for root where a grant cannot be id-mapped; run "
                            "as an ordinary user, or from a file system such as ext4");
     plan->sources.trees[proc - plan->view->nodes] = init->service.proc;
-    if (root_enter(&shield, &plan->sources, plan->policy->disk.value, error) < 0)
+    if (root_enter(&shield, &plan->sources, &init->space, error) < 0)
         return -1;
     umask(mask);
     init->service.walls.sockets = shield.sockets_closed;
@@ -107,6 +112,48 @@ static int enter_view_and_network(struct init *init, struct error *error)
     if (identity_keeps_root(init->plan->identity))
         return network_enter(&init->network, settings, error) < 0 ? -1 : mount_view(init, error);
     return mount_view(init, error) < 0 ? -1 : network_enter(&init->network, settings, error);
+}
+
+static int make_tap(struct init *init, struct error *error)
+{
+    if (init->plan->policy->network != NETWORK_NAT)
+        return 0;
+    int tap = network_begin_with_tap(&init->network, error);
+
+    if (tap >= 0)
+        service_hand_over(&init->service, HANDLE_TAP, tap);
+    return tap < 0 ? -1 : 0;
+}
+
+static int open_layer_folder(struct init *init, struct error *error)
+{
+    const struct node node = {
+        .source = (char *)init->plan->layer_folder, .type = S_IFDIR, .writable = true};
+
+    init->space = (struct private_space){init->plan->policy->disk.value, -1};
+    if (node.source && (init->space.layers = source_open(&node)) < 0)
+        return fail_errno(error, "cannot mount '%s'", node.source);
+    return 0;
+}
+
+static int hand_over(struct init *init, struct error *error)
+{
+    if (init->space.layers >= 0) {
+        int namespace = openat(init->service.proc, "self/ns/user", O_RDONLY | O_CLOEXEC);
+
+        if (namespace < 0)
+            return fail_errno(error, "cannot open the user namespace");
+        service_hand_over(&init->service, HANDLE_USER_NAMESPACE, namespace);
+        service_hand_over(&init->service, HANDLE_LAYERS, init->space.layers);
+    }
+    if (init->plan->policy->allowed_hosts.count) {
+        int listener = port_listen_on_loopback(PROXY_PORT);
+
+        if (listener < 0)
+            return fail_errno(error, "cannot listen for the proxy");
+        service_hand_over(&init->service, HANDLE_PROXY, listener);
+    }
+    return 0;
 }
 
 /* After the last change of ids, each of which clears the setting. */
@@ -131,19 +178,25 @@ static int close_others(const struct init *init)
 {
     const struct stdio *stdio = &init->service.stdio;
     const int *lent = init->plan->launch.lent;
-    int kept[4 + LENT_COUNT + 2 * COUNT(stdio->reopened)] = {init->service.socket,
-                                                             init->service.proc,
-                                                             stdio->master,
-                                                             stdio->terminal,
-                                                             lent[0],
-                                                             lent[1],
-                                                             lent[2]};
+    const struct reopened *files = stdio->reopened;
+    int kept[] = {init->service.socket,
+                  init->service.proc,
+                  init->service.door,
+                  init->plan->notes,
+                  init->observer,
+                  stdio->master,
+                  stdio->terminal,
+                  lent[0],
+                  lent[1],
+                  lent[2],
+                  files[0].original,
+                  files[0].copy,
+                  files[1].original,
+                  files[1].copy,
+                  files[2].original,
+                  files[2].copy};
     unsigned first = STDERR_FILENO + 1;
 
-    for (size_t i = 0; i < COUNT(stdio->reopened); i++) {
-        kept[4 + LENT_COUNT + 2 * i] = stdio->reopened[i].original;
-        kept[5 + LENT_COUNT + 2 * i] = stdio->reopened[i].copy;
-    }
     qsort(kept, COUNT(kept), sizeof(*kept), compare_fds);
     for (size_t i = 0; i < COUNT(kept); i++) {
         if (kept[i] < (int)first)
@@ -172,17 +225,19 @@ static int prepare_to_serve(struct init *init, struct error *error)
 static int build(struct init *init, bool in_cgroup, struct error *error)
 {
     struct jail_plan *plan = init->plan;
+
     /* With the caller's ids, which reach files that the program's may not. */
     if (cgroup_join(plan->cgroup, in_cgroup, error) < 0)
         return -1;
-    if (plan->policy->network != NETWORK_HOST)
+    if (plan->policy->network == NETWORK_NONE)
         network_begin(&init->network);
     if (make_namespaces(plan, error) < 0) {
         init->powerless = true;
         return -1;
     }
     if (sources_complete(&plan->sources, plan->view, error) < 0 ||
-        stdio_open_sources(plan, error) < 0 || await_ids(init, error) < 0)
+        stdio_open_sources(plan, error) < 0 || open_layer_folder(init, error) < 0 ||
+        make_tap(init, error) < 0 || await_ids(init, error) < 0)
         return -1;
 
     /* With the program's ids, and all capabilities in the user namespace. */
@@ -193,7 +248,10 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
     init->service.proc = proc_open(error);
     if (init->service.proc < 0 || labels_request(plan->policy, init->service.proc, error) < 0 ||
         limit_tasks(init, error) < 0 || enter_view_and_network(init, error) < 0 ||
-        stdio_install(&init->service.stdio, plan, error) < 0 || privileges_drop(plan, error) < 0)
+        hand_over(init, error) < 0 || stdio_install(&init->service.stdio, plan, error) < 0)
+        return -1;
+    init->observer = privileges_drop(plan, error);
+    if (init->observer < 0)
         return -1;
     init->service.walls.landlock = jail_uses_landlock(plan);
 
@@ -203,9 +261,12 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
 
 _Noreturn void init_main(struct jail_plan *plan, int socket, bool in_cgroup)
 {
-    struct init init = {.plan = plan, .service = {.plan = plan, .socket = socket}};
+    struct init init = {.plan = plan,
+                        .service = {.plan = plan, .socket = socket, .door = plan->door ?: -1}};
     struct error error;
 
+    if (plan->title)
+        prctl(PR_SET_NAME, plan->title);
     if (build(&init, in_cgroup, &error) < 0)
         service_fail(&init.service, &error, init.powerless);
     (plan->launch.serve ?: service_run_program)(&init.service);

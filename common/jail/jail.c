@@ -12,6 +12,7 @@
 #include "jail/init.h"
 #include "jail/remedy.h"
 #include "jail/streams.h"
+#include "state/usage.h"
 
 /* Like fork(). Init makes its other namespaces itself, while its ids are being mapped. */
 static pid_t clone_init(int cgroup, int *pidfd, bool *in_cgroup)
@@ -31,6 +32,20 @@ static pid_t clone_init(int cgroup, int *pidfd, bool *in_cgroup)
     }
     /* Containers deny clone3. */
     return (pid_t)syscall(SYS_clone, flags | SIGCHLD, NULL, pidfd, NULL, NULL);
+}
+
+void jail_plan_helper(struct jail_plan *plan, const struct policy *policy, const struct view *view,
+                      struct identity *identity)
+{
+    plan->policy = policy;
+    plan->view = view;
+    plan->identity = identity;
+    plan->hostname = "sbx";
+    plan->title = HELPER_TITLE;
+    plan->filter = &process_filters[GUARD_ROOT];
+    for (size_t i = 0; i < COUNT(plan->streams); i++)
+        plan->streams[i] = (struct jail_stream){STREAM_CLOSE, -1, NULL};
+    sources_prepare(&plan->sources, view, identity);
 }
 
 int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error)
@@ -60,6 +75,10 @@ int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error)
     sources_close(&plan->sources);
     for (size_t i = 0; i < COUNT(plan->streams); i++)
         close_fd(&plan->streams[i].fd);
+    if (plan->notes)
+        close(plan->notes);
+    if (plan->door)
+        close(plan->door);
     if (identity_map(plan->identity, child, error) < 0)
         return remedy_namespaces(error);
     jail_order(jail, ORDER_BUILD, plan->identity->many_ids);

@@ -52,7 +52,15 @@ struct jail_plan {
     const struct cgroup *cgroup;
     bool cgroup_counts_tasks;
     const char *hostname;
-    bool nests; /* see struct engine */
+    const char *title; /* for init's process, or NULL */
+    bool nests;        /* see struct engine */
+
+    const char
+        *layer_folder; /* the host's folder for the layers of --cow; NULL for private space */
+
+    /* Init's ends of sockets, or 0. jail_start() closes them. */
+    int notes; /* for --explain: see base/note.h */
+    int door;  /* for -p: see net/duty.h */
 
     const struct sock_fprog *filter; /* for init and the program */
     struct sock_fprog profile;       /* for the program alone, if not empty */
@@ -67,6 +75,11 @@ static inline bool jail_uses_landlock(const struct jail_plan *plan)
 {
     return !plan->nests && landlock_available();
 }
+
+/* Completes a plan, whose `launch` is set, for a jail that holds a helper of ours and no
+ * command: one without streams or a cgroup. */
+void jail_plan_helper(struct jail_plan *plan, const struct policy *policy, const struct view *view,
+                      struct identity *identity);
 
 struct jail {
     pid_t pid; /* of init */

@@ -80,6 +80,8 @@ static uint64_t rights_of(const struct node *node)
     case NODE_PTS:
         return WRITE_FILE;
     case NODE_BIND:
+        if (node->copied)
+            return WRITE_FILE | CHANGE_FOLDER;
         if (!node->writable)
             return S_ISSOCK(node->type) ? ACCESS_RESOLVE_UNIX : 0;
         return WRITE_FILE | ACCESS_RESOLVE_UNIX | (S_ISDIR(node->type) ? CHANGE_FOLDER : 0);

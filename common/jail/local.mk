@@ -14,6 +14,15 @@ common_libsbx_a_SOURCES += \
 	%D%/launch.h \
 	%D%/network.c \
 	%D%/network.h \
+	%D%/observer/call.c \
+	%D%/observer/filter.c \
+	%D%/observer/mend.c \
+	%D%/observer/observer.c \
+	%D%/observer/observer.h \
+	%D%/observer/parts.h \
+	%D%/observer/witness.c \
+	%D%/overlay.c \
+	%D%/overlay.h \
 	%D%/privileges.c \
 	%D%/privileges.h \
 	%D%/proc.c \

@@ -1,5 +1,7 @@
 #include "jail/network.h"
 
+#include <fcntl.h>
+#include <linux/if_tun.h>
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <sched.h>
@@ -9,6 +11,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "net/interface.h"
 
 /* Moves the calling process to a new namespace. As the helper it shares init's memory and
  * descriptors, so it makes plain system calls and nothing else. */
@@ -30,6 +33,31 @@ void network_begin(struct network_maker *maker)
                           CLONE_VM | CLONE_FILES | SIGCHLD, maker);
 }
 
+int network_begin_with_tap(struct network_maker *maker, struct error *error)
+{
+    static const struct interface interface = {"eth0", NAT_ADDRESS, NAT_NETMASK, NAT_GATEWAY};
+    struct ifreq device = {.ifr_name = "eth0", .ifr_flags = IFF_TAP | IFF_NO_PI};
+    struct ifreq size = {.ifr_name = "eth0", .ifr_mtu = NAT_MTU};
+
+    maker->helper = maker->handle = -1;
+    maker->entered = make_network(maker) == 0;
+    if (!maker->entered)
+        return fail_errno(error, "cannot create the network namespace");
+    AUTO_CLOSE int tap = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
+    AUTO_CLOSE int handle = tap < 0 ? -1 : socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    if (tap < 0) {
+        fail_errno(error, "cannot open /dev/net/tun for --net nat");
+        return error_remedy(error, "it usually has mode 666, and a container needs --device "
+                                   "/dev/net/tun; --allow-host works without it");
+    }
+    if (handle < 0 || ioctl(tap, TUNSETIFF, &device) < 0 || ioctl(handle, SIOCSIFMTU, &size) < 0 ||
+        interface_start(handle, &interface) < 0 ||
+        interface_reject(handle, "169.254.0.0", "255.255.0.0") < 0)
+        return fail_errno(error, "cannot make the interface for --net nat");
+    return take_fd(&tap);
+}
+
 int network_enter(struct network_maker *maker, int settings, struct error *error)
 {
     AUTO_CLOSE int made = -1;
@@ -38,7 +66,8 @@ int network_enter(struct network_maker *maker, int settings, struct error *error
     if (maker->helper > 0 && waitpid(maker->helper, &status, 0) > 0 && status == 0)
         made = ioctl(maker->handle, SIOCGSKNS);
     close_fd(&maker->handle);
-    bool entered = (made >= 0 && setns(made, CLONE_NEWNET) == 0) || make_network(maker) == 0;
+    bool entered =
+        maker->entered || (made >= 0 && setns(made, CLONE_NEWNET) == 0) || make_network(maker) == 0;
 
     close_fd(&maker->handle);
     if (!entered)

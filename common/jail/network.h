@@ -1,9 +1,10 @@
-/* The sandbox's own network: a loopback interface and nothing else.
+/* The sandbox's own network: a loopback interface, and for --net nat a tap device.
  *
  * A network namespace takes the kernel longer to make than all the others together, so a
  * helper process makes it while init builds the view. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -11,11 +12,16 @@
 struct network_maker {
     pid_t helper; /* or -1 */
     int handle;   /* a socket in the new namespace, or -1 */
+    bool entered;
     char stack[8192] __attribute__((aligned(16)));
 };
 
 /* In init, with the capabilities of its user namespace. */
 void network_begin(struct network_maker *maker);
+
+/* In place of that, while init has the caller's ids: makes and enters the namespace now, with an
+ * interface in it. Returns the other side of that. */
+int network_begin_with_tap(struct network_maker *maker, struct error *error);
 
 /* Waits for the helper and enters the namespace, or makes one now if the helper could not.
  * `settings` is a writable /proc/sys. */

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include "jail/landlock.h"
+#include "jail/observer/observer.h"
 
 static int limit_capabilities(uint64_t kept)
 {
@@ -29,5 +30,6 @@ int privileges_drop(const struct jail_plan *plan, struct error *error)
         return fail_errno(error, "cannot drop privileges");
     if (jail_uses_landlock(plan) && landlock_confine(plan->view, &plan->sources, error) < 0)
         return -1;
-    return filter_load(plan->filter, error);
+    return observer_is_needed(plan) ? observer_start(plan, error)
+                                    : filter_load(plan->filter, error);
 }

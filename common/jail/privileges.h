@@ -4,5 +4,6 @@
 #include "jail/jail.h"
 
 /* For a process that has the sandbox's ids and sees its view: leaves it only the identity's
- * capabilities, for good, not dumpable, and behind Landlock and the plan's filter. */
+ * capabilities, for good, not dumpable, and behind Landlock and the plan's filter. Returns a
+ * descriptor that must stay open, or 0. */
 int privileges_drop(const struct jail_plan *plan, struct error *error);

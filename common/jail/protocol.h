@@ -19,6 +19,7 @@ struct order {
 };
 
 enum packet_type {
+    PACKET_HANDLE,  /* with a descriptor; `value` is its enum handle */
     PACKET_STARTED, /* with the descriptors below */
     PACKET_FAILED,  /* `value` is 1 if the user namespace turned out to be powerless */
     PACKET_STOPPED, /* `value` is the signal, or 0 when the program goes on again */
@@ -26,6 +27,15 @@ enum packet_type {
 };
 
 enum { PACKET_FD_PROC, PACKET_FD_TERMINAL, PACKET_FD_COUNT };
+
+/* What init makes while it builds, for the supervisor to keep. */
+enum handle {
+    HANDLE_LAYERS,         /* the store of overlay.h */
+    HANDLE_USER_NAMESPACE, /* comes with that */
+    HANDLE_PROXY,          /* a listener on the sandbox's loopback */
+    HANDLE_TAP,            /* the other side of the sandbox's interface for --net nat */
+    HANDLE_COUNT,
+};
 
 /* What init found that it could enforce. */
 struct walls {

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "jail/overlay.h"
 #include "jail/proc.h"
 #include "jail/stage.h"
 
@@ -79,7 +80,7 @@ static int mount_node(struct shield *shield, struct sources *sources, size_t ind
         return stage_make(folder, rest, mode_of(node), node->source);
 
     if (node->kind == NODE_BIND)
-        uncovered = shield_apply(shield, node, tree);
+        uncovered = node->copied ? 0 : shield_apply(shield, node, tree);
     else if (node->kind == NODE_PROC)
         uncovered = identity_keeps_root(shield->identity);
     else
@@ -122,12 +123,49 @@ static int seal_and_pivot(const struct view *view, const struct sources *sources
     return umount2(".", MNT_DETACH);
 }
 
-int root_enter(struct shield *shield, struct sources *sources, uint64_t disk, struct error *error)
+static int place_layer_store(int *layers)
+{
+    if (*layers >= 0)
+        return stage_make(AT_FDCWD, LAYER_STORE, S_IFDIR | 0700, NULL) < 0
+                   ? -1
+                   : mount_attach(*layers, AT_FDCWD, LAYER_STORE);
+    if (stage_make(AT_FDCWD, "private/" LAYER_STORE, S_IFDIR | 0700, NULL) < 0 ||
+        stage_make(AT_FDCWD, LAYER_STORE, S_IFLNK, "private/" LAYER_STORE) < 0)
+        return -1;
+    return *layers = open(LAYER_STORE, O_PATH | O_CLOEXEC);
+}
+
+static int make_overlays(const struct shield *shield, struct sources *sources, int *layers,
+                         struct error *error)
 {
     const struct view *view = shield->view;
 
-    if (stage_enter() < 0 || make_root(sources) < 0 || make_private_space(disk) < 0)
+    if (place_layer_store(layers) < 0)
+        return fail_errno(error, "cannot make the space for --cow");
+    for (size_t i = 0; i < view->count; i++) {
+        const struct node *node = &view->nodes[i];
+
+        /* No shield could keep root's own files in it closed. */
+        if (node->copied && !node->owned && identity_keeps_root(shield->identity))
+            return fail(error,
+                        "cannot use --cow on '%s' as root where a grant cannot be id-mapped; "
+                        "run as an ordinary user",
+                        node->source);
+        if (node->copied && overlay_make(view, node, &sources->trees[i], error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int root_enter(struct shield *shield, struct sources *sources, struct private_space *space,
+               struct error *error)
+{
+    const struct view *view = shield->view;
+
+    if (stage_enter() < 0 || make_root(sources) < 0 || make_private_space(space->cap) < 0)
         return fail_errno(error, "cannot make the sandbox's own file systems");
+    if (view_has_copies(view) && make_overlays(shield, sources, &space->layers, error) < 0)
+        return -1;
     for (size_t i = 1; i < view->count; i++)
         if (mount_node(shield, sources, i) < 0)
             return fail_errno(error, "cannot mount on '%s'", view->nodes[i].path);

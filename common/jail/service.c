@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/socket.h"
 #include "jail/program.h"
+#include "net/ports.h"
 
 static void tell(const struct service *service, enum packet_type type, int value)
 {
@@ -39,6 +41,30 @@ void service_start(struct service *service)
 void service_tell_stop(const struct service *service, int signal)
 {
     tell(service, PACKET_STOPPED, signal);
+}
+
+void service_hand_over(const struct service *service, enum handle handle, int fd)
+{
+    if (packet_send(service->socket, &(struct packet){.type = PACKET_HANDLE, .value = handle}, &fd,
+                    1) < 0)
+        _exit(STATUS_FAILED);
+    close(fd);
+}
+
+uint16_t service_hear_knock(struct service *service)
+{
+    uint16_t port;
+
+    if (recv(service->door, &port, sizeof(port), 0) == sizeof(port))
+        return port;
+    close_fd(&service->door);
+    return 0;
+}
+
+void service_answer_knock(const struct service *service, int connection)
+{
+    socket_send(service->door, "", 1, &connection, connection >= 0);
+    close_fd(&connection);
 }
 
 void service_end(struct service *service, int result)
@@ -93,7 +119,8 @@ void service_run_program(struct service *service)
         .prepare = pass_lent,
         .context = plan->launch.lent,
     };
-    struct pollfd events[] = {{service->socket, POLLIN, 0}, {service->children, POLLIN, 0}};
+    struct pollfd events[] = {
+        {service->socket, POLLIN, 0}, {service->children, POLLIN, 0}, {service->door, POLLIN, 0}};
     struct error error;
     pid_t program = program_spawn(&request, &error);
     int status = 0;
@@ -109,6 +136,11 @@ void service_run_program(struct service *service)
         if (TEMP_FAILURE_RETRY(poll(events, COUNT(events), patience)) < 0 ||
             (events[0].revents && !program_obey(service_hear(service), program, request.terminal)))
             _exit(STATUS_FAILED);
+        uint16_t port = events[2].revents ? service_hear_knock(service) : 0;
+
+        if (port)
+            service_answer_knock(service, port_dial_loopback(port));
+        events[2].fd = service->door;
     } while (!events[1].revents || !reap(service, program, &status));
     service_end(service, status);
 }

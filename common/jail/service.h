@@ -11,6 +11,7 @@ struct service {
     const struct jail_plan *plan;
     int socket;   /* orders come from here */
     int children; /* a signalfd for SIGCHLD */
+    int door;     /* or -1 */
     int proc;
     pid_t group; /* from program_group() */
     struct stdio stdio;
@@ -22,6 +23,15 @@ struct service {
 struct order service_hear(const struct service *service);
 void service_start(struct service *service);
 void service_tell_stop(const struct service *service, int signal);
+
+/* Gives the supervisor a descriptor, and closes it. */
+void service_hand_over(const struct service *service, enum handle handle, int fd);
+
+/* When `door` can be read: the port that the gateway asks for, or 0. */
+uint16_t service_hear_knock(struct service *service);
+
+/* Answers that with a connection, which it closes, or with -1. */
+void service_answer_knock(const struct service *service, int connection);
 
 /* Ends every other process. `result` goes to the engine's `conclude`. */
 void service_end(struct service *service, int result);

@@ -14,15 +14,7 @@
 /* An overlay would leave these out. */
 static bool has_mounts_beneath(const char *path)
 {
-    const struct mount_table *table = host_mounts();
-
-    for (size_t i = 0; table && i < table->count; i++) {
-        const char *rest = path_under(table->entries[i].point, path);
-
-        if (rest && *rest)
-            return true;
-    }
-    return !table;
+    return !host_mounts() || mount_beneath(path);
 }
 
 /* A Landlock rule holds for everything beneath its folder, other mounts too. */

@@ -135,7 +135,7 @@ static bool needs_owner(const struct node *node)
 static const struct node *leading_node(const struct view *view, const struct node *unmapped)
 {
     for (size_t i = 0; i < view->count; i++)
-        if (view->nodes[i].owned && view->nodes[i].writable)
+        if (view->nodes[i].owned && node_takes_writes(&view->nodes[i]))
             return &view->nodes[i];
     return unmapped;
 }

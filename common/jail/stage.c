@@ -17,7 +17,8 @@ int mount_new(const char *type, const char *const *options, unsigned attributes)
     if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "source", type, 0) < 0)
         return -1;
     for (; *options; options += 2)
-        if (fsconfig(context, FSCONFIG_SET_STRING, options[0], options[1], 0) < 0)
+        if (fsconfig(context, *options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, options[0],
+                     *options[1] ? options[1] : NULL, 0) < 0)
             return -1;
     if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
         return -1;

@@ -5,7 +5,8 @@
 
 #include <sys/types.h>
 
-/* Makes a detached file system. `options` holds pairs of key and value, and ends in NULL. */
+/* Makes a detached file system. `options` holds pairs of key and value, and ends in NULL. The
+ * value of a flag is "". */
 int mount_new(const char *type, const char *const *options, unsigned attributes);
 
 /* Mounts a detached `tree` on `path` within `folder`, or on `folder` itself for "". */

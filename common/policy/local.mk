@@ -4,9 +4,11 @@ common_libsbx_a_SOURCES += \
 	%D%/file.h \
 	%D%/format.c \
 	%D%/load.c \
+	%D%/network.c \
 	%D%/options.c \
 	%D%/options.h \
 	%D%/paths.c \
+	%D%/policy.c \
 	%D%/policy.h \
 	%D%/types.c \
 	%D%/types.h

@@ -20,6 +20,11 @@ const struct option_group file_options = {
         {NULL, 'w', NULL, &writable_cwd_type, FIELD(grants),
          .help = "make the current folder writable",
          .details = "This is short for `--rw .`"},
+        {"cow", 0, "PATH[:DEST]", &cow_type, FIELD(grants),
+         .help = "show the folder PATH writable, but keep changes from the host",
+         .details = "They are listed in the report, and discarded unless `--changes` is given. "
+                    "See `sbx-cow`(7).",
+         .complete = COMPLETE_FOLDER},
         {"hide", 0, "PATH", &hidden_type, FIELD(hidden),
          .help = "make a file or folder read as empty",
          .details = "This beats every grant.",
@@ -37,8 +42,10 @@ const struct option_group file_options = {
          .help = "start the command in DIR",
          .details = "DIR is a path in the sandbox. Naming it grants nothing.",
          .complete = COMPLETE_FOLDER},
-        {"cow", .unavailable = true},
-        {"changes", .unavailable = true},
+        {"changes", 0, "FILE", &path_type, FIELD(changes),
+         .help = "save what changed under --cow to FILE, for sbx-diff",
+         .details = "That is done however the command ends. See `sbx-changes`(5).",
+         .complete = COMPLETE_FILE},
         {0},
     },
     .note = "Of overlapping grants the deepest destination wins, then the last given. "
@@ -99,9 +106,9 @@ const struct option_group limit_options = {
          .details = "Past that, starting another fails in the sandbox."},
         {"disk", 0, "SIZE", &size_limit_type, FIELD(disk),
          .help = "cap the private writable space (default 1G)",
-         .details = "That is `/tmp`, the home folder, `/dev/shm` and each `--tmpfs`, but not "
-                    "`--rw` folders. The space is backed by RAM. Past the cap, writing fails in "
-                    "the sandbox."},
+         .details = "That is `/tmp`, the home folder, `/dev/shm`, each `--tmpfs` and the "
+                    "changes under `--cow`, but not `--rw` folders. The space is backed by RAM. "
+                    "Past the cap, writing fails in the sandbox."},
         {"io-bps", 0, "SIZE", &size_limit_type, FIELD(io_bps),
          .help = "read and write at most SIZE a second",
          .details = "The rate holds each way on each disk. This needs a cgroup."},
@@ -124,10 +131,16 @@ const struct option_group network_options = {
         {"net", 0, "MODE", &network_type, FIELD(network),
          .help = "choose the network",
          .details = "The default, `none`, is a private loopback. With `host` the program reaches "
-                    "whatever the host reaches, and the host's own services.",
+                    "whatever the host reaches, and the host's own services. With `nat` it "
+                    "can connect out, but not to the host's loopback. See `sbx-network`(7).",
          .choices = network_name},
-        {"allow-host", .unavailable = true},
-        {"publish", 'p', .unavailable = true},
+        {"allow-host", 0, "HOST[:PORT]", &allowed_host_type, FIELD(allowed_hosts),
+         .help = "let the command reach HOST, through a proxy",
+         .details = "HOST is a name, `*.DOMAIN` or an address. Without PORT, 80 and 443 are "
+                    "allowed."},
+        {"publish", 'p', "[ADDR:]HOSTPORT:PORT", &published_type, FIELD(published),
+         .help = "forward a TCP port of the host to PORT in the sandbox",
+         .details = "ADDR is 127.0.0.1 unless it is given."},
         {0},
     },
 };
@@ -179,7 +192,9 @@ const struct option_group result_options = {
          .complete = COMPLETE_FILE},
         {"verbose", 'v', NULL, &flag_type, FIELD(verbose),
          .help = "print the file view and what is in force"},
-        {"explain", .unavailable = true},
+        {"explain", 0, NULL, &flag_type, FIELD(explain),
+         .help = "end with what was denied, and the option that allows it",
+         .details = "See `sbx`(7)."},
         {0},
     },
 };

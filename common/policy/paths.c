@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/text.h"
 #include "cli/types.h"
 #include "policy/policy.h"
 #include "policy/types.h"
@@ -71,6 +72,14 @@ char *path_escape(const char *path)
         *out++ = *path;
     }
     return copy;
+}
+
+char *path_option(const char *option, const char *path)
+{
+    AUTO_FREE char *escaped = path_escape(path);
+    AUTO_FREE char *quoted = text_quote(escaped);
+
+    return xasprintf("%s %s", option, quoted);
 }
 
 /* The path of an option that takes only one, so that a bare colon is no separator. */
@@ -155,6 +164,11 @@ static int parse_rw(void *field, const struct argument *argument, struct error *
     return parse_bind(GRANT_RW, field, argument, error);
 }
 
+static int parse_cow(void *field, const struct argument *argument, struct error *error)
+{
+    return parse_bind(GRANT_COW, field, argument, error);
+}
+
 static int parse_writable_cwd(void *field, const struct argument *argument, struct error *error)
 {
     return parse_rw(field, &(struct argument){.option = argument->option, .text = "."}, error);
@@ -233,6 +247,11 @@ static void format_rw(const void *field, struct strings *arguments)
     format_grants(GRANT_RW, field, arguments);
 }
 
+static void format_cow(const void *field, struct strings *arguments)
+{
+    format_grants(GRANT_COW, field, arguments);
+}
+
 static void format_tmpfs(const void *field, struct strings *arguments)
 {
     format_grants(GRANT_TMPFS, field, arguments);
@@ -240,5 +259,6 @@ static void format_tmpfs(const void *field, struct strings *arguments)
 
 const struct option_type ro_type = {parse_ro, format_ro, .repeatable = true};
 const struct option_type rw_type = {parse_rw, format_rw, .repeatable = true};
+const struct option_type cow_type = {parse_cow, format_cow, .repeatable = true};
 const struct option_type tmpfs_type = {parse_tmpfs, format_tmpfs, .repeatable = true};
 const struct option_type writable_cwd_type = {.parse = parse_writable_cwd};

@@ -8,13 +8,14 @@
 #include <stdint.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/strings.h"
 
 #define DEFAULT_PIDS 4096
 #define DEFAULT_DISK (UINT64_C(1) << 30)
 #define DEFAULT_KILL_AFTER (2 * SECOND)
 
-enum grant_kind { GRANT_RO, GRANT_RW, GRANT_TMPFS };
+enum grant_kind { GRANT_RO, GRANT_RW, GRANT_COW, GRANT_TMPFS };
 
 struct grant {
     enum grant_kind kind;
@@ -32,7 +33,7 @@ struct limit {
     bool given; /* asked for, so the run stops if it cannot be enforced */
 };
 
-enum network { NETWORK_NONE, NETWORK_HOST };
+enum network { NETWORK_NONE, NETWORK_HOST, NETWORK_NAT };
 
 enum tier { TIER_PROCESS, TIER_GVISOR, TIER_VM, TIER_WASM, TIER_JS, TIER_COUNT };
 
@@ -47,6 +48,7 @@ struct policy {
     bool no_cwd;
     bool no_toolchains;
     char *chdir;
+    char *changes;
 
     char *rootfs;
     bool root;
@@ -67,6 +69,8 @@ struct policy {
     bool best_effort;
 
     enum network network;
+    struct strings allowed_hosts; /* as endpoint_format() spells them */
+    struct strings published;     /* as published_format() does; each outer port once */
 
     char *seccomp;
     char *apparmor;
@@ -77,6 +81,19 @@ struct policy {
 
     char *report;
     bool verbose;
+    bool explain;
 
     char **command; /* the operands, ending in NULL; never empty */
 };
+
+/* Whether there is anyone outside to talk to. */
+static inline bool policy_has_network(const struct policy *policy)
+{
+    return policy->network != NETWORK_NONE || policy->allowed_hosts.count ||
+           policy->published.count;
+}
+
+bool policy_has_cow(const struct policy *policy);
+
+/* Refuses options that contradict each other. A policy file by itself may hold such. */
+int policy_check(const struct policy *policy, struct error *error);

@@ -1,7 +1,5 @@
 #include "policy/types.h"
 
-#include <strings.h>
-
 #include "base/units.h"
 #include "cli/types.h"
 #include "policy/env-file.h"
@@ -74,27 +72,6 @@ static void format_tier(const void *field, struct strings *arguments)
 }
 
 const struct option_type tier_type = {.parse = parse_tier, .format = format_tier};
-
-const char *network_name(size_t index)
-{
-    static const char *const names[] = {[NETWORK_NONE] = "none", [NETWORK_HOST] = "host"};
-
-    return index < COUNT(names) ? names[index] : NULL;
-}
-
-static int parse_network(void *field, const struct argument *argument, struct error *error)
-{
-    if (strcasecmp(argument->text, "nat") == 0)
-        return fail(error, "'nat' is not available in this version");
-    return choice_type.parse(field, argument, error);
-}
-
-static void format_network(const void *field, struct strings *arguments)
-{
-    strings_add(arguments, network_name(*(const enum network *)field));
-}
-
-const struct option_type network_type = {.parse = parse_network, .format = format_network};
 
 /* An error leaves out the value, which may be a secret. */
 static int parse_env(void *field, const struct argument *argument, struct error *error)

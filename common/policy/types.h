@@ -6,7 +6,8 @@
 /* paths.c */
 extern const struct option_type path_type;   /* char *, absolute */
 extern const struct option_type hidden_type; /* struct strings, absolute */
-extern const struct option_type ro_type, rw_type, writable_cwd_type, tmpfs_type; /* struct grants */
+extern const struct option_type ro_type, rw_type, cow_type, writable_cwd_type,
+    tmpfs_type; /* struct grants */
 
 /* `path` made absolute, as it is meant where `argument` stands. */
 char *argument_path(const struct argument *argument, const char *path, struct error *error);
@@ -15,14 +16,20 @@ char *argument_path(const struct argument *argument, const char *path, struct er
 struct strings path_unescape(const char *text, bool split);
 char *path_escape(const char *path);
 
+/* An option with a path for its argument, as it would be typed in a shell. */
+char *path_option(const char *option, const char *path);
+
 /* types.c */
 extern const struct option_type size_limit_type, time_limit_type, count_limit_type,
     fraction_limit_type;                       /* struct limit */
 extern const struct option_type name_type;     /* char * */
 extern const struct option_type tier_type;     /* enum tier */
-extern const struct option_type network_type;  /* enum network */
 extern const struct option_type env_type;      /* struct strings */
 extern const struct option_type env_file_type; /* the whole struct policy */
+
+/* network.c */
+extern const struct option_type network_type;                      /* enum network */
+extern const struct option_type allowed_host_type, published_type; /* struct strings */
 
 /* The `choices` of network_type. */
 const char *network_name(size_t index);

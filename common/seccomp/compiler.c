@@ -86,6 +86,15 @@ int call_number(const char *name)
     return CALL_UNKNOWN;
 }
 
+char *call_title(int number)
+{
+    for (size_t i = 0; number >= 0 && i < COUNT(recent_calls); i++)
+        if (recent_calls[i].number == number)
+            return xstrdup(recent_calls[i].name);
+    return number < 0 ? NULL
+                      : libseccomp.seccomp_syscall_resolve_num_arch(NATIVE_ARCHITECTURE, number);
+}
+
 scmp_filter_ctx compiler_start(uint32_t default_action, struct error *error)
 {
     scmp_filter_ctx rules = libseccomp.seccomp_init(default_action);
@@ -125,10 +134,4 @@ int compiler_finish(scmp_filter_ctx rules, struct sock_fprog *program, struct er
     for (size_t i = 0; i < size / sizeof(*code); i++)
         program_add(program, code[i]);
     return 0;
-}
-
-void program_add(struct sock_fprog *program, struct sock_filter instruction)
-{
-    program->filter = array_grow(program->filter, program->len, sizeof(instruction));
-    program->filter[program->len++] = instruction;
 }

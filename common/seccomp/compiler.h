@@ -1,11 +1,10 @@
 /* libseccomp, as the build-time generator and the profile reader both use it. */
 #pragma once
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <seccomp.h>
 
 #include "base/library.h"
+#include "seccomp/program.h"
 
 #if defined(__x86_64__) && !defined(__ILP32__)
 #define NATIVE_ARCHITECTURE SCMP_ARCH_X86_64
@@ -22,7 +21,8 @@
     X(seccomp_init)                                                                                \
     X(seccomp_release)                                                                             \
     X(seccomp_rule_add_array)                                                                      \
-    X(seccomp_syscall_resolve_name)
+    X(seccomp_syscall_resolve_name)                                                                \
+    X(seccomp_syscall_resolve_num_arch)
 
 /* Filled in by compiler_load(), which must come before all else here. */
 extern struct libseccomp {
@@ -40,17 +40,12 @@ enum {
 /* The native number of a system call, CALL_UNKNOWN or CALL_FOREIGN. */
 int call_number(const char *name);
 
+/* The name of a native system call, or NULL. */
+char *call_title(int number);
+
 /* An empty set of rules for the native ABI, for AUTO(compiler_free). NULL on failure. */
 scmp_filter_ctx compiler_start(uint32_t default_action, struct error *error);
 void compiler_free(scmp_filter_ctx *rules);
 
 /* Appends the compiled rules to `program`. */
 int compiler_finish(scmp_filter_ctx rules, struct sock_fprog *program, struct error *error);
-
-/* Appends one instruction. The caller keeps the length within what `len` can count. */
-void program_add(struct sock_fprog *program, struct sock_filter instruction);
-
-#define STATEMENT(code, k) ((struct sock_filter)BPF_STMT(code, k))
-#define JUMP(test, k, yes, no) ((struct sock_filter)BPF_JUMP(BPF_JMP | (test), k, yes, no))
-#define LOAD(member) STATEMENT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
-#define RETURN(action) STATEMENT(BPF_RET, action)

@@ -7,6 +7,7 @@ common_libsbx_a_SOURCES += \
 	%D%/profile-read.c \
 	%D%/profile-select.c \
 	%D%/profile.h \
+	%D%/program.h \
 	%D%/schema.c \
 	%D%/schema.h
 

@@ -1,11 +1,12 @@
 #include "state/cache.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/memory.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "base/strings.h"
 
@@ -44,4 +45,31 @@ int cache_make(const char *path)
 
     return geteuid() == 0 && !shared && above.st_uid != 0 ? lchown(path, above.st_uid, above.st_gid)
                                                           : 0;
+}
+
+/* An entry of someone else's would run our command. */
+int cache_open(const char *kind, char **path, struct error *error)
+{
+    AUTO_FREE char *cache = cache_path();
+    struct stat status;
+
+    if (!cache)
+        return fail(error, "there is no cache folder: set HOME or SBX_CACHE_DIR");
+    if (stat(cache, &status) < 0 && (cache_make(cache) < 0 || stat(cache, &status) < 0))
+        return fail_errno(error, "cannot make '%s'", cache);
+    /* Under sudo the cache may be another user's, who must keep the usual name. */
+    AUTO_FREE char *spelled = status.st_uid == geteuid()
+                                  ? path_join(cache, kind)
+                                  : xasprintf("%s/%s-%u", cache, kind, geteuid());
+
+    if (mkdir(spelled, 0700) == 0)
+        chmod(spelled, 0700);
+    *path = realpath(spelled, NULL);
+    AUTO_CLOSE int folder = *path ? open(*path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+    if (folder < 0 || fstat(folder, &status) < 0)
+        return fail_errno(error, "cannot open '%s'", spelled);
+    if (status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)))
+        return fail(error, "'%s' can be written by another user", spelled);
+    return take_fd(&folder);
 }

@@ -24,33 +24,6 @@ void file_stamp(const struct stat *status, char text[SEAL_SIZE])
              (intmax_t)status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
 }
 
-/* An entry of someone else's would run our command. */
-static int open_own_folder(const char *kind, char **path, struct error *error)
-{
-    AUTO_FREE char *cache = cache_path();
-    struct stat status;
-
-    if (!cache)
-        return fail(error, "there is no cache folder: set HOME or SBX_CACHE_DIR");
-    if (stat(cache, &status) < 0 && (cache_make(cache) < 0 || stat(cache, &status) < 0))
-        return fail_errno(error, "cannot make '%s'", cache);
-    /* Under sudo the cache may be another user's, who must keep the usual name. */
-    AUTO_FREE char *spelled = status.st_uid == geteuid()
-                                  ? path_join(cache, kind)
-                                  : xasprintf("%s/%s-%u", cache, kind, geteuid());
-
-    if (mkdir(spelled, 0700) == 0)
-        chmod(spelled, 0700);
-    *path = realpath(spelled, NULL);
-    AUTO_CLOSE int folder = *path ? open(*path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-
-    if (folder < 0 || fstat(folder, &status) < 0)
-        return fail_errno(error, "cannot open '%s'", spelled);
-    if (status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)))
-        return fail(error, "'%s' can be written by another user", spelled);
-    return take_fd(&folder);
-}
-
 int entry_locate(struct cache_entry *entry, const char *kind, const char *key, const char *cap_name,
                  struct error *error)
 {
@@ -60,7 +33,7 @@ int entry_locate(struct cache_entry *entry, const char *kind, const char *key, c
     *entry = (struct cache_entry){.folder = -1, .cap = DEFAULT_CAP, .fd = -1};
     if (cap && *cap && parse_size(cap, &entry->cap, error) < 0)
         return error_context(error, "%s", cap_name);
-    entry->folder = open_own_folder(kind, &folder, error);
+    entry->folder = cache_open(kind, &folder, error);
     if (entry->folder < 0)
         return 0;
     entry->path = path_join(folder, key);

@@ -19,6 +19,8 @@ common_libsbx_a_SOURCES += \
 	%D%/request.h \
 	%D%/sandbox.c \
 	%D%/sandbox.h \
+	%D%/scratch.c \
+	%D%/scratch.h \
 	%D%/sweep.c \
 	%D%/targets.c \
 	%D%/targets.h \

@@ -24,7 +24,7 @@ enum {
 
 struct process {
     pid_t pid, parent_pid;
-    bool stopped, ended;
+    bool stopped, ended, is_helper;
     uint64_t own_ticks, reaped_ticks, start_time, pages;
     struct process *parent, *first_child, *next_sibling;
 };
@@ -57,6 +57,7 @@ static bool parse_stat(const char *text, struct process *process)
         .parent_pid = (pid_t)fields[FIELD_PARENT],
         .stopped = *state == 'T',
         .ended = *state == 'Z' && fields[FIELD_THREADS] <= 1,
+        .is_helper = strstr(text, " (" HELPER_TITLE ") "),
         .own_ticks = fields[FIELD_USER_TIME] + fields[FIELD_SYSTEM_TIME],
         .reaped_ticks = fields[FIELD_CHILDREN_USER_TIME] + fields[FIELD_CHILDREN_SYSTEM_TIME],
         .start_time = fields[FIELD_START_TIME],
@@ -155,10 +156,11 @@ enum age { YOUNGEST, OLDEST };
 
 static const struct process *child_of(const struct process *parent, enum age age)
 {
-    const struct process *chosen = parent ? parent->first_child : NULL;
+    const struct process *child = parent ? parent->first_child : NULL, *chosen = NULL;
 
-    for (const struct process *child = chosen; child; child = child->next_sibling)
-        if (age == OLDEST ? is_older(child, chosen) : is_older(chosen, child))
+    for (; child; child = child->next_sibling)
+        if (age == OLDEST ? !chosen || is_older(child, chosen)
+                          : !child->is_helper && (!chosen || is_older(chosen, child)))
             chosen = child;
     return chosen;
 }

@@ -7,6 +7,9 @@
 
 #include "base/clock.h"
 
+/* The process name of the init of a runner's other jails, which are no part of its sandbox. */
+#define HELPER_TITLE "sbx-helper"
+
 /* The CPU time of every process in the procfs open at `proc`, and of the children
  * that they have waited for. */
 usec_t proc_cpu_time(int proc);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/message.h"
+#include "jail/observer/observer.h"
 #include "jail/tasks.h"
 #include "state/usage.h"
 #include "supervise/supervisor.h"
@@ -28,8 +29,9 @@ void limits_plan(struct supervisor *supervisor)
     request.limits[CGROUP_MEMORY] = policy->memory.value;
     request.limits[CGROUP_CPUS] = policy->cpus.value;
     request.limits[CGROUP_IO] = policy->io_bps.value;
-    /* One more, for init. */
-    request.limits[CGROUP_PIDS] = needs_pids ? policy->pids.value + 1 : 0;
+    /* Init's own tasks are extra. */
+    request.limits[CGROUP_PIDS] =
+        needs_pids ? policy->pids.value + 1 + observer_is_needed(&supervisor->plan) : 0;
     request.accounting = policy->report || policy->cpu_time.value;
     request.insist = is_demanded(&policy->memory) || is_demanded(&policy->cpus) ||
                      is_demanded(&policy->io_bps) || (needs_pids && policy->pids.given) ||

@@ -1,11 +1,21 @@
 common_libsbx_a_SOURCES += \
+	%D%/denials.c \
+	%D%/denials.h \
+	%D%/explain.c \
+	%D%/gateway.c \
+	%D%/gateway.h \
 	%D%/input.c \
 	%D%/input.h \
+	%D%/judge.c \
+	%D%/layers.c \
+	%D%/layers.h \
 	%D%/limits.c \
 	%D%/outcome.c \
 	%D%/outcome.h \
 	%D%/output.c \
 	%D%/output.h \
+	%D%/passt.c \
+	%D%/passt.h \
 	%D%/pipe.h \
 	%D%/plumbing.c \
 	%D%/plumbing.h \

@@ -42,33 +42,52 @@ int outcome_status(const struct outcome *outcome)
     return verdicts[ending->verdict].status ?: STATUS_SIGNAL + ending->signal;
 }
 
-static char *limit_line(const char *what, const char *option, char *value)
-{
-    AUTO_FREE char *owned = value;
+struct reached {
+    const char *what, *option; /* NULL if no limit was */
+    uint64_t value;            /* 0 if it is not known */
+    char *(*format)(uint64_t);
+};
 
-    return xasprintf("%s (%s %s)", what, option, owned);
-}
-
-char *outcome_message(const struct outcome *outcome)
+static struct reached limit_reached(const struct outcome *outcome)
 {
     const struct enforced *limits = &outcome->enforced;
 
     switch (outcome->ending.verdict) {
     case VERDICT_TIMEOUT:
-        return limit_line("out of time", "--timeout", format_duration(limits->timeout));
+        return (struct reached){"out of time", "--timeout", limits->timeout, format_duration};
     case VERDICT_CPU_TIME:
-        return limit_line("out of CPU time", "--cpu-time", format_duration(limits->cpu_time));
+        return (struct reached){"out of CPU time", "--cpu-time", limits->cpu_time, format_duration};
     case VERDICT_FUEL:
-        return xstrdup("out of fuel (--fuel)");
+        return (struct reached){"out of fuel (--fuel)", .option = "--fuel"};
     case VERDICT_MEMORY:
-        if (!limits->memory)
-            return xstrdup("out of memory");
-        return limit_line("out of memory", "--memory", format_size(limits->memory));
+        return (struct reached){"out of memory", "--memory", limits->memory, format_size};
     case VERDICT_OUTPUT:
-        return limit_line("too much output", "--max-output", format_size(limits->max_output));
-    case VERDICT_ERROR:
-        return xstrdup(outcome->error.text);
+        return (struct reached){"too much output", "--max-output", limits->max_output, format_size};
     default:
-        return NULL;
+        return (struct reached){0};
     }
+}
+
+char *outcome_message(const struct outcome *outcome)
+{
+    const struct reached reached = limit_reached(outcome);
+
+    if (outcome->ending.verdict == VERDICT_ERROR)
+        return xstrdup(outcome->error.text);
+    if (!reached.value)
+        return reached.what ? xstrdup(reached.what) : NULL;
+    AUTO_FREE char *value = reached.format(reached.value);
+
+    return xasprintf("%s (%s %s)", reached.what, reached.option, value);
+}
+
+void outcome_note_limit(struct outcome *outcome)
+{
+    const struct reached reached = limit_reached(outcome);
+
+    if (reached.value)
+        denials_add_limit(&outcome->denials, reached.option, reached.value, reached.format);
+    else if (reached.option)
+        denials_add(&outcome->denials,
+                    (struct denial){DENIAL_LIMIT, xstrdup(reached.option), .why = "raise it"});
 }

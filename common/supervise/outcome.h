@@ -2,6 +2,8 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "supervise/denials.h"
+#include "supervise/layers.h"
 
 /* What was in force. A limit of 0 was not. */
 struct enforced {
@@ -20,6 +22,9 @@ struct outcome {
     uint64_t peak_memory;
     bool peak_of_all; /* of the whole sandbox, not of its largest process */
     struct enforced enforced;
+
+    struct denials denials;
+    const struct change_list *changes; /* or NULL */
 };
 
 const char *verdict_name(enum verdict verdict);
@@ -29,3 +34,6 @@ int outcome_status(const struct outcome *outcome);
 
 /* The one line that an error or a limit calls for, or NULL. */
 char *outcome_message(const struct outcome *outcome);
+
+/* Adds the limit that has ended the run, if one has, to the denials. */
+void outcome_note_limit(struct outcome *outcome);

@@ -4,6 +4,7 @@
 
 #include "base/mounts.h"
 #include "base/path.h"
+#include "base/socket.h"
 #include "cli/message.h"
 #include "engine/environment.h"
 #include "supervise/supervisor.h"
@@ -141,6 +142,14 @@ static void raise_file_limit(struct inherited *inherited)
               &(struct rlimit){inherited->files.rlim_max, inherited->files.rlim_max});
 }
 
+static int plan_notes(struct supervisor *supervisor, struct error *error)
+{
+    if (supervisor->policy->explain && supervisor->engine->transparent &&
+        socket_pair(&supervisor->notes, &supervisor->plan.notes) < 0)
+        return fail_errno(error, "cannot make sockets for --explain");
+    return 0;
+}
+
 int supervisor_prepare(struct supervisor *supervisor, struct error *error)
 {
     const struct policy *policy = supervisor->policy;
@@ -154,10 +163,12 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     plan->terminal.lax = supervisor->engine->lax_terminal;
     raise_file_limit(&plan->inherited);
     choose_hostname(supervisor);
+    if (policy_check(policy, error) < 0)
+        return -1;
     supervisor->state = state_open(error);
     if (!supervisor->state || identity_choose(plan->identity, policy->root, error) < 0 ||
         plan_view(supervisor, error) < 0 || plan_launch(supervisor, error) < 0 ||
-        plan_filters(plan, supervisor->engine, error) < 0)
+        plan_filters(plan, supervisor->engine, error) < 0 || plan_notes(supervisor, error) < 0)
         return -1;
 
     /* Until here a signal ends the runner, as there is nothing to clear away. */
@@ -165,7 +176,10 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
         return -1;
     sources_prepare(&plan->sources, plan->view, plan->identity);
     limits_plan(supervisor);
-    if (publish_record(supervisor, error) < 0 || limits_apply(supervisor, error) < 0)
+    if (publish_record(supervisor, error) < 0 || limits_apply(supervisor, error) < 0 ||
+        layers_prepare(&supervisor->layers, policy, supervisor->id, plan, error) < 0 ||
+        gateway_prepare(&supervisor->gateway, policy, supervisor->engine->own_ports, plan, error) <
+            0)
         return -1;
     if (!supervisor->engine->enclose)
         show_cgroups(supervisor);

@@ -75,6 +75,34 @@ static void put_outcome(struct json_writer *json, const struct outcome *outcome)
     json_put_string(json, "peak_memory_scope", outcome->started ? scope : NULL);
 }
 
+static void put_denials(struct json_writer *json, const struct denials *denials)
+{
+    json_open_array(json, "denied");
+    for (size_t i = 0; i < denials->count; i++) {
+        const struct denial *denial = &denials->items[i];
+
+        json_open_object(json, NULL);
+        json_put_string(json, "kind", denial_kind_name(denial->kind));
+        json_put_string(json, "target", denial->target);
+        json_put_integer(json, "count", (int64_t)denial->count);
+        json_put_string(json, "grant", denial->grant);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static void put_changes(struct json_writer *json, const struct change_list *changes)
+{
+    json_open_array(json, "changes");
+    for (size_t i = 0; changes && i < changes->count; i++) {
+        json_open_object(json, NULL);
+        json_put_string(json, "op", change_op_name(changes->items[i].op));
+        json_put_string(json, "path", changes->items[i].path);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 char *report_format(const struct policy *policy, const char *id, const struct engine *engine,
                     const struct outcome *outcome)
 {
@@ -91,9 +119,10 @@ char *report_format(const struct policy *policy, const char *id, const struct en
     put_labels(json, &policy->labels);
     put_outcome(json, outcome);
     put_enforced(json, &outcome->enforced);
-    json_put_strings(json, "denied", NULL);
-    json_put_strings(json, "changes", NULL);
-    json_put_bool(json, "truncated", false);
+    put_denials(json, &outcome->denials);
+    put_changes(json, outcome->changes);
+    json_put_bool(json, "truncated",
+                  outcome->denials.truncated || (outcome->changes && outcome->changes->truncated));
     json_close_object(json);
     return json_finish(json);
 }

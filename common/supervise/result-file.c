@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -83,36 +84,45 @@ static int put_in_place(int folder, const char *temporary, const char *name)
     return 0;
 }
 
-static int replace(const struct result_file *file, const char *id, const char *text)
+int result_file_begin(struct result_file *file, const char *id, struct error *error)
 {
-    AUTO_FREE char *temporary = xasprintf(".sbx-%s-%jx", id, (uintmax_t)now());
-    const char *name = path_name(file->path);
-
+    if (file->folder < 0)
+        return file->stream;
     restore_folder_mode(file);
-    int fd = openat(file->folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    bool written = fd >= 0 && write_all(fd, text, strlen(text)) == 0;
+    file->temporary = xasprintf(".sbx-%s-%jx", id, (uintmax_t)now());
+    file->stream =
+        openat(file->folder, file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return file->stream < 0 ? fail_errno(error, "cannot write '%s'", file->path) : file->stream;
+}
 
-    if (fd >= 0 && close(fd) == 0 && written && put_in_place(file->folder, temporary, name) == 0)
+int result_file_finish(struct result_file *file, bool whole, struct error *error)
+{
+    const char *name = path_name(file->path);
+    AUTO_FREE char *temporary = take_pointer(&file->temporary);
+    AUTO_CLOSE int folder = take_fd(&file->folder);
+    bool closed = file->stream >= 0 && close(take_fd(&file->stream)) == 0;
+
+    if (whole && closed && (folder < 0 || put_in_place(folder, temporary, name) == 0))
         return 0;
-    int saved = errno;
-
+    if (whole)
+        fail_errno(error, "cannot write '%s'", file->path);
     /* No result is better than one that may be the sandbox's. */
-    unlinkat(file->folder, temporary, 0);
-    unlinkat(file->folder, name, 0);
-    errno = saved;
+    if (folder >= 0) {
+        unlinkat(folder, temporary, 0);
+        unlinkat(folder, name, 0);
+    }
     return -1;
 }
 
 int result_file_publish(struct result_file *file, const char *id, const char *text,
                         struct error *error)
 {
-    int result = 0;
+    if (file->stream < 0 && file->folder < 0)
+        return 0;
+    int fd = result_file_begin(file, id, error);
+    bool whole = fd >= 0 && write_all(fd, text, strlen(text)) == 0;
 
-    if (file->stream >= 0)
-        result = write_all(file->stream, text, strlen(text));
-    else if (file->folder >= 0)
-        result = replace(file, id, text);
-    close_fd(&file->stream);
-    close_fd(&file->folder);
-    return result < 0 ? fail_errno(error, "cannot write '%s'", file->path) : 0;
+    if (fd >= 0 && !whole)
+        fail_errno(error, "cannot write '%s'", file->path);
+    return result_file_finish(file, whole, error);
 }

@@ -4,20 +4,29 @@
  * has ended. A stream, such as /dev/stdout or a FIFO, is opened before and simply written. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/error.h"
 
 struct result_file {
     const char *path;
-    int folder, stream; /* at most one is open */
+    int folder, stream; /* only one is open, until it is begun */
     mode_t folder_mode;
+    char *temporary; /* the name that it is written under */
 };
 
 #define RESULT_FILE_CLOSED ((struct result_file){.folder = -1, .stream = -1})
 
 int result_file_open(struct result_file *file, const char *path, struct error *error);
 
-/* Does nothing if the file is not open. `id` makes the temporary name. */
+/* Returns the descriptor to write to, which result_file_finish() closes. `id` makes the
+ * temporary name. */
+int result_file_begin(struct result_file *file, const char *id, struct error *error);
+
+/* Puts it in place if it is `whole`. If not, returns -1 and leaves the error as it is. */
+int result_file_finish(struct result_file *file, bool whole, struct error *error);
+
+/* Both of those. Does nothing if the file is not open. */
 int result_file_publish(struct result_file *file, const char *id, const char *text,
                         struct error *error);

@@ -52,16 +52,35 @@ static void say_last_words(const struct supervisor *supervisor)
     AUTO_FREE char *message = outcome_message(&supervisor->outcome);
 
     if ((supervisor->limited || supervisor->told_to_end || ending->verdict == VERDICT_OUTPUT) &&
-        (message || supervisor->policy->verbose) && !stderr_has_room())
+        (message || supervisor->policy->verbose || supervisor->policy->explain) &&
+        !stderr_has_room())
         return;
     if (supervisor->policy->verbose)
         verbose_outcome(supervisor);
     if (message)
         say("%s", message);
+    if (supervisor->policy->explain && supervisor->outcome.started)
+        denials_explain(&supervisor->outcome.denials, supervisor->engine->transparent);
     else if (ending->verdict == VERDICT_EXITED && ending->exit_code && isatty(STDERR_FILENO) &&
              had_read_only_cwd(&supervisor->view))
-        say("hint: the current folder was read-only; -w lets the command write to it "
-            "(--cow . is not in this version)");
+        say("hint: the current folder was read-only; -w lets the command write to it, "
+            "and --cow . to a copy");
+}
+
+static void settle_results(struct supervisor *supervisor)
+{
+    struct outcome *outcome = &supervisor->outcome;
+    struct error error;
+
+    gateway_close(&supervisor->gateway);
+    if (supervisor->policy->explain)
+        outcome_note_limit(outcome);
+    denials_settle(&outcome->denials, outcome_status(outcome) != 0);
+    if (layers_finish(&supervisor->layers, &supervisor->plan, supervisor->id, supervisor->handles,
+                      &outcome->changes, &error) < 0) {
+        outcome->ending.verdict = VERDICT_ERROR;
+        outcome->error = error;
+    }
 }
 
 static void publish_report(struct supervisor *supervisor, struct result_file *file)
@@ -97,7 +116,9 @@ int run_sandbox(const struct policy *policy, const struct engine *engine)
 
     supervisor.policy = policy;
     supervisor.engine = engine;
-    supervisor.signals = supervisor.proc = -1;
+    supervisor.signals = supervisor.proc = supervisor.notes = -1;
+    memset(supervisor.handles, -1, sizeof(supervisor.handles));
+    supervisor.layers.archive = RESULT_FILE_CLOSED;
     supervisor.outcome.ending.verdict = VERDICT_ERROR;
     plumbing_init(&supervisor.plumbing);
 
@@ -107,7 +128,8 @@ int run_sandbox(const struct policy *policy, const struct engine *engine)
         run_jail(&supervisor);
     if (engine->finish)
         engine->finish();
-    /* Before the record goes, so that the report is there when sbx-kill returns. */
+    /* Before the record goes, so that the results are there when sbx-kill returns. */
+    settle_results(&supervisor);
     if (policy->report)
         publish_report(&supervisor, &report);
     release(&supervisor);

@@ -4,6 +4,7 @@
 #include <sys/signalfd.h>
 
 #include "state/record.h"
+#include "supervise/gateway.h"
 #include "supervise/outcome.h"
 #include "supervise/plumbing.h"
 
@@ -31,8 +32,12 @@ struct supervisor {
     struct jail_plan plan;
     struct jail jail;
     struct plumbing plumbing;
-    int signals; /* a signalfd for all of them */
-    int proc;    /* the sandbox's /proc, once it runs */
+    struct gateway gateway;
+    struct layers layers;
+    int handles[HANDLE_COUNT]; /* from init, or -1 */
+    int notes;                 /* from its observer, or -1 */
+    int signals;               /* a signalfd for all of them */
+    int proc;                  /* the sandbox's /proc, once it runs */
 
     /* Deadlines, or NEVER. */
     usec_t time_is_up;

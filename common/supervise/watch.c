@@ -6,9 +6,10 @@
 #include "base/file.h"
 #include "cli/message.h"
 #include "jail/remedy.h"
+#include "net/duty.h"
 #include "supervise/supervisor.h"
 
-enum { EVENT_SIGNALS, EVENT_INIT, EVENT_MEMORY, EVENT_PLUMBING };
+enum { EVENT_SIGNALS, EVENT_INIT, EVENT_MEMORY, EVENT_NOTES, EVENT_GATEWAY, EVENT_PLUMBING };
 enum { EVENT_COUNT = EVENT_PLUMBING + PLUMBING_EVENTS };
 
 /* Leaves out the unused entries, which count against RLIMIT_NOFILE. Returns as ppoll does. */
@@ -59,6 +60,7 @@ static void note_failure(struct supervisor *supervisor, const struct error *erro
 static bool hear_init(struct supervisor *supervisor)
 {
     struct packet packet;
+    struct error error;
     int fds[PACKET_FD_COUNT];
 
     if (!packet_receive(supervisor->jail.socket, &packet, fds)) {
@@ -66,9 +68,16 @@ static bool hear_init(struct supervisor *supervisor)
         return false;
     }
     switch (packet.type) {
+    case PACKET_HANDLE:
+        if ((unsigned)packet.value < HANDLE_COUNT && !supervisor->outcome.started)
+            supervisor->handles[packet.value] = fds[0];
+        return true;
     case PACKET_STARTED:
         note_start(supervisor, &packet, fds);
-        return true;
+        if (gateway_open(&supervisor->gateway, supervisor->handles, &error) == 0)
+            return true;
+        note_failure(supervisor, &error);
+        return false;
     case PACKET_STOPPED:
         supervisor->stopped_by = packet.value;
         return true;
@@ -87,11 +96,48 @@ static bool hear_init(struct supervisor *supervisor)
     }
 }
 
+/* Takes only so many, since a limit may be due. Returns as note_receive() does for the last. */
+static int hear_notes(struct supervisor *supervisor, int socket)
+{
+    enum { BATCH = 32 };
+    struct note note;
+    int result = 1;
+
+    for (int i = 0; i < BATCH && (result = note_receive(socket, &note)) > 0; i++)
+        denials_judge(&supervisor->outcome.denials, &note, supervisor->policy, &supervisor->view);
+    return result;
+}
+
+static int hear_gateway(struct supervisor *supervisor, struct error *error)
+{
+    struct gateway *gateway = &supervisor->gateway;
+
+    if (!gateway->started)
+        return gateway_start(gateway, error);
+    return hear_notes(supervisor, gateway->control) < 0 ? gateway_lost(gateway, error) : 0;
+}
+
+static void hear_last_notes(struct supervisor *supervisor)
+{
+    const usec_t deadline = deadline_in(GATEWAY_GRACE);
+    struct pollfd gateway = gateway_dismiss(&supervisor->gateway);
+
+    while (supervisor->notes >= 0 && hear_notes(supervisor, supervisor->notes) > 0)
+        continue;
+    while (gateway.fd >= 0 && now() < deadline && hear_notes(supervisor, gateway.fd) >= 0) {
+        struct timespec left = time_until(deadline);
+
+        ppoll(&gateway, 1, &left, NULL);
+    }
+}
+
 static bool step(struct supervisor *supervisor)
 {
     struct pollfd events[EVENT_COUNT] = {
         [EVENT_SIGNALS] = {supervisor->signals, POLLIN, 0},
         [EVENT_INIT] = {supervisor->jail.socket, POLLIN, 0},
+        [EVENT_NOTES] = {supervisor->notes, POLLIN, 0},
+        [EVENT_GATEWAY] = gateway_watch(&supervisor->gateway),
     };
     usec_t deadline = limits_next_deadline(supervisor);
     struct error error;
@@ -107,6 +153,12 @@ static bool step(struct supervisor *supervisor)
 
     if (events[EVENT_INIT].revents && !hear_init(supervisor))
         return false;
+    if (events[EVENT_NOTES].revents && hear_notes(supervisor, supervisor->notes) < 0)
+        close_fd(&supervisor->notes);
+    if (events[EVENT_GATEWAY].revents && hear_gateway(supervisor, &error) < 0) {
+        note_failure(supervisor, &error);
+        return false;
+    }
     plumbing_step(&supervisor->plumbing, events + EVENT_PLUMBING, input_was_read);
     limits_check(supervisor, events[EVENT_MEMORY].revents);
     signals_follow_program(supervisor);
@@ -121,6 +173,8 @@ static int drain(struct supervisor *supervisor)
         [EVENT_SIGNALS] = {supervisor->signals, POLLIN, 0},
         [EVENT_INIT].fd = -1,
         [EVENT_MEMORY].fd = -1,
+        [EVENT_NOTES].fd = -1,
+        [EVENT_GATEWAY].fd = -1,
     };
     bool killed = supervisor->told_to_end &&
                   !(supervisor->ended && supervisor->ending.verdict == VERDICT_EXITED);
@@ -178,4 +232,5 @@ void supervisor_watch(struct supervisor *supervisor)
     limits_settle(supervisor, &usage);
     close_fd(&supervisor->proc);
     conclude(supervisor, init_status, drain(supervisor));
+    hear_last_notes(supervisor);
 }

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "net/interface.h"
 #include "view/stages.h"
 
 /* A final '*' stands for a version. Each entry that exists costs a mount at every start. */
@@ -124,26 +125,54 @@ void add_config(struct view *view, const struct view_request *request)
     view_make(view, NODE_LINK, FROM_CONFIG, "/etc/mtab", "/proc/self/mounts");
 }
 
-void add_resolver(struct view *view)
+char *nat_resolver_settings(void)
+{
+    enum { LONGEST = 64 << 10 };
+    AUTO_FREE char *hosts = read_file(AT_FDCWD, "/etc/resolv.conf", LONGEST, NULL);
+    char *text = xstrdup("nameserver " NAT_NAME_SERVER "\n");
+
+    for (char *rest = hosts, *line; (line = strsep(&rest, "\n"));) {
+        AUTO_FREE char *before = NULL;
+
+        if (!after_prefix(line, "search") && !after_prefix(line, "domain"))
+            continue;
+        before = text;
+        text = xasprintf("%s%s\n", before, line);
+    }
+    return text;
+}
+
+/* The file itself, however many links into /run lead to it. */
+static void show_resolver_file(struct view *view, const char *path)
+{
+    AUTO(place_free) struct place host = {0};
+    AUTO_FREE char *source = path_join("/etc", path_name(path));
+
+    if (host_resolve(source, &host) == 0 && S_ISREG(host.type))
+        view_put(view, (struct node){.kind = NODE_BIND,
+                                     .origin = FROM_CONFIG,
+                                     .path = (char *)path,
+                                     .source = host.path,
+                                     .type = S_IFREG});
+}
+
+void add_resolver(struct view *view, enum network network)
 {
     static const char *const files[] = {"resolv.conf", "hosts", "gai.conf"};
+    AUTO_FREE char *own = network == NETWORK_NAT ? nat_resolver_settings() : NULL;
     AUTO(place_free) struct place etc = {0};
 
     if (view_resolve(view, "/etc", &etc) < 0)
         return;
-    for (size_t i = 0; i < COUNT(files); i++) {
-        AUTO(place_free) struct place host = {0};
-        AUTO_FREE char *source = path_join("/etc", files[i]);
+    for (size_t i = 0; i < (own ? 1 : COUNT(files)); i++) {
         AUTO_FREE char *path = path_join(etc.path, files[i]);
         const struct node *there = view_find(view, path);
 
-        /* The file itself, however many links into /run lead to it. */
-        if ((!there || there->origin != FROM_GRANT) && !view_cover(view, path)->writable &&
-            host_resolve(source, &host) == 0 && S_ISREG(host.type))
-            view_put(view, (struct node){.kind = NODE_BIND,
-                                         .origin = FROM_CONFIG,
-                                         .path = path,
-                                         .source = host.path,
-                                         .type = S_IFREG});
+        if ((there && there->origin == FROM_GRANT) || node_takes_writes(view_cover(view, path)))
+            continue;
+        if (own)
+            view_make(view, NODE_FILE, FROM_CONFIG, path, own);
+        else
+            show_resolver_file(view, path);
     }
 }

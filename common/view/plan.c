@@ -29,8 +29,8 @@ static int plan_shown(struct view *view, const struct view_request *request, str
         mirror_spelled_cwd(view, cwd);
     if (request->implicit_grants && !policy->no_toolchains && !policy->rootfs)
         add_toolchains(view, request);
-    if (policy->network == NETWORK_HOST)
-        add_resolver(view);
+    if (policy->network != NETWORK_NONE)
+        add_resolver(view, policy->network);
     return 0;
 }
 
@@ -79,6 +79,8 @@ char *node_describe(const struct node *node)
         return xasprintf("%-6s %s -> %s", kind, node->path, node->source);
     if (node->kind == NODE_BIND && node->writable)
         kind = S_ISCHR(node->type) || S_ISBLK(node->type) ? "device" : "rw";
+    if (node->copied)
+        kind = "cow";
     if (node->kind == NODE_BIND && !streq(node->source, node->path))
         return xasprintf("%-6s %s from %s", kind, node->path, node->source);
     return xasprintf("%-6s %s", kind, node->path);

@@ -28,5 +28,8 @@ int view_plan(struct view *view, const struct view_request *request, struct erro
 /* Makes a host path, which has no links in it, read as empty wherever it shows. */
 void hide_host_path(struct view *view, const char *path, mode_t type);
 
+/* The text of resolv.conf for --net nat. */
+char *nat_resolver_settings(void);
+
 /* One line about a node, for --verbose. */
 char *node_describe(const struct node *node);

@@ -1,4 +1,4 @@
-/* What a writable grant must not reach: sbx's own folders, and the way to the report.
+/* What a writable grant must not reach: sbx's own folders, and the way to the results.
  *
  * A read-only mount keeps a folder's contents. That alone is not enough, since the program
  * could rename a folder above it and put its own in that place. So each folder and link on
@@ -70,10 +70,10 @@ static int protect_cache(struct view *view, struct error *error)
     return 0;
 }
 
-static void protect_report(struct view *view, const char *report)
+static void protect_result(struct view *view, const char *file)
 {
     AUTO(place_free) struct place host = {0};
-    AUTO_FREE char *folder = path_parent(report);
+    AUTO_FREE char *folder = path_parent(file);
 
     if (host_resolve(folder, &host) == 0) {
         pin_links(view, &host);
@@ -93,7 +93,9 @@ int protect_own_files(struct view *view, const struct view_request *request, str
     if (protect_cache(view, error) < 0)
         return -1;
     if (request->policy->report)
-        protect_report(view, request->policy->report);
+        protect_result(view, request->policy->report);
+    if (request->policy->changes)
+        protect_result(view, request->policy->changes);
     return 0;
 }
 

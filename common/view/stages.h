@@ -13,7 +13,7 @@ bool holds_home(const struct view_request *request, const char *folder);
 
 /* config.c: what programs need of /etc. */
 void add_config(struct view *view, const struct view_request *request);
-void add_resolver(struct view *view);
+void add_resolver(struct view *view, enum network network);
 
 /* grants.c: what the user names, and the current folder. */
 int add_rootfs(struct view *view, const char *folder, struct error *error);

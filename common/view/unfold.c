@@ -105,11 +105,11 @@ static int make_mount_point(struct view *view, size_t index, struct error *error
     }
     if (errno != ENOENT)
         return fail_errno(error, "cannot mount on '%s'", path);
-    if (outer->writable)
+    if (node_takes_writes(outer))
         return fail(error,
-                    "cannot mount on '%s': it does not exist, and sbx adds nothing to a --rw "
+                    "cannot mount on '%s': it does not exist, and sbx adds nothing to a %s "
                     "folder; create '%s' first",
-                    path, host);
+                    path, outer->copied ? "--cow" : "--rw", host);
     if (unfold_towards(view, *outer, rest, error) < 0)
         return error_context(error, "cannot make room for '%s'", path);
     return 1;

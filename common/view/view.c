@@ -65,6 +65,14 @@ const struct node *view_parent(const struct view *view, const struct node *node)
     return view_cover(view, parent);
 }
 
+bool view_has_copies(const struct view *view)
+{
+    for (size_t i = 0; i < view->count; i++)
+        if (view->nodes[i].copied)
+            return true;
+    return false;
+}
+
 bool view_has_beneath(const struct view *view, const char *path)
 {
     AUTO_FREE char *prefix = xasprintf("%s/", path);

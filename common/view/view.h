@@ -41,6 +41,8 @@ struct node {
     char *source;
     mode_t type; /* S_IFDIR and the like */
     bool writable;
+    bool copied;  /* a bind that is not `writable`, under a private layer that takes its changes */
+    bool foreign; /* `copied`, and what it holds seems to have an owner or group not ours */
 
     /* When root is the caller: the program is to act as this owner here. Without `owned`
      * it has only the rights of a stranger. */
@@ -59,6 +61,12 @@ struct view {
     struct strings variables; /* NAME=VALUE that the toolchains need */
     bool git_search_cut;      /* a writable grant was too large to search to its end */
 };
+
+/* Whether the program finds that it can write there. */
+static inline bool node_takes_writes(const struct node *node)
+{
+    return node->writable || node->copied;
+}
 
 /* The permissions of a NODE_PRIVATE. */
 mode_t private_mode(const struct node *node);
@@ -95,6 +103,7 @@ const struct node *view_cover(const struct view *view, const char *path);
 /* The deepest node above `node`, which is not the root. */
 const struct node *view_parent(const struct view *view, const struct node *node);
 
+bool view_has_copies(const struct view *view);
 bool view_has_beneath(const struct view *view, const char *path);
 
 /* Adds a bind of what lies at `rest` within the bind `whole`, with the same rights. */

@@ -1,8 +1,6 @@
-#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <net/if.h>
-#include <net/route.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/sysmacros.h>
@@ -12,6 +10,7 @@
 
 #include "base/file.h"
 #include "engine/vm/machine.h"
+#include "net/interface.h"
 #include "policy/policy.h"
 #include "vm.h"
 
@@ -105,34 +104,15 @@ static int apply_settings(struct error *error)
     return 0;
 }
 
-static struct sockaddr address_of(const char *text)
-{
-    union {
-        struct sockaddr_in in;
-        struct sockaddr any;
-    } address = {.in.sin_family = AF_INET};
-
-    inet_pton(AF_INET, text, &address.in.sin_addr);
-    return address.any;
-}
-
 static int start_network(struct error *error)
 {
     AUTO_CLOSE int handle = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
-    struct ifreq card = {.ifr_name = "eth0", .ifr_flags = IFF_UP};
-    struct ifreq address = {.ifr_name = "eth0", .ifr_addr = address_of(GUEST_ADDRESS)};
-    struct ifreq mask = {.ifr_name = "eth0", .ifr_addr = address_of(GUEST_NETMASK)};
-    struct rtentry route = {.rt_flags = RTF_UP | RTF_GATEWAY};
+    static const struct interface card = {"eth0", GUEST_ADDRESS, GUEST_NETMASK, GUEST_GATEWAY};
 
-    route.rt_dst = route.rt_genmask = address_of("0.0.0.0");
-    route.rt_gateway = address_of(GUEST_GATEWAY);
     if (handle < 0 || ioctl(handle, SIOCSIFFLAGS, &loopback) < 0)
         return fail_errno(error, "cannot start the loopback");
-    if (ioctl(handle, SIOCSIFADDR, &address) < 0 && errno == ENODEV)
-        return 0;
-    if (ioctl(handle, SIOCSIFNETMASK, &mask) < 0 || ioctl(handle, SIOCSIFFLAGS, &card) < 0 ||
-        ioctl(handle, SIOCADDRT, &route) < 0)
+    if (interface_start(handle, &card) < 0 && errno != ENODEV)
         return fail_errno(error, "cannot start the network");
     return 0;
 }

@@ -14,14 +14,14 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "engine/guest/wire/address.h"
+#include "net/address.h"
 #include "vm.h"
 
 /* The calls that wait for the host, by channel. */
 static struct call {
     uint64_t id;
     int socket;
-    sa_family_t family; /* 0 if none waits */
+    sa_family_t family;
 } calls[CHANNEL_COUNT];
 
 int sockets_watch_calls(struct guest *guest, struct error *error)
@@ -106,14 +106,16 @@ static int borrow_socket(const struct seccomp_notif *call, sa_family_t family)
 
 static void ask_host(struct guest *guest, struct call call, const void *request, size_t length)
 {
-    for (unsigned i = FIRST_SOCKET_CHANNEL; i < CHANNEL_COUNT; i++)
-        if (!calls[i].family && channel_is_free(&guest->channels, i)) {
-            calls[i] = call;
-            link_send(&guest->link, FRAME_CONNECT, i, request, length);
-            return;
-        }
-    close(call.socket);
-    answer(guest, call.id, ENOBUFS, 0);
+    unsigned channel = ports_free_channel(guest);
+
+    if (!channel) {
+        close(call.socket);
+        answer(guest, call.id, ENOBUFS, 0);
+        return;
+    }
+    guest->asked[channel] = true;
+    calls[channel] = call;
+    link_send(&guest->link, FRAME_CONNECT, channel, request, length);
 }
 
 /* Returns false if the call is the guest's own business. */
@@ -192,12 +194,8 @@ void sockets_take_answer(struct guest *guest, unsigned channel, int number)
         int ours = pair_with(call);
 
         number = ours < 0 ? errno : 0;
-        /* The host has opened the channel, and one that is dead from the start closes it. */
-        if (ours < 0)
-            ours = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-        channel_join(&guest->channels, channel, ours);
+        ports_join(guest, channel, ours);
     }
     answer(guest, call->id, number, 0);
     close(call->socket);
-    call->family = 0;
 }

@@ -8,8 +8,8 @@
 
 #include "base/strings.h"
 #include "engine/guest/conversation.h"
-#include "engine/guest/wire/address.h"
 #include "engine/vm/dial.h"
+#include "net/address.h"
 #include "tap.h"
 
 static struct link host, guest;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -67,13 +68,36 @@ static bool take_connect(struct conversation *conversation, const struct frame *
     struct channels *channels = &conversation->channels;
 
     if (!conversation->dial || frame->channel < FIRST_SOCKET_CHANNEL ||
-        !channel_is_free(channels, frame->channel))
+        frame->channel % 2 != FIRST_GUEST_CHANNEL % 2 || !channel_is_free(channels, frame->channel))
         return false;
     int socket = can_watch(frame->channel) ? conversation->dial(frame) : -1;
     bool joined = socket >= 0 && channel_join(channels, frame->channel, socket) == 0;
 
     link_send_number(channels->link, FRAME_CONNECTED, frame->channel, joined ? 0 : errno);
     return true;
+}
+
+unsigned conversation_free_channel(const struct conversation *conversation)
+{
+    for (unsigned i = FIRST_HOST_CHANNEL; i < CHANNEL_COUNT; i += 2)
+        if (channel_is_free(&conversation->channels, i))
+            return can_watch(i) ? i : 0;
+    return 0;
+}
+
+int conversation_knock(struct conversation *conversation, uint16_t port)
+{
+    unsigned channel = conversation_free_channel(conversation);
+    int ends[2];
+
+    if (!channel || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    if (channel_join(&conversation->channels, channel, ends[0]) < 0) {
+        close(ends[1]);
+        return -1;
+    }
+    link_send_number(conversation->channels.link, FRAME_KNOCK, channel, port);
+    return ends[1];
 }
 
 static bool take_offset(const struct start *start, const struct frame *frame)

@@ -29,5 +29,11 @@ struct conversation {
 int conversation_take(struct conversation *conversation, const struct frame *frame,
                       struct error *error);
 
+/* A channel that the host could open now, or 0. */
+unsigned conversation_free_channel(const struct conversation *conversation);
+
+/* Returns a socket that leads to a port of the guest's loopback, or -1. */
+int conversation_knock(struct conversation *conversation, uint16_t port);
+
 /* The error for bytes that are no frame. */
 int conversation_refuse(struct error *error);

@@ -4,6 +4,7 @@
  *   session.c        the jail's init; it uses the next three
  *   briefing.c       what the guest is told
  *   conversation.c   what the guest may say
+ *   dial.c           the jail's sockets
  *   log.c            the last words of what carries the guest
  *   wire/            the protocol, shared with guest/ at the top of the tree
  */

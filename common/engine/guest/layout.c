@@ -109,7 +109,7 @@ static enum step_kind kind_of(const struct node *node, enum step_kind around)
     if (S_ISLNK(node->type))
         return in_export ? around : STEP_LINK;
     if (is_live(node))
-        return node->writable ? STEP_WRITABLE : STEP_READ_ONLY;
+        return node_takes_writes(node) ? STEP_WRITABLE : STEP_READ_ONLY;
     if (node->kind != NODE_BIND && in_export)
         return around;
     return node->origin == FROM_SANDBOX ? STEP_FOLDER : STEP_CACHED;

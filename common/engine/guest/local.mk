@@ -3,6 +3,8 @@ common_libsbx_a_SOURCES += \
 	%D%/briefing.h \
 	%D%/conversation.c \
 	%D%/conversation.h \
+	%D%/dial.c \
+	%D%/dial.h \
 	%D%/guest.h \
 	%D%/layout.c \
 	%D%/layout.h \
@@ -10,7 +12,6 @@ common_libsbx_a_SOURCES += \
 	%D%/log.h \
 	%D%/session.c \
 	%D%/session.h \
-	%D%/wire/address.h \
 	%D%/wire/channel.c \
 	%D%/wire/channel.h \
 	%D%/wire/link.c \

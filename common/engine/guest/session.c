@@ -17,7 +17,7 @@
  * program would have left its last bytes to the kernel. */
 #define STALLED_SOCKET_GRACE (10 * SECOND)
 
-enum { EVENT_ORDERS = CARRIER_EVENTS, EVENT_LINK, EVENT_TERMINAL, EVENT_CHANNELS };
+enum { EVENT_ORDERS = CARRIER_EVENTS, EVENT_LINK, EVENT_TERMINAL, EVENT_DOOR, EVENT_CHANNELS };
 enum { MOST_EARLY_ORDERS = 64 };
 
 /* The result of a guest that ran out of memory. Any other is a wait status. */
@@ -171,6 +171,14 @@ static void hear_terminal(struct session *session)
         link_send(link, FRAME_RESIZE, 0, &size, sizeof(size));
 }
 
+static void open_door(struct session *session)
+{
+    uint16_t port = service_hear_knock(session->service);
+
+    if (port)
+        service_answer_knock(session->service, conversation_knock(&session->conversation, port));
+}
+
 /* The carrier has failed. Returns -1 unless the run can go on, or has its result. */
 static int recover(struct session *session, struct error *error)
 {
@@ -216,6 +224,10 @@ static int step(struct session *session, struct error *error)
     events[EVENT_LINK] = link_watch(carrier->link);
     events[EVENT_TERMINAL] = (struct pollfd){
         conversation->phase == PHASE_RUNNING ? session->terminal_signals : -1, POLLIN, 0};
+    bool has_room = conversation->phase == PHASE_RUNNING && session->service->door >= 0 &&
+                    conversation_free_channel(conversation);
+
+    events[EVENT_DOOR] = (struct pollfd){has_room ? session->service->door : -1, POLLIN, 0};
     int ready = ppoll(events, EVENT_CHANNELS + count, deadline == NEVER ? NULL : &left, NULL);
 
     if (ready < 0 && errno != EINTR)
@@ -225,6 +237,8 @@ static int step(struct session *session, struct error *error)
     if (events[EVENT_TERMINAL].revents)
         hear_terminal(session);
     channels_step(&conversation->channels, events + EVENT_CHANNELS, count);
+    if (events[EVENT_DOOR].revents)
+        open_door(session);
     if ((events[EVENT_LINK].revents & ~POLLOUT) && hear_guest(session, error) < 0)
         return -1;
     /* After the guest: an order may end the run early, and its frames would then be out of turn. */

@@ -142,7 +142,7 @@ static void put_mount(struct json_writer *json, const char *source, const char *
 static bool has_writable_files(const struct view *jail)
 {
     for (size_t i = 0; i < jail->count; i++)
-        if (jail->nodes[i].writable && path_under(jail->nodes[i].path, JAIL_EXPORT))
+        if (node_takes_writes(&jail->nodes[i]) && path_under(jail->nodes[i].path, JAIL_EXPORT))
             return true;
     return false;
 }

@@ -9,12 +9,14 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "engine/guest/dial.h"
 #include "engine/guest/guest.h"
 #include "engine/guest/log.h"
 #include "engine/gvisor/bundle.h"
 #include "engine/gvisor/nest.h"
 #include "engine/gvisor/places.h"
 #include "engine/gvisor/runsc.h"
+#include "jail/observer/observer.h"
 #include "jail/program.h"
 
 enum { EVENT_CHILDREN, EVENT_MESSAGES, EVENT_LISTENER, EVENT_UNUSED };
@@ -67,7 +69,7 @@ static int spawn(struct error *error)
     AUTO_FREE char *id = xasprintf("sbx-%s-%s", runsc.plan->id, runsc.platform ?: "default");
     const struct runsc_request request = {.id = id,
                                           .has_directfs = runsc.plan->has_directfs,
-                                          .host_network = jail->policy->network == NETWORK_HOST,
+                                          .host_network = jail->policy->network != NETWORK_NONE,
                                           .platform = runsc.platform};
     AUTO(strings_free) struct strings line = runsc_command(&request);
     AUTO_CLOSE int messages = open_messages();
@@ -83,6 +85,9 @@ static int spawn(struct error *error)
 static int start(const struct service *service, struct error *error)
 {
     runsc.service = service;
+    /* Systrap wants seccomp's notifications, and a process has only one listener for them. */
+    if (observer_is_needed(service->plan))
+        runsc.platform = PLAINEST_PLATFORM;
     /* The guest has the caller's, and gVisor's own files must not suffer from it. */
     mode_t mask = umask(022);
     bool ready = bundle_write(service->plan->view, service->plan->hostname,
@@ -185,7 +190,7 @@ static enum recovery recover(enum phase phase, struct error *error)
 
 void gvisor_serve(struct service *service)
 {
-    static const struct carrier carrier = {&runsc.link, start, watch, step, recover, NULL};
+    static const struct carrier carrier = {&runsc.link, start, watch, step, recover, dial_loopback};
 
     runsc.plan = service->plan->launch.context;
     session_serve(service, &runsc.plan->briefing, &carrier);

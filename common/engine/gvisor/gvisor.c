@@ -39,7 +39,8 @@ static void divide_limits(const struct policy *policy, struct enclosure *enclosu
     enclosure->pids = pids;
     jail->pids =
         (struct limit){pids ? MIN(pids, MOST_TASKS) * HOST_TASKS_EACH + OWN_TASKS : 0, false};
-    jail->disk.value = OWN_DISK;
+    if (!policy_has_cow(policy))
+        jail->disk.value = OWN_DISK;
     jail->seccomp = NULL;
 }
 

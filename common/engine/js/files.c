@@ -161,8 +161,8 @@ char *files_plan(struct view *view, const struct policy *policy, const struct vi
 {
     furnish_start(view);
     /* A grant of /etc brings its own, and a link there would be in the way of ours. */
-    if (policy->network == NETWORK_HOST && !grants_etc(commands))
-        furnish_resolver(view);
+    if (policy_has_network(policy) && !grants_etc(commands))
+        furnish_resolver(view, policy->network);
     furnish_grants(view, "", commands);
     show_devices(view, commands);
     if (show_deno(view, deno, error) < 0)

@@ -36,7 +36,7 @@ static void allow_links(struct strings *line, const struct view *view, const str
         AUTO_FREE char *path = path_join(link->path, rest);
 
         allow_path(line, "read", path);
-        if (grant->writable)
+        if (node_takes_writes(grant))
             allow_path(line, "write", path);
     }
 }
@@ -50,7 +50,7 @@ static void allow_files(struct strings *line, const struct view *view)
         if (node->origin != FROM_GRANT && node->origin != FROM_HIDING)
             continue;
         allow_path(line, "read", node->path);
-        if (node->writable)
+        if (node_takes_writes(node))
             allow_path(line, "write", node->path);
         allow_links(line, view, node);
     }
@@ -75,7 +75,8 @@ int permissions_add(struct strings *line, const struct policy *policy, const str
     allow_files(line, view);
     if (!streq(script, "-"))
         allow_path(line, "read", script);
-    if (policy->network == NETWORK_HOST)
+    /* Which hosts is for the jail and its proxy to say, as in every tier. */
+    if (policy_has_network(policy))
         strings_add(line, "--allow-net");
     /* Other variables then read as unset. Many libraries look, and would die of a refusal. */
     strings_add(line, "--ignore-env");

@@ -11,6 +11,7 @@ static struct ending conclude(int result, struct error *error)
 const struct engine process_engine = {
     .tier = TIER_PROCESS,
     .implicit_grants = true,
+    .transparent = true,
     .filters = process_filters,
     .prepare = command_prepare,
     .conclude = conclude,

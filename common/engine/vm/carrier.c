@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "engine/vm/dial.h"
+#include "engine/guest/dial.h"
 #include "engine/vm/instance.h"
 
 _Static_assert((int)INSTANCE_EVENTS == (int)CARRIER_EVENTS, "a session has room for the monitor");

@@ -7,8 +7,6 @@ common_libsbx_a_SOURCES += \
 	%D%/accel.h \
 	%D%/carrier.c \
 	%D%/carrier.h \
-	%D%/dial.c \
-	%D%/dial.h \
 	%D%/drives.c \
 	%D%/drives.h \
 	%D%/instance.c \

@@ -90,11 +90,6 @@ int save_machine(const struct parts *parts, int memory, int state, struct error 
     AUTO(identity_free) struct identity identity = {0};
     AUTO(view_free) struct view view = {0};
     struct jail_plan plan = {
-        .policy = &policy,
-        .view = &view,
-        .identity = &identity,
-        .hostname = "sbx",
-        .filter = &process_filters[GUARD_ROOT],
         .launch = {.serve = serve, .context = (void *)parts, .lent = {memory, state}},
     };
 
@@ -103,8 +98,6 @@ int save_machine(const struct parts *parts, int memory, int state, struct error 
     if (identity_choose(&identity, false, error) < 0 ||
         parts_show(parts, &view, &identity, error) < 0)
         return -1;
-    for (size_t i = 0; i < COUNT(plan.streams); i++)
-        plan.streams[i] = (struct jail_stream){STREAM_CLOSE, -1, NULL};
-    sources_prepare(&plan.sources, &view, &identity);
+    jail_plan_helper(&plan, &policy, &view, &identity);
     return run_jail(&plan, error);
 }

@@ -51,7 +51,7 @@ static int choose_shape(const struct vm_policy *options, struct error *error)
     if (cpus > MOST_CPUS)
         return fail(error, "cannot enforce --cpus: a VM has at most %d", MOST_CPUS);
     machine->cpus = (unsigned)cpus;
-    machine->network = policy->network == NETWORK_HOST;
+    machine->network = policy->network != NETWORK_NONE;
     machine->drive_count = options->drives.count;
     for (unsigned i = 0; i < options->drives.count; i++)
         machine->read_only_drives |= (uint32_t)options->drives.items[i].read_only << i;
@@ -70,6 +70,9 @@ static void divide_limits(const struct policy *policy, struct enclosure *enclosu
     enclosure->pids = policy->pids.value;
     jail->memory =
         (struct limit){policy->memory.value ? machine->memory + MONITOR_MEMORY : 0, false};
+    /* The layers of --cow are held outside the guest. */
+    if (jail->memory.value && policy_has_cow(policy))
+        jail->memory.value = policy->disk.value ? jail->memory.value + policy->disk.value : 0;
     jail->cpus = (struct limit){0};
     jail->pids = (struct limit){MONITOR_TASKS, false};
     jail->seccomp = NULL;
@@ -149,6 +152,7 @@ static void describe(struct json_writer *json)
 const struct engine vm_engine = {
     .tier = TIER_VM,
     .implicit_grants = true,
+    .own_ports = true,
     .filters = process_filters,
     .prepare = command_prepare,
     .enclose = enclose,

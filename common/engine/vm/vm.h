@@ -7,9 +7,8 @@
  *   drives.c         --drive
  *   resolver.c       name servers
  *   template.c       the cache of saved machines, which saver.c boots
- *   carrier.c        the jail's init, as a session of ../guest/; it uses the next two
+ *   carrier.c        the jail's init, as a session of ../guest/; it uses the next
  *   instance.c       the monitor's process, and why it ended
- *   dial.c           the host's sockets
  *   qemu/            the one monitor so far, behind monitor.h
  */
 #pragma once

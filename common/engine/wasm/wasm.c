@@ -41,7 +41,7 @@ static bool is_writable_within(const struct view *view, const char *folder)
     const struct node *cover = view_cover(view, folder);
 
     for (size_t i = 0; i < view->count; i++)
-        if (view->nodes[i].origin == FROM_GRANT && view->nodes[i].writable &&
+        if (view->nodes[i].origin == FROM_GRANT && node_takes_writes(&view->nodes[i]) &&
             (&view->nodes[i] == cover || path_under(view->nodes[i].path, folder)))
             return true;
     return false;
@@ -139,7 +139,7 @@ static void add_settings(struct strings *line, const struct wasm_policy *options
         add_option(line, "-f", xasprintf("%ju", (uintmax_t)options->fuel.value));
     if (policy->memory.value)
         add_option(line, "-m", xasprintf("%ju", (uintmax_t)policy->memory.value));
-    if (policy->network == NETWORK_HOST)
+    if (policy_has_network(policy))
         add_option(line, "-n", NULL);
     /* It would count as the module's output. */
     if (!policy->max_output.value)
@@ -156,11 +156,13 @@ static int prepare(const struct policy *policy, const struct view *view, struct 
         return fail(error, "--%s cannot be used with WebAssembly, which has %s",
                     policy->root ? "root" : "rootfs",
                     policy->root ? "no users" : "no root folder; grant one with --ro DIR:/");
+    if (policy->allowed_hosts.count)
+        return fail(error, "--allow-host cannot be used with WebAssembly, which has no HTTP client "
+                           "to point at a proxy; use --net nat");
 #ifndef HAVE_WASI_SOCKETS
-    if (policy->network != NETWORK_NONE)
-        return fail(
-            error,
-            "--net: this build of Wasmtime cannot open sockets; use the one from ./setup --wasm");
+    if (policy_has_network(policy))
+        return fail(error,
+                    "this build of Wasmtime cannot open sockets; use the one from ./setup --wasm");
 #endif
     strings_add(&line, "wasm-engine");
     if (add_preopens(&line, policy, view, start, error) < 0 ||
@@ -190,8 +192,8 @@ static int plan_jail_view(const struct policy *policy, const struct view *comman
     furnish_in_place(view, "/dev/random");
     furnish_in_place(view, "/dev/urandom");
     furnish_grants(view, JOB_FILES, commands);
-    if (policy->network == NETWORK_HOST)
-        furnish_resolver(view);
+    if (policy_has_network(policy))
+        furnish_resolver(view, policy->network);
     if (start && view_resolve(commands, start, &place) == 0)
         view->start = xasprintf(JOB_FILES "%s", place.path);
     if (start && (view_resolve(view, view->start, &place) < 0 || !S_ISDIR(place.type) ||

@@ -31,6 +31,7 @@ enum frame_type {
     FRAME_ORDER,           /* struct order of jail/protocol.h */
     FRAME_RESIZE,          /* struct winsize */
     FRAME_TERMINAL_SIGNAL, /* int32_t: for the foreground job of a shared terminal */
+    FRAME_KNOCK,           /* int32_t: join the channel to this port of the loopback */
     FRAME_CONNECTED,       /* int32_t: 0, or the errno */
 
     /* To the host. */
@@ -51,8 +52,10 @@ enum frame_type {
     FRAME_TYPE_COUNT,
 };
 
-/* Channels 0 to 2 are the standard streams. */
-enum { CHANNEL_TERMINAL = 3, FIRST_SOCKET_CHANNEL, CHANNEL_COUNT = 256 };
+/* Channels 0 to 2 are the standard streams. Of those for sockets, the guest opens the even ones
+ * and the host the odd ones. */
+enum { CHANNEL_TERMINAL = 3, FIRST_SOCKET_CHANNEL, CHANNEL_COUNT = 1024 };
+enum { FIRST_GUEST_CHANNEL = FIRST_SOCKET_CHANNEL, FIRST_HOST_CHANNEL };
 
 /* The host's view is exported twice. What does not change during a run is cached. */
 #define CACHED_TAG "cached"
@@ -102,6 +105,7 @@ struct start {
     gid_t gid;
     bool root;
     bool host_network;
+    bool has_proxy; /* at PROXY_PORT of the jail's loopback */
     uint64_t pids, disk, inodes;
 
     /* Process state that the program inherits. Signal N is bit N - 1. */

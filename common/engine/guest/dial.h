@@ -5,3 +5,6 @@
 
 /* Takes a FRAME_CONNECT. Returns the connected socket, or -1 with errno. */
 int dial(const struct frame *request);
+
+/* The same, but it reaches no Unix socket. */
+int dial_loopback(const struct frame *request);

@@ -1,5 +1,5 @@
 /* This runs in the jail, with no more rights than a program of the process tier has. */
-#include "engine/vm/dial.h"
+#include "engine/guest/dial.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,8 +8,8 @@
 #include <sys/socket.h>
 
 #include "base/file.h"
-#include "engine/guest/wire/address.h"
-#include "engine/vm/machine.h"
+#include "engine/guest/guest.h"
+#include "net/address.h"
 
 /* A local peer answers at once unless its queue is full, and all else waits meanwhile. */
 static int connect_briefly(const union address *address, size_t length)
@@ -36,15 +36,22 @@ static int dial_path(const char *name, size_t length)
     return file < 0 ? -1 : connect_briefly(&address, sizeof(address.local));
 }
 
-int dial(const struct frame *request)
+int dial_loopback(const struct frame *request)
 {
-    const size_t head = sizeof(sa_family_t);
     union address address = {0};
     size_t length = request->length < sizeof(address) ? request->length : sizeof(address);
 
     memcpy(&address, request->data, length);
-    if (address.any.sa_family == AF_UNIX)
-        return dial_path(request->data + head, request->length - head);
     errno = EAFNOSUPPORT;
     return address_is_loopback(&address, length) ? connect_briefly(&address, length) : -1;
+}
+
+int dial(const struct frame *request)
+{
+    sa_family_t family;
+
+    memcpy(&family, request->data, sizeof(family));
+    return family == AF_UNIX
+               ? dial_path(request->data + sizeof(family), request->length - sizeof(family))
+               : dial_loopback(request);
 }

@@ -1,0 +1,94 @@
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include "jail/observer/parts.h"
+
+/* Newer than the oldest headers that sbx builds with. */
+enum { CALL_FCHMODAT2 = 452 };
+
+const struct path_argument path_arguments[] = {
+#ifdef SYS_open
+    {SYS_access, -1, 0, USE_PROBE, false},    {SYS_chmod, -1, 0, USE_WRITE, false},
+    {SYS_chown, -1, 0, USE_WRITE, false},     {SYS_creat, -1, 0, USE_OUTPUT, false},
+    {SYS_link, -1, 0, USE_LINK, false},       {SYS_link, -1, 1, USE_MAKE, false},
+    {SYS_lstat, -1, 0, USE_PROBE, false},     {SYS_mkdir, -1, 0, USE_MAKE, false},
+    {SYS_open, -1, 0, USE_OPEN, false},       {SYS_rename, -1, 0, USE_MOVE, false},
+    {SYS_rename, -1, 1, USE_MOVE, true},      {SYS_rmdir, -1, 0, USE_REMOVE, false},
+    {SYS_stat, -1, 0, USE_PROBE, false},      {SYS_symlink, -1, 1, USE_MAKE, false},
+    {SYS_unlink, -1, 0, USE_REMOVE, false},
+#endif
+    {CALL_FCHMODAT2, 0, 1, USE_WRITE, false}, {SYS_chdir, -1, 0, USE_READ, false},
+    {SYS_execve, -1, 0, USE_READ, false},     {SYS_faccessat, 0, 1, USE_PROBE, false},
+    {SYS_faccessat2, 0, 1, USE_PROBE, false}, {SYS_fchmodat, 0, 1, USE_WRITE, false},
+    {SYS_fchownat, 0, 1, USE_WRITE, false},   {SYS_linkat, 0, 1, USE_LINK, false},
+    {SYS_linkat, 2, 3, USE_MAKE, false},      {SYS_mkdirat, 0, 1, USE_MAKE, false},
+    {SYS_mknodat, 0, 1, USE_MAKE, false},     {SYS_newfstatat, 0, 1, USE_PROBE, false},
+    {SYS_openat, 0, 1, USE_OPEN, false},      {SYS_openat2, 0, 1, USE_OPEN_HOW, false},
+    {SYS_renameat, 0, 1, USE_MOVE, false},    {SYS_renameat, 2, 3, USE_MOVE, true},
+    {SYS_renameat2, 0, 1, USE_MOVE, false},   {SYS_renameat2, 2, 3, USE_MOVE, true},
+    {SYS_statx, 0, 1, USE_PROBE, false},      {SYS_symlinkat, 1, 2, USE_MAKE, false},
+    {SYS_truncate, -1, 0, USE_WRITE, false},  {SYS_unlinkat, 0, 1, USE_REMOVE, false},
+    {SYS_utimensat, 0, 1, USE_WRITE, false},
+};
+
+const size_t path_argument_count = COUNT(path_arguments);
+
+/* Stops short at the end of the caller's memory. */
+static ssize_t read_memory(const struct seccomp_notif *call, uint64_t address, void *into,
+                           size_t length)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the caller */
+    struct iovec here = {into, length}, there = {(void *)address, length};
+
+    return process_vm_readv((pid_t)call->pid, &here, 1, &there, 1, 0);
+}
+
+bool call_read(const struct seccomp_notif *call, uint64_t address, void *into, size_t length)
+{
+    return read_memory(call, address, into, length) == (ssize_t)length;
+}
+
+static enum use use_of(const struct seccomp_notif *call, const struct path_argument *argument)
+{
+    if (argument->use < USE_OPEN)
+        return argument->use;
+    uint64_t flags = call->data.args[argument->path + 1];
+
+    if (argument->use == USE_OPEN_HOW && !call_read(call, flags, &flags, sizeof(flags)))
+        return USE_PROBE;
+    if (flags & O_PATH)
+        return USE_PROBE;
+    if ((flags & O_ACCMODE) == O_RDONLY && !(flags & (O_TRUNC | O_CREAT)))
+        return USE_READ;
+    return flags & O_CREAT ? USE_OUTPUT : USE_WRITE;
+}
+
+bool call_name(const struct seccomp_notif *call, const struct path_argument *argument,
+               struct named_file *file)
+{
+    char path[PATH_MAX];
+    ssize_t got = read_memory(call, call->data.args[argument->path], path, sizeof(path));
+    size_t length = got > 0 ? strnlen(path, (size_t)got) : 0;
+    int folder = argument->folder < 0 ? AT_FDCWD : (int)call->data.args[argument->folder];
+
+    if (!length || length == (size_t)got)
+        return false;
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    file->use = use_of(call, argument);
+    file->rest = xstrndup(path, length);
+    if (*path == '/' || folder == AT_FDCWD)
+        file->base = xasprintf("/proc/%u/%s", call->pid, *path == '/' ? "root" : "cwd");
+    else
+        file->base = xasprintf("/proc/%u/fd/%d", call->pid, folder);
+    return true;
+}
+
+void named_file_free(struct named_file *file)
+{
+    free(file->base);
+    free(file->rest);
+}

@@ -1,0 +1,251 @@
+/* A notification comes before its call, so the outcome is foretold by looking with the same
+ * rights. The supervisor then finds out whether the sandbox is to blame. */
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/note.h"
+#include "base/path.h"
+#include "jail/observer/parts.h"
+#include "net/endpoint.h"
+
+enum { DNS_PORT = 53, DNS_HEADER = 12, LONGEST_QUERY = 512 };
+
+static const int other_calls[] = {
+#ifdef SYS_fork
+    SYS_fork,  SYS_vfork,
+#endif
+    SYS_clone, SYS_connect, SYS_exit_group, SYS_sendmmsg, SYS_sendto,
+};
+
+static struct {
+    const struct jail_plan *plan;
+    const char *private_folder;
+    bool found_full;
+    uint64_t free_tasks; /* at least so many can still be started */
+
+    /* The latest sockets that were connected to a name server. */
+    struct asker {
+        uint32_t task;
+        uint64_t socket;
+    } askers[16];
+    size_t next_asker;
+} witness;
+
+void witness_prepare(const struct jail_plan *plan, struct watch_list *list)
+{
+    witness.plan = plan;
+    for (size_t i = 0; i < plan->view->count; i++)
+        if (plan->view->nodes[i].kind == NODE_PRIVATE)
+            witness.private_folder = plan->view->nodes[i].path;
+    for (size_t i = 0; i < path_argument_count; i++)
+        watch_add(list, path_arguments[i].call);
+    for (size_t i = 0; i < COUNT(other_calls); i++)
+        watch_add(list, other_calls[i]);
+}
+
+static void tell(enum note_kind kind, const char *text)
+{
+    note_send(witness.plan->notes, kind, text);
+}
+
+/* Programs remove what they could not finish, so this looks before each removal and exit. */
+static void look_at_space(void)
+{
+    struct statvfs space;
+
+    if (witness.found_full || !witness.private_folder ||
+        statvfs(witness.private_folder, &space) < 0 || !space.f_blocks)
+        return;
+    witness.found_full = !space.f_bavail || !space.f_favail;
+    if (witness.found_full)
+        tell(NOTE_DISK, "");
+}
+
+static bool is_read_only(const char *path)
+{
+    struct statvfs space;
+
+    return statvfs(path, &space) == 0 && (space.f_flag & ST_RDONLY);
+}
+
+static void look_at_read(const char *path, enum note_kind kind)
+{
+    bool fails = access(path, kind == NOTE_READ ? R_OK : F_OK) < 0;
+
+    if (fails ? errno == ENOENT || errno == EACCES
+              : kind == NOTE_READ && view_cover(witness.plan->view, path)->origin == FROM_HIDING)
+        tell(kind, path);
+}
+
+static void look_at_write(const char *path, enum use use)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    bool makes = use == USE_OUTPUT || use == USE_MAKE || use == USE_MOVE;
+    struct stat status;
+
+    if (stat(path, &status) == 0) {
+        bool is_stored = S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
+
+        if (use != USE_MAKE && is_stored && is_read_only(path))
+            tell(NOTE_WRITE, path);
+    } else if (errno != ENOENT) {
+        return;
+    } else if (access(parent, F_OK) == 0 ? makes && is_read_only(parent) : use == USE_OUTPUT) {
+        tell(NOTE_WRITE, path);
+    } else if (use != USE_OUTPUT) {
+        /* One who makes folders goes on to make their parents. */
+        tell(use == USE_WRITE ? NOTE_WRITE : NOTE_PROBE, use == USE_MAKE ? parent : path);
+    }
+}
+
+void witness_file(const struct named_file *file)
+{
+    AUTO_FREE char *base = *file->rest == '/' ? xstrdup("/") : read_link(AT_FDCWD, file->base);
+    AUTO_FREE char *path = base && *base == '/' ? path_join(base, file->rest) : NULL;
+
+    if (file->use == USE_REMOVE)
+        look_at_space();
+    /* Here "self" would be init. */
+    if (!path || path_under(path, "/proc") || path_under(path, "/dev/fd") ||
+        after_prefix(path, "/dev/std"))
+        return;
+    if (file->use == USE_PROBE)
+        look_at_read(path, NOTE_PROBE);
+    else if (file->use == USE_READ || file->use == USE_LINK)
+        look_at_read(path, NOTE_READ);
+    else
+        look_at_write(path, file->use);
+}
+
+static uint64_t count_tasks(void)
+{
+    AUTO_CLOSEDIR DIR *proc = open_folder(AT_FDCWD, "/proc");
+    uint64_t count = 0;
+    struct stat status;
+
+    for (const struct dirent *entry; proc && (entry = next_entry(proc));) {
+        AUTO_FREE char *tasks = path_join(entry->d_name, "task");
+
+        if (isdigit((unsigned char)*tasks) && !streq(entry->d_name, "1") &&
+            fstatat(dirfd(proc), tasks, &status, 0) == 0)
+            count += status.st_nlink - 2;
+    }
+    return count;
+}
+
+static void look_at_tasks(void)
+{
+    uint64_t limit = witness.plan->policy->pids.value;
+
+    if (limit && !witness.free_tasks) {
+        uint64_t count = count_tasks();
+
+        witness.free_tasks = limit - MIN(count, limit);
+    }
+    if (witness.free_tasks)
+        witness.free_tasks--;
+    else if (limit)
+        tell(NOTE_TASKS, "");
+}
+
+static void look_at_connect(const struct seccomp_notif *call)
+{
+    struct {
+        union address address;
+        char end; /* of a path that fills its place */
+    } given = {0};
+    size_t length = MIN((socklen_t)call->data.args[2], sizeof(given.address));
+    struct in6_addr ip;
+    uint16_t port;
+
+    if (!call_read(call, call->data.args[1], &given.address, length))
+        return;
+    if (given.address.any.sa_family == AF_UNIX && *given.address.local.sun_path == '/')
+        look_at_read(given.address.local.sun_path, NOTE_READ);
+    if (witness.plan->policy->network != NETWORK_NONE || !ip_of(&given.address, length, &ip, &port))
+        return;
+    if (port == DNS_PORT) {
+        witness.askers[witness.next_asker++ % COUNT(witness.askers)] =
+            (struct asker){call->pid, call->data.args[0]};
+    } else if (!ip_is_loopback(&ip)) {
+        const struct endpoint target = endpoint_of_ip(&ip, port);
+        AUTO_FREE char *text = endpoint_format(&target);
+
+        tell(NOTE_CONNECT, text);
+    }
+}
+
+/* The question's name is a row of labels, each after its length. */
+static void look_at_query(const struct seccomp_notif *call, uint64_t address, size_t length)
+{
+    unsigned char query[LONGEST_QUERY];
+    size_t at = DNS_HEADER;
+
+    if (length > sizeof(query) || !call_read(call, address, query, length))
+        return;
+    while (at < length && query[at]) {
+        size_t label = query[at];
+
+        query[at] = '.';
+        at += 1 + label;
+    }
+    if (at > DNS_HEADER && at < length)
+        tell(NOTE_LOOKUP, (const char *)query + DNS_HEADER + 1);
+}
+
+static void look_at_send(const struct seccomp_notif *call)
+{
+    struct iovec data;
+    struct msghdr message;
+
+    for (struct asker *asker = witness.askers; asker < witness.askers + COUNT(witness.askers);
+         asker++) {
+        if (asker->task != call->pid || asker->socket != call->data.args[0])
+            continue;
+        asker->task = 0;
+        if (call->data.nr == SYS_sendto)
+            look_at_query(call, call->data.args[1], call->data.args[2]);
+        else if (call_read(call, call->data.args[1], &message, sizeof(message)) &&
+                 call_read(call, (uintptr_t)message.msg_iov, &data, sizeof(data)))
+            look_at_query(call, (uintptr_t)data.iov_base, data.iov_len);
+    }
+}
+
+void witness_call(const struct seccomp_notif *call)
+{
+    switch (call->data.nr) {
+#ifdef SYS_fork
+    case SYS_fork:
+    case SYS_vfork:
+#endif
+    case SYS_clone:
+        look_at_tasks();
+        break;
+    case SYS_connect:
+        look_at_connect(call);
+        break;
+    case SYS_sendmmsg:
+    case SYS_sendto:
+        look_at_send(call);
+        break;
+    case SYS_exit_group:
+        look_at_space();
+        break;
+    default:
+        break;
+    }
+}
+
+void witness_refusal(const struct seccomp_notif *call, int number)
+{
+    AUTO_FREE char *text = xasprintf("%d %d", call->data.nr, number);
+
+    tell(NOTE_CALL, text);
+}

@@ -1,0 +1,12 @@
+common_libsbx_a_SOURCES += \
+	%D%/address.c \
+	%D%/address.h \
+	%D%/duty.h \
+	%D%/endpoint.c \
+	%D%/endpoint.h \
+	%D%/interface.c \
+	%D%/interface.h \
+	%D%/ports.c \
+	%D%/ports.h \
+	%D%/upstream.c \
+	%D%/upstream.h

@@ -1,0 +1,25 @@
+/* TCP ports: those that -p publishes, and listening and connecting on the loopback. */
+#pragma once
+
+#include "net/endpoint.h"
+
+/* Where the sandbox finds the proxy of --allow-host, on its own loopback. */
+enum { PROXY_PORT = 3128 };
+
+enum { MOST_PUBLISHED = 64 };
+
+struct published {
+    struct endpoint outside; /* an address and a port */
+    uint16_t inside;
+};
+
+/* [ADDR:]HOSTPORT:PORT. The address is 127.0.0.1 unless it is given. */
+int published_parse(const char *text, struct published *published, struct error *error);
+char *published_format(const struct published *published);
+
+/* These return a socket that does not block, or -1 with errno. */
+int port_listen(const struct in6_addr *ip, uint16_t port);
+int port_listen_on_loopback(uint16_t port);
+
+/* Tries 127.0.0.1 and then ::1. It hardly waits, so the socket may still be connecting. */
+int port_dial_loopback(uint16_t port);

@@ -1,0 +1,33 @@
+#include "policy/policy.h"
+
+#include "net/ports.h"
+#include "policy/types.h"
+
+bool policy_has_cow(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->grants.count; i++)
+        if (policy->grants.items[i].kind == GRANT_COW)
+            return true;
+    return false;
+}
+
+int policy_check(const struct policy *policy, struct error *error)
+{
+    struct published published;
+
+    if (policy->changes && !policy_has_cow(policy))
+        return fail(error, "--changes saves what changed under --cow; add a grant such as --cow .");
+    if (policy->changes && policy->report && streq(policy->changes, policy->report))
+        return fail(error, "--changes and --report name the same file");
+    if (!policy->allowed_hosts.count)
+        return 0;
+    if (policy->network != NETWORK_NONE)
+        return fail(error, "--allow-host does not go with --net %s, which reaches every host",
+                    network_name(policy->network));
+    for (size_t i = 0; i < policy->published.count; i++)
+        if (published_parse(policy->published.items[i], &published, error) == 0 &&
+            published.inside == PROXY_PORT)
+            return fail(error, "cannot publish port %d: the proxy of --allow-host has it",
+                        PROXY_PORT);
+    return 0;
+}

@@ -1,0 +1,19 @@
+/* Writing a BPF program. */
+#pragma once
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+
+#include "base/memory.h"
+
+#define STATEMENT(code, k) ((struct sock_filter)BPF_STMT(code, k))
+#define JUMP(test, k, yes, no) ((struct sock_filter)BPF_JUMP(BPF_JMP | (test), k, yes, no))
+#define LOAD(member) STATEMENT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
+#define RETURN(action) STATEMENT(BPF_RET, action)
+
+/* Appends one instruction. The caller keeps the length within what `len` can count. */
+static inline void program_add(struct sock_fprog *program, struct sock_filter instruction)
+{
+    program->filter = array_grow(program->filter, program->len, sizeof(instruction));
+    program->filter[program->len++] = instruction;
+}

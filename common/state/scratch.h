@@ -1,0 +1,15 @@
+/* A folder in the cache that lasts for one run. It is locked, so that a later run can tell one
+ * that a crash has left, and remove it. */
+#pragma once
+
+#include "base/error.h"
+
+struct scratch_folder {
+    char *path; /* without links; NULL if there is none */
+    int parent, fd;
+};
+
+int scratch_folder_make(struct scratch_folder *scratch, const char *id, struct error *error);
+
+/* Does nothing if there is none. */
+void scratch_folder_remove(struct scratch_folder *scratch);

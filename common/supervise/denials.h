@@ -1,0 +1,44 @@
+/* What a run was denied, for the report and for --explain. */
+#pragma once
+
+#include "base/note.h"
+#include "policy/policy.h"
+#include "view/view.h"
+
+enum denial_kind { DENIAL_HOST, DENIAL_READ, DENIAL_WRITE, DENIAL_CALL, DENIAL_LIMIT };
+
+enum { MOST_DENIALS = 1000 };
+
+struct denial {
+    enum denial_kind kind;
+    char *target;
+    char *grant;     /* the option that allows it, or NULL if none does */
+    const char *why; /* for --explain, if there is no grant */
+    uint64_t count;
+    bool minor; /* programs often try such things, and do well without */
+};
+
+struct denials {
+    struct denial *items; /* in the order of their first time */
+    size_t count;
+    bool truncated;
+};
+
+const char *denial_kind_name(enum denial_kind kind);
+
+/* Counts one more time, and takes over the strings. */
+void denials_add(struct denials *denials, struct denial denial);
+
+/* Adds a limit that was reached, with twice its value as the grant. */
+void denials_add_limit(struct denials *denials, const char *option, uint64_t value,
+                       char *(*format)(uint64_t));
+
+/* Drops the minor ones, unless the run has failed and nothing else could tell why. */
+void denials_settle(struct denials *denials, bool failed);
+
+/* judge.c: adds the denial that a note tells of, if the sandbox is to blame and it is no noise. */
+void denials_judge(struct denials *denials, const struct note *note, const struct policy *policy,
+                   const struct view *view);
+
+/* explain.c: says what was denied, a line for each remedy. */
+void denials_explain(const struct denials *denials, bool saw_calls);

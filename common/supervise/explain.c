@@ -1,0 +1,93 @@
+/* --explain: the last lines of a run. */
+#include <stdlib.h>
+
+#include "base/path.h"
+#include "cli/message.h"
+#include "policy/types.h"
+#include "supervise/denials.h"
+
+enum { MOST_LINES = 12, MOST_TARGETS = 3, FOLDER_FROM = 3 };
+
+static const char *const verbs[] = {[DENIAL_HOST] = "denied reaching",
+                                    [DENIAL_READ] = "denied reading",
+                                    [DENIAL_WRITE] = "denied writing",
+                                    [DENIAL_CALL] = "denied calling",
+                                    [DENIAL_LIMIT] = "reached"};
+
+/* Several files of one folder call for that folder, unless that would show too much. */
+static char *shared_folder(const struct denials *denials, const struct denial *denial)
+{
+    AUTO_FREE char *folder = path_parent(denial->target);
+    size_t count = 0;
+
+    if (!strchr(folder + 1, '/') || path_under(getenv("HOME") ?: "/", folder))
+        return NULL;
+    for (const struct denial *other = denials->items; other < denials->items + denials->count;
+         other++) {
+        const char *rest = other->kind == DENIAL_READ ? path_under(other->target, folder) : NULL;
+
+        count += rest && other->grant && !strchr(rest, '/');
+    }
+    return count >= FOLDER_FROM ? take_pointer(&folder) : NULL;
+}
+
+static char *remedy_of(const struct denials *denials, const struct denial *denial)
+{
+    if (!denial->grant)
+        return xstrdup(denial->why);
+    if (streq(denial->grant, "--cow ."))
+        return xstrdup("add --cow . or -w");
+    if (denial->kind == DENIAL_CALL)
+        return xasprintf("use %s, or a --seccomp profile", denial->grant);
+    AUTO_FREE char *folder =
+        after_prefix(denial->grant, "--ro ") ? shared_folder(denials, denial) : NULL;
+    AUTO_FREE char *grant = folder ? path_option("--ro", folder) : xstrdup(denial->grant);
+
+    return xasprintf("%s %s", denial->kind == DENIAL_LIMIT ? "try" : "add", grant);
+}
+
+/* Says the line of number `first`, and clears the remedies of all that it covers. */
+static void say_group(const struct denials *denials, char **remedies, size_t first)
+{
+    const enum denial_kind kind = denials->items[first].kind;
+    AUTO_FREE char *remedy = xstrdup(remedies[first]);
+    AUTO_FREE char *list = xstrdup("");
+    size_t count = 0;
+
+    for (size_t i = first; i < denials->count; i++) {
+        if (!remedies[i] || denials->items[i].kind != kind || !streq(remedies[i], remedy))
+            continue;
+        free(take_pointer(&remedies[i]));
+        if (count++ < MOST_TARGETS) {
+            AUTO_FREE char *before = list;
+
+            list = xasprintf("%s%s%s", before, *before ? ", " : "", denials->items[i].target);
+        }
+    }
+    if (count > MOST_TARGETS)
+        say("%s %s and %zu more; %s", verbs[kind], list, count - MOST_TARGETS, remedy);
+    else
+        say("%s %s; %s", verbs[kind], list, remedy);
+}
+
+void denials_explain(const struct denials *denials, bool saw_calls)
+{
+    AUTO_FREE char **remedies = xcalloc(denials->count + 1, sizeof(*remedies));
+    size_t lines = 0, unsaid = 0;
+
+    for (size_t i = 0; i < denials->count; i++)
+        remedies[i] = remedy_of(denials, &denials->items[i]);
+    for (size_t i = 0; i < denials->count; i++) {
+        if (remedies[i] && (lines++ < MOST_LINES || denials->items[i].kind == DENIAL_LIMIT))
+            say_group(denials, remedies, i);
+        unsaid += remedies[i] != NULL;
+        free(remedies[i]);
+    }
+    if (unsaid)
+        say("and %zu more; --report lists them", unsaid);
+    if (!saw_calls)
+        say("%sthis tier does not show paths and system calls",
+            denials->count ? "" : "no host was denied and no limit reached; ");
+    else if (!denials->count)
+        say("nothing was denied");
+}

@@ -1,0 +1,173 @@
+#include "supervise/gateway.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/socket.h"
+#include "engine/furnish.h"
+#include "net/duty.h"
+#include "net/ports.h"
+#include "net/upstream.h"
+
+#define PROGRAM "sbx-gateway"
+
+enum { LENT_CONTROL, LENT_DOOR };
+
+/* It waits in the socket until the gateway reads it. */
+static int assign(const struct gateway *gateway, enum duty_kind kind, uint16_t port, const int *fds,
+                  struct error *error)
+{
+    struct duty duty;
+
+    memset(&duty, 0, sizeof(duty));
+    duty.kind = kind;
+    duty.port = port;
+    if (socket_send(gateway->control, &duty, sizeof(duty), fds, kind == DUTY_NAT ? 2 : 1) < 0)
+        return fail_errno(error, "cannot pass a socket to the gateway");
+    return 0;
+}
+
+static int publish(struct gateway *gateway, const char *text, bool shares_ports,
+                   struct error *error)
+{
+    struct published published;
+
+    if (published_parse(text, &published, error) < 0)
+        return -1;
+    const struct endpoint *outside = &published.outside;
+
+    /* The program takes that very port itself. */
+    if (shares_ports && outside->port == published.inside && ip_is_loopback(&outside->ip))
+        return 0;
+    AUTO_CLOSE int listener = port_listen(&outside->ip, outside->port);
+
+    if (listener >= 0)
+        return assign(gateway, DUTY_PUBLISH, published.inside, &listener, error);
+    fail_errno(error, "cannot publish %s", text);
+    return errno == EACCES ? error_remedy(error, "choose a host port from 1024 up") : -1;
+}
+
+int gateway_prepare(struct gateway *gateway, const struct policy *policy, bool own_ports,
+                    struct jail_plan *plan, struct error *error)
+{
+    AUTO(upstreams_free) struct upstreams upstreams = {0};
+
+    if (!policy->allowed_hosts.count && !policy->published.count && policy->network != NETWORK_NAT)
+        return 0;
+    *gateway = (struct gateway){policy,      own_file("gateway", PROGRAM), -1, {-1, -1},
+                                .proxy = -1, .passt = PASST_NONE};
+    if (!gateway->program)
+        return fail(error, "cannot find " PKGLIBEXECDIR "/" PROGRAM "; install sbx again");
+    if (policy->allowed_hosts.count && upstreams_read(&upstreams, error) < 0)
+        return error_context(error, "--allow-host");
+    if (socket_pair(&gateway->control, &gateway->lent[LENT_CONTROL]) < 0 ||
+        (policy->published.count && socket_pair(&plan->door, &gateway->lent[LENT_DOOR]) < 0))
+        return fail_errno(error, "cannot make sockets for the gateway");
+    for (size_t i = 0; i < policy->published.count; i++)
+        if (publish(gateway, policy->published.items[i],
+                    policy->network == NETWORK_HOST && !own_ports, error) < 0)
+            return -1;
+    return policy->network == NETWORK_NAT ? passt_start(&gateway->passt, error) : 0;
+}
+
+int gateway_open(struct gateway *gateway, int handles[HANDLE_COUNT], struct error *error)
+{
+    if (!gateway->program)
+        return 0;
+    AUTO_CLOSE int tap = take_fd(&handles[HANDLE_TAP]);
+    AUTO_CLOSE int passt = take_fd(&gateway->passt.socket);
+
+    gateway->proxy = take_fd(&handles[HANDLE_PROXY]);
+    if (tap >= 0 && assign(gateway, DUTY_NAT, 0, (int[]){tap, passt}, error) < 0)
+        return -1;
+    return tap >= 0 || gateway->policy->published.count ? gateway_start(gateway, error) : 0;
+}
+
+struct pollfd gateway_watch(const struct gateway *gateway)
+{
+    int fd = gateway->started ? gateway->control : gateway->proxy;
+
+    return (struct pollfd){gateway->program ? fd : -1, POLLIN, 0};
+}
+
+static int start_jail(struct gateway *gateway, struct jail_plan *plan, struct error *error)
+{
+    struct packet packet;
+    int fds[PACKET_FD_COUNT];
+
+    if (jail_start(&gateway->jail, plan, error) < 0)
+        return -1;
+    if (!packet_receive(gateway->jail.socket, &packet, fds))
+        return fail(error, "its init ended unexpectedly");
+    close_fd(&fds[PACKET_FD_PROC]);
+    return packet.type == PACKET_STARTED ? 0 : fail(error, "%s", packet.error.text);
+}
+
+int gateway_start(struct gateway *gateway, struct error *error)
+{
+    static const struct policy policy = {.network = NETWORK_HOST, .disk.value = 4096};
+    const struct strings *rules = &gateway->policy->allowed_hosts;
+    AUTO(identity_free) struct identity identity = {0};
+    AUTO(view_free) struct view view = {0};
+    AUTO(strings_free) struct strings line = {0};
+    AUTO(strings_free) struct strings variables = {0};
+    AUTO_CLOSE int control = take_fd(&gateway->lent[LENT_CONTROL]);
+    AUTO_CLOSE int door = take_fd(&gateway->lent[LENT_DOOR]);
+    AUTO_CLOSE int proxy = take_fd(&gateway->proxy);
+
+    gateway->started = true;
+    strings_add(&line, "/" PROGRAM);
+    for (size_t i = 0; i < rules->count; i++)
+        strings_add(&line, rules->items[i]);
+    if (rules->count)
+        variables = upstreams_variables();
+    furnish_start(&view);
+    furnish_libraries(&view);
+    furnish_resolver(&view, NETWORK_HOST);
+    if ((proxy >= 0 && assign(gateway, DUTY_PROXY, 0, &proxy, error) < 0) ||
+        furnish_file(&view, line.items[0], gateway->program, error) < 0 ||
+        identity_choose(&identity, false, error) < 0)
+        return -1;
+    struct jail_plan plan = {
+        .launch = {line.items[0], line.items, variables, .lent = {control, door}},
+    };
+
+    getrlimit(RLIMIT_NOFILE, &plan.inherited.files);
+    jail_plan_helper(&plan, &policy, &view, &identity);
+    if (start_jail(gateway, &plan, error) < 0)
+        return error_context(error, "cannot start the gateway");
+    return 0;
+}
+
+int gateway_lost(struct gateway *gateway, struct error *error)
+{
+    close_fd(&gateway->control);
+    fail(error, "the network's gateway ended unexpectedly");
+    return passt_add_last_words(&gateway->passt, error);
+}
+
+struct pollfd gateway_dismiss(const struct gateway *gateway)
+{
+    bool runs = gateway->started && shutdown(gateway->control, SHUT_WR) == 0;
+
+    return (struct pollfd){runs ? gateway->control : -1, POLLIN, 0};
+}
+
+void gateway_close(struct gateway *gateway)
+{
+    if (!gateway->program)
+        return;
+    if (gateway->jail.pid > 0) {
+        jail_kill(&gateway->jail);
+        jail_reap(&gateway->jail, NULL);
+    }
+    passt_end(&gateway->passt);
+    close_fd(&gateway->control);
+    close_fd(&gateway->proxy);
+    for (size_t i = 0; i < COUNT(gateway->lent); i++)
+        close_fd(&gateway->lent[i]);
+    free(take_pointer(&gateway->program));
+}

@@ -1,0 +1,133 @@
+#include "supervise/passt.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/if_ether.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "engine/furnish.h"
+#include "net/interface.h"
+
+enum { SOCKET_FD = 3, PATIENCE_MS = 20000 };
+
+/* Its name tells it to be passt and not pasta. The gateway's address would otherwise stand for the
+ * host's loopback. */
+/* clang-format off */
+static const char *const arguments[] = {
+    "passt", "--foreground", "--quiet", "--stderr", "--fd", "3", "--ipv4-only", "--no-dhcp",
+    "--no-map-gw", "--address", NAT_ADDRESS, "--netmask", NAT_NETMASK, "--gateway", NAT_GATEWAY,
+    "--dns-forward", NAT_NAME_SERVER, NULL,
+};
+/* clang-format on */
+
+char *passt_find(struct error *error)
+{
+    static const struct engine_program passt = {"passt", "passt", "SBX_PASST",
+                                                "install the package passt"};
+
+    return find_engine_program(&passt, NULL, error);
+}
+
+static int spawn(struct passt *passt, const char *path, int socket, int messages)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, messages, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, messages, STDERR_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, socket, SOCKET_FD);
+    posix_spawn_file_actions_addclosefrom_np(&actions, SOCKET_FD + 1);
+    errno = posix_spawn(&passt->pid, path, &actions, &attributes, (char *const *)arguments,
+                        (char *[]){NULL});
+    int result = errno ? -1 : 0;
+
+    posix_spawn_file_actions_destroy(&actions);
+    return result;
+}
+
+/* Asks who has the gateway's address. The answer is left for the sandbox, which ignores it. */
+static bool answers(int socket)
+{
+    struct __attribute__((packed)) {
+        uint32_t length;
+        struct ether_header ethernet;
+        struct ether_arp arp;
+    } frame = {
+        htonl(sizeof(frame) - sizeof(frame.length)),
+        {.ether_shost = {2}, .ether_type = htons(ETHERTYPE_ARP)},
+        {.ea_hdr = {htons(ARPHRD_ETHER), htons(ETHERTYPE_IP), ETH_ALEN, sizeof(in_addr_t),
+                    htons(ARPOP_REQUEST)},
+         .arp_sha = {2}},
+    };
+    char byte;
+
+    inet_pton(AF_INET, NAT_ADDRESS, frame.arp.arp_spa);
+    inet_pton(AF_INET, NAT_GATEWAY, frame.arp.arp_tpa);
+    return send(socket, &frame, sizeof(frame), MSG_NOSIGNAL) == sizeof(frame) &&
+           poll(&(struct pollfd){socket, POLLIN, 0}, 1, PATIENCE_MS) > 0 &&
+           recv(socket, &byte, 1, MSG_PEEK) == 1;
+}
+
+static int connect_and_spawn(struct passt *passt, const char *path)
+{
+    int sockets[2], pipe[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) < 0)
+        return -1;
+    AUTO_CLOSE int theirs = sockets[1];
+
+    passt->socket = sockets[0];
+    if (pipe2(pipe, O_CLOEXEC | O_NONBLOCK) < 0)
+        return -1;
+    AUTO_CLOSE int messages = pipe[1];
+
+    passt->messages.fd = pipe[0];
+    return spawn(passt, path, theirs, messages);
+}
+
+int passt_start(struct passt *passt, struct error *error)
+{
+    AUTO_FREE char *path = passt_find(error);
+
+    if (!path)
+        return error_context(error, "--net nat");
+    if (connect_and_spawn(passt, path) < 0)
+        return fail_errno(error, "--net nat: cannot start '%s'", path);
+    if (answers(passt->socket))
+        return 0;
+    fail(error, "--net nat: passt did not start; it needs a default route for IPv4");
+    return passt_add_last_words(passt, error);
+}
+
+int passt_add_last_words(struct passt *passt, struct error *error)
+{
+    while (passt->messages.fd >= 0 && log_read(&passt->messages))
+        continue;
+    const char *words = log_last_line(&passt->messages);
+
+    if (line_length(words))
+        error_remedy(error, "passt last said: %.*s", line_length(words), words);
+    return -1;
+}
+
+void passt_end(struct passt *passt)
+{
+    close_fd(&passt->socket);
+    close_fd(&passt->messages.fd);
+    if (passt->pid > 0 && kill(passt->pid, SIGKILL) == 0)
+        waitpid(passt->pid, NULL, 0);
+    passt->pid = 0;
+}

@@ -1,0 +1,127 @@
+#include <errno.h>
+#include <poll.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/socket.h"
+#include "gateway.h"
+#include "net/duty.h"
+
+/* For the proxy, and as many for the published ports together. Others wait in their queue. */
+enum { MOST_CONNECTIONS = 1024 };
+
+struct listener {
+    int fd;
+    struct duty duty;
+};
+
+struct visit {
+    struct connection connection;
+    const struct duty *duty;
+};
+
+static sem_t places[2]; /* by duty */
+
+static void *serve(void *argument)
+{
+    struct visit *visit = argument;
+    const struct duty *duty = visit->duty;
+
+    (duty->kind == DUTY_PROXY ? proxy_serve : publish_serve)(&visit->connection, duty->port);
+    close_fd(&visit->connection.inside.fd);
+    close_fd(&visit->connection.outside.fd);
+    free(visit);
+    sem_post(&places[duty->kind]);
+    return NULL;
+}
+
+static int admit(const struct listener *listener)
+{
+    int client = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
+    bool is_inside = listener->duty.kind == DUTY_PROXY;
+
+    if (client < 0)
+        return -1;
+    struct visit *visit = xcalloc(1, sizeof(*visit));
+
+    visit->duty = &listener->duty;
+    visit->connection.inside.fd = is_inside ? client : -1;
+    visit->connection.outside.fd = is_inside ? -1 : client;
+    if (thread_start(serve, visit) == 0)
+        return 0;
+    close(client);
+    free(visit);
+    return -1;
+}
+
+static void *listen_for_ever(void *argument)
+{
+    enum { PAUSE_MS = 50 };
+    const struct listener *listener = argument;
+    sem_t *free_places = &places[listener->duty.kind];
+
+    for (;;) {
+        poll(&(struct pollfd){listener->fd, POLLIN, 0}, 1, -1);
+        sem_wait(free_places);
+        if (admit(listener) == 0)
+            continue;
+        sem_post(free_places);
+        /* Nothing tells when descriptors or threads are to be had again. */
+        if (errno != ECONNABORTED)
+            poll(NULL, 0, PAUSE_MS);
+    }
+    return NULL;
+}
+
+static int take_duty(struct duty duty, const int *fds)
+{
+    if (duty.kind == DUTY_NAT)
+        return nat_start(fds[0], fds[1]);
+    struct listener *listener = xcalloc(1, sizeof(*listener));
+
+    *listener = (struct listener){fds[0], duty};
+    return thread_start(listen_for_ever, listener);
+}
+
+static void count_places(void)
+{
+    enum { OTHER_FDS = 128, FDS_EACH = 2 };
+    struct rlimit files = {0};
+
+    getrlimit(RLIMIT_NOFILE, &files);
+    rlim_t fit = (MAX(files.rlim_cur, 2 * OTHER_FDS) - OTHER_FDS) / FDS_EACH;
+
+    for (size_t i = 0; i < COUNT(places); i++)
+        sem_init(&places[i], 0, (unsigned)MIN(fit, MOST_CONNECTIONS));
+}
+
+int main(int argc, char **argv)
+{
+    int fds[MOST_PASSED_FDS];
+    struct error error;
+    struct duty duty;
+
+    if (argc < 1 || getppid() != 1) {
+        fputs("this is the gateway of a sandbox of sbx, and runs only there\n", stderr);
+        return EXIT_FAILURE;
+    }
+    signal(SIGPIPE, SIG_IGN);
+    count_places();
+    if (rules_parse(argv + 1, &settings.rules, &error) < 0 ||
+        upstreams_read(&settings.upstreams, &error) < 0)
+        return EXIT_FAILURE;
+    while (socket_receive(GATEWAY_FD_CONTROL, &duty, sizeof(duty), fds, COUNT(fds)) > 0)
+        if (take_duty(duty, fds) < 0)
+            return EXIT_FAILURE;
+    usec_t deadline = deadline_in(GATEWAY_GRACE);
+
+    nat_finish(deadline);
+    deliveries_await(deadline);
+    _exit(EXIT_SUCCESS);
+}

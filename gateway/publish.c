@@ -1,0 +1,39 @@
+#include <fcntl.h>
+#include <pthread.h>
+
+#include "base/socket.h"
+#include "gateway.h"
+#include "net/duty.h"
+
+static int knock(uint16_t port)
+{
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    int connection = -1;
+    char answer;
+
+    pthread_mutex_lock(&turn);
+    if (socket_send(GATEWAY_FD_DOOR, &port, sizeof(port), NULL, 0) == 0)
+        socket_receive(GATEWAY_FD_DOOR, &answer, sizeof(answer), &connection, 1);
+    pthread_mutex_unlock(&turn);
+    return connection;
+}
+
+/* The relay counts a delivery of its own by now. */
+static int take_over_delivery(struct stream *from, int to, void *context)
+{
+    delivery_end();
+    return flow_unchanged(from, to, context);
+}
+
+void publish_serve(struct connection *connection, uint16_t port)
+{
+    /* The program may answer and end before this thread has the connection in hand. */
+    delivery_begin();
+    connection->inside.fd = knock(port);
+    bool is_open = connection->inside.fd >= 0 && fcntl(connection->inside.fd, F_SETFL, 0) == 0;
+
+    if (is_open)
+        connection_relay(connection, take_over_delivery, flow_unchanged);
+    else
+        delivery_end();
+}

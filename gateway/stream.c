@@ -1,0 +1,175 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "gateway.h"
+
+/* Large pipes count against a quota of the user's, so only a few flows get one. */
+enum { MOST_PIPES = 8, PIPE_SIZE = 1 << 20, STACK_SIZE = 256 << 10 };
+
+static atomic_int pipes;
+
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t done;
+    unsigned count;
+} deliveries = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0};
+
+int stream_fill(struct stream *stream, usec_t deadline)
+{
+    struct timespec left = time_until(deadline);
+
+    memmove(stream->data, stream->data + stream->start, stream->end - stream->start);
+    stream->end -= stream->start;
+    stream->start = 0;
+    errno = EMSGSIZE;
+    if (stream->end == STREAM_BUFFER)
+        return -1;
+    errno = ETIMEDOUT;
+    if (deadline != NEVER &&
+        (now() >= deadline || ppoll(&(struct pollfd){stream->fd, POLLIN, 0}, 1, &left, NULL) <= 0))
+        return -1;
+    ssize_t got = read(stream->fd, stream->data + stream->end, STREAM_BUFFER - stream->end);
+
+    if (got == 0)
+        errno = EPIPE;
+    stream->end += got > 0 ? (size_t)got : 0;
+    return got > 0 ? 0 : -1;
+}
+
+static int splice_all(int from, const int pipe[2], int to, uint64_t count)
+{
+    while (count) {
+        ssize_t held = splice(from, NULL, pipe[1], NULL, MIN(count, PIPE_SIZE), 0);
+
+        if (held <= 0)
+            return held == 0 && count == UNTIL_END ? 0 : -1;
+        count -= count == UNTIL_END ? 0 : (uint64_t)held;
+        for (ssize_t put; held; held -= put)
+            if ((put = splice(pipe[0], NULL, to, NULL, (size_t)held, 0)) <= 0)
+                return -1;
+    }
+    return 0;
+}
+
+/* Moves the rest without copying it. Returns 1, having done nothing, if there is no pipe. */
+static int try_splice(int from, int to, uint64_t count)
+{
+    int ends[2], result = 1;
+
+    if (pipes++ < MOST_PIPES && pipe2(ends, O_CLOEXEC) == 0) {
+        fcntl(ends[0], F_SETPIPE_SZ, PIPE_SIZE);
+        result = splice_all(from, ends, to, count);
+        close(ends[0]);
+        close(ends[1]);
+    }
+    pipes--;
+    return result;
+}
+
+int stream_copy(struct stream *from, int to, uint64_t count)
+{
+    while (count) {
+        if (from->start == from->end && stream_fill(from, NEVER) < 0)
+            return errno == EPIPE && count == UNTIL_END ? 0 : -1;
+        size_t length = MIN(from->end - from->start, count);
+
+        if (to >= 0 && write_all(to, from->data + from->start, length) < 0)
+            return -1;
+        from->start += length;
+        count -= count == UNTIL_END ? 0 : length;
+        int spliced = length == STREAM_BUFFER && to >= 0 ? try_splice(from->fd, to, count) : 1;
+
+        if (spliced <= 0)
+            return spliced;
+    }
+    return 0;
+}
+
+int flow_unchanged(struct stream *from, int to, void *context)
+{
+    (void)context;
+    return stream_copy(from, to, UNTIL_END);
+}
+
+void delivery_begin(void)
+{
+    pthread_mutex_lock(&deliveries.lock);
+    deliveries.count++;
+    pthread_mutex_unlock(&deliveries.lock);
+}
+
+void delivery_end(void)
+{
+    pthread_mutex_lock(&deliveries.lock);
+    if (--deliveries.count == 0)
+        pthread_cond_signal(&deliveries.done);
+    pthread_mutex_unlock(&deliveries.lock);
+}
+
+void deliveries_await(usec_t deadline)
+{
+    const struct timespec end = to_timespec(deadline);
+
+    pthread_mutex_lock(&deliveries.lock);
+    while (deliveries.count &&
+           pthread_cond_clockwait(&deliveries.done, &deliveries.lock, CLOCK_MONOTONIC, &end) == 0)
+        continue;
+    pthread_mutex_unlock(&deliveries.lock);
+}
+
+static int start(pthread_t *thread, void *(*work)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    return pthread_create(thread, &attributes, work, argument) == 0 ? 0 : -1;
+}
+
+int thread_start(void *(*work)(void *), void *argument)
+{
+    pthread_t thread;
+
+    return start(&thread, work, argument) < 0 ? -1 : pthread_detach(thread);
+}
+
+struct direction {
+    flow *flow;
+    struct stream *from;
+    int to;
+    void *context;
+};
+
+static void *run(void *argument)
+{
+    const struct direction *direction = argument;
+    int result = direction->flow(direction->from, direction->to, direction->context);
+
+    /* What has come already can still be read after this. */
+    shutdown(direction->to, result < 0 ? SHUT_RDWR : SHUT_WR);
+    return NULL;
+}
+
+void connection_relay(struct connection *connection, flow *outward, flow *inward)
+{
+    struct stream *inside = &connection->inside, *outside = &connection->outside;
+    struct direction out = {outward, inside, outside->fd, connection->context};
+    struct direction in = {inward, outside, inside->fd, connection->context};
+    pthread_t thread;
+
+    delivery_begin();
+    bool started = start(&thread, run, &in) == 0;
+
+    if (started)
+        run(&out);
+    delivery_end();
+    if (started)
+        pthread_join(thread, NULL);
+}
