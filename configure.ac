@@ -17,6 +17,10 @@ PKG_PROG_PKG_CONFIG
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([CAP], [libcap >= 2.33])
 PKG_CHECK_MODULES([YAJL], [yajl >= 2.1])
+dnl The runners load these two when they save changes, by the sonames of these versions.
+PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.4 libarchive < 4])
+PKG_CHECK_MODULES([NETTLE], [nettle >= 3.6 nettle < 4])
+PKG_CHECK_MODULES([ZLIB], [zlib])
 dnl Only the header is used: the library is loaded when a scope is needed.
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd],
   [AC_DEFINE([HAVE_SYSTEMD], [1], [Define to ask systemd for cgroups.])],
@@ -83,7 +87,7 @@ for sbx_folder; do
   fi
 done
 AC_MSG_RESULT([${WASMTIME:-no}])
-AS_IF([test -n "$WASMTIME"], [PKG_CHECK_MODULES([NETTLE], [nettle])],
+AS_IF([test -n "$WASMTIME"], [],
   [test -z "$with_wasmtime"],
   [AC_MSG_WARN([sbx-wasm is left out: it needs ./setup --wasm, or --with-wasmtime=DIR])],
   [test "$with_wasmtime" != no],

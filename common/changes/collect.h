@@ -27,6 +27,10 @@ struct collection {
     /* Gets each change in order, with its path as sbx-diff prints it before escaping. */
     void (*found)(enum change_op op, const char *path, void *context);
     void *context;
+
+    /* May be NULL. Is told once if parts were left out: how many, and which was first and why. The
+     * archive has the rest, and sbx-diff warns of the gaps. */
+    void (*omitted)(size_t count, const char *path, const char *reason, void *context);
 };
 
 /* Loads libarchive and nettle only if there is an archive to write. */

@@ -1,0 +1,112 @@
+#include "changes/manifest.h"
+
+#include <stdio.h>
+
+#include "base/path.h"
+#include "base/strings.h"
+#include "base/text.h"
+
+static void put_path(struct json_writer *writer, const char *key, const char *path)
+{
+    AUTO_FREE char *encoded = text_percent_encode(path);
+
+    json_put_string(writer, key, encoded);
+}
+
+void manifest_put_node(struct json_writer *writer, const char *key, const struct node *node)
+{
+    char mode[16];
+
+    if (node->type == NODE_NONE)
+        return;
+    snprintf(mode, sizeof(mode), "%03o", node->mode);
+    json_open_object(writer, key);
+    json_put_string(writer, "type", node_type_name(node->type));
+    json_put_string(writer, "mode", mode);
+    if (node->type == NODE_FILE)
+        json_put_integer(writer, "size", (int64_t)node->size);
+    if (node->hashed)
+        json_put_string(writer, "sha256", digest_format(&node->digest).text);
+    if (node->target)
+        put_path(writer, "target", node->target);
+    json_close_object(writer);
+}
+
+static void put_head(struct json_writer *writer, const struct changeset *set)
+{
+    json_put_integer(writer, "version", MANIFEST_VERSION);
+    put_path(writer, "folder", set->folder);
+    json_put_integer(writer, "changes", (int64_t)set->count);
+    json_put_integer(writer, "omitted", (int64_t)set->omitted);
+}
+
+static void put_change(struct json_writer *writer, const struct change *change)
+{
+    json_put_string(writer, "op", change_op_name(change_op(change)));
+    put_path(writer, "path", change->path);
+    manifest_put_node(writer, "old", &change->old);
+    manifest_put_node(writer, "new", &change->new);
+    if (change->origin != NO_CHANGE)
+        json_put_integer(writer, "hard_link", (int64_t)change->origin);
+    if (change->raced)
+        json_put_bool(writer, "raced", true);
+}
+
+static void put_omission(struct json_writer *writer, const struct omission *omission)
+{
+    json_put_string(writer, "op", "omitted");
+    put_path(writer, "path", omission->path);
+    json_put_string(writer, "reason", omission->reason);
+}
+
+char *manifest_line(const struct changeset *set, size_t number)
+{
+    if (number > set->count + set->omission_count)
+        return NULL;
+    struct json_writer *writer = json_start(false);
+
+    json_open_object(writer, NULL);
+    if (number == 0)
+        put_head(writer, set);
+    else if (number <= set->count)
+        put_change(writer, &set->items[number - 1]);
+    else
+        put_omission(writer, &set->omissions[number - 1 - set->count]);
+    json_close_object(writer);
+    return json_finish(writer);
+}
+
+uint64_t manifest_line_bound(const struct change *change)
+{
+    enum { KEYS_AND_NUMBERS = 400 };
+    size_t text =
+        strlen(change->path) + strlen(change->old.target ?: "") + strlen(change->new.target ?: "");
+
+    return KEYS_AND_NUMBERS + text * strlen("\\u0001");
+}
+
+bool path_is_reserved(const char *path)
+{
+    return after_prefix(path, ".wh.") || strstr(path, "/.wh.");
+}
+
+char *entry_name(const struct changeset *set, size_t index)
+{
+    const struct change *change = &set->items[index];
+    const char *name = path_name(change->path);
+
+    if (change->above != NO_CHANGE && set->items[change->above].new.type != NODE_FOLDER)
+        return NULL;
+    if (path_is_reserved(change->path))
+        return xasprintf(".wh..wh.sbx-%zu%s", index, change->new.type == NODE_FOLDER ? "/" : "");
+    if (change->new.type == NODE_NONE)
+        return xasprintf("%.*s.wh.%s", (int)(name - change->path), change->path, name);
+    return change_label(change);
+}
+
+mode_t entry_mode(const struct change *change)
+{
+    if (change->new.type == NODE_FOLDER)
+        return S_IFDIR | change->new.mode;
+    return (change->new.type == NODE_LINK ? S_IFLNK : S_IFREG) | change->new.mode;
+}

@@ -1,0 +1,43 @@
+/* The manifest of sbx-changes(5), and the entries that must follow it. */
+#pragma once
+
+#include "base/json-write.h"
+#include "changes/change.h"
+
+#define MANIFEST_NAME ".wh..wh.sbx-changes.json"
+#define MANIFEST_MOST_BYTES (UINT64_C(1) << 31)
+/* The rest is room for the head and the omissions. */
+#define MANIFEST_MOST_CHANGE_BYTES (MANIFEST_MOST_BYTES - (UINT64_C(1) << 24))
+
+enum { MANIFEST_VERSION = 1, MANIFEST_MOST_LINE = 1 << 17 };
+
+/* Line `number`, from 0, with its line end. NULL after the last. */
+char *manifest_line(const struct changeset *set, size_t number);
+
+/* A length that the line of this change does not exceed. */
+uint64_t manifest_line_bound(const struct change *change);
+
+/* Writes the member "old" or "new" of a change, unless there is no such node. */
+void manifest_put_node(struct json_writer *writer, const char *key, const struct node *node);
+
+/* Whether an OCI unpacker would take a part of this path for a whiteout. */
+bool path_is_reserved(const char *path);
+
+/* The name of the change's entry. NULL if it has none: a whiteout covers all that lay beneath. */
+char *entry_name(const struct changeset *set, size_t index);
+
+/* The type and the permissions of that entry. */
+mode_t entry_mode(const struct change *change);
+
+struct manifest_reader {
+    struct changeset *set; /* empty at first */
+    size_t lines;
+    uint64_t promised, omitted; /* by the head */
+};
+
+/* Adds one hostile line, without its end, to the set. */
+int manifest_read_line(struct manifest_reader *reader, const char *line, size_t length,
+                       struct error *error);
+
+/* Fails if lines are missing. */
+int manifest_read_end(struct manifest_reader *reader, struct error *error);
