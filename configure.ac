@@ -17,10 +17,10 @@ PKG_PROG_PKG_CONFIG
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([CAP], [libcap >= 2.33])
 PKG_CHECK_MODULES([YAJL], [yajl >= 2.1])
+PKG_CHECK_MODULES([ZLIB], [zlib])
 dnl The runners load these two when they save changes, by the sonames of these versions.
 PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.4 libarchive < 4])
 PKG_CHECK_MODULES([NETTLE], [nettle >= 3.6 nettle < 4])
-PKG_CHECK_MODULES([ZLIB], [zlib])
 dnl Only the header is used: the library is loaded when a scope is needed.
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd],
   [AC_DEFINE([HAVE_SYSTEMD], [1], [Define to ask systemd for cgroups.])],

@@ -8,6 +8,10 @@ sbx_kill_SOURCES = %D%/sbx-kill.c
 bin_PROGRAMS += sbx-check
 sbx_check_SOURCES = %D%/sbx-check.c
 
+bin_PROGRAMS += sbx-diff
+sbx_diff_SOURCES = %D%/sbx-diff.c
+sbx_diff_LDADD = $(LDADD) $(ARCHIVE_LIBS) $(NETTLE_LIBS) $(ZLIB_LIBS)
+
 if VM
 bin_PROGRAMS += sbx-vm
 endif

@@ -1,6 +1,6 @@
 # A tool's page and its completions are made from its option table, by a generator that is
 # linked with the tool's own object. A new tool needs its name here and a generator below.
-tools = sbx-run sbx-js sbx-ls sbx-kill sbx-check
+tools = sbx-run sbx-js sbx-ls sbx-kill sbx-check sbx-diff
 
 describe_sources = \
 	build-aux/describe-man.c \
@@ -17,6 +17,10 @@ build_aux_describe_sbx_kill_SOURCES = cmd/sbx-kill.c $(describe_sources)
 noinst_PROGRAMS += build-aux/describe-sbx-check
 build_aux_describe_sbx_check_SOURCES = cmd/sbx-check.c $(describe_sources)
 
+noinst_PROGRAMS += build-aux/describe-sbx-diff
+build_aux_describe_sbx_diff_SOURCES = cmd/sbx-diff.c $(describe_sources)
+build_aux_describe_sbx_diff_LDADD = $(sbx_diff_LDADD)
+
 if VM
 tools += sbx-vm
 noinst_PROGRAMS += build-aux/describe-sbx-vm
@@ -32,7 +36,7 @@ build_aux_describe_sbx_wasm_LDADD = $(sbx_wasm_LDADD)
 
 man1_MANS = $(tools:%=%D%/%.1)
 man_templates = %D%/sbx-kill.1.in %D%/sbx-ls.1.in %D%/sbx-run.1.in %D%/sbx-vm.1.in \
-	%D%/sbx-wasm.1.in %D%/sbx-js.1.in %D%/sbx-check.1.in
+	%D%/sbx-wasm.1.in %D%/sbx-js.1.in %D%/sbx-check.1.in %D%/sbx-diff.1.in
 
 $(man1_MANS): $(describers) $(man_templates)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
@@ -42,6 +46,7 @@ EXTRA_DIST += $(man_templates)
 CLEANFILES += $(man1_MANS)
 
 dist_man_MANS = \
+	%D%/sbx-changes.5 \
 	%D%/sbx-gvisor.7 \
 	%D%/sbx-performance.7 \
 	%D%/sbx-policy.5 \

@@ -1,9 +1,9 @@
 /* A set of changes to a folder, and the map of changes/.
  *
  *   sbx-run    collect: scan -> changeset -> pack (manifest, then entries) -> archive
- *   sbx-diff   archive -> unpack -> changeset -> choose -> list
- *                                                       -> patch (hunks, literal)
- *                                                       -> hazard -> plan -> apply
+ *   sbx-diff   archive -> unpack -> review -> list
+ *                                          -> patch (hunks, section, literal)
+ *                                          -> hazard (places) -> plan -> apply
  *
  * Only collect.h is for other folders of common/. Output goes only to a FILE that is given. */
 #pragma once
@@ -30,7 +30,7 @@ struct change {
 
     /* In sbx-diff. */
     bool chosen;
-    size_t named; /* the length of the longest operand that chose it */
+    size_t named; /* 1 + the length of the longest operand that chose it, or 0 */
     off_t offset; /* of the new content, in the spool */
 };
 

@@ -1,15 +1,40 @@
 common_libsbx_a_SOURCES += \
+	%D%/apply.c \
+	%D%/apply.h \
 	%D%/change.c \
 	%D%/change.h \
 	%D%/collect.c \
 	%D%/collect.h \
 	%D%/digest.c \
 	%D%/digest.h \
+	%D%/hazard.c \
+	%D%/hazard.h \
+	%D%/hunks.c \
+	%D%/hunks.h \
+	%D%/list.c \
+	%D%/list.h \
+	%D%/literal.c \
+	%D%/literal.h \
+	%D%/manifest-read.c \
 	%D%/manifest.c \
 	%D%/manifest.h \
 	%D%/node.c \
 	%D%/node.h \
 	%D%/pack.c \
 	%D%/pack.h \
+	%D%/patch.c \
+	%D%/patch.h \
+	%D%/places.c \
+	%D%/places.h \
+	%D%/plan.c \
+	%D%/plan.h \
+	%D%/review.c \
+	%D%/review.h \
 	%D%/scan.c \
-	%D%/scan.h
+	%D%/scan.h \
+	%D%/section.c \
+	%D%/section.h \
+	%D%/spool.c \
+	%D%/spool.h \
+	%D%/unpack.c \
+	%D%/unpack.h

@@ -32,7 +32,7 @@ mode_t entry_mode(const struct change *change);
 struct manifest_reader {
     struct changeset *set; /* empty at first */
     size_t lines;
-    uint64_t promised, omitted; /* by the head */
+    uint64_t version, promised, omitted; /* by the head */
 };
 
 /* Adds one hostile line, without its end, to the set. */

@@ -1,0 +1,154 @@
+#include "changes/hazard.h"
+
+#include <strings.h>
+
+#include "base/path.h"
+#include "base/strings.h"
+#include "changes/places.h"
+
+/* A path is guarded from its first `length` bytes on. */
+struct guard {
+    enum hazard hazard;
+    size_t length;
+};
+
+const char *hazard_name(enum hazard hazard)
+{
+    static const char *const names[] = {
+        [HAZARD_GIT] = "git hooks and settings",
+        [HAZARD_TOOL] = "what editors and other tools run on entering a folder",
+        [HAZARD_LOGIN] = "start-up files of shells and sessions",
+        [HAZARD_SBX] = "sbx's own folders",
+    };
+
+    return names[hazard];
+}
+
+/* Whether `path` is `start` or lies in it. Some file systems ignore letter case. */
+static bool starts_with(const char *path, const char *start)
+{
+    size_t length = strlen(start);
+
+    return strncasecmp(path, start, length) == 0 && (!path[length] || path[length] == '/');
+}
+
+/* How much of `path` puts it in `place`, or 0. A link on the way there would supply all of it. */
+static size_t reach(const char *path, const char *place, const struct change *change)
+{
+    if (starts_with(path, place))
+        return strlen(place);
+    return change->new.type == NODE_LINK &&starts_with(place, path) ? strlen(path) : 0;
+}
+
+/* Whether the host or the changes have `sibling` beside the part of `path` that starts at `name`.
+ */
+static bool has_sibling(const struct review *review, const char *path, const char *name,
+                        const char *sibling)
+{
+    AUTO_FREE char *entry = xasprintf("%.*s%s", (int)(name - path), path, sibling);
+    const char *inside = path_under(entry, review->folder);
+    struct stat status;
+
+    return (inside && changeset_find(&review->set, inside) != NO_CHANGE) ||
+           lstat(entry, &status) == 0;
+}
+
+/* Git takes any folder with these for a repository, and reads its settings. */
+static bool in_bare_repository(const struct review *review, const char *path, const char *name)
+{
+    return has_sibling(review, path, name, "HEAD") &&
+           (has_sibling(review, path, name, "objects") ||
+            has_sibling(review, path, name, "commondir"));
+}
+
+/* Whether `name`, in a repository's folder, starts something that can name a command. */
+static bool steers_git(const char *name)
+{
+    static const char *const names[] = {"hooks", "config", "config.worktree", "commondir",
+                                        "rebase-merge"};
+    const char *ending = strrchr(name, '.');
+
+    if (starts_with(name, "hooks") && ending && streq(ending, ".sample"))
+        return false;
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (starts_with(name, names[i]))
+            return true;
+    return false;
+}
+
+/* How much of `path` makes it a matter for git, or 0. */
+static size_t git_reach(const struct review *review, const char *path, const struct change *change)
+{
+    bool in_git = false, in_branches = false;
+
+    if (change->new.type == NODE_FOLDER && change->old.type == NODE_NONE)
+        return 0;
+    for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
+        const char *name = slash + 1;
+        /* A new HEAD may make a repository of files that came earlier. */
+        bool founds = !in_git && streq(name, "HEAD") && change->old.type == NODE_NONE;
+
+        if ((steers_git(name) || founds) &&
+            ((in_git && !in_branches) || in_bare_repository(review, path, name)))
+            return (size_t)(strchrnul(name, '/') - path);
+        if (starts_with(name, ".git")) {
+            in_git = true;
+            in_branches = starts_with(name, ".git/refs") || starts_with(name, ".git/logs");
+        }
+    }
+    bool redirects = change->new.type == NODE_LINK ||
+                     (change->new.type == NODE_FILE && !strcasecmp(path_name(path), ".git"));
+
+    return in_git && redirects ? strlen(path) : 0;
+}
+
+/* Keeps the deepest guard, which an operand is least likely to have named. */
+static void tighten(struct guard *guard, enum hazard hazard, size_t start, size_t length)
+{
+    if (length && start + length > guard->length)
+        *guard = (struct guard){hazard, start + length};
+}
+
+static struct guard find_guard(const struct review *review, const struct places *places,
+                               const struct change *change)
+{
+    AUTO_FREE char *path = path_join(review->folder, change->path);
+    struct guard guard = {0};
+
+    tighten(&guard, HAZARD_GIT, 0, git_reach(review, path, change));
+    for (size_t i = 0; i < places->count; i++)
+        tighten(&guard, places->items[i].hazard, 0, reach(path, places->items[i].path, change));
+    for (const char *slash = strstr(path, "/."); slash; slash = strstr(slash + 1, "/."))
+        for (const struct place *known = known_places; known->path; known++)
+            tighten(&guard, known->hazard, (size_t)(slash + 1 - path),
+                    reach(slash + 1, known->path, change));
+    size_t folder_length = strlen(path) - strlen(change->path);
+
+    guard.length = guard.length > folder_length ? guard.length - folder_length : 0;
+    return guard;
+}
+
+enum hazard *hazards_hold_back(struct review *review)
+{
+    AUTO(places_free) struct places places = places_find(review->folder);
+    enum hazard *held = xcalloc(review->set.count, sizeof(*held));
+    const char *spared = NULL;
+
+    for (size_t i = 0; i < review->set.count; i++) {
+        struct change *change = &review->set.items[i];
+
+        if (spared && path_under(change->path, spared))
+            change->chosen = false;
+        if (!change->chosen || change->new.type == NODE_NONE)
+            continue;
+        struct guard guard = find_guard(review, &places, change);
+
+        if (!guard.hazard || change_is_named(change, guard.length))
+            continue;
+        held[i] = guard.hazard;
+        change->chosen = false;
+        if (change->new.type != NODE_FOLDER)
+            spared = change->path;
+    }
+    return held;
+}

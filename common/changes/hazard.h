@@ -1,0 +1,20 @@
+/* Changes that would make the host run something without being asked. */
+#pragma once
+
+#include "changes/review.h"
+
+enum hazard {
+    HAZARD_NONE,
+    HAZARD_GIT,
+    HAZARD_TOOL,
+    HAZARD_LOGIN,
+    HAZARD_SBX,
+    HAZARD_COUNT,
+};
+
+/* Such as "git hooks and settings". */
+const char *hazard_name(enum hazard hazard);
+
+/* Takes those that were not named out of the choice, with the deletions that made way for them.
+ * Returns an array that says, for each change, why it was held back. */
+enum hazard *hazards_hold_back(struct review *review);

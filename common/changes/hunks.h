@@ -1,0 +1,22 @@
+/* Unified hunks, from diff(1). One run of it serves many files, since a start costs more than
+ * comparing most of them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct text {
+    char *data;
+    size_t length;
+};
+
+struct pair {
+    struct text old, new;
+    bool wanted;       /* they differ, and hold no NUL */
+    struct text hunks; /* the result: from the first "@@" on, within the returned memory */
+};
+
+/* Compares the wanted pairs. Returns memory for the caller to free, or NULL. */
+char *hunks_make(struct pair *pairs, size_t count, struct error *error);

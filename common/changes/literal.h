@@ -1,0 +1,9 @@
+/* Git's patch for a binary file. */
+#pragma once
+
+#include <stdio.h>
+
+#include "changes/hunks.h"
+
+/* Writes it from the "index" line on. The `data` of a side that does not exist is NULL. */
+void literal_write(const struct text *old, const struct text *new, FILE *out);

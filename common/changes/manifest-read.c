@@ -1,0 +1,192 @@
+#include "changes/manifest.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/json-read.h"
+#include "base/strings.h"
+#include "base/text.h"
+
+static const char *member_text(const struct json *object, const char *key, enum json_type type)
+{
+    const struct json *member = json_member(object, key);
+
+    return member && member->type == type ? member->text : NULL;
+}
+
+static int invalid(const char *key, struct error *error)
+{
+    return fail(error, "\"%s\" is missing or not valid", key);
+}
+
+static int read_number(const struct json *object, const char *key, uint64_t *number,
+                       struct error *error)
+{
+    enum { MOST_DIGITS = 18 };
+    const char *text = member_text(object, key, JSON_NUMBER);
+
+    if (!text || text[strspn(text, "0123456789")] || strlen(text) > MOST_DIGITS)
+        return invalid(key, error);
+    *number = strtoull(text, NULL, 10);
+    return 0;
+}
+
+static char *read_path(const struct json *object, const char *key, struct error *error)
+{
+    const char *text = member_text(object, key, JSON_STRING);
+    AUTO_FREE char *path = text ? text_percent_decode(text) : NULL;
+
+    if (path && *path)
+        return take_pointer(&path);
+    invalid(key, error);
+    return NULL;
+}
+
+/* Whether it is made of names alone: no ".", no "..", and slashes only between them. */
+static bool is_plain(const char *path)
+{
+    for (const char *name = path;; name++) {
+        size_t length = strcspn(name, "/");
+
+        if (length > NAME_MAX || (length <= 2 && strspn(name, ".") == length))
+            return false;
+        name += length;
+        if (!*name)
+            return name - path < PATH_MAX;
+    }
+}
+
+static int read_file_facts(const struct json *object, struct node *node, struct error *error)
+{
+    const char *hash = member_text(object, "sha256", JSON_STRING);
+
+    node->hashed = json_member(object, "sha256");
+    if (node->hashed && !(hash && digest_parse(hash, &node->digest)))
+        return invalid("sha256", error);
+    return read_number(object, "size", &node->size, error);
+}
+
+static int read_node(const struct json *object, struct node *node, struct error *error)
+{
+    const char *type = member_text(object, "type", JSON_STRING);
+    const char *mode = member_text(object, "mode", JSON_STRING);
+
+    if (!object)
+        return 0;
+    for (enum node_type each = NODE_FILE; type && each <= NODE_SPECIAL; each++)
+        if (streq(type, node_type_name(each)))
+            node->type = each;
+    if (node->type == NODE_NONE)
+        return invalid("type", error);
+    if (!mode || !*mode || mode[strspn(mode, "01234567")] || strlen(mode) > strlen("7777"))
+        return invalid("mode", error);
+    node->mode = (mode_t)strtoul(mode, NULL, 8) & ACCESSPERMS;
+    if (node->type != NODE_LINK)
+        return node->type == NODE_FILE ? read_file_facts(object, node, error) : 0;
+    node->mode = ACCESSPERMS;
+    node->target = read_path(object, "target", error);
+    return node->target && strlen(node->target) < PATH_MAX ? 0 : invalid("target", error);
+}
+
+static int read_origin(const struct changeset *set, const struct json *line, struct change *change,
+                       struct error *error)
+{
+    uint64_t origin = 0;
+
+    if (!json_member(line, "hard_link"))
+        return 0;
+    if (read_number(line, "hard_link", &origin, error) < 0 || origin >= set->count ||
+        change->new.type != NODE_FILE || set->items[origin].origin != NO_CHANGE ||
+        !nodes_equal(&change->new, &set->items[origin].new))
+        return invalid("hard_link", error);
+    change->origin = origin;
+    return 0;
+}
+
+static int read_change(struct changeset *set, const struct json *line, const char *op,
+                       struct error *error)
+{
+    AUTO(change_free) struct change change = {read_path(line, "path", error), .origin = NO_CHANGE};
+    const struct json *raced = json_member(line, "raced");
+
+    if (!change.path || read_node(json_member(line, "old"), &change.old, error) < 0 ||
+        read_node(json_member(line, "new"), &change.new, error) < 0 ||
+        read_origin(set, line, &change, error) < 0)
+        return -1;
+    if (!is_plain(change.path))
+        return fail(error, "'%s' is not a plain path within the folder", change.path);
+    if (change_subject(&change)->type == NODE_NONE ||
+        !streq(op, change_op_name(change_op(&change))))
+        return invalid("op", error);
+    if (change.new.type == NODE_SPECIAL || (change.new.type == NODE_FILE && !change.new.hashed))
+        return invalid("new", error);
+    change.raced = raced && !(raced->type == JSON_BOOL && !raced->boolean);
+    const char *refusal = changeset_admit(set, &change);
+
+    if (refusal)
+        return fail(error, "'%s': %s", change.path, refusal);
+    change = (struct change){0};
+    return 0;
+}
+
+static int read_omission(struct changeset *set, const struct json *line, struct error *error)
+{
+    AUTO_FREE char *path = read_path(line, "path", error);
+    const char *reason = member_text(line, "reason", JSON_STRING);
+
+    if (!path || !reason)
+        return invalid(path ? "reason" : "path", error);
+    changeset_omit(set, path, reason);
+    return 0;
+}
+
+static int read_head(struct manifest_reader *reader, const struct json *line, struct error *error)
+{
+    if (read_number(line, "version", &reader->version, error) < 0 ||
+        reader->version != MANIFEST_VERSION)
+        return invalid("version", error);
+    char *folder = reader->set->folder = read_path(line, "folder", error);
+
+    if (!folder || *folder != '/' || (folder[1] && !is_plain(folder + 1)))
+        return invalid("folder", error);
+    if (read_number(line, "changes", &reader->promised, error) < 0)
+        return -1;
+    return read_number(line, "omitted", &reader->omitted, error);
+}
+
+static int read_object(struct manifest_reader *reader, const struct json *line, struct error *error)
+{
+    const char *op = member_text(line, "op", JSON_STRING);
+
+    if (reader->lines == 1)
+        return read_head(reader, line, error);
+    if (!op)
+        return invalid("op", error);
+    if (streq(op, "omitted"))
+        return read_omission(reader->set, line, error);
+    return read_change(reader->set, line, op, error);
+}
+
+int manifest_read_line(struct manifest_reader *reader, const char *line, size_t length,
+                       struct error *error)
+{
+    AUTO(json_free) struct json *object = json_parse(line, length, error);
+
+    reader->lines++;
+    if (!object)
+        return fail(error, "line %zu of the manifest is not JSON", reader->lines);
+    if (read_object(reader, object, error) == 0)
+        return 0;
+    if (reader->version > MANIFEST_VERSION)
+        return fail(error, "it has version %" PRIu64 ", which needs a newer sbx", reader->version);
+    return error_context(error, "line %zu of the manifest", reader->lines);
+}
+
+int manifest_read_end(struct manifest_reader *reader, struct error *error)
+{
+    if (!reader->lines || reader->set->count != reader->promised ||
+        reader->set->omitted > reader->omitted)
+        return fail(error, "the manifest does not have the lines that its head counts");
+    reader->set->omitted = reader->omitted;
+    return 0;
+}

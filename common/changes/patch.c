@@ -1,0 +1,153 @@
+#include "changes/patch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/strings.h"
+#include "changes/spool.h"
+
+enum { BATCH_FILES = 512, BATCH_BYTES = 32 << 20, MOST_FILE_BYTES = 256 << 20 };
+
+/* Sections that wait for one run of diff. */
+struct batch {
+    struct section sections[BATCH_FILES];
+    struct pair pairs[BATCH_FILES];
+    size_t count, bytes;
+};
+
+size_t patch_spare_git(struct changeset *set)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < set->count; i++) {
+        struct change *change = &set->items[i];
+        AUTO_FREE char *framed = xasprintf("/%s/", change->path);
+        const char *git = strcasestr(framed, "/.git/");
+
+        if (!git || !change->chosen ||
+            change_is_named(change, (size_t)(git - framed) + strlen(".git")))
+            continue;
+        change->chosen = false;
+        count++;
+    }
+    return count;
+}
+
+static int unreadable(const struct change *change, struct error *error)
+{
+    return fail_errno(error, "cannot show '%s'", change->path);
+}
+
+static int load_new(const struct review *review, const struct change *change, struct text *text,
+                    struct error *error)
+{
+    if (change->new.type == NODE_LINK)
+        *text = (struct text){xstrdup(change->new.target), strlen(change->new.target)};
+    if (change->new.type != NODE_FILE)
+        return 0;
+    errno = EFBIG;
+    if (change->new.size <= MOST_FILE_BYTES)
+        *text = (struct text){spool_load(review->spool, change), change->new.size};
+    return text->data ? 0 : unreadable(change, error);
+}
+
+/* `node` is a link from anywhere, or a file that lies in `parent`. */
+static int load_old(const struct change *change, const struct node *node, int parent,
+                    struct text *text, struct error *error)
+{
+    if (node->type == NODE_LINK)
+        *text = (struct text){xstrdup(node->target), strlen(node->target)};
+    if (node->type != NODE_FILE)
+        return 0;
+    AUTO_CLOSE int fd = open_regular(parent, path_name(change->path));
+
+    text->data = fd < 0 ? NULL : read_all(fd, MOST_FILE_BYTES, &text->length);
+    return text->data ? 0 : unreadable(change, error);
+}
+
+static bool same_file(const struct node *one, const struct node *other)
+{
+    return one->hashed && other->hashed && digests_equal(&one->digest, &other->digest);
+}
+
+/* Returns 0; 1 with a trouble in `error`, if the section is still worth showing; or -1. */
+static int load(const struct review *review, const struct change *change, struct section *section,
+                struct pair *pair, struct error *error)
+{
+    AUTO(sighting_free) struct sighting seen = {.parent = -1};
+    bool from_host = change->old.type == NODE_FILE;
+
+    *section = (struct section){change->path, git_mode(&change->old), git_mode(&change->new)};
+    if (same_file(&change->old, &change->new))
+        return 0;
+    if (from_host && review_look(review, change, &seen, error) < 0)
+        return -1;
+    if (from_host && nodes_equal(&seen.node, &change->new))
+        return fail(error, "cannot show '%s': the host has this change already", change->path);
+    if (load_new(review, change, &pair->new, error) < 0 ||
+        load_old(change, from_host ? &seen.node : &change->old, seen.parent, &pair->old, error) < 0)
+        return -1;
+    if (!from_host || (same_file(&seen.node, &change->old) && !change->raced))
+        return 0;
+    section->old_mode = git_mode(&seen.node);
+    fail(error, "'%s' has changed on the host, and the patch would undo that", change->path);
+    return 1;
+}
+
+static void pair_free(struct pair *pair)
+{
+    free(pair->old.data);
+    free(pair->new.data);
+    *pair = (struct pair){0};
+}
+
+/* Returns whether the change gave trouble. */
+static bool batch_add(struct batch *batch, const struct review *review, const struct change *change)
+{
+    struct section *section = &batch->sections[batch->count];
+    struct pair *pair = &batch->pairs[batch->count];
+    struct error trouble;
+    int result = load(review, change, section, pair, &trouble);
+
+    if (result != 0)
+        review->complain(&trouble);
+    if (result < 0) {
+        pair_free(pair);
+        return true;
+    }
+    pair->wanted = section_needs_hunks(section, pair);
+    batch->bytes += pair->old.length + pair->new.length;
+    batch->count++;
+    return result != 0;
+}
+
+static int batch_flush(struct batch *batch, const struct patch_output *output, struct error *error)
+{
+    AUTO_FREE char *hunks = hunks_make(batch->pairs, batch->count, error);
+
+    for (size_t i = 0; i < batch->count; i++) {
+        if (hunks)
+            section_write(&batch->sections[i], &batch->pairs[i], output);
+        pair_free(&batch->pairs[i]);
+    }
+    batch->count = batch->bytes = 0;
+    return hunks ? 0 : -1;
+}
+
+ssize_t patch_write(const struct review *review, const struct patch_output *output,
+                    struct error *error)
+{
+    AUTO_FREE struct batch *batch = xcalloc(1, sizeof(*batch));
+    ssize_t troubles = 0;
+
+    for (size_t i = 0; i < review->set.count && !ferror(output->file); i++) {
+        if (review->set.items[i].chosen)
+            troubles += batch_add(batch, review, &review->set.items[i]);
+        if ((batch->count == BATCH_FILES || batch->bytes >= BATCH_BYTES) &&
+            batch_flush(batch, output, error) < 0)
+            return -1;
+    }
+    return batch_flush(batch, output, error) < 0 ? -1 : troubles;
+}

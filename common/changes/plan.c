@@ -1,0 +1,193 @@
+#include "changes/plan.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+
+struct planner {
+    const struct review *review;
+    struct step *steps;
+    bool force;
+    size_t conflicts, obstacles; /* --force overcomes only the first kind */
+};
+
+static void conflict(struct planner *planner, const char *path, const char *what)
+{
+    struct error trouble;
+
+    if (planner->force)
+        return;
+    fail(&trouble, "'%s' %s", path, what);
+    planner->review->complain(&trouble);
+    planner->conflicts++;
+}
+
+static void obstacle(struct planner *planner, const struct error *trouble)
+{
+    planner->review->complain(trouble);
+    planner->obstacles++;
+}
+
+bool step_removes(const struct step *step, const struct change *change)
+{
+    return step->state == STEP_PENDING && step->present != NODE_NONE &&
+           (change->new.type == NODE_NONE ||
+            (step->present == NODE_FOLDER) != (change->new.type == NODE_FOLDER));
+}
+
+static bool is_done(const struct change *change, const struct node *seen, bool force)
+{
+    /* If the host has made the same folder, its mode stands; unless an interrupted run made it. */
+    if (change->new.type == NODE_FOLDER && change->old.type != NODE_FOLDER &&
+        seen->type == NODE_FOLDER && seen->mode != (change->new.mode | S_IRWXU) && !force)
+        return true;
+    /* An earlier run may have put down a file that its owner cannot read. */
+    if (seen->type == NODE_FILE && !(seen->mode & S_IRUSR) && !seen->hashed && !force)
+        return nodes_alike(seen, &change->new) && !nodes_alike(seen, &change->old);
+    return nodes_equal(seen, &change->new);
+}
+
+/* How the host has left the way that leads from the old node to the new, or NULL. */
+static const char *divergence(const struct change *change, const struct node *seen)
+{
+    bool was_folder = change->old.type == NODE_FOLDER;
+    bool halfway = was_folder != (change->new.type == NODE_FOLDER);
+
+    if (halfway && (seen->type == NODE_NONE || seen->type == NODE_FOLDER))
+        return NULL;
+    if (nodes_equal(seen, &change->old))
+        return change->raced ? "changed on the host while the sandbox ran" : NULL;
+    if (seen->type == NODE_NONE)
+        return "has been deleted on the host";
+    if (change->old.type == NODE_NONE)
+        return "has been made on the host too";
+    if (nodes_alike(seen, &change->old) && !(seen->hashed && change->old.hashed))
+        return "cannot be read, so it may have changed on the host";
+    return "has changed on the host";
+}
+
+/* A folder of our own is opened for as long as it takes. */
+static bool may_write_in(int folder)
+{
+    struct stat status;
+
+    return faccessat(folder, ".", W_OK, AT_EACCESS) == 0 ||
+           (errno == EACCES && fstat(folder, &status) == 0 && status.st_uid == geteuid());
+}
+
+static void check_parent(struct planner *planner, const struct change *change,
+                         const struct sighting *seen)
+{
+    const struct step *above = change->above == NO_CHANGE ? NULL : &planner->steps[change->above];
+    bool only_mode = seen->node.type == NODE_FOLDER && change->new.type == NODE_FOLDER;
+    struct error trouble;
+
+    if (above && above->state == STEP_PENDING && above->present != NODE_FOLDER)
+        return;
+    if (seen->parent_errno == ENOENT) {
+        if (change->old.type == NODE_NONE)
+            conflict(planner, change->path, "belongs in a folder that the host no longer has");
+        return;
+    }
+    if (seen->parent_errno)
+        fail(&trouble, "'%s' lies beneath a link or a file on the host", change->path);
+    else if (only_mode && geteuid() != 0 && seen->status.st_uid != geteuid())
+        fail(&trouble, "cannot change the mode of '%s', which is not yours", change->path);
+    else if (!only_mode && !may_write_in(seen->parent))
+        fail_errno(&trouble, "cannot write in the folder of '%s'", change->path);
+    else
+        return;
+    obstacle(planner, &trouble);
+}
+
+static void check_change(struct planner *planner, size_t index)
+{
+    const struct change *change = &planner->review->set.items[index];
+    AUTO(sighting_free) struct sighting seen;
+    struct error trouble;
+
+    if (review_look(planner->review, change, &seen, &trouble) < 0) {
+        obstacle(planner, &trouble);
+        return;
+    }
+    if (is_done(change, &seen.node, planner->force))
+        return;
+    const char *what = divergence(change, &seen.node);
+
+    if (what)
+        conflict(planner, change->path, what);
+    check_parent(planner, change, &seen);
+    planner->steps[index] = (struct step){
+        .state = STEP_PENDING,
+        .present = seen.node.type,
+        .inode = seen.status.st_ino,
+        .size = seen.status.st_size,
+        .modified = seen.status.st_mtim,
+        .owned = seen.node.type != NODE_NONE,
+        .owner = seen.status.st_uid,
+        .group = seen.status.st_gid,
+    };
+}
+
+/* Counts the entries of a folder that no step removes, or returns -1 with errno. */
+static ssize_t count_strays(struct planner *planner, const char *folder)
+{
+    const struct changeset *set = &planner->review->set;
+    AUTO_CLOSE int parent = open_parent(planner->review->root, folder);
+    AUTO_CLOSEDIR DIR *listing = parent < 0 ? NULL : open_folder(parent, path_name(folder));
+    ssize_t count = 0;
+
+    if (!listing)
+        return -1;
+    for (const struct dirent *entry; (entry = next_entry(listing));) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, entry->d_name);
+        size_t index = changeset_find(set, path);
+
+        if (index == NO_CHANGE)
+            conflict(planner, path, "is new on the host, in a folder that is to go");
+        count += index == NO_CHANGE || !step_removes(&planner->steps[index], &set->items[index]);
+    }
+    return count;
+}
+
+/* Not even force deletes a file that the archive does not list: its folder stays. */
+static void check_removal(struct planner *planner, size_t index)
+{
+    const struct change *change = &planner->review->set.items[index];
+    ssize_t strays = count_strays(planner, change->path);
+    struct error trouble;
+
+    if (strays == 0)
+        return;
+    planner->steps[index].state = STEP_SKIP;
+    if (strays < 0)
+        fail_errno(&trouble, "cannot list '%s'", change->path);
+    else if (change->new.type != NODE_NONE)
+        fail(&trouble, "cannot replace the folder '%s', which holds other files", change->path);
+    else
+        return;
+    obstacle(planner, &trouble);
+}
+
+struct step *plan_make(const struct review *review, bool force, struct error *error)
+{
+    const struct changeset *set = &review->set;
+    AUTO_FREE struct step *steps = xcalloc(set->count, sizeof(*steps));
+    struct planner planner = {review, steps, .force = force};
+
+    for (size_t i = 0; i < set->count; i++)
+        if (set->items[i].chosen)
+            check_change(&planner, i);
+    for (size_t i = set->count; i-- > 0;)
+        if (steps[i].present == NODE_FOLDER && step_removes(&steps[i], &set->items[i]))
+            check_removal(&planner, i);
+    if (!planner.conflicts && !planner.obstacles)
+        return take_pointer(&steps);
+    fail(error, "nothing was changed in '%s'", review->folder);
+    if (!planner.obstacles)
+        error_remedy(error, "name the other paths, or overwrite the host's changes with --force");
+    return NULL;
+}

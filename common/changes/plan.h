@@ -1,0 +1,27 @@
+/* Checking every chosen change against the host, before any is applied. */
+#pragma once
+
+#include "changes/review.h"
+
+struct step {
+    enum {
+        STEP_SKIP, /* not chosen, done already, or a folder that must stay */
+        STEP_PENDING,
+    } state;
+
+    /* What the host has there. */
+    enum node_type present;
+    ino_t inode;
+    off_t size;
+    struct timespec modified;
+    bool owned; /* it had something when the plan was made, which belonged to these */
+    uid_t owner;
+    gid_t group;
+};
+
+/* Returns a step for each change, and changes nothing. Complains of each one that cannot be
+ * applied, and then fails. With `force` a conflict is no obstacle. */
+struct step *plan_make(const struct review *review, bool force, struct error *error);
+
+/* Whether what is present must go first, since a rename cannot replace it. */
+bool step_removes(const struct step *step, const struct change *change);

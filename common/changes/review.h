@@ -1,0 +1,41 @@
+/* What the steps of sbx-diff share: a set, the host's folder for it, and the user's choice. */
+#pragma once
+
+#include "changes/change.h"
+
+struct review {
+    struct changeset set;
+    int spool;    /* or -1 */
+    int root;     /* the host's folder, or -1 */
+    char *folder; /* its path: absolute, and without links */
+
+    /* Gets each trouble that does not stop the step at once. */
+    void (*complain)(const struct error *trouble);
+};
+
+/* Opens `folder`, or if that is NULL the one that the changes came from. */
+int review_open_folder(struct review *review, const char *folder, struct error *error);
+
+/* Chooses the changes at and beneath a path, which is relative to the folder or lies in it. With
+ * NULL it chooses all, and names none. Fails if a path matches nothing. */
+int review_choose(struct review *review, const char *operand, struct error *error);
+
+/* Also chooses the new folders that chosen changes lie in. */
+void review_choose_folders(struct review *review);
+
+/* Whether the operand that chose the change spells out the first `length` bytes of its path. */
+bool change_is_named(const struct change *change, size_t length);
+
+/* What the host has at the path of a change now. */
+struct sighting {
+    struct node node; /* hashed if it can be read and may be the old or the new file */
+    struct stat status;
+    int parent;       /* the folder that holds it, or else -1 */
+    int parent_errno; /* and then ENOENT, ENOTDIR or ELOOP */
+};
+
+int review_look(const struct review *review, const struct change *change, struct sighting *sighting,
+                struct error *error);
+
+void sighting_free(struct sighting *sighting);
+void review_free(struct review *review);

@@ -1,0 +1,29 @@
+/* The part of a patch, in git's format, that covers one path. */
+#pragma once
+
+#include <stdio.h>
+
+#include "changes/hunks.h"
+#include "changes/node.h"
+
+struct patch_output {
+    FILE *file;
+    bool terminal; /* a person reads it: escape the content, and only name binary files */
+    bool colour;
+};
+
+struct section {
+    const char *path;
+    unsigned old_mode, new_mode; /* by git_mode() */
+};
+
+/* 0100644, 0100755 or 0120000; or 0 for what git does not track. */
+unsigned git_mode(const struct node *node);
+
+/* Whether section_write() will want the pair's hunks. */
+bool section_needs_hunks(const struct section *section, const struct pair *pair);
+
+/* The texts are a file's content or a link's target, and are both left out if they are the same.
+ * Writes nothing if git would see no difference. */
+void section_write(const struct section *section, const struct pair *pair,
+                   const struct patch_output *output);

@@ -1,0 +1,8 @@
+/* Reading the archive of sbx-changes(5), which is hostile. */
+#pragma once
+
+#include "changes/change.h"
+
+/* Fills an empty set from a tar, which gzip or zstd may have compressed, and checks every entry
+ * against the manifest. Unless `spool` is -1, the contents go there. */
+int changes_unpack(struct changeset *set, int archive, int spool, struct error *error);
