@@ -238,7 +238,7 @@ vm --trust hostile
 vm --trust hostile --priority startup --workload js
 END
     is .command "$KIT/sbx-vm --accel kvm -t 10m -m 1G --max-output 100M"
-    run -0 "$KIT/sbx-check" --advise --json --needs root,network --needs long-life
+    SBX_PASST=/nowhere run -0 "$KIT/sbx-check" --advise --json --needs root,network --needs long-life
     is '.arguments[1:][]' '--accel kvm --root --net host -m 1G'
     contains "$(jq -r '.cautions[]' <<<"$output")" loopback
 }
@@ -437,6 +437,24 @@ END
     finds warning limit --best-effort --best-effort
     # What follows the command is the command's.
     clear_of network tool --net host
+}
+
+@test "the audit judges allowed hosts, nat and published ports, and takes --cow for safe" {
+    finds warning network --net --net nat
+    finds warning network '*.a.test' --allow-host '*.a.test'
+    finds warning network 127.0.0.1:22 --allow-host 127.0.0.1:22
+    finds note network a.test --allow-host a.test
+    finds warning network 0.0.0.0:80:80 -p 0.0.0.0:80:80
+    clear_of network -p 80:80
+    finds note writable "$PWD" -w
+    clear_of writable --cow .
+}
+
+@test "the survey says whether --net nat works, as a run finds it" {
+    run sbx-run --net nat true
+    same "$(sbx-check --require nat 2>/dev/null; echo $?)" $((status != 0))
+    SBX_PASST=/nowhere run -1 sbx-check --require nat
+    contains "$output" passt
 }
 
 @test "the audit escapes file names" {

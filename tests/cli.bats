@@ -147,13 +147,11 @@ refused() {
 }
 
 @test "options of later versions are refused and not listed" {
-    for option in --cow --changes --image --allow-host --publish --detach --idle-timeout \
-        --explain; do
+    for option in --image --detach --idle-timeout; do
         refused "$option is not available in this version" "$option" x true
         options_of sbx-run | not grep -x -e "$option"
     done
     refused 'not available in this version' -dp 80:80 true
-    refused 'not available in this version' --net nat true
 }
 
 @test "names are 1 to 64 plain characters" {

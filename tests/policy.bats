@@ -93,6 +93,7 @@ value_of() {
         --rootfs fs --root -e 'Q=\"é' -e BARE --env-file vars -t 1.000001 -k 0 --cpu-time 90m \
         -m 1000001 --cpus 0.125 --pids 0 --disk 9223372036854775807 --io-bps 1.5mb \
         --max-output 1KiB --best-effort --net HOST --seccomp s.json --apparmor aa --tier process \
+        --cow c:/e --changes c.tar --allow-host '*.A.test:8' -p '[::1]:1:2' --explain \
         --selinux u:r:t:s0 --name n --label $'k=a\nb' --report r.json -v --print-policy >p.json
     (cd / && sbx-run --policy "$here/p.json" --print-policy) | cmp - p.json
     same "$(jq -c '[.timeout, ."kill-after", .memory, .cpus, .pids, .disk, ."io-bps"]' p.json)" \
@@ -166,7 +167,7 @@ value_of() {
     done
     bad_policy '{"zzz": 1}' "line 1: unknown key 'zzz'; the keys are"
     bad_policy '{"policy": ["p.json"]}' "line 1: 'policy' works only on the command line"
-    bad_policy '{"cow": ["."]}' "line 1: 'cow' is not available in this version"
+    bad_policy '{"image": "a"}' "line 1: 'image' is not available in this version"
 }
 
 @test "a wrong type or value names its line and key" {

@@ -18,6 +18,7 @@ enum note_kind {
     NOTE_CALL,    /* the number of a system call, a space, and the errno */
     NOTE_DISK,    /* nothing */
     NOTE_TASKS,   /* nothing */
+    NOTE_BLIND,   /* nothing: no more calls will be seen */
 };
 
 struct note {

@@ -105,6 +105,11 @@ static bool can_limit_memory(enum tier tier, const struct survey *survey)
            survey_feature(survey, FEATURE_CGROUP_MEMORY)->available;
 }
 
+static bool has_nat(const struct survey *survey)
+{
+    return survey_feature(survey, FEATURE_NAT)->available;
+}
+
 static void choose_options(struct trial *trial, const struct question *question,
                            const struct survey *survey)
 {
@@ -118,7 +123,7 @@ static void choose_options(struct trial *trial, const struct question *question,
     if (question->needs[NEED_ROOT])
         trial_option(trial, "--root", NULL);
     if (question->needs[NEED_NETWORK])
-        trial_option(trial, "--net", "host");
+        trial_option(trial, "--net", has_nat(survey) ? "nat" : "host");
     if (limited && !question->needs[NEED_LONG_LIFE])
         trial_option(trial, "-t", "10m");
     if (limited && can_limit_memory(trial->tier, survey))
@@ -159,8 +164,12 @@ static void add_cautions(struct advice *advice, const struct survey *survey)
     if (question->trust == TRUST_TRUSTED)
         return;
     if (question->needs[NEED_NETWORK])
-        strings_add(cautions, "--net host is the whole network, with the host's loopback and a "
-                              "cloud's metadata service. If you can, fetch first and run without.");
+        strings_push(cautions,
+                     xasprintf("%s If you know the hosts, use --allow-host HOST in its place.",
+                               has_nat(survey)
+                                   ? "--net nat reaches every host, the local network's too."
+                                   : "--net host is the whole network, with the host's loopback "
+                                     "and a cloud's metadata service."));
     if (!can_limit_memory(choice->tier, survey))
         strings_add(cautions, "There is no -m, since this host gives you no memory cgroup. "
                               "'sbx-check' shows the remedy.");

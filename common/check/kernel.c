@@ -14,10 +14,12 @@
 #include "engine/vm/accel.h"
 #include "jail/labels.h"
 #include "jail/landlock.h"
+#include "jail/network.h"
 #include "jail/proc.h"
 #include "jail/remedy.h"
 #include "jail/stage.h"
 #include "seccomp/filter.h"
+#include "supervise/passt.h"
 
 #define OTHER_NAMESPACES                                                                           \
     (CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWCGROUP)
@@ -201,4 +203,19 @@ int probe_kvm(struct result *result)
     fail(&result->error, "this build has no vm tier");
     return error_remedy(&result->error, "build sbx on x86-64, with a static C library");
 #endif
+}
+
+/* passt is only asked for its own address, so nothing is sent from the host. */
+int probe_nat(struct result *result)
+{
+    static struct network_maker maker;
+    struct passt passt = PASST_NONE;
+    int started = passt_start(&passt, &result->error);
+
+    passt_end(&passt);
+    if (started < 0 || enter_namespaces(&result->error) < 0)
+        return -1;
+    AUTO_CLOSE int tap = network_begin_with_tap(&maker, &result->error);
+
+    return tap < 0 ? -1 : 0;
 }

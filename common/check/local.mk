@@ -6,6 +6,7 @@ common_libsbx_a_SOURCES += \
 	%D%/audit/audit.h \
 	%D%/audit/exposure.c \
 	%D%/audit/grants.c \
+	%D%/audit/network.c \
 	%D%/audit/secrets.c \
 	%D%/audit/settings.c \
 	%D%/audit/stages.h \

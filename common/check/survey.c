@@ -16,7 +16,8 @@ static const struct {
     [FEATURE_PROC] = {"proc", "every tier", probe_proc},
     [FEATURE_SECCOMP] = {"seccomp", "every tier", probe_seccomp},
     [FEATURE_LANDLOCK] = {"landlock", "a second wall around files", probe_landlock},
-    [FEATURE_OVERLAYFS] = {"overlayfs", "closing sockets in read-only folders before Landlock 9",
+    [FEATURE_OVERLAYFS] = {"overlayfs",
+                           "--cow, and closing sockets in read-only folders before Landlock 9",
                            probe_overlayfs},
     [FEATURE_CGROUP_MEMORY] = {"cgroup_memory", "sbx-run --memory", NULL},
     [FEATURE_CGROUP_CPU] = {"cgroup_cpu", "--cpus outside a VM", NULL},
@@ -25,6 +26,7 @@ static const struct {
     [FEATURE_APPARMOR] = {"apparmor", "--apparmor", probe_apparmor},
     [FEATURE_SELINUX] = {"selinux", "--selinux", probe_selinux},
     [FEATURE_KVM] = {"kvm", "a vm tier without emulation", probe_kvm},
+    [FEATURE_NAT] = {"nat", "--net nat", probe_nat},
 };
 
 struct plan {

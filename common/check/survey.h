@@ -24,6 +24,7 @@ enum feature {
     FEATURE_APPARMOR,
     FEATURE_SELINUX,
     FEATURE_KVM,
+    FEATURE_NAT,
     FEATURE_COUNT,
 };
 

@@ -29,7 +29,7 @@ struct init {
     struct service service;
     struct network_maker network;
     struct private_space space;
-    int observer;   /* its descriptor, or 0 */
+    int mender;     /* its descriptor, or 0 */
     bool powerless; /* the user namespace */
 };
 
@@ -65,7 +65,7 @@ static int limit_tasks(struct init *init, struct error *error)
         return 0;
     init->service.walls.pids =
         plan->cgroup_counts_tasks ||
-        tasks_limit(pids->value + observer_is_needed(plan), plan->identity, init->service.proc);
+        tasks_limit(pids->value + observer_tasks(plan), plan->identity, init->service.proc);
     if (init->service.walls.pids || !pids->given || plan->policy->best_effort)
         return 0;
     return fail(error,
@@ -183,7 +183,7 @@ static int close_others(const struct init *init)
                   init->service.proc,
                   init->service.door,
                   init->plan->notes,
-                  init->observer,
+                  init->mender,
                   stdio->master,
                   stdio->terminal,
                   lent[0],
@@ -250,8 +250,8 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
         limit_tasks(init, error) < 0 || enter_view_and_network(init, error) < 0 ||
         hand_over(init, error) < 0 || stdio_install(&init->service.stdio, plan, error) < 0)
         return -1;
-    init->observer = privileges_drop(plan, error);
-    if (init->observer < 0)
+    init->mender = privileges_drop(plan, error);
+    if (init->mender < 0)
         return -1;
     init->service.walls.landlock = jail_uses_landlock(plan);
 

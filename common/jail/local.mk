@@ -15,11 +15,11 @@ common_libsbx_a_SOURCES += \
 	%D%/network.c \
 	%D%/network.h \
 	%D%/observer/call.c \
-	%D%/observer/filter.c \
 	%D%/observer/mend.c \
-	%D%/observer/observer.c \
+	%D%/observer/mender.c \
 	%D%/observer/observer.h \
 	%D%/observer/parts.h \
+	%D%/observer/tracer.c \
 	%D%/observer/witness.c \
 	%D%/overlay.c \
 	%D%/overlay.h \

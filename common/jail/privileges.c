@@ -30,6 +30,7 @@ int privileges_drop(const struct jail_plan *plan, struct error *error)
         return fail_errno(error, "cannot drop privileges");
     if (jail_uses_landlock(plan) && landlock_confine(plan->view, &plan->sources, error) < 0)
         return -1;
-    return observer_is_needed(plan) ? observer_start(plan, error)
-                                    : filter_load(plan->filter, error);
+    if (filter_load(plan->filter, error) < 0)
+        return -1;
+    return view_has_copies(plan->view) ? mender_start(plan, error) : 0;
 }

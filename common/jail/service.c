@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/socket.h"
+#include "jail/observer/observer.h"
 #include "jail/program.h"
 #include "net/ports.h"
 
@@ -101,14 +102,24 @@ static bool reap(const struct service *service, pid_t program, int *status)
     return false;
 }
 
-static int pass_lent(const void *context, struct error *error)
+struct preparation {
+    const int *lent;
+    int tracer; /* its socket, or -1 */
+};
+
+static int prepare_program(const void *context, struct error *error)
 {
-    return program_place_fds(context, LENT_COUNT, STDERR_FILENO + 1, error);
+    const struct preparation *preparation = context;
+
+    if (preparation->tracer >= 0)
+        tracer_invite(preparation->tracer);
+    return program_place_fds(preparation->lent, LENT_COUNT, STDERR_FILENO + 1, error);
 }
 
-void service_run_program(struct service *service)
+static pid_t start_program(const struct service *service, struct error *error)
 {
     const struct jail_plan *plan = service->plan;
+    AUTO_CLOSE int tracer = plan->notes ? tracer_start(plan, error) : -1;
     const struct spawn_request request = {
         .launch = &plan->launch,
         .inherited = &plan->inherited,
@@ -116,13 +127,20 @@ void service_run_program(struct service *service)
         .terminal = service->stdio.terminal,
         .foreground = plan->terminal.foreground,
         .group = service->group,
-        .prepare = pass_lent,
-        .context = plan->launch.lent,
+        .prepare = prepare_program,
+        .context = &(struct preparation){plan->launch.lent, tracer},
     };
+
+    return plan->notes && tracer < 0 ? -1 : program_spawn(&request, error);
+}
+
+void service_run_program(struct service *service)
+{
+    const struct jail_plan *plan = service->plan;
     struct pollfd events[] = {
         {service->socket, POLLIN, 0}, {service->children, POLLIN, 0}, {service->door, POLLIN, 0}};
     struct error error;
-    pid_t program = program_spawn(&request, &error);
+    pid_t program = start_program(service, &error);
     int status = 0;
 
     if (program < 0)
@@ -134,7 +152,8 @@ void service_run_program(struct service *service)
         int patience = plan->launch.watch ? plan->launch.watch(plan, program) : -1;
 
         if (TEMP_FAILURE_RETRY(poll(events, COUNT(events), patience)) < 0 ||
-            (events[0].revents && !program_obey(service_hear(service), program, request.terminal)))
+            (events[0].revents &&
+             !program_obey(service_hear(service), program, service->stdio.terminal)))
             _exit(STATUS_FAILED);
         uint16_t port = events[2].revents ? service_hear_knock(service) : 0;
 

@@ -4,6 +4,8 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <strings.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/file.h"
 
@@ -78,6 +80,11 @@ int port_listen_on_loopback(uint16_t port)
     return port_listen(&loopback, port);
 }
 
+int connect_unwatched(int socket, const union address *address, socklen_t length)
+{
+    return (int)syscall(SYS_connect, socket, address, length, (long)UNWATCHED_CONNECT);
+}
+
 static int dial(const struct in6_addr *ip, uint16_t port)
 {
     enum { PATIENCE_MS = 100 };
@@ -86,7 +93,7 @@ static int dial(const struct in6_addr *ip, uint16_t port)
     AUTO_CLOSE int fd = open_socket(&address);
     int number = 0;
 
-    if (fd < 0 || (connect(fd, &address.any, length) < 0 && errno != EINPROGRESS))
+    if (fd < 0 || (connect_unwatched(fd, &address, length) < 0 && errno != EINPROGRESS))
         return -1;
     /* A refusal comes at once. Silence means that the listener's queue is full. */
     if (poll(&(struct pollfd){fd, POLLOUT, 0}, 1, PATIENCE_MS) > 0)

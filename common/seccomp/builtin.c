@@ -1,5 +1,6 @@
 /* What the built-in filters allow and deny. */
 #include "seccomp/builtin.h"
+#include "net/ports.h"
 
 #include <err.h>
 #include <errno.h>

@@ -8,6 +8,7 @@ common_libsbx_a_SOURCES += \
 	%D%/profile-select.c \
 	%D%/profile.h \
 	%D%/program.h \
+	%D%/run.c \
 	%D%/schema.c \
 	%D%/schema.h
 

@@ -3,6 +3,7 @@
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <stdint.h>
 
 #include "base/memory.h"
 
@@ -17,3 +18,7 @@ static inline void program_add(struct sock_fprog *program, struct sock_filter in
     program->filter = array_grow(program->filter, program->len, sizeof(instruction));
     program->filter[program->len++] = instruction;
 }
+
+/* What a filter that the kernel has accepted returns for a call. It knows only the instructions
+ * that libseccomp writes. */
+uint32_t program_run(const struct sock_fprog *program, const struct seccomp_data *call);

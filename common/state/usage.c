@@ -159,8 +159,8 @@ static const struct process *child_of(const struct process *parent, enum age age
     const struct process *child = parent ? parent->first_child : NULL, *chosen = NULL;
 
     for (; child; child = child->next_sibling)
-        if (age == OLDEST ? !chosen || is_older(child, chosen)
-                          : !child->is_helper && (!chosen || is_older(chosen, child)))
+        if (!child->is_helper &&
+            (!chosen || (age == OLDEST ? is_older(child, chosen) : is_older(chosen, child))))
             chosen = child;
     return chosen;
 }
@@ -191,7 +191,7 @@ struct usage process_tree_usage(const struct process_tree *tree, pid_t superviso
     for (const struct process *process = init; (process = next_under(init, process));) {
         ticks += process->own_ticks + process->reaped_ticks;
         pages += process->pages;
-        usage.processes += !process->ended;
+        usage.processes += !process->ended && !process->is_helper;
     }
     usage.cpu = from_ticks(ticks);
     usage.memory = pages * (uint64_t)sysconf(_SC_PAGESIZE);

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 
-/* The process name of the init of a runner's other jails, which are no part of its sandbox. */
+/* The process name of a runner's helpers, so that none is taken for its init or its program. */
 #define HELPER_TITLE "sbx-helper"
 
 /* The CPU time of every process in the procfs open at `proc`, and of the children

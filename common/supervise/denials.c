@@ -55,14 +55,13 @@ void denials_add(struct denials *denials, struct denial denial)
     denials->items[denials->count++] = denial;
 }
 
-void denials_add_limit(struct denials *denials, const char *option, uint64_t value,
-                       char *(*format)(uint64_t))
+struct denial denial_of_limit(const char *option, uint64_t value, char *(*format)(uint64_t))
 {
     AUTO_FREE char *reached = format(value);
     AUTO_FREE char *doubled = format(2 * MIN(value, INT64_MAX / 2));
 
-    denials_add(denials, (struct denial){DENIAL_LIMIT, xasprintf("%s %s", option, reached),
-                                         .grant = xasprintf("%s %s", option, doubled)});
+    return (struct denial){DENIAL_LIMIT, xasprintf("%s %s", option, reached),
+                           .grant = xasprintf("%s %s", option, doubled)};
 }
 
 void denials_settle(struct denials *denials, bool failed)

@@ -22,6 +22,7 @@ struct denials {
     struct denial *items; /* in the order of their first time */
     size_t count;
     bool truncated;
+    bool blind; /* the tracer had to leave */
 };
 
 const char *denial_kind_name(enum denial_kind kind);
@@ -29,9 +30,8 @@ const char *denial_kind_name(enum denial_kind kind);
 /* Counts one more time, and takes over the strings. */
 void denials_add(struct denials *denials, struct denial denial);
 
-/* Adds a limit that was reached, with twice its value as the grant. */
-void denials_add_limit(struct denials *denials, const char *option, uint64_t value,
-                       char *(*format)(uint64_t));
+/* A limit that was reached, with twice its value as the grant. */
+struct denial denial_of_limit(const char *option, uint64_t value, char *(*format)(uint64_t));
 
 /* Drops the minor ones, unless the run has failed and nothing else could tell why. */
 void denials_settle(struct denials *denials, bool failed);

@@ -176,7 +176,9 @@ void denials_judge(struct denials *denials, const struct note *note, const struc
     else if (note->kind == NOTE_CALL)
         judge_call(denials, note->text);
     else if (note->kind == NOTE_DISK)
-        denials_add_limit(denials, "--disk", policy->disk.value, format_size);
+        denials_add(denials, denial_of_limit("--disk", policy->disk.value, format_size));
     else if (note->kind == NOTE_TASKS)
-        denials_add_limit(denials, "--pids", policy->pids.value, format_count);
+        denials_add(denials, denial_of_limit("--pids", policy->pids.value, format_count));
+    else if (note->kind == NOTE_BLIND)
+        denials->blind = true;
 }

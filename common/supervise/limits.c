@@ -31,7 +31,7 @@ void limits_plan(struct supervisor *supervisor)
     request.limits[CGROUP_IO] = policy->io_bps.value;
     /* Init's own tasks are extra. */
     request.limits[CGROUP_PIDS] =
-        needs_pids ? policy->pids.value + 1 + observer_is_needed(&supervisor->plan) : 0;
+        needs_pids ? policy->pids.value + 1 + observer_tasks(&supervisor->plan) : 0;
     request.accounting = policy->report || policy->cpu_time.value;
     request.insist = is_demanded(&policy->memory) || is_demanded(&policy->cpus) ||
                      is_demanded(&policy->io_bps) || (needs_pids && policy->pids.given) ||

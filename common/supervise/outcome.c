@@ -86,7 +86,8 @@ void outcome_note_limit(struct outcome *outcome)
     const struct reached reached = limit_reached(outcome);
 
     if (reached.value)
-        denials_add_limit(&outcome->denials, reached.option, reached.value, reached.format);
+        denials_add(&outcome->denials,
+                    denial_of_limit(reached.option, reached.value, reached.format));
     else if (reached.option)
         denials_add(&outcome->denials,
                     (struct denial){DENIAL_LIMIT, xstrdup(reached.option), .why = "raise it"});

@@ -35,7 +35,7 @@ struct supervisor {
     struct gateway gateway;
     struct layers layers;
     int handles[HANDLE_COUNT]; /* from init, or -1 */
-    int notes;                 /* from its observer, or -1 */
+    int notes;                 /* from its tracer, or -1 */
     int signals;               /* a signalfd for all of them */
     int proc;                  /* the sandbox's /proc, once it runs */
 

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "net/address.h"
+#include "net/ports.h"
 #include "vm.h"
 
 /* The calls that wait for the host, by channel. */
@@ -31,11 +31,6 @@ int sockets_watch_calls(struct guest *guest, struct error *error)
 
     guest->notifier = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &guest_filter);
     return guest->notifier < 0 ? fail_errno(error, "cannot load the guest's filter") : 0;
-}
-
-static int connect_unwatched(int socket, const union address *address, socklen_t length)
-{
-    return (int)syscall(SYS_connect, socket, address, length, (long)UNWATCHED_CONNECT);
 }
 
 static void answer(const struct guest *guest, uint64_t id, int number, unsigned flags)

@@ -5,6 +5,7 @@ EXTRA_DIST += \
 	%D%/measure.sh \
 	%D%/packages \
 	%D%/peers.sh \
+	%D%/review.sh \
 	%D%/rows.sh \
 	%D%/run \
 	%D%/table.sh \

@@ -13,6 +13,7 @@ read -r -a RUNNER <<<"$SBX_RUNNER"
 # Tests change PATH, so the runner is named in full.
 RUNNER[0]=$(command -v "${RUNNER[0]}")
 TOOLS=$SBX_SOURCE/tests/tools
+ISLAND=() # what comes before the runner; see island.bash
 
 # Seconds for a timeout that is meant to be reached, but only after the program has started.
 SOON=$((2 * SBX_TIME_SCALE))
@@ -63,7 +64,7 @@ bounded() {
 }
 
 sandbox() {
-    bounded "${RUNNER[@]}" "$@"
+    bounded "${ISLAND[@]}" "${RUNNER[@]}" "$@"
 }
 
 # reported ARG...: the same, with a report for `report` to read.
@@ -109,7 +110,7 @@ like_plain() {
 # start ARG...: runs a sandbox in the background, until it has written "ready" to $LOG.
 start() {
     : >"$LOG"
-    env --default-signal "${RUNNER[@]}" --report "$REPORT" "$@" >"$LOG" 2>&1 3>&- &
+    env --default-signal "${ISLAND[@]}" "${RUNNER[@]}" --report "$REPORT" "$@" >"$LOG" 2>&1 3>&- &
     RUNNER_PID=$!
     wait_until grep -q ready "$LOG"
 }

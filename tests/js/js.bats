@@ -303,6 +303,39 @@ stops() {
     same "$(js "$connect" --net host)" hello
 }
 
+@test "--allow-host lets fetch reach that host alone" {
+    load ../conformance/island
+    island_open
+    get='for (const host of ["a.test", "b.test"])
+        console.log((await fetch(`http://${host}`).then(answer => answer.text())).trim())
+    await Deno.connect({hostname: "192.0.2.1", port: 80}).catch(() => console.log("no route"))'
+    run -0 js "$get" --allow-host a.test
+    same "${lines[*]}" "hello sbx denies b.test:80; add --allow-host b.test no route"
+    same "$(report '.denied[].target')" b.test:80
+    run -0 js 'console.log(await (await fetch("https://a.test")).text())' --allow-host a.test \
+        --ro "$CERTIFICATE" -e DENO_CERT="$CERTIFICATE"
+    same "$output" hello
+}
+
+@test "-p publishes a script's server" {
+    load ../conformance/island
+    island_open
+    echo 'Deno.serve({port: 80, onListen: () => console.log("ready")}, () => new Response("hi"))' \
+        >main.js
+    start -p 7000:80 main.js
+    same "$(on_island curl -sS 127.0.0.1:7000)" hi
+}
+
+@test "--cow keeps a script's changes from the host" {
+    mkdir -p d/old
+    echo before >d/old/a
+    js 'Deno.renameSync("d/old", "d/new"); Deno.writeTextFileSync("d/new/a", "after")' \
+        --cow d --changes out.tar
+    same "$(<d/old/a)" before
+    sbx-diff --apply out.tar
+    same "$(ls d) $(<d/new/a)" "new after"
+}
+
 @test "nothing remote is imported, even with the network" {
     run -1 js 'import "http://127.0.0.1:1/a.js"' --net host
     [[ $output == *--no-remote* || $output == *'import access'* ]]

@@ -4,6 +4,7 @@ EXTRA_DIST += \
 	%D%/cgroup.bash \
 	%D%/cgroup.bats \
 	%D%/check.bats \
+	%D%/cow.bats \
 	%D%/guest.bash \
 	%D%/guest/init \
 	%D%/guest/supervise \

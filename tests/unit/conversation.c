@@ -8,7 +8,7 @@
 
 #include "base/strings.h"
 #include "engine/guest/conversation.h"
-#include "engine/vm/dial.h"
+#include "engine/guest/dial.h"
 #include "net/address.h"
 #include "tap.h"
 

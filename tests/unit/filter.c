@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 
 #include "seccomp/compiler.h"
+#include "seccomp/program.h"
 #include "tap.h"
 
 #define ALLOW SECCOMP_RET_ALLOW
@@ -20,41 +21,9 @@
 #define DENY(number) (SECCOMP_RET_ERRNO | (number))
 #define UPPER_HALF UINT64_C(0xffffffff00000000)
 
-static bool holds(const struct sock_filter *jump, uint32_t value)
-{
-    switch (BPF_OP(jump->code)) {
-    case BPF_JEQ:
-        return value == jump->k;
-    case BPF_JGE:
-        return value >= jump->k;
-    case BPF_JGT:
-        return value > jump->k;
-    default:
-        abort();
-    }
-}
-
 static uint32_t interpret(const struct sock_fprog *program, struct seccomp_data data)
 {
-    uint32_t value = 0;
-
-    for (size_t next = 0; next < program->len;) {
-        const struct sock_filter *at = &program->filter[next++];
-
-        if (at->code == BPF_RET)
-            return at->k;
-        if (at->code == (BPF_LD | BPF_ABS))
-            memcpy(&value, (const char *)&data + at->k, sizeof(value));
-        else if (at->code == (BPF_ALU | BPF_AND))
-            value &= at->k;
-        else if (at->code == (BPF_JMP | BPF_JA))
-            next += at->k;
-        else if (BPF_CLASS(at->code) == BPF_JMP)
-            next += holds(at, value) ? at->jt : at->jf;
-        else
-            break;
-    }
-    abort();
+    return program_run(program, &data);
 }
 
 static uint32_t judge(const struct sock_fprog *program, int number)

@@ -359,6 +359,17 @@ gives() {
     sandbox --rw .. "$P" put "$OUTSIDE/planted"
 }
 
+@test "--cow keeps a module's changes from the host, and --allow-host is refused" {
+    program probe
+    reported --cow . --changes "$OUTSIDE/out.tar" "$P" put made
+    [[ ! -e made ]]
+    same "$(report .changes)" '[{"op":"added","path":"made"}]'
+    sbx-diff --apply "$OUTSIDE/out.tar"
+    [[ -e made ]]
+    run -125 sandbox --allow-host a.test "$P"
+    contains "$output" "use --net nat"
+}
+
 @test "esbuild: a timeout covers compiling, which shows progress, and the cached code minifies" {
     program esbuild
     mkdir src

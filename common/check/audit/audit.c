@@ -91,11 +91,12 @@ int audit_run(struct audit *audit, const union any_policy *settings,
               const struct strings *policy_files, struct error *error)
 {
     *audit = (struct audit){.settings = settings, .policy = &settings->policy};
-    if (plan(audit, error) < 0)
+    if (policy_check(audit->policy, error) < 0 || plan(audit, error) < 0)
         return -1;
     audit_grants(audit, policy_files);
     audit_secrets(audit);
     audit_variables(audit);
+    audit_network(audit);
     audit_settings(audit);
     return 0;
 }

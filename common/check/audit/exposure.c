@@ -65,5 +65,7 @@ char *describe_route(const struct node *node)
         return xstrdup("through a toolchain on PATH");
     if (node->origin == FROM_SYSTEM)
         return xstrdup("as a part of the system folders");
+    if (node->copied)
+        return xstrdup("through a --cow grant");
     return xstrdup(node->writable ? "through a writable grant" : "through a read-only grant");
 }

@@ -9,7 +9,7 @@
 #include "base/path.h"
 #include "engine/environment.h"
 
-#define GRANT_LESS "grant only the folder that the job works in, or use --ro or --tmpfs"
+#define GRANT_LESS "grant only the folder that the job works in, or use --ro, --cow or --tmpfs"
 
 /* Every part of these steers the host. */
 static const char *const system_trees[] = {
@@ -200,7 +200,7 @@ static void judge_writable(struct audit *audit, const struct node *node)
                   "the host's '%s' is writable, with other programs' files and sockets", host);
     else if (!S_ISSOCK(node->type) && !is_reported(audit, host))
         audit_add(audit, SEVERITY_NOTE, "writable", host,
-                  "review what changed before you run anything there",
+                  "use --cow, or review what changed before you run anything there",
                   "the program can change '%s'", host);
 }
 

@@ -1,4 +1,4 @@
-/* The network, the limits and the tier. */
+/* The limits and the tier. */
 #include "check/audit/stages.h"
 
 static void judge_limits(struct audit *audit)
@@ -46,11 +46,6 @@ static void judge_tier(struct audit *audit)
 
 void audit_settings(struct audit *audit)
 {
-    if (audit->policy->network == NETWORK_HOST)
-        audit_add(audit, SEVERITY_SERIOUS, "network", "--net",
-                  "fetch what the job needs first, and run it without --net host",
-                  "with --net host the program reaches the services on the host's loopback, the "
-                  "local network and a cloud's metadata, and can send out all that it can read");
     judge_limits(audit);
     judge_tier(audit);
 }

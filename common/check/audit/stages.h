@@ -24,4 +24,5 @@ char *describe_route(const struct node *node);
 void audit_secrets(struct audit *audit);
 void audit_grants(struct audit *audit, const struct strings *policy_files);
 void audit_variables(struct audit *audit);
+void audit_network(struct audit *audit);
 void audit_settings(struct audit *audit);

@@ -16,7 +16,6 @@
 #include "engine/gvisor/nest.h"
 #include "engine/gvisor/places.h"
 #include "engine/gvisor/runsc.h"
-#include "jail/observer/observer.h"
 #include "jail/program.h"
 
 enum { EVENT_CHILDREN, EVENT_MESSAGES, EVENT_LISTENER, EVENT_UNUSED };
@@ -85,8 +84,8 @@ static int spawn(struct error *error)
 static int start(const struct service *service, struct error *error)
 {
     runsc.service = service;
-    /* Systrap wants seccomp's notifications, and a process has only one listener for them. */
-    if (observer_is_needed(service->plan))
+    /* Systrap wants seccomp's notifications, and --cow has the one listener for them. */
+    if (view_has_copies(service->plan->view))
         runsc.platform = PLAINEST_PLATFORM;
     /* The guest has the caller's, and gVisor's own files must not suffer from it. */
     mode_t mask = umask(022);

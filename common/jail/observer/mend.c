@@ -29,7 +29,7 @@ static bool changes_file(enum use use)
     return use == USE_WRITE || use == USE_OUTPUT || use == USE_LINK || use >= USE_OPEN;
 }
 
-void mend_prepare(const struct jail_plan *plan, struct watch_list *list)
+void mend_prepare(const struct jail_plan *plan)
 {
     struct stat status;
 
@@ -40,10 +40,11 @@ void mend_prepare(const struct jail_plan *plan, struct watch_list *list)
         overlays.devices[overlays.count++] = status.st_dev;
         overlays.has_foreign |= plan->view->nodes[i].foreign;
     }
-    for (size_t i = 0; i < path_argument_count; i++)
-        if (path_arguments[i].use == USE_MOVE ||
-            (overlays.has_foreign && changes_file(path_arguments[i].use)))
-            watch_add(list, path_arguments[i].call);
+}
+
+bool mend_needs(const struct path_argument *argument)
+{
+    return argument->use == USE_MOVE || (overlays.has_foreign && changes_file(argument->use));
 }
 
 static bool is_in_overlay(int folder)

@@ -1,20 +1,28 @@
-/* The observer: a thread of init's that some system calls of the sandbox stop at, by seccomp's
- * user notification.
+/* Observers: parts of init that look at the system calls of the sandbox.
  *
- *   observer.c   the thread
- *   filter.c     which calls stop
- *   call.c       their paths, read from the caller
- *   mend.c       for --cow: does first what a rootless overlay cannot
- *   witness.c    for --explain: tells the supervisor what is going to fail
+ *   mender.c    for --cow: a thread that some calls stop at, by seccomp's user notification
+ *   mend.c      does there first what a rootless overlay cannot
+ *   tracer.c    for --explain: a process that sees every call end, by ptrace
+ *   witness.c   tells the supervisor of those that failed
+ *   call.c      a call's paths, read from the caller
  *
- * It is as confined as the program, so being misled gives the program nothing. And it decides
- * nothing: a call that the jail's filter allows goes on as it was made, and any other fails. */
+ * Both are as confined as the program, so misleading them gives it nothing. And they decide
+ * nothing: every call goes on as it was made. */
 #pragma once
 
 #include "jail/jail.h"
 
-/* Whether the jail needs one. It counts as a task. */
-bool observer_is_needed(const struct jail_plan *plan);
+/* How many tasks they add to the jail. */
+static inline unsigned observer_tasks(const struct jail_plan *plan)
+{
+    return view_has_copies(plan->view) + (plan->notes != 0);
+}
 
-/* In place of loading the plan's filter. Returns a descriptor that must stay open. */
-int observer_start(const struct jail_plan *plan, struct error *error);
+/* For a view with copies, once init is confined. Returns a descriptor that must stay open. */
+int mender_start(const struct jail_plan *plan, struct error *error);
+
+/* For a plan with `notes`. Returns the socket for tracer_invite(). */
+int tracer_start(const struct jail_plan *plan, struct error *error);
+
+/* In the program's process, before it executes. */
+void tracer_invite(int socket);

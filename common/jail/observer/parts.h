@@ -44,30 +44,11 @@ bool call_name(const struct seccomp_notif *call, const struct path_argument *arg
                struct named_file *file);
 void named_file_free(struct named_file *file);
 
-/* filter.c */
-struct watch_list {
-    int calls[96];
-    size_t count;
-};
-
-void watch_add(struct watch_list *list, int call);
-bool watch_has(const struct watch_list *list, int call);
-
-/* A filter that notifies of the listed calls. With `base` it takes the place of that one, and also
- * notifies of the other calls that `base` refuses. It shields the task `observer`. */
-struct sock_fprog watch_filter(const struct watch_list *list, const struct sock_fprog *base,
-                               pid_t observer);
-
-/* The errno with which `base` refuses a call. */
-int filter_refusal(const struct sock_fprog *base, const struct seccomp_data *call);
-
 /* mend.c */
-void mend_prepare(const struct jail_plan *plan, struct watch_list *list);
+void mend_prepare(const struct jail_plan *plan);
+bool mend_needs(const struct path_argument *argument);
 void mend_file(const struct seccomp_notif *call, const struct path_argument *argument,
                const struct named_file *file);
 
-/* witness.c */
-void witness_prepare(const struct jail_plan *plan, struct watch_list *list);
-void witness_file(const struct named_file *file);
-void witness_call(const struct seccomp_notif *call);
-void witness_refusal(const struct seccomp_notif *call, int number);
+/* witness.c: a call has ended, with that errno or 0. */
+void witness_call(const struct jail_plan *plan, const struct seccomp_notif *call, int number);

@@ -1,6 +1,5 @@
-/* A notification comes before its call, so the outcome is foretold by looking with the same
- * rights. The supervisor then finds out whether the sandbox is to blame. */
-#include <ctype.h>
+/* An errno does not say which path was at fault, or why, so the witness looks with the same rights.
+ * The supervisor then finds out whether the sandbox is to blame. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/param.h>
@@ -14,21 +13,12 @@
 #include "base/path.h"
 #include "jail/observer/parts.h"
 #include "net/endpoint.h"
+#include "seccomp/program.h"
 
 enum { DNS_PORT = 53, DNS_HEADER = 12, LONGEST_QUERY = 512 };
 
-static const int other_calls[] = {
-#ifdef SYS_fork
-    SYS_fork,  SYS_vfork,
-#endif
-    SYS_clone, SYS_connect, SYS_exit_group, SYS_sendmmsg, SYS_sendto,
-};
-
 static struct {
     const struct jail_plan *plan;
-    const char *private_folder;
-    bool found_full;
-    uint64_t free_tasks; /* at least so many can still be started */
 
     /* The latest sockets that were connected to a name server. */
     struct asker {
@@ -38,34 +28,9 @@ static struct {
     size_t next_asker;
 } witness;
 
-void witness_prepare(const struct jail_plan *plan, struct watch_list *list)
-{
-    witness.plan = plan;
-    for (size_t i = 0; i < plan->view->count; i++)
-        if (plan->view->nodes[i].kind == NODE_PRIVATE)
-            witness.private_folder = plan->view->nodes[i].path;
-    for (size_t i = 0; i < path_argument_count; i++)
-        watch_add(list, path_arguments[i].call);
-    for (size_t i = 0; i < COUNT(other_calls); i++)
-        watch_add(list, other_calls[i]);
-}
-
 static void tell(enum note_kind kind, const char *text)
 {
     note_send(witness.plan->notes, kind, text);
-}
-
-/* Programs remove what they could not finish, so this looks before each removal and exit. */
-static void look_at_space(void)
-{
-    struct statvfs space;
-
-    if (witness.found_full || !witness.private_folder ||
-        statvfs(witness.private_folder, &space) < 0 || !space.f_blocks)
-        return;
-    witness.found_full = !space.f_bavail || !space.f_favail;
-    if (witness.found_full)
-        tell(NOTE_DISK, "");
 }
 
 static bool is_read_only(const char *path)
@@ -105,13 +70,11 @@ static void look_at_write(const char *path, enum use use)
     }
 }
 
-void witness_file(const struct named_file *file)
+static void look_at_file(const struct named_file *file)
 {
     AUTO_FREE char *base = *file->rest == '/' ? xstrdup("/") : read_link(AT_FDCWD, file->base);
     AUTO_FREE char *path = base && *base == '/' ? path_join(base, file->rest) : NULL;
 
-    if (file->use == USE_REMOVE)
-        look_at_space();
     /* Here "self" would be init. */
     if (!path || path_under(path, "/proc") || path_under(path, "/dev/fd") ||
         after_prefix(path, "/dev/std"))
@@ -122,37 +85,6 @@ void witness_file(const struct named_file *file)
         look_at_read(path, NOTE_READ);
     else
         look_at_write(path, file->use);
-}
-
-static uint64_t count_tasks(void)
-{
-    AUTO_CLOSEDIR DIR *proc = open_folder(AT_FDCWD, "/proc");
-    uint64_t count = 0;
-    struct stat status;
-
-    for (const struct dirent *entry; proc && (entry = next_entry(proc));) {
-        AUTO_FREE char *tasks = path_join(entry->d_name, "task");
-
-        if (isdigit((unsigned char)*tasks) && !streq(entry->d_name, "1") &&
-            fstatat(dirfd(proc), tasks, &status, 0) == 0)
-            count += status.st_nlink - 2;
-    }
-    return count;
-}
-
-static void look_at_tasks(void)
-{
-    uint64_t limit = witness.plan->policy->pids.value;
-
-    if (limit && !witness.free_tasks) {
-        uint64_t count = count_tasks();
-
-        witness.free_tasks = limit - MIN(count, limit);
-    }
-    if (witness.free_tasks)
-        witness.free_tasks--;
-    else if (limit)
-        tell(NOTE_TASKS, "");
 }
 
 static void look_at_connect(const struct seccomp_notif *call)
@@ -218,34 +150,60 @@ static void look_at_send(const struct seccomp_notif *call)
     }
 }
 
-void witness_call(const struct seccomp_notif *call)
+static void look_at_files(const struct seccomp_notif *call, int number)
 {
-    switch (call->data.nr) {
-#ifdef SYS_fork
-    case SYS_fork:
-    case SYS_vfork:
-#endif
-    case SYS_clone:
-        look_at_tasks();
-        break;
-    case SYS_connect:
-        look_at_connect(call);
-        break;
-    case SYS_sendmmsg:
-    case SYS_sendto:
-        look_at_send(call);
-        break;
-    case SYS_exit_group:
-        look_at_space();
-        break;
-    default:
-        break;
+    for (size_t i = 0; i < path_argument_count; i++) {
+        const struct path_argument *argument = &path_arguments[i];
+        AUTO(named_file_free) struct named_file file = {0};
+
+        /* A hidden file opens well. */
+        if (argument->call == call->data.nr && (number || argument->use >= USE_OPEN) &&
+            call_name(call, argument, &file) && (number || file.use == USE_READ))
+            look_at_file(&file);
     }
 }
 
-void witness_refusal(const struct seccomp_notif *call, int number)
+static bool private_space_is_full(const struct view *view)
 {
-    AUTO_FREE char *text = xasprintf("%d %d", call->data.nr, number);
+    struct statvfs space;
 
-    tell(NOTE_CALL, text);
+    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+        if (node->kind == NODE_PRIVATE && statvfs(node->path, &space) == 0)
+            return space.f_blocks && (!space.f_bavail || !space.f_favail);
+    return false;
+}
+
+static bool starts_task(int call)
+{
+#ifdef SYS_fork
+    if (call == SYS_fork || call == SYS_vfork)
+        return true;
+#endif
+    return call == SYS_clone || call == SYS_clone3;
+}
+
+static bool is_refused(const struct sock_fprog *filter, const struct seccomp_notif *call)
+{
+    return filter->len &&
+           (program_run(filter, &call->data) & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO;
+}
+
+void witness_call(const struct jail_plan *plan, const struct seccomp_notif *call, int number)
+{
+    witness.plan = plan;
+    if (number && (is_refused(plan->filter, call) || is_refused(&plan->profile, call))) {
+        AUTO_FREE char *text = xasprintf("%d %d", call->data.nr, number);
+
+        tell(NOTE_CALL, text);
+    } else if (number == ENOSPC && private_space_is_full(plan->view)) {
+        tell(NOTE_DISK, "");
+    } else if (number == EAGAIN && starts_task(call->data.nr) && plan->policy->pids.value) {
+        tell(NOTE_TASKS, "");
+    } else if (call->data.nr == SYS_connect) {
+        look_at_connect(call);
+    } else if (call->data.nr == SYS_sendmmsg || call->data.nr == SYS_sendto) {
+        look_at_send(call);
+    } else {
+        look_at_files(call, number);
+    }
 }

@@ -1,0 +1,114 @@
+#!/usr/bin/python3
+"""Usage: web.py FOLDER LOG PEM
+
+A small internet, for a network namespace of its own. It prints "ready", serves until it is
+killed, and appends a line to LOG for each request.
+
+80, 8080   HTTP: the files of FOLDER; /echo repeats the request; /zeros/N gives N bytes
+443, 8443  the same over TLS, with the key and certificate in PEM
+3129       a proxy that takes every host for 192.0.2.1
+53         DNS, on the loopback: every name is 192.0.2.1
+"""
+
+import functools
+import http.server
+import os
+import shutil
+import socket
+import ssl
+import sys
+import threading
+
+FOLDER, LOG, PEM = sys.argv[1:]
+PUBLIC = "192.0.2.1"
+
+
+def log(text):
+    with open(LOG, "a") as file:
+        print(text, file=file)
+
+
+class Server(http.server.ThreadingHTTPServer):
+    request_queue_size = 1024
+
+    def handle_error(self, *_):
+        pass
+
+
+class Site(http.server.SimpleHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def log_message(self, *_):
+        log(f"{self.server.server_port} {self.requestline}")
+
+    def begin(self, length):
+        self.send_response(200)
+        self.send_header("Content-Length", str(length))
+        self.end_headers()
+
+    def read_body(self):
+        if "Transfer-Encoding" not in self.headers:
+            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = b""
+        while size := int(self.rfile.readline(), 16):
+            body += self.rfile.read(size + 2)[:-2]
+        self.rfile.readline()
+        return body
+
+    def do_POST(self):
+        text = f"{self.requestline}\n{self.headers}".encode() + self.read_body()
+        self.begin(len(text))
+        self.wfile.write(text)
+
+    def do_GET(self):
+        if self.path.endswith("/echo"):
+            self.do_POST()
+        elif self.path.startswith("/zeros/"):
+            size = int(self.path.split("/")[2])
+            self.begin(size)
+            self.wfile.write(bytes(size))
+        else:
+            super().do_GET()
+
+
+class Proxy(Site):
+    def do_CONNECT(self):
+        log(f"credentials {self.headers['Proxy-Authorization']}")
+        server = socket.create_connection((PUBLIC, int(self.path.split(":")[1])))
+        self.send_response(200)
+        self.end_headers()
+        sides = [side.makefile("rwb", 0) for side in (self.connection, server)]
+        threading.Thread(target=shutil.copyfileobj, args=sides, daemon=True).start()
+        shutil.copyfileobj(*reversed(sides))
+        self.close_connection = True
+
+
+def answer_names(server):
+    while True:
+        query, client = server.recvfrom(512)
+        end = query.index(0, 12) + 5
+        log(f"lookup {bytes(byte if byte > 32 else 46 for byte in query[13:end - 5]).decode()}")
+        record = b"\xc0\x0c\0\1\0\1\0\0\0\1\0\4" + socket.inet_aton(PUBLIC)
+        record *= query[end - 3] == 1
+        head = query[:2] + b"\x81\x80\0\1\0" + bytes([bool(record)]) + bytes(4)
+        server.sendto(head + query[12:end] + record, client)
+
+
+def main():
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(PEM)
+    if os.readlink("/proc/self/ns/net") == os.environ["HOST_NETWORK"]:
+        sys.exit("web.py: this is the host's network")
+    for port in 80, 8080, 443, 8443, 3129:
+        handler = functools.partial(Proxy if port == 3129 else Site, directory=FOLDER)
+        server = Server(("", port), handler)
+        if port % 1000 == 443:
+            server.socket = tls.wrap_socket(server.socket, True, do_handshake_on_connect=False)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+    names = socket.socket(type=socket.SOCK_DGRAM)
+    names.bind(("127.0.0.53", 53))
+    print("ready", flush=True)
+    answer_names(names)
+
+
+main()
