@@ -312,8 +312,9 @@ stops() {
     run -0 js "$get" --allow-host a.test
     same "${lines[*]}" "hello sbx denies b.test:80; add --allow-host b.test no route"
     same "$(report '.denied[].target')" b.test:80
-    run -0 js 'console.log(await (await fetch("https://a.test")).text())' --allow-host a.test \
-        --ro "$CERTIFICATE" -e DENO_CERT="$CERTIFICATE"
+    run -0 js 'const client = Deno.createHttpClient({caCerts: [Deno.readTextFileSync("/c")]})
+        console.log(await (await fetch("https://a.test", {client})).text())' \
+        --allow-host a.test --ro "$CERTIFICATE:/c"
     same "$output" hello
 }
 
