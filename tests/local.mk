@@ -1,5 +1,4 @@
 check_PROGRAMS += \
-	%D%/tools/collect \
 	%D%/unit/filter \
 	%D%/unit/json \
 	%D%/unit/path \
@@ -17,6 +16,7 @@ EXTRA_DIST += \
 	%D%/check.bats \
 	%D%/cli.bats \
 	%D%/completions.bats \
+	%D%/conformance/cow.bats \
 	%D%/conformance/defaults.bats \
 	%D%/conformance/environment.bats \
 	%D%/conformance/files.bats \
@@ -33,6 +33,7 @@ EXTRA_DIST += \
 	%D%/conformance/terminal.bats \
 	%D%/conformance/toolchains.bats \
 	%D%/container.bats \
+	%D%/diff.bats \
 	%D%/gvisor.bats \
 	%D%/tier.bats \
 	%D%/helpers.bash \
@@ -43,9 +44,11 @@ EXTRA_DIST += \
 	%D%/seccomp.bats \
 	%D%/state.bats \
 	%D%/tools/consume.py \
+	%D%/tools/forge.py \
 	%D%/tools/greet.py \
 	%D%/tools/streams.py \
 	%D%/tools/terminal.py \
+	%D%/tools/tree.sh \
 	%D%/unit/tap.h
 
 # `make check TESTS=tests/process.bats` runs just that file.

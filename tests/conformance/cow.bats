@@ -1,0 +1,159 @@
+# --cow and --changes. What sbx-diff does with the archive is in ../diff.bats.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+
+load runner
+
+OUT=../out.tar
+
+# cow ARG...: runs with the current folder under --cow, and saves the changes.
+cow() {
+    reported --cow . --changes "$OUT" "$@"
+}
+
+# reproduces SCRIPT: the bash SCRIPT leaves the host alone, and applying its changes gives the tree
+# that it saw. `rename` is rename(2), where mv would fall back on a copy.
+reproduces() {
+    local before seen
+    before=$("$TOOLS/tree.sh")
+    seen=$(cow --ro "$TOOLS" bash -ec 'rename() {
+        perl -e "rename shift, shift or die qq(rename: \$!\n)" "$@"; }; '"$1"$'\n"$0"' \
+        "$TOOLS/tree.sh")
+    same "$("$TOOLS/tree.sh")" "$before"
+    [[ $seen != "$before" ]]
+    sbx-diff --apply "$OUT"
+    same "$("$TOOLS/tree.sh")" "$seen"
+}
+
+@test "--cow looks writable, leaves the host alone and reports the changes" {
+    mkdir src
+    echo old | tee src/a.c b same >/dev/null
+    before=$("$TOOLS/tree.sh")
+    run -0 reported --cow . sh -ec 'echo new >>src/a.c; rm b; mkdir c; touch same; cat src/a.c'
+    same "$output" $'old\nnew'
+    same "$("$TOOLS/tree.sh")" "$before"
+    same "$(report '[.changes[] | .op + " " + .path] | join(", ")')" \
+        'deleted b, added c/, modified src/a.c'
+    report_has '.truncated == false'
+}
+
+@test "the report's list is capped, and the archive is not" {
+    cow sh -c 'seq 1001 | xargs touch'
+    report_has '(.changes | length) == 1000 and .truncated'
+    same "$(sbx-diff "$OUT" | wc -l)" 1001
+}
+
+@test "changes are saved after a failure and after a timeout" {
+    run -3 cow sh -c 'echo x >failed; exit 3'
+    same "$(sbx-diff "$OUT")" 'A failed'
+    run -124 cow --timeout "$SOON" sh -c 'echo x >late; exec sleep "$0"' "$LONG"
+    sbx-diff --apply "$OUT"
+    same "$(<late)" x
+}
+
+@test "an archive within the folder is no change, and replaces what the program put there" {
+    sandbox --cow . --changes out.tar sh -c 'echo x >a'
+    same "$(sbx-diff out.tar)" 'A a'
+    sandbox --cow . --rw "$OUTSIDE" --changes "$OUTSIDE/out.tar" \
+        sh -c 'echo x >b; ln -s victim "$0/out.tar"' "$OUTSIDE"
+    same "$(sbx-diff "$OUTSIDE/out.tar")" 'A b'
+    [[ ! -e $OUTSIDE/victim ]]
+}
+
+@test "--disk caps the changes" {
+    run ! cow --disk 4M sh -c 'head -c 8M /dev/zero >big'
+    contains "$output" 'No space left on device'
+    (($(stat -c %s "$OUT") < 5 << 20))
+    cow --disk 32M sh -c 'head -c 8M /dev/zero >big'
+}
+
+@test "folders can be renamed, also over another and back" {
+    mkdir -p a/b/c empty there/deep into
+    echo text | tee a/file a/b/c/file there/deep/file >/dev/null
+    ln -s file a/link
+    chmod 750 a/b
+    reproduces 'rename a moved; rename moved/b empty; rename there back; rename back there
+        rename moved into/moved'
+    lacks "$(sbx-diff "$OUT")" there
+    same "$(<empty/c/file)" text
+}
+
+@test "deletions, replaced folders and changes of type come through" {
+    mkdir -p gone/deep replaced/sub to-file to-link
+    echo old | tee gone/deep/a replaced/{same,other,lost,sub/lost} to-{file,link}/a to-folder file
+    reproduces 'rm -r gone replaced to-* file; mkdir -p replaced/sub to-folder
+        echo old >replaced/same; echo new | tee replaced/other to-file to-folder/a >/dev/null
+        ln -s replaced to-link'
+    lacks "$(sbx-diff "$OUT")" replaced/same
+}
+
+@test "links, modes and odd names come through" {
+    mkdir folder
+    echo old | tee file script >/dev/null
+    ln -s file link
+    reproduces 'ln -sfn /etc/passwd link; ln -s nowhere dangling; echo x >one; ln one two
+        chmod 755 script; chmod 700 folder; chmod 400 file; mkdir -m 711 empty
+        for name in "a b" "$(printf "n\nl\377")" é -rf 100% "*" "\\" .wh.file .wh..wh..opq \
+            "$(printf "l%.0s" {1..255})"; do echo odd >"./$name"; done'
+    [[ one -ef two ]]
+}
+
+@test "unreadable files are saved; setuid bits and FIFOs are not" {
+    cow sh -ec 'mkdir d; echo x | tee d/a setuid; chmod 0 d/a d; chmod 4755 setuid || chmod 755 setuid
+        mkfifo fifo || true'
+    same "$(sbx-diff "$OUT")" $'A d/\nA d/a\nA setuid'
+    sbx-diff --apply "$OUT"
+    same "$(stat -c %a d setuid | xargs)" '0 755'
+}
+
+@test "--hide works beneath --cow, and is no change" {
+    mkdir private
+    echo secret | tee .env private/key >/dev/null
+    run -0 cow --hide .env --hide private sh -c 'cat .env; ls private; touch new'
+    same "$output" ''
+    same "$(sbx-diff "$OUT")" 'A new'
+    same "$(cow cat .env)" secret
+}
+
+@test "changes under DEST, and under several folders, go back where they came from" {
+    echo old >"$OUTSIDE/a"
+    sandbox --cow "$OUTSIDE:/data" --changes "$OUT" sh -c 'echo new >/data/a'
+    same "$(sbx-diff "$OUT")" 'M a'
+    cow --cow "$OUTSIDE:/data" sh -c 'echo new | tee /data/a b'
+    same "$(sbx-diff "$OUT")" $'M outside/a\nA work/b'
+    sbx-diff --apply "$OUT"
+    same "$(cat "$OUTSIDE/a" b)" $'new\nnew'
+}
+
+@test "a commit under --cow reaches the host's repository, and a hook does not" {
+    need git
+    git init -q
+    git config user.name Tester
+    git config user.email tester@example.org
+    echo old >a
+    git add a
+    git commit -qm first
+    cow sh -ec 'echo new >a; git commit -qam second; echo false >.git/hooks/pre-commit'
+    same "$(git log --format=%s)" first
+    sbx-diff --apply "$OUT"
+    same "$(git log --format=%s)" $'second\nfirst'
+    same "$(git status --short)" ''
+    git fsck --strict
+    [[ ! -e .git/hooks/pre-commit ]]
+}
+
+@test "files of a group that is not mapped can be changed" {
+    need_root
+    local user=54321 home=$BATS_TEST_TMPDIR/user
+    mkdir -p "$home/work/folder"
+    echo old | tee "$home"/work/{a,mode,folder/b} >/dev/null
+    chown -R "$user:54322" "$home"
+    chmod a+x "$BATS_RUN_TMPDIR" "$BATS_TEST_TMPDIR"
+    as_user=(setpriv --reuid "$user" --regid "$user" --groups 54322 env -C "$home/work"
+        HOME="$home" SBX_STATE_DIR="$home/state" SBX_CACHE_DIR="$home/cache")
+    "${as_user[@]}" test -x "${RUNNER[0]}" || skip "the build is closed to other users"
+    bounded "${as_user[@]}" "${RUNNER[@]}" --cow . --changes "$OUT" \
+        sh -ec 'echo new >>a; echo new >>folder/b; touch folder/c; chmod +x mode'
+    same "$("${as_user[@]}" sbx-diff "$OUT")" $'M a\nM folder/b\nA folder/c\nM mode'
+    "${as_user[@]}" sbx-diff --apply "$OUT"
+    same "$(<"$home/work/a") $(stat -c %g "$home/work/a")" $'old\nnew 54322'
+}
