@@ -58,10 +58,12 @@ static int read_archive(struct review *review, const char *path, struct error *e
                                          : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
 
     if (fd < 0)
-        return fail_errno(error, "cannot open '%s'", path);
-    if (changes_unpack(&review->set, fd, review->spool, error) < 0)
-        return error_context(error, "cannot read '%s'", path);
-    return 0;
+        fail_errno(error, "cannot open '%s'", path);
+    else if (changes_unpack(&review->set, fd, review->spool, error) < 0)
+        error_context(error, "cannot read '%s'", path);
+    else
+        return 0;
+    return -1;
 }
 
 static int load(struct review *review, const struct settings *settings, const char *archive,

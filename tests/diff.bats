@@ -96,6 +96,19 @@ lay_out_mixed() {
     same "$(<a)" new
 }
 
+@test "an archive can go to a pipe, and a failure to write it fails the run" {
+    same "$(sandbox --cow . --changes /dev/stdout touch a | sbx-diff -)" 'A a'
+    run -125 sandbox --cow . --changes /dev/full touch a
+    contains "$output" 'No space left on device'
+}
+
+@test "of two changes to one file under overlapping folders, one is kept and one is said" {
+    sandbox --cow .:/one --cow .:/two --changes "$OUT" sh -c 'echo 1 >/one/a; echo 2 >/two/a'
+    run -0 sbx-diff --apply "$OUT"
+    contains "$output" "leaves out 'a': it clashes"
+    same "$(<a)" 2
+}
+
 @test "operands select files and whole folders, and must match" {
     change 'mkdir -p a/b; touch a/b/c a/d ab z'
     same "$(sbx-diff "$OUT" z ./a/b/)" $'A a/b/\nA a/b/c\nA z'
@@ -370,8 +383,9 @@ lay_out_mixed() {
     printf '[core]\n\thooksPath = tools/git\n' >.git/config
     ln -s ../../check .git/hooks/pre-push
     ln -s environment .envrc
-    hazards=(tools/git/pre-commit check environment store/x records/x)
-    change "mkdir -p tools/git store records; touch tools/other ${hazards[*]}"
+    ln -s script environment
+    hazards=(tools/git/pre-commit check environment script store/x records/x)
+    change "mkdir -p tools/git store records; rm environment; touch tools/other ${hazards[*]}"
     export SBX_CACHE_DIR=$PWD/store SBX_STATE_DIR=$PWD/records
     sbx-diff --apply "$OUT"
     same "$(find . -type f ! -path './.git/*')" ./tools/other

@@ -1,5 +1,6 @@
 #include "changes/hazard.h"
 
+#include <fnmatch.h>
 #include <strings.h>
 
 #include "base/path.h"
@@ -66,9 +67,8 @@ static bool steers_git(const char *name)
 {
     static const char *const names[] = {"hooks", "config", "config.worktree", "commondir",
                                         "rebase-merge"};
-    const char *ending = strrchr(name, '.');
 
-    if (starts_with(name, "hooks") && ending && streq(ending, ".sample"))
+    if (fnmatch("hooks/*.sample", name, FNM_PATHNAME) == 0)
         return false;
     for (size_t i = 0; i < COUNT(names); i++)
         if (starts_with(name, names[i]))
@@ -136,18 +136,16 @@ enum hazard *hazards_hold_back(struct review *review)
 
     for (size_t i = 0; i < review->set.count; i++) {
         struct change *change = &review->set.items[i];
+        bool beneath = spared && path_under(change->path, spared);
 
-        if (spared && path_under(change->path, spared))
+        if (change->chosen && change->new.type != NODE_NONE) {
+            struct guard guard = find_guard(review, &places, change);
+
+            held[i] = change_is_named(change, guard.length) ? HAZARD_NONE : guard.hazard;
+        }
+        if (held[i] || beneath)
             change->chosen = false;
-        if (!change->chosen || change->new.type == NODE_NONE)
-            continue;
-        struct guard guard = find_guard(review, &places, change);
-
-        if (!guard.hazard || change_is_named(change, guard.length))
-            continue;
-        held[i] = guard.hazard;
-        change->chosen = false;
-        if (change->new.type != NODE_FOLDER)
+        if (held[i] && !beneath && change->old.type != change->new.type)
             spared = change->path;
     }
     return held;

@@ -15,6 +15,6 @@ enum hazard {
 /* Such as "git hooks and settings". */
 const char *hazard_name(enum hazard hazard);
 
-/* Takes those that were not named out of the choice, with the deletions that made way for them.
+/* Takes those that were not named out of the choice, with all that depends on them.
  * Returns an array that says, for each change, why it was held back. */
 enum hazard *hazards_hold_back(struct review *review);

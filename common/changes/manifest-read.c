@@ -164,7 +164,10 @@ static int read_object(struct manifest_reader *reader, const struct json *line, 
         return invalid("op", error);
     if (streq(op, "omitted"))
         return read_omission(reader->set, line, error);
-    return read_change(reader->set, line, op, error);
+    if (read_change(reader->set, line, op, error) < 0)
+        return -1;
+    reader->bound += manifest_line_bound(&reader->set->items[reader->set->count - 1]);
+    return reader->bound > MANIFEST_MOST_CHANGE_BYTES ? fail(error, "too many changes") : 0;
 }
 
 int manifest_read_line(struct manifest_reader *reader, const char *line, size_t length,

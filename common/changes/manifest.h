@@ -33,6 +33,7 @@ struct manifest_reader {
     struct changeset *set; /* empty at first */
     size_t lines;
     uint64_t version, promised, omitted; /* by the head */
+    uint64_t bound;                      /* the sum of manifest_line_bound(), which limits memory */
 };
 
 /* Adds one hostile line, without its end, to the set. */

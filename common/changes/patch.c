@@ -80,14 +80,14 @@ static int load(const struct review *review, const struct change *change, struct
     bool from_host = change->old.type == NODE_FILE;
 
     *section = (struct section){change->path, git_mode(&change->old), git_mode(&change->new)};
-    if (same_file(&change->old, &change->new))
-        return 0;
     if (from_host && review_look(review, change, &seen, error) < 0)
         return -1;
     if (from_host && nodes_equal(&seen.node, &change->new))
         return fail(error, "cannot show '%s': the host has this change already", change->path);
-    if (load_new(review, change, &pair->new, error) < 0 ||
-        load_old(change, from_host ? &seen.node : &change->old, seen.parent, &pair->old, error) < 0)
+    if (!same_file(&seen.node, &change->new) &&
+        (load_new(review, change, &pair->new, error) < 0 ||
+         load_old(change, from_host ? &seen.node : &change->old, seen.parent, &pair->old, error) <
+             0))
         return -1;
     if (!from_host || (same_file(&seen.node, &change->old) && !change->raced))
         return 0;

@@ -78,35 +78,45 @@ const struct place known_places[] = {
     {0},
 };
 
-/* Like realpath(), for an absolute path whose end may not exist yet. */
-static char *resolve(const char *path, unsigned *links)
+static void push(struct places *places, const char *path, enum hazard hazard)
 {
-    char *real = realpath(path, NULL);
+    places->items = array_grow(places->items, places->count, sizeof(*places->items));
+    places->items[places->count++] = (struct place){xstrdup(path), hazard};
+}
 
-    if (real || streq(path, "/"))
-        return real ?: xstrdup(path);
+/* Like realpath(), but the end need not exist. Each link on the way becomes a place, since to
+ * change it is to change where the path leads. */
+static char *follow(struct places *places, const char *path, enum hazard hazard, unsigned *links)
+{
+    if (streq(path, "/"))
+        return xstrdup(path);
     AUTO_FREE char *parent = path_parent(path);
-    AUTO_FREE char *real_parent = resolve(parent, links);
-    AUTO_FREE char *target = *links < MOST_LINKS ? read_link(AT_FDCWD, path) : NULL;
-    AUTO_FREE char *joined = path_join(real_parent, target ?: path_name(path));
+    AUTO_FREE char *folder = follow(places, parent, hazard, links);
+
+    if (streq(path_name(path), ".."))
+        return path_parent(folder);
+    AUTO_FREE char *here = path_join(folder, path_name(path));
+    AUTO_FREE char *target = *links < MOST_LINKS ? read_link(AT_FDCWD, here) : NULL;
 
     if (!target)
-        return take_pointer(&joined);
+        return take_pointer(&here);
+    AUTO_FREE char *next = path_join(folder, target);
+
     ++*links;
-    return resolve(joined, links);
+    push(places, here, hazard);
+    return follow(places, next, hazard, links);
 }
 
 /* With `if_moved`, only if a link makes `path` lead elsewhere. */
 static void add(struct places *places, const char *folder, const char *path, enum hazard hazard,
                 bool if_moved)
 {
+    unsigned links = 0;
     AUTO_FREE char *joined = path_join(folder, path);
-    AUTO_FREE char *real = resolve(joined, &(unsigned){0});
+    AUTO_FREE char *real = follow(places, joined, hazard, &links);
 
-    if (if_moved && streq(real, joined))
-        return;
-    places->items = array_grow(places->items, places->count, sizeof(*places->items));
-    places->items[places->count++] = (struct place){take_pointer(&real), hazard};
+    if (links || !if_moved)
+        push(places, real, hazard);
 }
 
 static void add_linked_hooks(struct places *places, const char *folder, const char *path)
@@ -134,7 +144,7 @@ static void add_hooks_path(struct places *places, const char *folder)
         char *value = equals + 1 + strspn(equals + 1, " \t\"");
 
         value[strcspn(value, "\"\r")] = '\0';
-        if (!*value)
+        if (!*value || strlen(value) >= PATH_MAX)
             continue;
         add(places, folder, value, HAZARD_GIT, false);
         add_linked_hooks(places, folder, value);

@@ -149,7 +149,7 @@ reproduces() {
     chown -R "$user:54322" "$home"
     chmod a+x "$BATS_RUN_TMPDIR" "$BATS_TEST_TMPDIR"
     as_user=(setpriv --reuid "$user" --regid "$user" --groups 54322 env -C "$home/work"
-        HOME="$home" SBX_STATE_DIR="$home/state" SBX_CACHE_DIR="$home/cache")
+        HOME="$home" TMPDIR="$home" SBX_STATE_DIR="$home/state" SBX_CACHE_DIR="$home/cache")
     "${as_user[@]}" test -x "${RUNNER[0]}" || skip "the build is closed to other users"
     bounded "${as_user[@]}" "${RUNNER[@]}" --cow . --changes "$OUT" \
         sh -ec 'echo new >>a; echo new >>folder/b; touch folder/c; chmod +x mode'
