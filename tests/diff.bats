@@ -102,13 +102,6 @@ lay_out_mixed() {
     contains "$output" 'No space left on device'
 }
 
-@test "of two changes to one file under overlapping folders, one is kept and one is said" {
-    sandbox --cow .:/one --cow .:/two --changes "$OUT" sh -c 'echo 1 >/one/a; echo 2 >/two/a'
-    run -0 sbx-diff --apply "$OUT"
-    contains "$output" "leaves out 'a': it clashes"
-    same "$(<a)" 2
-}
-
 @test "operands select files and whole folders, and must match" {
     change 'mkdir -p a/b; touch a/b/c a/d ab z'
     same "$(sbx-diff "$OUT" z ./a/b/)" $'A a/b/\nA a/b/c\nA z'

@@ -210,12 +210,9 @@ static char *common_folder(const struct collection *collection)
     return folder;
 }
 
-/* Of two layers that change one path, the last comes first, and so wins. */
-static int by_path(const void *a, const void *b)
+static int by_path(const void *one, const void *other)
 {
-    const struct change *one = a, *other = b;
-
-    return path_order(one->path, other->path) ?: (one->layer > other->layer ? -1 : 1);
+    return path_order(((const struct change *)one)->path, ((const struct change *)other)->path);
 }
 
 void changes_scan(struct changeset *set, const struct collection *collection)
@@ -232,9 +229,11 @@ void changes_scan(struct changeset *set, const struct collection *collection)
     if (scan.count)
         qsort(scan.found, scan.count, sizeof(*scan.found), by_path);
     for (size_t i = 0; i < scan.count; i++) {
-        if (!changeset_admit(set, &scan.found[i]))
+        const char *refusal = changeset_admit(set, &scan.found[i]);
+
+        if (!refusal)
             continue;
-        changeset_omit(set, scan.found[i].path, "it clashes with a change under another --cow");
+        changeset_omit(set, scan.found[i].path, refusal);
         change_free(&scan.found[i]);
     }
     free(scan.found);
