@@ -68,6 +68,12 @@ lay_out_mixed() {
     same "$(report '.changes[0].new.sha256')  -" "$(echo x | sha256sum)"
 }
 
+@test "the report's list is capped, and the archive is not" {
+    reported --cow . --changes "$OUT" sh -c 'seq 1001 | xargs touch'
+    report_has '(.changes | length) == 1000 and .truncated'
+    same "$(sbx-diff "$OUT" | wc -l)" 1001
+}
+
 @test "no changes give an archive that every mode takes in silence" {
     change true
     for mode in -- -u --apply; do

@@ -36,12 +36,6 @@ reproduces() {
     report_has '.truncated == false'
 }
 
-@test "the report's list is capped, and the archive is not" {
-    cow sh -c 'seq 1001 | xargs touch'
-    report_has '(.changes | length) == 1000 and .truncated'
-    same "$(sbx-diff "$OUT" | wc -l)" 1001
-}
-
 @test "changes are saved after a failure and after a timeout" {
     run -3 cow sh -c 'echo x >failed; exit 3'
     same "$(sbx-diff "$OUT")" 'A failed'
@@ -141,19 +135,35 @@ reproduces() {
     [[ ! -e .git/hooks/pre-commit ]]
 }
 
-@test "files of a group that is not mapped can be changed" {
-    need_root
+# Sets $as_user to a prefix for a user who is in a second group, which no sandbox maps, and $FOREIGN
+# to the folder that it runs in, which has that group. Only root can arrange this.
+second_group() {
     local user=54321 home=$BATS_TEST_TMPDIR/user
-    mkdir -p "$home/work/folder"
-    echo old | tee "$home"/work/{a,mode,folder/b} >/dev/null
+    need_root
+    FOREIGN=$home/work
+    mkdir -p "$FOREIGN/folder"
+    echo old | tee "$FOREIGN"/{a,folder/b} >/dev/null
     chown -R "$user:54322" "$home"
     chmod a+x "$BATS_RUN_TMPDIR" "$BATS_TEST_TMPDIR"
-    as_user=(setpriv --reuid "$user" --regid "$user" --groups 54322 env -C "$home/work"
+    as_user=(setpriv --reuid "$user" --regid "$user" --groups 54322 env -C "$FOREIGN"
         HOME="$home" TMPDIR="$home" SBX_STATE_DIR="$home/state" SBX_CACHE_DIR="$home/cache")
     "${as_user[@]}" test -x "${RUNNER[0]}" || skip "the build is closed to other users"
+}
+
+@test "files of a group that is not mapped can be written, and keep that group" {
+    ! in_gvisor || skip "gVisor's write gets EOVERFLOW"
+    second_group
     bounded "${as_user[@]}" "${RUNNER[@]}" --cow . --changes "$OUT" \
-        sh -ec 'echo new >>a; echo new >>folder/b; touch folder/c; chmod +x mode'
-    same "$("${as_user[@]}" sbx-diff "$OUT")" $'M a\nM folder/b\nA folder/c\nM mode'
+        sh -ec 'echo new >>a; rm folder/b; touch folder/c'
+    same "$("${as_user[@]}" sbx-diff "$OUT")" $'M a\nD folder/b\nA folder/c'
     "${as_user[@]}" sbx-diff --apply "$OUT"
-    same "$(<"$home/work/a") $(stat -c %g "$home/work/a")" $'old\nnew 54322'
+    same "$(<"$FOREIGN/a") $(stat -c %g "$FOREIGN/a")" $'old\nnew 54322'
+}
+
+@test "such a file's mode can be changed" {
+    ! in_vm || skip "QEMU's chmod gets EOVERFLOW"
+    ! in_gvisor || skip "gVisor's chmod has no effect"
+    second_group
+    bounded "${as_user[@]}" "${RUNNER[@]}" --cow . --changes "$OUT" chmod +x a
+    same "$("${as_user[@]}" sbx-diff "$OUT")" 'M a'
 }
