@@ -29,7 +29,7 @@ struct machine {
 #define JAIL_TEMPLATE "/vm/template"
 #define JAIL_DRIVE "/vm/drive%u"
 
-/* The guest's side of --net host. The gateway stands for the host's loopback, and the name
+/* The guest's side of its network. The gateway stands for the host's loopback, and the name
  * server for the first in the jail's resolv.conf. */
 #define GUEST_ADDRESS "10.0.2.15"
 #define GUEST_NETMASK "255.255.255.0"

@@ -1,4 +1,4 @@
-/* Name servers, for a machine with --net host. */
+/* Name servers, for a machine with a network. */
 #pragma once
 
 #include "view/view.h"
