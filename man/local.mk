@@ -47,7 +47,9 @@ CLEANFILES += $(man1_MANS)
 
 dist_man_MANS = \
 	%D%/sbx-changes.5 \
+	%D%/sbx-cow.7 \
 	%D%/sbx-gvisor.7 \
+	%D%/sbx-network.7 \
 	%D%/sbx-performance.7 \
 	%D%/sbx-policy.5 \
 	%D%/sbx-report.5 \

@@ -410,6 +410,12 @@ lay_out_mixed() {
     [[ ! -e huge ]]
 }
 
+@test "the runner says so too, and marks its report" {
+    run -0 sbx-run --cow . --changes "$OUT" --report ../report truncate -s 1T huge
+    contains "$output" "warning: the changes leave out 'huge'"
+    same "$(jq .truncated ../report)" true
+}
+
 @test "an archive that is empty, foreign, cut short or tampered with is refused" {
     change 'seq 1000 >a; echo content >b'
     mv "$OUT" ../good

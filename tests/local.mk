@@ -21,9 +21,11 @@ EXTRA_DIST += \
 	%D%/conformance/environment.bats \
 	%D%/conformance/files.bats \
 	%D%/conformance/git.bats \
+	%D%/conformance/island.bash \
 	%D%/conformance/limits.bats \
 	%D%/conformance/network.bats \
 	%D%/conformance/programs.bats \
+	%D%/conformance/proxy.bats \
 	%D%/conformance/root.bats \
 	%D%/conformance/rootfs.bats \
 	%D%/conformance/runner.bash \
@@ -34,6 +36,8 @@ EXTRA_DIST += \
 	%D%/conformance/toolchains.bats \
 	%D%/container.bats \
 	%D%/diff.bats \
+	%D%/explain.bats \
+	%D%/gateway.bats \
 	%D%/gvisor.bats \
 	%D%/tier.bats \
 	%D%/helpers.bash \
@@ -49,6 +53,7 @@ EXTRA_DIST += \
 	%D%/tools/streams.py \
 	%D%/tools/terminal.py \
 	%D%/tools/tree.sh \
+	%D%/tools/web.py \
 	%D%/unit/tap.h
 
 # `make check TESTS=tests/process.bats` runs just that file.

@@ -120,7 +120,7 @@ static int draft_file(const struct site *site)
                                O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
 
     if (fd < 0 || spool_copy(site->applier->review->spool, site->change, fd) < 0 ||
-        give_away(site, fd, "") < 0 || fchmod(fd, site->change->new.mode) < 0)
+        give_away(site, fd, "") < 0 || fchmod(fd, site->change->after.mode) < 0)
         return -1;
     *written_slot(site) = site->index + 1;
     /* A network file system may say only now that it is full. */
@@ -129,16 +129,17 @@ static int draft_file(const struct site *site)
 
 static int draft_node(const struct site *site)
 {
-    const struct node *new = &site->change->new;
+    const struct node *after = &site->change->after;
     const char *draft = site->applier->draft;
 
-    if (new->type == NODE_FILE)
+    if (after->type == NODE_FILE)
         return draft_file(site);
-    if (new->type == NODE_LINK && symlinkat(new->target, site->parent, draft) < 0)
+    if (after->type == NODE_LINK && symlinkat(after->target, site->parent, draft) < 0)
         return -1;
     /* It stays open to its owner until it has been filled. */
-    if (new->type == NODE_FOLDER && (mkdirat(site->parent, draft, new->mode | S_IRWXU) < 0 ||
-                                     set_folder_mode(site->parent, draft, new->mode | S_IRWXU) < 0))
+    if (after->type == NODE_FOLDER &&
+        (mkdirat(site->parent, draft, after->mode | S_IRWXU) < 0 ||
+         set_folder_mode(site->parent, draft, after->mode | S_IRWXU) < 0))
         return -1;
     return give_away(site, site->parent, draft);
 }
@@ -233,7 +234,7 @@ static int finish_folder(int root, const struct change *change, struct error *er
 {
     AUTO_CLOSE int parent = open_parent(root, change->path);
 
-    if (parent < 0 || set_folder_mode(parent, path_name(change->path), change->new.mode) < 0)
+    if (parent < 0 || set_folder_mode(parent, path_name(change->path), change->after.mode) < 0)
         return failed(change, error);
     return 0;
 }
@@ -249,14 +250,12 @@ static int follow_plan(const struct applier *applier, struct error *error)
             carry_out(applier, i, remove_present, error) < 0)
             return -1;
     for (size_t i = 0; i < set->count; i++)
-        if (steps[i].state == STEP_PENDING &&
-            set->items[i].new.type != NODE_NONE &&steps[i].present !=
-                NODE_FOLDER &&carry_out(applier, i, put_new, error) < 0)
+        if (steps[i].state == STEP_PENDING && set->items[i].after.type != NODE_NONE &&
+            steps[i].present != NODE_FOLDER && carry_out(applier, i, put_new, error) < 0)
             return -1;
     for (size_t i = set->count; i-- > 0;)
-        if (steps[i].state == STEP_PENDING &&
-            set->items[i].new.type ==
-                NODE_FOLDER &&finish_folder(applier->review->root, &set->items[i], error) < 0)
+        if (steps[i].state == STEP_PENDING && set->items[i].after.type == NODE_FOLDER &&
+            finish_folder(applier->review->root, &set->items[i], error) < 0)
             return -1;
     return 0;
 }

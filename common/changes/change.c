@@ -14,14 +14,14 @@ const char *change_op_name(enum change_op op)
 
 enum change_op change_op(const struct change *change)
 {
-    if (change->new.type == NODE_NONE)
+    if (change->after.type == NODE_NONE)
         return CHANGE_DELETED;
-    return change->old.type == NODE_NONE ? CHANGE_ADDED : CHANGE_MODIFIED;
+    return change->before.type == NODE_NONE ? CHANGE_ADDED : CHANGE_MODIFIED;
 }
 
 const struct node *change_subject(const struct change *change)
 {
-    return change->new.type == NODE_NONE ? &change->old : &change->new;
+    return change->after.type == NODE_NONE ? &change->before : &change->after;
 }
 
 char *change_label(const struct change *change)
@@ -32,8 +32,8 @@ char *change_label(const struct change *change)
 void change_free(struct change *change)
 {
     free(take_pointer(&change->path));
-    node_free(&change->old);
-    node_free(&change->new);
+    node_free(&change->before);
+    node_free(&change->after);
 }
 
 static int rank(char byte)
@@ -57,8 +57,8 @@ const char *changeset_admit(struct changeset *set, const struct change *change)
     while (above != NO_CHANGE && !path_under(change->path, set->items[above].path))
         above = set->items[above].above;
     if (above != NO_CHANGE &&
-        ((change->new.type != NODE_NONE && set->items[above].new.type != NODE_FOLDER) ||
-         (change->old.type != NODE_NONE && set->items[above].old.type != NODE_FOLDER)))
+        ((change->after.type != NODE_NONE && set->items[above].after.type != NODE_FOLDER) ||
+         (change->before.type != NODE_NONE && set->items[above].before.type != NODE_FOLDER)))
         return "it lies beneath something that is no folder";
     set->items = array_grow(set->items, set->count, sizeof(*set->items));
     set->items[set->count] = *change;

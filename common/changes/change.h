@@ -19,10 +19,10 @@ enum { MOST_OMISSIONS_KEPT = 100 };
 
 struct change {
     char *path; /* relative to the folder of the set */
-    struct node old, new;
-    bool raced;    /* the host changed `old` while the sandbox ran */
+    struct node before, after;
+    bool raced;    /* the host changed `before` while the sandbox ran */
     size_t above;  /* the nearest change to a folder that holds `path`, or NO_CHANGE */
-    size_t origin; /* the earlier change that `new` is a hard link to, or NO_CHANGE */
+    size_t origin; /* the earlier change that `after` is a hard link to, or NO_CHANGE */
 
     /* While collecting. */
     size_t layer;

@@ -38,7 +38,7 @@ static size_t reach(const char *path, const char *place, const struct change *ch
 {
     if (starts_with(path, place))
         return strlen(place);
-    return change->new.type == NODE_LINK &&starts_with(place, path) ? strlen(path) : 0;
+    return change->after.type == NODE_LINK && starts_with(place, path) ? strlen(path) : 0;
 }
 
 /* Whether the host or the changes have `sibling` beside the part of `path` that starts at `name`.
@@ -81,12 +81,12 @@ static size_t git_reach(const struct review *review, const char *path, const str
 {
     bool in_git = false, in_branches = false;
 
-    if (change->new.type == NODE_FOLDER && change->old.type == NODE_NONE)
+    if (change->after.type == NODE_FOLDER && change->before.type == NODE_NONE)
         return 0;
     for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
         const char *name = slash + 1;
         /* A new HEAD may make a repository of files that came earlier. */
-        bool founds = !in_git && streq(name, "HEAD") && change->old.type == NODE_NONE;
+        bool founds = !in_git && streq(name, "HEAD") && change->before.type == NODE_NONE;
 
         if ((steers_git(name) || founds) &&
             ((in_git && !in_branches) || in_bare_repository(review, path, name)))
@@ -96,8 +96,8 @@ static size_t git_reach(const struct review *review, const char *path, const str
             in_branches = starts_with(name, ".git/refs") || starts_with(name, ".git/logs");
         }
     }
-    bool redirects = change->new.type == NODE_LINK ||
-                     (change->new.type == NODE_FILE && !strcasecmp(path_name(path), ".git"));
+    bool redirects = change->after.type == NODE_LINK ||
+                     (change->after.type == NODE_FILE && !strcasecmp(path_name(path), ".git"));
 
     return in_git && redirects ? strlen(path) : 0;
 }
@@ -138,14 +138,14 @@ enum hazard *hazards_hold_back(struct review *review)
         struct change *change = &review->set.items[i];
         bool beneath = spared && path_under(change->path, spared);
 
-        if (change->chosen && change->new.type != NODE_NONE) {
+        if (change->chosen && change->after.type != NODE_NONE) {
             struct guard guard = find_guard(review, &places, change);
 
             held[i] = change_is_named(change, guard.length) ? HAZARD_NONE : guard.hazard;
         }
         if (held[i] || beneath)
             change->chosen = false;
-        if (held[i] && !beneath && change->old.type != change->new.type)
+        if (held[i] && !beneath && change->before.type != change->after.type)
             spared = change->path;
     }
     return held;

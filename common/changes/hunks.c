@@ -26,8 +26,8 @@ static int lay_out(int folder, const struct pair *pairs, size_t count)
     if (mkdirat(folder, "a", 0700) < 0 || mkdirat(folder, "b", 0700) < 0)
         return -1;
     for (size_t i = 0; i < count; i++)
-        if (pairs[i].wanted && (put_text(folder, 'a', i, &pairs[i].old) < 0 ||
-                                put_text(folder, 'b', i, &pairs[i].new) < 0))
+        if (pairs[i].wanted && (put_text(folder, 'a', i, &pairs[i].before) < 0 ||
+                                put_text(folder, 'b', i, &pairs[i].after) < 0))
             return -1;
     return 0;
 }

@@ -13,7 +13,7 @@ struct text {
 };
 
 struct pair {
-    struct text old, new;
+    struct text before, after;
     bool wanted;       /* they differ, and hold no NUL */
     struct text hunks; /* the result: from the first "@@" on, within the returned memory */
 };

@@ -24,8 +24,8 @@ static void put_change(struct json_writer *writer, const struct change *change)
     json_put_string(writer, "op", change_op_name(change_op(change)));
     json_put_string(writer, "path", label);
     json_put_string(writer, "encoded_path", encoded);
-    manifest_put_node(writer, "old", &change->old);
-    manifest_put_node(writer, "new", &change->new);
+    manifest_put_node(writer, "old", &change->before);
+    manifest_put_node(writer, "new", &change->after);
     json_put_bool(writer, "raced", change->raced);
     json_close_object(writer);
 }

@@ -42,20 +42,20 @@ static void put_line(const uint8_t *bytes, size_t length, FILE *out)
     putc('\n', out);
 }
 
-void literal_write(const struct text *old, const struct text *new, FILE *out)
+void literal_write(const struct text *before, const struct text *after, FILE *out)
 {
     enum { LINE_BYTES = 52 };
-    uLongf length = compressBound(new->length);
+    uLongf length = compressBound(after->length);
     AUTO_FREE uint8_t *packed = xcalloc(length, 1);
 
     /* With that much room, only a lack of memory can fail. */
-    if (compress2(packed, &length, (const Bytef *)new->data, new->length, Z_BEST_SPEED) != Z_OK)
+    if (compress2(packed, &length, (const Bytef *)after->data, after->length, Z_BEST_SPEED) != Z_OK)
         abort();
     fputs("index ", out);
-    put_blob_id(old, out);
+    put_blob_id(before, out);
     fputs("..", out);
-    put_blob_id(new, out);
-    fprintf(out, "\nGIT binary patch\nliteral %zu\n", new->length);
+    put_blob_id(after, out);
+    fprintf(out, "\nGIT binary patch\nliteral %zu\n", after->length);
     for (size_t done = 0; done < length; done += LINE_BYTES)
         put_line(packed + done, length - done < LINE_BYTES ? length - done : LINE_BYTES, out);
     putc('\n', out);

@@ -6,4 +6,4 @@
 #include "changes/hunks.h"
 
 /* Writes it from the "index" line on. The `data` of a side that does not exist is NULL. */
-void literal_write(const struct text *old, const struct text *new, FILE *out);
+void literal_write(const struct text *before, const struct text *after, FILE *out);

@@ -96,8 +96,8 @@ static int read_origin(const struct changeset *set, const struct json *line, str
     if (!json_member(line, "hard_link"))
         return 0;
     if (read_number(line, "hard_link", &origin, error) < 0 || origin >= set->count ||
-        change->new.type != NODE_FILE || set->items[origin].origin != NO_CHANGE ||
-        !nodes_equal(&change->new, &set->items[origin].new))
+        change->after.type != NODE_FILE || set->items[origin].origin != NO_CHANGE ||
+        !nodes_equal(&change->after, &set->items[origin].after))
         return invalid("hard_link", error);
     change->origin = origin;
     return 0;
@@ -109,8 +109,8 @@ static int read_change(struct changeset *set, const struct json *line, const cha
     AUTO(change_free) struct change change = {read_path(line, "path", error), .origin = NO_CHANGE};
     const struct json *raced = json_member(line, "raced");
 
-    if (!change.path || read_node(json_member(line, "old"), &change.old, error) < 0 ||
-        read_node(json_member(line, "new"), &change.new, error) < 0 ||
+    if (!change.path || read_node(json_member(line, "old"), &change.before, error) < 0 ||
+        read_node(json_member(line, "new"), &change.after, error) < 0 ||
         read_origin(set, line, &change, error) < 0)
         return -1;
     if (!is_plain(change.path))
@@ -118,7 +118,8 @@ static int read_change(struct changeset *set, const struct json *line, const cha
     if (change_subject(&change)->type == NODE_NONE ||
         !streq(op, change_op_name(change_op(&change))))
         return invalid("op", error);
-    if (change.new.type == NODE_SPECIAL || (change.new.type == NODE_FILE && !change.new.hashed))
+    if (change.after.type == NODE_SPECIAL ||
+        (change.after.type == NODE_FILE && !change.after.hashed))
         return invalid("new", error);
     change.raced = raced && !(raced->type == JSON_BOOL && !raced->boolean);
     const char *refusal = changeset_admit(set, &change);

@@ -44,8 +44,8 @@ static void put_change(struct json_writer *writer, const struct change *change)
 {
     json_put_string(writer, "op", change_op_name(change_op(change)));
     put_path(writer, "path", change->path);
-    manifest_put_node(writer, "old", &change->old);
-    manifest_put_node(writer, "new", &change->new);
+    manifest_put_node(writer, "old", &change->before);
+    manifest_put_node(writer, "new", &change->after);
     if (change->origin != NO_CHANGE)
         json_put_integer(writer, "hard_link", (int64_t)change->origin);
     if (change->raced)
@@ -79,8 +79,8 @@ char *manifest_line(const struct changeset *set, size_t number)
 uint64_t manifest_line_bound(const struct change *change)
 {
     enum { KEYS_AND_NUMBERS = 400 };
-    size_t text =
-        strlen(change->path) + strlen(change->old.target ?: "") + strlen(change->new.target ?: "");
+    size_t text = strlen(change->path) + strlen(change->before.target ?: "") +
+                  strlen(change->after.target ?: "");
 
     return KEYS_AND_NUMBERS + text * strlen("\\u0001");
 }
@@ -95,18 +95,18 @@ char *entry_name(const struct changeset *set, size_t index)
     const struct change *change = &set->items[index];
     const char *name = path_name(change->path);
 
-    if (change->above != NO_CHANGE && set->items[change->above].new.type != NODE_FOLDER)
+    if (change->above != NO_CHANGE && set->items[change->above].after.type != NODE_FOLDER)
         return NULL;
     if (path_is_reserved(change->path))
-        return xasprintf(".wh..wh.sbx-%zu%s", index, change->new.type == NODE_FOLDER ? "/" : "");
-    if (change->new.type == NODE_NONE)
+        return xasprintf(".wh..wh.sbx-%zu%s", index, change->after.type == NODE_FOLDER ? "/" : "");
+    if (change->after.type == NODE_NONE)
         return xasprintf("%.*s.wh.%s", (int)(name - change->path), change->path, name);
     return change_label(change);
 }
 
 mode_t entry_mode(const struct change *change)
 {
-    if (change->new.type == NODE_FOLDER)
-        return S_IFDIR | change->new.mode;
-    return (change->new.type == NODE_LINK ? S_IFLNK : S_IFREG) | change->new.mode;
+    if (change->after.type == NODE_FOLDER)
+        return S_IFDIR | change->after.mode;
+    return (change->after.type == NODE_LINK ? S_IFLNK : S_IFREG) | change->after.mode;
 }

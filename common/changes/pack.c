@@ -112,11 +112,11 @@ static int hash_change(const struct packer *packer, struct change *change, struc
     const struct layer *layer = locate(packer, change, &path);
 
     /* A file may be deleted by one who cannot read it. Without a hash it is a conflict. */
-    if (change->old.type == NODE_FILE)
-        node_hash(&change->old, layer->lower, path);
+    if (change->before.type == NODE_FILE)
+        node_hash(&change->before, layer->lower, path);
     if (change->origin != NO_CHANGE)
-        change->new = packer->set->items[change->origin].new;
-    else if (change->new.type == NODE_FILE && node_hash(&change->new, layer->upper, path) < 0)
+        change->after = packer->set->items[change->origin].after;
+    else if (change->after.type == NODE_FILE && node_hash(&change->after, layer->upper, path) < 0)
         return fail_errno(error, "cannot read '%s'", change->path);
     return 0;
 }
@@ -209,8 +209,8 @@ static int put_change(const struct packer *packer, size_t index, struct error *e
     AUTO_FREE char *name = entry_name(packer->set, index);
     AUTO_FREE char *origin =
         change->origin == NO_CHANGE ? NULL : entry_name(packer->set, change->origin);
-    struct header header = {name, entry_mode(change), origin ? 0 : change->new.size,
-                            change->new.target, origin};
+    struct header header = {name, entry_mode(change), origin ? 0 : change->after.size,
+                            change->after.target, origin};
 
     if (!name)
         return 0;

@@ -43,13 +43,13 @@ static int unreadable(const struct change *change, struct error *error)
 static int load_new(const struct review *review, const struct change *change, struct text *text,
                     struct error *error)
 {
-    if (change->new.type == NODE_LINK)
-        *text = (struct text){xstrdup(change->new.target), strlen(change->new.target)};
-    if (change->new.type != NODE_FILE)
+    if (change->after.type == NODE_LINK)
+        *text = (struct text){xstrdup(change->after.target), strlen(change->after.target)};
+    if (change->after.type != NODE_FILE)
         return 0;
     errno = EFBIG;
-    if (change->new.size <= MOST_FILE_BYTES)
-        *text = (struct text){spool_load(review->spool, change), change->new.size};
+    if (change->after.size <= MOST_FILE_BYTES)
+        *text = (struct text){spool_load(review->spool, change), change->after.size};
     return text->data ? 0 : unreadable(change, error);
 }
 
@@ -77,19 +77,19 @@ static int load(const struct review *review, const struct change *change, struct
                 struct pair *pair, struct error *error)
 {
     AUTO(sighting_free) struct sighting seen = {.parent = -1};
-    bool from_host = change->old.type == NODE_FILE;
+    bool from_host = change->before.type == NODE_FILE;
 
-    *section = (struct section){change->path, git_mode(&change->old), git_mode(&change->new)};
+    *section = (struct section){change->path, git_mode(&change->before), git_mode(&change->after)};
     if (from_host && review_look(review, change, &seen, error) < 0)
         return -1;
-    if (from_host && nodes_equal(&seen.node, &change->new))
+    if (from_host && nodes_equal(&seen.node, &change->after))
         return fail(error, "cannot show '%s': the host has this change already", change->path);
-    if (!same_file(&seen.node, &change->new) &&
-        (load_new(review, change, &pair->new, error) < 0 ||
-         load_old(change, from_host ? &seen.node : &change->old, seen.parent, &pair->old, error) <
-             0))
+    if (!same_file(&seen.node, &change->after) &&
+        (load_new(review, change, &pair->after, error) < 0 ||
+         load_old(change, from_host ? &seen.node : &change->before, seen.parent, &pair->before,
+                  error) < 0))
         return -1;
-    if (!from_host || (same_file(&seen.node, &change->old) && !change->raced))
+    if (!from_host || (same_file(&seen.node, &change->before) && !change->raced))
         return 0;
     section->old_mode = git_mode(&seen.node);
     fail(error, "'%s' has changed on the host, and the patch would undo that", change->path);
@@ -98,8 +98,8 @@ static int load(const struct review *review, const struct change *change, struct
 
 static void pair_free(struct pair *pair)
 {
-    free(pair->old.data);
-    free(pair->new.data);
+    free(pair->before.data);
+    free(pair->after.data);
     *pair = (struct pair){0};
 }
 
@@ -118,7 +118,7 @@ static bool batch_add(struct batch *batch, const struct review *review, const st
         return true;
     }
     pair->wanted = section_needs_hunks(section, pair);
-    batch->bytes += pair->old.length + pair->new.length;
+    batch->bytes += pair->before.length + pair->after.length;
     batch->count++;
     return result != 0;
 }

@@ -34,37 +34,37 @@ static void obstacle(struct planner *planner, const struct error *trouble)
 bool step_removes(const struct step *step, const struct change *change)
 {
     return step->state == STEP_PENDING && step->present != NODE_NONE &&
-           (change->new.type == NODE_NONE ||
-            (step->present == NODE_FOLDER) != (change->new.type == NODE_FOLDER));
+           (change->after.type == NODE_NONE ||
+            (step->present == NODE_FOLDER) != (change->after.type == NODE_FOLDER));
 }
 
 static bool is_done(const struct change *change, const struct node *seen, bool force)
 {
     /* If the host has made the same folder, its mode stands; unless an interrupted run made it. */
-    if (change->new.type == NODE_FOLDER && change->old.type != NODE_FOLDER &&
-        seen->type == NODE_FOLDER && seen->mode != (change->new.mode | S_IRWXU) && !force)
+    if (change->after.type == NODE_FOLDER && change->before.type != NODE_FOLDER &&
+        seen->type == NODE_FOLDER && seen->mode != (change->after.mode | S_IRWXU) && !force)
         return true;
     /* An earlier run may have put down a file that its owner cannot read. */
     if (seen->type == NODE_FILE && !(seen->mode & S_IRUSR) && !seen->hashed && !force)
-        return nodes_alike(seen, &change->new) && !nodes_alike(seen, &change->old);
-    return nodes_equal(seen, &change->new);
+        return nodes_alike(seen, &change->after) && !nodes_alike(seen, &change->before);
+    return nodes_equal(seen, &change->after);
 }
 
 /* How the host has left the way that leads from the old node to the new, or NULL. */
 static const char *divergence(const struct change *change, const struct node *seen)
 {
-    bool was_folder = change->old.type == NODE_FOLDER;
-    bool halfway = was_folder != (change->new.type == NODE_FOLDER);
+    bool was_folder = change->before.type == NODE_FOLDER;
+    bool halfway = was_folder != (change->after.type == NODE_FOLDER);
 
     if (halfway && (seen->type == NODE_NONE || seen->type == NODE_FOLDER))
         return NULL;
-    if (nodes_equal(seen, &change->old))
+    if (nodes_equal(seen, &change->before))
         return change->raced ? "changed on the host while the sandbox ran" : NULL;
     if (seen->type == NODE_NONE)
         return "has been deleted on the host";
-    if (change->old.type == NODE_NONE)
+    if (change->before.type == NODE_NONE)
         return "has been made on the host too";
-    if (nodes_alike(seen, &change->old) && !(seen->hashed && change->old.hashed))
+    if (nodes_alike(seen, &change->before) && !(seen->hashed && change->before.hashed))
         return "cannot be read, so it may have changed on the host";
     return "has changed on the host";
 }
@@ -82,13 +82,13 @@ static void check_parent(struct planner *planner, const struct change *change,
                          const struct sighting *seen)
 {
     const struct step *above = change->above == NO_CHANGE ? NULL : &planner->steps[change->above];
-    bool only_mode = seen->node.type == NODE_FOLDER && change->new.type == NODE_FOLDER;
+    bool only_mode = seen->node.type == NODE_FOLDER && change->after.type == NODE_FOLDER;
     struct error trouble;
 
     if (above && above->state == STEP_PENDING && above->present != NODE_FOLDER)
         return;
     if (seen->parent_errno == ENOENT) {
-        if (change->old.type == NODE_NONE)
+        if (change->before.type == NODE_NONE)
             conflict(planner, change->path, "belongs in a folder that the host no longer has");
         return;
     }
@@ -165,7 +165,7 @@ static void check_removal(struct planner *planner, size_t index)
     planner->steps[index].state = STEP_SKIP;
     if (strays < 0)
         fail_errno(&trouble, "cannot list '%s'", change->path);
-    else if (change->new.type != NODE_NONE)
+    else if (change->after.type != NODE_NONE)
         fail(&trouble, "cannot replace the folder '%s', which holds other files", change->path);
     else
         return;

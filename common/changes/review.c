@@ -58,11 +58,11 @@ void review_choose_folders(struct review *review)
     for (size_t i = review->set.count; i-- > 0;) {
         const struct change *change = &review->set.items[i];
 
-        if (!change->chosen || change->new.type == NODE_NONE || change->above == NO_CHANGE)
+        if (!change->chosen || change->after.type == NODE_NONE || change->above == NO_CHANGE)
             continue;
         struct change *above = &review->set.items[change->above];
 
-        if (above->old.type == NODE_FOLDER)
+        if (above->before.type == NODE_FOLDER)
             continue;
         above->chosen = true;
         if (above->named < change->named)
@@ -90,7 +90,7 @@ int review_look(const struct review *review, const struct change *change, struct
     if ((sighting->parent < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP) ||
         node_inspect(&sighting->node, &sighting->status, sighting->parent, name) < 0)
         return fail_errno(error, "cannot look at '%s'", change->path);
-    if ((may_be(&sighting->node, &change->old) || may_be(&sighting->node, &change->new)) &&
+    if ((may_be(&sighting->node, &change->before) || may_be(&sighting->node, &change->after)) &&
         node_hash(&sighting->node, sighting->parent, name) < 0 && errno != EACCES)
         return fail_errno(error, "cannot read '%s'", change->path);
     return 0;

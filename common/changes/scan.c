@@ -63,7 +63,7 @@ static const char *make_room(struct scan *scan, const struct change *change,
                              const struct stat *upper)
 {
     uint64_t stored = (uint64_t)upper->st_blocks * S_BLKSIZE;
-    uint64_t holes = change->new.size > stored ? change->new.size - stored : 0;
+    uint64_t holes = change->after.size > stored ? change->after.size - stored : 0;
     uint64_t line = manifest_line_bound(change);
 
     if (scan->collection->archive >= 0 && holes > MOST_HOLES - scan->holes)
@@ -86,19 +86,19 @@ static void keep(struct scan *scan, struct change *change)
 static const char *compare(struct scan *scan, const struct level *level, const char *name,
                            struct change *change, const struct stat *upper)
 {
-    if (change->new.type == NODE_SPECIAL) {
+    if (change->after.type == NODE_SPECIAL) {
         bool whiteout = S_ISCHR(upper->st_mode) && upper->st_rdev == 0;
 
-        if (!whiteout && change->old.type == NODE_SPECIAL)
+        if (!whiteout && change->before.type == NODE_SPECIAL)
             return NULL;
-        node_free(&change->new);
+        node_free(&change->after);
     }
-    if (nodes_alike(&change->old, &change->new) &&
-        (change->new.type != NODE_FILE || same_content(level, name)))
+    if (nodes_alike(&change->before, &change->after) &&
+        (change->after.type != NODE_FILE || same_content(level, name)))
         return NULL;
     const char *refusal = make_room(scan, change, upper);
 
-    if (change->new.type == NODE_FILE && upper->st_nlink > 1)
+    if (change->after.type == NODE_FILE && upper->st_nlink > 1)
         change->inode = upper->st_ino;
     if (!refusal)
         keep(scan, change);
@@ -144,10 +144,10 @@ static const char *scan_entry(struct scan *scan, const struct level *level, cons
 
     if (strlen(path) >= PATH_MAX)
         return "its path is too long";
-    if (node_inspect(&change.new, &upper, level->upper, name) < 0 ||
-        node_inspect(&change.old, &lower, level->lower, name) < 0)
+    if (node_inspect(&change.after, &upper, level->upper, name) < 0 ||
+        node_inspect(&change.before, &lower, level->lower, name) < 0)
         return strerror(errno);
-    bool in_upper = change.new.type == NODE_FOLDER, in_lower = change.old.type == NODE_FOLDER;
+    bool in_upper = change.after.type == NODE_FOLDER, in_lower = change.before.type == NODE_FOLDER;
 
     /* A folder's time moves with its entries, and those are judged one by one. */
     change.raced = !in_lower && is_later(lower.st_ctim, scan->collection->began);

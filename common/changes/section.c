@@ -22,20 +22,21 @@ unsigned git_mode(const struct node *node)
 
 static bool differ(const struct pair *pair)
 {
-    return pair->old.length != pair->new.length ||
-           (pair->old.length && memcmp(pair->old.data, pair->new.data, pair->old.length) != 0);
+    return pair->before.length != pair->after.length ||
+           (pair->before.length &&
+            memcmp(pair->before.data, pair->after.data, pair->before.length) != 0);
 }
 
 static bool is_binary(const struct pair *pair)
 {
-    return (pair->old.length && memchr(pair->old.data, '\0', pair->old.length)) ||
-           (pair->new.length &&memchr(pair->new.data, '\0', pair->new.length));
+    return (pair->before.length && memchr(pair->before.data, '\0', pair->before.length)) ||
+           (pair->after.length && memchr(pair->after.data, '\0', pair->after.length));
 }
 
 bool section_needs_hunks(const struct section *section, const struct pair *pair)
 {
-    return S_ISREG(section->old_mode) && S_ISREG(section->new_mode) && pair->old.length &&
-           pair->new.length &&differ(pair) && !is_binary(pair);
+    return S_ISREG(section->old_mode) && S_ISREG(section->new_mode) && pair->before.length &&
+           pair->after.length && differ(pair) && !is_binary(pair);
 }
 
 /* Git's spelling of a name: as in C, with octal for every byte that is not plain ASCII. */
@@ -117,12 +118,12 @@ static size_t count_lines(const struct text *text)
 /* One hunk that takes all of the old text away and adds all of the new. */
 static void put_replacement(const struct patch_output *output, const struct pair *pair)
 {
-    size_t old = count_lines(&pair->old), new = count_lines(&pair->new);
-    AUTO_FREE char *range = xasprintf("@ -%d,%zu +%d,%zu @@", old > 0, old, new > 0, new);
+    size_t before = count_lines(&pair->before), after = count_lines(&pair->after);
+    AUTO_FREE char *range = xasprintf("@ -%d,%zu +%d,%zu @@", before > 0, before, after > 0, after);
 
     put_line(output, '@', range, strlen(range));
-    put_lines(output, '-', &pair->old);
-    put_lines(output, '+', &pair->new);
+    put_lines(output, '-', &pair->before);
+    put_lines(output, '+', &pair->after);
 }
 
 static void put_content(const struct patch_output *output, const char *old_name,
@@ -131,7 +132,7 @@ static void put_content(const struct patch_output *output, const char *old_name,
     if (is_binary(pair) && output->terminal) {
         fprintf(output->file, "Binary files %s and %s differ\n", old_name, new_name);
     } else if (is_binary(pair)) {
-        literal_write(&pair->old, &pair->new, output->file);
+        literal_write(&pair->before, &pair->after, output->file);
     } else {
         /* A tab shows where a name with spaces ends. */
         put_header(output, "--- %s%s", old_name, strchr(old_name, ' ') ? "\t" : "");
@@ -174,7 +175,7 @@ void section_write(const struct section *section, const struct pair *pair,
     }
     /* Git turns a file into a link, or back, by a deletion and an addition. */
     put_section(&(struct section){section->path, .old_mode = section->old_mode},
-                &(struct pair){.old = pair->old}, output);
+                &(struct pair){.before = pair->before}, output);
     put_section(&(struct section){section->path, .new_mode = section->new_mode},
-                &(struct pair){.new = pair->new}, output);
+                &(struct pair){.after = pair->after}, output);
 }

@@ -34,8 +34,8 @@ int spool_copy(int spool, const struct change *change, int to)
 {
     static char chunk[CHUNK_SIZE];
 
-    for (uint64_t done = 0; done < change->new.size; done += sizeof(chunk)) {
-        uint64_t left = change->new.size - done;
+    for (uint64_t done = 0; done < change->after.size; done += sizeof(chunk)) {
+        uint64_t left = change->after.size - done;
         size_t length = left < sizeof(chunk) ? left : sizeof(chunk);
 
         if (read_at(spool, chunk, length, change->offset + (off_t)done) < 0 ||
@@ -47,7 +47,8 @@ int spool_copy(int spool, const struct change *change, int to)
 
 char *spool_load(int spool, const struct change *change)
 {
-    AUTO_FREE char *data = xcalloc(change->new.size + 1, 1);
+    AUTO_FREE char *data = xcalloc(change->after.size + 1, 1);
 
-    return read_at(spool, data, change->new.size, change->offset) < 0 ? NULL : take_pointer(&data);
+    return read_at(spool, data, change->after.size, change->offset) < 0 ? NULL
+                                                                        : take_pointer(&data);
 }

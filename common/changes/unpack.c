@@ -79,8 +79,8 @@ static int read_content(struct unpacker *unpacker, struct change *change, struct
         return damaged(unpacker->tar, error);
     struct digest digest = digest_finish(&state);
 
-    if ((uint64_t)(unpacker->spooled - change->offset) != change->new.size ||
-        !digests_equal(&digest, &change->new.digest))
+    if ((uint64_t)(unpacker->spooled - change->offset) != change->after.size ||
+        !digests_equal(&digest, &change->after.digest))
         return fail(error, "the content of '%s' does not match its hash", change->path);
     return 0;
 }
@@ -98,10 +98,10 @@ static bool entry_agrees(struct archive_entry *entry, const struct changeset *se
     mode_t compared = origin ? ACCESSPERMS : S_IFMT | ACCESSPERMS;
 
     return ((archive_entry_mode(entry) ^ entry_mode(change)) & compared) == 0 &&
-           (uint64_t)archive_entry_size(entry) == (origin ? 0 : change->new.size) &&
+           (uint64_t)archive_entry_size(entry) == (origin ? 0 : change->after.size) &&
            archive_entry_sparse_count(entry) == 0 &&
            same_text(archive_entry_hardlink(entry), origin) &&
-           same_text(archive_entry_symlink(entry), change->new.target);
+           same_text(archive_entry_symlink(entry), change->after.target);
 }
 
 static int read_change(struct unpacker *unpacker, size_t index, struct error *error)
@@ -122,7 +122,7 @@ static int read_change(struct unpacker *unpacker, size_t index, struct error *er
         !entry_agrees(entry, unpacker->set, change))
         return fail(error, "the entry for '%s' disagrees with the manifest", change->path);
     if (change->origin == NO_CHANGE)
-        return change->new.type == NODE_FILE ? read_content(unpacker, change, error) : 0;
+        return change->after.type == NODE_FILE ? read_content(unpacker, change, error) : 0;
     change->offset = unpacker->set->items[change->origin].offset;
     return 0;
 }

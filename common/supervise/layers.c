@@ -93,6 +93,15 @@ static void note_change(enum change_op op, const char *path, void *context)
     list->used += size;
 }
 
+static void note_omission(size_t count, const char *path, const char *reason, void *context)
+{
+    struct change_list *list = context;
+
+    list->truncated = true;
+    say("warning: the changes leave out '%.200s'%s: %s", path, count > 1 ? " and more" : "",
+        reason);
+}
+
 static int open_layers(const struct view *view, int store, struct collection *collection,
                        struct error *error)
 {
@@ -123,6 +132,7 @@ static _Noreturn void collect(struct layers *layers, const struct jail_plan *pla
     struct collection collection = {.began = layers->began,
                                     .archive = archive,
                                     .found = note_change,
+                                    .omitted = note_omission,
                                     .context = &findings->list};
 
     if (!plan->identity->from_root)

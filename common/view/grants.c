@@ -1,11 +1,7 @@
 /* What the user names, and the current folder. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "base/file.h"
-#include "base/mounts.h"
 #include "base/path.h"
 #include "view/stages.h"
 
@@ -94,45 +90,6 @@ static int check_source(const struct grant *grant, const struct place *host, str
     return 0;
 }
 
-/* Only a few entries are looked at, so that the start does not depend on the folder's size. */
-static bool seems_foreign(const struct node *node)
-{
-    enum { SAMPLE = 32 };
-    AUTO_CLOSEDIR DIR *listing = open_folder(AT_FDCWD, node->source);
-    uid_t uid = geteuid() ?: node->owned ? node->uid : (uid_t)-1;
-    gid_t gid = geteuid() ? getegid() : node->gid;
-    const struct dirent *entry;
-    struct stat status;
-
-    for (int i = 0; listing && i < SAMPLE && (entry = next_entry(listing)); i++)
-        if (fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-            (status.st_uid != uid || status.st_gid != gid))
-            return true;
-    return false;
-}
-
-static int check_copied(const struct view *view, const struct node *node, struct error *error)
-{
-    const char *mount = mount_beneath(node->source);
-
-    if (!S_ISDIR(node->type))
-        return fail(error, "cannot use --cow on '%s': it is not a folder; name the one it is in",
-                    node->source);
-    if (mount)
-        return fail(error,
-                    "cannot use --cow on '%s': '%s' is mounted in it; grant the folders "
-                    "beside that one by one",
-                    node->source, mount);
-    if (streq(node->path, "/"))
-        return fail(error, "cannot use --cow for the root; grant the folders in it one by one");
-    for (const struct node *other = view->nodes; other < view->nodes + view->count; other++)
-        if (other->copied && !streq(other->path, node->path) &&
-            (path_under(other->source, node->source) || path_under(node->source, other->source)))
-            return fail(error, "cannot use --cow on both '%s' and '%s': they overlap",
-                        other->source, node->source);
-    return 0;
-}
-
 static int add_grant(struct view *view, const struct grant *grant, struct error *error)
 {
     AUTO(place_free) struct place host = {0};
@@ -151,7 +108,6 @@ static int add_grant(struct view *view, const struct grant *grant, struct error 
         node.type = host.type;
         if (node.writable || !(is_system_top(host.path) || path_under(host.path, "/sys")))
             take_owner(&node);
-        node.foreign = node.copied && S_ISDIR(node.type) && seems_foreign(&node);
     }
     const char *destination = grant->destination ?: host.path;
 
@@ -162,7 +118,7 @@ static int add_grant(struct view *view, const struct grant *grant, struct error 
 
     if (path_under(node.path, "/proc") || (on_root && !(node.source && S_ISDIR(node.type))))
         return fail(error, "cannot mount on '%s': the sandbox needs it", destination);
-    if (node.copied && check_copied(view, &node, error) < 0)
+    if (node.copied && prepare_copy(view, &node, error) < 0)
         return -1;
     put_over_defaults(view, node);
     if (!grant->destination)

@@ -1,5 +1,6 @@
 common_libsbx_a_SOURCES += \
 	%D%/config.c \
+	%D%/copies.c \
 	%D%/git.c \
 	%D%/grants.c \
 	%D%/hide.c \

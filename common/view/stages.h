@@ -15,6 +15,9 @@ bool holds_home(const struct view_request *request, const char *folder);
 void add_config(struct view *view, const struct view_request *request);
 void add_resolver(struct view *view, enum network network);
 
+/* copies.c: refuses a `copied` node that no overlay could serve, and sets its `foreign`. */
+int prepare_copy(const struct view *view, struct node *node, struct error *error);
+
 /* grants.c: what the user names, and the current folder. */
 int add_rootfs(struct view *view, const char *folder, struct error *error);
 int add_grants(struct view *view, const struct grants *grants, struct error *error);

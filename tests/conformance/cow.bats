@@ -151,7 +151,6 @@ second_group() {
 }
 
 @test "files of a group that is not mapped can be written, and keep that group" {
-    ! in_gvisor || skip "gVisor's write gets EOVERFLOW"
     second_group
     bounded "${as_user[@]}" "${RUNNER[@]}" --cow . --changes "$OUT" \
         sh -ec 'echo new >>a; rm folder/b; touch folder/c'
@@ -160,9 +159,14 @@ second_group() {
     same "$(<"$FOREIGN/a") $(stat -c %g "$FOREIGN/a")" $'old\nnew 54322'
 }
 
+@test "so can one such file in a folder, when all around it is the user's" {
+    second_group
+    chgrp 54321 "$FOREIGN"/{,a,folder}
+    bounded "${as_user[@]}" "${RUNNER[@]}" --cow . --changes "$OUT" sh -c 'echo new >>folder/b'
+    same "$("${as_user[@]}" sbx-diff "$OUT")" 'M folder/b'
+}
+
 @test "such a file's mode can be changed" {
-    ! in_vm || skip "QEMU's chmod gets EOVERFLOW"
-    ! in_gvisor || skip "gVisor's chmod has no effect"
     second_group
     bounded "${as_user[@]}" "${RUNNER[@]}" --cow . --changes "$OUT" chmod +x a
     same "$("${as_user[@]}" sbx-diff "$OUT")" 'M a'

@@ -60,7 +60,7 @@ static enum use use_of(const struct seccomp_notif *call, const struct path_argum
     if (argument->use == USE_OPEN_HOW && !call_read(call, flags, &flags, sizeof(flags)))
         return USE_PROBE;
     if (flags & O_PATH)
-        return USE_PROBE;
+        return USE_HANDLE;
     if ((flags & O_ACCMODE) == O_RDONLY && !(flags & (O_TRUNC | O_CREAT)))
         return USE_READ;
     return flags & O_CREAT ? USE_OUTPUT : USE_WRITE;

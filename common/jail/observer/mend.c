@@ -22,17 +22,22 @@ static struct {
     dev_t *devices; /* of the overlays */
     size_t count;
     bool has_foreign;
+    bool reads_count;
 } overlays;
 
+/* A descriptor stays with the file that it was opened on, so it counts if it may be used for a
+ * change. That is how a mode is set without following a link, and how gVisor does everything. */
 static bool changes_file(enum use use)
 {
-    return use == USE_WRITE || use == USE_OUTPUT || use == USE_LINK || use >= USE_OPEN;
+    return use == USE_WRITE || use == USE_OUTPUT || use == USE_LINK || use == USE_HANDLE ||
+           use >= USE_OPEN || (use == USE_READ && overlays.reads_count);
 }
 
 void mend_prepare(const struct jail_plan *plan)
 {
     struct stat status;
 
+    overlays.reads_count = plan->nests;
     for (size_t i = 0; i < plan->view->count; i++) {
         if (!plan->view->nodes[i].copied || fstat(plan->sources.trees[i], &status) < 0)
             continue;

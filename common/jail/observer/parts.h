@@ -8,6 +8,7 @@
 /* What a call does with a path. */
 enum use {
     USE_PROBE,
+    USE_HANDLE, /* opens with O_PATH */
     USE_READ,
     USE_WRITE,  /* to a file that is there */
     USE_OUTPUT, /* opens for writing, and makes the file if need be */

@@ -79,7 +79,7 @@ static void look_at_file(const struct named_file *file)
     if (!path || path_under(path, "/proc") || path_under(path, "/dev/fd") ||
         after_prefix(path, "/dev/std"))
         return;
-    if (file->use == USE_PROBE)
+    if (file->use == USE_PROBE || file->use == USE_HANDLE)
         look_at_read(path, NOTE_PROBE);
     else if (file->use == USE_READ || file->use == USE_LINK)
         look_at_read(path, NOTE_READ);
