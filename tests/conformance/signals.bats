@@ -205,8 +205,9 @@ is_stopped() {
     exec 5<>"$OUTSIDE/out"
     "${RUNNER[@]}" -w sh -c 'timeout 0.5 head -c 10M /dev/zero; touch ready' >"$OUTSIDE/out" 3>&- &
     wait_until test -e ready
-    kill -TERM $! 2>/dev/null || true
-    wait_until not kill -0 $!
+    # A signal that comes while the program exits counts as one that it has handled, so
+    # it may take a second one.
+    wait_until not kill -TERM $! 2>/dev/null
 }
 
 @test "the program can signal its own group, and can start a session" {

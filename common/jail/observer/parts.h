@@ -22,6 +22,7 @@ enum use {
     USE_OPEN_HOW,
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order of a row */
 struct path_argument {
     int call;
     signed char folder, path; /* the numbers of the arguments; `folder` may be -1 */
