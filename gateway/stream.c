@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -58,6 +59,27 @@ static int splice_all(int from, const int pipe[2], int to, uint64_t count)
     return 0;
 }
 
+static bool is_local(int socket)
+{
+    union address peer;
+    socklen_t length = sizeof(peer);
+
+    return getpeername(socket, &peer.any, &length) == 0 && address_is_loopback(&peer, length);
+}
+
+/* The loopback needs no pacing, and long queues only push the data out of the CPU's cache. */
+static void tune_for_bulk(int from, int to)
+{
+    enum { RECEIVED = 256 << 10, UNSENT = 128 << 10 };
+
+    if (is_local(from))
+        setsockopt(from, SOL_SOCKET, SO_RCVBUF, &(int){RECEIVED}, sizeof(int));
+    if (!is_local(to))
+        return;
+    setsockopt(to, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+    setsockopt(to, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){UNSENT}, sizeof(int));
+}
+
 /* Moves the rest without copying it. Returns 1, having done nothing, if there is no pipe. */
 static int try_splice(int from, int to, uint64_t count)
 {
@@ -65,6 +87,7 @@ static int try_splice(int from, int to, uint64_t count)
 
     if (pipes++ < MOST_PIPES && pipe2(ends, O_CLOEXEC) == 0) {
         fcntl(ends[0], F_SETPIPE_SZ, PIPE_SIZE);
+        tune_for_bulk(from, to);
         result = splice_all(from, ends, to, count);
         close(ends[0]);
         close(ends[1]);
