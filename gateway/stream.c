@@ -3,6 +3,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/param.h>
 #include <sys/socket.h>
@@ -67,17 +68,19 @@ static bool is_local(int socket)
     return getpeername(socket, &peer.any, &length) == 0 && address_is_loopback(&peer, length);
 }
 
-/* The loopback needs no pacing, and long queues only push the data out of the CPU's cache. */
+/* The loopback needs no pacing, and long queues only push the data out of the CPU's cache.
+ * A thread that waits its turn finds more to move. */
 static void tune_for_bulk(int from, int to)
 {
-    enum { RECEIVED = 256 << 10, UNSENT = 128 << 10 };
+    enum { QUEUED = 512 << 10 };
 
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     if (is_local(from))
-        setsockopt(from, SOL_SOCKET, SO_RCVBUF, &(int){RECEIVED}, sizeof(int));
+        setsockopt(from, SOL_SOCKET, SO_RCVBUF, &(int){QUEUED}, sizeof(int));
     if (!is_local(to))
         return;
     setsockopt(to, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
-    setsockopt(to, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){UNSENT}, sizeof(int));
+    setsockopt(to, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){QUEUED}, sizeof(int));
 }
 
 /* Moves the rest without copying it. Returns 1, having done nothing, if there is no pipe. */
