@@ -110,6 +110,13 @@ say() {
     contains "$output" $'hello\nHTTP/1.1 408'
 }
 
+@test "a failure after a refusal gets a hint, on a terminal only" {
+    run -0 on_island script -qc 'sbx-run --allow-host a.test curl -s https://b.test' /dev/null
+    contains "$output" "hint: b.test:443 was denied; add --allow-host b.test"
+    run -56 sandbox --allow-host a.test curl -s https://b.test
+    same "$output" ""
+}
+
 @test "a server that is not there gives a 502, which is no denial" {
     same "$(codes a.test:9 a.test:9)" 502
     same "$(report .denied)" "[]"

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,21 +11,15 @@
 
 #include "base/file.h"
 #include "base/path.h"
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *where)
-{
-    (void)status, (void)kind, (void)where;
-    remove(path);
-    return 0;
-}
+#include "base/tree.h"
 
 /* A runner that is on its way out may add its report meanwhile. */
 static void remove_tree(const char *path)
 {
-    enum { TRIES = 20, OPEN_FOLDERS = 16 };
+    enum { TRIES = 20 };
 
-    for (int i = 0; i < TRIES && access(path, F_OK) == 0; i++)
-        nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    for (int i = 0; i < TRIES && tree_remove(AT_FDCWD, path) < 0; i++)
+        continue;
 }
 
 /* Waits until the tool and its jobs have closed the pipe, however they came to end. */

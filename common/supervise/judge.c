@@ -33,7 +33,7 @@ static const char *const noise[] = {
 
 /* A tool's own settings, which it looks for whether or not they matter. */
 static const char *const settings[] = {
-    "*/.cache/*", "*/.config/*", "*/.curlrc",  "*/.gitconfig", "*/.npmrc",
+    "*/.cache/*", "*/.config/*", "*/.curlrc",  "*/.gitconfig", "*npmrc",      "*/.condarc",
     "*/.pip/*",   "*/.wgetrc",   "*/pip.conf", "*/.netrc",     "/etc/wgetrc",
 };
 

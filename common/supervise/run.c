@@ -46,6 +46,18 @@ static bool stderr_has_room(void)
     return poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, DRAIN_GRACE / MILLISECOND) != 0;
 }
 
+/* Clients tell little of a 403, so a refused host comes first. */
+static void give_hint(const struct supervisor *supervisor)
+{
+    const struct denials *denials = &supervisor->outcome.denials;
+
+    if (denials->count && denials->items[0].grant)
+        say("hint: %s was denied; add %s", denials->items[0].target, denials->items[0].grant);
+    else if (had_read_only_cwd(&supervisor->view))
+        say("hint: the current folder was read-only; -w lets the command write to it, "
+            "and --cow . to a copy");
+}
+
 static void say_last_words(const struct supervisor *supervisor)
 {
     const struct ending *ending = &supervisor->outcome.ending;
@@ -61,10 +73,8 @@ static void say_last_words(const struct supervisor *supervisor)
         say("%s", message);
     if (supervisor->policy->explain && supervisor->outcome.started)
         denials_explain(&supervisor->outcome.denials, supervisor->engine->transparent);
-    else if (ending->verdict == VERDICT_EXITED && ending->exit_code && isatty(STDERR_FILENO) &&
-             had_read_only_cwd(&supervisor->view))
-        say("hint: the current folder was read-only; -w lets the command write to it, "
-            "and --cow . to a copy");
+    else if (ending->verdict == VERDICT_EXITED && ending->exit_code && isatty(STDERR_FILENO))
+        give_hint(supervisor);
 }
 
 static void settle_results(struct supervisor *supervisor)

@@ -420,5 +420,10 @@ gives() {
   (func (export "allowed") (result bool) (canon lift (core func $main "f"))))
 END
     same "$(sandbox --invoke allowed m.wat) $(sandbox --net host --invoke allowed m.wat)" "false true"
+    [[ ! -w /dev/net/tun ]] || {
+        load ../conformance/island
+        island_open
+        same "$(sandbox --net nat --invoke allowed m.wat)" true
+    }
     contains "$(sandbox --inspect m.wat)" '--net host'
 }
