@@ -135,6 +135,7 @@ static int pass_response(struct stream *server, int client, void *context)
     }
     refuse(&refusal, 502, "the server gave no valid answer");
     send_refusal(client, &refusal);
+    errno = EBADMSG;
     return -1;
 }
 

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -173,14 +174,47 @@ struct direction {
     void *context;
 };
 
+static bool is_tcp(int socket)
+{
+    int protocol = 0;
+
+    getsockopt(socket, SOL_SOCKET, SO_PROTOCOL, &protocol, &(socklen_t){sizeof(protocol)});
+    return protocol == IPPROTO_TCP;
+}
+
 static void *run(void *argument)
 {
     const struct direction *direction = argument;
     int result = direction->flow(direction->from, direction->to, direction->context);
 
+    bool is_reset = result < 0 && errno == ECONNRESET && is_tcp(direction->to);
+
+    /* An orderly end would make cut-off data look whole, so the close is to be a reset too. */
+    if (is_reset)
+        setsockopt(direction->to, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+                   sizeof(struct linger));
     /* What has come already can still be read after this. */
-    shutdown(direction->to, result < 0 ? SHUT_RDWR : SHUT_WR);
+    shutdown(direction->to, is_reset ? SHUT_RD : result < 0 ? SHUT_RDWR : SHUT_WR);
     return NULL;
+}
+
+/* A client that has gone looks like one that has only finished sending, so silence must end it. */
+static void await_inward(pthread_t thread, int outside)
+{
+    enum { SILENCE_SECONDS = 60 };
+    struct tcp_info info = {0};
+
+    for (;;) {
+        const struct timespec end = to_timespec(deadline_in(SILENCE_SECONDS * SECOND));
+        int waiting = 0;
+
+        if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &end) == 0)
+            return;
+        getsockopt(outside, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof(info)});
+        ioctl(outside, FIONREAD, &waiting);
+        if (!waiting && info.tcpi_last_data_recv >= (SILENCE_SECONDS - 1) * 1000)
+            shutdown(outside, SHUT_RDWR);
+    }
 }
 
 void connection_relay(struct connection *connection, flow *outward, flow *inward)
@@ -197,5 +231,5 @@ void connection_relay(struct connection *connection, flow *outward, flow *inward
         run(&out);
     delivery_end();
     if (started)
-        pthread_join(thread, NULL);
+        await_inward(thread, outside->fd);
 }

@@ -257,6 +257,61 @@ lay_out_mixed() {
     same "$(<a)" $'old\nnew'
 }
 
+# meanwhile SCRIPT HOST_SCRIPT: like `change`, and the host does its part before the run ends.
+meanwhile() {
+    start --cow . --changes "$OUT" sh -c "$1"'; echo ready; sleep "$0"' "$LONG"
+    sleep 0.02 # for a coarse clock
+    sh -ec "$2"
+    kill "$RUNNER_PID"
+    finish 143
+}
+
+@test "a folder that the host moves in or closes during the run is a conflict" {
+    mkdir build d ../notes
+    echo precious >../notes/thesis
+    meanwhile 'rm -r build; touch d/new' 'mv ../notes build; chmod 700 d'
+    unapplied "'build/notes/thesis' changed on the host"
+    unapplied "'d' changed on the host"
+}
+
+@test "the host's work on other files of a folder is none" {
+    mkdir d
+    echo old | tee d/a d/b >/dev/null
+    meanwhile 'echo ours >d/a' 'sed -i s/old/theirs/ d/b; touch c'
+    sbx-diff --apply "$OUT"
+    same "$(cat d/a d/b)" $'ours\ntheirs'
+}
+
+@test "the archive and the report are no changes, and a failed save spares the last archive" {
+    OUT=out.tar
+    touch a r.json
+    change true
+    sandbox --cow . --changes out.tar --report r.json rm a out.tar r.json
+    same "$(sbx-diff out.tar)" 'D a'
+    run -125 prlimit --fsize=1000 sbx-run --cow . --changes out.tar touch b
+    contains "$output" "cannot save the changes"
+    same "$(sbx-diff out.tar)" 'D a'
+}
+
+@test "a run that ends while a folder is renamed leaves no half of it" {
+    mkdir big
+    (cd big && seq 20000 | xargs touch)
+    run sandbox --cow . --changes "$OUT" -t 0.15 -k 0 sh -c 'touch a; mv big new; sleep 9'
+    sbx-diff --apply "$OUT"
+    same "$(find . -type f -name '[0-9]*' | cut -d / -f 2 | uniq -c | sed s/new/big/ | xargs)" "20000 big"
+    change 'ln -s b .sbx-moving; mkdir b .sbx-new-folder; touch c'
+    run -0 sbx-diff "$OUT"
+    same "$output" $'sbx-diff: the archive leaves out \'b\': it was being renamed when the run ended\nA c'
+}
+
+@test "a rename that fails disturbs nothing, and one through /proc/self works" {
+    mkdir -p src full/x
+    touch src/a
+    change 'cd src; ! mv ../src /nowhere/x; ! mv -T ../src ../full; cat a; cd ..
+        exec 5<.; perl -e "rename q(/proc/self/fd/5/src), q(new) or die"'
+    contains "$(sbx-diff "$OUT")" 'A new/a'
+}
+
 @test "a link that the host has put in the way is never followed" {
     mkdir d
     echo old | tee d/a d/b c "$OUTSIDE"/{a,b,c} >/dev/null

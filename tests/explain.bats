@@ -95,6 +95,16 @@ socket.getaddrinfo("a.test", 443)'
 denied reaching a.test; add --allow-host a.test"
 }
 
+@test "a service on the host's loopback is shown, and a port that nothing serves is not" {
+    serve 0
+    explain --ro "$TOOLS" "$TOOLS/greet.py" fetch "$SERVER"
+    same "$output" "denied reaching 127.0.0.1:$SERVER; add --allow-host 127.0.0.1:$SERVER"
+    explain --ro "$TOOLS" --allow-host "127.0.0.1:$SERVER" "$TOOLS/greet.py" fetch "$SERVER"
+    same "$output" "denied reaching 127.0.0.1:$SERVER; add --net host"
+    explain --ro "$TOOLS" "$TOOLS/greet.py" fetch 1
+    same "$status $output" "1 nothing was denied"
+}
+
 @test "limits that make a call fail are named, and so are those that end the run" {
     explain --disk 1M sh -c 'head -c 2M /dev/zero >/tmp/f; rm /tmp/f'
     same "$output" "reached --disk 1M; try --disk 2M"
@@ -133,6 +143,7 @@ denied reaching a.test; add --allow-host a.test"
     run -1 sandbox --explain sh -c 'kill -KILL -1; cat "$0"; unshare --user true' "$OUTSIDE/file"
     contains "$output" "No such file"
     contains "$output" "not permitted"
+    contains "${lines[-1]}" "went unseen"
 }
 
 @test "without it the report has no paths, and sbx-ls counts the same processes with it" {

@@ -117,6 +117,11 @@ say() {
     same "$output" ""
 }
 
+@test "an answer that breaks off does not look whole" {
+    run -56 sandbox --allow-host a.test curl -s a.test/reset
+    run -56 sandbox --allow-host a.test curl -s --proxytunnel a.test/reset
+}
+
 @test "a server that is not there gives a 502, which is no denial" {
     same "$(codes a.test:9 a.test:9)" 502
     same "$(report .denied)" "[]"

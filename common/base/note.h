@@ -10,15 +10,16 @@ enum note_kind {
     NOTE_SERVER_NAME, /* the name is from TLS */
 
     /* From --explain. */
-    NOTE_CONNECT, /* ADDRESS:PORT */
-    NOTE_LOOKUP,  /* a name */
-    NOTE_PROBE,   /* a path that was only asked about */
-    NOTE_READ,    /* a path */
-    NOTE_WRITE,   /* a path */
-    NOTE_CALL,    /* the number of a system call, a space, and the errno */
-    NOTE_DISK,    /* nothing */
-    NOTE_TASKS,   /* nothing */
-    NOTE_BLIND,   /* nothing: no more calls will be seen */
+    NOTE_CONNECT,  /* ADDRESS:PORT */
+    NOTE_LOOPBACK, /* the same */
+    NOTE_LOOKUP,   /* a name */
+    NOTE_PROBE,    /* a path that was only asked about */
+    NOTE_READ,     /* a path */
+    NOTE_WRITE,    /* a path */
+    NOTE_CALL,     /* the number of a system call, a space, and the errno */
+    NOTE_DISK,     /* nothing */
+    NOTE_TASKS,    /* nothing */
+    NOTE_BLIND,    /* nothing: no more calls will be seen */
 };
 
 struct note {

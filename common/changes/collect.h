@@ -5,6 +5,13 @@
 #include <time.h>
 
 #include "base/error.h"
+#include "base/strings.h"
+
+/* What the jail makes in a layer while it replaces a file or a folder, and a kill may leave there.
+ * The mark is a link to the name of the folder. */
+#define SPARE_FILE ".sbx-new-file"
+#define SPARE_FOLDER ".sbx-new-folder"
+#define SPARE_MARK ".sbx-moving"
 
 enum change_op { CHANGE_ADDED, CHANGE_MODIFIED, CHANGE_DELETED };
 
@@ -21,8 +28,9 @@ struct layer {
 struct collection {
     const struct layer *layers;
     size_t count;
-    struct timespec began; /* by the real-time clock, before the layers were mounted */
-    int archive;           /* where to write it, which may be a pipe; or -1 */
+    struct strings results; /* the run's own files, as `source` is spelled; they are no changes */
+    struct timespec began;  /* by the real-time clock, before the layers were mounted */
+    int archive;            /* where to write it, which may be a pipe; or -1 */
 
     /* Gets each change in order, with its path as sbx-diff prints it before escaping. */
     void (*found)(enum change_op op, const char *path, void *context);

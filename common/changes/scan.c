@@ -32,6 +32,7 @@ struct level {
     bool opaque; /* the sandbox saw nothing of `lower` */
     const char *path;
     unsigned depth;
+    bool raced; /* the host may have put `lower` here while the sandbox ran */
 };
 
 static void scan_level(struct scan *scan, const struct level *level);
@@ -114,7 +115,7 @@ static bool is_opaque(int folder)
 
 /* Enters `name` in those layers where it is a folder. Returns why it cannot, or NULL. */
 static const char *descend(struct scan *scan, const struct level *level, const char *path,
-                           bool in_upper, bool in_lower)
+                           bool in_upper, bool in_lower, bool raced)
 {
     const int flags = O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
     AUTO_CLOSE int upper = -1;
@@ -130,7 +131,7 @@ static const char *descend(struct scan *scan, const struct level *level, const c
         return strerror(errno);
     bool opaque = in_lower && (level->opaque || !in_upper || is_opaque(upper));
 
-    scan_level(scan, &(struct level){upper, lower, opaque, path, level->depth + 1});
+    scan_level(scan, &(struct level){upper, lower, opaque, path, level->depth + 1, raced});
     return NULL;
 }
 
@@ -149,13 +150,16 @@ static const char *scan_entry(struct scan *scan, const struct level *level, cons
         return strerror(errno);
     bool in_upper = change.after.type == NODE_FOLDER, in_lower = change.before.type == NODE_FOLDER;
 
-    /* A folder's time moves with its entries, and those are judged one by one. */
-    change.raced = !in_lower && is_later(lower.st_ctim, scan->collection->began);
+    bool touched = is_later(lower.st_ctim, scan->collection->began);
+    /* A folder's times both move with its entries, and those are judged one by one. */
+    bool moved = level->raced || (touched && is_later(lower.st_ctim, lower.st_mtim));
+
+    change.raced = moved || (touched && (!in_lower || in_upper));
     const char *refusal = compare(scan, level, name, &change, &upper);
 
     if (refusal || !(in_upper || in_lower))
         return refusal;
-    return descend(scan, level, path, in_upper, in_lower);
+    return descend(scan, level, path, in_upper, in_lower, moved);
 }
 
 /* Adds the names in `folder` that `except`, which may be -1, lacks. */
@@ -176,8 +180,26 @@ static int list_names(struct strings *names, int folder, int except)
     return -1;
 }
 
+static char *path_at(const struct level *level, const char *name)
+{
+    return xasprintf("%s%s%s", level->path, *level->path ? "/" : "", name);
+}
+
+static bool is_ours(const struct scan *scan, const char *path, bool moving)
+{
+    const struct strings *results = &scan->collection->results;
+    const char *name = path_name(path);
+
+    for (size_t i = 0; i < results->count; i++)
+        if (streq(path_under(results->items[i], scan->set->folder) ?: "", path))
+            return true;
+    return streq(name, SPARE_FILE) ||
+           (moving && (streq(name, SPARE_FOLDER) || streq(name, SPARE_MARK)));
+}
+
 static void scan_level(struct scan *scan, const struct level *level)
 {
+    AUTO_FREE char *moving = level->upper < 0 ? NULL : read_link(level->upper, SPARE_MARK);
     AUTO(strings_free) struct strings names = {0};
 
     if (level->upper >= 0 && list_names(&names, level->upper, -1) < 0) {
@@ -186,9 +208,16 @@ static void scan_level(struct scan *scan, const struct level *level)
     }
     if (level->opaque && list_names(&names, level->lower, level->upper) < 0)
         changeset_omit(scan->set, level->path, strerror(errno));
+    if (moving) {
+        AUTO_FREE char *path = path_at(level, moving);
+
+        changeset_omit(scan->set, path, "it was being renamed when the run ended");
+    }
     for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *path =
-            xasprintf("%s%s%s", level->path, *level->path ? "/" : "", names.items[i]);
+        AUTO_FREE char *path = path_at(level, names.items[i]);
+
+        if (is_ours(scan, path, moving) || (moving && streq(names.items[i], moving)))
+            continue;
         const char *refusal = scan_entry(scan, level, path);
 
         if (refusal)

@@ -19,6 +19,7 @@ common_libsbx_a_SOURCES += \
 	%D%/observer/mender.c \
 	%D%/observer/observer.h \
 	%D%/observer/parts.h \
+	%D%/observer/replace.c \
 	%D%/observer/tracer.c \
 	%D%/observer/witness.c \
 	%D%/overlay.c \

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -71,6 +72,7 @@ void service_answer_knock(const struct service *service, int connection)
 void service_end(struct service *service, int result)
 {
     program_end_others();
+    mender_await();
     stdio_return_offsets(&service->stdio);
     tell(service, PACKET_ENDED, result);
 }
@@ -161,5 +163,7 @@ void service_run_program(struct service *service)
             service_answer_knock(service, port_dial_loopback(port));
         events[2].fd = service->door;
     } while (!events[1].revents || !reap(service, program, &status));
+    if (WIFEXITED(status))
+        tracer_check(plan);
     service_end(service, status);
 }

@@ -1,6 +1,7 @@
 #include "net/ports.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <strings.h>
@@ -108,4 +109,16 @@ int port_dial_loopback(uint16_t port)
     int fd = dial(&loopback, port);
 
     return fd >= 0 ? fd : dial(&in6addr_loopback, port);
+}
+
+bool port_has_listener(uint16_t port)
+{
+    enum { LONGEST_TABLE = 16 << 20 };
+    AUTO_FREE char *four = read_file(AT_FDCWD, "/proc/net/tcp", LONGEST_TABLE, NULL);
+    AUTO_FREE char *six = read_file(AT_FDCWD, "/proc/net/tcp6", LONGEST_TABLE, NULL);
+    /* Only a listener has the unspecified address for its peer. */
+    AUTO_FREE char *row = xasprintf(":%04X 00000000", port);
+    AUTO_FREE char *long_row = xasprintf("%s%024d", row, 0);
+
+    return (four && strstr(four, row)) || (six && strstr(six, long_row));
 }

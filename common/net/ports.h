@@ -28,3 +28,6 @@ int port_listen_on_loopback(uint16_t port);
 
 /* Tries 127.0.0.1 and then ::1. It hardly waits, so the socket may still be connecting. */
 int port_dial_loopback(uint16_t port);
+
+/* Whether something in this network listens there. It is not called. */
+bool port_has_listener(uint16_t port);

@@ -89,7 +89,8 @@ void denials_explain(const struct denials *denials, bool saw_calls)
         say("%sthis tier does not show paths and system calls",
             denials->count ? "" : "no host was denied and no limit reached; ");
     else if (denials->blind)
-        say("paths and system calls went unseen: the command uses ptrace, or the host forbids it");
+        say("some calls went unseen: the command uses ptrace or ended the tracer, or the host "
+            "forbids it");
     else if (!denials->count)
         say("nothing was denied");
 }

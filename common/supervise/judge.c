@@ -6,7 +6,7 @@
 
 #include "base/path.h"
 #include "base/units.h"
-#include "net/endpoint.h"
+#include "net/ports.h"
 #include "policy/types.h"
 #include "seccomp/compiler.h"
 #include "supervise/denials.h"
@@ -138,6 +138,16 @@ static bool is_allowed(const struct policy *policy, struct endpoint target)
     return allowed;
 }
 
+/* Reading the kernel's table is slow, and programs connect again and again. */
+static bool port_is_served(uint16_t port)
+{
+    static enum __attribute__((packed)) { UNKNOWN, SERVED, FREE } known[UINT16_MAX + 1];
+
+    if (known[port] == UNKNOWN)
+        known[port] = port_has_listener(port) ? SERVED : FREE;
+    return known[port] == SERVED;
+}
+
 static void judge_host(struct denials *denials, const struct note *note,
                        const struct policy *policy)
 {
@@ -154,12 +164,20 @@ static void judge_host(struct denials *denials, const struct note *note,
     if (endpoint_parse(first, &target, &ignored) < 0 ||
         endpoint_parse(last ? last + 1 : first, &needed, &ignored) < 0)
         return;
+    /* It may have found a server of its own there. */
+    bool is_local = note->kind == NOTE_LOOPBACK;
+
+    if (is_local && (!port_is_served(target.port) ||
+                     (target.port == PROXY_PORT && policy->allowed_hosts.count)))
+        return;
     /* If the proxy would let it pass, the program has not gone there. */
     bool is_direct = note->kind >= NOTE_CONNECT && is_allowed(policy, target);
 
-    denials_add(denials, (struct denial){DENIAL_HOST, endpoint_format(&target),
-                                         .grant = is_direct ? xstrdup("--net nat")
-                                                            : endpoint_grant(&needed)});
+    char *grant =
+        !is_direct ? endpoint_grant(&needed) : xstrdup(is_local ? "--net host" : "--net nat");
+
+    denials_add(denials,
+                (struct denial){DENIAL_HOST, endpoint_format(&target), grant, .minor = is_local});
 }
 
 void denials_judge(struct denials *denials, const struct note *note, const struct policy *policy,

@@ -5,6 +5,7 @@
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/vfs.h>
@@ -14,6 +15,7 @@
 
 #include "base/file.h"
 #include "base/jobs.h"
+#include "base/path.h"
 #include "cli/message.h"
 #include "jail/overlay.h"
 
@@ -68,6 +70,7 @@ int layers_prepare(struct layers *layers, const struct policy *policy, const cha
                                : 0;
     if (policy->changes && result_file_open(&layers->archive, policy->changes, error) < 0)
         return -1;
+    layers->archive.spares_old = true;
     clock_gettime(CLOCK_REALTIME, &layers->began);
     if (memory_keeps_attributes())
         return 0;
@@ -124,6 +127,15 @@ static int open_layers(const struct view *view, int store, struct collection *co
     return 0;
 }
 
+static void add_result(struct strings *results, const char *file)
+{
+    AUTO_FREE char *folder = file ? path_parent(file) : NULL;
+    AUTO_FREE char *real = folder ? realpath(folder, NULL) : NULL;
+
+    if (real)
+        strings_push(results, path_join(real, path_name(file)));
+}
+
 /* The child. As the owner of the sandbox's user namespace it has power over the sandbox's files,
  * whatever their modes and owners. Root has that anyway. */
 static _Noreturn void collect(struct layers *layers, const struct jail_plan *plan,
@@ -135,6 +147,8 @@ static _Noreturn void collect(struct layers *layers, const struct jail_plan *pla
                                     .omitted = note_omission,
                                     .context = &findings->list};
 
+    add_result(&collection.results, plan->policy->changes);
+    add_result(&collection.results, plan->policy->report);
     if (!plan->identity->from_root)
         setns(handles[HANDLE_USER_NAMESPACE], CLONE_NEWUSER);
     prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -40,6 +40,7 @@ static int open_target(struct result_file *file)
         return -1;
     file->folder_mode = status.st_mode;
     if (fstatat(folder, *name ? name : ".", &status, AT_SYMLINK_NOFOLLOW) == 0) {
+        file_stamp(&status, file->stamp);
         if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
             return file->stream = openat(folder, *name ? name : ".",
                                          O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -95,6 +96,18 @@ int result_file_begin(struct result_file *file, const char *id, struct error *er
     return file->stream < 0 ? fail_errno(error, "cannot write '%s'", file->path) : file->stream;
 }
 
+static bool is_spared(const struct result_file *file, int folder)
+{
+    char stamp[SEAL_SIZE];
+    struct stat status;
+
+    if (!file->spares_old ||
+        fstatat(folder, path_name(file->path), &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return false;
+    file_stamp(&status, stamp);
+    return streq(stamp, file->stamp);
+}
+
 int result_file_finish(struct result_file *file, bool whole, struct error *error)
 {
     const char *name = path_name(file->path);
@@ -107,10 +120,10 @@ int result_file_finish(struct result_file *file, bool whole, struct error *error
     if (whole)
         fail_errno(error, "cannot write '%s'", file->path);
     /* No result is better than one that may be the sandbox's. */
-    if (folder >= 0) {
+    if (folder >= 0)
         unlinkat(folder, temporary, 0);
+    if (folder >= 0 && !is_spared(file, folder))
         unlinkat(folder, name, 0);
-    }
     return -1;
 }
 

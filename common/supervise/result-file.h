@@ -8,12 +8,15 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "state/entry.h"
 
 struct result_file {
     const char *path;
     int folder, stream; /* only one is open, until it is begun */
     mode_t folder_mode;
-    char *temporary; /* the name that it is written under */
+    bool spares_old;       /* after a failure, what was there stays if nothing has touched it */
+    char stamp[SEAL_SIZE]; /* of that */
+    char *temporary;       /* the name that it is written under */
 };
 
 #define RESULT_FILE_CLOSED ((struct result_file){.folder = -1, .stream = -1})

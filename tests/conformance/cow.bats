@@ -162,7 +162,9 @@ second_group() {
 @test "so can one such file in a folder, when all around it is the user's" {
     second_group
     chgrp 54321 "$FOREIGN"/{,a,folder}
-    bounded "${as_user[@]}" "${RUNNER[@]}" --cow . --changes "$OUT" sh -c 'echo new >>folder/b'
+    ln -s folder/b "$FOREIGN/link"
+    chown -h 54321:54321 "$FOREIGN/link"
+    bounded "${as_user[@]}" "${RUNNER[@]}" --cow . --changes "$OUT" sh -c 'echo new >>link'
     same "$("${as_user[@]}" sbx-diff "$OUT")" 'M folder/b'
 }
 

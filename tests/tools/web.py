@@ -4,7 +4,8 @@
 A small internet, for a network namespace of its own. It prints "ready", serves until it is
 killed, and appends a line to LOG for each request.
 
-80, 8080   HTTP: the files of FOLDER; /echo repeats the request; /zeros/N gives N bytes
+80, 8080   HTTP: the files of FOLDER; /echo repeats the request; /zeros/N gives N bytes;
+           /reset breaks off
 443, 8443  the same over TLS, with the key and certificate in PEM
 3129       a proxy that takes every host for 192.0.2.1
 53         DNS, on the loopback: every name is 192.0.2.1
@@ -63,6 +64,10 @@ class Site(http.server.SimpleHTTPRequestHandler):
     def do_GET(self):
         if self.path.endswith("/echo"):
             self.do_POST()
+        elif self.path == "/reset":
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\npart")
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, b"\1" + bytes(7))
+            os.close(self.connection.detach())
         elif self.path.startswith("/zeros/"):
             size = int(self.path.split("/")[2])
             self.begin(size)

@@ -11,27 +11,27 @@ enum { CALL_FCHMODAT2 = 452 };
 
 const struct path_argument path_arguments[] = {
 #ifdef SYS_open
-    {SYS_access, -1, 0, USE_PROBE, false},    {SYS_chmod, -1, 0, USE_WRITE, false},
-    {SYS_chown, -1, 0, USE_WRITE, false},     {SYS_creat, -1, 0, USE_OUTPUT, false},
-    {SYS_link, -1, 0, USE_LINK, false},       {SYS_link, -1, 1, USE_MAKE, false},
-    {SYS_lstat, -1, 0, USE_PROBE, false},     {SYS_mkdir, -1, 0, USE_MAKE, false},
-    {SYS_open, -1, 0, USE_OPEN, false},       {SYS_rename, -1, 0, USE_MOVE, false},
-    {SYS_rename, -1, 1, USE_MOVE, true},      {SYS_rmdir, -1, 0, USE_REMOVE, false},
-    {SYS_stat, -1, 0, USE_PROBE, false},      {SYS_symlink, -1, 1, USE_MAKE, false},
-    {SYS_unlink, -1, 0, USE_REMOVE, false},
+    {SYS_access, -1, 0, USE_PROBE},    {SYS_chmod, -1, 0, USE_WRITE},
+    {SYS_chown, -1, 0, USE_WRITE},     {SYS_creat, -1, 0, USE_OUTPUT},
+    {SYS_link, -1, 0, USE_LINK},       {SYS_link, -1, 1, USE_MAKE},
+    {SYS_lstat, -1, 0, USE_PROBE},     {SYS_mkdir, -1, 0, USE_MAKE},
+    {SYS_open, -1, 0, USE_OPEN},       {SYS_rename, -1, 0, USE_MOVE},
+    {SYS_rename, -1, 1, USE_MOVE},     {SYS_rmdir, -1, 0, USE_REMOVE},
+    {SYS_stat, -1, 0, USE_PROBE},      {SYS_symlink, -1, 1, USE_MAKE},
+    {SYS_unlink, -1, 0, USE_REMOVE},
 #endif
-    {CALL_FCHMODAT2, 0, 1, USE_WRITE, false}, {SYS_chdir, -1, 0, USE_READ, false},
-    {SYS_execve, -1, 0, USE_READ, false},     {SYS_faccessat, 0, 1, USE_PROBE, false},
-    {SYS_faccessat2, 0, 1, USE_PROBE, false}, {SYS_fchmodat, 0, 1, USE_WRITE, false},
-    {SYS_fchownat, 0, 1, USE_WRITE, false},   {SYS_linkat, 0, 1, USE_LINK, false},
-    {SYS_linkat, 2, 3, USE_MAKE, false},      {SYS_mkdirat, 0, 1, USE_MAKE, false},
-    {SYS_mknodat, 0, 1, USE_MAKE, false},     {SYS_newfstatat, 0, 1, USE_PROBE, false},
-    {SYS_openat, 0, 1, USE_OPEN, false},      {SYS_openat2, 0, 1, USE_OPEN_HOW, false},
-    {SYS_renameat, 0, 1, USE_MOVE, false},    {SYS_renameat, 2, 3, USE_MOVE, true},
-    {SYS_renameat2, 0, 1, USE_MOVE, false},   {SYS_renameat2, 2, 3, USE_MOVE, true},
-    {SYS_statx, 0, 1, USE_PROBE, false},      {SYS_symlinkat, 1, 2, USE_MAKE, false},
-    {SYS_truncate, -1, 0, USE_WRITE, false},  {SYS_unlinkat, 0, 1, USE_REMOVE, false},
-    {SYS_utimensat, 0, 1, USE_WRITE, false},
+    {CALL_FCHMODAT2, 0, 1, USE_WRITE}, {SYS_chdir, -1, 0, USE_READ},
+    {SYS_execve, -1, 0, USE_READ},     {SYS_faccessat, 0, 1, USE_PROBE},
+    {SYS_faccessat2, 0, 1, USE_PROBE}, {SYS_fchmodat, 0, 1, USE_WRITE},
+    {SYS_fchownat, 0, 1, USE_WRITE},   {SYS_linkat, 0, 1, USE_LINK},
+    {SYS_linkat, 2, 3, USE_MAKE},      {SYS_mkdirat, 0, 1, USE_MAKE},
+    {SYS_mknodat, 0, 1, USE_MAKE},     {SYS_newfstatat, 0, 1, USE_PROBE},
+    {SYS_openat, 0, 1, USE_OPEN},      {SYS_openat2, 0, 1, USE_OPEN_HOW},
+    {SYS_renameat, 0, 1, USE_MOVE},    {SYS_renameat, 2, 3, USE_MOVE},
+    {SYS_renameat2, 0, 1, USE_MOVE},   {SYS_renameat2, 2, 3, USE_MOVE},
+    {SYS_statx, 0, 1, USE_PROBE},      {SYS_symlinkat, 1, 2, USE_MAKE},
+    {SYS_truncate, -1, 0, USE_WRITE},  {SYS_unlinkat, 0, 1, USE_REMOVE},
+    {SYS_utimensat, 0, 1, USE_WRITE},
 };
 
 const size_t path_argument_count = COUNT(path_arguments);
@@ -79,7 +79,10 @@ bool call_name(const struct seccomp_notif *call, const struct path_argument *arg
     while (length > 1 && path[length - 1] == '/')
         length--;
     file->use = use_of(call, argument);
-    file->rest = xstrndup(path, length);
+    path[length] = '\0';
+    const char *own = after_prefix(path, "/proc/self/");
+
+    file->rest = own ? xasprintf("/proc/%u/%s", call->pid, own) : xstrdup(path);
     if (*path == '/' || folder == AT_FDCWD)
         file->base = xasprintf("/proc/%u/%s", call->pid, *path == '/' ? "root" : "cwd");
     else

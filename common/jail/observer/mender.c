@@ -22,19 +22,42 @@ static struct {
     int listener;
 } mender;
 
+static pthread_mutex_t busy = PTHREAD_MUTEX_INITIALIZER;
+
+static void mend_call(const struct seccomp_notif *call)
+{
+    AUTO(named_file_free) struct named_file first = {0};
+    AUTO(named_file_free) struct named_file second = {0};
+    const struct path_argument *row = path_arguments;
+
+    /* The filter stops only calls that have one. */
+    while (row->call != call->data.nr)
+        row++;
+    if (!call_name(call, row, &first))
+        return;
+    if (row->use != USE_MOVE)
+        mend_file(&first);
+    else if (call_name(call, row + 1, &second))
+        mend_rename(&first, &second, call->data.nr == SYS_renameat2 ? call->data.args[4] : 0);
+}
+
 static void answer(const struct seccomp_notif *call)
 {
     struct seccomp_notif_resp response = {.id = call->id,
                                           .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
 
-    for (size_t i = 0; call->pid != 1 && i < path_argument_count; i++) {
-        const struct path_argument *argument = &path_arguments[i];
-        AUTO(named_file_free) struct named_file file = {0};
-
-        if (argument->call == call->data.nr && call_name(call, argument, &file))
-            mend_file(call, argument, &file);
+    if (call->pid != 1) {
+        pthread_mutex_lock(&busy);
+        mend_call(call);
+        pthread_mutex_unlock(&busy);
     }
     ioctl(mender.listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+void mender_await(void)
+{
+    pthread_mutex_lock(&busy);
+    pthread_mutex_unlock(&busy);
 }
 
 static void *serve(void *unused)

@@ -22,15 +22,13 @@ enum use {
     USE_OPEN_HOW,
 };
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order of a row */
 struct path_argument {
     int call;
     signed char folder, path; /* the numbers of the arguments; `folder` may be -1 */
     enum use use;
-    bool is_target; /* of a rename */
 };
 
-/* A row for each path of each call. */
+/* A row for each path of each call, in their order. */
 extern const struct path_argument path_arguments[];
 extern const size_t path_argument_count;
 
@@ -49,8 +47,12 @@ void named_file_free(struct named_file *file);
 /* mend.c */
 void mend_prepare(const struct jail_plan *plan);
 bool mend_needs(const struct path_argument *argument);
-void mend_file(const struct seccomp_notif *call, const struct path_argument *argument,
-               const struct named_file *file);
+void mend_file(const struct named_file *file);
+void mend_rename(const struct named_file *source, const struct named_file *target, uint64_t flags);
+
+/* replace.c: each does nothing if there is no need. */
+void replace_file(int folder, const char *name, const struct stat *status);
+void replace_folder(int folder, const char *name, struct stat *status);
 
 /* witness.c: a call has ended, with that errno or 0. */
 void witness_call(const struct jail_plan *plan, const struct seccomp_notif *call, int number);

@@ -99,7 +99,8 @@ static _Noreturn void trace(struct jail_plan plan, int socket)
         leave(&plan);
     close(socket);
     follow(&plan);
-    _exit(0);
+    for (;;)
+        pause();
 }
 
 int tracer_start(const struct jail_plan *plan, struct error *error)
@@ -124,4 +125,10 @@ void tracer_invite(int socket)
     if (socket_send(socket, &self, sizeof(self), NULL, 0) == 0)
         recv(socket, &self, sizeof(self), 0);
     prctl(PR_SET_DUMPABLE, 0);
+}
+
+void tracer_check(const struct jail_plan *plan)
+{
+    if (plan->notes && waitpid(tracer, NULL, WNOHANG) != 0)
+        note_send(plan->notes, NOTE_BLIND, "");
 }

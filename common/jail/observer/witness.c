@@ -106,11 +106,11 @@ static void look_at_connect(const struct seccomp_notif *call)
     if (port == DNS_PORT) {
         witness.askers[witness.next_asker++ % COUNT(witness.askers)] =
             (struct asker){call->pid, call->data.args[0]};
-    } else if (!ip_is_loopback(&ip)) {
+    } else {
         const struct endpoint target = endpoint_of_ip(&ip, port);
         AUTO_FREE char *text = endpoint_format(&target);
 
-        tell(NOTE_CONNECT, text);
+        tell(ip_is_loopback(&ip) ? NOTE_LOOPBACK : NOTE_CONNECT, text);
     }
 }
 
