@@ -453,6 +453,7 @@ END
 @test "the survey says whether --net nat works, as a run finds it" {
     run sbx-run --net nat true
     same "$(sbx-check --require nat 2>/dev/null; echo $?)" $((status != 0))
+    ((status != 0)) || contains "$(sbx-check --advise --trust trusted --needs network)" "--net nat"
     SBX_PASST=/nowhere run -1 sbx-check --require nat
     contains "$output" passt
 }
