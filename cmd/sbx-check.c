@@ -197,11 +197,12 @@ static int run_advice(const struct settings *settings, const struct bench *bench
 {
     static struct measurement measurement;
     static struct advice advice;
-    const struct survey *survey = survey_take(bench, ADVICE_SUBJECTS);
 
     advice.question = settings->question;
     for (size_t i = 0; i < settings->needs.count; i++)
         advice.question.needs[settings->needs.indexes[i]] = true;
+    const struct survey *survey = survey_take(bench, advice_subjects(&advice.question));
+
     if (settings->measure) {
         measure(&measurement, bench, survey);
         advice.measurement = &measurement;

@@ -45,7 +45,8 @@ typedef int flow(struct stream *from, int to, void *context);
 
 int flow_unchanged(struct stream *from, int to, void *context);
 
-/* Runs both at once, and returns when both have ended. */
+/* Runs both at once, and returns when both have ended. The caller has begun a delivery, which ends
+ * with `outward`. */
 void connection_relay(struct connection *connection, flow *outward, flow *inward);
 
 /* What the sandbox has sent is to be delivered before the gateway exits. */

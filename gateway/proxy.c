@@ -208,11 +208,14 @@ static int serve(struct connection *connection, struct refusal *refusal)
         return -1;
     if (!request.is_tunnel && send_head(server->fd, &request, upstream) < 0)
         return refuse(refusal, 502, "cannot send the request: %s", strerror(errno));
+    if (request.is_tunnel && dprintf(client->fd, "HTTP/1.1 200 Connection established\r\n\r\n") < 0)
+        return 0;
     connection->context = &request;
-    if (!request.is_tunnel)
-        connection_relay(connection, send_body, pass_response);
-    else if (dprintf(client->fd, "HTTP/1.1 200 Connection established\r\n\r\n") >= 0)
+    delivery_begin();
+    if (request.is_tunnel)
         connection_relay(connection, pass_hello, flow_unchanged);
+    else
+        connection_relay(connection, send_body, pass_response);
     connection->context = NULL;
     return 0;
 }

@@ -18,13 +18,6 @@ static int knock(uint16_t port)
     return connection;
 }
 
-/* The relay counts a delivery of its own by now. */
-static int take_over_delivery(struct stream *from, int to, void *context)
-{
-    delivery_end();
-    return flow_unchanged(from, to, context);
-}
-
 void publish_serve(struct connection *connection, uint16_t port)
 {
     /* The program may answer and end before this thread has the connection in hand. */
@@ -33,7 +26,7 @@ void publish_serve(struct connection *connection, uint16_t port)
     bool is_open = connection->inside.fd >= 0 && fcntl(connection->inside.fd, F_SETFL, 0) == 0;
 
     if (is_open)
-        connection_relay(connection, take_over_delivery, flow_unchanged);
+        connection_relay(connection, flow_unchanged, flow_unchanged);
     else
         delivery_end();
 }

@@ -224,7 +224,6 @@ void connection_relay(struct connection *connection, flow *outward, flow *inward
     struct direction in = {inward, outside, inside->fd, connection->context};
     pthread_t thread;
 
-    delivery_begin();
     bool started = start(&thread, run, &in) == 0;
 
     if (started)

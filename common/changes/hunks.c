@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/strings.h"
+#include "base/tree.h"
 #include "changes/spool.h"
 
 static int put_text(int folder, char side, size_t index, const struct text *text)
@@ -30,15 +31,6 @@ static int lay_out(int folder, const struct pair *pairs, size_t count)
                                 put_text(folder, 'b', i, &pairs[i].after) < 0))
             return -1;
     return 0;
-}
-
-static void clear_side(int folder, const char *side)
-{
-    AUTO_CLOSEDIR DIR *listing = open_folder(folder, side);
-
-    for (const struct dirent *entry; listing && (entry = next_entry(listing));)
-        unlinkat(dirfd(listing), entry->d_name, 0);
-    unlinkat(folder, side, AT_REMOVEDIR);
 }
 
 /* Returns an errno. The empty environment keeps diff's own words in English. */
@@ -97,10 +89,8 @@ static char *compare(const struct pair *pairs, size_t count, struct error *error
         fail_errno(error, "cannot write in '%s'", temporary_folder());
     else
         output = run_diff(folder, &before, error);
-    clear_side(folder, "a");
-    clear_side(folder, "b");
     if (made)
-        rmdir(path);
+        tree_remove(AT_FDCWD, path);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return output;
 }

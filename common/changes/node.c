@@ -52,11 +52,14 @@ bool nodes_alike(const struct node *one, const struct node *other)
            (one->type != NODE_LINK || streq(one->target, other->target));
 }
 
+bool nodes_share_content(const struct node *one, const struct node *other)
+{
+    return one->hashed && other->hashed && digests_equal(&one->digest, &other->digest);
+}
+
 bool nodes_equal(const struct node *one, const struct node *other)
 {
-    return nodes_alike(one, other) &&
-           (one->type != NODE_FILE ||
-            (one->hashed && other->hashed && digests_equal(&one->digest, &other->digest)));
+    return nodes_alike(one, other) && (one->type != NODE_FILE || nodes_share_content(one, other));
 }
 
 void node_free(struct node *node)

@@ -31,6 +31,9 @@ int node_hash(struct node *node, int folder, const char *path);
 /* Whether they agree in all but the content of a file. */
 bool nodes_alike(const struct node *one, const struct node *other);
 
+/* Whether both are hashed files with the same content. */
+bool nodes_share_content(const struct node *one, const struct node *other);
+
 /* Whether they are known to agree in everything. */
 bool nodes_equal(const struct node *one, const struct node *other);
 

@@ -67,11 +67,6 @@ static int load_old(const struct change *change, const struct node *node, int pa
     return text->data ? 0 : unreadable(change, error);
 }
 
-static bool same_file(const struct node *one, const struct node *other)
-{
-    return one->hashed && other->hashed && digests_equal(&one->digest, &other->digest);
-}
-
 /* Returns 0; 1 with a trouble in `error`, if the section is still worth showing; or -1. */
 static int load(const struct review *review, const struct change *change, struct section *section,
                 struct pair *pair, struct error *error)
@@ -84,12 +79,12 @@ static int load(const struct review *review, const struct change *change, struct
         return -1;
     if (from_host && nodes_equal(&seen.node, &change->after))
         return fail(error, "cannot show '%s': the host has this change already", change->path);
-    if (!same_file(&seen.node, &change->after) &&
+    if (!nodes_share_content(&seen.node, &change->after) &&
         (load_new(review, change, &pair->after, error) < 0 ||
          load_old(change, from_host ? &seen.node : &change->before, seen.parent, &pair->before,
                   error) < 0))
         return -1;
-    if (!from_host || (same_file(&seen.node, &change->before) && !change->raced))
+    if (!from_host || (nodes_share_content(&seen.node, &change->before) && !change->raced))
         return 0;
     section->old_mode = git_mode(&seen.node);
     fail(error, "'%s' has changed on the host, and the patch would undo that", change->path);

@@ -105,6 +105,12 @@ static bool can_limit_memory(enum tier tier, const struct survey *survey)
            survey_feature(survey, FEATURE_CGROUP_MEMORY)->available;
 }
 
+unsigned advice_subjects(const struct question *question)
+{
+    return ALL_TIERS | FEATURE_SUBJECT(FEATURE_CGROUP_MEMORY) |
+           (question->needs[NEED_NETWORK] ? FEATURE_SUBJECT(FEATURE_NAT) : 0);
+}
+
 static bool has_nat(const struct survey *survey)
 {
     return survey_feature(survey, FEATURE_NAT)->available;

@@ -51,8 +51,7 @@ struct advice {
 };
 
 /* The subjects that the survey must cover. */
-#define ADVICE_SUBJECTS                                                                            \
-    (ALL_TIERS | FEATURE_SUBJECT(FEATURE_CGROUP_MEMORY) | FEATURE_SUBJECT(FEATURE_NAT))
+unsigned advice_subjects(const struct question *question);
 
 /* Fills in a candidate whose tier is set. */
 void candidate_assess(struct candidate *candidate, const struct question *question,

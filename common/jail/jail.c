@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/socket.h"
 #include "jail/init.h"
 #include "jail/remedy.h"
 #include "jail/streams.h"
@@ -57,7 +58,7 @@ int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error)
     if (identity_choose_groups(plan->identity, error) < 0)
         return -1;
     stdio_prepare(plan);
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) < 0)
+    if (socket_pair(&sockets[0], &sockets[1]) < 0)
         return fail_errno(error, "cannot make a socket pair");
     pid_t child = clone_init(cgroup_clone_fd(plan->cgroup), &jail->pidfd, &in_cgroup);
 

@@ -1,6 +1,5 @@
 /* What the built-in filters allow and deny. */
 #include "seccomp/builtin.h"
-#include "net/ports.h"
 
 #include <err.h>
 #include <errno.h>
@@ -14,6 +13,7 @@
 #include <sys/stat.h>
 
 #include "base/strings.h"
+#include "net/ports.h"
 
 static const char allowed_calls[] =
     /* Descriptors */

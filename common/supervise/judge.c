@@ -40,6 +40,8 @@ static const char *const settings[] = {
 /* Their callers fall back at once. */
 static const char *const replaced_calls[] = {"clone3", "openat2"};
 
+static const char why_hidden[] = "that is hidden, by --hide or as a file of credentials";
+
 static bool matches(const char *text, const char *const *patterns, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -64,7 +66,7 @@ static void judge_read(struct denials *denials, const char *path, bool is_probe,
     denial.minor = is_probe || matches(path, settings, COUNT(settings));
     if (view_resolve(view, path, &inside) == 0 &&
         view_cover(view, inside.path)->origin == FROM_HIDING)
-        denial.why = "that is hidden, by --hide or as a file of credentials";
+        denial.why = why_hidden;
     else
         denial.grant = path_option(is_device ? "--rw" : "--ro", denial.target);
     denials_add(denials, denial);
@@ -103,7 +105,7 @@ static void judge_write(struct denials *denials, const char *path, const struct 
     denial.target = xstrdup(inside.path);
     denial.minor = cover->origin == FROM_TOOLCHAIN || matches(path, settings, COUNT(settings));
     if (cover->origin == FROM_HIDING)
-        denial.why = "that is hidden, by --hide or as a file of credentials";
+        denial.why = why_hidden;
     else
         denial.grant = grant_to_write(cover, exists ? host : parent);
     denials_add(denials, denial);

@@ -26,14 +26,6 @@ static const char *const arguments[] = {
 };
 /* clang-format on */
 
-char *passt_find(struct error *error)
-{
-    static const struct engine_program passt = {"passt", "passt", "SBX_PASST",
-                                                "install the package passt"};
-
-    return find_engine_program(&passt, NULL, error);
-}
-
 static int spawn(struct passt *passt, const char *path, int socket, int messages)
 {
     posix_spawn_file_actions_t actions;
@@ -100,7 +92,9 @@ static int connect_and_spawn(struct passt *passt, const char *path)
 
 int passt_start(struct passt *passt, struct error *error)
 {
-    AUTO_FREE char *path = passt_find(error);
+    static const struct engine_program program = {"passt", "passt", "SBX_PASST",
+                                                  "install the package passt"};
+    AUTO_FREE char *path = find_engine_program(&program, NULL, error);
 
     if (!path)
         return error_context(error, "--net nat");

@@ -18,9 +18,6 @@ struct passt {
         .socket = -1, .messages.fd = -1                                                            \
     }
 
-/* The path of the program. */
-char *passt_find(struct error *error);
-
 /* Returns once it answers. */
 int passt_start(struct passt *passt, struct error *error);
 

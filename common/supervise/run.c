@@ -9,6 +9,12 @@
 #include "supervise/result-file.h"
 #include "supervise/supervisor.h"
 
+static void end_in_error(struct outcome *outcome, const struct error *error)
+{
+    outcome->ending.verdict = VERDICT_ERROR;
+    outcome->error = *error;
+}
+
 static void run_jail(struct supervisor *supervisor)
 {
     struct outcome *outcome = &supervisor->outcome;
@@ -26,10 +32,8 @@ static void run_jail(struct supervisor *supervisor)
     /* Init is busy building, so this costs the run nothing. */
     state_sweep(supervisor->state, supervisor->record);
     supervisor_watch(supervisor);
-    if (plumbing_close(&supervisor->plumbing, &error) < 0 && !supervisor->limited) {
-        outcome->ending.verdict = VERDICT_ERROR;
-        outcome->error = error;
-    }
+    if (plumbing_close(&supervisor->plumbing, &error) < 0 && !supervisor->limited)
+        end_in_error(outcome, &error);
 }
 
 static bool had_read_only_cwd(const struct view *view)
@@ -87,10 +91,8 @@ static void settle_results(struct supervisor *supervisor)
         outcome_note_limit(outcome);
     denials_settle(&outcome->denials, outcome_status(outcome) != 0);
     if (layers_finish(&supervisor->layers, &supervisor->plan, supervisor->id, supervisor->handles,
-                      &outcome->changes, &error) < 0) {
-        outcome->ending.verdict = VERDICT_ERROR;
-        outcome->error = error;
-    }
+                      &outcome->changes, &error) < 0)
+        end_in_error(outcome, &error);
 }
 
 static void publish_report(struct supervisor *supervisor, struct result_file *file)
@@ -103,10 +105,8 @@ static void publish_report(struct supervisor *supervisor, struct result_file *fi
     AUTO_FREE char *text =
         report_format(supervisor->policy, supervisor->id, supervisor->engine, outcome);
 
-    if (result_file_publish(file, supervisor->id, text, &error) < 0) {
-        outcome->ending.verdict = VERDICT_ERROR;
-        outcome->error = error;
-    }
+    if (result_file_publish(file, supervisor->id, text, &error) < 0)
+        end_in_error(outcome, &error);
 }
 
 static void release(struct supervisor *supervisor)

@@ -75,7 +75,7 @@ static void look_at_file(const struct named_file *file)
     AUTO_FREE char *base = *file->rest == '/' ? xstrdup("/") : read_link(AT_FDCWD, file->base);
     AUTO_FREE char *path = base && *base == '/' ? path_join(base, file->rest) : NULL;
 
-    /* Here "self" would be init. */
+    /* Here "self" would be the tracer. */
     if (!path || path_under(path, "/proc") || path_under(path, "/dev/fd") ||
         after_prefix(path, "/dev/std"))
         return;
