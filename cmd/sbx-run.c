@@ -14,7 +14,7 @@ static int run(char **argv)
 }
 
 static const struct option_group *const groups[] = {RUNNER_GROUPS, NULL};
-static const struct option_group *const other_tiers[] = {TIER_GROUPS, NULL};
+static const struct option_group *const other_tiers[] = {TIER_GROUPS, &container_options, NULL};
 
 static const struct example examples[] = {
     {"Run a script as a filter", "sbx-run python3 script.py < input | sort"},
@@ -25,13 +25,16 @@ static const struct example examples[] = {
     {"Find out which options a command needs", "sbx-run --explain make"},
     {"Look around in a shell, with one more folder and one file less",
      "sbx-run --ro ~/data:/data --hide .env bash"},
+    {"Run a script of this folder with the Python of an image",
+     "sbx-run --image python:3.12-slim python script.py"},
     {"Test on gVisor's kernel, not the host's", "sbx-run --tier gvisor -w make test"},
     {0},
 };
 
 const struct tool this_tool = {
     .name = "sbx-run",
-    .synopsis = "[OPTION]... [--] COMMAND [ARGUMENT]...\n[OPTION]... --print-policy",
+    .synopsis = "[OPTION]... [--] COMMAND [ARGUMENT]...\n"
+                "[OPTION]... --image REF [COMMAND [ARGUMENT]...]\n[OPTION]... --print-policy",
     .summary = "Run COMMAND in a sandbox. With no options it can read the system folders, your "
                "toolchains and the current folder, write only to private space, and reach no "
                "network.",

@@ -12,6 +12,7 @@ static int run(char **argv)
 }
 
 static const struct option_group *const groups[] = {&vm_options, RUNNER_GROUPS, NULL};
+static const struct option_group *const unlisted[] = {&container_options, NULL};
 
 static const struct example examples[] = {
     {"Test here, behind a kernel of its own", "sbx-vm -w make test"},
@@ -24,10 +25,12 @@ static const struct example examples[] = {
 
 const struct tool this_tool = {
     .name = "sbx-vm",
-    .synopsis = "[OPTION]... [--] COMMAND [ARGUMENT]...\n[OPTION]... --print-policy",
+    .synopsis = "[OPTION]... [--] COMMAND [ARGUMENT]...\n"
+                "[OPTION]... --image REF [COMMAND [ARGUMENT]...]\n[OPTION]... --print-policy",
     .summary = "Run COMMAND in a virtual machine of its own. It sees the same files as under "
                "sbx-run, and there is no image to prepare.",
     .groups = groups,
+    .unlisted = unlisted,
     .examples = examples,
     .operands = COMPLETE_COMMAND,
     .failure_status = STATUS_FAILED,

@@ -12,6 +12,7 @@ static int run(char **argv)
 }
 
 static const struct option_group *const groups[] = {&wasm_options, RUNNER_GROUPS, NULL};
+static const struct option_group *const unlisted[] = {&container_options, NULL};
 
 static const struct example examples[] = {
     {"Run a WASI command on one folder, within 5 seconds and 256 MiB",
@@ -24,10 +25,12 @@ static const struct example examples[] = {
 
 const struct tool this_tool = {
     .name = "sbx-wasm",
-    .synopsis = "[OPTION]... [--] MODULE [ARGUMENT]...\n[OPTION]... --print-policy",
+    .synopsis = "[OPTION]... [--] MODULE [ARGUMENT]...\n"
+                "[OPTION]... --image REF [MODULE [ARGUMENT]...]\n[OPTION]... --print-policy",
     .summary = "Run a WebAssembly MODULE or component, in binary or as text, in a sandbox. It gets "
                "no folder, variable or socket unless one is granted.",
     .groups = groups,
+    .unlisted = unlisted,
     .examples = examples,
     .operands = COMPLETE_SCRIPT,
     .failure_status = STATUS_FAILED,

@@ -56,15 +56,16 @@ struct kernel {
     /* All that holds no user data. It leaves init in the program's root, with the link open. */
     int (*boot)(struct guest *guest, struct error *error);
 
-    /* Once the run has been described. */
+    /* Once the run has been described. It calls mounts_begin(). */
     int (*wake)(struct guest *guest, struct error *error);
 
     /* Gets LIVE_TAG and "read-only" ready, or CACHED_TAG. NULL if they are from the start. */
     int (*mount_export)(const struct guest *guest, bool live);
 
-    /* Makes the root read-only. NULL if it is from the start. */
-    int (*seal_root)(void);
+    /* Makes what steps have made mount points in read-only. NULL if it is from the start. */
+    int (*seal_root)(const struct guest *guest);
 
+    bool stage_is_root;    /* during mounts_begin(). gVisor's overlays take only absolute paths */
     bool limits_inodes;    /* of a tmpfs */
     unsigned lacks_limits; /* a LIMIT() for each resource that it does not know */
 
@@ -94,7 +95,11 @@ extern const struct kernel kernel;
 /* init.c, for `boot`: blocks every signal, and opens `signals` and `reads`. */
 int watch_signals(struct guest *guest);
 
-/* mounts.c: carries out `steps`, and makes the root read-only. */
+/* mounts.c: makes the private space. Unless the root is ROOT_BUILT, it mounts that on `folder` in
+ * the stage, with folders for /dev, /proc and /sys. */
+int mounts_begin(const struct guest *guest, const char *folder, struct error *error);
+
+/* Carries out `steps`, and seals the root. */
 int mounts_build(struct guest *guest, struct error *error);
 
 /* Opens a file of the live export. Returns -1 with errno. */

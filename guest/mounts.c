@@ -34,6 +34,12 @@ static int make_one(const struct guest *guest, const char *path, mode_t mode, co
                : S_ISLNK(mode) ? symlink(target, path)
                                : mknod(path, S_IFREG | 0644, 0);
 
+    struct stat there;
+
+    /* An image may have a link or a file where the sandbox needs something else. */
+    if (made < 0 && errno == EEXIST && guest->start.root_kind == ROOT_IMAGE &&
+        lstat(path, &there) == 0 && (there.st_mode & S_IFMT) != (mode & S_IFMT))
+        return unlink(path) < 0 ? -1 : make_one(guest, path, mode, target);
     if (made < 0)
         return errno == EEXIST ? 0 : -1;
     return guest->owner == 0 && guest->owning_group == 0
@@ -84,10 +90,48 @@ static int take_step(const struct guest *guest, const struct step *step, char *p
     return source ? mount(source, path, NULL, MS_BIND, NULL) : -1;
 }
 
-int mounts_build(struct guest *guest, struct error *error)
+static int mount_image(const char *folder)
+{
+    AUTO_FREE char *options =
+        xasprintf("lowerdir=%1$s" CACHED_TAG OWN_ROOT ",upperdir=%1$sprivate/upper,"
+                  "workdir=%1$sprivate/work",
+                  kernel.stage_is_root ? "/" : "");
+    struct stat lower;
+
+    if (stat(CACHED_TAG OWN_ROOT, &lower) < 0 || mkdir("private/upper", 0755) < 0 ||
+        chown("private/upper", lower.st_uid, lower.st_gid) < 0 || mkdir("private/work", 0700) < 0)
+        return -1;
+    return mount("overlay", folder, "overlay", MS_NOSUID | MS_NODEV, options);
+}
+
+static int mount_own_root(const struct guest *guest, const char *folder)
+{
+    static const char *const points[] = {"dev", "proc", "sys"};
+    bool live = guest->start.root_kind == ROOT_LIVE;
+
+    if (mount_export(guest, live) < 0 ||
+        (live ? mount(LIVE_TAG OWN_ROOT, folder, NULL, MS_BIND, NULL) : mount_image(folder)) < 0)
+        return -1;
+    for (size_t i = 0; i < COUNT(points); i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, points[i]);
+
+        if (make_one(guest, path, S_IFDIR | 0755, "") < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int mounts_begin(const struct guest *guest, const char *folder, struct error *error)
 {
     if (mount_private_space(&guest->start) < 0)
         return fail_errno(error, "cannot make the guest's private space");
+    if (guest->start.root_kind != ROOT_BUILT && mount_own_root(guest, folder) < 0)
+        return fail_errno(error, "cannot mount the guest's root");
+    return 0;
+}
+
+int mounts_build(struct guest *guest, struct error *error)
+{
     for (char *next = guest->steps.data; next < guest->steps.data + guest->steps.end;) {
         char *path = next + sizeof(struct step), *target = strchr(path, '\0') + 1;
         struct step step;
@@ -97,7 +141,7 @@ int mounts_build(struct guest *guest, struct error *error)
         if (take_step(guest, &step, path, target) < 0)
             return fail_errno(error, "cannot mount on '%s' in the guest", path);
     }
-    if (kernel.seal_root && kernel.seal_root() < 0)
+    if (kernel.seal_root && kernel.seal_root(guest) < 0)
         return fail_errno(error, "cannot make the guest's root read-only");
     return 0;
 }

@@ -72,8 +72,9 @@ static char *find_by_path(const struct policy *policy, const struct view *view, 
     AUTO_FREE char *inside = path_join(view->start, name);
     AUTO_FREE char *host = path_join(policy->chdir ?: cwd, name);
 
-    if (!policy->rootfs && !path_under(host, "/proc") && !path_under(host, "/dev") &&
-        examine(view, inside) == ABSENT && examine(NULL, host) != ABSENT)
+    if (!policy_replaces_system(policy) && !path_under(host, "/proc") &&
+        !path_under(host, "/dev") && examine(view, inside) == ABSENT &&
+        examine(NULL, host) != ABSENT)
         return refuse_hidden(view, name, host, error);
     return xstrdup(name);
 }
@@ -93,7 +94,7 @@ static char *find(const struct policy *policy, const struct view *view,
         return refuse_hidden(view, name, path, error);
     /* A grant with a destination may put a program where the host has none. */
     if (!path)
-        path = search(view, strings_lookup(environment, "PATH"), view->start, name);
+        path = search(view, strings_lookup(environment, "PATH") ?: USUAL_PATH, view->start, name);
     if (!path) {
         fail(error, "cannot run '%s': command not found", name);
         error->status = STATUS_NOT_FOUND;

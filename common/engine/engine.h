@@ -43,6 +43,8 @@ struct enclosure {
 struct engine {
     enum tier tier;
 
+    enum { IMAGES_NATIVE, IMAGES_WASM, IMAGES_NONE } images; /* that it runs */
+
     /* Whether the current folder and the toolchains show without a grant. */
     bool implicit_grants;
 

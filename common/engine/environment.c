@@ -6,8 +6,6 @@
 #include "base/memory.h"
 #include "net/ports.h"
 
-#define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 static const char *const inherited[] = {"TERM=", "TZ=", "LANG=", "LANGUAGE="};
 
 /* By name: ssh forwards every LC_*, so people pass tokens in them. */
@@ -24,7 +22,7 @@ const char *callers_path(void)
 
 bool environment_has_callers_path(const struct policy *policy)
 {
-    return !policy->rootfs && !strings_lookup(&policy->env, "PATH") &&
+    return !policy_replaces_system(policy) && !strings_lookup(&policy->env, "PATH") &&
            !strings_lookup(&policy->file_env, "PATH");
 }
 
@@ -90,21 +88,33 @@ static void announce_proxy(struct strings *environment, const struct strings *ho
     strings_add(environment, "NO_PROXY=localhost,127.0.0.1,::1");
 }
 
-struct strings environment_build(const struct policy *policy, const struct view *view,
-                                 const char *user)
+static struct strings defaults(const struct policy *policy, const struct view *view,
+                               const char *user)
 {
     struct strings environment = {0};
 
-    strings_push(&environment, policy->rootfs ? xstrdup("PATH=" USUAL_PATH) : visible_path(view));
+    strings_push(&environment,
+                 policy_replaces_system(policy) ? xstrdup("PATH=" USUAL_PATH) : visible_path(view));
     strings_push(&environment, xasprintf("HOME=%s", view->home));
     strings_push(&environment, xasprintf("USER=%s", user));
     for (char **entry = environ; entry && *entry; entry++)
         if (starts_with_any(*entry, inherited, COUNT(inherited)) ||
             starts_with_any(*entry, locale, COUNT(locale)))
             strings_set(&environment, *entry);
+    return environment;
+}
+
+struct strings environment_build(const struct policy *policy, const struct view *view,
+                                 const char *user)
+{
+    struct strings environment =
+        policy->container.root ? (struct strings){0} : defaults(policy, view, user);
+    AUTO(strings_free) struct strings proxy = {0};
+
     if (policy->allowed_hosts.count)
-        announce_proxy(&environment, &policy->allowed_hosts);
+        announce_proxy(&proxy, &policy->allowed_hosts);
     apply(&environment, &view->variables);
+    apply(&environment, &proxy);
     apply(&environment, &policy->file_env);
     apply(&environment, &policy->env);
     return environment;

@@ -4,6 +4,8 @@
 #include "policy/policy.h"
 #include "view/view.h"
 
+#define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 /* The defaults, then the env files, then --env. */
 struct strings environment_build(const struct policy *policy, const struct view *view,
                                  const char *user);

@@ -144,14 +144,22 @@ static bool leads_to_grant(const struct view *view, const char *path)
 
 void furnish_grants(struct view *view, const char *prefix, const struct view *commands)
 {
+    struct node root = commands->nodes[0];
+
+    root.path = (char *)prefix;
+    if (node_is_own_root(&root))
+        view_put(view, root);
     for (size_t i = 1; i < commands->count; i++) {
         struct node node = commands->nodes[i];
         AUTO_FREE char *path = xasprintf("%s%s", prefix, node.path);
+        const struct node *parent = view_parent(commands, &node);
         /* A hidden grant has given its place to what hides it. */
         bool wanted =
             is_in_grant(commands, &commands->nodes[i]) ||
             (node.kind == NODE_LINK && leads_to_grant(commands, node.path)) ||
-            (node.origin == FROM_HIDING && view_parent(commands, &node)->kind != NODE_BIND);
+            (node.origin == FROM_HIDING &&
+             (parent->kind != NODE_BIND || node_is_own_root(parent))) ||
+            (node.kind == NODE_PRIVATE && root.origin == FROM_IMAGE && parent == commands->nodes);
 
         node.path = path;
         if (wanted && node.kind != NODE_PROC && node.kind != NODE_PTS)
@@ -180,6 +188,8 @@ void furnish_resolver(struct view *view, enum network network)
 
 char *granted_start(const struct policy *policy, const struct view *commands)
 {
+    if (node_is_own_root(commands->nodes))
+        return xstrdup(commands->start);
     AUTO_FREE char *start = policy->chdir ? xstrdup(policy->chdir) : getcwd(NULL, 0);
 
     return start && (policy->chdir || leads_to_grant(commands, start)) ? take_pointer(&start)

@@ -37,7 +37,8 @@ int furnish_bind(struct view *view, const char *path, const char *source, enum n
                  bool writable);
 
 /* Copies the grants of the command's view beneath `prefix`, which may be "", with all that is
- * hidden, protected or linked in and around them. */
+ * hidden, protected or linked in and around them. An image's or a container's root counts as one,
+ * and needs a `prefix`. */
 void furnish_grants(struct view *view, const char *prefix, const struct view *commands);
 
 /* Adds the settings for looking up names in that network. */

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/capability.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,7 +22,6 @@ enum {
     SPARE_BLOCKS = 4000,
     NOBODY = 65534,
     INSIDE_FOR_ROOT = 1000, /* not 0, which tar and others take as licence to chown */
-    INSIDE_STRANGER = 1,
 };
 
 /* Enough to install packages: to own and change the sandbox's files, and to switch ids. */
@@ -64,6 +65,13 @@ static int find_spare_ids(struct identity *identity, struct error *error)
     return 0;
 }
 
+static void become_root_inside(struct identity *identity)
+{
+    identity->many_ids = true;
+    for (size_t i = 0; i < COUNT(root_capabilities); i++)
+        identity->capabilities |= UINT64_C(1) << root_capabilities[i];
+}
+
 int identity_choose(struct identity *identity, bool root_inside, struct error *error)
 {
     const struct passwd *account = getpwuid(geteuid());
@@ -81,15 +89,25 @@ int identity_choose(struct identity *identity, bool root_inside, struct error *e
         identity->uid = identity->gid = INSIDE_FOR_ROOT;
     if (root_inside) {
         identity->uid = identity->gid = 0;
-        identity->many_ids = true;
-        for (size_t i = 0; i < COUNT(root_capabilities); i++)
-            identity->capabilities |= UINT64_C(1) << root_capabilities[i];
+        become_root_inside(identity);
     }
     const char *own_name = account && !identity->from_root ? account->pw_name : "sbx";
 
     identity->user = xstrdup(identity->uid == 0 ? "root" : own_name);
     identity->account_home = account ? xstrdup(account->pw_dir) : NULL;
     return 0;
+}
+
+void identity_of_container(struct identity *identity, uid_t uid, gid_t gid, bool root_inside)
+{
+    struct stat status;
+
+    *identity = (struct identity){.user = xasprintf("%u", uid), .map = MAP_SAME};
+    identity->uid = identity->host_uid = uid;
+    identity->gid = identity->host_gid = gid;
+    identity->from_root = stat("/proc/sys", &status) < 0 || status.st_uid == 0;
+    if (root_inside)
+        become_root_inside(identity);
 }
 
 void identity_free(struct identity *identity)
@@ -105,17 +123,72 @@ int identity_choose_groups(const struct identity *identity, struct error *error)
     return 0;
 }
 
-/* The program's id, and from 1 upwards the spare ones that it or init needs. */
-static int write_map(const struct identity *identity, int process, const char *file,
-                     unsigned inside, unsigned host)
+static char *map_line(unsigned first, unsigned host, unsigned count)
 {
-    if (identity->many_ids)
-        return write_file(process, file, "0 %u 1\n1 %u %u\n", host, identity->spare + 1,
-                          ID_BLOCK - 1);
+    return count ? xasprintf("%u %u %u\n", first, host, count) : xstrdup("");
+}
+
+/* The owner trades places with 0. */
+char *identity_block_map(const struct identity *identity, unsigned owner, unsigned first)
+{
+    unsigned spare = identity->spare, last = identity->spare_count - 1, place = MIN(owner, last);
+    AUTO_FREE char *zero = map_line(0, spare + place, place > 0);
+    AUTO_FREE char *below = map_line(1, spare + 1, place ? place - 1 : 0);
+    AUTO_FREE char *above = map_line(place + 1, spare + place + 1, last - place);
+
+    return xasprintf("%u %u 1\n%s%s%s", owner, first, zero, below, above);
+}
+
+char *identity_same_map(const char *file)
+{
+    AUTO_FREE char *path = xasprintf("/proc/self/%s", file);
+    AUTO_FREE char *ours = read_file(AT_FDCWD, path, 1 << 16, NULL);
+    char *map = ours ? xstrdup("") : NULL;
+
+    for (char *next = ours; next && *next; next += strspn(next, "\n")) {
+        AUTO_FREE char *before = map;
+        unsigned long first = strtoul(next, &next, 10);
+
+        strtoul(next, &next, 10);
+        map = xasprintf("%s%lu %lu %lu\n", before, first, first, strtoul(next, &next, 10));
+    }
+    return map;
+}
+
+static bool has_more_ids(const struct identity *identity)
+{
+    return identity->spare_count || identity->map == MAP_SAME;
+}
+
+/* An id inside that is not the program's. */
+static unsigned stranger_to(unsigned own)
+{
+    return own == 1 ? 2 : 1;
+}
+
+/* The program's id, and the spare ones that it, its files or init need. */
+static char *choose_map(const struct identity *identity, const char *file, unsigned inside,
+                        unsigned host)
+{
+    if (identity->map == MAP_SAME)
+        return identity_same_map(file);
+    if (identity->many_ids || (identity->map == MAP_BLOCK && identity_has_block(identity)))
+        return identity_block_map(identity, inside, host);
     if (identity_keeps_root(identity) && identity->spare_count)
-        return write_file(process, file, "%u %u 1\n%u %u 1\n", inside, host, INSIDE_STRANGER,
-                          identity->spare);
-    return write_file(process, file, "%u %u 1\n", inside, host);
+        return xasprintf("%u %u 1\n%u %u 1\n", inside, host, stranger_to(inside), identity->spare);
+    return map_line(inside, host, 1);
+}
+
+static int write_maps(const struct identity *identity, int process, struct error *error)
+{
+    AUTO_FREE char *uids = choose_map(identity, "uid_map", identity->uid, identity->host_uid);
+    AUTO_FREE char *gids = choose_map(identity, "gid_map", identity->gid, identity->host_gid);
+
+    if (!uids || !gids || (!has_more_ids(identity) && write_file(process, "setgroups", "deny") < 0) ||
+        write_file(process, "uid_map", "%s", uids) < 0 ||
+        write_file(process, "gid_map", "%s", gids) < 0)
+        return fail_errno(error, "cannot map ids into the user namespace");
+    return 0;
 }
 
 int identity_map(struct identity *identity, pid_t child, struct error *error)
@@ -125,6 +198,8 @@ int identity_map(struct identity *identity, pid_t child, struct error *error)
 
     if (process < 0)
         return fail_errno(error, "cannot open '%s'", path);
+    if (identity->map == MAP_SAME)
+        return write_maps(identity, process, error);
     if (identity->many_ids && !identity->from_root) {
         int mapped = subordinate_map(child, error);
 
@@ -132,11 +207,7 @@ int identity_map(struct identity *identity, pid_t child, struct error *error)
             return mapped < 0 ? -1 : 0;
     }
     identity->many_ids = identity->many_ids && identity->spare_count == ID_BLOCK;
-    if ((!identity->spare_count && write_file(process, "setgroups", "deny") < 0) ||
-        write_map(identity, process, "uid_map", identity->uid, identity->host_uid) < 0 ||
-        write_map(identity, process, "gid_map", identity->gid, identity->host_gid) < 0)
-        return fail_errno(error, "cannot map ids into the user namespace");
-    return 0;
+    return write_maps(identity, process, error);
 }
 
 /* Makes every permitted capability effective, but for those in `except`. */
@@ -159,8 +230,13 @@ int identity_assume(const struct identity *identity, struct error *error)
     if (identity->spare_count && !identity->device_group && setgroups(0, NULL) < 0 &&
         getgroups(0, NULL) != 0)
         return fail_errno(error, "cannot leave root's groups");
-    if (setresgid(identity->gid, identity->gid, identity->gid) < 0 ||
-        setresuid(identity->uid, identity->uid, identity->uid) < 0)
+    /* Whoever is uid 0 in the namespace would lose the capabilities that build the jail. */
+    bool leaves_zero = identity->map == MAP_SAME && identity->uid;
+
+    if ((leaves_zero && prctl(PR_SET_KEEPCAPS, 1) < 0) ||
+        setresgid(identity->gid, identity->gid, identity->gid) < 0 ||
+        setresuid(identity->uid, identity->uid, identity->uid) < 0 ||
+        (leaves_zero && raise_capabilities(NULL, 0) < 0))
         return fail_errno(error, "cannot take the sandbox's user id");
     return 0;
 }
@@ -170,7 +246,8 @@ int identity_act_as_stranger(const struct identity *identity)
     static const cap_value_t over_files[] = {CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH, CAP_FOWNER};
 
     errno = EPERM;
-    if (!identity->spare_count || setegid(INSIDE_STRANGER) < 0 || seteuid(INSIDE_STRANGER) < 0)
+    if (!has_more_ids(identity) || setegid(stranger_to(identity->gid)) < 0 ||
+        seteuid(stranger_to(identity->uid)) < 0)
         return -1;
     return raise_capabilities(over_files, COUNT(over_files));
 }

@@ -31,10 +31,31 @@ struct identity {
     gid_t device_group; /* for root: a host group to keep, which opens a device; or 0 */
 
     bool many_ids; /* the program may switch to ids other than its own */
+
+    enum {
+        MAP_AS_NEEDED,
+        MAP_BLOCK, /* for root: all the spare ids too, as the owners of an image's files */
+        MAP_SAME,  /* for a container: each of the caller's ids, as itself */
+    } map;
 };
 
 int identity_choose(struct identity *identity, bool root_inside, struct error *error);
 void identity_free(struct identity *identity);
+
+/* Instead: the program has these of the caller's own ids, on the host too. */
+void identity_of_container(struct identity *identity, uid_t uid, gid_t gid, bool root_inside);
+
+/* Whether root's program runs as the first of a whole block of spare ids. */
+static inline bool identity_has_block(const struct identity *identity)
+{
+    return identity->spare_count == ID_BLOCK && identity->host_uid == identity->spare;
+}
+
+/* An id map in which `owner` is `first`, and the other low ids are the spare ones. */
+char *identity_block_map(const struct identity *identity, unsigned owner, unsigned first);
+
+/* An id map with each range of our own `file`, uid_map or gid_map, as itself. NULL with errno. */
+char *identity_same_map(const char *file);
 
 /* The program has root's uid on the host, so files that only root may read need covering. */
 static inline bool identity_keeps_root(const struct identity *identity)

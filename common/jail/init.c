@@ -89,8 +89,8 @@ static int mount_view(struct init *init, struct error *error)
 
     if (proc->kind != NODE_PROC)
         return fail(error, "cannot hide '/proc': the sandbox needs it");
-    /* Root's uid alone may write to the host's settings there. */
-    if (plan->nests && identity_keeps_root(plan->identity))
+    /* Root's uid alone may write to the host's settings there. A container has asked for it. */
+    if (plan->nests && identity_keeps_root(plan->identity) && plan->identity->map != MAP_SAME)
         return fail(error, "this tier is not safe for root where a grant cannot be id-mapped; run "
                            "as an ordinary user, or from a file system such as ext4");
     plan->sources.trees[proc - plan->view->nodes] = init->service.proc;
@@ -138,7 +138,7 @@ static int open_layer_folder(struct init *init, struct error *error)
 
 static int hand_over(struct init *init, struct error *error)
 {
-    if (init->space.layers >= 0) {
+    if (init->space.layers >= 0 && (view_has_cow(init->plan->view) || init->plan->layer_folder)) {
         int namespace = openat(init->service.proc, "self/ns/user", O_RDONLY | O_CLOEXEC);
 
         if (namespace < 0)

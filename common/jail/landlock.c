@@ -103,7 +103,8 @@ static int allow_stream(int ruleset, int fd)
 
 static int add_rules(int ruleset, const struct view *view, const struct sources *mounts)
 {
-    if (allow(ruleset, mounts->trees[0], READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR) < 0)
+    if (allow(ruleset, mounts->trees[0],
+              READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR | rights_of(view->nodes)) < 0)
         return -1;
     for (size_t i = 1; i < view->count; i++)
         if (allow(ruleset, mounts->trees[i], rights_of(&view->nodes[i])) < 0)

@@ -54,12 +54,24 @@ static int repeat_folder(int lower, const char *from, int upper, const char *to,
     return futimens(twin, (struct timespec[]){status.st_atim, status.st_mtim});
 }
 
+/* Whatever the image says, anyone may enter its root. */
+static int open_up_root(const char *lower, const char *upper, bool foreign)
+{
+    struct stat status;
+
+    if (stat(lower, &status) < 0 || chmod(upper, 0755) < 0)
+        return -1;
+    return foreign ? 0 : chown(upper, status.st_uid, status.st_gid);
+}
+
 int overlay_make(const struct view *view, const struct node *node, int *tree, struct error *error)
 {
     AUTO_FREE char *layer = overlay_layer(view, node);
     AUTO_FREE char *upper = xasprintf(LAYER_STORE "/%s", layer);
     AUTO_FREE char *work = xasprintf(LAYER_STORE "/%zu/work", number_of(view, node));
     AUTO_FREE char *lower = xasprintf("copied%zu", number_of(view, node));
+    AUTO_FREE char *title =
+        node_is_cow(node) ? xasprintf("--cow '%s'", node->source) : xstrdup("the image");
     const char *const options[] = {"lowerdir",  lower, "upperdir", upper, "workdir", work,
                                    "userxattr", "",    "volatile", "",    NULL};
 
@@ -68,15 +80,16 @@ int overlay_make(const struct view *view, const struct node *node, int *tree, st
     if (stage_make(AT_FDCWD, lower, S_IFDIR | 0755, NULL) < 0 ||
         mount_attach(*tree, AT_FDCWD, lower) < 0 ||
         stage_make(AT_FDCWD, work, S_IFDIR | 0700, NULL) < 0 ||
-        repeat_folder(AT_FDCWD, lower, AT_FDCWD, upper, node->foreign ? DEEPEST : 0) < 0) {
-        fail_errno(error, "cannot make a layer for --cow '%s'", node->source);
+        repeat_folder(AT_FDCWD, lower, AT_FDCWD, upper, node->foreign ? DEEPEST : 0) < 0 ||
+        (node_is_own_root(node) && open_up_root(lower, upper, node->foreign) < 0)) {
+        fail_errno(error, "cannot make a layer for %s", title);
         return errno == ENOSPC ? error_remedy(error, "raise --disk") : -1;
     }
     close_fd(tree);
     *tree = mount_new("overlay", options, MOUNT_ATTR_NODEV);
     if (*tree >= 0)
         return 0;
-    fail_errno(error, "cannot mount an overlay for --cow '%s'", node->source);
+    fail_errno(error, "cannot mount an overlay for %s", title);
     return error_remedy(error, "sbx-check tells whether this host has overlays; some file systems, "
                                "such as FAT, cannot lie under one");
 }

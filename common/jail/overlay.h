@@ -1,4 +1,4 @@
-/* --cow: a folder of the host's under a private layer, which takes its changes.
+/* --cow and --image: a folder of the host's under a private layer, which takes its changes.
  *
  * The layers lie in one store, as N/upper for the Nth node of the view that is `copied`. */
 #pragma once

@@ -51,14 +51,44 @@ static int make_tree(const struct node *node, size_t index)
     return stage_part(mode_of(node), node->source);
 }
 
-/* Nothing is made in a folder that is not ours, and no link is followed there. */
-static int attach(const struct node *node, int tree, bool ours, int base, const char *rest)
+/* Opens `name` in an image's layer, making it if need be, in place of a link or a file. */
+static int open_point(int folder, const char *name, mode_t mode)
 {
-    if (ours)
-        return stage_make(base, rest, mode_of(node), NULL) < 0 ? -1
-                                                               : mount_attach(tree, base, rest);
-    AUTO_CLOSE int point =
-        open_resolved(base, rest, O_PATH | O_NOFOLLOW, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+    const int flags = O_PATH | O_NOFOLLOW | O_CLOEXEC;
+    struct stat status;
+    bool exists = fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+
+    if (exists && (status.st_mode & S_IFMT) == (mode & S_IFMT))
+        return openat(folder, name, flags);
+    if ((exists && unlinkat(folder, name, 0) < 0) || stage_make(folder, name, mode, NULL) < 0)
+        return -1;
+    return openat(folder, name, flags);
+}
+
+static int make_point_in_image(int image, const char *path, mode_t mode)
+{
+    const char *name = path_name(path);
+
+    if (name == path)
+        return open_point(image, name, mode);
+    AUTO_FREE char *parent = xstrndup(path, (size_t)(name - 1 - path));
+    AUTO_CLOSE int folder = make_point_in_image(image, parent, S_IFDIR | 0755);
+
+    return folder < 0 ? -1 : open_point(folder, name, mode);
+}
+
+/* Nothing is made in a folder of the host's, and no link is followed there. */
+static int attach(const struct node *node, int tree, const struct node *base, int folder)
+{
+    const char *rest = path_under(node->path, base->path);
+
+    if (base->kind == NODE_FOLDER || base->kind == NODE_PRIVATE)
+        return stage_make(folder, rest, mode_of(node), NULL) < 0 ? -1
+                                                                 : mount_attach(tree, folder, rest);
+    AUTO_CLOSE int point = base->copied && node_is_own_root(base)
+                               ? make_point_in_image(folder, rest, mode_of(node))
+                               : open_resolved(folder, rest, O_PATH | O_NOFOLLOW,
+                                               RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
 
     return point < 0 ? -1 : mount_attach(tree, point, "");
 }
@@ -82,12 +112,10 @@ static int mount_node(struct shield *shield, struct sources *sources, size_t ind
     if (node->kind == NODE_BIND)
         uncovered = node->copied ? 0 : shield_apply(shield, node, tree);
     else if (node->kind == NODE_PROC)
-        uncovered = identity_keeps_root(shield->identity);
+        uncovered = identity_keeps_root(shield->identity) && !shield->nests;
     else
         *tree = make_tree(node, index);
-    if (uncovered < 0 || *tree < 0 ||
-        attach(node, *tree, base->kind == NODE_FOLDER || base->kind == NODE_PRIVATE, folder, rest) <
-            0)
+    if (uncovered < 0 || *tree < 0 || attach(node, *tree, base, folder) < 0)
         return -1;
     if (uncovered && shield_cover(shield, node, *tree) < 0)
         return -1;
@@ -98,7 +126,8 @@ static int make_root(struct sources *sources)
 {
     if (stage_make(AT_FDCWD, "root", S_IFDIR | 0755, NULL) < 0)
         return -1;
-    sources->trees[0] = mount_copy(AT_FDCWD, "root");
+    if (sources->trees[0] < 0)
+        sources->trees[0] = mount_copy(AT_FDCWD, "root");
     return sources->trees[0] < 0 ? -1 : mount_attach(sources->trees[0], AT_FDCWD, "root");
 }
 
@@ -141,7 +170,7 @@ static int make_overlays(const struct shield *shield, struct sources *sources, i
     const struct view *view = shield->view;
 
     if (place_layer_store(layers) < 0)
-        return fail_errno(error, "cannot make the space for --cow");
+        return fail_errno(error, "cannot make the space for the sandbox's changes");
     for (size_t i = 0; i < view->count; i++) {
         const struct node *node = &view->nodes[i];
 
@@ -162,10 +191,12 @@ int root_enter(struct shield *shield, struct sources *sources, struct private_sp
 {
     const struct view *view = shield->view;
 
-    if (stage_enter() < 0 || make_root(sources) < 0 || make_private_space(space->cap) < 0)
+    if (stage_enter() < 0 || make_private_space(space->cap) < 0)
         return fail_errno(error, "cannot make the sandbox's own file systems");
     if (view_has_copies(view) && make_overlays(shield, sources, &space->layers, error) < 0)
         return -1;
+    if (make_root(sources) < 0)
+        return fail_errno(error, "cannot mount the sandbox's root");
     for (size_t i = 1; i < view->count; i++)
         if (mount_node(shield, sources, i) < 0)
             return fail_errno(error, "cannot mount on '%s'", view->nodes[i].path);

@@ -7,7 +7,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mount.h>
-#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -43,22 +42,14 @@ int source_open(const struct node *node)
     return open_tree_as(node, -1);
 }
 
-static char *map_line(unsigned first, unsigned host, unsigned count)
-{
-    return count ? xasprintf("%u %u %u\n", first, host, count) : xstrdup("");
-}
-
-/* The owner trades places with 0, the first spare id. The other low ids are mapped as well,
- * since the kernel lets nobody write to a file whose group is not. */
+/* The other low ids are mapped as well, since the kernel lets nobody write to a file whose group
+ * is not. */
 static int write_mapping(int process, const char *file, unsigned owner,
                          const struct identity *identity)
 {
-    unsigned spare = identity->spare, last = identity->spare_count - 1, place = MIN(owner, last);
-    AUTO_FREE char *zero = map_line(0, spare + place, place > 0);
-    AUTO_FREE char *below = map_line(1, spare + 1, place ? place - 1 : 0);
-    AUTO_FREE char *above = map_line(place + 1, spare + place + 1, last - place);
+    AUTO_FREE char *map = identity_block_map(identity, owner, identity->spare);
 
-    return write_file(process, file, "%u %u 1\n%s%s%s", owner, spare, zero, below, above);
+    return write_file(process, file, "%s", map);
 }
 
 static int end_at_once(void *unused)
@@ -131,12 +122,17 @@ static bool needs_owner(const struct node *node)
            lstat(node->source, &status) < 0 || (status.st_mode & open_to_all) != open_to_all;
 }
 
-/* The node whose owner the program is to be: the first writable one, if there is any. */
+/* The node whose owner the program is to be: the first writable one, if there is any. An image
+ * must not choose who it is on the host, so with one that is root. */
 static const struct node *leading_node(const struct view *view, const struct node *unmapped)
 {
-    for (size_t i = 0; i < view->count; i++)
-        if (view->nodes[i].owned && node_takes_writes(&view->nodes[i]))
-            return &view->nodes[i];
+    static const struct node of_root;
+
+    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+        if (node_is_own_root(node))
+            unmapped = &of_root;
+        else if (node->owned && node_takes_writes(node))
+            return node;
     return unmapped;
 }
 

@@ -55,6 +55,12 @@ const struct option_group file_options = {
 const struct option_group root_options = {
     .title = "Root",
     .options = (const struct cli_option[]){
+        {"image", 0, "REF", &image_type, FIELD(image),
+         .help = "use a writable, throw-away copy of an OCI image as the root",
+         .details = "REF is a stored name, a reference to pull, or the path of an archive or "
+                    "layout. The image's environment, user and folder apply, and without a "
+                    "command so do its entry point and command. See `sbx-image`(1).",
+         .complete = COMPLETE_FILE},
         {"rootfs", 0, "DIR", &path_type, FIELD(rootfs),
          .help = "use DIR in place of the host's system folders",
          .details = "It is read-only, and no toolchains are shown.",
@@ -63,7 +69,6 @@ const struct option_group root_options = {
          .help = "be uid 0 in the sandbox",
          .details = "The program gets only the capabilities to own and change the sandbox's own "
                     "files and ids."},
-        {"image", .unavailable = true},
         {0},
     },
 };
@@ -210,6 +215,21 @@ const struct option_group policy_options = {
          .complete = COMPLETE_FILE},
         {"print-policy", 0, NULL, .type = &print_policy_type,
          .help = "print the options as a policy file, and run nothing"},
+        {0},
+    },
+};
+
+const struct option_group container_options = {
+    .title = "Container",
+    .options = (const struct cli_option[]){
+        {"container", 0, "DIR", &path_type, FIELD(container.root),
+         .help = "use DIR and its mounts as the root, with the caller's own ids"},
+        {"container-user", 0, "UID:GID", &owner_type, FIELD(container.user),
+         .help = "run as these ids there"},
+        {"container-env", 0, "FILE", &variables_type, FIELD(env),
+         .help = "take the environment from FILE, where each NAME=VALUE ends in NUL"},
+        {"container-hostname", 0, "NAME", &text_type, FIELD(container.hostname),
+         .help = "have this host name there"},
         {0},
     },
 };

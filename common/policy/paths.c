@@ -43,6 +43,15 @@ static int parse_path(void *field, const struct argument *argument, struct error
 
 const struct option_type path_type = {.parse = parse_path, .format = format_text};
 
+static int parse_image(void *field, const struct argument *argument, struct error *error)
+{
+    bool is_path = strspn(argument->text, "/.~") > 0;
+
+    return (is_path ? &path_type : &text_type)->parse(field, argument, error);
+}
+
+const struct option_type image_type = {.parse = parse_image, .format = format_text};
+
 struct strings path_unescape(const char *text, bool split)
 {
     AUTO_FREE char *piece = xstrdup(text);

@@ -15,6 +15,10 @@ int policy_check(const struct policy *policy, struct error *error)
 {
     struct published published;
 
+    if (policy->image && policy->rootfs)
+        return fail(error, "--image does not go with --rootfs: there is only one root");
+    if (policy->container.root && (policy->image || policy->rootfs || policy->grants.count))
+        return fail(error, "--container does not go with another root or with a grant");
     if (policy->changes && !policy_has_cow(policy))
         return fail(error, "--changes saves what changed under --cow; add a grant such as --cow .");
     if (policy->changes && policy->report && streq(policy->changes, policy->report))

@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -50,8 +51,19 @@ struct policy {
     char *chdir;
     char *changes;
 
+    char *image; /* a name, a reference or a path */
     char *rootfs;
     bool root;
+
+    /* For sbx-oci, which has made the container's mounts, cgroup and record itself. */
+    struct container_settings {
+        char *root;
+        char *hostname;
+        struct owner {
+            uid_t uid;
+            gid_t gid;
+        } user;
+    } container;
 
     struct strings env;       /* NAME=VALUE, or NAME for the caller's value */
     struct strings env_files; /* their paths */
@@ -83,7 +95,7 @@ struct policy {
     bool verbose;
     bool explain;
 
-    char **command; /* the operands, ending in NULL; never empty */
+    char **command; /* the operands, ending in NULL; empty only to run an image's own */
 };
 
 /* Whether there is anyone outside to talk to. */
@@ -91,6 +103,12 @@ static inline bool policy_has_network(const struct policy *policy)
 {
     return policy->network != NETWORK_NONE || policy->allowed_hosts.count ||
            policy->published.count;
+}
+
+/* Whether something else takes the place of the host's system folders. */
+static inline bool policy_replaces_system(const struct policy *policy)
+{
+    return policy->rootfs || policy->image || policy->container.root;
 }
 
 bool policy_has_cow(const struct policy *policy);

@@ -1,5 +1,8 @@
 #include "policy/types.h"
 
+#include <fcntl.h>
+
+#include "base/file.h"
 #include "base/units.h"
 #include "cli/types.h"
 #include "policy/env-file.h"
@@ -124,3 +127,33 @@ const struct option_type env_file_type = {
 
 const struct option_type policy_file_type = {.repeatable = true};
 const struct option_type print_policy_type = {0};
+
+static int parse_owner(void *field, const struct argument *argument, struct error *error)
+{
+    AUTO(strings_free) struct strings ids = strings_split(argument->text, ':');
+    uint64_t uid, gid;
+
+    if (ids.count != 2 || parse_count(ids.items[0], &uid, error) < 0 ||
+        parse_count(ids.items[1], &gid, error) < 0 || uid >= (uid_t)-1 || gid >= (gid_t)-1)
+        return fail(error, "'%s' is not of the form UID:GID", argument->text);
+    *(struct owner *)field = (struct owner){(uid_t)uid, (gid_t)gid};
+    return 0;
+}
+
+const struct option_type owner_type = {.parse = parse_owner};
+
+static int parse_variables(void *field, const struct argument *argument, struct error *error)
+{
+    enum { LIMIT = 16 << 20 };
+    size_t length;
+    AUTO_FREE char *text = read_file(AT_FDCWD, argument->text, LIMIT, &length);
+
+    if (!text)
+        return fail_errno(error, "cannot read '%s'", argument->text);
+    for (const char *entry = text; entry < text + length; entry += strlen(entry) + 1)
+        if (strchr(entry, '='))
+            strings_set(field, entry);
+    return 0;
+}
+
+const struct option_type variables_type = {.parse = parse_variables};

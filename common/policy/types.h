@@ -5,6 +5,7 @@
 
 /* paths.c */
 extern const struct option_type path_type;   /* char *, absolute */
+extern const struct option_type image_type;  /* char *, absolute if it is a path */
 extern const struct option_type hidden_type; /* struct strings, absolute */
 extern const struct option_type ro_type, rw_type, cow_type, writable_cwd_type,
     tmpfs_type; /* struct grants */
@@ -23,8 +24,10 @@ char *path_option(const char *option, const char *path);
 extern const struct option_type size_limit_type, time_limit_type, count_limit_type,
     fraction_limit_type;                       /* struct limit */
 extern const struct option_type name_type;     /* char * */
+extern const struct option_type owner_type;    /* struct owner */
 extern const struct option_type tier_type;     /* enum tier */
 extern const struct option_type env_type;      /* struct strings */
+extern const struct option_type variables_type; /* struct strings, from a file like /proc/PID/environ */
 extern const struct option_type env_file_type; /* the whole struct policy */
 
 /* network.c */

@@ -10,6 +10,7 @@
 #include "policy/types.h"
 #include "seccomp/compiler.h"
 #include "supervise/denials.h"
+#include "view/plan.h"
 
 /* What libraries, shells and interpreters try by themselves, and do without. */
 static const char *const noise[] = {
@@ -57,7 +58,9 @@ static void judge_read(struct denials *denials, const char *path, bool is_probe,
     struct denial denial = {.kind = DENIAL_READ};
     struct stat status;
 
-    if (stat(path, &status) < 0 || (!is_probe && access(path, R_OK) < 0))
+    /* What an image lacks of a system, the host's would not make up for. */
+    if ((node_is_own_root(view->nodes) && is_system_path(path)) || stat(path, &status) < 0 ||
+        (!is_probe && access(path, R_OK) < 0))
         return;
     AUTO_FREE char *real = strstr(path, "/..") ? realpath(path, NULL) : NULL;
     bool is_device = S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode) || S_ISFIFO(status.st_mode);
@@ -100,7 +103,7 @@ static void judge_write(struct denials *denials, const char *path, const struct 
     struct denial denial = {.kind = DENIAL_WRITE};
 
     /* Outside the sandbox it would have failed too. */
-    if (access(exists ? host : parent, W_OK) < 0)
+    if (node_is_own_root(cover) || access(exists ? host : parent, W_OK) < 0)
         return;
     denial.target = xstrdup(inside.path);
     denial.minor = cover->origin == FROM_TOOLCHAIN || matches(path, settings, COUNT(settings));

@@ -65,9 +65,10 @@ int layers_prepare(struct layers *layers, const struct policy *policy, const cha
 {
     struct error cause;
 
+    if (policy->changes && !view_has_cow(plan->view))
+        return fail(error, "--changes: other grants cover every --cow folder");
     if (!view_has_copies(plan->view))
-        return policy->changes ? fail(error, "--changes: other grants cover every --cow folder")
-                               : 0;
+        return 0;
     if (policy->changes && result_file_open(&layers->archive, policy->changes, error) < 0)
         return -1;
     layers->archive.spares_old = true;
@@ -78,8 +79,8 @@ int layers_prepare(struct layers *layers, const struct policy *policy, const cha
         fail(&cause, "leave out --disk");
     else if (move_to_disk(layers, id, plan, &cause) == 0)
         return 0;
-    say("warning: folders under --cow cannot be renamed or replaced; use Linux 6.6, or %s",
-        cause.text);
+    say("warning: folders %s cannot be renamed or replaced; use Linux 6.6, or %s",
+        view_has_cow(plan->view) ? "under --cow" : "of the image", cause.text);
     return 0;
 }
 
@@ -113,7 +114,7 @@ static int open_layers(const struct view *view, int store, struct collection *co
 
     collection->layers = layers;
     for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
-        if (!node->copied)
+        if (!node_is_cow(node))
             continue;
         AUTO_FREE char *path = overlay_layer(view, node);
         struct layer *layer = &layers[collection->count++];
@@ -153,7 +154,7 @@ static _Noreturn void collect(struct layers *layers, const struct jail_plan *pla
         setns(handles[HANDLE_USER_NAMESPACE], CLONE_NEWUSER);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     findings->whole =
-        (archive < 0 && !plan->policy->report) ||
+        (archive < 0 && !plan->policy->report) || !view_has_cow(plan->view) ||
         (open_layers(plan->view, handles[HANDLE_LAYERS], &collection, &findings->error) == 0 &&
          changes_collect(&collection, &findings->error) == 0);
     scratch_folder_remove(&layers->on_disk);

@@ -36,13 +36,14 @@ void limits_plan(struct supervisor *supervisor)
     request.insist = is_demanded(&policy->memory) || is_demanded(&policy->cpus) ||
                      is_demanded(&policy->io_bps) || (needs_pids && policy->pids.given) ||
                      supervisor->enclosure.prefers_cgroup;
-    supervisor->cgroup = cgroup_plan(&request);
+    supervisor->cgroup = policy->container.root ? NULL : cgroup_plan(&request);
 }
 
 static int require(const struct supervisor *supervisor, enum cgroup_limit which, const char *option,
                    const struct limit *limit, uint64_t *enforced, struct error *error)
 {
-    if (!is_demanded(limit))
+    /* A container is in its cgroup already. */
+    if (!is_demanded(limit) || supervisor->policy->container.root)
         return 0;
     if (cgroup_enforces(supervisor->cgroup, which, error)) {
         *enforced = limit->value;

@@ -4,6 +4,7 @@ common_libsbx_a_SOURCES += \
 	%D%/explain.c \
 	%D%/gateway.c \
 	%D%/gateway.h \
+	%D%/image.c \
 	%D%/input.c \
 	%D%/input.h \
 	%D%/judge.c \

@@ -17,6 +17,8 @@ struct outcome {
     struct ending ending;
     struct error error; /* for VERDICT_ERROR */
 
+    const char *image; /* its digest, or NULL */
+
     bool started; /* the program ran, so the rest is known */
     usec_t wall, cpu;
     uint64_t peak_memory;

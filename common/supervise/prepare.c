@@ -13,25 +13,48 @@
 /* With the host's network comes its name, which its /etc/hosts resolves. */
 static void choose_hostname(struct supervisor *supervisor)
 {
-    if (supervisor->policy->network != NETWORK_HOST ||
+    const char *given = supervisor->policy->container.hostname;
+
+    if (given || supervisor->policy->network != NETWORK_HOST ||
         gethostname(supervisor->hostname, sizeof(supervisor->hostname)) < 0)
-        snprintf(supervisor->hostname, sizeof(supervisor->hostname), "sbx");
+        snprintf(supervisor->hostname, sizeof(supervisor->hostname), "%s", given ?: "sbx");
+}
+
+static const char *state_folder(const struct supervisor *supervisor)
+{
+    return supervisor->state ? state_path(supervisor->state) : NULL;
+}
+
+/* A container's record and ids are the business of sbx-oci. */
+static int choose_state_and_identity(struct supervisor *supervisor, struct error *error)
+{
+    const struct policy *policy = supervisor->policy;
+    const struct owner *user = &policy->container.user;
+
+    if (policy->container.root) {
+        identity_of_container(&supervisor->identity, user->uid, user->gid, policy->root);
+        return 0;
+    }
+    supervisor->state = state_open(error);
+    return supervisor->state ? identity_choose(&supervisor->identity, policy->root, error) : -1;
 }
 
 static int plan_view(struct supervisor *supervisor, struct error *error)
 {
     const struct identity *identity = &supervisor->identity;
-    const struct view_request request = {
+    struct view_request request = {
         .policy = supervisor->policy,
         .implicit_grants = supervisor->engine->implicit_grants,
-        .user = identity->user,
-        .uid = identity->uid,
-        .gid = identity->gid,
         .hostname = supervisor->hostname,
         .account_home = identity->account_home,
-        .state_folder = state_path(supervisor->state),
+        .state_folder = state_folder(supervisor),
     };
 
+    if (supervisor->policy->image && image_adopt_user(supervisor, &request, error) < 0)
+        return -1;
+    request.user = identity->user;
+    request.uid = identity->uid;
+    request.gid = identity->gid;
     return view_plan(&supervisor->view, &request, error);
 }
 
@@ -47,9 +70,8 @@ static int plan_launch(struct supervisor *supervisor, struct error *error)
         return -1;
     if (!engine->enclose)
         return 0;
-    *enclosure = (struct enclosure){.policy = *policy,
-                                    .identity = plan->identity,
-                                    .state_folder = state_path(supervisor->state)};
+    *enclosure = (struct enclosure){
+        .policy = *policy, .identity = plan->identity, .state_folder = state_folder(supervisor)};
     plan->policy = &enclosure->policy;
     plan->view = &enclosure->view;
     if (engine->enclose(policy, &supervisor->view, &plan->launch, enclosure, error) < 0)
@@ -69,7 +91,8 @@ static enum filter_guard choose_guard(const struct jail_plan *plan)
     for (size_t i = 0; i < plan->view->count; i++) {
         const struct node *node = &plan->view->nodes[i];
 
-        if (node->kind != NODE_BIND || !node->writable || node->origin == FROM_SANDBOX)
+        if (node->kind != NODE_BIND || !node->writable || node->origin == FROM_SANDBOX ||
+            node->origin == FROM_CONTAINER)
             continue;
         if (plan->identity->from_root && !(node->team_folder && keeps_group))
             return GUARD_ROOT;
@@ -163,20 +186,19 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     plan->terminal.lax = supervisor->engine->lax_terminal;
     raise_file_limit(&plan->inherited);
     choose_hostname(supervisor);
-    if (policy_check(policy, error) < 0)
-        return -1;
-    supervisor->state = state_open(error);
-    if (!supervisor->state || identity_choose(plan->identity, policy->root, error) < 0 ||
-        plan_view(supervisor, error) < 0 || plan_launch(supervisor, error) < 0 ||
-        plan_filters(plan, supervisor->engine, error) < 0 || plan_notes(supervisor, error) < 0)
+    if (choose_state_and_identity(supervisor, error) < 0 || plan_view(supervisor, error) < 0 ||
+        plan_launch(supervisor, error) < 0 || plan_filters(plan, supervisor->engine, error) < 0 ||
+        plan_notes(supervisor, error) < 0)
         return -1;
 
     /* Until here a signal ends the runner, as there is nothing to clear away. */
     if (signals_take_over(supervisor, error) < 0)
         return -1;
     sources_prepare(&plan->sources, plan->view, plan->identity);
+    image_settle_owners(supervisor);
     limits_plan(supervisor);
-    if (publish_record(supervisor, error) < 0 || limits_apply(supervisor, error) < 0 ||
+    if ((supervisor->state && publish_record(supervisor, error) < 0) ||
+        limits_apply(supervisor, error) < 0 ||
         layers_prepare(&supervisor->layers, policy, supervisor->id, plan, error) < 0 ||
         gateway_prepare(&supervisor->gateway, policy, supervisor->engine->own_ports, plan, error) <
             0)

@@ -115,6 +115,7 @@ char *report_format(const struct policy *policy, const char *id, const struct en
     json_put_string(json, "tier", tier_name(engine->tier));
     if (engine->describe)
         engine->describe(json);
+    json_put_string(json, "image", outcome->image);
     json_put_strings(json, "command", policy->command);
     put_labels(json, &policy->labels);
     put_outcome(json, outcome);

@@ -30,7 +30,8 @@ static void run_jail(struct supervisor *supervisor)
         return;
     }
     /* Init is busy building, so this costs the run nothing. */
-    state_sweep(supervisor->state, supervisor->record);
+    if (supervisor->state)
+        state_sweep(supervisor->state, supervisor->record);
     supervisor_watch(supervisor);
     if (plumbing_close(&supervisor->plumbing, &error) < 0 && !supervisor->limited)
         end_in_error(outcome, &error);
@@ -117,7 +118,7 @@ static void release(struct supervisor *supervisor)
         state_close(supervisor->state);
 }
 
-int run_sandbox(const struct policy *policy, const struct engine *engine)
+int run_sandbox(struct policy *policy, const struct engine *engine)
 {
     /* Static, because it is large and mostly stays zero, which then takes no memory. */
     static struct supervisor supervisor;
@@ -134,6 +135,7 @@ int run_sandbox(const struct policy *policy, const struct engine *engine)
 
     if (sandbox_id_make(supervisor.id, error) == 0 &&
         (!policy->report || result_file_open(&report, policy->report, error) == 0) &&
+        policy_check(policy, error) == 0 && image_prepare(&supervisor, policy, error) == 0 &&
         supervisor_prepare(&supervisor, error) == 0)
         run_jail(&supervisor);
     if (engine->finish)

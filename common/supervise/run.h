@@ -6,4 +6,4 @@
 
 /* Runs the policy's command on `engine`, prints what there is to say, and
  * returns the runner's exit status. */
-int run_sandbox(const struct policy *policy, const struct engine *engine);
+int run_sandbox(struct policy *policy, const struct engine *engine);

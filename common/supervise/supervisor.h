@@ -7,6 +7,7 @@
 #include "supervise/gateway.h"
 #include "supervise/outcome.h"
 #include "supervise/plumbing.h"
+#include "view/plan.h"
 
 /* How long output may wait for its reader once the run has been ended from outside. */
 #define DRAIN_GRACE (500 * MILLISECOND)
@@ -25,6 +26,7 @@ struct supervisor {
 
     struct state *state;
     struct record *record;
+    struct image image; /* if the policy names one */
     struct identity identity;
     struct view view;           /* the command's */
     struct enclosure enclosure; /* if the engine has one, the plan takes its policy and view */
@@ -63,6 +65,16 @@ struct supervisor {
 
 /* prepare.c: everything up to the start of init. */
 int supervisor_prepare(struct supervisor *supervisor, struct error *error);
+
+/* image.c: gets the image, and gives the policy its command if that has none. */
+int image_prepare(struct supervisor *supervisor, struct policy *policy, struct error *error);
+
+/* Makes the image's user the program's, and completes the request for the view. */
+int image_adopt_user(struct supervisor *supervisor, struct view_request *request,
+                     struct error *error);
+
+/* Once the identity is final. */
+void image_settle_owners(struct supervisor *supervisor);
 
 /* limits.c */
 void limits_plan(struct supervisor *supervisor);

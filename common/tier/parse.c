@@ -107,6 +107,10 @@ static void fill(const struct request *request, union any_policy *settings)
     free(request->files);
     cli_apply(request->tool, line, settings);
     policy->tier = request->tier;
+    if (policy->container.root) {
+        policy->pids.value = policy->pids.given ? policy->pids.value : 0;
+        policy->disk.value = policy->disk.given ? policy->disk.value : 0;
+    }
     if (print)
         print_policy(request->tool, policy);
 }
@@ -137,6 +141,6 @@ void runner_parse(const struct tool *tool, char **argv, enum tier own, union any
     }
     fill(&request, settings);
     free(line.arguments);
-    if (!settings->policy.command[0])
+    if (!settings->policy.command[0] && !settings->policy.image)
         cli_misuse(tool, "no command given");
 }

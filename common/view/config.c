@@ -107,16 +107,26 @@ static void add_accounts(struct view *view, const struct view_request *request)
     view_make(view, NODE_FILE, FROM_CONFIG, "/etc/group", group);
 }
 
+void add_hosts(struct view *view, const struct view_request *request)
+{
+    AUTO(place_free) struct place etc = {0};
+    AUTO_FREE char *hosts =
+        xasprintf("127.0.0.1 localhost %s\n::1 localhost ip6-localhost\n", request->hostname);
+    AUTO_FREE char *path =
+        view_resolve(view, "/etc", &etc) == 0 ? path_join(etc.path, "hosts") : NULL;
+
+    if (path && !path_under(path, "/proc"))
+        view_make(view, NODE_FILE, FROM_CONFIG, path, hosts);
+}
+
 void add_config(struct view *view, const struct view_request *request)
 {
     AUTO_CLOSEDIR DIR *etc = open_folder(AT_FDCWD, "/etc");
-    AUTO_FREE char *hosts =
-        xasprintf("127.0.0.1 localhost %s\n::1 localhost ip6-localhost\n", request->hostname);
 
     for (const struct dirent *entry; etc && (entry = next_entry(etc));)
         show_if_listed(view, entry->d_name);
     add_accounts(view, request);
-    view_make(view, NODE_FILE, FROM_CONFIG, "/etc/hosts", hosts);
+    add_hosts(view, request);
     view_make(view, NODE_FILE, FROM_CONFIG, "/etc/nsswitch.conf",
               "passwd: files\ngroup: files\nhosts: files dns\n");
     /* An owner who is not mapped shows as nobody, whose repositories git refuses in case they
@@ -166,9 +176,10 @@ void add_resolver(struct view *view, enum network network)
         return;
     for (size_t i = 0; i < (own ? 1 : COUNT(files)); i++) {
         AUTO_FREE char *path = path_join(etc.path, files[i]);
-        const struct node *there = view_find(view, path);
+        const struct node *there = view_find(view, path), *cover = view_cover(view, path);
 
-        if ((there && there->origin == FROM_GRANT) || node_takes_writes(view_cover(view, path)))
+        if ((there && there->origin == FROM_GRANT) ||
+            (node_takes_writes(cover) && !node_is_own_root(cover)))
             continue;
         if (own)
             view_make(view, NODE_FILE, FROM_CONFIG, path, own);

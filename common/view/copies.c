@@ -49,7 +49,7 @@ int prepare_copy(const struct view *view, struct node *node, struct error *error
     if (streq(node->path, "/"))
         return fail(error, "cannot use --cow for the root; grant the folders in it one by one");
     for (const struct node *other = view->nodes; other < view->nodes + view->count; other++)
-        if (other->copied && !streq(other->path, node->path) &&
+        if (node_is_cow(other) && !streq(other->path, node->path) &&
             (path_under(other->source, node->source) || path_under(node->source, other->source)))
             return fail(error, "cannot use --cow on both '%s' and '%s': they overlap",
                         other->source, node->source);

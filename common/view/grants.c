@@ -26,7 +26,7 @@ static bool is_system_top(const char *path)
            under_any(path, system_trees, COUNT(system_trees), true);
 }
 
-static bool is_system_path(const char *path)
+bool is_system_path(const char *path)
 {
     return is_system_top(path) || (under_any(path, system_trees, COUNT(system_trees), false) &&
                                    !under_any(path, work_trees, COUNT(work_trees), false));
@@ -208,8 +208,9 @@ void add_cwd(struct view *view, const struct view_request *request, const char *
 
     if (holds_home(request, cwd) || is_runtime_folder(cwd) || host_resolve(cwd, &host) < 0)
         return;
-    /* A root folder's own /usr or /etc is what --rootfs was given for. */
-    if (request->policy->rootfs && is_system_path(cwd) && !view_shows(view, cwd)) {
+    /* A root folder's own /usr or /etc is what --rootfs was given for, as is an image's /app. */
+    if ((request->image || (request->policy->rootfs && is_system_path(cwd))) &&
+        !view_shows(view, cwd)) {
         AUTO(place_free) struct place inside = {0};
 
         if (view_resolve(view, cwd, &inside) < 0 || inside.type)

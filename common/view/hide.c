@@ -21,14 +21,15 @@ static char *find_shown(const struct view *view, const char *path, mode_t *type)
 
         if (node->kind != NODE_BIND)
             continue;
-        if (path_under(node->source, path)) {
+        /* An image is none of the caller's files, though it is stored among them. */
+        if (path_under(node->source, path) && !node_is_own_root(node)) {
             *type = node->type;
             return xstrdup(node->path);
         }
         const char *rest = path_under(path, node->source);
         AUTO_FREE char *inside = rest ? path_join(node->path, rest) : NULL;
 
-        if (inside && view_cover(view, inside) == node)
+        if (inside && !streq(inside, "/") && view_cover(view, inside) == node)
             return take_pointer(&inside);
     }
     return NULL;

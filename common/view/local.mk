@@ -1,9 +1,12 @@
 common_libsbx_a_SOURCES += \
+	%D%/account.c \
+	%D%/account.h \
 	%D%/config.c \
 	%D%/copies.c \
 	%D%/git.c \
 	%D%/grants.c \
 	%D%/hide.c \
+	%D%/own-root.c \
 	%D%/plan.c \
 	%D%/plan.h \
 	%D%/protect.c \

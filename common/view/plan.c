@@ -6,28 +6,37 @@
 #include "base/path.h"
 #include "view/stages.h"
 
+static int add_root(struct view *view, const struct view_request *request, struct error *error)
+{
+    const struct policy *policy = request->policy;
+
+    if (request->image) {
+        add_image(view, request);
+        return 0;
+    }
+    if (!policy_replaces_system(policy))
+        add_system_folders(view);
+    else if (policy->rootfs && add_rootfs(view, policy->rootfs, error) < 0)
+        return -1;
+    add_home(view, request);
+    if (!policy_replaces_system(policy))
+        add_config(view, request);
+    return 0;
+}
+
 static int plan_shown(struct view *view, const struct view_request *request, struct error *error)
 {
     const struct policy *policy = request->policy;
     AUTO_FREE char *cwd = getcwd(NULL, 0);
 
-    view_make(view, NODE_FOLDER, FROM_SANDBOX, "/", NULL);
-    add_sandbox_folders(view);
-    if (!policy->rootfs)
-        add_system_folders(view);
-    else if (add_rootfs(view, policy->rootfs, error) < 0)
-        return -1;
-    add_home(view, request);
-    if (!policy->rootfs)
-        add_config(view, request);
-    if (add_grants(view, &policy->grants, error) < 0)
+    if (add_root(view, request, error) < 0 || add_grants(view, &policy->grants, error) < 0)
         return -1;
 
     if (request->implicit_grants && !policy->no_cwd && cwd)
         add_cwd(view, request, cwd);
     if (cwd)
         mirror_spelled_cwd(view, cwd);
-    if (request->implicit_grants && !policy->no_toolchains && !policy->rootfs)
+    if (request->implicit_grants && !policy->no_toolchains && !policy_replaces_system(policy))
         add_toolchains(view, request);
     if (policy->network != NETWORK_NONE)
         add_resolver(view, policy->network);
@@ -51,10 +60,25 @@ static char *find_cwd(const struct view *view)
     return NULL;
 }
 
+static char *choose_start(const struct view *view, const struct view_request *request)
+{
+    if (request->policy->chdir)
+        return xstrdup(request->policy->chdir);
+    AUTO_FREE char *cwd = find_cwd(view);
+
+    return request->image ? image_start(request, cwd) : xstrdup(cwd ?: view->home);
+}
+
 int view_plan(struct view *view, const struct view_request *request, struct error *error)
 {
     const struct policy *policy = request->policy;
 
+    view_make(view, NODE_FOLDER, FROM_SANDBOX, "/", NULL);
+    add_sandbox_folders(view);
+    if (policy->container.root) {
+        view->start = xstrdup(policy->chdir ?: "/");
+        return add_container(view, policy->container.root, error);
+    }
     if (plan_shown(view, request, error) < 0)
         return -1;
     protect_repositories(view);
@@ -62,7 +86,7 @@ int view_plan(struct view *view, const struct view_request *request, struct erro
         hide_paths(view, &policy->hidden, error) < 0 || make_mount_points(view, error) < 0)
         return -1;
     pin_parents(view);
-    view->start = policy->chdir ? xstrdup(policy->chdir) : find_cwd(view) ?: xstrdup(view->home);
+    view->start = choose_start(view, request);
     return 0;
 }
 
@@ -80,7 +104,7 @@ char *node_describe(const struct node *node)
     if (node->kind == NODE_BIND && node->writable)
         kind = S_ISCHR(node->type) || S_ISBLK(node->type) ? "device" : "rw";
     if (node->copied)
-        kind = "cow";
+        kind = node_is_cow(node) ? "cow" : "image";
     if (node->kind == NODE_BIND && !streq(node->source, node->path))
         return xasprintf("%-6s %s from %s", kind, node->path, node->source);
     return xasprintf("%-6s %s", kind, node->path);

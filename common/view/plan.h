@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "image/image.h"
 #include "policy/policy.h"
 #include "view/view.h"
 
@@ -16,6 +17,12 @@ struct view_request {
     const char *hostname;
 
     const char *account_home; /* the caller's, from the user database; may be NULL */
+
+    /* For --image, unless the view is only looked at. */
+    const struct image *image;
+    const char *image_home;   /* of the account, or NULL */
+    bool image_command;       /* the command is the image's own */
+    struct owner image_owner; /* whose files in the store are to be the program's */
 
     /* NULL for a view that is only looked at: sbx's own folders are then neither protected nor
      * made. */
@@ -33,3 +40,6 @@ char *nat_resolver_settings(void);
 
 /* One line about a node, for --verbose. */
 char *node_describe(const struct node *node);
+
+/* Whether a path lies in /usr, /etc, /var or their like, and not where people keep work there. */
+bool is_system_path(const char *path);

@@ -8,11 +8,23 @@ void add_system_folders(struct view *view);
 void add_sandbox_folders(struct view *view);
 void add_home(struct view *view, const struct view_request *request);
 
+/* Makes `home` a private folder and the value of $HOME, if it can be. With `mirror` the host's
+ * links on the way come too. */
+bool try_home(struct view *view, const char *home, bool mirror);
+
+/* own-root.c: --image and --container. */
+void add_image(struct view *view, const struct view_request *request);
+int add_container(struct view *view, const char *folder, struct error *error);
+
+/* Where the command starts in an image, unless -C says. `cwd` is where that is inside, or NULL. */
+char *image_start(const struct view_request *request, const char *cwd);
+
 /* Whether `folder` is "/", a home folder of the caller's or above one. */
 bool holds_home(const struct view_request *request, const char *folder);
 
 /* config.c: what programs need of /etc. */
 void add_config(struct view *view, const struct view_request *request);
+void add_hosts(struct view *view, const struct view_request *request);
 void add_resolver(struct view *view, enum network network);
 
 /* copies.c: refuses a `copied` node that no overlay could serve, and sets its `foreign`. */

@@ -82,7 +82,7 @@ static bool can_be_home(const struct view *view, const char *path)
     return node->kind == NODE_BIND && !streq(node->source, node->path);
 }
 
-static bool try_home(struct view *view, const char *home, bool mirror)
+bool try_home(struct view *view, const char *home, bool mirror)
 {
     AUTO(place_free) struct place host = {0};
     AUTO(place_free) struct place inside = {0};
@@ -101,7 +101,7 @@ static bool try_home(struct view *view, const char *home, bool mirror)
 
 void add_home(struct view *view, const struct view_request *request)
 {
-    bool mirror = !request->policy->rootfs;
+    bool mirror = !policy_replaces_system(request->policy);
 
     /* The caller's own path, so that a grant such as ~/.gitconfig is found. */
     if (!try_home(view, getenv("HOME") ?: request->account_home, mirror) &&

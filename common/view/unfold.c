@@ -77,6 +77,20 @@ static bool open_closed_folder(struct view *view, const struct node *outer, cons
     return false;
 }
 
+/* A missing one is made there. What the sandbox needs replaces a file or link in its way. */
+static int check_point_in_root(const struct node *root, const struct node *node,
+                               struct error *error)
+{
+    AUTO_FREE char *host = path_join(root->source, node->path + 1);
+    struct stat status;
+
+    if (node->origin == FROM_SANDBOX || lstat(host, &status) < 0 ||
+        S_ISDIR(status.st_mode) == S_ISDIR(node->type))
+        return 0;
+    errno = S_ISDIR(status.st_mode) ? EISDIR : ENOTDIR;
+    return fail_errno(error, "cannot mount on '%s'", node->path);
+}
+
 /* Returns 1 if it changed the view. */
 static int make_mount_point(struct view *view, size_t index, struct error *error)
 {
@@ -88,6 +102,8 @@ static int make_mount_point(struct view *view, size_t index, struct error *error
         return fail(error, "cannot mount on '%s': '%s' is not a folder", node->path, outer->path);
     if (outer->kind != NODE_BIND)
         return 0;
+    if (node_is_own_root(outer))
+        return check_point_in_root(outer, node, error);
     if (node->kind == NODE_LINK) {
         view_remove(view, index);
         return 1;

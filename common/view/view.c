@@ -73,6 +73,14 @@ bool view_has_copies(const struct view *view)
     return false;
 }
 
+bool view_has_cow(const struct view *view)
+{
+    for (size_t i = 0; i < view->count; i++)
+        if (node_is_cow(&view->nodes[i]))
+            return true;
+    return false;
+}
+
 bool view_has_beneath(const struct view *view, const char *path)
 {
     AUTO_FREE char *prefix = xasprintf("%s/", path);

@@ -22,9 +22,11 @@ enum node_kind {
 };
 
 enum node_origin {
-    FROM_SANDBOX, /* /dev, /proc, /sys, /tmp, the home folder */
-    FROM_SYSTEM,  /* /usr and its kin, or the root that replaces them */
-    FROM_CONFIG,  /* the chosen parts of /etc */
+    FROM_SANDBOX,   /* /dev, /proc, /sys, /tmp, the home folder */
+    FROM_SYSTEM,    /* /usr and its kin, or the root that replaces them */
+    FROM_IMAGE,     /* a root of its own, which takes the mount points of all that lies in it */
+    FROM_CONTAINER, /* the same, with the mounts and the rights that it has on the host */
+    FROM_CONFIG,    /* the chosen parts of /etc */
     FROM_TOOLCHAIN,
     FROM_CWD,
     FROM_GRANT,
@@ -58,7 +60,7 @@ struct view {
 
     char *home;               /* the value of $HOME */
     char *start;              /* the folder that the program starts in */
-    struct strings variables; /* NAME=VALUE that the toolchains need */
+    struct strings variables; /* NAME=VALUE that the toolchains or the image need */
     bool git_search_cut;      /* a writable grant was too large to search to its end */
 };
 
@@ -66,6 +68,18 @@ struct view {
 static inline bool node_takes_writes(const struct node *node)
 {
     return node->writable || node->copied;
+}
+
+static inline bool node_is_own_root(const struct node *node)
+{
+    return node->kind == NODE_BIND &&
+           (node->origin == FROM_IMAGE || node->origin == FROM_CONTAINER);
+}
+
+/* A folder of --cow. An image is copied too, but nobody asks what changed there. */
+static inline bool node_is_cow(const struct node *node)
+{
+    return node->copied && node->origin != FROM_IMAGE;
 }
 
 /* The permissions of a NODE_PRIVATE. */
@@ -104,6 +118,7 @@ const struct node *view_cover(const struct view *view, const char *path);
 const struct node *view_parent(const struct view *view, const struct node *node);
 
 bool view_has_copies(const struct view *view);
+bool view_has_cow(const struct view *view);
 bool view_has_beneath(const struct view *view, const char *path);
 
 /* Adds a bind of what lies at `rest` within the bind `whole`, with the same rights. */

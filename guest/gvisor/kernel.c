@@ -29,7 +29,6 @@ static const struct {
     unsigned long flags;
     const char *options;
 } mounts[] = {
-    {CACHED_TAG, ROOT, NULL, MS_BIND, NULL},
     {"proc", ROOT "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL},
     {"proc", "tmp", "proc", MS_RDONLY, NULL},
     {"tmp/sys", ROOT "/proc/sys", NULL, MS_BIND, NULL},
@@ -40,8 +39,15 @@ static const struct {
 
 static const char *const devices[] = {"null", "zero", "full", "random", "urandom"};
 
-static int make_file_systems(struct error *error)
+static int make_file_systems(const struct guest *guest, struct error *error)
 {
+    bool is_built = guest->start.root_kind == ROOT_BUILT;
+
+    if (mounts_begin(guest, ROOT, error) < 0)
+        return -1;
+    if (mount(is_built ? CACHED_TAG : CACHED_TAG "/dev", is_built ? ROOT : ROOT "/dev", NULL,
+              MS_BIND, NULL) < 0)
+        return fail_errno(error, "cannot mount the root in gVisor");
     for (size_t i = 0; i < COUNT(mounts); i++)
         if (mount(mounts[i].source, mounts[i].path, mounts[i].type, mounts[i].flags,
                   mounts[i].options) < 0)
@@ -90,7 +96,8 @@ static int mend_statx(struct guest *guest, struct error *error)
 
     if (statx(AT_FDCWD, "/", AT_NO_AUTOMOUNT, 0, &probe) == 0)
         return 0;
-    if (stat(ROOT PRELOAD_LIST, &list) == 0 && !list.st_size)
+    if (guest->start.root_kind == ROOT_BUILT && stat(ROOT PRELOAD_LIST, &list) == 0 &&
+        !list.st_size)
         return mount(STAGE_PRELOAD_LIST, ROOT PRELOAD_LIST, NULL, MS_BIND, NULL) < 0
                    ? fail_errno(error, "cannot mount '" PRELOAD_LIST "' in gVisor")
                    : 0;
@@ -104,7 +111,8 @@ static int wake(struct guest *guest, struct error *error)
 {
     const struct rlimit files = {1 << 20, 1 << 20};
 
-    if (make_file_systems(error) < 0 || make_cgroup(error) < 0 || mend_statx(guest, error) < 0)
+    if (make_file_systems(guest, error) < 0 || make_cgroup(error) < 0 ||
+        mend_statx(guest, error) < 0)
         return -1;
     /* /dev/tty leads here. */
     if (!guest->start.has_terminal) {
@@ -171,6 +179,7 @@ static int take_identity(const struct guest *guest)
 const struct kernel kernel = {
     .boot = boot,
     .wake = wake,
+    .stage_is_root = true,
     .lacks_limits = LIMIT(LOCKS) | LIMIT(SIGPENDING) | LIMIT(MSGQUEUE) | LIMIT(NICE) |
                     LIMIT(RTPRIO) | LIMIT(RTTIME),
     .seal_stage = seal_stage,

@@ -84,9 +84,8 @@ static int make_file_systems(struct error *error)
 }
 
 /* On top of the old root, not in it: the kernel denies user namespaces to a chroot. */
-static int enter_root(struct guest *guest, struct error *error)
+int enter_root(const struct guest *guest, struct error *error)
 {
-    guest->stage = open("/", O_PATH | O_CLOEXEC);
     if (guest->stage < 0 || chdir("root") < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 ||
         chroot(".") < 0 || fchdir(guest->stage) < 0)
         return fail_errno(error, "cannot change the root");
@@ -165,6 +164,7 @@ static int leave_global_init(struct error *error)
 int boot(struct guest *guest, struct error *error)
 {
     umask(0);
+    guest->stage = open("/", O_PATH | O_CLOEXEC);
     if (leave_global_init(error) < 0 || make_file_systems(error) < 0 ||
         enter_root(guest, error) < 0 || apply_settings(error) < 0 || start_network(error) < 0 ||
         prepare_process(guest, error) < 0 || sockets_watch_calls(guest, error) < 0 ||

@@ -38,9 +38,21 @@ static int mount_export(const struct guest *guest, bool live)
     return 0;
 }
 
-static int seal_root(void)
+static int seal_root(const struct guest *guest)
 {
-    return mount(NULL, "/", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID, NULL);
+    return mount(NULL, guest->start.root_kind == ROOT_BUILT ? "/" : "/dev", NULL,
+                 MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID, NULL);
+}
+
+static int change_root(const struct guest *guest, struct error *error)
+{
+    if (guest->start.root_kind == ROOT_BUILT)
+        return 0;
+    if (mount("/dev", "root/dev", NULL, MS_BIND | MS_REC, NULL) < 0 ||
+        mount("/proc", "root/proc", NULL, MS_MOVE, NULL) < 0 ||
+        mount("/sys", "root/sys", NULL, MS_MOVE, NULL) < 0)
+        return fail_errno(error, "cannot mount in the guest's root");
+    return enter_root(guest, error);
 }
 
 /* Makes a clone unlike the others: its entropy, its clock, its name. The kernel makes the boot id
@@ -63,7 +75,9 @@ static int wake(struct guest *guest, struct error *error)
         return fail_errno(error, "cannot set the guest's name");
     guest->owner = start->uid;
     guest->owning_group = start->gid;
-    return drives_attach(guest, error);
+    if (drives_attach(guest, error) < 0 || mounts_begin(guest, "root", error) < 0)
+        return -1;
+    return change_root(guest, error);
 }
 
 static int open_terminal(struct guest *guest)

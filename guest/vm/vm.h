@@ -15,6 +15,9 @@
 /* boot.c */
 int boot(struct guest *guest, struct error *error);
 
+/* Makes what is mounted on "root" in the stage the root. */
+int enter_root(const struct guest *guest, struct error *error);
+
 /* drives.c: a template must remember nothing of the drives that it was booted with. */
 int drives_detach(struct error *error);
 int drives_attach(const struct guest *guest, struct error *error);

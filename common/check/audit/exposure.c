@@ -10,7 +10,7 @@ bool is_granted(const struct audit *audit, const struct node *node)
     if (node->kind != NODE_BIND)
         return false;
     if (node->origin == FROM_SYSTEM)
-        return audit->policy->rootfs;
+        return policy_replaces_system(audit->policy);
     return node->origin != FROM_SANDBOX && node->origin != FROM_CONFIG;
 }
 

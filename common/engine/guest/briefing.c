@@ -140,6 +140,7 @@ int briefing_send(const struct briefing *briefing, const struct service *service
     snprintf(start->hostname, sizeof(start->hostname), "%s", plan->hostname);
     start->host_network = policy->network == NETWORK_HOST;
     start->has_proxy = policy->allowed_hosts.count > 0;
+    start->root_kind = layout_root_kind(briefing->view);
     start->pids = policy->pids.value;
     start->disk = policy->disk.value;
     start->inodes = private_inodes(start->disk);

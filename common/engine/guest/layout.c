@@ -21,7 +21,8 @@ static bool is_live(const struct node *node)
 {
     return node->kind == NODE_BIND &&
            (node->origin == FROM_CWD || node->origin == FROM_GRANT ||
-            node->origin == FROM_PROTECTION || node->origin == FROM_STREAM);
+            node->origin == FROM_PROTECTION || node->origin == FROM_STREAM ||
+            node->origin == FROM_CONTAINER);
 }
 
 static int check(const struct node *node, const char *guest, struct error *error)
@@ -42,6 +43,12 @@ static int check(const struct node *node, const char *guest, struct error *error
 int layout_export(const struct view *commands, struct view *jail, const char *guest,
                   struct error *error)
 {
+    struct node root = commands->nodes[0];
+
+    root.path = (char *)JAIL_EXPORT OWN_ROOT;
+    root.copied = false;
+    if (node_is_own_root(&root))
+        view_put(jail, root);
     for (size_t i = 1; i < commands->count; i++) {
         struct node node = commands->nodes[i];
         AUTO_FREE char *path = xasprintf(JAIL_EXPORT "%s", node.path);
@@ -115,18 +122,26 @@ static enum step_kind kind_of(const struct node *node, enum step_kind around)
     return node->origin == FROM_SANDBOX ? STEP_FOLDER : STEP_CACHED;
 }
 
+enum root_kind layout_root_kind(const struct view *commands)
+{
+    const struct node *root = commands->nodes;
+
+    return !node_is_own_root(root) ? ROOT_BUILT : root->copied ? ROOT_IMAGE : ROOT_LIVE;
+}
+
 void layout_send(const struct view *commands, bool root_is_export, struct link *link)
 {
     AUTO_FREE enum step_kind *kinds = xcalloc(commands->count, sizeof(*kinds));
-    bool has_etc = false;
+    bool is_built = layout_root_kind(commands) == ROOT_BUILT, has_etc = false;
 
-    kinds[0] = root_is_export ? STEP_CACHED : STEP_FOLDER;
+    kinds[0] = is_built && root_is_export ? STEP_CACHED : STEP_FOLDER;
     for (size_t i = 1; i < commands->count; i++) {
         const struct node *node = &commands->nodes[i], *parent = view_parent(commands, node);
         enum step_kind around = kinds[parent - commands->nodes];
 
         /* One mount for the many small parts of /etc. */
-        if (!root_is_export && parent == commands->nodes && after_prefix(node->path, "/etc/")) {
+        if (is_built && !root_is_export && parent == commands->nodes &&
+            after_prefix(node->path, "/etc/")) {
             if (!has_etc)
                 send_step(link, (struct step){STEP_CACHED, S_IFDIR, true}, "/etc", "");
             has_etc = true;

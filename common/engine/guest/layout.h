@@ -16,5 +16,7 @@ void layout_stream_files(struct view *jail);
 /* Whether the guest will need the export LIVE_TAG. */
 bool layout_has_live_files(const struct view *jail);
 
+enum root_kind layout_root_kind(const struct view *commands);
+
 /* Queues the FRAME_STEPs that build the view in the guest. */
 void layout_send(const struct view *commands, bool root_is_export, struct link *link);

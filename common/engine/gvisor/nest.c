@@ -14,27 +14,11 @@
 
 #include "base/file.h"
 #include "base/strings.h"
-
-/* Each range of our own map, as itself. */
-static char *same_ids(const char *file)
-{
-    AUTO_FREE char *path = xasprintf("/proc/self/%s", file);
-    AUTO_FREE char *ours = read_file(AT_FDCWD, path, 1 << 16, NULL);
-    char *map = ours ? xstrdup("") : NULL;
-
-    for (char *next = ours; next && *next; next += strspn(next, "\n")) {
-        AUTO_FREE char *before = map;
-        unsigned long first = strtoul(next, &next, 10);
-
-        strtoul(next, &next, 10);
-        map = xasprintf("%s%lu %lu %lu\n", before, first, first, strtoul(next, &next, 10));
-    }
-    return map;
-}
+#include "jail/identity.h"
 
 static int write_map(int process, const char *file, unsigned own, bool many_ids)
 {
-    AUTO_FREE char *map = many_ids ? same_ids(file) : xasprintf("0 %u 1\n", own);
+    AUTO_FREE char *map = many_ids ? identity_same_map(file) : xasprintf("0 %u 1\n", own);
 
     return map ? write_file(process, file, "%s", map) : -1;
 }

@@ -13,5 +13,5 @@
 #define STAGE_PRELOAD_LIST "/ld.so.preload"
 
 /* In the command's view, for guest/gvisor/statx.c. The list is empty until init mounts on it. */
-#define STATX_LIBRARY "/.sbx-statx.so"
+#define STATX_LIBRARY "/dev/.sbx-statx.so"
 #define PRELOAD_LIST "/etc/ld.so.preload"

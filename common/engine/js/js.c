@@ -61,6 +61,7 @@ static void describe(struct json_writer *json)
 
 const struct engine js_engine = {
     .tier = TIER_JS,
+    .images = IMAGES_NONE,
     .filters = process_filters,
     .prepare = prepare,
     .enclose = enclose,

@@ -2,6 +2,14 @@
 
 #include "engine/command.h"
 
+static int prepare(const struct policy *policy, const struct view *view, struct launch *launch,
+                   struct error *error)
+{
+    if (policy->container.root)
+        return fail(error, "--container is for the other tiers: sbx-oci runs this one itself");
+    return command_prepare(policy, view, launch, error);
+}
+
 static struct ending conclude(int result, struct error *error)
 {
     (void)error;
@@ -13,6 +21,6 @@ const struct engine process_engine = {
     .implicit_grants = true,
     .transparent = true,
     .filters = process_filters,
-    .prepare = command_prepare,
+    .prepare = prepare,
     .conclude = conclude,
 };

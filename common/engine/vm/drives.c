@@ -42,7 +42,7 @@ static int show_drive(const struct drive *drive, unsigned number, struct enclosu
                     drive->path);
     if (!drive->read_only && lies_in(host.path, cache))
         return fail(error, "cannot attach '%s': no sandbox may write to sbx's cache", drive->path);
-    if (lies_in(host.path, jail->state_folder))
+    if (jail->state_folder && lies_in(host.path, jail->state_folder))
         return fail(error, "cannot attach '%s': no sandbox may see sbx's state", drive->path);
     /* With O_EXCL a block device that the host has mounted is busy. */
     int flags = drive->read_only ? O_RDONLY : O_RDWR | (S_ISBLK(host.type) ? O_EXCL : 0);

@@ -45,16 +45,13 @@ static int copy_source(int file, const char *path, const char *settings, int cop
     return result;
 }
 
-int code_find(struct code *code, const struct wasm_policy *options, const char *engine,
+int code_find(struct code *code, int file, const struct wasm_policy *options, const char *engine,
               struct error *error)
 {
     const char *path = options->policy.command[0];
     AUTO_FREE char *settings = describe_settings(engine, options);
-    AUTO_CLOSE int file = source_open_file(path, error);
     char key[KEY_LENGTH + 1];
 
-    if (file < 0)
-        return -1;
     if (lseek(file, 0, SEEK_SET) == 0) {
         if (source_digest(file, path, settings, -1, key, error) < 0 ||
             look_up(code, key, error) < 0)

@@ -12,8 +12,8 @@ struct code {
     int compiled;
 };
 
-/* Looks for the code that this engine makes of the policy's module. */
-int code_find(struct code *code, const struct wasm_policy *options, const char *engine,
+/* Looks for the code that this engine makes of the policy's module, which `file` holds. */
+int code_find(struct code *code, int file, const struct wasm_policy *options, const char *engine,
               struct error *error);
 
 /* After the run: puts in the cache what the engine has compiled, if it has and there is room. */

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <nettle/base16.h>
 #include <nettle/sha2.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 
 #define LARGEST_MODULE (UINT64_C(1) << 30)
 
@@ -25,18 +27,38 @@ static int too_large(const char *path, struct error *error)
     return error_remedy(error, "a module has at most 1 GiB");
 }
 
-int source_open_file(const char *path, struct error *error)
+static int check_file(int fd, const char *path, bool may_be_pipe, struct error *error)
 {
-    AUTO_CLOSE int file = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    AUTO_CLOSE int file = fd;
     struct stat status;
 
     if (file < 0 || fstat(file, &status) < 0)
         return cannot_run(path, error);
-    if (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode)) {
+    if (!S_ISREG(status.st_mode) && !(may_be_pipe && S_ISFIFO(status.st_mode))) {
         errno = S_ISDIR(status.st_mode) ? EISDIR : ENOEXEC;
         return cannot_run(path, error);
     }
     return (uint64_t)status.st_size > LARGEST_MODULE ? too_large(path, error) : take_fd(&file);
+}
+
+int source_open_file(const char *path, struct error *error)
+{
+    return check_file(open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC), path, true, error);
+}
+
+int source_open_within(const struct view *view, const char *path, struct error *error)
+{
+    const int flags = O_RDONLY | O_NOCTTY | O_NONBLOCK;
+    AUTO(place_free) struct place place = {0};
+    AUTO_FREE char *inside = path_join(view->start, path);
+
+    if (view_resolve(view, inside, &place) < 0)
+        return cannot_run(path, error);
+    errno = ENOENT;
+    return check_file(place.host && view_cover(view, place.path)->origin != FROM_SANDBOX
+                          ? open_resolved(AT_FDCWD, place.host, flags, RESOLVE_NO_SYMLINKS)
+                          : -1,
+                      path, false, error);
 }
 
 int source_digest(int file, const char *path, const char *settings, int copy,

@@ -2,11 +2,15 @@
 #pragma once
 
 #include "base/error.h"
+#include "view/view.h"
 
 enum { KEY_LENGTH = 64 };
 
 /* Fails with the status that a shell would give. */
 int source_open_file(const char *path, struct error *error);
+
+/* The same for a path in an image or a container. */
+int source_open_within(const struct view *view, const char *path, struct error *error);
 
 /* Reads a file to its end, and gives the SHA-256 of `settings` and its bytes, in hexadecimal.
  * If `copy` is not negative, the same bytes go there, and it is sealed. */

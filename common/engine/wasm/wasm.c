@@ -4,11 +4,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "engine/furnish.h"
 #include "engine/wasm/code.h"
 #include "engine/wasm/job.h"
+#include "engine/wasm/source.h"
 
 /* What the engine may use besides the module's memory, mostly to compile; and how many threads. */
 #define ENGINE_MEMORY (UINT64_C(4) << 30)
@@ -40,6 +42,8 @@ static bool is_writable_within(const struct view *view, const char *folder)
 {
     const struct node *cover = view_cover(view, folder);
 
+    if (node_is_own_root(cover))
+        return true;
     for (size_t i = 0; i < view->count; i++)
         if (view->nodes[i].origin == FROM_GRANT && node_takes_writes(&view->nodes[i]) &&
             (&view->nodes[i] == cover || path_under(view->nodes[i].path, folder)))
@@ -84,7 +88,8 @@ static int add_preopens(struct strings *line, const struct policy *policy, const
     }
     /* It holds only the way to the grants, which Go's programs expect to be able to list. For
      * wasi-libc "/" and "." are one name, and the later wins. */
-    if (policy->grants.count && add_preopen(line, view, "/", error) < 0)
+    if ((policy->grants.count || node_is_own_root(view->nodes)) &&
+        add_preopen(line, view, "/", error) < 0)
         return -1;
     if (!start || view_resolve(view, start, &place) < 0)
         return 0;
@@ -105,8 +110,9 @@ static bool names(const struct strings *entries, const char *variable)
 }
 
 /* Go's runtime takes its current folder from PWD. */
-static int keep_granted_variables(const struct policy *policy, const char *start,
-                                  struct strings *environment, struct error *error)
+static int keep_granted_variables(const struct policy *policy, const struct view *view,
+                                  const char *start, struct strings *environment,
+                                  struct error *error)
 {
     AUTO(strings_free) struct strings all = *environment;
 
@@ -116,7 +122,8 @@ static int keep_granted_variables(const struct policy *policy, const char *start
     for (size_t i = 0; i < all.count; i++) {
         const char *entry = all.items[i];
 
-        if (!names(&policy->env, entry) && !names(&policy->file_env, entry))
+        if (!names(&policy->env, entry) && !names(&policy->file_env, entry) &&
+            !names(&view->variables, entry))
             continue;
         /* The value may be a secret. */
         if (!is_utf8(entry))
@@ -152,7 +159,7 @@ static int prepare(const struct policy *policy, const struct view *view, struct 
     AUTO_FREE char *start = granted_start(policy, view);
     struct strings line = {0};
 
-    if (policy->rootfs || policy->root)
+    if (policy->rootfs || (policy->root && !policy->container.root))
         return fail(error, "--%s cannot be used with WebAssembly, which has %s",
                     policy->root ? "root" : "rootfs",
                     policy->root ? "no users" : "no root folder; grant one with --ro DIR:/");
@@ -166,7 +173,7 @@ static int prepare(const struct policy *policy, const struct view *view, struct 
 #endif
     strings_add(&line, "wasm-engine");
     if (add_preopens(&line, policy, view, start, error) < 0 ||
-        keep_granted_variables(policy, start, &launch->environment, error) < 0)
+        keep_granted_variables(policy, view, start, &launch->environment, error) < 0)
         return -1;
     add_settings(&line, (const struct wasm_policy *)policy);
     add_option(&line, "--", text_repair(policy->command[0]));
@@ -215,7 +222,11 @@ static int enclose(const struct policy *policy, const struct view *view, struct 
         return fail(error, "cannot find the engine, " PKGLIBEXECDIR "/wasm-engine; install sbx "
                            "again, or run sbx-wasm from its build folder");
     run.counts_fuel = options->fuel.value;
-    if (code_find(&run.code, options, engine, error) < 0 ||
+    AUTO_CLOSE int module = node_is_own_root(view->nodes)
+                                ? source_open_within(view, policy->command[0], error)
+                                : source_open_file(policy->command[0], error);
+
+    if (module < 0 || code_find(&run.code, module, options, engine, error) < 0 ||
         plan_jail_view(policy, view, engine, &enclosure->view, error) < 0)
         return -1;
     if (pipe2(run.results, O_CLOEXEC | O_NONBLOCK) < 0)
@@ -272,6 +283,7 @@ static void describe(struct json_writer *json)
 
 const struct engine wasmtime_engine = {
     .tier = TIER_WASM,
+    .images = IMAGES_WASM,
     .filters = process_filters,
     .prepare = prepare,
     .enclose = enclose,

@@ -135,7 +135,7 @@ int mender_start(const struct jail_plan *plan, struct error *error)
         sem_post(&mender.listening);
         return mender.listener;
     }
-    fail_errno(error, "cannot watch system calls for --cow");
+    fail_errno(error, "cannot watch system calls for --cow or --image");
     if (errno == EBUSY)
         error_remedy(error, "something around sbx, such as a container's manager, does so");
     return -1;

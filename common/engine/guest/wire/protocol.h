@@ -64,6 +64,15 @@ enum { FIRST_GUEST_CHANNEL = FIRST_SOCKET_CHANNEL, FIRST_HOST_CHANNEL };
 /* In the export, where no grant can lie: the file behind standard stream N is at STREAM_FILES/N. */
 #define STREAM_FILES "/proc"
 
+/* There too: the root of an image or a container. */
+#define OWN_ROOT STREAM_FILES "/root"
+
+enum root_kind {
+    ROOT_BUILT, /* of steps alone */
+    ROOT_IMAGE, /* an overlay in the guest's private space, on the cached OWN_ROOT */
+    ROOT_LIVE,  /* OWN_ROOT itself */
+};
+
 /* One step of building the guest's view, at the same path as in the export. */
 enum step_kind {
     STEP_FOLDER,
@@ -104,6 +113,7 @@ struct start {
     uid_t uid;
     gid_t gid;
     bool root;
+    enum root_kind root_kind;
     bool host_network;
     bool has_proxy; /* at PROXY_PORT of the jail's loopback */
     uint64_t pids, disk, inodes;

@@ -1,0 +1,65 @@
+/* --image: what an image adds to a run. */
+#include <stdlib.h>
+
+#include "supervise/supervisor.h"
+#include "view/account.h"
+
+int image_prepare(struct supervisor *supervisor, struct policy *policy, struct error *error)
+{
+    const struct engine *engine = supervisor->engine;
+    struct image *image = &supervisor->image;
+
+    if (!policy->image)
+        return 0;
+    if (engine->images == IMAGES_NONE)
+        return fail(error, "--image cannot be used on the %s tier, which has no root folder",
+                    tier_name(engine->tier));
+    if (image_obtain(image, policy->image, engine->images == IMAGES_WASM, error) < 0)
+        return -1;
+    supervisor->outcome.image = image->digest;
+    if (image->wasm && engine->images != IMAGES_WASM)
+        return fail(error, "'%s' is an image of WebAssembly; run it with sbx-wasm", policy->image);
+    if (!policy->command[0] && !image->command.count)
+        return fail(error, "no command given, and the image '%s' has none", policy->image);
+    if (!policy->command[0])
+        policy->command = image->command.items;
+    return 0;
+}
+
+int image_adopt_user(struct supervisor *supervisor, struct view_request *request,
+                     struct error *error)
+{
+    static struct account account;
+    const struct image *image = &supervisor->image;
+    struct identity *identity = &supervisor->identity;
+    bool is_root = supervisor->policy->root || supervisor->engine->images == IMAGES_WASM;
+
+    if (account_find(&account, image->root, is_root ? "0:0" : image->user ?: "", error) < 0)
+        return -1;
+    free(identity->user);
+    identity->user = xstrdup(account.name);
+    identity->uid = account.ids.uid;
+    identity->gid = account.ids.gid;
+    if (image->has_owners && identity_has_block(identity)) {
+        identity->map = MAP_BLOCK;
+        request->image_owner = account.ids;
+    }
+    request->image = image;
+    request->image_home = account.home;
+    request->image_command = supervisor->policy->command == image->command.items;
+    return 0;
+}
+
+static void mark_foreign(struct view *view)
+{
+    for (size_t i = 0; i < view->count; i++)
+        view->nodes[i].foreign |= view->nodes[i].origin == FROM_IMAGE;
+}
+
+void image_settle_owners(struct supervisor *supervisor)
+{
+    if (!supervisor->image.has_owners || identity_has_block(&supervisor->identity))
+        return;
+    mark_foreign(&supervisor->view);
+    mark_foreign(&supervisor->enclosure.view);
+}
