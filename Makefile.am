@@ -3,7 +3,7 @@
 AM_CPPFLAGS = -include config.h -I$(srcdir)/common -DPKGDATADIR='"$(pkgdatadir)"' \
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	$(SECCOMP_CFLAGS) $(CAP_CFLAGS) $(YAJL_CFLAGS) $(SYSTEMD_CFLAGS) $(NETTLE_CFLAGS) \
-	$(ARCHIVE_CFLAGS)
+	$(ARCHIVE_CFLAGS) $(CURL_CFLAGS)
 AM_CFLAGS = $(SBX_CFLAGS) $(WERROR)
 AM_LDFLAGS = $(SBX_LDFLAGS)
 ARFLAGS = cr
@@ -31,6 +31,7 @@ include common/seccomp/local.mk
 include common/cgroup/local.mk
 include common/state/local.mk
 include common/changes/local.mk
+include common/image/local.mk
 include common/view/local.mk
 include common/jail/local.mk
 include common/engine/local.mk

@@ -12,6 +12,10 @@ bin_PROGRAMS += sbx-diff
 sbx_diff_SOURCES = %D%/sbx-diff.c
 sbx_diff_LDADD = $(LDADD) $(ARCHIVE_LIBS) $(NETTLE_LIBS) $(ZLIB_LIBS)
 
+bin_PROGRAMS += sbx-image
+sbx_image_SOURCES = %D%/sbx-image.c
+sbx_image_LDADD = $(LDADD) $(IMAGE_LIBS)
+
 if VM
 bin_PROGRAMS += sbx-vm
 endif

@@ -1,6 +1,6 @@
 # A tool's page and its completions are made from its option table, by a generator that is
 # linked with the tool's own object. A new tool needs its name here and a generator below.
-tools = sbx-run sbx-js sbx-ls sbx-kill sbx-check sbx-diff
+tools = sbx-run sbx-js sbx-ls sbx-kill sbx-check sbx-diff sbx-image
 
 describe_sources = \
 	build-aux/describe-man.c \
@@ -21,6 +21,10 @@ noinst_PROGRAMS += build-aux/describe-sbx-diff
 build_aux_describe_sbx_diff_SOURCES = cmd/sbx-diff.c $(describe_sources)
 build_aux_describe_sbx_diff_LDADD = $(sbx_diff_LDADD)
 
+noinst_PROGRAMS += build-aux/describe-sbx-image
+build_aux_describe_sbx_image_SOURCES = cmd/sbx-image.c $(describe_sources)
+build_aux_describe_sbx_image_LDADD = $(sbx_image_LDADD)
+
 if VM
 tools += sbx-vm
 noinst_PROGRAMS += build-aux/describe-sbx-vm
@@ -36,7 +40,7 @@ build_aux_describe_sbx_wasm_LDADD = $(sbx_wasm_LDADD)
 
 man1_MANS = $(tools:%=%D%/%.1)
 man_templates = %D%/sbx-kill.1.in %D%/sbx-ls.1.in %D%/sbx-run.1.in %D%/sbx-vm.1.in \
-	%D%/sbx-wasm.1.in %D%/sbx-js.1.in %D%/sbx-check.1.in %D%/sbx-diff.1.in
+	%D%/sbx-wasm.1.in %D%/sbx-js.1.in %D%/sbx-check.1.in %D%/sbx-diff.1.in %D%/sbx-image.1.in
 
 $(man1_MANS): $(describers) $(man_templates)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
