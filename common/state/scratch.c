@@ -33,14 +33,14 @@ static void sweep(int parent)
     }
 }
 
-int scratch_folder_make(struct scratch_folder *scratch, const char *id, struct error *error)
+int scratch_folder_make_in(struct scratch_folder *scratch, const char *path, const char *id,
+                           struct error *error)
 {
     enum { TRIES = 16 };
-    AUTO_FREE char *path = NULL;
-    AUTO_CLOSE int parent = cache_open("scratch", &path, error);
+    AUTO_CLOSE int parent = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
     if (parent < 0)
-        return -1;
+        return fail_errno(error, "cannot open '%s'", path);
     sweep(parent);
     /* Another run's sweep may come between the making and the lock. */
     for (int i = 0; i < TRIES; i++) {
@@ -57,6 +57,14 @@ int scratch_folder_make(struct scratch_folder *scratch, const char *id, struct e
         }
     }
     return fail_errno(error, "cannot make a folder in '%s'", path);
+}
+
+int scratch_folder_make(struct scratch_folder *scratch, const char *id, struct error *error)
+{
+    AUTO_FREE char *path = NULL;
+    AUTO_CLOSE int parent = cache_open("scratch", &path, error);
+
+    return parent < 0 ? -1 : scratch_folder_make_in(scratch, path, id, error);
 }
 
 void scratch_folder_remove(struct scratch_folder *scratch)

@@ -11,5 +11,9 @@ struct scratch_folder {
 
 int scratch_folder_make(struct scratch_folder *scratch, const char *id, struct error *error);
 
+/* The same in another folder, which holds nothing else. */
+int scratch_folder_make_in(struct scratch_folder *scratch, const char *path, const char *id,
+                           struct error *error);
+
 /* Does nothing if there is none. */
 void scratch_folder_remove(struct scratch_folder *scratch);

@@ -1,0 +1,123 @@
+#include "image/image.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/capture.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "image/facts.h"
+#include "image/origin.h"
+#include "image/reference.h"
+#include "image/store.h"
+
+bool image_is_path(const char *reference)
+{
+    return *reference == '/' || *reference == '.';
+}
+
+/* A file in the current folder must not stand in for `debian`, so one that is not spelled as a
+ * path has to look like an archive, or be no name at all. */
+static bool means_file(const char *reference)
+{
+    struct error ignored;
+    AUTO_FREE char *name = reference_normalise(reference, &ignored);
+    const char *last = path_name(reference);
+
+    return image_is_path(reference) ||
+           ((!name || strstr(last, ".tar") || strstr(last, ".tgz")) && origin_exists(reference));
+}
+
+static bool find_file(const struct store *store, const char *operand, bool wasm,
+                      struct digest_text *id)
+{
+    AUTO(origin_free) struct origin_file origin = {0};
+    AUTO_FREE char *link = origin_locate(&origin, operand) == 0 ? origin_link(&origin, wasm) : NULL;
+
+    return link && store_read_link(store, link, id);
+}
+
+/* It prints the digest, or why it failed. */
+static int fetch(const char *reference, bool is_file, bool wasm, struct digest_text *id,
+                 struct error *error)
+{
+    AUTO_FREE char *tool = path_beside_self("sbx-image");
+    const char *argv[] = {tool, wasm ? "--for-runner=wasm" : "--for-runner=host",
+                          is_file ? "import" : "pull", "--", reference, NULL};
+    AUTO_FREE char *answer = NULL;
+    int status = capture_dialogue(argv, NULL, sizeof(error->text), &answer, error);
+
+    if (status < 0)
+        return -1;
+    answer[strcspn(answer, "\n")] = '\0';
+    if (status == 0)
+        return reference_parse_digest(answer, id, error);
+    return *answer ? fail(error, "%s", answer)
+                   : fail(error, "sbx-image ended with status %d on '%s'", status, reference);
+}
+
+static int describe(struct image *image, const struct store *store, const struct digest_text *id,
+                    struct error *error)
+{
+    AUTO(facts_free) struct facts facts = {0};
+
+    if (facts_read(&facts, image->hold, error) < 0) {
+        error_context(error, "the stored image %.12s is damaged", id->text);
+        return error_remedy(error, "remove it with sbx-image rm %.12s", id->text);
+    }
+    image->digest = xasprintf("sha256:%s", id->text);
+    image->root = xasprintf("%s/images/%s/root", store->path, id->text);
+    image->wasm = facts.wasm;
+    image->has_owners = facts.has_owners;
+    image->folder = take_pointer(&facts.folder);
+    image->user = take_pointer(&facts.user);
+    for (size_t i = 0; i < facts.environment.count; i++)
+        strings_add(&image->environment, facts.environment.items[i]);
+    /* Builders spell "no entry point" as one empty word. */
+    if (facts.entry_point.count == 1 && !*facts.entry_point.items[0])
+        strings_free(&facts.entry_point);
+    for (size_t i = 0; i < facts.entry_point.count; i++)
+        strings_add(&image->command, facts.entry_point.items[i]);
+    for (size_t i = 0; i < facts.command.count; i++)
+        strings_add(&image->command, facts.command.items[i]);
+    return 0;
+}
+
+int image_obtain(struct image *image, const char *reference, bool wasm, struct error *error)
+{
+    enum { TRIES = 3 }; /* it may be pruned before it is held */
+    AUTO(store_close) struct store store = {.fd = -1};
+    struct digest_text id;
+
+    *image = (struct image){.hold = -1};
+    if (store_open(&store, error) < 0)
+        return -1;
+    bool is_named = !image_is_path(reference) && store_find(&store, reference, wasm, &id, NULL);
+    bool is_file = !is_named && means_file(reference);
+
+    if (is_named || (is_file && find_file(&store, reference, wasm, &id)))
+        image->hold = store_hold(&store, &id);
+    for (int i = 0; image->hold < 0 && i < TRIES; i++) {
+        if (fetch(reference, is_file, wasm, &id, error) < 0)
+            return -1;
+        image->hold = store_hold(&store, &id);
+    }
+    if (image->hold < 0)
+        return fail_errno(error, "cannot open the stored image '%s'", reference);
+    return describe(image, &store, &id, error);
+}
+
+void image_release(struct image *image)
+{
+    free(image->digest);
+    free(image->root);
+    free(image->folder);
+    free(image->user);
+    strings_free(&image->environment);
+    strings_free(&image->command);
+    close_fd(&image->hold);
+    *image = (struct image){.hold = -1};
+}

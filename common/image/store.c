@@ -1,0 +1,200 @@
+#include "image/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "image/hash.h"
+#include "image/reference.h"
+#include "state/cache.h"
+
+#define STORE_VERSION "1"
+#define WASM_MARK ",wasm"
+
+enum { SHORTEST_ID = 12 };
+
+/* The version comes last, and is a link, so that it is either whole or missing. */
+static int lay_out(const struct store *store)
+{
+    static const char *const folders[] = {"images", "blobs", "names", "paths", "work"};
+
+    for (size_t i = 0; i < COUNT(folders); i++)
+        if ((mkdirat(store->fd, folders[i], S_IRWXU) < 0 && errno != EEXIST) ||
+            fchmodat(store->fd, folders[i], S_IRWXU, 0) < 0)
+            return -1;
+    return symlinkat(STORE_VERSION, store->fd, "version") < 0 && errno != EEXIST ? -1 : 0;
+}
+
+int store_open(struct store *store, struct error *error)
+{
+    *store = (struct store){.fd = -1};
+    store->fd = cache_open("images", &store->path, error);
+    if (store->fd < 0)
+        return -1;
+    AUTO_FREE char *version = read_link(store->fd, "version");
+
+    if (!version && (errno != ENOENT || lay_out(store) < 0))
+        return fail_errno(error, "cannot set up the store '%s'", store->path);
+    if (version && !streq(version, STORE_VERSION))
+        return fail(error, "the store '%s' has version %.20s, and this sbx reads only version %s",
+                    store->path, version, STORE_VERSION);
+    return 0;
+}
+
+void store_close(struct store *store)
+{
+    free(take_pointer(&store->path));
+    close_fd(&store->fd);
+}
+
+int store_lock(const struct store *store, const char *subject, struct error *error)
+{
+    AUTO_CLOSE int fd = openat(store->fd, "lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    struct flock byte = {
+        .l_type = F_WRLCK, .l_start = (off_t)(hash_text(0, subject) >> 2), .l_len = 1};
+
+    if (fd < 0 || TEMP_FAILURE_RETRY(fcntl(fd, F_OFD_SETLKW, &byte)) < 0)
+        return fail_errno(error, "cannot lock the store '%s'", store->path);
+    return take_fd(&fd);
+}
+
+int store_hold(const struct store *store, const struct digest_text *id)
+{
+    AUTO_FREE char *path = xasprintf("images/%s", id->text);
+
+    for (;;) {
+        AUTO_CLOSE int fd = openat(store->fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        struct stat held, there;
+
+        if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_SH)) < 0 || fstat(fd, &held) < 0 ||
+            fstatat(store->fd, path, &there, 0) < 0)
+            return -1;
+        if (held.st_ino == there.st_ino)
+            return take_fd(&fd);
+    }
+}
+
+static int compare_texts(const void *one, const void *other)
+{
+    return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+struct strings store_list(const struct store *store, const char *folder)
+{
+    AUTO_CLOSEDIR DIR *listing = open_folder(store->fd, folder);
+    struct strings entries = {0};
+
+    for (const struct dirent *entry; listing && (entry = next_entry(listing));)
+        strings_add(&entries, entry->d_name);
+    if (entries.count)
+        qsort(entries.items, entries.count, sizeof(*entries.items), compare_texts);
+    return entries;
+}
+
+static void swap_bytes(char *text, char from, char to)
+{
+    while ((text = strchr(text, from)))
+        *text = to;
+}
+
+char *store_name_link(const char *name, bool wasm)
+{
+    char *link = xasprintf("names/%s%s", name, wasm ? WASM_MARK : "");
+
+    swap_bytes(link + strlen("names/"), '/', '+');
+    return link;
+}
+
+char *store_entry_name(const char *entry)
+{
+    char *name = xstrndup(entry, strcspn(entry, ","));
+
+    swap_bytes(name, '+', '/');
+    return name;
+}
+
+static bool read_id(const char *hex, struct digest_text *id)
+{
+    struct digest digest;
+
+    if (!hex || !digest_parse(hex, &digest))
+        return false;
+    *id = digest_format(&digest);
+    return true;
+}
+
+bool store_read_link(const struct store *store, const char *link, struct digest_text *id)
+{
+    AUTO_FREE char *target = read_link(store->fd, link);
+
+    return read_id(target, id);
+}
+
+int store_set_link(const struct store *store, const char *link, const struct digest_text *id,
+                   struct error *error)
+{
+    AUTO_CLOSE int lock = store_lock(store, STORE_NAMES, error);
+
+    if (lock < 0)
+        return -1;
+    unlinkat(store->fd, "next", 0);
+    if (symlinkat(id->text, store->fd, "next") < 0 ||
+        renameat(store->fd, "next", store->fd, link) < 0)
+        return fail_errno(error, "cannot write to the store '%s'", store->path);
+    return 0;
+}
+
+static bool find_name(const struct store *store, const char *text, bool wasm,
+                      struct digest_text *id, char **link)
+{
+    struct error ignored;
+    AUTO_FREE char *name = reference_normalise(text, &ignored);
+
+    for (int other = 0; name && other < 2; other++) {
+        AUTO_FREE char *tried = store_name_link(name, other ? !wasm : wasm);
+
+        if (!store_read_link(store, tried, id))
+            continue;
+        if (link)
+            *link = take_pointer(&tried);
+        return true;
+    }
+    return false;
+}
+
+static bool find_id(const struct store *store, const char *text, struct digest_text *id)
+{
+    const char *last = strchr(text, '@') ? strchr(text, '@') + 1 : text;
+    const char *digits = after_prefix(last, "sha256:") ?: last;
+    size_t found = 0;
+
+    if (strlen(digits) < (last == text ? SHORTEST_ID : sizeof(id->text) - 1))
+        return false;
+    AUTO(strings_free) struct strings stored = store_list(store, "images");
+
+    for (size_t i = 0; i < stored.count; i++)
+        found += after_prefix(stored.items[i], digits) && read_id(stored.items[i], id);
+    return found == 1;
+}
+
+bool store_find(const struct store *store, const char *text, bool wasm, struct digest_text *id,
+                char **link)
+{
+    /* Podman puts that before the name of what it builds. */
+    AUTO_FREE char *local = xasprintf("localhost/%s", text);
+    bool names_host = strchr(text, '/') && strcspn(text, ".:") < strcspn(text, "/");
+    /* An archive chooses its own names, so none may stand in for a digest. */
+    bool is_id = after_prefix(text, "sha256:") || !text[strspn(text, "0123456789abcdef")];
+
+    if (is_id && find_id(store, text, id))
+        return true;
+    if (after_prefix(text, "sha256:"))
+        return false;
+    return find_name(store, text, wasm, id, link) ||
+           (!names_host && find_name(store, local, wasm, id, link)) ||
+           find_id(store, text, id);
+}

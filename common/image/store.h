@@ -1,0 +1,54 @@
+/* The store of images: a folder that only its owner can enter.
+ *
+ *     version          of this layout
+ *     lock             bytes of it stand for what is being changed
+ *     images/HEX/      by the digest of its manifest: image.json, root/ and blobs/
+ *     blobs/HEX        a hard link to every blob, by which images share it
+ *     names/NAME       a link whose text is HEX
+ *     paths/STAMP      the same for a file that a runner was given
+ *     work/            a folder for each process that is adding or removing
+ *
+ * An image enters and leaves images/ by one rename, and never changes there. Whoever uses it has
+ * a shared flock on its folder. */
+#pragma once
+
+#include "base/strings.h"
+#include "changes/digest.h"
+
+struct store {
+    char *path;
+    int fd;
+};
+
+/* Makes it if there is none. */
+int store_open(struct store *store, struct error *error);
+void store_close(struct store *store);
+
+/* Waits until no other process has `subject`. Closing the result gives it back. */
+int store_lock(const struct store *store, const char *subject, struct error *error);
+
+/* The subject that guards names/, paths/ and the removal of images. */
+#define STORE_NAMES "names"
+
+/* Opens an image's folder, which keeps it from removal. -1 with errno if it is not there. */
+int store_hold(const struct store *store, const struct digest_text *id);
+
+/* The entries of one of its folders, in order. */
+struct strings store_list(const struct store *store, const char *folder);
+
+/* The link for a normalised name. A WebAssembly image and another may have the same name. */
+char *store_name_link(const char *name, bool wasm);
+
+/* The name that an entry of names/ stands for. */
+char *store_entry_name(const char *entry);
+
+bool store_read_link(const struct store *store, const char *link, struct digest_text *id);
+
+/* The caller holds the image. */
+int store_set_link(const struct store *store, const char *link, const struct digest_text *id,
+                   struct error *error);
+
+/* Looks up a name, a digest or the first 12 or more digits of one. If it was found by a name,
+ * `link`, which may be NULL, gets the link. */
+bool store_find(const struct store *store, const char *text, bool wasm, struct digest_text *id,
+                char **link);
