@@ -13,6 +13,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/path.h"
+
 #include "base/strings.h"
 
 void close_fd(int *fd)
@@ -45,9 +47,15 @@ int take_fd(int *fd)
 
 int open_resolved(int folder, const char *path, int flags, unsigned resolve)
 {
+    enum { MOST_TRIES = 256 };
     struct open_how how = {.flags = (unsigned)(flags | O_CLOEXEC), .resolve = resolve};
+    int fd, tries = 0;
 
-    return (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
+    /* A rename anywhere on the host makes the kernel doubt a "..". */
+    do
+        fd = (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
+    while (fd < 0 && errno == EAGAIN && ++tries < MOST_TRIES);
+    return fd;
 }
 
 DIR *open_folder(int folder, const char *path)
@@ -190,4 +198,12 @@ int make_folders(const char *path, mode_t mode)
         *slash = '/';
     }
     return mkdir(path, mode) == 0 || errno == EEXIST ? 0 : -1;
+}
+
+char *beside_this_tool(const char *name)
+{
+    AUTO_FREE char *tool = read_link(AT_FDCWD, "/proc/self/exe");
+    AUTO_FREE char *folder = path_parent(tool ?: "/");
+
+    return path_join(folder, name);
 }

@@ -48,3 +48,6 @@ bool is_memory_device(const struct stat *status);
 
 /* Makes a folder and its missing parents. */
 int make_folders(const char *path, mode_t mode);
+
+/* The path of a file in the folder of the running program. */
+char *beside_this_tool(const char *name);

@@ -4,7 +4,7 @@
 
 static const struct json *typed(const struct json *object, const char *key, enum json_type type)
 {
-    const struct json *member = object ? json_member(object, key) : NULL;
+    const struct json *member = json_member(object, key);
 
     return member && member->type == type ? member : NULL;
 }
@@ -48,7 +48,7 @@ const struct json *field_list(const struct json *object, const char *key)
 int field_strings(const struct json *object, const char *key, struct strings *list,
                   struct error *error)
 {
-    const struct json *member = object ? json_member(object, key) : NULL;
+    const struct json *member = json_member(object, key);
 
     if (!member || member->type == JSON_NULL)
         return 0;

@@ -1,12 +1,10 @@
 #include "image/image.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/capture.h"
+#include "base/dialogue.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "image/facts.h"
@@ -44,15 +42,16 @@ static bool find_file(const struct store *store, const char *operand, bool wasm,
 static int fetch(const char *reference, bool is_file, bool wasm, struct digest_text *id,
                  struct error *error)
 {
-    AUTO_FREE char *tool = path_beside_self("sbx-image");
+    AUTO_FREE char *tool = beside_this_tool("sbx-image");
     const char *argv[] = {tool, wasm ? "--for-runner=wasm" : "--for-runner=host",
                           is_file ? "import" : "pull", "--", reference, NULL};
     AUTO_FREE char *answer = NULL;
-    int status = capture_dialogue(argv, NULL, sizeof(error->text), &answer, error);
+    int status = dialogue_run(argv, NULL, sizeof(error->text), &answer, error);
 
     if (status < 0)
         return -1;
-    answer[strcspn(answer, "\n")] = '\0';
+    if (*answer && answer[strlen(answer) - 1] == '\n')
+        answer[strlen(answer) - 1] = '\0';
     if (status == 0)
         return reference_parse_digest(answer, id, error);
     return *answer ? fail(error, "%s", answer)

@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "image/hash.h"
 #include "image/reference.h"
@@ -49,6 +50,14 @@ void store_close(struct store *store)
 {
     free(take_pointer(&store->path));
     close_fd(&store->fd);
+}
+
+int store_make_work(const struct store *store, struct scratch_folder *work, struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("%s/work", store->path);
+    AUTO_FREE char *id = xasprintf("%d-%ju", getpid(), (uintmax_t)now());
+
+    return scratch_folder_make_in(work, path, id, error);
 }
 
 int store_lock(const struct store *store, const char *subject, struct error *error)
@@ -117,7 +126,7 @@ char *store_entry_name(const char *entry)
     return name;
 }
 
-static bool read_id(const char *hex, struct digest_text *id)
+bool store_parse_id(const char *hex, struct digest_text *id)
 {
     struct digest digest;
 
@@ -131,7 +140,7 @@ bool store_read_link(const struct store *store, const char *link, struct digest_
 {
     AUTO_FREE char *target = read_link(store->fd, link);
 
-    return read_id(target, id);
+    return store_parse_id(target, id);
 }
 
 int store_set_link(const struct store *store, const char *link, const struct digest_text *id,
@@ -177,7 +186,7 @@ static bool find_id(const struct store *store, const char *text, struct digest_t
     AUTO(strings_free) struct strings stored = store_list(store, "images");
 
     for (size_t i = 0; i < stored.count; i++)
-        found += after_prefix(stored.items[i], digits) && read_id(stored.items[i], id);
+        found += after_prefix(stored.items[i], digits) && store_parse_id(stored.items[i], id);
     return found == 1;
 }
 

@@ -14,6 +14,7 @@
 
 #include "base/strings.h"
 #include "changes/digest.h"
+#include "state/scratch.h"
 
 struct store {
     char *path;
@@ -23,6 +24,9 @@ struct store {
 /* Makes it if there is none. */
 int store_open(struct store *store, struct error *error);
 void store_close(struct store *store);
+
+/* A folder of the caller's own in work/. Those that crashes have left are removed. */
+int store_make_work(const struct store *store, struct scratch_folder *work, struct error *error);
 
 /* Waits until no other process has `subject`. Closing the result gives it back. */
 int store_lock(const struct store *store, const char *subject, struct error *error);
@@ -41,6 +45,9 @@ char *store_name_link(const char *name, bool wasm);
 
 /* The name that an entry of names/ stands for. */
 char *store_entry_name(const char *entry);
+
+/* From an entry of images/. */
+bool store_parse_id(const char *hex, struct digest_text *id);
 
 bool store_read_link(const struct store *store, const char *link, struct digest_text *id);
 

@@ -27,9 +27,7 @@ const char *tier_runner(enum tier tier)
 /* Never on PATH, which may lead into the very folder that is not trusted. */
 char *tier_find_runner(enum tier tier, struct error *error)
 {
-    AUTO_FREE char *tool = read_link(AT_FDCWD, "/proc/self/exe");
-    AUTO_FREE char *folder = path_parent(tool ?: "/");
-    AUTO_FREE char *path = path_join(folder, tiers[tier].runner);
+    AUTO_FREE char *path = beside_this_tool(tiers[tier].runner);
 
     if (access(path, X_OK) == 0)
         return take_pointer(&path);

@@ -1,0 +1,9 @@
+/* Images that have a layer in common keep one copy of its files. */
+#pragma once
+
+#include "image/facts.h"
+#include "image/store.h"
+
+/* Replaces each file of `root` by a hard link to its twin, in the stored image that starts with
+ * the most of the same layers. What cannot be shared stays as it is. */
+void share_files(const struct store *store, const struct facts *facts, int root, int work);

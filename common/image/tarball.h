@@ -1,0 +1,37 @@
+/* Reading a tar archive that may be compressed. A child process decompresses and hashes it, while
+ * the caller deals with the entries. */
+#pragma once
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <sys/types.h>
+
+#include "changes/digest.h"
+
+struct inflation;
+
+struct tarball {
+    struct archive *archive;
+    struct inflation *inflation;
+    pid_t child;
+    int pipe;
+};
+
+/* Reads `fd` from its start; its offset shows the progress. `limit` is on the bytes that come
+ * out. */
+int tarball_open(struct tarball *tarball, int fd, uint64_t limit, struct error *error);
+
+/* Returns 1 with an entry, or 0 at the end. */
+int tarball_next(struct tarball *tarball, struct archive_entry **entry, struct error *error);
+
+/* Returns 1 with a piece of the entry, or 0 at its end. */
+int tarball_read(struct tarball *tarball, const void **data, size_t *length, off_t *offset,
+                 struct error *error);
+
+/* After the last entry: the digest of the whole, uncompressed. */
+int tarball_finish(struct tarball *tarball, struct digest_text *digest, struct error *error);
+
+void tarball_close(struct tarball *tarball);
+
+/* An entry's path with no "." and no slash to spare; "" for the top. NULL if it has "..". */
+char *tarball_path(const char *name);
