@@ -35,6 +35,18 @@ static char *words_of(const struct cli_option *option)
     return option->choices ? option_choices(option, " ") : NULL;
 }
 
+static char *command_names(const struct tool *tool)
+{
+    char *names = xstrdup("");
+
+    for (size_t i = 0; tool->commands && tool->commands[i].name; i++) {
+        AUTO_FREE char *before = names;
+
+        names = xasprintf("%s%s%s", before, i ? " " : "", tool->commands[i].name);
+    }
+    return names;
+}
+
 static void print_dash_forms(spelling_printer *print)
 {
     static const struct cli_option flag = {.type = &flag_type, .help = "send this signal"};
@@ -77,6 +89,10 @@ static void print_bash(const struct cli_option *option, const char *spelling)
 
 void describe_bash(const struct tool *tool)
 {
+    AUTO_FREE char *commands = command_names(tool);
+
+    if (*commands)
+        printf("    commands='%s'\n", commands);
     printf("    operands='%s'\n    options=(\n", sources[tool->operands].bash);
     print_spellings(tool, print_bash);
     puts("    )");
@@ -122,8 +138,11 @@ static void print_zsh(const struct cli_option *option, const char *spelling)
 void describe_zsh(const struct tool *tool)
 {
     const struct source *source = &sources[tool->operands];
+    AUTO_FREE char *commands = command_names(tool);
 
     print_spellings(tool, print_zsh);
+    if (*commands)
+        printf("    '1:command:(%s)'\n", commands);
     if (tool->operands >= COMPLETE_COMMAND)
         printf("    '(-)*:: : %s'\n", source->zsh);
     else if (tool->operands != COMPLETE_NOTHING)
@@ -155,11 +174,20 @@ static void print_fish(const struct cli_option *option, const char *spelling)
 
 void describe_fish(const struct tool *tool)
 {
+    AUTO_FREE char *commands = command_names(tool);
+
+    if (*commands)
+        printf("complete -c %s -n 'not __fish_seen_subcommand_from %s' -f -a '%s'\n", tool->name,
+               commands, commands);
     if (tool->operands >= COMPLETE_COMMAND) {
         fputs("set -l specs", stdout);
         print_spellings(tool, print_fish_spec);
         puts("\nset -a option -n \"not __sbx_wrapped_words $specs >/dev/null\"");
     }
-    printf("complete -c %s %s\n", tool->name, sources[tool->operands].fish);
+    if (*commands)
+        printf("complete -c %s -n '__fish_seen_subcommand_from %s' %s\n", tool->name, commands,
+               sources[tool->operands].fish);
+    else
+        printf("complete -c %s %s\n", tool->name, sources[tool->operands].fish);
     print_spellings(tool, print_fish);
 }

@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #include "base/path.h"
-
 #include "base/strings.h"
 
 void close_fd(int *fd)

@@ -2,6 +2,8 @@ common_libsbx_a_SOURCES += \
 	%D%/capture.c \
 	%D%/capture.h \
 	%D%/clock.h \
+	%D%/dialogue.c \
+	%D%/dialogue.h \
 	%D%/document.c \
 	%D%/document.h \
 	%D%/error.c \
@@ -34,6 +36,8 @@ common_libsbx_a_SOURCES += \
 	%D%/socket.h \
 	%D%/strings.c \
 	%D%/strings.h \
+	%D%/table.c \
+	%D%/table.h \
 	%D%/text.c \
 	%D%/text.h \
 	%D%/tree.c \

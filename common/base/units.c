@@ -210,3 +210,15 @@ char *format_thousandths(uint64_t thousandths)
 {
     return format(&fractions, thousandths);
 }
+
+char *format_rough_size(uint64_t bytes)
+{
+    const char *unit = "KMGTPE";
+    double size = (double)bytes / 1024;
+
+    while (size >= 1023.5) {
+        size /= 1024;
+        unit++;
+    }
+    return bytes ? xasprintf("%.*f%c", size < 9.95, size, *unit) : xstrdup("0");
+}

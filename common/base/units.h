@@ -20,3 +20,6 @@ char *format_size(uint64_t bytes);
 char *format_duration(usec_t duration);
 char *format_count(uint64_t count);
 char *format_thousandths(uint64_t thousandths);
+
+/* To two or three digits, as `ls -h` has it. */
+char *format_rough_size(uint64_t bytes);

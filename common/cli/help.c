@@ -62,6 +62,17 @@ static void print_group(const struct option_group *group)
         print_wrapped(group->note, 0, GAP);
 }
 
+static void print_commands(const struct tool_command *command)
+{
+    puts("\nCommands:");
+    for (; command->name; command++) {
+        AUTO_FREE char *label =
+            xasprintf("  %s%s%s", command->name, *command->operands ? " " : "", command->operands);
+
+        print_row(label, command->help);
+    }
+}
+
 void print_help(const struct tool *tool)
 {
     AUTO(strings_free) struct strings forms = strings_split(tool->synopsis, '\n');
@@ -70,6 +81,8 @@ void print_help(const struct tool *tool)
     for (size_t i = 0; i < forms.count; i++)
         printf("%s %s %s\n", i == 0 ? "Usage:" : "   or:", tool->name, forms.items[i]);
     print_wrapped(tool->summary, 0, 0);
+    if (tool->commands)
+        print_commands(tool->commands);
     for (size_t i = 0; (group = tool_group(tool, i)); i++)
         print_group(group);
     printf("\nThe manual is in %s(1) and %s(7).\n\nExamples:\n", tool->name, PACKAGE_NAME);

@@ -1,4 +1,5 @@
 common_libsbx_a_SOURCES += \
+	%D%/dispatch.c \
 	%D%/exit.c \
 	%D%/help.c \
 	%D%/help.h \
@@ -8,6 +9,8 @@ common_libsbx_a_SOURCES += \
 	%D%/option.h \
 	%D%/parse.c \
 	%D%/parse.h \
+	%D%/progress.c \
+	%D%/progress.h \
 	%D%/table.c \
 	%D%/table.h \
 	%D%/tool.h \

@@ -12,6 +12,16 @@ struct example {
     const char *command;
 };
 
+/* What the first operand of some tools names. */
+struct tool_command {
+    const char *name;
+    const char *operands; /* their placeholders, or "" */
+    const char *help;
+    size_t fewest, most; /* operands */
+    const char *options; /* the long ones that go with it, with a space before and after each */
+    int (*run)(char **operands);
+};
+
 struct tool {
     const char *name;
     const char *synopsis; /* what follows the name; a newline starts another form */
@@ -23,6 +33,8 @@ struct tool {
     /* More that it takes, but that --help, the man page and the completions leave out. Ends with
      * NULL, or is NULL. */
     const struct option_group *const *unlisted;
+
+    const struct tool_command *commands; /* ends with {0}, or is NULL */
 
     const struct example *examples; /* ends with {0} */
 
@@ -40,6 +52,9 @@ extern const struct tool this_tool;
 /* Stores the options in `settings`, which holds the defaults, and returns the operands,
  * ending in NULL. Exits after --help, --version and misuse. */
 char **cli_parse(const struct tool *tool, char **argv, void *settings);
+
+/* For a tool with commands: cli_parse(), and then the command. Returns the exit status. */
+int cli_dispatch(const struct tool *tool, char **argv, void *settings);
 
 /* Says what is wrong, points to --help and exits with the tool's failure status. */
 _Noreturn void cli_misuse(const struct tool *tool, const char *format, ...) PRINTF(2, 3);

@@ -60,6 +60,13 @@ int store_make_work(const struct store *store, struct scratch_folder *work, stru
     return scratch_folder_make_in(work, path, id, error);
 }
 
+void store_sweep(const struct store *store)
+{
+    AUTO_CLOSE int work = openat(store->fd, "work", O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    scratch_sweep(work);
+}
+
 int store_lock(const struct store *store, const char *subject, struct error *error)
 {
     AUTO_CLOSE int fd = openat(store->fd, "lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);

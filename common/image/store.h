@@ -27,6 +27,7 @@ void store_close(struct store *store);
 
 /* A folder of the caller's own in work/. Those that crashes have left are removed. */
 int store_make_work(const struct store *store, struct scratch_folder *work, struct error *error);
+void store_sweep(const struct store *store);
 
 /* Waits until no other process has `subject`. Closing the result gives it back. */
 int store_lock(const struct store *store, const char *subject, struct error *error);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "base/units.h"
 
 enum kind { NONE, TEXT, FLAG, NUMBER, BYTES, CPU_TIME, AGE, INSTANT, LABELS, COMMAND };
 
@@ -119,18 +120,6 @@ const struct column *column_at(size_t index)
     return index < COUNT(columns) ? &columns[index] : NULL;
 }
 
-static char *spell_bytes(uint64_t bytes)
-{
-    const char *unit = "KMGTPE";
-    double size = (double)bytes / 1024;
-
-    while (size >= 1023.5) {
-        size /= 1024;
-        unit++;
-    }
-    return bytes ? xasprintf("%.*f%c", size < 9.95, size, *unit) : xstrdup("0");
-}
-
 /* The two largest units, or under a minute the seconds with `decimals` places. */
 static char *spell_time(usec_t time, int decimals)
 {
@@ -184,7 +173,7 @@ static char *spell(struct cell cell)
     case NUMBER:
         return xasprintf("%" PRIu64, cell.number);
     case BYTES:
-        return spell_bytes(cell.number);
+        return format_rough_size(cell.number);
     case CPU_TIME:
         return spell_time(cell.number, 2);
     case AGE:

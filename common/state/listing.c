@@ -3,13 +3,11 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/table.h"
 #include "state/columns.h"
-
-enum { GAP = 2, NARROWEST_CUT = 12 };
 
 struct field {
     const struct column *column;
-    size_t width;
 };
 
 struct table {
@@ -84,30 +82,6 @@ static void write_json(FILE *out, const struct table *table)
     fputs(text, out);
 }
 
-static bool starts_character(char byte)
-{
-    return (byte & 0xc0) != 0x80;
-}
-
-static size_t characters(const char *text)
-{
-    size_t count = 0;
-
-    for (; *text; text++)
-        count += starts_character(*text);
-    return count;
-}
-
-/* Ends `text` with dots if it has more than `room` characters. */
-static void cut(char *text, size_t room)
-{
-    if (characters(text) <= room)
-        return;
-    for (size_t kept = 0; !starts_character(*text) || kept++ < room - strlen("...");)
-        text++;
-    memcpy(text, "...", sizeof("..."));
-}
-
 static char *heading(const struct column *column)
 {
     char *text = xstrdup(column->name);
@@ -117,48 +91,20 @@ static char *heading(const struct column *column)
     return text;
 }
 
-/* Appends a line's cells and widens the fields to hold them. A NULL row is the headings. */
-static void add_line(struct table *table, const struct row *row, struct strings *cells)
-{
-    for (size_t i = 0; i < table->field_count; i++) {
-        struct field *field = &table->fields[i];
-        char *text = row ? column_text(field->column, row) : heading(field->column);
-
-        if (characters(text) > field->width)
-            field->width = characters(text);
-        strings_push(cells, text);
-    }
-}
-
-static void write_line(FILE *out, const struct table *table, char **cells, size_t limit)
-{
-    size_t used = 0;
-
-    for (size_t i = 0; i < table->field_count; i++) {
-        const struct field *field = &table->fields[i];
-        bool last = i + 1 == table->field_count;
-        /* A single column is for scripts, and gets no padding. */
-        int padding = table->field_count > 1 ? (int)(field->width - characters(cells[i])) : 0;
-        int before = field->column->numeric ? padding : 0;
-
-        if (last && limit)
-            cut(cells[i], limit > used + NARROWEST_CUT ? limit - used : NARROWEST_CUT);
-        fprintf(out, "%*s%s%*s", before, "", cells[i], last ? 0 : padding - before + GAP, "");
-        used += field->width + GAP;
-    }
-    fputc('\n', out);
-}
-
-static void write_text(FILE *out, struct table *table, const struct listing_format *format)
+static void write_text(FILE *out, const struct table *table, const struct listing_format *format)
 {
     AUTO(strings_free) struct strings cells = {0};
+    AUTO_FREE bool *numeric = xcalloc(table->field_count, sizeof(*numeric));
 
-    if (!format->no_headings)
-        add_line(table, NULL, &cells);
+    for (size_t i = 0; i < table->field_count; i++) {
+        numeric[i] = table->fields[i].column->numeric;
+        if (!format->no_headings)
+            strings_push(&cells, heading(table->fields[i].column));
+    }
     for (size_t row = 0; row < table->row_count; row++)
-        add_line(table, &table->rows[row], &cells);
-    for (size_t first = 0; first < cells.count; first += table->field_count)
-        write_line(out, table, cells.items + first, format->width);
+        for (size_t i = 0; i < table->field_count; i++)
+            strings_push(&cells, column_text(table->fields[i].column, &table->rows[row]));
+    table_write(out, &cells, numeric, table->field_count, format->width);
 }
 
 void listing_write(FILE *out, const struct sandboxes *list, const struct listing_format *format)

@@ -21,7 +21,7 @@ static int take(int parent, const char *name)
     return take_fd(&fd);
 }
 
-static void sweep(int parent)
+void scratch_sweep(int parent)
 {
     AUTO_CLOSEDIR DIR *listing = open_folder(parent, ".");
 
@@ -41,7 +41,7 @@ int scratch_folder_make_in(struct scratch_folder *scratch, const char *path, con
 
     if (parent < 0)
         return fail_errno(error, "cannot open '%s'", path);
-    sweep(parent);
+    scratch_sweep(parent);
     /* Another run's sweep may come between the making and the lock. */
     for (int i = 0; i < TRIES; i++) {
         AUTO_FREE char *name = xasprintf("%s.%d", id, i);

@@ -15,5 +15,8 @@ int scratch_folder_make(struct scratch_folder *scratch, const char *id, struct e
 int scratch_folder_make_in(struct scratch_folder *scratch, const char *path, const char *id,
                            struct error *error);
 
+/* Removes those in `parent` that nobody holds. Making one does that too. */
+void scratch_sweep(int parent);
+
 /* Does nothing if there is none. */
 void scratch_folder_remove(struct scratch_folder *scratch);

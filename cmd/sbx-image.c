@@ -1,0 +1,282 @@
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/units.h"
+#include "cli/message.h"
+#include "cli/progress.h"
+#include "cli/tool.h"
+#include "cli/types.h"
+#include "image/import.h"
+#include "image/listing.h"
+#include "image/platform.h"
+#include "image/pull.h"
+
+static struct settings {
+    struct intake_choices choices;
+    bool quiet, json, no_headings, all;
+    const char *runner; /* the platform that it runs: host or wasm */
+} settings;
+
+static int parse_platform(void *field, const struct argument *argument, struct error *error)
+{
+    AUTO(strings_free) struct strings parts = strings_split(argument->text, '/');
+
+    if (parts.count < 2 || parts.count > 3 || strings_contain(&parts, "") ||
+        argument->text[strspn(argument->text, "abcdefghijklmnopqrstuvwxyz0123456789./_")])
+        return fail(error, "'%s' is not a platform such as linux/arm64", argument->text);
+    *(const char **)field = argument->text;
+    return 0;
+}
+
+static int parse_limit(void *field, const struct argument *argument, struct error *error)
+{
+    if (parse_size(argument->text, field, error) < 0)
+        return -1;
+    return *(uint64_t *)field ? 0 : fail(error, "the size must be above 0");
+}
+
+static const struct option_type platform_type = {.parse = parse_platform};
+static const struct option_type limit_type = {.parse = parse_limit};
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct cli_option options[] = {
+    {"platform", 0, "OS/ARCH", &platform_type, FIELD(choices.platform),
+     .help = "pull, import: take the image for this platform, not the host's",
+     .details = "For example `linux/arm64`, `linux/arm/v7` or `wasip1/wasm`."},
+    {"max-size", 0, "SIZE", &limit_type, FIELD(choices.max_size),
+     .help = "pull, import: refuse an image that expands to more",
+     .details = "The default is 1G more than 100 times its packed size, and at most 32G."},
+    {"plain-http", 0, NULL, &flag_type, FIELD(choices.plain_http),
+     .help = "pull: speak HTTP without TLS",
+     .details = "Anyone on the way can then read your credentials and, unless you pull by digest, "
+                "change the image. A registry on the loopback does not need this option."},
+    {"quiet", 'q', NULL, &flag_type, FIELD(quiet),
+     .help = "ls: print only names; otherwise print only errors"},
+    {"no-headings", 'n', NULL, &flag_type, FIELD(no_headings),
+     .help = "ls: leave out the line of headings"},
+    {"json", 0, NULL, &flag_type, FIELD(json),
+     .help = "ls: print a JSON array with an object for each image"},
+    {"all", 'a', NULL, &flag_type, FIELD(all), .help = "prune: remove images that have names too"},
+    {0},
+};
+
+/* The image is printed as its digest, and a failure too goes to stdout, for the report. */
+static const struct cli_option runner_options[] = {
+    {"for-runner", 0, "KIND", &text_type, FIELD(runner), .help = "serve a runner's --image"},
+    {0},
+};
+
+static void show_progress(const char *task, const char *hex, uint64_t done, uint64_t total)
+{
+    if (!settings.quiet)
+        progress_show(task, hex, done, total);
+}
+
+static void warn(const char *text)
+{
+    show_progress(NULL, NULL, 0, 0);
+    if (!settings.quiet)
+        say("%s", text);
+}
+
+static int failure(const struct error *error)
+{
+    show_progress(NULL, NULL, 0, 0);
+    if (settings.runner)
+        puts(error->text);
+    else
+        say("%s", error->text);
+    return EXIT_FAILURE;
+}
+
+static void announce(const char *name, const struct stored_image *image)
+{
+    if (!settings.quiet)
+        printf("%s sha256:%s\n", name, image->id.text);
+}
+
+static int serve_runner(const char *operand,
+                        int (*obtain)(struct intake *intake, const char *operand, bool wasm,
+                                      struct stored_image *image, struct error *error))
+{
+    AUTO(intake_close) struct intake intake = {.store.fd = -1};
+    AUTO(stored_image_release) struct stored_image image = {.hold = -1};
+    bool wasm = streq(settings.runner, "wasm");
+    struct error error;
+
+    settings.choices.platform = wasm ? WASM_PLATFORM : NULL;
+    if (intake_open(&intake, &settings.choices, &error) < 0 ||
+        obtain(&intake, operand, wasm, &image, &error) < 0)
+        return failure(&error);
+    printf("sha256:%s\n", image.id.text);
+    return EXIT_SUCCESS;
+}
+
+static int run_pull(char **operands)
+{
+    int status = EXIT_SUCCESS;
+
+    if (settings.runner)
+        return serve_runner(*operands, pull_if_missing);
+    for (; *operands; operands++) {
+        AUTO(intake_close) struct intake intake = {.store.fd = -1};
+        AUTO(stored_image_release) struct stored_image image = {.hold = -1};
+        AUTO_FREE char *name = NULL;
+        struct error error;
+
+        if (intake_open(&intake, &settings.choices, &error) < 0 ||
+            pull(&intake, *operands, &image, &name, &error) < 0)
+            status = failure(&error);
+        else
+            announce(name, &image);
+    }
+    return status;
+}
+
+static int run_import(char **operands)
+{
+    AUTO(intake_close) struct intake intake = {.store.fd = -1};
+    struct error error;
+
+    if (settings.runner)
+        return serve_runner(*operands, import_unnamed);
+    if (intake_open(&intake, &settings.choices, &error) < 0 ||
+        import_named(&intake, operands[0], operands[1], announce, &error) < 0)
+        return failure(&error);
+    return EXIT_SUCCESS;
+}
+
+static void print_json(struct json_writer *writer)
+{
+    AUTO_FREE char *text = json_finish(writer);
+
+    fputs(text, stdout);
+}
+
+static int run_ls(char **operands)
+{
+    AUTO(store_close) struct store store = {.fd = -1};
+    struct error error;
+
+    (void)operands;
+    if (settings.quiet && settings.json)
+        cli_misuse(&this_tool, "--quiet does not go with --json");
+    if (store_open(&store, &error) < 0)
+        return failure(&error);
+    AUTO(catalog_free) struct catalog catalog = catalog_read(&store);
+
+    if (settings.json) {
+        struct json_writer *writer = json_start(catalog.count > 0);
+
+        json_open_array(writer, NULL);
+        for (size_t i = 0; i < catalog.count; i++)
+            image_put(writer, &catalog.items[i]);
+        json_close_array(writer);
+        print_json(writer);
+    } else if (settings.quiet) {
+        images_write_names(stdout, &catalog);
+    } else {
+        images_write_table(stdout, &catalog, !settings.no_headings);
+    }
+    return EXIT_SUCCESS;
+}
+
+static int run_inspect(char **operands)
+{
+    AUTO(store_close) struct store store = {.fd = -1};
+    struct error error;
+
+    if (store_open(&store, &error) < 0)
+        return failure(&error);
+    AUTO(catalog_free) struct catalog catalog = catalog_read(&store);
+    const struct catalog_entry *entry = catalog_find(&catalog, &store, *operands, NULL, &error);
+
+    if (entry && entry->damaged)
+        fail(&error, "the stored image '%s' is damaged; remove it with sbx-image rm", *operands);
+    if (!entry || entry->damaged)
+        return failure(&error);
+    struct json_writer *writer = json_start(true);
+
+    image_put(writer, entry);
+    print_json(writer);
+    return EXIT_SUCCESS;
+}
+
+static int run_rm(char **operands)
+{
+    AUTO(store_close) struct store store = {.fd = -1};
+    int status = EXIT_SUCCESS;
+    struct error error;
+
+    if (store_open(&store, &error) < 0)
+        return failure(&error);
+    for (; *operands; operands++)
+        if (catalog_remove(&store, *operands, &error) < 0)
+            status = failure(&error);
+    return status;
+}
+
+static int run_prune(char **operands)
+{
+    AUTO(store_close) struct store store = {.fd = -1};
+    AUTO(strings_free) struct strings removed = {0};
+    struct error error;
+    bool failed = store_open(&store, &error) < 0 ||
+                  catalog_prune(&store, settings.all, &removed, &error) < 0;
+
+    (void)operands;
+    for (size_t i = 0; i < removed.count && !settings.quiet; i++)
+        puts(removed.items[i]);
+    return failed ? failure(&error) : EXIT_SUCCESS;
+}
+
+static const struct tool_command commands[] = {
+    {"pull", "REFERENCE...", "fetch images from their registries", 1, SIZE_MAX,
+     " platform max-size plain-http ", run_pull},
+    {"import", "FILE [NAME]", "store an OCI layout or archive, a docker save, or a tarball of a root",
+     1, 2, " platform max-size ", run_import},
+    {"ls", "", "list the stored images", 0, 0, " no-headings json ", run_ls},
+    {"inspect", "IMAGE", "print what is known of an image, as JSON", 1, 1, " json ", run_inspect},
+    {"rm", "IMAGE...", "remove names, and images that have no other", 1, SIZE_MAX, "", run_rm},
+    {"prune", "", "remove the images that have no name and are not in use", 0, 0, " all ",
+     run_prune},
+    {0},
+};
+
+static int run(char **argv)
+{
+    /* Files get the modes that their image gives them. The store keeps other users out. */
+    umask(0);
+    signal(SIGXFSZ, SIG_IGN);
+    settings.choices.progress = show_progress;
+    settings.choices.warn = warn;
+    return cli_dispatch(&this_tool, argv, &settings);
+}
+
+static const struct option_group group = {.title = "Options", .options = options};
+static const struct option_group *const groups[] = {&group, NULL};
+static const struct option_group runner_group = {.title = "Runners", .options = runner_options};
+static const struct option_group *const unlisted[] = {&runner_group, NULL};
+
+static const struct example examples[] = {
+    {"Fetch an image, or a newer one with that tag",
+     "sbx-image pull python:3.12-slim"},
+    {"Store what Podman has built", "podman save app | sbx-image import - app"},
+    {"Remove all that is not in use", "sbx-image prune --all"},
+    {0},
+};
+
+const struct tool this_tool = {
+    .name = "sbx-image",
+    .synopsis = "COMMAND [OPTION]... [OPERAND]...",
+    .summary = "Keep the OCI images that the runners' --image uses.",
+    .groups = groups,
+    .unlisted = unlisted,
+    .commands = commands,
+    .examples = examples,
+    .operands = COMPLETE_FILE,
+    .failure_status = EXIT_FAILURE,
+    .run = run,
+};

@@ -1,0 +1,33 @@
+/* The stored images with their names, and their removal. */
+#pragma once
+
+#include "image/facts.h"
+#include "image/store.h"
+
+struct catalog_entry {
+    struct digest_text id;
+    struct strings links, names; /* side by side */
+    struct facts facts;
+    bool damaged; /* the facts could not be read */
+};
+
+struct catalog {
+    struct catalog_entry *items; /* by first name, and then those with none */
+    size_t count;
+};
+
+struct catalog catalog_read(const struct store *store);
+void catalog_free(struct catalog *catalog);
+
+/* By what store_find() takes. `link` may be NULL. */
+const struct catalog_entry *catalog_find(const struct catalog *catalog, const struct store *store,
+                                         const char *text, char **link, struct error *error);
+
+/* Removes a name, and its image unless that has another; or, by digest, an image with all its
+ * names. Nothing is removed if that would take an image that is in use. */
+int catalog_remove(const struct store *store, const char *text, struct error *error);
+
+/* Removes the images that are not in use and have no name, or with `all` whatever their name,
+ * and what interrupted work has left. `removed` gets their digests. */
+int catalog_prune(const struct store *store, bool all, struct strings *removed,
+                  struct error *error);
