@@ -267,7 +267,7 @@ static bool may_pass(const struct transfer *transfer, bool failed)
 static void wait_to_retry(const struct transfer *transfer, bool failed, int tries)
 {
     const struct http_reply *reply = transfer->reply;
-    usec_t wait = (usec_t)reply->retry_after * SECOND ?: (SECOND / 8) << tries;
+    usec_t wait = reply->retry_after ? (usec_t)reply->retry_after * SECOND : (SECOND / 8) << tries;
     AUTO_FREE char *status = xasprintf("the answer was HTTP %ld", reply->status);
     AUTO_FREE char *text = xasprintf("%s; trying again in %gs",
                                      failed ? transfer->error->text : status, (double)wait / SECOND);

@@ -1,9 +1,7 @@
 /* The operand FILE[:TAG] of an import. */
 #pragma once
 
-#include <sys/stat.h>
-
-#include "base/error.h"
+#include <stdbool.h>
 
 struct origin_file {
     char *path;

@@ -2,6 +2,7 @@
  * the two comes first in the archive. These return -1 with errno. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include "image/cursor.h"
