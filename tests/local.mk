@@ -21,6 +21,7 @@ EXTRA_DIST += \
 	%D%/conformance/environment.bats \
 	%D%/conformance/files.bats \
 	%D%/conformance/git.bats \
+	%D%/conformance/image.bats \
 	%D%/conformance/island.bash \
 	%D%/conformance/limits.bats \
 	%D%/conformance/network.bats \
