@@ -50,7 +50,7 @@ spoil() {
     mkdir parts
     tar -C parts -xf saved.tar
     jq --args '.[0].Layers[2] = $ARGS.positional[0]' "$(cd parts && for link in */layer.tar; do
-        [[ $(tar -tf "$link") != a ]] || echo "$link"
+        [[ $(tar -tf "$link") != a ]] || { echo "$link" && break; }
     done)" <parts/manifest.json >manifest.json
     mv -f manifest.json parts
     tar -C parts -cf linked.tar .
