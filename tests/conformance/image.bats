@@ -91,7 +91,7 @@ image() {
 @test "why an image cannot be had is said once, and is in the report" {
     run -125 reported --image ./missing.tar true
     same "${#lines[@]}" 1
-    contains "$(report .error)" "cannot import './missing.tar'"
+    contains "$(report .error)" "cannot import '$PWD/missing.tar'"
     refused "cannot pull 'app:latest'" --image app
     refused "--rootfs" --image app --rootfs "$OUTSIDE"
 }

@@ -4,6 +4,7 @@
 
 SBX_RUNNER=sbx-wasm
 load ../conformance/runner
+load ../image/images
 
 # program NAME: sets $P to that real program, or skips.
 program() {
@@ -426,4 +427,28 @@ END
         same "$(sandbox --net nat --invoke allowed m.wat)" true
     }
     contains "$(sandbox --inspect m.wat)" '--net host'
+}
+
+@test "an image gives the module, its arguments, its environment and its files" {
+    program probe
+    tar -C "${P%/*}" -cf module.tar probe.wasm
+    craft layout v1 --platforms wasip1/wasm module.tar 'f data/file text' \
+        --config '{"Entrypoint": ["/probe.wasm"], "Cmd": ["echo", "mine"], "Env": ["A=image"]}'
+    sbx-image import -q layout app
+    same "$(sandbox --image app)" mine
+    contains "$(sandbox --image app /probe.wasm env)" A=image
+    same "$(sandbox --image app /probe.wasm read /data/file)" text
+    run -127 sandbox --image app "$P"
+    run -125 sbx-run --image app
+    contains "$output" "run it with sbx-wasm"
+}
+
+@test "a bare module is an image too, and of an index sbx-wasm takes WebAssembly" {
+    program probe
+    craft layout v1 --layer-type application/wasm --platforms wasip1/wasm "$P"
+    same "$(sandbox --image ./layout)" hello
+    craft both v1 --platforms host,wasip1/wasm 'f p @PLATFORM@'
+    mock both
+    run -126 sandbox --image "$REGISTRY/app:v1" /p
+    same "$(sbx-image ls --json | jq -r '.[] | select(.names != []) | .platform')" wasip1/wasm
 }
