@@ -42,6 +42,7 @@ include common/engine/js/local.mk
 include common/engine/wasm/local.mk
 include common/tier/local.mk
 include common/check/local.mk
+include common/oci/local.mk
 include gateway/local.mk
 include guest/local.mk
 include wasm/local.mk

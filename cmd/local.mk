@@ -17,6 +17,9 @@ bin_PROGRAMS += sbx-vm
 endif
 sbx_vm_SOURCES = %D%/sbx-vm.c
 
+bin_PROGRAMS += sbx-oci
+sbx_oci_SOURCES = %D%/sbx-oci.c
+
 if WASM
 bin_PROGRAMS += sbx-wasm
 endif

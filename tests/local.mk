@@ -64,3 +64,4 @@ include tests/bench/local.mk
 include tests/lab/local.mk
 include tests/js/local.mk
 include tests/wasm/local.mk
+include tests/oci/local.mk

@@ -2,6 +2,7 @@ EXTRA_DIST += \
 	%D%/accounts.sh \
 	%D%/gvisor.sh \
 	%D%/js.sh \
+	%D%/oci.sh \
 	%D%/measure.sh \
 	%D%/packages \
 	%D%/peers.sh \
