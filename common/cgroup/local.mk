@@ -5,6 +5,8 @@ common_libsbx_a_SOURCES += \
 	%D%/group.h \
 	%D%/leaf.c \
 	%D%/leaf.h \
+	%D%/members.c \
+	%D%/members.h \
 	%D%/oom.c \
 	%D%/oom.h \
 	%D%/place.c \

@@ -144,3 +144,17 @@ bool back_off(usec_t *last)
     nanosleep(&pause, NULL);
     return true;
 }
+
+unsigned long uid_outside(void)
+{
+    uid_t uid = geteuid();
+    AUTO_FREE char *map = uid ? NULL : read_file(AT_FDCWD, "/proc/self/uid_map", 16384, NULL);
+
+    for (char *line = map; line && *line; line = strchr(line + 1, '\n')) {
+        char *rest;
+
+        if (strtoul(line, &rest, 10) == 0 && rest != line)
+            return strtoul(rest, NULL, 10);
+    }
+    return uid;
+}

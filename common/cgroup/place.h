@@ -37,3 +37,6 @@ bool may_manage(const char *folder, bool unified);
 /* For the changes that cgroups announce by no event: sleeps for twice as long each time,
  * from a `*last` of 0. Returns false once about a second and a half has gone by. */
 bool back_off(usec_t *last);
+
+/* The caller's uid; for uid 0 of a user namespace, the one outside it. */
+unsigned long uid_outside(void);

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "cgroup/place.h"
 
 enum { PRIVATE_UMASK = 077 };
 
@@ -86,20 +87,6 @@ static struct state *open_under(const char *runtime, struct error *error)
 }
 
 /* Any user can be uid 0 of a user namespace, and all of them share /tmp. */
-static unsigned long uid_outside(void)
-{
-    uid_t uid = geteuid();
-    AUTO_FREE char *map = uid ? NULL : read_file(AT_FDCWD, "/proc/self/uid_map", 16384, NULL);
-
-    for (char *line = map; line && *line; line = strchr(line + 1, '\n')) {
-        char *rest;
-
-        if (strtoul(line, &rest, 10) == 0 && rest != line)
-            return strtoul(rest, NULL, 10);
-    }
-    return uid;
-}
-
 static struct state *open_in_tmp(struct error *error)
 {
     AUTO_FREE char *path = xasprintf("/tmp/sbx-%lu", uid_outside());
@@ -111,7 +98,7 @@ static struct state *open_in_tmp(struct error *error)
     return state;
 }
 
-static struct state *open_default(struct error *error)
+struct state *state_open_default(struct error *error)
 {
     struct state *state = geteuid() == 0 ? open_under("/run", error) : NULL;
 
@@ -123,7 +110,8 @@ static struct state *open_default(struct error *error)
 struct state *state_open(struct error *error)
 {
     const char *chosen = getenv("SBX_STATE_DIR");
-    struct state *state = chosen && *chosen ? open_chosen(chosen, error) : open_default(error);
+    struct state *state =
+        chosen && *chosen ? open_chosen(chosen, error) : state_open_default(error);
 
     if (!state)
         error_remedy(error, "set SBX_STATE_DIR to a private folder of your own");

@@ -3,6 +3,8 @@
  *   ID.lock         locked by the supervisor for as long as the sandbox lives
  *   ID.json         the record, which is written as ID.new and renamed
  *   name.NAME.lock  locked by the supervisor that holds NAME
+ *   ID.oci          the record of a container, which lives as long as the process that it marks
+ *   oci/            sbx-oci's own, without --root
  *
  * The locks are POSIX record locks. They end with their process, fork does not copy
  * them, and they tell who holds them. Closing any descriptor of a file drops them,
@@ -15,6 +17,7 @@
 
 #define LOCK_SUFFIX ".lock"
 #define RECORD_SUFFIX ".json"
+#define CONTAINER_SUFFIX ".oci"
 #define DRAFT_SUFFIX ".new"
 #define NAME_PREFIX "name."
 

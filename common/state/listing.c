@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "cgroup/members.h"
 #include "state/columns.h"
 
 enum { GAP = 2, NARROWEST_CUT = 12 };
@@ -52,6 +53,17 @@ static bool needs_usage(const struct table *table)
     return false;
 }
 
+static struct usage usage_of(const struct process_tree *tree, const struct sandbox *sandbox)
+{
+    /* On the other tiers a container's process is a runner. */
+    struct usage usage = sandbox->mark && streq(sandbox->tier, "process")
+                             ? process_tree_family(tree, sandbox->pid)
+                             : process_tree_usage(tree, sandbox->pid);
+
+    usage.stopped |= sandbox->freezer && members_frozen(sandbox->freezer);
+    return usage;
+}
+
 static void fill_rows(struct table *table, const struct sandboxes *list)
 {
     AUTO(process_tree_free) struct process_tree *tree = NULL;
@@ -63,7 +75,7 @@ static void fill_rows(struct table *table, const struct sandboxes *list)
     for (size_t i = 0; i < list->count; i++) {
         table->rows[i].sandbox = &list->items[i];
         if (tree)
-            table->rows[i].usage = process_tree_usage(tree, list->items[i].pid);
+            table->rows[i].usage = usage_of(tree, &list->items[i]);
     }
 }
 

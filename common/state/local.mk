@@ -11,6 +11,8 @@ common_libsbx_a_SOURCES += \
 	%D%/listing.h \
 	%D%/lock.c \
 	%D%/lock.h \
+	%D%/mark.c \
+	%D%/mark.h \
 	%D%/record-text.c \
 	%D%/record-text.h \
 	%D%/record.c \

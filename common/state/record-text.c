@@ -48,6 +48,10 @@ static char *format_fields(const struct record_fields *fields)
     put_command(writer, fields->command);
     json_put_strings(writer, "labels", fields->labels ? fields->labels->items : NULL);
     json_put_strings(writer, "cgroups", fields->cgroups ? fields->cgroups->items : NULL);
+    if (fields->mark) {
+        json_put_string(writer, "mark", fields->mark);
+        json_put_string(writer, "freezer", fields->freezer);
+    }
     json_close_object(writer);
     return json_finish(writer);
 }
@@ -68,10 +72,10 @@ char *record_text_format(const struct record_fields *fields, struct error *error
     return take_pointer(&text);
 }
 
-static struct json *load(const struct state *state, const char *id)
+static struct json *load(const struct state *state, const char *id, const char *suffix)
 {
     AUTO_CLOSE int fd =
-        openat(state->fd, sandbox_file(id, RECORD_SUFFIX).text, O_RDONLY | STATE_OPEN_FLAGS);
+        openat(state->fd, sandbox_file(id, suffix).text, O_RDONLY | STATE_OPEN_FLAGS);
     struct stat status;
     struct error ignored;
     size_t length;
@@ -118,10 +122,16 @@ static struct strings collect(const struct json *list, void add(struct strings *
     return result;
 }
 
-bool record_text_read(const struct state *state, struct sandbox *sandbox)
+static char *copy_text(const struct json *root, const char *key)
 {
-    AUTO(json_free) struct json *root = load(state, sandbox->id);
-    const struct json *name = typed(root, "name", JSON_STRING);
+    const struct json *member = typed(root, key, JSON_STRING);
+
+    return member ? xstrdup(member->text) : NULL;
+}
+
+bool record_text_read(const struct state *state, const char *suffix, struct sandbox *sandbox)
+{
+    AUTO(json_free) struct json *root = load(state, sandbox->id, suffix);
     const struct json *tier = typed(root, "tier", JSON_STRING);
     const struct json *truncated = typed(root, "command_truncated", JSON_BOOL);
     const struct json *command = get_list(root, "command");
@@ -132,7 +142,9 @@ bool record_text_read(const struct state *state, struct sandbox *sandbox)
         !get_count(root, "started", &started) || !tier || !command || !labels ||
         labels->count > MAX_LABELS)
         return false;
-    sandbox->name = name ? xstrdup(name->text) : NULL;
+    sandbox->name = copy_text(root, "name");
+    sandbox->mark = copy_text(root, "mark");
+    sandbox->freezer = copy_text(root, "freezer");
     sandbox->tier = xstrdup(tier->text);
     sandbox->started = started;
     sandbox->command = collect(command, strings_add);
@@ -143,10 +155,9 @@ bool record_text_read(const struct state *state, struct sandbox *sandbox)
 
 struct holdings record_text_holdings(const struct state *state, const char *id)
 {
-    AUTO(json_free) struct json *root = load(state, id);
-    const struct json *name = typed(root, "name", JSON_STRING);
+    AUTO(json_free) struct json *root = load(state, id, RECORD_SUFFIX);
 
-    return (struct holdings){name ? xstrdup(name->text) : NULL,
+    return (struct holdings){copy_text(root, "name"),
                              collect(get_list(root, "cgroups"), strings_add)};
 }
 

@@ -3,7 +3,7 @@
  *   {"version": 1, "id": "…", "name": null, "tier": "process", "started": 1700000000000000,
  *    "command": ["make"], "command_truncated": false, "labels": ["KEY=VALUE"], "cgroups": []}
  *
- * `started` counts microseconds since 1970. */
+ * `started` counts microseconds since 1970. A container's also has `mark` and `freezer`. */
 #pragma once
 
 #include "state/record.h"
@@ -14,7 +14,7 @@ char *record_text_format(const struct record_fields *fields, struct error *error
 
 /* Fills in what the record of `sandbox->id` says. If it is missing, damaged or of
  * another version, returns false and changes nothing. */
-bool record_text_read(const struct state *state, struct sandbox *sandbox);
+bool record_text_read(const struct state *state, const char *suffix, struct sandbox *sandbox);
 
 /* What a sandbox holds outside its own files. */
 struct holdings {

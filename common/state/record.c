@@ -37,7 +37,7 @@ static int claim_name(struct record *record, const char *name, struct error *err
     return error_remedy(error, "choose another, or end that sandbox with 'sbx-kill %s'", name);
 }
 
-static int write_record(struct record *record, const char *text)
+static int write_record(struct record *record, const char *text, const char *suffix)
 {
     const struct state *state = record->state;
     struct file_name draft = sandbox_file(record->id, DRAFT_SUFFIX);
@@ -49,7 +49,7 @@ static int write_record(struct record *record, const char *text)
 
     if (fd < 0 || write_all(fd, text, strlen(text)) < 0)
         return -1;
-    return renameat(state->fd, draft.text, state->fd, sandbox_file(record->id, RECORD_SUFFIX).text);
+    return renameat(state->fd, draft.text, state->fd, sandbox_file(record->id, suffix).text);
 }
 
 /* The record comes before the name, so that it leads a sweep there. Going live comes last,
@@ -60,11 +60,13 @@ static int start(struct record *record, const struct record_fields *fields, stru
 
     if (!text)
         return -1;
-    if (write_record(record, text) < 0) {
+    if (write_record(record, text, fields->mark ? CONTAINER_SUFFIX : RECORD_SUFFIX) < 0) {
         fail_errno(error, "cannot write a state record in '%s'", record->state->path);
         state_remove_file(record->state, sandbox_file(record->id, DRAFT_SUFFIX).text);
         return -1;
     }
+    if (fields->mark)
+        return 0;
     if (fields->name && claim_name(record, fields->name, error) < 0)
         return -1;
     if (lock_set_live(record->lock, true) < 0)
@@ -101,4 +103,20 @@ void record_remove(struct record *record)
     close_fd(&record->lock);
     free(record->name_file);
     free(record);
+}
+
+/* The lock only keeps a sweep from the draft. */
+int record_publish(struct state *state, const struct record_fields *fields, struct error *error)
+{
+    struct record *record = record_create(state, fields, error);
+
+    if (!record)
+        return -1;
+    record_remove(record);
+    return 0;
+}
+
+char *record_path(const struct state *state, const char *id)
+{
+    return xasprintf("%s/%s", state->path, sandbox_file(id, CONTAINER_SUFFIX).text);
 }

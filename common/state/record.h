@@ -13,6 +13,10 @@ struct record_fields {
     char *const *command;
     const struct strings *labels;  /* KEY=VALUE */
     const struct strings *cgroups; /* folders to remove after a crash */
+
+    /* Only for a container. */
+    const char *mark;    /* of its process; see mark.h */
+    const char *freezer; /* the cgroup that holds all its processes, or NULL */
 };
 
 struct state;
@@ -23,6 +27,9 @@ int sandbox_id_make(char id[SANDBOX_ID_LENGTH + 1], struct error *error);
 
 /* Opens the caller's state folder, making it if need be and checking its owner. */
 struct state *state_open(struct error *error);
+
+/* The same, whatever SBX_STATE_DIR says. */
+struct state *state_open_default(struct error *error);
 void state_close(struct state *state);
 
 /* The folder's absolute path. */
@@ -39,3 +46,10 @@ struct record *record_create(struct state *state, const struct record_fields *fi
 
 /* Takes NULL too. */
 void record_remove(struct record *record);
+
+/* Publishes the record of a container, which has no supervisor and claims no name. It counts as
+ * alive until its marked process ends. */
+int record_publish(struct state *state, const struct record_fields *fields, struct error *error);
+
+/* The absolute path of such a record, to unlink. */
+char *record_path(const struct state *state, const char *id);

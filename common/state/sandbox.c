@@ -8,12 +8,15 @@
 #include "base/text.h"
 #include "state/folder.h"
 #include "state/lock.h"
+#include "state/mark.h"
 #include "state/record-text.h"
 
 static void sandbox_free(struct sandbox *sandbox)
 {
     free(sandbox->name);
     free(sandbox->tier);
+    free(sandbox->mark);
+    free(sandbox->freezer);
     strings_free(&sandbox->command);
     strings_free(&sandbox->labels);
 }
@@ -26,6 +29,12 @@ void sandboxes_free(struct sandboxes *list)
     *list = (struct sandboxes){0};
 }
 
+static void add(struct sandboxes *list, const struct sandbox *sandbox)
+{
+    list->items = array_grow(list->items, list->count, sizeof(*list->items));
+    list->items[list->count++] = *sandbox;
+}
+
 static void add_if_live(const struct state *state, const char *lock_file, struct sandboxes *list)
 {
     struct sandbox sandbox = {.pid = lock_holder(state, lock_file)};
@@ -33,12 +42,30 @@ static void add_if_live(const struct state *state, const char *lock_file, struct
     if (sandbox.pid < 0)
         return;
     memcpy(sandbox.id, lock_file, SANDBOX_ID_LENGTH);
-    sandbox.damaged = !record_text_read(state, &sandbox);
+    sandbox.damaged = !record_text_read(state, RECORD_SUFFIX, &sandbox);
     /* The record may be missing only because the sandbox has just ended. */
     if (sandbox.damaged && lock_holder(state, lock_file) < 0)
         return;
-    list->items = array_grow(list->items, list->count, sizeof(*list->items));
-    list->items[list->count++] = sandbox;
+    add(list, &sandbox);
+}
+
+/* The record of one that has ended is cleared here, so that no run has to read it. */
+static void add_container(const struct state *state, const char *file, struct sandboxes *list)
+{
+    struct sandbox sandbox = {0};
+
+    memcpy(sandbox.id, file, SANDBOX_ID_LENGTH);
+    bool marked = record_text_read(state, CONTAINER_SUFFIX, &sandbox) && sandbox.mark;
+    AUTO_CLOSE int pidfd = marked ? mark_open(sandbox.mark) : -1;
+
+    if (pidfd >= 0) {
+        sandbox.pid = mark_pid(sandbox.mark);
+        add(list, &sandbox);
+        return;
+    }
+    if (marked && errno == ESRCH)
+        state_remove_file(state, file);
+    sandbox_free(&sandbox);
 }
 
 /* Without its name, a sandbox "web" with a damaged record would make that word mean "web2". */
@@ -80,6 +107,8 @@ static int list_live(const struct state *state, struct sandboxes *list, struct e
 
         if (suffix && streq(suffix, LOCK_SUFFIX))
             add_if_live(state, files.items[i], list);
+        else if (suffix && streq(suffix, CONTAINER_SUFFIX))
+            add_container(state, files.items[i], list);
     }
     if (any_damaged(list))
         for (size_t i = 0; i < files.count; i++)
@@ -174,8 +203,17 @@ const char *sandbox_title(const struct sandbox *sandbox)
     return sandbox->name ?: sandbox->id;
 }
 
+static int open_container(const struct sandbox *sandbox, struct error *error)
+{
+    int pidfd = mark_open(sandbox->mark);
+
+    return pidfd < 0 ? fail_errno(error, "cannot reach its process") : pidfd;
+}
+
 int sandbox_open(const struct state *state, const struct sandbox *sandbox, struct error *error)
 {
+    if (sandbox->mark)
+        return open_container(sandbox, error);
     AUTO_CLOSE int pidfd = sandbox->pid ? pidfd_open(sandbox->pid, 0) : -1;
     int cause = errno;
 

@@ -19,6 +19,9 @@ struct sandbox {
     struct strings command;
     bool command_truncated;
     struct strings labels; /* KEY=VALUE, each key once */
+
+    /* For a container of sbx-oci, which has no supervisor: `pid` is that of its own process. */
+    char *mark, *freezer; /* as in struct record_fields */
 };
 
 struct sandboxes {

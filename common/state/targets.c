@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include "base/file.h"
+#include "cgroup/members.h"
 #include "state/request.h"
 
 /* How long a supervisor has to write its report, and then the kernel to end it. */
@@ -52,10 +53,26 @@ static int send_plain(struct target *target, const struct step *step, struct err
     return 0;
 }
 
+/* Like a stopped supervisor, a paused container has to go on before it can end. */
+static int signal_container(struct target *target, const struct step *step, struct error *error)
+{
+    const char *freezer = step->request.everyone ? target->sandbox->freezer : NULL;
+
+    if (send_plain(target, step, error) < 0)
+        return -1;
+    if (freezer && step->request.signal == SIGKILL)
+        members_signal(freezer, SIGKILL);
+    else if (freezer)
+        members_freeze(freezer, false, error);
+    return 0;
+}
+
 static int send_request(struct target *target, const struct step *step, struct error *error)
 {
     struct request request = step->request;
 
+    if (target->sandbox->mark)
+        return signal_container(target, step, error);
     if (request_send(target->pidfd, request, error) < 0) {
         /* A full signal queue must not save a sandbox from the KILL that follows. */
         return error->number == EAGAIN && request.everyone ? 0 : -1;

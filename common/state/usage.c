@@ -80,6 +80,17 @@ static bool read_process(int proc, const char *pid, struct process *process)
     return parse_stat(text, process);
 }
 
+bool process_start_time(pid_t pid, uint64_t *ticks)
+{
+    AUTO_FREE char *folder = xasprintf("/proc/%d", pid);
+    struct process process;
+
+    if (!read_process(AT_FDCWD, folder, &process))
+        return false;
+    *ticks = process.start_time;
+    return true;
+}
+
 /* Skips the processes that end while they are read. */
 static bool next_process(DIR *proc, struct process *process)
 {
@@ -176,6 +187,20 @@ static const struct process *next_under(const struct process *root, const struct
     return current == root || current->next_sibling == root ? NULL : current->next_sibling;
 }
 
+static void add_up(struct usage *usage, const struct process *root, bool with_root)
+{
+    const struct process *process = with_root ? root : next_under(root, root);
+    uint64_t ticks = with_root ? 0 : root->reaped_ticks, pages = 0;
+
+    for (; process; process = next_under(root, process)) {
+        ticks += process->own_ticks + process->reaped_ticks;
+        pages += process->pages;
+        usage->processes += !process->ended && !process->is_helper;
+    }
+    usage->cpu = from_ticks(ticks);
+    usage->memory = pages * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
 struct usage process_tree_usage(const struct process_tree *tree, pid_t supervisor)
 {
     const struct process *runner = find(tree, supervisor);
@@ -184,16 +209,17 @@ struct usage process_tree_usage(const struct process_tree *tree, pid_t superviso
     struct usage usage = {.known = runner != NULL};
 
     usage.stopped = (runner && runner->stopped) || (program && program->stopped);
-    if (!init)
-        return usage;
-    uint64_t ticks = init->reaped_ticks, pages = 0;
+    if (init)
+        add_up(&usage, init, false);
+    return usage;
+}
 
-    for (const struct process *process = init; (process = next_under(init, process));) {
-        ticks += process->own_ticks + process->reaped_ticks;
-        pages += process->pages;
-        usage.processes += !process->ended && !process->is_helper;
-    }
-    usage.cpu = from_ticks(ticks);
-    usage.memory = pages * (uint64_t)sysconf(_SC_PAGESIZE);
+struct usage process_tree_family(const struct process_tree *tree, pid_t first)
+{
+    const struct process *program = find(tree, first);
+    struct usage usage = {.known = program != NULL, .stopped = program && program->stopped};
+
+    if (program)
+        add_up(&usage, program, true);
     return usage;
 }

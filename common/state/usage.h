@@ -14,6 +14,9 @@
  * that they have waited for. */
 usec_t proc_cpu_time(int proc);
 
+/* In clock ticks since the boot. */
+bool process_start_time(pid_t pid, uint64_t *ticks);
+
 struct usage {
     bool known;   /* false if /proc does not show the supervisor; the rest is then zero */
     bool stopped; /* the supervisor or the program is stopped by a signal */
@@ -32,3 +35,6 @@ void process_tree_free(struct process_tree **tree);
 
 /* What runs beneath the init of `supervisor`. */
 struct usage process_tree_usage(const struct process_tree *tree, pid_t supervisor);
+
+/* The same for a container, whose first process is the program itself. */
+struct usage process_tree_family(const struct process_tree *tree, pid_t first);

@@ -1,0 +1,103 @@
+#include "cgroup/members.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/pidfd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "cgroup/place.h"
+
+/* How many pidfds are open at once. */
+enum { BATCH = 256 };
+
+static void collect(const char *folder, struct strings *pids)
+{
+    AUTO_FREE char *text = read_control(folder, "cgroup.procs");
+    AUTO_CLOSEDIR DIR *listing = open_folder(AT_FDCWD, folder);
+
+    /* A process outside our PID namespace shows as 0. */
+    for (char *rest = text, *pid; (pid = strsep(&rest, "\n"));)
+        if (*pid && !streq(pid, "0"))
+            strings_add(pids, pid);
+    for (const struct dirent *entry; listing && (entry = next_entry(listing));) {
+        AUTO_FREE char *child = entry->d_type == DT_DIR ? path_join(folder, entry->d_name) : NULL;
+
+        if (child)
+            collect(child, pids);
+    }
+}
+
+struct strings members_list(const char *folder)
+{
+    struct strings pids = {0};
+
+    collect(folder, &pids);
+    return pids;
+}
+
+/* A number that is listed both before and after its pidfd was made is a member's. */
+static void signal_batch(const char *folder, char *const *pids, int signal)
+{
+    int pidfds[BATCH];
+    size_t count = 0;
+
+    for (; count < BATCH && pids[count]; count++)
+        pidfds[count] = pidfd_open((pid_t)strtol(pids[count], NULL, 10), 0);
+    AUTO(strings_free) struct strings still = members_list(folder);
+
+    for (size_t i = 0; i < count; i++) {
+        if (pidfds[i] >= 0 && strings_contain(&still, pids[i]))
+            pidfd_send_signal(pidfds[i], signal, NULL, 0);
+        close_fd(&pidfds[i]);
+    }
+}
+
+static int ask_freezer(const char *folder, bool frozen)
+{
+    if (has_control(folder, "freezer.state"))
+        return write_control(folder, "freezer.state", frozen ? "FROZEN" : "THAWED");
+    return write_control(folder, "cgroup.freeze", frozen ? "1" : "0");
+}
+
+void members_signal(const char *folder, int signal)
+{
+    struct error ignored;
+
+    if (signal == SIGKILL && write_control(folder, "cgroup.kill", "1") == 0)
+        return;
+    /* Frozen, none can fork past us. */
+    if (signal == SIGKILL)
+        members_freeze(folder, true, &ignored);
+    AUTO(strings_free) struct strings pids = members_list(folder);
+
+    for (size_t first = 0; first < pids.count; first += BATCH)
+        signal_batch(folder, pids.items + first, signal);
+    if (signal == SIGKILL)
+        ask_freezer(folder, false);
+}
+
+bool members_frozen(const char *folder)
+{
+    AUTO_FREE char *state =
+        read_control(folder, "freezer.state") ?: read_control(folder, "cgroup.events");
+
+    return state && (streq(state, "FROZEN\n") || strstr(state, "frozen 1"));
+}
+
+int members_freeze(const char *folder, bool frozen, struct error *error)
+{
+    const char *verb = frozen ? "freeze" : "thaw";
+    usec_t pause = 0;
+
+    /* v1 may miss a task that was just forking, and has to be asked again. */
+    do {
+        if (ask_freezer(folder, frozen) < 0)
+            return fail_errno(error, "cannot %s the cgroup '%s'", verb, folder);
+        if (members_frozen(folder) == frozen)
+            return 0;
+    } while (back_off(&pause));
+    ask_freezer(folder, false);
+    return fail(error, "the cgroup '%s' does not %s", folder, verb);
+}

@@ -1,0 +1,70 @@
+#include "state/mark.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/pidfd.h>
+
+#include "base/file.h"
+#include "base/strings.h"
+#include "state/usage.h"
+
+/* "BOOT NAMESPACE", which ends every mark. */
+static const char *own_world(void)
+{
+    static char *world;
+    struct stat status;
+
+    if (world)
+        return world;
+    AUTO_FREE char *boot = read_file(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 64, NULL);
+
+    if (boot && stat("/proc/self/ns/pid", &status) == 0)
+        world = xasprintf("%.36s %ju", boot, (uintmax_t)status.st_ino);
+    return world;
+}
+
+char *mark_take(pid_t pid)
+{
+    uint64_t start;
+
+    if (!own_world() || !process_start_time(pid, &start))
+        return NULL;
+    return xasprintf("%d %" PRIu64 " %s", pid, start, own_world());
+}
+
+pid_t mark_pid(const char *mark)
+{
+    return (pid_t)strtol(mark, NULL, 10);
+}
+
+static bool is_remote(const char *mark, const char *world)
+{
+    const char *boot = memmem(mark, strlen(mark), world, strcspn(world, " "));
+
+    return boot && !streq(boot, world);
+}
+
+int mark_open(const char *mark)
+{
+    const char *world = own_world();
+
+    if (!world || is_remote(mark, world)) {
+        errno = EREMOTE;
+        return -1;
+    }
+    AUTO_CLOSE int pidfd = pidfd_open(mark_pid(mark), 0);
+
+    if (pidfd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+        return -1;
+    /* Taken after the pidfd, so that a match vouches for it. */
+    AUTO_FREE char *current = pidfd < 0 ? NULL : mark_take(mark_pid(mark));
+
+    if (current && streq(current, mark) &&
+        poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, 0) == 0)
+        return take_fd(&pidfd);
+    errno = ESRCH;
+    return -1;
+}
