@@ -27,20 +27,25 @@ static int set(const struct group *group, const char *file, uint64_t value, stru
     return 0;
 }
 
-static int limit_swap(const struct group *group, uint64_t bytes, struct error *error)
+int excuse_swap_limit(struct error *error)
 {
     struct sysinfo host;
 
-    /* v2 counts swap apart, so a sum can be held only by allowing none. */
-    if ((group->unified ? set(group, "memory.swap.max", 0, error)
-                        : set(group, "memory.memsw.limit_in_bytes", bytes, error)) == 0)
-        return 0;
     if (errno != ENOENT && errno != EOPNOTSUPP)
         return -1;
     if (sysinfo(&host) == 0 && host.totalswap == 0)
         return 0;
     fail(error, "this host has swap, and its kernel does not count swap by cgroup");
     return error_remedy(error, "boot with swapaccount=1, or run: sudo swapoff -a");
+}
+
+static int limit_swap(const struct group *group, uint64_t bytes, struct error *error)
+{
+    /* v2 counts swap apart, so a sum can be held only by allowing none. */
+    if ((group->unified ? set(group, "memory.swap.max", 0, error)
+                        : set(group, "memory.memsw.limit_in_bytes", bytes, error)) == 0)
+        return 0;
+    return excuse_swap_limit(error);
 }
 
 static int limit_memory(const struct group *group, uint64_t bytes, struct error *error)

@@ -14,6 +14,9 @@ struct group {
 int group_limit(const struct group *group, enum cgroup_limit limit, uint64_t value,
                 struct error *error);
 
+/* After a limit on swap was refused with errno: succeeds if the host has no need of it. */
+int excuse_swap_limit(struct error *error);
+
 bool group_cpu_time(const struct group *group, usec_t *time);
 bool group_peak_memory(const struct group *group, uint64_t *bytes);
 

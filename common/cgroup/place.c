@@ -20,7 +20,7 @@ const char *controller_name(int controller, bool unified)
     return controller == CGROUP_IO && !unified ? "blkio" : names[controller];
 }
 
-static bool has_word(const char *list, const char *word)
+bool has_word(const char *list, const char *word)
 {
     while (*list) {
         size_t length = strcspn(list, ", \n");
@@ -66,22 +66,48 @@ static void locate(struct place *place, const char *controller, const char *path
     }
 }
 
+/* Each line is NUMBER:CONTROLLERS:PATH, and v2's names no controller. Returns the path. */
+static const char *split_line(char *line, const char **controllers)
+{
+    strsep(&line, ":");
+    *controllers = strsep(&line, ":");
+    return line;
+}
+
+struct hierarchies find_hierarchies(pid_t pid)
+{
+    AUTO_FREE char *file = xasprintf("/proc/%d/cgroup", pid);
+    AUTO_FREE char *text = read_file(AT_FDCWD, file, CONTROL_LIMIT, NULL);
+    struct hierarchies all = {0};
+
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        const char *controllers, *path = split_line(line, &controllers);
+        AUTO_FREE char *first = path ? xstrndup(controllers, strcspn(controllers, ",")) : NULL;
+        struct place place = {0};
+
+        if (path)
+            locate(&place, *first ? first : NULL, path);
+        if (!place.folder)
+            continue;
+        all.items = array_grow(all.items, all.count, sizeof(*all.items));
+        all.items[all.count++] = (struct hierarchy){xstrdup(controllers), place};
+    }
+    return all;
+}
+
 void find_places(unsigned wanted, struct place places[CONTROLLER_COUNT])
 {
     AUTO_FREE char *text = read_file(AT_FDCWD, "/proc/self/cgroup", CONTROL_LIMIT, NULL);
     const char *unified = NULL;
 
-    /* Each line is NUMBER:CONTROLLERS:PATH, and v2's names no controller. */
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        strsep(&line, ":");
+        const char *controllers, *path = split_line(line, &controllers);
 
-        const char *controllers = strsep(&line, ":");
-
-        if (line && !*controllers)
-            unified = line;
-        for (int i = 0; line && i < CONTROLLER_COUNT; i++) {
+        if (path && !*controllers)
+            unified = path;
+        for (int i = 0; path && i < CONTROLLER_COUNT; i++) {
             if (wanted & BIT(i) && has_word(controllers, controller_name(i, false))) {
-                locate(&places[i], controller_name(i, false), line);
+                locate(&places[i], controller_name(i, false), path);
                 wanted &= ~BIT(i);
             }
         }

@@ -1,6 +1,8 @@
 /* The caller's own cgroups, and what all hierarchies have in common. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "cgroup/cgroup.h"
 
 /* A controller is a cgroup_limit or this one, which is v1's cpuacct and built into v2. */
@@ -18,6 +20,20 @@ const char *controller_name(int controller, bool unified);
 
 /* Replaces the places of the `wanted` controllers. The caller frees each folder. */
 void find_places(unsigned wanted, struct place places[CONTROLLER_COUNT]);
+
+struct hierarchies {
+    struct hierarchy {
+        char *controllers; /* with commas between them; "" for v2 */
+        struct place place;
+    } *items;
+    size_t count;
+};
+
+/* The place of a process in every hierarchy that a mount shows. */
+struct hierarchies find_hierarchies(pid_t pid);
+
+/* For a list of controllers, with commas or spaces between them. */
+bool has_word(const char *list, const char *word);
 
 /* A file of a cgroup, or NULL with errno set. */
 char *read_control(const char *folder, const char *file);

@@ -121,10 +121,10 @@ static int check(int result, struct error *error)
 
 /* The manager's own socket, as systemd-run uses it, needs no D-Bus daemon. The usual path
  * is taken over XDG_RUNTIME_DIR, which sudo, su and CI runners leave unset or wrong. */
-static int connect_manager(sd_bus **bus, struct error *error)
+static int connect_manager(sd_bus **bus, uid_t user, struct error *error)
 {
-    AUTO_FREE char *path = geteuid() == 0 ? xstrdup("/run/systemd/private")
-                                          : xasprintf("/run/user/%u/systemd/private", geteuid());
+    AUTO_FREE char *path = user == 0 ? xstrdup("/run/systemd/private")
+                                          : xasprintf("/run/user/%u/systemd/private", user);
     AUTO_FREE char *address = xasprintf("unix:path=%s", path);
     int result = -ENOENT;
 
@@ -141,29 +141,9 @@ static int connect_manager(sd_bus **bus, struct error *error)
     return -1;
 }
 
-/* The innermost slice around `folder` that belongs to the manager we ask, or NULL. */
-static char *find_slice(const char *folder)
-{
-    AUTO(strings_free) struct strings names = strings_split(folder, '/');
-    AUTO_FREE char *own_manager = xasprintf("user@%u.service", geteuid());
-    bool ours = geteuid() == 0;
-    const char *slice = NULL;
-
-    for (size_t i = 0; i < names.count; i++) {
-        if (!ours)
-            ours = streq(names.items[i], own_manager);
-        else if (matches(names.items[i], "*.slice"))
-            slice = names.items[i];
-        else if (slice)
-            break;
-    }
-    return slice ? xstrdup(slice) : NULL;
-}
-
-static int send_request(sd_bus *bus, const char *unit, const char *folder, struct error *error)
+static int send_request(sd_bus *bus, const struct scope *scope, struct error *error)
 {
     AUTO(free_message) sd_bus_message *request = NULL;
-    AUTO_FREE char *slice = find_slice(folder);
     uint64_t cookie;
     int result = library.sd_bus_message_new_method_call(bus, &request, "org.freedesktop.systemd1",
                                                         "/org/freedesktop/systemd1", MANAGER,
@@ -172,13 +152,16 @@ static int send_request(sd_bus *bus, const char *unit, const char *folder, struc
     /* Process 0 is the sender, whatever PID namespace that is in. */
     // clang-format off
     if (result >= 0)
-        result = library.sd_bus_message_append(request, "ssa(sv)a(sa(sv))", unit, "fail", 5,
+        result = library.sd_bus_message_append(request, "ssa(sv)", scope->unit, "fail",
+            5 + scope->boundless,
             "Description", "s", "sbx sandbox",
-            "PIDs", "au", 1, 0,
+            "PIDs", "au", 1, scope->pid,
             "Delegate", "b", 1,
             "CollectMode", "s", "inactive-or-failed",
-            "Slice", "s", slice ? slice : geteuid() == 0 ? "system.slice" : "app.slice",
-            0);
+            "Slice", "s", scope->slice,
+            "TasksMax", "t", UINT64_MAX);
+    if (result >= 0)
+        result = library.sd_bus_message_append(request, "a(sa(sv))", 0);
     // clang-format on
     if (result >= 0)
         result = library.sd_bus_send(bus, request, &cookie);
@@ -223,21 +206,47 @@ static int await_job(sd_bus *bus, const char *unit, struct error *error)
     return fail(error, "systemd has started no scope in %d seconds", PATIENCE_SECONDS);
 }
 
-int systemd_enter_scope(const char *unit, const char *folder, struct error *error)
+int systemd_start_scope(const struct scope *scope, struct error *error)
 {
     AUTO(close_bus) sd_bus *bus = NULL;
 
-    if (connect_manager(&bus, error) < 0 || send_request(bus, unit, folder, error) < 0)
+    if (connect_manager(&bus, scope->manager, error) < 0 || send_request(bus, scope, error) < 0)
         return -1;
-    return await_job(bus, unit, error);
+    return await_job(bus, scope->unit, error);
 }
 
 #else
 
-int systemd_enter_scope(const char *unit, const char *folder, struct error *error)
+int systemd_start_scope(const struct scope *scope, struct error *error)
 {
-    (void)folder;
-    return fail(error, "cannot ask for %s: sbx was built without libsystemd", unit);
+    return fail(error, "cannot ask for %s: sbx was built without libsystemd", scope->unit);
 }
 
 #endif
+
+/* The innermost slice around `folder` that belongs to the manager we ask, or NULL. */
+static char *find_slice(const char *folder)
+{
+    AUTO(strings_free) struct strings names = strings_split(folder, '/');
+    AUTO_FREE char *own_manager = xasprintf("user@%u.service", geteuid());
+    bool ours = geteuid() == 0;
+    const char *slice = NULL;
+
+    for (size_t i = 0; i < names.count; i++) {
+        if (!ours)
+            ours = streq(names.items[i], own_manager);
+        else if (matches(names.items[i], "*.slice"))
+            slice = names.items[i];
+        else if (slice)
+            break;
+    }
+    return slice ? xstrdup(slice) : NULL;
+}
+
+int systemd_enter_scope(const char *unit, const char *folder, struct error *error)
+{
+    AUTO_FREE char *slice = find_slice(folder);
+    const char *usual = geteuid() == 0 ? "system.slice" : "app.slice";
+
+    return systemd_start_scope(&(struct scope){.unit = unit, .slice = slice ?: usual, .manager = geteuid()}, error);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -27,3 +28,13 @@ bool systemd_encloses_scope(const char *folder);
  * which ends with its last process. Root asks the system's manager, and others their own.
  * If that does not run, `error->number` is ESRCH. */
 int systemd_enter_scope(const char *unit, const char *folder, struct error *error);
+
+struct scope {
+    const char *unit, *slice;
+    uid_t manager; /* the user whose systemd is asked; 0 for the system's */
+    pid_t pid;     /* 0 for the caller */
+    bool boundless; /* without the cap on tasks that systemd gives a unit by default */
+};
+
+/* The same for any process and slice. */
+int systemd_start_scope(const struct scope *scope, struct error *error);

@@ -166,6 +166,9 @@ struct command_line cli_scan(const struct tool *tool, char **argv)
 
     while (argv[argc])
         argc++;
+    /* Has getopt start afresh, since a tool with commands scans twice. */
+    optind = 0;
+    getopt_long(1, argv, scanner.letters, scanner.names, NULL);
     /* Operands are gathered in the part of argv that has been read already. */
     scanner.line.operands = argv + (argc > 0);
     while (optind < argc && scan_word(&scanner, argc, argv))

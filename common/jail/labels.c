@@ -6,13 +6,13 @@
 
 #include "base/file.h"
 
-static int request_apparmor(const char *profile, int proc, struct error *error)
+int labels_request_apparmor(const char *setting, const char *profile, int proc, struct error *error)
 {
     AUTO_FREE char *enabled =
         read_file(AT_FDCWD, "/sys/module/apparmor/parameters/enabled", 16, NULL);
 
     if (!enabled || *enabled != 'Y')
-        return fail(error, "cannot apply --apparmor: AppArmor is not enabled in this kernel");
+        return fail(error, "cannot apply %s: AppArmor is not enabled in this kernel", setting);
     if (write_file(proc, "self/attr/apparmor/exec", "exec %s", profile) == 0)
         return 0;
     if (errno == ENOENT)
@@ -23,13 +23,13 @@ static int request_apparmor(const char *profile, int proc, struct error *error)
     return fail_errno(error, "cannot change to the AppArmor profile '%s'", profile);
 }
 
-static int request_selinux(const char *label, int proc, struct error *error)
+int labels_request_selinux(const char *setting, const char *label, int proc, struct error *error)
 {
     AUTO_FREE char *current = read_file(proc, "self/attr/current", 4096, NULL);
 
     /* attr/exec belongs to whichever module is active, and without a policy takes any label. */
     if (access("/sys/fs/selinux/enforce", F_OK) < 0 || !current || !strchr(current, ':'))
-        return fail(error, "cannot apply --selinux: SELinux is not enabled, or has no policy");
+        return fail(error, "cannot apply %s: SELinux is not enabled, or has no policy", setting);
     /* The kernel takes a leading newline as a request for no label. */
     errno = EINVAL;
     if (*label != '\n' && write_file(proc, "self/attr/exec", "%s", label) == 0)
@@ -44,7 +44,7 @@ static int request_selinux(const char *label, int proc, struct error *error)
 
 int labels_request(const struct policy *policy, int proc, struct error *error)
 {
-    if (policy->apparmor && request_apparmor(policy->apparmor, proc, error) < 0)
+    if (policy->apparmor && labels_request_apparmor("--apparmor", policy->apparmor, proc, error) < 0)
         return -1;
-    return policy->selinux ? request_selinux(policy->selinux, proc, error) : 0;
+    return policy->selinux ? labels_request_selinux("--selinux", policy->selinux, proc, error) : 0;
 }

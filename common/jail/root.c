@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/mount.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -117,10 +116,7 @@ static int seal_and_pivot(const struct view *view, const struct sources *sources
         if (view->nodes[i].kind == NODE_FOLDER && sources->trees[i] >= 0 &&
             mount_set_read_only(sources->trees[i]) < 0)
             return -1;
-    /* With "." for both, the old root ends up on top of the new one, and is taken off. */
-    if (fchdir(sources->trees[0]) < 0 || syscall(SYS_pivot_root, ".", ".") < 0)
-        return -1;
-    return umount2(".", MNT_DETACH);
+    return mount_pivot(sources->trees[0]);
 }
 
 static int place_layer_store(int *layers)

@@ -5,16 +5,17 @@
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/strings.h"
 
-int mount_new(const char *type, const char *const *options, unsigned attributes)
+int mount_make(const char *type, const char *source, const char *const *options, unsigned attributes)
 {
     AUTO_CLOSE int context = fsopen(type, FSOPEN_CLOEXEC);
 
-    if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "source", type, 0) < 0)
+    if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "source", source, 0) < 0)
         return -1;
     for (; *options; options += 2)
         if (fsconfig(context, *options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, options[0],
@@ -22,7 +23,12 @@ int mount_new(const char *type, const char *const *options, unsigned attributes)
             return -1;
     if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
         return -1;
-    return fsmount(context, FSMOUNT_CLOEXEC, attributes | MOUNT_ATTR_NOSUID);
+    return fsmount(context, FSMOUNT_CLOEXEC, attributes);
+}
+
+int mount_new(const char *type, const char *const *options, unsigned attributes)
+{
+    return mount_make(type, type, options, attributes | MOUNT_ATTR_NOSUID);
 }
 
 int mount_attach(int tree, int folder, const char *path)
@@ -40,6 +46,14 @@ int mount_set_read_only(int tree)
     struct mount_attr wanted = {.attr_set = MOUNT_ATTR_RDONLY};
 
     return mount_setattr(tree, "", AT_EMPTY_PATH, &wanted, sizeof(wanted));
+}
+
+int mount_pivot(int tree)
+{
+    /* With "." for both, the old root ends up on top of the new one, and is taken off. */
+    if (fchdir(tree) < 0 || syscall(SYS_pivot_root, ".", ".") < 0)
+        return -1;
+    return umount2(".", MNT_DETACH);
 }
 
 int stage_enter(void)

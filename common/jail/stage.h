@@ -7,6 +7,9 @@
 
 /* Makes a detached file system. `options` holds pairs of key and value, and ends in NULL. The
  * value of a flag is "". */
+int mount_make(const char *type, const char *source, const char *const *options, unsigned attributes);
+
+/* The same for one of sbx's own, which is always nosuid. */
 int mount_new(const char *type, const char *const *options, unsigned attributes);
 
 /* Mounts a detached `tree` on `path` within `folder`, or on `folder` itself for "". */
@@ -16,6 +19,9 @@ int mount_attach(int tree, int folder, const char *path);
 int mount_copy(int folder, const char *path);
 
 int mount_set_read_only(int tree);
+
+/* Makes a mounted `tree` the root and the current folder, and drops the old root. */
+int mount_pivot(int tree);
 
 /* Makes the stage, and makes it the current folder. Every source must be open by then. */
 int stage_enter(void);

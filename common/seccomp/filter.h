@@ -43,6 +43,10 @@ extern const struct sock_fprog lending_filter;
 int filter_compile(const char *path, uint64_t capabilities, struct sock_fprog *filter,
                    struct error *error);
 
-/* Adds a filter to the calling thread, which must have no_new_privs. It makes no
+/* The same for a profile that is part of another document. */
+struct json;
+int filter_compile_json(const struct json *document, uint64_t capabilities, struct sock_fprog *filter, struct error *error);
+
+/* Adds a filter to the calling thread, which must have no_new_privs or CAP_SYS_ADMIN. It makes no
  * system call after the one that loads the filter. */
 int filter_load(const struct sock_fprog *filter, struct error *error);

@@ -101,20 +101,29 @@ static int compile(const struct profile *profile, struct sock_fprog *program, st
     return compiler_finish(rules, program, error);
 }
 
+int filter_compile_json(const struct json *document, uint64_t capabilities, struct sock_fprog *filter,
+                   struct error *error)
+{
+    AUTO(profile_free) struct profile profile = {0};
+    struct sock_fprog program = {0};
+
+    if (compiler_load(error) < 0 || profile_read(document, capabilities, &profile, error) < 0 ||
+        compile(&profile, &program, error) < 0) {
+        free(program.filter);
+        return -1;
+    }
+    *filter = program;
+    return 0;
+}
+
 int filter_compile(const char *path, uint64_t capabilities, struct sock_fprog *filter,
                    struct error *error)
 {
     AUTO(json_free) struct json *document = json_load(path, PROFILE_LIMIT, error);
-    AUTO(profile_free) struct profile profile = {0};
-    struct sock_fprog program = {0};
 
-    if (!document || compiler_load(error) < 0)
+    if (!document)
         return -1;
-    if (profile_read(document, capabilities, &profile, error) < 0 ||
-        compile(&profile, &program, error) < 0) {
-        free(program.filter);
+    if (filter_compile_json(document, capabilities, filter, error) < 0)
         return error_context(error, "%s", path);
-    }
-    *filter = program;
     return 0;
 }

@@ -53,7 +53,7 @@ static const struct field condition_fields[] = {
     {.key = "comment", .type = JSON_STRING},  {0},
 };
 
-static const struct choice actions[] = {
+const struct choice profile_actions[] = {
     {"SCMP_ACT_ALLOW", SCMP_ACT_ALLOW},
     {"SCMP_ACT_ERRNO", SCMP_ACT_ERRNO(0)},
     {"SCMP_ACT_KILL", SCMP_ACT_KILL_THREAD},
@@ -66,7 +66,7 @@ static const struct choice actions[] = {
     {0},
 };
 
-static const struct choice operators[] = {
+const struct choice profile_operators[] = {
     {"SCMP_CMP_EQ", SCMP_CMP_EQ},
     {"SCMP_CMP_NE", SCMP_CMP_NE},
     {"SCMP_CMP_LT", SCMP_CMP_LT},
@@ -77,7 +77,7 @@ static const struct choice operators[] = {
     {0},
 };
 
-static const struct choice flags[] = {
+const struct choice profile_flags[] = {
     {"SECCOMP_FILTER_FLAG_LOG", SECCOMP_FILTER_FLAG_LOG},
     {"SECCOMP_FILTER_FLAG_SPEC_ALLOW", SECCOMP_FILTER_FLAG_SPEC_ALLOW},
     {"SECCOMP_FILTER_FLAG_TSYNC", 0}, /* there is only one thread */
@@ -114,7 +114,7 @@ static int read_action(const struct json *name, const struct json *errno_number,
 {
     uint64_t number = EPERM;
 
-    if (schema_choice(name, "action", actions, action, error) < 0 ||
+    if (schema_choice(name, "action", profile_actions, action, error) < 0 ||
         schema_number(errno_number, MAX_ERRNO, &number, error) < 0 ||
         read_errno_name(errno_name, &number, error) < 0)
         return -1;
@@ -135,7 +135,7 @@ static int read_condition(const struct json *object, struct scmp_arg_cmp *condit
         schema_number(schema_member(object, "index"), CALL_ARGUMENTS - 1, &index, error) < 0 ||
         schema_number(schema_member(object, "value"), UINT64_MAX, &first, error) < 0 ||
         schema_number(schema_member(object, "valueTwo"), UINT64_MAX, &second, error) < 0 ||
-        schema_choice(schema_member(object, "op"), "operator", operators, &comparison, error) < 0)
+        schema_choice(schema_member(object, "op"), "operator", profile_operators, &comparison, error) < 0)
         return -1;
     *condition = (struct scmp_arg_cmp){(unsigned)index, comparison, first, second};
     return 0;
@@ -246,7 +246,7 @@ static int read_flags(const struct json *list, struct profile *profile, struct e
     for (size_t i = 0; i < list->count; i++) {
         if (streq(list->items[i].text, "SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV"))
             return refuse_listener(&list->items[i], error);
-        if (schema_choice(&list->items[i], "flag", flags, &flag, error) < 0)
+        if (schema_choice(&list->items[i], "flag", profile_flags, &flag, error) < 0)
             return -1;
         profile->flags |= flag;
     }

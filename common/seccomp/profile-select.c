@@ -11,7 +11,7 @@
 // clang-format off
 #define CAP(name) {"CAP_" #name, CAP_##name}
 
-static const struct choice capability_names[] = {
+const struct choice capability_names[] = {
     CAP(CHOWN), CAP(DAC_OVERRIDE), CAP(DAC_READ_SEARCH), CAP(FOWNER), CAP(FSETID), CAP(KILL),
     CAP(SETGID), CAP(SETUID), CAP(SETPCAP), CAP(LINUX_IMMUTABLE), CAP(NET_BIND_SERVICE),
     CAP(NET_BROADCAST), CAP(NET_ADMIN), CAP(NET_RAW), CAP(IPC_LOCK), CAP(IPC_OWNER),

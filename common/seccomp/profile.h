@@ -5,6 +5,10 @@
 
 #include "base/json-read.h"
 #include "seccomp/compiler.h"
+#include "seccomp/schema.h"
+
+/* The words of a profile. */
+extern const struct choice capability_names[], profile_actions[], profile_operators[], profile_flags[];
 
 enum { CALL_ARGUMENTS = 6 };
 

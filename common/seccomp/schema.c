@@ -32,14 +32,14 @@ static int unknown_key(const struct json *member, const struct field *fields, st
     return -1;
 }
 
-static int check_member(const struct json *member, const struct field *fields, struct error *error)
+static int check_member(const struct json *member, const struct field *fields, bool strict, struct error *error)
 {
     const struct field *field = fields;
 
     while (field->key && !streq(field->key, member->key))
         field++;
     if (!field->key)
-        return unknown_key(member, fields, error);
+        return strict ? unknown_key(member, fields, error) : 0;
     if (member->type != field->type && member->type != JSON_NULL)
         return fail_at(error, member, "expected %s, not %s", json_type_name(field->type),
                        json_type_name(member->type));
@@ -51,18 +51,28 @@ static int check_member(const struct json *member, const struct field *fields, s
     return 0;
 }
 
-int schema_check(const struct json *object, const struct field *fields, struct error *error)
+static int check(const struct json *object, const struct field *fields, bool strict, struct error *error)
 {
     if (object->type != JSON_OBJECT)
         return fail_at(error, object, "expected %s, not %s", json_type_name(JSON_OBJECT),
                        json_type_name(object->type));
     for (size_t i = 0; i < object->count; i++)
-        if (check_member(&object->items[i], fields, error) < 0)
+        if (check_member(&object->items[i], fields, strict, error) < 0)
             return -1;
     for (; fields->key; fields++)
         if (fields->required && !schema_member(object, fields->key))
             return fail_at(error, object, "'%s' is missing", fields->key);
     return 0;
+}
+
+int schema_check(const struct json *object, const struct field *fields, struct error *error)
+{
+    return check(object, fields, true, error);
+}
+
+int schema_check_known(const struct json *object, const struct field *fields, struct error *error)
+{
+    return check(object, fields, false, error);
 }
 
 const struct json *schema_member(const struct json *object, const char *key)

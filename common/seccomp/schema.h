@@ -1,4 +1,4 @@
-/* Checking the shape of a profile. The text of an error starts with "line N: ". */
+/* Checking the shape of a profile or a container's config. The text of an error starts with "line N: ". */
 #pragma once
 
 #include <stdint.h>
@@ -24,6 +24,9 @@ int fail_at(struct error *error, const struct json *value, const char *format, .
 
 /* Refuses unknown keys, wrong types and missing keys. Null counts as missing. */
 int schema_check(const struct json *object, const struct field *fields, struct error *error);
+
+/* The same, but it passes over unknown keys. */
+int schema_check_known(const struct json *object, const struct field *fields, struct error *error);
 
 /* The member `key`, or NULL if it is missing, null or "", as Go writes what is not set. */
 const struct json *schema_member(const struct json *object, const char *key);
