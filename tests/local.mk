@@ -66,3 +66,4 @@ include tests/lab/local.mk
 include tests/js/local.mk
 include tests/wasm/local.mk
 include tests/image/local.mk
+include tests/oci/local.mk

@@ -3,6 +3,7 @@ EXTRA_DIST += \
 	%D%/gvisor.sh \
 	%D%/js.sh \
 	%D%/image.sh \
+	%D%/oci.sh \
 	%D%/measure.sh \
 	%D%/packages \
 	%D%/peers.sh \

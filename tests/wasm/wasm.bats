@@ -437,7 +437,7 @@ END
     sbx-image import -q layout app
     same "$(sandbox --image app)" mine
     contains "$(sandbox --image app /probe.wasm env)" A=image
-    same "$(sandbox --image app /probe.wasm read /data/file)" text
+    same "$(sandbox --image app /probe.wasm cat /data/file)" text
     run -127 sandbox --image app "$P"
     run -125 sbx-run --image app
     contains "$output" "run it with sbx-wasm"
