@@ -234,14 +234,14 @@ static int run_prune(char **operands)
 
 static const struct tool_command commands[] = {
     {"pull", "REFERENCE...", "fetch images from their registries", 1, SIZE_MAX,
-     " platform max-size plain-http ", run_pull},
+     " platform max-size plain-http ", .run = run_pull},
     {"import", "FILE [NAME]", "store an OCI layout or archive, a docker save, or a tarball of a root",
-     1, 2, " platform max-size ", run_import},
-    {"ls", "", "list the stored images", 0, 0, " no-headings json ", run_ls},
-    {"inspect", "IMAGE", "print what is known of an image, as JSON", 1, 1, " json ", run_inspect},
-    {"rm", "IMAGE...", "remove names, and images that have no other", 1, SIZE_MAX, "", run_rm},
+     1, 2, " platform max-size ", .run = run_import},
+    {"ls", "", "list the stored images", 0, 0, " no-headings json ", .run = run_ls},
+    {"inspect", "IMAGE", "print what is known of an image, as JSON", 1, 1, " json ", .run = run_inspect},
+    {"rm", "IMAGE...", "remove names, and images that have no other", 1, SIZE_MAX, "", .run = run_rm},
     {"prune", "", "remove the images that have no name and are not in use", 0, 0, " all ",
-     run_prune},
+     .run = run_prune},
     {0},
 };
 

@@ -206,3 +206,21 @@ char *beside_this_tool(const char *name)
 
     return path_join(folder, name);
 }
+
+static int compare_texts(const void *one, const void *other)
+{
+    return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+struct strings list_folder(int folder, const char *path)
+{
+    AUTO_CLOSE int place = openat(folder, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSEDIR DIR *listing = open_folder(place, ".");
+    struct strings entries = {0};
+
+    for (const struct dirent *entry; listing && (entry = next_entry(listing));)
+        strings_add(&entries, entry->d_name);
+    if (entries.count)
+        qsort(entries.items, entries.count, sizeof(*entries.items), compare_texts);
+    return entries;
+}

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "base/strings.h"
 
 #define AUTO_CLOSE AUTO(close_fd)
 #define AUTO_CLOSEDIR AUTO(close_folder)
@@ -25,6 +26,9 @@ DIR *open_folder(int folder, const char *path);
 
 /* The next entry other than "." and "..", with d_type filled in on every file system. */
 struct dirent *next_entry(DIR *folder);
+
+/* The names in a folder, in order. One that cannot be read has none. */
+struct strings list_folder(int folder, const char *path);
 
 /* Reads to the end and appends a NUL. More than `limit` bytes gives EFBIG.
  * `length` may be NULL. */

@@ -222,3 +222,12 @@ char *format_rough_size(uint64_t bytes)
     }
     return bytes ? xasprintf("%.*f%c", size < 9.95, size, *unit) : xstrdup("0");
 }
+
+char *format_instant(usec_t instant)
+{
+    char text[sizeof("2000-01-01T00:00:00Z")] = "";
+    struct tm parts;
+
+    strftime(text, sizeof(text), "%FT%TZ", gmtime_r(&(time_t){(time_t)(instant / SECOND)}, &parts));
+    return xstrdup(text);
+}

@@ -23,3 +23,6 @@ char *format_thousandths(uint64_t thousandths);
 
 /* To two or three digits, as `ls -h` has it. */
 char *format_rough_size(uint64_t bytes);
+
+/* A time since 1970, to the second, as RFC 3339 has it for UTC. */
+char *format_instant(usec_t instant);

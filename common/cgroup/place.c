@@ -76,7 +76,7 @@ static const char *split_line(char *line, const char **controllers)
 
 struct hierarchies find_hierarchies(pid_t pid)
 {
-    AUTO_FREE char *file = xasprintf("/proc/%d/cgroup", pid);
+    AUTO_FREE char *file = pid ? xasprintf("/proc/%d/cgroup", pid) : xstrdup("/proc/self/cgroup");
     AUTO_FREE char *text = read_file(AT_FDCWD, file, CONTROL_LIMIT, NULL);
     struct hierarchies all = {0};
 

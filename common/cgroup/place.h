@@ -29,7 +29,7 @@ struct hierarchies {
     size_t count;
 };
 
-/* The place of a process in every hierarchy that a mount shows. */
+/* The place of a process, or with 0 of the caller, in every hierarchy that a mount shows. */
 struct hierarchies find_hierarchies(pid_t pid);
 
 /* For a list of controllers, with commas or spaces between them. */

@@ -137,6 +137,16 @@ static void take(struct scanner *scanner, const struct cli_option *option, const
     line->arguments[line->count++] = (struct argument){.option = option, .text = text};
 }
 
+static bool wrapped_words_follow(const struct scanner *scanner)
+{
+    const struct tool_command *command = scanner->tool->commands;
+
+    for (; command && command->name && scanner->operand_count == 2; command++)
+        if (streq(command->name, scanner->line.operands[0]))
+            return command->wraps;
+    return false;
+}
+
 /* Takes one option or operand. Returns false where the options end. */
 static bool scan_word(struct scanner *scanner, int argc, char **argv)
 {
@@ -156,7 +166,7 @@ static bool scan_word(struct scanner *scanner, int argc, char **argv)
         take(scanner, option, option->argument ? optarg : NULL);
     else if (code != -1)
         refuse(scanner, word);
-    return code != -1;
+    return code != -1 && !wrapped_words_follow(scanner);
 }
 
 struct command_line cli_scan(const struct tool *tool, char **argv)
@@ -166,9 +176,6 @@ struct command_line cli_scan(const struct tool *tool, char **argv)
 
     while (argv[argc])
         argc++;
-    /* Has getopt start afresh, since a tool with commands scans twice. */
-    optind = 0;
-    getopt_long(1, argv, scanner.letters, scanner.names, NULL);
     /* Operands are gathered in the part of argv that has been read already. */
     scanner.line.operands = argv + (argc > 0);
     while (optind < argc && scan_word(&scanner, argc, argv))

@@ -20,6 +20,7 @@ struct tool_command {
     size_t fewest, most; /* operands */
     const char *options; /* the long ones that go with it, with a space before and after each */
     int (*run)(char **operands);
+    bool wraps; /* options end at its first operand, since another program's may follow */
 };
 
 struct tool {

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/units.h"
 #include "image/layer.h"
 #include "image/manifest.h"
 #include "image/platform.h"
@@ -108,15 +109,6 @@ static int keep_blobs(const struct intake *intake, const struct image_plan *plan
     return keep_blob(intake, blobs, &plan->config);
 }
 
-static char *timestamp(void)
-{
-    char text[sizeof("2000-01-01T00:00:00Z")] = "";
-    struct tm parts;
-
-    strftime(text, sizeof(text), "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &parts));
-    return xstrdup(text);
-}
-
 /* Returns its folder, held. The files reach the disk before the name that vouches for them. */
 static int build(struct intake *intake, const struct image_plan *plan, struct facts *facts,
                  struct error *error)
@@ -128,7 +120,7 @@ static int build(struct intake *intake, const struct image_plan *plan, struct fa
         return fail_errno(error, "cannot write to the store '%s'", intake->store.path);
     if (unpack_root(intake, plan, facts, draft, error) < 0)
         return -1;
-    facts->stored = timestamp();
+    facts->stored = format_instant(clock_read(CLOCK_REALTIME));
     if (facts_write(facts, draft, error) < 0)
         return -1;
     if (keep_blobs(intake, plan, draft) < 0 || syncfs(draft) < 0 || flock(draft, LOCK_SH) < 0 ||

@@ -50,8 +50,8 @@ static int compare_entries(const void *one, const void *other)
 
 struct catalog catalog_read(const struct store *store)
 {
-    AUTO(strings_free) struct strings names = store_list(store, "names");
-    AUTO(strings_free) struct strings images = store_list(store, "images");
+    AUTO(strings_free) struct strings names = list_folder(store->fd, "names");
+    AUTO(strings_free) struct strings images = list_folder(store->fd, "images");
     struct catalog catalog = {0};
 
     for (size_t i = 0; i < images.count; i++)
@@ -119,7 +119,7 @@ static int take_out(const struct store *store, const struct catalog_entry *entry
 
 static void drop_dead_links(const struct store *store, const char *folder)
 {
-    AUTO(strings_free) struct strings entries = store_list(store, folder);
+    AUTO(strings_free) struct strings entries = list_folder(store->fd, folder);
 
     for (size_t i = 0; i < entries.count; i++) {
         AUTO_FREE char *link = xasprintf("%s/%s", folder, entries.items[i]);

@@ -28,7 +28,7 @@ static size_t common_layers(const struct facts *facts, int folder)
 
 static int hold_nearest(const struct store *store, const struct facts *facts)
 {
-    AUTO(strings_free) struct strings stored = store_list(store, "images");
+    AUTO(strings_free) struct strings stored = list_folder(store->fd, "images");
     size_t most = 0;
     int nearest = -1;
 

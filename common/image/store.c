@@ -94,23 +94,6 @@ int store_hold(const struct store *store, const struct digest_text *id)
     }
 }
 
-static int compare_texts(const void *one, const void *other)
-{
-    return strcmp(*(char *const *)one, *(char *const *)other);
-}
-
-struct strings store_list(const struct store *store, const char *folder)
-{
-    AUTO_CLOSEDIR DIR *listing = open_folder(store->fd, folder);
-    struct strings entries = {0};
-
-    for (const struct dirent *entry; listing && (entry = next_entry(listing));)
-        strings_add(&entries, entry->d_name);
-    if (entries.count)
-        qsort(entries.items, entries.count, sizeof(*entries.items), compare_texts);
-    return entries;
-}
-
 static void swap_bytes(char *text, char from, char to)
 {
     while ((text = strchr(text, from)))
@@ -190,7 +173,7 @@ static bool find_id(const struct store *store, const char *text, struct digest_t
 
     if (strlen(digits) < (last == text ? SHORTEST_ID : sizeof(id->text) - 1))
         return false;
-    AUTO(strings_free) struct strings stored = store_list(store, "images");
+    AUTO(strings_free) struct strings stored = list_folder(store->fd, "images");
 
     for (size_t i = 0; i < stored.count; i++)
         found += after_prefix(stored.items[i], digits) && store_parse_id(stored.items[i], id);

@@ -38,9 +38,6 @@ int store_lock(const struct store *store, const char *subject, struct error *err
 /* Opens an image's folder, which keeps it from removal. -1 with errno if it is not there. */
 int store_hold(const struct store *store, const struct digest_text *id);
 
-/* The entries of one of its folders, in order. */
-struct strings store_list(const struct store *store, const char *folder);
-
 /* The link for a normalised name. A WebAssembly image and another may have the same name. */
 char *store_name_link(const char *name, bool wasm);
 

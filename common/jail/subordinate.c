@@ -41,10 +41,13 @@ static struct range find_range(const char *path)
     return (struct range){0};
 }
 
-static bool run_helper(const char *helper, pid_t child, unsigned own, struct range range)
+bool subordinate_write(pid_t child, bool groups, const char *map)
 {
-    AUTO_FREE char *line = xasprintf("%s %d 0 %u 1 1 %ju %ju", helper, child, own,
-                                     (uintmax_t)range.first, (uintmax_t)range.count);
+    const char *helper = groups ? GID_HELPER : UID_HELPER;
+    AUTO_FREE char *line = xasprintf("%s %d %s", helper, child, map);
+
+    for (char *end = line; (end = strchr(end, '\n'));)
+        *end = end[1] ? ' ' : '\0';
     AUTO(strings_free) struct strings words = strings_split(line, ' ');
     posix_spawn_file_actions_t quiet;
     int status = -1;
@@ -59,14 +62,22 @@ static bool run_helper(const char *helper, pid_t child, unsigned own, struct ran
     return status == 0;
 }
 
+static bool map_range(pid_t child, bool groups, struct range range)
+{
+    AUTO_FREE char *map = xasprintf("0 %u 1\n1 %ju %ju\n", groups ? getegid() : geteuid(),
+                                    (uintmax_t)range.first, (uintmax_t)range.count);
+
+    return subordinate_write(child, groups, map);
+}
+
 int subordinate_map(pid_t child, struct error *error)
 {
     struct range uids = find_range("/etc/subuid"), gids = find_range("/etc/subgid");
 
     /* The helpers are setuid, and fail under no_new_privs as when they are not installed. */
-    if (!uids.count || !gids.count || !run_helper(UID_HELPER, child, geteuid(), uids))
+    if (!uids.count || !gids.count || !map_range(child, false, uids))
         return 0;
-    if (!run_helper(GID_HELPER, child, getegid(), gids))
+    if (!map_range(child, true, gids))
         return fail(error, GID_HELPER " refused the range in /etc/subgid");
     return 1;
 }

@@ -1,6 +1,7 @@
 /* An ordinary user's subordinate ids, mapped by the host's newuidmap and newgidmap. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -8,3 +9,6 @@
 /* Maps the caller to 0 and its subordinate ids from 1 upwards in the namespace of `child`.
  * Returns 1 if it did, and 0, with nothing mapped, if the host gives no such ids. */
 int subordinate_map(pid_t child, struct error *error);
+
+/* Has the helper write a uid_map or a gid_map, given as the kernel takes it. */
+bool subordinate_write(pid_t child, bool groups, const char *map);

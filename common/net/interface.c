@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 
+#include "base/file.h"
+
 #include "net/address.h"
 
 static struct sockaddr address_of(const char *text)
@@ -44,4 +46,12 @@ int interface_reject(int handle, const char *network, const char *netmask)
     route.rt_dst = address_of(network);
     route.rt_genmask = address_of(netmask);
     return ioctl(handle, SIOCADDRT, &route);
+}
+
+int interface_start_loopback(void)
+{
+    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    AUTO_CLOSE int handle = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    return handle < 0 ? -1 : ioctl(handle, SIOCSIFFLAGS, &request);
 }

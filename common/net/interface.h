@@ -21,3 +21,5 @@ int interface_start(int handle, const struct interface *interface);
 
 /* Makes connections to a network fail at once. */
 int interface_reject(int handle, const char *network, const char *netmask);
+
+int interface_start_loopback(void);

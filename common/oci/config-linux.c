@@ -142,6 +142,17 @@ static int check_setting(const struct json *setting, const struct config *config
     return 0;
 }
 
+int config_check_scope(const struct config *config, struct error *error)
+{
+    if ((config->hostname || config->domainname) &&
+        !((config->fresh | config->joined) & CLONE_NEWUTS))
+        return fail(error, "config.json: a host name or domain name needs a uts namespace");
+    for (size_t i = 0; config->sysctls && i < config->sysctls->count; i++)
+        if (check_setting(&config->sysctls->items[i], config, error) < 0)
+            return error_context(error, "config.json");
+    return 0;
+}
+
 static int read_paths(const struct json *object, const char *key, const struct json **list,
                       struct error *error)
 {
@@ -167,9 +178,6 @@ int config_read_linux(const struct json *object, struct config *config, struct e
         read_paths(object, "maskedPaths", &config->masked, error) < 0 ||
         read_paths(object, "readonlyPaths", &config->read_only_paths, error) < 0)
         return -1;
-    for (size_t i = 0; config->sysctls && i < config->sysctls->count; i++)
-        if (check_setting(&config->sysctls->items[i], config, error) < 0)
-            return -1;
     config->nodes = xcalloc(nodes->count + 1, sizeof(*config->nodes));
     config->node_count = nodes->count;
     for (size_t i = 0; i < nodes->count; i++)

@@ -42,6 +42,15 @@ static const struct choice limit_names[] = {
 };
 // clang-format on
 
+const char *config_limit_name(unsigned resource)
+{
+    const struct choice *row = limit_names;
+
+    while (row->name && row->value != resource)
+        row++;
+    return row->name;
+}
+
 static int read_user(const struct json *object, struct oci_process *process, struct error *error)
 {
     const struct json *groups = schema_list(object, "additionalGids");

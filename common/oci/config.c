@@ -1,7 +1,5 @@
 #include "oci/config.h"
 
-#include <sched.h>
-
 #include "base/document.h"
 #include "oci/values.h"
 
@@ -63,19 +61,11 @@ static int read_annotations(const struct json *object, struct config *config, st
         (name && schema_choice(name, "tier", tiers, &tier, error) < 0))
         return -1;
     config->annotations = object;
-    config->tier = tier;
-    return 0;
-}
+    /* A pod's first container only holds its namespaces, for the others to join. */
+    const char *role = value_text(object, "io.kubernetes.cri.container-type")
+                           ?: value_text(object, "io.kubernetes.cri-o.ContainerType");
 
-static int read_names(const struct json *document, struct config *config, struct error *error)
-{
-    const struct json *name =
-        schema_member(document, "hostname") ?: schema_member(document, "domainname");
-
-    if (name && !((config->fresh | config->joined) & CLONE_NEWUTS))
-        return fail_at(error, name, "this needs a uts namespace");
-    config->hostname = value_text(document, "hostname");
-    config->domainname = value_text(document, "domainname");
+    config->tier = role && streq(role, "sandbox") ? TIER_PROCESS : tier;
     return 0;
 }
 
@@ -100,7 +90,9 @@ static int read_document(const struct json *document, struct config *config, str
         return -1;
     config->root = value_text(root, "path");
     config->read_only = value_flag(root, "readonly");
-    return read_names(document, config, error);
+    config->hostname = value_text(document, "hostname");
+    config->domainname = value_text(document, "domainname");
+    return 0;
 }
 
 int config_load(struct config *config, const char *path, struct error *error)

@@ -2,6 +2,7 @@
  * long as the process. The text of a reader's error starts with "line N: ". */
 #pragma once
 
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 
 #include "base/strings.h"
@@ -90,6 +91,7 @@ struct config {
 extern const struct choice namespace_types[];
 extern const struct field hook_stages[];
 const char *mount_option_name(size_t index);
+const char *config_limit_name(unsigned resource);
 
 /* An error names the file. */
 int config_load(struct config *config, const char *path, struct error *error);
@@ -106,3 +108,6 @@ int config_read_propagation(const struct json *value, unsigned *flags, struct er
 
 /* config-linux.c. `object` may be NULL. */
 int config_read_linux(const struct json *object, struct config *config, struct error *error);
+
+/* Refuses names and sysctls that would be the host's. */
+int config_check_scope(const struct config *config, struct error *error);

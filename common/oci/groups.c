@@ -63,7 +63,7 @@ int groups_plan(struct groups *groups, const char *path, const char *id, bool li
 
     if (strstr(closed, "/../") || streq(name, "/"))
         return fail(error, "the cgroupsPath '%s' must name a cgroup, without '..'", path);
-    groups->all = find_hierarchies(getpid());
+    groups->all = find_hierarchies(0);
     groups->optional |= !path;
     for (size_t i = 0; i < groups->all.count; i++) {
         struct place *place = &groups->all.items[i].place;
@@ -203,6 +203,14 @@ void groups_enable(const struct groups *groups, const char *controller)
 
     if (place)
         enable_above(place->folder, controller);
+}
+
+void groups_enable_usual(const struct groups *groups)
+{
+    static const char *const counted[] = {"cpu", "memory", "pids", "io"};
+
+    for (size_t i = 0; groups->all.count == 1 && i < COUNT(counted); i++)
+        groups_enable(groups, counted[i]);
 }
 
 /* On v1 a thread that moves itself through `tasks` avoids a global lock. */

@@ -38,5 +38,8 @@ const char *groups_freezer(const struct groups *groups);
 /* Gives the v2 cgroup a controller, if it can be had. */
 void groups_enable(const struct groups *groups, const char *controller);
 
+/* The same for those whose counts engines read, on a host that has only v2. */
+void groups_enable_usual(const struct groups *groups);
+
 /* Removes the folders and those beneath them, waiting briefly for dying processes. */
 int groups_remove(const struct groups *groups, struct error *error);

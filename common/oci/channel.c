@@ -1,0 +1,78 @@
+#include "oci/channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/socket.h"
+
+struct message {
+    enum step step;
+    pid_t pid;
+    struct error error;
+};
+
+void channel_send(int channel, enum step step, pid_t pid, int fd)
+{
+    struct message message = {.step = step, .pid = pid};
+
+    socket_send(channel, &message, offsetof(struct message, error), &fd, fd >= 0);
+}
+
+void channel_fail(int channel, const struct error *error)
+{
+    struct message message = {.step = STEP_FAILED, .error = *error};
+
+    socket_send(channel, &message, sizeof(message), NULL, 0);
+    _exit(error->status);
+}
+
+int channel_expect(int channel, enum step step, pid_t *pid, int *fd, struct error *error)
+{
+    struct message message = {.step = STEP_END};
+    AUTO_CLOSE int passed = -1;
+
+    if (socket_receive(channel, &message, sizeof(message), &passed, 1) < 0 && step == STEP_END)
+        return fail_errno(error, "the container's process has not started");
+    if (message.step == STEP_FAILED) {
+        *error = message.error;
+        error->text[sizeof(error->text) - 1] = '\0';
+        return -1;
+    }
+    if (message.step != step)
+        return fail(error, "the container's process ended while it was being set up; a limit on "
+                           "its memory may be too low");
+    if (pid)
+        *pid = message.pid;
+    if (fd)
+        *fd = take_fd(&passed);
+    return 0;
+}
+
+int channel_connect(int folder, const char *path, int type)
+{
+    AUTO_CLOSE int file = openat(folder, path, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int fd = file < 0 ? -1 : socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", file);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+        return -1;
+    return take_fd(&fd);
+}
+
+int channel_listen(int folder, const char *name)
+{
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", folder, name);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, 1) < 0)
+        return -1;
+    return take_fd(&fd);
+}

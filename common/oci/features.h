@@ -1,0 +1,4 @@
+/* What sbx-oci knows, as the specification's "features" document. */
+#pragma once
+
+char *features_describe(void);
