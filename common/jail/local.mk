@@ -1,4 +1,6 @@
 common_libsbx_a_SOURCES += \
+	%D%/capabilities.c \
+	%D%/capabilities.h \
 	%D%/identity.c \
 	%D%/identity.h \
 	%D%/init.c \

@@ -6,7 +6,8 @@
 #include <sys/resource.h>
 
 #include "base/strings.h"
-#include "jail/privileges.h"
+#include "jail/capabilities.h"
+#include "policy/policy.h"
 #include "seccomp/schema.h"
 
 #define OCI_VERSION "1.2.0"

@@ -1,0 +1,97 @@
+# What the suites of sbx-oci share. Each test has a bundle with BusyBox in its current folder,
+# rootless unless root runs it.
+# shellcheck shell=bash disable=SC2016,SC2034,SC2154
+
+# shellcheck source=tests/helpers.bash
+source "${BASH_SOURCE[0]%/*}/../helpers.bash"
+# shellcheck source=tests/image/images.bash
+source "${BASH_SOURCE[0]%/*}/../image/images.bash"
+
+bundle_setup() {
+    common_setup
+    need busybox jq runc
+    umask 022
+    OUTSIDE=$BATS_TEST_TMPDIR/outside
+    # It is part of the name of a cgroup.
+    ID=test-$$-$RANDOM
+    GLOBAL=(--root "$BATS_TEST_TMPDIR/containers")
+    mkdir rootfs "$OUTSIDE"
+    tar -C rootfs -xpf "$(busybox_layer)"
+    if is_root; then runc spec; else runc spec --rootless; fi
+    edit '.process.terminal = false'
+}
+
+setup() {
+    bundle_setup
+}
+
+teardown() {
+    local id
+    for id in $(oci list -q); do
+        oci delete --force "$id"
+    done
+    common_teardown
+}
+
+oci() {
+    timeout --foreground --signal KILL $((60 * SBX_TIME_SCALE)) sbx-oci "${GLOBAL[@]}" "$@" 3>&-
+}
+
+# edit FILTER [JQ-ARGUMENT]...: changes config.json.
+edit() {
+    jq "$@" config.json >config.new
+    mv config.new config.json
+}
+
+script() {
+    edit '.process.args = ["sh", "-ec", $script]' --arg script "$1"
+}
+
+# inside SCRIPT: runs a container with that.
+inside() {
+    script "$1"
+    oci run "$ID"
+}
+
+# refused TEXT: the container does not run, sbx-oci says TEXT, and nothing is left.
+refused() {
+    run ! inside 'echo the-program-ran'
+    contains "$output" "$1"
+    lacks "$output" the-program-ran
+    same "$(oci list -q)" ""
+}
+
+# background [SCRIPT]: starts a container that waits, and leaves it running.
+background() {
+    script "${1:-exec sleep 100}"
+    oci run --detach "$ID" </dev/null >log 2>&1
+}
+
+state() {
+    oci state "$ID" | jq -r "$1"
+}
+
+has_status() {
+    [[ $(state .status) == "$1" ]]
+}
+
+# add_mount DESTINATION TYPE SOURCE [OPTION]...
+add_mount() {
+    edit '$ARGS.positional as $w
+        | .mounts += [{destination: $w[0], type: $w[1], source: $w[2], options: $w[3:]}]' --args "$@"
+}
+
+# grant CAPABILITY...
+grant() {
+    edit '.process.capabilities[] += $ARGS.positional' --args "$@"
+}
+
+need_root() {
+    is_root || skip "only for root"
+}
+
+# need_controller NAME: for root, where the caller's cgroup can pass it on without being changed.
+need_controller() {
+    need_root
+    [[ -d /sys/fs/cgroup/$1 || ${SBX_IN_LAB-} ]] || skip "cgroup v2 is tested in the lab"
+}

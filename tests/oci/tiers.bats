@@ -1,0 +1,91 @@
+# Containers with the annotation sbx.tier.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+
+load bundle
+
+tier() {
+    case $1 in
+    gvisor) need runsc ;;
+    vm) [[ -e $SBX_BUILD/guest/kernel ]] || missing "sbx-vm has no kernel: run ./setup --vm" ;;
+    wasm) [[ -e $SBX_BUILD/wasm/programs/probe.wasm ]] || missing "run ./setup --all" ;;
+    esac
+    [[ $1 != vm || ! ${SBX_TEMPLATES-} ]] ||
+        { install -d -m 700 "$SBX_TEMPLATES" && ln -s "$SBX_TEMPLATES" "$SBX_CACHE_DIR/vm"; }
+    # Never KVM: see tests/lab/kvm.bats.
+    edit '.annotations += {"sbx.tier": $tier, "sbx.accel": "tcg"}
+        | .linux.namespaces |= (. + [{type: "network"}] | unique)' --arg tier "$1"
+}
+
+runs_apart() {
+    echo volume >"$OUTSIDE/file"
+    echo secret >rootfs/secret
+    add_mount /rw bind "$OUTSIDE" rbind
+    add_mount /ro bind "$OUTSIDE" rbind ro
+    edit '.process.env += ["A=b"] | .process.cwd = "/rw" | .linux.maskedPaths += ["/secret"]'
+    run -7 inside 'cat - /ro/file /secret; echo $A $PWD $(hostname) $(id -u); touch new
+        touch /ro/no 2>/dev/null || touch /no 2>/dev/null || uname -r; exit 7' <<<input
+    same "${lines[*]:0:3}" "input volume b /rw runc 0"
+    [[ ${lines[3]} != "$(uname -r)" && ${lines[3]} == [0-9]* && -e $OUTSIDE/new ]]
+}
+
+lives_and_ends() {
+    background 'trap "echo ended; exit" TERM; echo ready; sleep 100 & wait'
+    wait_until grep -q ready log
+    same "$(sbx-ls -n -o name,tier | xargs)" "$ID $1"
+    run -125 oci exec "$ID" true
+    contains "$output" "of the $1 tier"
+    oci kill "$ID"
+    wait_until has_status stopped
+    contains "$(<log)" ended
+}
+
+@test "gvisor: the program has another kernel, and the container's files" {
+    tier gvisor
+    runs_apart
+}
+
+@test "vm: the program has another kernel, and the container's files" {
+    tier vm
+    runs_apart
+}
+
+@test "gvisor: the container is listed, and takes signals" {
+    tier gvisor
+    lives_and_ends gvisor
+}
+
+@test "vm: the container is listed, and takes signals" {
+    tier vm
+    lives_and_ends vm
+}
+
+@test "gvisor: a terminal, and a user that is not root" {
+    tier gvisor
+    edit '.process.terminal = true'
+    ! is_root || edit '.process.user = {uid: 1234, gid: 2345}'
+    run -0 inside 'test -t 0; id -u' </dev/null
+    contains "$output" "$(jq .process.user.uid config.json)"$'\r'
+}
+
+@test "wasm: a module runs with the container's files, and nothing else does" {
+    tier wasm
+    cp "$SBX_BUILD/wasm/programs/probe.wasm" rootfs
+    edit '.process.args = ["/probe.wasm", "cat", "/etc/group"]'
+    same "$(oci run "$ID")" "$(<rootfs/etc/group)"
+    edit '.process.args = ["/probe.wasm", "exit", "9"]'
+    run -9 oci run "$ID"
+    edit '.process.args = ["/bin/true"]'
+    run -126 oci run "$ID"
+}
+
+@test "a pod's own container stays on the process tier" {
+    tier gvisor
+    edit '.annotations["io.kubernetes.cri.container-type"] = "sandbox"'
+    same "$(inside 'uname -r')" "$(uname -r)"
+}
+
+@test "a device is refused" {
+    tier gvisor
+    edit '.linux.devices = [{path: "/dev/fuse", type: "c", major: 10, minor: 229}]'
+    refused "cannot be given the device '/dev/fuse'"
+}
