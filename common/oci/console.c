@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/socket.h"
 #include "jail/stage.h"
-#include "oci/channel.h"
+#include "oci/steps.h"
 #include "oci/target.h"
 
 static bool is_on(int fd, long type)
@@ -55,7 +55,7 @@ int console_start(const struct oci_process *process, int root, int channel, stru
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (dup2(terminal, fd) < 0)
             return fail_errno(error, "cannot take the terminal");
-    channel_send(channel, STEP_TERMINAL, 0, master);
+    step_send(channel, STEP_TERMINAL, 0, master);
     return 0;
 }
 
@@ -81,7 +81,7 @@ void console_share_pipes(void)
 int console_hand_over(const char *path, int master, struct error *error)
 {
     static const char name[] = "/dev/ptmx";
-    AUTO_CLOSE int socket = channel_connect(AT_FDCWD, path, SOCK_STREAM);
+    AUTO_CLOSE int socket = steps_connect(AT_FDCWD, path, SOCK_STREAM);
 
     if (socket < 0 || socket_send(socket, name, strlen(name), &master, 1) < 0)
         return fail_errno(error, "cannot send the terminal to '%s'", path);

@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/tree.h"
 #include "cgroup/members.h"
-#include "oci/channel.h"
+#include "oci/steps.h"
 #include "oci/device-rules.h"
 #include "oci/hooks.h"
 #include "oci/resources.h"
@@ -33,12 +33,12 @@ int container_start(const struct container *container, struct error *error)
 {
     if (expect(container, STATUS_CREATED, "start", error) < 0)
         return -1;
-    AUTO_CLOSE int channel = channel_connect(container->folder, MARK_CREATED, SOCK_SEQPACKET);
+    AUTO_CLOSE int channel = steps_connect(container->folder, MARK_CREATED, SOCK_SEQPACKET);
 
     if (channel < 0)
         return fail_errno(error, "cannot start container '%s'", container->id);
     unlinkat(container->folder, MARK_CREATED, 0);
-    if (channel_expect(channel, STEP_END, NULL, NULL, error) < 0)
+    if (step_expect(channel, STEP_END, NULL, NULL, error) < 0)
         return -1;
     return hooks_run(container, HOOK_POSTSTART, NULL, error) < 0;
 }

@@ -12,7 +12,7 @@
 #include "base/socket.h"
 #include "base/units.h"
 #include "jail/remedy.h"
-#include "oci/channel.h"
+#include "oci/steps.h"
 #include "oci/control.h"
 #include "oci/handoff.h"
 #include "oci/hooks.h"
@@ -89,7 +89,7 @@ static int keep_files(struct first_process *first, struct error *error)
     if (container_keep(container, "config.json", text, strlen(text), error) < 0 ||
         (size && container_keep(container, FILTER_FILE, first->filter.filter, size, error) < 0))
         return -1;
-    first->listener = channel_listen(container->folder, MARK_CREATING);
+    first->listener = steps_listen(container->folder, MARK_CREATING);
     return first->listener < 0 ? fail_errno(error, "cannot listen in '%s'", container->path) : 0;
 }
 
@@ -144,14 +144,14 @@ static _Noreturn void join_and_fork(struct creation *creation)
     struct error error;
 
     if (namespaces_join(creation->namespaces, &error) < 0)
-        channel_fail(channel, &error);
+        step_fail(channel, &error);
     if (creation->first.container->config.joined & CLONE_NEWPID)
         prctl(PR_SET_DUMPABLE, 0);
     pid_t pid = fork_first(creation, CLONE_PARENT, &error);
 
     if (pid < 0)
-        channel_fail(channel, &error);
-    channel_send(channel, STEP_BORN, pid, -1);
+        step_fail(channel, &error);
+    step_send(channel, STEP_BORN, pid, -1);
     _exit(EXIT_SUCCESS);
 }
 
@@ -215,11 +215,11 @@ static int run_hooks(const struct creation *creation, struct error *error)
 
     if (!hooks_wanted_outside(&container->config))
         return 0;
-    if (channel_expect(creation->channel, STEP_MOUNTED, NULL, NULL, error) < 0 ||
+    if (step_expect(creation->channel, STEP_MOUNTED, NULL, NULL, error) < 0 ||
         hooks_run(container, HOOK_PRESTART, NULL, error) < 0 ||
         hooks_run(container, HOOK_CREATE_RUNTIME, NULL, error) < 0)
         return -1;
-    channel_send(creation->channel, STEP_GO, 0, -1);
+    step_send(creation->channel, STEP_GO, 0, -1);
     return 0;
 }
 
@@ -236,15 +236,15 @@ static int build(struct creation *creation, struct launched *launched, struct er
         namespaces_map_ids(config, launched->pid, error) < 0 ||
         process_prepare(&config->process, launched->pid, error) < 0)
         return -1;
-    channel_send(creation->channel, STEP_GO, launched->pid, -1);
+    step_send(creation->channel, STEP_GO, launched->pid, -1);
     if (record(creation, launched->pid, error) < 0 || run_hooks(creation, error) < 0 ||
         launch_take_terminal(creation->channel, &config->process, options, launched, error) < 0 ||
-        channel_expect(creation->channel, STEP_READY, NULL, NULL, error) < 0 ||
+        step_expect(creation->channel, STEP_READY, NULL, NULL, error) < 0 ||
         launch_write_pid(options, launched->pid, error) < 0)
         return -1;
     if (renameat(container->folder, MARK_CREATING, container->folder, MARK_CREATED) < 0)
         return fail_errno(error, "cannot write in '%s'", container->path);
-    channel_send(creation->channel, STEP_GO, 0, -1);
+    step_send(creation->channel, STEP_GO, 0, -1);
     return flock(container->folder, LOCK_UN);
 }
 

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/socket.h"
-#include "oci/channel.h"
+#include "oci/steps.h"
 #include "oci/console.h"
 #include "oci/launch.h"
 #include "oci/namespaces.h"
@@ -38,7 +38,7 @@ static int load_filter(struct visitor *visitor, struct error *error)
 
 static int become_program(struct visitor *visitor, struct error *error)
 {
-    if (channel_expect(visitor->channel, STEP_GO, NULL, NULL, error) < 0)
+    if (step_expect(visitor->channel, STEP_GO, NULL, NULL, error) < 0)
         return -1;
     AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
 
@@ -85,7 +85,7 @@ static int enter(struct visitor *visitor, struct error *error)
         return become_program(visitor, error);
     if (pid < 0)
         return fail_errno(error, "cannot start a process in the container");
-    channel_send(visitor->channel, STEP_BORN, pid, -1);
+    step_send(visitor->channel, STEP_BORN, pid, -1);
     _exit(EXIT_SUCCESS);
 }
 
@@ -109,9 +109,9 @@ static int follow(int channel, pid_t between, const struct oci_process *process,
 {
     if (launch_await_birth(channel, between, &launched->pid, error) < 0)
         return -1;
-    channel_send(channel, STEP_GO, 0, -1);
+    step_send(channel, STEP_GO, 0, -1);
     if (launch_take_terminal(channel, process, options, launched, error) < 0 ||
-        channel_expect(channel, STEP_END, NULL, NULL, error) < 0)
+        step_expect(channel, STEP_END, NULL, NULL, error) < 0)
         return -1;
     return launch_write_pid(options, launched->pid, error);
 }
@@ -135,7 +135,7 @@ int container_exec(const struct container *container, struct oci_process *proces
 
     if (between == 0) {
         enter(&visitor, error);
-        channel_fail(visitor.channel, error);
+        step_fail(visitor.channel, error);
     }
     close_fd(&visitor.channel);
     if (between < 0)

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "jail/remedy.h"
-#include "oci/channel.h"
+#include "oci/steps.h"
 #include "oci/console.h"
 #include "oci/handoff.h"
 #include "oci/hooks.h"
@@ -18,7 +18,7 @@
 
 static int await_go(const struct first_process *first, struct error *error)
 {
-    return channel_expect(first->channel, STEP_GO, NULL, NULL, error);
+    return step_expect(first->channel, STEP_GO, NULL, NULL, error);
 }
 
 /* The parent maps the ids meanwhile, and under systemd it finds the cgroups. */
@@ -28,7 +28,7 @@ static int settle(struct first_process *first, struct error *error)
     pid_t pid;
 
     if (groups_join(&container->groups, 0, first->entered, error) < 0 ||
-        channel_expect(first->channel, STEP_GO, &pid, NULL, error) < 0)
+        step_expect(first->channel, STEP_GO, &pid, NULL, error) < 0)
         return -1;
     /* Hooks are told no more of the mark than the pid. */
     container->mark = xasprintf("%d", pid);
@@ -59,7 +59,7 @@ static int make_root(const struct first_process *first, struct rootfs *rootfs, s
 static int run_hooks(const struct first_process *first, struct error *error)
 {
     if (hooks_wanted_outside(&first->container->config)) {
-        channel_send(first->channel, STEP_MOUNTED, 0, -1);
+        step_send(first->channel, STEP_MOUNTED, 0, -1);
         if (await_go(first, error) < 0)
             return -1;
     }
@@ -89,7 +89,7 @@ static char *confine(struct first_process *first, const struct rootfs *rootfs, s
 /* From here on, errors go to whoever has asked for the start. */
 static int await_start(struct first_process *first, struct error *error)
 {
-    channel_send(first->channel, STEP_READY, 0, -1);
+    step_send(first->channel, STEP_READY, 0, -1);
     if (await_go(first, error) < 0)
         return -1;
     close_fd(&first->channel);
@@ -124,5 +124,5 @@ void first_process_run(struct first_process *first)
 
     close_fd(&first->container->folder);
     become_program(first, &error);
-    channel_fail(first->channel, &error);
+    step_fail(first->channel, &error);
 }

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "oci/channel.h"
+#include "oci/steps.h"
 #include "oci/console.h"
 #include "oci/namespaces.h"
 
@@ -39,7 +39,7 @@ pid_t launch_fork(uint64_t flags, const struct groups *groups, bool *entered)
 
 int launch_await_birth(int channel, pid_t between, pid_t *pid, struct error *error)
 {
-    int result = channel_expect(channel, STEP_BORN, pid, NULL, error);
+    int result = step_expect(channel, STEP_BORN, pid, NULL, error);
 
     TEMP_FAILURE_RETRY(waitpid(between, NULL, 0));
     return result;
@@ -50,7 +50,7 @@ int launch_take_terminal(int channel, const struct oci_process *process,
                          struct error *error)
 {
     if (process->terminal &&
-        channel_expect(channel, STEP_TERMINAL, NULL, &launched->master, error) < 0)
+        step_expect(channel, STEP_TERMINAL, NULL, &launched->master, error) < 0)
         return -1;
     if (!options->console_socket)
         return 0;

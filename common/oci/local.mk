@@ -1,6 +1,4 @@
 common_libsbx_a_SOURCES += \
-	%D%/channel.c \
-	%D%/channel.h \
 	%D%/config-linux.c \
 	%D%/config-mounts.c \
 	%D%/config-process.c \
@@ -48,6 +46,8 @@ common_libsbx_a_SOURCES += \
 	%D%/roster.h \
 	%D%/seal.c \
 	%D%/seal.h \
+	%D%/steps.c \
+	%D%/steps.h \
 	%D%/target.c \
 	%D%/target.h \
 	%D%/values.c \

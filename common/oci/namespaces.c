@@ -62,7 +62,7 @@ int namespaces_open(struct config *config, int fds[NAMESPACE_KINDS], struct erro
         if (fds[i] < 0 || fstat(fds[i], &status) < 0)
             return fail_errno(error, "cannot open the %s namespace '%s'", type->name, path);
         if (!S_ISREG(status.st_mode) || ioctl(fds[i], NS_GET_NSTYPE) != (int)type->value)
-            return fail(error, "'%s' is not a %s namespace", path, type->name);
+            return fail(error, "'%s' is no %s namespace", path, type->name);
         if (is_own(i, &status)) {
             close_fd(&fds[i]);
             config->joined &= ~type->value;

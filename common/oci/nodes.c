@@ -80,10 +80,21 @@ static int make_links(int root, struct error *error)
     return 0;
 }
 
+/* Where a guest's kernel puts its own. The root may be about to become read-only. */
+static void make_guests_places(int root)
+{
+    static const char *const places[] = {"dev", "proc", "sys"};
+
+    for (size_t i = 0; i < COUNT(places); i++)
+        mkdirat(root, places[i], 0755);
+}
+
 int nodes_make(const struct rootfs *rootfs, struct error *error)
 {
     const struct config *config = rootfs->config;
 
+    if (config->tier != TIER_PROCESS)
+        make_guests_places(rootfs->root);
     if (config->tier != TIER_PROCESS || has_hosts_devices(config))
         return 0;
     for (const struct usual_node *row = usual_nodes; row < usual_nodes + COUNT(usual_nodes); row++) {

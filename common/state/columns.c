@@ -134,17 +134,6 @@ static char *spell_time(usec_t time, int decimals)
     return xasprintf("%.*fs", decimals, decimals ? (double)time / SECOND : (double)seconds);
 }
 
-static char *spell_instant(usec_t instant)
-{
-    time_t seconds = (time_t)(instant / SECOND);
-    struct tm parts = {0};
-    char text[64] = "";
-
-    gmtime_r(&seconds, &parts);
-    strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%SZ", &parts);
-    return xstrdup(text);
-}
-
 /* As words for a shell, so that a space in an item is not taken for the end of it. */
 static char *spell_list(const struct strings *list, const char *ending)
 {
@@ -179,7 +168,7 @@ static char *spell(struct cell cell)
     case AGE:
         return spell_time(cell.number, 0);
     case INSTANT:
-        return spell_instant(cell.number);
+        return format_instant(cell.number);
     case LABELS:
         return spell_list(cell.list, "");
     case COMMAND:

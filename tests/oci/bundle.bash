@@ -39,7 +39,7 @@ oci() {
 
 # edit FILTER [JQ-ARGUMENT]...: changes config.json.
 edit() {
-    jq "$@" config.json >config.new
+    jq "$@" <config.json >config.new
     mv config.new config.json
 }
 

@@ -105,7 +105,7 @@ own_network() {
     edit '.root.readonly = false'
     same "$(inside 'cat /secret; ls /secrets; touch /fixed/a')" $'secret\na'
     edit '.linux.maskedPaths += ["/secret", "/secrets", "/missing"] | .linux.readonlyPaths += ["/fixed"]'
-    same "$(inside 'cat /secret; ls /secrets')" ""
+    same "$(inside 'cat /secret; ls /secrets; echo end')" end
     run ! inside 'touch /fixed/b'
     run ! inside 'echo x >/proc/sys/kernel/hostname'
 }
@@ -141,7 +141,7 @@ own_network() {
     echo secret >rootfs/secret
     ln -s /secret rootfs/dev/null
     edit '.mounts |= map(select(.destination != "/dev")) | .linux.maskedPaths = ["/secret"]'
-    same "$(inside 'cat /secret /dev/null')" ""
+    same "$(inside 'cat /secret /dev/null; echo end')" end
 }
 
 @test "no descriptor of ours can be the folder or the program" {
@@ -151,6 +151,7 @@ own_network() {
         edit '.process += {cwd: "/", args: ["/proc/self/fd/\($fd)/bin/true"]}' --arg fd "$fd"
         run ! oci run "$ID" 7</
     done
+    inside true 7</
 }
 
 @test "the program that a container could reach as /proc/self/exe cannot be written" {
@@ -196,9 +197,9 @@ own_network() {
         |= . + {path: "/proc/\($pid)/ns/\(.type | sub("work"; ""))"}' --arg pid "$first"
     same "$(inside 'for name in pid net ipc uts user; do readlink /proc/self/ns/$name; done')" \
         "$(readlink "/proc/$first"/ns/{pid,net,ipc,uts,user})"
-    edit '.linux.namespaces[0].path = "/proc/self/ns/uts"'
+    edit '(.linux.namespaces[] | select(.type == "pid")).path = "/proc/self/ns/uts"'
     run -125 oci run "$ID"
-    contains "$output" "is not a pid namespace"
+    contains "$output" "is no pid namespace"
 }
 
 @test "ids are mapped, with sources that only the host's root can reach" {
@@ -225,10 +226,10 @@ own_network() {
     forks='for i in $(seq 20); do sleep 0.3 & done; wait'
     eat='dd if=/dev/zero of=/dev/null bs=64M count=1'
     run -137 oci exec "$ID" sh -c "$eat"
-    run ! oci exec "$ID" sh -ec "$forks"
     contains "$(oci exec "$ID" sh -c 'cd /sys/fs/cgroup; cat cpu.max cpu/cpu.cfs_quota_us; :')" 50000
     same "$(oci exec "$ID" cut -d : -f 3 /proc/1/cgroup | sort -u)" /
     run ! oci exec "$ID" sh -c 'cd /sys/fs/cgroup; cd pids; echo max >pids.max'
+    run ! oci exec "$ID" sh -ec "$forks"
     oci update --resources - "$ID" <<<'{"pids": {"limit": 99}, "memory": {"limit": 200000000, "swap": 200000000}}'
     oci exec "$ID" sh -ec "$forks; $eat"
     [[ $(find /sys/fs/cgroup -name "$ID") ]]
@@ -256,10 +257,10 @@ own_network() {
 @test "hooks run in order, each with the state and in its own namespace" {
     add_mount "$OUTSIDE" bind "$OUTSIDE" bind
     for stage in poststop poststart startContainer createContainer createRuntime prestart; do
-        hook $stage 'cat >$OUT/$STAGE; echo $STAGE $(hostname) >>$OUT/order'
+        hook $stage 'cat >$OUT/$STAGE; echo $STAGE $(uname -n) >>$OUT/order'
     done
     inside true
-    same "$(sed "s/$(hostname)\$/host/" "$OUTSIDE/order" | paste -s -d ,)" \
+    same "$(sed "s/$(uname -n)\$/host/" "$OUTSIDE/order" | paste -s -d ,)" \
         "prestart host,createRuntime host,createContainer runc,startContainer runc,poststart host,poststop host"
     same "$(cd "$OUTSIDE" && jq -r '"\(.status):\(.pid > 0)"' prestart startContainer post* | xargs)" \
         "creating:true created:true running:true stopped:false"

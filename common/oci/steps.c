@@ -1,4 +1,4 @@
-#include "oci/channel.h"
+#include "oci/steps.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,14 +17,14 @@ struct message {
     struct error error;
 };
 
-void channel_send(int channel, enum step step, pid_t pid, int fd)
+void step_send(int channel, enum step step, pid_t pid, int fd)
 {
     struct message message = {.step = step, .pid = pid};
 
     socket_send(channel, &message, offsetof(struct message, error), &fd, fd >= 0);
 }
 
-void channel_fail(int channel, const struct error *error)
+void step_fail(int channel, const struct error *error)
 {
     struct message message = {.step = STEP_FAILED, .error = *error};
 
@@ -32,7 +32,7 @@ void channel_fail(int channel, const struct error *error)
     _exit(error->status);
 }
 
-int channel_expect(int channel, enum step step, pid_t *pid, int *fd, struct error *error)
+int step_expect(int channel, enum step step, pid_t *pid, int *fd, struct error *error)
 {
     struct message message = {.step = STEP_END};
     AUTO_CLOSE int passed = -1;
@@ -54,7 +54,7 @@ int channel_expect(int channel, enum step step, pid_t *pid, int *fd, struct erro
     return 0;
 }
 
-int channel_connect(int folder, const char *path, int type)
+int steps_connect(int folder, const char *path, int type)
 {
     AUTO_CLOSE int file = openat(folder, path, O_PATH | O_CLOEXEC);
     AUTO_CLOSE int fd = file < 0 ? -1 : socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
@@ -66,7 +66,7 @@ int channel_connect(int folder, const char *path, int type)
     return take_fd(&fd);
 }
 
-int channel_listen(int folder, const char *name)
+int steps_listen(int folder, const char *name)
 {
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     struct sockaddr_un address = {.sun_family = AF_UNIX};

@@ -15,14 +15,14 @@ enum step {
     STEP_READY,
 };
 
-void channel_send(int channel, enum step step, pid_t pid, int fd);
+void step_send(int channel, enum step step, pid_t pid, int fd);
 
 /* Tells the other side, and exits with the error's status. */
-_Noreturn void channel_fail(int channel, const struct error *error);
+_Noreturn void step_fail(int channel, const struct error *error);
 
 /* Waits for that step. `pid` and `fd` may be NULL. */
-int channel_expect(int channel, enum step step, pid_t *pid, int *fd, struct error *error);
+int step_expect(int channel, enum step step, pid_t *pid, int *fd, struct error *error);
 
 /* Connects or binds a socket of that type, however long the path. Returns -1 with errno. */
-int channel_connect(int folder, const char *path, int type);
-int channel_listen(int folder, const char *name);
+int steps_connect(int folder, const char *path, int type);
+int steps_listen(int folder, const char *name);
