@@ -93,5 +93,5 @@ need_root() {
 # need_controller NAME: for root, where the caller's cgroup can pass it on without being changed.
 need_controller() {
     need_root
-    [[ -d /sys/fs/cgroup/$1 || ${SBX_IN_LAB-} ]] || skip "cgroup v2 is tested in the lab"
+    [[ -d /sys/fs/cgroup/$1 || ${SBX_LAB-} ]] || skip "cgroup v2 is tested in the lab"
 }

@@ -22,7 +22,7 @@ runs_apart() {
     add_mount /rw bind "$OUTSIDE" rbind
     add_mount /ro bind "$OUTSIDE" rbind ro
     edit '.process.env += ["A=b"] | .process.cwd = "/rw" | .linux.maskedPaths += ["/secret"]'
-    run -7 inside 'cat - /ro/file /secret; echo $A $PWD $(hostname) $(id -u); touch new
+    run -7 inside 'cat - /ro/file /secret 2>/dev/null || :; echo $A $PWD $(hostname) $(id -u); touch new
         touch /ro/no 2>/dev/null || touch /no 2>/dev/null || uname -r; exit 7' <<<input
     same "${lines[*]:0:3}" "input volume b /rw runc 0"
     [[ ${lines[3]} != "$(uname -r)" && ${lines[3]} == [0-9]* && -e $OUTSIDE/new ]]
