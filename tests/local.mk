@@ -67,3 +67,4 @@ include tests/js/local.mk
 include tests/wasm/local.mk
 include tests/image/local.mk
 include tests/oci/local.mk
+include tests/cluster/local.mk

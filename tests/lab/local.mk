@@ -15,8 +15,10 @@ EXTRA_DIST += \
 	%D%/host/shares.sh \
 	%D%/kernel.bats \
 	%D%/kvm.bats \
+	%D%/oci.bats \
 	%D%/packages \
 	%D%/run \
 	%D%/selinux.bats \
 	%D%/selinux.cil \
-	%D%/systemd-cgroup.bats
+	%D%/systemd-cgroup.bats \
+	%D%/systemd-oci.bats

@@ -26,6 +26,10 @@ setup() {
 }
 
 teardown() {
+    bundle_teardown
+}
+
+bundle_teardown() {
     local id
     for id in $(oci list -q); do
         oci delete --force "$id"

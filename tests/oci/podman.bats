@@ -18,7 +18,7 @@ setup_file() {
     can_have_island podman conmon busybox || return 0
     island_start "$BATS_FILE_TMPDIR"
     podman_configure "$BATS_FILE_TMPDIR" vfs
-    podman import -q --change 'CMD=["echo", "default"]' "$(busybox_layer)" app
+    podman import -q --change 'CMD ["echo", "default"]' "$(busybox_layer)" app
 }
 
 teardown_file() {

@@ -31,7 +31,7 @@ describe_machine() {
     local parameters='console=ttyS0 quiet panic=-1 cryptomgr.notests mitigations=off'
     parameters+=' no_timer_check tsc=reliable'
 
-    machine=(qemu-system-x86_64 -accel tcg -cpu EPYC -smp 2 -m 2G
+    machine=(qemu-system-x86_64 -accel tcg -cpu EPYC -smp 2 -m "$memory"
         -machine 'q35,sata=off,smbus=off' -nodefaults -no-user-config -nic none
         -display none -no-reboot
         -kernel "$kernel/vmlinux" -initrd "$work/initramfs" -append "$parameters$append"

@@ -1,0 +1,5 @@
+EXTRA_DIST += %D%/cluster.bash %D%/job.bats %D%/run
+
+.PHONY: check-cluster
+check-cluster: all
+	@SBX_BUILD='$(abs_top_builddir)' $(srcdir)/%D%/run
