@@ -3,7 +3,7 @@
 
 # service NAME ARGUMENT...
 service() {
-    systemd-run --quiet --unit "$1" --same-dir --setenv PATH="$PATH" -p Delegate=yes \
+    systemd-run --quiet --unit "lab-$1" --same-dir --setenv PATH="$PATH" -p Delegate=yes \
         -p StandardOutput="append:$PWD/$1.log" "$(command -v "$1")" "${@:2}"
 }
 

@@ -27,6 +27,7 @@ on_island() {
 
 island_stop() {
     [[ ! ${ISLAND-} ]] || kill "$ISLAND"
+    ISLAND=''
 }
 
 # podman_configure FOLDER STORAGE-DRIVER. Podman's own AppArmor profile would have to be loaded for
