@@ -223,8 +223,8 @@ static int run_prune(char **operands)
     AUTO(store_close) struct store store = {.fd = -1};
     AUTO(strings_free) struct strings removed = {0};
     struct error error;
-    bool failed = store_open(&store, &error) < 0 ||
-                  catalog_prune(&store, settings.all, &removed, &error) < 0;
+    bool failed =
+        store_open(&store, &error) < 0 || catalog_prune(&store, settings.all, &removed, &error) < 0;
 
     (void)operands;
     for (size_t i = 0; i < removed.count && !settings.quiet; i++)
@@ -235,11 +235,14 @@ static int run_prune(char **operands)
 static const struct tool_command commands[] = {
     {"pull", "REFERENCE...", "fetch images from their registries", 1, SIZE_MAX,
      " platform max-size plain-http ", .run = run_pull},
-    {"import", "FILE [NAME]", "store an OCI layout or archive, a docker save, or a tarball of a root",
-     1, 2, " platform max-size ", .run = run_import},
+    {"import", "FILE [NAME]",
+     "store an OCI layout or archive, a docker save, or a tarball of a root", 1, 2,
+     " platform max-size ", .run = run_import},
     {"ls", "", "list the stored images", 0, 0, " no-headings json ", .run = run_ls},
-    {"inspect", "IMAGE", "print what is known of an image, as JSON", 1, 1, " json ", .run = run_inspect},
-    {"rm", "IMAGE...", "remove names, and images that have no other", 1, SIZE_MAX, "", .run = run_rm},
+    {"inspect", "IMAGE", "print what is known of an image, as JSON", 1, 1, " json ",
+     .run = run_inspect},
+    {"rm", "IMAGE...", "remove names, and images that have no other", 1, SIZE_MAX, "",
+     .run = run_rm},
     {"prune", "", "remove the images that have no name and are not in use", 0, 0, " all ",
      .run = run_prune},
     {0},
@@ -261,8 +264,7 @@ static const struct option_group runner_group = {.title = "Runners", .options = 
 static const struct option_group *const unlisted[] = {&runner_group, NULL};
 
 static const struct example examples[] = {
-    {"Fetch an image, or a newer one with that tag",
-     "sbx-image pull python:3.12-slim"},
+    {"Fetch an image, or a newer one with that tag", "sbx-image pull python:3.12-slim"},
     {"Store what Podman has built", "podman save app | sbx-image import - app"},
     {"Remove all that is not in use", "sbx-image prune --all"},
     {0},

@@ -292,7 +292,8 @@ static const struct example examples[] = {
 const struct tool this_tool = {
     .name = "sbx-oci",
     .synopsis = "[OPTION]... COMMAND [OPTION]... [OPERAND]...",
-    .summary = "Run OCI containers for Podman, containerd and Kubernetes, with runc's command line.",
+    .summary =
+        "Run OCI containers for Podman, containerd and Kubernetes, with runc's command line.",
     .groups = oci_groups,
     .unlisted = oci_ignored_groups,
     .commands = commands,

@@ -147,7 +147,7 @@ refused() {
 }
 
 @test "options of later versions are refused and not listed" {
-    for option in --image --detach --idle-timeout; do
+    for option in --detach --idle-timeout; do
         refused "$option is not available in this version" "$option" x true
         options_of sbx-run | not grep -x -e "$option"
     done

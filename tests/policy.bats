@@ -167,7 +167,7 @@ value_of() {
     done
     bad_policy '{"zzz": 1}' "line 1: unknown key 'zzz'; the keys are"
     bad_policy '{"policy": ["p.json"]}' "line 1: 'policy' works only on the command line"
-    bad_policy '{"image": "a"}' "line 1: 'image' is not available in this version"
+    bad_policy '{"detach": true}' "line 1: 'detach' is not available in this version"
 }
 
 @test "a wrong type or value names its line and key" {

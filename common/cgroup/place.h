@@ -25,7 +25,7 @@ struct hierarchies {
     struct hierarchy {
         char *controllers; /* with commas between them; "" for v2 */
         struct place place;
-    } *items;
+    } * items;
     size_t count;
 };
 

@@ -124,7 +124,7 @@ static int check(int result, struct error *error)
 static int connect_manager(sd_bus **bus, uid_t user, struct error *error)
 {
     AUTO_FREE char *path = user == 0 ? xstrdup("/run/systemd/private")
-                                          : xasprintf("/run/user/%u/systemd/private", user);
+                                     : xasprintf("/run/user/%u/systemd/private", user);
     AUTO_FREE char *address = xasprintf("unix:path=%s", path);
     int result = -ENOENT;
 
@@ -248,5 +248,6 @@ int systemd_enter_scope(const char *unit, const char *folder, struct error *erro
     AUTO_FREE char *slice = find_slice(folder);
     const char *usual = geteuid() == 0 ? "system.slice" : "app.slice";
 
-    return systemd_start_scope(&(struct scope){.unit = unit, .slice = slice ?: usual, .manager = geteuid()}, error);
+    return systemd_start_scope(
+        &(struct scope){.unit = unit, .slice = slice ?: usual, .manager = geteuid()}, error);
 }

@@ -31,8 +31,8 @@ int systemd_enter_scope(const char *unit, const char *folder, struct error *erro
 
 struct scope {
     const char *unit, *slice;
-    uid_t manager; /* the user whose systemd is asked; 0 for the system's */
-    pid_t pid;     /* 0 for the caller */
+    uid_t manager;  /* the user whose systemd is asked; 0 for the system's */
+    pid_t pid;      /* 0 for the caller */
     bool boundless; /* without the cap on tasks that systemd gives a unit by default */
 };
 

@@ -34,8 +34,8 @@ static bool can_set_owners(int fd)
 static int place_module(struct unpacking *unpacking, const struct descriptor *layer, int fd,
                         struct error *error)
 {
-    AUTO_CLOSE int copy = openat(unpacking->root, MODULE_NAME,
-                                 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);
+    AUTO_CLOSE int copy =
+        openat(unpacking->root, MODULE_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);
     ssize_t sent = -1;
 
     while (copy >= 0 && (sent = sendfile(copy, fd, NULL, LARGEST_DOCUMENT)) > 0)
@@ -58,8 +58,10 @@ static int add_layer(struct intake *intake, struct unpacking *unpacking,
     AUTO_FREE char *found = xasprintf("sha256:%s", digest.text);
 
     if (result == 0 && index < facts->chain.count && !streq(found, facts->chain.items[index]))
-        result = fail(error, "it does not match its digest: the configuration lists %.80s, and "
-                             "its contents have %s", facts->chain.items[index], found);
+        result = fail(error,
+                      "it does not match its digest: the configuration lists %.80s, and "
+                      "its contents have %s",
+                      facts->chain.items[index], found);
     if (result < 0)
         return facts->layers.count > 1 ? error_context(error, "layer %zu", index + 1) : -1;
     if (index == facts->chain.count)

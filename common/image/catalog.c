@@ -151,8 +151,8 @@ static int remove_locked(const struct store *store, const char *text, struct err
 
     if (!entry)
         return -1;
-    int result = link && entry->links.count > 1 ? unlinkat(store->fd, link, 0)
-                                                : take_out(store, entry);
+    int result =
+        link && entry->links.count > 1 ? unlinkat(store->fd, link, 0) : take_out(store, entry);
 
     if (result < 0 && errno == EWOULDBLOCK)
         return fail(error, "'%s' is in use, so it stays; sbx-ls shows what runs", text);

@@ -53,7 +53,8 @@ static size_t key_fit(const char *key, const struct reference *reference)
     const char *host = address ?: key;
     size_t length = strcspn(host, "/");
     AUTO_FREE char *name = xstrndup(host, length);
-    bool is_hub = !strcasecmp(name, "index." DOCKER_HUB) || !strcasecmp(name, "registry-1." DOCKER_HUB);
+    bool is_hub =
+        !strcasecmp(name, "index." DOCKER_HUB) || !strcasecmp(name, "registry-1." DOCKER_HUB);
 
     if (strcasecmp(is_hub ? DOCKER_HUB : name, reference->registry) != 0)
         return 0;
@@ -125,8 +126,8 @@ static int ask_helper(struct credentials *credentials, const char *helper,
 
     if (helper[strspn(helper, ALPHANUMERIC "_.-")])
         return fail(error, "'%.100s' is not the name of a credential helper", helper);
-    int status = dialogue_run((const char *[]){program, "get", NULL}, server, LARGEST_FILE, &answer,
-                              error);
+    int status =
+        dialogue_run((const char *[]){program, "get", NULL}, server, LARGEST_FILE, &answer, error);
 
     if (status < 0)
         return -1;

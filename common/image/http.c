@@ -30,7 +30,8 @@ struct transfer {
 bool http_is_local(const char *registry)
 {
     bool is_six = *registry == '[';
-    AUTO_FREE char *host = xstrndup(registry + is_six, strcspn(registry + is_six, is_six ? "]" : ":"));
+    AUTO_FREE char *host =
+        xstrndup(registry + is_six, strcspn(registry + is_six, is_six ? "]" : ":"));
     struct in6_addr ip;
 
     return streq(host, "localhost") || (ip_parse(host, &ip) && ip_is_loopback(&ip));
@@ -103,8 +104,7 @@ int http_open(struct http *http, const char *registry, const struct intake_choic
     AUTO_FREE char *authority = find_authority(registry);
     CURL *curl = curl_easy_init();
 
-    *http = (struct http){
-        .curl = curl, .choices = choices, .plain = choices->plain_http};
+    *http = (struct http){.curl = curl, .choices = choices, .plain = choices->plain_http};
     if (!curl || curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https") != CURLE_OK)
         return fail(error, "cannot start libcurl");
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "sbx-image/" PACKAGE_VERSION);
@@ -269,8 +269,8 @@ static void wait_to_retry(const struct transfer *transfer, bool failed, int trie
     const struct http_reply *reply = transfer->reply;
     usec_t wait = reply->retry_after ? (usec_t)reply->retry_after * SECOND : (SECOND / 8) << tries;
     AUTO_FREE char *status = xasprintf("the answer was HTTP %ld", reply->status);
-    AUTO_FREE char *text = xasprintf("%s; trying again in %gs",
-                                     failed ? transfer->error->text : status, (double)wait / SECOND);
+    AUTO_FREE char *text = xasprintf(
+        "%s; trying again in %gs", failed ? transfer->error->text : status, (double)wait / SECOND);
     struct timespec time = to_timespec(wait);
 
     transfer->http->choices->warn(text);
@@ -281,7 +281,8 @@ int http_ask(struct http *http, const struct http_request *request, struct http_
              struct error *error)
 {
     for (int tries = 1;; tries++) {
-        struct transfer transfer = {.http = http, .request = request, .reply = reply, .error = error};
+        struct transfer transfer = {
+            .http = http, .request = request, .reply = reply, .error = error};
         int result = follow(&transfer);
 
         /* The digest will tell whether all has come. */

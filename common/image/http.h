@@ -8,8 +8,8 @@
 struct http {
     CURL *curl;
     const struct intake_choices *choices;
-    bool plain;           /* it is spoken to without TLS, so others may be too */
-    bool connected;       /* something has answered */
+    bool plain;     /* it is spoken to without TLS, so others may be too */
+    bool connected; /* something has answered */
 };
 
 struct http_request {

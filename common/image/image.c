@@ -43,8 +43,12 @@ static int fetch(const char *reference, bool is_file, bool wasm, struct digest_t
                  struct error *error)
 {
     AUTO_FREE char *tool = beside_this_tool("sbx-image");
-    const char *argv[] = {tool, wasm ? "--for-runner=wasm" : "--for-runner=host",
-                          is_file ? "import" : "pull", "--", reference, NULL};
+    const char *argv[] = {tool,
+                          wasm ? "--for-runner=wasm" : "--for-runner=host",
+                          is_file ? "import" : "pull",
+                          "--",
+                          reference,
+                          NULL};
     AUTO_FREE char *answer = NULL;
     int status = dialogue_run(argv, NULL, sizeof(error->text), &answer, error);
 

@@ -119,7 +119,8 @@ static int import_all(struct intake *intake, const char *operand, const char *gi
     AUTO(origin_free) struct origin_file origin = {0};
     AUTO(offers_free) struct offers offers = {.layout = -1};
 
-    if (locate(&origin, operand, error) < 0 || offers_read(&offers, intake, origin.path, error) < 0 ||
+    if (locate(&origin, operand, error) < 0 ||
+        offers_read(&offers, intake, origin.path, error) < 0 ||
         !check_choice(&offers, origin.tag, given, error))
         return -1;
     for (size_t i = 0; i < offers.count; i++) {

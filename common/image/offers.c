@@ -70,8 +70,8 @@ static int offer_index(struct offers *offers, const struct intake *intake, const
         return fail(error, "index.json lists more than %d images", MOST_OFFERS);
     for (size_t i = 0; i < entries->count; i++) {
         const struct json *entry = &entries->items[i];
-        bool is_referrer = field_text(json_member(entry, "annotations"),
-                                      "io.containerd.manifest.subject");
+        bool is_referrer =
+            field_text(json_member(entry, "annotations"), "io.containerd.manifest.subject");
 
         if (!is_referrer && offer_entry(offers, intake, entries, entry, error) < 0)
             return error_context(error, "index.json");

@@ -51,7 +51,8 @@ static int refusal(const struct registry *registry, const struct http_reply *rep
                           : reply->status == 429 ? "the registry's rate limit is reached"
                                                  : "the registry failed";
 
-    fail(error, "%s (HTTP %ld%s%.300s)", meaning, reply->status, message ? ": " : "", message ?: "");
+    fail(error, "%s (HTTP %ld%s%.300s)", meaning, reply->status, message ? ": " : "",
+         message ?: "");
     if (reply->retry_after)
         error_remedy(error, "try again in %ld seconds", reply->retry_after);
     if (reply->status == 401 || reply->status == 403)
@@ -66,9 +67,9 @@ static int send_request(struct registry *registry, const char *path, struct http
     const struct reference *reference = &registry->reference;
     struct http *http = &registry->http;
     bool is_hub = streq(reference->registry, DOCKER_HUB);
-    AUTO_FREE char *url = xasprintf("http%s://%s%s/v2/%s/%s", http->plain ? "" : "s",
-                                    is_hub ? "registry-1." : "", reference->registry,
-                                    reference->repository, path);
+    AUTO_FREE char *url =
+        xasprintf("http%s://%s%s/v2/%s/%s", http->plain ? "" : "s", is_hub ? "registry-1." : "",
+                  reference->registry, reference->repository, path);
 
     request.url = url;
     request.authorization = registry->login.authorization;
@@ -91,7 +92,8 @@ static int get(struct registry *registry, const char *path, struct http_request 
     if (send_request(registry, path, request, reply, error) < 0)
         return -1;
     if (reply->status == 401 && reply->challenges.count) {
-        if (login_answer(login, &registry->http, &registry->reference, &reply->challenges, error) < 0)
+        if (login_answer(login, &registry->http, &registry->reference, &reply->challenges, error) <
+            0)
             return -1;
         if (login->authorization && send_request(registry, path, request, reply, error) < 0)
             return -1;
@@ -104,8 +106,9 @@ static int fetch_blob(void *source, const struct descriptor *wanted, struct blob
 {
     AUTO_FREE char *path =
         xasprintf("%s/sha256:%s", wanted->is_manifest ? "manifests" : "blobs", wanted->id.text);
-    struct http_request request = {
-        .accept = wanted->is_manifest ? MANIFEST_TYPES : NULL, .blob = blob, .hex = wanted->id.text};
+    struct http_request request = {.accept = wanted->is_manifest ? MANIFEST_TYPES : NULL,
+                                   .blob = blob,
+                                   .hex = wanted->id.text};
     AUTO(http_reply_free) struct http_reply reply = {0};
 
     return get(source, path, request, &reply, error);

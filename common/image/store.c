@@ -194,6 +194,5 @@ bool store_find(const struct store *store, const char *text, bool wasm, struct d
     if (after_prefix(text, "sha256:"))
         return false;
     return find_name(store, text, wasm, id, link) ||
-           (!names_host && find_name(store, local, wasm, id, link)) ||
-           find_id(store, text, id);
+           (!names_host && find_name(store, local, wasm, id, link)) || find_id(store, text, id);
 }

@@ -184,7 +184,8 @@ static int write_maps(const struct identity *identity, int process, struct error
     AUTO_FREE char *uids = choose_map(identity, "uid_map", identity->uid, identity->host_uid);
     AUTO_FREE char *gids = choose_map(identity, "gid_map", identity->gid, identity->host_gid);
 
-    if (!uids || !gids || (!has_more_ids(identity) && write_file(process, "setgroups", "deny") < 0) ||
+    if (!uids || !gids ||
+        (!has_more_ids(identity) && write_file(process, "setgroups", "deny") < 0) ||
         write_file(process, "uid_map", "%s", uids) < 0 ||
         write_file(process, "gid_map", "%s", gids) < 0)
         return fail_errno(error, "cannot map ids into the user namespace");

@@ -44,7 +44,8 @@ int labels_request_selinux(const char *setting, const char *label, int proc, str
 
 int labels_request(const struct policy *policy, int proc, struct error *error)
 {
-    if (policy->apparmor && labels_request_apparmor("--apparmor", policy->apparmor, proc, error) < 0)
+    if (policy->apparmor &&
+        labels_request_apparmor("--apparmor", policy->apparmor, proc, error) < 0)
         return -1;
     return policy->selinux ? labels_request_selinux("--selinux", policy->selinux, proc, error) : 0;
 }

@@ -9,5 +9,6 @@
 int labels_request(const struct policy *policy, int proc, struct error *error);
 
 /* Its two halves. `setting` is how the user asked, for messages. */
-int labels_request_apparmor(const char *setting, const char *profile, int proc, struct error *error);
+int labels_request_apparmor(const char *setting, const char *profile, int proc,
+                            struct error *error);
 int labels_request_selinux(const char *setting, const char *label, int proc, struct error *error);

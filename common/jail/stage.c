@@ -11,7 +11,8 @@
 #include "base/file.h"
 #include "base/strings.h"
 
-int mount_make(const char *type, const char *source, const char *const *options, unsigned attributes)
+int mount_make(const char *type, const char *source, const char *const *options,
+               unsigned attributes)
 {
     AUTO_CLOSE int context = fsopen(type, FSOPEN_CLOEXEC);
 

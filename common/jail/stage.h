@@ -7,7 +7,8 @@
 
 /* Makes a detached file system. `options` holds pairs of key and value, and ends in NULL. The
  * value of a flag is "". */
-int mount_make(const char *type, const char *source, const char *const *options, unsigned attributes);
+int mount_make(const char *type, const char *source, const char *const *options,
+               unsigned attributes);
 
 /* The same for one of sbx's own, which is always nosuid. */
 int mount_new(const char *type, const char *const *options, unsigned attributes);

@@ -183,6 +183,6 @@ int config_read_linux(const struct json *object, struct config *config, struct e
     for (size_t i = 0; i < nodes->count; i++)
         if (read_node(&nodes->items[i], &config->nodes[i], error) < 0)
             return -1;
-    return config_read_propagation(schema_member(object, "rootfsPropagation"),
-                                   &config->propagation, error);
+    return config_read_propagation(schema_member(object, "rootfsPropagation"), &config->propagation,
+                                   error);
 }

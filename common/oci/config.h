@@ -101,7 +101,8 @@ int config_load(struct config *config, const char *path, struct error *error);
 const char *config_annotation(const struct config *config, const char *name);
 
 /* config-process.c. The labels, capabilities, limits and score that `object` lacks stay. */
-int config_read_process(const struct json *object, struct oci_process *process, struct error *error);
+int config_read_process(const struct json *object, struct oci_process *process,
+                        struct error *error);
 
 /* config-mounts.c */
 int config_read_mounts(const struct json *list, struct config *config, struct error *error);

@@ -4,7 +4,8 @@
 #include "oci/config.h"
 
 /* In the process: starts a session. If the config wants a terminal, makes one in the devpts of
- * `root`, or with -1 in the host's, takes it for the streams, and sends the master on the channel. */
+ * `root`, or with -1 in the host's, takes it for the streams, and sends the master on the channel.
+ */
 int console_start(const struct oci_process *process, int root, int channel, struct error *error);
 
 /* Shows that terminal as /dev/console. */

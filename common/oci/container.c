@@ -58,7 +58,8 @@ static int locate(struct container *container, const char *home, const char *id,
     for (const char *letter = id; *letter; letter++)
         is_plain &= isalnum((unsigned char)*letter) || strchr("_+-.", *letter);
     if (!is_plain)
-        return fail(error, "'%.300s' is no id for a container: use letters, digits and _ + - .", id);
+        return fail(error, "'%.300s' is no id for a container: use letters, digits and _ + - .",
+                    id);
     container->id = id;
     container->path = xasprintf("%s/%s", home, id);
     return 0;

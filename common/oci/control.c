@@ -13,10 +13,10 @@
 #include "base/file.h"
 #include "base/tree.h"
 #include "cgroup/members.h"
-#include "oci/steps.h"
 #include "oci/device-rules.h"
 #include "oci/hooks.h"
 #include "oci/resources.h"
+#include "oci/steps.h"
 
 static int expect(const struct container *container, enum status wanted, const char *verb,
                   struct error *error)
@@ -109,7 +109,8 @@ static const char *need_cgroup(const struct container *container, const char *ve
     const char *cgroup = groups_freezer(&container->groups);
 
     if (!cgroup)
-        fail(error, "cannot %s container '%s', which has no cgroup of its own", verb, container->id);
+        fail(error, "cannot %s container '%s', which has no cgroup of its own", verb,
+             container->id);
     return cgroup;
 }
 

@@ -12,13 +12,13 @@
 #include "base/socket.h"
 #include "base/units.h"
 #include "jail/remedy.h"
-#include "oci/steps.h"
 #include "oci/control.h"
 #include "oci/handoff.h"
 #include "oci/hooks.h"
 #include "oci/launch.h"
 #include "oci/namespaces.h"
 #include "oci/process.h"
+#include "oci/steps.h"
 #include "state/mark.h"
 #include "state/record.h"
 
@@ -73,8 +73,9 @@ static int plan(struct creation *creation, struct error *error)
     if (config->tier != TIER_PROCESS)
         return handoff_plan(&first->runner, first->container, &creation->resources,
                             &creation->devices, error);
-    if (config->seccomp && filter_compile_json(config->seccomp, config->process.capabilities.bounding,
-                                               &first->filter, error) < 0)
+    if (config->seccomp &&
+        filter_compile_json(config->seccomp, config->process.capabilities.bounding, &first->filter,
+                            error) < 0)
         return error_context(error, "config.json");
     return 0;
 }
@@ -255,7 +256,8 @@ int container_create(struct container *container, const char *home, const char *
     static struct creation creation;
     struct error later;
 
-    creation = (struct creation){.first = {.container = container, .options = options}, .channel = -1};
+    creation =
+        (struct creation){.first = {.container = container, .options = options}, .channel = -1};
     *launched = (struct launched){.master = -1};
     if (plan(&creation, error) < 0 || container_claim(container, home, id, error) < 0)
         return -1;

@@ -69,8 +69,8 @@ static int read_rule(struct device_rules *rules, const struct json *object, stru
 
     if (access[strspn(access, ACCESS_LETTERS)])
         return fail_at(error, object, "the access '%.80s' is not made of r, w and m", access);
-    if (rule.major < ANY_NUMBER || rule.minor < ANY_NUMBER ||
-        rule.major > INT32_MAX || rule.minor > INT32_MAX)
+    if (rule.major < ANY_NUMBER || rule.minor < ANY_NUMBER || rule.major > INT32_MAX ||
+        rule.minor > INT32_MAX)
         return fail_at(error, object, "no device has such a number");
     for (unsigned bit = 0; ACCESS_LETTERS[bit]; bit++)
         rule.access |= strchr(access, ACCESS_LETTERS[bit]) ? 1U << bit : 0;
@@ -115,7 +115,8 @@ static bool overlap(const struct device_rule *a, const struct device_rule *b)
            (a->minor < 0 || b->minor < 0 || a->minor == b->minor);
 }
 
-/* v1 keeps exceptions to the first rule, and silently ignores one that takes back part of another. */
+/* v1 keeps exceptions to the first rule, and silently ignores one that takes back part of another.
+ */
 static bool fits_v1(const struct device_rules *rules, size_t index)
 {
     const struct device_rule *rule = &rules->items[index];
@@ -148,7 +149,8 @@ static int write_lists(const struct device_rules *rules, const char *folder, str
         AUTO_FREE char *text = spell_rule(rule);
 
         if (!fits_v1(rules, i))
-            return fail(error, "cgroup v1 cannot deny '%s' after a wider rule has allowed it", text);
+            return fail(error, "cgroup v1 cannot deny '%s' after a wider rule has allowed it",
+                        text);
         if (write_control(folder, rule->allow ? "devices.allow" : "devices.deny", text) < 0)
             return fail_errno(error, "the cgroup '%s' refuses '%s'", folder, text);
     }

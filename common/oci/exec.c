@@ -8,11 +8,11 @@
 
 #include "base/file.h"
 #include "base/socket.h"
-#include "oci/steps.h"
 #include "oci/console.h"
 #include "oci/launch.h"
 #include "oci/namespaces.h"
 #include "oci/process.h"
+#include "oci/steps.h"
 #include "state/mark.h"
 
 struct visitor {

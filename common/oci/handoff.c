@@ -52,10 +52,14 @@ static void plan_machine(struct strings *words, const struct config *config,
                          struct device_rules *devices)
 {
     const char *accelerator = config_annotation(config, "sbx.accel");
+    const char *list = config_annotation(config, "sbx.ports");
+    AUTO(strings_free) struct strings ports = list ? strings_split(list, ',') : (struct strings){0};
     struct stat status;
 
     if (accelerator)
         add_pair(words, "--accel", xstrdup(accelerator));
+    for (size_t i = 0; i < ports.count; i++)
+        add_pair(words, "--publish", xasprintf("0.0.0.0:%s:%s", ports.items[i], ports.items[i]));
     if (stat("/dev/kvm", &status) == 0)
         device_rules_allow(devices, major(status.st_rdev), minor(status.st_rdev));
 }

@@ -6,7 +6,6 @@
 
 #include "base/file.h"
 #include "jail/remedy.h"
-#include "oci/steps.h"
 #include "oci/console.h"
 #include "oci/handoff.h"
 #include "oci/hooks.h"
@@ -14,6 +13,7 @@
 #include "oci/namespaces.h"
 #include "oci/process.h"
 #include "oci/rootfs.h"
+#include "oci/steps.h"
 #include "oci/target.h"
 
 static int await_go(const struct first_process *first, struct error *error)
@@ -46,8 +46,9 @@ static int make_root(const struct first_process *first, struct rootfs *rootfs, s
         return config->fresh & CLONE_NEWUSER && errno == EPERM ? remedy_namespaces(error) : -1;
     if (own_cgroups && unshare(CLONE_NEWCGROUP) < 0)
         return fail_errno(error, "cannot make the cgroup namespace");
-    if (process_take_inner_ids(&config->process, error) < 0 || namespaces_furnish(config, error) < 0 ||
-        mounts_place(rootfs, error) < 0 || nodes_make(rootfs, error) < 0)
+    if (process_take_inner_ids(&config->process, error) < 0 ||
+        namespaces_furnish(config, error) < 0 || mounts_place(rootfs, error) < 0 ||
+        nodes_make(rootfs, error) < 0)
         return -1;
     /* As runc does. If that fails, so does entering it. */
     AUTO_CLOSE int start = target_make(rootfs->root, config->process.cwd, true);
@@ -78,7 +79,8 @@ static char *confine(struct first_process *first, const struct rootfs *rootfs, s
         rootfs_restrict(rootfs, error) < 0 ||
         (!first->options->keeps_keyring && launch_new_keyring(error) < 0))
         return NULL;
-    if (!is_guest && (process_request_labels(process, error) < 0 || rootfs_enter(rootfs, error) < 0))
+    if (!is_guest &&
+        (process_request_labels(process, error) < 0 || rootfs_enter(rootfs, error) < 0))
         return NULL;
     process_close_fds(first->options->preserved, (int[]){first->channel, first->listener, -1});
     if (is_guest)

@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "oci/steps.h"
 #include "oci/console.h"
 #include "oci/namespaces.h"
+#include "oci/steps.h"
 
 int launch_check(const struct oci_process *process, const struct launch_options *options,
                  struct error *error)

@@ -105,7 +105,8 @@ static void add_option(struct strings *options, const char *key, const char *val
 
 static struct strings choose_options(const struct rootfs *rootfs, const struct oci_mount *mount)
 {
-    AUTO_CLOSE int there = has_type(mount, "tmpfs") ? target_open(rootfs->root, mount->destination, 0) : -1;
+    AUTO_CLOSE int there =
+        has_type(mount, "tmpfs") ? target_open(rootfs->root, mount->destination, 0) : -1;
     const char *label = rootfs->config->mount_label;
     struct strings options = {0};
     struct stat status;

@@ -97,7 +97,8 @@ int nodes_make(const struct rootfs *rootfs, struct error *error)
         make_guests_places(rootfs->root);
     if (config->tier != TIER_PROCESS || has_hosts_devices(config))
         return 0;
-    for (const struct usual_node *row = usual_nodes; row < usual_nodes + COUNT(usual_nodes); row++) {
+    for (const struct usual_node *row = usual_nodes; row < usual_nodes + COUNT(usual_nodes);
+         row++) {
         struct oci_node node = {
             .path = row->path, .mode = S_IFCHR | 0666, .number = makedev(row->major, row->minor)};
 

@@ -64,9 +64,9 @@ static struct setting *add(struct resources *resources, const char *name, const 
                            const char *v2_text)
 {
     resources->items = array_grow(resources->items, resources->count, sizeof(struct setting));
-    resources->items[resources->count] = (struct setting){name, controller,
-                                                          .v1 = {.file = v1_file, .text = v1_text},
-                                                          .v2 = {.file = v2_file, .text = v2_text}};
+    resources->items[resources->count] =
+        (struct setting){name, controller, .v1 = {.file = v1_file, .text = v1_text},
+                         .v2 = {.file = v2_file, .text = v2_text}};
     return &resources->items[resources->count++];
 }
 

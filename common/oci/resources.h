@@ -20,7 +20,7 @@ int resources_apply(const struct resources *resources, const struct groups *grou
 
 /* Private to the two: one limit. A file is NULL where that version lacks it. */
 struct setting {
-    const char *name; /* for messages */
+    const char *name;       /* for messages */
     const char *controller; /* by its name in v1 */
     struct spelling {
         const char *file, *text;

@@ -5,11 +5,26 @@
 #include "seccomp/schema.h"
 
 /* Rows of a struct field. Each takes the key, and then perhaps REQUIRED. */
-#define A_TEXT(...) {.type = JSON_STRING, .key = __VA_ARGS__}
-#define A_NUMBER(...) {.type = JSON_NUMBER, .key = __VA_ARGS__}
-#define A_FLAG(...) {.type = JSON_BOOL, .key = __VA_ARGS__}
-#define AN_OBJECT(...) {.type = JSON_OBJECT, .key = __VA_ARGS__}
-#define A_LIST(item, ...) {.type = JSON_ARRAY, .item_type = JSON_##item, .key = __VA_ARGS__}
+#define A_TEXT(...)                                                                                \
+    {                                                                                              \
+        .type = JSON_STRING, .key = __VA_ARGS__                                                    \
+    }
+#define A_NUMBER(...)                                                                              \
+    {                                                                                              \
+        .type = JSON_NUMBER, .key = __VA_ARGS__                                                    \
+    }
+#define A_FLAG(...)                                                                                \
+    {                                                                                              \
+        .type = JSON_BOOL, .key = __VA_ARGS__                                                      \
+    }
+#define AN_OBJECT(...)                                                                             \
+    {                                                                                              \
+        .type = JSON_OBJECT, .key = __VA_ARGS__                                                    \
+    }
+#define A_LIST(item, ...)                                                                          \
+    {                                                                                              \
+        .type = JSON_ARRAY, .item_type = JSON_##item, .key = __VA_ARGS__                           \
+    }
 #define REQUIRED .required = true
 
 /* NULL if it is missing or empty. */

@@ -45,7 +45,8 @@ int filter_compile(const char *path, uint64_t capabilities, struct sock_fprog *f
 
 /* The same for a profile that is part of another document. */
 struct json;
-int filter_compile_json(const struct json *document, uint64_t capabilities, struct sock_fprog *filter, struct error *error);
+int filter_compile_json(const struct json *document, uint64_t capabilities,
+                        struct sock_fprog *filter, struct error *error);
 
 /* Adds a filter to the calling thread, which must have no_new_privs or CAP_SYS_ADMIN. It makes no
  * system call after the one that loads the filter. */

@@ -101,8 +101,8 @@ static int compile(const struct profile *profile, struct sock_fprog *program, st
     return compiler_finish(rules, program, error);
 }
 
-int filter_compile_json(const struct json *document, uint64_t capabilities, struct sock_fprog *filter,
-                   struct error *error)
+int filter_compile_json(const struct json *document, uint64_t capabilities,
+                        struct sock_fprog *filter, struct error *error)
 {
     AUTO(profile_free) struct profile profile = {0};
     struct sock_fprog program = {0};

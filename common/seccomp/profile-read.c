@@ -135,7 +135,8 @@ static int read_condition(const struct json *object, struct scmp_arg_cmp *condit
         schema_number(schema_member(object, "index"), CALL_ARGUMENTS - 1, &index, error) < 0 ||
         schema_number(schema_member(object, "value"), UINT64_MAX, &first, error) < 0 ||
         schema_number(schema_member(object, "valueTwo"), UINT64_MAX, &second, error) < 0 ||
-        schema_choice(schema_member(object, "op"), "operator", profile_operators, &comparison, error) < 0)
+        schema_choice(schema_member(object, "op"), "operator", profile_operators, &comparison,
+                      error) < 0)
         return -1;
     *condition = (struct scmp_arg_cmp){(unsigned)index, comparison, first, second};
     return 0;

@@ -8,7 +8,8 @@
 #include "seccomp/schema.h"
 
 /* The words of a profile. */
-extern const struct choice capability_names[], profile_actions[], profile_operators[], profile_flags[];
+extern const struct choice capability_names[], profile_actions[], profile_operators[],
+    profile_flags[];
 
 enum { CALL_ARGUMENTS = 6 };
 

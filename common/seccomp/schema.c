@@ -32,7 +32,8 @@ static int unknown_key(const struct json *member, const struct field *fields, st
     return -1;
 }
 
-static int check_member(const struct json *member, const struct field *fields, bool strict, struct error *error)
+static int check_member(const struct json *member, const struct field *fields, bool strict,
+                        struct error *error)
 {
     const struct field *field = fields;
 
@@ -51,7 +52,8 @@ static int check_member(const struct json *member, const struct field *fields, b
     return 0;
 }
 
-static int check(const struct json *object, const struct field *fields, bool strict, struct error *error)
+static int check(const struct json *object, const struct field *fields, bool strict,
+                 struct error *error)
 {
     if (object->type != JSON_OBJECT)
         return fail_at(error, object, "expected %s, not %s", json_type_name(JSON_OBJECT),

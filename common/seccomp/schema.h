@@ -1,4 +1,5 @@
-/* Checking the shape of a profile or a container's config. The text of an error starts with "line N: ". */
+/* Checking the shape of a profile or a container's config. The text of an error starts with "line
+ * N: ". */
 #pragma once
 
 #include <stdint.h>

@@ -59,6 +59,19 @@ lives_and_ends() {
     lives_and_ends vm
 }
 
+@test "a server in a guest is reached in the container's network" {
+    need_root
+    for name in gvisor vm; do
+        tier $name
+        edit '.annotations["sbx.ports"] = "80,8080"'
+        background 'httpd -p 8080 -h /etc; echo ready; exec sleep 100'
+        wait_until grep -q ready log
+        same "$(nsenter --target "$(state .pid)" --net busybox wget -qO- 127.0.0.1:8080/group)" \
+            "$(<rootfs/etc/group)"
+        oci delete --force "$ID"
+    done
+}
+
 @test "gvisor: a terminal, and a user that is not root" {
     tier gvisor
     edit '.process.terminal = true'
