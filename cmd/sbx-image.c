@@ -1,4 +1,3 @@
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -250,9 +249,8 @@ static const struct tool_command commands[] = {
 
 static int run(char **argv)
 {
-    /* Files get the modes that their image gives them. The store keeps other users out. */
-    umask(0);
-    signal(SIGXFSZ, SIG_IGN);
+    /* The store is of no use to an owner who is shut out of it. */
+    umask(umask(0) & ~(mode_t)S_IRWXU);
     settings.choices.progress = show_progress;
     settings.choices.warn = warn;
     return cli_dispatch(&this_tool, argv, &settings);

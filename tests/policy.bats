@@ -90,7 +90,7 @@ value_of() {
 @test "every option survives printing and loading, from another folder" {
     echo A=1 >vars
     sbx-run --ro 'r\:o:/d' --rw w --hide 'h:\x' --tmpfs t --no-cwd --no-toolchains -C c \
-        --rootfs fs --root -e 'Q=\"é' -e BARE --env-file vars -t 1.000001 -k 0 --cpu-time 90m \
+        --rootfs fs --image ./i --root -e 'Q=\"é' -e BARE --env-file vars -t 1.000001 -k 0 --cpu-time 90m \
         -m 1000001 --cpus 0.125 --pids 0 --disk 9223372036854775807 --io-bps 1.5mb \
         --max-output 1KiB --best-effort --net HOST --seccomp s.json --apparmor aa --tier gvisor \
         --cow c:/e --changes c.tar --allow-host '*.A.test:8' -p '[::1]:1:2' --explain \

@@ -53,10 +53,12 @@ static int add_layer(struct intake *intake, struct unpacking *unpacking,
 
     if (fd < 0)
         return -1;
+    mode_t mask = umask(0);
     int result = layer_is_module(layer) ? place_module(unpacking, layer, fd, error)
                                         : layer_apply(unpacking, layer, fd, &digest, error);
     AUTO_FREE char *found = xasprintf("sha256:%s", digest.text);
 
+    umask(mask);
     if (result == 0 && index < facts->chain.count && !streq(found, facts->chain.items[index]))
         result = fail(error,
                       "it does not match its digest: the configuration lists %.80s, and "
@@ -73,10 +75,11 @@ static int unpack_root(struct intake *intake, const struct image_plan *plan, str
                        int draft, struct error *error)
 {
     AUTO_CLOSE int root = make_open_folder(draft, "root", 0755);
-    struct unpacking unpacking = {.intake = intake, .root = root};
+    struct unpacking unpacking = {
+        .intake = intake, .root = root, .is_vouched_for = facts->chain.count};
     uint64_t packed = 0;
 
-    if (root < 0)
+    if (root < 0 || fchmod(root, 0755) < 0)
         return fail_errno(error, "cannot write to the store '%s'", intake->store.path);
     for (size_t i = 0; i < plan->layer_count && packed <= INT64_MAX; i++)
         packed += plan->layers[i].size;
@@ -156,20 +159,13 @@ int assemble(struct intake *intake, const struct descriptor *top, struct stored_
     if (lock < 0)
         return -1;
     image->id = plan.manifest.id;
-    image->wasm = facts.wasm;
+    if (plan.offers_wasm && plan.offers_other)
+        image->kind = facts.wasm ? NAME_FOR_WASM : NAME_FOR_HOST;
     image->hold = store_hold(&intake->store, &image->id);
     if (image->hold < 0)
         image->hold = build(intake, &plan, &facts, error);
     intake->choices.progress(NULL, NULL, 0, 0);
     return image->hold < 0 ? -1 : 0;
-}
-
-int stored_image_name(const struct intake *intake, const struct stored_image *image,
-                      const char *name, struct error *error)
-{
-    AUTO_FREE char *link = store_name_link(name, image->wasm);
-
-    return store_set_link(&intake->store, link, &image->id, error);
 }
 
 void stored_image_release(struct stored_image *image)

@@ -89,7 +89,7 @@ const struct catalog_entry *catalog_find(const struct catalog *catalog, const st
     AUTO(strings_free) struct strings known = {0};
     struct digest_text id;
 
-    if (store_find(store, text, false, &id, link) && entry_for(catalog, &id))
+    if (store_find(store, text, NAME_FOR_ALL, &id, link) && entry_for(catalog, &id))
         return entry_for(catalog, &id);
     fail(error, "no image '%s' is stored", text);
     for (size_t i = 0; i < catalog->count; i++)
@@ -132,17 +132,6 @@ static void drop_dead_links(const struct store *store, const char *folder)
     }
 }
 
-/* An image, and work in progress, has links of its own to the blobs that it needs. */
-static void drop_lone_blobs(const struct store *store)
-{
-    AUTO_CLOSEDIR DIR *listing = open_folder(store->fd, "blobs");
-    struct stat status;
-
-    for (const struct dirent *entry; listing && (entry = next_entry(listing));)
-        if (fstatat(dirfd(listing), entry->d_name, &status, 0) == 0 && status.st_nlink == 1)
-            unlinkat(dirfd(listing), entry->d_name, 0);
-}
-
 static int remove_locked(const struct store *store, const char *text, struct error *error)
 {
     AUTO(catalog_free) struct catalog catalog = catalog_read(store);
@@ -183,7 +172,7 @@ static void end_removal(const struct store *store, int *lock)
     drop_dead_links(store, "paths");
     close_fd(lock);
     store_sweep(store);
-    drop_lone_blobs(store);
+    store_drop_lone_blobs(store);
 }
 
 int catalog_remove(const struct store *store, const char *text, struct error *error)

@@ -11,6 +11,21 @@
 
 enum { MOST_LINKS = 8 };
 
+struct way {
+    int root;
+    unsigned links;
+    uint64_t allowance;
+};
+
+size_t count_parts(const char *path)
+{
+    size_t parts = 1;
+
+    for (; *path; path++)
+        parts += *path == '/';
+    return parts;
+}
+
 int open_in_root(int root, const char *path, unsigned resolve)
 {
     return open_resolved(root, path, O_RDONLY | O_DIRECTORY,
@@ -58,17 +73,21 @@ void cursor_leave(struct cursor *cursor)
     errno = number;
 }
 
-static int make_way(int root, const char *path, unsigned *links);
+static int make_way(struct way *way, const char *path);
 
 /* What stands there may be a link to a folder that is missing too. */
-static int make_last(int root, const char *path, unsigned *links)
+static int make_last(struct way *way, const char *path)
 {
     const char *name;
     AUTO_FREE char *above = split_path(path, &name);
     AUTO(cursor_leave) struct cursor parent = {.fd = -1};
 
-    if (cursor_enter(&parent, make_way(root, above, links)) < 0)
+    if (cursor_enter(&parent, make_way(way, above)) < 0)
         return -1;
+    errno = E2BIG;
+    if (!way->allowance)
+        return -1;
+    way->allowance--;
     if (mkdirat(parent.fd, name, 0755) == 0)
         return 0;
     if (errno != EEXIST)
@@ -79,33 +98,36 @@ static int make_last(int root, const char *path, unsigned *links)
         return 0;
     cursor_leave(&parent);
     errno = ELOOP;
-    if (++*links > MOST_LINKS)
+    if (++way->links > MOST_LINKS)
         return -1;
     AUTO_FREE char *base = path_join("/", above);
     AUTO_FREE char *real = path_join(base, target);
-    AUTO_CLOSE int made = make_way(root, real, links);
+
+    errno = ENAMETOOLONG;
+    AUTO_CLOSE int made = count_parts(real) > MOST_PARTS ? -1 : make_way(way, real);
 
     return made < 0 ? -1 : 0;
 }
 
-static int make_way(int root, const char *path, unsigned *links)
+static int make_way(struct way *way, const char *path)
 {
-    int fd = open_in_root(root, path, 0);
+    int fd = open_in_root(way->root, path, 0);
 
     if (fd >= 0 || errno != ENOENT || streq(path, "."))
         return fd;
-    return make_last(root, path, links) < 0 ? -1 : open_in_root(root, path, 0);
+    return make_last(way, path) < 0 ? -1 : open_in_root(way->root, path, 0);
 }
 
-int cursor_move(struct cursor *cursor, const char *path)
+int cursor_move(struct cursor *cursor, const char *path, uint64_t *allowance)
 {
-    unsigned links = 0;
+    struct way way = {.root = cursor->root, .allowance = *allowance};
 
     if (cursor->path && streq(cursor->path, path))
         return 0;
     cursor_leave(cursor);
-    if (cursor_enter(cursor, make_way(cursor->root, path, &links)) < 0)
+    if (cursor_enter(cursor, make_way(&way, path)) < 0)
         return -1;
+    *allowance = way.allowance;
     cursor->path = xstrdup(path);
     return 0;
 }

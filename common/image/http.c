@@ -209,6 +209,15 @@ static int exchange(struct transfer *transfer, const char *url, const char *orig
     return 0;
 }
 
+static bool is_safe(const struct http *http, const char *origin)
+{
+    const char *host = after_prefix(origin, "http://");
+
+    if (!host)
+        return after_prefix(origin, "https://");
+    return http->choices->plain_http || (http->plain && http_is_local(host));
+}
+
 /* libcurl could follow them, but its idea of another host has changed from version to version. */
 static int follow(struct transfer *transfer)
 {
@@ -220,8 +229,7 @@ static int follow(struct transfer *transfer)
         char *next = NULL;
 
         transfer->stopped = true;
-        if (!after_prefix(origin, "https://") &&
-            !(transfer->http->plain && after_prefix(origin, "http://")))
+        if (!is_safe(transfer->http, origin))
             return fail(transfer->error, "the registry points to '%.200s', which is not HTTPS",
                         *origin ? origin : url);
         transfer->stopped = false;

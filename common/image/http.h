@@ -8,7 +8,7 @@
 struct http {
     CURL *curl;
     const struct intake_choices *choices;
-    bool plain;     /* it is spoken to without TLS, so others may be too */
+    bool plain;     /* it is spoken to without TLS */
     bool connected; /* something has answered */
 };
 

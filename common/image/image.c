@@ -98,7 +98,8 @@ int image_obtain(struct image *image, const char *reference, bool wasm, struct e
     *image = (struct image){.hold = -1};
     if (store_open(&store, error) < 0)
         return -1;
-    bool is_named = !image_is_path(reference) && store_find(&store, reference, wasm, &id, NULL);
+    bool is_named = !image_is_path(reference) &&
+                    store_find(&store, reference, wasm ? NAME_FOR_WASM : NAME_FOR_HOST, &id, NULL);
     bool is_file = !is_named && means_file(reference);
 
     if (is_named || (is_file && find_file(&store, reference, wasm, &id)))

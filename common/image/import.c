@@ -84,10 +84,13 @@ static char *name_from_file(const char *path)
     return name;
 }
 
-static char *own_name(const struct offer *offer, const char *path, struct error *error)
+/* Of several with no tag, each is told apart by its id. */
+static char *own_name(const struct offer *offer, bool is_alone, const char *path,
+                      struct error *error)
 {
     AUTO_FREE char *base = name_from_file(path);
-    AUTO_FREE char *made = xasprintf("%s:%s", base, offer->label ?: "latest");
+    AUTO_FREE char *tag = is_alone ? xstrdup("latest") : xstrndup(offer->top.id.text, 12);
+    AUTO_FREE char *made = xasprintf("%s:%s", base, offer->label ?: tag);
     bool is_named = offer->label && !offer->is_tag;
     char *name = reference_normalise(is_named ? offer->label : made, error);
 
@@ -129,10 +132,11 @@ static int import_all(struct intake *intake, const char *operand, const char *gi
 
         if (!has_tag(offer, origin.tag))
             continue;
-        AUTO_FREE char *name = given ? xstrdup(given) : own_name(offer, origin.path, error);
+        AUTO_FREE char *name =
+            given ? xstrdup(given) : own_name(offer, offers.count == 1, origin.path, error);
 
         if (!name || assemble(intake, &offer->top, &image, error) < 0 ||
-            stored_image_name(intake, &image, name, error) < 0)
+            store_set_name(&intake->store, name, NAME_FOR_ALL, &image.id, error) < 0)
             return -1;
         stored(name, &image);
         if (given)

@@ -22,7 +22,11 @@ int intake_open(struct intake *intake, const struct intake_choices *choices, str
 
 void intake_close(struct intake *intake)
 {
+    bool has_begun = intake->work.path;
+
     scratch_folder_remove(&intake->work);
+    if (has_begun && !intake->keeps_blobs)
+        store_drop_lone_blobs(&intake->store);
     store_close(&intake->store);
 }
 

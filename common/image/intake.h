@@ -39,6 +39,7 @@ struct intake {
     struct intake_choices choices;
     struct store store;
     struct scratch_folder work;
+    bool keeps_blobs; /* that no image has, so that another try need not fetch them */
 
     /* Writes a blob that the store lacks. NULL if there are only those already written. */
     int (*fetch)(void *source, const struct descriptor *wanted, struct blob *blob,

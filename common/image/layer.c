@@ -15,13 +15,13 @@
 #define WHITEOUT ".wh."
 #define OPAQUE ".wh..wh..opq"
 
-enum { BLOCK = 4096, NOBODY = 65534, MOST_PARTS = 256 };
+enum { BLOCK = 4096, NOBODY = 65534 };
 
 struct layer {
     struct unpacking *unpacking;
     struct tarball tarball;
     struct cursor cursor;
-    struct fresh_names fresh;
+    struct key_set fresh;
 
     /* What is being made in the cursor's folder. */
     struct archive_entry *entry;
@@ -32,7 +32,7 @@ static void layer_close(struct layer *layer)
 {
     tarball_close(&layer->tarball);
     cursor_leave(&layer->cursor);
-    fresh_names_free(&layer->fresh);
+    key_set_free(&layer->fresh);
 }
 
 /* Some file systems have none, or little room for them. */
@@ -182,15 +182,27 @@ static int make_special(struct layer *layer, mode_t type)
     return made < 0 ? -1 : set_owner_and_time(layer);
 }
 
+static int enter_folder(struct layer *layer, const char *folder, struct error *error)
+{
+    struct unpacking *unpacking = layer->unpacking;
+    uint64_t allowed = (unpacking->limit - unpacking->used) / BLOCK, left = allowed;
+
+    if (cursor_move(&layer->cursor, folder, &left) < 0)
+        return errno == E2BIG ? intake_too_large(unpacking->limit, error)
+                              : fail_errno(error, "cannot make its folder");
+    unpacking->used += (allowed - left) * BLOCK;
+    return 0;
+}
+
 static int make_entry(struct layer *layer, const char *folder, struct error *error)
 {
     const char *linked = archive_entry_hardlink(layer->entry);
     mode_t type = archive_entry_filetype(layer->entry);
 
-    if (cursor_move(&layer->cursor, folder) < 0)
-        return fail_errno(error, "cannot make its folder");
+    if (enter_folder(layer, folder, error) < 0)
+        return -1;
     if (layer->unpacking->has_lower)
-        fresh_names_add(&layer->fresh, &layer->cursor, layer->name);
+        whiteout_spare(&layer->fresh, &layer->cursor, layer->name);
     if (linked)
         return make_hard_link(layer, linked, error);
     if (type == AE_IFREG)
@@ -219,23 +231,12 @@ static int white_out(struct layer *layer, const char *folder, struct error *erro
     return 0;
 }
 
-/* The parents that it does not share with the entry before count too: they may be missing. */
-static int charge(struct layer *layer, const char *folder, struct error *error)
+static int charge(struct layer *layer, struct error *error)
 {
     struct unpacking *unpacking = layer->unpacking;
     uint64_t size = (uint64_t)archive_entry_size(layer->entry);
-    const char *known = layer->cursor.path ?: "";
-    size_t parts = 1, unknown = 1, shared = 0;
 
-    while (known[shared] && known[shared] == folder[shared])
-        shared++;
-    for (size_t i = 0; folder[i]; i++) {
-        parts += folder[i] == '/';
-        unknown += folder[i] == '/' && i > shared;
-    }
-    if (parts >= MOST_PARTS)
-        return fail(error, "it is more than %d folders deep", MOST_PARTS);
-    unpacking->used += unknown * BLOCK;
+    unpacking->used += BLOCK;
     if (unpacking->used > unpacking->limit || size > unpacking->limit - unpacking->used)
         return intake_too_large(unpacking->limit, error);
     unpacking->used += size;
@@ -250,10 +251,12 @@ static int apply_entry(struct layer *layer, struct error *error)
         return fail(error, "its path has '..', which could lead outside the root");
     if (strlen(path) >= PATH_MAX)
         return fail(error, "its path is longer than %d bytes", PATH_MAX - 1);
+    if (count_parts(path) > MOST_PARTS)
+        return fail(error, "it is more than %d folders deep", MOST_PARTS);
     AUTO_FREE char *folder = split_path(path, &layer->name);
 
     layer->path = path;
-    if (charge(layer, folder, error) < 0)
+    if (charge(layer, error) < 0)
         return -1;
     /* The second is aufs's bookkeeping. */
     if (!*path || (after_prefix(path, WHITEOUT WHITEOUT) && !streq(path, OPAQUE)))
@@ -281,5 +284,6 @@ int layer_apply(struct unpacking *unpacking, const struct descriptor *descriptor
                                                 (uint64_t)lseek(fd, 0, SEEK_CUR), descriptor->size);
     }
     unpacking->has_lower = true;
-    return result < 0 ? -1 : tarball_finish(&layer.tarball, digest, error);
+    return result < 0 ? -1
+                      : tarball_finish(&layer.tarball, !unpacking->is_vouched_for, digest, error);
 }

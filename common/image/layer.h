@@ -10,6 +10,7 @@ struct unpacking {
     const struct intake *intake;
     int root;
     bool has_owners;
+    bool is_vouched_for;  /* the configuration lists the digests of the layers */
     bool has_lower;       /* a layer has been applied */
     uint64_t used, limit; /* each file and folder counts for a block more than it holds */
     uint64_t size;        /* of the files */

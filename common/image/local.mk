@@ -20,6 +20,8 @@ common_libsbx_a_SOURCES += \
 	%D%/import.h \
 	%D%/intake.c \
 	%D%/intake.h \
+	%D%/key-set.c \
+	%D%/key-set.h \
 	%D%/layer.c \
 	%D%/layer.h \
 	%D%/listing.c \

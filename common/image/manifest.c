@@ -98,6 +98,16 @@ static int read_manifest(struct image_plan *plan, struct error *error)
     return descriptor_read(&plan->config, config, error);
 }
 
+static void note_kinds(struct image_plan *plan, const struct json *entries)
+{
+    for (size_t i = 0; i < entries->count; i++) {
+        AUTO_FREE char *offered = platform_read(json_member(&entries->items[i], "platform"));
+
+        plan->offers_wasm |= offered && platform_is_wasm(offered);
+        plan->offers_other |= offered && platform_fit(offered, platform_of_host());
+    }
+}
+
 int image_plan_read(struct image_plan *plan, struct intake *intake, const struct descriptor *top,
                     struct error *error)
 {
@@ -119,6 +129,7 @@ int image_plan_read(struct image_plan *plan, struct intake *intake, const struct
         const struct json *entry =
             index_choose(intake, field_list(plan->document, "manifests"), error);
 
+        note_kinds(plan, field_list(plan->document, "manifests"));
         if (!entry || descriptor_read(&plan->manifest, entry, error) < 0)
             return -1;
     }

@@ -24,7 +24,14 @@ static bool is_blob(const char *path)
 static bool belongs(const char *path)
 {
     return is_blob(path) || streq(path, "index.json") || streq(path, "manifest.json") ||
-           streq(path, "oci-layout") || streq(path, "repositories");
+           streq(path, "oci-layout") || streq(path, "repositories") || streq(path, "config.json");
+}
+
+static bool is_in_wrapped_layout(const char *path)
+{
+    const char *slash = path ? strchr(path, '/') : NULL;
+
+    return slash && (streq(slash, "/oci-layout") || after_prefix(slash, "/blobs/sha256/"));
 }
 
 static int keep_file(struct member *member, struct intake *intake, struct tarball *tarball,
@@ -109,11 +116,13 @@ int members_read(struct members *members, struct intake *intake, int fd, struct 
             intake->choices.progress("reading", "", (uint64_t)lseek(fd, 0, SEEK_CUR), size);
             if (!is_folder && add_member(members, intake, &tarball, entry, path, error) < 0)
                 return -1;
+        } else if (is_in_wrapped_layout(path)) {
+            return fail(error, "it has a layout in a folder; pack that with tar -C FOLDER -c .");
         } else if (++strangers > MOST_STRANGERS && !has_blobs(members)) {
             return 0;
         }
     }
-    if (result < 0 || tarball_finish(&tarball, &unused, error) < 0)
+    if (result < 0 || tarball_finish(&tarball, false, &unused, error) < 0)
         return -1;
     if (entries == 0)
         return fail(error, "it is empty");

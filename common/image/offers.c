@@ -35,6 +35,19 @@ static bool same_label(const struct json *one, const struct json *other)
     return streq(label_of(one) ?: "", label_of(other) ?: "");
 }
 
+static bool has_several_platforms(const struct json *entries, const struct json *entry)
+{
+    AUTO_FREE char *own = platform_read(json_member(entry, "platform"));
+
+    for (size_t i = 0; own && i < entries->count; i++) {
+        AUTO_FREE char *other = platform_read(json_member(&entries->items[i], "platform"));
+
+        if (other && same_label(entry, &entries->items[i]) && !streq(own, other))
+            return true;
+    }
+    return false;
+}
+
 /* Entries with one label and several platforms are one image. */
 static int offer_entry(struct offers *offers, const struct intake *intake,
                        const struct json *entries, const struct json *entry, struct error *error)
@@ -43,8 +56,9 @@ static int offer_entry(struct offers *offers, const struct intake *intake,
     struct json list = {.type = JSON_ARRAY, .items = kin};
     const char *label = label_of(entry);
     struct descriptor top;
+    bool is_one_of_many = has_several_platforms(entries, entry);
 
-    for (size_t i = 0; json_member(entry, "platform") && i < entries->count; i++) {
+    for (size_t i = 0; is_one_of_many && i < entries->count; i++) {
         const struct json *other = &entries->items[i];
 
         if (!same_label(entry, other) || !json_member(other, "platform"))
@@ -109,7 +123,7 @@ static int read_layout(struct offers *offers, struct intake *intake, const char 
     return index ? offer_index(offers, intake, index, error) : -1;
 }
 
-/* The configuration is named by its digest, and lists those of the layers. */
+/* The configuration is usually named by its digest, and lists those of the layers. */
 static int find_saved(const struct members *members, const char *path, bool is_config,
                       struct descriptor *found, struct error *error)
 {
@@ -117,7 +131,8 @@ static int find_saved(const struct members *members, const char *path, bool is_c
 
     if (!member)
         return fail(error, "'%.200s' is missing from it", path);
-    if (is_config && !strstr(path_name(path), member->id.text))
+    if (is_config && strlen(path_name(path)) >= strlen(member->id.text) &&
+        !strstr(path_name(path), member->id.text))
         return fail(error, "'%.200s' does not match its digest", path);
     *found = *member;
     return 0;
@@ -147,20 +162,24 @@ static int offer_saved(struct offers *offers, struct intake *intake, const struc
     return 0;
 }
 
+/* Docker writes both lists, and at times leaves the first empty. */
 static int offer_members(struct offers *offers, struct intake *intake,
                          const struct members *members, struct error *error)
 {
     const struct descriptor *index = members_find(members, "index.json");
-    const struct descriptor *list = index ?: members_find(members, "manifest.json");
+    const struct descriptor *list = members_find(members, "manifest.json");
+    AUTO(json_free) struct json *root = index ? intake_get_json(intake, index, error) : NULL;
 
-    if (!list)
+    if (!index && !list)
         return fail(error, "it holds layers, but neither index.json nor manifest.json");
-    AUTO(json_free) struct json *root = intake_get_json(intake, list, error);
-
-    if (!root)
-        return error_context(error, index ? "index.json" : "manifest.json");
-    if (index)
+    if (index && !root)
+        return error_context(error, "index.json");
+    if (!list || field_list(root, "manifests")->count)
         return offer_index(offers, intake, root, error);
+    json_free(&root);
+    root = intake_get_json(intake, list, error);
+    if (!root)
+        return error_context(error, "manifest.json");
     for (size_t i = 0; root->type == JSON_ARRAY && i < root->count; i++)
         if (offer_saved(offers, intake, members, &root->items[i], error) < 0)
             return -1;

@@ -1,5 +1,6 @@
 #include "image/pull.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/file.h"
@@ -149,8 +150,9 @@ int pull(struct intake *intake, const char *text, struct stored_image *image, ch
         use_mirror(&registry.reference, error) < 0 ||
         http_open(&registry.http, registry.reference.registry, &intake->choices, error) < 0 ||
         fetch_top(&registry, intake, &top, error) < 0 || assemble(intake, &top, image, error) < 0 ||
-        stored_image_name(intake, image, *name, error) < 0;
+        store_set_name(&intake->store, *name, image->kind, &image->id, error) < 0;
 
+    intake->keeps_blobs = failed && error->number != ENOSPC;
     intake->fetch = NULL;
     intake->source = NULL;
     return failed ? error_context(error, "cannot pull '%s'", *name) : 0;
@@ -165,7 +167,7 @@ int pull_if_missing(struct intake *intake, const char *text, bool wasm, struct s
 
     if (lock < 0)
         return -1;
-    if (store_find(&intake->store, text, wasm, &image->id, NULL) &&
+    if (store_find(&intake->store, text, wasm ? NAME_FOR_WASM : NAME_FOR_HOST, &image->id, NULL) &&
         (image->hold = store_hold(&intake->store, &image->id)) >= 0)
         return 0;
     if (after_prefix(text, "sha256:"))

@@ -7,10 +7,16 @@
 
 #include "base/file.h"
 #include "image/cursor.h"
+#include "image/key-set.h"
 
 #define SPARE "twin"
 
 enum { DEEPEST = 64 };
+
+struct sharing {
+    int work;
+    struct key_set taken; /* the donor's files with several names: each may serve only once */
+};
 
 static size_t common_layers(const struct facts *facts, int folder)
 {
@@ -26,21 +32,22 @@ static size_t common_layers(const struct facts *facts, int folder)
     return count;
 }
 
-static int hold_nearest(const struct store *store, const struct facts *facts)
+/* With no hold, which would keep it from removal. Its files are compared before they are used. */
+static int open_nearest(const struct store *store, const struct facts *facts)
 {
     AUTO(strings_free) struct strings stored = list_folder(store->fd, "images");
     size_t most = 0;
     int nearest = -1;
 
     for (size_t i = 0; i < stored.count; i++) {
-        struct digest_text id;
-        AUTO_CLOSE int held = store_parse_id(stored.items[i], &id) ? store_hold(store, &id) : -1;
-        size_t count = held < 0 ? 0 : common_layers(facts, held);
+        AUTO_FREE char *path = xasprintf("images/%s", stored.items[i]);
+        AUTO_CLOSE int folder = openat(store->fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        size_t count = folder < 0 ? 0 : common_layers(facts, folder);
 
         if (count > most) {
             most = count;
             close_fd(&nearest);
-            nearest = take_fd(&held);
+            nearest = take_fd(&folder);
         }
     }
     return nearest;
@@ -68,7 +75,7 @@ static bool has_attributes(int fd)
 }
 
 /* A file that has a second name in its own image must keep that. */
-static bool are_twins(int folder, int donor, const char *name)
+static bool are_twins(struct sharing *sharing, int folder, int donor, const char *name)
 {
     const int flags = O_RDONLY | O_NOFOLLOW | O_CLOEXEC;
     struct stat ours, theirs;
@@ -79,6 +86,10 @@ static bool are_twins(int folder, int donor, const char *name)
         ours.st_uid != theirs.st_uid || ours.st_gid != theirs.st_gid ||
         ours.st_mtime != theirs.st_mtime || ours.st_mtim.tv_nsec != theirs.st_mtim.tv_nsec)
         return false;
+    if (theirs.st_nlink > 1 && key_set_has(&sharing->taken, theirs.st_ino))
+        return false;
+    if (theirs.st_nlink > 1)
+        key_set_add(&sharing->taken, theirs.st_ino);
     AUTO_CLOSE int one = openat(folder, name, flags);
     AUTO_CLOSE int other = openat(donor, name, flags);
 
@@ -86,7 +97,8 @@ static bool are_twins(int folder, int donor, const char *name)
            same_bytes(one, other);
 }
 
-static void share_folder(int parent, int donor_parent, const char *name, int work, unsigned depth)
+static void share_folder(struct sharing *sharing, int parent, int donor_parent, const char *name,
+                         unsigned depth)
 {
     const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
     AUTO_CLOSE int donor = depth < DEEPEST ? openat(donor_parent, name, flags) : -1;
@@ -98,19 +110,21 @@ static void share_folder(int parent, int donor_parent, const char *name, int wor
 
     for (const struct dirent *entry; listing && (entry = next_entry(listing));) {
         if (entry->d_type == DT_DIR)
-            share_folder(cursor.fd, donor, entry->d_name, work, depth + 1);
-        if (entry->d_type == DT_REG && are_twins(cursor.fd, donor, entry->d_name) &&
-            linkat(donor, entry->d_name, work, SPARE, 0) == 0 &&
-            renameat(work, SPARE, cursor.fd, entry->d_name) < 0)
-            unlinkat(work, SPARE, 0);
+            share_folder(sharing, cursor.fd, donor, entry->d_name, depth + 1);
+        if (entry->d_type == DT_REG && are_twins(sharing, cursor.fd, donor, entry->d_name) &&
+            linkat(donor, entry->d_name, sharing->work, SPARE, 0) == 0 &&
+            renameat(sharing->work, SPARE, cursor.fd, entry->d_name) < 0)
+            unlinkat(sharing->work, SPARE, 0);
     }
 }
 
 void share_files(const struct store *store, const struct facts *facts, int root, int work)
 {
-    AUTO_CLOSE int held = hold_nearest(store, facts);
-    AUTO_CLOSE int donor = held < 0 ? -1 : openat(held, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int image = open_nearest(store, facts);
+    AUTO_CLOSE int donor = image < 0 ? -1 : openat(image, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct sharing sharing = {.work = work};
 
     if (donor >= 0)
-        share_folder(root, donor, ".", work, 0);
+        share_folder(&sharing, root, donor, ".", 0);
+    key_set_free(&sharing.taken);
 }

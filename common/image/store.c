@@ -14,7 +14,6 @@
 #include "state/cache.h"
 
 #define STORE_VERSION "1"
-#define WASM_MARK ",wasm"
 
 enum { SHORTEST_ID = 12 };
 
@@ -67,6 +66,17 @@ void store_sweep(const struct store *store)
     scratch_sweep(work);
 }
 
+/* An image, and work in progress, has links of its own to the blobs that it needs. */
+void store_drop_lone_blobs(const struct store *store)
+{
+    AUTO_CLOSEDIR DIR *listing = open_folder(store->fd, "blobs");
+    struct stat status;
+
+    for (const struct dirent *entry; listing && (entry = next_entry(listing));)
+        if (fstatat(dirfd(listing), entry->d_name, &status, 0) == 0 && status.st_nlink == 1)
+            unlinkat(dirfd(listing), entry->d_name, 0);
+}
+
 int store_lock(const struct store *store, const char *subject, struct error *error)
 {
     AUTO_CLOSE int fd = openat(store->fd, "lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -100,9 +110,9 @@ static void swap_bytes(char *text, char from, char to)
         *text = to;
 }
 
-char *store_name_link(const char *name, bool wasm)
+static char *name_link(const char *name, enum name_kind kind)
 {
-    char *link = xasprintf("names/%s%s", name, wasm ? WASM_MARK : "");
+    char *link = xasprintf("names/%s%s", name, (const char *[]){"", ",host", ",wasm"}[kind]);
 
     swap_bytes(link + strlen("names/"), '/', '+');
     return link;
@@ -147,16 +157,33 @@ int store_set_link(const struct store *store, const char *link, const struct dig
     return 0;
 }
 
-static bool find_name(const struct store *store, const char *text, bool wasm,
+int store_set_name(const struct store *store, const char *name, enum name_kind kind,
+                   const struct digest_text *id, struct error *error)
+{
+    AUTO_FREE char *link = name_link(name, kind);
+
+    if (store_set_link(store, link, id, error) < 0)
+        return -1;
+    for (enum name_kind other = 0; other < NAME_KINDS; other++) {
+        AUTO_FREE char *outdated = name_link(name, other);
+
+        if ((other == NAME_FOR_ALL) != (kind == NAME_FOR_ALL))
+            unlinkat(store->fd, outdated, 0);
+    }
+    return 0;
+}
+
+static bool find_name(const struct store *store, const char *text, enum name_kind kind,
                       struct digest_text *id, char **link)
 {
     struct error ignored;
     AUTO_FREE char *name = reference_normalise(text, &ignored);
 
-    for (int other = 0; name && other < 2; other++) {
-        AUTO_FREE char *tried = store_name_link(name, other ? !wasm : wasm);
+    for (enum name_kind other = 0; name && other < NAME_KINDS; other++) {
+        AUTO_FREE char *tried = name_link(name, other);
+        bool serves = kind == NAME_FOR_ALL || other == NAME_FOR_ALL || other == kind;
 
-        if (!store_read_link(store, tried, id))
+        if (!serves || !store_read_link(store, tried, id))
             continue;
         if (link)
             *link = take_pointer(&tried);
@@ -180,8 +207,8 @@ static bool find_id(const struct store *store, const char *text, struct digest_t
     return found == 1;
 }
 
-bool store_find(const struct store *store, const char *text, bool wasm, struct digest_text *id,
-                char **link)
+bool store_find(const struct store *store, const char *text, enum name_kind kind,
+                struct digest_text *id, char **link)
 {
     /* Podman puts that before the name of what it builds. */
     AUTO_FREE char *local = xasprintf("localhost/%s", text);
@@ -193,6 +220,6 @@ bool store_find(const struct store *store, const char *text, bool wasm, struct d
         return true;
     if (after_prefix(text, "sha256:"))
         return false;
-    return find_name(store, text, wasm, id, link) ||
-           (!names_host && find_name(store, local, wasm, id, link)) || find_id(store, text, id);
+    return find_name(store, text, kind, id, link) ||
+           (!names_host && find_name(store, local, kind, id, link)) || find_id(store, text, id);
 }

@@ -28,6 +28,7 @@ void store_close(struct store *store);
 /* A folder of the caller's own in work/. Those that crashes have left are removed. */
 int store_make_work(const struct store *store, struct scratch_folder *work, struct error *error);
 void store_sweep(const struct store *store);
+void store_drop_lone_blobs(const struct store *store);
 
 /* Waits until no other process has `subject`. Closing the result gives it back. */
 int store_lock(const struct store *store, const char *subject, struct error *error);
@@ -38,8 +39,12 @@ int store_lock(const struct store *store, const char *subject, struct error *err
 /* Opens an image's folder, which keeps it from removal. -1 with errno if it is not there. */
 int store_hold(const struct store *store, const struct digest_text *id);
 
-/* The link for a normalised name. A WebAssembly image and another may have the same name. */
-char *store_name_link(const char *name, bool wasm);
+/* Whom a name serves. A pull from an index with both kinds of image stores it for one. */
+enum name_kind { NAME_FOR_ALL, NAME_FOR_HOST, NAME_FOR_WASM, NAME_KINDS };
+
+/* Points a normalised name at an image that the caller holds. */
+int store_set_name(const struct store *store, const char *name, enum name_kind kind,
+                   const struct digest_text *id, struct error *error);
 
 /* The name that an entry of names/ stands for. */
 char *store_entry_name(const char *entry);
@@ -55,5 +60,5 @@ int store_set_link(const struct store *store, const char *link, const struct dig
 
 /* Looks up a name, a digest or the first 12 or more digits of one. If it was found by a name,
  * `link`, which may be NULL, gets the link. */
-bool store_find(const struct store *store, const char *text, bool wasm, struct digest_text *id,
-                char **link);
+bool store_find(const struct store *store, const char *text, enum name_kind kind,
+                struct digest_text *id, char **link);

@@ -13,13 +13,14 @@
 #include "base/path.h"
 #include "image/intake.h"
 
-enum { PIECE = 1 << 17, PIPE_ROOM = 1 << 20 };
+enum { PIECE = 1 << 17, PIPE_ROOM = 1 << 20, TAR_BLOCK = 512 };
 
 /* Shared with the child. */
 struct inflation {
     bool failed, finished;
     struct error error;
     struct digest digest;
+    uint64_t size;
 };
 
 struct outlet {
@@ -90,7 +91,11 @@ static _Noreturn void inflate_all(struct inflation *inflation, int fd, int pipe,
     digest_start(&outlet.hash);
     inflation->failed = (is_gzip ? inflate_gzip : inflate_other)(fd, &outlet, &inflation->error);
     inflation->digest = digest_finish(&outlet.hash);
+    inflation->size = outlet.size;
     inflation->finished = true;
+    /* umoci insert stops at the last byte of the last file. */
+    if (!inflation->failed)
+        write_all(pipe, (char[TAR_BLOCK]){0}, -outlet.size % TAR_BLOCK);
     _exit(EXIT_SUCCESS);
 }
 
@@ -150,16 +155,24 @@ int tarball_read(struct tarball *tarball, const void **data, size_t *length, off
     *offset = at;
     if (result == ARCHIVE_EOF)
         return 0;
+    if (result == ARCHIVE_OK && tarball->inflation->finished &&
+        (uint64_t)archive_filter_bytes(tarball->archive, 0) + *length > tarball->inflation->size)
+        return blame(tarball, error);
     return result == ARCHIVE_OK ? 1 : blame(tarball, error);
 }
 
-int tarball_finish(struct tarball *tarball, struct digest_text *digest, struct error *error)
+int tarball_finish(struct tarball *tarball, bool needs_end_mark, struct digest_text *digest,
+                   struct error *error)
 {
     while (TEMP_FAILURE_RETRY(read(tarball->pipe, piece, sizeof(piece))) > 0)
         continue;
     if (!tarball->inflation->finished)
         return fail(error, "the process that decompressed it was killed");
     *digest = digest_format(&tarball->inflation->digest);
+    uint64_t end = (uint64_t)archive_read_header_position(tarball->archive);
+
+    if (needs_end_mark && end && end + TAR_BLOCK > tarball->inflation->size)
+        return blame(tarball, error);
     return tarball->inflation->failed ? blame(tarball, error) : 0;
 }
 

@@ -29,7 +29,8 @@ int tarball_read(struct tarball *tarball, const void **data, size_t *length, off
                  struct error *error);
 
 /* After the last entry: the digest of the whole, uncompressed. */
-int tarball_finish(struct tarball *tarball, struct digest_text *digest, struct error *error);
+int tarball_finish(struct tarball *tarball, bool needs_end_mark, struct digest_text *digest,
+                   struct error *error);
 
 void tarball_close(struct tarball *tarball);
 

@@ -2,63 +2,31 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "image/hash.h"
 
-enum { FIRST_ROOM = 1024, DEEPEST = 256 };
+enum { DEEPEST = 256 };
 
 static uint64_t key_of(const struct cursor *cursor, const char *name)
 {
     return hash_text(cursor->before.st_ino, name) ?: 1;
 }
 
-static uint64_t *slot_for(const struct fresh_names *fresh, uint64_t key)
+void whiteout_spare(struct key_set *fresh, const struct cursor *cursor, const char *name)
 {
-    size_t at = (key ^ key >> 32) % fresh->room;
-
-    while (fresh->slots[at] && fresh->slots[at] != key)
-        at = (at + 1) % fresh->room;
-    return &fresh->slots[at];
+    key_set_add(fresh, key_of(cursor, name));
 }
 
-static void grow(struct fresh_names *fresh)
-{
-    AUTO(fresh_names_free) struct fresh_names old = *fresh;
-
-    fresh->room = old.room ? 2 * old.room : FIRST_ROOM;
-    fresh->slots = xcalloc(fresh->room, sizeof(*fresh->slots));
-    for (size_t i = 0; i < old.room; i++)
-        if (old.slots[i])
-            *slot_for(fresh, old.slots[i]) = old.slots[i];
-}
-
-void fresh_names_add(struct fresh_names *fresh, const struct cursor *cursor, const char *name)
-{
-    uint64_t key = key_of(cursor, name);
-
-    if (fresh->count >= fresh->room / 4 * 3)
-        grow(fresh);
-    *slot_for(fresh, key) = key;
-    fresh->count++;
-}
-
-void fresh_names_free(struct fresh_names *fresh)
-{
-    free(fresh->slots);
-    *fresh = (struct fresh_names){0};
-}
-
-static int clear_all(const struct fresh_names *fresh, const struct cursor *cursor, unsigned depth);
+static int clear_all(const struct key_set *fresh, const struct cursor *cursor, unsigned depth);
 
 /* A folder stays if the layer named it, or has put something in it. */
-static int clear_one(const struct fresh_names *fresh, const struct cursor *cursor, const char *name,
+static int clear_one(const struct key_set *fresh, const struct cursor *cursor, const char *name,
                      unsigned depth)
 {
     AUTO(cursor_leave) struct cursor inner = {.fd = -1};
-    bool is_fresh = fresh->room && *slot_for(fresh, key_of(cursor, name));
+    bool is_fresh = key_set_has(fresh, key_of(cursor, name));
     int folder = openat(cursor->fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
     if (folder < 0 && errno == ENOENT)
@@ -70,7 +38,7 @@ static int clear_one(const struct fresh_names *fresh, const struct cursor *curso
     return is_fresh || unlinkat(cursor->fd, name, AT_REMOVEDIR) == 0 || errno == ENOTEMPTY ? 0 : -1;
 }
 
-static int clear_all(const struct fresh_names *fresh, const struct cursor *cursor, unsigned depth)
+static int clear_all(const struct key_set *fresh, const struct cursor *cursor, unsigned depth)
 {
     errno = ENAMETOOLONG;
     AUTO_CLOSEDIR DIR *listing = depth < DEEPEST ? open_folder(cursor->fd, ".") : NULL;
@@ -83,7 +51,7 @@ static int clear_all(const struct fresh_names *fresh, const struct cursor *curso
     return 0;
 }
 
-int whiteout_apply(const struct fresh_names *fresh, const struct cursor *cursor, const char *name)
+int whiteout_apply(const struct key_set *fresh, const struct cursor *cursor, const char *name)
 {
     return name ? clear_one(fresh, cursor, name, 0) : clear_all(fresh, cursor, 0);
 }

@@ -59,7 +59,8 @@ const struct option_group root_options = {
          .help = "use a writable, throw-away copy of an OCI image as the root",
          .details = "REF is a stored name, a reference to pull, or the path of an archive or "
                     "layout. The image's environment, user and folder apply, and without a "
-                    "command so do its entry point and command. See `sbx-image`(1).",
+                    "command so do its entry point and command. A root user has capabilities only with "
+"`--root`. See `sbx-image`(1).",
          .complete = COMPLETE_FILE},
         {"rootfs", 0, "DIR", &path_type, FIELD(rootfs),
          .help = "use DIR in place of the host's system folders",

@@ -36,9 +36,24 @@ static void choose_home(struct view *view, const struct view_request *request)
         view->home = xstrdup("/tmp");
 }
 
+/* As engines read it: ".." takes off the name before it, which need not exist. */
+static char *clean_folder(const char *folder)
+{
+    AUTO(strings_free) struct strings parts = strings_split(folder, '/');
+    char *path = xstrdup("/");
+
+    for (size_t i = 0; i < parts.count; i++) {
+        AUTO_FREE char *before = path;
+
+        path =
+            streq(parts.items[i], "..") ? path_parent(before) : path_join(before, parts.items[i]);
+    }
+    return path;
+}
+
 static void make_start(struct view *view, const char *folder)
 {
-    AUTO_FREE char *path = path_join("/", folder);
+    AUTO_FREE char *path = clean_folder(folder);
     AUTO(place_free) struct place place = {0};
 
     if (view_resolve(view, path, &place) == 0 && !place.type &&
@@ -73,7 +88,7 @@ void add_image(struct view *view, const struct view_request *request)
 char *image_start(const struct view_request *request, const char *cwd)
 {
     if (request->image->folder)
-        return path_join("/", request->image->folder);
+        return clean_folder(request->image->folder);
     return xstrdup(cwd && !request->image_command ? cwd : "/");
 }
 

@@ -23,7 +23,7 @@ image() {
 }
 
 @test "the image gives the environment, the entry point, the command and the folder" {
-    image '{"Env": ["PATH=/opt:/bin", "A=image", "B=image"], "WorkingDir": "/made/here",
+    image '{"Env": ["PATH=/opt:/bin", "A=image", "B=image"], "WorkingDir": "/gone/../made/here",
         "Entrypoint": ["show", "entry"], "Cmd": ["command"]}' \
         "f opt/show '#!/bin/sh"$'\n'"echo \$* \$A \$B \$PWD' mode=755"
     same "$(sandbox --image app)" "entry command image image /made/here"

@@ -134,7 +134,7 @@ spoil() {
         rm "$blob"
         fails "${blob##*/}: cannot open it" import layout
         mv good "$blob"
-        sbx-image prune
+        store_is_empty
     done
     sbx-image import -q layout
 }
@@ -163,6 +163,8 @@ spoil() {
     spoil bad.tar.gz 100000
     cmp -s whole.tar.gz bad.tar.gz && spoil bad.tar.gz 100001
     fails "not a whole tar archive" import cut.tar
+    head -c $((512 * (1 + (300000 + 511) / 512))) whole.tar >cut.tar
+    fails "cut short" import cut.tar
     fails "damaged or cut short" import cut.tar.gz
     fails "damaged or cut short" import bad.tar.gz
 }
@@ -195,4 +197,30 @@ spoil() {
     craft layout v1 --top '{"architecture": "\u001b[2J"}' 'f a 1'
     run -0 sbx-image import layout
     lacks "$output$(sbx-image ls)$(sbx-image ls --json)" $'\e'
+}
+
+@test "a docker save as Jib writes it, or with an empty index" {
+    two_layers
+    copy oci:layout:v1 docker-archive:saved.tar:app:1
+    mkdir parts
+    tar -C parts -xf saved.tar
+    mv "parts/$(jq -r '.[0].Config' parts/manifest.json)" parts/config.json
+    jq '.[0].Config = "config.json"' parts/manifest.json >manifest.json
+    mv -f manifest.json parts
+    echo '{"manifests": null}' >parts/index.json
+    tar -C parts -c . | sbx-image import -q -
+    same "$(files_of app:1)" "b c"
+}
+
+@test "images with no tag each get one, and a layout in a folder is no root" {
+    craft layout v1 'f one 1'
+    craft layout v2 'f two 1'
+    tar -cf wrapped.tar layout
+    fails "tar -C FOLDER" import wrapped.tar
+    jq '.manifests[] |= (del(.annotations) | .platform = {os: "linux", architecture: "amd64"})' \
+        layout/index.json >index.json
+    mv index.json layout
+    fails "several images" import layout app
+    sbx-image import -q layout
+    same "$(sbx-image ls -q | wc -l) $(files_of "layout:${DIGEST:7:12}")" "2 two"
 }

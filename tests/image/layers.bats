@@ -193,3 +193,22 @@ print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)' \
     done
     (($(<kib.100) < $(<kib.1) + 4096))
 }
+
+@test "so do the folders that are made behind a link" {
+    craft layout v1 "l far $(printf 'a/%.0s' {1..100}); f far/x 1"
+    fails "expands to more than" import --max-size 200K layout
+    sbx-image import -q --max-size 1M layout
+}
+
+@test "a layer may stop at the end of its last file, as umoci insert's do, but not before" {
+    need umoci
+    echo hello >file
+    craft layout v1 'f a 1'
+    umoci insert --rootless --image layout:v1 file /file
+    sbx-image import -q layout app
+    same "$(<"$(root_of app)/file")" hello
+    sbx-image rm app
+    tar -c file | head -c 515 >cut.tar
+    craft other v1 cut.tar
+    fails "cut short" import other
+}

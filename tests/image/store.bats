@@ -168,3 +168,9 @@ many_files() {
     fails "--all does not go with rm" rm --all
     fails "not a platform" pull --platform arm64 app
 }
+
+@test "sharing never makes two files of an image one" {
+    add one 'f base 1' 'f p same; h q p'
+    add two 'f base 1' 'f p same; f q same'
+    [[ ! $(root_of two)/p -ef $(root_of two)/q ]]
+}

@@ -451,4 +451,6 @@ END
     mock both
     run -126 sandbox --image "$REGISTRY/app:v1" /p
     same "$(sbx-image ls --json | jq -r '.[] | select(.names != []) | .platform')" wasip1/wasm
+    run -126 sbx-run --image "$REGISTRY/app:v1" /p
+    same "$(sbx-image ls -n | grep -c "^$REGISTRY/app:v1 ")" 2
 }

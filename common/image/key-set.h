@@ -1,0 +1,15 @@
+/* A set of numbers other than 0, in at most 22 bytes for each. Zero is the empty set. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct key_set {
+    uint64_t *slots;
+    size_t count, room;
+};
+
+void key_set_add(struct key_set *set, uint64_t key);
+bool key_set_has(const struct key_set *set, uint64_t key);
+void key_set_free(struct key_set *set);
