@@ -91,10 +91,8 @@ static int create(const char *id, struct launched *launched)
     AUTO_FREE char *home = containers_home(settings.root, &error);
 
     close_fd(&before);
-    if (!settings.launch.detached) {
-        foreground_prepare();
+    if (!settings.launch.detached)
         foreground_copy_size(&container.config.process.size);
-    }
     return home ? container_create(&container, home, id, &settings.launch, launched, &error) : -1;
 }
 
@@ -117,6 +115,8 @@ static int run_run(char **operands)
 
     if (create(operands[0], &launched) < 0)
         return not_run();
+    if (!settings.launch.detached)
+        foreground_prepare();
     int started = container_start(&container, &error), status = EXIT_SUCCESS;
 
     if (started < 0) {

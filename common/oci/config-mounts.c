@@ -5,6 +5,9 @@
 #include "oci/config.h"
 #include "oci/values.h"
 
+/* That fsconfig(2) takes. */
+enum { LONGEST_VALUE = 255 };
+
 // clang-format off
 static const struct field mount_fields[] = {
     A_TEXT("destination", REQUIRED), A_TEXT("type"), A_TEXT("source"), A_LIST(STRING, "options"),
@@ -34,7 +37,8 @@ static const struct attribute {
     TIMES("strictatime", STRICTATIME), TIMES("norelatime", STRICTATIME),
 };
 
-static const char *const others[] = {"bind", "rbind", "tmpcopyup", "defaults", "silent", "loud"};
+static const char *const others[] = {"bind", "rbind", "tmpcopyup", "defaults", "silent", "loud",
+                                     "copy", "nocopy"};
 // clang-format on
 
 const char *mount_option_name(size_t index)
@@ -101,12 +105,32 @@ static int check_mount(const struct json *object, const struct oci_mount *mount,
             return fail_at(error, object, "sbx-oci cannot enforce the option '%.80s' on '%s'", key,
                            mount->destination);
     }
+    for (size_t i = 0; !mount->bind && i < mount->options.count; i += 2)
+        if (strlen(mount->options.items[i + 1]) > LONGEST_VALUE)
+            return fail_at(error, object, "the option '%.80s' on '%s' is longer than %d bytes",
+                           mount->options.items[i], mount->destination, LONGEST_VALUE);
     if (mount->bind ? !mount->source : !mount->type)
         return fail_at(error, object, "the mount on '%s' has no %s", mount->destination,
                        mount->bind ? "source" : "type");
     if (mount->copy_up && (mount->bind || !streq(mount->type, "tmpfs")))
         return fail_at(error, object, "only a tmpfs can have the option 'tmpcopyup'");
     return 0;
+}
+
+/* As for mount(8), an item may hold several, and quotes protect a comma. */
+static void take_options(struct oci_mount *mount, const char *text)
+{
+    while (*text) {
+        size_t length = 0;
+
+        for (bool quoted = false; text[length] && (quoted || text[length] != ','); length++)
+            quoted ^= text[length] == '"';
+        AUTO_FREE char *word = xstrndup(text, length);
+
+        if (length && !take_option(mount, word))
+            add_own_option(mount, word);
+        text += length + (text[length] == ',');
+    }
 }
 
 static int read_mount(const struct json *object, struct oci_mount *mount, struct error *error)
@@ -121,8 +145,7 @@ static int read_mount(const struct json *object, struct oci_mount *mount, struct
     mount->source = value_text(object, "source");
     mount->bind = mount->type && streq(mount->type, "bind");
     for (size_t i = 0; i < options->count; i++)
-        if (*options->items[i].text && !take_option(mount, options->items[i].text))
-            add_own_option(mount, options->items[i].text);
+        take_options(mount, options->items[i].text);
     return check_mount(object, mount, error);
 }
 

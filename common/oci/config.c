@@ -61,11 +61,13 @@ static int read_annotations(const struct json *object, struct config *config, st
         (name && schema_choice(name, "tier", tiers, &tier, error) < 0))
         return -1;
     config->annotations = object;
-    /* A pod's first container only holds its namespaces, for the others to join. */
-    const char *role = value_text(object, "io.kubernetes.cri.container-type")
-                           ?: value_text(object, "io.kubernetes.cri-o.ContainerType");
+    /* A pod's first container only holds its namespaces, and containerd says which that is. Podman
+     * and CRI-O name themselves, and may have copied the same words from the image. */
+    bool is_pause =
+        streq(value_text(object, "io.kubernetes.cri.container-type") ?: "", "sandbox") &&
+        !json_member(object, "io.container.manager");
 
-    config->tier = role && streq(role, "sandbox") ? TIER_PROCESS : tier;
+    config->tier = is_pause ? TIER_PROCESS : tier;
     return 0;
 }
 

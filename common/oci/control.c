@@ -129,6 +129,11 @@ int container_kill(const struct container *container, int signal, bool all, stru
         members_signal(cgroup, signal);
         return 0;
     }
+    if (all && !cgroup && !(container->config.fresh & CLONE_NEWPID))
+        return fail(error,
+                    "cannot find all processes of container '%s', which has neither a "
+                    "cgroup nor a PID namespace of its own",
+                    container->id);
     if (process >= 0 && pidfd_send_signal(process, signal, NULL, 0) == 0)
         return 0;
     if (process >= 0 && errno != ESRCH)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/socket.h"
 #include "base/units.h"
 #include "jail/remedy.h"
@@ -18,6 +19,7 @@
 #include "oci/launch.h"
 #include "oci/namespaces.h"
 #include "oci/process.h"
+#include "oci/rootfs.h"
 #include "oci/steps.h"
 #include "state/mark.h"
 #include "state/record.h"
@@ -94,6 +96,35 @@ static int keep_files(struct first_process *first, struct error *error)
     return first->listener < 0 ? fail_errno(error, "cannot listen in '%s'", container->path) : 0;
 }
 
+/* A container that has stopped keeps its cgroups until it is deleted. */
+static int check_owners(const struct container *container, struct error *error)
+{
+    AUTO_FREE char *home = path_parent(container->path);
+    AUTO(strings_free) struct strings ids = list_folder(AT_FDCWD, home);
+    const char *ours = container->groups.all.items[0].place.folder;
+
+    for (size_t i = 0; i < ids.count; i++) {
+        static struct container other;
+        bool has_groups =
+            container_load(&other, home, ids.items[i], error) == 0 && other.groups.all.count;
+
+        close_fd(&other.folder);
+        if (has_groups && streq(other.groups.all.items[0].place.folder, ours))
+            return fail(error, "the cgroup '%s' is in use by container '%s'", ours, other.id);
+    }
+    return 0;
+}
+
+/* From here on they are ours to remove, even after a crash. */
+static int claim_groups(const struct container *container, struct error *error)
+{
+    int found = groups_check_free(&container->groups, error);
+
+    if (found < 0 || (found && check_owners(container, error) < 0))
+        return -1;
+    return container->groups.all.count ? container_save(container, error) : 0;
+}
+
 /* The limits come before the process, except under systemd, which wants a process first. */
 static int make_groups(struct creation *creation, pid_t pid, struct error *error)
 {
@@ -110,7 +141,7 @@ static int make_groups(struct creation *creation, pid_t pid, struct error *error
         result = groups_plan_scope(groups, path, container->id, pid, error);
     else if (manager == MANAGER_CGROUPFS)
         result = groups_plan(groups, path, container->id, creation->resources.count, error);
-    if (result < 0) {
+    if (result < 0 || claim_groups(container, error) < 0) {
         groups->all.count = 0;
         return -1;
     }
@@ -144,7 +175,8 @@ static _Noreturn void join_and_fork(struct creation *creation)
     int channel = creation->first.channel;
     struct error error;
 
-    if (namespaces_join(creation->namespaces, &error) < 0)
+    if (process_prepare(&creation->first.container->config.process, getpid(), &error) < 0 ||
+        namespaces_join(creation->namespaces, &error) < 0)
         step_fail(channel, &error);
     if (creation->first.container->config.joined & CLONE_NEWPID)
         prctl(PR_SET_DUMPABLE, 0);
@@ -235,9 +267,10 @@ static int build(struct creation *creation, struct launched *launched, struct er
         give_birth(creation, &launched->pid, error) < 0 ||
         make_groups(creation, launched->pid, error) < 0 ||
         namespaces_map_ids(config, launched->pid, error) < 0 ||
-        process_prepare(&config->process, launched->pid, error) < 0)
+        (!config->joined && process_prepare(&config->process, launched->pid, error) < 0))
         return -1;
     step_send(creation->channel, STEP_GO, launched->pid, -1);
+    mounts_lend(config, container->bundle, launched->pid, creation->channel);
     if (record(creation, launched->pid, error) < 0 || run_hooks(creation, error) < 0 ||
         launch_take_terminal(creation->channel, &config->process, options, launched, error) < 0 ||
         step_expect(creation->channel, STEP_READY, NULL, NULL, error) < 0 ||

@@ -72,7 +72,7 @@ static int enter(struct visitor *visitor, struct error *error)
     process_reset_signals();
     if (join_groups(visitor, first, error) < 0 || process_prepare(process, getpid(), error) < 0 ||
         process_request_labels(process, error) < 0 || launch_new_keyring(error) < 0 ||
-        namespaces_follow(first, visitor->pidfd, error) < 0)
+        namespaces_follow(&visitor->container->config, first, visitor->pidfd, error) < 0)
         return -1;
     process_close_fds(visitor->preserved, (int[]){visitor->channel, -1});
     if (process_take_inner_ids(process, error) < 0)

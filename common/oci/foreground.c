@@ -14,7 +14,7 @@
 #include "oci/process.h"
 
 struct relay {
-    int master;
+    int *master; /* closed when there is nobody to show it to, which hangs the terminal up */
     bool input_ended;
     char typed[4096];
     size_t length;
@@ -47,13 +47,13 @@ void foreground_copy_size(struct winsize *size)
 static bool show_output(struct relay *relay)
 {
     char chunk[1 << 14];
-    ssize_t got = read(relay->master, chunk, sizeof(chunk));
+    ssize_t got = read(*relay->master, chunk, sizeof(chunk));
 
     if (got < 0 && errno == EAGAIN)
         return false;
     if (got <= 0 || write_all(STDOUT_FILENO, chunk, (size_t)got) < 0)
-        relay->master = -1;
-    return relay->master >= 0;
+        close_fd(relay->master);
+    return *relay->master >= 0;
 }
 
 /* The end of the input is typed as the key for it. */
@@ -71,7 +71,7 @@ static void take_input(struct relay *relay)
 
 static void type_input(struct relay *relay)
 {
-    ssize_t sent = write(relay->master, relay->typed, relay->length);
+    ssize_t sent = write(*relay->master, relay->typed, relay->length);
 
     if (sent <= 0)
         return;
@@ -98,14 +98,16 @@ static void pass_signal(int signals, const struct launched *launched)
 static int relay_until_end(struct launched *launched, int signals)
 {
     enum { MOST_LAST_CHUNKS = 64 }; /* what it has left behind may write for ever */
-    struct relay relay = {.master = launched->master};
+    struct relay relay = {.master = &launched->master};
+    /* With no terminal open, the master could not be read until one was again. */
+    AUTO_CLOSE int peer = ioctl(launched->master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
     int status = 0;
 
     while (waitpid(launched->pid, &status, signals < 0 ? 0 : WNOHANG) == 0) {
-        bool listens = relay.master >= 0 && !relay.input_ended && !relay.length;
+        bool listens = launched->master >= 0 && !relay.input_ended && !relay.length;
         struct pollfd events[] = {
             {signals, POLLIN, 0},
-            {relay.master, (short)(POLLIN | (relay.length ? POLLOUT : 0)), 0},
+            {launched->master, (short)(POLLIN | (relay.length ? POLLOUT : 0)), 0},
             {listens ? STDIN_FILENO : -1, POLLIN, 0},
         };
 
@@ -119,7 +121,8 @@ static int relay_until_end(struct launched *launched, int signals)
         if (events[2].revents)
             take_input(&relay);
     }
-    for (int i = 0; relay.master >= 0 && i < MOST_LAST_CHUNKS && show_output(&relay); i++)
+    close_fd(&peer);
+    for (int i = 0; launched->master >= 0 && i < MOST_LAST_CHUNKS && show_output(&relay); i++)
         continue;
     return process_status(status);
 }

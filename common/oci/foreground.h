@@ -3,7 +3,7 @@
 
 #include "oci/launch.h"
 
-/* Blocks the signals that are to be passed on. It comes before the process exists. */
+/* Blocks the signals that are to be passed on. It comes before the program starts. */
 void foreground_prepare(void);
 
 /* Gives the process's terminal the size of the caller's. */

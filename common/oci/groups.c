@@ -57,7 +57,8 @@ static const char *parent_for(const struct place *own, bool limited, struct erro
 int groups_plan(struct groups *groups, const char *path, const char *id, bool limited,
                 struct error *error)
 {
-    AUTO_FREE char *name = path ? path_join("/", path) : xasprintf("/sbx-oci-%s", id);
+    AUTO_FREE char *name =
+        path ? path_join("/", path) : xasprintf("/sbx-oci-%.200s-%d", id, getpid());
     AUTO_FREE char *closed = xasprintf("%s/", name);
     bool absolute = path && *path == '/';
 
@@ -149,25 +150,37 @@ static int make_group(const struct hierarchy *group, struct error *error)
 {
     const char *folder = group->place.folder;
 
-    if (mkdir(folder, 0755) < 0) {
-        AUTO(strings_free) struct strings members = members_list(folder);
-
-        if (members.count)
-            return fail(error, "the cgroup '%s' is in use", folder);
-        if (make_folders(folder, 0755) < 0)
-            return fail_errno(error, "cannot make the cgroup '%s'", folder);
-    }
+    if (mkdir(folder, 0755) < 0 && make_folders(folder, 0755) < 0)
+        return fail_errno(error, "cannot make the cgroup '%s'", folder);
     if (has_word(group->controllers, "cpuset") &&
         (inherit_cpuset(folder, "cpuset.cpus") < 0 || inherit_cpuset(folder, "cpuset.mems") < 0))
         return fail_errno(error, "cannot fill the cpuset '%s'", folder);
     return 0;
 }
 
+int groups_check_free(const struct groups *groups, struct error *error)
+{
+    int found = 0;
+
+    for (size_t i = 0; i < groups->all.count; i++) {
+        const char *folder = groups->all.items[i].place.folder;
+
+        if (access(folder, F_OK) < 0)
+            continue;
+        AUTO(strings_free) struct strings members = members_list(folder);
+
+        if (members.count || members_frozen(folder))
+            return fail(error, "the cgroup '%s' is %s", folder,
+                        members.count ? "in use" : "frozen");
+        found = 1;
+    }
+    return found;
+}
+
 int groups_make(struct groups *groups, struct error *error)
 {
     size_t planned = groups->all.count;
 
-    /* After a failure only ours are listed, so that no other container's is removed. */
     groups->all.count = 0;
     for (size_t i = 0; i < planned; i++) {
         if (make_group(&groups->all.items[i], error) == 0)

@@ -22,7 +22,11 @@ int groups_plan(struct groups *groups, const char *path, const char *id, bool li
 int groups_plan_scope(struct groups *groups, const char *path, const char *id, pid_t pid,
                       struct error *error);
 
-/* Makes the folders. One that is there already must have no processes. */
+/* A folder that is there already keeps its limits, but must have no processes and not be frozen.
+ * Returns whether any is there. */
+int groups_check_free(const struct groups *groups, struct error *error);
+
+/* Makes the folders. */
 int groups_make(struct groups *groups, struct error *error);
 
 /* Moves a process in. With 0, it is the calling one, which must have one thread; and if it was

@@ -13,8 +13,23 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "oci/process.h"
+#include "oci/rootfs.h"
+#include "oci/values.h"
 #include "state/cache.h"
 #include "tier/tier.h"
+
+/* Those that engines always ask for. A guest has its own, but for the last. */
+static bool is_usual_mount(const char *path)
+{
+    static const char *const usual[] = {
+        "/proc",    "/sys",     "/sys/fs/cgroup", "/dev",
+        "/dev/pts", "/dev/shm", "/dev/mqueue",    "/dev/termination-log"};
+
+    for (size_t i = 0; i < COUNT(usual); i++)
+        if (streq(path, usual[i]))
+            return true;
+    return false;
+}
 
 static int check(const struct config *config, struct error *error)
 {
@@ -25,6 +40,14 @@ static int check(const struct config *config, struct error *error)
                     config->nodes[0].path);
     if (config->hooks[HOOK_START_CONTAINER]->count)
         return fail(error, "the %s tier cannot run a startContainer hook", tier);
+    for (const struct oci_mount *mount = config->mounts;
+         mount < config->mounts + config->mount_count; mount++)
+        if (rootfs_leaves_out(config, mount->destination) && !is_usual_mount(mount->destination))
+            return fail(error, "the %s tier cannot have a mount on '%s'", tier, mount->destination);
+    for (size_t i = 0; config->sysctls && i < config->sysctls->count; i++)
+        if (!after_prefix(config->sysctls->items[i].key, "net"))
+            return fail(error, "the %s tier cannot set the sysctl '%s'", tier,
+                        config->sysctls->items[i].key);
     return 0;
 }
 
@@ -70,7 +93,8 @@ int handoff_plan(struct strings *words, const struct container *container,
 {
     const struct config *config = &container->config;
     const struct oci_process *process = &config->process;
-    const uint64_t over_files = UINT64_C(1) << CAP_CHOWN | UINT64_C(1) << CAP_DAC_OVERRIDE;
+    const uint64_t of_root = 1 << CAP_CHOWN | 1 << CAP_DAC_OVERRIDE | 1 << CAP_FOWNER |
+                             1 << CAP_FSETID | 1 << CAP_KILL | 1 << CAP_SETGID | 1 << CAP_SETUID;
     char *runner = check(config, error) < 0 ? NULL : tier_find_runner(config->tier, error);
 
     if (!runner)
@@ -84,7 +108,7 @@ int handoff_plan(struct strings *words, const struct container *container,
     if (config->hostname)
         add_pair(words, "--container-hostname", xstrdup(config->hostname));
     if (config->tier != TIER_WASM && process->uid == 0 &&
-        (process->capabilities.permitted & over_files) == over_files)
+        (process->capabilities.permitted & of_root) == of_root)
         strings_add(words, "--root");
     if (config->tier == TIER_VM)
         plan_machine(words, config, devices);
@@ -109,26 +133,57 @@ int handoff_prepare(const struct config *config, struct error *error)
     return process_set_groups(&config->process, error);
 }
 
-/* The environment goes in a file, so that none of it is the runner's own. */
-int handoff_execute(const struct strings *words, const struct oci_process *process,
-                    struct error *error)
+static int add_file(struct strings *words, const char *option, const char *data, size_t length)
 {
-    int file = memfd_create("environment", 0);
+    int file = memfd_create(option, 0);
 
-    for (size_t i = 0; file >= 0 && i < process->environment.count; i++) {
-        const char *entry = process->environment.items[i];
+    if (file < 0 || write_all(file, data, length) < 0)
+        return -1;
+    add_pair(words, option, xasprintf("/dev/fd/%d", file));
+    return 0;
+}
 
-        if (write_all(file, entry, strlen(entry) + 1) < 0)
-            close_fd(&file);
+/* In a file, so that none of it is the runner's own. */
+static int add_environment(struct strings *words, const struct strings *variables)
+{
+    AUTO_FREE char *block = NULL;
+    size_t length = 0;
+
+    for (size_t i = 0; i < variables->count; i++) {
+        size_t more = strlen(variables->items[i]) + 1;
+
+        block = xrealloc(block, length + more, 1);
+        memcpy(block + length, variables->items[i], more);
+        length += more;
     }
-    if (file < 0)
-        return fail_errno(error, "cannot pass on the environment");
+    return add_file(words, "--container-env", block, length);
+}
+
+/* A module makes no system calls for a profile to judge. */
+static int add_profile(struct strings *words, const struct config *config)
+{
+    if (!config->seccomp || config->tier == TIER_WASM)
+        return 0;
+    struct json_writer *writer = json_start(false);
+
+    value_put(writer, NULL, config->seccomp);
+    AUTO_FREE char *text = json_finish(writer);
+
+    return add_file(words, "--seccomp", text, strlen(text));
+}
+
+/* A guest's program gets the runner's own limits and groups. */
+int handoff_execute(const struct strings *words, const struct config *config, struct error *error)
+{
     AUTO(strings_free) struct strings line = {0};
 
     strings_add(&line, words->items[0]);
-    add_pair(&line, "--container-env", xasprintf("/dev/fd/%d", file));
+    if (add_environment(&line, &config->process.environment) < 0 || add_profile(&line, config) < 0)
+        return fail_errno(error, "cannot hand the config to the runner");
     for (size_t i = 1; i < words->count; i++)
         strings_add(&line, words->items[i]);
+    if (process_set_limits(&config->process, error) < 0)
+        return -1;
     execv(line.items[0], line.items);
     return fail_errno(error, "cannot run '%s'", words->items[0]);
 }

@@ -15,5 +15,4 @@ int handoff_plan(struct strings *words, const struct container *container,
 int handoff_prepare(const struct config *config, struct error *error);
 
 /* Returns only if it fails. */
-int handoff_execute(const struct strings *words, const struct oci_process *process,
-                    struct error *error);
+int handoff_execute(const struct strings *words, const struct config *config, struct error *error);

@@ -39,7 +39,7 @@ static _Noreturn void become(const struct json *hook, int input, int output,
     if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
         dup2(output, STDERR_FILENO) >= 0 && close_range(STDERR_FILENO + 1, ~0U, 0) == 0 &&
         (!filter || !filter->len || filter_load(filter, &ignored) == 0))
-        execve(path, arguments.items, variables.items ?: (char *[]){NULL});
+        execve(path, arguments.items, variables.items ?: environ);
     dprintf(STDERR_FILENO, "%s", strerror(errno));
     _exit(STATUS_NOT_FOUND);
 }

@@ -42,7 +42,7 @@ static int make_root(const struct first_process *first, struct rootfs *rootfs, s
     bool own_cgroups = config->fresh & CLONE_NEWCGROUP && config->tier == TIER_PROCESS;
 
     umask(0);
-    if (rootfs_open(rootfs, config, first->container->root, error) < 0)
+    if (rootfs_open(rootfs, config, first->container->root, first->channel, error) < 0)
         return config->fresh & CLONE_NEWUSER && errno == EPERM ? remedy_namespaces(error) : -1;
     if (own_cgroups && unshare(CLONE_NEWCGROUP) < 0)
         return fail_errno(error, "cannot make the cgroup namespace");
@@ -57,13 +57,16 @@ static int make_root(const struct first_process *first, struct rootfs *rootfs, s
     return 0;
 }
 
-static int run_hooks(const struct first_process *first, struct error *error)
+static int run_hooks(const struct first_process *first, const struct rootfs *rootfs,
+                     struct error *error)
 {
     if (hooks_wanted_outside(&first->container->config)) {
         step_send(first->channel, STEP_MOUNTED, 0, -1);
         if (await_go(first, error) < 0)
             return -1;
     }
+    if (fchdir(rootfs->root) < 0)
+        return fail_errno(error, "cannot enter the root");
     return hooks_run(first->container, HOOK_CREATE_CONTAINER, NULL, error);
 }
 
@@ -107,14 +110,15 @@ static int become_program(struct first_process *first, struct error *error)
 
     process_reset_signals();
     if (settle(first, error) < 0 || make_root(first, &rootfs, error) < 0 ||
-        run_hooks(first, error) < 0)
+        run_hooks(first, &rootfs, error) < 0)
         return -1;
     const char *program = confine(first, &rootfs, error);
 
     if (!program || await_start(first, error) < 0)
         return -1;
     if (config->tier != TIER_PROCESS)
-        return handoff_execute(&first->runner, &config->process, error);
+        return handoff_execute(&first->runner, config, error);
+    environ = config->process.environment.items;
     if (hooks_run(first->container, HOOK_START_CONTAINER, &first->filter, error) < 0)
         return -1;
     return process_execute(&config->process, program, &first->filter, error);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
+#include <sched.h>
 #include <sys/mount.h>
 #include <sys/statfs.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include "jail/stage.h"
 #include "oci/copy-up.h"
 #include "oci/rootfs.h"
+#include "oci/steps.h"
 #include "oci/target.h"
 
 static bool has_type(const struct oci_mount *mount, const char *type)
@@ -37,14 +39,15 @@ static int set_attributes(int tree, bool deep, uint64_t set, uint64_t clear)
     return errno == EPERM ? change(tree, deep, (struct mount_attr){.attr_set = set & ~times}) : -1;
 }
 
-static int copy_source(const struct oci_mount *mount, const char *source, bool recursive)
+static int copy_source(const struct rootfs *rootfs, const struct oci_mount *mount, int folder,
+                       const char *source, bool recursive)
 {
-    AUTO_CLOSE int tree =
-        open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | O_CLOEXEC | (recursive ? AT_RECURSIVE : 0));
+    const unsigned flags = OPEN_TREE_CLONE | AT_EMPTY_PATH | O_CLOEXEC;
+    AUTO_CLOSE int tree = open_tree(folder, source, flags | (recursive ? AT_RECURSIVE : 0));
+    bool is_private = !mount->propagation && rootfs->config->propagation & MS_PRIVATE;
+    struct mount_attr ties = {.propagation = is_private ? MS_PRIVATE : MS_SLAVE};
 
-    if (tree < 0 ||
-        (!(mount->propagation & MS_SHARED) &&
-         change(tree, true, (struct mount_attr){.propagation = MS_SLAVE}) < 0) ||
+    if (tree < 0 || (!(mount->propagation & MS_SHARED) && change(tree, true, ties) < 0) ||
         set_attributes(tree, true, mount->deep_set, mount->deep_clear) < 0 ||
         set_attributes(tree, false, mount->set, mount->clear) < 0)
         return -1;
@@ -60,14 +63,50 @@ static int open_cgroups(struct rootfs *rootfs, const struct oci_mount *mount, st
     for (size_t i = 0; i < rootfs->cgroups.count; i++) {
         const char *folder = rootfs->cgroups.items[i].place.folder;
 
-        rootfs->cgroup_trees[i] = copy_source(mount, folder, false);
+        rootfs->cgroup_trees[i] = copy_source(rootfs, mount, AT_FDCWD, folder, false);
         if (rootfs->cgroup_trees[i] < 0)
             return fail_errno(error, "cannot show the cgroup '%s'", folder);
     }
     return 0;
 }
 
-int mounts_open(struct rootfs *rootfs, struct error *error)
+/* In a user namespace, the process has lost root's right to enter any folder. */
+static bool is_lent(const struct config *config, const struct oci_mount *mount)
+{
+    return (config->fresh | config->joined) & CLONE_NEWUSER && mount->bind &&
+           !rootfs_leaves_out(config, mount->destination);
+}
+
+void mounts_lend(const struct config *config, const char *bundle, pid_t pid, int channel)
+{
+    AUTO_FREE char *view = xasprintf("/proc/%d/root", pid);
+
+    for (size_t i = 0; i < config->mount_count; i++) {
+        if (!is_lent(config, &config->mounts[i]))
+            continue;
+        AUTO_FREE char *path = path_join(bundle, config->mounts[i].source);
+        AUTO_CLOSE int root = open(view, O_PATH | O_CLOEXEC);
+        AUTO_CLOSE int source = target_open(root, path, 0);
+
+        step_send(channel, STEP_SOURCE, 0, source);
+    }
+}
+
+static int open_bind(const struct rootfs *rootfs, const struct oci_mount *mount, int channel,
+                     struct error *error)
+{
+    AUTO_CLOSE int lent = -1;
+
+    if (is_lent(rootfs->config, mount) && step_expect(channel, STEP_SOURCE, NULL, &lent, error) < 0)
+        return -1;
+    int tree = copy_source(rootfs, mount, AT_FDCWD, mount->source, mount->recursive);
+
+    if (tree < 0 && errno == EACCES && lent >= 0)
+        tree = copy_source(rootfs, mount, lent, "", mount->recursive);
+    return tree < 0 ? fail_errno(error, "cannot bind '%s'", mount->source) : tree;
+}
+
+int mounts_open(struct rootfs *rootfs, int channel, struct error *error)
 {
     const struct config *config = rootfs->config;
 
@@ -80,9 +119,8 @@ int mounts_open(struct rootfs *rootfs, struct error *error)
             continue;
         if (has_type(mount, "cgroup") && open_cgroups(rootfs, mount, error) < 0)
             return -1;
-        if (mount->bind &&
-            (rootfs->trees[i] = copy_source(mount, mount->source, mount->recursive)) < 0)
-            return fail_errno(error, "cannot bind '%s'", mount->source);
+        if (mount->bind && (rootfs->trees[i] = open_bind(rootfs, mount, channel, error)) < 0)
+            return -1;
     }
     return 0;
 }
@@ -118,18 +156,21 @@ static struct strings choose_options(const struct rootfs *rootfs, const struct o
 
         add_option(&options, "mode", mode);
     }
+    /* So that a disk is not even opened for writing. */
+    if (mount->set & MOUNT_ATTR_RDONLY && mount->source && *mount->source == '/')
+        add_option(&options, "ro", "");
     if (label && (has_type(mount, "tmpfs") || has_type(mount, "devpts")))
         add_option(&options, "context", label);
     return options;
 }
 
 /* Only the owner of the network may mount a sysfs. Others see the host's, as restricted. */
-static int borrow_sysfs(const struct oci_mount *mount)
+static int borrow_sysfs(const struct rootfs *rootfs, const struct oci_mount *mount)
 {
     struct oci_mount deep = *mount;
 
     deep.deep_set = deep.set;
-    return copy_source(&deep, "/sys", true);
+    return copy_source(rootfs, &deep, AT_FDCWD, "/sys", true);
 }
 
 /* A tmpfs is made read-only last, since later mounts may need a place in it. */
@@ -141,7 +182,8 @@ static int make_new(const struct rootfs *rootfs, const struct oci_mount *mount)
                           (const char *const *)options.items ?: (const char *[]){NULL},
                           (unsigned)mount->set & ~deferred);
 
-    return tree < 0 && errno == EPERM && has_type(mount, "sysfs") ? borrow_sysfs(mount) : tree;
+    return tree < 0 && errno == EPERM && has_type(mount, "sysfs") ? borrow_sysfs(rootfs, mount)
+                                                                  : tree;
 }
 
 /* cpu,cpuacct is also found under each of its names. */
@@ -184,12 +226,11 @@ static int check_target(const struct rootfs *rootfs, const struct oci_mount *mou
                         struct error *error)
 {
     const char *path = mount->destination;
-    struct stat status, top;
     struct statfs system;
 
-    if (fstat(target, &status) < 0 || fstat(rootfs->root, &top) < 0 || fstatfs(target, &system) < 0)
+    if (fstatfs(target, &system) < 0)
         return fail_errno(error, "cannot examine it");
-    if (status.st_dev == top.st_dev && status.st_ino == top.st_ino)
+    if (target_is_root(rootfs->root, target))
         return fail(error, "it is the root itself");
     if (system.f_type != PROC_SUPER_MAGIC && system.f_type != SYSFS_MAGIC &&
         !has_type(mount, "proc") && !streq(path, "/sys") && !streq(path, "/dev"))

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <linux/nsfs.h>
 #include <linux/sched.h>
 #include <sched.h>
@@ -71,9 +72,16 @@ int namespaces_open(struct config *config, int fds[NAMESPACE_KINDS], struct erro
     return config_check_scope(config, error);
 }
 
+/* In a user namespace that may be forbidden. An ordinary user cannot, and keeps them. */
+static void leave_groups(void)
+{
+    (void)!setgroups(0, NULL);
+}
+
 /* Some can be joined only from outside the user namespace, and some only from inside. */
 int namespaces_join(int fds[NAMESPACE_KINDS], struct error *error)
 {
+    leave_groups();
     for (size_t i = 0; i < NAMESPACE_KINDS; i++)
         if (fds[i] >= 0 && setns(fds[i], 0) == 0)
             close_fd(&fds[i]);
@@ -83,7 +91,7 @@ int namespaces_join(int fds[NAMESPACE_KINDS], struct error *error)
     return 0;
 }
 
-int namespaces_follow(pid_t pid, int pidfd, struct error *error)
+int namespaces_follow(const struct config *config, pid_t pid, int pidfd, struct error *error)
 {
     unsigned flags = 0;
 
@@ -94,7 +102,8 @@ int namespaces_follow(pid_t pid, int pidfd, struct error *error)
         if (stat(path, &status) < 0 || !is_own(i, &status))
             flags |= namespace_types[i].value;
     }
-    if (setns(pidfd, (int)(flags | CLONE_NEWNS)) < 0)
+    leave_groups();
+    if (setns(pidfd, (int)((flags & (config->fresh | config->joined)) | CLONE_NEWNS)) < 0)
         return fail_errno(error, "cannot join the container's namespaces");
     return 0;
 }

@@ -16,8 +16,8 @@ int namespaces_open(struct config *config, int fds[NAMESPACE_KINDS], struct erro
 /* Joins and closes them. */
 int namespaces_join(int fds[NAMESPACE_KINDS], struct error *error);
 
-/* Joins all those of a process that are not the caller's. */
-int namespaces_follow(pid_t pid, int pidfd, struct error *error);
+/* Joins those of a process that the config names, and that are not the caller's. */
+int namespaces_follow(const struct config *config, pid_t pid, int pidfd, struct error *error);
 
 /* For a child in a new user namespace. */
 int namespaces_map_ids(const struct config *config, pid_t pid, struct error *error);

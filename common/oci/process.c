@@ -186,18 +186,20 @@ static char *find_program(const struct oci_process *process, struct error *error
     return NULL;
 }
 
+int process_set_limits(const struct oci_process *process, struct error *error)
+{
+    for (unsigned i = 0; i < RLIM_NLIMITS; i++)
+        if (process->limited >> i & 1 && setrlimit(i, &process->limits[i]) < 0)
+            return cannot_limit(i, error);
+    return 0;
+}
+
 char *process_assume(struct oci_process *process, bool has_filter, struct error *error)
 {
     supply_home(process);
     umask(process->umask);
-    for (unsigned i = 0; i < RLIM_NLIMITS; i++) {
-        if (process->limited >> i & 1 && setrlimit(i, &process->limits[i]) < 0) {
-            cannot_limit(i, error);
-            return NULL;
-        }
-    }
-    if (take_ids(process, error) < 0 || enter_folder(process->cwd, error) < 0 ||
-        take_capabilities(process, has_filter, error) < 0)
+    if (process_set_limits(process, error) < 0 || take_ids(process, error) < 0 ||
+        enter_folder(process->cwd, error) < 0 || take_capabilities(process, has_filter, error) < 0)
         return NULL;
     return find_program(process, error);
 }

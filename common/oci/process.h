@@ -22,7 +22,8 @@ int process_take_inner_ids(const struct oci_process *process, struct error *erro
  * Returns the path of the program. */
 char *process_assume(struct oci_process *process, bool has_filter, struct error *error);
 
-/* Replaces the groups. */
+/* Two parts of that. */
+int process_set_limits(const struct oci_process *process, struct error *error);
 int process_set_groups(const struct oci_process *process, struct error *error);
 
 /* Returns only if it fails. `filter` may be empty. */

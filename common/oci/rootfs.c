@@ -17,13 +17,13 @@ bool rootfs_leaves_out(const struct config *config, const char *path)
 }
 
 /* A volume that is to be shared with the host is copied before the ties are cut. */
-int rootfs_open(struct rootfs *rootfs, const struct config *config, const char *path,
+int rootfs_open(struct rootfs *rootfs, const struct config *config, const char *path, int channel,
                 struct error *error)
 {
     unsigned ties = config->propagation & MS_PRIVATE ? MS_PRIVATE : MS_SLAVE;
 
     *rootfs = (struct rootfs){.config = config};
-    if (mounts_open(rootfs, error) < 0)
+    if (mounts_open(rootfs, channel, error) < 0)
         return -1;
     if (mount(NULL, "/", NULL, ties | MS_REC, NULL) < 0)
         return fail_errno(error, "cannot part the container's mounts from the host's");
@@ -72,7 +72,14 @@ static int cover_each(const struct rootfs *rootfs, const struct json *paths, int
             continue;
         AUTO_CLOSE int target = target_open(rootfs->root, path, 0);
 
-        if (target < 0 ? errno != ENOENT && errno != ENOTDIR : cover(target) < 0)
+        if (target < 0 && (errno == ENOENT || errno == ENOTDIR))
+            continue;
+        /* A mount on top of the root would not be in the way of anything. */
+        bool is_root = target >= 0 && target_is_root(rootfs->root, target);
+
+        if (is_root && cover == mask)
+            return fail(error, "cannot mask '%s', which is the root", path);
+        if (target < 0 || (is_root ? mount_set_read_only(rootfs->root) : cover(target)) < 0)
             return fail_errno(error, "cannot enforce '%s' on '%s'", paths->key, path);
     }
     return 0;

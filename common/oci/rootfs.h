@@ -15,7 +15,7 @@ struct rootfs {
 };
 
 /* rootfs.c. Comes first, while the process has the caller's ids and cgroup namespace. */
-int rootfs_open(struct rootfs *rootfs, const struct config *config, const char *path,
+int rootfs_open(struct rootfs *rootfs, const struct config *config, const char *path, int channel,
                 struct error *error);
 
 /* Masks paths and makes things read-only, once all is in place. */
@@ -26,8 +26,9 @@ int rootfs_enter(const struct rootfs *rootfs, struct error *error);
 /* Whether the container's kernel, and not we, supplies that path. */
 bool rootfs_leaves_out(const struct config *config, const char *path);
 
-/* mounts.c */
-int mounts_open(struct rootfs *rootfs, struct error *error);
+/* mounts.c. The first is for the creator, who opens sources in the mount namespace of `pid`. */
+void mounts_lend(const struct config *config, const char *bundle, pid_t pid, int channel);
+int mounts_open(struct rootfs *rootfs, int channel, struct error *error);
 int mounts_place(struct rootfs *rootfs, struct error *error);
 
 /* nodes.c. The usual devices and links of /dev, and the config's own. */

@@ -10,6 +10,7 @@ enum step {
     STEP_FAILED,   /* with an error */
     STEP_BORN,     /* from a process in between: the pid of the one that it has started */
     STEP_GO,       /* to the process, with its pid as we see it */
+    STEP_SOURCE,   /* to the process: that of a bind, if it could be opened */
     STEP_MOUNTED,  /* it waits for the hooks that run outside */
     STEP_TERMINAL, /* with the master */
     STEP_READY,

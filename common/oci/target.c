@@ -44,3 +44,12 @@ int target_make(int root, const char *path, bool is_folder)
 
     return make(root, clean, is_folder, &(unsigned){16});
 }
+
+bool target_is_root(int root, int target)
+{
+    struct statx top, other;
+
+    return statx(root, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &top) == 0 &&
+           statx(target, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &other) == 0 &&
+           top.stx_mnt_id == other.stx_mnt_id && top.stx_ino == other.stx_ino;
+}

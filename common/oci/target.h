@@ -9,3 +9,5 @@ int target_open(int root, const char *path, unsigned resolve);
 
 /* Makes what is missing: a folder, or else an empty file. */
 int target_make(int root, const char *path, bool is_folder);
+
+bool target_is_root(int root, int target);

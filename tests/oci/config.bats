@@ -61,7 +61,7 @@ own_network() {
 @test "binds of folders and files, with their options" {
     mkdir data
     install <(printf '#!/bin/sh\necho ran') data/program
-    add_mount /rw bind data rbind rw
+    add_mount /rw bind data rbind rw,nocopy
     add_mount /deep/ro none "$PWD/data" bind ro noexec
     add_mount /etc/file bind data/program bind
     same "$(inside 'touch /rw/new; /rw/program; /etc/file')" $'ran\nran'
@@ -108,6 +108,9 @@ own_network() {
     same "$(inside 'cat /secret; ls /secrets; echo end')" end
     run ! inside 'touch /fixed/b'
     run ! inside 'echo x >/proc/sys/kernel/hostname'
+    inside 'touch /a'
+    edit '.linux.readonlyPaths += ["/"]'
+    run ! inside 'touch /b'
 }
 
 @test "links in the root lead no mount, device or folder out of it" {
@@ -206,6 +209,7 @@ own_network() {
     need_root
     mkdir -m 700 closed
     echo text >closed/file
+    chown 54321 closed
     chown -hR 100000:100000 rootfs
     add_mount /file bind closed/file bind ro
     edit '.linux.namespaces += [{type: "user"}] | .process.user.uid = 5
@@ -244,6 +248,22 @@ own_network() {
     run -125 oci run "$ID.2"
     contains "$output" "is in use"
     oci exec "$ID" true
+    oci kill "$ID" KILL
+    wait_until has_status stopped
+    run -125 oci run "$ID.2"
+    contains "$output" "in use by container '$ID'"
+    oci delete "$ID"
+    inside true
+}
+
+@test "the cgroups of a creator that was killed are removed with the container" {
+    need_controller pids
+    need strace
+    edit '.linux.cgroupsPath = $id' --arg id "$ID"
+    run -137 strace -o /dev/null -e inject=socketpair:signal=KILL sbx-oci "${GLOBAL[@]}" create "$ID"
+    [[ $(find /sys/fs/cgroup -name "$ID") ]]
+    oci delete "$ID"
+    same "$(find /sys/fs/cgroup -name "$ID" 2>/dev/null)" ""
 }
 
 @test "a limit is refused where no cgroup can hold it" {

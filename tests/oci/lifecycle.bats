@@ -147,6 +147,13 @@ print(os.waitstatus_to_exitcode(os.waitpid(int(open("pid").read()), 0)[1]))' "$I
     oci exec --cap CAP_SYS_ADMIN "$ID" hostname other
 }
 
+@test "exec stays out of a user namespace that the container has made, with no group of ours" {
+    need_root
+    background 'exec unshare -U sleep 100'
+    wait_until grep -q sleep "/proc/$(state .pid)/comm"
+    same "$(setpriv --groups 6,42 sbx-oci "${GLOBAL[@]}" exec "$ID" id -G)" 0
+}
+
 @test "a terminal goes to the console socket" {
     edit '.process += {terminal: true, consoleSize: {height: 11, width: 22}}'
     script 'tty; stty size; test /dev/console -ef /dev/pts/0; echo ok >/dev/tty'
@@ -172,6 +179,8 @@ print(*text.decode().split())' "$ID" sbx-oci "${GLOBAL[@]}"
     edit '.process.terminal = true'
     run -0 inside 'seq 20000' </dev/null
     same "${lines[-1]}" $'20000\r'
+    same "$(inside 'seq 1000000' </dev/null | head -n 1)" $'1\r'
+    contains "$(inside 'exec <&- >&- 2>&-; sleep 0.2; echo late >/dev/console' </dev/null)" late
 }
 
 @test "only the descriptors that are asked for reach the program" {

@@ -95,10 +95,35 @@ lives_and_ends() {
     tier gvisor
     edit '.annotations["io.kubernetes.cri.container-type"] = "sandbox"'
     same "$(inside 'uname -r')" "$(uname -r)"
+    # Podman may have that from the image.
+    edit '.annotations["io.container.manager"] = "libpod"'
+    contains "$(inside dmesg)" gVisor
 }
 
-@test "a device is refused" {
+@test "the seccomp profile, the rlimits and the groups hold in a guest" {
+    install -m 640 rootfs/etc/group rootfs/team
+    if is_root; then
+        chgrp 77 rootfs/team
+        edit '.process.user = {uid: 1234, gid: 2345, additionalGids: [77]}'
+    fi
+    for name in gvisor vm; do
+        tier $name
+        edit 'del(.linux.seccomp) | .process.rlimits = [{type: "RLIMIT_NOFILE", soft: 200, hard: 300}]'
+        run -0 inside 'mkdir /dev/shm/a; ulimit -n; cat /team'
+        same "${lines[0]}" 200
+        edit '.linux.seccomp = {defaultAction: "SCMP_ACT_ALLOW",
+            syscalls: [{names: ["mkdir", "mkdirat"], action: "SCMP_ACT_ERRNO"}]}'
+        run -1 inside 'mkdir /dev/shm/a'
+        contains "$output" "not permitted"
+    done
+}
+
+@test "what a guest cannot have is refused" {
     tier gvisor
+    edit '.linux.sysctl = {"kernel.shmmax": "1"}'
+    refused "cannot set the sysctl"
+    add_mount /dev/extra tmpfs tmpfs
+    refused "cannot have a mount on '/dev/extra'"
     edit '.linux.devices = [{path: "/dev/fuse", type: "c", major: 10, minor: 229}]'
     refused "cannot be given the device '/dev/fuse'"
 }
