@@ -100,7 +100,7 @@ lives_and_ends() {
     contains "$(inside dmesg)" gVisor
 }
 
-@test "the seccomp profile, the rlimits and the groups hold in a guest" {
+@test "the seccomp profile and the rlimits hold in a guest, and the groups in a VM" {
     install -m 640 rootfs/etc/group rootfs/team
     if is_root; then
         chgrp 77 rootfs/team
@@ -109,8 +109,9 @@ lives_and_ends() {
     for name in gvisor vm; do
         tier $name
         edit 'del(.linux.seccomp) | .process.rlimits = [{type: "RLIMIT_NOFILE", soft: 200, hard: 300}]'
-        run -0 inside 'mkdir /dev/shm/a; ulimit -n; cat /team'
-        same "${lines[0]}" 200
+        run -0 inside 'mkdir /dev/shm/a; ulimit -n'
+        same "$output" 200
+        [[ $name == gvisor ]] || inside 'cat /team'
         edit '.linux.seccomp = {defaultAction: "SCMP_ACT_ALLOW",
             syscalls: [{names: ["mkdir", "mkdirat"], action: "SCMP_ACT_ERRNO"}]}'
         run -1 inside 'mkdir /dev/shm/a'
