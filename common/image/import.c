@@ -77,7 +77,7 @@ static char *name_from_file(const char *path)
         if (isalnum((unsigned char)*letter))
             *end++ = *letter;
         else if (end > name && isalnum((unsigned char)end[-1]))
-            *end++ = strchr("._", *letter) ? *letter : '-';
+            *end++ = *(strchr("._", *letter) ?: "-");
     }
     if (end > name && !isalnum((unsigned char)end[-1]))
         end[-1] = '\0';
@@ -191,9 +191,10 @@ int import_unnamed(struct intake *intake, const char *operand, bool wasm,
 {
     /* Of runners that start together, one reads the file. */
     AUTO_FREE char *subject = xasprintf("file %s", operand);
-    AUTO_CLOSE int lock = -1;
+    bool is_stream = after_prefix(operand, "/dev/");
+    AUTO_CLOSE int lock = is_stream ? -1 : store_lock(&intake->store, subject, error);
 
-    if (!after_prefix(operand, "/dev/") && (lock = store_lock(&intake->store, subject, error)) < 0)
+    if (!is_stream && lock < 0)
         return -1;
     if (import_one(intake, operand, wasm, image, error) < 0)
         return error_context(error, "cannot import '%s'", operand);

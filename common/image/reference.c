@@ -86,9 +86,8 @@ static int split(struct reference *reference, const char *text, struct error *er
     AUTO_FREE char *name = xstrdup(after_prefix(text, "docker://") ?: text);
     char *digest = name;
     struct digest_text hex;
+    bool is_url = strstr(name, "://");
 
-    if (strstr(name, "://"))
-        return fail(error, "leave out the part up to ://");
     strsep(&digest, "@");
     char *tag = strchr(strrchr(name, '/') ?: name, ':');
 
@@ -97,6 +96,8 @@ static int split(struct reference *reference, const char *text, struct error *er
     split_name(reference, name);
     reference->version = xstrdup(digest ?: tag ?: "latest");
     reference->pinned = digest;
+    if (is_url)
+        return fail(error, "leave out the part up to ://");
     if (!is_registry(reference->registry))
         return fail(error, "the registry must be HOST or HOST:PORT");
     if (!is_repository(reference->repository))

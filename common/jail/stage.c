@@ -11,6 +11,12 @@
 #include "base/file.h"
 #include "base/strings.h"
 
+int mount_configure(int context, const char *key, const char *value)
+{
+    return fsconfig(context, *value ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, key,
+                    *value ? value : NULL, 0);
+}
+
 int mount_make(const char *type, const char *source, const char *const *options,
                unsigned attributes)
 {
@@ -19,8 +25,7 @@ int mount_make(const char *type, const char *source, const char *const *options,
     if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "source", source, 0) < 0)
         return -1;
     for (; *options; options += 2)
-        if (fsconfig(context, *options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, options[0],
-                     *options[1] ? options[1] : NULL, 0) < 0)
+        if (mount_configure(context, options[0], options[1]) < 0)
             return -1;
     if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
         return -1;

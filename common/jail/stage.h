@@ -13,6 +13,9 @@ int mount_make(const char *type, const char *source, const char *const *options,
 /* The same for one of sbx's own, which is always nosuid. */
 int mount_new(const char *type, const char *const *options, unsigned attributes);
 
+/* Gives one such option to a context from fsopen(). */
+int mount_configure(int context, const char *key, const char *value);
+
 /* Mounts a detached `tree` on `path` within `folder`, or on `folder` itself for "". */
 int mount_attach(int tree, int folder, const char *path);
 

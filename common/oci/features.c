@@ -22,8 +22,11 @@ static void put_switch(struct json_writer *writer, const char *key, bool enabled
 
 static void put_seccomp(struct json_writer *writer)
 {
-    const char *native =
-        NATIVE_ARCHITECTURE == SCMP_ARCH_X86_64 ? "SCMP_ARCH_X86_64" : "SCMP_ARCH_AARCH64";
+#ifdef __x86_64__
+    const char *native = "SCMP_ARCH_X86_64";
+#else
+    const char *native = "SCMP_ARCH_AARCH64";
+#endif
 
     json_open_object(writer, "seccomp");
     json_put_bool(writer, "enabled", true);

@@ -252,6 +252,22 @@ static int fill(struct rootfs *rootfs, const struct oci_mount *mount, int tree, 
     return 0;
 }
 
+/* The kernel says only that something is invalid, so each option is offered by itself. */
+static int blame_option(const struct oci_mount *mount, struct error *error)
+{
+    fail_errno(error, "cannot make the file system");
+    for (size_t i = 0; error->number == EINVAL && !mount->bind && i < mount->options.count;
+         i += 2) {
+        const char *key = mount->options.items[i], *value = mount->options.items[i + 1];
+        AUTO_CLOSE int context = fsopen(mount->type, FSOPEN_CLOEXEC);
+
+        if (context >= 0 && mount_configure(context, key, value) < 0)
+            return fail(error, "it does not take the option '%s%s%s'", key, *value ? "=" : "",
+                        value);
+    }
+    return -1;
+}
+
 static int place(struct rootfs *rootfs, size_t index, struct error *error)
 {
     const struct oci_mount *mount = &rootfs->config->mounts[index];
@@ -260,7 +276,7 @@ static int place(struct rootfs *rootfs, size_t index, struct error *error)
     struct stat status;
 
     if (tree < 0 || fstat(tree, &status) < 0)
-        return fail_errno(error, "cannot make the file system");
+        return blame_option(mount, error);
     AUTO_CLOSE int target = target_make(rootfs->root, mount->destination, S_ISDIR(status.st_mode));
 
     if (target < 0)

@@ -68,7 +68,7 @@ static const struct option_group general = {
     .options = (const struct cli_option[]){
         {"root", 0, "DIR", &place_type, FIELD(root),
          .help = "keep the containers' state in DIR",
-         .details = "The default is `/run/sbx/oci` for root, and else `$XDG_RUNTIME_DIR/sbx/oci`.",
+         .details = "The default is `oci` in the usual state folder, which for root is `/run/sbx`.",
          .complete = COMPLETE_FOLDER},
         {"log", 0, "FILE", &place_type, FIELD(log),
          .help = "append errors to FILE as well", .complete = COMPLETE_FILE},

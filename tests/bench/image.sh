@@ -30,6 +30,7 @@ compare_with_umoci() {
     local rootless=() clear
     [[ $account == root ]] || rootless=(--rootless)
     gzip -dc "$debian" >"$out/debian.tar"
+    # shellcheck disable=SC2016
     "${as[@]}" sh -ec 'cd "$0"; umoci init --layout layout; umoci new --image layout:1
         umoci raw add-layer --image layout:1 debian.tar; tar -cf small.tar layout/index.json' "$out"
     # shellcheck disable=SC2016

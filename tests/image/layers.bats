@@ -113,7 +113,7 @@ refuses() {
         x:security.capability=x x:trusted.overlay.redirect=/etc;
         d d mode=555 x:user.note=there x:user.overlay.opaque=y x:trusted.overlay.opaque=y'
     run -0 getfattr --absolute-names -d -m '^(user|trusted|security.cap)' "$ROOT"/{a,d}
-    same "$(grep = <<<"$output")" $'user.note="hello"\nuser.note="there"'
+    same "$(grep '=' <<<"$output")" $'user.note="hello"\nuser.note="there"'
 }
 
 @test "there are no devices and no set-id programs" {
@@ -136,7 +136,7 @@ refuses() {
         l file $PWD/outside/file; f abs/new 1; f up/newer 1; f file changed; f /absolute 1" \
         'f abs/.wh.file ""; f up/.wh..wh..opq ""; d abs mode=700'
     same "$(ls outside) $(<outside/file) $(stat -c %a outside)" "file precious 755"
-    same "$(ls "$ROOT$PWD/outside" | paste -s -d ' ')" "new newer"
+    same "$(cd "$ROOT$PWD/outside" && echo *)" "new newer"
     [[ -f $ROOT/absolute ]]
 }
 

@@ -31,7 +31,7 @@ log_in() {
 }
 
 pulls() {
-    sbx-image pull "$@" "$IMAGE"
+    sbx-image pull "$IMAGE"
     same "$(files_of "$IMAGE")" "a noise"
     sbx-image prune -qa
 }
@@ -135,13 +135,13 @@ certify() {
     served --token secret --login refresh
     mkdir bin
     printf '%s\n' '#!/bin/sh' "test \"\$1 \$(cat)\" = 'get $REGISTRY' || exit" \
-        "umask >$PWD/umask" "echo '{\"Username\": \"<token>\", \"Secret\": \"refresh\"}'" >bin/docker-credential-test
+        "umask >$PWD/mask" "echo '{\"Username\": \"<token>\", \"Secret\": \"refresh\"}'" >bin/docker-credential-test
     chmod +x bin/*
     export REGISTRY_AUTH_FILE=auth.json
     echo "{\"credHelpers\": {\"$REGISTRY\": \"test\"}}" >auth.json
     fails "cannot run 'docker-credential-test'" pull "$IMAGE"
     PATH=$PWD/bin:$PATH pulls
-    same "$(<umask)" "$(umask)"
+    same "$(<mask)" "$(umask)"
     echo "{\"auths\": {\"$REGISTRY\": {}}, \"credsStore\": \"test\"}" >auth.json
     PATH=$PWD/bin:$PATH pulls
     echo "{\"auths\": {\"$REGISTRY\": {\"identitytoken\": \"refresh\"}}}" >auth.json

@@ -308,6 +308,7 @@ intelRdt .linux.intelRdt = {closID: "a"}
 scheduler .process.scheduler = {policy: "SCHED_FIFO"}
 maskedPaths .linux.maskedPath = ["/x"]
 idmap .mounts += [{destination: "/x", source: "/tmp", options: ["bind", "idmap"]}]
+sise=1m .mounts += [{destination: "/x", type: "tmpfs", options: ["sise=1m"]}]
 CAP_FLY .process.capabilities.bounding += ["CAP_FLY"]
 mount .linux.namespaces -= [{type: "mount"}]
 uts .linux.namespaces -= [{type: "uts"}]
