@@ -5,6 +5,12 @@ bin_PROGRAMS += sbx-ls sbx-kill
 sbx_ls_SOURCES = %D%/sbx-ls.c
 sbx_kill_SOURCES = %D%/sbx-kill.c
 
+bin_PROGRAMS += sbx-exec sbx-cp sbx-logs
+sbx_exec_SOURCES = %D%/sbx-exec.c
+sbx_cp_SOURCES = %D%/sbx-cp.c
+sbx_cp_LDADD = $(LDADD) $(ARCHIVE_LIBS)
+sbx_logs_SOURCES = %D%/sbx-logs.c
+
 bin_PROGRAMS += sbx-check
 sbx_check_SOURCES = %D%/sbx-check.c
 

@@ -1,17 +1,20 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "base/file.h"
+#include "cgroup/members.h"
 #include "cli/message.h"
 #include "cli/tool.h"
 #include "cli/types.h"
 #include "state/targets.h"
+#include "supervise/control.h"
 
 enum { NO_SIGNAL = -1 };
 #define DEFAULT_GRACE (2 * SECOND)
 
 struct settings {
     struct strings labels;
-    bool all;
+    bool all, pause, resume;
     int signal;
     usec_t grace; /* NEVER until -k is given */
 };
@@ -30,6 +33,9 @@ static const struct cli_option options[] = {
      .details = "It is a number, or a name in either letter case, with or without `SIG`. "
                 "0 sends nothing, and checks that the sandbox runs.",
      .complete = COMPLETE_SIGNAL, .dash_form = true},
+    {"pause", 0, NULL, &flag_type, offsetof(struct settings, pause),
+     .help = "stop all their processes, until --resume"},
+    {"resume", 0, NULL, &flag_type, offsetof(struct settings, resume), .help = "let them go on"},
     {0},
 };
 
@@ -43,6 +49,8 @@ static void check_usage(const struct settings *settings, char **operands)
         cli_misuse(&this_tool, "'%s' does not go with --label or --all", *operands);
     if (settings->signal != NO_SIGNAL && settings->grace != NEVER)
         cli_misuse(&this_tool, "--kill-after does not go with a signal, which is sent alone");
+    if (settings->pause + settings->resume + (settings->signal != NO_SIGNAL || settings->grace != NEVER) > 1)
+        cli_misuse(&this_tool, "--pause and --resume go with no other action");
 }
 
 static void complain(const struct error *error)
@@ -50,15 +58,21 @@ static void complain(const struct error *error)
     say("%s", error->text);
 }
 
-static void choose(struct targets *targets, const struct sandboxes *list, char **operands)
+/* One that has ended can only be removed. */
+static void choose(struct targets *targets, const struct sandboxes *list, char **operands, bool removes)
 {
     struct error error;
 
     for (size_t i = 0; !*operands && i < list->count; i++)
-        targets_add(targets, &list->items[i]);
+        if (removes || !list->items[i].has_ended)
+            targets_add(targets, &list->items[i]);
     for (; *operands; operands++) {
         const struct sandbox *sandbox = sandboxes_find(list, *operands, &error);
 
+        if (sandbox && sandbox->has_ended && !removes) {
+            fail(&error, "'%s' has ended", sandbox_title(sandbox));
+            sandbox = NULL;
+        }
         if (sandbox) {
             targets_add(targets, sandbox);
         } else {
@@ -68,15 +82,50 @@ static void choose(struct targets *targets, const struct sandboxes *list, char *
     }
 }
 
+static int set_paused(const struct sandbox *sandbox, bool paused, struct error *error)
+{
+    struct answer answer;
+
+    if (sandbox->mark)
+        return sandbox->freezer ? members_freeze(sandbox->freezer, paused, error)
+                                : fail(error, "the container has no cgroup of its own");
+    AUTO_CLOSE int connection = control_connect(sandbox->id, &answer, error);
+
+    if (connection < 0)
+        return -1;
+    return control_call(connection, paused ? CALL_PAUSE : CALL_RESUME, -1, &answer, error);
+}
+
+static int pause_one(const struct sandbox *sandbox, struct error *error)
+{
+    return set_paused(sandbox, true, error);
+}
+
+static int resume_one(const struct sandbox *sandbox, struct error *error)
+{
+    return set_paused(sandbox, false, error);
+}
+
+static bool removes(const struct settings *settings)
+{
+    return settings->signal == NO_SIGNAL && !settings->pause && !settings->resume;
+}
+
 static void act(struct state *state, struct targets *targets, const struct settings *settings)
 {
     usec_t grace = settings->grace == NEVER ? DEFAULT_GRACE : settings->grace;
 
+    if (settings->pause || settings->resume) {
+        targets_visit(targets, settings->pause ? pause_one : resume_one);
+        return;
+    }
     if (settings->signal != NO_SIGNAL && settings->signal != SIGKILL) {
         targets_signal(targets, settings->signal);
         return;
     }
     targets_end(targets, settings->signal == SIGKILL ? 0 : grace);
+    if (removes(settings))
+        targets_forget(targets);
     state_sweep(state, NULL);
 }
 
@@ -84,7 +133,7 @@ static int run(char **argv)
 {
     static struct settings settings = {.signal = NO_SIGNAL, .grace = NEVER};
     char **operands = cli_parse(&this_tool, argv, &settings);
-    AUTO(sandboxes_free) struct sandboxes list = {0};
+    AUTO(sandboxes_free) struct sandboxes list = {.with_ended = true};
     struct error error;
 
     check_usage(&settings, operands);
@@ -96,7 +145,7 @@ static int run(char **argv)
         return EXIT_FAILURE;
     }
     sandboxes_filter(&list, &settings.labels);
-    choose(&targets, &list, operands);
+    choose(&targets, &list, operands, removes(&settings));
     act(state, &targets, &settings);
     state_close(state);
     return targets.failed ? EXIT_FAILURE : EXIT_SUCCESS;
@@ -115,8 +164,8 @@ static const struct example examples[] = {
 const struct tool this_tool = {
     .name = "sbx-kill",
     .synopsis = "[OPTION]... SANDBOX...\n[OPTION]... --label KEY=VALUE\n[OPTION]... --all",
-    .summary = "End sandboxes with TERM and then KILL, and return when they are gone; or send "
-               "them one signal. SANDBOX is a name, an id, or a unique start of either.",
+    .summary = "End sandboxes with TERM and then KILL, and remove what is kept of them; or pause "
+               "them, or send one signal. SANDBOX is a name, an id, or a unique start of either.",
     .groups = groups,
     .examples = examples,
     .operands = COMPLETE_SANDBOX,

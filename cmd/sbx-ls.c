@@ -11,7 +11,8 @@
 struct settings {
     struct strings labels;
     struct choice_list columns;
-    bool no_headings, quiet, json;
+    bool all, no_headings, quiet, json, watch;
+    usec_t interval;
 };
 
 static const char *column_name(size_t index)
@@ -20,6 +21,8 @@ static const char *column_name(size_t index)
 }
 
 static const struct cli_option options[] = {
+    {"all", 'a', NULL, &flag_type, offsetof(struct settings, all),
+     .help = "list the detached sandboxes that have ended too"},
     {"label", 0, "KEY=VALUE", &labels_type, offsetof(struct settings, labels),
      .help = "list only the sandboxes that have this label",
      .details = "With several keys, a sandbox must have them all."},
@@ -32,6 +35,11 @@ static const struct cli_option options[] = {
      .help = "print only the ids, one a line"},
     {"json", 0, NULL, &flag_type, offsetof(struct settings, json),
      .help = "print a JSON array with an object for each sandbox"},
+    {"watch", 'w', NULL, &flag_type, offsetof(struct settings, watch),
+     .help = "list them again and again, with their load",
+     .details = "On a terminal each listing replaces the last. With `--json` each is one line."},
+    {"interval", 0, "DURATION", &duration_type, offsetof(struct settings, interval),
+     .help = "with --watch, wait this long in between (default 1s)"},
     {0},
 };
 
@@ -60,16 +68,10 @@ static struct listing_format choose_format(const struct settings *settings)
     };
 }
 
-static int run(char **argv)
+static int list_once(const struct settings *settings, const struct listing_format *format)
 {
-    static struct settings settings;
-    char **operands = cli_parse(&this_tool, argv, &settings);
-    struct listing_format format = choose_format(&settings);
-    AUTO(sandboxes_free) struct sandboxes list = {0};
+    AUTO(sandboxes_free) struct sandboxes list = {.with_ended = settings->all};
     struct error error;
-
-    if (*operands)
-        cli_misuse(&this_tool, "unexpected operand '%s'", *operands);
     struct state *state = sandboxes_survey(&list, &error);
 
     if (!state) {
@@ -77,9 +79,44 @@ static int run(char **argv)
         return EXIT_FAILURE;
     }
     state_close(state);
-    sandboxes_filter(&list, &settings.labels);
-    listing_write(stdout, &list, &format);
+    sandboxes_filter(&list, &settings->labels);
+    listing_write(stdout, &list, format);
     return EXIT_SUCCESS;
+}
+
+static int watch(const struct settings *settings)
+{
+    static struct listing_memory memory;
+    const struct timespec pause = to_timespec(settings->interval ?: SECOND);
+    bool redraws = isatty(STDOUT_FILENO) && !settings->json;
+
+    /* A whole listing goes out at once, so it does not flicker. */
+    setvbuf(stdout, NULL, _IOFBF, BUFSIZ);
+    for (;;) {
+        struct listing_format format = choose_format(settings);
+
+        format.memory = &memory;
+        fputs(redraws ? "\033[H\033[J" : "", stdout);
+        if (list_once(settings, &format) != EXIT_SUCCESS)
+            return EXIT_FAILURE;
+        fputs(redraws || settings->json ? "" : "\n", stdout);
+        if (fflush(stdout) != 0)
+            return EXIT_FAILURE;
+        nanosleep(&pause, NULL);
+    }
+}
+
+static int run(char **argv)
+{
+    static struct settings settings;
+    char **operands = cli_parse(&this_tool, argv, &settings);
+    struct listing_format format = choose_format(&settings);
+
+    if (*operands)
+        cli_misuse(&this_tool, "unexpected operand '%s'", *operands);
+    if (settings.interval && !settings.watch)
+        cli_misuse(&this_tool, "--interval goes with --watch");
+    return settings.watch ? watch(&settings) : list_once(&settings, &format);
 }
 
 static const struct option_group group = {.title = "Options", .options = options};

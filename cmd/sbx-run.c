@@ -14,7 +14,7 @@ static int run(char **argv)
 }
 
 static const struct option_group *const groups[] = {RUNNER_GROUPS, NULL};
-static const struct option_group *const other_tiers[] = {TIER_GROUPS, &container_options, NULL};
+static const struct option_group *const other_tiers[] = {TIER_GROUPS, &inner_options, NULL};
 
 static const struct example examples[] = {
     {"Run a script as a filter", "sbx-run python3 script.py < input | sort"},
@@ -34,7 +34,8 @@ static const struct example examples[] = {
 const struct tool this_tool = {
     .name = "sbx-run",
     .synopsis = "[OPTION]... [--] COMMAND [ARGUMENT]...\n"
-                "[OPTION]... --image REF [COMMAND [ARGUMENT]...]\n[OPTION]... --print-policy",
+                "[OPTION]... --image REF [COMMAND [ARGUMENT]...]\n"
+"[OPTION]... --detach [COMMAND [ARGUMENT]...]\n[OPTION]... --print-policy",
     .summary = "Run COMMAND in a sandbox. With no options it can read the system folders, your "
                "toolchains and the current folder, write only to private space, and reach no "
                "network.",

@@ -12,7 +12,7 @@ static int run(char **argv)
 }
 
 static const struct option_group *const groups[] = {&vm_options, RUNNER_GROUPS, NULL};
-static const struct option_group *const unlisted[] = {&container_options, NULL};
+static const struct option_group *const unlisted[] = {&inner_options, NULL};
 
 static const struct example examples[] = {
     {"Test here, behind a kernel of its own", "sbx-vm -w make test"},
@@ -26,7 +26,8 @@ static const struct example examples[] = {
 const struct tool this_tool = {
     .name = "sbx-vm",
     .synopsis = "[OPTION]... [--] COMMAND [ARGUMENT]...\n"
-                "[OPTION]... --image REF [COMMAND [ARGUMENT]...]\n[OPTION]... --print-policy",
+                "[OPTION]... --image REF [COMMAND [ARGUMENT]...]\n"
+"[OPTION]... --detach [COMMAND [ARGUMENT]...]\n[OPTION]... --print-policy",
     .summary = "Run COMMAND in a virtual machine of its own. It sees the same files as under "
                "sbx-run, and there is no image to prepare.",
     .groups = groups,

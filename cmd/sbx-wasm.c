@@ -12,7 +12,7 @@ static int run(char **argv)
 }
 
 static const struct option_group *const groups[] = {&wasm_options, RUNNER_GROUPS, NULL};
-static const struct option_group *const unlisted[] = {&container_options, NULL};
+static const struct option_group *const unlisted[] = {&inner_options, NULL};
 
 static const struct example examples[] = {
     {"Run a WASI command on one folder, within 5 seconds and 256 MiB",

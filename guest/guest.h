@@ -3,6 +3,7 @@
  *   init.c      takes the host's description of the run, then relays until the end
  *   mounts.c    the file view
  *   program.c   the program's streams and process state
+ *   errand.c    a copy of init, for each command of sbx-exec
  *   ports.c     the proxy, and published ports
  *   vm/         the `kernel` table for Linux in a virtual machine; vm.h is its map
  *   gvisor/     the one for gVisor */
@@ -42,7 +43,8 @@ struct guest {
 
     int terminal; /* the program's end, or -1 */
     int files[3]; /* input files, whose offsets go back to the host; or -1 */
-    pid_t program;
+    pid_t program; /* 0 if the sandbox only waits */
+    bool is_errand;
 
     int proxy;                  /* a listener, or -1 */
     bool asked[CHANNEL_COUNT];  /* a FRAME_CONNECT awaits its answer */
@@ -66,6 +68,7 @@ struct kernel {
     int (*seal_root)(const struct guest *guest);
 
     bool stage_is_root;    /* during mounts_begin(). gVisor's overlays take only absolute paths */
+    bool mute_terminals; /* its own may send no signals for keys */
     bool limits_inodes;    /* of a tmpfs */
     unsigned lacks_limits; /* a LIMIT() for each resource that it does not know */
 
@@ -116,7 +119,16 @@ void ports_take_answer(struct guest *guest, unsigned channel, int number);
 /* Joins a channel that the host has opened to a connection, or closes it for -1. */
 void ports_join(struct guest *guest, unsigned channel, int connection);
 
+/* errand.c: joins a channel to a copy of this process. Returns true in the copy, whose `guest` is
+ * then a fresh one with that for its link. */
+bool errand_fork(struct guest *guest, unsigned channel);
+
+/* For `mute_terminals`: takes a FRAME_DATA of the terminal, and acts on the keys for signals. */
+void errand_type(struct guest *guest, const struct frame *frame);
+
 /* program.c */
+int program_open_terminal(struct guest *guest); /* one of the guest's own; returns -1 with errno */
+void program_signal_foreground(const struct guest *guest, int signal);
 int program_start(struct guest *guest, struct error *error);
 void program_tell_offsets(struct guest *guest);
 

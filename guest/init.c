@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "guest.h"
+#include "jail/family.h"
 #include "jail/program.h"
 #include "net/ports.h"
 
@@ -30,8 +31,9 @@ static void start(struct guest *guest)
     } failure;
     struct error error;
 
-    if (kernel.wake(guest, &error) == 0 && mounts_build(guest, &error) == 0 &&
-        ports_open(guest, &error) == 0 && program_start(guest, &error) == 0) {
+    if ((guest->is_errand || (kernel.wake(guest, &error) == 0 && mounts_build(guest, &error) == 0 &&
+                              ports_open(guest, &error) == 0)) &&
+        program_start(guest, &error) == 0) {
         link_send(&guest->link, FRAME_STARTED, 0, NULL, 0);
         phase = RUNNING;
         return;
@@ -78,13 +80,22 @@ static void take_description(struct guest *guest, const struct frame *frame)
     }
 }
 
-static void signal_foreground(int terminal, int number)
+static void take_errand(struct guest *guest, unsigned channel)
 {
-    pid_t group = tcgetpgrp(terminal);
+    if (phase != RUNNING) {
+        ports_join(guest, channel, -1);
+    } else if (errand_fork(guest, channel)) {
+        phase = WAITING;
+        orders_obeyed = 0;
+    }
+}
 
-    /* Ours is 1, which kill() would read as "everyone". */
-    if (group > 1)
-        kill(-group, number);
+/* The host's keeper has all that it wanted; or has been killed, and nobody keeps the time. */
+static _Noreturn void end_errand(void)
+{
+    if (phase == RUNNING)
+        family_end();
+    _exit(EXIT_SUCCESS);
 }
 
 static void take_frame(struct guest *guest, const struct frame *frame)
@@ -102,11 +113,15 @@ static void take_frame(struct guest *guest, const struct frame *frame)
         memcpy(&size, frame->data, sizeof(size));
         ioctl(guest->terminal, TIOCSWINSZ, &size);
     } else if (frame->type == FRAME_TERMINAL_SIGNAL) {
-        signal_foreground(guest->terminal, frame_number(frame));
+        program_signal_foreground(guest, frame_number(frame));
     } else if (frame->type == FRAME_CONNECTED) {
         ports_take_answer(guest, frame->channel, frame_number(frame));
     } else if (frame->type == FRAME_KNOCK) {
         ports_join(guest, frame->channel, port_dial_loopback((uint16_t)frame_number(frame)));
+    } else if (frame->type == FRAME_ERRAND) {
+        take_errand(guest, frame->channel);
+    } else if (frame->type == FRAME_DATA && frame->channel == CHANNEL_TERMINAL && kernel.mute_terminals) {
+        errand_type(guest, frame);
     } else {
         channels_take(&guest->channels, frame);
     }
@@ -118,7 +133,8 @@ static int hear_host(struct guest *guest, struct error *error)
     int found;
 
     /* Until the host's end is announced, the port reads as ended. */
-    link_read(&guest->link);
+    if (!link_read(&guest->link) && guest->is_errand)
+        end_errand();
     while ((found = link_next(&guest->link, &frame)) > 0)
         take_frame(guest, &frame);
     return found < 0 ? fail(error, "the host speaks another protocol") : 0;
@@ -143,13 +159,15 @@ static void reap(struct guest *guest)
             continue;
         }
         program_end_others();
-        if (kernel.flush)
+        if (kernel.flush && !guest->is_errand)
             kernel.flush(guest);
         program_tell_offsets(guest);
         /* The host must learn what was read of its input before it learns of the end. */
         channels_wind_up(&guest->channels);
-        link_send(&guest->link, FRAME_EXIT, 0, &(struct end){value, orders_obeyed},
-                  sizeof(struct end));
+        struct use use = guest->is_errand ? program_use() : (struct use){0};
+        const struct end end = {value, orders_obeyed, use.cpu, use.peak_memory};
+
+        link_send(&guest->link, FRAME_EXIT, 0, &end, sizeof(end));
         phase = ENDED;
     }
 }
@@ -173,7 +191,7 @@ static int step(struct guest *guest, struct error *error)
     static struct pollfd events[EVENT_CHANNELS + CHANNEL_EVENTS];
     static int pause;
     size_t count = channels_watch(&guest->channels, events + EVENT_CHANNELS);
-    bool checks_memory = phase == RUNNING && kernel.check_memory;
+    bool checks_memory = phase == RUNNING && kernel.check_memory && !guest->is_errand;
     bool takes_clients = phase == RUNNING && guest->proxy >= 0 && ports_free_channel(guest);
     int patience = checks_memory ? (int)(SECOND / MILLISECOND) : -1;
 
@@ -192,6 +210,9 @@ static int step(struct guest *guest, struct error *error)
         reap(guest);
     if ((events[EVENT_LINK].revents & POLLIN) && hear_host(guest, error) < 0)
         return -1;
+    /* With no program, an order is enough to bring the end. */
+    if (phase == RUNNING && !guest->program)
+        reap(guest);
     if (events[EVENT_CALLS].revents && phase == RUNNING)
         kernel.take_call(guest);
     if (events[EVENT_PROXY].revents && phase == RUNNING)
@@ -237,5 +258,7 @@ int main(void)
     link_send_number(&guest.link, FRAME_READY, 0, PROTOCOL_VERSION);
     while (step(&guest, &error) == 0)
         continue;
+    if (guest.is_errand)
+        end_errand();
     die(&error);
 }

@@ -13,7 +13,7 @@ if STATIC
 guest_PROGRAMS = %D%/gvisor-init %D%/gvisor-statx.so
 endif
 
-guest_sources = %D%/guest.h %D%/init.c %D%/mounts.c %D%/ports.c %D%/program.c
+guest_sources = %D%/errand.c %D%/guest.h %D%/init.c %D%/mounts.c %D%/ports.c %D%/program.c
 guest_ldflags = -static -s -Wl,--gc-sections -Wl,-z,noexecstack
 
 %C%_init_SOURCES = $(guest_sources) \

@@ -1,6 +1,9 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -73,9 +76,38 @@ static int open_stream(struct guest *guest, const struct child *child, unsigned 
     }
 }
 
+int program_open_terminal(struct guest *guest)
+{
+    const struct start *start = &guest->start;
+    const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+    AUTO_CLOSE int master = open("/dev/pts/ptmx", flags);
+
+    if (master < 0 || unlockpt(master) < 0)
+        return -1;
+    guest->terminal = open(ptsname(master) ?: "", flags);
+    if (guest->terminal < 0 || (guest->owner != geteuid() && fchown(guest->terminal, guest->owner, guest->owning_group) < 0) ||
+        ioctl(guest->terminal, TIOCSWINSZ, &start->size) < 0)
+        return -1;
+    /* A serial line's speed and parity do not carry over, which glibc calls a failure. */
+    tcsetattr(guest->terminal, TCSANOW, &start->modes);
+    if (ioctl(guest->terminal, TIOCSCTTY, 0) < 0)
+        return -1;
+    return channel_join(&guest->channels, CHANNEL_TERMINAL, take_fd(&master));
+}
+
+void program_signal_foreground(const struct guest *guest, int signal)
+{
+    pid_t group = tcgetpgrp(guest->terminal);
+
+    /* Ours is 1, which kill() would read as "everyone". */
+    if (group > 1)
+        kill(-group, signal);
+}
+
 static int open_streams(struct guest *guest, struct child *child, struct error *error)
 {
-    if (guest->start.has_terminal && kernel.open_terminal(guest) < 0)
+    if (guest->start.has_terminal &&
+        (guest->is_errand ? program_open_terminal : kernel.open_terminal)(guest) < 0)
         return fail_errno(error, "cannot make the guest's terminal");
     for (unsigned i = 0; i < COUNT(child->streams); i++) {
         bool closed = guest->start.streams[i].kind == GUEST_STREAM_CLOSED;
@@ -135,11 +167,22 @@ int program_bound_capabilities(void)
     return errno == EINVAL ? prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) : -1;
 }
 
+/* No exec will do it for a builtin. */
+static int shed_capabilities(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[2] = {0};
+
+    return (int)syscall(SYS_capset, &header, none);
+}
+
 static int prepare_child(const void *context, struct error *error)
 {
     const struct child *child = context;
+    const struct start *start = &child->guest->start;
 
-    if (inherit(child) < 0 || kernel.take_identity(child->guest) < 0)
+    if (inherit(child) < 0 || kernel.take_identity(child->guest) < 0 ||
+        (start->is_builtin && !start->root && shed_capabilities() < 0))
         return fail_errno(error, "cannot set up the program's process");
     return 0;
 }
@@ -178,10 +221,11 @@ int program_start(struct guest *guest, struct error *error)
     const struct start *start = &guest->start;
     const struct inherited inherited = inherited_of(start);
     struct child child = {.guest = guest};
+    bool is_first = guest->arguments.count && !guest->is_errand;
 
-    if (limit_tasks(start->pids, error) < 0 || open_streams(guest, &child, error) < 0)
+    if ((!guest->is_errand && limit_tasks(start->pids, error) < 0) || open_streams(guest, &child, error) < 0)
         return -1;
-    if (kernel.seal_stage && kernel.seal_stage() < 0)
+    if (!guest->is_errand && kernel.seal_stage && kernel.seal_stage() < 0)
         return fail_errno(error, "cannot cover init's own folders");
     if (program_enter(guest->folder, error) < 0)
         return -1;
@@ -191,13 +235,14 @@ int program_start(struct guest *guest, struct error *error)
         .filter = &guest->filter,
         .terminal = guest->terminal,
         .foreground = start->foreground,
-        .group = program_group(start->has_terminal, start->pids),
+        .group = is_first ? program_group(start->has_terminal, start->pids) : 0,
         .prepare = prepare_child,
         .context = &child,
     };
 
     guest->launch.arguments = guest->arguments.items;
-    guest->program = program_spawn(&request, error);
+    guest->launch.is_builtin = start->is_builtin;
+    guest->program = guest->arguments.count ? program_spawn(&request, error) : 0;
     /* The program must be the only holder, or its close would go unnoticed. */
     for (size_t i = 0; i < COUNT(child.streams); i++)
         close_fd(&child.streams[i]);

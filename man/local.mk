@@ -1,6 +1,7 @@
 # A tool's page and its completions are made from its option table, by a generator that is
 # linked with the tool's own object. A new tool needs its name here and a generator below.
-tools = sbx-run sbx-js sbx-ls sbx-kill sbx-check sbx-diff sbx-image sbx-oci
+tools = sbx-run sbx-js sbx-ls sbx-kill sbx-check sbx-diff sbx-image sbx-oci sbx-exec sbx-cp \
+	sbx-logs
 
 describe_sources = \
 	build-aux/describe-man.c \
@@ -31,6 +32,12 @@ noinst_PROGRAMS += build-aux/describe-sbx-vm
 endif
 build_aux_describe_sbx_vm_SOURCES = cmd/sbx-vm.c $(describe_sources)
 
+noinst_PROGRAMS += build-aux/describe-sbx-exec build-aux/describe-sbx-cp build-aux/describe-sbx-logs
+build_aux_describe_sbx_exec_SOURCES = cmd/sbx-exec.c $(describe_sources)
+build_aux_describe_sbx_cp_SOURCES = cmd/sbx-cp.c $(describe_sources)
+build_aux_describe_sbx_cp_LDADD = $(sbx_cp_LDADD)
+build_aux_describe_sbx_logs_SOURCES = cmd/sbx-logs.c $(describe_sources)
+
 noinst_PROGRAMS += build-aux/describe-sbx-oci
 build_aux_describe_sbx_oci_SOURCES = cmd/sbx-oci.c $(describe_sources)
 
@@ -44,7 +51,7 @@ build_aux_describe_sbx_wasm_LDADD = $(sbx_wasm_LDADD)
 man1_MANS = $(tools:%=%D%/%.1)
 man_templates = %D%/sbx-kill.1.in %D%/sbx-ls.1.in %D%/sbx-run.1.in %D%/sbx-vm.1.in \
 	%D%/sbx-wasm.1.in %D%/sbx-js.1.in %D%/sbx-check.1.in %D%/sbx-diff.1.in %D%/sbx-image.1.in \
-	%D%/sbx-oci.1.in
+	%D%/sbx-oci.1.in %D%/sbx-exec.1.in %D%/sbx-cp.1.in %D%/sbx-logs.1.in
 
 $(man1_MANS): $(describers) $(man_templates)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \

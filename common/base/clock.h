@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/time.h>
 #include <time.h>
 
 typedef uint64_t usec_t;
@@ -10,12 +11,22 @@ typedef uint64_t usec_t;
 #define SECOND UINT64_C(1000000)
 #define NEVER UINT64_MAX
 
+static inline usec_t from_timespec(struct timespec time)
+{
+    return (usec_t)time.tv_sec * SECOND + (usec_t)time.tv_nsec / 1000;
+}
+
+static inline usec_t from_timeval(struct timeval time)
+{
+    return (usec_t)time.tv_sec * SECOND + (usec_t)time.tv_usec;
+}
+
 static inline usec_t clock_read(clockid_t clock)
 {
     struct timespec time;
 
     clock_gettime(clock, &time);
-    return (usec_t)time.tv_sec * SECOND + (usec_t)time.tv_nsec / 1000;
+    return from_timespec(time);
 }
 
 /* The monotonic clock, on which all deadlines lie. */

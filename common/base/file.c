@@ -224,3 +224,19 @@ struct strings list_folder(int folder, const char *path)
         qsort(entries.items, entries.count, sizeof(*entries.items), compare_texts);
     return entries;
 }
+
+int close_all_but(unsigned first, const int *kept, size_t count)
+{
+    for (;;) {
+        unsigned next = ~0U;
+
+        for (size_t i = 0; i < count; i++)
+            if (kept[i] >= (int)first && (unsigned)kept[i] < next)
+                next = (unsigned)kept[i];
+        if (next > first && close_range(first, next - 1, 0) < 0)
+            return -1;
+        if (next == ~0U)
+            return 0;
+        first = next + 1;
+    }
+}

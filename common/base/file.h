@@ -55,3 +55,6 @@ int make_folders(const char *path, mode_t mode);
 
 /* The path of a file in the folder of the running program. */
 char *beside_this_tool(const char *name);
+
+/* Closes every descriptor from `first` up, but for the `count` in `kept`. */
+int close_all_but(unsigned first, const int *kept, size_t count);

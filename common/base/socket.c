@@ -1,8 +1,13 @@
 #include "base/socket.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/file.h"
 
 union control {
     struct cmsghdr header;
@@ -56,4 +61,30 @@ int socket_pair(int *one, int *other)
     *one = ends[0];
     *other = ends[1];
     return 0;
+}
+
+int socket_connect_at(int folder, const char *path, int type)
+{
+    AUTO_CLOSE int file = openat(folder, path, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int fd = file < 0 ? -1 : socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", file);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+        return -1;
+    return take_fd(&fd);
+}
+
+int socket_listen_at(int folder, const char *name, int type)
+{
+    AUTO_CLOSE int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", folder, name);
+    /* The file gets the socket's mode, less the umask. */
+    if (fd < 0 || fchmod(fd, S_IRUSR | S_IWUSR) < 0 ||
+        bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+        fchmodat(folder, name, S_IRUSR | S_IWUSR, 0) < 0 || listen(fd, SOMAXCONN) < 0)
+        return -1;
+    return take_fd(&fd);
 }

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-enum { MOST_PASSED_FDS = 2 };
+enum { MOST_PASSED_FDS = 4 };
 
 /* `fds` holds `count` descriptors to pass along. A peer that has gone raises no signal. */
 int socket_send(int socket, const void *data, size_t length, const int *fds, size_t count);
@@ -14,3 +14,8 @@ ssize_t socket_receive(int socket, void *data, size_t room, int *fds, size_t cou
 
 /* Two connected ends for such messages. */
 int socket_pair(int *one, int *other);
+
+/* For a socket of that type at `path` within `folder`, however long their names. Only its owner
+ * can connect to a new one. */
+int socket_connect_at(int folder, const char *path, int type);
+int socket_listen_at(int folder, const char *name, int type);

@@ -154,6 +154,14 @@ bool cgroup_enforces(const struct cgroup *cgroup, enum cgroup_limit limit, struc
     return false;
 }
 
+const char *cgroup_unified_path(const struct cgroup *cgroup)
+{
+    for (size_t i = 0; i < cgroup_paths(cgroup)->count; i++)
+        if (cgroup->groups[i].unified && cgroup->groups[i].folder >= 0)
+            return cgroup->paths.items[i];
+    return NULL;
+}
+
 int cgroup_clone_fd(const struct cgroup *cgroup)
 {
     for (size_t i = 0; i < cgroup_paths(cgroup)->count; i++)

@@ -54,6 +54,9 @@ bool cgroup_enforces(const struct cgroup *cgroup, enum cgroup_limit limit, struc
 /* The v2 folder, for CLONE_INTO_CGROUP, or -1. */
 int cgroup_clone_fd(const struct cgroup *cgroup);
 
+/* Its path, or NULL. */
+const char *cgroup_unified_path(const struct cgroup *cgroup);
+
 /* Called by the new, single-threaded child, still with the supervisor's ids and
  * descriptors but in its own user and PID namespaces: joins the v1 groups, and the
  * v2 one unless it was `cloned_into` it. */

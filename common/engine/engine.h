@@ -12,6 +12,7 @@ enum verdict {
     VERDICT_TIMEOUT,
     VERDICT_CPU_TIME,
     VERDICT_FUEL,
+    VERDICT_IDLE,
     VERDICT_MEMORY,
     VERDICT_OUTPUT,
     VERDICT_TRAP,
@@ -58,6 +59,7 @@ struct engine {
     /* The command's ports are not the jail's, even with --net host. */
     bool own_ports;
 
+    bool takes_errands; /* see jail/errand.h */
     bool lax_terminal; /* see struct jail_terminal */
 
     /* Its system call filter, for each enum filter_guard. */

@@ -119,3 +119,14 @@ struct strings environment_build(const struct policy *policy, const struct view 
     apply(&environment, &policy->env);
     return environment;
 }
+
+struct strings environment_of_errand(const struct policy *policy, bool has_terminal)
+{
+    struct strings environment = {0};
+
+    if (has_terminal && getenv("TERM"))
+        strings_push(&environment, xasprintf("TERM=%s", getenv("TERM")));
+    apply(&environment, &policy->file_env);
+    apply(&environment, &policy->env);
+    return environment;
+}

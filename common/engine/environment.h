@@ -10,6 +10,9 @@
 struct strings environment_build(const struct policy *policy, const struct view *view,
                                  const char *user);
 
+/* What an errand adds to that of its sandbox. */
+struct strings environment_of_errand(const struct policy *policy, bool has_terminal);
+
 /* Whether PATH is the sandbox's share of the caller's, rather than one of its own. */
 bool environment_has_callers_path(const struct policy *policy);
 

@@ -49,7 +49,7 @@ char *origin_link(const struct origin_file *origin, bool wasm)
 
     if (status_of(origin, &status) < 0 || !S_ISREG(status.st_mode))
         return NULL;
-    usec_t changed = (usec_t)status.st_ctime * SECOND + (usec_t)status.st_ctim.tv_nsec / 1000;
+    usec_t changed = from_timespec(status.st_ctim);
     usec_t margin = status.st_ctim.tv_nsec ? SETTLED : 2 * SECOND;
 
     if (changed + margin > clock_read(CLOCK_REALTIME))

@@ -168,11 +168,6 @@ static int die_with_supervisor(int socket, struct error *error)
     return 0;
 }
 
-static int compare_fds(const void *a, const void *b)
-{
-    return *(const int *)a - *(const int *)b;
-}
-
 /* Closes all above 2 that init has no more use for: the caller's, and those into the host. */
 static int close_others(const struct init *init)
 {
@@ -195,17 +190,8 @@ static int close_others(const struct init *init)
                   files[1].copy,
                   files[2].original,
                   files[2].copy};
-    unsigned first = STDERR_FILENO + 1;
 
-    qsort(kept, COUNT(kept), sizeof(*kept), compare_fds);
-    for (size_t i = 0; i < COUNT(kept); i++) {
-        if (kept[i] < (int)first)
-            continue;
-        if (kept[i] > (int)first && close_range(first, (unsigned)kept[i] - 1, 0) < 0)
-            return -1;
-        first = (unsigned)kept[i] + 1;
-    }
-    return close_range(first, ~0U, 0);
+    return close_all_but(STDERR_FILENO + 1, kept, COUNT(kept));
 }
 
 static int prepare_to_serve(struct init *init, struct error *error)
@@ -243,7 +229,7 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
     /* With the program's ids, and all capabilities in the user namespace. */
     if (setsid() < 0)
         return fail_errno(error, "cannot start a session");
-    if (!plan->launch.serve)
+    if (!plan->launch.serve && plan->launch.arguments[0])
         init->service.group = program_group(plan->terminal.wanted, plan->policy->pids.value);
     init->service.proc = proc_open(error);
     if (init->service.proc < 0 || labels_request(plan->policy, init->service.proc, error) < 0 ||

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/sched.h>
+#include <poll.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -93,14 +94,27 @@ void jail_order(const struct jail *jail, enum order_type type, int signal)
     send(jail->socket, &order, sizeof(order), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+int jail_pass_errand(const struct jail *jail, int socket)
+{
+    const struct order order = {.type = ORDER_ERRAND};
+
+    errno = EAGAIN;
+    if (poll(&(struct pollfd){jail->socket, POLLOUT, 0}, 1, 0) <= 0)
+        return -1;
+    return socket_send(jail->socket, &order, sizeof(order), &socket, 1);
+}
+
 void jail_kill(const struct jail *jail)
 {
-    pidfd_send_signal(jail->pidfd, SIGKILL, NULL, 0);
+    if (jail->is_borrowed)
+        shutdown(jail->socket, SHUT_RDWR);
+    else
+        pidfd_send_signal(jail->pidfd, SIGKILL, NULL, 0);
 }
 
 int jail_reap(struct jail *jail, struct rusage *usage)
 {
-    int status = 0;
+    int status = jail->is_borrowed ? W_EXITCODE(0, SIGKILL) : 0;
 
     if (jail->pid > 0)
         TEMP_FAILURE_RETRY(wait4(jail->pid, &status, 0, usage));

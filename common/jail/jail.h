@@ -85,6 +85,7 @@ struct jail {
     pid_t pid; /* of init */
     int pidfd;
     int socket;
+    bool is_borrowed; /* the socket is that of an errand, and there is no process of ours */
 };
 
 /* Starts init, which answers with PACKET_STARTED or PACKET_FAILED. The caller must have every
@@ -93,6 +94,9 @@ int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error);
 
 /* Asks something of init. It never waits. */
 void jail_order(const struct jail *jail, enum order_type type, int signal);
+
+/* Gives init a copy of the socket of errand.h. Returns -1 with errno. */
+int jail_pass_errand(const struct jail *jail, int socket);
 
 /* Ends init, and so everything, without its help. */
 void jail_kill(const struct jail *jail);

@@ -14,8 +14,12 @@ enum { LENT_COUNT = 3 };
 struct launch {
     /* Without a slash in it, `path` is looked up on the PATH in `environment`. */
     char *path;
-    char **arguments;
+    char **arguments; /* none for a sandbox that only waits for errands */
     struct strings environment;
+
+    /* For an errand. */
+    char *folder;
+    bool is_builtin; /* see copy/builtin.h */
 
     /* For a command that is no process of the jail. Init calls this in place of executing it,
      * and exits when it returns. See service.h. */

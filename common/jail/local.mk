@@ -1,6 +1,10 @@
 common_libsbx_a_SOURCES += \
 	%D%/capabilities.c \
 	%D%/capabilities.h \
+	%D%/errand.c \
+	%D%/errand.h \
+	%D%/family.c \
+	%D%/family.h \
 	%D%/identity.c \
 	%D%/identity.h \
 	%D%/init.c \
@@ -9,6 +13,8 @@ common_libsbx_a_SOURCES += \
 	%D%/interpreter.h \
 	%D%/jail.c \
 	%D%/jail.h \
+	%D%/keeper.c \
+	%D%/keeper.h \
 	%D%/labels.c \
 	%D%/labels.h \
 	%D%/landlock.c \

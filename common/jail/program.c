@@ -1,12 +1,43 @@
 #include "jail/program.h"
 
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "base/clock.h"
+#include "base/signals.h"
+#include "jail/family.h"
+
+static bool is_keeper;
+static int last_call; /* the signal that has asked everyone to end, or 0 */
+
+void program_keep_family(void)
+{
+    is_keeper = true;
+    last_call = 0;
+    family_found();
+}
+
+static void signal_everyone(int signal)
+{
+    if (signal_asks_to_end(signal))
+        last_call = signal;
+    if (is_keeper)
+        family_signal(signal);
+    else
+        kill(-1, signal);
+}
 
 bool program_obey(struct order order, pid_t program, int terminal)
 {
     pid_t group = getpgid(program);
+    bool is_for_one = order.type == ORDER_SIGNAL_PROGRAM || order.type == ORDER_SIGNAL_GROUP;
 
+    if (!program && is_for_one) {
+        if (signal_asks_to_end(order.value))
+            signal_everyone(order.value);
+        return true;
+    }
     switch (order.type) {
     case ORDER_SIGNAL_PROGRAM:
         kill(program, order.value);
@@ -16,10 +47,13 @@ bool program_obey(struct order order, pid_t program, int terminal)
         kill(group <= 1 ? 0 : -group, order.value);
         return true;
     case ORDER_SIGNAL_EVERYONE:
-        kill(-1, order.value);
+        signal_everyone(order.value);
+        return true;
+    case ORDER_PAUSE:
+        signal_everyone(order.value ? SIGSTOP : SIGCONT);
         return true;
     case ORDER_FOREGROUND:
-        if (tcgetpgrp(terminal) == getpgrp())
+        if (program && tcgetpgrp(terminal) == getpgrp())
             tcsetpgrp(terminal, group);
         return true;
     default:
@@ -32,8 +66,11 @@ bool program_reap(pid_t program, enum packet_type *type, int *value)
     int status;
 
     for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL));) {
-        if (child < 0)
-            return false;
+        if (child < 0) {
+            *type = PACKET_ENDED;
+            *value = W_EXITCODE(0, last_call);
+            return !program && last_call;
+        }
         if (child != program)
             continue;
         *type = WIFEXITED(status) || WIFSIGNALED(status) ? PACKET_ENDED : PACKET_STOPPED;
@@ -45,7 +82,37 @@ bool program_reap(pid_t program, enum packet_type *type, int *value)
 
 void program_end_others(void)
 {
+    if (is_keeper && last_call)
+        family_end();
+    if (is_keeper)
+        return;
     kill(-1, SIGKILL);
     while (waitpid(-1, NULL, __WALL) > 0)
         continue;
+}
+
+struct use program_use(void)
+{
+    struct rusage usage = {0};
+
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (struct use){from_timeval(usage.ru_utime) + from_timeval(usage.ru_stime),
+                        (uint64_t)usage.ru_maxrss * 1024};
+}
+
+void program_forget_signals(struct inherited *inherited)
+{
+    struct sigaction action;
+
+    sigemptyset(&inherited->blocked);
+    inherited->ignores_children = false;
+    for (int number = 1; number < NSIG; number++)
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            signal(number, SIG_DFL);
+}
+
+void program_wake_on(int socket)
+{
+    if (fcntl(socket, F_SETOWN, getpid()) == 0 && fcntl(socket, F_SETSIG, SIGCONT) == 0)
+        fcntl(socket, F_SETFL, fcntl(socket, F_GETFL) | O_ASYNC);
 }

@@ -11,6 +11,10 @@ bool packet_receive(int socket, struct packet *packet, int fds[PACKET_FD_COUNT])
 {
     if (socket_receive(socket, packet, sizeof(*packet), fds, PACKET_FD_COUNT) != sizeof(*packet))
         return false;
+    if (packet->type == PACKET_STARTED && packet->value) {
+        fds[PACKET_FD_TERMINAL] = fds[0];
+        fds[PACKET_FD_PROC] = -1;
+    }
     packet->error.text[sizeof(packet->error.text) - 1] = '\0';
     return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -11,6 +12,8 @@ enum order_type {
     ORDER_SIGNAL_GROUP,   /* to the program's process group */
     ORDER_SIGNAL_EVERYONE,
     ORDER_FOREGROUND, /* give the program its terminal */
+    ORDER_PAUSE,      /* stop everyone; with a `value` of 0, let them go on */
+    ORDER_ERRAND,     /* with the socket of errand.h */
 };
 
 struct order {
@@ -20,7 +23,7 @@ struct order {
 
 enum packet_type {
     PACKET_HANDLE,  /* with a descriptor; `value` is its enum handle */
-    PACKET_STARTED, /* with the descriptors below */
+    PACKET_STARTED, /* with the descriptors below; a keeper has no /proc, and `value` 1 */
     PACKET_FAILED,  /* `value` is 1 if the user namespace turned out to be powerless */
     PACKET_STOPPED, /* `value` is the signal, or 0 when the program goes on again */
     PACKET_ENDED,   /* `value` is for the engine's `conclude`; no other process is left */
@@ -44,10 +47,16 @@ struct walls {
     bool pids;
 };
 
+/* What the processes of an errand took. */
+struct use {
+    uint64_t cpu, peak_memory;
+};
+
 struct packet {
     enum packet_type type;
     int value;
     struct walls walls;
+    struct use use; /* with a keeper's PACKET_ENDED */
     struct error error;
 };
 

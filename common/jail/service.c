@@ -9,31 +9,37 @@
 
 #include "base/file.h"
 #include "base/socket.h"
+#include "jail/keeper.h"
 #include "jail/observer/observer.h"
 #include "jail/program.h"
 #include "net/ports.h"
 
 static void tell(const struct service *service, enum packet_type type, int value)
 {
-    if (packet_send(service->socket, &(struct packet){.type = type, .value = value}, NULL, 0) < 0)
+    const struct packet packet = {.type = type, .value = value, .use = service->use};
+
+    /* A keeper learns that sbx-exec has gone when it listens, and has work to do then. */
+    if (packet_send(service->socket, &packet, NULL, 0) < 0 && !service->is_keeper)
         _exit(STATUS_FAILED);
 }
 
-struct order service_hear(const struct service *service)
+struct order service_hear(const struct service *service, int *errand)
 {
     struct order order;
 
-    if (recv(service->socket, &order, sizeof(order), 0) != sizeof(order))
+    if (socket_receive(service->socket, &order, sizeof(order), errand, 1) != sizeof(order))
         _exit(STATUS_FAILED);
     return order;
 }
 
 void service_start(struct service *service)
 {
-    const struct packet packet = {.type = PACKET_STARTED, .walls = service->walls};
+    const struct packet packet = {PACKET_STARTED, service->is_keeper, .walls = service->walls};
     const int fds[PACKET_FD_COUNT] = {service->proc, service->stdio.master};
+    size_t count = !service->is_keeper + (service->stdio.master >= 0);
 
-    if (packet_send(service->socket, &packet, fds, service->stdio.master < 0 ? 1 : 2) < 0)
+    if (packet_send(service->socket, &packet, fds + service->is_keeper, count) < 0 &&
+        !service->is_keeper)
         _exit(STATUS_FAILED);
     close_fd(&service->proc);
     close_fd(&service->stdio.master);
@@ -71,9 +77,11 @@ void service_answer_knock(const struct service *service, int connection)
 
 void service_end(struct service *service, int result)
 {
-    program_end_others();
-    mender_await();
-    stdio_return_offsets(&service->stdio);
+    if (!service->is_keeper) {
+        program_end_others();
+        mender_await();
+        stdio_return_offsets(&service->stdio);
+    }
     tell(service, PACKET_ENDED, result);
 }
 
@@ -88,8 +96,7 @@ _Noreturn void service_fail(const struct service *service, const struct error *e
     _exit(STATUS_FAILED);
 }
 
-/* Returns whether the program has ended, and then its wait status in `status`. */
-static bool reap(const struct service *service, pid_t program, int *status)
+bool service_reap(const struct service *service, pid_t program, int *status)
 {
     struct signalfd_siginfo signal;
     enum packet_type type;
@@ -121,6 +128,9 @@ static int prepare_program(const void *context, struct error *error)
 static pid_t start_program(const struct service *service, struct error *error)
 {
     const struct jail_plan *plan = service->plan;
+
+    if (!plan->launch.arguments[0])
+        return 0;
     AUTO_CLOSE int tracer = plan->notes ? tracer_start(plan, error) : -1;
     const struct spawn_request request = {
         .launch = &plan->launch,
@@ -134,6 +144,17 @@ static pid_t start_program(const struct service *service, struct error *error)
     };
 
     return plan->notes && tracer < 0 ? -1 : program_spawn(&request, error);
+}
+
+static void obey(const struct service *service, pid_t program)
+{
+    int errand;
+    struct order order = service_hear(service, &errand);
+
+    if (order.type == ORDER_ERRAND)
+        keeper_start(service, errand, service->plan->view->start, -1, keeper_run_program);
+    else if (!program_obey(order, program, service->stdio.terminal))
+        _exit(STATUS_FAILED);
 }
 
 void service_run_program(struct service *service)
@@ -153,16 +174,16 @@ void service_run_program(struct service *service)
     do {
         int patience = plan->launch.watch ? plan->launch.watch(plan, program) : -1;
 
-        if (TEMP_FAILURE_RETRY(poll(events, COUNT(events), patience)) < 0 ||
-            (events[0].revents &&
-             !program_obey(service_hear(service), program, service->stdio.terminal)))
+        if (TEMP_FAILURE_RETRY(poll(events, COUNT(events), patience)) < 0)
             _exit(STATUS_FAILED);
+        if (events[0].revents)
+            obey(service, program);
         uint16_t port = events[2].revents ? service_hear_knock(service) : 0;
 
         if (port)
             service_answer_knock(service, port_dial_loopback(port));
         events[2].fd = service->door;
-    } while (!events[1].revents || !reap(service, program, &status));
+    } while ((program && !events[1].revents) || !service_reap(service, program, &status));
     if (WIFEXITED(status))
         tracer_check(plan);
     service_end(service, status);

@@ -17,10 +17,13 @@ struct service {
     struct stdio stdio;
     struct walls walls;
     bool started;
+
+    bool is_keeper; /* see keeper.h */
+    struct use use; /* for it to tell */
 };
 
 /* These four exit if the supervisor has gone. */
-struct order service_hear(const struct service *service);
+struct order service_hear(const struct service *service, int *errand);
 void service_start(struct service *service);
 void service_tell_stop(const struct service *service, int signal);
 
@@ -33,7 +36,10 @@ uint16_t service_hear_knock(struct service *service);
 /* Answers that with a connection, which it closes, or with -1. */
 void service_answer_knock(const struct service *service, int connection);
 
-/* Ends every other process. `result` goes to the engine's `conclude`. */
+/* Returns whether the program has ended, and then its wait status in `status`. */
+bool service_reap(const struct service *service, pid_t program, int *status);
+
+/* Init ends every other process. `result` goes to the engine's `conclude`. */
 void service_end(struct service *service, int result);
 
 /* `powerless`: the user namespace turned out to be. */

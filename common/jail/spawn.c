@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "copy/builtin.h"
 #include "jail/interpreter.h"
 
 /* execvp copies the argument list to the stack to run a script without a #! line. */
@@ -76,6 +77,8 @@ static int explain(const struct launch *launch, int number, struct error *error)
              "cannot run '%s': its interpreter '%s' is not in the sandbox; if the host has "
              "it, grant its folder with --ro",
              launch->arguments[0], missing);
+    else if (number == ENOENT && !strchr(launch->path, '/'))
+        fail(error, "cannot run '%s': command not found", launch->arguments[0]);
     else
         fail_errno(error, "cannot run '%s'", launch->arguments[0]);
     error->status = number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
@@ -127,8 +130,24 @@ int program_place_fds(const int *fds, size_t count, int first, struct error *err
     return 0;
 }
 
+/* It is a copy of its parent, and stays as closed to others as that. */
+static pid_t spawn_builtin(const struct spawn_request *request, struct error *error)
+{
+    pid_t child = fork();
+
+    if (child != 0)
+        return child < 0 ? fail_errno(error, "cannot start a process") : child;
+    if (join_group(request) < 0 || restore_inherited(request->inherited) < 0 ||
+        (request->prepare && request->prepare(request->context, error) < 0) ||
+        close_range(STDERR_FILENO + 1, ~0U, 0) < 0)
+        _exit(STATUS_FAILED);
+    _exit(builtin_run(request->launch->arguments));
+}
+
 pid_t program_spawn(const struct spawn_request *request, struct error *error)
 {
+    if (request->launch->is_builtin)
+        return spawn_builtin(request, error);
     struct spawn spawn = {.request = request, .error = error};
     char *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);

@@ -81,7 +81,7 @@ void console_share_pipes(void)
 int console_hand_over(const char *path, int master, struct error *error)
 {
     static const char name[] = "/dev/ptmx";
-    AUTO_CLOSE int socket = steps_connect(AT_FDCWD, path, SOCK_STREAM);
+    AUTO_CLOSE int socket = socket_connect_at(AT_FDCWD, path, SOCK_STREAM);
 
     if (socket < 0 || socket_send(socket, name, strlen(name), &master, 1) < 0)
         return fail_errno(error, "cannot send the terminal to '%s'", path);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/socket.h"
 #include "base/tree.h"
 #include "cgroup/members.h"
 #include "oci/device-rules.h"
@@ -33,7 +34,7 @@ int container_start(const struct container *container, struct error *error)
 {
     if (expect(container, STATUS_CREATED, "start", error) < 0)
         return -1;
-    AUTO_CLOSE int channel = steps_connect(container->folder, MARK_CREATED, SOCK_SEQPACKET);
+    AUTO_CLOSE int channel = socket_connect_at(container->folder, MARK_CREATED, SOCK_SEQPACKET);
 
     if (channel < 0)
         return fail_errno(error, "cannot start container '%s'", container->id);

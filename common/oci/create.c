@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -92,7 +93,7 @@ static int keep_files(struct first_process *first, struct error *error)
     if (container_keep(container, "config.json", text, strlen(text), error) < 0 ||
         (size && container_keep(container, FILTER_FILE, first->filter.filter, size, error) < 0))
         return -1;
-    first->listener = steps_listen(container->folder, MARK_CREATING);
+    first->listener = socket_listen_at(container->folder, MARK_CREATING, SOCK_SEQPACKET);
     return first->listener < 0 ? fail_errno(error, "cannot listen in '%s'", container->path) : 0;
 }
 

@@ -74,7 +74,7 @@ static int enter(struct visitor *visitor, struct error *error)
         process_request_labels(process, error) < 0 || launch_new_keyring(error) < 0 ||
         namespaces_follow(&visitor->container->config, first, visitor->pidfd, error) < 0)
         return -1;
-    process_close_fds(visitor->preserved, (int[]){visitor->channel, -1});
+    process_close_fds(visitor->preserved, visitor->channel, -1);
     if (process_take_inner_ids(process, error) < 0)
         return -1;
     if (prctl(PR_SET_DUMPABLE, 0) < 0)

@@ -85,7 +85,7 @@ static char *confine(struct first_process *first, const struct rootfs *rootfs, s
     if (!is_guest &&
         (process_request_labels(process, error) < 0 || rootfs_enter(rootfs, error) < 0))
         return NULL;
-    process_close_fds(first->options->preserved, (int[]){first->channel, first->listener, -1});
+    process_close_fds(first->options->preserved, first->channel, first->listener);
     if (is_guest)
         return handoff_prepare(config, error) < 0 ? NULL : first->runner.items[0];
     return process_assume(process, first->filter.len, error);

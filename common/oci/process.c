@@ -52,20 +52,10 @@ int process_request_labels(const struct oci_process *process, struct error *erro
                             : 0;
 }
 
-void process_close_fds(unsigned preserved, const int *keep)
+void process_close_fds(unsigned preserved, int one, int other)
 {
-    for (unsigned first = STDERR_FILENO + 1 + preserved;;) {
-        unsigned next = ~0U;
-
-        for (const int *fd = keep; *fd >= 0; fd++)
-            if ((unsigned)*fd >= first && (unsigned)*fd < next)
-                next = (unsigned)*fd;
-        if (next > first && close_range(first, next - 1, 0) < 0)
-            abort();
-        if (next == ~0U)
-            return;
-        first = next + 1;
-    }
+    if (close_all_but(STDERR_FILENO + 1 + preserved, (int[]){one, other}, 2) < 0)
+        abort();
 }
 
 /* Where an ordinary user has mapped just its own id, the kernel lets no groups be set. */

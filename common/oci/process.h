@@ -10,8 +10,8 @@ int process_prepare(const struct oci_process *process, pid_t pid, struct error *
 /* In the process or its parent, while the host's /proc and /sys are there. */
 int process_request_labels(const struct oci_process *process, struct error *error);
 
-/* Closes all but the standard streams, `preserved` after them, and `keep`, which ends in -1. */
-void process_close_fds(unsigned preserved, const int *keep);
+/* Closes all but the standard streams, `preserved` after them, and those two. */
+void process_close_fds(unsigned preserved, int one, int other);
 
 /* Files need an owner that the user namespace has: becomes its root, or else the process's user,
  * with all capabilities. */

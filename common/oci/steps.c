@@ -1,11 +1,5 @@
 #include "oci/steps.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -52,27 +46,4 @@ int step_expect(int channel, enum step step, pid_t *pid, int *fd, struct error *
     if (fd)
         *fd = take_fd(&passed);
     return 0;
-}
-
-int steps_connect(int folder, const char *path, int type)
-{
-    AUTO_CLOSE int file = openat(folder, path, O_PATH | O_CLOEXEC);
-    AUTO_CLOSE int fd = file < 0 ? -1 : socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-
-    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", file);
-    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
-        return -1;
-    return take_fd(&fd);
-}
-
-int steps_listen(int folder, const char *name)
-{
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-
-    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", folder, name);
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, 1) < 0)
-        return -1;
-    return take_fd(&fd);
 }

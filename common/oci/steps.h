@@ -23,7 +23,3 @@ _Noreturn void step_fail(int channel, const struct error *error);
 
 /* Waits for that step. `pid` and `fd` may be NULL. */
 int step_expect(int channel, enum step step, pid_t *pid, int *fd, struct error *error);
-
-/* Connects or binds a socket of that type, however long the path. Returns -1 with errno. */
-int steps_connect(int folder, const char *path, int type);
-int steps_listen(int folder, const char *name);

@@ -175,7 +175,7 @@ const struct option_group kernel_options = {
 };
 
 const struct option_group life_options = {
-    .title = "Identity",
+    .title = "Life",
     .options = (const struct cli_option[]){
         {"name", 0, "NAME", &name_type, FIELD(name),
          .help = "name the sandbox, for sbx-ls and sbx-kill",
@@ -183,8 +183,16 @@ const struct option_group life_options = {
                     "starts with a letter or digit. No two running sandboxes of one user share it."},
         {"label", 0, "KEY=VALUE", &labels_type, FIELD(labels),
          .help = "attach a label, by which those tools can select"},
-        {"detach", 'd', .unavailable = true},
-        {"idle-timeout", .unavailable = true},
+        {"detach", 'd', NULL, &flag_type, FIELD(detach),
+         .help = "print the id once it runs, and leave it in the background",
+         .details = "With no command it just waits for `sbx-exec`(1) and `sbx-cp`(1). Its output "
+                    "and verdict are kept for `sbx-logs`(1) until `sbx-kill`(1) removes it."},
+        {"idle-timeout", 0, "DURATION", &time_limit_type, FIELD(idle_timeout),
+         .help = "end it after this long with no sbx-exec or sbx-cp",
+         .details = "What its own command does meanwhile does not count."},
+        {"log-size", 0, "SIZE", &size_limit_type, FIELD(log_size),
+         .help = "with -d, keep this much of the output (default 8M)",
+         .details = "When it is full, the older half is dropped."},
         {0},
     },
 };
@@ -220,8 +228,8 @@ const struct option_group policy_options = {
     },
 };
 
-const struct option_group container_options = {
-    .title = "Container",
+const struct option_group inner_options = {
+    .title = "For our own tools",
     .options = (const struct cli_option[]){
         {"container", 0, "DIR", &path_type, FIELD(container.root),
          .help = "use DIR and its mounts as the root, with the caller's own ids"},
@@ -231,6 +239,10 @@ const struct option_group container_options = {
          .help = "take the environment from FILE, where each NAME=VALUE ends in NUL"},
         {"container-hostname", 0, "NAME", &text_type, FIELD(container.hostname),
          .help = "have this host name there"},
+        {"only-wait", 0, NULL, &flag_type, FIELD(only_waits),
+         .help = "with -d, leave out the image's command"},
+        {"tether", 0, "FD", &descriptor_type, FIELD(tether),
+         .help = "with -d, end and leave nothing when FD hangs up"},
         {0},
     },
 };

@@ -7,8 +7,8 @@
 extern const struct option_group file_options, root_options, environment_options, limit_options,
     network_options, kernel_options, life_options, result_options, policy_options;
 
-/* How sbx-oci hands a container to a runner. They are no interface for users. */
-extern const struct option_group container_options;
+/* What sbx-oci, sbx-mcp and sbx-api tell a runner. They are no interface for users. */
+extern const struct option_group inner_options;
 
 /* For the `groups` of a runner. */
 #define RUNNER_GROUPS                                                                              \

@@ -19,6 +19,8 @@ int policy_check(const struct policy *policy, struct error *error)
         return fail(error, "--image does not go with --rootfs: there is only one root");
     if (policy->container.root && (policy->image || policy->rootfs || policy->grants.count))
         return fail(error, "--container does not go with another root or with a grant");
+    if (policy->log_size.given && !policy->detach)
+        return fail(error, "--log-size is for the logs of --detach");
     if (policy->changes && !policy_has_cow(policy))
         return fail(error, "--changes saves what changed under --cow; add a grant such as --cow .");
     if (policy->changes && policy->report && streq(policy->changes, policy->report))

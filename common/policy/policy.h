@@ -13,6 +13,7 @@
 #include "base/strings.h"
 
 #define DEFAULT_PIDS 4096
+#define DEFAULT_LOG_SIZE (8 << 20)
 #define DEFAULT_DISK (UINT64_C(1) << 30)
 #define DEFAULT_KILL_AFTER (2 * SECOND)
 
@@ -90,12 +91,18 @@ struct policy {
 
     char *name;
     struct strings labels; /* KEY=VALUE, each key once */
+    bool detach;
+    struct limit idle_timeout, log_size;
+
+    /* For sbx-mcp and sbx-api. */
+    bool only_waits; /* whatever command the image has */
+    int tether;      /* when this descriptor hangs up, the sandbox ends and nothing is kept; or 0 */
 
     char *report;
     bool verbose;
     bool explain;
 
-    char **command; /* the operands, ending in NULL; empty only to run an image's own */
+    char **command; /* the operands, ending in NULL; empty to run an image's own, or to wait */
 };
 
 /* Whether there is anyone outside to talk to. */

@@ -157,3 +157,16 @@ static int parse_variables(void *field, const struct argument *argument, struct 
 }
 
 const struct option_type variables_type = {.parse = parse_variables};
+
+static int parse_descriptor(void *field, const struct argument *argument, struct error *error)
+{
+    uint64_t fd;
+
+    if (parse_count(argument->text, &fd, error) < 0 || fd <= 2 || fd > INT32_MAX ||
+        fcntl((int)fd, F_SETFD, FD_CLOEXEC) < 0)
+        return fail(error, "'%s' is not an open descriptor above 2", argument->text);
+    *(int *)field = (int)fd;
+    return 0;
+}
+
+const struct option_type descriptor_type = {.parse = parse_descriptor};

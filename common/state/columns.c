@@ -42,7 +42,29 @@ static struct cell read_tier(const struct row *row)
 
 static struct cell read_state(const struct row *row)
 {
+    if (row->sandbox->has_ended || row->sandbox->paused)
+        return text_cell(row->sandbox->has_ended ? "ended" : "paused");
     return text_cell(row->usage.stopped ? "stopped" : "running");
+}
+
+static struct cell read_verdict(const struct row *row)
+{
+    return text_cell(row->sandbox->verdict);
+}
+
+static struct cell read_status(const struct row *row)
+{
+    return number_cell(row->sandbox->has_ended, NUMBER, (uint64_t)row->sandbox->status);
+}
+
+static struct cell read_ended(const struct row *row)
+{
+    return number_cell(row->sandbox->ended, INSTANT, row->sandbox->ended);
+}
+
+static struct cell read_load(const struct row *row)
+{
+    return number_cell(row->has_load, NUMBER, row->load);
 }
 
 static struct cell read_pid(const struct row *row)
@@ -103,10 +125,14 @@ static const struct column columns[] = {
     {"name", "name", read_name, .usual = true},
     {"tier", "tier", read_tier, .usual = true},
     {"state", "state", read_state, .usual = true, .live = true},
+    {"verdict", "verdict", read_verdict, .with_ended = true},
+    {"status", "status", read_status, .with_ended = true, .numeric = true},
     {"pid", "pid", read_pid, .usual = true, .numeric = true},
     {"started", "started", read_started, .usual = false},
+    {"ended", "ended", read_ended, .usual = false},
     {"age", "age_seconds", read_age, .usual = true, .numeric = true},
     {"cpu", "cpu_seconds", read_cpu, .usual = true, .numeric = true, .live = true},
+    {"load", "cpu_percent", read_load, .watched = true, .numeric = true, .live = true},
     {"memory", "memory_bytes", read_memory, .usual = true, .numeric = true, .live = true},
     {"processes", "processes", read_processes, .numeric = true, .live = true},
     {"labels", "labels", read_labels, .usual = false},

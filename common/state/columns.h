@@ -8,6 +8,8 @@
 struct row {
     const struct sandbox *sandbox;
     struct usage usage; /* zero unless a column is `live` */
+    bool has_load;
+    uint64_t load; /* in hundredths of a CPU, since the listing before */
 };
 
 struct cell;
@@ -17,6 +19,7 @@ struct column {
     const char *key;  /* in JSON */
     struct cell (*read)(const struct row *row);
     bool usual;   /* in the table when no columns are chosen */
+    bool with_ended, watched; /* there too, if ended ones are listed, or it is one of a series */
     bool numeric; /* aligned to the right */
     bool live;    /* needs a scan of /proc */
 };

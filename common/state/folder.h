@@ -2,7 +2,9 @@
  *
  *   ID.lock         locked by the supervisor for as long as the sandbox lives
  *   ID.json         the record, which is written as ID.new and renamed
- *   name.NAME.lock  locked by the supervisor that holds NAME
+ *   ID.sock         on which the supervisor listens
+ *   ID.kept/        see kept.h
+ *   name.NAME.lock  locked by the supervisor that holds NAME, and has its id in it
  *   ID.oci          the record of a container, which lives as long as the process that it marks
  *   oci/            sbx-oci's own, without --root
  *
@@ -18,6 +20,8 @@
 #define LOCK_SUFFIX ".lock"
 #define RECORD_SUFFIX ".json"
 #define CONTAINER_SUFFIX ".oci"
+#define SOCKET_SUFFIX ".sock"
+#define KEPT_SUFFIX ".kept"
 #define DRAFT_SUFFIX ".new"
 #define NAME_PREFIX "name."
 

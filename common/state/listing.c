@@ -34,12 +34,12 @@ static void add_field(struct table *table, const struct column *column)
     table->fields[table->field_count++].column = column;
 }
 
-static void choose_fields(struct table *table, const struct listing_format *format)
+static void choose_fields(struct table *table, const struct listing_format *format, bool with_ended)
 {
     for (size_t i = 0; i < format->column_count; i++)
         add_field(table, column_at(format->columns[i]));
     for (size_t i = 0; format->column_count == 0 && column_at(i); i++)
-        if (format->json || column_at(i)->usual)
+        if (format->json || column_at(i)->usual || (with_ended && column_at(i)->with_ended) || (format->memory && column_at(i)->watched))
             add_field(table, column_at(i));
 }
 
@@ -72,14 +72,31 @@ static void fill_rows(struct table *table, const struct sandboxes *list)
     table->row_count = list->count;
     for (size_t i = 0; i < list->count; i++) {
         table->rows[i].sandbox = &list->items[i];
-        if (tree)
+        if (tree && !list->items[i].has_ended)
             table->rows[i].usage = usage_of(tree, &list->items[i]);
     }
 }
 
-static void write_json(FILE *out, const struct table *table)
+static void measure_loads(struct table *table, struct listing_memory *memory)
 {
-    struct json_writer *writer = json_start(table->row_count > 0);
+    struct listing_memory current = {.when = now()};
+
+    for (struct row *row = table->rows; row < table->rows + table->row_count; row++) {
+        const char *text = strings_lookup(&memory->cpu, row->sandbox->id);
+        usec_t before = text ? strtoull(text, NULL, 10) : 0;
+
+        row->has_load = text && row->usage.known && current.when > memory->when;
+        if (row->has_load && row->usage.cpu > before)
+            row->load = (row->usage.cpu - before) * 100 / (current.when - memory->when);
+        strings_push(&current.cpu, xasprintf("%s=%ju", row->sandbox->id, (uintmax_t)row->usage.cpu));
+    }
+    strings_free(&memory->cpu);
+    *memory = current;
+}
+
+static void write_json(FILE *out, const struct table *table, bool indented)
+{
+    struct json_writer *writer = json_start(indented && table->row_count > 0);
 
     json_open_array(writer, NULL);
     for (size_t row = 0; row < table->row_count; row++) {
@@ -123,10 +140,12 @@ void listing_write(FILE *out, const struct sandboxes *list, const struct listing
 {
     AUTO(table_free) struct table table = {0};
 
-    choose_fields(&table, format);
+    choose_fields(&table, format, list->with_ended);
     fill_rows(&table, list);
+    if (format->memory)
+        measure_loads(&table, format->memory);
     if (format->json)
-        write_json(out, &table);
+        write_json(out, &table, !format->memory);
     else
         write_text(out, &table, format);
 }

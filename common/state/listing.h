@@ -5,6 +5,12 @@
 
 #include "state/sandbox.h"
 
+/* What the listing before has measured. Zero is empty. */
+struct listing_memory {
+    struct strings cpu; /* ID=MICROSECONDS */
+    usec_t when;
+};
+
 struct listing_format {
     bool json;
     bool no_headings;
@@ -13,6 +19,8 @@ struct listing_format {
     /* Indexes for column_at(). With none, a table has the usual columns and JSON has all. */
     const size_t *columns;
     size_t column_count;
+
+    struct listing_memory *memory; /* for one of a series, whose JSON is on one line; or NULL */
 };
 
 /* Reads /proc, once, only if a column needs it. A failed write shows in ferror(out). */

@@ -3,14 +3,19 @@ common_libsbx_a_SOURCES += \
 	%D%/cache.h \
 	%D%/columns.c \
 	%D%/columns.h \
+	%D%/door.c \
 	%D%/entry.c \
 	%D%/entry.h \
 	%D%/folder.c \
 	%D%/folder.h \
+	%D%/kept.c \
+	%D%/kept.h \
 	%D%/listing.c \
 	%D%/listing.h \
 	%D%/lock.c \
 	%D%/lock.h \
+	%D%/log.c \
+	%D%/log.h \
 	%D%/mark.c \
 	%D%/mark.h \
 	%D%/record-text.c \

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 
-enum { LIVE_BYTE, KEEPER_BYTE };
+enum { LIVE_BYTE, KEEPER_BYTE, PAUSED_BYTE };
 
 /* Each retry means that another process swept the file in the instant after it was made. */
 enum { MAX_ATTEMPTS = 100 };
@@ -91,12 +91,27 @@ int lock_set_live(int lock, bool live)
     return set_byte(lock, F_SETLK, live ? F_WRLCK : F_UNLCK, LIVE_BYTE);
 }
 
-pid_t lock_holder(const struct state *state, const char *file)
+int lock_set_paused(int lock, bool paused)
+{
+    return set_byte(lock, F_SETLK, paused ? F_WRLCK : F_UNLCK, PAUSED_BYTE);
+}
+
+static pid_t holder_of(const struct state *state, const char *file, off_t byte)
 {
     AUTO_CLOSE int fd = openat(state->fd, file, O_RDONLY | STATE_OPEN_FLAGS);
-    struct flock lock = one_byte(F_RDLCK, LIVE_BYTE);
+    struct flock lock = one_byte(F_RDLCK, byte);
 
     if (fd < 0 || fcntl(fd, F_GETLK, &lock) < 0 || lock.l_type == F_UNLCK)
         return -1;
     return lock.l_pid > 0 ? lock.l_pid : 0;
+}
+
+pid_t lock_holder(const struct state *state, const char *file)
+{
+    return holder_of(state, file, LIVE_BYTE);
+}
+
+bool lock_is_paused(const struct state *state, const char *file)
+{
+    return holder_of(state, file, PAUSED_BYTE) >= 0;
 }

@@ -48,6 +48,7 @@ static char *format_fields(const struct record_fields *fields)
     put_command(writer, fields->command);
     json_put_strings(writer, "labels", fields->labels ? fields->labels->items : NULL);
     json_put_strings(writer, "cgroups", fields->cgroups ? fields->cgroups->items : NULL);
+    json_put_strings(writer, "writable", fields->writable ? fields->writable->items : NULL);
     if (fields->mark) {
         json_put_string(writer, "mark", fields->mark);
         json_put_string(writer, "freezer", fields->freezer);
@@ -143,6 +144,7 @@ bool record_text_read(const struct state *state, const char *suffix, struct sand
         labels->count > MAX_LABELS)
         return false;
     sandbox->name = copy_text(root, "name");
+    sandbox->writable = collect(get_list(root, "writable"), strings_add);
     sandbox->mark = copy_text(root, "mark");
     sandbox->freezer = copy_text(root, "freezer");
     sandbox->tier = xstrdup(tier->text);

@@ -1,7 +1,8 @@
 /* The text of a record, private to state/:
  *
  *   {"version": 1, "id": "…", "name": null, "tier": "process", "started": 1700000000000000,
- *    "command": ["make"], "command_truncated": false, "labels": ["KEY=VALUE"], "cgroups": []}
+ *    "command": ["make"], "command_truncated": false, "labels": ["KEY=VALUE"], "cgroups": [],
+ *    "writable": ["/home/me/project"]}
  *
  * `started` counts microseconds since 1970. A container's also has `mark` and `freezer`. */
 #pragma once

@@ -29,7 +29,8 @@ static int claim_name(struct record *record, const char *name, struct error *err
     if (!record->name_file)
         return fail(error, "the name '%s' holds a slash", name);
     record->name_lock = lock_claim(record->state, record->name_file);
-    if (record->name_lock >= 0)
+    if (record->name_lock >= 0 &&
+        pwrite(record->name_lock, record->id, SANDBOX_ID_LENGTH, 0) == SANDBOX_ID_LENGTH)
         return 0;
     if (errno != EAGAIN)
         return fail_errno(error, "cannot claim the name '%s' in '%s'", name, record->state->path);
@@ -87,6 +88,11 @@ struct record *record_create(struct state *state, const struct record_fields *fi
     return NULL;
 }
 
+void record_set_paused(const struct record *record, bool paused)
+{
+    lock_set_paused(record->lock, paused);
+}
+
 void record_remove(struct record *record)
 {
     if (!record)
@@ -97,6 +103,7 @@ void record_remove(struct record *record)
     close_fd(&record->name_lock);
     if (record->lock >= 0) {
         lock_set_live(record->lock, false);
+        state_remove_file(record->state, sandbox_file(record->id, SOCKET_SUFFIX).text);
         state_remove_file(record->state, sandbox_file(record->id, RECORD_SUFFIX).text);
         state_remove_file(record->state, sandbox_file(record->id, LOCK_SUFFIX).text);
     }

@@ -13,6 +13,7 @@ struct record_fields {
     char *const *command;
     const struct strings *labels;  /* KEY=VALUE */
     const struct strings *cgroups; /* folders to remove after a crash */
+    const struct strings *writable; /* the host's paths that the program can change */
 
     /* Only for a container. */
     const char *mark;    /* of its process; see mark.h */
@@ -43,6 +44,12 @@ void state_sweep(struct state *state, const struct record *own);
  * record_remove() or the end of the calling process; children inherit no lock. */
 struct record *record_create(struct state *state, const struct record_fields *fields,
                              struct error *error);
+
+/* door.c. These return -1 with errno. `word` is a whole name or id. */
+int record_listen(const struct record *record);
+int state_connect(const struct state *state, const char *word);
+
+void record_set_paused(const struct record *record, bool paused);
 
 /* Takes NULL too. */
 void record_remove(struct record *record);

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "state/folder.h"
+#include "state/kept.h"
 #include "state/lock.h"
 #include "state/mark.h"
 #include "state/record-text.h"
@@ -19,6 +20,8 @@ static void sandbox_free(struct sandbox *sandbox)
     free(sandbox->freezer);
     strings_free(&sandbox->command);
     strings_free(&sandbox->labels);
+    strings_free(&sandbox->writable);
+    free(sandbox->verdict);
 }
 
 void sandboxes_free(struct sandboxes *list)
@@ -43,9 +46,38 @@ static void add_if_live(const struct state *state, const char *lock_file, struct
         return;
     memcpy(sandbox.id, lock_file, SANDBOX_ID_LENGTH);
     sandbox.damaged = !record_text_read(state, RECORD_SUFFIX, &sandbox);
+    sandbox.paused = lock_is_paused(state, lock_file);
     /* The record may be missing only because the sandbox has just ended. */
     if (sandbox.damaged && lock_holder(state, lock_file) < 0)
         return;
+    add(list, &sandbox);
+}
+
+static bool is_listed(const struct sandboxes *list, size_t count, const char *id)
+{
+    for (size_t i = 0; i < count; i++)
+        if (streq(list->items[i].id, id))
+            return true;
+    return false;
+}
+
+/* After the `live` ones, so that none is missed or listed twice as it ends. */
+static void add_if_ended(const struct state *state, const char *file, struct sandboxes *list,
+                         size_t live)
+{
+    struct sandbox sandbox = {0};
+
+    memcpy(sandbox.id, file, SANDBOX_ID_LENGTH);
+    if (is_listed(list, live, sandbox.id) ||
+        lock_holder(state, sandbox_file(sandbox.id, LOCK_SUFFIX).text) >= 0)
+        return;
+    AUTO_CLOSE int folder = kept_open(state, sandbox.id);
+    AUTO_CLOSE int end = kept_open_end(folder);
+
+    if (folder < 0)
+        return;
+    sandbox.damaged = !record_text_read(&(struct state){.fd = folder}, RECORD_SUFFIX, &sandbox);
+    free(kept_read_end(end, &sandbox));
     add(list, &sandbox);
 }
 
@@ -113,6 +145,9 @@ static int list_live(const struct state *state, struct sandboxes *list, struct e
     if (any_damaged(list))
         for (size_t i = 0; i < files.count; i++)
             recover_name(state, files.items[i], list);
+    for (size_t i = 0, live = list->count; list->with_ended && i < files.count; i++)
+        if (streq(after_id(files.items[i]) ?: "", KEPT_SUFFIX))
+            add_if_ended(state, files.items[i], list, live);
     if (list->count > 1)
         qsort(list->items, list->count, sizeof(*list->items), compare_age);
     return 0;
@@ -160,12 +195,12 @@ void sandboxes_filter(struct sandboxes *list, const struct strings *labels)
     list->count = kept;
 }
 
-enum match { NO_MATCH, BY_PREFIX, BY_ID, BY_NAME };
+enum match { NO_MATCH, BY_PREFIX, BY_OLD_NAME, BY_ID, BY_NAME };
 
 static enum match match(const struct sandbox *sandbox, const char *word)
 {
     if (sandbox->name && streq(sandbox->name, word))
-        return BY_NAME;
+        return sandbox->has_ended ? BY_OLD_NAME : BY_NAME;
     if (streq(sandbox->id, word))
         return BY_ID;
     /* An empty word is most likely an unset shell variable. */
@@ -185,7 +220,7 @@ const struct sandbox *sandboxes_find(const struct sandboxes *list, const char *w
 
         if (quality == NO_MATCH || quality < best)
             continue;
-        rival = quality == best ? found : NULL;
+        rival = quality == best && quality != BY_OLD_NAME ? found : NULL;
         found = &list->items[i];
         best = quality;
     }
@@ -212,6 +247,9 @@ static int open_container(const struct sandbox *sandbox, struct error *error)
 
 int sandbox_open(const struct state *state, const struct sandbox *sandbox, struct error *error)
 {
+    errno = ESRCH;
+    if (sandbox->has_ended)
+        return fail_errno(error, "it has ended");
     if (sandbox->mark)
         return open_container(sandbox, error);
     AUTO_CLOSE int pidfd = sandbox->pid ? pidfd_open(sandbox->pid, 0) : -1;

@@ -19,6 +19,14 @@ struct sandbox {
     struct strings command;
     bool command_truncated;
     struct strings labels; /* KEY=VALUE, each key once */
+    struct strings writable;
+    bool paused;
+
+    /* For a detached one that is over, whose `pid` is 0. */
+    bool has_ended;
+    char *verdict;
+    int status;
+    usec_t ended; /* since 1970, or 0 if it is not known */
 
     /* For a container of sbx-oci, which has no supervisor: `pid` is that of its own process. */
     char *mark, *freezer; /* as in struct record_fields */
@@ -27,6 +35,7 @@ struct sandbox {
 struct sandboxes {
     struct sandbox *items;
     size_t count;
+    bool with_ended; /* the caller's wish */
 };
 
 /* Opens the caller's state folder, sweeps it, and lists the live sandboxes, oldest
@@ -38,7 +47,7 @@ void sandboxes_free(struct sandboxes *list);
 void sandboxes_filter(struct sandboxes *list, const struct strings *labels);
 
 /* The sandbox of that name, or else of that id, or else the only one whose name or id
- * starts so. */
+ * starts so. Of several with one name it is the one that runs, or else the last. */
 const struct sandbox *sandboxes_find(const struct sandboxes *list, const char *word,
                                      struct error *error);
 

@@ -44,6 +44,7 @@ static void sweep_sandbox(const struct state *state, const char *id, const struc
     if (lock < 0 || !release_holdings(state, id, own))
         return;
     state_remove_file(state, sandbox_file(id, DRAFT_SUFFIX).text);
+    state_remove_file(state, sandbox_file(id, SOCKET_SUFFIX).text);
     state_remove_file(state, sandbox_file(id, RECORD_SUFFIX).text);
     state_remove_file(state, lock_file.text);
 }

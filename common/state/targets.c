@@ -8,6 +8,8 @@
 
 #include "base/file.h"
 #include "cgroup/members.h"
+#include "state/kept.h"
+#include "state/lock.h"
 #include "state/request.h"
 
 /* How long a supervisor has to write its report, and then the kernel to end it. */
@@ -165,4 +167,28 @@ void targets_end(struct targets *targets, usec_t grace)
                     SUPERVISOR_GRACE);
     signal_and_wait(targets, (struct step){send_plain, .request = {SIGKILL}}, KERNEL_GRACE);
     apply_to_all(targets, (struct step){.act = give_up});
+}
+
+void targets_forget(struct targets *targets)
+{
+    for (size_t i = 0; i < targets->count; i++) {
+        const char *id = targets->items[i].sandbox->id;
+
+        if (lock_holder(targets->state, sandbox_file(id, LOCK_SUFFIX).text) < 0)
+            kept_remove(targets->state, id);
+    }
+}
+
+void targets_visit(struct targets *targets,
+                   int (*visit)(const struct sandbox *sandbox, struct error *error))
+{
+    struct error error;
+
+    for (size_t i = 0; i < targets->count; i++) {
+        if (visit(targets->items[i].sandbox, &error) == 0)
+            continue;
+        error_context(&error, "%s", sandbox_title(targets->items[i].sandbox));
+        targets->complain(&error);
+        targets->failed = true;
+    }
 }

@@ -24,3 +24,10 @@ void targets_signal(struct targets *targets, int signal);
 /* Sends TERM to every process, KILL after `grace`, and returns when the supervisors
  * have ended. With no grace it starts at KILL. One that ends by itself is no failure. */
 void targets_end(struct targets *targets, usec_t grace);
+
+/* After that: removes what is kept of the detached ones. */
+void targets_forget(struct targets *targets);
+
+/* Calls `visit` for each, and complains of its failures. */
+void targets_visit(struct targets *targets,
+                   int (*visit)(const struct sandbox *sandbox, struct error *error));

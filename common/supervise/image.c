@@ -19,10 +19,16 @@ int image_prepare(struct supervisor *supervisor, struct policy *policy, struct e
     supervisor->outcome.image = image->digest;
     if (image->wasm && engine->images != IMAGES_WASM)
         return fail(error, "'%s' is an image of WebAssembly; run it with sbx-wasm", policy->image);
-    if (!policy->command[0] && !image->command.count)
+    bool may_wait = policy->detach && engine->takes_errands;
+
+    if (policy->command[0] || (may_wait && (policy->only_waits || !image->command.count)))
+        return 0;
+    if (!image->command.count)
         return fail(error, "no command given, and the image '%s' has none", policy->image);
-    if (!policy->command[0])
-        policy->command = image->command.items;
+    policy->command = image->command.items;
+    /* Many images start a shell or an interpreter, which then waits, as no command would. */
+    if (may_wait)
+        detach_hold_input();
     return 0;
 }
 

@@ -32,7 +32,7 @@ void limits_plan(struct supervisor *supervisor)
     /* Init's own tasks are extra. */
     request.limits[CGROUP_PIDS] =
         needs_pids ? policy->pids.value + 1 + observer_tasks(&supervisor->plan) : 0;
-    request.accounting = policy->report || policy->cpu_time.value;
+    request.accounting = policy->report || policy->cpu_time.value || policy->detach;
     request.insist = is_demanded(&policy->memory) || is_demanded(&policy->cpus) ||
                      is_demanded(&policy->io_bps) || (needs_pids && policy->pids.given) ||
                      supervisor->enclosure.prefers_cgroup;
@@ -67,6 +67,7 @@ int limits_apply(struct supervisor *supervisor, struct error *error)
         .max_output = policy->max_output.value,
         .timeout = policy->timeout.value,
         .cpu_time = policy->cpu_time.value,
+        .idle_timeout = policy->idle_timeout.value,
     };
 
     cgroup_create(supervisor->cgroup);
@@ -106,16 +107,24 @@ void limits_start_clocks(struct supervisor *supervisor)
         wake_at(supervisor->time_is_up);
 }
 
+void limits_start_idling(struct supervisor *supervisor)
+{
+    usec_t patience = supervisor->policy->idle_timeout.value;
+
+    supervisor->idle_at = patience ? deadline_in(patience) : NEVER;
+}
+
 usec_t limits_next_deadline(const struct supervisor *supervisor)
 {
     usec_t ending = MIN(supervisor->kill_at, supervisor->abandon_at);
-    usec_t limit = MIN(supervisor->time_is_up, supervisor->cpu.next_sample);
+    usec_t limit = MIN(MIN(supervisor->time_is_up, supervisor->idle_at), supervisor->cpu.next_sample);
 
     return supervisor->limited ? ending : MIN(ending, limit);
 }
 
 void supervisor_kill(struct supervisor *supervisor)
 {
+    pause_end(supervisor);
     jail_order(&supervisor->jail, ORDER_SIGNAL_EVERYONE, SIGKILL);
     supervisor->kill_at = NEVER;
     supervisor->abandon_at = MIN(supervisor->abandon_at, deadline_in(INIT_GRACE));
@@ -136,6 +145,7 @@ static void end_with_grace(struct supervisor *supervisor, enum verdict verdict)
 
     if (!limits_note(supervisor, verdict))
         return;
+    pause_end(supervisor);
     supervisor->kill_at = deadline_in(grace);
     if (grace) {
         jail_order(&supervisor->jail, ORDER_SIGNAL_EVERYONE, SIGTERM);
@@ -192,6 +202,8 @@ void limits_check(struct supervisor *supervisor, bool memory_event)
     }
     if (now() >= supervisor->time_is_up)
         end_with_grace(supervisor, VERDICT_TIMEOUT);
+    if (now() >= supervisor->idle_at)
+        end_with_grace(supervisor, VERDICT_IDLE);
     if (!supervisor->limited && now() >= supervisor->cpu.next_sample)
         check_cpu(supervisor);
     if (now() >= supervisor->kill_at)
@@ -200,11 +212,6 @@ void limits_check(struct supervisor *supervisor, bool memory_event)
         jail_kill(&supervisor->jail);
         supervisor->abandon_at = deadline_in(INIT_GRACE);
     }
-}
-
-static usec_t from_timeval(struct timeval time)
-{
-    return (usec_t)time.tv_sec * SECOND + (usec_t)time.tv_usec;
 }
 
 void limits_settle(struct supervisor *supervisor, const struct rusage *usage)
@@ -219,6 +226,10 @@ void limits_settle(struct supervisor *supervisor, const struct rusage *usage)
     outcome->peak_of_all = measured.has_peak_memory;
     outcome->peak_memory =
         measured.has_peak_memory ? measured.peak_memory : (uint64_t)usage->ru_maxrss * 1024;
+    if (supervisor->jail.is_borrowed) {
+        outcome->cpu = supervisor->use.cpu;
+        outcome->peak_memory = supervisor->use.peak_memory;
+    }
     if (cgroup_out_of_memory(supervisor->cgroup))
         limits_note(supervisor, VERDICT_MEMORY);
     if (outcome->started && cpu_limit && outcome->cpu >= cpu_limit)

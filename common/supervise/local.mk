@@ -1,6 +1,13 @@
 common_libsbx_a_SOURCES += \
+	%D%/control-client.c \
+	%D%/control.c \
+	%D%/control.h \
 	%D%/denials.c \
 	%D%/denials.h \
+	%D%/detach.c \
+	%D%/detach.h \
+	%D%/exec.c \
+	%D%/exec.h \
 	%D%/explain.c \
 	%D%/gateway.c \
 	%D%/gateway.h \
@@ -17,6 +24,7 @@ common_libsbx_a_SOURCES += \
 	%D%/output.h \
 	%D%/passt.c \
 	%D%/passt.h \
+	%D%/pause.c \
 	%D%/pipe.h \
 	%D%/plumbing.c \
 	%D%/plumbing.h \

@@ -20,6 +20,7 @@ static const struct {
     [VERDICT_TIMEOUT] = {"timeout", STATUS_TIME},
     [VERDICT_CPU_TIME] = {"cpu-time", STATUS_TIME},
     [VERDICT_FUEL] = {"fuel", STATUS_TIME},
+    [VERDICT_IDLE] = {"idle", STATUS_TIME},
     [VERDICT_MEMORY] = {"memory", STATUS_MEMORY},
     [VERDICT_OUTPUT] = {"output", STATUS_OUTPUT},
     [VERDICT_TRAP] = {"trap", STATUS_TRAP},
@@ -57,6 +58,8 @@ static struct reached limit_reached(const struct outcome *outcome)
         return (struct reached){"out of time", "--timeout", limits->timeout, format_duration};
     case VERDICT_CPU_TIME:
         return (struct reached){"out of CPU time", "--cpu-time", limits->cpu_time, format_duration};
+    case VERDICT_IDLE:
+        return (struct reached){"idle for too long", "--idle-timeout", limits->idle_timeout, format_duration};
     case VERDICT_FUEL:
         return (struct reached){"out of fuel (--fuel)", .option = "--fuel"};
     case VERDICT_MEMORY:

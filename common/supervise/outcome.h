@@ -10,7 +10,7 @@ struct enforced {
     bool seccomp;
     struct walls walls;
     uint64_t memory, cpus, pids, disk, io_bps, max_output;
-    usec_t timeout, cpu_time;
+    usec_t timeout, cpu_time, idle_timeout;
 };
 
 struct outcome {

@@ -103,20 +103,21 @@ static int relay(struct plumbing *plumbing, const struct stream *stream, struct 
     if (stream->is_input)
         return input_open(&plumbing->inputs[stream->fd], stream->fd, ours);
     output_open(&plumbing->outputs[stream->fd], ours, stream->fd, &plumbing->budget);
+    plumbing->outputs[stream->fd].log = plumbing->log;
     return fcntl(ours, F_SETFL, O_NONBLOCK);
 }
 
 static int plan_stream(struct plumbing *plumbing, const struct stream *stream,
                        struct jail_plan *plan)
 {
-    bool counted = !stream->is_input && plan->policy->max_output.value;
+    if (plumbing->relays_all ||
+        (!stream->is_input && (plan->policy->max_output.value || plumbing->log)))
+        return relay(plumbing, stream, plan);
     bool is_file = S_ISREG(stream->status.st_mode), is_null = is_memory_device(&stream->status);
     /* An owner could chmod the host's /dev/null. */
     bool owned = stream->status.st_uid == plan->identity->host_uid;
     char *name;
 
-    if (counted)
-        return relay(plumbing, stream, plan);
     if (is_null ? !owned : !plan->launch.serve && can_keep(stream, plan)) {
         plumbing->kept[stream->fd] = true;
         plumbing->file_mode[stream->fd] = is_file ? stream->status.st_mode : 0;

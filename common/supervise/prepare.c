@@ -7,6 +7,7 @@
 #include "base/socket.h"
 #include "cli/message.h"
 #include "engine/environment.h"
+#include "state/kept.h"
 #include "supervise/supervisor.h"
 #include "view/plan.h"
 
@@ -110,9 +111,32 @@ static int plan_filters(struct jail_plan *plan, const struct engine *engine, str
                    : 0;
 }
 
+static struct strings list_writable(const struct view *view)
+{
+    struct strings paths = {0};
+
+    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+        if (node->kind == NODE_BIND && node->writable && node->origin != FROM_SANDBOX)
+            strings_add(&paths, node->source);
+    return paths;
+}
+
+static int open_log(struct supervisor *supervisor, struct error *error)
+{
+    if (!supervisor->policy->detach)
+        return 0;
+    supervisor->kept = supervisor->record ? kept_make(supervisor->record) : -1;
+    if (supervisor->kept < 0 ||
+        log_open(&supervisor->log, supervisor->kept, supervisor->policy->log_size.value) < 0)
+        return fail_errno(error, "cannot make the log");
+    supervisor->plumbing.log = &supervisor->log;
+    return 0;
+}
+
 /* The record names the cgroups before they exist, so that a crash leaves a trace of them. */
 static int publish_record(struct supervisor *supervisor, struct error *error)
 {
+    AUTO(strings_free) struct strings writable = list_writable(&supervisor->view);
     const struct record_fields fields = {
         .id = supervisor->id,
         .name = supervisor->policy->name,
@@ -120,6 +144,7 @@ static int publish_record(struct supervisor *supervisor, struct error *error)
         .command = supervisor->policy->command,
         .labels = &supervisor->policy->labels,
         .cgroups = cgroup_paths(supervisor->cgroup),
+        .writable = &writable,
     };
 
     supervisor->record = record_create(supervisor->state, &fields, error);
@@ -167,7 +192,7 @@ static void raise_file_limit(struct inherited *inherited)
 
 static int plan_notes(struct supervisor *supervisor, struct error *error)
 {
-    if (supervisor->policy->explain && supervisor->engine->transparent &&
+    if (supervisor->policy->explain && supervisor->engine->transparent && supervisor->policy->command[0] &&
         socket_pair(&supervisor->notes, &supervisor->plan.notes) < 0)
         return fail_errno(error, "cannot make sockets for --explain");
     return 0;
@@ -198,6 +223,7 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     image_settle_owners(supervisor);
     limits_plan(supervisor);
     if ((supervisor->state && publish_record(supervisor, error) < 0) ||
+        control_open(supervisor, error) < 0 || open_log(supervisor, error) < 0 ||
         limits_apply(supervisor, error) < 0 ||
         layers_prepare(&supervisor->layers, policy, supervisor->id, plan, error) < 0 ||
         gateway_prepare(&supervisor->gateway, policy, supervisor->engine->own_ports, plan, error) <

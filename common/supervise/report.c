@@ -45,6 +45,7 @@ static void put_enforced(struct json_writer *json, const struct enforced *enforc
     put_limit(json, "max_output", enforced->max_output);
     put_seconds_if(json, "timeout", enforced->timeout, enforced->timeout);
     put_seconds_if(json, "cpu_time", enforced->cpu_time, enforced->cpu_time);
+    put_seconds_if(json, "idle_timeout", enforced->idle_timeout, enforced->idle_timeout);
     json_close_object(json);
 }
 
@@ -110,10 +111,10 @@ char *report_format(const struct policy *policy, const char *id, const struct en
 
     json_open_object(json, NULL);
     json_put_integer(json, "version", REPORT_VERSION);
-    json_put_string(json, "id", id);
+    json_put_string(json, "id", *id ? id : NULL);
     json_put_string(json, "name", policy->name);
-    json_put_string(json, "tier", tier_name(engine->tier));
-    if (engine->describe)
+    json_put_string(json, "tier", engine ? tier_name(engine->tier) : NULL);
+    if (engine && engine->describe)
         engine->describe(json);
     json_put_string(json, "image", outcome->image);
     json_put_strings(json, "command", policy->command);

@@ -1,10 +1,12 @@
 #include "supervise/run.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "cli/message.h"
+#include "state/kept.h"
 #include "supervise/report.h"
 #include "supervise/result-file.h"
 #include "supervise/supervisor.h"
@@ -15,10 +17,18 @@ static void end_in_error(struct outcome *outcome, const struct error *error)
     outcome->error = *error;
 }
 
+void supervisor_see_through(struct supervisor *supervisor)
+{
+    struct error error;
+
+    supervisor_watch(supervisor);
+    if (plumbing_close(&supervisor->plumbing, &error) < 0 && !supervisor->limited)
+        end_in_error(&supervisor->outcome, &error);
+}
+
 static void run_jail(struct supervisor *supervisor)
 {
     struct outcome *outcome = &supervisor->outcome;
-    struct error error;
 
     limits_start_clocks(supervisor);
     if (jail_start(&supervisor->jail, &supervisor->plan, &outcome->error) < 0) {
@@ -32,9 +42,7 @@ static void run_jail(struct supervisor *supervisor)
     /* Init is busy building, so this costs the run nothing. */
     if (supervisor->state)
         state_sweep(supervisor->state, supervisor->record);
-    supervisor_watch(supervisor);
-    if (plumbing_close(&supervisor->plumbing, &error) < 0 && !supervisor->limited)
-        end_in_error(outcome, &error);
+    supervisor_see_through(supervisor);
 }
 
 static bool had_read_only_cwd(const struct view *view)
@@ -63,7 +71,7 @@ static void give_hint(const struct supervisor *supervisor)
             "and --cow . to a copy");
 }
 
-static void say_last_words(const struct supervisor *supervisor)
+void supervisor_say_last_words(struct supervisor *supervisor)
 {
     const struct ending *ending = &supervisor->outcome.ending;
     AUTO_FREE char *message = outcome_message(&supervisor->outcome);
@@ -96,7 +104,7 @@ static void settle_results(struct supervisor *supervisor)
         end_in_error(outcome, &error);
 }
 
-static void publish_report(struct supervisor *supervisor, struct result_file *file)
+void supervisor_publish(struct supervisor *supervisor, struct result_file *file)
 {
     struct outcome *outcome = &supervisor->outcome;
     struct error error;
@@ -105,17 +113,69 @@ static void publish_report(struct supervisor *supervisor, struct result_file *fi
         outcome->enforced = (struct enforced){0};
     AUTO_FREE char *text =
         report_format(supervisor->policy, supervisor->id, supervisor->engine, outcome);
+    /* The errands of a sandbox have its id in common. */
+    AUTO_FREE char *unique = xasprintf("%s.%d", supervisor->id, getpid());
 
-    if (result_file_publish(file, supervisor->id, text, &error) < 0)
+    if (result_file_publish(file, unique, text, &error) < 0)
         end_in_error(outcome, &error);
+}
+
+/* Whoever waits for a detached sandbox finds the last words in its log. */
+static void keep_results(struct supervisor *supervisor)
+{
+    const struct outcome *outcome = &supervisor->outcome;
+    AUTO_FREE char *words = NULL;
+    size_t length = 0;
+
+    if (supervisor->kept < 0)
+        return;
+    if (supervisor->detachment.parent >= 0 || supervisor->is_untethered) {
+        kept_remove(supervisor->state, supervisor->id);
+        return;
+    }
+    AUTO_CLOSE int file = memfd_create("stderr", MFD_CLOEXEC);
+    AUTO_FREE char *report =
+        report_format(supervisor->policy, supervisor->id, supervisor->engine, outcome);
+
+    if (file >= 0 && dup2(file, STDERR_FILENO) >= 0)
+        supervisor_say_last_words(supervisor);
+    if (lseek(file, 0, SEEK_SET) == 0 && (words = read_all(file, LOG_LONGEST_PIECE, &length)))
+        log_write(&supervisor->log, STDERR_FILENO, words, length);
+    kept_finish(supervisor->kept, report);
 }
 
 static void release(struct supervisor *supervisor)
 {
+    control_close(supervisor);
+    keep_results(supervisor);
     cgroup_destroy(supervisor->cgroup);
     record_remove(supervisor->record);
     if (supervisor->state)
         state_close(supervisor->state);
+}
+
+void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
+                     const struct engine *engine)
+{
+    supervisor->policy = policy;
+    supervisor->engine = engine;
+    supervisor->signals = supervisor->proc = supervisor->notes = supervisor->kept = -1;
+    supervisor->control.listener = supervisor->control.events = supervisor->detachment.parent = -1;
+    supervisor->idle_at = supervisor->stop_again_at = NEVER;
+    memset(supervisor->handles, -1, sizeof(supervisor->handles));
+    supervisor->layers.archive = RESULT_FILE_CLOSED;
+    supervisor->outcome.ending.verdict = VERDICT_ERROR;
+    plumbing_init(&supervisor->plumbing);
+}
+
+static int check_life(const struct policy *policy, const struct engine *engine, struct error *error)
+{
+    if (!engine->takes_errands && policy->idle_timeout.value)
+        return fail(error, "--idle-timeout cannot be used on the %s tier, which runs no other "
+                           "commands; use --timeout", tier_name(engine->tier));
+    if (!engine->takes_errands && !policy->command[0] && !policy->image)
+        return fail(error, "no command given");
+    return 0;
 }
 
 int run_sandbox(struct policy *policy, const struct engine *engine)
@@ -125,17 +185,14 @@ int run_sandbox(struct policy *policy, const struct engine *engine)
     struct result_file report = RESULT_FILE_CLOSED;
     struct error *error = &supervisor.outcome.error;
 
-    supervisor.policy = policy;
-    supervisor.engine = engine;
-    supervisor.signals = supervisor.proc = supervisor.notes = -1;
-    memset(supervisor.handles, -1, sizeof(supervisor.handles));
-    supervisor.layers.archive = RESULT_FILE_CLOSED;
-    supervisor.outcome.ending.verdict = VERDICT_ERROR;
-    plumbing_init(&supervisor.plumbing);
+    supervisor_init(&supervisor, policy, engine);
+    int status = policy->detach ? detach_begin(&supervisor.detachment) : -1;
 
+    if (status >= 0)
+        return status;
     if (sandbox_id_make(supervisor.id, error) == 0 &&
         (!policy->report || result_file_open(&report, policy->report, error) == 0) &&
-        policy_check(policy, error) == 0 && image_prepare(&supervisor, policy, error) == 0 &&
+        policy_check(policy, error) == 0 && check_life(policy, engine, error) == 0 && image_prepare(&supervisor, policy, error) == 0 &&
         supervisor_prepare(&supervisor, error) == 0)
         run_jail(&supervisor);
     if (engine->finish)
@@ -143,9 +200,9 @@ int run_sandbox(struct policy *policy, const struct engine *engine)
     /* Before the record goes, so that the results are there when sbx-kill returns. */
     settle_results(&supervisor);
     if (policy->report)
-        publish_report(&supervisor, &report);
+        supervisor_publish(&supervisor, &report);
     release(&supervisor);
-    say_last_words(&supervisor);
+    supervisor_say_last_words(&supervisor);
     signals_repeat_interrupt(&supervisor);
     return outcome_status(&supervisor.outcome);
 }

@@ -64,6 +64,9 @@ static void obey(struct supervisor *supervisor, struct request request)
     if (request.signal)
         sigaddset(&supervisor->requested, request.signal);
     supervisor->told_to_end |= signal_asks_to_end(request.signal);
+    supervisor->was_dismissed |= request.everyone || request.signal == SIGKILL;
+    if (signal_asks_to_end(request.signal))
+        pause_end(supervisor);
     if (request.signal == SIGKILL)
         supervisor_kill(supervisor);
     else
@@ -98,6 +101,8 @@ static void forward(struct supervisor *supervisor, const struct signalfd_siginfo
     bool for_job = number == SIGINT || number == SIGQUIT || (from_kernel && number == SIGHUP);
 
     supervisor->told_to_end |= signal_asks_to_end(number);
+    if (signal_asks_to_end(number))
+        pause_end(supervisor);
     if (number == SIGINT && from_kernel)
         supervisor->interrupted = true;
     if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU)
@@ -166,7 +171,7 @@ static bool may_follow_stop(const struct supervisor *supervisor)
 {
     const struct policy *policy = supervisor->policy;
 
-    if (supervisor->limited)
+    if (supervisor->limited || supervisor->paused || policy->detach)
         return false;
     return now() < supervisor->suspend_until ||
            ((supervisor->plan.terminal.wanted || supervisor->stopped_by == SIGTSTP) &&

@@ -3,7 +3,9 @@
 
 #include <sys/signalfd.h>
 
+#include "state/log.h"
 #include "state/record.h"
+#include "supervise/detach.h"
 #include "supervise/gateway.h"
 #include "supervise/outcome.h"
 #include "supervise/plumbing.h"
@@ -16,6 +18,13 @@
 struct cpu_meter {
     usec_t last, lost;
     usec_t next_sample;
+};
+
+/* Those who call on the socket of control.h. */
+struct control {
+    int listener, events; /* or -1; the second is an epoll for all */
+    struct caller *callers;
+    size_t count, errands;
 };
 
 struct supervisor {
@@ -36,13 +45,18 @@ struct supervisor {
     struct plumbing plumbing;
     struct gateway gateway;
     struct layers layers;
+    struct control control;
+    struct detachment detachment;
+    int kept;       /* the folder of state/kept.h, or -1 */
+    struct log log; /* in that */
     int handles[HANDLE_COUNT]; /* from init, or -1 */
     int notes;                 /* from its tracer, or -1 */
     int signals;               /* a signalfd for all of them */
     int proc;                  /* the sandbox's /proc, once it runs */
 
     /* Deadlines, or NEVER. */
-    usec_t time_is_up;
+    usec_t time_is_up, idle_at;
+    usec_t stop_again_at; /* while it is paused */
     usec_t kill_at;    /* the grace after TERM is over */
     usec_t abandon_at; /* init should have ended by now */
     struct cpu_meter cpu;
@@ -52,6 +66,11 @@ struct supervisor {
     bool ended;           /* init has sent its result */
     struct ending ending; /* what the engine makes of that */
     usec_t began;
+    struct use use; /* as a keeper has told it */
+    bool paused;
+    bool was_dismissed; /* everyone in it has been asked to end */
+    bool is_untethered;
+    bool is_over; /* the outcome is final */
 
     sigset_t requested;   /* the signals that sbx-kill has sent */
     bool interrupted;     /* by the terminal */
@@ -62,6 +81,24 @@ struct supervisor {
 
     struct outcome outcome;
 };
+
+/* run.c: the parts that sbx-exec uses too. */
+struct result_file;
+void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
+                     const struct engine *engine);
+void supervisor_see_through(struct supervisor *supervisor);
+void supervisor_publish(struct supervisor *supervisor, struct result_file *file);
+void supervisor_say_last_words(struct supervisor *supervisor);
+
+/* control.c. `events` is watched once the sandbox has started. */
+int control_open(struct supervisor *supervisor, struct error *error);
+void control_step(struct supervisor *supervisor);
+void control_close(struct supervisor *supervisor);
+
+/* pause.c. pause_keep() is for `stop_again_at`, and pause_end() comes before any ending. */
+int pause_set(struct supervisor *supervisor, bool paused, struct error *error);
+void pause_keep(struct supervisor *supervisor);
+void pause_end(struct supervisor *supervisor);
 
 /* prepare.c: everything up to the start of init. */
 int supervisor_prepare(struct supervisor *supervisor, struct error *error);
@@ -80,6 +117,7 @@ void image_settle_owners(struct supervisor *supervisor);
 void limits_plan(struct supervisor *supervisor);
 int limits_apply(struct supervisor *supervisor, struct error *error);
 void limits_start_clocks(struct supervisor *supervisor);
+void limits_start_idling(struct supervisor *supervisor);
 usec_t limits_next_deadline(const struct supervisor *supervisor);
 
 /* Makes `verdict` the run's, and returns true, unless another limit was reached first. */

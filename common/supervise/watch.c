@@ -9,7 +9,7 @@
 #include "net/duty.h"
 #include "supervise/supervisor.h"
 
-enum { EVENT_SIGNALS, EVENT_INIT, EVENT_MEMORY, EVENT_NOTES, EVENT_GATEWAY, EVENT_PLUMBING };
+enum { EVENT_SIGNALS, EVENT_INIT, EVENT_MEMORY, EVENT_NOTES, EVENT_GATEWAY, EVENT_CONTROL, EVENT_TETHER, EVENT_PLUMBING };
 enum { EVENT_COUNT = EVENT_PLUMBING + PLUMBING_EVENTS };
 
 /* Leaves out the unused entries, which count against RLIMIT_NOFILE. Returns as ppoll does. */
@@ -74,15 +74,19 @@ static bool hear_init(struct supervisor *supervisor)
         return true;
     case PACKET_STARTED:
         note_start(supervisor, &packet, fds);
-        if (gateway_open(&supervisor->gateway, supervisor->handles, &error) == 0)
-            return true;
-        note_failure(supervisor, &error);
-        return false;
+        if (gateway_open(&supervisor->gateway, supervisor->handles, &error) < 0) {
+            note_failure(supervisor, &error);
+            return false;
+        }
+        limits_start_idling(supervisor);
+        detach_finish(&supervisor->detachment, supervisor->id, supervisor->policy->tether);
+        return true;
     case PACKET_STOPPED:
         supervisor->stopped_by = packet.value;
         return true;
     case PACKET_ENDED:
         supervisor->ended = true;
+        supervisor->use = packet.use;
         supervisor->ending = supervisor->engine->conclude(packet.value, &supervisor->outcome.error);
         if (supervisor->ending.verdict == VERDICT_MEMORY ||
             supervisor->ending.verdict == VERDICT_FUEL)
@@ -138,12 +142,15 @@ static bool step(struct supervisor *supervisor)
         [EVENT_INIT] = {supervisor->jail.socket, POLLIN, 0},
         [EVENT_NOTES] = {supervisor->notes, POLLIN, 0},
         [EVENT_GATEWAY] = gateway_watch(&supervisor->gateway),
+        [EVENT_CONTROL] = {supervisor->outcome.started ? supervisor->control.events : -1, POLLIN, 0},
+        [EVENT_TETHER].fd = supervisor->is_untethered ? -1 : supervisor->policy->tether ?: -1,
     };
     usec_t deadline = limits_next_deadline(supervisor);
     struct error error;
 
     events[EVENT_MEMORY].fd = cgroup_oom_fd(supervisor->cgroup, &events[EVENT_MEMORY].events);
     plumbing_watch(&supervisor->plumbing, events + EVENT_PLUMBING);
+    deadline = MIN(deadline, supervisor->stop_again_at);
     if (await(events, MIN(deadline, supervisor->plumbing.terminal.next_look)) < 0) {
         fail_errno(&error, "cannot wait for the sandbox");
         note_failure(supervisor, &error);
@@ -159,6 +166,14 @@ static bool step(struct supervisor *supervisor)
         note_failure(supervisor, &error);
         return false;
     }
+    if (events[EVENT_CONTROL].revents)
+        control_step(supervisor);
+    if (events[EVENT_TETHER].revents) {
+        supervisor->is_untethered = supervisor->was_dismissed = true;
+        sigaddset(&supervisor->requested, SIGKILL);
+        supervisor_kill(supervisor);
+    }
+    pause_keep(supervisor);
     plumbing_step(&supervisor->plumbing, events + EVENT_PLUMBING, input_was_read);
     limits_check(supervisor, events[EVENT_MEMORY].revents);
     signals_follow_program(supervisor);
@@ -175,6 +190,8 @@ static int drain(struct supervisor *supervisor)
         [EVENT_MEMORY].fd = -1,
         [EVENT_NOTES].fd = -1,
         [EVENT_GATEWAY].fd = -1,
+        [EVENT_CONTROL].fd = -1,
+        [EVENT_TETHER].fd = -1,
     };
     bool killed = supervisor->told_to_end &&
                   !(supervisor->ended && supervisor->ending.verdict == VERDICT_EXITED);
@@ -226,6 +243,7 @@ void supervisor_watch(struct supervisor *supervisor)
 
     while (step(supervisor))
         continue;
+    pause_end(supervisor);
     supervisor->outcome.wall = now() - supervisor->began;
     int init_status = jail_reap(&supervisor->jail, &usage);
 

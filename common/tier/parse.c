@@ -95,6 +95,7 @@ static void fill(const struct request *request, union any_policy *settings)
     policy->kill_after.value = DEFAULT_KILL_AFTER;
     policy->pids.value = DEFAULT_PIDS;
     policy->disk.value = DEFAULT_DISK;
+    policy->log_size.value = DEFAULT_LOG_SIZE;
     policy->command = line->operands;
     for (size_t i = 0; i < line->count; i++) {
         struct policy_file *file = &request->files[i];
@@ -141,6 +142,6 @@ void runner_parse(const struct tool *tool, char **argv, enum tier own, union any
     }
     fill(&request, settings);
     free(line.arguments);
-    if (!settings->policy.command[0] && !settings->policy.image)
+    if (!settings->policy.command[0] && !settings->policy.image && !settings->policy.detach)
         cli_misuse(tool, "no command given");
 }

@@ -226,7 +226,7 @@ static void add_with_needs(struct view *view, const struct view_request *request
 static void add_for_command(struct view *view, const struct view_request *request)
 {
     const struct policy *policy = request->policy;
-    AUTO_FREE char *cwd = strchr(policy->command[0], '/') ? getcwd(NULL, 0) : NULL;
+    AUTO_FREE char *cwd = strchr(policy->command[0] ?: "", '/') ? getcwd(NULL, 0) : NULL;
     AUTO_FREE char *command = cwd ? path_join(policy->chdir ?: cwd, policy->command[0]) : NULL;
     AUTO_FREE char *folder = command ? path_parent(command) : NULL;
 

@@ -180,6 +180,7 @@ const struct kernel kernel = {
     .boot = boot,
     .wake = wake,
     .stage_is_root = true,
+    .mute_terminals = true,
     .lacks_limits = LIMIT(LOCKS) | LIMIT(SIGPENDING) | LIMIT(MSGQUEUE) | LIMIT(NICE) |
                     LIMIT(RTPRIO) | LIMIT(RTTIME),
     .seal_stage = seal_stage,

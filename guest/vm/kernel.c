@@ -80,25 +80,6 @@ static int wake(struct guest *guest, struct error *error)
     return change_root(guest, error);
 }
 
-static int open_terminal(struct guest *guest)
-{
-    const struct start *start = &guest->start;
-    const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
-    AUTO_CLOSE int master = open("/dev/pts/ptmx", flags);
-
-    if (master < 0 || unlockpt(master) < 0)
-        return -1;
-    guest->terminal = ioctl(master, TIOCGPTPEER, flags);
-    if (guest->terminal < 0 || fchown(guest->terminal, start->uid, start->gid) < 0 ||
-        ioctl(guest->terminal, TIOCSWINSZ, &start->size) < 0)
-        return -1;
-    /* A serial line's speed and parity do not carry over, which glibc calls a failure. */
-    tcsetattr(guest->terminal, TCSANOW, &start->modes);
-    if (ioctl(guest->terminal, TIOCSCTTY, 0) < 0)
-        return -1;
-    return channel_join(&guest->channels, CHANNEL_TERMINAL, take_fd(&master));
-}
-
 static int take_identity(const struct guest *guest)
 {
     const struct start *start = &guest->start;
@@ -123,7 +104,7 @@ const struct kernel kernel = {
     .mount_export = mount_export,
     .seal_root = seal_root,
     .limits_inodes = true,
-    .open_terminal = open_terminal,
+    .open_terminal = program_open_terminal,
     .take_identity = take_identity,
     .check_memory = check_memory,
     .take_call = sockets_take_call,

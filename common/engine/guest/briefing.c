@@ -25,20 +25,26 @@ static bool fits_frames(char *const *texts)
     return true;
 }
 
+int briefing_check(const struct launch *launch, char *folder, struct error *error)
+{
+    char *const paths[] = {launch->path, folder, NULL};
+
+    if (fits_frames(launch->arguments) && fits_frames(launch->environment.items) && fits_frames(paths))
+        return 0;
+    errno = E2BIG;
+    fail_errno(error, "cannot run '%s'", launch->arguments[0] ?: "");
+    error->status = STATUS_CANNOT_EXECUTE;
+    return -1;
+}
+
 int briefing_prepare(struct briefing *briefing, const struct policy *policy,
                      const struct view *view, const struct launch *launch, struct error *error)
 {
-    char *const paths[] = {launch->path, view->start, NULL};
     struct sigaction action;
 
     *briefing = (struct briefing){.policy = policy, .view = view};
-    if (!fits_frames(launch->arguments) || !fits_frames(launch->environment.items) ||
-        !fits_frames(paths)) {
-        errno = E2BIG;
-        fail_errno(error, "cannot run '%s'", launch->arguments[0]);
-        error->status = STATUS_CANNOT_EXECUTE;
+    if (briefing_check(launch, view->start, error) < 0)
         return -1;
-    }
     for (int resource = 0; resource < RLIM_NLIMITS; resource++)
         getrlimit(resource, &briefing->limits[resource]);
     for (int signal = 1; signal < NSIG; signal++)
@@ -113,6 +119,7 @@ static void describe_process(const struct briefing *briefing, const struct jail_
     start->uid = plan->identity->uid;
     start->gid = plan->identity->gid;
     start->root = briefing->policy->root;
+    start->is_builtin = plan->launch.is_builtin;
     start->ignored = briefing->ignored;
     for (int signal = 1; signal < NSIG; signal++)
         if (sigismember(&plan->inherited.blocked, signal) == 1)
@@ -151,7 +158,7 @@ int briefing_send(const struct briefing *briefing, const struct service *service
     describe_process(briefing, plan, start);
 
     send_text(link, FRAME_PATH, plan->launch.path);
-    send_text(link, FRAME_FOLDER, briefing->view->start);
+    send_text(link, FRAME_FOLDER, plan->launch.folder ?: briefing->view->start);
     send_texts(link, FRAME_ARGUMENT, plan->launch.arguments);
     send_texts(link, FRAME_VARIABLE, plan->launch.environment.items);
     if (!plan->identity->device_group)
@@ -159,7 +166,8 @@ int briefing_send(const struct briefing *briefing, const struct service *service
     if (briefing->filter.len)
         link_send(link, FRAME_FILTER, 0, briefing->filter.filter,
                   briefing->filter.len * sizeof(*briefing->filter.filter));
-    layout_send(briefing->view, briefing->root_is_export, link);
+    if (!service->is_keeper)
+        layout_send(briefing->view, briefing->root_is_export, link);
     clock_gettime(CLOCK_REALTIME, &start->time);
     link_send(link, FRAME_START, 0, start, sizeof(*start));
     return 0;

@@ -19,6 +19,9 @@ struct briefing {
     uint64_t ignored;
 };
 
+/* Fails if a text is too long for a frame. */
+int briefing_check(const struct launch *launch, char *folder, struct error *error);
+
 /* In the supervisor, before it takes over its signals. */
 int briefing_prepare(struct briefing *briefing, const struct policy *policy,
                      const struct view *view, const struct launch *launch, struct error *error);

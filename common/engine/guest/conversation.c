@@ -85,9 +85,8 @@ unsigned conversation_free_channel(const struct conversation *conversation)
     return 0;
 }
 
-int conversation_knock(struct conversation *conversation, uint16_t port)
+static int open_channel(struct conversation *conversation, unsigned channel)
 {
-    unsigned channel = conversation_free_channel(conversation);
     int ends[2];
 
     if (!channel || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -96,8 +95,27 @@ int conversation_knock(struct conversation *conversation, uint16_t port)
         close(ends[1]);
         return -1;
     }
-    link_send_number(conversation->channels.link, FRAME_KNOCK, channel, port);
     return ends[1];
+}
+
+int conversation_knock(struct conversation *conversation, uint16_t port)
+{
+    unsigned channel = conversation_free_channel(conversation);
+    int socket = open_channel(conversation, channel);
+
+    if (socket >= 0)
+        link_send_number(conversation->channels.link, FRAME_KNOCK, channel, port);
+    return socket;
+}
+
+int conversation_open_errand(struct conversation *conversation)
+{
+    unsigned channel = conversation_free_channel(conversation);
+    int socket = open_channel(conversation, channel);
+
+    if (socket >= 0)
+        link_send(conversation->channels.link, FRAME_ERRAND, channel, NULL, 0);
+    return socket;
 }
 
 static bool take_offset(const struct start *start, const struct frame *frame)

@@ -35,5 +35,8 @@ unsigned conversation_free_channel(const struct conversation *conversation);
 /* Returns a socket that leads to a port of the guest's loopback, or -1. */
 int conversation_knock(struct conversation *conversation, uint16_t port);
 
+/* The same, for one that leads to a copy of the guest's init. */
+int conversation_open_errand(struct conversation *conversation);
+
 /* The error for bytes that are no frame. */
 int conversation_refuse(struct error *error);

@@ -1,7 +1,8 @@
 /* What the vm and gvisor tiers share: the command runs on a kernel of its own, under our init.
  *
  *   layout.c         the command's view, as exported and as mounted
- *   session.c        the jail's init; it uses the next three
+ *   session.c        the jail's init; it uses the next four
+ *   errand.c         the same for an errand, in a keeper
  *   briefing.c       what the guest is told
  *   conversation.c   what the guest may say
  *   dial.c           the jail's sockets

@@ -5,6 +5,7 @@ common_libsbx_a_SOURCES += \
 	%D%/conversation.h \
 	%D%/dial.c \
 	%D%/dial.h \
+	%D%/errand.c \
 	%D%/guest.h \
 	%D%/layout.c \
 	%D%/layout.h \

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/signals.h"
+#include "jail/keeper.h"
 
 /* How long the output of a program that was told to end may wait for its reader. */
 #define LAST_OUTPUT_GRACE (500 * MILLISECOND)
@@ -50,7 +51,7 @@ static int brief(struct session *session, struct error *error)
 
 static int signal_of(struct order order)
 {
-    return order.type == ORDER_FOREGROUND ? 0 : order.value;
+    return order.type == ORDER_FOREGROUND || order.type == ORDER_PAUSE ? 0 : order.value;
 }
 
 static void pass_on(struct session *session, struct order order)
@@ -109,6 +110,7 @@ static void note_end(struct session *session, int result)
 static void note_exit(struct session *session, const struct end *end)
 {
     note_end(session, end->wait_status);
+    session->service->use = (struct use){end->cpu, end->peak_memory};
     if (session->last_to_end > end->orders_obeyed)
         cut_output(session, session->signal_to_end);
     else if (session->last_to_end && WIFSIGNALED(end->wait_status))
@@ -138,12 +140,41 @@ static int hear_guest(struct session *session, struct error *error)
     return 0;
 }
 
-static void obey(struct session *session, struct order order)
+static const struct briefing *sandbox_briefing;
+
+static void keep(struct service *service, int link)
+{
+    session_keep(service, sandbox_briefing, link);
+}
+
+static void start_errand(struct session *session, int socket)
+{
+    struct conversation *conversation = &session->conversation;
+    bool is_running = conversation->phase == PHASE_RUNNING;
+    AUTO_CLOSE int link = is_running ? conversation_open_errand(conversation) : -1;
+    struct error error;
+
+    sandbox_briefing = session->briefing;
+    if (link >= 0) {
+        keeper_start(session->service, socket, session->briefing->view->start, link, keep);
+        return;
+    }
+    fail(&error, is_running ? "the guest has no channel to spare" : "the sandbox is ending");
+    keeper_refuse(socket, &error);
+}
+
+static void obey(struct session *session)
 {
     enum phase phase = session->conversation.phase;
+    int errand;
+    struct order order = service_hear(session->service, &errand);
     int signal = signal_of(order);
 
-    if (phase == PHASE_RUNNING) {
+    if (order.type == ORDER_ERRAND) {
+        start_errand(session, errand);
+    } else if (order.type == ORDER_PAUSE && session->carrier->halt) {
+        session->carrier->halt(order.value);
+    } else if (phase == PHASE_RUNNING) {
         pass_on(session, order);
     } else if (phase == PHASE_ENDED) {
         cut_output(session, signal);
@@ -188,6 +219,10 @@ static int recover(struct session *session, struct error *error)
 
     if (recovery == RECOVERY_RESTARTED)
         conversation->phase = PHASE_BOOTING;
+    if (recovery == RECOVERY_HUNG_UP)
+        channels_abandon(&conversation->channels);
+    if (recovery == RECOVERY_HUNG_UP && conversation->phase != PHASE_ENDED)
+        note_end(session, W_EXITCODE(0, SIGKILL));
     if (recovery != RECOVERY_OUT_OF_MEMORY)
         return recovery == RECOVERY_NONE ? -1 : 0;
     /* What the guest sent before is still worth having. */
@@ -243,7 +278,7 @@ static int step(struct session *session, struct error *error)
         return -1;
     /* After the guest: an order may end the run early, and its frames would then be out of turn. */
     if (events[EVENT_ORDERS].revents)
-        obey(session, service_hear(session->service));
+        obey(session);
     if (carrier->step(events, error) < 0 && recover(session, error) < 0)
         return -1;
     link_flush(carrier->link);
@@ -273,30 +308,35 @@ static int watch_terminal(const struct briefing *briefing)
 void session_serve(struct service *service, const struct briefing *briefing,
                    const struct carrier *carrier)
 {
-    static struct session session = {.give_up_at = NEVER};
+    /* A keeper starts with a copy of init's. */
+    static struct session own, keepers;
+    struct session *session = service->is_keeper ? &keepers : &own;
     struct error error;
 
-    session.briefing = briefing;
-    session.carrier = carrier;
-    session.service = service;
-    session.conversation.dial = carrier->dial;
-    session.terminal_signals = watch_terminal(briefing);
-    channels_init(&session.conversation.channels, carrier->link);
+    session->give_up_at = NEVER;
+    session->briefing = briefing;
+    session->carrier = carrier;
+    session->service = service;
+    session->conversation.dial = carrier->dial;
+    session->terminal_signals = watch_terminal(briefing);
+    channels_init(&session->conversation.channels, carrier->link);
 
     int result = carrier->start(service, &error);
 
     if (result < 0)
-        result = recover(&session, &error);
-    while (result == 0 && !is_over(&session))
-        result = step(&session, &error);
+        result = recover(session, &error);
+    else if (service->is_keeper)
+        result = brief(session, &error);
+    while (result == 0 && !is_over(session))
+        result = step(session, &error);
     if (result < 0)
         service_fail(service, &error, false);
     if (!service->started)
         service_start(service);
-    if (session.cut_by && session.result != RESULT_OUT_OF_MEMORY &&
-        !channels_delivered(&session.conversation.channels))
-        session.result = W_EXITCODE(0, session.cut_by);
-    service_end(service, session.result);
+    if (session->cut_by && session->result != RESULT_OUT_OF_MEMORY &&
+        !channels_delivered(&session->conversation.channels))
+        session->result = W_EXITCODE(0, session->cut_by);
+    service_end(service, session->result);
 }
 
 struct ending session_conclude(int result, struct error *error)

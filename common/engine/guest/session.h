@@ -15,6 +15,7 @@ enum recovery {
     RECOVERY_NONE,
     RECOVERY_RESTARTED,     /* a new guest is booting */
     RECOVERY_OUT_OF_MEMORY, /* the guest has been killed; what it sent can still be read */
+    RECOVERY_HUNG_UP,       /* an errand's other end has gone, and all that it sent has been read */
 };
 
 /* The program that runs a guest: a monitor, or gVisor. */
@@ -34,11 +35,17 @@ struct carrier {
 
     /* Connects for a FRAME_CONNECT. Returns -1 with errno. NULL if the guest may send none. */
     int (*dial)(const struct frame *request);
+
+    /* Stops the whole guest, or lets it go on. NULL if its init has to stop its processes. */
+    void (*halt)(bool halted);
 };
 
 /* For a launch's `serve`. */
 void session_serve(struct service *service, const struct briefing *briefing,
                    const struct carrier *carrier);
+
+/* errand.c: for a keeper, whose carrier is `link`. `briefing` is the sandbox's. */
+void session_keep(struct service *service, const struct briefing *briefing, int link);
 
 /* For the engine's `conclude`. */
 struct ending session_conclude(int result, struct error *error);

@@ -11,7 +11,7 @@
 #include "engine/gvisor/runsc.h"
 
 /* A task of the guest can take a few of the host's, and gVisor has some threads of its own. */
-enum { HOST_TASKS_EACH = 4, OWN_TASKS = 512, MOST_TASKS = 1 << 20 };
+enum { HOST_TASKS_EACH = 4, OWN_TASKS = 768, MOST_TASKS = 1 << 20 };
 
 /* For runsc's own records. The command's private space is in gVisor. */
 #define OWN_DISK (UINT64_C(16) << 20)
@@ -70,6 +70,7 @@ static int enclose(const struct policy *policy, const struct view *view, struct 
 const struct engine gvisor_engine = {
     .tier = TIER_GVISOR,
     .implicit_grants = true,
+    .takes_errands = true,
     .nests = true,
     .lax_terminal = true,
     .filters = nesting_filters,

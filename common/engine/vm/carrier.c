@@ -74,10 +74,16 @@ static enum recovery judge_and_recover(enum phase phase, struct error *error)
     return recover(phase, error);
 }
 
+static void halt(bool halted)
+{
+    if (instance.pid > 0)
+        kill(instance.pid, halted ? SIGSTOP : SIGCONT);
+}
+
 void machine_serve(struct service *service)
 {
     static const struct carrier carrier = {&instance.link,    start, watch, step,
-                                           judge_and_recover, dial};
+                                           judge_and_recover, dial, halt};
 
     plan = service->plan->launch.context;
     session_serve(service, &plan->briefing, &carrier);

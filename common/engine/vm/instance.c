@@ -162,8 +162,10 @@ static bool has_ended(struct instance *instance)
     struct signalfd_siginfo signal;
 
     (void)!read(instance->service->children, &signal, sizeof(signal));
-    if (waitpid(instance->pid, &instance->wait_status, WNOHANG) != instance->pid)
-        return false;
+    /* Keepers end too. */
+    for (pid_t child = 0; child != instance->pid;)
+        if ((child = waitpid(-1, &instance->wait_status, WNOHANG)) <= 0)
+            return false;
     instance->pid = 0;
     return true;
 }

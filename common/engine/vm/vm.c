@@ -16,7 +16,7 @@
 
 /* What the monitor may use besides the guest's memory, and how many threads. */
 #define MONITOR_MEMORY (512 * MEBIBYTE)
-enum { MONITOR_TASKS = 256 };
+enum { MONITOR_TASKS = 512 /* with the keepers of errands */ };
 
 static struct machine_plan plan;
 
@@ -152,6 +152,7 @@ static void describe(struct json_writer *json)
 const struct engine vm_engine = {
     .tier = TIER_VM,
     .implicit_grants = true,
+    .takes_errands = true,
     .own_ports = true,
     .filters = process_filters,
     .prepare = command_prepare,

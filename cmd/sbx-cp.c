@@ -1,0 +1,241 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/jobs.h"
+#include "base/path.h"
+#include "cli/message.h"
+#include "cli/tool.h"
+#include "cli/types.h"
+#include "copy/host-path.h"
+#include "copy/tar.h"
+#include "state/sandbox.h"
+#include "supervise/exec.h"
+
+struct settings {
+    bool follow;
+};
+
+static const struct cli_option options[] = {
+    {"dereference", 'L', NULL, &flag_type, offsetof(struct settings, follow),
+     .help = "if SOURCE is a link, copy what it points to",
+     .details = "Links beneath it are still copied as links."},
+    {0},
+};
+
+struct operand {
+    char *sandbox; /* NULL for the host */
+    const char *path;
+};
+
+/* The sandbox's half of the work. */
+struct partner {
+    pid_t pid;
+    FILE *stream;
+    int complaints; /* a file */
+};
+
+static struct operand read_operand(const char *text)
+{
+    size_t length = strcspn(text, ":/");
+
+    if (!*text)
+        cli_misuse(&this_tool, "an operand is empty");
+    if (text[length] != ':' || length == 0)
+        return (struct operand){.path = text};
+    return (struct operand){xstrndup(text, length), text[length + 1] ? text + length + 1 : "."};
+}
+
+/* What it is called in a folder; "." for its contents. */
+static char *name_of(const char *path)
+{
+    size_t end = strlen(path);
+
+    while (end && path[end - 1] == '/')
+        end--;
+    AUTO_FREE char *trimmed = xstrndup(path, end);
+    const char *name = strrchr(trimmed, '/') ? strrchr(trimmed, '/') + 1 : trimmed;
+
+    return xstrdup(*name && !streq(name, "..") ? name : ".");
+}
+
+static void complain(const struct error *error)
+{
+    say("%s", error->text);
+}
+
+static _Noreturn void give_up(const struct error *error)
+{
+    complain(error);
+    exit(EXIT_FAILURE);
+}
+
+static char *settle(const char *path, bool follow)
+{
+    AUTO(sandboxes_free) struct sandboxes list = {0};
+    AUTO(strings_free) struct strings writable = {0};
+    struct error error;
+    struct state *state = sandboxes_survey(&list, &error);
+
+    if (!state)
+        give_up(&error);
+    state_close(state);
+    for (size_t i = 0; i < list.count; i++)
+        for (size_t j = 0; j < list.items[i].writable.count; j++)
+            strings_add(&writable, list.items[i].writable.items[j]);
+    char *settled = host_path_settle(path, follow, &writable, &error);
+
+    if (!settled)
+        give_up(&error);
+    return settled;
+}
+
+/* `fd` is the stream of its that leads to us. */
+static struct partner start_partner(const char *sandbox, const char *const *command, int fd)
+{
+    static struct policy policy;
+    struct partner partner = {.complaints = memfd_create("complaints", MFD_CLOEXEC)};
+    struct error error;
+    int ends[2];
+
+    if (partner.complaints < 0 || pipe2(ends, O_CLOEXEC) < 0 || (partner.pid = jobs_fork()) < 0) {
+        fail_errno(&error, "cannot start a process");
+        give_up(&error);
+    }
+    if (partner.pid == 0) {
+        dup2(open("/dev/null", O_RDWR | O_CLOEXEC), !fd);
+        dup2(ends[fd], fd);
+        dup2(partner.complaints, STDERR_FILENO);
+        close_range(STDERR_FILENO + 1, ~0U, 0);
+        policy.command = (char **)command;
+        _exit(exec_in_sandbox(sandbox, &policy, true));
+    }
+    close(ends[fd]);
+    signal(SIGPIPE, SIG_IGN);
+    partner.stream = fdopen(ends[!fd], fd == STDIN_FILENO ? "w" : "r");
+    setvbuf(partner.stream, NULL, _IOFBF, PIECE_LARGEST);
+    return partner;
+}
+
+/* What it has said is hostile. Returns whether it has said anything. */
+static bool repeat_complaints(int file, const char *sandbox)
+{
+    static char text[1 << 16];
+    ssize_t length = pread(file, text, sizeof(text) - 1, 0);
+    AUTO_FREE char *own = xasprintf("%s: ", program_invocation_short_name);
+
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        if (after_prefix(line, own))
+            say("%s", after_prefix(line, own));
+        else if (*line)
+            say("%s: %s", sandbox, line);
+    }
+    return length > 0;
+}
+
+/* `ours` is our half's result: -1 with an error, or 1 if it has complained already. */
+static int finish(struct partner *partner, const char *sandbox, int ours, const struct error *error)
+{
+    int status = 0;
+
+    fclose(partner->stream);
+    TEMP_FAILURE_RETRY(waitpid(partner->pid, &status, 0));
+    bool has_spoken = repeat_complaints(partner->complaints, sandbox);
+
+    if (ours < 0 && !(has_spoken && error->number == EPIPE))
+        complain(error);
+    else if (status && !ours && !has_spoken)
+        say("%s: the copy was cut short", sandbox);
+    return ours || status ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int pack_from_host(FILE *out, const char *path, const char *title, struct error *error)
+{
+    AUTO_FREE char *above = path_parent(path);
+    AUTO_CLOSE int folder = open_resolved(AT_FDCWD, above, O_PATH, RESOLVE_NO_SYMLINKS);
+
+    if (folder < 0)
+        return fail_errno(error, "cannot copy '%s'", title);
+    return copy_pack(out, folder, *path_name(path) ? path_name(path) : ".", title, false, complain) > 0;
+}
+
+static int copy_in(const char *source, const struct operand *to, bool follow)
+{
+    bool is_tar = streq(source, "-");
+    AUTO_FREE char *name = is_tar ? xstrdup(".") : name_of(source);
+    AUTO_FREE char *path = is_tar ? NULL : settle(source, follow);
+    struct partner partner =
+        start_partner(to->sandbox, (const char *[]){"unpack", to->path, name, NULL}, STDIN_FILENO);
+    struct error error;
+    int result = is_tar ? tar_to_stream(STDIN_FILENO, partner.stream, &error)
+                        : pack_from_host(partner.stream, path, source, &error);
+
+    return finish(&partner, to->sandbox, result, &error);
+}
+
+static int copy_out(const struct operand *from, const char *destination, bool follow)
+{
+    bool is_tar = streq(destination, "-");
+    AUTO_FREE char *name = name_of(from->path);
+    AUTO_FREE char *settled = is_tar ? NULL : settle(destination, true);
+    AUTO_FREE char *path =
+        xasprintf("%s%s", settled ?: "", destination[strlen(destination) - 1] == '/' ? "/" : "");
+
+    if (is_tar && isatty(STDOUT_FILENO))
+        cli_misuse(&this_tool, "an archive does not go to a terminal");
+    struct partner partner = start_partner(
+        from->sandbox, (const char *[]){"pack", from->path, follow ? "follow" : "keep", NULL},
+        STDOUT_FILENO);
+    struct error error;
+    int result = is_tar ? tar_from_stream(partner.stream, STDOUT_FILENO, name, &error)
+                        : copy_unpack(partner.stream, path, name, true, &error);
+
+    /* One that does not write has no use for SIGPIPE. */
+    if (result < 0 && error.number != EPIPE)
+        kill(partner.pid, SIGKILL);
+    return finish(&partner, from->sandbox, result, &error);
+}
+
+static int run(char **argv)
+{
+    static struct settings settings;
+    static struct operand from, to;
+    char **operands = cli_parse(&this_tool, argv, &settings);
+
+    if (!operands[0] || !operands[1] || operands[2])
+        cli_misuse(&this_tool, "give a source and a destination");
+    from = read_operand(operands[0]);
+    to = read_operand(operands[1]);
+    if (!from.sandbox == !to.sandbox)
+        cli_misuse(&this_tool, "just one of the two must be SANDBOX:PATH");
+    return to.sandbox ? copy_in(from.path, &to, settings.follow)
+                      : copy_out(&from, to.path, settings.follow);
+}
+
+static const struct option_group group = {.title = "Options", .options = options};
+static const struct option_group *const groups[] = {&group, NULL};
+
+static const struct example examples[] = {
+    {"Copy a folder into the sandbox named job", "sbx-cp ./src job:/tmp/src"},
+    {"Fetch a result into the current folder", "sbx-cp job:/tmp/src/out ."},
+    {"Send what git tracks", "git archive HEAD | sbx-cp - job:/tmp/src"},
+    {0},
+};
+
+const struct tool this_tool = {
+    .name = "sbx-cp",
+    .synopsis = "[OPTION]... SOURCE SANDBOX:DESTINATION\n[OPTION]... SANDBOX:SOURCE DESTINATION",
+    .summary = "Copy a file or a tree into a running sandbox, or out of it. On the host's side, - "
+               "is a tar archive on standard input or output.",
+    .groups = groups,
+    .examples = examples,
+    .operands = COMPLETE_COPY,
+    .failure_status = EXIT_FAILURE,
+    .run = run,
+};

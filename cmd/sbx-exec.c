@@ -1,0 +1,75 @@
+#include "cli/tool.h"
+#include "cli/types.h"
+#include "policy/types.h"
+#include "supervise/exec.h"
+
+struct settings {
+    struct policy policy; /* first, for the options that take all of it */
+    bool is_builtin;
+};
+
+#define FIELD(name) offsetof(struct settings, policy.name)
+
+static const struct cli_option options[] = {
+    {"chdir", 'C', "DIR", &text_type, FIELD(chdir), .help = "start in this folder of the sandbox",
+     .details = "The default, and the start of a relative path, is where the sandbox's own command "
+                "starts."},
+    {"env", 'e', "NAME[=VALUE]", &env_type, FIELD(env),
+     .help = "set a variable, or pass on yours", .complete = COMPLETE_VARIABLE},
+    {"env-file", 0, "FILE", &env_file_type, 0, .help = "set the variables in FILE",
+     .details = "See `sbx-policy`(5).", .complete = COMPLETE_FILE},
+    {"timeout", 't', "DURATION", &time_limit_type, FIELD(timeout),
+     .help = "end the command and all that it started after this long"},
+    {"kill-after", 'k', "DURATION", &time_limit_type, FIELD(kill_after),
+     .help = "wait this long between TERM and KILL (default 2s)"},
+    {"max-output", 0, "SIZE", &size_limit_type, FIELD(max_output),
+     .help = "end them when they print more than this"},
+    {"report", 0, "FILE", &path_type, FIELD(report), .help = "write how it ended to FILE, as JSON",
+     .details = "See `sbx-report`(5).", .complete = COMPLETE_FILE},
+    {0},
+};
+
+static const struct cli_option inner_options[] = {
+    {"builtin", 0, NULL, &flag_type, offsetof(struct settings, is_builtin),
+     .help = "the command is one of those that sbx-cp and the servers use"},
+    {0},
+};
+
+static int run(char **argv)
+{
+    static struct settings settings = {.policy.kill_after.value = DEFAULT_KILL_AFTER};
+    char **operands = cli_parse(&this_tool, argv, &settings);
+
+    if (!operands[0])
+        cli_misuse(&this_tool, "no sandbox given");
+    settings.policy.command = operands + 1 + (operands[1] && streq(operands[1], "--"));
+    if (!settings.policy.command[0])
+        cli_misuse(&this_tool, "no command given");
+    if (settings.policy.command == operands + 1 && *operands[1] == '-')
+        cli_misuse(&this_tool, "'%s' is no command; options come before the sandbox", operands[1]);
+    return exec_in_sandbox(operands[0], &settings.policy, settings.is_builtin);
+}
+
+static const struct option_group group = {.title = "Options", .options = options};
+static const struct option_group *const groups[] = {&group, NULL};
+static const struct option_group inner_group = {.title = "For our own tools", .options = inner_options};
+static const struct option_group *const unlisted[] = {&inner_group, NULL};
+
+static const struct example examples[] = {
+    {"Run the tests in the sandbox named job, for at most five minutes",
+     "sbx-exec -C /tmp/src -t 5m job make test"},
+    {"Look around in it", "sbx-exec job bash"},
+    {0},
+};
+
+const struct tool this_tool = {
+    .name = "sbx-exec",
+    .synopsis = "[OPTION]... SANDBOX COMMAND [ARGUMENT]...",
+    .summary = "Run COMMAND in a sandbox that runs already, with its files, walls and limits.",
+    .groups = groups,
+    .unlisted = unlisted,
+    .examples = examples,
+    .operands = COMPLETE_ERRAND,
+    .failure_status = STATUS_FAILED,
+    .run = run,
+};

@@ -1,0 +1,145 @@
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cli/message.h"
+#include "cli/tool.h"
+#include "cli/types.h"
+#include "state/kept.h"
+#include "state/log.h"
+
+struct settings {
+    bool follow, wait, quiet, report;
+};
+
+static const struct cli_option options[] = {
+    {"follow", 'f', NULL, &flag_type, offsetof(struct settings, follow),
+     .help = "go on printing until the sandbox has ended"},
+    {"wait", 'w', NULL, &flag_type, offsetof(struct settings, wait),
+     .help = "the same, and then exit with its status"},
+    {"quiet", 'q', NULL, &flag_type, offsetof(struct settings, quiet),
+     .help = "print none of its output"},
+    {"report", 0, NULL, &flag_type, offsetof(struct settings, report),
+     .help = "print its report instead, once it has ended", .details = "See `sbx-report`(5)."},
+    {0},
+};
+
+/* What has to be open before the sandbox can end and be removed. */
+struct source {
+    int folder, end;
+    int runner; /* a pidfd, or -1 if it has ended */
+};
+
+static int open_source(struct source *source, const char *word, struct error *error)
+{
+    AUTO(sandboxes_free) struct sandboxes list = {.with_ended = true};
+    struct state *state = sandboxes_survey(&list, error);
+    const struct sandbox *sandbox = state ? sandboxes_find(&list, word, error) : NULL;
+    int result = sandbox ? 0 : -1;
+
+    if (sandbox) {
+        source->folder = kept_open(state, sandbox->id);
+        source->end = kept_open_end(source->folder);
+        source->runner = sandbox_open(state, sandbox, error);
+        if (source->end < 0)
+            result = fail(error, "'%s' has no logs: it was not started with -d", word);
+        else if (source->runner < 0 && error->number != ESRCH)
+            result = error_context(error, "%s", word);
+    }
+    if (state)
+        state_close(state);
+    return result;
+}
+
+static void print_new(struct log_reader *reader)
+{
+    while (log_reader_next(reader)) {
+        if (reader->has_gap)
+            say("some output was dropped here, to keep the log within --log-size");
+        reader->has_gap = false;
+        if (write_all(reader->stream == STDERR_FILENO ? STDERR_FILENO : STDOUT_FILENO, reader->data,
+                      reader->length) < 0) {
+            say("cannot write the output: %s", strerror(errno));
+            exit(STATUS_FAILED);
+        }
+    }
+}
+
+/* A user has only so many inotify instances; without one it looks ten times a second. */
+static void follow(const struct source *source, struct log_reader *reader)
+{
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", source->folder);
+    AUTO_CLOSE int news = reader ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : -1;
+    bool is_told = !reader || inotify_add_watch(news, path, IN_MODIFY | IN_CREATE) >= 0;
+    struct pollfd events[] = {{source->runner, POLLIN, 0}, {news, POLLIN, 0}};
+    char waste[4096];
+
+    while (!events[0].revents) {
+        if (reader)
+            print_new(reader);
+        poll(events, COUNT(events), is_told ? -1 : 100);
+        (void)!read(news, waste, sizeof(waste));
+    }
+}
+
+static int conclude(const struct source *source, const struct settings *settings)
+{
+    static struct sandbox ended;
+    AUTO_FREE char *report = kept_read_end(source->end, &ended);
+
+    if (!report) {
+        say("its runner was killed, and left no verdict");
+        return STATUS_FAILED;
+    }
+    if (settings->report)
+        fputs(report, stdout);
+    return settings->wait ? ended.status : EXIT_SUCCESS;
+}
+
+static int run(char **argv)
+{
+    static struct settings settings;
+    static struct log_reader reader;
+    char **operands = cli_parse(&this_tool, argv, &settings);
+    bool prints = !settings.quiet && !settings.report;
+    struct source source = {0};
+    struct error error;
+
+    if (!operands[0] || operands[1])
+        cli_misuse(&this_tool, "name one sandbox");
+    if (open_source(&source, operands[0], &error) < 0) {
+        say("%s", error.text);
+        return STATUS_FAILED;
+    }
+    log_reader_open(&reader, source.folder);
+    if (source.runner >= 0 && (settings.follow || settings.wait || settings.report))
+        follow(&source, prints ? &reader : NULL);
+    if (prints)
+        print_new(&reader);
+    return settings.wait || settings.report ? conclude(&source, &settings) : EXIT_SUCCESS;
+}
+
+static const struct option_group group = {.title = "Options", .options = options};
+static const struct option_group *const groups[] = {&group, NULL};
+
+static const struct example examples[] = {
+    {"Watch what the sandbox named job prints", "sbx-logs -f job"},
+    {"Start a build, do something else, and then see how it went",
+     "sbx-run -d --name job make; sbx-logs --wait job"},
+    {0},
+};
+
+const struct tool this_tool = {
+    .name = "sbx-logs",
+    .synopsis = "[OPTION]... SANDBOX",
+    .summary = "Print the output of a detached sandbox, each stream on its own.",
+    .groups = groups,
+    .examples = examples,
+    .operands = COMPLETE_SANDBOX,
+    .failure_status = STATUS_FAILED,
+    .run = run,
+};

@@ -1,0 +1,12 @@
+/* What an errand can do in place of a program, so that copying needs nothing of the sandbox's own.
+ * Each runs with the program's ids and view, and tells of failures on stderr.
+ *
+ *   pack PATH follow|keep   writes stream.h's stream
+ *   unpack DESTINATION NAME reads one
+ *   read PATH               writes a regular file
+ *   write PATH              reads one, making its folders
+ *   list PATH               writes "TYPE SIZE MODE MTIME NAME" and a NUL for each entry */
+#pragma once
+
+/* Returns the exit status. */
+int builtin_run(char *const *arguments);

@@ -1,0 +1,11 @@
+common_libsbx_a_SOURCES += \
+	%D%/builtin.c \
+	%D%/builtin.h \
+	%D%/host-path.c \
+	%D%/host-path.h \
+	%D%/pack.c \
+	%D%/stream.c \
+	%D%/stream.h \
+	%D%/tar.c \
+	%D%/tar.h \
+	%D%/unpack.c

@@ -1,0 +1,38 @@
+/* The output of a detached sandbox: the files log.N in its kept folder, of which the last two stay.
+ * Each is a row of pieces: a byte for the stream, three for the length, and the data. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum { LOG_LONGEST_PIECE = 1 << 16 };
+
+struct log {
+    int folder; /* not owned */
+    int fd;
+    uint64_t number, size, cap;
+};
+
+/* `cap` is on both files together; 0 for none. Returns -1 with errno. */
+int log_open(struct log *log, int folder, uint64_t cap);
+
+/* What cannot be written is lost: a full disk must not stop the program. */
+void log_write(struct log *log, int stream, const char *data, size_t length);
+
+struct log_reader {
+    int folder; /* not owned */
+    int fd;
+    uint64_t number;
+    off_t offset;
+    bool has_gap; /* since the last piece; for the caller to clear */
+
+    int stream;
+    size_t length;
+    char data[LOG_LONGEST_PIECE];
+};
+
+void log_reader_open(struct log_reader *reader, int folder);
+
+/* Returns false if there is no more for now. */
+bool log_reader_next(struct log_reader *reader);

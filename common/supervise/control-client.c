@@ -1,0 +1,69 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+
+#include "base/file.h"
+#include "base/socket.h"
+#include "state/sandbox.h"
+#include "supervise/control.h"
+
+/* A sandbox answers once it has started, and an emulated machine may take long to boot. */
+enum { PATIENCE_SECONDS = 120 };
+
+int control_call(int connection, enum call_type type, int fd, struct answer *answer,
+                 struct error *error)
+{
+    const struct call call = {CONTROL_VERSION, type};
+    /* If the sandbox has ended, its last answer is still there to read. */
+    int sent = socket_send(connection, &call, sizeof(call), &fd, fd >= 0);
+
+    if (!answer)
+        return sent < 0 ? fail(error, "the sandbox has ended") : 0;
+    if (poll(&(struct pollfd){connection, POLLIN, 0}, 1, PATIENCE_SECONDS * 1000) == 0)
+        return fail(error, "its runner does not answer; it may be suspended");
+    ssize_t length = socket_receive(connection, answer, sizeof(*answer), NULL, 0);
+
+    if (length <= 0)
+        return fail(error, "the sandbox has ended");
+    if (length != sizeof(*answer) || answer->version != CONTROL_VERSION)
+        return fail(error, "the sandbox was started by another version of sbx");
+    return *answer->refusal ? fail(error, "%s", answer->refusal) : 0;
+}
+
+/* With every record read, it can be told what is wrong with the word. */
+static int connect_slowly(const char *word, struct error *error)
+{
+    AUTO(sandboxes_free) struct sandboxes list = {.with_ended = true};
+    struct state *state = sandboxes_survey(&list, error);
+    const struct sandbox *sandbox = state ? sandboxes_find(&list, word, error) : NULL;
+    int connection = sandbox ? state_connect(state, sandbox->id) : -1;
+
+    if (state)
+        state_close(state);
+    if (connection >= 0 || !sandbox)
+        return connection;
+    if (sandbox->has_ended)
+        return fail(error, "'%s' has ended; sbx-logs shows its output", sandbox_title(sandbox));
+    if (sandbox->mark)
+        return fail(error, "'%s' is a container; use its engine, or sbx-oci", word);
+    return fail_errno(error, "cannot reach the runner of '%s'", sandbox_title(sandbox));
+}
+
+int control_connect(const char *word, struct answer *answer, struct error *error)
+{
+    struct state *state = state_open(error);
+
+    if (!state)
+        return -1;
+    AUTO_CLOSE int connection = state_connect(state, word);
+    AUTO_CLOSE int proof = open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC);
+
+    state_close(state);
+    if (connection < 0)
+        connection = connect_slowly(word, error);
+    if (connection < 0)
+        return -1;
+    if (control_call(connection, CALL_HELLO, proof, answer, error) < 0)
+        return error_context(error, "%s", word);
+    return take_fd(&connection);
+}

@@ -1,0 +1,188 @@
+/* The supervisor's side of control.h. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/socket.h"
+#include "jail/keeper.h"
+#include "supervise/control.h"
+#include "supervise/supervisor.h"
+
+enum { MOST_CALLERS = 1024, MOST_ERRANDS = 256 };
+
+struct caller {
+    int fd;
+    bool is_known, has_errand;
+};
+
+int control_open(struct supervisor *supervisor, struct error *error)
+{
+    struct control *control = &supervisor->control;
+
+    if (!supervisor->record)
+        return 0;
+    control->listener = record_listen(supervisor->record);
+    control->events = epoll_create1(EPOLL_CLOEXEC);
+    struct epoll_event event = {EPOLLIN, {.fd = control->listener}};
+
+    if (control->listener < 0 || control->events < 0 ||
+        epoll_ctl(control->events, EPOLL_CTL_ADD, control->listener, &event) < 0)
+        return fail_errno(error, "cannot listen in '%s'", state_path(supervisor->state));
+    return 0;
+}
+
+static void send_answer(const struct supervisor *supervisor, int fd, const char *refusal)
+{
+    struct answer answer;
+
+    /* Padding too. */
+    memset(&answer, 0, sizeof(answer));
+    answer.version = CONTROL_VERSION;
+    snprintf(answer.id, sizeof(answer.id), "%s", supervisor->id);
+    snprintf(answer.name, sizeof(answer.name), "%s", supervisor->policy->name ?: "");
+    snprintf(answer.image, sizeof(answer.image), "%s", supervisor->outcome.image ?: "");
+    snprintf(answer.refusal, sizeof(answer.refusal), "%.255s", refusal ?: "");
+    answer.tier = supervisor->engine->tier;
+    answer.takes_errands = supervisor->engine->takes_errands;
+    answer.lax_terminal = supervisor->engine->lax_terminal;
+    answer.paused = supervisor->paused;
+    answer.enforced = supervisor->outcome.enforced;
+    answer.is_ending = supervisor->limited || supervisor->is_over || supervisor->was_dismissed;
+    answer.verdict = supervisor->limited || supervisor->is_over ? supervisor->outcome.ending.verdict
+                                                                : VERDICT_KILLED;
+    send(fd, &answer, sizeof(answer), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static bool is_our_kind(int connection, int proof)
+{
+    struct ucred peer;
+    struct stat ours, theirs;
+
+    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
+           peer.uid == geteuid() && stat("/proc/self/ns/pid", &ours) == 0 &&
+           fstat(proof, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+           ours.st_ino == theirs.st_ino;
+}
+
+static int check_errand(const struct supervisor *supervisor, struct error *error)
+{
+    if (!supervisor->engine->takes_errands)
+        return fail(error, "the %s tier runs no other commands", tier_name(supervisor->engine->tier));
+    if (supervisor->paused)
+        return fail(error, "the sandbox is paused; sbx-kill --resume lets it go on");
+    if (supervisor->limited || supervisor->was_dismissed)
+        return fail(error, "the sandbox is ending");
+    if (supervisor->control.errands >= MOST_ERRANDS)
+        return fail(error, "the sandbox runs %d commands already", MOST_ERRANDS);
+    return 0;
+}
+
+static void pass_errand(struct supervisor *supervisor, struct caller *caller, int socket)
+{
+    struct error error;
+
+    if (check_errand(supervisor, &error) < 0) {
+        keeper_refuse(socket, &error);
+    } else if (jail_pass_errand(&supervisor->jail, socket) < 0) {
+        fail_errno(&error, "cannot reach the sandbox's init");
+        keeper_refuse(socket, &error);
+    } else {
+        close(socket);
+        supervisor->control.errands += !caller->has_errand;
+        caller->has_errand = true;
+        supervisor->idle_at = NEVER;
+    }
+}
+
+/* Returns false if the caller is to go. */
+static bool hear(struct supervisor *supervisor, struct caller *caller)
+{
+    struct call call = {0};
+    AUTO_CLOSE int passed = -1;
+    ssize_t length = socket_receive(caller->fd, &call, sizeof(call), &passed, 1);
+    const char *refusal = NULL;
+    struct error error;
+
+    if (length != sizeof(call))
+        return length < 0 && errno == EAGAIN;
+    if (call.type == CALL_HELLO)
+        caller->is_known = call.version == CONTROL_VERSION && is_our_kind(caller->fd, passed);
+    if (!caller->is_known) {
+        struct answer answer = {CONTROL_VERSION, .refusal = "it runs in another PID namespace"};
+
+        send(caller->fd, &answer, sizeof(answer), MSG_DONTWAIT | MSG_NOSIGNAL);
+        return false;
+    }
+    if (call.type == CALL_ERRAND) {
+        pass_errand(supervisor, caller, take_fd(&passed));
+        return true;
+    }
+    if (call.type == CALL_ASK)
+        limits_check(supervisor, true);
+    if ((call.type == CALL_PAUSE || call.type == CALL_RESUME) &&
+        pause_set(supervisor, call.type == CALL_PAUSE, &error) < 0)
+        refusal = error.text;
+    send_answer(supervisor, caller->fd, refusal);
+    return true;
+}
+
+static void admit(struct control *control)
+{
+    AUTO_CLOSE int fd = accept4(control->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    struct epoll_event event = {EPOLLIN, {.fd = fd}};
+
+    if (fd < 0 || control->count == MOST_CALLERS ||
+        epoll_ctl(control->events, EPOLL_CTL_ADD, fd, &event) < 0)
+        return;
+    control->callers = xrealloc(control->callers, control->count + 1, sizeof(*control->callers));
+    control->callers[control->count++] = (struct caller){.fd = take_fd(&fd)};
+}
+
+static void dismiss(struct supervisor *supervisor, struct caller *caller)
+{
+    struct control *control = &supervisor->control;
+
+    /* A helper that is being started may have a copy, which would keep it in the set. */
+    epoll_ctl(control->events, EPOLL_CTL_DEL, caller->fd, NULL);
+    close(caller->fd);
+    if (caller->has_errand && --control->errands == 0)
+        limits_start_idling(supervisor);
+    *caller = control->callers[--control->count];
+}
+
+void control_step(struct supervisor *supervisor)
+{
+    struct control *control = &supervisor->control;
+    struct epoll_event events[32];
+    int ready = epoll_wait(control->events, events, COUNT(events), 0);
+
+    for (int i = 0; i < ready; i++) {
+        if (events[i].data.fd == control->listener)
+            admit(control);
+        for (size_t j = 0; j < control->count; j++)
+            if (control->callers[j].fd == events[i].data.fd &&
+                !hear(supervisor, &control->callers[j]))
+                dismiss(supervisor, &control->callers[j]);
+    }
+}
+
+void control_close(struct supervisor *supervisor)
+{
+    struct control *control = &supervisor->control;
+
+    supervisor->is_over = true;
+    close_fd(&control->listener);
+    for (size_t i = 0; i < control->count; i++) {
+        if (control->callers[i].is_known)
+            send_answer(supervisor, control->callers[i].fd, NULL);
+        close(control->callers[i].fd);
+    }
+    control->count = 0;
+    free(take_pointer(&control->callers));
+    close_fd(&control->events);
+}

@@ -1,0 +1,116 @@
+/* It is a run whose jail is there already, so it is supervised like any other. */
+#include "supervise/exec.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/socket.h"
+#include "engine/environment.h"
+#include "jail/errand.h"
+#include "supervise/control.h"
+#include "supervise/result-file.h"
+#include "supervise/supervisor.h"
+
+static struct ending conclude(int result, struct error *error)
+{
+    (void)error;
+    return ending_of_status(result);
+}
+
+static void open_closed_streams(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        AUTO_CLOSE int nothing = fcntl(fd, F_GETFD) & FD_CLOEXEC
+                                     ? open("/dev/null", (fd ? O_WRONLY : O_RDONLY) | O_CLOEXEC)
+                                     : -1;
+
+        if (nothing >= 0)
+            dup2(nothing, fd);
+    }
+}
+
+static void adopt(struct supervisor *supervisor, struct policy *policy, const struct answer *answer)
+{
+    static struct engine engine = {.conclude = conclude};
+    struct outcome *outcome = &supervisor->outcome;
+
+    memcpy(supervisor->id, answer->id, sizeof(supervisor->id));
+    policy->name = *answer->name ? xstrdup(answer->name) : NULL;
+    engine.tier = answer->tier;
+    supervisor->engine = &engine;
+    supervisor->plan.terminal.lax = answer->lax_terminal;
+    supervisor->enclosure.pids = answer->enforced.pids;
+    outcome->image = *answer->image ? answer->image : NULL;
+    outcome->enforced = answer->enforced;
+    outcome->enforced.timeout = policy->timeout.value;
+    outcome->enforced.max_output = policy->max_output.value;
+}
+
+static int begin(struct supervisor *supervisor, int connection, struct error *error)
+{
+    const struct policy *policy = supervisor->policy;
+    struct jail_plan *plan = &supervisor->plan;
+    AUTO_CLOSE int theirs = -1;
+
+    open_closed_streams();
+    supervisor->plumbing.relays_all = true;
+    if (signals_take_over(supervisor, error) < 0 ||
+        plumbing_plan(&supervisor->plumbing, plan, error) < 0)
+        return -1;
+    plan->launch.arguments = policy->command;
+    plan->launch.folder = policy->chdir;
+    plan->launch.environment = environment_of_errand(policy, plan->terminal.wanted);
+    supervisor->jail = (struct jail){.pidfd = -1, .is_borrowed = true};
+    if (socket_pair(&supervisor->jail.socket, &theirs) < 0 ||
+        errand_send(supervisor->jail.socket, plan) < 0)
+        return fail_errno(error, "cannot send the command");
+    return control_call(connection, CALL_ERRAND, theirs, NULL, error);
+}
+
+/* A command that was killed may have shared the sandbox's fate. */
+static void ask_why(struct supervisor *supervisor, int connection)
+{
+    struct outcome *outcome = &supervisor->outcome;
+    struct ending *ending = &outcome->ending;
+    struct answer answer;
+    struct error ignored;
+
+    if (ending->verdict != VERDICT_SIGNALED || supervisor->told_to_end ||
+        (ending->signal != SIGKILL && ending->signal != SIGTERM) ||
+        control_call(connection, CALL_ASK, -1, &answer, &ignored) < 0 || !answer.is_ending)
+        return;
+    outcome->enforced = answer.enforced;
+    ending->verdict = answer.verdict;
+    if (answer.verdict == VERDICT_EXITED || answer.verdict == VERDICT_SIGNALED ||
+        answer.verdict == VERDICT_ERROR)
+        ending->verdict = VERDICT_KILLED;
+}
+
+int exec_in_sandbox(const char *word, struct policy *policy, bool is_builtin)
+{
+    static struct supervisor supervisor;
+    static struct answer answer;
+    struct result_file report = RESULT_FILE_CLOSED;
+    struct error *error = &supervisor.outcome.error;
+    AUTO_CLOSE int connection = -1;
+
+    supervisor_init(&supervisor, policy, NULL);
+    supervisor.plan.policy = policy;
+    supervisor.plan.launch.is_builtin = is_builtin;
+    if (!policy->report || result_file_open(&report, policy->report, error) == 0)
+        connection = control_connect(word, &answer, error);
+    if (connection >= 0)
+        adopt(&supervisor, policy, &answer);
+    if (connection >= 0 && begin(&supervisor, connection, error) == 0) {
+        limits_start_clocks(&supervisor);
+        supervisor_see_through(&supervisor);
+        ask_why(&supervisor, connection);
+    }
+    if (policy->report)
+        supervisor_publish(&supervisor, &report);
+    supervisor_say_last_words(&supervisor);
+    signals_repeat_interrupt(&supervisor);
+    return outcome_status(&supervisor.outcome);
+}
