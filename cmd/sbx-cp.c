@@ -162,7 +162,8 @@ static int pack_from_host(FILE *out, const char *path, const char *title, struct
 
     if (folder < 0)
         return fail_errno(error, "cannot copy '%s'", title);
-    return copy_pack(out, folder, *path_name(path) ? path_name(path) : ".", title, false, complain) > 0;
+    return copy_pack(out, folder, *path_name(path) ? path_name(path) : ".", title, false,
+                     complain) > 0;
 }
 
 static int copy_in(const char *source, const struct operand *to, bool follow)

@@ -14,8 +14,8 @@ static const struct cli_option options[] = {
     {"chdir", 'C', "DIR", &text_type, FIELD(chdir), .help = "start in this folder of the sandbox",
      .details = "The default, and the start of a relative path, is where the sandbox's own command "
                 "starts."},
-    {"env", 'e', "NAME[=VALUE]", &env_type, FIELD(env),
-     .help = "set a variable, or pass on yours", .complete = COMPLETE_VARIABLE},
+    {"env", 'e', "NAME[=VALUE]", &env_type, FIELD(env), .help = "set a variable, or pass on yours",
+     .complete = COMPLETE_VARIABLE},
     {"env-file", 0, "FILE", &env_file_type, 0, .help = "set the variables in FILE",
      .details = "See `sbx-policy`(5).", .complete = COMPLETE_FILE},
     {"timeout", 't', "DURATION", &time_limit_type, FIELD(timeout),
@@ -29,7 +29,7 @@ static const struct cli_option options[] = {
     {0},
 };
 
-static const struct cli_option inner_options[] = {
+static const struct cli_option own_tools_options[] = {
     {"builtin", 0, NULL, &flag_type, offsetof(struct settings, is_builtin),
      .help = "the command is one of those that sbx-cp and the servers use"},
     {0},
@@ -52,7 +52,8 @@ static int run(char **argv)
 
 static const struct option_group group = {.title = "Options", .options = options};
 static const struct option_group *const groups[] = {&group, NULL};
-static const struct option_group inner_group = {.title = "For our own tools", .options = inner_options};
+static const struct option_group inner_group = {.title = "For our own tools",
+                                                .options = own_tools_options};
 static const struct option_group *const unlisted[] = {&inner_group, NULL};
 
 static const struct example examples[] = {

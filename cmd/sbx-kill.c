@@ -49,7 +49,9 @@ static void check_usage(const struct settings *settings, char **operands)
         cli_misuse(&this_tool, "'%s' does not go with --label or --all", *operands);
     if (settings->signal != NO_SIGNAL && settings->grace != NEVER)
         cli_misuse(&this_tool, "--kill-after does not go with a signal, which is sent alone");
-    if (settings->pause + settings->resume + (settings->signal != NO_SIGNAL || settings->grace != NEVER) > 1)
+    if (settings->pause + settings->resume +
+            (settings->signal != NO_SIGNAL || settings->grace != NEVER) >
+        1)
         cli_misuse(&this_tool, "--pause and --resume go with no other action");
 }
 
@@ -59,7 +61,8 @@ static void complain(const struct error *error)
 }
 
 /* One that has ended can only be removed. */
-static void choose(struct targets *targets, const struct sandboxes *list, char **operands, bool removes)
+static void choose(struct targets *targets, const struct sandboxes *list, char **operands,
+                   bool removes)
 {
     struct error error;
 

@@ -9,8 +9,8 @@
 #include "cli/message.h"
 #include "cli/tool.h"
 #include "cli/types.h"
+#include "state/journal.h"
 #include "state/kept.h"
-#include "state/log.h"
 
 struct settings {
     bool follow, wait, quiet, report;
@@ -55,9 +55,9 @@ static int open_source(struct source *source, const char *word, struct error *er
     return result;
 }
 
-static void print_new(struct log_reader *reader)
+static void print_new(struct journal_reader *reader)
 {
-    while (log_reader_next(reader)) {
+    while (journal_reader_next(reader)) {
         if (reader->has_gap)
             say("some output was dropped here, to keep the log within --log-size");
         reader->has_gap = false;
@@ -70,7 +70,7 @@ static void print_new(struct log_reader *reader)
 }
 
 /* A user has only so many inotify instances; without one it looks ten times a second. */
-static void follow(const struct source *source, struct log_reader *reader)
+static void follow(const struct source *source, struct journal_reader *reader)
 {
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", source->folder);
     AUTO_CLOSE int news = reader ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : -1;
@@ -103,7 +103,7 @@ static int conclude(const struct source *source, const struct settings *settings
 static int run(char **argv)
 {
     static struct settings settings;
-    static struct log_reader reader;
+    static struct journal_reader reader;
     char **operands = cli_parse(&this_tool, argv, &settings);
     bool prints = !settings.quiet && !settings.report;
     struct source source = {0};
@@ -115,7 +115,7 @@ static int run(char **argv)
         say("%s", error.text);
         return STATUS_FAILED;
     }
-    log_reader_open(&reader, source.folder);
+    journal_reader_open(&reader, source.folder);
     if (source.runner >= 0 && (settings.follow || settings.wait || settings.report))
         follow(&source, prints ? &reader : NULL);
     if (prints)

@@ -35,7 +35,7 @@ const struct tool this_tool = {
     .name = "sbx-run",
     .synopsis = "[OPTION]... [--] COMMAND [ARGUMENT]...\n"
                 "[OPTION]... --image REF [COMMAND [ARGUMENT]...]\n"
-"[OPTION]... --detach [COMMAND [ARGUMENT]...]\n[OPTION]... --print-policy",
+                "[OPTION]... --detach [COMMAND [ARGUMENT]...]\n[OPTION]... --print-policy",
     .summary = "Run COMMAND in a sandbox. With no options it can read the system folders, your "
                "toolchains and the current folder, write only to private space, and reach no "
                "network.",

@@ -27,7 +27,7 @@ const struct tool this_tool = {
     .name = "sbx-vm",
     .synopsis = "[OPTION]... [--] COMMAND [ARGUMENT]...\n"
                 "[OPTION]... --image REF [COMMAND [ARGUMENT]...]\n"
-"[OPTION]... --detach [COMMAND [ARGUMENT]...]\n[OPTION]... --print-policy",
+                "[OPTION]... --detach [COMMAND [ARGUMENT]...]\n[OPTION]... --print-policy",
     .summary = "Run COMMAND in a virtual machine of its own. It sees the same files as under "
                "sbx-run, and there is no image to prepare.",
     .groups = groups,

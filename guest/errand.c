@@ -9,7 +9,7 @@
 
 static void start_afresh(struct guest *guest, int link)
 {
-    const int kept[] = {guest->stage, guest->signals, guest->reads, link};
+    const int kept[] = {guest->stage, link};
 
     close_all_but(0, kept, COUNT(kept));
     /* So that no stream of the program's is made where it has to go. */
@@ -37,13 +37,16 @@ bool errand_fork(struct guest *guest, unsigned channel)
     int ends[2] = {-1, -1};
     struct inherited unused;
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0 || fork() != 0) {
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0 ||
+        fork() != 0) {
         close_fd(&ends[1]);
         ports_join(guest, channel, ends[0]);
         return false;
     }
     start_afresh(guest, fcntl(ends[1], F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-    setsid();
+    /* gVisor's signalfds go on telling of the process that made them. */
+    if (setsid() < 0 || watch_signals(guest) < 0)
+        _exit(EXIT_FAILURE);
     program_keep_family();
     program_forget_signals(&unused);
     program_wake_on(guest->link.fd);

@@ -41,8 +41,8 @@ struct guest {
     struct sock_fprog filter;
     struct queue steps;
 
-    int terminal; /* the program's end, or -1 */
-    int files[3]; /* input files, whose offsets go back to the host; or -1 */
+    int terminal;  /* the program's end, or -1 */
+    int files[3];  /* input files, whose offsets go back to the host; or -1 */
     pid_t program; /* 0 if the sandbox only waits */
     bool is_errand;
 
@@ -68,7 +68,7 @@ struct kernel {
     int (*seal_root)(const struct guest *guest);
 
     bool stage_is_root;    /* during mounts_begin(). gVisor's overlays take only absolute paths */
-    bool mute_terminals; /* its own may send no signals for keys */
+    bool mute_terminals;   /* its own may send no signals for keys */
     bool limits_inodes;    /* of a tmpfs */
     unsigned lacks_limits; /* a LIMIT() for each resource that it does not know */
 

@@ -120,7 +120,8 @@ static void take_frame(struct guest *guest, const struct frame *frame)
         ports_join(guest, frame->channel, port_dial_loopback((uint16_t)frame_number(frame)));
     } else if (frame->type == FRAME_ERRAND) {
         take_errand(guest, frame->channel);
-    } else if (frame->type == FRAME_DATA && frame->channel == CHANNEL_TERMINAL && kernel.mute_terminals) {
+    } else if (frame->type == FRAME_DATA && frame->channel == CHANNEL_TERMINAL &&
+               kernel.mute_terminals) {
         errand_type(guest, frame);
     } else {
         channels_take(&guest->channels, frame);
@@ -164,7 +165,7 @@ static void reap(struct guest *guest)
         program_tell_offsets(guest);
         /* The host must learn what was read of its input before it learns of the end. */
         channels_wind_up(&guest->channels);
-        struct use use = guest->is_errand ? program_use() : (struct use){0};
+        struct consumption use = guest->is_errand ? program_use() : (struct consumption){0};
         const struct end end = {value, orders_obeyed, use.cpu, use.peak_memory};
 
         link_send(&guest->link, FRAME_EXIT, 0, &end, sizeof(end));

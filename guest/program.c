@@ -85,7 +85,9 @@ int program_open_terminal(struct guest *guest)
     if (master < 0 || unlockpt(master) < 0)
         return -1;
     guest->terminal = open(ptsname(master) ?: "", flags);
-    if (guest->terminal < 0 || (guest->owner != geteuid() && fchown(guest->terminal, guest->owner, guest->owning_group) < 0) ||
+    if (guest->terminal < 0 ||
+        (guest->owner != geteuid() &&
+         fchown(guest->terminal, guest->owner, guest->owning_group) < 0) ||
         ioctl(guest->terminal, TIOCSWINSZ, &start->size) < 0)
         return -1;
     /* A serial line's speed and parity do not carry over, which glibc calls a failure. */
@@ -223,7 +225,8 @@ int program_start(struct guest *guest, struct error *error)
     struct child child = {.guest = guest};
     bool is_first = guest->arguments.count && !guest->is_errand;
 
-    if ((!guest->is_errand && limit_tasks(start->pids, error) < 0) || open_streams(guest, &child, error) < 0)
+    if ((!guest->is_errand && limit_tasks(start->pids, error) < 0) ||
+        open_streams(guest, &child, error) < 0)
         return -1;
     if (!guest->is_errand && kernel.seal_stage && kernel.seal_stage() < 0)
         return fail_errno(error, "cannot cover init's own folders");

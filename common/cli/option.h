@@ -19,7 +19,7 @@ enum completion {
     COMPLETE_COPY,    /* operands only: a file, or a sandbox and a colon */
     COMPLETE_COMMAND, /* operands only: a command, then that command's own completion */
     COMPLETE_SCRIPT,  /* operands only: a file to run, then its arguments */
-    COMPLETE_ERRAND, /* operands only: a sandbox, then a command */
+    COMPLETE_ERRAND,  /* operands only: a sandbox, then a command */
 };
 
 struct cli_option;

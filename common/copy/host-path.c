@@ -42,7 +42,8 @@ static int walk(char **done, const char *path, bool follow, const struct strings
         if (!target)
             replace(done, take_pointer(&next));
         else if (lies_in(next, writable))
-            return fail(error, "'%s' is a link that a sandbox can change; give the path behind it", next);
+            return fail(error, "'%s' is a link that a sandbox can change; give the path behind it",
+                        next);
         else if (++*links > MOST_LINKS)
             return fail(error, "'%s': %s", path, strerror(ELOOP));
         else if (walk(done, target, true, writable, links, error) < 0)
@@ -60,5 +61,5 @@ char *host_path_settle(const char *path, bool follow, const struct strings *writ
     if (!done)
         fail_errno(error, "cannot name the current folder");
     return done && walk(&done, path, follow, writable, &links, error) == 0 ? take_pointer(&done)
-                                                                          : NULL;
+                                                                           : NULL;
 }

@@ -86,7 +86,8 @@ static void pack_entry(struct packing *packing, int folder, const char *name, co
         give_up(packing, title, is_copied(&status) ? "it lies too deep" : special);
         return;
     }
-    AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | no_follow);
+    AUTO_CLOSE int fd =
+        openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | no_follow);
 
     if (fd < 0 || fstat(fd, &status) < 0 || !is_copied(&status)) {
         give_up(packing, title, fd < 0 ? NULL : special);

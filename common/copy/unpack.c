@@ -95,7 +95,8 @@ static int make_file(struct unpacking *unpacking, int folder, const char *name, 
         return cannot(unpacking, title);
     int result = fill_file(unpacking, fd, title);
 
-    if (result == 0 && (close(take_fd(&fd)) < 0 || (draft && renameat(folder, draft, folder, name) < 0)))
+    if (result == 0 &&
+        (close(take_fd(&fd)) < 0 || (draft && renameat(folder, draft, folder, name) < 0)))
         result = cannot(unpacking, title);
     if (result < 0 && draft)
         unlinkat(folder, draft, 0);

@@ -106,6 +106,7 @@ int command_prepare(const struct policy *policy, const struct view *view, struct
                     struct error *error)
 {
     launch->arguments = policy->command;
-    launch->path = policy->command[0] ? find(policy, view, &launch->environment, error) : xstrdup("");
+    launch->path =
+        policy->command[0] ? find(policy, view, &launch->environment, error) : xstrdup("");
     return launch->path ? 0 : -1;
 }

@@ -60,7 +60,7 @@ struct engine {
     bool own_ports;
 
     bool takes_errands; /* see jail/errand.h */
-    bool lax_terminal; /* see struct jail_terminal */
+    bool lax_terminal;  /* see struct jail_terminal */
 
     /* Its system call filter, for each enum filter_guard. */
     const struct sock_fprog *filters;

@@ -42,9 +42,9 @@ static bool read_relative(int proc, const char *name, struct relative *relative)
         return false;
     *relative = (struct relative){pid, (pid_t)strtol(rest + strlen(") S "), NULL, 10),
                                   .has_ended = rest[2] == 'Z'};
-    relative->is_ours = relative->parent == getpid() ||
-                        (mark && prlimit(pid, RLIMIT_RSS, NULL, &limit) == 0 &&
-                         limit.rlim_cur == mark);
+    relative->is_ours =
+        relative->parent == getpid() ||
+        (mark && prlimit(pid, RLIMIT_RSS, NULL, &limit) == 0 && limit.rlim_cur == mark);
     return true;
 }
 

@@ -91,13 +91,13 @@ void program_end_others(void)
         continue;
 }
 
-struct use program_use(void)
+struct consumption program_use(void)
 {
     struct rusage usage = {0};
 
     getrusage(RUSAGE_CHILDREN, &usage);
-    return (struct use){from_timeval(usage.ru_utime) + from_timeval(usage.ru_stime),
-                        (uint64_t)usage.ru_maxrss * 1024};
+    return (struct consumption){from_timeval(usage.ru_utime) + from_timeval(usage.ru_stime),
+                                (uint64_t)usage.ru_maxrss * 1024};
 }
 
 void program_forget_signals(struct inherited *inherited)

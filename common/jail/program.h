@@ -49,7 +49,7 @@ void program_forget_signals(struct inherited *inherited);
 void program_wake_on(int socket);
 
 /* Of the children that have been reaped. */
-struct use program_use(void);
+struct consumption program_use(void);
 
 /* Returns false if the order is not one for a running program. */
 bool program_obey(struct order order, pid_t program, int terminal);

@@ -48,7 +48,7 @@ struct walls {
 };
 
 /* What the processes of an errand took. */
-struct use {
+struct consumption {
     uint64_t cpu, peak_memory;
 };
 
@@ -56,7 +56,7 @@ struct packet {
     enum packet_type type;
     int value;
     struct walls walls;
-    struct use use; /* with a keeper's PACKET_ENDED */
+    struct consumption use; /* with a keeper's PACKET_ENDED */
     struct error error;
 };
 

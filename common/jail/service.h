@@ -18,8 +18,8 @@ struct service {
     struct walls walls;
     bool started;
 
-    bool is_keeper; /* see keeper.h */
-    struct use use; /* for it to tell */
+    bool is_keeper;         /* see keeper.h */
+    struct consumption use; /* for it to tell */
 };
 
 /* These four exit if the supervisor has gone. */

@@ -22,12 +22,12 @@ char *path_option(const char *option, const char *path);
 
 /* types.c */
 extern const struct option_type size_limit_type, time_limit_type, count_limit_type,
-    fraction_limit_type;                    /* struct limit */
-extern const struct option_type name_type;  /* char * */
+    fraction_limit_type;                         /* struct limit */
+extern const struct option_type name_type;       /* char * */
 extern const struct option_type descriptor_type; /* int, above 2 and open */
-extern const struct option_type owner_type; /* struct owner */
-extern const struct option_type tier_type;  /* enum tier */
-extern const struct option_type env_type;   /* struct strings */
+extern const struct option_type owner_type;      /* struct owner */
+extern const struct option_type tier_type;       /* enum tier */
+extern const struct option_type env_type;        /* struct strings */
 extern const struct option_type
     variables_type; /* struct strings, from a file like /proc/PID/environ */
 extern const struct option_type env_file_type; /* the whole struct policy */

@@ -18,10 +18,10 @@ struct column {
     const char *name; /* for options and, in capitals, the heading */
     const char *key;  /* in JSON */
     struct cell (*read)(const struct row *row);
-    bool usual;   /* in the table when no columns are chosen */
+    bool usual;               /* in the table when no columns are chosen */
     bool with_ended, watched; /* there too, if ended ones are listed, or it is one of a series */
-    bool numeric; /* aligned to the right */
-    bool live;    /* needs a scan of /proc */
+    bool numeric;             /* aligned to the right */
+    bool live;                /* needs a scan of /proc */
 };
 
 /* NULL after the last. The first is the id. */

@@ -24,7 +24,8 @@ int kept_make(const struct record *record)
     struct file_name name = sandbox_file(record->id, KEPT_SUFFIX);
     struct file_name text = sandbox_file(record->id, RECORD_SUFFIX);
 
-    if (mkdirat(state->fd, name.text, S_IRWXU) < 0 || fchmodat(state->fd, name.text, S_IRWXU, 0) < 0)
+    if (mkdirat(state->fd, name.text, S_IRWXU) < 0 ||
+        fchmodat(state->fd, name.text, S_IRWXU, 0) < 0)
         return -1;
     AUTO_CLOSE int folder = kept_open(state, record->id);
     AUTO_CLOSE int end = state_create_file(&(struct state){.fd = folder}, END_FILE, O_WRONLY);

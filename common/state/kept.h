@@ -1,4 +1,4 @@
-/* What outlasts a detached sandbox: the folder ID.kept, with its record, its logs (log.h) and
+/* What outlasts a detached sandbox: the folder ID.kept, with its record, its logs (journal.h) and
  * `end`. That is empty until it gets the report, and is there from the start, so that whoever waits
  * can still read it after the folder has been removed. */
 #pragma once

@@ -39,7 +39,8 @@ static void choose_fields(struct table *table, const struct listing_format *form
     for (size_t i = 0; i < format->column_count; i++)
         add_field(table, column_at(format->columns[i]));
     for (size_t i = 0; format->column_count == 0 && column_at(i); i++)
-        if (format->json || column_at(i)->usual || (with_ended && column_at(i)->with_ended) || (format->memory && column_at(i)->watched))
+        if (format->json || column_at(i)->usual || (with_ended && column_at(i)->with_ended) ||
+            (format->memory && column_at(i)->watched))
             add_field(table, column_at(i));
 }
 
@@ -88,7 +89,8 @@ static void measure_loads(struct table *table, struct listing_memory *memory)
         row->has_load = text && row->usage.known && current.when > memory->when;
         if (row->has_load && row->usage.cpu > before)
             row->load = (row->usage.cpu - before) * 100 / (current.when - memory->when);
-        strings_push(&current.cpu, xasprintf("%s=%ju", row->sandbox->id, (uintmax_t)row->usage.cpu));
+        strings_push(&current.cpu,
+                     xasprintf("%s=%ju", row->sandbox->id, (uintmax_t)row->usage.cpu));
     }
     strings_free(&memory->cpu);
     *memory = current;

@@ -8,14 +8,14 @@ common_libsbx_a_SOURCES += \
 	%D%/entry.h \
 	%D%/folder.c \
 	%D%/folder.h \
+	%D%/journal.c \
+	%D%/journal.h \
 	%D%/kept.c \
 	%D%/kept.h \
 	%D%/listing.c \
 	%D%/listing.h \
 	%D%/lock.c \
 	%D%/lock.h \
-	%D%/log.c \
-	%D%/log.h \
 	%D%/mark.c \
 	%D%/mark.h \
 	%D%/record-text.c \

@@ -11,8 +11,8 @@ struct record_fields {
     const char *name; /* or NULL */
     const char *tier;
     char *const *command;
-    const struct strings *labels;  /* KEY=VALUE */
-    const struct strings *cgroups; /* folders to remove after a crash */
+    const struct strings *labels;   /* KEY=VALUE */
+    const struct strings *cgroups;  /* folders to remove after a crash */
     const struct strings *writable; /* the host's paths that the program can change */
 
     /* Only for a container. */

@@ -63,7 +63,8 @@ static bool is_our_kind(int connection, int proof)
     struct ucred peer;
     struct stat ours, theirs;
 
-    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
+    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) ==
+               0 &&
            peer.uid == geteuid() && stat("/proc/self/ns/pid", &ours) == 0 &&
            fstat(proof, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
            ours.st_ino == theirs.st_ino;
@@ -72,7 +73,8 @@ static bool is_our_kind(int connection, int proof)
 static int check_errand(const struct supervisor *supervisor, struct error *error)
 {
     if (!supervisor->engine->takes_errands)
-        return fail(error, "the %s tier runs no other commands", tier_name(supervisor->engine->tier));
+        return fail(error, "the %s tier runs no other commands",
+                    tier_name(supervisor->engine->tier));
     if (supervisor->paused)
         return fail(error, "the sandbox is paused; sbx-kill --resume lets it go on");
     if (supervisor->limited || supervisor->was_dismissed)

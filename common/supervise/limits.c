@@ -117,7 +117,8 @@ void limits_start_idling(struct supervisor *supervisor)
 usec_t limits_next_deadline(const struct supervisor *supervisor)
 {
     usec_t ending = MIN(supervisor->kill_at, supervisor->abandon_at);
-    usec_t limit = MIN(MIN(supervisor->time_is_up, supervisor->idle_at), supervisor->cpu.next_sample);
+    usec_t limit =
+        MIN(MIN(supervisor->time_is_up, supervisor->idle_at), supervisor->cpu.next_sample);
 
     return supervisor->limited ? ending : MIN(ending, limit);
 }

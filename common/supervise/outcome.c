@@ -59,7 +59,8 @@ static struct reached limit_reached(const struct outcome *outcome)
     case VERDICT_CPU_TIME:
         return (struct reached){"out of CPU time", "--cpu-time", limits->cpu_time, format_duration};
     case VERDICT_IDLE:
-        return (struct reached){"idle for too long", "--idle-timeout", limits->idle_timeout, format_duration};
+        return (struct reached){"idle for too long", "--idle-timeout", limits->idle_timeout,
+                                format_duration};
     case VERDICT_FUEL:
         return (struct reached){"out of fuel (--fuel)", .option = "--fuel"};
     case VERDICT_MEMORY:

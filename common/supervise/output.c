@@ -48,7 +48,7 @@ static ssize_t write_without_waiting(const struct output *output, const char *da
     struct pollfd room = {output->to, POLLOUT, 0};
 
     if (output->log) {
-        log_write(output->log, output->to, data, length);
+        journal_write(output->log, output->to, data, length);
         return (ssize_t)length;
     }
     if (S_ISSOCK(output->type))

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "state/log.h"
+#include "state/journal.h"
 
 /* What --max-output still allows, over all relays. */
 struct budget {
@@ -19,7 +19,7 @@ struct output {
     int to;
     mode_t type; /* of `to` */
     struct budget *budget;
-    struct log *log; /* if not NULL, `to` only tells it the stream */
+    struct journal *log; /* if not NULL, `to` only tells it the stream */
 
     char *buffer;
     size_t start, end; /* the part of it that is still to be written */

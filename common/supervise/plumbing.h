@@ -27,8 +27,8 @@ struct plumbing {
     struct input inputs[3];
     struct output outputs[3];
     struct budget budget;
-    bool relays_all; /* for an errand: nothing but the terminal and pipes of ours */
-    struct log *log; /* takes the place of stdout and stderr, or NULL */
+    bool relays_all;     /* for an errand: nothing but the terminal and pipes of ours */
+    struct journal *log; /* takes the place of stdout and stderr, or NULL */
     bool released[3];    /* we have let go of the caller's descriptor */
     bool kept[3];        /* the program has the caller's descriptor */
     mode_t file_mode[3]; /* of an output file that it has, to undo a chmod; or 0 */

@@ -127,7 +127,7 @@ static int open_log(struct supervisor *supervisor, struct error *error)
         return 0;
     supervisor->kept = supervisor->record ? kept_make(supervisor->record) : -1;
     if (supervisor->kept < 0 ||
-        log_open(&supervisor->log, supervisor->kept, supervisor->policy->log_size.value) < 0)
+        journal_open(&supervisor->log, supervisor->kept, supervisor->policy->log_size.value) < 0)
         return fail_errno(error, "cannot make the log");
     supervisor->plumbing.log = &supervisor->log;
     return 0;
@@ -192,7 +192,8 @@ static void raise_file_limit(struct inherited *inherited)
 
 static int plan_notes(struct supervisor *supervisor, struct error *error)
 {
-    if (supervisor->policy->explain && supervisor->engine->transparent && supervisor->policy->command[0] &&
+    if (supervisor->policy->explain && supervisor->engine->transparent &&
+        supervisor->policy->command[0] &&
         socket_pair(&supervisor->notes, &supervisor->plan.notes) < 0)
         return fail_errno(error, "cannot make sockets for --explain");
     return 0;

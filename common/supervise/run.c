@@ -139,8 +139,8 @@ static void keep_results(struct supervisor *supervisor)
 
     if (file >= 0 && dup2(file, STDERR_FILENO) >= 0)
         supervisor_say_last_words(supervisor);
-    if (lseek(file, 0, SEEK_SET) == 0 && (words = read_all(file, LOG_LONGEST_PIECE, &length)))
-        log_write(&supervisor->log, STDERR_FILENO, words, length);
+    if (lseek(file, 0, SEEK_SET) == 0 && (words = read_all(file, JOURNAL_LONGEST_PIECE, &length)))
+        journal_write(&supervisor->log, STDERR_FILENO, words, length);
     kept_finish(supervisor->kept, report);
 }
 
@@ -171,8 +171,10 @@ void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
 static int check_life(const struct policy *policy, const struct engine *engine, struct error *error)
 {
     if (!engine->takes_errands && policy->idle_timeout.value)
-        return fail(error, "--idle-timeout cannot be used on the %s tier, which runs no other "
-                           "commands; use --timeout", tier_name(engine->tier));
+        return fail(error,
+                    "--idle-timeout cannot be used on the %s tier, which runs no other "
+                    "commands; use --timeout",
+                    tier_name(engine->tier));
     if (!engine->takes_errands && !policy->command[0] && !policy->image)
         return fail(error, "no command given");
     return 0;
@@ -192,7 +194,8 @@ int run_sandbox(struct policy *policy, const struct engine *engine)
         return status;
     if (sandbox_id_make(supervisor.id, error) == 0 &&
         (!policy->report || result_file_open(&report, policy->report, error) == 0) &&
-        policy_check(policy, error) == 0 && check_life(policy, engine, error) == 0 && image_prepare(&supervisor, policy, error) == 0 &&
+        policy_check(policy, error) == 0 && check_life(policy, engine, error) == 0 &&
+        image_prepare(&supervisor, policy, error) == 0 &&
         supervisor_prepare(&supervisor, error) == 0)
         run_jail(&supervisor);
     if (engine->finish)

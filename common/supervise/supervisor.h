@@ -3,7 +3,7 @@
 
 #include <sys/signalfd.h>
 
-#include "state/log.h"
+#include "state/journal.h"
 #include "state/record.h"
 #include "supervise/detach.h"
 #include "supervise/gateway.h"
@@ -47,8 +47,8 @@ struct supervisor {
     struct layers layers;
     struct control control;
     struct detachment detachment;
-    int kept;       /* the folder of state/kept.h, or -1 */
-    struct log log; /* in that */
+    int kept;                  /* the folder of state/kept.h, or -1 */
+    struct journal log;        /* in that */
     int handles[HANDLE_COUNT]; /* from init, or -1 */
     int notes;                 /* from its tracer, or -1 */
     int signals;               /* a signalfd for all of them */
@@ -57,8 +57,8 @@ struct supervisor {
     /* Deadlines, or NEVER. */
     usec_t time_is_up, idle_at;
     usec_t stop_again_at; /* while it is paused */
-    usec_t kill_at;    /* the grace after TERM is over */
-    usec_t abandon_at; /* init should have ended by now */
+    usec_t kill_at;       /* the grace after TERM is over */
+    usec_t abandon_at;    /* init should have ended by now */
     struct cpu_meter cpu;
 
     bool limited;         /* outcome.ending.verdict is that of a limit */
@@ -66,7 +66,7 @@ struct supervisor {
     bool ended;           /* init has sent its result */
     struct ending ending; /* what the engine makes of that */
     usec_t began;
-    struct use use; /* as a keeper has told it */
+    struct consumption use; /* as a keeper has told it */
     bool paused;
     bool was_dismissed; /* everyone in it has been asked to end */
     bool is_untethered;

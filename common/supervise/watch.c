@@ -9,7 +9,16 @@
 #include "net/duty.h"
 #include "supervise/supervisor.h"
 
-enum { EVENT_SIGNALS, EVENT_INIT, EVENT_MEMORY, EVENT_NOTES, EVENT_GATEWAY, EVENT_CONTROL, EVENT_TETHER, EVENT_PLUMBING };
+enum {
+    EVENT_SIGNALS,
+    EVENT_INIT,
+    EVENT_MEMORY,
+    EVENT_NOTES,
+    EVENT_GATEWAY,
+    EVENT_CONTROL,
+    EVENT_TETHER,
+    EVENT_PLUMBING
+};
 enum { EVENT_COUNT = EVENT_PLUMBING + PLUMBING_EVENTS };
 
 /* Leaves out the unused entries, which count against RLIMIT_NOFILE. Returns as ppoll does. */

@@ -29,7 +29,8 @@ int briefing_check(const struct launch *launch, char *folder, struct error *erro
 {
     char *const paths[] = {launch->path, folder, NULL};
 
-    if (fits_frames(launch->arguments) && fits_frames(launch->environment.items) && fits_frames(paths))
+    if (fits_frames(launch->arguments) && fits_frames(launch->environment.items) &&
+        fits_frames(paths))
         return 0;
     errno = E2BIG;
     fail_errno(error, "cannot run '%s'", launch->arguments[0] ?: "");

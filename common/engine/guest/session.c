@@ -110,7 +110,7 @@ static void note_end(struct session *session, int result)
 static void note_exit(struct session *session, const struct end *end)
 {
     note_end(session, end->wait_status);
-    session->service->use = (struct use){end->cpu, end->peak_memory};
+    session->service->use = (struct consumption){end->cpu, end->peak_memory};
     if (session->last_to_end > end->orders_obeyed)
         cut_output(session, session->signal_to_end);
     else if (session->last_to_end && WIFSIGNALED(end->wait_status))

@@ -189,7 +189,8 @@ static enum recovery recover(enum phase phase, struct error *error)
 
 void gvisor_serve(struct service *service)
 {
-    static const struct carrier carrier = {&runsc.link, start, watch, step, recover, dial_loopback, NULL};
+    static const struct carrier carrier = {&runsc.link, start,         watch, step,
+                                           recover,     dial_loopback, NULL};
 
     runsc.plan = service->plan->launch.context;
     session_serve(service, &runsc.plan->briefing, &carrier);

@@ -83,7 +83,7 @@ static void halt(bool halted)
 void machine_serve(struct service *service)
 {
     static const struct carrier carrier = {&instance.link,    start, watch, step,
-                                           judge_and_recover, dial, halt};
+                                           judge_and_recover, dial,  halt};
 
     plan = service->plan->launch.context;
     session_serve(service, &plan->briefing, &carrier);

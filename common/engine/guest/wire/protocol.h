@@ -34,7 +34,7 @@ enum frame_type {
     FRAME_RESIZE,          /* struct winsize */
     FRAME_TERMINAL_SIGNAL, /* int32_t: for the foreground job of a shared terminal */
     FRAME_KNOCK,           /* int32_t: join the channel to this port of the loopback */
-    FRAME_ERRAND, /* nothing: join the channel to a copy of init, for a talk of its own */
+    FRAME_ERRAND,          /* nothing: join the channel to a copy of init, for a talk of its own */
     FRAME_CONNECTED,       /* int32_t: 0, or the errno */
 
     /* To the host. */
@@ -136,6 +136,6 @@ struct start {
 
 struct end {
     int32_t wait_status;
-    int32_t orders_obeyed; /* the others came too late */
+    int32_t orders_obeyed;     /* the others came too late */
     uint64_t cpu, peak_memory; /* of an errand */
 };

@@ -6,21 +6,21 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { LOG_LONGEST_PIECE = 1 << 16 };
+enum { JOURNAL_LONGEST_PIECE = 1 << 16 };
 
-struct log {
+struct journal {
     int folder; /* not owned */
     int fd;
     uint64_t number, size, cap;
 };
 
 /* `cap` is on both files together; 0 for none. Returns -1 with errno. */
-int log_open(struct log *log, int folder, uint64_t cap);
+int journal_open(struct journal *log, int folder, uint64_t cap);
 
 /* What cannot be written is lost: a full disk must not stop the program. */
-void log_write(struct log *log, int stream, const char *data, size_t length);
+void journal_write(struct journal *log, int stream, const char *data, size_t length);
 
-struct log_reader {
+struct journal_reader {
     int folder; /* not owned */
     int fd;
     uint64_t number;
@@ -29,10 +29,10 @@ struct log_reader {
 
     int stream;
     size_t length;
-    char data[LOG_LONGEST_PIECE];
+    char data[JOURNAL_LONGEST_PIECE];
 };
 
-void log_reader_open(struct log_reader *reader, int folder);
+void journal_reader_open(struct journal_reader *reader, int folder);
 
 /* Returns false if there is no more for now. */
-bool log_reader_next(struct log_reader *reader);
+bool journal_reader_next(struct journal_reader *reader);

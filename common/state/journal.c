@@ -1,4 +1,4 @@
-#include "state/log.h"
+#include "state/journal.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -19,7 +19,7 @@ static char *name_of(uint64_t number)
     return xasprintf(PREFIX "%" PRIu64, number);
 }
 
-static int begin_file(struct log *log, uint64_t number)
+static int begin_file(struct journal *log, uint64_t number)
 {
     AUTO_FREE char *name = name_of(number), *oldest = name_of(number - 2);
 
@@ -35,20 +35,20 @@ static int begin_file(struct log *log, uint64_t number)
     return 0;
 }
 
-int log_open(struct log *log, int folder, uint64_t cap)
+int journal_open(struct journal *log, int folder, uint64_t cap)
 {
-    *log = (struct log){.folder = folder, .fd = -1, .cap = cap};
+    *log = (struct journal){.folder = folder, .fd = -1, .cap = cap};
     return begin_file(log, 1);
 }
 
-void log_write(struct log *log, int stream, const char *data, size_t length)
+void journal_write(struct journal *log, int stream, const char *data, size_t length)
 {
     uint64_t most = log->cap ? MAX(log->cap / 2, SMALLEST_FILE) : UINT64_MAX;
 
     while (length) {
         if (log->size + HEADER >= most && begin_file(log, log->number + 1) < 0)
             return;
-        size_t part = MIN(MIN(length, LOG_LONGEST_PIECE), most - log->size - HEADER);
+        size_t part = MIN(MIN(length, JOURNAL_LONGEST_PIECE), most - log->size - HEADER);
         unsigned char header[HEADER] = {stream, part >> 16, part >> 8 & 0xff, part & 0xff};
         struct iovec parts[] = {{header, HEADER}, {(void *)data, part}};
 
@@ -62,7 +62,7 @@ void log_write(struct log *log, int stream, const char *data, size_t length)
     }
 }
 
-void log_reader_open(struct log_reader *reader, int folder)
+void journal_reader_open(struct journal_reader *reader, int folder)
 {
     reader->folder = folder;
     reader->fd = -1;
@@ -71,7 +71,7 @@ void log_reader_open(struct log_reader *reader, int folder)
 }
 
 /* The oldest that is newer than ours, or 0. */
-static uint64_t find_next(const struct log_reader *reader)
+static uint64_t find_next(const struct journal_reader *reader)
 {
     AUTO(strings_free) struct strings files = list_folder(reader->folder, ".");
     uint64_t next = 0;
@@ -85,14 +85,15 @@ static uint64_t find_next(const struct log_reader *reader)
     return next;
 }
 
-static bool read_piece(struct log_reader *reader)
+static bool read_piece(struct journal_reader *reader)
 {
     unsigned char header[HEADER];
 
     if (pread(reader->fd, header, HEADER, reader->offset) != HEADER)
         return false;
     reader->stream = header[0];
-    reader->length = MIN((size_t)header[1] << 16 | header[2] << 8 | header[3], LOG_LONGEST_PIECE);
+    reader->length =
+        MIN((size_t)header[1] << 16 | header[2] << 8 | header[3], JOURNAL_LONGEST_PIECE);
     if (pread(reader->fd, reader->data, reader->length, reader->offset + HEADER) !=
         (ssize_t)reader->length)
         return false;
@@ -100,7 +101,7 @@ static bool read_piece(struct log_reader *reader)
     return true;
 }
 
-bool log_reader_next(struct log_reader *reader)
+bool journal_reader_next(struct journal_reader *reader)
 {
     while (!read_piece(reader)) {
         uint64_t next = find_next(reader);
