@@ -11,7 +11,8 @@ static void start_afresh(struct guest *guest, int link)
 {
     const int kept[] = {guest->stage, link};
 
-    close_all_but(0, kept, COUNT(kept));
+    if (close_all_but(0, kept, COUNT(kept)) < 0)
+        _exit(EXIT_FAILURE);
     /* So that no stream of the program's is made where it has to go. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)

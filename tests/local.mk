@@ -16,7 +16,11 @@ EXTRA_DIST += \
 	%D%/check.bats \
 	%D%/cli.bats \
 	%D%/completions.bats \
+	%D%/conformance/copy.bats \
 	%D%/conformance/cow.bats \
+	%D%/conformance/detach.bats \
+	%D%/conformance/exec.bats \
+	%D%/conformance/stay.bash \
 	%D%/conformance/defaults.bats \
 	%D%/conformance/environment.bats \
 	%D%/conformance/files.bats \

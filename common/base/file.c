@@ -228,14 +228,14 @@ struct strings list_folder(int folder, const char *path)
 int close_all_but(unsigned first, const int *kept, size_t count)
 {
     for (;;) {
-        unsigned next = ~0U;
+        unsigned next = INT_MAX; /* older gVisors take no more */
 
         for (size_t i = 0; i < count; i++)
             if (kept[i] >= (int)first && (unsigned)kept[i] < next)
                 next = (unsigned)kept[i];
         if (next > first && close_range(first, next - 1, 0) < 0)
             return -1;
-        if (next == ~0U)
+        if (next == INT_MAX)
             return 0;
         first = next + 1;
     }

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "copy/builtin.h"
 #include "jail/interpreter.h"
@@ -139,7 +140,7 @@ static pid_t spawn_builtin(const struct spawn_request *request, struct error *er
         return child < 0 ? fail_errno(error, "cannot start a process") : child;
     if (join_group(request) < 0 || restore_inherited(request->inherited) < 0 ||
         (request->prepare && request->prepare(request->context, error) < 0) ||
-        close_range(STDERR_FILENO + 1, ~0U, 0) < 0)
+        close_all_but(STDERR_FILENO + 1, NULL, 0) < 0)
         _exit(STATUS_FAILED);
     _exit(builtin_run(request->launch->arguments));
 }

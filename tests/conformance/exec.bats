@@ -1,0 +1,166 @@
+# sbx-exec.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+
+load stay
+
+@test "streams, status and report are the command's own" {
+    stay
+    printf 'a\377\0' | inside cat | cmp - <(printf 'a\377\0')
+    run -7 --separate-stderr errand job sh -c 'echo out; echo err >/dev/stderr; exit 7'
+    same "$output $stderr" "out err"
+    report_has ".id == \"$ID\" and .name == \"job\" and .exit_code == 7 and .command[0] == \"sh\""
+    run -134 errand job sh -c 'kill -ABRT $$'
+    report_has '.verdict == "signaled"'
+    run -127 errand job no-such-command
+    report_has '.verdict == "error"'
+    run -126 inside /etc/passwd
+    same "$(inside seq 200000 | (sleep 1 && tail -1))" 200000
+    same "$(sbx-logs job 2>&1)" ""
+}
+
+@test "-e and -C add to the sandbox's own, for that command alone" {
+    mkdir sub
+    stay -e A=1 -e B=2
+    run -0 env C=4 SECRET=x sbx-exec -e B=3 -e C -C sub job sh -c 'echo $A$B$C$SECRET $PWD'
+    same "$output" "134 $PWD/sub"
+    same "$(inside sh -c 'echo $A$B$C $PWD')" "12 $PWD"
+    run -125 sbx-exec -C /nope job true
+    contains "$output" /nope
+}
+
+@test "a command is as confined as the sandbox's own" {
+    echo secret >"$OUTSIDE/file"
+    local probe='id; umask; ulimit -a | grep -v "max memory"; env | sort; ls /proc/self/fd; cat /proc/self/cgroup
+        grep -E "^(Cap|NoNewPrivs|Seccomp|Groups)" /proc/self/status
+        cat "$0"; touch here; unshare -U true'
+    # gVisor numbers a namespace anew at each look.
+    in_gvisor || probe+='; readlink /proc/self/ns/*'
+    probe+='; echo done'
+    stay bash -c "($probe) 2>&1; exec sleep $LONG" "$OUTSIDE/file"
+    wait_until eval '[[ $(sbx-logs job) == *done ]]'
+    run -0 inside bash -c "($probe) 2>&1; :" "$OUTSIDE/file" 5</dev/null
+    same "$output" "$(sbx-logs job)"
+    lacks "$output" secret
+    contains "$output" "Read-only file system"
+    sbx-kill job
+    stay -w --ro "$OUTSIDE"
+    same "$(inside sh -c 'touch here && cat "$0"' "$OUTSIDE/file")" secret
+}
+
+@test "a command cannot write to the file that is its input" {
+    stay
+    echo whole >"$OUTSIDE/input"
+    chmod 666 "$OUTSIDE/input"
+    inside sh -c 'echo spoilt >/proc/self/fd/0' <"$OUTSIDE/input" || :
+    same "$(<"$OUTSIDE/input")" whole
+}
+
+@test "commands share the private space, and what one leaves running stays" {
+    stay
+    inside sh -c "echo kept >/tmp/file; sleep $LONG >/dev/null 2>&1 &"
+    same "$(inside cat /tmp/file)" kept
+    wait_until has_sleepers 1
+    inside sh -c "sleep $LONG & echo returns"
+    was_prompt
+}
+
+@test "a timeout ends the command's whole tree, and nothing else" {
+    stay sh -c "exec sleep $LONG"
+    inside sh -c "sleep $LONG >/dev/null 2>&1 &"
+    run -124 errand -t "$SOON" -k 0.2 job sh -c "trap '' TERM
+        (setsid sleep $LONG &); sh -c '(sleep $LONG &)'; sleep $LONG"
+    report_has ".verdict == \"timeout\" and .enforced.timeout == $SOON"
+    has_sleepers 2
+    was_prompt
+}
+
+@test "when sbx-exec is killed, its command's tree ends" {
+    stay
+    sbx-exec job sh -c "setsid sleep $LONG & sleep $LONG" 3>&- &
+    wait_until has_sleepers 2
+    kill -KILL $!
+    wait_until has_sleepers 0
+}
+
+@test "a signal reaches the command" {
+    stay
+    sbx-exec job sh -c "trap 'exit 9' TERM; echo ready; sleep $LONG & wait" >"$LOG" 3>&- &
+    wait_until grep -q ready "$LOG"
+    kill -TERM $!
+    wait $! || status=$?
+    same "$status" 9
+}
+
+@test "--max-output ends the command and spares the sandbox" {
+    stay
+    run -153 --separate-stderr errand --max-output 1000 job seq 1000000
+    ((${#output} <= 1000))
+    report_has '.verdict == "output"'
+    inside true
+}
+
+@test "many run at once, each with its own streams" {
+    local i pids=()
+    stay
+    for i in {1..12}; do
+        echo "$i" | inside sh -c 'read n; : >/tmp/at.$n
+            until set -- /tmp/at.*; test $# = 12; do sleep 0.2; done; echo $n' >"$OUTSIDE/$i" &
+        pids+=($!)
+    done
+    wait "${pids[@]}"
+    for i in {1..12}; do same "$(<"$OUTSIDE/$i")" "$i"; done
+}
+
+@test "commands count against the sandbox's --pids" {
+    stay --pids 20
+    run inside sh -c 'for i in $(seq 40); do sleep 1 & done; wait; echo all'
+    lacks "$output" all
+    sbx-kill job
+    stay --pids 60
+    run -0 inside sh -c 'for i in $(seq 40); do sleep 1 & done; wait; echo all'
+}
+
+@test "commands count against the sandbox's --memory" {
+    need_limit -m 256M
+    stay -m 256M --ro "$TOOLS"
+    inside "$TOOLS/consume.py" memory 20
+    run -137 errand job "$TOOLS/consume.py" memory 600
+    report_has '.verdict == "memory"'
+    run -137 sbx-logs --wait job
+}
+
+@test "a command ends with its sandbox, and says so" {
+    stay
+    errand job sleep "$LONG" &
+    wait_until has_sleepers 1
+    sbx-kill job
+    wait $! || status=$?
+    ((status == 143 || status == 137))
+    report_has '.verdict == "killed"'
+    no_survivor
+}
+
+@test "it works in a sandbox that is not detached, and ends with that one's command" {
+    start --name job sh -c 'echo ready; until test -e /tmp/go; do sleep 0.05; done; exit 4'
+    inside sh -c "sleep $LONG >/dev/null 2>&1 & touch /tmp/go" || :
+    finish 4
+    no_survivor
+}
+
+@test "on a terminal it has one of its own, with size, Ctrl-C and job control" {
+    stay
+    run -0 "$TOOLS/terminal.py" bash -c 'stty rows 31 cols 97
+        sbx-exec job sh -c "stty size; trap \"exit 3\" INT; read a; echo got \$a; while :; do sleep 0.1; done"' 3>&- <<'END'
+        expect 31 97
+        send word\n
+        expect got word
+        send \x03
+END
+    same "${lines[-2]} ${lines[-1]}" "[exit 3] [modes kept]"
+}
+
+@test "an unknown sandbox gives 125, and a report" {
+    run -125 errand nope true
+    contains "$output" nope
+    report_has '.verdict == "error" and .id == null'
+}
