@@ -19,6 +19,7 @@ PKG_CHECK_MODULES([CAP], [libcap >= 2.33])
 PKG_CHECK_MODULES([YAJL], [yajl >= 2.1])
 PKG_CHECK_MODULES([ZLIB], [zlib])
 PKG_CHECK_MODULES([CURL], [libcurl >= 7.85])
+PKG_CHECK_MODULES([HTTPD], [libmicrohttpd >= 0.9.75])
 dnl The runners load these two when they save changes, by the sonames of these versions.
 PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.4 libarchive < 4])
 PKG_CHECK_MODULES([NETTLE], [nettle >= 3.6 nettle < 4])
