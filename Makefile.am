@@ -45,6 +45,7 @@ include common/engine/wasm/local.mk
 include common/tier/local.mk
 include common/check/local.mk
 include common/oci/local.mk
+include common/broker/local.mk
 include examples/local.mk
 include gateway/local.mk
 include guest/local.mk

@@ -11,6 +11,12 @@ sbx_cp_SOURCES = %D%/sbx-cp.c
 sbx_cp_LDADD = $(LDADD) $(ARCHIVE_LIBS)
 sbx_logs_SOURCES = %D%/sbx-logs.c
 
+bin_PROGRAMS += sbx-mcp sbx-api
+sbx_mcp_SOURCES = %D%/sbx-mcp.c
+sbx_mcp_LDADD = $(LDADD) $(NETTLE_LIBS)
+sbx_api_SOURCES = %D%/sbx-api.c
+sbx_api_LDADD = $(LDADD) $(NETTLE_LIBS) $(HTTPD_LIBS)
+
 bin_PROGRAMS += sbx-check
 sbx_check_SOURCES = %D%/sbx-check.c
 

@@ -32,6 +32,10 @@ static const struct cli_option options[] = {
 static const struct cli_option own_tools_options[] = {
     {"builtin", 0, NULL, &flag_type, offsetof(struct settings, is_builtin),
      .help = "the command is one of those that sbx-cp and the servers use"},
+    {"variables", 0, "FILE", &variables_type, FIELD(env),
+     .help = "set those in FILE, where each NAME=VALUE ends in NUL"},
+    {"tether", 0, "FD", &descriptor_type, FIELD(tether),
+     .help = "end the command when FD hangs up"},
     {0},
 };
 

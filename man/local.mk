@@ -1,7 +1,7 @@
 # A tool's page and its completions are made from its option table, by a generator that is
 # linked with the tool's own object. A new tool needs its name here and a generator below.
 tools = sbx-run sbx-js sbx-ls sbx-kill sbx-check sbx-diff sbx-image sbx-oci sbx-exec sbx-cp \
-	sbx-logs
+	sbx-logs sbx-mcp sbx-api
 
 describe_sources = \
 	build-aux/describe-man.c \
@@ -38,6 +38,12 @@ build_aux_describe_sbx_cp_SOURCES = cmd/sbx-cp.c $(describe_sources)
 build_aux_describe_sbx_cp_LDADD = $(sbx_cp_LDADD)
 build_aux_describe_sbx_logs_SOURCES = cmd/sbx-logs.c $(describe_sources)
 
+noinst_PROGRAMS += build-aux/describe-sbx-mcp build-aux/describe-sbx-api
+build_aux_describe_sbx_mcp_SOURCES = cmd/sbx-mcp.c $(describe_sources)
+build_aux_describe_sbx_mcp_LDADD = $(sbx_mcp_LDADD)
+build_aux_describe_sbx_api_SOURCES = cmd/sbx-api.c $(describe_sources)
+build_aux_describe_sbx_api_LDADD = $(sbx_api_LDADD)
+
 noinst_PROGRAMS += build-aux/describe-sbx-oci
 build_aux_describe_sbx_oci_SOURCES = cmd/sbx-oci.c $(describe_sources)
 
@@ -51,7 +57,8 @@ build_aux_describe_sbx_wasm_LDADD = $(sbx_wasm_LDADD)
 man1_MANS = $(tools:%=%D%/%.1)
 man_templates = %D%/sbx-kill.1.in %D%/sbx-ls.1.in %D%/sbx-run.1.in %D%/sbx-vm.1.in \
 	%D%/sbx-wasm.1.in %D%/sbx-js.1.in %D%/sbx-check.1.in %D%/sbx-diff.1.in %D%/sbx-image.1.in \
-	%D%/sbx-oci.1.in %D%/sbx-exec.1.in %D%/sbx-cp.1.in %D%/sbx-logs.1.in
+	%D%/sbx-oci.1.in %D%/sbx-exec.1.in %D%/sbx-cp.1.in %D%/sbx-logs.1.in %D%/sbx-mcp.1.in \
+	%D%/sbx-api.1.in
 
 $(man1_MANS): $(describers) $(man_templates)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \

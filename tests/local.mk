@@ -72,3 +72,4 @@ include tests/wasm/local.mk
 include tests/image/local.mk
 include tests/oci/local.mk
 include tests/cluster/local.mk
+include tests/servers/local.mk

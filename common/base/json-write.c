@@ -118,3 +118,19 @@ void json_put_strings(struct json_writer *writer, const char *key, char *const *
         put_text(writer, *values);
     json_close_array(writer);
 }
+
+void json_put_value(struct json_writer *writer, const char *key, const struct json *value)
+{
+    if (!value || value->type == JSON_NULL || value->type == JSON_STRING) {
+        json_put_string(writer, key, value ? value->text : NULL);
+    } else if (value->type == JSON_NUMBER) {
+        json_put_number(writer, key, value->text);
+    } else if (value->type == JSON_BOOL) {
+        json_put_bool(writer, key, value->boolean);
+    } else {
+        (value->type == JSON_ARRAY ? json_open_array : json_open_object)(writer, key);
+        for (size_t i = 0; i < value->count; i++)
+            json_put_value(writer, value->items[i].key, &value->items[i]);
+        (value->type == JSON_ARRAY ? json_close_array : json_close_object)(writer);
+    }
+}

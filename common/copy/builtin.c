@@ -66,8 +66,9 @@ static int open_regular(const char *path, int flags, struct error *error)
 static int read_one(char *const *operands, struct error *error)
 {
     AUTO_CLOSE int fd = open_regular(operands[0], O_RDONLY, error);
+    off_t offset = strtoll(operands[1], NULL, 10);
 
-    if (fd >= 0 && pour(fd, STDOUT_FILENO) < 0)
+    if (fd >= 0 && (offset && lseek(fd, offset, SEEK_SET) < 0 ? -1 : pour(fd, STDOUT_FILENO)) < 0)
         return fail_errno(error, "cannot read '%s'", operands[0]);
     return fd < 0 ? -1 : 0;
 }
@@ -119,7 +120,7 @@ int builtin_run(char *const *arguments)
         size_t operands;
         int (*run)(char *const *operands, struct error *error); /* 1: failed, and has said why */
     } builtins[] = {
-        {"pack", 2, pack},       {"unpack", 2, unpack}, {"read", 1, read_one},
+        {"pack", 2, pack},       {"unpack", 2, unpack}, {"read", 2, read_one},
         {"write", 1, write_one}, {"list", 1, list},
     };
     struct error error;
@@ -133,5 +134,7 @@ int builtin_run(char *const *arguments)
             result = builtins[i].run(arguments + 1, &error);
     if (result < 0)
         complain(&error);
+    if (result < 0 && error.number == ENOENT)
+        return BUILTIN_MISSING;
     return result ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -3,10 +3,12 @@
  *
  *   pack PATH follow|keep   writes stream.h's stream
  *   unpack DESTINATION NAME reads one
- *   read PATH               writes a regular file
+ *   read PATH OFFSET        writes a regular file
  *   write PATH              reads one, making its folders
  *   list PATH               writes "TYPE SIZE MODE MTIME NAME" and a NUL for each entry */
 #pragma once
+
+enum { BUILTIN_MISSING = 2 }; /* the status if there is no such file */
 
 /* Returns the exit status. */
 int builtin_run(char *const *arguments);

@@ -239,10 +239,10 @@ const struct option_group inner_options = {
          .help = "take the environment from FILE, where each NAME=VALUE ends in NUL"},
         {"container-hostname", 0, "NAME", &text_type, FIELD(container.hostname),
          .help = "have this host name there"},
-        {"only-wait", 0, NULL, &flag_type, FIELD(only_waits),
-         .help = "with -d, leave out the image's command"},
+        {"for-client", 0, NULL, &flag_type, FIELD(is_for_client),
+         .help = "show nothing for the command's sake, and leave out the image's own"},
         {"tether", 0, "FD", &descriptor_type, FIELD(tether),
-         .help = "with -d, end and leave nothing when FD hangs up"},
+         .help = "end and leave nothing when FD hangs up"},
         {0},
     },
 };

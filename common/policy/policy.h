@@ -95,8 +95,8 @@ struct policy {
     struct limit idle_timeout, log_size;
 
     /* For sbx-mcp and sbx-api. */
-    bool only_waits; /* whatever command the image has */
-    int tether;      /* when this descriptor hangs up, the sandbox ends and nothing is kept; or 0 */
+    bool is_for_client; /* the command widens nothing, and none means to wait, even in an image */
+    int tether; /* when this descriptor hangs up, the sandbox ends and nothing is kept; or 0 */
 
     char *report;
     bool verbose;

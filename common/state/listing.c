@@ -96,17 +96,33 @@ static void measure_loads(struct table *table, struct listing_memory *memory)
     *memory = current;
 }
 
-static void write_json(FILE *out, const struct table *table, bool indented)
+static void put_rows(struct json_writer *writer, const struct table *table)
 {
-    struct json_writer *writer = json_start(indented && table->row_count > 0);
-
-    json_open_array(writer, NULL);
     for (size_t row = 0; row < table->row_count; row++) {
         json_open_object(writer, NULL);
         for (size_t i = 0; i < table->field_count; i++)
             column_put(writer, table->fields[i].column, &table->rows[row]);
         json_close_object(writer);
     }
+}
+
+void listing_put(struct json_writer *writer, const struct sandboxes *list)
+{
+    AUTO(table_free) struct table table = {0};
+
+    for (size_t i = 0; column_at(i); i++)
+        if (!column_at(i)->watched)
+            add_field(&table, column_at(i));
+    fill_rows(&table, list);
+    put_rows(writer, &table);
+}
+
+static void write_json(FILE *out, const struct table *table, bool indented)
+{
+    struct json_writer *writer = json_start(indented && table->row_count > 0);
+
+    json_open_array(writer, NULL);
+    put_rows(writer, table);
     json_close_array(writer);
     AUTO_FREE char *text = json_finish(writer);
 

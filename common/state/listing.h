@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/json-write.h"
 #include "state/sandbox.h"
 
 /* What the listing before has measured. Zero is empty. */
@@ -25,3 +26,6 @@ struct listing_format {
 
 /* Reads /proc, once, only if a column needs it. A failed write shows in ferror(out). */
 void listing_write(FILE *out, const struct sandboxes *list, const struct listing_format *format);
+
+/* An object for each, with the keys of sbx-ls --json. */
+void listing_put(struct json_writer *writer, const struct sandboxes *list);

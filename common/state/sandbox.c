@@ -166,6 +166,22 @@ struct state *sandboxes_survey(struct sandboxes *list, struct error *error)
     return NULL;
 }
 
+int sandboxes_look_up(struct sandboxes *list, const char *word, struct error *error)
+{
+    struct state *state = state_open(error);
+
+    if (!state)
+        return -1;
+    AUTO_FREE char *id = state_id_of(state, word);
+
+    if (id)
+        add_if_live(state, sandbox_file(id, LOCK_SUFFIX).text, list);
+    int result = list->count ? 0 : list_live(state, list, error);
+
+    state_close(state);
+    return result;
+}
+
 static bool has_label(const struct sandbox *sandbox, const char *wanted)
 {
     /* The same repair as the stored label had. */

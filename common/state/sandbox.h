@@ -41,6 +41,11 @@ struct sandboxes {
 /* Opens the caller's state folder, sweeps it, and lists the live sandboxes, oldest
  * first, into an empty `list`. Returns the folder, for state_close(). */
 struct state *sandboxes_survey(struct sandboxes *list, struct error *error);
+
+/* Quicker: lists just the live sandbox whose whole name or id is `word`, or if there is none, all.
+ */
+int sandboxes_look_up(struct sandboxes *list, const char *word, struct error *error);
+
 void sandboxes_free(struct sandboxes *list);
 
 /* Keeps those that have all the `labels`. */

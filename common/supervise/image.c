@@ -21,7 +21,7 @@ int image_prepare(struct supervisor *supervisor, struct policy *policy, struct e
         return fail(error, "'%s' is an image of WebAssembly; run it with sbx-wasm", policy->image);
     bool may_wait = policy->detach && engine->takes_errands;
 
-    if (policy->command[0] || (may_wait && (policy->only_waits || !image->command.count)))
+    if (policy->command[0] || (may_wait && (policy->is_for_client || !image->command.count)))
         return 0;
     if (!image->command.count)
         return fail(error, "no command given, and the image '%s' has none", policy->image);

@@ -124,6 +124,19 @@ void policy_gather(const struct tool *tool, const struct command_line *line,
     fill(&request, settings);
 }
 
+void policy_gather_ceiling(const struct tool *tool, const struct command_line *line,
+                           union any_policy *settings)
+{
+    struct request request = read_request(tool, line);
+    enum tier weakest = request.tier;
+
+    if (weakest > TIER_VM)
+        cli_misuse(tool, "--tier: this tool serves the process, gvisor and vm tiers");
+    request.tier = TIER_VM;
+    fill(&request, settings);
+    settings->policy.tier = weakest;
+}
+
 void runner_parse(const struct tool *tool, char **argv, enum tier own, union any_policy *settings)
 {
     struct command_line line = cli_scan(tool, argv);

@@ -15,3 +15,8 @@ void runner_parse(const struct tool *tool, char **argv, enum tier own, union any
  * split. The tool's own options go to the struct that `settings` is the first member of. */
 void policy_gather(const struct tool *tool, const struct command_line *line,
                    union any_policy *settings);
+
+/* The same for a server, whose clients may choose a stronger tier: sbx-vm's options are taken
+ * whichever tier is named. */
+void policy_gather_ceiling(const struct tool *tool, const struct command_line *line,
+                           union any_policy *settings);

@@ -244,7 +244,8 @@ void add_toolchains(struct view *view, const struct view_request *request)
             add_with_needs(view, request, folders.items[i]);
         strings_add(&seen, folders.items[i]);
     }
-    add_for_command(view, request);
+    if (!request->policy->is_for_client)
+        add_for_command(view, request);
     for_each_part(view, "/usr", "etc/npmrc local/etc/npmrc", hide_part);
     for (size_t i = 0; i < COUNT(variables); i++) {
         AUTO(place_free) struct place inside = {0};

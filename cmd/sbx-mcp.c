@@ -1,0 +1,53 @@
+/* sbx-mcp: sandboxes for an agent, over the Model Context Protocol. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "broker/mcp/mcp.h"
+#include "broker/operations.h"
+#include "cli/message.h"
+
+enum { KEPT_OUTPUT = 32 << 10 };
+
+static int run(char **argv)
+{
+    static struct broker broker = {.is_parent = true};
+    char id[SANDBOX_ID_LENGTH + 1];
+    struct error error;
+
+    broker_start(&broker, argv, KEPT_OUTPUT);
+    int result = sandbox_id_make(id, &error);
+
+    if (result == 0) {
+        broker.label = xasprintf(SERVER_LABEL "=mcp-%s", id);
+        if (isatty(STDIN_FILENO))
+            say("waiting for an MCP client on standard input; sbx-mcp(1) shows how to set one up");
+        result = mcp_serve(&broker, &error);
+        destroy_all(&broker);
+    }
+    if (result < 0)
+        say("%s", error.text);
+    return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static const struct option_group *const groups[] = {&broker_options, NULL};
+static const struct option_group *const ceiling[] = {RUNNER_GROUPS, &vm_options, NULL};
+
+static const struct example examples[] = {
+    {"Let an agent read this folder, with no network", "sbx-mcp"},
+    {"Let it change a project and install packages, in a virtual machine",
+     "sbx-mcp --tier vm --rw ~/project -C ~/project --allow-host registry.example.org"},
+    {"Take the ceiling from a file", "sbx-mcp --policy agent.json"},
+    {0},
+};
+
+const struct tool this_tool = {
+    .name = "sbx-mcp",
+    .synopsis = "[OPTION]... [RUNNER-OPTION]...",
+    .summary = "Serve sandboxes to an agent over the Model Context Protocol, on standard input and "
+               "output. They end when it does.",
+    .groups = groups,
+    .unlisted = ceiling,
+    .examples = examples,
+    .failure_status = EXIT_FAILURE,
+    .run = run,
+};

@@ -1,0 +1,415 @@
+openapi: 3.1.0
+info:
+  title: sbx-api
+  version: "1"
+  description: |
+    Sandboxes over REST, on the Unix socket of sbx-api(1). The server's options
+    are a ceiling: a request can ask for less, and is refused if it asks for
+    more. Replies may gain keys. In a request, null is the same as a missing
+    key, and an unknown key is an error.
+
+paths:
+  /v1:
+    get:
+      operationId: describe
+      summary: What the server offers.
+      responses:
+        "200":
+          description: The ceiling is a policy file without its variables.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [version, ceiling, images]
+                properties:
+                  version: {type: string}
+                  ceiling: {type: [object, "null"]}
+                  images: {$ref: "#/components/schemas/Strings"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/run:
+    post:
+      operationId: run
+      summary: Run a command in a fresh sandbox.
+      parameters: [{$ref: "#/components/parameters/stream"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/Command"
+                - $ref: "#/components/schemas/Process"
+                - $ref: "#/components/schemas/Walls"
+      responses:
+        "200": {$ref: "#/components/responses/Command"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/run-code:
+    post:
+      operationId: run_code
+      summary: Run a snippet, in a fresh sandbox or in one that stays.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/Code"
+                - $ref: "#/components/schemas/Process"
+                - $ref: "#/components/schemas/Walls"
+      responses:
+        "200":
+          description: How it ended, and its output.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Result"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes:
+    get:
+      operationId: list_sandboxes
+      summary: List all the owner's sandboxes, as sbx-ls -a does.
+      responses:
+        "200":
+          description: The oldest comes first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sandboxes]
+                properties:
+                  sandboxes:
+                    type: array
+                    items: {$ref: "#/components/schemas/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: create_sandbox
+      summary: Start a sandbox that stays. With a command, it ends when that does.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/Life"
+                - $ref: "#/components/schemas/Command"
+                - $ref: "#/components/schemas/Walls"
+      responses:
+        "201": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    get:
+      operationId: inspect_sandbox
+      summary: Its state and usage.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: destroy_sandbox
+      summary: End it with TERM and then KILL, and remove its logs.
+      responses:
+        "200":
+          description: It is gone.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [id]
+                properties:
+                  id: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/pause:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      operationId: pause_sandbox
+      summary: Stop all its processes.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/resume:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      operationId: resume_sandbox
+      summary: Let them go on.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/exec:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    post:
+      operationId: exec
+      summary: Run a command in it. Closing the connection ends the command.
+      parameters: [{$ref: "#/components/parameters/stream"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/Command"
+                - $ref: "#/components/schemas/Process"
+      responses:
+        "200": {$ref: "#/components/responses/Command"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/logs:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    get:
+      operationId: read_logs
+      summary: The output of the command that it was created with.
+      parameters:
+        - {name: encoding, in: query, schema: {$ref: "#/components/schemas/Encoding"}}
+      responses:
+        "200":
+          description: What it has printed so far.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Output"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/file:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/path"
+    get:
+      operationId: read_file
+      summary: Download a regular file, of any size.
+      parameters:
+        - {name: offset, in: query, schema: {type: integer, minimum: 0}}
+      responses:
+        "200":
+          description: Its bytes. If reading fails midway, the last chunk is missing.
+          content:
+            application/octet-stream: {}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: write_file
+      summary: Upload a file, making the folders above it.
+      description: It is written in place, so an upload that breaks off leaves a part.
+      requestBody:
+        content:
+          application/octet-stream: {}
+      responses:
+        "204":
+          description: It is written.
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox}/files:
+    parameters:
+      - $ref: "#/components/parameters/sandbox"
+      - $ref: "#/components/parameters/path"
+    get:
+      operationId: list_files
+      summary: List a folder.
+      responses:
+        "200":
+          description: The entries, by name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [entries, truncated]
+                properties:
+                  entries:
+                    type: array
+                    items: {$ref: "#/components/schemas/Entry"}
+                  truncated: {type: boolean}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  parameters:
+    sandbox:
+      name: sandbox
+      in: path
+      required: true
+      description: A whole name or id.
+      schema: {type: string}
+    path:
+      name: path
+      in: query
+      required: true
+      description: In the sandbox. A relative one starts where commands do.
+      schema: {type: string}
+    stream:
+      name: stream
+      in: query
+      description: Reply with a line for each event, as it happens, and leave out no output.
+      schema: {type: boolean, default: false}
+
+  responses:
+    Sandbox:
+      description: The sandbox.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Sandbox"}
+    Command:
+      description: A command that fails, or cannot be started, is a result too.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Result"}
+        application/x-ndjson:
+          schema: {$ref: "#/components/schemas/Event"}
+    Error:
+      description: |
+        400 the request is malformed; 403 it is above the ceiling, or the caller
+        is in a sandbox; 404 there is no such path, sandbox or file; 405 the path
+        takes other methods; 409 the sandbox is paused or has ended, or its name
+        is taken; 413 the body or the command is too long; 422 the sandbox could
+        not do it; 429 there are too many calls or sandboxes.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error: {type: string}
+
+  schemas:
+    Strings:
+      type: array
+      items: {type: string}
+    Map:
+      type: object
+      additionalProperties: {type: string}
+    Quantity:
+      description: Bytes, seconds or a count; or a string as for the option, such as 512M or 2m.
+      type: [number, string]
+    Encoding:
+      enum: [utf-8, base64]
+      default: utf-8
+      description: In utf-8 output, NUL and bytes that are not UTF-8 become U+FFFD.
+
+    Command:
+      type: object
+      properties:
+        command: {type: string, description: A line for /bin/sh -c. Give this or argv.}
+        argv: {$ref: "#/components/schemas/Strings"}
+    Code:
+      type: object
+      required: [language, code]
+      properties:
+        language: {enum: [python, javascript, typescript, sh, bash]}
+        code: {type: string}
+        sandbox: {type: string, description: Run in this one instead of a fresh one.}
+    Process:
+      type: object
+      properties:
+        stdin: {type: string}
+        encoding: {$ref: "#/components/schemas/Encoding"}
+        cwd: {type: string}
+        env: {$ref: "#/components/schemas/Map"}
+        timeout:
+          $ref: "#/components/schemas/Quantity"
+          description: The default is 300, or the ceiling if that is less.
+    Life:
+      type: object
+      properties:
+        name: {type: string}
+        labels: {$ref: "#/components/schemas/Map"}
+        cwd: {type: string}
+        env: {$ref: "#/components/schemas/Map"}
+        timeout: {$ref: "#/components/schemas/Quantity"}
+        idle_timeout: {$ref: "#/components/schemas/Quantity"}
+    Walls:
+      type: object
+      properties:
+        tier: {enum: [process, gvisor, vm], description: No weaker than the server's.}
+        image: {type: string, description: One that the server offers.}
+        memory: {$ref: "#/components/schemas/Quantity"}
+        cpus:
+          $ref: "#/components/schemas/Quantity"
+          description: On the vm tier, the vCPUs.
+        pids: {$ref: "#/components/schemas/Quantity"}
+        disk: {$ref: "#/components/schemas/Quantity"}
+        network: {enum: [none, nat, host]}
+        allow_hosts:
+          $ref: "#/components/schemas/Strings"
+          description: HOST[:PORT], among those that the server allows.
+        publish:
+          $ref: "#/components/schemas/Strings"
+          description: Some of the server's --publish. The default is none.
+        drives:
+          $ref: "#/components/schemas/Strings"
+          description: Some of the server's --drive, as PATH[:ro]. The default is none.
+        read_only: {type: boolean, description: Make --rw folders and drives read-only.}
+
+    Ending:
+      description: These are the keys of sbx-report(5).
+      type: object
+      required: [verdict, status, error, exit_code, signal, wall_seconds, cpu_seconds,
+                 peak_memory_bytes, denied, changes]
+      properties:
+        verdict: {enum: [exited, signaled, killed, timeout, cpu-time, idle, memory, output, error]}
+        status: {type: integer}
+        error: {type: [string, "null"]}
+        exit_code: {type: [integer, "null"]}
+        signal: {type: [integer, "null"]}
+        wall_seconds: {type: [number, "null"]}
+        cpu_seconds: {type: [number, "null"]}
+        peak_memory_bytes: {type: [integer, "null"]}
+        denied: {type: [array, "null"]}
+        changes: {type: [array, "null"]}
+    Output:
+      type: object
+      required: [stdout, stderr, truncated]
+      properties:
+        stdout: {type: string}
+        stderr: {type: string}
+        truncated:
+          type: boolean
+          description: |
+            A stream was longer than --keep-output. Text keeps its start and its
+            end, and base64 its start.
+    Result:
+      allOf:
+        - $ref: "#/components/schemas/Ending"
+        - $ref: "#/components/schemas/Output"
+    Event:
+      description: Each line is one of these, and the last is the end.
+      oneOf:
+        - type: object
+          required: [event, data]
+          properties:
+            event: {enum: [stdout, stderr]}
+            data: {type: string}
+        - allOf:
+            - $ref: "#/components/schemas/Ending"
+            - type: object
+              required: [event]
+              properties:
+                event: {const: end}
+    Sandbox:
+      description: These are the keys of sbx-ls --json.
+      type: object
+      required: [id, name, tier, state, verdict, status, pid, started, ended, age_seconds,
+                 cpu_seconds, memory_bytes, processes, labels, command]
+      properties:
+        id: {type: string}
+        name: {type: [string, "null"]}
+        tier: {type: [string, "null"]}
+        state: {enum: [running, stopped, paused, ended]}
+        verdict: {type: [string, "null"]}
+        status: {type: [integer, "null"]}
+        pid: {type: [integer, "null"]}
+        started: {type: [string, "null"], format: date-time}
+        ended: {type: [string, "null"], format: date-time}
+        age_seconds: {type: [number, "null"]}
+        cpu_seconds: {type: [number, "null"]}
+        memory_bytes: {type: [integer, "null"]}
+        processes: {type: [integer, "null"]}
+        labels: {type: [object, "null"], additionalProperties: {type: string}}
+        command: {type: [array, "null"], items: {type: string}}
+    Entry:
+      type: object
+      required: [name, type, size, mode, modified]
+      properties:
+        name: {type: string}
+        type: {enum: [file, folder, link, other]}
+        size: {type: integer}
+        mode: {type: string, description: In octal.}
+        modified: {type: integer, description: Seconds since 1970.}

@@ -1,0 +1,202 @@
+"""Fixtures for sbx-mcp and sbx-api, and TAP for tests/run."""
+
+import http.client
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import time
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+import jsonschema
+import pytest
+import yaml
+
+SOURCE = Path(os.environ["SBX_SOURCE"])
+BUILD = Path(os.environ["SBX_BUILD"])
+SCALE = int(os.environ.get("SBX_TIME_SCALE", 1))
+OPENAPI = yaml.safe_load((SOURCE / "common/broker/api/openapi.yaml").read_text())
+
+# For a sleep that must be cut short. The digits mark this run's processes.
+LONG = f"{60 * SCALE}.{os.getpid()}"
+
+
+def pytest_collection_finish(session):
+    print(f"1..{len(session.items)}", flush=True)
+
+
+def pytest_collectreport(report):
+    if report.failed:
+        print(report.longreprtext, flush=True)
+
+
+def pytest_runtest_logreport(report):
+    name = report.nodeid.split("::test_")[-1].replace("_", " ")
+    if report.failed:
+        print(f"not ok - {name}\n{report.longreprtext}", flush=True)
+    elif report.skipped:
+        print(f"ok - {name} # skip {report.longrepr[2]}", flush=True)
+    elif report.when == "call":
+        print(f"ok - {name}", flush=True)
+
+
+def need(is_there, what):
+    if not is_there:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{what} is missing")
+
+
+def need_tier(tier):
+    parts = {"gvisor": shutil.which("runsc"), "vm": (BUILD / "guest/kernel").exists()}
+    need(parts.get(tier, True), f"the {tier} tier")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 20 * SCALE
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+
+
+def tool(*words):
+    return subprocess.run(words, check=True, capture_output=True, text=True, timeout=60).stdout
+
+
+def listed():
+    return json.loads(tool("sbx-ls", "--all", "--json"))
+
+
+def sleepers():
+    return len(subprocess.run(["pgrep", "-xf", f"sleep {LONG}"], capture_output=True).stdout.split())
+
+
+@pytest.fixture(autouse=True)
+def work(tmp_path, monkeypatch):
+    """Enters an empty folder, with private state and a folder "outside" beside it."""
+    for name in "state", "cache", "work", "outside":
+        (tmp_path / name).mkdir(mode=0o700 if name in ("state", "cache") else 0o755)
+    if templates := os.environ.get("SBX_TEMPLATES"):
+        Path(templates).mkdir(mode=0o700, exist_ok=True)
+        (tmp_path / "cache/vm").symlink_to(templates)
+    monkeypatch.setenv("SBX_STATE_DIR", str(tmp_path / "state"))
+    monkeypatch.setenv("SBX_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("SBX_HUB_MIRROR", "127.0.0.1:1")
+    monkeypatch.chdir(tmp_path / "work")
+    yield tmp_path / "work"
+    tool("sbx-kill", "--all", "--kill-after", "0")
+
+
+@pytest.fixture
+def outside(tmp_path):
+    return tmp_path / "outside"
+
+
+def resolve(node):
+    if "$ref" not in node:
+        return node
+    found = OPENAPI
+    for key in node["$ref"].split("/")[1:]:
+        found = found[key]
+    return resolve(found)
+
+
+def keys_of(schema):
+    schema = resolve(schema)
+    parts = schema.get("allOf", []) + schema.get("oneOf", [])
+    return set(schema.get("properties", {})).union(*map(keys_of, parts))
+
+
+def validate(value, schema):
+    jsonschema.validate(value, {**schema, "components": OPENAPI["components"]})
+    assert set(value) <= keys_of(schema), "the OpenAPI file lacks a key"
+
+
+def operation_of(method, path):
+    for pattern, item in OPENAPI["paths"].items():
+        if re.fullmatch(pattern.replace("{sandbox}", "[^/]+"), path) and method.lower() in item:
+            operation = item[method.lower()]
+            return {**operation, "parameters": item.get("parameters", []) + operation.get("parameters", [])}
+    return None
+
+
+class Connection(http.client.HTTPConnection):
+    def connect(self):
+        self.sock = socket.socket(socket.AF_UNIX)
+        self.sock.settimeout(60 * SCALE)
+        self.sock.connect(self.path)
+
+
+class Api:
+    """A server, and a client that holds every exchange to the OpenAPI file."""
+
+    def __init__(self, path, options):
+        self.path = str(path)
+        self.process = subprocess.Popen(["sbx-api", "--socket", path, "--accel", "tcg", *options])
+        wait_until(self.is_up)
+
+    def is_up(self):
+        assert self.process.poll() is None
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(self.path) == 0
+
+    def send(self, method, url, body=None, headers={}):
+        connection = Connection("sbx")
+        connection.path = self.path
+        connection.request(method, url, json.dumps(body) if isinstance(body, dict) else body, headers)
+        return connection
+
+    def ask(self, method, url, body=None, expect=200):
+        connection = self.send(method, url, body)
+        response = connection.getresponse()
+        data = response.read()
+        connection.close()
+        assert response.status == expect, data
+        operation = operation_of(method, urlsplit(url).path)
+        if expect >= 400:
+            described = OPENAPI["components"]["responses"]["Error"]
+            assert str(expect) in described["description"]
+        else:
+            described = resolve(operation["responses"][str(expect)])
+            names = {resolve(parameter)["name"] for parameter in operation["parameters"]}
+            assert set(dict(parse_qsl(urlsplit(url).query))) <= names
+            if isinstance(body, dict):
+                validate(body, operation["requestBody"]["content"]["application/json"]["schema"])
+        kind = response.getheader("Content-Type")
+        schema = described["content"][kind].get("schema") if kind else None
+        if not schema:
+            return data
+        values = [json.loads(line) for line in data.decode().split("\n")[:-1]]
+        for value in values:
+            validate(value, schema)
+        return values if kind.endswith("ndjson") else values[0]
+
+    def run(self, command, expect=200, **arguments):
+        return self.ask("POST", "/v1/run", {"command": command, **arguments}, expect)
+
+    def create(self, expect=201, **arguments):
+        return self.ask("POST", "/v1/sandboxes", {"name": "job", **arguments}, expect)
+
+    def exec(self, command, expect=200, **arguments):
+        return self.ask("POST", "/v1/sandboxes/job/exec", {"command": command, **arguments}, expect)
+
+    def forbids(self, **arguments):
+        """Both ways to a sandbox are closed. Returns the message."""
+        assert self.create(403, **arguments) == self.run("true", 403, **arguments)
+        return self.create(403, **arguments)["error"]
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts sbx-api with some options."""
+    servers = []
+
+    def start(*options, path=None):
+        servers.append(Api(path or tmp_path / f"{len(servers)}.sock", options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.process.kill()
+        server.process.wait()

@@ -1,0 +1,7 @@
+EXTRA_DIST += \
+	%D%/conftest.py \
+	%D%/libraries \
+	%D%/requirements.txt \
+	%D%/test_api.py \
+	%D%/test_ceiling.py \
+	%D%/test_mcp.py

@@ -1,0 +1,190 @@
+import base64
+import json
+import os
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import openapi_spec_validator
+import pytest
+from conftest import LONG, OPENAPI, keys_of, listed, need_tier, resolve, sleepers, tool, wait_until
+
+JOB = "/v1/sandboxes/job"
+
+
+def test_the_OpenAPI_file_is_valid_and_has_each_operation_with_its_arguments():
+    openapi_spec_validator.validate(OPENAPI)
+    request = '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}'
+    reply = subprocess.run("sbx-mcp", input=request, capture_output=True, text=True).stdout
+    offered = {t["name"]: set(t["inputSchema"]["properties"]) for t in json.loads(reply)["result"]["tools"]}
+    offered["read_file"] -= {"encoding"}
+    offered["write_file"] -= {"encoding", "content"}
+    described = {}
+    for item in OPENAPI["paths"].values():
+        for operation in (item[method] for method in item if method != "parameters"):
+            parameters = item.get("parameters", []) + operation.get("parameters", [])
+            body = operation.get("requestBody", {}).get("content", {}).get("application/json")
+            names = {resolve(parameter)["name"] for parameter in parameters} - {"stream"}
+            described[operation["operationId"]] = names | (keys_of(body["schema"]) if body else set())
+    assert described == {**offered, "describe": set()}
+
+
+@pytest.mark.parametrize("tier", ["process", "gvisor", "vm"])
+def test_the_life_of_a_sandbox(serve, tier):
+    need_tier(tier)
+    api = serve()
+    made = api.create(tier=tier, env={"A": "1"}, labels={"team": "x"}, cwd="/tmp")
+    assert (made["tier"], made["state"], made["labels"]["team"]) == (tier, "running", "x")
+    data = os.urandom(3 << 20)
+    api.ask("PUT", JOB + "/file?path=new/a+b%25%2B.bin", data, 204)
+    assert api.ask("GET", JOB + "/file?path=/tmp/new/a%20b%25%2B.bin") == data
+    assert api.ask("GET", JOB + "/file?path=new/a+b%25%2B.bin&offset=5") == data[5:]
+    (entry,) = api.ask("GET", JOB + "/files?path=new")["entries"]
+    assert (entry["name"], entry["type"], entry["size"]) == ("a b%+.bin", "file", len(data))
+    result = api.exec("cat; echo $A$B $PWD >&2; exit 3", stdin="in", env={"B": "2"}, cwd="new")
+    assert [result[key] for key in ("stdout", "stderr", "exit_code")] == ["in", "12 /tmp/new\n", 3]
+    assert api.exec(f"sleep {LONG}", timeout=0.3)["verdict"] == "timeout"
+    assert api.ask("GET", JOB)["memory_bytes"] is not None
+    assert api.ask("POST", JOB + "/pause")["state"] == "paused"
+    api.exec("true", 409)
+    assert api.ask("POST", JOB + "/resume")["state"] == "running"
+    assert api.ask("DELETE", JOB)["id"] == made["id"]
+    api.ask("GET", JOB, expect=404)
+    assert listed() == []
+
+
+def test_a_machine_gets_its_CPUs_memory_and_drives(serve, outside):
+    need_tier("vm")
+    disk = outside / "disk"
+    disk.write_bytes(b"mark".ljust(1 << 20))
+    api = serve("--drive", disk, "--root")
+    api.create(tier="vm", cpus=2, memory="200M", drives=[f"{disk}:ro"], network="none")
+    result = api.exec("nproc; head -c4 /dev/vda; echo; grep MemTotal /proc/meminfo; echo >/dev/vda")
+    cpus, mark, _, memory, _ = result["stdout"].split()
+    assert (cpus, mark) == ("2", "mark") and 150 << 10 < int(memory) <= 200 << 10
+    assert result["status"] != 0
+
+
+def test_output_streams_as_it_comes_in_whole_characters(serve):
+    api = serve()
+    api.create()
+    script = r"printf 'a\303'; until test -e /tmp/go; do sleep 0.02; done; printf '\251\377' ; echo e >&2"
+    response = api.send("POST", JOB + "/exec?stream=true", {"command": script}).getresponse()
+    assert json.loads(response.readline()) == {"event": "stdout", "data": "a"}
+    api.exec("touch /tmp/go")
+    events = [json.loads(line) for line in response]
+    assert "".join(e["data"] for e in events if e["event"] == "stdout") == "é\ufffd"
+    assert (events[-1]["event"], events[-1]["status"]) == ("end", 0)
+
+    data = os.urandom(2 << 20)
+    body = {"argv": ["cat"], "encoding": "base64", "stdin": base64.b64encode(data).decode()}
+    events = api.ask("POST", "/v1/run?stream=true", body)
+    assert b"".join(base64.b64decode(event["data"]) for event in events[:-1]) == data
+
+
+@pytest.mark.parametrize("url", [JOB + "/exec", JOB + "/exec?stream=true", "/v1/run"])
+def test_a_client_that_leaves_ends_its_command(serve, url):
+    api = serve()
+    api.create()
+    connection = api.send("POST", url, {"command": f"sleep {LONG} & sleep {LONG}"})
+    wait_until(lambda: sleepers() == 2)
+    connection.close()
+    wait_until(lambda: sleepers() == 0)
+    assert api.exec("true")["status"] == 0
+
+
+def test_it_can_be_restarted_and_the_other_tools_see_the_same(serve):
+    first = serve()
+    first.create(command=f"echo started; exec sleep {LONG}")
+    tool("sbx-exec", "job", "sh", "-c", "echo kept >/tmp/file")
+    first.process.kill()
+    first.process.wait()
+    api = serve(path=first.path)
+    assert api.exec("cat /tmp/file")["stdout"] == "kept\n"
+    assert api.ask("GET", JOB + "/logs")["stdout"] == tool("sbx-logs", "job") == "started\n"
+    tool("sbx-kill", "-TERM", "job")
+    wait_until(lambda: api.ask("GET", JOB)["state"] == "ended")
+    assert "killed" in api.exec("true", 409)["error"]
+    api.process.terminate()
+    assert api.process.wait() == 0 and not os.path.exists(api.path)
+
+
+def test_other_sandboxes_are_listed_and_used_only_with_all_sandboxes(serve):
+    tool("sbx-run", "-d", "--name", "job", "-t", "5m")
+    api = serve()
+    assert [sandbox["name"] for sandbox in api.ask("GET", "/v1/sandboxes")["sandboxes"]] == ["job"]
+    assert "--all-sandboxes" in api.exec("true", 403)["error"]
+    for method, url in ("DELETE", ""), ("POST", "/pause"), ("GET", "/logs"), ("GET", "/file?path=x"):
+        api.ask(method, JOB + url, expect=403)
+    assert serve("--all-sandboxes").exec("true")["status"] == 0
+
+
+def test_the_socket_is_for_its_owner_and_no_sandbox(serve, work):
+    api = serve(path=work / "api.sock")
+    assert os.stat(api.path).st_mode & 0o777 == 0o600
+    curl = ["curl", "-s", "--unix-socket", "api.sock", "-o", "/dev/null", "-w", "%{http_code}", "http://sbx/v1"]
+    assert tool(*curl) == "200"
+    assert tool("sbx-run", "-w", *curl) == "403"
+
+
+def test_it_takes_the_place_of_no_file_and_no_server(serve, work):
+    (work / "file").write_text("mine")
+    for path, reason in (work / "file", "not a socket"), (serve().path, "another server"):
+        result = subprocess.run(["sbx-api", "--socket", path], capture_output=True, text=True, timeout=20)
+        assert result.returncode == 1 and reason in result.stderr and os.path.exists(path)
+
+
+def test_bad_requests_get_their_errors_and_harm_no_other(serve):
+    api = serve()
+    api.create()
+    waiting = api.send("POST", JOB + "/exec", {"command": "until test -e /tmp/go; do sleep 0.05; done"})
+    for method, url, body, status, part in [
+        ("GET", "/v2", None, 404, "path"),
+        ("PUT", "/v1/run", None, 405, "POST"),
+        ("GET", "/v1/sandboxes/jo", None, 404, "'jo'"),
+        ("GET", "/v1/sandboxes/..%2Fjob", None, 404, "../job"),
+        ("GET", "/v1/sandboxes/job%00", None, 400, "encoded"),
+        ("GET", "/v1/sandboxes", b"{}", 400, "no body"),
+        ("POST", "/v1/run", b"{", 400, "line 1"),
+        ("POST", "/v1/run", b"[]", 400, "object"),
+        ("POST", "/v1/run", b"[" * 100000, 400, "nested"),
+        ("POST", "/v1/run", b'{"command": "\xff"}', 400, "UTF-8"),
+        ("POST", "/v1/run", b" " * (9 << 20), 413, "8 MiB"),
+        ("POST", "/v1/run", iter([b" " * (1 << 20)] * 9), 413, "8 MiB"),
+        ("POST", "/v1/run", {"command": "x" * 200000}, 413, "128 KiB"),
+        ("POST", "/v1/run", {}, 400, "'argv'"),
+        ("POST", "/v1/run", {"argv": [1]}, 400, "list of strings"),
+        ("POST", "/v1/run", {"command": "true", "memroy": 1}, 400, "'memory'"),
+        ("POST", "/v1/run", {"command": "true", "timeout": -1}, 400, "'timeout'"),
+        ("POST", "/v1/run", {"command": "true", "stdin": "!", "encoding": "base64"}, 400, "base64"),
+        ("POST", "/v1/run?tier=vm", {"command": "true"}, 400, "query"),
+        ("POST", "/v1/sandboxes", {"name": "job"}, 409, "taken"),
+        ("POST", "/v1/sandboxes", {"name": "-w"}, 400, "valid name"),
+        ("POST", "/v1/sandboxes", {"argv": ["no-such-command"]}, 422, "no-such-command"),
+        ("POST", JOB + "/exec", {"command": "true", "sandbox": "other"}, 400, "twice"),
+        ("GET", JOB + "/file", None, 400, "'path'"),
+        ("GET", JOB + "/file?path=/nope", None, 404, "/nope"),
+        ("GET", JOB + "/file?path=/dev/zero", None, 422, "regular"),
+        ("PUT", JOB + "/file?path=/usr/x", b"x" * (1 << 20), 422, "Read-only"),
+    ]:
+        assert part in api.ask(method, url, body, status)["error"]
+    for junk in b"\0\xff junk\r\n\r\n", b"GET /v1 HTTP/1.1\r\nX: " + b"x" * 200000:
+        with socket.socket(socket.AF_UNIX) as raw:
+            raw.connect(api.path)
+            raw.send(junk)
+    assert api.ask("POST", "/v1/run", b'\xef\xbb\xbf{\r\n"command": "true"}\r\n')["status"] == 0
+    api.exec("touch /tmp/go")
+    assert json.load(waiting.getresponse())["status"] == 0
+
+
+def test_calls_run_at_once_and_leave_nothing_open(serve):
+    api = serve()
+    api.create()
+    script = ": >/tmp/at.{0}; until set -- /tmp/at.*; test $# = 16; do sleep 0.1; done; echo {0}"
+    descriptors = Path(f"/proc/{api.process.pid}/fd")
+    before = len(list(descriptors.iterdir()))
+    with ThreadPoolExecutor(16) as pool:
+        outputs = pool.map(lambda i: api.exec(script.format(i))["stdout"], range(16))
+    assert list(outputs) == [f"{i}\n" for i in range(16)]
+    wait_until(lambda: len(list(descriptors.iterdir())) <= before)

@@ -1,0 +1,205 @@
+import asyncio
+import base64
+import functools
+import json
+import os
+import signal
+import subprocess
+
+import jsonschema
+import pytest
+from conftest import BUILD, LONG, listed, need, need_tier, sleepers, tool, wait_until
+from mcp import Client, StdioServerParameters
+
+
+def asynchronous(test):
+    return functools.wraps(test)(lambda *args, **named: asyncio.run(test(*args, **named)))
+
+
+def connect(*options, **settings):
+    arguments = ["--accel", "tcg", *options]
+    server = StdioServerParameters(command="sbx-mcp", args=arguments, env=dict(os.environ))
+    return Client(server, read_timeout_seconds=120, **settings)
+
+
+async def call(client, operation, fails=False, **arguments):
+    """Returns the structured result, or else the text."""
+    result = await client.call_tool(operation, arguments)
+    text = result.content[0].text
+    assert result.is_error == fails, text
+    assert result.structured_content is None or result.structured_content == json.loads(text)
+    return result.structured_content or text
+
+
+async def until(condition):
+    await asyncio.to_thread(wait_until, condition)
+
+
+@pytest.mark.parametrize("mode, version", [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
+@asynchronous
+async def test_the_SDK_connects_lists_and_runs(mode, version):
+    async with connect("-e", "KEY=hush", "-t", "7m", mode=mode) as client:
+        assert client.protocol_version == version
+        assert "7m" in client.instructions and "hush" not in client.instructions
+        for offered in (await client.list_tools()).tools:
+            jsonschema.Draft202012Validator.check_schema(offered.input_schema)
+        result = await call(client, "run", command="tr a-z A-Z", stdin="hi")
+        assert (result["verdict"], result["status"], result["stdout"]) == ("exited", 0, "HI")
+        result = await call(client, "run", True, argv=["sleep", LONG], timeout=0.2)
+        assert (result["verdict"], result["status"]) == ("timeout", 124)
+        assert "at most 7m" in await call(client, "run", True, command="true", timeout=421)
+
+
+@asynchronous
+async def test_snippets_run_in_each_language():
+    need((BUILD / "js/deno").exists(), "Deno")
+    async with connect() as client:
+        for language, code in [
+            ("python", "print(6 * 7)"),
+            ("javascript", "-1; console.log(6 * 7)"),
+            ("typescript", "const n: number = 6 * 7; console.log(String(n))"),
+            ("sh", "echo $((6 * 7))"),
+            ("bash", "echo {4..4}2"),
+        ]:
+            assert (await call(client, "run_code", language=language, code=code))["stdout"] == "42\n"
+        assert "python" in await call(client, "run_code", True, language="cobol", code="")
+
+
+@pytest.mark.parametrize("tier", ["process", "gvisor", "vm"])
+@asynchronous
+async def test_a_sandbox_keeps_its_files_and_ends_with_the_server(tier):
+    need_tier(tier)
+    async with connect("--tier", tier) as client:
+        made = await call(client, "create_sandbox")
+        inside = functools.partial(call, client, sandbox=made["id"])
+        await inside("write_file", path="/tmp/a/b.py", content="print('é')\r\n")
+        assert (await inside("exec", command="python3 /tmp/a/b.py"))["stdout"] == "é\n"
+        await inside("run_code", language="sh", code="printf '\\0\\377' >/tmp/a/c")
+        assert (await inside("read_file", path="/tmp/a/b.py"))["content"] == "print('é')\r\n"
+        binary = await inside("read_file", path="/tmp/a/c")
+        assert (binary["encoding"], base64.b64decode(binary["content"])) == ("base64", b"\0\xff")
+        entries = (await inside("list_files", path="/tmp/a"))["entries"]
+        assert [entry["name"] for entry in entries] == ["b.py", "c"]
+        assert "Read-only" in await inside("write_file", True, path="here", content="")
+        await call(client, "create_sandbox", name="second")
+        await call(client, "destroy_sandbox", sandbox="second")
+        assert [s["tier"] for s in (await call(client, "list_sandboxes"))["sandboxes"]] == [tier]
+    assert listed() == []
+
+
+@asynchronous
+async def test_output_is_capped_and_is_UTF8_and_a_long_file_comes_in_parts():
+    async with connect("--keep-output", "1001") as client:
+        result = await call(client, "run", command=r"printf 'a\0\377'; seq 100000; printf end")
+        text = result["stdout"]
+        assert text.startswith("a\ufffd\ufffd1\n") and text.endswith("100000\nend")
+        assert result["truncated"] and "left out" in text and len(text) < 1100
+        result = await call(client, "run_code", language="python", code="print('€' * 9999)")
+        assert "\ufffd" not in result["stdout"]
+        await call(client, "create_sandbox", name="job")
+        await call(client, "write_file", sandbox="job", path="/tmp/f", content="€" * 1000)
+        parts = [{"next_offset": 0, "content": ""}]
+        while (offset := parts[-1].get("next_offset")) is not None:
+            parts.append(await call(client, "read_file", sandbox="job", path="/tmp/f", offset=offset))
+        assert "".join(part["content"] for part in parts) == "€" * 1000 and len(parts) == 5
+
+
+@asynchronous
+async def test_calls_run_at_once_and_each_can_be_cancelled():
+    async with connect() as client:
+        await call(client, "create_sandbox", name="job")
+        command = f"sleep {LONG} & sleep {LONG}"
+        tasks = [
+            asyncio.create_task(call(client, "exec", sandbox="job", command=command)),
+            asyncio.create_task(call(client, "run", command=command)),
+        ]
+        for left in 4, 2:
+            await until(lambda: sleepers() == left)
+            await call(client, "exec", sandbox="job", command="true")
+            tasks.pop().cancel()
+        await until(lambda: sleepers() == 0)
+
+
+@asynchronous
+async def test_it_knows_no_sandbox_but_its_own():
+    theirs = tool("sbx-run", "-d", "--name", "job", "-t", "5m").strip()
+    async with connect() as one, connect() as other:
+        await call(other, "create_sandbox", name="others")
+        assert (await call(one, "list_sandboxes"))["sandboxes"] == []
+        for word in "job", theirs, "others", "":
+            assert "no sandbox" in await call(one, "exec", True, sandbox=word, command="true")
+            assert "no sandbox" in await call(one, "destroy_sandbox", True, sandbox=word)
+        await call(other, "exec", sandbox="others", command="true")
+    assert [sandbox["id"] for sandbox in listed()] == [theirs]
+
+
+class Raw:
+    def __enter__(self):
+        self.process = subprocess.Popen("sbx-mcp", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    def send(self, line):
+        self.process.stdin.write((line if isinstance(line, bytes) else json.dumps(line).encode()) + b"\n")
+        self.process.stdin.flush()
+
+    def ask(self, line):
+        self.send(line)
+        return json.loads(self.process.stdout.readline())
+
+
+def request(number, method, **params):
+    return {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+
+
+def calling(number, name, **arguments):
+    return request(number, "tools/call", name=name, arguments=arguments)
+
+
+@pytest.mark.parametrize("ending", ["input", "TERM", "KILL"])
+def test_nothing_outlives_it(ending):
+    with Raw() as server:
+        server.ask(calling(1, "create_sandbox", name="job", command=f"exec sleep {LONG}"))
+        server.send(calling(2, "exec", sandbox="job", argv=["sleep", LONG]))
+        server.send(calling(3, "run", argv=["sleep", LONG]))
+        wait_until(lambda: sleepers() == 3)
+        if ending == "input":
+            server.process.stdin.close()
+        else:
+            server.process.send_signal(signal.Signals["SIG" + ending])
+        server.process.wait(20)
+        wait_until(lambda: sleepers() == 0 and listed() == [])
+
+
+def test_bad_messages_get_their_errors_and_harm_no_other():
+    meta = "io.modelcontextprotocol/"
+    future = {meta + "protocolVersion": "2999-01-01", meta + "clientCapabilities": {}}
+    with Raw() as server:
+        server.ask(calling(1, "create_sandbox", name="job"))
+        server.send(calling("slow", "exec", sandbox="job", command="until test -e /tmp/go; do sleep 0.05; done"))
+        for line, number, code in [
+            (b"junk\xff", None, -32700),
+            (b"[" * 100000, None, -32700),
+            (b"[]", None, -32600),
+            ({"id": 2, "method": "ping"}, 2, -32600),
+            ({"jsonrpc": "2.0", "id": {}, "method": "ping"}, None, -32600),
+            (request("3", "nope"), "3", -32601),
+            (calling(4, "nope"), 4, -32602),
+            ({**request(5, "tools/call"), "params": []}, 5, -32602),
+            (calling(6, "run", command="\0"), 6, -32700),
+            (calling(7, "run", command="true", stdin="x" * (9 << 20)), 7, -32600),
+            (request(8, "tools/list", _meta=future), 8, -32022),
+            (request(9, "tools/list", _meta={meta + "protocolVersion": "2026-07-28"}), 9, -32602),
+        ]:
+            reply = server.ask(line)
+            assert (reply["id"], reply["error"]["code"]) == (number, code)
+        for silent in b"", b" \r", {"jsonrpc": "2.0", "method": "notifications/cancelled"}:
+            server.send(silent)
+        assert server.ask(calling(10, "run", command=5))["result"]["isError"]
+        assert server.ask(b"\xef\xbb\xbf" + json.dumps(request(11, "ping")).encode() + b"\r")["id"] == 11
+        tool("sbx-exec", "job", "touch", "/tmp/go")
+        reply = json.loads(server.process.stdout.readline())
+        assert (reply["id"], reply["result"]["isError"]) == ("slow", False)
