@@ -92,7 +92,6 @@ void describe_man(const struct tool *tool)
             print_prose(group->note);
         for (const struct cli_option *option = group->options; option->name || option->letter;
              option++)
-            if (!option->unavailable)
-                print_option(option);
+            print_option(option);
     }
 }

@@ -68,8 +68,6 @@ static void print_spellings(const struct tool *tool, spelling_printer *print)
         const struct cli_option *option = options[i];
         AUTO_FREE char *spelling = option_spelling(option);
 
-        if (option->unavailable)
-            continue;
         if (option->letter && option->name)
             print(option, (char[]){'-', option->letter, '\0'});
         print(option, spelling);

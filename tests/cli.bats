@@ -146,14 +146,6 @@ refused() {
     refused "'a\\nb\\x1b[2J'" -t $'a\nb\e[2J' true
 }
 
-@test "options of later versions are refused and not listed" {
-    for option in --detach --idle-timeout; do
-        refused "$option is not available in this version" "$option" x true
-        options_of sbx-run | not grep -x -e "$option"
-    done
-    refused 'not available in this version' -dp 80:80 true
-}
-
 @test "names are 1 to 64 plain characters" {
     longest=$(printf 'n%.0s' {1..64})
     for name in a 7 Web_1.x-y "$longest"; do

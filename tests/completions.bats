@@ -88,10 +88,6 @@ completes() {
     completes 'sbx-kill web --kill' -after
 }
 
-@test "options that are not available are not offered" {
-    completes 'sbx-run --idle' ''
-}
-
 @test "choices, after a space and after =" {
     completes 'sbx-run --net h' ost
     completes 'sbx-run --net=h' ost

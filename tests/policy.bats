@@ -94,7 +94,8 @@ value_of() {
         -m 1000001 --cpus 0.125 --pids 0 --disk 9223372036854775807 --io-bps 1.5mb \
         --max-output 1KiB --best-effort --net HOST --seccomp s.json --apparmor aa --tier gvisor \
         --cow c:/e --changes c.tar --allow-host '*.A.test:8' -p '[::1]:1:2' --explain \
-        --selinux u:r:t:s0 --name n --label $'k=a\nb' --report r.json -v --print-policy >p.json
+        --selinux u:r:t:s0 --name n --label $'k=a\nb' --report r.json -v \
+        -d --idle-timeout 1h --log-size 1M --print-policy >p.json
     (cd / && sbx-run --policy "$here/p.json" --print-policy) | cmp - p.json
     same "$(jq -c '[.timeout, ."kill-after", .memory, .cpus, .pids, .disk, ."io-bps"]' p.json)" \
         '["1000.001ms",0,1000001,0.125,0,"9223372036854775807","1.5MB"]'
@@ -167,7 +168,6 @@ value_of() {
     done
     bad_policy '{"zzz": 1}' "line 1: unknown key 'zzz'; the keys are"
     bad_policy '{"policy": ["p.json"]}' "line 1: 'policy' works only on the command line"
-    bad_policy '{"detach": true}' "line 1: 'detach' is not available in this version"
 }
 
 @test "a wrong type or value names its line and key" {

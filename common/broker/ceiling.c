@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -102,6 +103,42 @@ static bool is_exposed(const struct policy *policy, const char *path)
     return is_writable;
 }
 
+static void refuse_exposed(const struct policy *policy, const char *path)
+{
+    if (path && is_exposed(policy, path))
+        cli_misuse(&this_tool,
+                   "a sandbox could replace '%s', on which later ones rely; move it out of the "
+                   "writable folders, or grant it with --ro",
+                   path);
+}
+
+/* It is read again when the server next starts, by way of the same links. */
+static void protect_setting(const struct policy *policy, const char *path)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+
+    refuse_exposed(policy, real);
+    for (const char *end = path + 1; real && end[-1]; end++) {
+        AUTO_FREE char *part = *end && *end != '/' ? NULL : xstrndup(path, (size_t)(end - path));
+        AUTO_FREE char *target = part ? read_link(AT_FDCWD, part) : NULL;
+        AUTO_FREE char *above =
+            target ? xasprintf("%.*s.", (int)(path_name(part) - part), part) : NULL;
+        AUTO_FREE char *folder = above ? realpath(above, NULL) : NULL;
+        AUTO_FREE char *link = folder ? path_join(folder, path_name(part)) : NULL;
+
+        refuse_exposed(policy, link);
+    }
+}
+
+static void protect_settings(const struct policy *policy, const struct command_line *line)
+{
+    for (size_t i = 0; i < line->count; i++)
+        if (line->arguments[i].option->type == &policy_file_type)
+            protect_setting(policy, line->arguments[i].text);
+    for (size_t i = 0; i < policy->env_files.count; i++)
+        protect_setting(policy, policy->env_files.items[i]);
+}
+
 /* These are read again for each sandbox, so an earlier one must not be able to replace them. */
 static void fix_path(const struct policy *policy, char **path)
 {
@@ -111,11 +148,7 @@ static void fix_path(const struct policy *policy, char **path)
         free(*path);
         *path = real;
     }
-    if (*path && is_exposed(policy, *path))
-        cli_misuse(&this_tool,
-                   "a sandbox could replace '%s', on which later ones rely; move it out of the "
-                   "writable folders, or grant it with --ro",
-                   *path);
+    refuse_exposed(policy, *path);
 }
 
 static void fix_paths(struct broker *broker)
@@ -174,6 +207,7 @@ void broker_start(struct broker *broker, char **argv, uint64_t output)
     broker->kept_output.value = output;
     policy_gather_ceiling(&this_tool, &line, &broker->ceiling);
     refuse_misfits(broker, line.operands);
+    protect_settings(&broker->ceiling.policy, &line);
     free(line.arguments);
     struct policy detached = broker->ceiling.policy;
 
@@ -186,7 +220,7 @@ void broker_start(struct broker *broker, char **argv, uint64_t output)
     sigprocmask(SIG_BLOCK, &blocked, NULL);
     signal(SIGCHLD, SIG_DFL);
     if (pipe2(ends, O_CLOEXEC) < 0)
-        cli_misuse(&this_tool, "cannot make a pipe: %m");
+        cli_misuse(&this_tool, "cannot make a pipe: %s", strerror(errno));
     broker->tether = ends[0];
 }
 

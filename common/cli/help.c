@@ -56,8 +56,7 @@ static void print_group(const struct option_group *group)
 {
     printf("\n%s:\n", group->title);
     for (const struct cli_option *option = group->options; option->name || option->letter; option++)
-        if (!option->unavailable)
-            print_option(option);
+        print_option(option);
     if (group->note)
         print_wrapped(group->note, 0, GAP);
 }

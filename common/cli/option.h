@@ -67,8 +67,7 @@ struct cli_option {
     const char *(*choices)(size_t index);
 
     enum completion complete;
-    bool dash_form;   /* -KILL and -9 stand for this option with KILL and 9 */
-    bool unavailable; /* a reserved name: refused, and listed nowhere */
+    bool dash_form; /* -KILL and -9 stand for this option with KILL and 9 */
 };
 
 struct option_group {

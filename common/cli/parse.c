@@ -44,7 +44,7 @@ static struct scanner scanner_make(const struct tool *tool)
     letter = stpcpy(letter, tool->operands >= COMPLETE_COMMAND ? "+:" : "-:");
     for (int i = 0; scanner.options[i]; i++) {
         const struct cli_option *option = scanner.options[i];
-        int colons = option->unavailable ? optional_argument : option->argument != NULL;
+        int colons = option->argument != NULL;
 
         if (option->name)
             *name++ = (struct option){option->name, colons, NULL, CODE_LONG + i};
@@ -92,7 +92,7 @@ static _Noreturn void refuse_name(const struct scanner *scanner, const char *wor
 
     for (const struct cli_option **option = scanner->options; *option; option++) {
         abbreviated += *name && (*option)->name && after_prefix((*option)->name, name);
-        if ((*option)->name && !(*option)->unavailable)
+        if ((*option)->name)
             strings_add(&known, (*option)->name);
     }
     fail(&error, "%s option '--%s'", abbreviated > 1 ? "ambiguous" : "unknown", name);
@@ -123,8 +123,6 @@ static void take(struct scanner *scanner, const struct cli_option *option, const
     const struct tool *tool = scanner->tool;
     struct command_line *line = &scanner->line;
 
-    if (option->unavailable)
-        cli_misuse(tool, "--%s is not available in this version", option->name);
     if (option == &standard_options[STANDARD_HELP]) {
         print_help(tool);
         cli_exit(tool, EXIT_SUCCESS);

@@ -33,5 +33,5 @@ char *policy_format(const struct tool *tool, const struct policy *policy, struct
 
 static inline bool is_policy_key(const struct cli_option *option)
 {
-    return option->name && !option->unavailable && option->type->format;
+    return option->name && option->type->format;
 }

@@ -63,8 +63,6 @@ static const struct cli_option *find_key(const struct loader *loader, const char
         option++;
     if (!*option)
         refuse_key(loader, key, error);
-    else if ((*option)->unavailable)
-        fail(error, "'%s' is not available in this version", key);
     else if (!is_policy_key(*option))
         fail(error, "'%s' works only on the command line", key);
     else

@@ -1,5 +1,6 @@
 EXTRA_DIST += \
 	%D%/accounts.sh \
+	%D%/clients.py \
 	%D%/gvisor.sh \
 	%D%/js.sh \
 	%D%/image.sh \
@@ -10,6 +11,7 @@ EXTRA_DIST += \
 	%D%/review.sh \
 	%D%/rows.sh \
 	%D%/run \
+	%D%/stay.sh \
 	%D%/table.sh \
 	%D%/vm.sh \
 	%D%/wasm.sh

@@ -14,6 +14,7 @@ from urllib.parse import parse_qsl, urlsplit
 import jsonschema
 import pytest
 import yaml
+from _pytest.config import create_terminal_writer
 
 SOURCE = Path(os.environ["SBX_SOURCE"])
 BUILD = Path(os.environ["SBX_BUILD"])
@@ -22,6 +23,12 @@ OPENAPI = yaml.safe_load((SOURCE / "common/broker/api/openapi.yaml").read_text()
 
 # For a sleep that must be cut short. The digits mark this run's processes.
 LONG = f"{60 * SCALE}.{os.getpid()}"
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config):
+    config.pluginmanager.unregister(name="terminalreporter")
+    config.get_terminal_writer = lambda: create_terminal_writer(config)
 
 
 def pytest_collection_finish(session):

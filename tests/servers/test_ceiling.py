@@ -75,7 +75,7 @@ def test_a_command_brings_no_toolchain_with_it(serve, work, outside):
 def test_the_servers_variables_stay_its_own(serve, work, monkeypatch):
     monkeypatch.setenv("SECRET", "secret")
     (work / "env").write_text("GIVEN=token\n")
-    api = serve("-w", "--env-file", "env")
+    api = serve("-w", "--ro", "env", "--env-file", "env")
     assert api.run("echo SECRET >>env; echo $GIVEN")["stdout"] == "token\n"
     assert api.run("echo $SECRET")["stdout"] == "\n"
     api.run("true", 400, env={"SECRET": None})
@@ -138,9 +138,14 @@ def test_the_number_of_sandboxes_is_capped(serve):
 
 
 @pytest.mark.parametrize("server", [["sbx-mcp"], ["sbx-api", "--socket", "s"]], ids=["mcp", "api"])
-def test_a_ceiling_that_could_not_hold_is_refused(server, work):
+def test_a_ceiling_that_could_not_hold_is_refused(server, work, outside):
     (work / "disk").touch()
+    (outside / "p.json").write_text('{"rw": ["../work"]}')
+    (work / "link").symlink_to(outside)
     for options, part in [
+        (["--rw", outside, "--policy", outside / "p.json"], "could replace"),
+        (["--policy", "link/p.json"], "could replace"),
+        (["-w", "--env-file", "disk"], "could replace"),
         (["-w", "--drive", "disk"], "could replace"),
         (["--rw", BUILD.parent], "could replace"),
         (["--tier", "wasm"], "process, gvisor and vm"),
@@ -149,4 +154,4 @@ def test_a_ceiling_that_could_not_hold_is_refused(server, work):
     ]:
         result = subprocess.run(server + options, input="", capture_output=True, text=True, timeout=20)
         assert result.returncode == 1 and part in result.stderr
-    subprocess.run(["sbx-mcp", "-w", "--ro", "disk", "--drive", "disk"], input="", check=True)
+    subprocess.run(["sbx-mcp", "-w", "--ro", "disk", "--drive", "disk", "--policy", outside / "p.json"], input="", check=True)

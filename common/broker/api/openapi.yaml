@@ -404,6 +404,9 @@ components:
         processes: {type: [integer, "null"]}
         labels: {type: [object, "null"], additionalProperties: {type: string}}
         command: {type: [array, "null"], items: {type: string}}
+        command_truncated: {type: [boolean, "null"]}
+        cpu_percent: {type: [number, "null"]}
+        damaged: {type: boolean}
     Entry:
       type: object
       required: [name, type, size, mode, modified]

@@ -1,0 +1,35 @@
+# The rows for sandboxes that stay, and their servers.
+# shellcheck shell=bash disable=SC2154 # run sets the shared variables
+
+# compare_exec TIER RUNS TARGET RUNNER...
+compare_exec() {
+    "${as[@]}" "${@:4}" --detach --name bench --timeout 30m >/dev/null
+    measure "$2" 'sbx-exec bench true' "${*:4} true"
+    "${as[@]}" sbx-kill bench
+    record "sbx-exec, $1" seconds "${medians[0]}" 'a fresh run' "${medians[1]}" "$3"
+}
+
+row_exec() {
+    compare_exec process 100 0.6 sbx-run
+    ! command -v runsc >/dev/null || compare_exec gvisor 10 null sbx-run --tier gvisor
+    enter_vm 'sbx-exec, vm' || return 0
+    compare_exec "vm ($accel)" 10 0.25 "${vm[@]}"
+}
+
+# from_clients MODE COUNT TARGET: records the lines that clients.py prints.
+from_clients() {
+    local work unit figure peer peer_figure
+    "${as[@]}" /usr/bin/python3 - "$1" "$2" "$out" <"$here/clients.py" >"$scratch/figures"
+    while IFS=$'\t' read -r work unit figure peer peer_figure; do
+        record "$work" "$unit" "$figure" "$peer" "$peer_figure" "$3"
+    done <"$scratch/figures"
+}
+
+row_servers() {
+    from_clients calls $((500 / shrink)) 1.3
+}
+
+# The target leaves room for the pages that the kernel counts late.
+row_growth() {
+    from_clients growth $((200 / shrink)) 1.01
+}
