@@ -42,6 +42,7 @@ static int run(char **argv)
     broker_start(&settings.broker, argv, KEPT_OUTPUT);
     if (!settings.socket)
         cli_misuse(&this_tool, "--socket is missing");
+    broker_protect(&settings.broker, settings.socket);
     int listener = api_listen(settings.socket, &error), result = listener;
 
     if (listener >= 0) {
@@ -63,6 +64,7 @@ static const struct example examples[] = {
      "sbx-api --socket ~/sbx.sock --no-cwd -m 1G --idle-timeout 10m"},
     {"Run a command through it",
      "curl --unix-socket ~/sbx.sock http://sbx/v1/run -d '{\"command\": \"id\"}'"},
+    {"Take the ceiling from a file", "sbx-api --socket ~/sbx.sock --policy ceiling.json"},
     {0},
 };
 

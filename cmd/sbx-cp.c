@@ -174,7 +174,7 @@ static int copy_in(const char *source, const struct operand *to, bool follow)
     struct partner partner =
         start_partner(to->sandbox, (const char *[]){"unpack", to->path, name, NULL}, STDIN_FILENO);
     struct error error;
-    int result = is_tar ? tar_to_stream(STDIN_FILENO, partner.stream, &error)
+    int result = is_tar ? tar_to_stream(STDIN_FILENO, partner.stream, complain, &error)
                         : pack_from_host(partner.stream, path, source, &error);
 
     return finish(&partner, to->sandbox, result, &error);

@@ -12,6 +12,7 @@ static int run(char **argv)
 }
 
 static const struct option_group *const groups[] = {RUNNER_GROUPS, NULL};
+static const struct option_group *const unlisted[] = {&inner_options, NULL};
 
 static const struct example examples[] = {
     {"Let a script read one folder, for two seconds", "sbx-js -t 2s --ro data script.ts arg"},
@@ -27,6 +28,7 @@ const struct tool this_tool = {
     .summary = "Run the JavaScript or TypeScript file SCRIPT, or standard input for -, in Deno. "
                "It gets no folder, variable or network until one is granted.",
     .groups = groups,
+    .unlisted = unlisted,
     .examples = examples,
     .operands = COMPLETE_SCRIPT,
     .failure_status = STATUS_FAILED,

@@ -18,7 +18,7 @@ teardown() {
 failure_status() {
     if [[ $1 == sbx-check ]]; then
         echo 2
-    elif "$1" --help | grep -q -e --print-policy; then
+    elif [[ $1 == sbx-exec || $1 == sbx-logs ]] || "$1" --help | grep -q -e --print-policy; then
         echo 125
     else
         echo 1

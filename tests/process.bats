@@ -189,3 +189,14 @@ sleeper() {
     }
     same "$(cat a b | wc -c)" "$(seq 100000 | wc -c)"
 }
+
+@test "a user's filter binds sbx-cp too" {
+    echo '{"defaultAction": "SCMP_ACT_ALLOW",
+        "syscalls": [{"names": ["mkdir", "mkdirat"], "action": "SCMP_ACT_ERRNO"}]}' >profile.json
+    mkdir folder
+    sbx-run -d -t 1m --name job --seccomp profile.json
+    run -1 sbx-cp folder job:/tmp
+    sbx-cp profile.json job:/tmp
+    sbx-kill job
+    contains "$output" "not permitted"
+}

@@ -264,7 +264,7 @@ damage() {
         export SBX_STATE_DIR=$PWD/$mask/state
         (umask "$mask" && exec sbx-run --name web sleep 120) 3>&- &
         wait_until count_is 1
-        same "$(stat -c %a "$SBX_STATE_DIR" "$SBX_STATE_DIR"/* | xargs)" "700 600 600 600"
+        same "$(stat -c %a "$SBX_STATE_DIR" "$SBX_STATE_DIR"/* | xargs)" "700 600 600 600 600"
         sbx-kill web
         nothing_is_left
     done

@@ -2,6 +2,7 @@
  * more than the server's own options allow. Each is done by running one of the command-line tools.
  *
  *   ceiling.c      the server's options, and what it offers
+ *   footing.c      keeping what the ceiling rests on out of the sandboxes' reach
  *   narrow.c       from a client's wishes to a policy beneath them
  *   operations.c   the table of operations and their arguments
  *   arguments.c    checking and reading those
@@ -70,3 +71,7 @@ int broker_watch_signals(struct error *error);
 
 /* One object, with no secrets in it. */
 void broker_describe(const struct broker *broker, struct json_writer *json);
+
+/* footing.c: these exit if a sandbox could replace a file, or the way to it. */
+void broker_protect(const struct broker *broker, const char *path);
+void broker_protect_ceiling(struct broker *broker, const struct command_line *line);

@@ -7,8 +7,6 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/path.h"
 #include "broker/broker.h"
 #include "cli/table.h"
 #include "cli/types.h"
@@ -80,92 +78,6 @@ static void refuse_misfits(const struct broker *broker, char **operands)
         cli_misuse(&this_tool, "--keep-output: the size must be from 1 to 64M");
 }
 
-/* Whether a sandbox could change the file, or the way to it. */
-static bool is_exposed(const struct policy *policy, const char *path)
-{
-    size_t deepest = 0;
-    bool is_writable = false;
-
-    for (size_t i = 0; i < policy->grants.count; i++) {
-        const struct grant *grant = &policy->grants.items[i];
-        AUTO_FREE char *source = grant->source ? realpath(grant->source, NULL) : NULL;
-
-        if (!source || !path_under(path, source))
-            continue;
-        /* At another place, it is not covered by what is granted beneath its source. */
-        if (grant->destination && grant->kind == GRANT_RW)
-            return true;
-        if (!grant->destination && strlen(source) >= deepest) {
-            deepest = strlen(source);
-            is_writable = grant->kind == GRANT_RW;
-        }
-    }
-    return is_writable;
-}
-
-static void refuse_exposed(const struct policy *policy, const char *path)
-{
-    if (path && is_exposed(policy, path))
-        cli_misuse(&this_tool,
-                   "a sandbox could replace '%s', on which later ones rely; move it out of the "
-                   "writable folders, or grant it with --ro",
-                   path);
-}
-
-/* It is read again when the server next starts, by way of the same links. */
-static void protect_setting(const struct policy *policy, const char *path)
-{
-    AUTO_FREE char *real = realpath(path, NULL);
-
-    refuse_exposed(policy, real);
-    for (const char *end = path + 1; real && end[-1]; end++) {
-        AUTO_FREE char *part = *end && *end != '/' ? NULL : xstrndup(path, (size_t)(end - path));
-        AUTO_FREE char *target = part ? read_link(AT_FDCWD, part) : NULL;
-        AUTO_FREE char *above =
-            target ? xasprintf("%.*s.", (int)(path_name(part) - part), part) : NULL;
-        AUTO_FREE char *folder = above ? realpath(above, NULL) : NULL;
-        AUTO_FREE char *link = folder ? path_join(folder, path_name(part)) : NULL;
-
-        refuse_exposed(policy, link);
-    }
-}
-
-static void protect_settings(const struct policy *policy, const struct command_line *line)
-{
-    for (size_t i = 0; i < line->count; i++)
-        if (line->arguments[i].option->type == &policy_file_type)
-            protect_setting(policy, line->arguments[i].text);
-    for (size_t i = 0; i < policy->env_files.count; i++)
-        protect_setting(policy, policy->env_files.items[i]);
-}
-
-/* These are read again for each sandbox, so an earlier one must not be able to replace them. */
-static void fix_path(const struct policy *policy, char **path)
-{
-    char *real = *path && **path == '/' ? realpath(*path, NULL) : NULL;
-
-    if (real) {
-        free(*path);
-        *path = real;
-    }
-    refuse_exposed(policy, *path);
-}
-
-static void fix_paths(struct broker *broker)
-{
-    struct vm_policy *vm = &broker->ceiling.vm;
-    struct policy *policy = &vm->policy;
-    AUTO_FREE char *tools = beside_this_tool(".");
-    char **paths[] = {&tools, &policy->image, &policy->rootfs, &policy->seccomp, &vm->kernel};
-
-    for (size_t i = 0; i < COUNT(paths); i++)
-        fix_path(policy, paths[i]);
-    for (size_t i = 0; i < vm->drives.count; i++)
-        fix_path(policy, &vm->drives.items[i].path);
-    for (size_t i = 0; i < broker->images.count; i++)
-        fix_path(policy, &broker->images.items[i]);
-}
-
 /* So that the files are not read again either. */
 static void take_in_env_files(struct policy *policy)
 {
@@ -207,14 +119,13 @@ void broker_start(struct broker *broker, char **argv, uint64_t output)
     broker->kept_output.value = output;
     policy_gather_ceiling(&this_tool, &line, &broker->ceiling);
     refuse_misfits(broker, line.operands);
-    protect_settings(&broker->ceiling.policy, &line);
+    broker_protect_ceiling(broker, &line);
     free(line.arguments);
     struct policy detached = broker->ceiling.policy;
 
     detached.detach = true;
     if (policy_check(&detached, &error) < 0)
         cli_misuse(&this_tool, "%s", error.text);
-    fix_paths(broker);
     take_in_env_files(&broker->ceiling.policy);
     sigaddset(&blocked, SIGPIPE);
     sigprocmask(SIG_BLOCK, &blocked, NULL);

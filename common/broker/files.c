@@ -1,10 +1,13 @@
 #include <stdlib.h>
 #include <sys/param.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "broker/operations.h"
 #include "copy/builtin.h"
+#include "copy/stream.h"
 
 /* A file in /proc, or a sandbox that stops the process, could keep it waiting for ever. */
 #define PATIENCE "--timeout=1h"
@@ -102,12 +105,29 @@ int begin_write(struct call *call, struct child *child, struct error *error)
     return begin_builtin(call, child, "write", NULL, error);
 }
 
+/* Returns a file with the content as the builtin reads it. */
+static int frame_content(const struct call *call, struct error *error)
+{
+    AUTO_CLOSE int plain = bytes_of_argument(call, "content", wants_base64(call), error);
+    AUTO_FREE char *data = xcalloc(PIECE_LARGEST, 1), *framed = NULL;
+    size_t length;
+    FILE *out = plain < 0 ? NULL : open_memstream(&framed, &length);
+
+    if (!out)
+        return plain < 0 ? -1 : fail_errno(error, "cannot hold the content");
+    for (ssize_t got; (got = read(plain, data, PIECE_LARGEST)) > 0;)
+        piece_write(out, PIECE_DATA, data, (size_t)got);
+    piece_write(out, PIECE_END, NULL, 0);
+    return fclose(out) ? fail_errno(error, "cannot hold the content")
+                       : bytes_file(framed, length, error);
+}
+
 int perform_write(struct call *call, struct error *error)
 {
     AUTO(child_free) struct child child = CHILD_NONE;
     AUTO(excerpt_free) struct excerpt nothing = {.cap = CHUNK_SIZE};
 
-    child.input = bytes_of_argument(call, "content", wants_base64(call), error);
+    child.input = frame_content(call, error);
     if (child.input < 0 || begin_write(call, &child, error) < 0 ||
         read_start(&child, &nothing, error) < 0)
         return -1;

@@ -18,6 +18,7 @@ common_libsbx_a_SOURCES += \
 	%D%/mcp/mcp.h \
 	%D%/mcp/methods.c \
 	%D%/mcp/transport.c \
+	%D%/footing.c \
 	%D%/narrow.c \
 	%D%/narrow.h \
 	%D%/operations.c \

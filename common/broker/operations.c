@@ -76,7 +76,7 @@ static const struct parameter reading[] = {
 };
 
 static const struct parameter encoded[] = {
-    {"encoding", KIND_TEXT, .help = "That of the content. The default is utf-8.", .choices = encodings},
+    {"encoding", KIND_TEXT, .help = "That of the content. The default is utf-8; NUL needs base64.", .choices = encodings},
     {0},
 };
 
@@ -106,7 +106,7 @@ static const struct operation operations[] = {
     {"destroy_sandbox", "End a sandbox, and discard its private files and its logs.",
      {target}, perform_destroy, NULL, false},
     {"exec", "Run a command in a sandbox that stays. Returns its verdict, status and output. What "
-             "it starts in the background goes on.",
+             "it starts in the background goes on, if its output is sent to a file.",
      {target, command, process}, perform_exec, begin_exec, false},
     {"read_logs", "Show the output of the command that a sandbox was created with.",
      {target, encoded}, perform_logs, NULL, true},

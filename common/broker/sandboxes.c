@@ -5,6 +5,8 @@
 #include "policy/types.h"
 #include "state/listing.h"
 
+enum { SHORTEST_ID_LIKE = 7 };
+
 /* The state folder's locks belong to the process, so its threads take turns. */
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static size_t being_made;
@@ -134,6 +136,11 @@ static int prepare_create(const struct call *call, struct child *child, struct e
         error->number = REFUSED_INVALID;
         return -1;
     }
+    /* The owner's tools would take it for the sandbox that has this id. */
+    if (checked && strlen(checked) <= SANDBOX_ID_LENGTH && strlen(checked) >= SHORTEST_ID_LIKE &&
+        !checked[strspn(checked, "0123456789abcdef")])
+        return refuse_call(error, REFUSED_INVALID, "the name '%s' could be taken for an id",
+                           checked);
     if (narrow(call, call->broker->ceiling.policy.tier, &narrowed, error) < 0)
         return -1;
     narrowed.policy.name = checked;

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
+#include "copy/draft.h"
 #include "copy/stream.h"
 
 static void complain(const struct error *error)
@@ -39,33 +41,22 @@ static int unpack(char *const *operands, struct error *error)
     return error->number == EPIPE ? 1 : -1;
 }
 
-static int pour(int from, int to)
-{
-    static char chunk[PIECE_LARGEST];
-    ssize_t got;
-
-    while ((got = read(from, chunk, sizeof(chunk))) > 0)
-        if (write_all(to, chunk, (size_t)got) < 0)
-            return -1;
-    return (int)got;
-}
-
-static int open_regular(const char *path, int flags, struct error *error)
+static int open_regular(const char *path, int flags, struct stat *status, struct error *error)
 {
     const char *verb = flags & O_WRONLY ? "write" : "read";
-    AUTO_CLOSE int fd = open(path, flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0666);
-    struct stat status;
+    AUTO_CLOSE int fd = open(path, flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 
-    if (fd < 0 || fstat(fd, &status) < 0)
+    if (fd < 0 || fstat(fd, status) < 0)
         return fail_errno(error, "cannot %s '%s'", verb, path);
-    if (!S_ISREG(status.st_mode))
+    if (!S_ISREG(status->st_mode))
         return fail(error, "cannot %s '%s': it is not a regular file", verb, path);
     return take_fd(&fd);
 }
 
 static int read_one(char *const *operands, struct error *error)
 {
-    AUTO_CLOSE int fd = open_regular(operands[0], O_RDONLY, error);
+    struct stat status;
+    AUTO_CLOSE int fd = open_regular(operands[0], O_RDONLY, &status, error);
     off_t offset = strtoll(operands[1], NULL, 10);
 
     if (fd >= 0 && (offset && lseek(fd, offset, SEEK_SET) < 0 ? -1 : pour(fd, STDOUT_FILENO)) < 0)
@@ -73,20 +64,46 @@ static int read_one(char *const *operands, struct error *error)
     return fd < 0 ? -1 : 0;
 }
 
+static int take_data(struct draft *draft, const char *path, struct error *error)
+{
+    static struct piece piece;
+    FILE *in = open_stream(STDIN_FILENO);
+
+    while (piece_read(in, &piece, error) == 0) {
+        bool is_end = piece.header.type != PIECE_DATA;
+
+        if ((is_end ? draft_commit(draft) : write_all(draft->fd, piece.data, piece.header.length)) <
+            0)
+            return fail_errno(error, "cannot write '%s'", path);
+        if (is_end)
+            return 0;
+    }
+    return -1;
+}
+
+/* As an editor would: it goes through a link, and keeps the mode. */
 static int write_one(char *const *operands, struct error *error)
 {
-    const char *path = operands[0], *slash = strrchr(path, '/');
-    AUTO_FREE char *folder = slash && slash > path ? xstrndup(path, (size_t)(slash - path)) : NULL;
+    AUTO_FREE char *real = realpath(operands[0], NULL);
+    const char *path = real ?: operands[0], *name = path_name(path);
+    AUTO_FREE char *above = name > path ? xstrndup(path, (size_t)(name - path)) : xstrdup(".");
+    struct stat status = {.st_mode = DEFFILEMODE & ~umask(0)};
+    AUTO_CLOSE int old = real ? open_regular(real, O_WRONLY, &status, error) : -1;
 
-    if (folder && access(folder, F_OK) < 0 && make_folders(folder, 0777) < 0)
-        return fail_errno(error, "cannot make '%s'", folder);
-    AUTO_CLOSE int fd = open_regular(path, O_WRONLY | O_CREAT | O_TRUNC, error);
-
-    if (fd < 0)
+    if (real && old < 0)
         return -1;
-    if (pour(STDIN_FILENO, fd) < 0 || close(take_fd(&fd)) < 0)
-        return fail_errno(error, "cannot write '%s'", path);
-    return 0;
+    if (!*name)
+        return fail(error, "cannot write '%s': it names a folder", path);
+    if (access(above, F_OK) < 0 &&
+        make_folders(above, status.st_mode | (status.st_mode & 0444) >> 2) < 0)
+        return fail_errno(error, "cannot make '%s'", above);
+    AUTO_CLOSE int folder = open(above, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO(draft_discard) struct draft draft = DRAFT_NONE;
+
+    if (folder < 0 || draft_open(&draft, folder, name, true) < 0)
+        return fail_errno(error, "cannot write '%s'", operands[0]);
+    fchmod(draft.fd, status.st_mode & ACCESSPERMS);
+    return take_data(&draft, operands[0], error);
 }
 
 static int list(char *const *operands, struct error *error)

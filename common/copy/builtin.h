@@ -4,7 +4,7 @@
  *   pack PATH follow|keep   writes stream.h's stream
  *   unpack DESTINATION NAME reads one
  *   read PATH OFFSET        writes a regular file
- *   write PATH              reads one, making its folders
+ *   write PATH              reads one as PIECE_DATA and PIECE_END, making its folders
  *   list PATH               writes "TYPE SIZE MODE MTIME NAME" and a NUL for each entry */
 #pragma once
 

@@ -10,6 +10,22 @@
 
 enum { MOST_LINKS = 40 };
 
+/* A time of last change, in March 1970: every file system keeps that for a link. */
+enum { BRAND = 7561848 };
+
+int host_path_brand(int folder, const char *name)
+{
+    return utimensat(folder, name, (struct timespec[]){{BRAND, 0}, {BRAND, 0}},
+                     AT_SYMLINK_NOFOLLOW);
+}
+
+static bool is_branded(const char *link)
+{
+    struct stat status;
+
+    return lstat(link, &status) == 0 && status.st_mtime == BRAND;
+}
+
 static bool lies_in(const char *path, const struct strings *folders)
 {
     for (size_t i = 0; i < folders->count; i++)
@@ -43,6 +59,11 @@ static int walk(char **done, const char *path, bool follow, const struct strings
             replace(done, take_pointer(&next));
         else if (lies_in(next, writable))
             return fail(error, "'%s' is a link that a sandbox can change; give the path behind it",
+                        next);
+        else if (is_branded(next))
+            return fail(error,
+                        "'%s' is a link that was copied out of a sandbox; remove it, or give the "
+                        "path behind it",
                         next);
         else if (++*links > MOST_LINKS)
             return fail(error, "'%s': %s", path, strerror(ELOOP));

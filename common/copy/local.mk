@@ -1,6 +1,8 @@
 common_libsbx_a_SOURCES += \
 	%D%/builtin.c \
 	%D%/builtin.h \
+	%D%/draft.c \
+	%D%/draft.h \
 	%D%/host-path.c \
 	%D%/host-path.h \
 	%D%/pack.c \

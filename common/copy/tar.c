@@ -149,6 +149,7 @@ static int read_data(struct archive *archive, FILE *out, struct error *error)
     return 0;
 }
 
+/* Returns 1, with an error, if it is left out. */
 static int read_entry(struct archive *archive, struct archive_entry *entry, FILE *out,
                       struct strings *open, struct error *error)
 {
@@ -173,17 +174,19 @@ static int read_entry(struct archive *archive, struct archive_entry *entry, FILE
         piece_write_entry(out, PIECE_FILE, status, name, NULL);
         return read_data(archive, out, error);
     } else {
-        return fail(error, "the archive's '%s' is not a file, a folder or a link", path + 1);
+        fail(error, "leaving out '%s', which is not a file, a folder or a link", path + 1);
+        return 1;
     }
     return 0;
 }
 
-int tar_to_stream(int fd, FILE *out, struct error *error)
+int tar_to_stream(int fd, FILE *out, void (*complain)(const struct error *error),
+                  struct error *error)
 {
     AUTO(free_archive) struct archive *archive = archive_read_new();
     AUTO(strings_free) struct strings open = {0};
     struct archive_entry *entry;
-    int result = ARCHIVE_EOF;
+    int result = ARCHIVE_EOF, has_gaps = false;
 
     archive_read_support_format_tar(archive);
     archive_read_support_filter_gzip(archive);
@@ -194,13 +197,19 @@ int tar_to_stream(int fd, FILE *out, struct error *error)
         return archive_failed(archive, "read", error);
     piece_write_entry(out, PIECE_FOLDER, NULL, "top", NULL);
     while (!ferror(out) && ((result = archive_read_next_header(archive, &entry)) == ARCHIVE_OK ||
-                            result == ARCHIVE_WARN))
-        if (read_entry(archive, entry, out, &open, error) < 0)
+                            result == ARCHIVE_WARN)) {
+        int fate = read_entry(archive, entry, out, &open, error);
+
+        if (fate < 0)
             return -1;
+        if (fate)
+            complain(error);
+        has_gaps |= fate;
+    }
     if (result != ARCHIVE_EOF && !ferror(out))
         return archive_failed(archive, "read", error);
     move_to(out, &open, &open, 0);
     piece_write(out, PIECE_CLOSE, NULL, 0);
     piece_write(out, PIECE_END, NULL, 0);
-    return 0;
+    return has_gaps;
 }

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "copy/draft.h"
+#include "copy/host-path.h"
 #include "copy/stream.h"
 
 struct unpacking {
@@ -77,30 +79,18 @@ static int check_replaceable(struct unpacking *unpacking, int folder, const char
                 S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
 }
 
-/* On the host it takes the place of what is there only when it is whole, and so never writes
- * through a link of either kind. In a sandbox the file may be a mount. */
+/* So it never writes through a link of either kind, unless that is all a sandbox can do. */
 static int make_file(struct unpacking *unpacking, int folder, const char *name, const char *title)
 {
-    AUTO_FREE char *draft = unpacking->on_host ? xasprintf(".sbx-cp.%d", getpid()) : NULL;
-    const int flags = O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC;
+    AUTO(draft_discard) struct draft draft = DRAFT_NONE;
 
     if (check_replaceable(unpacking, folder, name, title) < 0)
         return -1;
-    AUTO_CLOSE int fd = openat(folder, draft ?: name, flags | (draft ? O_EXCL : O_TRUNC), 0600);
-
-    /* An earlier copy may have left it read-only. */
-    if (fd < 0 && !draft && errno == EACCES && unlinkat(folder, name, 0) == 0)
-        fd = openat(folder, name, flags | O_EXCL, 0600);
-    if (fd < 0)
+    if (draft_open(&draft, folder, name, !unpacking->on_host) < 0)
         return cannot(unpacking, title);
-    int result = fill_file(unpacking, fd, title);
-
-    if (result == 0 &&
-        (close(take_fd(&fd)) < 0 || (draft && renameat(folder, draft, folder, name) < 0)))
-        result = cannot(unpacking, title);
-    if (result < 0 && draft)
-        unlinkat(folder, draft, 0);
-    return result;
+    if (fill_file(unpacking, draft.fd, title) < 0)
+        return -1;
+    return draft_commit(&draft) < 0 ? cannot(unpacking, title) : 0;
 }
 
 static int make_link(struct unpacking *unpacking, int folder, const char *name, const char *title)
@@ -115,6 +105,8 @@ static int make_link(struct unpacking *unpacking, int folder, const char *name, 
     int made = is_hard ? linkat(unpacking->top, piece.target, folder, name, 0)
                        : symlinkat(piece.target, folder, name);
 
+    if (made == 0 && unpacking->on_host)
+        made = host_path_brand(folder, name);
     return made < 0 ? cannot(unpacking, title) : 0;
 }
 

@@ -72,7 +72,7 @@ static char *find_by_path(const struct policy *policy, const struct view *view, 
     AUTO_FREE char *inside = path_join(view->start, name);
     AUTO_FREE char *host = path_join(policy->chdir ?: cwd, name);
 
-    if (!policy_replaces_system(policy) && !path_under(host, "/proc") &&
+    if (!policy_replaces_system(policy) && !policy->is_for_client && !path_under(host, "/proc") &&
         !path_under(host, "/dev") && examine(view, inside) == ABSENT &&
         examine(NULL, host) != ABSENT)
         return refuse_hidden(view, name, host, error);

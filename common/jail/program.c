@@ -9,7 +9,7 @@
 #include "jail/family.h"
 
 static bool is_keeper;
-static int last_call; /* the signal that has asked everyone to end, or 0 */
+static int last_call; /* the signal that has asked everyone, or an errand, to end, or 0 */
 
 void program_keep_family(void)
 {
@@ -38,6 +38,8 @@ bool program_obey(struct order order, pid_t program, int terminal)
             signal_everyone(order.value);
         return true;
     }
+    if (is_keeper && is_for_one && signal_asks_to_end(order.value))
+        last_call = order.value;
     switch (order.type) {
     case ORDER_SIGNAL_PROGRAM:
         kill(program, order.value);

@@ -140,7 +140,8 @@ static pid_t spawn_builtin(const struct spawn_request *request, struct error *er
         return child < 0 ? fail_errno(error, "cannot start a process") : child;
     if (join_group(request) < 0 || restore_inherited(request->inherited) < 0 ||
         (request->prepare && request->prepare(request->context, error) < 0) ||
-        close_all_but(STDERR_FILENO + 1, NULL, 0) < 0)
+        close_all_but(STDERR_FILENO + 1, NULL, 0) < 0 ||
+        (request->filter && request->filter->len && filter_load(request->filter, error) < 0))
         _exit(STATUS_FAILED);
     _exit(builtin_run(request->launch->arguments));
 }

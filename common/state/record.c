@@ -30,7 +30,8 @@ static int claim_name(struct record *record, const char *name, struct error *err
         return fail(error, "the name '%s' holds a slash", name);
     record->name_lock = lock_claim(record->state, record->name_file);
     if (record->name_lock >= 0 &&
-        pwrite(record->name_lock, record->id, SANDBOX_ID_LENGTH, 0) == SANDBOX_ID_LENGTH)
+        (pwrite(record->name_lock, record->id, SANDBOX_ID_LENGTH, 0) == SANDBOX_ID_LENGTH ||
+         errno == ESPIPE))
         return 0;
     if (errno != EAGAIN)
         return fail_errno(error, "cannot claim the name '%s' in '%s'", name, record->state->path);

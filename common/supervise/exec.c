@@ -13,6 +13,8 @@
 #include "supervise/result-file.h"
 #include "supervise/supervisor.h"
 
+enum { LAST_ANSWER_MILLISECONDS = 2000 };
+
 static struct ending conclude(int result, struct error *error)
 {
     (void)error;
@@ -78,8 +80,13 @@ static void ask_why(struct supervisor *supervisor, int connection)
     struct error ignored;
 
     if (ending->verdict != VERDICT_SIGNALED || supervisor->told_to_end ||
-        (ending->signal != SIGKILL && ending->signal != SIGTERM) ||
-        control_call(connection, CALL_ASK, -1, &answer, &ignored) < 0 || !answer.is_ending)
+        (ending->signal != SIGKILL && ending->signal != SIGTERM))
+        return;
+    /* Init ends the keepers before it tells the supervisor, whose last answer then comes unasked.
+     */
+    if (!supervisor->ended)
+        poll(&(struct pollfd){connection, POLLIN, 0}, 1, LAST_ANSWER_MILLISECONDS);
+    if (control_call(connection, CALL_ASK, -1, &answer, &ignored) < 0 || !answer.is_ending)
         return;
     outcome->enforced = answer.enforced;
     ending->verdict = answer.verdict;

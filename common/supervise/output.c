@@ -1,6 +1,7 @@
 #include "supervise/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -148,9 +149,17 @@ void output_step(struct output *output, const struct pollfd events[2])
 
 void output_drain(struct output *output)
 {
+    int waiting;
+
+    /* What an errand has left in the background may never stop writing. */
+    if (!output->last)
+        output->last =
+            fcntl(output->from, F_GETPIPE_SZ) > 0 && ioctl(output->from, FIONREAD, &waiting) == 0
+                ? output->moved + (uint64_t)waiting + 1
+                : UINT64_MAX;
     if (output->from >= 0)
         flush(output);
     while (output->from >= 0 && !output->full)
-        if (!move(output))
+        if (output->moved >= output->last || output->budget->exceeded || !move(output))
             output_close(output);
 }

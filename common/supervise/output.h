@@ -25,7 +25,8 @@ struct output {
     size_t start, end; /* the part of it that is still to be written */
     bool full;         /* `to` took no more at the last try */
     uint64_t moved;
-    int failure; /* the errno of a failed write, unless the reader just left */
+    uint64_t last; /* draining stops when that many are moved; 0 until it begins */
+    int failure;   /* the errno of a failed write, unless the reader just left */
 };
 
 void output_open(struct output *output, int from, int to, struct budget *budget);

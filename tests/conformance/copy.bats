@@ -121,6 +121,9 @@ survey() {
     run -1 copy job:/tmp/d out
     contains "$output" pipe
     same "$(ls out) $(stat -c %a out/tool)" "tool 755"
+    mkfifo out/pipe
+    run -1 copy - job:/tmp/back < <(tar -C out -c pipe tool)
+    same "$(inside ls /tmp/back)" tool
 }
 
 @test "a copy that does not fit fails, and the sandbox goes on" {
@@ -129,4 +132,33 @@ survey() {
     run -1 copy big job:/tmp/big
     contains "$output" "No space left"
     inside true
+}
+
+@test "a file that is copied onto itself stays whole, however it is granted" {
+    head -c 1M /dev/urandom >"$OUTSIDE/original"
+    cp "$OUTSIDE/original" big
+    cp big "$OUTSIDE/alone"
+    stay -w --rw "$OUTSIDE/alone" --rw big:/tmp/mounted
+    copy "$OUTSIDE/alone" "job:$OUTSIDE/alone"
+    copy big job:/tmp/mounted
+    copy big job:
+    cmp big "$OUTSIDE/original"
+    cmp "$OUTSIDE/alone" "$OUTSIDE/original"
+    echo short >short
+    copy short "job:$OUTSIDE/alone"
+    same "$(<"$OUTSIDE/alone")" short
+}
+
+@test "a link that was copied out is not followed by a later copy, and the user's is" {
+    echo mine >"$OUTSIDE/file"
+    stay
+    inside sh -c 'ln -s "$0" /tmp/link; echo theirs >/tmp/file' "$OUTSIDE"
+    copy job:/tmp/link result
+    run -1 copy job:/tmp/file result
+    contains "$output" "copied out of a sandbox"
+    run -1 copy result/file job:/tmp/got
+    same "$(<"$OUTSIDE/file")" mine
+    ln -s "$OUTSIDE" own
+    copy job:/tmp/file own
+    same "$(<"$OUTSIDE/file")" theirs
 }

@@ -64,6 +64,12 @@ load stay
     was_prompt
 }
 
+@test "it returns though what is left running goes on writing" {
+    stay
+    run -0 bash -o pipefail -c 'sbx-exec -t "$0" job sh -c "head -c 1G /dev/zero & sleep 0.1" |
+        while (($(head -c 65536 | wc -c))); do sleep 0.01; done' $((30 * SBX_TIME_SCALE))
+}
+
 @test "a timeout ends the command's whole tree, and nothing else" {
     stay sh -c "exec sleep $LONG"
     inside sh -c "sleep $LONG >/dev/null 2>&1 &"
@@ -79,6 +85,7 @@ load stay
     sbx-exec job sh -c "setsid sleep $LONG & sleep $LONG" 3>&- &
     wait_until has_sleepers 2
     kill -KILL $!
+    wait $! 2>/dev/null || :
     wait_until has_sleepers 0
 }
 
@@ -89,6 +96,7 @@ load stay
     kill -TERM $!
     wait $! || status=$?
     same "$status" 9
+    has_sleepers 0
 }
 
 @test "--max-output ends the command and spares the sandbox" {

@@ -128,6 +128,23 @@ def test_the_socket_is_for_its_owner_and_no_sandbox(serve, work):
     assert tool("sbx-run", "-w", *curl) == "403"
 
 
+def test_the_socket_cannot_lie_where_sandboxes_write():
+    result = subprocess.run(["sbx-api", "-w", "--socket", "s"], capture_output=True, text=True, timeout=20)
+    assert result.returncode == 1 and "could replace" in result.stderr
+
+
+def test_an_upload_replaces_a_file_only_when_it_is_whole(serve):
+    api = serve()
+    api.create()
+    api.exec("cd /tmp; echo old >file; chmod 751 file; ln -s file link")
+    connection = api.send("PUT", JOB + "/file?path=/tmp/link", b"x" * 500000, {"Content-Length": 600000})
+    connection.close()
+    wait_until(lambda: api.ask("GET", JOB)["processes"] == 0)
+    assert api.exec("cd /tmp; cat file; ls -A | grep sbx-cp")["stdout"] == "old\n"
+    api.ask("PUT", JOB + "/file?path=/tmp/link", b"new", 204)
+    assert api.exec("cat /tmp/file; stat -c %a /tmp/file")["stdout"] == "new751\n"
+
+
 def test_it_takes_the_place_of_no_file_and_no_server(serve, work):
     (work / "file").write_text("mine")
     for path, reason in (work / "file", "not a socket"), (serve().path, "another server"):
@@ -160,6 +177,7 @@ def test_bad_requests_get_their_errors_and_harm_no_other(serve):
         ("POST", "/v1/run", {"command": "true", "stdin": "!", "encoding": "base64"}, 400, "base64"),
         ("POST", "/v1/run?tier=vm", {"command": "true"}, 400, "query"),
         ("POST", "/v1/sandboxes", {"name": "job"}, 409, "taken"),
+        ("POST", "/v1/sandboxes", {"name": "0123456789ab"}, 400, "an id"),
         ("POST", "/v1/sandboxes", {"name": "-w"}, 400, "valid name"),
         ("POST", "/v1/sandboxes", {"argv": ["no-such-command"]}, 422, "no-such-command"),
         ("POST", JOB + "/exec", {"command": "true", "sandbox": "other"}, 400, "twice"),

@@ -56,13 +56,16 @@ def test_folders_are_the_servers_and_can_be_made_read_only(serve, work, outside)
     assert api.run("cat secret", cwd=str(outside))["stdout"] == ""
     option = api.ask("POST", "/v1/run", {"argv": [f"--ro={outside}", "cat", f"{outside}/secret"]})
     assert option["status"] == 127
+    there, absent = (api.ask("POST", "/v1/run", {"argv": [f"{outside}/{name}"]}) for name in ("secret", "absent"))
+    assert there["error"].replace("secret", "absent") == absent["error"]
     assert serve("--ro", outside).run(f"cat {outside}/secret")["stdout"] == "secret"
 
 
 def test_a_command_brings_no_toolchain_with_it(serve, work, outside):
     base = outside / ".pyenv/versions/3"
-    for folder in base / "bin", work / "venv/bin":
+    for folder in base / "bin", base / "lib/python3.9", work / "venv/bin":
         folder.mkdir(parents=True)
+    (base / "lib/python3.9/os.py").touch()
     (base / "bin/python").write_text("secret")
     (work / "venv/bin/python").symlink_to(base / "bin/python")
     (work / "venv/pyvenv.cfg").write_text(f"home = {base}/bin\n")
@@ -144,7 +147,10 @@ def test_a_ceiling_that_could_not_hold_is_refused(server, work, outside):
     (work / "link").symlink_to(outside)
     for options, part in [
         (["--rw", outside, "--policy", outside / "p.json"], "could replace"),
-        (["--policy", "link/p.json"], "could replace"),
+        (["--policy", "link/p.json"], "a sandbox can change"),
+        (["-w", "--ro", "link"], "a sandbox can change"),
+        (["-w", "--ro", "disk:/data"], "could replace"),
+        (["--rw", ".:/app", "--ro", "disk"], "could replace"),
         (["-w", "--env-file", "disk"], "could replace"),
         (["-w", "--drive", "disk"], "could replace"),
         (["--rw", BUILD.parent], "could replace"),

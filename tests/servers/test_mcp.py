@@ -155,7 +155,7 @@ def request(number, method, **params):
     return {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
 
 
-def calling(number, name, **arguments):
+def calling(number, name, /, **arguments):
     return request(number, "tools/call", name=name, arguments=arguments)
 
 
@@ -203,3 +203,13 @@ def test_bad_messages_get_their_errors_and_harm_no_other():
         tool("sbx-exec", "job", "touch", "/tmp/go")
         reply = json.loads(server.process.stdout.readline())
         assert (reply["id"], reply["result"]["isError"]) == ("slow", False)
+
+
+def test_TERM_ends_it_though_the_client_reads_nothing():
+    with Raw() as server:
+        server.ask(request(0, "ping"))
+        for number in range(20):
+            server.send(request(number, "tools/list"))
+        server.process.stdout.read(1)
+        server.process.terminate()
+        assert server.process.wait(20) == 0

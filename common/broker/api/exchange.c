@@ -180,7 +180,6 @@ static void close_exchange(void *unused, struct MHD_Connection *connection, void
     (void)unused;
     if (!exchange)
         return;
-    /* First, or an upload that has broken off would seem complete to it. */
     child_free(&exchange->child);
     close_fd(&exchange->upload);
     stream_free(exchange->stream);

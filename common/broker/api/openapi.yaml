@@ -190,7 +190,7 @@ paths:
     put:
       operationId: write_file
       summary: Upload a file, making the folders above it.
-      description: It is written in place, so an upload that breaks off leaves a part.
+      description: It takes the place of the old one when it is whole, if the folder is writable.
       requestBody:
         content:
           application/octet-stream: {}

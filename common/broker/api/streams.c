@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "broker/api/api.h"
+#include "copy/stream.h"
 
 struct stream {
     struct chunk chunk;
@@ -159,7 +160,7 @@ int upload_begin(struct exchange *exchange)
 }
 
 /* If the child takes no more, it will say why at the end. */
-void upload_add(struct exchange *exchange, const char *data, size_t length)
+static void push(struct exchange *exchange, const char *data, size_t length)
 {
     struct pollfd events[] = {{exchange->upload, POLLOUT, 0}, exchange->call.cancel};
 
@@ -175,8 +176,24 @@ void upload_add(struct exchange *exchange, const char *data, size_t length)
     }
 }
 
+static void push_piece(struct exchange *exchange, enum piece_type type, const char *data,
+                       size_t length)
+{
+    const struct piece_header header = {.type = type, .length = (uint32_t)length};
+
+    push(exchange, (const char *)&header, sizeof(header));
+    push(exchange, data, length);
+}
+
+void upload_add(struct exchange *exchange, const char *data, size_t length)
+{
+    for (size_t done = 0; done < length; done += PIECE_LARGEST)
+        push_piece(exchange, PIECE_DATA, data + done, MIN(length - done, PIECE_LARGEST));
+}
+
 int upload_finish(struct exchange *exchange)
 {
+    push_piece(exchange, PIECE_END, NULL, 0);
     close_fd(&exchange->upload);
     while (!exchange->stream->has_ended)
         if (next_part(exchange) < 0)

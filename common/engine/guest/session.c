@@ -40,6 +40,7 @@ struct session {
     int result;
     usec_t give_up_at; /* on the output that is left */
     int cut_by;        /* the signal that came while it waited, or 0 */
+    bool is_orphaned;  /* a keeper has lost its half in the guest */
 };
 
 static int brief(struct session *session, struct error *error)
@@ -221,8 +222,10 @@ static int recover(struct session *session, struct error *error)
         conversation->phase = PHASE_BOOTING;
     if (recovery == RECOVERY_HUNG_UP)
         channels_abandon(&conversation->channels);
-    if (recovery == RECOVERY_HUNG_UP && conversation->phase != PHASE_ENDED)
+    if (recovery == RECOVERY_HUNG_UP && conversation->phase != PHASE_ENDED) {
         note_end(session, W_EXITCODE(0, SIGKILL));
+        session->is_orphaned = true;
+    }
     if (recovery != RECOVERY_OUT_OF_MEMORY)
         return recovery == RECOVERY_NONE ? -1 : 0;
     /* What the guest sent before is still worth having. */
@@ -336,7 +339,9 @@ void session_serve(struct service *service, const struct briefing *briefing,
     if (session->cut_by && session->result != RESULT_OUT_OF_MEMORY &&
         !channels_delivered(&session->conversation.channels))
         session->result = W_EXITCODE(0, session->cut_by);
-    service_end(service, session->result);
+    /* As if it had been killed too, so that sbx-exec asks what has become of the sandbox. */
+    if (!session->is_orphaned)
+        service_end(service, session->result);
 }
 
 struct ending session_conclude(int result, struct error *error)
