@@ -57,4 +57,4 @@ include tests/local.mk
 
 # These hold the installation's folders, which another run of configure may change.
 common/jail/remedy.o common/engine/furnish.o common/engine/vm/parts.o \
-common/engine/gvisor/bundle.o common/engine/wasm/wasm.o: Makefile
+common/engine/gvisor/bundle.o common/engine/wasm/serve.o common/engine/wasm/wasm.o: Makefile

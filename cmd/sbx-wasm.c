@@ -8,6 +8,7 @@ static int run(char **argv)
     union any_policy settings;
 
     runner_parse(&this_tool, argv, TIER_WASM, &settings);
+    wasm_policy_settle(&settings.wasm);
     return run_sandbox(&settings.policy, &wasmtime_engine);
 }
 
@@ -19,6 +20,8 @@ static const struct example examples[] = {
      "sbx-wasm --ro src:/src -t 5s -m 256M esbuild.wasm /src/app.ts --minify"},
     {"Call a function, with a budget of instructions",
      "sbx-wasm --fuel 1000 --invoke add math.wat 1 2"},
+    {"Answer HTTP requests on 127.0.0.1:8080, each within 2 seconds",
+     "sbx-wasm --serve 8080 -t 2s app.wasm"},
     {"See what a module asks for", "sbx-wasm --inspect plugin.wasm"},
     {0},
 };

@@ -2,6 +2,7 @@
  * the memories, and count them together with the large blocks of the heap, which is where tables
  * lie. Whatever is left is shared out evenly among the tables. */
 #include <malloc.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
@@ -11,7 +12,7 @@ enum { LARGE_BLOCK = 64 << 10, TABLE_ELEMENT = sizeof(void *) };
 
 struct memory {
     uint8_t *base;
-    size_t size, capacity;
+    size_t size, capacity, guard;
 };
 
 static size_t in_memories, heap_at_start;
@@ -57,6 +58,15 @@ static wasmtime_error_t *grow(void *context, size_t size)
     return NULL;
 }
 
+static void release(void *context)
+{
+    struct memory *memory = context;
+
+    munmap(memory->base - memory->guard, memory->guard + memory->capacity + memory->guard);
+    in_memories -= memory->size;
+    free(memory);
+}
+
 /* Compiled code relies on all that was asked for being reserved, and on the guard after it. */
 static wasmtime_error_t *make_memory(void *context, const wasm_memorytype_t *type, size_t minimum,
                                      size_t maximum, size_t reserved, size_t guard,
@@ -73,7 +83,8 @@ static wasmtime_error_t *make_memory(void *context, const wasm_memorytype_t *typ
     if (mapping == MAP_FAILED)
         return wasmtime_error_new("cannot reserve address space for a memory");
     memory->base = mapping + guard;
-    *made = (wasmtime_linear_memory_t){memory, describe, grow, NULL};
+    memory->guard = guard;
+    *made = (wasmtime_linear_memory_t){memory, describe, grow, release};
     return grow(memory, minimum);
 }
 
@@ -91,6 +102,7 @@ void budget_start(void)
 {
     if (!job.memory)
         return;
+    exceeded = false;
     mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
     heap_at_start = mallinfo2().hblkhd;
     share_among_tables();

@@ -3,6 +3,8 @@
 /* Wasmtime takes this to mean any 0.2 release. */
 #define RUN_INTERFACE "wasi:cli/run@0.2.0"
 
+static wasmtime_component_linker_t *linker;
+
 static bool find_function(const wasmtime_component_instance_t *instance, const char *path,
                           wasmtime_component_func_t *function)
 {
@@ -10,15 +12,24 @@ static bool find_function(const wasmtime_component_instance_t *instance, const c
     wasmtime_component_export_index_t *index = NULL;
 
     for (size_t i = 0; i < names.count; i++) {
+        wasmtime_component_export_index_t *outer = index;
+
         index = wasmtime_component_instance_get_export_index(
-            instance, job.context, index, names.items[i], strlen(names.items[i]));
+            instance, job.context, outer, names.items[i], strlen(names.items[i]));
+        if (outer)
+            wasmtime_component_export_index_delete(outer);
         if (!index)
             return false;
     }
-    return index && wasmtime_component_instance_get_func(instance, job.context, index, function);
+    bool found =
+        index && wasmtime_component_instance_get_func(instance, job.context, index, function);
+
+    if (index)
+        wasmtime_component_export_index_delete(index);
+    return found;
 }
 
-static _Noreturn void run_command(const wasmtime_component_instance_t *instance)
+static void run_command(const wasmtime_component_instance_t *instance)
 {
     wasmtime_component_val_t result = {0};
     wasmtime_component_func_t run;
@@ -26,8 +37,14 @@ static _Noreturn void run_command(const wasmtime_component_instance_t *instance)
     if (!find_function(instance, RUN_INTERFACE "#run", &run))
         end_refusing(STATUS_CANNOT_EXECUTE, "it does not export wasi:cli/run 0.2; --inspect lists "
                                             "the functions that --invoke can call");
+    if (job.is_trial)
+        return;
+    job.call = CALL_RUNNING;
     check_call(wasmtime_component_func_call(&run, job.context, NULL, 0, &result, 1), NULL);
-    end_with_status(result.kind != WASMTIME_COMPONENT_RESULT || !result.of.result.is_ok);
+    if (job.call != CALL_EXITED &&
+        (result.kind != WASMTIME_COMPONENT_RESULT || !result.of.result.is_ok))
+        end_with_status(1);
+    wasmtime_component_val_delete(&result);
 }
 
 static _Noreturn void invoke(const wasmtime_component_instance_t *instance)
@@ -58,12 +75,19 @@ static _Noreturn void invoke(const wasmtime_component_instance_t *instance)
     end_with_status(0);
 }
 
-_Noreturn void component_run(void)
+void component_prepare(void)
 {
-    wasmtime_component_linker_t *linker = wasmtime_component_linker_new(job.engine);
+    if (linker)
+        return;
+    linker = wasmtime_component_linker_new(job.engine);
+    check_setup(wasmtime_component_linker_add_wasip2(linker));
+}
+
+void component_run(void)
+{
     wasmtime_component_instance_t instance;
 
-    check_setup(wasmtime_component_linker_add_wasip2(linker));
+    component_prepare();
     check_instantiation(
         wasmtime_component_linker_instantiate(linker, job.context, job.component, &instance), NULL);
     if (job.invoke)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "engine.h"
 
 enum { MOST_FRAMES = 20, LONGEST_NAME = 200 };
@@ -16,9 +17,33 @@ static uint64_t fuel_left(void)
     return left;
 }
 
+/* The module is told only that growing failed, so whatever it then does wrong may be due to it. */
+static _Noreturn void fail_request(const char *reason)
+{
+    worker_end(budget_was_exceeded() ? xasprintf("out of memory (--memory %s), then: %s",
+                                                 format_size(job.memory), reason)
+                                     : reason);
+}
+
+static _Noreturn void end_request(enum job_end end, const struct error *error, int status)
+{
+    if (end == JOB_OUT_OF_FUEL)
+        worker_end("out of fuel (--fuel)");
+    if (end == JOB_OUT_OF_MEMORY)
+        worker_end(xasprintf("out of memory (--memory %s)", format_size(job.memory)));
+    if (end == JOB_OVER_OUTPUT)
+        worker_end(xasprintf("too much output (--max-output %s)", format_size(job.max_output)));
+    if (error || status)
+        fail_request(error ? error->text : xasprintf("exit status %d", status));
+    worker_end(NULL);
+}
+
 static _Noreturn void leave(enum job_end end, const struct error *error, int status)
 {
-    struct job_result result = {.end = end, .fuel_used = job.fuel - fuel_left()};
+    if (job.is_worker)
+        end_request(end, error, status);
+    /* The store is in use if this comes from a stream's callback. */
+    struct job_result result = {.end = end, .fuel_used = job.workers ? 0 : job.fuel - fuel_left()};
 
     if (error)
         result.error = *error;
@@ -34,10 +59,20 @@ _Noreturn void end_with_status(int status)
 {
     struct error error;
 
+    if (job.is_trial)
+        end_refusing(STATUS_CANNOT_EXECUTE, "it exits as it is instantiated, with status %d",
+                     status);
     if (fflush(stdout) == 0 && !ferror(stdout))
         leave(JOB_EXITED, NULL, status);
     fail_errno(&error, "cannot write to standard output");
     end_with(JOB_FAILED, &error);
+}
+
+void exit_returns(int status)
+{
+    if (status || !job.is_worker || job.call != CALL_RUNNING)
+        end_with_status(status);
+    job.call = CALL_EXITED;
 }
 
 _Noreturn void end_refusing(int status, const char *format, ...)
@@ -98,11 +133,17 @@ char *failure_text(const wasmtime_error_t *failure)
     return text;
 }
 
-static void print_frame(size_t number, const wasm_frame_t *frame)
+static char *function_of(const wasm_frame_t *frame)
 {
     const wasm_name_t *name = wasmtime_frame_func_name(frame);
-    AUTO_FREE char *function = name ? printable(name->data, name->size)
-                                    : xasprintf("function %u", wasm_frame_func_index(frame));
+
+    return name ? printable(name->data, name->size)
+                : xasprintf("function %u", wasm_frame_func_index(frame));
+}
+
+static void print_frame(size_t number, const wasm_frame_t *frame)
+{
+    AUTO_FREE char *function = function_of(frame);
     size_t offset = wasm_frame_module_offset(frame);
 
     if (offset == SIZE_MAX)
@@ -129,6 +170,9 @@ static _Noreturn void end_trapped(wasmtime_error_t *failure, wasm_trap_t *trap)
     reason = after_prefix(reason, "wasm trap: ") ?: reason;
     if (job.fuel && !fuel_left() && strstr(reason, "fuel"))
         end_with(JOB_OUT_OF_FUEL, NULL);
+    if (job.is_worker)
+        fail_request(xasprintf("trap: %s%s%s", reason, frames.size ? ", in " : "",
+                               frames.size ? function_of(frames.data[0]) : ""));
     fprintf(stderr, "sbx-wasm: trap: %s\n", printable(reason, strlen(reason)));
     for (size_t i = 0; i < frames.size && i < MOST_FRAMES; i++)
         print_frame(i, frames.data[i]);
@@ -148,9 +192,13 @@ void check_call(wasmtime_error_t *failure, wasm_trap_t *trap)
     int status;
 
     if (failure && wasmtime_error_exit_status(failure, &status))
-        end_with_status(status);
-    if (failure || trap)
+        exit_returns(status);
+    if ((failure || trap) && job.call != CALL_EXITED)
         end_trapped(failure, trap);
+    if (failure)
+        wasmtime_error_delete(failure);
+    if (trap)
+        wasm_trap_delete(trap);
 }
 
 void check_instantiation(wasmtime_error_t *failure, wasm_trap_t *trap)

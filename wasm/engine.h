@@ -1,6 +1,7 @@
 /* sbx-wasm's engine: Wasmtime, in the jail. engine/wasm/job.h says how it is called.
  *
- *   main.c        the job, the store and its WASI context
+ *   main.c        the job
+ *   store.c       the store and its WASI context
  *   load.c        compiled code: from the cache, or from the source
  *   tables.c      how many tables a binary defines
  *   budget.c      --memory
@@ -8,17 +9,27 @@
  *   component.c   running a component
  *   values.c      arguments and results of --invoke
  *   inspect.c     --inspect
+ *   pool.c        --serve: keeps the workers at their number
+ *   worker.c      --serve: a fresh instance for each request
  *   end.c         the ways to end
+ *   front/        --serve: another program, which speaks HTTP
  *
- * The process ends with the module, so nothing of Wasmtime's is freed. */
+ * Only a worker outlives a module's run, and only a run that succeeds. So nothing of Wasmtime's is
+ * freed on any other path. */
 #pragma once
 
 #include <wasmtime.h>
 
+#include "base/clock.h"
 #include "base/strings.h"
 #include "engine/wasm/job.h"
 
 #define WASI_PREVIEW_1 "wasi_snapshot_preview1"
+
+struct preopen {
+    const char *folder, *name;
+    bool writable;
+};
 
 struct job {
     const char *name; /* of the module's file */
@@ -28,6 +39,18 @@ struct job {
     bool inspect, network, progress;
     bool keeps_code; /* there is a JOB_FD_COMPILED */
     uint64_t fuel, memory;
+    struct preopen *preopens;
+    size_t preopen_count;
+    struct strings variables; /* NAME=VALUE */
+
+    /* For --serve; or 0. */
+    uint64_t workers, max_output;
+    usec_t timeout;
+    bool is_trial;  /* the module is instantiated and checked, but not called */
+    bool is_worker; /* the end of the job is that of one request */
+
+    /* A worker's call of the command: see exit_returns(). */
+    enum { CALL_NONE, CALL_RUNNING, CALL_EXITED } call;
 
     wasm_engine_t *engine;
     wasmtime_store_t *store;
@@ -41,6 +64,13 @@ struct job {
 
 extern struct job job;
 
+/* store.c: makes job.store, and takes over `wasi`, whose streams are set. The first argument is
+ * `name`, and `arguments` follow the job's own. Of `variables`, those that the job has are left
+ * out. */
+void store_make(wasi_config_t *wasi, const char *name, char *const *arguments,
+                char *const *variables);
+void store_delete(void);
+
 /* load.c */
 void load_source(void);
 void load_compiled(void);
@@ -53,9 +83,23 @@ void budget_configure(wasm_config_t *config);
 void budget_start(void);
 bool budget_was_exceeded(void);
 
-/* module.c, component.c */
-_Noreturn void module_run(void);
-_Noreturn void component_run(void);
+/* module.c, component.c: these run an instance in job.store, and return only if it succeeds. */
+void module_run(void);
+void component_run(void);
+
+/* The linkers are made on first use. These make them now, for forked processes to share. */
+void module_prepare(void);
+void component_prepare(void);
+
+/* pool.c */
+_Noreturn void pool_run(void);
+
+/* worker.c: these are for a new process. The first ends as a plain run does. */
+_Noreturn void worker_try(void);
+_Noreturn void worker_run(int channel);
+
+/* Sends the last reply: the output if `reason` is NULL, or else a failure. */
+_Noreturn void worker_end(const char *reason);
 
 /* Whether WASI preview 1 has that import. */
 bool module_can_import(const wasm_importtype_t *import);
@@ -75,6 +119,9 @@ _Noreturn void inspect(void);
 /* end.c */
 _Noreturn void end_with_status(int status);
 _Noreturn void end_with(enum job_end end, const struct error *error);
+
+/* For a module that exits. Returns if the call is to be unwound, so that its worker can go on. */
+void exit_returns(int status);
 
 /* "cannot run 'NAME': " and the text, with that status. */
 _Noreturn void end_refusing(int status, const char *format, ...) PRINTF(2, 3);

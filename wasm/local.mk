@@ -1,6 +1,6 @@
-# sbx-wasm's engine. The tool finds it in wasm/ beside it, or in pkglibexecdir.
+# sbx-wasm's engine and front. The tool finds them in wasm/ beside it, or in pkglibexecdir.
 if WASM
-pkglibexec_PROGRAMS = %D%/wasm-engine
+pkglibexec_PROGRAMS = %D%/wasm-engine %D%/wasm-front
 endif
 
 %C%_wasm_engine_SOURCES = \
@@ -12,12 +12,27 @@ endif
 	%D%/load.c \
 	%D%/main.c \
 	%D%/module.c \
+	%D%/pool.c \
+	%D%/store.c \
 	%D%/tables.c \
-	%D%/values.c
+	%D%/values.c \
+	%D%/worker.c
 %C%_wasm_engine_CPPFLAGS = $(AM_CPPFLAGS) -isystem $(WASMTIME)/include
 # Static, so that its jail needs no libraries.
 %C%_wasm_engine_LDFLAGS = -static-pie -s -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack -Wl,--gc-sections
 %C%_wasm_engine_LDADD = common/libsbx.a $(WASMTIME)/lib/libwasmtime.a -lm
+
+%C%_wasm_front_SOURCES = \
+	%D%/front/cgi.c \
+	%D%/front/clients.c \
+	%D%/front/confine.c \
+	%D%/front/dispatch.c \
+	%D%/front/front.h \
+	%D%/front/http.c \
+	%D%/front/main.c \
+	%D%/front/request.c \
+	%D%/front/response.c
+%C%_wasm_front_LDADD = $(LDADD) $(HTTPD_LIBS)
 
 EXTRA_DIST += \
 	build-aux/wasmtime/Cargo.lock \

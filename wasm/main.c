@@ -6,51 +6,55 @@
 #include "base/path.h"
 #include "engine.h"
 
-#define OPTIONS "+Id:i:f:m:npr:w:"
+#define OPTIONS "+Id:i:f:m:no:pr:s:t:w:"
 
 struct job job;
 
-static void read_job(int argc, char **argv, wasi_config_t *wasi)
+static uint64_t *number_of(int letter)
+{
+    switch (letter) {
+    case 'f':
+        return &job.fuel;
+    case 'm':
+        return &job.memory;
+    case 'o':
+        return &job.max_output;
+    case 's':
+        return &job.workers;
+    case 't':
+        return &job.timeout;
+    default:
+        return NULL;
+    }
+}
+
+static void read_job(int argc, char **argv)
 {
     const char *folder = NULL;
 
     for (int letter; (letter = getopt(argc, argv, OPTIONS)) != -1;) {
+        uint64_t *number = number_of(letter);
+
         job.inspect |= letter == 'I';
         job.network |= letter == 'n';
         job.progress |= letter == 'p';
         if (letter == 'i')
             job.invoke = optarg;
-        if (letter == 'f' || letter == 'm')
-            *(letter == 'f' ? &job.fuel : &job.memory) = strtoull(optarg, NULL, 10);
+        if (number)
+            *number = strtoull(optarg, NULL, 10);
         if (letter == 'd')
             folder = optarg;
-        if ((letter == 'r' || letter == 'w') &&
-            !wasi_config_preopen_dir(wasi, folder, optarg, letter == 'w'))
-            end_refusing(STATUS_FAILED, "cannot open the folder '%s' for it", optarg);
+        if (letter == 'r' || letter == 'w') {
+            job.preopens = array_grow(job.preopens, job.preopen_count, sizeof(*job.preopens));
+            job.preopens[job.preopen_count++] = (struct preopen){folder, optarg, letter == 'w'};
+        }
     }
+    job.name = argv[optind];
     job.arguments = argv + optind + 1;
     job.argument_count = (size_t)(argc - optind - 1);
-}
-
-static void pass_texts(wasi_config_t *wasi)
-{
-    struct strings arguments = {0}, names = {0}, values = {0};
-
-    strings_add(&arguments, path_name(job.name));
-    for (size_t i = 0; !job.invoke && i < job.argument_count; i++)
-        strings_add(&arguments, job.arguments[i]);
-    for (char **entry = environ; *entry; entry++) {
-        const char *name = after_prefix(*entry, JOB_VARIABLE), *equals = strchr(*entry, '=');
-
-        if (!name || !equals)
-            continue;
-        strings_push(&names, xstrndup(name, (size_t)(equals - name)));
-        strings_add(&values, equals + 1);
-    }
-    if (!wasi_config_set_argv(wasi, arguments.count, (const char **)arguments.items) ||
-        (names.count && !wasi_config_set_env(wasi, names.count, (const char **)names.items,
-                                             (const char **)values.items)))
-        end_refusing(STATUS_FAILED, "WASI carries only UTF-8");
+    for (char **entry = environ; *entry; entry++)
+        if (after_prefix(*entry, JOB_VARIABLE) && strchr(*entry, '='))
+            strings_add(&job.variables, *entry + strlen(JOB_VARIABLE));
 }
 
 static wasm_engine_t *make_engine(void)
@@ -64,28 +68,18 @@ static wasm_engine_t *make_engine(void)
     return wasm_engine_new_with_config(config);
 }
 
-/* From build-aux/wasmtime/lib.rs. */
-void sbx_wasi_config_allow_sockets(wasi_config_t *config);
-
-static void make_store(wasi_config_t *wasi)
+static _Noreturn void run_once(void)
 {
-    pass_texts(wasi);
+    wasi_config_t *wasi = wasi_config_new();
+
     wasi_config_inherit_stdin(wasi);
     wasi_config_inherit_stdout(wasi);
     wasi_config_inherit_stderr(wasi);
-    if (job.network) {
-#ifdef HAVE_WASI_SOCKETS
-        sbx_wasi_config_allow_sockets(wasi);
-#endif
-        wasi_config_inherit_network(wasi);
-        wasi_config_allow_ip_name_lookup(wasi, true);
-    }
-    job.store = wasmtime_store_new(job.engine, NULL, NULL);
-    job.context = wasmtime_store_context(job.store);
-    check_setup(wasmtime_context_set_wasi(job.context, wasi));
-    if (job.fuel)
-        check_setup(wasmtime_context_set_fuel(job.context, job.fuel));
-    budget_start();
+    store_make(wasi, path_name(job.name), NULL, NULL);
+    if (job.inspect)
+        inspect();
+    (job.module ? module_run : component_run)();
+    end_with_status(0);
 }
 
 /* A stream that the caller closed must not turn into the next file that is opened. */
@@ -101,10 +95,7 @@ int main(int argc, char **argv)
     /* For sbx-check. */
     if (argc == 2 && streq(argv[1], "--version"))
         return puts("Wasmtime " WASMTIME_VERSION) < 0;
-    while (getopt(argc, argv, OPTIONS) != -1)
-        continue;
-    job.name = argv[optind];
-    optind = 1;
+    read_job(argc, argv);
     if (!job.name || access(JOB_ENGINE, F_OK) < 0) {
         fputs("this is the engine of sbx-wasm, and runs only in its jail\n", stderr);
         return STATUS_FAILED;
@@ -114,18 +105,12 @@ int main(int argc, char **argv)
     /* Before anything is opened, which could take its number. */
     job.keeps_code = compiles && fcntl(JOB_FD_COMPILED, F_GETFD) >= 0;
     hold_closed_streams();
-    wasi_config_t *wasi = wasi_config_new();
-
-    read_job(argc, argv, wasi);
     job.engine = make_engine();
     if (compiles)
         load_source();
     else
         load_compiled();
-    make_store(wasi);
-    if (job.inspect)
-        inspect();
-    if (job.module)
-        module_run();
-    component_run();
+    if (job.workers)
+        pool_run();
+    run_once();
 }

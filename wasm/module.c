@@ -10,7 +10,9 @@ static wasm_trap_t *exit_module(void *context, wasmtime_caller_t *caller,
     (void)results;
     (void)result_count;
     job.context = wasmtime_caller_context(caller);
-    end_with_status(arguments[0].of.i32 & 0xff);
+    exit_returns(arguments[0].of.i32 & 0xff);
+    job.context = wasmtime_store_context(job.store);
+    return wasmtime_trap_new("exit", strlen("exit"));
 }
 
 static wasmtime_linker_t *linker(void)
@@ -28,6 +30,11 @@ static wasmtime_linker_t *linker(void)
             made, snapshots[i], strlen(snapshots[i]), "proc_exit", strlen("proc_exit"),
             wasm_functype_new_1_0(wasm_valtype_new_i32()), exit_module, NULL, NULL));
     return made;
+}
+
+void module_prepare(void)
+{
+    linker();
 }
 
 bool module_can_import(const wasm_importtype_t *import)
@@ -58,6 +65,17 @@ static void check_imports(void)
                  unmet > 1 ? "; --inspect lists the others" : "");
 }
 
+static const wasmtime_instance_pre_t *linked_module(void)
+{
+    static wasmtime_instance_pre_t *linked;
+
+    if (!linked) {
+        check_imports();
+        check_instantiation(wasmtime_linker_instantiate_pre(linker(), job.module, &linked), NULL);
+    }
+    return linked;
+}
+
 static bool find_function(const wasmtime_instance_t *instance, const char *name,
                           wasmtime_func_t *function)
 {
@@ -72,7 +90,7 @@ static bool find_function(const wasmtime_instance_t *instance, const char *name,
 
 static void call(const wasmtime_func_t *function, const char *name, bool with_values)
 {
-    const wasm_functype_t *type = wasmtime_func_type(job.context, function);
+    wasm_functype_t *type = wasmtime_func_type(job.context, function);
     const wasm_valtype_vec_t *parameters = wasm_functype_params(type);
     size_t count = wasm_functype_results(type)->size;
     AUTO_FREE wasmtime_val_t *arguments = xcalloc(parameters->size + 1, sizeof(*arguments));
@@ -85,24 +103,25 @@ static void call(const wasmtime_func_t *function, const char *name, bool with_va
         end_refusing(STATUS_CANNOT_EXECUTE, "its '%s' takes arguments; use --invoke", name);
     for (size_t i = 0; i < parameters->size; i++)
         arguments[i] = core_value_parse(parameters->data[i], job.arguments[i]);
-    wasmtime_error_t *failure = wasmtime_func_call(job.context, function, arguments,
-                                                   parameters->size, results, count, &trap);
+    wasmtime_error_t *failure = job.is_trial
+                                    ? NULL
+                                    : wasmtime_func_call(job.context, function, arguments,
+                                                         parameters->size, results, count, &trap);
 
     check_call(failure, trap);
     for (size_t i = 0; with_values && i < count; i++)
         core_value_print(&results[i]);
+    wasm_functype_delete(type);
 }
 
-_Noreturn void module_run(void)
+void module_run(void)
 {
     const char *name = job.invoke ?: "_start";
     wasmtime_func_t function, initialize;
     wasmtime_instance_t instance;
     wasm_trap_t *trap = NULL;
-
-    check_imports();
     wasmtime_error_t *failure =
-        wasmtime_linker_instantiate(linker(), job.context, job.module, &instance, &trap);
+        wasmtime_instance_pre_instantiate(linked_module(), job.context, &instance, &trap);
 
     check_instantiation(failure, trap);
     if (!find_function(&instance, name, &function))
@@ -112,6 +131,6 @@ _Noreturn void module_run(void)
     /* WASI has a library, unlike a command, set up in this way. */
     if (!streq(name, "_initialize") && find_function(&instance, "_initialize", &initialize))
         call(&initialize, "_initialize", false);
+    job.call = CALL_RUNNING;
     call(&function, name, job.invoke);
-    end_with_status(0);
 }

@@ -26,6 +26,16 @@ struct ending {
     int signal;    /* that ended it, or 0 */
 };
 
+/* A program that takes the engine's clients. It runs beside the jail, in one of its own with no
+ * network, and the run fails if it ends. On descriptor 3 it sends a NUL once the sandbox is ready
+ * for clients, or else the text of its failure. */
+struct front {
+    char *program;        /* on the host; NULL for no front */
+    const char *title;    /* for messages */
+    struct launch launch; /* lent[0] is left free; the supervisor takes over the others */
+    void (*on_ready)(void);
+};
+
 /* The jail of an engine that keeps the command in a machine or runtime of its own, and applies the
  * policy there. */
 struct enclosure {
@@ -35,9 +45,10 @@ struct enclosure {
     const char *state_folder;
 
     /* The limits that the engine holds the command to, or 0 where that is the jail's job. */
-    uint64_t memory, cpus, pids;
+    uint64_t memory, cpus, pids, timeout, max_output;
     bool prefers_cgroup; /* one is worth some trouble, even for limits that are not `given` */
 
+    struct front front;
     struct strings warnings; /* for the supervisor to print, unless the engine fails */
 };
 

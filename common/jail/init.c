@@ -184,6 +184,7 @@ static int close_others(const struct init *init)
                   lent[0],
                   lent[1],
                   lent[2],
+                  lent[3],
                   files[0].original,
                   files[0].copy,
                   files[1].original,

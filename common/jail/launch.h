@@ -9,7 +9,7 @@
 struct jail_plan;
 struct service;
 
-enum { LENT_COUNT = 3 };
+enum { LENT_COUNT = 4 };
 
 struct launch {
     /* Without a slash in it, `path` is looked up on the PATH in `environment`. */
@@ -30,7 +30,7 @@ struct launch {
      * most milliseconds until the next call, or -1 for no limit. May be NULL. */
     int (*watch)(const struct jail_plan *plan, pid_t program);
 
-    /* Descriptors above 2, or 0, that stay open for `serve`. A program gets them as 3, 4 and 5. */
+    /* Descriptors above 2, or 0, that stay open for `serve`. A program gets them from 3 on. */
     int lent[LENT_COUNT];
 };
 

@@ -15,11 +15,26 @@ static struct in6_addr loopback_four(void)
     return (struct in6_addr){.s6_addr32 = {0, 0, htonl(0xffff), htonl(INADDR_LOOPBACK)}};
 }
 
+int listening_place_parse(const char *text, struct endpoint *place, struct error *error)
+{
+    const struct in6_addr loopback = loopback_four();
+
+    *place = endpoint_of_ip(&loopback, 0);
+    if (!strchr(text, ':'))
+        return port_parse(text, &place->port, error);
+    if (endpoint_parse(text, place, error) < 0)
+        return -1;
+    if (streq(place->host, "localhost"))
+        *place = endpoint_of_ip(&loopback, place->port);
+    if (!place->is_ip || !place->port)
+        return fail(error, "'%s': ADDR must be an address, such as 0.0.0.0 or [::1]", text);
+    return 0;
+}
+
 int published_parse(const char *text, struct published *published, struct error *error)
 {
     AUTO_FREE char *outside = xstrdup(text);
     char *colon = strrchr(outside, ':'), *slash = strrchr(outside, '/');
-    const struct in6_addr loopback = loopback_four();
 
     if (slash && strcasecmp(slash, "/tcp") != 0)
         return fail(error, "'%s': only TCP ports can be published", text);
@@ -31,16 +46,7 @@ int published_parse(const char *text, struct published *published, struct error 
     *colon = '\0';
     if (port_parse(colon + 1, &published->inside, error) < 0)
         return -1;
-    published->outside = endpoint_of_ip(&loopback, 0);
-    if (!strchr(outside, ':'))
-        return port_parse(outside, &published->outside.port, error);
-    if (endpoint_parse(outside, &published->outside, error) < 0)
-        return -1;
-    if (streq(published->outside.host, "localhost"))
-        published->outside = endpoint_of_ip(&loopback, published->outside.port);
-    if (!published->outside.is_ip || !published->outside.port)
-        return fail(error, "'%s': ADDR must be an address, such as 0.0.0.0 or [::1]", text);
-    return 0;
+    return listening_place_parse(outside, &published->outside, error);
 }
 
 char *published_format(const struct published *published)

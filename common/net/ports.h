@@ -13,7 +13,10 @@ struct published {
     uint16_t inside;
 };
 
-/* [ADDR:]HOSTPORT:PORT. The address is 127.0.0.1 unless it is given. */
+/* [ADDR:]PORT. The address is 127.0.0.1 unless it is given. */
+int listening_place_parse(const char *text, struct endpoint *place, struct error *error);
+
+/* [ADDR:]HOSTPORT:PORT, likewise. */
 int published_parse(const char *text, struct published *published, struct error *error);
 char *published_format(const struct published *published);
 

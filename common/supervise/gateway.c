@@ -11,6 +11,7 @@
 #include "net/duty.h"
 #include "net/ports.h"
 #include "net/upstream.h"
+#include "supervise/helper.h"
 
 #define PROGRAM "sbx-gateway"
 
@@ -93,25 +94,9 @@ struct pollfd gateway_watch(const struct gateway *gateway)
     return (struct pollfd){gateway->program ? fd : -1, POLLIN, 0};
 }
 
-static int start_jail(struct gateway *gateway, struct jail_plan *plan, struct error *error)
-{
-    struct packet packet;
-    int fds[PACKET_FD_COUNT];
-
-    if (jail_start(&gateway->jail, plan, error) < 0)
-        return -1;
-    if (!packet_receive(gateway->jail.socket, &packet, fds))
-        return fail(error, "its init ended unexpectedly");
-    close_fd(&fds[PACKET_FD_PROC]);
-    return packet.type == PACKET_STARTED ? 0 : fail(error, "%s", packet.error.text);
-}
-
 int gateway_start(struct gateway *gateway, struct error *error)
 {
-    static const struct policy policy = {.network = NETWORK_HOST, .disk.value = 4096};
     const struct strings *rules = &gateway->policy->allowed_hosts;
-    AUTO(identity_free) struct identity identity = {0};
-    AUTO(view_free) struct view view = {0};
     AUTO(strings_free) struct strings line = {0};
     AUTO(strings_free) struct strings variables = {0};
     AUTO_CLOSE int control = take_fd(&gateway->lent[LENT_CONTROL]);
@@ -124,20 +109,11 @@ int gateway_start(struct gateway *gateway, struct error *error)
         strings_add(&line, rules->items[i]);
     if (rules->count)
         variables = upstreams_variables();
-    furnish_start(&view);
-    furnish_libraries(&view);
-    furnish_resolver(&view, NETWORK_HOST);
-    if ((proxy >= 0 && assign(gateway, DUTY_PROXY, 0, &proxy, error) < 0) ||
-        furnish_file(&view, line.items[0], gateway->program, error) < 0 ||
-        identity_choose(&identity, false, error) < 0)
+    if (proxy >= 0 && assign(gateway, DUTY_PROXY, 0, &proxy, error) < 0)
         return -1;
-    struct jail_plan plan = {
-        .launch = {line.items[0], line.items, variables, .lent = {control, door}},
-    };
+    const struct launch launch = {line.items[0], line.items, variables, .lent = {control, door}};
 
-    getrlimit(RLIMIT_NOFILE, &plan.inherited.files);
-    jail_plan_helper(&plan, &policy, &view, &identity);
-    if (start_jail(gateway, &plan, error) < 0)
+    if (helper_start(&gateway->jail, gateway->program, &launch, NETWORK_HOST, error) < 0)
         return error_context(error, "cannot start the gateway");
     return 0;
 }
@@ -160,10 +136,7 @@ void gateway_close(struct gateway *gateway)
 {
     if (!gateway->program)
         return;
-    if (gateway->jail.pid > 0) {
-        jail_kill(&gateway->jail);
-        jail_reap(&gateway->jail, NULL);
-    }
+    helper_end(&gateway->jail);
     passt_end(&gateway->passt);
     close_fd(&gateway->control);
     close_fd(&gateway->proxy);

@@ -64,8 +64,8 @@ int limits_apply(struct supervisor *supervisor, struct error *error)
         .memory = supervisor->enclosure.memory,
         .cpus = supervisor->enclosure.cpus,
         .disk = supervisor->policy->disk.value,
-        .max_output = policy->max_output.value,
-        .timeout = policy->timeout.value,
+        .max_output = supervisor->enclosure.max_output ?: policy->max_output.value,
+        .timeout = supervisor->enclosure.timeout ?: policy->timeout.value,
         .cpu_time = policy->cpu_time.value,
         .idle_timeout = policy->idle_timeout.value,
     };
@@ -98,9 +98,10 @@ static void wake_at(usec_t deadline)
 void limits_start_clocks(struct supervisor *supervisor)
 {
     const struct policy *policy = supervisor->policy;
+    usec_t timeout = supervisor->enclosure.timeout ? 0 : policy->timeout.value;
 
     supervisor->began = now();
-    supervisor->time_is_up = policy->timeout.value ? deadline_in(policy->timeout.value) : NEVER;
+    supervisor->time_is_up = timeout ? deadline_in(timeout) : NEVER;
     supervisor->cpu.next_sample = policy->cpu_time.value ? deadline_in(SHORTEST_SAMPLE) : NEVER;
     supervisor->kill_at = supervisor->abandon_at = NEVER;
     if (supervisor->time_is_up != NEVER)

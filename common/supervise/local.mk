@@ -9,8 +9,11 @@ common_libsbx_a_SOURCES += \
 	%D%/exec.c \
 	%D%/exec.h \
 	%D%/explain.c \
+	%D%/front.c \
 	%D%/gateway.c \
 	%D%/gateway.h \
+	%D%/helper.c \
+	%D%/helper.h \
 	%D%/image.c \
 	%D%/input.c \
 	%D%/input.h \

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "cli/message.h"
 #include "state/kept.h"
+#include "supervise/helper.h"
 #include "supervise/report.h"
 #include "supervise/result-file.h"
 #include "supervise/supervisor.h"
@@ -96,6 +97,7 @@ static void settle_results(struct supervisor *supervisor)
     struct error error;
 
     gateway_close(&supervisor->gateway);
+    helper_end(&supervisor->front_jail);
     if (supervisor->policy->explain)
         outcome_note_limit(outcome);
     denials_settle(&outcome->denials, outcome_status(outcome) != 0);
@@ -161,6 +163,7 @@ void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
     supervisor->engine = engine;
     supervisor->signals = supervisor->proc = supervisor->notes = supervisor->kept = -1;
     supervisor->control.listener = supervisor->control.events = supervisor->detachment.parent = -1;
+    supervisor->front_news = -1;
     supervisor->idle_at = supervisor->stop_again_at = NEVER;
     memset(supervisor->handles, -1, sizeof(supervisor->handles));
     supervisor->layers.archive = RESULT_FILE_CLOSED;

@@ -44,6 +44,8 @@ struct supervisor {
     struct jail jail;
     struct plumbing plumbing;
     struct gateway gateway;
+    struct jail front_jail;
+    int front_news; /* or -1 */
     struct layers layers;
     struct control control;
     struct detachment detachment;
@@ -94,6 +96,11 @@ void supervisor_say_last_words(struct supervisor *supervisor);
 int control_open(struct supervisor *supervisor, struct error *error);
 void control_step(struct supervisor *supervisor);
 void control_close(struct supervisor *supervisor);
+
+/* front.c: for an enclosure that has one. front_hear() is for when `front_news` can be read, and
+ * succeeds if the sandbox is now ready. */
+int front_start(struct supervisor *supervisor, struct error *error);
+int front_hear(struct supervisor *supervisor, struct error *error);
 
 /* pause.c. pause_keep() is for `stop_again_at`, and pause_end() comes before any ending. */
 int pause_set(struct supervisor *supervisor, bool paused, struct error *error);

@@ -15,6 +15,7 @@ enum {
     EVENT_MEMORY,
     EVENT_NOTES,
     EVENT_GATEWAY,
+    EVENT_FRONT,
     EVENT_CONTROL,
     EVENT_TETHER,
     EVENT_PLUMBING
@@ -65,9 +66,16 @@ static void note_failure(struct supervisor *supervisor, const struct error *erro
     jail_kill(&supervisor->jail);
 }
 
+static void note_ready(struct supervisor *supervisor)
+{
+    limits_start_idling(supervisor);
+    detach_finish(&supervisor->detachment, supervisor->id, supervisor->policy->tether);
+}
+
 /* Returns false when init has no more to say. */
 static bool hear_init(struct supervisor *supervisor)
 {
+    const bool has_front = supervisor->enclosure.front.program;
     struct packet packet;
     struct error error;
     int fds[PACKET_FD_COUNT];
@@ -83,12 +91,13 @@ static bool hear_init(struct supervisor *supervisor)
         return true;
     case PACKET_STARTED:
         note_start(supervisor, &packet, fds);
-        if (gateway_open(&supervisor->gateway, supervisor->handles, &error) < 0) {
+        if (gateway_open(&supervisor->gateway, supervisor->handles, &error) < 0 ||
+            (has_front && front_start(supervisor, &error) < 0)) {
             note_failure(supervisor, &error);
             return false;
         }
-        limits_start_idling(supervisor);
-        detach_finish(&supervisor->detachment, supervisor->id, supervisor->policy->tether);
+        if (!has_front)
+            note_ready(supervisor);
         return true;
     case PACKET_STOPPED:
         supervisor->stopped_by = packet.value;
@@ -151,6 +160,7 @@ static bool step(struct supervisor *supervisor)
         [EVENT_INIT] = {supervisor->jail.socket, POLLIN, 0},
         [EVENT_NOTES] = {supervisor->notes, POLLIN, 0},
         [EVENT_GATEWAY] = gateway_watch(&supervisor->gateway),
+        [EVENT_FRONT] = {supervisor->front_news, POLLIN, 0},
         [EVENT_CONTROL] = {supervisor->outcome.started ? supervisor->control.events : -1, POLLIN, 0},
         [EVENT_TETHER].fd = supervisor->is_untethered ? -1 : supervisor->policy->tether ?: -1,
     };
@@ -171,10 +181,13 @@ static bool step(struct supervisor *supervisor)
         return false;
     if (events[EVENT_NOTES].revents && hear_notes(supervisor, supervisor->notes) < 0)
         close_fd(&supervisor->notes);
-    if (events[EVENT_GATEWAY].revents && hear_gateway(supervisor, &error) < 0) {
+    if ((events[EVENT_GATEWAY].revents && hear_gateway(supervisor, &error) < 0) ||
+        (events[EVENT_FRONT].revents && front_hear(supervisor, &error) < 0)) {
         note_failure(supervisor, &error);
         return false;
     }
+    if (events[EVENT_FRONT].revents)
+        note_ready(supervisor);
     if (events[EVENT_CONTROL].revents)
         control_step(supervisor);
     if (events[EVENT_TETHER].revents) {
@@ -199,6 +212,7 @@ static int drain(struct supervisor *supervisor)
         [EVENT_MEMORY].fd = -1,
         [EVENT_NOTES].fd = -1,
         [EVENT_GATEWAY].fd = -1,
+        [EVENT_FRONT].fd = -1,
         [EVENT_CONTROL].fd = -1,
         [EVENT_TETHER].fd = -1,
     };

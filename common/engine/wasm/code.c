@@ -87,14 +87,16 @@ static int copy_all(int to, int from)
 void code_keep(struct code *code)
 {
     const int sealed = F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK;
+    AUTO_CLOSE int compiled = code->compiled ?: -1;
     struct error error;
 
-    if (!code->compiled || (fcntl(code->compiled, F_GET_SEALS) & sealed) != sealed ||
+    code->compiled = 0;
+    if (compiled < 0 || (fcntl(compiled, F_GET_SEALS) & sealed) != sealed ||
         entry_lock(&code->entry, 5 * SECOND, &error) < 0)
         return;
     AUTO_CLOSE int file = entry_open(&code->entry) ? -1 : entry_begin(&code->entry);
 
-    if (file >= 0 && copy_all(file, code->compiled) == 0)
+    if (file >= 0 && copy_all(file, compiled) == 0)
         entry_commit(&code->entry, file);
     entry_unlock(&code->entry);
 }

@@ -16,5 +16,6 @@ struct code {
 int code_find(struct code *code, int file, const struct wasm_policy *options, const char *engine,
               struct error *error);
 
-/* After the run: puts in the cache what the engine has compiled, if it has and there is room. */
+/* Puts in the cache what the engine has compiled, if it has and there is room. Only the first call
+ * does anything. */
 void code_keep(struct code *code);

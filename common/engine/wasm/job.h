@@ -1,10 +1,11 @@
 /* What passes between sbx-wasm and its engine, the program of wasm/ that runs in the jail.
  *
- *   wasm-engine [-Inp] [-i FUNC] [-f FUEL] [-m BYTES] [-d FOLDER -r|-w NAME]... -- NAME [ARG]...
+ *   wasm-engine [-Inp] [-i FUNC] [-f FUEL] [-m BYTES] [-d FOLDER -r|-w NAME]...
+ *               [-s WORKERS -t TIMEOUT -o MAX-OUTPUT] -- NAME [ARG]...
  *
- * -I inspects, -i invokes, -n allows the network, -p shows progress, and -r and -w preopen the
- * FOLDER before them. The module's variables have JOB_VARIABLE before their names, so that none
- * acts on the engine. */
+ * -I inspects, -i invokes, -n allows the network, -p shows progress, -s serves (exchange.h), and
+ * -r and -w preopen the FOLDER before them. The module's variables have JOB_VARIABLE before their
+ * names, so that none acts on the engine. */
 #pragma once
 
 #include <stdbool.h>
@@ -24,6 +25,8 @@ enum {
      * before any of the module has run; only then does the runner put it in the cache. */
     JOB_FD_SOURCE,
     JOB_FD_COMPILED,
+
+    JOB_FD_FRONT, /* only with -s: the link of exchange.h */
 };
 
 enum job_end {
@@ -31,6 +34,8 @@ enum job_end {
     JOB_TRAPPED,
     JOB_OUT_OF_FUEL,
     JOB_OUT_OF_MEMORY,
+    JOB_OUT_OF_TIME,
+    JOB_OVER_OUTPUT,
     JOB_FAILED,
     JOB_BAD_CACHE, /* JOB_COMPILED did not load */
 };

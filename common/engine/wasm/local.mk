@@ -5,7 +5,10 @@ if WASM
 common_libsbx_a_SOURCES += \
 	%D%/code.c \
 	%D%/code.h \
+	%D%/exchange.h \
 	%D%/job.h \
+	%D%/serve.c \
+	%D%/serve.h \
 	%D%/source.c \
 	%D%/source.h \
 	%D%/wasm.c \

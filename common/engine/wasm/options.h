@@ -10,6 +10,11 @@ struct wasm_policy {
     struct limit fuel;
     char *invoke;
     bool inspect;
+    char *serve; /* as endpoint_format() spells it */
+    struct limit concurrency, max_body;
 };
 
 extern const struct option_group wasm_options;
+
+/* With --serve, gives each limit of a request its default, unless it has been given. */
+void wasm_policy_settle(struct wasm_policy *options);

@@ -10,6 +10,7 @@
 #include "engine/furnish.h"
 #include "engine/wasm/code.h"
 #include "engine/wasm/job.h"
+#include "engine/wasm/serve.h"
 #include "engine/wasm/source.h"
 
 /* What the engine may use besides the module's memory, mostly to compile; and how many threads. */
@@ -36,6 +37,12 @@ static void add_option(struct strings *line, const char *option, char *value)
     strings_add(line, option);
     if (value)
         strings_push(line, value);
+}
+
+static void add_number(struct strings *line, const char *option, uint64_t number)
+{
+    if (number)
+        add_option(line, option, xasprintf("%ju", (uintmax_t)number));
 }
 
 static bool is_writable_within(const struct view *view, const char *folder)
@@ -142,14 +149,17 @@ static void add_settings(struct strings *line, const struct wasm_policy *options
         add_option(line, "-I", NULL);
     if (options->invoke)
         add_option(line, "-i", xstrdup(options->invoke));
-    if (options->fuel.value)
-        add_option(line, "-f", xasprintf("%ju", (uintmax_t)options->fuel.value));
-    if (policy->memory.value)
-        add_option(line, "-m", xasprintf("%ju", (uintmax_t)policy->memory.value));
+    add_number(line, "-f", options->fuel.value);
+    add_number(line, "-m", policy->memory.value);
+    if (options->serve) {
+        add_number(line, "-s", options->concurrency.value);
+        add_number(line, "-t", policy->timeout.value);
+        add_number(line, "-o", policy->max_output.value);
+    }
     if (policy_has_network(policy))
         add_option(line, "-n", NULL);
     /* It would count as the module's output. */
-    if (!policy->max_output.value)
+    if (!policy->max_output.value || options->serve)
         add_option(line, "-p", NULL);
 }
 
@@ -159,6 +169,8 @@ static int prepare(const struct policy *policy, const struct view *view, struct 
     AUTO_FREE char *start = granted_start(policy, view);
     struct strings line = {0};
 
+    if (serve_check((const struct wasm_policy *)policy, error) < 0)
+        return -1;
     if (policy->rootfs || (policy->root && !policy->container.root))
         return fail(error, "--%s cannot be used with WebAssembly, which has %s",
                     policy->root ? "root" : "rootfs",
@@ -211,6 +223,26 @@ static int plan_jail_view(const struct policy *policy, const struct view *comman
     return furnish_file(view, JOB_ENGINE, engine, error);
 }
 
+static void keep_code(void)
+{
+    code_keep(&run.code);
+}
+
+static int enclose_server(const struct wasm_policy *options, struct launch *launch,
+                          struct enclosure *enclosure, struct error *error)
+{
+    int link = serve_enclose(options, enclosure, error);
+
+    if (link < 0)
+        return -1;
+    launch->lent[JOB_FD_FRONT - JOB_FD_RESULT] = link;
+    /* Or each worker would have a thread for each processor. */
+    strings_add(&launch->environment, "TOKIO_WORKER_THREADS=1");
+    /* A server's end may be far off. */
+    enclosure->front.on_ready = keep_code;
+    return 0;
+}
+
 static int enclose(const struct policy *policy, const struct view *view, struct launch *launch,
                    struct enclosure *enclosure, struct error *error)
 {
@@ -221,7 +253,7 @@ static int enclose(const struct policy *policy, const struct view *view, struct 
     if (!engine)
         return fail(error, "cannot find the engine, " PKGLIBEXECDIR "/wasm-engine; install sbx "
                            "again, or run sbx-wasm from its build folder");
-    run.counts_fuel = options->fuel.value;
+    run.counts_fuel = options->fuel.value && !options->serve;
     AUTO_CLOSE int module = node_is_own_root(view->nodes)
                                 ? source_open_within(view, policy->command[0], error)
                                 : source_open_file(policy->command[0], error);
@@ -231,7 +263,7 @@ static int enclose(const struct policy *policy, const struct view *view, struct 
         return -1;
     if (pipe2(run.results, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(error, "cannot make a pipe");
-    memcpy(launch->lent, (int[]){run.results[1], run.code.source, run.code.compiled},
+    memcpy(launch->lent, (int[LENT_COUNT]){run.results[1], run.code.source, run.code.compiled},
            sizeof(launch->lent));
 
     /* A module starts no process, so any --pids holds. The jail's limits are a second wall. */
@@ -239,14 +271,16 @@ static int enclose(const struct policy *policy, const struct view *view, struct 
     enclosure->pids = policy->pids.value;
     enclosure->policy.memory = (struct limit){memory ? memory + ENGINE_MEMORY : 0, false};
     enclosure->policy.pids = (struct limit){policy->pids.value ? ENGINE_TASKS : 0, false};
-    return 0;
+    return options->serve ? enclose_server(options, launch, enclosure, error) : 0;
 }
 
 static struct ending conclude(int wait_status, struct error *error)
 {
     static const enum verdict verdicts[] = {[JOB_TRAPPED] = VERDICT_TRAP,
                                             [JOB_OUT_OF_FUEL] = VERDICT_FUEL,
-                                            [JOB_OUT_OF_MEMORY] = VERDICT_MEMORY};
+                                            [JOB_OUT_OF_MEMORY] = VERDICT_MEMORY,
+                                            [JOB_OUT_OF_TIME] = VERDICT_TIMEOUT,
+                                            [JOB_OVER_OUTPUT] = VERDICT_OUTPUT};
     struct job_result *result = &run.result;
 
     run.has_result =
@@ -267,11 +301,6 @@ static struct ending conclude(int wait_status, struct error *error)
     return (struct ending){.verdict = VERDICT_ERROR};
 }
 
-static void finish(void)
-{
-    code_keep(&run.code);
-}
-
 static void describe(struct json_writer *json)
 {
     if (run.counts_fuel && run.has_result && run.result.end < JOB_FAILED)
@@ -288,6 +317,6 @@ const struct engine wasmtime_engine = {
     .prepare = prepare,
     .enclose = enclose,
     .conclude = conclude,
-    .finish = finish,
+    .finish = keep_code,
     .describe = describe,
 };

@@ -2,10 +2,12 @@
  * It is executed afresh, so that its memory holds nothing of the caller's.
  *
  *   wasm.c      the engine's table, in the supervisor
- *   options.c   --invoke, --fuel, --inspect
+ *   options.c   --invoke, --fuel, --inspect, --serve
  *   source.c    the module's file
  *   code.c      the cache of compiled code
+ *   serve.c     --serve: the port, and the program that speaks HTTP
  *   job.h       what passes between the two programs
+ *   exchange.h  and between those of --serve
  */
 #pragma once
 

@@ -1,0 +1,35 @@
+/* What passes between the programs of --serve.
+ *
+ *   client --HTTP--> front --a channel each--> workers     one request at a time
+ *                      |                          | fork
+ *                      +--------- link -------- engine     loads the module, and never runs it
+ *
+ *   wasm-front WORKERS TIMEOUT MAX-BODY MAX-OUTPUT
+ *
+ * The front has a jail to itself. On the link the engine sends it the channel to each new worker,
+ * with one byte, and it sends back lines for standard error. A channel is a stream of requests and
+ * their replies. The front believes nothing that comes from the module's jail. */
+#pragma once
+
+#include <stdint.h>
+
+enum { FRONT_FD_NEWS = 3, FRONT_FD_LISTENER, FRONT_FD_LINK };
+
+enum { MOST_WORKERS = 256, LONGEST_REASON = 512, LONGEST_LINE = 1024 };
+#define LARGEST_MESSAGE (UINT64_C(1) << 30)
+
+/* Next come the arguments and then the variables, as NAME=VALUE, each ending in NUL; and then
+ * the body. */
+struct request_header {
+    uint64_t argument_count, texts_size, body_size;
+};
+
+enum reply_kind {
+    REPLY_OUTPUT,      /* all that the module wrote */
+    REPLY_LAST_OUTPUT, /* the same, from a worker that now ends */
+    REPLY_FAILURE,     /* the reason, in words; this worker ends too */
+};
+
+struct reply_header {
+    uint64_t kind, size;
+};

@@ -1,0 +1,13 @@
+/* The runner's part in --serve: it takes the port, and plans the front (wasm/front/). */
+#pragma once
+
+#include "engine/engine.h"
+#include "engine/wasm/options.h"
+
+/* Refuses the options that --serve cannot honour, and those that mean nothing without it. */
+int serve_check(const struct wasm_policy *options, struct error *error);
+
+/* Fits an enclosure that was planned for one run to many at once, and fills in its front but for
+ * `on_ready`. Returns the descriptor for JOB_FD_FRONT. */
+int serve_enclose(const struct wasm_policy *options, struct enclosure *enclosure,
+                  struct error *error);

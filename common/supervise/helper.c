@@ -1,0 +1,45 @@
+#include "supervise/helper.h"
+
+#include "base/file.h"
+#include "engine/furnish.h"
+
+static int start_jail(struct jail *jail, struct jail_plan *plan, struct error *error)
+{
+    struct packet packet;
+    int fds[PACKET_FD_COUNT];
+
+    if (jail_start(jail, plan, error) < 0)
+        return -1;
+    if (!packet_receive(jail->socket, &packet, fds))
+        return fail(error, "its init ended unexpectedly");
+    close_fd(&fds[PACKET_FD_PROC]);
+    return packet.type == PACKET_STARTED ? 0 : fail(error, "%s", packet.error.text);
+}
+
+int helper_start(struct jail *jail, const char *program, const struct launch *launch,
+                 enum network network, struct error *error)
+{
+    const struct policy policy = {.network = network, .disk.value = 4096};
+    AUTO(identity_free) struct identity identity = {0};
+    AUTO(view_free) struct view view = {0};
+    struct jail_plan plan = {.launch = *launch};
+
+    furnish_start(&view);
+    furnish_libraries(&view);
+    if (network == NETWORK_HOST)
+        furnish_resolver(&view, network);
+    if (furnish_file(&view, launch->path, program, error) < 0 ||
+        identity_choose(&identity, false, error) < 0)
+        return -1;
+    getrlimit(RLIMIT_NOFILE, &plan.inherited.files);
+    jail_plan_helper(&plan, &policy, &view, &identity);
+    return start_jail(jail, &plan, error);
+}
+
+void helper_end(struct jail *jail)
+{
+    if (jail->pid <= 0)
+        return;
+    jail_kill(jail);
+    jail_reap(jail, NULL);
+}

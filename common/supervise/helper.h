@@ -1,0 +1,13 @@
+/* A program of ours that serves a sandbox from a jail of its own. That jail holds the program and
+ * the system's libraries, and no file of the user's. */
+#pragma once
+
+#include "jail/jail.h"
+
+/* Runs the host's file `program` under the name `launch->path`, and returns once it has started.
+ * With NETWORK_HOST it can look up names too. */
+int helper_start(struct jail *jail, const char *program, const struct launch *launch,
+                 enum network network, struct error *error);
+
+/* Ends it, if it was started. */
+void helper_end(struct jail *jail);

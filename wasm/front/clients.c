@@ -1,0 +1,163 @@
+/* Whatever runs short, those that keep us waiting give way to those that do not. */
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "front.h"
+
+enum { MOST_CLIENTS = 1024 };
+
+/* In bytes a second: a body or an answer must average this, after PATIENCE. */
+enum { SLOWEST_RATE = 16 << 10 };
+
+#define LEAST_MEMORY (UINT64_C(128) << 20)
+
+/* By the start of their stage, oldest first. Those that have been dropped are not in it. */
+static TAILQ_HEAD(, client) clients = TAILQ_HEAD_INITIALIZER(clients);
+static size_t count, held;
+static usec_t next_sweep = NEVER;
+
+unsigned clients_capacity(void)
+{
+    enum { OTHER_FDS = 64, FEWEST = 16 };
+    static unsigned capacity;
+    struct rlimit files = {0};
+
+    if (!capacity) {
+        rlim_t others = OTHER_FDS + settings.workers;
+
+        getrlimit(RLIMIT_NOFILE, &files);
+        capacity = (unsigned)MIN(MAX(files.rlim_cur, others + FEWEST) - others, MOST_CLIENTS);
+    }
+    return capacity;
+}
+
+static void let_go(struct client *client)
+{
+    held -= client->held;
+    client->held = 0;
+}
+
+static void delist(struct client *client)
+{
+    if (client->stage == STAGE_DROPPED)
+        return;
+    let_go(client);
+    TAILQ_REMOVE(&clients, client, all);
+    count--;
+    client->stage = STAGE_DROPPED;
+}
+
+/* libmicrohttpd sees the end of the socket, and clears up. What is unsent is not to linger. */
+static void drop(struct client *client)
+{
+    setsockopt(client->socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+               sizeof(struct linger));
+    shutdown(client->socket, SHUT_RDWR);
+    delist(client);
+}
+
+static void drop_oldest(void)
+{
+    struct client *client = TAILQ_FIRST(&clients);
+
+    while (client && client->stage == STAGE_MODULE)
+        client = TAILQ_NEXT(client, all);
+    if (client)
+        drop(client);
+}
+
+struct client *client_add(struct MHD_Connection *connection)
+{
+    struct client *client = xcalloc(1, sizeof(*client));
+
+    client->connection = connection;
+    client->socket =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    TAILQ_INSERT_TAIL(&clients, client, all);
+    client_enter(client, STAGE_HEAD);
+    if (++count > clients_capacity())
+        drop_oldest();
+    return client;
+}
+
+void client_remove(struct client *client)
+{
+    delist(client);
+    client_reset(client);
+    free(client);
+}
+
+void client_enter(struct client *client, enum stage stage)
+{
+    if (client->stage == STAGE_DROPPED)
+        return;
+    client->stage = stage;
+    client->deadline = stage == STAGE_MODULE ? NEVER : deadline_in(PATIENCE);
+    next_sweep = MIN(next_sweep, client->deadline);
+    TAILQ_REMOVE(&clients, client, all);
+    TAILQ_INSERT_TAIL(&clients, client, all);
+}
+
+/* The slow client that holds the most, if that is more than `least`. */
+static struct client *find_greediest(size_t least)
+{
+    struct client *greediest = NULL;
+
+    for (struct client *client = TAILQ_FIRST(&clients); client; client = TAILQ_NEXT(client, all))
+        if (client->stage != STAGE_MODULE && client->held > (greediest ? greediest->held : least))
+            greediest = client;
+    return greediest;
+}
+
+bool client_hold(struct client *client, size_t size)
+{
+    const uint64_t most =
+        MAX(settings.workers * (settings.max_body + settings.max_output), LEAST_MEMORY);
+
+    for (struct client *other; held + size > most; drop(other))
+        if (!(other = find_greediest(client->held)))
+            return false;
+    held += size;
+    client->held += size;
+    client->deadline += size * SECOND / SLOWEST_RATE;
+    return true;
+}
+
+void client_drop_body(struct client *client)
+{
+    free(take_pointer(&client->request.body));
+    client->request.body_size = 0;
+    let_go(client);
+}
+
+void client_reset(struct client *client)
+{
+    struct request *request = &client->request;
+
+    client_drop_body(client);
+    free(request->target);
+    free(request->host);
+    if (request->response)
+        MHD_destroy_response(request->response);
+    *request = (struct request){0};
+    client_enter(client, STAGE_HEAD);
+}
+
+usec_t clients_sweep(void)
+{
+    const usec_t moment = now();
+
+    if (moment < next_sweep)
+        return next_sweep;
+    next_sweep = NEVER;
+    for (struct client *client = TAILQ_FIRST(&clients), *next; client; client = next) {
+        next = TAILQ_NEXT(client, all);
+        if (client->deadline <= moment)
+            drop(client);
+        else
+            next_sweep = MIN(next_sweep, client->deadline);
+    }
+    return next_sweep;
+}

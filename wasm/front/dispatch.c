@@ -1,0 +1,287 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/socket.h"
+#include "base/units.h"
+#include "front.h"
+
+enum { LONGEST_QUEUE = 256 };
+
+/* One request on its way through a channel. */
+struct turn {
+    struct client *client; /* NULL while the worker is idle */
+    usec_t deadline;
+    char *message;
+    size_t message_size, sent; /* the body follows the message */
+    struct reply_header header;
+    char *reply;
+    size_t received; /* of the header and then the reply */
+};
+
+static struct worker {
+    bool present;
+    int channel;
+    struct turn turn;
+} workers[MOST_WORKERS];
+
+static TAILQ_HEAD(, client) queue = TAILQ_HEAD_INITIALIZER(queue);
+static size_t queue_length;
+static bool engine_has_gone;
+
+/* The query is left out, since it may hold secrets. */
+void dispatch_tell(const struct client *client, unsigned status, const char *reason)
+{
+    enum { LONGEST_PATH = 200 };
+    const struct request *request = &client->request;
+    size_t length = strcspn(request->target, "?");
+    char line[LONGEST_LINE];
+
+    snprintf(line, sizeof(line), "%u for %.20s %.*s: %s", status, request->method,
+             (int)MIN(length, LONGEST_PATH), request->target, reason);
+    send(FRONT_FD_LINK, line, strlen(line), MSG_DONTWAIT);
+}
+
+static usec_t deadline_of_request(void)
+{
+    return settings.timeout ? deadline_in(settings.timeout) : NEVER;
+}
+
+static void hand_back(struct client *client)
+{
+    client_drop_body(client);
+    client_enter(client, STAGE_ANSWER);
+    MHD_resume_connection(client->connection);
+}
+
+static void fail_client(struct client *client, unsigned status, const char *reason)
+{
+    dispatch_tell(client, status, reason);
+    client->request.status = status;
+    hand_back(client);
+}
+
+static void fail_late(struct client *client, unsigned status, const char *what)
+{
+    AUTO_FREE char *limit = format_duration(settings.timeout);
+    AUTO_FREE char *reason = xasprintf("%s (--timeout %s)", what, limit);
+
+    fail_client(client, status, reason);
+}
+
+static void end_turn(struct worker *worker)
+{
+    free(worker->turn.message);
+    free(worker->turn.reply);
+    worker->turn = (struct turn){0};
+}
+
+static void dismiss(struct worker *worker)
+{
+    end_turn(worker);
+    close(worker->channel);
+    worker->present = false;
+}
+
+/* A worker's own alarm, which kills it, is set after our deadline and so never comes before. */
+static void lose(struct worker *worker)
+{
+    struct client *client = worker->turn.client;
+
+    if (client && now() >= worker->turn.deadline)
+        fail_late(client, MHD_HTTP_GATEWAY_TIMEOUT, "out of time");
+    else if (client)
+        fail_client(client, MHD_HTTP_INTERNAL_SERVER_ERROR, "its worker ended unexpectedly");
+    dismiss(worker);
+}
+
+static void deliver_output(struct client *client, char *output, size_t size)
+{
+    struct request *request = &client->request;
+    struct error error;
+
+    if (response_from_output(request, output, size, &error) < 0) {
+        error_context(&error, "the output is no CGI response");
+        fail_client(client, MHD_HTTP_INTERNAL_SERVER_ERROR, error.text);
+        return;
+    }
+    hand_back(client);
+    if (client_hold(client, size))
+        return;
+    MHD_destroy_response(take_pointer(&request->response));
+    request->status = MHD_HTTP_SERVICE_UNAVAILABLE;
+    dispatch_tell(client, request->status, "there is no room for the answer");
+}
+
+static void deliver(struct worker *worker)
+{
+    struct turn *turn = &worker->turn;
+
+    if (turn->header.kind == REPLY_FAILURE)
+        fail_client(turn->client, MHD_HTTP_INTERNAL_SERVER_ERROR, turn->reply);
+    else
+        deliver_output(turn->client, take_pointer(&turn->reply), turn->header.size);
+    (turn->header.kind == REPLY_OUTPUT ? end_turn : dismiss)(worker);
+}
+
+static bool is_sending(const struct turn *turn)
+{
+    return turn->client && turn->sent < turn->message_size + turn->client->request.body_size;
+}
+
+/* These two go as far as they can without waiting, and return false if the worker is lost. */
+static bool send_some(int channel, struct turn *turn)
+{
+    const struct request *request = &turn->client->request;
+
+    while (is_sending(turn)) {
+        size_t size = turn->message_size, at = turn->sent;
+        ssize_t sent = at < size ? write(channel, turn->message + at, size - at)
+                                 : write(channel, request->body + (at - size),
+                                         request->body_size - (at - size));
+
+        if (sent < 0)
+            return errno == EAGAIN;
+        turn->sent += (size_t)sent;
+    }
+    return true;
+}
+
+static bool make_room(struct turn *turn)
+{
+    const struct reply_header *header = &turn->header;
+
+    if (header->kind > REPLY_FAILURE ||
+        header->size > (header->kind == REPLY_FAILURE ? LONGEST_REASON : settings.max_output))
+        return false;
+    turn->reply = xcalloc(header->size + 1, 1);
+    return true;
+}
+
+static bool has_reply(const struct turn *turn)
+{
+    return turn->reply && turn->received == sizeof(turn->header) + turn->header.size;
+}
+
+static bool receive_some(int channel, struct turn *turn)
+{
+    while (!has_reply(turn)) {
+        size_t size = sizeof(turn->header), at = turn->received;
+        ssize_t got =
+            at < size ? read(channel, (char *)&turn->header + at, size - at)
+                      : read(channel, turn->reply + (at - size), turn->header.size - (at - size));
+
+        if (got <= 0)
+            return got < 0 && errno == EAGAIN;
+        turn->received += (size_t)got;
+        if (turn->received == size && !make_room(turn))
+            return false;
+    }
+    return true;
+}
+
+/* An idle worker has nothing to say but that it has ended. */
+static void advance(struct worker *worker)
+{
+    struct turn *turn = &worker->turn;
+
+    if (!turn->client || !(is_sending(turn) ? send_some : receive_some)(worker->channel, turn))
+        lose(worker);
+    else if (has_reply(turn))
+        deliver(worker);
+}
+
+static struct client *dequeue(void)
+{
+    struct client *client = TAILQ_FIRST(&queue);
+
+    TAILQ_REMOVE(&queue, client, queue);
+    queue_length--;
+    return client;
+}
+
+/* The first workers take the most, and so stay in the processor's caches. If one turns out to be
+ * lost, the next poll tells. */
+static void assign(void)
+{
+    for (size_t i = 0; queue_length && i < settings.workers; i++) {
+        struct turn *turn = &workers[i].turn;
+
+        if (!workers[i].present || turn->client)
+            continue;
+        *turn = (struct turn){dequeue(), .deadline = deadline_of_request()};
+        turn->message = cgi_message(turn->client, &turn->message_size);
+        send_some(workers[i].channel, turn);
+    }
+}
+
+bool dispatch_submit(struct client *client)
+{
+    if (queue_length >= MIN(LONGEST_QUEUE, clients_capacity() / 2))
+        return false;
+    MHD_suspend_connection(client->connection);
+    client_enter(client, STAGE_MODULE);
+    client->queued_until = deadline_of_request();
+    TAILQ_INSERT_TAIL(&queue, client, queue);
+    queue_length++;
+    assign();
+    return true;
+}
+
+static struct worker *find_vacancy(void)
+{
+    for (size_t i = 0; i < settings.workers; i++)
+        if (!workers[i].present)
+            return &workers[i];
+    return NULL;
+}
+
+/* Once the engine has gone, the runner tells why and ends us. */
+static void adopt(struct worker *worker)
+{
+    int channel;
+
+    engine_has_gone = socket_receive(FRONT_FD_LINK, &(char){0}, 1, &channel, 1) <= 0;
+    if (channel >= 0 && fcntl(channel, F_SETFL, O_NONBLOCK) == 0)
+        *worker = (struct worker){.present = true, .channel = channel};
+    else
+        close_fd(&channel);
+}
+
+usec_t dispatch_watch(struct pollfd *events)
+{
+    usec_t deadline = queue_length ? TAILQ_FIRST(&queue)->queued_until : NEVER;
+
+    events[0] = (struct pollfd){find_vacancy() && !engine_has_gone ? FRONT_FD_LINK : -1, POLLIN, 0};
+    for (size_t i = 0; i < settings.workers; i++) {
+        const struct worker *worker = &workers[i];
+
+        events[1 + i] = (struct pollfd){worker->present ? worker->channel : -1,
+                                        is_sending(&worker->turn) ? POLLOUT : POLLIN, 0};
+        if (worker->turn.client)
+            deadline = MIN(deadline, worker->turn.deadline);
+    }
+    return deadline;
+}
+
+void dispatch_step(const struct pollfd *events)
+{
+    const usec_t moment = now();
+
+    for (size_t i = 0; i < settings.workers; i++) {
+        if (events[1 + i].revents)
+            advance(&workers[i]);
+        if (workers[i].turn.client && moment >= workers[i].turn.deadline)
+            lose(&workers[i]);
+    }
+    if (events[0].revents)
+        adopt(find_vacancy());
+    assign();
+    while (queue_length && moment >= TAILQ_FIRST(&queue)->queued_until)
+        fail_late(dequeue(), MHD_HTTP_SERVICE_UNAVAILABLE, "no worker was free in time");
+}

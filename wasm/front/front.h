@@ -1,0 +1,141 @@
+/* The front of sbx-wasm --serve: the one program that clients talk to. It has one thread, which
+ * never blocks, in a jail with no network and no file of the user's. engine/wasm/exchange.h says
+ * how it is started, and how it reaches the module.
+ *
+ *   main.c       the settings and the event loop
+ *   confine.c    giving up the means to make connections
+ *   http.c       libmicrohttpd's callbacks: a request from its head to its end
+ *   clients.c    the connections, and how much time and memory each may take
+ *   request.c    what is refused by its head alone
+ *   cgi.c        from a request to arguments and variables
+ *   dispatch.c   the queue and the workers
+ *   response.c   from a module's output to a response
+ */
+#pragma once
+
+#include <microhttpd.h>
+#include <poll.h>
+#include <sys/queue.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/strings.h"
+#include "engine/wasm/exchange.h"
+
+#define DIGITS "0123456789"
+#define ALPHANUMERICS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS
+
+/* These bound the heads of responses too. */
+enum { LONGEST_HEAD = 16 << 10, MOST_FIELDS = 100 };
+
+/* main.c */
+
+struct settings {
+    uint64_t workers, max_body, max_output;
+    usec_t timeout; /* or 0 */
+};
+
+extern struct settings settings;
+
+/* confine.c */
+int confine(struct error *error);
+
+/* clients.c */
+
+/* How long a client may take over a head, or stay silent. */
+#define PATIENCE (10 * SECOND)
+
+enum stage {
+    STAGE_HEAD,
+    STAGE_BODY,
+    STAGE_MODULE, /* the connection is suspended, so it stays; dispatch.c has it */
+    STAGE_ANSWER,
+    STAGE_DROPPED,
+};
+
+struct request {
+    char *target;                 /* as it was sent */
+    const char *method, *version; /* libmicrohttpd's */
+    const char *path;             /* in `target`, with the query; it may lack its first slash */
+    char *host;                   /* HOST[:PORT], or NULL */
+    char *body;
+    size_t body_size;
+
+    unsigned status;               /* once it is decided */
+    struct MHD_Response *response; /* NULL for our own page about `status` */
+};
+
+struct client {
+    struct MHD_Connection *connection;
+    int socket;
+    enum stage stage;
+    usec_t deadline; /* of the stage */
+    size_t held;     /* bytes of its body or its answer */
+    usec_t queued_until;
+    struct request request;
+    TAILQ_ENTRY(client) all, queue;
+};
+
+/* How many connections there is room for. One more makes the longest silent one go. */
+unsigned clients_capacity(void);
+
+struct client *client_add(struct MHD_Connection *connection);
+void client_remove(struct client *client);
+
+/* Starts a stage, and the time that the client has for it. */
+void client_enter(struct client *client, enum stage stage);
+
+/* Counts `size` more bytes as held for it, and gives it the time to move them. Returns false if
+ * memory is short even without the slow clients that hold more. */
+bool client_hold(struct client *client, size_t size);
+
+void client_drop_body(struct client *client);
+
+/* Forgets the request, and awaits the next. */
+void client_reset(struct client *client);
+
+/* Drops those that are late. Returns when to call again. */
+usec_t clients_sweep(void);
+
+/* http.c */
+struct MHD_Daemon *http_start(void);
+
+/* request.c */
+
+/* Whether it may be a method or a field's name; and a field's value. */
+bool is_token(const char *text);
+bool is_field_value(const char *text);
+
+/* A copy without the spaces and tabs around it. */
+char *copy_trimmed(const char *text);
+
+/* Whether the NULL-ended list has that name, in any letter case. */
+bool is_among(const char *name, const char *const *names);
+
+/* Returns the status to refuse it with; or 0, having set `path` and `host`. */
+unsigned request_vet(struct client *client);
+
+/* cgi.c: a struct request_header and its texts, for a vetted request whose body is whole. */
+char *cgi_message(const struct client *client, size_t *size);
+
+/* dispatch.c */
+
+/* Takes a whole request and suspends its connection, until it has a `status`. Returns false if
+ * too many are waiting. */
+bool dispatch_submit(struct client *client);
+
+/* Fills 1 + settings.workers `events`, and returns a deadline, for the next dispatch_step(). */
+usec_t dispatch_watch(struct pollfd *events);
+void dispatch_step(const struct pollfd *events);
+
+/* Has a line about the request printed, unless standard error is far behind. */
+void dispatch_tell(const struct client *client, unsigned status, const char *reason);
+
+/* response.c */
+
+/* Gives the request its `status` and `response`. `output` is hostile, and is taken over even on
+ * failure. */
+int response_from_output(struct request *request, char *output, size_t size, struct error *error);
+
+/* A page that tells nothing but the status. */
+struct MHD_Response *response_of_status(unsigned status);

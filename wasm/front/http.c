@@ -1,0 +1,125 @@
+#include <stdlib.h>
+
+#include "front.h"
+
+/* It holds a request's head with an entry for each field, cookie and parameter; then the pieces of
+ * its body; then the response's head. */
+enum { CONNECTION_MEMORY = 64 << 10 };
+
+/* Room for the connections that have been dropped and not yet closed. */
+enum { SPARE_CONNECTIONS = 32 };
+
+static void on_connection(void *unused, struct MHD_Connection *connection, void **context,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    (void)unused;
+    if (code == MHD_CONNECTION_NOTIFY_STARTED)
+        *context = client_add(connection);
+    else
+        client_remove(take_pointer(context));
+}
+
+/* Only here is the target seen before it is decoded. The result is the others' `context`. */
+static void *on_target(void *unused, const char *target, struct MHD_Connection *connection)
+{
+    struct client *client =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+
+    (void)unused;
+    free(client->request.target);
+    client->request.target = xstrdup(target ?: "");
+    return client;
+}
+
+static void on_end(void *unused, struct MHD_Connection *connection, void **context,
+                   enum MHD_RequestTerminationCode code)
+{
+    (void)unused;
+    (void)connection;
+    (void)code;
+    if (*context)
+        client_reset(take_pointer(context));
+}
+
+static enum MHD_Result answer(struct client *client)
+{
+    struct request *request = &client->request;
+
+    if (client->stage != STAGE_ANSWER)
+        client_enter(client, STAGE_ANSWER);
+    if (!request->response)
+        request->response = response_of_status(request->status);
+    return MHD_queue_response(client->connection, request->status, request->response);
+}
+
+static void turn_away(struct client *client, const char *reason)
+{
+    client->request.status = MHD_HTTP_SERVICE_UNAVAILABLE;
+    dispatch_tell(client, client->request.status, reason);
+}
+
+/* libmicrohttpd cannot answer in the middle of a body. So the rest of one that is refused is
+ * thrown away, for as long as the client's time lasts. */
+static void take_piece(struct client *client, const char *piece, size_t size)
+{
+    struct request *request = &client->request;
+
+    if (request->status)
+        return;
+    if (size > settings.max_body - request->body_size)
+        request->status = MHD_HTTP_CONTENT_TOO_LARGE;
+    else if (!client_hold(client, size))
+        turn_away(client, "too many bodies are waiting");
+    if (request->status) {
+        client_drop_body(client);
+        return;
+    }
+    request->body = xrealloc(request->body, request->body_size + size, 1);
+    memcpy(request->body + request->body_size, piece, size);
+    request->body_size += size;
+}
+
+/* This is called for the head, for each piece of the body, at its end, and after a suspension. */
+static enum MHD_Result on_request(void *unused, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *piece,
+                                  size_t *size, void **context)
+{
+    struct client *client = *context;
+
+    (void)unused;
+    (void)connection;
+    (void)path;
+    if (!client || client->stage == STAGE_DROPPED)
+        return MHD_NO;
+    struct request *request = &client->request;
+
+    if (client->stage == STAGE_HEAD) {
+        request->method = method;
+        request->version = version;
+        request->status = request_vet(client);
+        client_enter(client, STAGE_BODY);
+    } else if (*size) {
+        take_piece(client, piece, *size);
+        *size = 0;
+        return MHD_YES;
+    } else if (!request->status && !dispatch_submit(client)) {
+        turn_away(client, "too many requests are waiting");
+    }
+    return request->status ? answer(client) : MHD_YES;
+}
+
+struct MHD_Daemon *http_start(void)
+{
+    /* clang-format off */
+    return MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, NULL,
+        MHD_OPTION_LISTEN_SOCKET, (MHD_socket)FRONT_FD_LISTENER,
+        MHD_OPTION_CONNECTION_LIMIT, clients_capacity() + SPARE_CONNECTIONS,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)(PATIENCE / SECOND),
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, NULL,
+        MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL,
+        MHD_OPTION_NOTIFY_COMPLETED, on_end, NULL,
+        MHD_OPTION_END);
+    /* clang-format on */
+}

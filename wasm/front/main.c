@@ -1,0 +1,74 @@
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "front.h"
+
+struct settings settings;
+
+static void send_news(const char *text)
+{
+    send(FRONT_FD_NEWS, text, strlen(text) + 1, 0);
+}
+
+static int step(struct MHD_Daemon *daemon, struct error *error)
+{
+    struct pollfd events[2 + MOST_WORKERS] = {
+        {MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0}};
+    usec_t for_clients = clients_sweep(), for_workers = dispatch_watch(events + 1);
+    usec_t deadline = MIN(for_clients, for_workers);
+    MHD_UNSIGNED_LONG_LONG milliseconds;
+
+    if (MHD_get_timeout(daemon, &milliseconds) == MHD_YES)
+        deadline = MIN(deadline, deadline_in(milliseconds * MILLISECOND));
+    struct timespec left = time_until(deadline);
+
+    if (ppoll(events, 2 + settings.workers, deadline == NEVER ? NULL : &left, NULL) < 0 &&
+        errno != EINTR)
+        return fail_errno(error, "cannot wait for clients");
+    dispatch_step(events + 1);
+    return MHD_run(daemon) == MHD_YES ? 0 : fail(error, "libmicrohttpd has stopped");
+}
+
+static int serve(struct error *error)
+{
+    if (confine(error) < 0)
+        return -1;
+    struct MHD_Daemon *daemon = http_start();
+
+    if (!daemon)
+        return fail_errno(error, "cannot start libmicrohttpd");
+    /* The first worker shows that the module is sound. Until then clients wait in the backlog. */
+    if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){FRONT_FD_LINK, POLLIN, 0}, 1, -1)) < 0)
+        return fail_errno(error, "cannot wait for the engine");
+    if (recv(FRONT_FD_LINK, &(char){0}, 1, MSG_PEEK) > 0)
+        send_news("");
+    while (step(daemon, error) == 0)
+        continue;
+    return -1;
+}
+
+int main(int argc, char **argv)
+{
+    uint64_t *const numbers[] = {&settings.workers, &settings.timeout, &settings.max_body,
+                                 &settings.max_output};
+    struct error error;
+
+    for (size_t i = 0; argc == 1 + COUNT(numbers) && i < COUNT(numbers); i++)
+        *numbers[i] = strtoull(argv[1 + i], NULL, 10);
+    if (!settings.workers || settings.workers > MOST_WORKERS || getppid() != 1) {
+        fputs("this is the front of sbx-wasm --serve, and runs only in its jail\n", stderr);
+        return EXIT_FAILURE;
+    }
+    signal(SIGPIPE, SIG_IGN);
+    /* Once set it stays, so the memory of large bodies always goes back to the kernel. */
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    serve(&error);
+    send_news(error.text);
+    return EXIT_FAILURE;
+}
