@@ -30,6 +30,7 @@ endif
 	%D%/front/front.h \
 	%D%/front/http.c \
 	%D%/front/main.c \
+	%D%/front/parting.c \
 	%D%/front/request.c \
 	%D%/front/response.c
 %C%_wasm_front_LDADD = $(LDADD) $(HTTPD_LIBS)

@@ -20,7 +20,7 @@ static usec_t next_sweep = NEVER;
 
 unsigned clients_capacity(void)
 {
-    enum { OTHER_FDS = 64, FEWEST = 16 };
+    enum { OTHER_FDS = 64 + MOST_LEAVERS, FEWEST = 16 };
     static unsigned capacity;
     struct rlimit files = {0};
 
@@ -49,9 +49,19 @@ static void delist(struct client *client)
     client->stage = STAGE_DROPPED;
 }
 
-/* libmicrohttpd sees the end of the socket, and clears up. What is unsent is not to linger. */
-static void drop(struct client *client)
+void client_refuse_unanswered(const struct client *client, unsigned status)
 {
+    const struct traffic traffic = traffic_of(client->socket);
+
+    if (traffic.written == client->settled.written &&
+        traffic.received > client->settled.received + 1)
+        parting_say(client->socket, status);
+}
+
+/* libmicrohttpd sees the end of the socket, and clears up. What is unsent is not to linger. */
+static void drop(struct client *client, unsigned status)
+{
+    client_refuse_unanswered(client, status);
     setsockopt(client->socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
                sizeof(struct linger));
     shutdown(client->socket, SHUT_RDWR);
@@ -65,7 +75,7 @@ static void drop_oldest(void)
     while (client && client->stage == STAGE_MODULE)
         client = TAILQ_NEXT(client, all);
     if (client)
-        drop(client);
+        drop(client, MHD_HTTP_SERVICE_UNAVAILABLE);
 }
 
 struct client *client_add(struct MHD_Connection *connection)
@@ -75,6 +85,7 @@ struct client *client_add(struct MHD_Connection *connection)
     client->connection = connection;
     client->socket =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    client->settled.written = traffic_of(client->socket).written;
     TAILQ_INSERT_TAIL(&clients, client, all);
     client_enter(client, STAGE_HEAD);
     if (++count > clients_capacity())
@@ -84,6 +95,10 @@ struct client *client_add(struct MHD_Connection *connection)
 
 void client_remove(struct client *client)
 {
+    if (client->stage != STAGE_DROPPED) {
+        client_refuse_unanswered(client, MHD_HTTP_BAD_REQUEST);
+        parting_begin(client->socket);
+    }
     delist(client);
     client_reset(client);
     free(client);
@@ -116,7 +131,7 @@ bool client_hold(struct client *client, size_t size)
     const uint64_t most =
         MAX(settings.workers * (settings.max_body + settings.max_output), LEAST_MEMORY);
 
-    for (struct client *other; held + size > most; drop(other))
+    for (struct client *other; held + size > most; drop(other, MHD_HTTP_SERVICE_UNAVAILABLE))
         if (!(other = find_greediest(client->held)))
             return false;
     held += size;
@@ -155,7 +170,7 @@ usec_t clients_sweep(void)
     for (struct client *client = TAILQ_FIRST(&clients), *next; client; client = next) {
         next = TAILQ_NEXT(client, all);
         if (client->deadline <= moment)
-            drop(client);
+            drop(client, MHD_HTTP_REQUEST_TIMEOUT);
         else
             next_sweep = MIN(next_sweep, client->deadline);
     }

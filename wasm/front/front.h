@@ -6,6 +6,7 @@
  *   confine.c    giving up the means to make connections
  *   http.c       libmicrohttpd's callbacks: a request from its head to its end
  *   clients.c    the connections, and how much time and memory each may take
+ *   parting.c    the end of a connection: a last answer, and time to read it
  *   request.c    what is refused by its head alone
  *   cgi.c        from a request to arguments and variables
  *   dispatch.c   the queue and the workers
@@ -40,6 +41,27 @@ extern struct settings settings;
 /* confine.c */
 int confine(struct error *error);
 
+/* parting.c */
+
+enum { MOST_LEAVERS = 32 };
+
+/* In bytes, since the connection began. Its end counts as one more. */
+struct traffic {
+    uint64_t received, written;
+};
+
+struct traffic traffic_of(int socket);
+
+/* Answers where libmicrohttpd cannot. Nothing can be written afterwards. */
+void parting_say(int socket, unsigned status);
+
+/* For a socket that is about to be closed: throws its input away until the client closes too. */
+void parting_begin(int socket);
+
+/* Fills MOST_LEAVERS `events`, and returns a deadline, for the next parting_step(). */
+usec_t parting_watch(struct pollfd *events);
+void parting_step(const struct pollfd *events);
+
 /* clients.c */
 
 /* How long a client may take over a head, or stay silent. */
@@ -72,6 +94,7 @@ struct client {
     usec_t deadline; /* of the stage */
     size_t held;     /* bytes of its body or its answer */
     usec_t queued_until;
+    struct traffic settled; /* when its last request was answered */
     struct request request;
     TAILQ_ENTRY(client) all, queue;
 };
@@ -90,6 +113,9 @@ void client_enter(struct client *client, enum stage stage);
 bool client_hold(struct client *client, size_t size);
 
 void client_drop_body(struct client *client);
+
+/* Ends the connection with that status, if a request has begun and has had no answer. */
+void client_refuse_unanswered(const struct client *client, unsigned status);
 
 /* Forgets the request, and awaits the next. */
 void client_reset(struct client *client);
@@ -111,6 +137,9 @@ char *copy_trimmed(const char *text);
 
 /* Whether the NULL-ended list has that name, in any letter case. */
 bool is_among(const char *name, const char *const *names);
+
+/* Whether the target is short and simple enough for libmicrohttpd to go on with. */
+bool target_fits(const char *target);
 
 /* Returns the status to refuse it with; or 0, having set `path` and `host`. */
 unsigned request_vet(struct client *client);

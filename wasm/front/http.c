@@ -28,17 +28,26 @@ static void *on_target(void *unused, const char *target, struct MHD_Connection *
     (void)unused;
     free(client->request.target);
     client->request.target = xstrdup(target ?: "");
-    return client;
+    if (target_fits(client->request.target))
+        return client;
+    parting_say(client->socket, MHD_HTTP_URI_TOO_LONG);
+    return NULL;
 }
 
 static void on_end(void *unused, struct MHD_Connection *connection, void **context,
                    enum MHD_RequestTerminationCode code)
 {
+    struct client *client = take_pointer(context);
+
     (void)unused;
     (void)connection;
-    (void)code;
-    if (*context)
-        client_reset(take_pointer(context));
+    if (!client)
+        return;
+    if (code == MHD_REQUEST_TERMINATED_COMPLETED_OK)
+        client->settled = traffic_of(client->socket);
+    if (code == MHD_REQUEST_TERMINATED_TIMEOUT_REACHED)
+        client_refuse_unanswered(client, MHD_HTTP_REQUEST_TIMEOUT);
+    client_reset(client);
 }
 
 static enum MHD_Result answer(struct client *client)
@@ -52,31 +61,36 @@ static enum MHD_Result answer(struct client *client)
     return MHD_queue_response(client->connection, request->status, request->response);
 }
 
-static void turn_away(struct client *client, const char *reason)
+static unsigned turn_away(const struct client *client, const char *reason)
 {
-    client->request.status = MHD_HTTP_SERVICE_UNAVAILABLE;
-    dispatch_tell(client, client->request.status, reason);
+    dispatch_tell(client, MHD_HTTP_SERVICE_UNAVAILABLE, reason);
+    return MHD_HTTP_SERVICE_UNAVAILABLE;
 }
 
-/* libmicrohttpd cannot answer in the middle of a body. So the rest of one that is refused is
- * thrown away, for as long as the client's time lasts. */
-static void take_piece(struct client *client, const char *piece, size_t size)
+/* Returns the status to refuse the request with, or 0. */
+static unsigned take_piece(struct client *client, const char *piece, size_t size)
 {
     struct request *request = &client->request;
 
-    if (request->status)
-        return;
     if (size > settings.max_body - request->body_size)
-        request->status = MHD_HTTP_CONTENT_TOO_LARGE;
-    else if (!client_hold(client, size))
-        turn_away(client, "too many bodies are waiting");
-    if (request->status) {
-        client_drop_body(client);
-        return;
-    }
+        return MHD_HTTP_CONTENT_TOO_LARGE;
+    if (!client_hold(client, size))
+        return turn_away(client, "too many bodies are waiting");
     request->body = xrealloc(request->body, request->body_size + size, 1);
     memcpy(request->body + request->body_size, piece, size);
     request->body_size += size;
+    return 0;
+}
+
+/* libmicrohttpd cannot answer in the middle of a body. */
+static enum MHD_Result on_piece(struct client *client, const char *piece, size_t *size)
+{
+    unsigned status = take_piece(client, piece, *size);
+
+    *size = 0;
+    if (status)
+        parting_say(client->socket, status);
+    return status ? MHD_NO : MHD_YES;
 }
 
 /* This is called for the head, for each piece of the body, at its end, and after a suspension. */
@@ -99,24 +113,23 @@ static enum MHD_Result on_request(void *unused, struct MHD_Connection *connectio
         request->status = request_vet(client);
         client_enter(client, STAGE_BODY);
     } else if (*size) {
-        take_piece(client, piece, *size);
-        *size = 0;
-        return MHD_YES;
+        return on_piece(client, piece, size);
     } else if (!request->status && !dispatch_submit(client)) {
-        turn_away(client, "too many requests are waiting");
+        request->status = turn_away(client, "too many requests are waiting");
     }
     return request->status ? answer(client) : MHD_YES;
 }
 
+/* With MHD_USE_TURBO it leaves shutting a socket down to us. */
 struct MHD_Daemon *http_start(void)
 {
     /* clang-format off */
     return MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, NULL,
+        MHD_USE_EPOLL | MHD_USE_TURBO | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, NULL,
         MHD_OPTION_LISTEN_SOCKET, (MHD_socket)FRONT_FD_LISTENER,
         MHD_OPTION_CONNECTION_LIMIT, clients_capacity() + SPARE_CONNECTIONS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)(PATIENCE / SECOND),
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)(PATIENCE / SECOND) + 1,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, NULL,
         MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, on_end, NULL,

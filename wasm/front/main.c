@@ -18,20 +18,23 @@ static void send_news(const char *text)
 
 static int step(struct MHD_Daemon *daemon, struct error *error)
 {
-    struct pollfd events[2 + MOST_WORKERS] = {
+    enum { EVENT_LEAVERS = 1, EVENT_WORKERS = EVENT_LEAVERS + MOST_LEAVERS };
+    struct pollfd events[EVENT_WORKERS + 1 + MOST_WORKERS] = {
         {MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0}};
-    usec_t for_clients = clients_sweep(), for_workers = dispatch_watch(events + 1);
-    usec_t deadline = MIN(for_clients, for_workers);
+    usec_t for_clients = clients_sweep(), for_workers = dispatch_watch(events + EVENT_WORKERS);
+    usec_t for_leavers = parting_watch(events + EVENT_LEAVERS);
+    usec_t deadline = MIN(MIN(for_clients, for_workers), for_leavers);
+    size_t count = EVENT_WORKERS + 1 + settings.workers;
     MHD_UNSIGNED_LONG_LONG milliseconds;
 
     if (MHD_get_timeout(daemon, &milliseconds) == MHD_YES)
         deadline = MIN(deadline, deadline_in(milliseconds * MILLISECOND));
     struct timespec left = time_until(deadline);
 
-    if (ppoll(events, 2 + settings.workers, deadline == NEVER ? NULL : &left, NULL) < 0 &&
-        errno != EINTR)
+    if (ppoll(events, count, deadline == NEVER ? NULL : &left, NULL) < 0 && errno != EINTR)
         return fail_errno(error, "cannot wait for clients");
-    dispatch_step(events + 1);
+    parting_step(events + EVENT_LEAVERS);
+    dispatch_step(events + EVENT_WORKERS);
     return MHD_run(daemon) == MHD_YES ? 0 : fail(error, "libmicrohttpd has stopped");
 }
 

@@ -5,12 +5,15 @@
 #include "base/text.h"
 #include "front.h"
 
-enum { LONGEST_TARGET = 8 << 10 };
+enum { LONGEST_TARGET = 8 << 10, MOST_PARAMETERS = 500 };
 
 struct fields {
     unsigned count, hosts, lengths, codings;
     const char *host, *length, *coding;
     bool malformed;
+
+    const char *end; /* of the last line's text */
+    bool has_gap;    /* more than a line's ending has come between two texts */
 };
 
 static bool is_made_of(const char *text, const char *characters)
@@ -48,6 +51,20 @@ bool is_among(const char *name, const char *const *names)
     return *names;
 }
 
+bool target_fits(const char *target)
+{
+    size_t parameters = 1;
+
+    for (const char *next = strchrnul(target, '?'); *next; next++)
+        parameters += *next == '&';
+    return strlen(target) <= LONGEST_TARGET && parameters <= MOST_PARAMETERS;
+}
+
+static bool is_within(const char *text, const char *start, size_t distance)
+{
+    return (uintptr_t)text - (uintptr_t)start <= distance;
+}
+
 static enum MHD_Result note_field(void *context, enum MHD_ValueKind kind, const char *name,
                                   const char *value)
 {
@@ -56,6 +73,8 @@ static enum MHD_Result note_field(void *context, enum MHD_ValueKind kind, const 
     (void)kind;
     fields->count++;
     fields->malformed |= !is_token(name) || !value || !is_field_value(value);
+    fields->has_gap |= !is_within(name, fields->end, strlen("\r\n"));
+    fields->end = value ? value + strlen(value) : NULL;
     if (strcasecmp(name, "Host") == 0 && !fields->hosts++)
         fields->host = value;
     if (strcasecmp(name, "Content-Length") == 0 && !fields->lengths++)
@@ -63,6 +82,17 @@ static enum MHD_Result note_field(void *context, enum MHD_ValueKind kind, const 
     if (strcasecmp(name, "Transfer-Encoding") == 0 && !fields->codings++)
         fields->coding = value;
     return MHD_YES;
+}
+
+/* Before 1.0, libmicrohttpd cuts a line short at a NUL, ends the head at a field with no name, and
+ * adds a folded line to the field's name. It parses in place, so each of those leaves a gap. */
+static bool was_misread(const struct request *request, const struct fields *fields, size_t size)
+{
+    size_t before_version = strlen(request->method) + 1 + strlen(request->target) + 1;
+
+    return *MHD_get_version() == '0' &&
+           (fields->has_gap || !is_within(request->version, request->method, before_version) ||
+            !is_within(request->method + size, fields->end, strlen("\r\n\r\n")));
 }
 
 static unsigned vet_framing(const struct fields *fields, bool is_old)
@@ -117,18 +147,17 @@ unsigned request_vet(struct client *client)
     const union MHD_ConnectionInfo *head =
         MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE);
     bool is_old = streq(request->version, MHD_HTTP_VERSION_1_0);
-    struct fields fields = {0};
+    struct fields fields = {.end = request->version + strlen(request->version)};
 
     MHD_get_connection_values(client->connection, MHD_HEADER_KIND, note_field, &fields);
-    if (strlen(request->target) > LONGEST_TARGET)
-        return MHD_HTTP_URI_TOO_LONG;
     if (!head || head->header_size > LONGEST_HEAD || fields.count > MOST_FIELDS)
         return MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE;
     /* A module's 200 would promise a tunnel. */
     if (strcasecmp(request->method, MHD_HTTP_METHOD_CONNECT) == 0)
         return MHD_HTTP_NOT_IMPLEMENTED;
-    if (fields.malformed || !is_token(request->method) || fields.hosts > 1 ||
-        (!fields.hosts && !is_old) || !split_target(request, fields.host))
+    if (fields.malformed || was_misread(request, &fields, head->header_size) ||
+        !is_token(request->method) || fields.hosts > 1 || (!fields.hosts && !is_old) ||
+        !split_target(request, fields.host))
         return MHD_HTTP_BAD_REQUEST;
     return vet_framing(&fields, is_old);
 }
