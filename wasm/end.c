@@ -17,31 +17,38 @@ static uint64_t fuel_left(void)
     return left;
 }
 
-/* The module is told only that growing failed, so whatever it then does wrong may be due to it. */
-static _Noreturn void fail_request(const char *reason)
+_Noreturn void end_serving(const char *reason)
 {
-    worker_end(budget_was_exceeded() ? xasprintf("out of memory (--memory %s), then: %s",
-                                                 format_size(job.memory), reason)
-                                     : reason);
+    if (job.is_worker)
+        worker_end(reason);
+    end_refusing(STATUS_FAILED, "%s, as it is instantiated", reason);
 }
 
-static _Noreturn void end_request(enum job_end end, const struct error *error, int status)
+/* The module is told only that growing failed, so whatever it then does wrong may be due to it. */
+static _Noreturn void fail_instance(const char *reason)
+{
+    end_serving(budget_was_exceeded() ? xasprintf("out of memory (--memory %s), then: %s",
+                                                  format_size(job.memory), reason)
+                                      : reason);
+}
+
+/* Returns if the job's result is still to be sent. */
+static void end_instance(enum job_end end, const struct error *error, int status)
 {
     if (end == JOB_OUT_OF_FUEL)
-        worker_end("out of fuel (--fuel)");
+        end_serving("out of fuel (--fuel)");
     if (end == JOB_OUT_OF_MEMORY)
-        worker_end(xasprintf("out of memory (--memory %s)", format_size(job.memory)));
-    if (end == JOB_OVER_OUTPUT)
-        worker_end(xasprintf("too much output (--max-output %s)", format_size(job.max_output)));
-    if (error || status)
-        fail_request(error ? error->text : xasprintf("exit status %d", status));
-    worker_end(NULL);
+        end_serving(xasprintf("out of memory (--memory %s)", format_size(job.memory)));
+    if (job.is_worker && (error || status))
+        fail_instance(error ? error->text : xasprintf("exit status %d", status));
+    if (job.is_worker)
+        worker_end(NULL);
 }
 
 static _Noreturn void leave(enum job_end end, const struct error *error, int status)
 {
-    if (job.is_worker)
-        end_request(end, error, status);
+    if (job.workers)
+        end_instance(end, error, status);
     /* The store is in use if this comes from a stream's callback. */
     struct job_result result = {.end = end, .fuel_used = job.workers ? 0 : job.fuel - fuel_left()};
 
@@ -60,8 +67,7 @@ _Noreturn void end_with_status(int status)
     struct error error;
 
     if (job.is_trial)
-        end_refusing(STATUS_CANNOT_EXECUTE, "it exits as it is instantiated, with status %d",
-                     status);
+        fail_instance(xasprintf("exit status %d", status));
     if (fflush(stdout) == 0 && !ferror(stdout))
         leave(JOB_EXITED, NULL, status);
     fail_errno(&error, "cannot write to standard output");
@@ -77,7 +83,7 @@ void exit_returns(int status)
 
 _Noreturn void end_refusing(int status, const char *format, ...)
 {
-    struct error error = {.status = status};
+    struct error error = {.status = job.workers ? STATUS_FAILED : status};
     va_list arguments;
 
     va_start(arguments, format);
@@ -170,9 +176,9 @@ static _Noreturn void end_trapped(wasmtime_error_t *failure, wasm_trap_t *trap)
     reason = after_prefix(reason, "wasm trap: ") ?: reason;
     if (job.fuel && !fuel_left() && strstr(reason, "fuel"))
         end_with(JOB_OUT_OF_FUEL, NULL);
-    if (job.is_worker)
-        fail_request(xasprintf("trap: %s%s%s", reason, frames.size ? ", in " : "",
-                               frames.size ? function_of(frames.data[0]) : ""));
+    if (job.workers)
+        fail_instance(xasprintf("trap: %s%s%s", reason, frames.size ? ", in " : "",
+                                frames.size ? function_of(frames.data[0]) : ""));
     fprintf(stderr, "sbx-wasm: trap: %s\n", printable(reason, strlen(reason)));
     for (size_t i = 0; i < frames.size && i < MOST_FRAMES; i++)
         print_frame(i, frames.data[i]);

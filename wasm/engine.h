@@ -11,6 +11,7 @@
  *   inspect.c     --inspect
  *   pool.c        --serve: keeps the workers at their number
  *   worker.c      --serve: a fresh instance for each request
+ *   stop.c        --serve: TERM and INT
  *   end.c         the ways to end
  *   front/        --serve: another program, which speaks HTTP
  *
@@ -45,7 +46,7 @@ struct job {
 
     /* For --serve; or 0. */
     uint64_t workers, max_output;
-    usec_t timeout;
+    usec_t timeout, grace;
     bool is_trial;  /* the module is instantiated and checked, but not called */
     bool is_worker; /* the end of the job is that of one request */
 
@@ -94,7 +95,19 @@ void component_prepare(void);
 /* pool.c */
 _Noreturn void pool_run(void);
 
-/* worker.c: these are for a new process. The first ends as a plain run does. */
+/* stop.c: from now on, TERM and INT end the job once the front is done, or after job.grace. */
+void stop_on_signals(void);
+
+/* For a new worker: it is to finish its request. */
+void stop_leave_to_parent(void);
+
+/* For when the front has shut the link. Returns unless we are stopping. */
+void stop_if_asked(void);
+
+/* SIGALRM after that long; 0 cancels it. */
+void set_alarm(usec_t delay);
+
+/* worker.c: these are for a new process. The first sends the job's result if it fails. */
 _Noreturn void worker_try(void);
 _Noreturn void worker_run(int channel);
 
@@ -119,6 +132,9 @@ _Noreturn void inspect(void);
 /* end.c */
 _Noreturn void end_with_status(int status);
 _Noreturn void end_with(enum job_end end, const struct error *error);
+
+/* For --serve: fails the request in a worker, and elsewhere the start of the server. */
+_Noreturn void end_serving(const char *reason);
 
 /* For a module that exits. Returns if the call is to be unwound, so that its worker can go on. */
 void exit_returns(int status);

@@ -13,6 +13,7 @@ endif
 	%D%/main.c \
 	%D%/module.c \
 	%D%/pool.c \
+	%D%/stop.c \
 	%D%/store.c \
 	%D%/tables.c \
 	%D%/values.c \

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "engine.h"
 
-#define OPTIONS "+Id:i:f:m:no:pr:s:t:w:"
+#define OPTIONS "+Id:i:f:k:m:no:pr:s:t:w:"
 
 struct job job;
 
@@ -15,6 +15,8 @@ static uint64_t *number_of(int letter)
     switch (letter) {
     case 'f':
         return &job.fuel;
+    case 'k':
+        return &job.grace;
     case 'm':
         return &job.memory;
     case 'o':

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/socket.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "engine.h"
 #include "engine/wasm/exchange.h"
 
@@ -46,7 +47,7 @@ static void try_module(void)
     if (child < 0 || waitpid(child, &status, 0) < 0)
         give_up("try it");
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
-        end_with(JOB_OUT_OF_TIME, NULL);
+        end_serving(xasprintf("out of time (--timeout %s)", format_duration(job.timeout)));
     if (WIFSIGNALED(status))
         end_refusing(STATUS_FAILED, "trying it ended with signal %d", WTERMSIG(status));
     /* It has sent the job's result. */
@@ -66,6 +67,7 @@ static void *print_lines(void *unused)
 
         write_all(STDERR_FILENO, whole, strlen(whole));
     }
+    stop_if_asked();
     return unused;
 }
 
@@ -78,6 +80,7 @@ static void add_worker(void)
     pid_t child = fork();
 
     if (child == 0) {
+        stop_leave_to_parent();
         close(JOB_FD_RESULT);
         close(JOB_FD_FRONT);
         close(ends[0]);
@@ -85,7 +88,7 @@ static void add_worker(void)
     }
     if (child < 0)
         give_up("start a worker");
-    /* Then the front has gone, which the runner is about to tell with its cause. */
+    /* Then we are stopping; or the front has gone, which the runner is about to tell. */
     while (socket_send(JOB_FD_FRONT, "", 1, &ends[0], 1) < 0) {
         if (errno != EPIPE && errno != ECONNRESET)
             give_up("hand a worker to the HTTP server");
@@ -102,6 +105,7 @@ _Noreturn void pool_run(void)
     claim_signals();
     (job.module ? module_prepare : component_prepare)();
     try_module();
+    stop_on_signals();
     errno = pthread_create(&printer, NULL, print_lines, NULL);
     if (errno)
         give_up("start a thread");

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/units.h"
 #include "engine.h"
 #include "engine/wasm/exchange.h"
 
@@ -27,19 +28,11 @@ static struct reply {
 
 static uint64_t written; /* to both streams */
 
-static void set_alarm(usec_t delay)
-{
-    const struct itimerval timer = {
-        .it_value = {(time_t)(delay / SECOND), (suseconds_t)(delay % SECOND)}};
-
-    setitimer(ITIMER_REAL, &timer, NULL);
-}
-
 static void count_output(size_t size)
 {
     written += size;
     if (written > job.max_output)
-        end_with(JOB_OVER_OUTPUT, NULL);
+        end_serving(xasprintf("too much output (--max-output %s)", format_size(job.max_output)));
 }
 
 static ptrdiff_t take_output(void *unused, const unsigned char *data, size_t size)

@@ -160,6 +160,14 @@ void client_reset(struct client *client)
     client_enter(client, STAGE_HEAD);
 }
 
+bool clients_are_owed(void)
+{
+    for (struct client *client = TAILQ_FIRST(&clients); client; client = TAILQ_NEXT(client, all))
+        if (client->stage == STAGE_MODULE || client->stage == STAGE_ANSWER)
+            return true;
+    return false;
+}
+
 usec_t clients_sweep(void)
 {
     const usec_t moment = now();

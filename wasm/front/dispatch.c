@@ -13,6 +13,8 @@
 
 enum { LONGEST_QUEUE = 256 };
 
+#define STOPPING "the server is stopping"
+
 /* One request on its way through a channel. */
 struct turn {
     struct client *client; /* NULL while the worker is idle */
@@ -32,7 +34,7 @@ static struct worker {
 
 static TAILQ_HEAD(, client) queue = TAILQ_HEAD_INITIALIZER(queue);
 static size_t queue_length;
-static bool engine_has_gone;
+static bool is_stopping;
 
 /* The query is left out, since it may hold secrets. */
 void dispatch_tell(const struct client *client, unsigned status, const char *reason)
@@ -220,17 +222,24 @@ static void assign(void)
     }
 }
 
-bool dispatch_submit(struct client *client)
+const char *dispatch_submit(struct client *client)
 {
+    if (is_stopping)
+        return STOPPING;
     if (queue_length >= MIN(LONGEST_QUEUE, clients_capacity() / 2))
-        return false;
+        return "too many requests are waiting";
     MHD_suspend_connection(client->connection);
     client_enter(client, STAGE_MODULE);
     client->queued_until = deadline_of_request();
     TAILQ_INSERT_TAIL(&queue, client, queue);
     queue_length++;
     assign();
-    return true;
+    return NULL;
+}
+
+bool dispatch_is_stopping(void)
+{
+    return is_stopping;
 }
 
 static struct worker *find_vacancy(void)
@@ -241,12 +250,11 @@ static struct worker *find_vacancy(void)
     return NULL;
 }
 
-/* Once the engine has gone, the runner tells why and ends us. */
 static void adopt(struct worker *worker)
 {
     int channel;
 
-    engine_has_gone = socket_receive(FRONT_FD_LINK, &(char){0}, 1, &channel, 1) <= 0;
+    socket_receive(FRONT_FD_LINK, &(char){0}, 1, &channel, 1);
     if (channel >= 0 && fcntl(channel, F_SETFL, O_NONBLOCK) == 0)
         *worker = (struct worker){.present = true, .channel = channel};
     else
@@ -257,7 +265,8 @@ usec_t dispatch_watch(struct pollfd *events)
 {
     usec_t deadline = queue_length ? TAILQ_FIRST(&queue)->queued_until : NEVER;
 
-    events[0] = (struct pollfd){find_vacancy() && !engine_has_gone ? FRONT_FD_LINK : -1, POLLIN, 0};
+    events[0] = (struct pollfd){is_stopping ? -1 : FRONT_FD_LINK,
+                                find_vacancy() ? POLLIN | POLLRDHUP : POLLRDHUP, 0};
     for (size_t i = 0; i < settings.workers; i++) {
         const struct worker *worker = &workers[i];
 
@@ -279,8 +288,12 @@ void dispatch_step(const struct pollfd *events)
         if (workers[i].turn.client && moment >= workers[i].turn.deadline)
             lose(&workers[i]);
     }
-    if (events[0].revents)
+    if (events[0].revents & ~POLLIN)
+        is_stopping = true;
+    else if (events[0].revents)
         adopt(find_vacancy());
+    while (queue_length && is_stopping)
+        fail_client(dequeue(), MHD_HTTP_SERVICE_UNAVAILABLE, STOPPING);
     assign();
     while (queue_length && moment >= TAILQ_FIRST(&queue)->queued_until)
         fail_late(dequeue(), MHD_HTTP_SERVICE_UNAVAILABLE, "no worker was free in time");

@@ -120,6 +120,9 @@ void client_refuse_unanswered(const struct client *client, unsigned status);
 /* Forgets the request, and awaits the next. */
 void client_reset(struct client *client);
 
+/* Whether any awaits the module, or is being answered. */
+bool clients_are_owed(void);
+
 /* Drops those that are late. Returns when to call again. */
 usec_t clients_sweep(void);
 
@@ -149,9 +152,12 @@ char *cgi_message(const struct client *client, size_t *size);
 
 /* dispatch.c */
 
-/* Takes a whole request and suspends its connection, until it has a `status`. Returns false if
- * too many are waiting. */
-bool dispatch_submit(struct client *client);
+/* Takes a whole request and suspends its connection, until it has a `status`. Returns NULL, or
+ * why it cannot be taken. */
+const char *dispatch_submit(struct client *client);
+
+/* Whether the engine has asked us to stop, or has gone. */
+bool dispatch_is_stopping(void);
 
 /* Fills 1 + settings.workers `events`, and returns a deadline, for the next dispatch_step(). */
 usec_t dispatch_watch(struct pollfd *events);

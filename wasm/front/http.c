@@ -114,8 +114,10 @@ static enum MHD_Result on_request(void *unused, struct MHD_Connection *connectio
         client_enter(client, STAGE_BODY);
     } else if (*size) {
         return on_piece(client, piece, size);
-    } else if (!request->status && !dispatch_submit(client)) {
-        request->status = turn_away(client, "too many requests are waiting");
+    } else if (!request->status) {
+        const char *hindrance = dispatch_submit(client);
+
+        request->status = hindrance ? turn_away(client, hindrance) : 0;
     }
     return request->status ? answer(client) : MHD_YES;
 }

@@ -38,6 +38,18 @@ static int step(struct MHD_Daemon *daemon, struct error *error)
     return MHD_run(daemon) == MHD_YES ? 0 : fail(error, "libmicrohttpd has stopped");
 }
 
+/* The runner ends us, when the engine has ended. */
+static void wind_down(struct MHD_Daemon *daemon)
+{
+    static bool is_deaf;
+
+    if (!is_deaf)
+        shutdown(MHD_quiesce_daemon(daemon), SHUT_RDWR);
+    is_deaf = true;
+    if (!clients_are_owed())
+        shutdown(FRONT_FD_LINK, SHUT_WR);
+}
+
 static int serve(struct error *error)
 {
     if (confine(error) < 0)
@@ -52,7 +64,8 @@ static int serve(struct error *error)
     if (recv(FRONT_FD_LINK, &(char){0}, 1, MSG_PEEK) > 0)
         send_news("");
     while (step(daemon, error) == 0)
-        continue;
+        if (dispatch_is_stopping())
+            wind_down(daemon);
     return -1;
 }
 
@@ -69,6 +82,8 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     signal(SIGPIPE, SIG_IGN);
+    /* A service manager sends this to every process, and the engine tells us when to stop. */
+    signal(SIGTERM, SIG_IGN);
     /* Once set it stays, so the memory of large bodies always goes back to the kernel. */
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
     serve(&error);

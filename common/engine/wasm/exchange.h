@@ -8,7 +8,10 @@
  *
  * The front has a jail to itself. On the link the engine sends it the channel to each new worker,
  * with one byte, and it sends back lines for standard error. A channel is a stream of requests and
- * their replies. The front believes nothing that comes from the module's jail. */
+ * their replies. The front believes nothing that comes from the module's jail.
+ *
+ * To stop, the engine shuts its side of the link. The front then takes no more requests, and shuts
+ * its own side when it has answered the rest. */
 #pragma once
 
 #include <stdint.h>

@@ -1,7 +1,7 @@
 /* What passes between sbx-wasm and its engine, the program of wasm/ that runs in the jail.
  *
  *   wasm-engine [-Inp] [-i FUNC] [-f FUEL] [-m BYTES] [-d FOLDER -r|-w NAME]...
- *               [-s WORKERS -t TIMEOUT -o MAX-OUTPUT] -- NAME [ARG]...
+ *               [-s WORKERS -t TIMEOUT -o MAX-OUTPUT -k GRACE] -- NAME [ARG]...
  *
  * -I inspects, -i invokes, -n allows the network, -p shows progress, -s serves (exchange.h), and
  * -r and -w preopen the FOLDER before them. The module's variables have JOB_VARIABLE before their
@@ -34,8 +34,6 @@ enum job_end {
     JOB_TRAPPED,
     JOB_OUT_OF_FUEL,
     JOB_OUT_OF_MEMORY,
-    JOB_OUT_OF_TIME,
-    JOB_OVER_OUTPUT,
     JOB_FAILED,
     JOB_BAD_CACHE, /* JOB_COMPILED did not load */
 };

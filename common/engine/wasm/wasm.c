@@ -155,6 +155,7 @@ static void add_settings(struct strings *line, const struct wasm_policy *options
         add_number(line, "-s", options->concurrency.value);
         add_number(line, "-t", policy->timeout.value);
         add_number(line, "-o", policy->max_output.value);
+        add_number(line, "-k", policy->kill_after.value);
     }
     if (policy_has_network(policy))
         add_option(line, "-n", NULL);
@@ -258,6 +259,9 @@ static int enclose(const struct policy *policy, const struct view *view, struct 
                                 ? source_open_within(view, policy->command[0], error)
                                 : source_open_file(policy->command[0], error);
 
+    /* A server has no command's status to pass on. */
+    if (module < 0 && options->serve)
+        error->status = STATUS_FAILED;
     if (module < 0 || code_find(&run.code, module, options, engine, error) < 0 ||
         plan_jail_view(policy, view, engine, &enclosure->view, error) < 0)
         return -1;
@@ -278,9 +282,7 @@ static struct ending conclude(int wait_status, struct error *error)
 {
     static const enum verdict verdicts[] = {[JOB_TRAPPED] = VERDICT_TRAP,
                                             [JOB_OUT_OF_FUEL] = VERDICT_FUEL,
-                                            [JOB_OUT_OF_MEMORY] = VERDICT_MEMORY,
-                                            [JOB_OUT_OF_TIME] = VERDICT_TIMEOUT,
-                                            [JOB_OVER_OUTPUT] = VERDICT_OUTPUT};
+                                            [JOB_OUT_OF_MEMORY] = VERDICT_MEMORY};
     struct job_result *result = &run.result;
 
     run.has_result =
