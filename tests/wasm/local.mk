@@ -1,1 +1,1 @@
-EXTRA_DIST += %D%/packages %D%/probe.c %D%/programs %D%/wasm.bats
+EXTRA_DIST += %D%/cgi.c %D%/packages %D%/probe.c %D%/programs %D%/serve.bats %D%/wasm.bats
