@@ -1,4 +1,4 @@
-# The row for sbx-wasm.
+# The rows for sbx-wasm.
 # shellcheck shell=bash disable=SC2016,SC2154 # run sets the shared variables
 
 # Sets $wasmer, or fails.
@@ -32,4 +32,39 @@ row_wasm() {
     compare_with_wasmer 'cached esbuild' 3 0.3 '' esbuild --version
     compare_with_wasmer 'cached hello' 30 0.7 '' probe
     compare_with_wasmer 'CPU-bound' 1 1 '' probe work 3000000
+}
+
+# compare_with_processes PLACE MODULE AT-ONCE: each request has a connection of its own. The
+# processes are spared HTTP altogether.
+compare_with_processes() {
+    local count=$((400 / shrink))
+    local clients=(ab -q -n "$count" -c "$3" "http://$1/")
+    "${clients[@]}" >"$out/answers"
+    if grep -q Non-2xx "$out/answers" || ! grep -q '^Failed requests: *0$' "$out/answers"; then
+        die "sbx-wasm --serve failed some requests"
+    fi
+    seq "$count" >"$out/numbers"
+    measure 1 "$(words "${clients[@]}")" \
+        "$(words xargs -a "$out/numbers" -n 1 -P "$3" sbx-wasm "$2")"
+    record "serve: $count requests, $3 at a time" seconds "${medians[0]}" 'a process each' \
+        "${medians[1]}" 0.1
+}
+
+row_serve() {
+    local module=$scratch/bin/wasm/programs/cgi.wasm place deadline=$((SECONDS + 30))
+    if [[ ! -e $module ]] || ! command -v ab >/dev/null; then
+        record_skip 'serve' 'needs ./setup --all'
+        return
+    fi
+    place=$(/usr/bin/python3 -c 'import socket
+print("%s:%d" % socket.create_server(("127.0.8.1", 0)).getsockname())')
+    "${as[@]}" sbx-wasm --serve "$place" "$module" </dev/null &
+    idle+=($!)
+    until (: <>"/dev/tcp/${place/://}") 2>/dev/null; do
+        ((SECONDS < deadline)) || die "sbx-wasm --serve did not start"
+        sleep 0.05
+    done
+    compare_with_processes "$place" "$module" 1
+    compare_with_processes "$place" "$module" 4
+    stop_idle
 }
