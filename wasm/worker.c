@@ -2,6 +2,7 @@
  *
  * Whatever goes wrong ends it, and pool.c forks another. So the limit on time is just SIGALRM,
  * which also reaches a module that sleeps or is blocked in a call. */
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -28,6 +29,16 @@ static struct reply {
 
 static uint64_t written; /* to both streams */
 
+/* Wasmtime writes from another thread. What a component has not flushed may come after its end,
+ * and must not reach the next client. */
+struct stream {
+    int fd;
+    unsigned instance;
+};
+
+static unsigned instance;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
 static void count_output(size_t size)
 {
     written += size;
@@ -35,21 +46,41 @@ static void count_output(size_t size)
         end_serving(xasprintf("too much output (--max-output %s)", format_size(job.max_output)));
 }
 
-static ptrdiff_t take_output(void *unused, const unsigned char *data, size_t size)
+static void take_write(const struct stream *stream, const unsigned char *data, size_t size)
 {
-    (void)unused;
     count_output(size);
-    memcpy(reply->data + reply->header.size, data, size);
-    reply->header.size += size;
+    if (stream->fd == STDERR_FILENO) {
+        write_all(STDERR_FILENO, data, size);
+    } else {
+        memcpy(reply->data + reply->header.size, data, size);
+        reply->header.size += size;
+    }
+}
+
+static ptrdiff_t on_write(void *context, const unsigned char *data, size_t size)
+{
+    const struct stream *stream = context;
+
+    pthread_mutex_lock(&lock);
+    if (stream->instance == instance)
+        take_write(stream, data, size);
+    pthread_mutex_unlock(&lock);
     return (ptrdiff_t)size;
 }
 
-static ptrdiff_t pass_errors(void *unused, const unsigned char *data, size_t size)
+static struct stream *stream_new(int fd)
 {
-    (void)unused;
-    count_output(size);
-    write_all(STDERR_FILENO, data, size);
-    return (ptrdiff_t)size;
+    struct stream *stream = xcalloc(1, sizeof(*stream));
+
+    *stream = (struct stream){fd, instance};
+    return stream;
+}
+
+static void close_streams(void)
+{
+    pthread_mutex_lock(&lock);
+    instance++;
+    pthread_mutex_unlock(&lock);
 }
 
 static void map_reply(void)
@@ -69,11 +100,12 @@ static void run_instance(const char *name, char *const *arguments, char *const *
     set_alarm(job.timeout);
     written = reply->header.size = 0;
     wasi_config_set_stdin_bytes(wasi, body);
-    wasi_config_set_stdout_custom(wasi, take_output, NULL, NULL);
-    wasi_config_set_stderr_custom(wasi, pass_errors, NULL, NULL);
+    wasi_config_set_stdout_custom(wasi, on_write, stream_new(STDOUT_FILENO), free);
+    wasi_config_set_stderr_custom(wasi, on_write, stream_new(STDERR_FILENO), free);
     store_make(wasi, name, arguments, variables);
     (job.module ? module_run : component_run)();
     store_delete();
+    close_streams();
     set_alarm(0);
 }
 
