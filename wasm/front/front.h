@@ -82,6 +82,7 @@ struct request {
     char *host;                   /* HOST[:PORT], or NULL */
     char *body;
     size_t body_size;
+    bool is_whole;
 
     unsigned status;               /* once it is decided */
     struct MHD_Response *response; /* NULL for our own page about `status` */

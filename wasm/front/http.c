@@ -93,7 +93,8 @@ static enum MHD_Result on_piece(struct client *client, const char *piece, size_t
     return status ? MHD_NO : MHD_YES;
 }
 
-/* This is called for the head, for each piece of the body, at its end, and after a suspension. */
+/* This is called for the head, for each piece of the body, twice at its end, and after a
+ * suspension. */
 static enum MHD_Result on_request(void *unused, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *piece,
                                   size_t *size, void **context)
@@ -114,6 +115,10 @@ static enum MHD_Result on_request(void *unused, struct MHD_Connection *connectio
         client_enter(client, STAGE_BODY);
     } else if (*size) {
         return on_piece(client, piece, size);
+    } else if (!request->is_whole) {
+        /* Were it suspended in this first call, libmicrohttpd would read again on resuming, and
+         * drop a client that has shut its own side. */
+        request->is_whole = true;
     } else if (!request->status) {
         const char *hindrance = dispatch_submit(client);
 
