@@ -32,6 +32,8 @@ static void claim_signals(void)
     sigprocmask(SIG_UNBLOCK, &alarm, NULL);
     signal(SIGALRM, SIG_DFL);
     signal(SIGCHLD, SIG_DFL);
+    /* Or a request that fails would end the server, once standard error has no reader. */
+    signal(SIGPIPE, SIG_IGN);
 }
 
 /* Returns only if the module can be served. */

@@ -216,8 +216,9 @@ static int drain(struct supervisor *supervisor)
         [EVENT_CONTROL].fd = -1,
         [EVENT_TETHER].fd = -1,
     };
-    bool killed = supervisor->told_to_end &&
-                  !(supervisor->ended && supervisor->ending.verdict == VERDICT_EXITED);
+    bool exited = supervisor->ended && supervisor->ending.verdict == VERDICT_EXITED;
+    /* A server exits when it is told to end, even with its messages unread. */
+    bool killed = supervisor->told_to_end && (!exited || supervisor->enclosure.front.program);
     bool cut_off = supervisor->limited && supervisor->outcome.ending.verdict != VERDICT_OUTPUT;
     usec_t last_call = killed || cut_off ? deadline_in(DRAIN_GRACE) : supervisor->time_is_up;
 

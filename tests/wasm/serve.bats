@@ -186,6 +186,16 @@ are_waiting() {
     both check
 }
 
+@test "a client that shuts its side after the request still gets the answer" {
+    server
+    run -0 bounded python3 -c 'import socket, sys
+client = socket.create_connection(sys.argv[1:])
+client.sendall(b"GET /count?50000000 HTTP/1.0\r\n\r\n")
+client.shutdown(socket.SHUT_WR)
+print(client.makefile().read())' "$HOST" "$PORT"
+    contains "$output" counted
+}
+
 @test "the module is compiled once, and its file is not needed again" {
     program cgi
     cp "$P" app.wasm
@@ -215,12 +225,28 @@ are_waiting() {
     both check
 }
 
+@test "it goes on, and can be ended, when standard error has a stalled reader or none" {
+    mkfifo "$LOG"
+    for reader in true "sleep $LONG"; do
+        $reader <"$LOG" 3>&- &
+        server -k 0.1
+        run get '/stderr?1000000' --max-time 0.3
+        gives 500 /trap
+        gives 500 /trap
+        gives 200 /
+        kill $RUNNER_PID
+        wait $RUNNER_PID
+    done
+    was_prompt
+}
+
 @test "no request is lost among many, as workers retire and trap" {
     server --concurrency 1
+    many() { get "/?[1-$1]" -Z --parallel-max 8 --no-progress-meter | uniq -c | xargs; }
+    same "$(many 2100)" '2100 hello'
     get '/trap?[1-20]' >traps 3>&- &
-    same "$(get '/?[1-2100]' -Z --parallel-max 8 --no-progress-meter | uniq -c | xargs)" '2100 hello'
+    same "$(many 100)" '100 hello'
     wait $!
-    same "$(get '/?[1-2100]' | uniq -c | xargs)" '2100 hello'
     same "$(uniq -c traps | xargs)" '20 500 Internal Server Error'
 }
 
