@@ -55,8 +55,9 @@ const struct option_group wasm_options = {
          .details = "Nothing of the module runs."},
         {"serve", 0, "[ADDR:]PORT", &place_type, FIELD(serve),
          .help = "answer each HTTP request with a fresh instance, by CGI",
-         .details = "ADDR is 127.0.0.1 unless it is given. Then `--timeout` (30s), `--memory` "
-                    "(256M), `--max-output` (16M) and `--fuel` hold for each request."},
+         .details = "ADDR is 127.0.0.1 unless it is given. Four limits then hold for each "
+                    "request. `--timeout` is 30s by default. `--memory` is 256M. `--max-output` is "
+                    "16M. `--fuel` is off."},
         {"concurrency", 0, "N", &count_limit_type, FIELD(concurrency),
          .help = "with --serve, run at most N requests at once (8)",
          .details = "From 1 to 256."},
