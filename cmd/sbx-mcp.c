@@ -35,7 +35,7 @@ static const struct option_group *const ceiling[] = {RUNNER_GROUPS, &vm_options,
 static const struct example examples[] = {
     {"Let an agent read this folder, with no network", "sbx-mcp"},
     {"Let it change a project and install packages, in a virtual machine",
-     "sbx-mcp --tier vm --rw ~/project -C ~/project --allow-host registry.example.org"},
+     "sbx-mcp --tier vm --rw ~/app -C ~/app --allow-host registry.example.org"},
     {"Take the ceiling from a file", "sbx-mcp --policy agent.json"},
     {0},
 };

@@ -49,12 +49,12 @@ struct policy {
     struct strings hidden;
     bool no_cwd;
     bool no_toolchains;
+    bool root;
     char *chdir;
     char *changes;
 
     char *image; /* a name, a reference or a path */
     char *rootfs;
-    bool root;
 
     /* For sbx-oci, which has made the container's mounts, cgroup and record itself. */
     struct container_settings {
@@ -91,8 +91,8 @@ struct policy {
 
     char *name;
     struct strings labels; /* KEY=VALUE, each key once */
-    bool detach;
     struct limit idle_timeout, log_size;
+    bool detach;
 
     /* For sbx-mcp and sbx-api. */
     bool is_for_client; /* the command widens nothing, and none means to wait, even in an image */

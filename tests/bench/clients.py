@@ -23,7 +23,7 @@ class Mcp(Server):
     def __init__(self, stack):
         self.start(stack, ["sbx-mcp"])
 
-    def call(self, name, **arguments):
+    def call(self, name, /, **arguments):
         params = {"name": name, "arguments": arguments}
         request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
         os.write(self.process.stdin.fileno(), json.dumps(request).encode() + b"\n")

@@ -1,5 +1,5 @@
 # For sandboxes that stay.
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2034,SC2154
 
 # shellcheck source=tests/conformance/runner.bash
 source "${BASH_SOURCE[0]%/*}/runner.bash"
