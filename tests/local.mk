@@ -73,3 +73,7 @@ include tests/image/local.mk
 include tests/oci/local.mk
 include tests/cluster/local.mk
 include tests/servers/local.mk
+include tests/install/local.mk
+include tests/stress/local.mk
+include tests/fuzz/local.mk
+include tests/guards/local.mk
