@@ -1,4 +1,6 @@
 /* Whatever runs short, those that keep us waiting give way to those that do not. */
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -6,7 +8,7 @@
 
 #include "front.h"
 
-enum { MOST_CLIENTS = 1024 };
+enum { MOST_CLIENTS = 1024, MOST_UNSENT = 32 << 10 };
 
 /* In bytes a second: a body or an answer must average this, after PATIENCE. */
 enum { SLOWEST_RATE = 16 << 10 };
@@ -58,12 +60,14 @@ void client_refuse_unanswered(const struct client *client, unsigned status)
         parting_say(client->socket, status);
 }
 
-/* libmicrohttpd sees the end of the socket, and clears up. What is unsent is not to linger. */
+/* libmicrohttpd sees the end of the socket, and clears up. What is unsent is not to linger, unless
+ * it is the end of a whole answer. */
 static void drop(struct client *client, unsigned status)
 {
     client_refuse_unanswered(client, status);
-    setsockopt(client->socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
-               sizeof(struct linger));
+    if (client->stage != STAGE_HEAD)
+        setsockopt(client->socket, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+                   sizeof(struct linger));
     shutdown(client->socket, SHUT_RDWR);
     delist(client);
 }
@@ -85,6 +89,9 @@ struct client *client_add(struct MHD_Connection *connection)
     client->connection = connection;
     client->socket =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    /* The kernel would take megabytes, and a slow reader would seem silent while it drained them.
+     */
+    setsockopt(client->socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){MOST_UNSENT}, sizeof(int));
     client->settled.written = traffic_of(client->socket).written;
     TAILQ_INSERT_TAIL(&clients, client, all);
     client_enter(client, STAGE_HEAD);

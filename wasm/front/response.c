@@ -115,6 +115,11 @@ int response_from_output(struct request *request, char *output, size_t size, str
     if (!response)
         return fail(error, "there is no memory for it");
     take_pointer(&owned);
+#if MHD_VERSION >= 0x00097701
+    /* Or it would say that the length is 0. */
+    if (status == MHD_HTTP_NOT_MODIFIED || (size == head.size && streq(request->method, "HEAD")))
+        MHD_set_response_options(response, MHD_RF_HEAD_ONLY_RESPONSE, MHD_RO_END);
+#endif
     if (add_fields(response, &head, error) < 0) {
         MHD_destroy_response(response);
         return -1;
