@@ -27,6 +27,7 @@ build_aux_compile_filters_SOURCES = \
 	common/base/file.c \
 	common/base/library.c \
 	common/base/memory.c \
+	common/base/path.c \
 	common/base/strings.c
 
 %D%/builtin-bpf.c: build-aux/compile-filters$(EXEEXT)
