@@ -194,6 +194,8 @@ static const char *common_slip(struct parser *parser, const char *end)
     advance_to(parser, token);
     if (*token == '/' || *token == '#')
         return "JSON allows no comments";
+    if (*token == '`')
+        return "JSON allows no Markdown; remove the lines with ```";
     if (*token == '\'' || *token == '\xe2')
         return "JSON strings need straight double quotes";
     if (isalpha((unsigned char)*token))

@@ -14,6 +14,7 @@ static const struct {
     {"{\"a\":\n\nTrue}", "line 3: JSON needs double quotes around text"},
     {"{\"a\":\n256M}", "line 2: JSON needs double quotes around text"},
     {"{\n// note\n}", "line 2: JSON allows no comments"},
+    {"```json\n{}\n```", "line 1: JSON allows no Markdown"},
     {"{\n'a': 1}", "line 2: JSON strings need straight double quotes"},
     {"{\u201ca\u201d: 1}", "line 1: JSON strings need straight double quotes"},
     {"[\n\"a\nb\"]", "line 2: "},
