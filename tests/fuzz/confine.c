@@ -6,6 +6,7 @@
 #include <sys/capability.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,7 +14,8 @@
 #include "seccomp/filter.h"
 #include "seccomp/program.h"
 
-enum { INNER_ID = 1000 };
+/* Nobody, to whom a layer's files go if their owners have no ids here. */
+enum { INNER_ID = 65534 };
 
 static int enter_namespaces(void)
 {
@@ -68,6 +70,17 @@ static int forbid_calls(struct error *error)
     return result;
 }
 
+/* None of these would have an effect if it were allowed. */
+static bool is_confined(const char *folder)
+{
+    AUTO_FREE char *above = xasprintf("%s/..", folder);
+    struct statvfs outside;
+
+    return statvfs(above, &outside) == 0 && (outside.f_flag & ST_RDONLY) &&
+           syscall(SYS_execve, "", NULL, NULL) < 0 && errno == EPERM &&
+           syscall(SYS_connect, -1, NULL, 0) < 0 && errno == EPERM;
+}
+
 int confine(const char *folder, struct error *error)
 {
     static const char *const variables[] = {"HOME", "TMPDIR", "SBX_STATE_DIR", "SBX_CACHE_DIR"};
@@ -86,5 +99,7 @@ int confine(const char *folder, struct error *error)
     }
     signal(SIGPIPE, SIG_IGN);
     umask(0);
-    return forbid_calls(error);
+    if (forbid_calls(error) < 0)
+        return -1;
+    return is_confined(path) ? 0 : fail(error, "the confinement does not hold");
 }

@@ -19,7 +19,7 @@ static void receive(const char *data, size_t size)
 
     require(in);
     close(tree_make());
-    copy_unpack(in, TREE, "d", true, &error);
+    copy_unpack(in, TREE, *data == PIECE_FOLDER ? "d" : "out", true, &error);
     tree_check();
     rewind(in);
     tar_from_stream(in, archive, "d", &error);
