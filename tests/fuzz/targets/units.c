@@ -1,6 +1,8 @@
 /* Sizes, durations and numbers. */
-#include "base/units.h"
+#include <ctype.h>
+
 #include "../fuzz.h"
+#include "base/units.h"
 
 static const struct unit {
     int (*parse)(const char *text, uint64_t *value, struct error *error);
@@ -33,7 +35,7 @@ static void run(const char *data, size_t size)
             continue;
         require(value <= INT64_MAX);
         /* Zero turns a limit off. */
-        require((value != 0) == (strpbrk(data, "123456789") != NULL));
+        require((value != 0) == (isdigit((unsigned char)data[strspn(data, "0.")]) != 0));
         require_reads_back(unit, value);
     }
     AUTO_FREE char *rough = format_rough_size(bits);
