@@ -17,7 +17,7 @@ static const struct {
     const char *name;
     int number;
 } recent_calls[] = {
-#ifdef __x86_64__
+#if NATIVE_ARCHITECTURE == SCMP_ARCH_X86_64
     {"uretprobe", 335},
     {"uprobe", 336},
 #else

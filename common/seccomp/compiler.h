@@ -6,12 +6,14 @@
 #include "base/library.h"
 #include "seccomp/program.h"
 
-#if defined(__x86_64__) && !defined(__ILP32__)
-#define NATIVE_ARCHITECTURE SCMP_ARCH_X86_64
-#elif defined(__aarch64__)
-#define NATIVE_ARCHITECTURE SCMP_ARCH_AARCH64
-#else
+#if !(defined(__x86_64__) || defined(__aarch64__)) || defined(__ILP32__)
 #error "the system call filters are written for x86-64 and AArch64"
+#elif defined(FOREIGN_ARCHITECTURE) /* the generator of a cross build */
+#define NATIVE_ARCHITECTURE FOREIGN_ARCHITECTURE
+#elif defined(__x86_64__)
+#define NATIVE_ARCHITECTURE SCMP_ARCH_X86_64
+#else
+#define NATIVE_ARCHITECTURE SCMP_ARCH_AARCH64
 #endif
 
 #define LIBSECCOMP_FUNCTIONS(X)                                                                    \
