@@ -32,8 +32,9 @@ char *tier_find_runner(enum tier tier, struct error *error)
     if (access(path, X_OK) == 0)
         return take_pointer(&path);
     fail_errno(error, "cannot use '%s'", path);
-    if (tiers[tier].groups != shared_groups)
-        error_remedy(error, "install it, or build it with ./setup --%s", tier_name(tier));
+    if (!streq(tiers[tier].runner, tiers[TIER_PROCESS].runner))
+        error_remedy(error, "install the package %s, or build it with ./setup --%s",
+                     tiers[tier].runner, tier_name(tier));
     return NULL;
 }
 

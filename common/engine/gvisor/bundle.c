@@ -44,7 +44,7 @@ static int show_own(struct view *jail, const char *path, const char *name, struc
     if (!file)
         return fail(error,
                     "cannot find " PKGLIBEXECDIR
-                    "/%s; install sbx again, from a build that had a static C library",
+                    "/%s; install the package sbx-gvisor, or build sbx with a static C library",
                     name);
     return furnish_file(jail, path, file, error);
 }
