@@ -1,7 +1,8 @@
 # One Makefile for the tree. Each folder lists its own files in a local.mk.
 
-AM_CPPFLAGS = -include config.h -I$(srcdir)/common -DPKGDATADIR='"$(pkgdatadir)"' \
-	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
+own_cppflags = -include config.h -I$(srcdir)/common -DPKGDATADIR='"$(pkgdatadir)"' \
+	-DPKGLIBEXECDIR='"$(pkglibexecdir)"'
+AM_CPPFLAGS = $(own_cppflags) \
 	$(SECCOMP_CFLAGS) $(CAP_CFLAGS) $(YAJL_CFLAGS) $(SYSTEMD_CFLAGS) $(NETTLE_CFLAGS) \
 	$(ARCHIVE_CFLAGS) $(CURL_CFLAGS) $(HTTPD_CFLAGS)
 AM_CFLAGS = $(SBX_CFLAGS) $(WERROR)
@@ -21,7 +22,7 @@ noinst_LIBRARIES = common/libsbx.a
 common_libsbx_a_SOURCES =
 nodist_common_libsbx_a_SOURCES =
 CLEANFILES =
-EXTRA_DIST = HACKING GNUmakefile setup build-aux/packages build-aux/lint-packages
+EXTRA_DIST = HACKING GNUmakefile setup
 
 include common/base/local.mk
 include common/cli/local.mk
@@ -51,11 +52,19 @@ include gateway/local.mk
 include guest/local.mk
 include wasm/local.mk
 include cmd/local.mk
+include build-aux/local.mk
 include man/local.mk
 include completions/local.mk
 include apparmor/local.mk
 include tests/local.mk
 
-# These hold the installation's folders, which another run of configure may change.
-common/jail/remedy.o common/engine/furnish.o common/engine/vm/parts.o \
-common/engine/gvisor/bundle.o common/engine/wasm/serve.o common/engine/wasm/wasm.o: Makefile
+# Some objects hold the installation's folders, which configure or `make install prefix=...` may
+# change. The stamp's name changes with them.
+folders_stamp := folders-$(firstword $(shell echo '$(pkgdatadir):$(pkglibexecdir)' | cksum)).stamp
+folder_users := $(shell cd '$(srcdir)' && grep -rlE --include='*.c' 'PKG(DATA|LIBEXEC)DIR' cmd common)
+
+$(folder_users:.c=.o): $(folders_stamp)
+$(folders_stamp):
+	$(AM_V_at)rm -f folders-*.stamp && touch $@
+CLEANFILES += folders-*.stamp
+

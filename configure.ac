@@ -3,7 +3,9 @@ AC_INIT([sbx], [0.1.0])
 AC_CONFIG_SRCDIR([cmd/sbx-run.c])
 AC_CONFIG_AUX_DIR([build-aux/autotools])
 AC_CONFIG_HEADERS([config.h])
-AM_INIT_AUTOMAKE([1.16 foreign subdir-objects no-dist-gzip dist-xz tar-ustar -Wall])
+dnl The rules are for GNU make.
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects no-dist-gzip dist-xz tar-ustar -Wall
+  -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
@@ -30,6 +32,33 @@ PKG_CHECK_MODULES([SYSTEMD], [libsystemd],
 
 AC_CHECK_DECLS([mount_setattr], [],
   [AC_MSG_ERROR([sbx needs Linux and glibc 2.36 or later])], [[#include <sys/mount.h>]])
+
+AC_CHECK_DECL([__x86_64__], [SBX_ABI=X86_64], [AC_CHECK_DECL([__aarch64__], [SBX_ABI=AARCH64],
+  [AC_MSG_ERROR([sbx runs on x86-64 and AArch64])])])
+AC_SUBST([SBX_ABI])
+
+dnl See build-aux/local.mk.
+AC_ARG_VAR([CC_FOR_BUILD], [when cross-compiling, the C compiler for the build machine])
+AC_ARG_VAR([CPPFLAGS_FOR_BUILD], [preprocessor flags for CC_FOR_BUILD])
+AC_ARG_VAR([CFLAGS_FOR_BUILD], [compiler flags for CC_FOR_BUILD])
+AC_ARG_VAR([LDFLAGS_FOR_BUILD], [linker flags for CC_FOR_BUILD])
+AC_ARG_VAR([PKG_CONFIG_FOR_BUILD], [when cross-compiling, pkg-config for the build machine])
+AM_CONDITIONAL([CROSS], [test "$cross_compiling" = yes])
+AS_IF([test "$cross_compiling" = yes], [
+  AC_CHECK_PROGS([CC_FOR_BUILD], [gcc cc clang])
+  test -n "$CC_FOR_BUILD" || AC_MSG_ERROR([cross-compiling also needs a native C compiler])
+  dnl These variables describe the other machine.
+  : "${PKG_CONFIG_FOR_BUILD:=env -u PKG_CONFIG_PATH -u PKG_CONFIG_LIBDIR \
+    -u PKG_CONFIG_SYSROOT_DIR pkg-config}"
+  sbx_modules="libseccomp libcap yajl zlib libcurl libmicrohttpd libarchive nettle"
+  test -z "$SYSTEMD_LIBS" || sbx_modules="$sbx_modules libsystemd"
+  AC_MSG_CHECKING([for the same libraries on the build machine])
+  NATIVE_CFLAGS=`$PKG_CONFIG_FOR_BUILD --cflags $sbx_modules` &&
+    NATIVE_LIBS=`$PKG_CONFIG_FOR_BUILD --libs $sbx_modules` ||
+    AC_MSG_ERROR([cross-compiling also needs these for the build machine: $sbx_modules])
+  AC_MSG_RESULT([yes])])
+AC_SUBST([NATIVE_CFLAGS])
+AC_SUBST([NATIVE_LIBS])
 
 dnl SBX_TRY_FLAGS(VARIABLE, FLAGS): append each flag that compiles and links cleanly.
 AC_DEFUN([SBX_TRY_FLAGS], [
@@ -62,8 +91,7 @@ AC_MSG_RESULT([$sbx_static])
 AM_CONDITIONAL([STATIC], [test "$sbx_static" = yes])
 
 dnl sbx-vm's guest is an x86-64 machine.
-AC_CHECK_DECL([__x86_64__], [sbx_vm=$sbx_static], [sbx_vm=no])
-AM_CONDITIONAL([VM], [test "$sbx_vm" = yes])
+AM_CONDITIONAL([VM], [test "$SBX_ABI" = X86_64 && test "$sbx_static" = yes])
 AM_COND_IF([VM], [AC_DEFINE([HAVE_VM], [1], [Define if sbx-vm is built.])])
 
 AC_ARG_WITH([guest-kernel],
@@ -80,6 +108,8 @@ AC_ARG_WITH([wasmtime],
     [build sbx-wasm with the C API of Wasmtime 48 in DIR/include and DIR/lib
      @<:@default: look in /usr/local and /usr@:>@])])
 AC_MSG_CHECKING([for Wasmtime])
+dnl One that is merely lying about would be the build machine's.
+test "$cross_compiling" = no || : "${with_wasmtime:=no}"
 AS_CASE([$with_wasmtime], [""|yes], [set /usr/local /usr], [no], [set --], [set -- "$with_wasmtime"])
 WASMTIME=
 for sbx_folder; do

@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "foreign-abi.h"
 #include "seccomp/builtin.h"
 
 /* It reaches up to the next one. */
@@ -144,7 +145,7 @@ int main(void)
 {
     struct error error;
 
-    if (compiler_load(&error) < 0)
+    if (compiler_load(&error) < 0 || adopt_foreign_abi(&error) < 0)
         errx(EXIT_FAILURE, "%s", error.text);
     printf("/* Made by compile-filters from common/seccomp/builtin.c. */\n"
            "#include \"seccomp/filter.h\"\n");

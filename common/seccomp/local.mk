@@ -16,18 +16,17 @@ nodist_common_libsbx_a_SOURCES += %D%/builtin-bpf.c
 CLEANFILES += %D%/builtin-bpf.c
 
 # The generator's output is part of libsbx.a, so it cannot link that.
-noinst_PROGRAMS += build-aux/compile-filters
-build_aux_compile_filters_LDADD =
-build_aux_compile_filters_SOURCES = \
+filter_sources = \
 	build-aux/compile-filters.c \
+	build-aux/foreign-abi.c \
 	%D%/builtin.c \
-	%D%/builtin.h \
 	%D%/compiler.c \
 	common/base/error.c \
 	common/base/file.c \
 	common/base/library.c \
 	common/base/memory.c \
 	common/base/strings.c
+filter_headers = %D%/builtin.h build-aux/foreign-abi.h
 
-%D%/builtin-bpf.c: build-aux/compile-filters$(EXEEXT)
-	$(AM_V_GEN)build-aux/compile-filters$(EXEEXT) >$@.tmp && mv $@.tmp $@
+%D%/builtin-bpf.c: build-aux/compile-filters
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && build-aux/compile-filters >$@.tmp && mv $@.tmp $@

@@ -13,9 +13,6 @@ common_libsbx_a_SOURCES += \
 bin_PROGRAMS += sbx-js
 sbx_js_SOURCES = cmd/sbx-js.c
 
-noinst_PROGRAMS += build-aux/describe-sbx-js
-build_aux_describe_sbx_js_SOURCES = cmd/sbx-js.c $(describe_sources)
-
 # sbx-js finds Deno in js/ beside it, or in pkglibexecdir.
 denodir = $(pkglibexecdir)
 if HAVE_DENO
