@@ -68,3 +68,9 @@ $(folders_stamp):
 	$(AM_V_at)rm -f folders-*.stamp && touch $@
 CLEANFILES += folders-*.stamp
 
+# Only the folders that are sbx's own, and only if they are empty.
+uninstall-hook:
+	for folder in "$(DESTDIR)$(examplesdir)" "$(DESTDIR)$(pkgdatadir)" \
+		"$(DESTDIR)$(pkglibexecdir)"; do \
+		test ! -d "$$folder" || rmdir --ignore-fail-on-non-empty "$$folder" || exit; \
+	done
