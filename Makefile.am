@@ -56,6 +56,7 @@ include build-aux/local.mk
 include man/local.mk
 include completions/local.mk
 include apparmor/local.mk
+include debian/local.mk
 include tests/local.mk
 
 # Some objects hold the installation's folders, which configure or `make install prefix=...` may
