@@ -1,2 +1,10 @@
 examplesdir = $(pkgdatadir)/examples
-dist_examples_DATA = %D%/containerd.toml %D%/job.yaml %D%/podman.conf %D%/runtime-class.yaml
+dist_examples_DATA = \
+	%D%/containerd.toml \
+	%D%/github-actions.yml \
+	%D%/gitlab-ci.yml \
+	%D%/job.yaml \
+	%D%/mcp.json \
+	%D%/podman.conf \
+	%D%/runtime-class.yaml
+dist_examples_SCRIPTS = %D%/batch %D%/grade

@@ -20,6 +20,7 @@ dist_man_MANS = \
 	%D%/sbx-network.7 \
 	%D%/sbx-performance.7 \
 	%D%/sbx-policy.5 \
+	%D%/sbx-recipes.7 \
 	%D%/sbx-report.5 \
 	%D%/sbx-security.7 \
 	%D%/sbx.7
