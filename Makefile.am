@@ -62,7 +62,8 @@ include tests/local.mk
 # Some objects hold the installation's folders, which configure or `make install prefix=...` may
 # change. The stamp's name changes with them.
 folders_stamp := folders-$(firstword $(shell echo '$(pkgdatadir):$(pkglibexecdir)' | cksum)).stamp
-folder_users := $(shell cd '$(srcdir)' && grep -rlE --include='*.c' 'PKG(DATA|LIBEXEC)DIR' cmd common)
+folder_users := $(shell cd '$(srcdir)' && \
+	grep -rlE --include='*.c' 'PKG(DATA|LIBEXEC)DIR' cmd common)
 
 $(folder_users:.c=.o): $(folders_stamp)
 $(folders_stamp):

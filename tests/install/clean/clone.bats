@@ -31,5 +31,8 @@ setup_file() {
 @test "man and tab completion work" {
     add_shells
     try manual
+    # Debian's fish looks in /usr/local only if XDG_DATA_DIRS names it.
+    as_user 'mkdir -p .config/fish; echo >.config/fish/config.fish \
+        set -a fish_complete_path /usr/local/share/fish/vendor_completions.d'
     try completion
 }
