@@ -72,6 +72,17 @@ static int show_statx_library(struct view *jail, struct error *error)
     return show_own(jail, JAIL_EXPORT STATX_LIBRARY, "gvisor-statx.so", error);
 }
 
+/* Since 2026 a release is several programs, and runsc looks for the others beside itself. */
+static int show_runsc(struct view *jail, const char *runsc, struct error *error)
+{
+    AUTO_FREE char *beside = path_parent(runsc), *spelled = path_join(beside, "gvisor-bin");
+    AUTO_FREE char *others = realpath(spelled, NULL);
+
+    if (others && furnish_file(jail, JAIL_SIDECARS, others, error) < 0)
+        return -1;
+    return furnish_file(jail, JAIL_RUNSC, runsc, error);
+}
+
 int bundle_show(struct view *jail, const struct view *commands, const char *runsc,
                 struct error *error)
 {
@@ -80,7 +91,7 @@ int bundle_show(struct view *jail, const struct view *commands, const char *runs
     view_make(jail, NODE_PRIVATE, FROM_SANDBOX, "/tmp", NULL);
     if (furnish_bind(jail, "/dev/null", "/dev/null", FROM_SANDBOX, true) < 0)
         return fail_errno(error, "cannot use '/dev/null'");
-    if (furnish_file(jail, JAIL_RUNSC, runsc, error) < 0 || show_stage(jail, error) < 0)
+    if (show_runsc(jail, runsc, error) < 0 || show_stage(jail, error) < 0)
         return -1;
     add_mount_points(jail, commands);
     if (layout_export(commands, jail, "a gVisor sandbox", error) < 0)

@@ -3,6 +3,7 @@
 
 /* In the jail. */
 #define JAIL_RUNSC "/gvisor/runsc"
+#define JAIL_SIDECARS "/gvisor/gvisor-bin"
 #define JAIL_BUNDLE "/gvisor/bundle"
 #define JAIL_STATE "/tmp/runsc"
 

@@ -1,6 +1,7 @@
 #include "engine/vm/carrier.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -12,6 +13,28 @@ _Static_assert((int)INSTANCE_EVENTS == (int)CARRIER_EVENTS, "a session has room 
 static const struct machine_plan *plan;
 static struct instance instance;
 
+/* Since version 11, QEMU reads no state from a file. Where no pipe can be made large enough, an
+ * older one still does. */
+static void move_into_pipe(int *state, off_t size)
+{
+    const off_t start = lseek(*state, 0, SEEK_CUR);
+    int ends[2];
+
+    if (size - start > INT_MAX / 2 || pipe2(ends, O_CLOEXEC) < 0)
+        return;
+    AUTO_CLOSE int reader = ends[0], writer = ends[1];
+    off_t at = start;
+
+    fcntl(writer, F_SETPIPE_SZ, (int)(size - start) + 2 * getpagesize());
+    while (at < size &&
+           splice(*state, &at, writer, NULL, (size_t)(size - at), SPLICE_F_NONBLOCK) > 0)
+        continue;
+    if (at == size) {
+        close(*state);
+        *state = take_fd(&reader);
+    }
+}
+
 static int start_machine(const struct service *service, bool restore, struct error *error)
 {
     AUTO_CLOSE int memory = restore ? open(JAIL_TEMPLATE, O_RDONLY | O_CLOEXEC) : -1;
@@ -22,6 +45,8 @@ static int start_machine(const struct service *service, bool restore, struct err
     if (restore && (!entry_matches(&plan->template.entry, memory) ||
                     lseek(state, (off_t)plan->parts.machine.memory, SEEK_SET) < 0))
         return fail(error, "the template has changed");
+    if (restore)
+        move_into_pipe(&state, lseek(memory, 0, SEEK_END));
     if (instance_start(&instance, &plan->parts, service, instance.mode, memory, state, error) < 0)
         return -1;
     if (restore)

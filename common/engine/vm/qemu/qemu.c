@@ -5,40 +5,20 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "engine/furnish.h"
 #include "engine/vm/qemu/qmp.h"
 
-#define PROGRAM "qemu-system-x86_64"
-
 enum { TRANSLATION_CACHE_MIB = 256 };
-
-/* Not the caller's PATH, which may lead into a folder that an earlier sandbox wrote. */
-static const char *const programs[] = {"/usr/bin/" PROGRAM, "/usr/local/bin/" PROGRAM};
 
 /* The firmware, and the loaders for an ELF kernel and for a bzImage. */
 static const char *const firmware[] = {"qboot.rom", "pvh.bin", "linuxboot_dma.bin"};
 
-static char *find_program(struct error *error)
-{
-    const char *chosen = getenv("SBX_QEMU");
-
-    if (chosen && *chosen) {
-        char *path = access(chosen, X_OK) == 0 ? realpath(chosen, NULL) : NULL;
-
-        if (!path)
-            fail_errno(error, "cannot use QEMU '%s', which SBX_QEMU names", chosen);
-        return path;
-    }
-    for (size_t i = 0; i < COUNT(programs); i++)
-        if (access(programs[i], X_OK) == 0)
-            return realpath(programs[i], NULL) ?: xstrdup(programs[i]);
-    fail(error, "cannot find QEMU: there is no %s", programs[0]);
-    error_remedy(error, "install the package qemu-system-x86, or set SBX_QEMU to the program");
-    return NULL;
-}
-
 static int find(struct installation *installation, struct error *error)
 {
-    installation->program = find_program(error);
+    static const struct engine_program qemu = {"QEMU", "qemu-system-x86_64", "SBX_QEMU",
+                                               "install the package qemu-system-x86"};
+
+    installation->program = find_engine_program(&qemu, NULL, error);
     if (!installation->program)
         return -1;
     AUTO_FREE char *folder = path_parent(installation->program);
@@ -78,8 +58,9 @@ static void add_processor(struct strings *line, const struct machine *machine)
     } else {
         add(line, "-accel", "tcg,tb-size=%d", TRANSLATION_CACHE_MIB);
         /* Without these, string instructions that are emulated a byte at a time would be chosen
-         * for copying, and each access would check more rights. */
-        add(line, "-cpu", "max,erms=off,la57=off,smap=off,pku=off,pks=off,mpx=off,svm=off");
+         * for copying, and each access would check more rights. Linux hangs with fsrm alone. */
+        add(line, "-cpu",
+            "max,erms=off,fsrm=off,la57=off,smap=off,pku=off,pks=off,mpx=off,svm=off");
     }
     add(line, "-smp", "%u", machine->cpus);
 }
@@ -176,7 +157,7 @@ static struct strings command(const struct installation *installation,
     add(&line, "-append", "%s", kernel_options);
     if (mode == START_TO_SAVE) {
         add(&line, "-chardev", "socket,id=control,fd=%d", MONITOR_FD_CONTROL);
-        add(&line, "-mon", "chardev=control,mode=control");
+        add(&line, "-qmp", "chardev:control");
     }
     return line;
 }
