@@ -41,7 +41,7 @@ static int choose_tier(const struct call *call, enum tier tier, struct policy *p
     enum tier weakest = policy->tier;
 
     policy->tier = index_of(argument_text(call, "tier"), tier_name, tier);
-    if (policy->tier < weakest || (policy->tier > TIER_VM && weakest != TIER_PROCESS))
+    if (policy->tier < weakest || (!tier_is_native(policy->tier) && weakest != TIER_PROCESS))
         return refuse_call(error, REFUSED_FORBIDDEN,
                            "this server runs nothing on the %s tier: it demands %s",
                            tier_name(policy->tier), tier_name(weakest));

@@ -27,14 +27,12 @@ static char *find_wasmtime(struct error *error)
     return own_file("wasm", "wasm-engine");
 }
 
+#define ROW(constant, word, runner, options, is_native, engine, find) {engine, find},
+
 static const struct {
     const char *name;
     char *(*find)(struct error *error); /* the program that the runner would use */
-} engines[TIER_COUNT] = {
-    [TIER_PROCESS] = {"Linux", NULL}, [TIER_GVISOR] = {"runsc", runsc_find},
-    [TIER_VM] = {"QEMU", find_qemu},  [TIER_WASM] = {"Wasmtime", find_wasmtime},
-    [TIER_JS] = {"Deno", deno_find},
-};
+} engines[] = {TIERS(ROW)};
 
 const char *engine_name(enum tier tier)
 {

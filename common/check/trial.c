@@ -63,11 +63,6 @@ void bench_close(struct bench *bench)
     free(take_pointer(&bench->self));
 }
 
-bool tier_is_native(enum tier tier)
-{
-    return tier != TIER_WASM && tier != TIER_JS;
-}
-
 static void add_option(struct strings *line, const char *option, const char *argument)
 {
     strings_add(line, option);

@@ -33,9 +33,6 @@ int bench_open(struct bench *bench, struct error *error);
  * and this moves them back. */
 void bench_close(struct bench *bench);
 
-/* Whether the tier's commands are programs of the host's. */
-bool tier_is_native(enum tier tier);
-
 /* Adds an option, and its argument unless that is NULL. */
 void trial_option(struct trial *trial, const char *option, const char *argument);
 

@@ -10,5 +10,7 @@ common_libsbx_a_SOURCES += \
 	%D%/paths.c \
 	%D%/policy.c \
 	%D%/policy.h \
+	%D%/tiers.c \
+	%D%/tiers.h \
 	%D%/types.c \
 	%D%/types.h

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/strings.h"
+#include "policy/tiers.h"
 
 #define DEFAULT_PIDS 4096
 #define DEFAULT_LOG_SIZE (8 << 20)
@@ -36,11 +37,6 @@ struct limit {
 };
 
 enum network { NETWORK_NONE, NETWORK_HOST, NETWORK_NAT };
-
-enum tier { TIER_PROCESS, TIER_GVISOR, TIER_VM, TIER_WASM, TIER_JS, TIER_COUNT };
-
-/* The word for it in --tier and in reports, and NULL from TIER_COUNT on. */
-const char *tier_name(size_t tier);
 
 struct policy {
     enum tier tier;

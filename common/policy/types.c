@@ -52,17 +52,6 @@ static int parse_name(void *field, const struct argument *argument, struct error
 
 const struct option_type name_type = {.parse = parse_name, .format = format_text};
 
-const char *tier_name(size_t tier)
-{
-    static const char *const names[] = {[TIER_PROCESS] = "process",
-                                        [TIER_GVISOR] = "gvisor",
-                                        [TIER_VM] = "vm",
-                                        [TIER_WASM] = "wasm",
-                                        [TIER_JS] = "js"};
-
-    return tier < COUNT(names) ? names[tier] : NULL;
-}
-
 static int parse_tier(void *field, const struct argument *argument, struct error *error)
 {
     return choice_type.parse(field, argument, error);

@@ -130,7 +130,7 @@ void policy_gather_ceiling(const struct tool *tool, const struct command_line *l
     struct request request = read_request(tool, line);
     enum tier weakest = request.tier;
 
-    if (weakest > TIER_VM)
+    if (!tier_is_native(weakest))
         cli_misuse(tool, "--tier: this tool serves the process, gvisor and vm tiers");
     request.tier = TIER_VM;
     fill(&request, settings);

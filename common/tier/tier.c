@@ -6,18 +6,13 @@
 #include "base/file.h"
 #include "base/path.h"
 
-static const struct option_group *const shared_groups[] = {RUNNER_GROUPS, NULL};
-static const struct option_group *const vm_groups[] = {&vm_options, RUNNER_GROUPS, NULL};
-static const struct option_group *const wasm_groups[] = {&wasm_options, RUNNER_GROUPS, NULL};
+#define ROW(constant, name, runner, options, ...)                                                  \
+    {runner, (const struct option_group *const[]){options, RUNNER_GROUPS, NULL}},
 
 static const struct {
     const char *runner;
-    const struct option_group *const *groups; /* a group of its own comes first */
-} tiers[TIER_COUNT] = {
-    [TIER_PROCESS] = {"sbx-run", shared_groups}, [TIER_GVISOR] = {"sbx-run", shared_groups},
-    [TIER_VM] = {"sbx-vm", vm_groups},           [TIER_WASM] = {"sbx-wasm", wasm_groups},
-    [TIER_JS] = {"sbx-js", shared_groups},
-};
+    const struct option_group *const *groups; /* the first is its own, or NULL */
+} tiers[] = {TIERS(ROW)};
 
 const char *tier_runner(enum tier tier)
 {
@@ -40,13 +35,14 @@ char *tier_find_runner(enum tier tier, struct error *error)
 
 struct tool tier_options(enum tier tier)
 {
-    return (struct tool){.name = tiers[tier].runner, .groups = tiers[tier].groups};
+    return (struct tool){.name = tiers[tier].runner,
+                         .groups = tiers[tier].groups + !tiers[tier].groups[0]};
 }
 
 int tier_check_option(enum tier tier, const char *name, struct error *error)
 {
     for (enum tier other = 0; other < TIER_COUNT; other++) {
-        if (other == tier || tiers[other].groups == shared_groups)
+        if (other == tier || !tiers[other].groups[0])
             continue;
         for (const struct cli_option *option = tiers[other].groups[0]->options; option->name;
              option++)
