@@ -46,4 +46,4 @@ clean-native:
 	rm -rf native
 
 CLEANFILES += %D%/compile-filters $(describers)
-EXTRA_DIST += %D%/lint %D%/lint-packages %D%/packages
+EXTRA_DIST += %D%/check-includes %D%/lint %D%/lint-packages %D%/packages
