@@ -8,7 +8,7 @@ sbx_kill_SOURCES = %D%/sbx-kill.c
 bin_PROGRAMS += sbx-exec sbx-cp sbx-logs
 sbx_exec_SOURCES = %D%/sbx-exec.c
 sbx_cp_SOURCES = %D%/sbx-cp.c
-sbx_cp_LDADD = $(LDADD) $(ARCHIVE_LIBS)
+sbx_cp_LDADD = $(LDADD) $(ARCHIVE_LIBS) $(ZLIB_LIBS)
 sbx_logs_SOURCES = %D%/sbx-logs.c
 
 bin_PROGRAMS += sbx-mcp sbx-api

@@ -106,6 +106,23 @@ static bool is_for_one_hop(const char *name)
     return false;
 }
 
+/* Without the fields that frame the body, the next hop would read it otherwise than we do. */
+static bool is_named_in_connection(const struct head *head, const char *name)
+{
+    const size_t length = strlen(name);
+
+    if (strcasecmp(name, "Content-Length") == 0 || strcasecmp(name, "Transfer-Encoding") == 0)
+        return false;
+    for (const struct field *field = head->fields; field < head->fields + head->count; field++) {
+        const char *word = strcasecmp(field->name, "Connection") == 0 ? field->value : "";
+
+        for (; *(word += strspn(word, ", \t")); word += strcspn(word, ", \t"))
+            if (strcspn(word, ", \t") == length && strncasecmp(word, name, length) == 0)
+                return true;
+    }
+    return false;
+}
+
 int head_send(int to, const char *start, const struct head *head)
 {
     AUTO_FREE char *text = NULL;
@@ -116,7 +133,7 @@ int head_send(int to, const char *start, const struct head *head)
         return -1;
     fputs(start, out);
     for (const struct field *field = head->fields; field < head->fields + head->count; field++)
-        if (!is_for_one_hop(field->name))
+        if (!is_for_one_hop(field->name) && !is_named_in_connection(head, field->name))
             fprintf(out, "%s: %s\r\n", field->name, field->value);
     fputs("Connection: close\r\n\r\n", out);
     return fclose(out) == 0 ? write_all(to, text, length) : -1;

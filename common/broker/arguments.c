@@ -1,5 +1,7 @@
 #include "broker/arguments.h"
 
+#include <stdio.h>
+
 #include "base/nearest.h"
 
 enum { MOST_ITEMS = 4096 };
@@ -51,8 +53,11 @@ static int check_value(const struct parameter *parameter, const struct json *val
         return 0;
     refuse_call(error, REFUSED_INVALID, "'%s' cannot be '%.100s'; it is one of:", name,
                 value->text);
-    for (choice = parameter->choices; *choice; choice++)
-        strcat(strcat(error->text, " "), *choice);
+    for (choice = parameter->choices; *choice; choice++) {
+        size_t used = strlen(error->text);
+
+        snprintf(error->text + used, sizeof(error->text) - used, " %s", *choice);
+    }
     return -1;
 }
 

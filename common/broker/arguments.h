@@ -15,8 +15,8 @@ enum argument_kind {
 struct parameter {
     const char *name;
     enum argument_kind kind;
-    const char *help;
     bool is_required;
+    const char *help;
     const char *const *choices; /* end in NULL; or NULL */
 };
 

@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/path.h"
@@ -147,5 +148,7 @@ void broker_protect_ceiling(struct broker *broker, const struct command_line *li
         fix_path(broker, &vm->drives.items[i].path);
     for (size_t i = 0; i < broker->images.count; i++)
         fix_path(broker, &broker->images.items[i]);
+    if (access(PKGLIBEXECDIR, F_OK) == 0)
+        broker_protect(broker, PKGLIBEXECDIR);
     protect_settings(broker, line);
 }

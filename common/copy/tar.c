@@ -3,7 +3,11 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "base/path.h"
 #include "base/strings.h"
@@ -94,8 +98,9 @@ static int write_entry(FILE *in, struct archive *archive, const char *path, unsi
             return 0;
         if (strcmp(piece.data, last) <= 0)
             return piece_refuse(error);
-        AUTO_FREE char *inner = xasprintf("%s/%s", path, piece.data), *before = last;
+        AUTO_FREE char *inner = xasprintf("%s/%s", path, piece.data);
 
+        free(last);
         last = xstrdup(piece.data);
         if (write_entry(in, archive, inner, depth + 1, error) < 0)
             return -1;
@@ -137,14 +142,21 @@ static void move_to(FILE *out, struct strings *open, const struct strings *parts
     }
 }
 
-static int read_data(struct archive *archive, FILE *out, struct error *error)
+static int read_data(struct archive *archive, int64_t size, FILE *out, struct error *error)
 {
     la_ssize_t got;
 
-    while ((got = archive_read_data(archive, piece.data, PIECE_LARGEST)) > 0 && !ferror(out))
+    while ((got = archive_read_data(archive, piece.data, PIECE_LARGEST)) > 0 && !ferror(out)) {
         piece_write(out, PIECE_DATA, piece.data, (size_t)got);
+        size -= got;
+    }
     if (got < 0)
         return archive_failed(archive, "read", error);
+    /* libarchive 3.6 gives nothing of a file that is one hole. */
+    for (; size > 0 && !ferror(out); size -= PIECE_LARGEST) {
+        memset(piece.data, 0, PIECE_LARGEST);
+        piece_write(out, PIECE_DATA, piece.data, (size_t)MIN(size, PIECE_LARGEST));
+    }
     piece_write(out, PIECE_CLOSE, NULL, 0);
     return 0;
 }
@@ -172,7 +184,7 @@ static int read_entry(struct archive *archive, struct archive_entry *entry, FILE
         strings_add(open, name);
     } else if (S_ISREG(status->st_mode)) {
         piece_write_entry(out, PIECE_FILE, status, name, NULL);
-        return read_data(archive, out, error);
+        return read_data(archive, status->st_size, out, error);
     } else {
         fail(error, "leaving out '%s', which is not a file, a folder or a link", path + 1);
         return 1;
@@ -180,20 +192,52 @@ static int read_entry(struct archive *archive, struct archive_entry *entry, FILE
     return 0;
 }
 
+static void close_gzip(gzFile *file)
+{
+    gzclose(*file);
+}
+
+/* libarchive does not check gzip's checksum. zlib passes on what is not gzip as it is. */
+static la_ssize_t read_input(struct archive *archive, void *file, const void **data)
+{
+    static char block[PIECE_LARGEST];
+    int got = gzread(file, block, sizeof(block)), code;
+
+    *data = block;
+    gzerror(file, &code);
+    if (code == Z_OK)
+        return got;
+    archive_set_error(archive, EIO, "%s",
+                      code == Z_ERRNO ? strerror(errno) : "its gzip data is damaged or cut short");
+    return -1;
+}
+
+static bool ends_well(struct archive *archive, gzFile file)
+{
+    const void *unused;
+    la_ssize_t got;
+
+    while ((got = read_input(archive, file, &unused)) > 0)
+        continue;
+    return got == 0;
+}
+
 int tar_to_stream(int fd, FILE *out, void (*complain)(const struct error *error),
                   struct error *error)
 {
+    AUTO(close_gzip) gzFile input = gzdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r");
     AUTO(free_archive) struct archive *archive = archive_read_new();
     AUTO(strings_free) struct strings open = {0};
     struct archive_entry *entry;
     int result = ARCHIVE_EOF, has_gaps = false;
 
     archive_read_support_format_tar(archive);
-    archive_read_support_filter_gzip(archive);
     archive_read_support_filter_zstd(archive);
     archive_read_support_filter_xz(archive);
     archive_read_support_filter_bzip2(archive);
-    if (archive_read_open_fd(archive, fd, PIECE_LARGEST) != ARCHIVE_OK)
+    if (!input)
+        return fail_errno(error, "cannot read the archive");
+    if (archive_read_open(archive, input, NULL, read_input, NULL) != ARCHIVE_OK)
         return archive_failed(archive, "read", error);
     piece_write_entry(out, PIECE_FOLDER, NULL, "top", NULL);
     while (!ferror(out) && ((result = archive_read_next_header(archive, &entry)) == ARCHIVE_OK ||
@@ -206,7 +250,7 @@ int tar_to_stream(int fd, FILE *out, void (*complain)(const struct error *error)
             complain(error);
         has_gaps |= fate;
     }
-    if (result != ARCHIVE_EOF && !ferror(out))
+    if (!ferror(out) && (result != ARCHIVE_EOF || !ends_well(archive, input)))
         return archive_failed(archive, "read", error);
     move_to(out, &open, &open, 0);
     piece_write(out, PIECE_CLOSE, NULL, 0);

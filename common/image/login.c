@@ -6,19 +6,6 @@
 
 #include "image/fields.h"
 
-static const char *find_scheme(const struct strings *challenges, const char *scheme)
-{
-    size_t length = strlen(scheme);
-
-    for (size_t i = 0; i < challenges->count; i++) {
-        const char *text = challenges->items[i];
-
-        if (strncasecmp(text, scheme, length) == 0 && (!text[length] || text[length] == ' '))
-            return text + length;
-    }
-    return NULL;
-}
-
 /* Reads a token or a quoted string, and moves past it. */
 static char *read_value(const char **text)
 {
@@ -32,6 +19,22 @@ static char *read_value(const char **text)
     }
     *text = at + (quoted && *at);
     return value;
+}
+
+/* One field may hold several challenges, with commas between them as between parameters. */
+static const char *find_scheme(const struct strings *challenges, const char *scheme)
+{
+    size_t length = strlen(scheme);
+
+    for (size_t i = 0; i < challenges->count; i++) {
+        for (const char *text = challenges->items[i]; *(text += strspn(text, ", "));) {
+            if (strncasecmp(text, scheme, length) == 0 && strchr(" ,", text[length]))
+                return text + length;
+            while (*(text += strcspn(text, ",\"")) == '"')
+                free(read_value(&text));
+        }
+    }
+    return NULL;
 }
 
 static char *parameter(const char *text, const char *name)

@@ -91,5 +91,5 @@ int overlay_make(const struct view *view, const struct node *node, int *tree, st
         return 0;
     fail_errno(error, "cannot mount an overlay for %s", title);
     return error_remedy(error, "sbx-check tells whether this host has overlays; some file systems, "
-                               "such as FAT, cannot lie under one");
+                               "such as FAT, cannot lie under one; and root needs Linux 5.19");
 }

@@ -127,6 +127,27 @@ static const char *rescale(int64_t weight, int64_t least, int64_t most)
     return spell(1 + (MIN(MAX(weight, least), most) - least) * 9999 / (most - least), NULL);
 }
 
+/* The conversion of runc and crun, which takes the least, the default and the most of v1 to those
+ * of v2: 10 to the power of a parabola in log2(shares). libm would slow every start. */
+static const char *weight_of_shares(int64_t shares)
+{
+    const double ln10 = 2.302585092994046;
+    double rest = (double)MIN(MAX(shares, 2), 262144), bits = 0, weight = 1, term = 1;
+
+    for (int halvings = 0; halvings < 40; halvings++) {
+        while (rest >= 2) {
+            rest /= 2;
+            bits += 1 / (double)(UINT64_C(1) << halvings);
+        }
+        rest *= rest;
+    }
+    const double power = ((bits * bits + 125 * bits) / 612 - 7.0 / 34) * ln10;
+
+    for (int i = 1; i < 60; i++)
+        weight += term *= power / i;
+    return spell((int64_t)(weight + 1 - 1e-6), NULL);
+}
+
 static int read_cpu(struct resources *all, const struct json *object, struct error *error)
 {
     int64_t shares = 0;
@@ -137,7 +158,7 @@ static int read_cpu(struct resources *all, const struct json *object, struct err
         return -1;
     if (shares)
         add(all, "cpu.shares", "cpu", "cpu.shares", spell(shares, "-1"), "cpu.weight",
-            rescale(shares, 2, 262144));
+            weight_of_shares(shares));
     const char *period = all->cpu_period ? spell(all->cpu_period, "-1") : "";
     const char *both = xasprintf("%s %s", spell(all->cpu_quota ?: -1, "max"), period);
 

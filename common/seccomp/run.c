@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "seccomp/filter.h"
 #include "seccomp/program.h"
 
 uint32_t program_run(const struct sock_fprog *program, const struct seccomp_data *call)
@@ -10,6 +11,8 @@ uint32_t program_run(const struct sock_fprog *program, const struct seccomp_data
         switch (at->code) {
         case BPF_LD | BPF_W | BPF_ABS:
             memcpy(&value, (const char *)call + at->k, sizeof(value));
+            break;
+        case FILTER_FLAGS_CODE:
             break;
         case BPF_ALU | BPF_AND:
             value &= at->k;

@@ -62,7 +62,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def challenge(self):
         realm = f"{SCHEME}://127.0.0.1:{self.server.server_port}/token"
-        self.refuse(401, "log in", WWW_Authenticate=f'Bearer service="a, b",realm="{realm}"')
+        self.refuse(401, "log in", WWW_Authenticate=f'Other realm="a, Bearer b", Bearer service="a, b",realm="{realm}"')
 
     def send_token(self, offered):
         if arguments.login and offered != arguments.login:
