@@ -88,10 +88,11 @@ sleeper() {
 
 @test "root's program has an unprivileged uid and no groups on the host" {
     need_root
-    start --root sh -c "echo ready; exec sleep $LONG"
+    start -v --root sh -c "echo ready; exec sleep $LONG"
     wait_until sleeper
     run -0 grep -E '^(Uid|Gid|Groups):' "/proc/$(sleeper)/status"
     not grep -w 0 <<<"$output"
+    contains "$(<"$LOG")" "inside, $(cut -f2 <<<"${lines[0]}") on the host"
 }
 
 @test "System V objects end with their sandbox" {
@@ -190,13 +191,76 @@ sleeper() {
     same "$(cat a b | wc -c)" "$(seq 100000 | wc -c)"
 }
 
-@test "a user's filter binds sbx-cp too" {
+@test "a user's filter binds sbx-exec and sbx-cp too" {
     echo '{"defaultAction": "SCMP_ACT_ALLOW",
         "syscalls": [{"names": ["mkdir", "mkdirat"], "action": "SCMP_ACT_ERRNO"}]}' >profile.json
     mkdir folder
     sbx-run -d -t 1m --name job --seccomp profile.json
     run -1 sbx-cp folder job:/tmp
+    copying=$output
+    run -1 sbx-exec job mkdir /tmp/folder
     sbx-cp profile.json job:/tmp
+    sbx-exec job touch /tmp/file
     sbx-kill job
+    contains "$copying" "not permitted"
     contains "$output" "not permitted"
+}
+
+@test "every mount is nosuid" {
+    run -0 sandbox --rw "$OUTSIDE" --tmpfs /scratch cut -d' ' -f5,6 /proc/self/mountinfo
+    contains "$output" "$OUTSIDE "
+    same "$(grep -v nosuid <<<"$output")" ""
+}
+
+@test "init is as confined as the program" {
+    for option in --no-cwd --root; do
+        run -0 sandbox $option sh -c 'for process in 1 self; do
+            grep -E "^(Cap(Prm|Eff|Bnd)|NoNewPrivs|Seccomp)" /proc/$process/status | xargs; done'
+        contains "${lines[0]}" "NoNewPrivs: 1 Seccomp: 2"
+        same "${lines[0]}" "${lines[1]}"
+    done
+}
+
+@test "Landlock closes a FIFO that a read-only mount leaves open" {
+    mkfifo -m 666 "$OUTSIDE/fifo"
+    reported --rw "$OUTSIDE:/data" sh -c ': <>/data/fifo'
+    [[ $(report .enforced.landlock) == true ]] || skip "this kernel has no Landlock"
+    run ! sandbox --ro "$OUTSIDE:/data" sh -c ': <>/data/fifo'
+    contains "$output" "Permission denied"
+}
+
+@test "the report admits to a socket that stays open in a read-only folder" {
+    need_mounts
+    mkdir -p kept/mounted
+    serve kept/s
+    fetch=("${RUNNER[@]}" --report "$REPORT" --ro "$TOOLS" -w --ro kept "$TOOLS/greet.py" fetch)
+    run with_mounts 'mount -t tmpfs none kept/mounted' "${fetch[@]}" kept/s
+    same "$output $(report .enforced.sockets)" "hello false"
+}
+
+@test "a wall that cannot be built stops the run, with --best-effort too" {
+    need strace
+    reported true
+    calls=(seccomp pivot_root)
+    [[ $(report .enforced.landlock) != true ]] || calls+=(landlock_restrict_self)
+    for call in "${calls[@]}"; do
+        traced=(bounded strace -f -o /dev/null -e "trace=$call")
+        same "$("${traced[@]}" "${RUNNER[@]}" --best-effort echo ran)" ran
+        run -125 "${traced[@]}" -e "inject=$call:error=EINVAL" "${RUNNER[@]}" --best-effort echo ran
+        not grep -x ran <<<"$output"
+    done
+}
+
+@test "a sandbox cannot start a command in another" {
+    state=$SBX_STATE_DIR
+    start --name job --rw "$OUTSIDE" sh -c "echo ready; sleep $LONG"
+    # With a state folder of its own, the second sandbox is shown the first one's.
+    for own in "$state" "$BATS_TEST_TMPDIR/other-state"; do
+        SBX_STATE_DIR=$own run -125 sandbox --ro "$SBX_BUILD/sbx-exec" --rw "$state" \
+            -e "SBX_STATE_DIR=$state" "$SBX_BUILD/sbx-exec" job touch "$OUTSIDE/ran"
+        contains "$output" "sbx-exec: "
+        [[ ! -e $OUTSIDE/ran ]]
+    done
+    bounded sbx-exec job touch "$OUTSIDE/ran"
+    [[ -e $OUTSIDE/ran ]]
 }

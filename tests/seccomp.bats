@@ -217,3 +217,15 @@ refused() {
         $(seq -s , -f '{"index": 1, "value": %g, "op": "SCMP_CMP_EQ"}' 257)]}"
     refused "line 3: 'name': more than 256 conditions in 'args'"
 }
+
+@test "performance events and keys are denied, unless a profile allows them" {
+    need python3
+    allow_but ""
+    # With these arguments the kernel makes nothing.
+    for call in perf_event_open add_key request_key; do
+        number="ctypes.CDLL('libseccomp.so.2').seccomp_syscall_resolve_name(b'$call')"
+        same "$(attempt "libc.syscall($number, None, 0, 0, 0, -1)")" EPERM
+        run -0 attempt "libc.syscall($number, None, 0, 0, 0, -1)" --seccomp p.json
+        [[ $output == @(EFAULT|EINVAL|ENOSYS) ]]
+    done
+}

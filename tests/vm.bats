@@ -240,8 +240,12 @@ base.executescript("pragma journal_mode=wal; create table t(a); insert into t va
     pid=$(monitor)
     same "$(awk '/^(CapEff|CapBnd|NoNewPrivs):/ { print $2 + 0 }' "/proc/$pid/status" | xargs)" "0 0 1"
     same "$(tail -n +3 "/proc/$pid/net/dev" | cut -d: -f1 | xargs)" lo
+    # The host may have nothing else either.
+    run -0 readlink "/proc/$pid/ns/net"
+    not same "$output" "$(readlink /proc/self/ns/net)"
     line=$(tr '\0' ' ' <"/proc/$pid/cmdline")
     contains "$line" '-sandbox on'
+    contains "$line" spawn=deny
     lacks "$line" virtio-net
     lacks "$line" virtio-blk
     (($(awk '/^Seccomp_filters:/ { print $2 }' "/proc/$pid/status") >= 2))
@@ -424,4 +428,29 @@ except OSError as error:
     run -0 with_mounts "mount --bind '$OUTSIDE/resolv.conf' /etc/resolv.conf" \
         "${RUNNER[@]}" --net host cat /etc/resolv.conf
     same "$output" $'nameserver 10.0.2.3\nnameserver 192.0.2.1'
+}
+
+@test "the host holds root in a guest to its size, output, time and CPU time" {
+    run -0 sandbox --root -m 64M awk '/^MemTotal/ { print $2 }' /proc/meminfo
+    ((output <= 64 * 1024))
+    run -153 sandbox --root -m 64M --max-output 10 seq 100
+    for limit in --timeout --cpu-time; do
+        run -124 sandbox --root -m 64M $limit 0.5 -k 0 sh -c \
+            'timeout "$0" sh -c "while :; do :; done"; echo outlasted' $((3 * SBX_TIME_SCALE))
+        lacks "$output" outlasted
+    done
+}
+
+@test "the jail in which a template is made has no grant" {
+    # A guest that never gets ready stays in the jail where it was booted.
+    with_init 'int pause(void); int main(void) { pause(); }'
+    for option in --cold --no-toolchains; do
+        "$OUTSIDE/sbx-vm" --accel tcg -m 64M -w $option true 3>&- &
+        RUNNER_PID=$!
+        wait_until eval 'grep -qs qemu "/proc/$(monitor 2>/dev/null)/comm"'
+        shown+=("$(grep -cF "$PWD" "/proc/$(monitor)/mountinfo" || :)")
+        kill -KILL "$RUNNER_PID"
+    done
+    ((shown[0] > 0))
+    same "${shown[1]}" 0
 }

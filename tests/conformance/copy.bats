@@ -162,3 +162,15 @@ survey() {
     copy job:/tmp/file own
     same "$(<"$OUTSIDE/file")" theirs
 }
+
+@test "a link that the sandbox can change is not followed, and the path behind it is" {
+    echo mine >"$OUTSIDE/file"
+    stay -w
+    inside sh -c 'ln -s "$0" link; echo theirs >/tmp/file' "$OUTSIDE"
+    run -1 copy link/file job:/tmp/got
+    contains "$output" "a sandbox can change"
+    run -1 copy job:/tmp/file link/file
+    same "$(<"$OUTSIDE/file")" mine
+    copy job:/tmp/file "$OUTSIDE/file"
+    same "$(<"$OUTSIDE/file")" theirs
+}

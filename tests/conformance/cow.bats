@@ -173,3 +173,10 @@ second_group() {
     bounded "${as_user[@]}" "${RUNNER[@]}" --cow . --changes "$OUT" chmod +x a
     same "$("${as_user[@]}" sbx-diff "$OUT")" 'M a'
 }
+
+@test "the program cannot swap the archive's folder" {
+    mkdir "$OUTSIDE/out"
+    sandbox --cow . --rw "$OUTSIDE" --changes "$OUTSIDE/out/changes.tar" sh -c 'echo x >a; cd "$0"
+        mv out old 2>/dev/null; mkdir -p out; echo forged >out/changes.tar' "$OUTSIDE"
+    same "$(sbx-diff "$OUTSIDE/out/changes.tar")" 'A a'
+}

@@ -94,8 +94,14 @@ for name in ("sys/kernel/core_pattern", "sys/vm/swappiness", "sys/kernel/hostnam
 
 @test "root: no setgid file can be left" {
     need_root
-    run sandbox -w sh -c 'touch file; chmod 2755 file'
-    same "$(stat -c %a file)" 644
+    run sandbox -w sh -c 'touch file; chmod 2755 file; mkdir folder; chmod g+s folder'
+    same "$(stat -c %a file folder | xargs)" "644 755"
+}
+
+@test "root: no device can be left, not even the one that takes no privilege" {
+    need_root
+    run sandbox --root -w sh -c 'mknod null c 1 3; mknod whiteout c 0 0; touch file'
+    same "$(ls)" file
 }
 
 @test "root: a device in a granted folder cannot be opened" {
@@ -105,13 +111,16 @@ for name in ("sys/kernel/core_pattern", "sys/vm/swappiness", "sys/kernel/hostnam
     run -1 sandbox -w head -c 1 zero
 }
 
-# on_ramfs SCRIPT: runs the sh SCRIPT in a folder that cannot be id-mapped.
+# on_ramfs SCRIPT: runs the sh SCRIPT in a folder that cannot be id-mapped. Of the two
+# closed files, one has a mount beside it and so must be covered, and one can be overlaid.
 on_ramfs() {
     need_root
     need_mounts
     ! in_gvisor || skip "gVisor is refused there: see ../gvisor.bats"
     run with_mounts "mount -t ramfs -o mode=700 none '$OUTSIDE'; cd '$OUTSIDE'
         mount -t tmpfs -o mode=755 none /usr/share/misc; umask 077; echo secret >/usr/share/misc/closed
+        mkdir -m 755 /usr/share/misc/sub; mount -t tmpfs -o mode=755 none /usr/share/misc/sub
+        echo secret >/usr/share/misc/sub/closed
         echo text >private; umask 022" env R="${RUNNER[*]}" TOOLS="$TOOLS" sh -c "$1"
 }
 
@@ -122,7 +131,8 @@ on_ramfs() {
 
 @test "root: without id-mapping, the program still gains nothing" {
     on_ramfs 'for option in -w "-w --root"; do
-        $R $option sh -c "cat /usr/share/misc/closed; touch ran a; chmod 6755 a; mknod b c 1 3
+        $R $option sh -c "cat /usr/share/misc/closed /usr/share/misc/sub/closed
+            touch ran a; chmod 6755 a; mknod b c 1 3
             test -w /proc/sys/kernel/core_pattern && echo writable" 2>/dev/null
         rm ran; find . -perm /6000 -o -type c
         $R $option --ro "$TOOLS" --pids 10 "$TOOLS/consume.py" processes 50; done'

@@ -173,12 +173,16 @@ while left:
 @test "an output file cannot be read by reopening it" {
     echo secret >"$OUTSIDE/out"
     chmod 666 "$OUTSIDE/out"
-    sandbox sh -c 'timeout 0.5 head -1 /proc/$$/fd/1 >&2; :' >>"$OUTSIDE/out" 2>"$LOG"
+    # Through a copy: while a command is redirected, dash's own descriptor 1 is too.
+    reopen='timeout "$0" head -1 /proc/self/fd/4 4>&1 >&2; :'
+    sh -c "$reopen" 20 >>"$OUTSIDE/out" 2>"$LOG"
+    same "$(<"$LOG")" secret
+    sandbox sh -c "$reopen" 0.5 >>"$OUTSIDE/out" 2>"$LOG"
     lacks "$(<"$LOG")" secret
     # The caller's own descriptor is write-only, and at the start of the file.
     exec 5>"$OUTSIDE/out"
     echo secret >>"$OUTSIDE/out"
-    sandbox sh -c 'timeout 0.5 head -1 /proc/$$/fd/1 >/tmp/got; cat /tmp/got >&2' >&5 2>"$LOG"
+    sandbox sh -c "$reopen" 0.5 >&5 2>"$LOG"
     lacks "$(<"$LOG")" secret
 }
 

@@ -218,8 +218,9 @@ stops() {
 
 @test "the jail shows no system folders, and Deno has no privileges" {
     echo "$IDLE" >idle.js
-    start idle.js "$LONG"
+    SECRET=hunter2 GIVEN=token start -e GIVEN idle.js "$LONG"
     pid=$(pgrep -P "$(pgrep -P "$RUNNER_PID")")
+    same "$(grep -aoE 'hunter2|token' "/proc/$pid/environ")" token
     same "$(awk '/^(CapEff|NoNewPrivs|Seccomp):/ { print $2 + 0 }' "/proc/$pid/status" | xargs)" "0 1 2"
     root=/proc/$pid/root
     [[ -d $root/ ]] || skip "cannot look into the jail"

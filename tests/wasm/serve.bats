@@ -489,3 +489,42 @@ print(client.makefile().read())' "$HOST" "$PORT"
     not is_listening
     same "$(bounded sbx-ls --json | jq length)" 0
 }
+
+@test "the engine's jail holds the engine and the grants, and none of the caller's variables" {
+    SECRET=hunter2 GIVEN=token server -e GIVEN --ro "$OUTSIDE"
+    gives 200 /
+    engine=$(pgrep -P "$(pgrep -d, -P $RUNNER_PID)" -x engine)
+    same "$(grep -aoE 'hunter2|token' "/proc/$engine/environ")" token
+    run -0 cut -d' ' -f5 "/proc/$engine/mountinfo"
+    contains "$output" "$OUTSIDE"
+    same "$(grep -vE "^/(|dev/(pts|u?random)|proc(/.*)?|wasm/[a-z]*|.*/outside)$" <<<"$output")" ""
+}
+
+@test "the front has one filter more than the engine, under which no socket connects" {
+    need cc
+    server
+    gives 200 /
+    for name in engine wasm-front; do
+        pid=$(pgrep -P "$(pgrep -d, -P $RUNNER_PID)" -x $name)
+        filters+=("$(awk '/^Seccomp_filters:/ { print $2 }' "/proc/$pid/status")")
+    done
+    same "${filters[1]}" $((filters[0] + 1))
+    # Nothing makes the real front try, so this takes its filter and calls the test's server.
+    cc -include "$SBX_BUILD/config.h" -I "$SBX_SOURCE/common" -o caller \
+        "$SBX_SOURCE"/{wasm/front/confine.c,common/base/{error,memory}.c} -x c - -lseccomp <<'END'
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include "base/error.h"
+int confine(struct error *error);
+int main(int count, char **words) {
+    struct sockaddr_in to = {AF_INET, htons(atoi(words[2])), {inet_addr(words[1])}};
+    int plain = socket(AF_INET, SOCK_STREAM, 0), fast = socket(AF_INET, SOCK_STREAM, 0);
+    if (count > 3 && confine(&(struct error){0}) < 0) return 1;
+    puts(connect(plain, (void *)&to, sizeof(to)) < 0 ? "refused" : "connected");
+    puts(sendto(fast, "", 0, MSG_FASTOPEN, (void *)&to, sizeof(to)) < 0 ? "refused" : "connected");
+}
+END
+    same "$(./caller "$HOST" "$PORT" | head -1)" connected
+    same "$(./caller "$HOST" "$PORT" confined | xargs)" "refused refused"
+}

@@ -454,3 +454,39 @@ END
     run -126 sbx-run --image "$REGISTRY/app:v1" /p
     same "$(sbx-image ls -n | grep -c "^$REGISTRY/app:v1 ")" 2
 }
+
+@test "code that the engine has not sealed is not kept" {
+    need cc
+    module ''
+    mkdir "$OUTSIDE/wasm"
+    cp "$SBX_BUILD/sbx-wasm" "$OUTSIDE"
+    # An engine that hands back some code, and seals it if it has an argument "seal".
+    cc -static -include "$SBX_BUILD/config.h" -I "$SBX_SOURCE/common" -x c \
+        -o "$OUTSIDE/wasm/wasm-engine" - <<'END'
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+#include "engine/wasm/job.h"
+int main(int count, char **words) {
+    if (write(JOB_FD_COMPILED, "code", 4) == 4 && !strcmp(words[count - 1], "seal"))
+        fcntl(JOB_FD_COMPILED, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK);
+}
+END
+    run -125 bounded "$OUTSIDE/sbx-wasm" m.wat
+    same "$(entries | wc -l)" 0
+    run -125 bounded "$OUTSIDE/sbx-wasm" m.wat seal
+    same "$(entries | wc -l)" 1
+}
+
+@test "code is sealed before it runs, so it is kept though the engine is killed" {
+    module '(import "wasi_snapshot_preview1" "fd_write"
+            (func $write (param i32 i32 i32 i32) (result i32)))
+        (memory (export "memory") 1) (data (i32.const 0) "\08\00\00\00\06\00\00\00ready\0a")
+        (func (export "_start")
+            (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 16)))
+            (loop br 0))'
+    start -t "$LONG" m.wat
+    kill -KILL "$(pgrep -P "$(pgrep -P "$RUNNER_PID")")"
+    finish 137
+    same "$(entries | wc -l)" 1
+}
