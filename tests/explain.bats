@@ -81,7 +81,7 @@ denied writing /data/old; add --rw $OUTSIDE:/data"
 @test "a refused system call is named, from a profile too" {
     explain unshare --user true
     same "$output" "denied calling unshare; use --tier vm, or a --seccomp profile"
-    echo '{"defaultAction": "SCMP_ACT_ALLOW",
+    echo '{"defaultAction": "SCMP_ACT_ALLOW", "flags": ["SECCOMP_FILTER_FLAG_SPEC_ALLOW"],
         "syscalls": [{"names": ["uname"], "action": "SCMP_ACT_ERRNO"}]}' >profile.json
     explain --seccomp profile.json uname
     same "$(report '.denied[] | [.kind, .target]')" '["syscall","uname"]'

@@ -70,10 +70,12 @@ say() {
 }
 
 @test "the server sees the host that was checked, and nothing that was meant for the proxy" {
-    run -0 say 'GET http://a.test/echo HTTP/1.1\r\nHost: b.test\r\nProxy-Authorization: x\r\nA: b\r\n\r\n'
+    run -0 say 'GET http://a.test/echo HTTP/1.1\r\nHost: b.test\r\nProxy-Authorization: x\r\nA: b\r\n'\
+'Connection: close, x-hop\r\nX-Hop: 1\r\n\r\n'
     contains "$output" $'GET /echo HTTP/1.1\nHost: a.test\nA: b\n'
     lacks "$output" b.test
     lacks "$output" Proxy-
+    lacks "$output" X-Hop
 }
 
 @test "a second request on a connection goes nowhere" {

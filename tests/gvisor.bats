@@ -107,6 +107,14 @@ END
     contains "$output" 'install the package runsc'
 }
 
+@test "runsc finds the programs that came with it" {
+    fake_runsc 'puts(access("/gvisor/gvisor-bin/part", R_OK) ? "alone" : "accompanied"); return 1;'
+    refused alone
+    mkdir "$OUTSIDE/gvisor-bin"
+    touch "$OUTSIDE/gvisor-bin/part"
+    refused accompanied
+}
+
 @test "a default platform that fails gives way to ptrace, and the last failure is told" {
     fake_runsc 'for (int i = 1; i < argc; i++)
             if (strstr(argv[i], "--platform") || strstr(argv[i], "--directfs")) printf("%s ", argv[i]);

@@ -64,6 +64,13 @@ survey() {
     copy job:/tmp/there - | tar -C back -x
     same "$(survey back/there)" "$(survey tree)"
     run -1 copy - job:/tmp/there <<<"no archive"
+    truncate -s 100K hole
+    tar -Sc hole | copy - job:/tmp
+    inside cat /tmp/hole | cmp - hole
+    tar -C tree -czf damaged.tgz deep
+    printf damage | dd of=damaged.tgz bs=1 seek=150000 conv=notrunc status=none
+    run -1 copy - job:/tmp <damaged.tgz
+    contains "$output" damaged
 }
 
 @test "it has the rights of the sandbox, and no more" {

@@ -231,6 +231,7 @@ own_network() {
     eat='dd if=/dev/zero of=/dev/null bs=64M count=1'
     run -137 oci exec "$ID" sh -c "$eat"
     contains "$(oci exec "$ID" sh -c 'cd /sys/fs/cgroup; cat cpu.max cpu/cpu.cfs_quota_us; :')" 50000
+    oci exec "$ID" sh -c 'cd /sys/fs/cgroup; grep -sx 59 cpu.weight || grep -x 512 cpu/cpu.shares'
     same "$(oci exec "$ID" cut -d : -f 3 /proc/1/cgroup | sort -u)" /
     run ! oci exec "$ID" sh -c 'cd /sys/fs/cgroup; cd pids; echo max >pids.max'
     run ! oci exec "$ID" sh -ec "$forks"

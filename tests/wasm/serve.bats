@@ -528,3 +528,14 @@ END
     same "$(./caller "$HOST" "$PORT" | head -1)" connected
     same "$(./caller "$HOST" "$PORT" confined | xargs)" "refused refused"
 }
+
+@test "a slow reader gets all of an answer, though that takes longer than a client may be silent" {
+    server
+    exec 4<>"/dev/tcp/$HOST/$PORT"
+    printf 'GET /stdout?900000 HTTP/1.1\r\nHost: a\r\n\r\n' >&4
+    for _ in {1..12}; do
+        head -c 25000 <&4 >/dev/null
+        sleep 1
+    done
+    same "$(head -c 600000 <&4 | wc -c)" 600000
+}
