@@ -164,8 +164,10 @@ static int run_ls(char **operands)
         cli_misuse(&this_tool, "--quiet does not go with --json");
     if (store_open(&store, &error) < 0)
         return failure(&error);
-    AUTO(catalog_free) struct catalog catalog = catalog_read(&store);
+    AUTO(catalog_free) struct catalog catalog = {0};
 
+    if (catalog_read(&catalog, &store, &error) < 0)
+        return failure(&error);
     if (settings.json) {
         struct json_writer *writer = json_start(catalog.count > 0);
 
@@ -189,7 +191,10 @@ static int run_inspect(char **operands)
 
     if (store_open(&store, &error) < 0)
         return failure(&error);
-    AUTO(catalog_free) struct catalog catalog = catalog_read(&store);
+    AUTO(catalog_free) struct catalog catalog = {0};
+
+    if (catalog_read(&catalog, &store, &error) < 0)
+        return failure(&error);
     const struct catalog_entry *entry = catalog_find(&catalog, &store, *operands, NULL, &error);
 
     if (entry && entry->damaged)

@@ -215,13 +215,16 @@ static int compare_texts(const void *one, const void *other)
 struct strings list_folder(int folder, const char *path)
 {
     AUTO_CLOSE int place = openat(folder, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    AUTO_CLOSEDIR DIR *listing = open_folder(place, ".");
+    AUTO_CLOSEDIR DIR *listing = place < 0 ? NULL : open_folder(place, ".");
     struct strings entries = {0};
 
-    for (const struct dirent *entry; listing && (entry = next_entry(listing));)
+    for (const struct dirent *entry; listing && (errno = 0, entry = next_entry(listing));)
         strings_add(&entries, entry->d_name);
+    int cause = errno;
+
     if (entries.count)
         qsort(entries.items, entries.count, sizeof(*entries.items), compare_texts);
+    errno = cause;
     return entries;
 }
 

@@ -27,7 +27,8 @@ DIR *open_folder(int folder, const char *path);
 /* The next entry other than "." and "..", with d_type filled in on every file system. */
 struct dirent *next_entry(DIR *folder);
 
-/* The names in a folder, in order. One that cannot be read has none. */
+/* The names in a folder, in order. One that cannot be read has none, and sets errno, which is
+ * otherwise 0. */
 struct strings list_folder(int folder, const char *path);
 
 /* Reads to the end and appends a NUL. More than `limit` bytes gives EFBIG.

@@ -48,28 +48,32 @@ static int compare_entries(const void *one, const void *other)
                ?: strcmp(a->id.text, b->id.text);
 }
 
-struct catalog catalog_read(const struct store *store)
+int catalog_read(struct catalog *catalog, const struct store *store, struct error *error)
 {
     AUTO(strings_free) struct strings names = list_folder(store->fd, "names");
+    int cause = errno;
     AUTO(strings_free) struct strings images = list_folder(store->fd, "images");
-    struct catalog catalog = {0};
 
+    /* Without its names, every image would seem fit to prune. */
+    errno = cause ?: errno;
+    if (errno && errno != ENOENT)
+        return fail_errno(error, "cannot list the store '%s'", store->path);
     for (size_t i = 0; i < images.count; i++)
-        add_image(&catalog, store, images.items[i]);
+        add_image(catalog, store, images.items[i]);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *link = xasprintf("names/%s", names.items[i]);
         struct digest_text id;
         struct catalog_entry *entry =
-            store_read_link(store, link, &id) ? entry_for(&catalog, &id) : NULL;
+            store_read_link(store, link, &id) ? entry_for(catalog, &id) : NULL;
 
         if (entry) {
             strings_add(&entry->links, link);
             strings_push(&entry->names, store_entry_name(names.items[i]));
         }
     }
-    if (catalog.count)
-        qsort(catalog.items, catalog.count, sizeof(*catalog.items), compare_entries);
-    return catalog;
+    if (catalog->count)
+        qsort(catalog->items, catalog->count, sizeof(*catalog->items), compare_entries);
+    return 0;
 }
 
 void catalog_free(struct catalog *catalog)
@@ -134,8 +138,11 @@ static void drop_dead_links(const struct store *store, const char *folder)
 
 static int remove_locked(const struct store *store, const char *text, struct error *error)
 {
-    AUTO(catalog_free) struct catalog catalog = catalog_read(store);
+    AUTO(catalog_free) struct catalog catalog = {0};
     AUTO_FREE char *link = NULL;
+
+    if (catalog_read(&catalog, store, error) < 0)
+        return -1;
     const struct catalog_entry *entry = catalog_find(&catalog, store, text, &link, error);
 
     if (!entry)
@@ -151,8 +158,10 @@ static int remove_locked(const struct store *store, const char *text, struct err
 static int prune_locked(const struct store *store, bool all, struct strings *removed,
                         struct error *error)
 {
-    AUTO(catalog_free) struct catalog catalog = catalog_read(store);
+    AUTO(catalog_free) struct catalog catalog = {0};
 
+    if (catalog_read(&catalog, store, error) < 0)
+        return -1;
     for (size_t i = 0; i < catalog.count; i++) {
         const struct catalog_entry *entry = &catalog.items[i];
 

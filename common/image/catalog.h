@@ -16,7 +16,7 @@ struct catalog {
     size_t count;
 };
 
-struct catalog catalog_read(const struct store *store);
+int catalog_read(struct catalog *catalog, const struct store *store, struct error *error);
 void catalog_free(struct catalog *catalog);
 
 /* By what store_find() takes. `link` may be NULL. */
