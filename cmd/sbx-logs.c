@@ -43,9 +43,14 @@ static int open_source(struct source *source, const char *word, struct error *er
 
     if (sandbox) {
         source->folder = kept_open(state, sandbox->id);
-        source->end = kept_open_end(source->folder);
+        source->end = source->folder < 0 ? -1 : kept_open_end(source->folder);
+        int cause = errno;
+
         source->runner = sandbox_open(state, sandbox, error);
-        if (source->end < 0)
+        errno = cause;
+        if (source->end < 0 && cause != ENOENT)
+            result = fail_errno(error, "cannot open the logs of '%s'", word);
+        else if (source->end < 0)
             result = fail(error, "'%s' has no logs: it was not started with -d", word);
         else if (source->runner < 0 && error->number != ESRCH)
             result = error_context(error, "%s", word);
