@@ -154,6 +154,11 @@ bool cgroup_enforces(const struct cgroup *cgroup, enum cgroup_limit limit, struc
     return false;
 }
 
+bool cgroup_is_made(const struct cgroup *cgroup, size_t index)
+{
+    return cgroup->groups[index].folder >= 0;
+}
+
 const char *cgroup_unified_path(const struct cgroup *cgroup)
 {
     for (size_t i = 0; i < cgroup_paths(cgroup)->count; i++)
@@ -215,10 +220,12 @@ static bool remove_folder(const char *path)
     return true;
 }
 
-void cgroup_destroy(struct cgroup *cgroup)
+bool cgroup_destroy(struct cgroup *cgroup)
 {
+    bool gone = true;
+
     if (!cgroup)
-        return;
+        return true;
     oom_close(&cgroup->oom);
     for (size_t i = 0; i < cgroup->paths.count; i++) {
         struct group *group = &cgroup->groups[i];
@@ -227,7 +234,7 @@ void cgroup_destroy(struct cgroup *cgroup)
             continue;
         close_fd(&group->members);
         close_fd(&group->folder);
-        remove_folder(group->path);
+        gone &= remove_folder(group->path);
     }
     if (cgroup->parent.borrowed)
         leaf_close(cgroup->parent.folder, true);
@@ -238,6 +245,7 @@ void cgroup_destroy(struct cgroup *cgroup)
     free(cgroup->parent.folder);
     strings_free(&cgroup->paths);
     free(cgroup);
+    return gone;
 }
 
 bool cgroup_remove_stale(const char *path, const char *id)

@@ -70,8 +70,12 @@ bool cgroup_out_of_memory(struct cgroup *cgroup);
 
 struct cgroup_usage cgroup_measure(const struct cgroup *cgroup);
 
-/* Removes the folders, once every process has been reaped, and frees `cgroup`. */
-void cgroup_destroy(struct cgroup *cgroup);
+/* Whether cgroup_create() has made that one of cgroup_paths(). */
+bool cgroup_is_made(const struct cgroup *cgroup, size_t index);
+
+/* Removes the folders, once every process has been reaped, and frees `cgroup`. Returns whether
+ * all of them are gone. */
+bool cgroup_destroy(struct cgroup *cgroup);
 
 /* Removes a folder that a crashed run left, waiting briefly for its dying processes.
  * Refuses a path that is not a cgroup named sbx-ID. Returns whether it is gone. */

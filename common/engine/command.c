@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "engine/environment.h"
+#include "view/look.h"
 
 enum match { ABSENT, PRESENT, EXECUTABLE };
 
@@ -20,9 +21,12 @@ static enum match examine(const struct view *view, const char *path)
             return ABSENT;
         path = place.host;
     }
-    if (stat(path, &status) < 0 || S_ISDIR(status.st_mode))
+    if (look_stat(path, &status) < 0 || S_ISDIR(status.st_mode))
         return ABSENT;
-    return access(path, X_OK) == 0 ? EXECUTABLE : PRESENT;
+    if (access(path, X_OK) == 0)
+        return EXECUTABLE;
+    look_failed(path);
+    return PRESENT;
 }
 
 /* As a shell does: the first that can be executed, or else the first, which then gives 126. */
@@ -52,7 +56,7 @@ static char *refuse_hidden(const struct view *view, const char *name, const char
     AUTO(place_free) struct place place = {0};
     AUTO_FREE char *folder = path_parent(path);
     struct stat status;
-    bool is_link = lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+    bool is_link = look_lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
     bool is_bin = streq(path_name(folder), "bin") && !is_link;
     AUTO_FREE char *grant = text_quote(is_bin ? folder : path);
 
@@ -83,7 +87,7 @@ static char *find(const struct policy *policy, const struct view *view,
                   const struct strings *environment, struct error *error)
 {
     const char *name = policy->command[0];
-    AUTO_FREE char *cwd = getcwd(NULL, 0);
+    AUTO_FREE char *cwd = look_cwd();
     AUTO_FREE char *path = NULL;
 
     if (strchr(name, '/'))

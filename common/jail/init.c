@@ -23,6 +23,7 @@
 #include "jail/service.h"
 #include "jail/tasks.h"
 #include "net/ports.h"
+#include "view/look.h"
 
 struct init {
     struct jail_plan *plan;
@@ -109,6 +110,8 @@ static int enter_view_and_network(struct init *init, struct error *error)
         return mount_view(init, error);
     AUTO_CLOSE int settings = openat(init->service.proc, "sys", O_PATH | O_CLOEXEC);
 
+    if (settings < 0 && is_no_answer(errno))
+        return fail_errno(error, "cannot open /proc/sys");
     if (identity_keeps_root(init->plan->identity))
         return network_enter(&init->network, settings, error) < 0 ? -1 : mount_view(init, error);
     return mount_view(init, error) < 0 ? -1 : network_enter(&init->network, settings, error);
@@ -241,6 +244,7 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
     if (init->mender < 0)
         return -1;
     init->service.walls.landlock = jail_uses_landlock(plan);
+    init->service.walls.low_ports_closed = init->network.low_ports_closed;
 
     /* As confined as the program. */
     return program_enter(plan->view->start, error) < 0 ? -1 : prepare_to_serve(init, error);

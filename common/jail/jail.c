@@ -15,6 +15,7 @@
 #include "jail/remedy.h"
 #include "jail/streams.h"
 #include "state/usage.h"
+#include "view/look.h"
 
 /* Like fork(). Init makes its other namespaces itself, while its ids are being mapped. */
 static pid_t clone_init(int cgroup, int *pidfd, bool *in_cgroup)
@@ -56,7 +57,7 @@ int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error)
     int sockets[2];
 
     *jail = (struct jail){.pidfd = -1, .socket = -1};
-    if (identity_choose_groups(plan->identity, error) < 0)
+    if (look_check(error) < 0 || identity_choose_groups(plan->identity, error) < 0)
         return -1;
     stdio_prepare(plan);
     if (socket_pair(&sockets[0], &sockets[1]) < 0)
@@ -83,15 +84,18 @@ int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error)
         close(plan->door);
     if (identity_map(plan->identity, child, error) < 0)
         return remedy_namespaces(error);
-    jail_order(jail, ORDER_BUILD, plan->identity->many_ids);
+    /* An init that has died is the watcher's to tell of. One that lives would wait for ever. */
+    if (jail_order(jail, ORDER_BUILD, plan->identity->many_ids) < 0 && errno != EPIPE &&
+        errno != ECONNRESET)
+        return fail_errno(error, "cannot reach the sandbox's init");
     return 0;
 }
 
-void jail_order(const struct jail *jail, enum order_type type, int signal)
+int jail_order(const struct jail *jail, enum order_type type, int signal)
 {
     struct order order = {type, signal};
 
-    send(jail->socket, &order, sizeof(order), MSG_DONTWAIT | MSG_NOSIGNAL);
+    return send(jail->socket, &order, sizeof(order), MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -1 : 0;
 }
 
 int jail_pass_errand(const struct jail *jail, int socket)

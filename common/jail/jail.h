@@ -92,8 +92,8 @@ struct jail {
  * signal blocked. Even after a failure, `jail` may need jail_reap(). */
 int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error);
 
-/* Asks something of init. It never waits. */
-void jail_order(const struct jail *jail, enum order_type type, int signal);
+/* Asks something of init. It never waits. Returns -1 with errno. */
+int jail_order(const struct jail *jail, enum order_type type, int signal);
 
 /* Gives init a copy of the socket of errand.h. Returns -1 with errno. */
 int jail_pass_errand(const struct jail *jail, int socket);

@@ -1,5 +1,6 @@
 #include "jail/network.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/if_tun.h>
 #include <linux/sockios.h>
@@ -12,6 +13,7 @@
 
 #include "base/file.h"
 #include "net/interface.h"
+#include "view/look.h"
 
 /* Moves the calling process to a new namespace. As the helper it shares init's memory and
  * descriptors, so it makes plain system calls and nothing else. */
@@ -73,6 +75,8 @@ int network_enter(struct network_maker *maker, int settings, struct error *error
     if (!entered)
         return fail_errno(error, "cannot create the network namespace");
     /* No port is special where there is nobody else. */
-    write_file(settings, "net/ipv4/ip_unprivileged_port_start", "0");
-    return 0;
+    if (write_file(settings, "net/ipv4/ip_unprivileged_port_start", "0") == 0)
+        return 0;
+    maker->low_ports_closed = true;
+    return is_no_answer(errno) ? fail_errno(error, "cannot open the sandbox's low ports") : 0;
 }

@@ -13,6 +13,7 @@ struct network_maker {
     pid_t helper; /* or -1 */
     int handle;   /* a socket in the new namespace, or -1 */
     bool entered;
+    bool low_ports_closed; /* the host has refused to open them */
     char stack[8192] __attribute__((aligned(16)));
 };
 

@@ -24,10 +24,18 @@ int proc_open(struct error *error)
     return errno == EPERM ? remedy_masked_proc(error) : -1;
 }
 
-int proc_mask(int proc, const struct identity *identity)
+static int mask(int proc, const char *name)
 {
     struct stat status;
 
+    /* What a security module closes to us is closed to the program. */
+    if (fstatat(proc, name, &status, 0) < 0)
+        return errno == ENOENT || errno == EACCES ? 0 : -1;
+    return stage_cover(proc, name, S_ISDIR(status.st_mode) ? S_IFDIR | 0555 : S_IFREG | 0444);
+}
+
+int proc_mask(int proc, const struct identity *identity)
+{
     /* Root's uid alone may write to, and even chmod, the host's entries. */
     if (identity_keeps_root(identity)) {
         if (mount_set_read_only(proc) < 0)
@@ -40,9 +48,7 @@ int proc_mask(int proc, const struct identity *identity)
             return -1;
     }
     for (size_t i = 0; i < COUNT(masked); i++)
-        if (fstatat(proc, masked[i], &status, 0) == 0 &&
-            stage_cover(proc, masked[i],
-                        S_ISDIR(status.st_mode) ? S_IFDIR | 0555 : S_IFREG | 0444) < 0)
+        if (mask(proc, masked[i]) < 0)
             return -1;
     return 0;
 }

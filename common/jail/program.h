@@ -21,7 +21,8 @@ struct spawn_request {
 /* spawn.c */
 
 /* Once the caller leads its session: makes a process group for the program to join, or returns
- * 0 if it is to lead its own. A command in a script leads none, and so may call setsid(). */
+ * 0 if it is to lead its own. A command in a script leads none, and so may call setsid().
+ * A failure gives -1, which program_spawn() reports. */
 pid_t program_group(bool has_terminal, uint64_t task_limit);
 
 /* Changes to the folder that the program is to start in. */

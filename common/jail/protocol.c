@@ -1,5 +1,7 @@
 #include "jail/protocol.h"
 
+#include <errno.h>
+
 #include "base/socket.h"
 
 int packet_send(int socket, const struct packet *packet, const int *fds, size_t count)
@@ -9,7 +11,11 @@ int packet_send(int socket, const struct packet *packet, const int *fds, size_t 
 
 bool packet_receive(int socket, struct packet *packet, int fds[PACKET_FD_COUNT])
 {
-    if (socket_receive(socket, packet, sizeof(*packet), fds, PACKET_FD_COUNT) != sizeof(*packet))
+    ssize_t length = socket_receive(socket, packet, sizeof(*packet), fds, PACKET_FD_COUNT);
+
+    if (length >= 0)
+        errno = 0;
+    if (length != sizeof(*packet))
         return false;
     if (packet->type == PACKET_STARTED && packet->value) {
         fds[PACKET_FD_TERMINAL] = fds[0];

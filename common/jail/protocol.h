@@ -45,6 +45,7 @@ struct walls {
     bool landlock;
     bool sockets;
     bool pids;
+    bool low_ports_closed;
 };
 
 /* What the processes of an errand took. */
@@ -63,6 +64,6 @@ struct packet {
 /* `fds` holds `count` descriptors to pass along. */
 int packet_send(int socket, const struct packet *packet, const int *fds, size_t count);
 
-/* Returns false at the end of the stream, or if what came is no packet. Descriptors that
- * did not come are -1. */
+/* Returns false with errno, which is 0 at the end of the stream or if what came is no packet.
+ * Descriptors that did not come are -1. */
 bool packet_receive(int socket, struct packet *packet, int fds[PACKET_FD_COUNT]);

@@ -10,6 +10,7 @@
 #include "base/mounts.h"
 #include "base/path.h"
 #include "jail/stage.h"
+#include "view/look.h"
 
 /* An overlay would leave these out. */
 static bool has_mounts_beneath(const char *path)
@@ -139,14 +140,14 @@ static int cover_folder(const struct identity *stranger, int folder, const char 
 
     if (!listing)
         return errno == EACCES ? 0 : -1;
-    for (const struct dirent *entry; (entry = next_entry(listing));) {
+    for (const struct dirent *entry; (errno = 0, entry = next_entry(listing));) {
         AUTO_FREE char *path = path_join(source, entry->d_name);
 
         if (entry->d_type != DT_LNK && !(is_proc && isdigit((unsigned char)*entry->d_name)) &&
             cover_entry(stranger, folder, path) < 0)
             return -1;
     }
-    return 0;
+    return is_no_answer(errno) ? -1 : 0;
 }
 
 int shield_cover(const struct shield *shield, const struct node *node, int tree)

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "view/look.h"
 
 static int open_tree_as(const struct node *node, int mapping)
 {
@@ -72,7 +73,7 @@ static int make_mapping(const struct node *node, const struct identity *identity
     AUTO_FREE char *path = xasprintf("/proc/%d", child);
     AUTO_CLOSE int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-    if (write_mapping(process, "uid_map", node->uid, identity) == 0 &&
+    if (process >= 0 && write_mapping(process, "uid_map", node->uid, identity) == 0 &&
         write_mapping(process, "gid_map", node->gid, identity) == 0)
         mapping = openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
     waitpid(child, NULL, 0);
@@ -93,7 +94,12 @@ static int open_mapped(const struct node *node, const struct identity *identity,
         close_fd(&last->fd);
         *last = (struct mapping){make_mapping(node, identity), node->uid, node->gid};
     }
-    return last->fd < 0 ? -1 : open_tree_as(node, last->fd);
+    int tree = last->fd < 0 ? -1 : open_tree_as(node, last->fd);
+
+    /* Only a refusal is a reason to do without, which may leave the program with root's uid. */
+    if (tree < 0)
+        look_failed(node->source);
+    return tree;
 }
 
 static bool runs_as_spare(const struct identity *identity)
@@ -119,7 +125,7 @@ static bool needs_owner(const struct node *node)
     if (S_ISLNK(node->type) || node->origin == FROM_TOOLCHAIN || node->origin == FROM_STREAM)
         return false;
     return (node->origin != FROM_CWD && node->origin != FROM_ENGINE) ||
-           lstat(node->source, &status) < 0 || (status.st_mode & open_to_all) != open_to_all;
+           look_lstat(node->source, &status) < 0 || (status.st_mode & open_to_all) != open_to_all;
 }
 
 /* The node whose owner the program is to be: the first writable one, if there is any. An image

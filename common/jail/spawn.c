@@ -99,10 +99,8 @@ pid_t program_group(bool has_terminal, uint64_t task_limit)
     /* On a terminal a shell's command leads its job. And the leader counts as a task. */
     if (has_terminal || task_limit == 1)
         return 0;
-    pid_t leader = clone(lead_group, stack + sizeof(stack),
-                         CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, NULL);
-
-    return leader < 0 ? 0 : leader;
+    return clone(lead_group, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD,
+                 NULL);
 }
 
 int program_enter(const char *folder, struct error *error)
@@ -148,6 +146,8 @@ static pid_t spawn_builtin(const struct spawn_request *request, struct error *er
 
 pid_t program_spawn(const struct spawn_request *request, struct error *error)
 {
+    if (request->group < 0)
+        return fail(error, "cannot make a process group for the program");
     if (request->launch->is_builtin)
         return spawn_builtin(request, error);
     struct spawn spawn = {.request = request, .error = error};

@@ -94,6 +94,16 @@ void record_set_paused(const struct record *record, bool paused)
     lock_set_paused(record->lock, paused);
 }
 
+void record_abandon(struct record *record)
+{
+    if (!record)
+        return;
+    close_fd(&record->name_lock);
+    close_fd(&record->lock);
+    free(record->name_file);
+    free(record);
+}
+
 void record_remove(struct record *record)
 {
     if (!record)
@@ -108,9 +118,7 @@ void record_remove(struct record *record)
         state_remove_file(record->state, sandbox_file(record->id, RECORD_SUFFIX).text);
         state_remove_file(record->state, sandbox_file(record->id, LOCK_SUFFIX).text);
     }
-    close_fd(&record->lock);
-    free(record->name_file);
-    free(record);
+    record_abandon(record);
 }
 
 /* The lock only keeps a sweep from the draft. */

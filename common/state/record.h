@@ -54,6 +54,9 @@ void record_set_paused(const struct record *record, bool paused);
 /* Takes NULL too. */
 void record_remove(struct record *record);
 
+/* Ends the sandbox as a crash would, for a sweep to remove the cgroups that the record names. */
+void record_abandon(struct record *record);
+
 /* Publishes the record of a container, which has no supervisor and claims no name. It counts as
  * alive until its marked process ends. */
 int record_publish(struct state *state, const struct record_fields *fields, struct error *error);

@@ -54,7 +54,7 @@ static bool is_sandbox_file(const char *file)
     const char *suffix = after_id(file);
 
     return suffix && (streq(suffix, LOCK_SUFFIX) || streq(suffix, RECORD_SUFFIX) ||
-                      streq(suffix, DRAFT_SUFFIX));
+                      streq(suffix, DRAFT_SUFFIX) || streq(suffix, SOCKET_SUFFIX));
 }
 
 static int compare_files(const void *a, const void *b)

@@ -123,6 +123,9 @@ static bool move(struct output *output)
     ssize_t got = read(output->from, output->buffer, room);
 
     if (got <= 0) {
+        /* EIO is how a terminal ends. */
+        if (got < 0 && errno != EAGAIN && errno != EIO)
+            output->failure = errno;
         if (got == 0 || errno != EAGAIN)
             output_close(output);
         return false;

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "jail/landlock.h"
+#include "view/look.h"
 
 static const char *const names[] = {"standard input", "standard output", "standard error"};
 
@@ -116,18 +117,19 @@ static int plan_stream(struct plumbing *plumbing, const struct stream *stream,
     bool is_file = S_ISREG(stream->status.st_mode), is_null = is_memory_device(&stream->status);
     /* An owner could chmod the host's /dev/null. */
     bool owned = stream->status.st_uid == plan->identity->host_uid;
-    char *name;
 
     if (is_null ? !owned : !plan->launch.serve && can_keep(stream, plan)) {
         plumbing->kept[stream->fd] = true;
         plumbing->file_mode[stream->fd] = is_file ? stream->status.st_mode : 0;
         return 0;
     }
-    if ((is_null || (is_file && stream->is_input)) && (name = descriptor_name(stream->fd))) {
-        plan->streams[stream->fd] = (struct jail_stream){STREAM_REOPEN, -1, name};
-        return 0;
-    }
-    return relay(plumbing, stream, plan);
+    errno = 0;
+    char *name = is_null || (is_file && stream->is_input) ? descriptor_name(stream->fd) : NULL;
+
+    if (!name)
+        return is_no_answer(errno) ? -1 : relay(plumbing, stream, plan);
+    plan->streams[stream->fd] = (struct jail_stream){STREAM_REOPEN, -1, name};
+    return 0;
 }
 
 /* With 2>&1 both go through one pipe, which keeps their order. */

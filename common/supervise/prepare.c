@@ -9,6 +9,7 @@
 #include "engine/environment.h"
 #include "state/kept.h"
 #include "supervise/supervisor.h"
+#include "view/look.h"
 #include "view/plan.h"
 
 /* With the host's network comes its name, which its /etc/hosts resolves. */
@@ -162,7 +163,7 @@ static void show_cgroup(struct supervisor *supervisor, char *folder)
         if (after_prefix(mounts->entries[i].type, "cgroup") &&
             path_under(folder, mounts->entries[i].point))
             point = mounts->entries[i].point;
-    if (!point || !path_under(point, "/sys") || access(folder, F_OK) < 0)
+    if (!point || !path_under(point, "/sys"))
         return;
     const struct node *cover = view_cover(&supervisor->view, point);
     struct node node = {
@@ -179,7 +180,8 @@ static void show_cgroups(struct supervisor *supervisor)
     const struct strings *folders = cgroup_paths(supervisor->cgroup);
 
     for (size_t i = 0; (enforced->memory || enforced->cpus) && i < folders->count; i++)
-        show_cgroup(supervisor, folders->items[i]);
+        if (cgroup_is_made(supervisor->cgroup, i))
+            show_cgroup(supervisor, folders->items[i]);
 }
 
 /* A view takes a descriptor for each mount while it is built. */
@@ -214,8 +216,11 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     choose_hostname(supervisor);
     if (choose_state_and_identity(supervisor, error) < 0 || plan_view(supervisor, error) < 0 ||
         plan_launch(supervisor, error) < 0 || plan_filters(plan, supervisor->engine, error) < 0 ||
-        plan_notes(supervisor, error) < 0)
+        plan_notes(supervisor, error) < 0) {
+        /* It would be the cause of whatever seemed to be missing. */
+        look_check(error);
         return -1;
+    }
 
     /* Until here a signal ends the runner, as there is nothing to clear away. */
     if (signals_take_over(supervisor, error) < 0)

@@ -150,8 +150,10 @@ static void release(struct supervisor *supervisor)
 {
     control_close(supervisor);
     keep_results(supervisor);
-    cgroup_destroy(supervisor->cgroup);
-    record_remove(supervisor->record);
+    if (cgroup_destroy(supervisor->cgroup))
+        record_remove(supervisor->record);
+    else
+        record_abandon(supervisor->record);
     if (supervisor->state)
         state_close(supervisor->state);
 }

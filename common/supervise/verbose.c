@@ -27,7 +27,8 @@ void verbose_plan(const struct supervisor *supervisor)
         say("the engine's jail has %s", line);
     }
     for (size_t i = 0; cgroups && i < cgroups->count; i++)
-        say("cgroup %s", cgroups->items[i]);
+        if (cgroup_is_made(supervisor->cgroup, i))
+            say("cgroup %s", cgroups->items[i]);
     say("running %s in %s", supervisor->plan.launch.path, view->start);
 }
 
@@ -45,6 +46,8 @@ void verbose_outcome(const struct supervisor *supervisor)
 
     if (!outcome->started)
         return;
+    if (enforced->walls.low_ports_closed)
+        say("ports below 1024 were closed to the program");
     say("in force: seccomp %s, landlock %s, sockets %s; memory %s, pids %ju, disk %s (0 is no "
         "limit)",
         yes_or_no(enforced->seccomp), yes_or_no(enforced->walls.landlock),

@@ -72,6 +72,17 @@ static void note_ready(struct supervisor *supervisor)
     detach_finish(&supervisor->detachment, supervisor->id, supervisor->policy->tether);
 }
 
+/* The kernel drops those that we have no room for. */
+static bool has_descriptors(const struct supervisor *supervisor, const struct packet *packet,
+                            const int *fds)
+{
+    errno = EMFILE;
+    if (packet->type == PACKET_STARTED)
+        return (supervisor->jail.is_borrowed || fds[PACKET_FD_PROC] >= 0) &&
+               (!supervisor->plan.terminal.wanted || fds[PACKET_FD_TERMINAL] >= 0);
+    return packet->type != PACKET_HANDLE || fds[0] >= 0;
+}
+
 /* Returns false when init has no more to say. */
 static bool hear_init(struct supervisor *supervisor)
 {
@@ -80,7 +91,11 @@ static bool hear_init(struct supervisor *supervisor)
     struct error error;
     int fds[PACKET_FD_COUNT];
 
-    if (!packet_receive(supervisor->jail.socket, &packet, fds)) {
+    if (!packet_receive(supervisor->jail.socket, &packet, fds) ||
+        !has_descriptors(supervisor, &packet, fds)) {
+        supervisor->failed = errno != 0;
+        if (supervisor->failed)
+            fail_errno(&supervisor->outcome.error, "cannot hear from the sandbox's init");
         jail_kill(&supervisor->jail);
         return false;
     }

@@ -121,9 +121,9 @@ void add_hosts(struct view *view, const struct view_request *request)
 
 void add_config(struct view *view, const struct view_request *request)
 {
-    AUTO_CLOSEDIR DIR *etc = open_folder(AT_FDCWD, "/etc");
+    AUTO_CLOSEDIR DIR *etc = look_folder("/etc");
 
-    for (const struct dirent *entry; etc && (entry = next_entry(etc));)
+    for (const struct dirent *entry; etc && (entry = look_entry(etc, "/etc"));)
         show_if_listed(view, entry->d_name);
     add_accounts(view, request);
     add_hosts(view, request);
@@ -141,6 +141,8 @@ char *nat_resolver_settings(void)
     AUTO_FREE char *hosts = read_file(AT_FDCWD, "/etc/resolv.conf", LONGEST, NULL);
     char *text = xstrdup("nameserver " NAT_NAME_SERVER "\n");
 
+    if (!hosts)
+        look_failed("/etc/resolv.conf");
     for (char *rest = hosts, *line; (line = strsep(&rest, "\n"));) {
         AUTO_FREE char *before = NULL;
 

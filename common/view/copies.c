@@ -19,12 +19,14 @@ static bool seems_foreign(const struct node *node)
 
     strings_add(&folders, node->source);
     for (size_t i = 0, seen = 0; i < folders.count && seen < SAMPLE; i++) {
-        AUTO_CLOSEDIR DIR *listing = open_folder(AT_FDCWD, folders.items[i]);
+        AUTO_CLOSEDIR DIR *listing = look_folder(folders.items[i]);
 
-        for (const struct dirent *entry; listing && seen < SAMPLE && (entry = next_entry(listing));
-             seen++) {
-            if (fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        for (const struct dirent *entry;
+             listing && seen < SAMPLE && (entry = look_entry(listing, folders.items[i])); seen++) {
+            if (fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
+                look_failed(folders.items[i]);
                 continue;
+            }
             if (status.st_uid != uid || status.st_gid != gid)
                 return true;
             if (S_ISDIR(status.st_mode))
@@ -41,6 +43,8 @@ int prepare_copy(const struct view *view, struct node *node, struct error *error
     if (!S_ISDIR(node->type))
         return fail(error, "cannot use --cow on '%s': it is not a folder; name the one it is in",
                     node->source);
+    if (!host_mounts())
+        look_failed("/proc/self/mountinfo");
     if (mount)
         return fail(error,
                     "cannot use --cow on '%s': '%s' is mounted in it; grant the folders "

@@ -75,7 +75,7 @@ static void protect_checkout(struct view *view, const char *folder, int depth)
     AUTO_FREE char *git = path_join(folder, ".git");
     struct stat status;
 
-    if (lstat(git, &status) < 0)
+    if (look_lstat(git, &status) < 0)
         return;
     if (host_resolve(git, &host) == 0)
         pin(view, host.path, host.type, false);
@@ -110,9 +110,10 @@ static void search(struct view *view, const char *top)
             view->git_search_cut = true;
             continue;
         }
-        AUTO_CLOSEDIR DIR *folder = open_folder(AT_FDCWD, queue.items[i]);
+        AUTO_CLOSEDIR DIR *folder = look_folder(queue.items[i]);
 
-        for (const struct dirent *entry; folder && (entry = next_entry(folder)); entries++)
+        for (const struct dirent *entry; folder && (entry = look_entry(folder, queue.items[i]));
+             entries++)
             if (entry->d_type == DT_DIR && !streq(entry->d_name, ".git"))
                 strings_push(&queue, path_join(queue.items[i], entry->d_name));
     }

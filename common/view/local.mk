@@ -6,6 +6,8 @@ common_libsbx_a_SOURCES += \
 	%D%/git.c \
 	%D%/grants.c \
 	%D%/hide.c \
+	%D%/look.c \
+	%D%/look.h \
 	%D%/own-root.c \
 	%D%/plan.c \
 	%D%/plan.h \

@@ -27,7 +27,7 @@ static int add_root(struct view *view, const struct view_request *request, struc
 static int plan_shown(struct view *view, const struct view_request *request, struct error *error)
 {
     const struct policy *policy = request->policy;
-    AUTO_FREE char *cwd = getcwd(NULL, 0);
+    AUTO_FREE char *cwd = look_cwd();
 
     if (add_root(view, request, error) < 0 || add_grants(view, &policy->grants, error) < 0)
         return -1;
@@ -47,7 +47,7 @@ static int plan_shown(struct view *view, const struct view_request *request, str
 static char *find_cwd(const struct view *view)
 {
     AUTO(place_free) struct place place = {0};
-    AUTO_FREE char *cwd = getcwd(NULL, 0);
+    AUTO_FREE char *cwd = look_cwd();
 
     if (!cwd)
         return NULL;
@@ -69,7 +69,7 @@ static char *choose_start(const struct view *view, const struct view_request *re
     return request->image ? image_start(request, cwd) : xstrdup(cwd ?: view->home);
 }
 
-int view_plan(struct view *view, const struct view_request *request, struct error *error)
+static int plan(struct view *view, const struct view_request *request, struct error *error)
 {
     const struct policy *policy = request->policy;
 
@@ -88,6 +88,13 @@ int view_plan(struct view *view, const struct view_request *request, struct erro
     pin_parents(view);
     view->start = choose_start(view, request);
     return 0;
+}
+
+int view_plan(struct view *view, const struct view_request *request, struct error *error)
+{
+    int result = plan(view, request, error);
+
+    return look_check(error) < 0 ? -1 : result;
 }
 
 char *node_describe(const struct node *node)

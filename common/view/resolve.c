@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "view/look.h"
 
 enum { MAX_LINKS = 40 }; /* as in the kernel */
 
@@ -33,7 +34,7 @@ static int step_to(const struct view *view, struct place *place, char *path)
         place->type = node->type;
     else if (view_has_beneath(view, path))
         place->type = S_IFDIR;
-    else if (place->host && lstat(place->host, &status) == 0)
+    else if (place->host && look_lstat(place->host, &status) == 0)
         place->type = status.st_mode & S_IFMT;
     else if (!place->host || errno == ENOENT)
         place->type = 0;
@@ -45,8 +46,8 @@ static int step_to(const struct view *view, struct place *place, char *path)
 /* Steps back from the link at `place`, and returns the path that is left to follow. */
 static char *enter_link(const struct view *view, struct place *place, const char *rest)
 {
-    AUTO_FREE char *target = place->host ? read_link(AT_FDCWD, place->host)
-                                         : xstrdup(view_find(view, place->path)->source);
+    AUTO_FREE char *target =
+        place->host ? look_link(place->host) : xstrdup(view_find(view, place->path)->source);
 
     if (!target)
         return NULL;
@@ -118,7 +119,7 @@ void view_mirror_links(struct view *view, const struct place *host)
     for (size_t i = 0; i < host->links.count; i++) {
         const char *path = host->links.items[i];
         const struct node *node = view_cover(view, path);
-        AUTO_FREE char *target = read_link(AT_FDCWD, path);
+        AUTO_FREE char *target = look_link(path);
         bool ours = node->kind == NODE_FOLDER || node->kind == NODE_PRIVATE;
 
         if (target && ours && !streq(node->path, path) && !view_has_beneath(view, path))

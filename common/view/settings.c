@@ -11,11 +11,14 @@ static char *read_regular(const char *path)
 {
     struct stat status;
 
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+    if (look_stat(path, &status) < 0 || !S_ISREG(status.st_mode))
         return NULL;
     AUTO_CLOSE int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    char *text = file < 0 ? NULL : read_all(file, SETTINGS_LIMIT, NULL);
 
-    return file < 0 ? NULL : read_all(file, SETTINGS_LIMIT, NULL);
+    if (!text)
+        look_failed(path);
+    return text;
 }
 
 char *settings_first_line(const char *path)

@@ -1,6 +1,7 @@
 /* The stages of planning, in the order in which plan.c calls them. Private to view/. */
 #pragma once
 
+#include "view/look.h"
 #include "view/plan.h"
 
 /* system.c: what every sandbox has. */

@@ -57,13 +57,13 @@ void add_sandbox_folders(struct view *view)
     view_make(view, NODE_PRIVATE, FROM_SANDBOX, "/dev/shm", NULL);
     view_make(view, NODE_PTS, FROM_SANDBOX, "/dev/pts", NULL);
     for (size_t i = 0; i < COUNT(devices); i++)
-        if (lstat(devices[i], &status) == 0 && S_ISCHR(status.st_mode))
+        if (look_lstat(devices[i], &status) == 0 && S_ISCHR(status.st_mode))
             bind_in_place(view, devices[i], S_IFCHR, FROM_SANDBOX);
     for (size_t i = 0; i < COUNT(device_links); i++)
         view_make(view, NODE_LINK, FROM_SANDBOX, device_links[i][0], device_links[i][1]);
 
     /* Language runtimes size their thread pools by it. */
-    if (stat(processors, &status) == 0)
+    if (look_stat(processors, &status) == 0)
         bind_in_place(view, processors, S_IFDIR, FROM_SANDBOX);
 }
 
@@ -114,7 +114,7 @@ bool holds_home(const struct view_request *request, const char *folder)
     const char *homes[] = {getenv("HOME"), request->account_home};
 
     for (size_t i = 0; i < COUNT(homes); i++) {
-        AUTO_FREE char *home = homes[i] ? realpath(homes[i], NULL) : NULL;
+        AUTO_FREE char *home = homes[i] ? look_real_path(homes[i]) : NULL;
 
         if (home && path_under(home, folder))
             return true;

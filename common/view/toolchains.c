@@ -65,19 +65,41 @@ static const char *const variables[] = {
     "GOPATH",        "JAVA_HOME",     "RUSTUP_HOME",      "CARGO_HOME",
 };
 
+/* glob() would not tell of a failure. It follows a link to a folder, as the "." does. */
+static void *glob_open(const char *path)
+{
+    AUTO_FREE char *inside = xasprintf("%s/.", path);
+
+    return look_folder(inside);
+}
+
+static struct dirent *glob_read(void *folder)
+{
+    return look_entry(folder, "a toolchain");
+}
+
+static void glob_close(void *folder)
+{
+    closedir(folder);
+}
+
 /* The paths within `root` that match a pattern. */
 static struct strings find_within(const char *root, const char *pattern)
 {
     AUTO_FREE char *escaped = xcalloc(strlen(root) + 1, 2);
     struct strings paths = {0};
-    glob_t found;
+    glob_t found = {.gl_opendir = glob_open,
+                    .gl_readdir = glob_read,
+                    .gl_closedir = glob_close,
+                    .gl_lstat = look_lstat,
+                    .gl_stat = look_stat};
 
     for (char *out = escaped; *root; *out++ = *root++)
         if (strchr("*?[\\", *root))
             *out++ = '\\';
     AUTO_FREE char *path = path_join(escaped, pattern);
 
-    if (glob(path, GLOB_NOSORT, NULL, &found) == 0)
+    if (glob(path, GLOB_NOSORT | GLOB_ALTDIRFUNC, NULL, &found) == 0)
         for (size_t i = 0; i < found.gl_pathc; i++)
             strings_add(&paths, found.gl_pathv[i]);
     globfree(&found);
@@ -103,7 +125,7 @@ static void for_each_part(struct view *view, const char *root, const char *words
         AUTO_FREE char *path = path_join(root, parts.items[i]);
         struct stat status;
 
-        if (lstat(path, &status) == 0 && host_resolve(path, &host) == 0 &&
+        if (look_lstat(path, &status) == 0 && host_resolve(path, &host) == 0 &&
             path_under(host.path, root))
             act(view, &host);
     }
@@ -226,7 +248,7 @@ static void add_with_needs(struct view *view, const struct view_request *request
 static void add_for_command(struct view *view, const struct view_request *request)
 {
     const struct policy *policy = request->policy;
-    AUTO_FREE char *cwd = strchr(policy->command[0] ?: "", '/') ? getcwd(NULL, 0) : NULL;
+    AUTO_FREE char *cwd = strchr(policy->command[0] ?: "", '/') ? look_cwd() : NULL;
     AUTO_FREE char *command = cwd ? path_join(policy->chdir ?: cwd, policy->command[0]) : NULL;
     AUTO_FREE char *folder = command ? path_parent(command) : NULL;
 

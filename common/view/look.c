@@ -1,0 +1,84 @@
+#include "view/look.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+static struct error first_failure;
+
+bool is_no_answer(int number)
+{
+    return number == ENOMEM || number == EMFILE || number == ENFILE || number == EAGAIN ||
+           number == EIO;
+}
+
+void look_failed(const char *path)
+{
+    int number = errno;
+
+    if (is_no_answer(number) && !first_failure.number)
+        fail_errno(&first_failure, "cannot examine '%s'", path);
+    errno = number;
+}
+
+int look_check(struct error *error)
+{
+    if (!first_failure.number)
+        return 0;
+    *error = first_failure;
+    first_failure.number = 0;
+    return -1;
+}
+
+static int checked(int result, const char *path)
+{
+    if (result < 0)
+        look_failed(path);
+    return result;
+}
+
+static void *found(void *result, const char *path)
+{
+    if (!result)
+        look_failed(path);
+    return result;
+}
+
+int look_stat(const char *path, struct stat *status)
+{
+    return checked(stat(path, status), path);
+}
+
+int look_lstat(const char *path, struct stat *status)
+{
+    return checked(lstat(path, status), path);
+}
+
+char *look_real_path(const char *path)
+{
+    return found(realpath(path, NULL), path);
+}
+
+char *look_cwd(void)
+{
+    return found(getcwd(NULL, 0), ".");
+}
+
+char *look_link(const char *path)
+{
+    return found(read_link(AT_FDCWD, path), path);
+}
+
+DIR *look_folder(const char *path)
+{
+    return found(open_folder(AT_FDCWD, path), path);
+}
+
+struct dirent *look_entry(DIR *folder, const char *path)
+{
+    errno = 0;
+    return found(next_entry(folder), path);
+}
