@@ -201,9 +201,10 @@ def furnish(rig):
 
 
 def climb(rig, job):
-    """Each limit from the least that lets a program be loaded, until two in a row are enough."""
+    """Each limit from the least that lets a program be loaded, until two in a row are enough.
+    Only gVisor needs hundreds, and is slow to say so."""
     successes = 0
-    for files in range(4, 256):
+    for files in *range(4, 96), *range(96, 1025, 32):
         successes = successes + 1 if with_few_descriptors(rig, job, files) else 0
         if successes == 2:
             return
