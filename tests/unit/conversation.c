@@ -65,7 +65,7 @@ static int say_number(enum phase phase, enum frame_type type, unsigned channel, 
 
 static int say_exit(enum phase phase, int status)
 {
-    return say(phase, FRAME_EXIT, 0, &(struct end){status, 0}, sizeof(struct end));
+    return say(phase, FRAME_EXIT, 0, &(struct end){.wait_status = status}, sizeof(struct end));
 }
 
 static void test_frames(void)
