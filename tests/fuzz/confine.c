@@ -81,7 +81,7 @@ static bool is_confined(const char *folder)
            syscall(SYS_connect, -1, NULL, 0) < 0 && errno == EPERM;
 }
 
-int confine(const char *folder, struct error *error)
+int confine_to(const char *folder, struct error *error)
 {
     static const char *const variables[] = {"HOME", "TMPDIR", "SBX_STATE_DIR", "SBX_CACHE_DIR"};
     AUTO_FREE char *path = realpath(folder, NULL);

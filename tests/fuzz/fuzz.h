@@ -7,10 +7,13 @@
  *   replay.c      the one under `make check`: it tries the files that it is given
  *   confine.c     what keeps a faulty parser from the host
  *   scratch.c     the files that a target works on
- *   tar.c         archives from inputs that mutate well */
+ *   tar.c         archives from inputs that mutate well
+ *   broker.c      a ceiling for the two servers, and stand-ins for the tools that they start
+ *   visit.c       a client of an HTTP server */
 #pragma once
 
 #include <archive.h>
+#include <microhttpd.h>
 #include <stdbool.h>
 
 #include "base/error.h"
@@ -43,7 +46,7 @@ void target_try(const struct target *target, const void *data, size_t size);
 
 /* confine.c. Afterwards only `folder` is writable, and the current folder is a small tmpfs in it.
  * The process has no capabilities, and can neither execute a program nor make a connection. */
-int confine(const char *folder, struct error *error);
+int confine_to(const char *folder, struct error *error);
 
 /* scratch.c */
 void scratch_write(const char *path, const void *data, size_t size);
@@ -69,6 +72,15 @@ int tar_of_input(const char *data, size_t size);
 
 struct archive *tar_begin(int fd);
 void tar_add(struct archive *tar, char type, mode_t mode, const char *path, const char *rest);
+
+/* broker.c. No tool is started, and the policy that one would get must be beneath the ceiling. */
+struct broker *broker_make(void);
+
+/* visit.c: starts a server, sends it `request` on one connection, and stops it. `step` runs a
+ * server that has no thread, or is NULL. The first response must have a sound head. Returns its
+ * status, or 0 if there is none. */
+int visit(struct MHD_Daemon *(*start)(int listener), void (*step)(struct MHD_Daemon *server),
+          const char *request, size_t size);
 
 /* targets/policy.c: requires that it reads back as it is printed. */
 void require_policy_reads_back(const struct policy *policy);

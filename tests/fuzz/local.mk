@@ -1,41 +1,48 @@
 fuzz_sources = \
+	%D%/broker.c \
 	%D%/confine.c \
 	%D%/fuzz.h \
 	%D%/scratch.c \
 	%D%/table.c \
 	%D%/tar.c \
+	%D%/targets/cgi.c \
 	%D%/targets/changes.c \
 	%D%/targets/config.c \
 	%D%/targets/copy.c \
 	%D%/targets/env.c \
 	%D%/targets/frames.c \
 	%D%/targets/layer.c \
+	%D%/targets/login.c \
 	%D%/targets/manifest.c \
 	%D%/targets/mcp.c \
 	%D%/targets/policy.c \
 	%D%/targets/proxy.c \
 	%D%/targets/record.c \
 	%D%/targets/reference.c \
+	%D%/targets/rest.c \
 	%D%/targets/seccomp.c \
 	%D%/targets/tls.c \
 	%D%/targets/units.c \
-	$(gateway_parsers) gateway/dial.c gateway/proxy.c
+	%D%/visit.c \
+	$(gateway_parsers) gateway/dial.c gateway/proxy.c \
+	wasm/front/cgi.c wasm/front/clients.c wasm/front/http.c wasm/front/parting.c \
+	wasm/front/request.c wasm/front/response.c
 
 # See STANDS_IN_FOR in fuzz.h.
 fuzz_stand_ins = -Wl,--wrap=call_admit,--wrap=call_dismiss,--wrap=child_begin_runner \
 	-Wl,--wrap=child_run,--wrap=child_start,--wrap=connection_relay,--wrap=dial \
 	-Wl,--wrap=env_file_load,--wrap=find_sandbox,--wrap=hunks_make,--wrap=intake_get_json \
-	-Wl,--wrap=mcp_send
+	-Wl,--wrap=mcp_send,--wrap=api_is_stranger,--wrap=dialogue_run,--wrap=http_ask
 
 check_PROGRAMS += %D%/replay
 %C%_replay_SOURCES = $(fuzz_sources) %D%/replay.c
 %C%_replay_LDFLAGS = $(AM_LDFLAGS) $(fuzz_stand_ins)
-%C%_replay_LDADD = $(LDADD) $(IMAGE_LIBS)
+%C%_replay_LDADD = $(LDADD) $(IMAGE_LIBS) $(HTTPD_LIBS)
 
 EXTRA_PROGRAMS = %D%/fuzzer
 %C%_fuzzer_SOURCES = $(fuzz_sources) %D%/libfuzzer.c
 %C%_fuzzer_LDFLAGS = $(AM_LDFLAGS) $(fuzz_stand_ins) -fsanitize=fuzzer
-%C%_fuzzer_LDADD = $(LDADD) $(IMAGE_LIBS)
+%C%_fuzzer_LDADD = $(LDADD) $(IMAGE_LIBS) $(HTTPD_LIBS)
 
 EXTRA_DIST += %D%/packages %D%/properties.bats %D%/properties.py %D%/replay.bats %D%/run \
 	%D%/seeds %D%/words

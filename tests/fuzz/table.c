@@ -6,9 +6,10 @@
 
 #include "fuzz.h"
 
-extern const struct target changes_target, config_target, copy_target, env_target, frames_target,
-    layer_target, manifest_target, mcp_target, policy_target, proxy_target, record_target,
-    reference_target, seccomp_target, tls_target, units_target;
+extern const struct target cgi_target, changes_target, config_target, copy_target, env_target,
+    frames_target, layer_target, login_target, manifest_target, mcp_target, policy_target,
+    proxy_target, record_target, reference_target, rest_target, seccomp_target, tls_target,
+    units_target;
 
 /* libsbx.a asks for one. */
 const struct tool this_tool = {.name = "fuzz"};
@@ -16,9 +17,10 @@ const struct tool this_tool = {.name = "fuzz"};
 const struct target *target_at(size_t index)
 {
     static const struct target *const targets[] = {
-        &changes_target, &config_target,    &copy_target,    &env_target,    &frames_target,
-        &layer_target,   &manifest_target,  &mcp_target,     &policy_target, &proxy_target,
-        &record_target,  &reference_target, &seccomp_target, &tls_target,    &units_target,
+        &cgi_target,     &changes_target, &config_target, &copy_target,      &env_target,
+        &frames_target,  &layer_target,   &login_target,  &manifest_target,  &mcp_target,
+        &policy_target,  &proxy_target,   &record_target, &reference_target, &rest_target,
+        &seccomp_target, &tls_target,     &units_target,
     };
 
     return index < COUNT(targets) ? targets[index] : NULL;
@@ -39,7 +41,7 @@ const struct target *target_start(const char *name, const char *folder)
         continue;
     if (!target)
         errx(EXIT_FAILURE, "there is no target '%s'", name);
-    if (confine(folder, &error) < 0)
+    if (confine_to(folder, &error) < 0)
         errx(EXIT_FAILURE, "%s", error.text);
     if (target->set_up)
         target->set_up();

@@ -27,7 +27,7 @@ unsigned clients_capacity(void)
     struct rlimit files = {0};
 
     if (!capacity) {
-        rlim_t others = OTHER_FDS + settings.workers;
+        rlim_t others = OTHER_FDS + bounds.workers;
 
         getrlimit(RLIMIT_NOFILE, &files);
         capacity = (unsigned)MIN(MAX(files.rlim_cur, others + FEWEST) - others, MOST_CLIENTS);
@@ -135,8 +135,7 @@ static struct client *find_greediest(size_t least)
 
 bool client_hold(struct client *client, size_t size)
 {
-    const uint64_t most =
-        MAX(settings.workers * (settings.max_body + settings.max_output), LEAST_MEMORY);
+    const uint64_t most = MAX(bounds.workers * (bounds.max_body + bounds.max_output), LEAST_MEMORY);
 
     for (struct client *other; held + size > most; drop(other, MHD_HTTP_SERVICE_UNAVAILABLE))
         if (!(other = find_greediest(client->held)))

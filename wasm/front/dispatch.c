@@ -51,7 +51,7 @@ void dispatch_tell(const struct client *client, unsigned status, const char *rea
 
 static usec_t deadline_of_request(void)
 {
-    return settings.timeout ? deadline_in(settings.timeout) : NEVER;
+    return bounds.timeout ? deadline_in(bounds.timeout) : NEVER;
 }
 
 static void hand_back(struct client *client)
@@ -70,7 +70,7 @@ static void fail_client(struct client *client, unsigned status, const char *reas
 
 static void fail_late(struct client *client, unsigned status, const char *what)
 {
-    AUTO_FREE char *limit = format_duration(settings.timeout);
+    AUTO_FREE char *limit = format_duration(bounds.timeout);
     AUTO_FREE char *reason = xasprintf("%s (--timeout %s)", what, limit);
 
     fail_client(client, status, reason);
@@ -159,7 +159,7 @@ static bool make_room(struct turn *turn)
     const struct reply_header *header = &turn->header;
 
     if (header->kind > REPLY_FAILURE ||
-        header->size > (header->kind == REPLY_FAILURE ? LONGEST_REASON : settings.max_output))
+        header->size > (header->kind == REPLY_FAILURE ? LONGEST_REASON : bounds.max_output))
         return false;
     turn->reply = xcalloc(header->size + 1, 1);
     return true;
@@ -211,7 +211,7 @@ static struct client *dequeue(void)
  * lost, the next poll tells. */
 static void assign(void)
 {
-    for (size_t i = 0; queue_length && i < settings.workers; i++) {
+    for (size_t i = 0; queue_length && i < bounds.workers; i++) {
         struct turn *turn = &workers[i].turn;
 
         if (!workers[i].present || turn->client)
@@ -244,7 +244,7 @@ bool dispatch_is_stopping(void)
 
 static struct worker *find_vacancy(void)
 {
-    for (size_t i = 0; i < settings.workers; i++)
+    for (size_t i = 0; i < bounds.workers; i++)
         if (!workers[i].present)
             return &workers[i];
     return NULL;
@@ -267,7 +267,7 @@ usec_t dispatch_watch(struct pollfd *events)
 
     events[0] = (struct pollfd){is_stopping ? -1 : FRONT_FD_LINK,
                                 find_vacancy() ? POLLIN | POLLRDHUP : POLLRDHUP, 0};
-    for (size_t i = 0; i < settings.workers; i++) {
+    for (size_t i = 0; i < bounds.workers; i++) {
         const struct worker *worker = &workers[i];
 
         events[1 + i] = (struct pollfd){worker->present ? worker->channel : -1,
@@ -282,7 +282,7 @@ void dispatch_step(const struct pollfd *events)
 {
     const usec_t moment = now();
 
-    for (size_t i = 0; i < settings.workers; i++) {
+    for (size_t i = 0; i < bounds.workers; i++) {
         if (events[1 + i].revents)
             advance(&workers[i]);
         if (workers[i].turn.client && moment >= workers[i].turn.deadline)

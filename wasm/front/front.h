@@ -2,7 +2,7 @@
  * never blocks, in a jail with no network and no file of the user's. engine/wasm/exchange.h says
  * how it is started, and how it reaches the module.
  *
- *   main.c       the settings and the event loop
+ *   main.c       the bounds and the event loop
  *   confine.c    giving up the means to make connections
  *   http.c       libmicrohttpd's callbacks: a request from its head to its end
  *   clients.c    the connections, and how much time and memory each may take
@@ -31,12 +31,12 @@ enum { LONGEST_HEAD = 16 << 10, MOST_FIELDS = 100 };
 
 /* main.c */
 
-struct settings {
+struct bounds {
     uint64_t workers, max_body, max_output;
     usec_t timeout; /* or 0 */
 };
 
-extern struct settings settings;
+extern struct bounds bounds;
 
 /* confine.c */
 int confine(struct error *error);
@@ -128,7 +128,7 @@ bool clients_are_owed(void);
 usec_t clients_sweep(void);
 
 /* http.c */
-struct MHD_Daemon *http_start(void);
+struct MHD_Daemon *http_start(int listener);
 
 /* request.c */
 
@@ -160,7 +160,7 @@ const char *dispatch_submit(struct client *client);
 /* Whether the engine has asked us to stop, or has gone. */
 bool dispatch_is_stopping(void);
 
-/* Fills 1 + settings.workers `events`, and returns a deadline, for the next dispatch_step(). */
+/* Fills 1 + bounds.workers `events`, and returns a deadline, for the next dispatch_step(). */
 usec_t dispatch_watch(struct pollfd *events);
 void dispatch_step(const struct pollfd *events);
 

@@ -72,7 +72,7 @@ static unsigned take_piece(struct client *client, const char *piece, size_t size
 {
     struct request *request = &client->request;
 
-    if (size > settings.max_body - request->body_size)
+    if (size > bounds.max_body - request->body_size)
         return MHD_HTTP_CONTENT_TOO_LARGE;
     if (!client_hold(client, size))
         return turn_away(client, "too many bodies are waiting");
@@ -128,12 +128,12 @@ static enum MHD_Result on_request(void *unused, struct MHD_Connection *connectio
 }
 
 /* With MHD_USE_TURBO it leaves shutting a socket down to us. */
-struct MHD_Daemon *http_start(void)
+struct MHD_Daemon *http_start(int listener)
 {
     /* clang-format off */
     return MHD_start_daemon(
         MHD_USE_EPOLL | MHD_USE_TURBO | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, NULL,
-        MHD_OPTION_LISTEN_SOCKET, (MHD_socket)FRONT_FD_LISTENER,
+        MHD_OPTION_LISTEN_SOCKET, listener,
         MHD_OPTION_CONNECTION_LIMIT, clients_capacity() + SPARE_CONNECTIONS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)(PATIENCE / SECOND) + 1,

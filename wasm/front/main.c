@@ -9,7 +9,7 @@
 
 #include "front.h"
 
-struct settings settings;
+struct bounds bounds;
 
 static void send_news(const char *text)
 {
@@ -24,7 +24,7 @@ static int step(struct MHD_Daemon *daemon, struct error *error)
     usec_t for_clients = clients_sweep(), for_workers = dispatch_watch(events + EVENT_WORKERS);
     usec_t for_leavers = parting_watch(events + EVENT_LEAVERS);
     usec_t deadline = MIN(MIN(for_clients, for_workers), for_leavers);
-    size_t count = EVENT_WORKERS + 1 + settings.workers;
+    size_t count = EVENT_WORKERS + 1 + bounds.workers;
     MHD_UNSIGNED_LONG_LONG milliseconds;
 
     if (MHD_get_timeout(daemon, &milliseconds) == MHD_YES)
@@ -54,7 +54,7 @@ static int serve(struct error *error)
 {
     if (confine(error) < 0)
         return -1;
-    struct MHD_Daemon *daemon = http_start();
+    struct MHD_Daemon *daemon = http_start(FRONT_FD_LISTENER);
 
     if (!daemon)
         return fail_errno(error, "cannot start libmicrohttpd");
@@ -71,13 +71,13 @@ static int serve(struct error *error)
 
 int main(int argc, char **argv)
 {
-    uint64_t *const numbers[] = {&settings.workers, &settings.timeout, &settings.max_body,
-                                 &settings.max_output};
+    uint64_t *const numbers[] = {&bounds.workers, &bounds.timeout, &bounds.max_body,
+                                 &bounds.max_output};
     struct error error;
 
     for (size_t i = 0; argc == 1 + COUNT(numbers) && i < COUNT(numbers); i++)
         *numbers[i] = strtoull(argv[1 + i], NULL, 10);
-    if (!settings.workers || settings.workers > MOST_WORKERS || getppid() != 1) {
+    if (!bounds.workers || bounds.workers > MOST_WORKERS || getppid() != 1) {
         fputs("this is the front of sbx-wasm --serve, and runs only in its jail\n", stderr);
         return EXIT_FAILURE;
     }

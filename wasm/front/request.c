@@ -102,7 +102,7 @@ static unsigned vet_framing(const struct fields *fields, bool is_old)
         return MHD_HTTP_BAD_REQUEST;
     if (fields->coding && strcasecmp(fields->coding, "chunked") != 0)
         return MHD_HTTP_NOT_IMPLEMENTED;
-    if (fields->length && strtoull(fields->length, NULL, 10) > settings.max_body)
+    if (fields->length && strtoull(fields->length, NULL, 10) > bounds.max_body)
         return MHD_HTTP_CONTENT_TOO_LARGE;
     return 0;
 }

@@ -48,7 +48,10 @@ int api_listen(const char *path, struct error *error);
 /* Whether the other end of a connection may be a sandbox. */
 bool api_is_stranger(int connection);
 
-/* exchange.c: returns when a signal asks for that. */
+/* exchange.c: answers from other threads. Gives NULL on failure. */
+struct MHD_Daemon *api_start(const struct broker *broker, int listener);
+
+/* The same, and returns when a signal asks it to end. */
 int api_serve(const struct broker *broker, int listener, struct error *error);
 
 /* routes.c. `path` is still encoded. On failure, `allowed` lists the path's methods, or is "". */

@@ -209,26 +209,31 @@ static size_t keep_encoded(void *unused, struct MHD_Connection *connection, char
     return strlen(text);
 }
 
+struct MHD_Daemon *api_start(const struct broker *broker, int listener)
+{
+    /* clang-format off */
+    return MHD_start_daemon(
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
+        handle, (void *)broker,
+        MHD_OPTION_LISTEN_SOCKET, listener,
+        MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
+        MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
+        MHD_OPTION_NOTIFY_COMPLETED, close_exchange, NULL,
+        MHD_OPTION_NOTIFY_CONNECTION, judge_peer, NULL,
+        MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, NULL,
+        MHD_OPTION_END);
+    /* clang-format on */
+}
+
 int api_serve(const struct broker *broker, int listener, struct error *error)
 {
     AUTO_CLOSE int signals = broker_watch_signals(error);
 
     if (signals < 0)
         return -1;
-    /* clang-format off */
-    if (!MHD_start_daemon(
-            MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
-            handle, (void *)broker,
-            MHD_OPTION_LISTEN_SOCKET, listener,
-            MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
-            MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
-            MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
-            MHD_OPTION_NOTIFY_COMPLETED, close_exchange, NULL,
-            MHD_OPTION_NOTIFY_CONNECTION, judge_peer, NULL,
-            MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, NULL,
-            MHD_OPTION_END))
+    if (!api_start(broker, listener))
         return fail_errno(error, "cannot start the HTTP server");
-    /* clang-format on */
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){signals, POLLIN, 0}, 1, -1));
     return 0;
 }
