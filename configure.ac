@@ -127,6 +127,8 @@ AS_IF([test -n "$WASMTIME"], [],
 dnl See build-aux/wasmtime/lib.rs.
 AS_IF([grep -qs sbx_wasi_config_allow_sockets "$WASMTIME/lib/libwasmtime.a"],
   [AC_DEFINE([HAVE_WASI_SOCKETS], [1], [Define if Wasmtime's library can turn sockets on.])])
+AS_IF([grep -qs sbx_wasi_config_take_stdout "$WASMTIME/lib/libwasmtime.a"],
+  [AC_DEFINE([HAVE_WASI_TAKE_STDOUT], [1], [Define if it can hand output over in one thread.])])
 AC_SUBST([WASMTIME])
 AM_CONDITIONAL([WASM], [test -n "$WASMTIME"])
 

@@ -29,7 +29,7 @@ static struct reply {
 
 static uint64_t written; /* to both streams */
 
-/* Wasmtime writes from another thread. What a component has not flushed may come after its end,
+/* Wasmtime may write from another thread. What a component has not flushed may come after its end,
  * and must not reach the next client. */
 struct stream {
     int fd;
@@ -76,6 +76,27 @@ static struct stream *stream_new(int fd)
     return stream;
 }
 
+#ifdef HAVE_WASI_TAKE_STDOUT
+/* From build-aux/wasmtime/lib.rs. */
+void sbx_wasi_config_take_stdout(wasi_config_t *config,
+                                 void (*take)(const unsigned char *data, size_t size));
+
+static void on_stdout(const unsigned char *data, size_t size)
+{
+    on_write(&(struct stream){STDOUT_FILENO, instance}, data, size);
+}
+#endif
+
+static void open_streams(wasi_config_t *wasi)
+{
+#ifdef HAVE_WASI_TAKE_STDOUT
+    sbx_wasi_config_take_stdout(wasi, on_stdout);
+#else
+    wasi_config_set_stdout_custom(wasi, on_write, stream_new(STDOUT_FILENO), free);
+#endif
+    wasi_config_set_stderr_custom(wasi, on_write, stream_new(STDERR_FILENO), free);
+}
+
 static void close_streams(void)
 {
     pthread_mutex_lock(&lock);
@@ -100,8 +121,7 @@ static void run_instance(const char *name, char *const *arguments, char *const *
     set_alarm(job.timeout);
     written = reply->header.size = 0;
     wasi_config_set_stdin_bytes(wasi, body);
-    wasi_config_set_stdout_custom(wasi, on_write, stream_new(STDOUT_FILENO), free);
-    wasi_config_set_stderr_custom(wasi, on_write, stream_new(STDERR_FILENO), free);
+    open_streams(wasi);
     store_make(wasi, name, arguments, variables);
     (job.module ? module_run : component_run)();
     store_delete();
