@@ -1,7 +1,7 @@
 # --image
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
-load runner
+load stay
 load ../image/images
 
 # image CONFIG [LAYER]...: stores BusyBox and those layers as `app`.
@@ -28,6 +28,16 @@ image() {
         "f opt/show '#!/bin/sh"$'\n'"echo \$* \$A \$B \$PWD' mode=755"
     same "$(sandbox --image app)" "entry command image image /made/here"
     same "$(sandbox --image app -e B=mine -C /etc show given)" "given image mine /etc"
+}
+
+@test "a detached sandbox runs the image's command, or waits if it has none" {
+    image '{"Cmd": ["echo", "own"]}'
+    stay --image app
+    same "$(bounded sbx-logs --wait job)" own
+    sbx-kill job
+    image '{}' 'f mark here'
+    stay --image app
+    same "$(inside cat /mark)" here
 }
 
 @test "an image with no command needs one, and the host's programs are not there" {

@@ -4,6 +4,7 @@
 
 SBX_RUNNER=sbx-wasm
 load ../conformance/runner
+load ../image/images
 
 teardown() {
     [[ ! ${DETACHED-} ]] || bounded sbx-kill --all -k 0 || true
@@ -324,6 +325,29 @@ print(client.makefile().read())' "$HOST" "$PORT"
     same "$(sort answers | uniq -c | xargs)" '4 503 Service Unavailable 256 hello'
 }
 
+@test "a request that waits as long as --timeout gets 503" {
+    server --concurrency 1 -t $((2 * SBX_TIME_SCALE))
+    run -0 get '/sleep?60[0-3]' -Z --parallel-immediate --no-progress-meter
+    same "$(cut -c 1-3 <<<"$output" | sort -u | xargs)" '503 504'
+    logged '503 for GET /sleep: no worker was free in time'
+    gives 200 /
+}
+
+@test "when connections run short, the longest silent one gives way" {
+    local sockets=() socket
+    RUNNER=(prlimit --nofile=128 "${RUNNER[@]}")
+    server --concurrency 1
+    for _ in {1..80}; do
+        exec {socket}<>"/dev/tcp/$HOST/$PORT"
+        sockets+=("$socket")
+    done
+    gives 200 /
+    # The first has been closed, and the last is still served.
+    run -1 read -r -t 1 -u "${sockets[0]}"
+    printf 'GET / HTTP/1.0\r\n\r\n' >&"$socket"
+    contains "$(bounded cat <&"$socket")" hello
+}
+
 @test "an oversized request gets 413, 414 or 431, even if it is all sent first" {
     local post='POST /echo HTTP/1.1\r\nHost: a\r\n' end=' HTTP/1.1\r\nHost: a\r\n\r\n'
     server --max-body 1K
@@ -385,6 +409,18 @@ print(client.makefile().read())' "$HOST" "$PORT"
     server --ro .
     same "$(get "/file?$PWD/file")" text
     gives 500 '/file?/etc/passwd'
+}
+
+@test "an image gives the module and its files" {
+    program cgi
+    choose_place
+    tar -C "${P%/*}" -cf module.tar cgi.wasm
+    craft layout v1 --platforms wasip1/wasm module.tar 'f data/file text' \
+        --config '{"Entrypoint": ["/cgi.wasm"]}'
+    DETACHED=1
+    sandbox -d --serve "$PLACE" --image ./layout
+    same "$(get /)" hello
+    same "$(get '/file?/data/file')" text
 }
 
 @test "only the front has the HTTP library, and it is confined" {
