@@ -55,6 +55,7 @@ load vm
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 static long cache(void) {
     char name[99];
     long value, sum = 0;
@@ -64,16 +65,19 @@ static long cache(void) {
     fclose(table);
     return sum;
 }
-int main(void) {
+int main(int slow, char **argv) {
     volatile char *code = mmap(0, 8 << 20, PROT_READ, MAP_PRIVATE, open("code", O_RDONLY), 0);
     for (int taken = 0;;) {
-        for (int at = 0; at < 8 << 20; at += 4096) code[at];
+        for (int at = 0; at < 8 << 20; at += 4096)
+            if (code[at], slow > 1 && taken && at % (512 << 10) == 0) usleep(100000);
         for (; taken < 1024 && cache() > 700; taken++) memset(malloc(64 << 10), 1, 64 << 10);
     }
 }
 END
     run -137 reported -m 64M -t $((20 * SBX_TIME_SCALE)) ./squeeze
     same "$(report .verdict)" memory
+    # As on a busy host.
+    run -137 reported -m 64M -t $((40 * SBX_TIME_SCALE)) ./squeeze slowly
 }
 
 @test "reading more than fits in memory, again and again, is not running out of it" {

@@ -7,9 +7,11 @@
 #include "base/file.h"
 #include "vm.h"
 
+/* A busy host slows the rereading down, so it is the total that counts and not the rate. */
 enum {
     STARVED_CACHE = 1024,             /* pages: too few for any program's code */
-    MANY_REREADS = 2 * STARVED_CACHE, /* pages, from one check to the next */
+    FEW_REREADS = 32,                 /* pages, from one check to the next */
+    MANY_REREADS = 6 * STARVED_CACHE, /* pages, with more than a few at each check */
     CHECKS_IN_A_ROW = 3,
 };
 
@@ -28,28 +30,32 @@ static bool has_plenty(void)
     return sysinfo(&system) < 0 || system.freeram > system.totalram / 4;
 }
 
-static bool is_starved(void)
+/* The pages read again since the last call; or 0 if there is room for them. */
+static uint64_t count_starved_rereads(void)
 {
     static uint64_t rereads;
     AUTO_FREE char *table = has_plenty() ? NULL : read_file(AT_FDCWD, "proc/vmstat", 1 << 16, NULL);
     const uint64_t before = rereads;
 
     if (!table)
-        return false;
+        return 0;
     rereads = counter(table, "\nworkingset_refault_file ");
-    return rereads - before > MANY_REREADS &&
-           counter(table, "\nnr_inactive_file ") + counter(table, "\nnr_active_file ") <
-               STARVED_CACHE;
+    uint64_t cache = counter(table, "\nnr_inactive_file ") + counter(table, "\nnr_active_file ");
+
+    return cache < STARVED_CACHE ? rereads - before : 0;
 }
 
 bool pressure_is_hopeless(void)
 {
     static usec_t due;
-    static unsigned in_a_row;
+    static uint64_t checks, total;
 
     if (now() < due)
         return false;
     due = deadline_in(PRESSURE_INTERVAL);
-    in_a_row = is_starved() ? in_a_row + 1 : 0;
-    return in_a_row >= CHECKS_IN_A_ROW;
+    uint64_t rereads = count_starved_rereads();
+
+    checks = rereads > FEW_REREADS ? checks + 1 : 0;
+    total = checks ? total + rereads : 0;
+    return checks >= CHECKS_IN_A_ROW && total > MANY_REREADS;
 }
