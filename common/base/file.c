@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -113,6 +114,15 @@ char *read_file(int folder, const char *path, size_t limit, size_t *length)
     AUTO_CLOSE int fd = openat(folder, path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
 
     return fd < 0 ? NULL : read_all(fd, limit, length);
+}
+
+uint64_t pipe_horizon(int fd, uint64_t so_far)
+{
+    int waiting;
+
+    if (fcntl(fd, F_GETPIPE_SZ) <= 0 || ioctl(fd, FIONREAD, &waiting) < 0)
+        return UINT64_MAX;
+    return so_far + (uint64_t)waiting + 1;
 }
 
 int write_all(int fd, const void *data, size_t length)

@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/stat.h>
 
 #include "base/memory.h"
@@ -38,6 +39,10 @@ char *read_file(int folder, const char *path, size_t limit, size_t *length);
 
 /* Writes everything, waiting if the descriptor is non-blocking. */
 int write_all(int fd, const void *data, size_t length);
+
+/* For draining a pipe whose writer may never stop: the count of bytes, `so_far` included, that is
+ * one past what it holds now. For anything else, UINT64_MAX. */
+uint64_t pipe_horizon(int fd, uint64_t so_far);
 
 /* Writes to an existing file in one call, as files in /proc and cgroups need. */
 int write_file(int folder, const char *path, const char *format, ...) PRINTF(3, 4);

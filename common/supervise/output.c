@@ -152,14 +152,9 @@ void output_step(struct output *output, const struct pollfd events[2])
 
 void output_drain(struct output *output)
 {
-    int waiting;
-
     /* What an errand has left in the background may never stop writing. */
     if (!output->last)
-        output->last =
-            fcntl(output->from, F_GETPIPE_SZ) > 0 && ioctl(output->from, FIONREAD, &waiting) == 0
-                ? output->moved + (uint64_t)waiting + 1
-                : UINT64_MAX;
+        output->last = pipe_horizon(output->from, output->moved);
     if (output->from >= 0)
         flush(output);
     while (output->from >= 0 && !output->full)

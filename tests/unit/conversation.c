@@ -157,6 +157,28 @@ static void test_addresses(void)
           "a connection cannot take a standard stream's place");
 }
 
+/* A guest's side, after a command whose children go on writing. */
+static void test_winding_up(void)
+{
+    static const char block[FRAME_MAX];
+    struct channels *channels = &conversation.channels;
+    struct sender *sender = &channels->senders[2];
+
+    reset(PHASE_RUNNING);
+    channel_send(channels, 2, input[0], false);
+    channels->senders[0].fd = -1;
+    int held = fcntl(input[1], F_SETPIPE_SZ, 2 * WINDOW);
+
+    for (int round = 0; round < 20 && sender->fd >= 0; round++) {
+        while (write(input[1], block, sizeof(block)) > 0)
+            continue;
+        channels_wind_up(channels);
+        sender->unacked = 0;
+    }
+    check(held > 0 && sender->fd < 0 && sender->moved >= (uint64_t)held,
+          "a pipe that never runs dry is given up, after what it held");
+}
+
 static void test_noise(void)
 {
     uint32_t state = 1;
@@ -182,6 +204,7 @@ int main(void)
     test_values();
     test_flow();
     test_addresses();
+    test_winding_up();
     test_noise();
     return tap_done();
 }

@@ -303,9 +303,13 @@ size_t channels_note_reads(struct channels *channels)
 void channels_wind_up(struct channels *channels)
 {
     for (unsigned i = 0; i < channels->count; i++) {
+        struct sender *sender = &channels->senders[i];
+
         end_receiver(channels, i);
-        while (channels->senders[i].fd >= 0 && has_room(&channels->senders[i]))
-            if (!pump(channels, i))
+        if (sender->fd >= 0 && !sender->last)
+            sender->last = pipe_horizon(sender->fd, sender->moved);
+        while (sender->fd >= 0 && has_room(sender))
+            if (sender->moved >= sender->last || !pump(channels, i))
                 end_sender(channels, i);
     }
 }

@@ -18,6 +18,7 @@ struct sender {
     bool lends;
     size_t unacked;
     uint64_t moved;
+    uint64_t last; /* once it winds up: it ends when `moved` gets there */
 };
 
 struct receiver {
@@ -60,7 +61,8 @@ void channels_step(struct channels *channels, const struct pollfd *events, size_
 /* ACKs the loans that have been read to their end. Returns how much is left of the others. */
 size_t channels_note_reads(struct channels *channels);
 
-/* Once no process is left to use them: ends the receivers, and the senders that have run dry. */
+/* For after the program's end, at each step: ends the receivers, and the senders that have run dry
+ * or have sent what their pipe held at the first call. */
 void channels_wind_up(struct channels *channels);
 
 /* The peer has gone: takes every flow from it to have ended. */
