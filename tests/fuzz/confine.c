@@ -6,6 +6,7 @@
 #include <sys/capability.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,6 +17,9 @@
 
 /* Nobody, to whom a layer's files go if their owners have no ids here. */
 enum { INNER_ID = 65534 };
+
+/* libFuzzer's limit on memory does not count memory files. Its log must fit too. */
+enum { LARGEST_FILE = 256 << 20 };
 
 static int enter_namespaces(void)
 {
@@ -42,6 +46,19 @@ static int arrange_mounts(const char *folder)
         mount("scratch", "scratch", "tmpfs", MS_NODEV, "size=32m,nr_inodes=8k,mode=700") < 0)
         return -1;
     return chdir("scratch");
+}
+
+static void give_up(int number)
+{
+    (void)number;
+    abort();
+}
+
+/* An abort makes libFuzzer keep the input. */
+static int bound_files(void)
+{
+    signal(SIGXFSZ, give_up);
+    return setrlimit(RLIMIT_FSIZE, &(struct rlimit){LARGEST_FILE, LARGEST_FILE});
 }
 
 static int drop_capabilities(void)
@@ -89,7 +106,7 @@ int confine_to(const char *folder, struct error *error)
     /* What was open before would stay writable. */
     if (!path || close_all_but(STDERR_FILENO + 1, NULL, 0) < 0 ||
         !freopen("/dev/null", "r", stdin) || enter_namespaces() < 0 || arrange_mounts(path) < 0 ||
-        drop_capabilities() < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        bound_files() < 0 || drop_capabilities() < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(error, "cannot confine the target to '%s'", folder);
     for (size_t i = 0; i < COUNT(variables); i++) {
         AUTO_FREE char *value = xasprintf("%s/scratch/%s", path, variables[i]);
