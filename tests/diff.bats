@@ -518,6 +518,7 @@ file("a"); entries[0][0].name = "b"|disagrees with the manifest
 file("a"); entries[0][0].mode = 0o755|disagrees with the manifest
 file("a", b""); entries[0][0].type = tarfile.CHRTYPE|disagrees with the manifest
 file("a", b""); entries[0] = entry("a", type=tarfile.LNKTYPE, linkname="../outside/victim")|disagrees
+file("a"); displace(1 << 24)|disagrees with the manifest
 link("a", "b"); entries[0][0].linkname = "c"|disagrees with the manifest
 END
     forge 'file("a", mode=0o6755); link("b", "a"); lines[0]["later"] = 1'

@@ -26,6 +26,11 @@ static int damaged(struct archive *tar, struct error *error)
                 archive_error_string(tar) ?: "libarchive does not say how");
 }
 
+static int disagrees(const struct change *change, struct error *error)
+{
+    return fail(error, "the entry for '%s' disagrees with the manifest", change->path);
+}
+
 /* Reads the whole lines in `text`, and moves what is left to its start. */
 static int read_lines(struct manifest_reader *reader, char *text, size_t *length,
                       struct error *error)
@@ -61,21 +66,27 @@ static int read_manifest(const struct unpacker *unpacker, struct error *error)
     return manifest_read_end(&reader, error);
 }
 
+/* Not archive_read_data(), which fills a hole of any length with zeros. A sparse map that leads
+ * past the entry's size does not even show in archive_entry_sparse_count(). */
 static int read_content(struct unpacker *unpacker, struct change *change, struct error *error)
 {
-    static char chunk[CHUNK_SIZE];
     struct sha256_ctx state;
-    la_ssize_t got;
+    const void *block;
+    size_t length;
+    la_int64_t at;
+    int result;
 
     change->offset = unpacker->spooled;
     digest_start(&state);
-    while ((got = archive_read_data(unpacker->tar, chunk, sizeof(chunk))) > 0) {
-        digest_add(&state, chunk, (size_t)got);
-        unpacker->spooled += got;
-        if (unpacker->spool >= 0 && write_all(unpacker->spool, chunk, (size_t)got) < 0)
+    while ((result = archive_read_data_block(unpacker->tar, &block, &length, &at)) == ARCHIVE_OK) {
+        if (at != unpacker->spooled - change->offset || (uint64_t)at + length > change->after.size)
+            return disagrees(change, error);
+        digest_add(&state, block, length);
+        unpacker->spooled += (off_t)length;
+        if (unpacker->spool >= 0 && write_all(unpacker->spool, block, length) < 0)
             return fail_errno(error, "cannot unpack it in '%s'", temporary_folder());
     }
-    if (got < 0)
+    if (result != ARCHIVE_EOF)
         return damaged(unpacker->tar, error);
     struct digest digest = digest_finish(&state);
 
@@ -120,7 +131,7 @@ static int read_change(struct unpacker *unpacker, size_t index, struct error *er
         return damaged(unpacker->tar, error);
     if (!same_text(archive_entry_pathname(entry), name) ||
         !entry_agrees(entry, unpacker->set, change))
-        return fail(error, "the entry for '%s' disagrees with the manifest", change->path);
+        return disagrees(change, error);
     if (change->origin == NO_CHANGE)
         return change->after.type == NODE_FILE ? read_content(unpacker, change, error) : 0;
     change->offset = unpacker->set->items[change->origin].offset;

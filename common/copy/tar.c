@@ -142,11 +142,15 @@ static void move_to(FILE *out, struct strings *open, const struct strings *parts
     }
 }
 
-static int read_data(struct archive *archive, int64_t size, FILE *out, struct error *error)
+static int read_data(struct archive *archive, const char *path, int64_t size, FILE *out,
+                     struct error *error)
 {
     la_ssize_t got;
 
     while ((got = archive_read_data(archive, piece.data, PIECE_LARGEST)) > 0 && !ferror(out)) {
+        /* libarchive follows a sparse map past the size, with zeros for as far as it leads. */
+        if (got > size)
+            return fail(error, "the archive's '%s' holds more than its header says", path);
         piece_write(out, PIECE_DATA, piece.data, (size_t)got);
         size -= got;
     }
@@ -184,7 +188,7 @@ static int read_entry(struct archive *archive, struct archive_entry *entry, FILE
         strings_add(open, name);
     } else if (S_ISREG(status->st_mode)) {
         piece_write_entry(out, PIECE_FILE, status, name, NULL);
-        return read_data(archive, status->st_size, out, error);
+        return read_data(archive, path + 1, status->st_size, out, error);
     } else {
         fail(error, "leaving out '%s', which is not a file, a folder or a link", path + 1);
         return 1;

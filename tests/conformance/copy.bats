@@ -67,6 +67,9 @@ survey() {
     truncate -s 100K hole
     tar -Sc hole | copy - job:/tmp
     inside cat /tmp/hole | cmp - hole
+    "$TOOLS/forge.py" 'file("far"); displace(1 << 20)' >far.tar
+    run -1 copy - job:/tmp <far.tar
+    contains "$output" "'far' holds more than its header says"
     tar -C tree -czf damaged.tgz deep
     printf damage | dd of=damaged.tgz bs=1 seek=150000 conv=notrunc status=none
     run -1 copy - job:/tmp <damaged.tgz

@@ -3,7 +3,7 @@
 
 Write an archive for the current folder that no runner would. SCRIPT is Python. It calls
 file(), link() and remove(), each of which adds a line to `lines` and an entry to `entries`,
-and may then change those lists and `head`.
+and may then change those lists and `head`. displace() spoils the last entry.
 """
 
 import hashlib
@@ -46,6 +46,12 @@ def remove(path, data):
     folder, name = os.path.split(path)
     lines.append({"op": "deleted", "path": path, "old": node(data, 0o644)})
     entries.append(entry(os.path.join(folder, ".wh." + name), mode=0))
+
+
+def displace(offset):
+    """Give the entry a sparse map that puts its data at `offset`, whatever its size."""
+    record = f" GNU.sparse.map={offset},{entries[-1][0].size}\n"
+    entries.insert(-1, entry("pax", f"{len(record) + 2}{record}".encode(), type=tarfile.XHDTYPE))
 
 
 exec(sys.argv[1])

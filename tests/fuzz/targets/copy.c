@@ -1,6 +1,6 @@
-/* What a sandbox sends to sbx-cp, made into a tree and into an archive. A script of tar.c is an
- * archive on its way in. libarchive leaks after archive_write_fail(), so leaks are not looked for.
- */
+/* What a sandbox sends to sbx-cp, made into a tree and into an archive. A tar archive, or a script
+ * of tar.c, is on its way in. libarchive leaks after archive_write_fail(), so leaks are not looked
+ * for. */
 #include <unistd.h>
 
 #include "../fuzz.h"
@@ -28,17 +28,20 @@ static void receive(const char *data, size_t size)
 
 static void run(const char *data, size_t size)
 {
-    if (*data != '#') {
+    static char stream[1 << 18]; /* a sparse file can be of any size */
+
+    if (*data != '#' && !memmem(data, size, "ustar", strlen("ustar"))) {
         receive(data, size);
         return;
     }
     AUTO_CLOSE int archive = tar_of_input(data, size);
-    AUTO_FREE char *stream = NULL;
-    FILE *out = open_memstream(&stream, &size);
+    FILE *out = fmemopen(stream, sizeof(stream), "w");
     struct error error;
 
+    require(out && setvbuf(out, NULL, _IONBF, 0) == 0);
     tar_to_stream(archive, out, ignore_trouble, &error);
-    require(fclose(out) == 0);
+    size = (size_t)ftell(out);
+    fclose(out);
     receive(stream, size);
 }
 
