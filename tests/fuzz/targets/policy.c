@@ -60,13 +60,24 @@ static int load(const char *text, size_t size, union any_policy *any)
     return policy_apply(&options, &file, &any->policy, &error);
 }
 
-/* The grant that is in force at a destination, which no text of the policy shows. */
+static char *place_of(const struct grant *grant)
+{
+    if (grant->destination)
+        return xstrdup(grant->destination);
+    return realpath(grant->source, NULL) ?: xstrdup(grant->source);
+}
+
+/* The grant that is in force at a place, which no text of the policy shows. */
 static const struct grant *last_grant_at(const struct grants *grants, const struct grant *like)
 {
-    for (size_t i = grants->count; i-- > 0;)
-        if (streq(grants->items[i].destination ?: grants->items[i].source,
-                  like->destination ?: like->source))
+    AUTO_FREE char *wanted = place_of(like);
+
+    for (size_t i = grants->count; i-- > 0;) {
+        AUTO_FREE char *place = place_of(&grants->items[i]);
+
+        if (streq(place, wanted))
             return &grants->items[i];
+    }
     return NULL;
 }
 
