@@ -150,6 +150,22 @@ refused() {
     same "$(attempt 'socket.socket(16, 3)' --seccomp p.json)" ok
 }
 
+@test "rules on one call keep to their own arguments, and the strictest holds" {
+    need python3
+    local copy='"name": "dup3", "action": "SCMP_ACT_ERRNO"'
+    local low='{"value": 9, "op": "SCMP_CMP_LE"}' high='{"value": 40, "op": "SCMP_CMP_GT"}'
+    local onto='{"index": 1, "value": 50, "op": "SCMP_CMP_EQ"}'
+
+    allow_but "{$copy, \"args\": [$onto, $low]}, {$copy, \"errno\": \"EDOM\", \"args\": [$high]}"
+    same "$(attempt 'libc.dup3(1, 50, 0)' --seccomp p.json)" EPERM
+    same "$(attempt 'libc.dup3(41, 60, 0)' --seccomp p.json)" EDOM
+    same "$(attempt 'libc.dup3(1, 60, 0)' --seccomp p.json)" ok
+    allow_but "{\"name\": \"dup3\", \"action\": \"SCMP_ACT_LOG\", \"args\": [$low]},
+        {$copy, \"args\": [$onto]}"
+    same "$(attempt 'libc.dup3(1, 50, 0)' --seccomp p.json)" EPERM
+    same "$(attempt 'libc.dup3(1, 60, 0)' --seccomp p.json)" ok
+}
+
 @test "a denial appended to an allow-list holds, and newer calls get ENOSYS" {
     need python3 jq
     [[ -e $PODMAN_PROFILE ]] || missing "Podman's profile is not installed"
@@ -216,6 +232,9 @@ refused() {
     allow_but "{\"name\": \"ioctl\", \"action\": \"SCMP_ACT_ERRNO\", \"args\": [
         $(seq -s , -f '{"index": 1, "value": %g, "op": "SCMP_CMP_EQ"}' 257)]}"
     refused "line 3: 'name': more than 256 conditions in 'args'"
+    allow_but "{\"name\": \"dup3\", \"action\": \"SCMP_ACT_ERRNO\", \"args\": [
+        $(seq -s , -f '{"value": 511, "valueTwo": %g, "op": "SCMP_CMP_MASKED_EQ"}' 256)]}"
+    sbx-run --seccomp p.json true
 }
 
 @test "performance events and keys are denied, unless a profile allows them" {

@@ -3,6 +3,7 @@ common_libsbx_a_SOURCES += \
 	%D%/compiler.h \
 	%D%/filter.h \
 	%D%/load.c \
+	%D%/profile-args.c \
 	%D%/profile-compile.c \
 	%D%/profile-read.c \
 	%D%/profile-select.c \

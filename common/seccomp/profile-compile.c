@@ -33,22 +33,28 @@ static void find_blanket_rules(const struct profile *profile,
 
 static int add_rule(scmp_filter_ctx rules, const struct profile_rule *rule, struct error *error)
 {
-    int result = libseccomp.seccomp_rule_add_array(rules, rule->action, rule->call,
-                                                   rule->condition_count, rule->conditions);
+    int result = libseccomp.seccomp_rule_add_array(rules, rule->action, rule->call, 0, NULL);
 
-    if (result == -EEXIST)
-        return fail_at(error, rule->name, "this rule for '%s' contradicts an earlier one",
-                       rule->name->text);
     if (result < 0)
         return fail_at(error, rule->name, "libseccomp refuses this rule for '%s': %s",
                        rule->name->text, strerror(-result));
     return 0;
 }
 
-static int add_rules(scmp_filter_ctx rules, const struct profile *profile, struct error *error)
+static int by_strictness(const void *one, const void *other)
 {
-    const struct profile_rule *blankets[CALL_LIMIT] = {0};
-    size_t added = 0;
+    const struct profile_rule *a = *(const struct profile_rule *const *)one;
+    const struct profile_rule *b = *(const struct profile_rule *const *)other;
+
+    return stricter(b->action, a->action) - stricter(a->action, b->action) ?: (a > b) - (a < b);
+}
+
+/* Those with conditions go straight into `program`, and the others to libseccomp. */
+static int add_rules(scmp_filter_ctx rules, const struct profile *profile,
+                     struct sock_fprog *program, struct error *error)
+{
+    const struct profile_rule *blankets[CALL_LIMIT] = {0}, *with_args[MAX_CONDITIONS];
+    size_t added = 0, with_args_count = 0;
 
     find_blanket_rules(profile, blankets);
     for (size_t i = 0; i < profile->count; i++) {
@@ -62,7 +68,9 @@ static int add_rules(scmp_filter_ctx rules, const struct profile *profile, struc
                            "this rule for '%s' would have no effect, since line %u names the "
                            "call without 'args'",
                            rule->name->text, blanket->name->line);
-        if ((blanket && blanket != rule) || rule->action == profile->default_action)
+        if (!blanket)
+            with_args[with_args_count++] = rule;
+        if (blanket != rule || rule->action == profile->default_action)
             continue;
         if (add_rule(rules, rule, error) < 0)
             return -1;
@@ -70,6 +78,8 @@ static int add_rules(scmp_filter_ctx rules, const struct profile *profile, struc
     }
     if (added > TREE_THRESHOLD)
         libseccomp.seccomp_attr_set(rules, SCMP_FLTATR_CTL_OPTIMIZE, 2);
+    qsort(with_args, with_args_count, sizeof(void *), by_strictness);
+    profile_add_arg_rules(with_args, with_args_count, program);
     return 0;
 }
 
@@ -93,11 +103,13 @@ static int compile(const struct profile *profile, struct sock_fprog *program, st
 {
     AUTO(compiler_free) scmp_filter_ctx rules = compiler_start(profile->default_action, error);
 
-    if (!rules || add_rules(rules, profile, error) < 0)
+    if (!rules)
         return -1;
     if (profile->flags)
         program_add(program, STATEMENT(FILTER_FLAGS_CODE, profile->flags));
     hide_newer_calls(profile, program);
+    if (add_rules(rules, profile, program, error) < 0)
+        return -1;
     return compiler_finish(rules, program, error);
 }
 

@@ -10,7 +10,6 @@
 enum {
     MAX_ERRNO = 4094, /* the largest that libseccomp takes */
     MAX_RULES = 8192,
-    MAX_CONDITIONS = 256, /* libseccomp's time grows steeply with these */
 };
 
 static const struct field profile_fields[] = {

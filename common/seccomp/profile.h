@@ -11,7 +11,10 @@
 extern const struct choice capability_names[], profile_actions[], profile_operators[],
     profile_flags[];
 
-enum { CALL_ARGUMENTS = 6 };
+enum {
+    CALL_ARGUMENTS = 6,
+    MAX_CONDITIONS = 256, /* each takes up to ten of a filter's 4096 instructions */
+};
 
 /* For one call. It applies when all of its conditions hold. */
 struct profile_rule {
@@ -35,6 +38,10 @@ struct profile {
 int profile_read(const struct json *document, uint64_t capabilities, struct profile *profile,
                  struct error *error);
 void profile_free(struct profile *profile);
+
+/* Appends code by which the first of `rules` that applies decides. If none does, it goes on. */
+void profile_add_arg_rules(const struct profile_rule *const *rules, size_t count,
+                           struct sock_fprog *program);
 
 /* Whether an entry of "syscalls" applies, going by its "includes" and "excludes":
  * 1, 0, or -1 after an error. */

@@ -20,5 +20,5 @@ static inline void program_add(struct sock_fprog *program, struct sock_filter in
 }
 
 /* What a filter that the kernel has accepted returns for a call. It knows only the instructions
- * that libseccomp writes. */
+ * that libseccomp and we write. */
 uint32_t program_run(const struct sock_fprog *program, const struct seccomp_data *call);

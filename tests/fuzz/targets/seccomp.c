@@ -38,20 +38,23 @@ static bool applies(const struct profile_rule *rule, const struct seccomp_data *
     return rule->call == call->nr;
 }
 
-/* Where several rules apply, any of them may decide. */
+/* One of the rules that apply decides, and none with conditions is stricter. */
 static void check_call(const struct profile *profile, const struct sock_fprog *program,
                        const struct seccomp_data *call)
 {
     uint32_t verdict = program_run(program, call);
-    bool is_ruled = false;
+    bool is_ruled = false, is_obeyed = false;
 
     for (const struct profile_rule *rule = profile->rules; rule < profile->rules + profile->count;
          rule++) {
-        if (applies(rule, call) && rule->action == verdict)
-            return;
-        is_ruled = is_ruled || applies(rule, call);
+        if (!applies(rule, call))
+            continue;
+        require(!rule->condition_count || (int32_t)(rule->action & SECCOMP_RET_ACTION_FULL) >=
+                                              (int32_t)(verdict & SECCOMP_RET_ACTION_FULL));
+        is_ruled = true;
+        is_obeyed = is_obeyed || rule->action == verdict;
     }
-    require(!is_ruled && verdict == profile->default_action);
+    require(is_ruled ? is_obeyed : verdict == profile->default_action);
 }
 
 /* Calls on and beside the edges of a rule. */
