@@ -96,9 +96,7 @@ static struct sock_fprog assemble(struct draft *draft)
     struct sock_fprog program = {0};
     struct layout layout = {0};
 
-    program_add(&program, LOAD(arch));
-    program_add(&program, JUMP(BPF_JEQ, NATIVE_ARCHITECTURE, 1, 0));
-    program_add(&program, RETURN(SCMP_ACT_KILL_PROCESS));
+    program_require_native(&program);
     program_add(&program, LOAD(nr));
     find_runs(draft, &layout);
     add_search(&program, layout.runs, layout.count, program.len + layout.count - 1);

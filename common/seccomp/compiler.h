@@ -16,6 +16,14 @@
 #define NATIVE_ARCHITECTURE SCMP_ARCH_AARCH64
 #endif
 
+/* Appends code that kills the caller of a foreign ABI, whose numbers mean other calls. */
+static inline void program_require_native(struct sock_fprog *program)
+{
+    program_add(program, LOAD(arch));
+    program_add(program, JUMP(BPF_JEQ, NATIVE_ARCHITECTURE, 1, 0));
+    program_add(program, RETURN(SECCOMP_RET_KILL_PROCESS));
+}
+
 #define LIBSECCOMP_FUNCTIONS(X)                                                                    \
     X(seccomp_api_set)                                                                             \
     X(seccomp_attr_set)                                                                            \

@@ -62,9 +62,7 @@ void profile_add_arg_rules(const struct profile_rule *const *rules, size_t count
 {
     if (count == 0)
         return;
-    program_add(program, LOAD(arch));
-    program_add(program, JUMP(BPF_JEQ, NATIVE_ARCHITECTURE, 1, 0));
-    program_add(program, RETURN(SECCOMP_RET_KILL_PROCESS));
+    program_require_native(program);
     for (size_t i = 0; i < count; i++) {
         const unsigned first = program->len;
 

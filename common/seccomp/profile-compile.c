@@ -68,13 +68,13 @@ static int add_rules(scmp_filter_ctx rules, const struct profile *profile,
                            "this rule for '%s' would have no effect, since line %u names the "
                            "call without 'args'",
                            rule->name->text, blanket->name->line);
-        if (!blanket)
+        if (!blanket) {
             with_args[with_args_count++] = rule;
-        if (blanket != rule || rule->action == profile->default_action)
-            continue;
-        if (add_rule(rules, rule, error) < 0)
-            return -1;
-        added++;
+        } else if (rule == blanket && rule->action != profile->default_action) {
+            if (add_rule(rules, rule, error) < 0)
+                return -1;
+            added++;
+        }
     }
     if (added > TREE_THRESHOLD)
         libseccomp.seccomp_attr_set(rules, SCMP_FLTATR_CTL_OPTIMIZE, 2);

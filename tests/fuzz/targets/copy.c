@@ -41,7 +41,7 @@ static void run(const char *data, size_t size)
     require(out && setvbuf(out, NULL, _IONBF, 0) == 0);
     tar_to_stream(archive, out, ignore_trouble, &error);
     size = (size_t)ftell(out);
-    fclose(out);
+    require(fclose(out) == 0);
     receive(stream, size);
 }
 
