@@ -31,6 +31,7 @@ include common/policy/local.mk
 include common/seccomp/local.mk
 include common/cgroup/local.mk
 include common/state/local.mk
+include common/store/local.mk
 include common/copy/local.mk
 include common/changes/local.mk
 include common/image/local.mk

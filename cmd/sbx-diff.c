@@ -5,46 +5,65 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "changes/apply.h"
+#include "changes/content.h"
 #include "changes/hazard.h"
+#include "changes/kept.h"
 #include "changes/list.h"
+#include "changes/overview.h"
 #include "changes/patch.h"
-#include "changes/spool.h"
 #include "changes/unpack.h"
 #include "cli/message.h"
 #include "cli/tool.h"
 #include "cli/types.h"
+#include "supervise/find-layers.h"
 
 struct settings {
-    bool json, patch, apply, force;
-    char *folder;
+    bool last, all, stat, json, patch, apply, force;
+    char *sandbox, *folder;
 };
 
 static const struct cli_option options[] = {
+    {"last", 0, NULL, &flag_type, offsetof(struct settings, last),
+     .help = "take the latest kept changes of the current folder",
+     .details = "That is the default if there is no operand."},
+    {"sandbox", 0, "NAME", &text_type, offsetof(struct settings, sandbox),
+     .help = "take the changes of that sandbox, running or not",
+     .details = "NAME is its name, its id, or the start of an id.", .complete = COMPLETE_SANDBOX},
+    {"stat", 0, NULL, &flag_type, offsetof(struct settings, stat),
+     .help = "count the changed lines of each file"},
     {"json", 0, NULL, &flag_type, offsetof(struct settings, json),
      .help = "list the changes as JSON"},
     {"unified", 'u', NULL, &flag_type, offsetof(struct settings, patch),
      .help = "print a patch that git apply accepts"},
+    {"all", 'a', NULL, &flag_type, offsetof(struct settings, all),
+     .help = "show each change by itself: fold nothing, and find no renames"},
     {"apply", 0, NULL, &flag_type, offsetof(struct settings, apply),
      .help = "write the changes to the folder that they came from"},
     {"directory", 'C', "DIR", &text_type, offsetof(struct settings, folder),
-     .help = "with -u or --apply, use DIR in place of that folder", .complete = COMPLETE_FOLDER},
+     .help = "use DIR in place of that folder", .complete = COMPLETE_FOLDER},
     {"force", 0, NULL, &flag_type, offsetof(struct settings, force),
      .help = "with --apply, overwrite what the host changed meanwhile",
      .details = "Files that are held back must still be named."},
     {0},
 };
 
-static void check_usage(const struct settings *settings, char **operands)
+static void check_usage(const struct settings *settings)
 {
-    if (!*operands)
-        cli_misuse(&this_tool, "name an archive from --changes");
-    if (settings->json + settings->patch + settings->apply > 1)
-        cli_misuse(&this_tool, "give only one of --json, -u and --apply");
+    if (settings->last && settings->sandbox)
+        cli_misuse(&this_tool, "give only one of --last and --sandbox");
+    if (settings->stat + settings->json + settings->patch + settings->apply > 1)
+        cli_misuse(&this_tool, "give only one of --stat, --json, -u and --apply");
     if (settings->force && !settings->apply)
         cli_misuse(&this_tool, "--force goes only with --apply");
-    if (settings->folder && !settings->patch && !settings->apply)
-        cli_misuse(&this_tool, "-C goes only with -u or --apply");
+    if (settings->all && settings->apply)
+        cli_misuse(&this_tool, "--all does not go with --apply, which folds nothing");
+}
+
+static bool needs_folder(const struct settings *settings)
+{
+    return settings->stat || settings->patch || settings->apply;
 }
 
 static void complain(const struct error *error)
@@ -52,29 +71,75 @@ static void complain(const struct error *error)
     say("%s", error->text);
 }
 
-static int read_archive(struct review *review, const char *path, struct error *error)
+static int read_archive(struct review *review, const struct settings *settings, const char *path,
+                        struct error *error)
 {
+    bool needs_content = needs_folder(settings) || !(settings->json || settings->all);
     AUTO_CLOSE int fd = streq(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                          : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
 
-    if (fd < 0)
+    if (fd < 0) {
         fail_errno(error, "cannot open '%s'", path);
-    else if (changes_unpack(&review->set, fd, review->spool, error) < 0)
-        error_context(error, "cannot read '%s'", path);
-    else
-        return 0;
-    return -1;
+        return error_remedy(error, "to name a path in the kept changes, add --last");
+    }
+    if (needs_content && (review->spool = spool_open(error)) < 0)
+        return -1;
+    if (changes_unpack(&review->set, fd, review->spool, error) < 0)
+        return error_context(error, "cannot read '%s'", path);
+    return 0;
 }
 
-static int load(struct review *review, const struct settings *settings, const char *archive,
-                struct error *error)
+static void mention_run(const struct stored *stored)
 {
-    if (!settings->patch && !settings->apply)
-        return read_archive(review, archive, error);
-    review->spool = spool_open(error);
-    if (review->spool < 0 || read_archive(review, archive, error) < 0)
+    AUTO_FREE char *time = format_instant(stored->began);
+
+    say("the changes of %s, begun %s: %.60s%s", stored->id, time,
+        stored->command.count ? stored->command.items[0] : "no command",
+        stored->command.count > 1 ? " ..." : "");
+}
+
+/* A script that applies after each run must not get an earlier run's changes for a later one's. */
+static int check_latest(const struct stored *stored, bool applies, struct error *error)
+{
+    if (!stored_is_superseded(stored))
+        return 0;
+    if (applies)
+        return fail(error,
+                    "the latest run here kept no changes; to apply those of an earlier one, "
+                    "add --sandbox %s",
+                    stored->id);
+    say("the latest run here kept no changes; these are of an earlier one, %s", stored->id);
+    return 0;
+}
+
+static int read_kept(struct review *review, const struct settings *settings, struct stored *stored,
+                     struct error *error)
+{
+    bool is_running = false;
+
+    if (settings->sandbox ? layers_of_sandbox(stored, settings->sandbox, &is_running, error) < 0
+                          : layers_of_folder(stored, error) < 0 ||
+                                check_latest(stored, settings->apply, error) < 0)
         return -1;
-    return review_open_folder(review, settings->folder, error);
+    if (!settings->sandbox && isatty(STDERR_FILENO))
+        mention_run(stored);
+    if (kept_read(review, stored, is_running, error) < 0)
+        return error_context(error, "cannot read the changes of %s", stored->id);
+    return 0;
+}
+
+/* Steps past the archive's operand, if there is one. */
+static int load(struct review *review, const struct settings *settings, struct stored *stored,
+                char ***operands, struct error *error)
+{
+    bool is_kept = settings->last || settings->sandbox || !**operands;
+
+    if (is_kept ? read_kept(review, settings, stored, error) < 0
+                : read_archive(review, settings, *(*operands)++, error) < 0)
+        return -1;
+    if (review_open_folder(review, settings->folder, error) < 0)
+        return needs_folder(settings) || settings->folder ? -1 : 0;
+    return 0;
 }
 
 /* The paths do not show it, and an archive from a stranger may name any folder. */
@@ -89,10 +154,9 @@ static void mention_folder(const char *folder)
 static void mention_omissions(const struct changeset *set)
 {
     for (size_t i = 0; i < set->omission_count; i++)
-        say("the archive leaves out '%.200s': %s", set->omissions[i].path,
-            set->omissions[i].reason);
+        say("the changes leave out '%.200s': %s", set->omissions[i].path, set->omissions[i].reason);
     if (set->omitted > set->omission_count)
-        say("the archive leaves out %zu more", set->omitted - set->omission_count);
+        say("the changes leave out %zu more", set->omitted - set->omission_count);
 }
 
 static bool choose(struct review *review, char **paths)
@@ -109,24 +173,98 @@ static bool choose(struct review *review, char **paths)
     return matched;
 }
 
-static bool print_patch(struct review *review)
+static size_t count_folded(const struct changeset *set, enum fold fold)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < set->count; i++)
+        count += set->items[i].fold == fold;
+    return count;
+}
+
+static struct patch_output choose_output(void)
 {
     const char *no_colour = getenv("NO_COLOR");
     bool terminal = isatty(STDOUT_FILENO);
-    struct patch_output output = {stdout, terminal, terminal && !(no_colour && *no_colour)};
-    size_t spared = patch_spare_git(&review->set);
+
+    return (struct patch_output){stdout, terminal, terminal && !(no_colour && *no_colour)};
+}
+
+static bool write_patch(struct review *review, const struct patch_output *output,
+                        struct diffstat *stat)
+{
     struct error error;
 
     /* If it were ignored, diff's status would be lost. */
     signal(SIGCHLD, SIG_DFL);
-    ssize_t troubles = patch_write(review, &output, &error);
+    ssize_t troubles = patch_write(review, output, stat, &error);
 
     if (troubles < 0)
         complain(&error);
-    if (spared)
-        say("left out %zu %s in .git, which git apply refuses; to see them, name that folder",
-            spared, spared == 1 ? "change" : "changes");
     return troubles == 0;
+}
+
+/* A patch that is piped may be applied, so it has the ignored files too. */
+static bool print_patch(struct review *review, bool all)
+{
+    const struct patch_output output = choose_output();
+
+    fold_git(review, true);
+    if (output.terminal && !all)
+        fold_ignored(review);
+    if (!all)
+        renames_find(review);
+    bool good = write_patch(review, &output, NULL);
+    size_t in_git = count_folded(&review->set, FOLD_GIT);
+    size_t ignored = count_folded(&review->set, FOLD_IGNORED);
+
+    if (in_git)
+        say("left out %zu %s in .git, which git apply refuses; to see them, name that folder",
+            in_git, in_git == 1 ? "change" : "changes");
+    if (ignored)
+        say("left out %zu %s that git ignores; to see them, add --all", ignored,
+            ignored == 1 ? "change" : "changes");
+    return good;
+}
+
+static bool print_overview(struct review *review, const struct settings *settings)
+{
+    const struct patch_output output = choose_output();
+    AUTO(strings_free) struct strings commits = {0};
+    AUTO(diffstat_free) struct diffstat stat = {0};
+    bool good = true;
+
+    if (!settings->all) {
+        fold_git(review, false);
+        fold_ignored(review);
+        renames_find(review);
+        commits = commits_find(review);
+    }
+    if (settings->stat) {
+        good = write_patch(review, &output, &stat);
+        diffstat_write(&stat, &output);
+    } else {
+        list_write(&review->set, stdout);
+    }
+    list_write_folded(&review->set, &commits, stdout);
+    return good;
+}
+
+static bool print_json(struct review *review)
+{
+    struct error error;
+
+    for (size_t i = 0; i < review->set.count; i++) {
+        struct change *change = &review->set.items[i];
+
+        if (change->chosen && change->after.type == NODE_FILE && content_hash(review, change) < 0) {
+            content_failed(change, &error);
+            complain(&error);
+            return false;
+        }
+    }
+    list_write_json(&review->set, stdout);
+    return true;
 }
 
 static void mention_held(const struct changeset *set, const enum hazard *held)
@@ -149,7 +287,7 @@ static void mention_held(const struct changeset *set, const enum hazard *held)
 
     if (quoted)
         say("the host may run these unasked; read one with -u, and apply it by naming it after "
-            "the archive: %s%s",
+            "the archive or --last: %s%s",
             *example == '-' ? "./" : "", quoted);
 }
 
@@ -172,41 +310,46 @@ static int run(char **argv)
 {
     static struct settings settings;
     char **operands = cli_parse(&this_tool, argv, &settings);
+    AUTO(stored_free) struct stored stored = STORED_NONE;
     AUTO(review_free) struct review review = {.spool = -1, .root = -1, .complain = complain};
     struct error error;
 
-    check_usage(&settings, operands);
-    if (load(&review, &settings, *operands, &error) < 0) {
+    check_usage(&settings);
+    if (load(&review, &settings, &stored, &operands, &error) < 0) {
         complain(&error);
         return EXIT_FAILURE;
     }
     if (!settings.folder)
         mention_folder(review.set.folder);
     mention_omissions(&review.set);
-    bool good = choose(&review, operands + 1);
+    bool good = choose(&review, operands);
 
     if (settings.apply)
         good = good && apply(&review, settings.force);
     else if (settings.patch)
-        good = print_patch(&review) && good;
+        good = print_patch(&review, settings.all) && good;
+    else if (settings.json)
+        good = print_json(&review) && good;
     else
-        (settings.json ? list_write_json : list_write)(&review.set, stdout);
-    return good ? EXIT_SUCCESS : EXIT_FAILURE;
+        good = print_overview(&review, &settings) && good;
+    return good && !review.set.omitted ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static const struct option_group group = {.title = "Options", .options = options};
 static const struct option_group *const groups[] = {&group, NULL};
 
 static const struct example examples[] = {
-    {"List what sbx-run --cow . --changes out.tar changed", "sbx-diff out.tar"},
-    {"Read the changes to one folder", "sbx-diff -u out.tar src"},
-    {"Keep them all", "sbx-diff --apply out.tar"},
+    {"List what the last sbx-run --cow . changed here", "sbx-diff"},
+    {"Read the changes to one folder", "sbx-diff -u --last src"},
+    {"Keep them all", "sbx-diff --apply"},
+    {"Sum up an archive from --changes", "sbx-diff --stat out.tar"},
     {0},
 };
 
 const struct tool this_tool = {
     .name = "sbx-diff",
-    .synopsis = "[OPTION]... ARCHIVE [PATH]...",
+    .synopsis = "[OPTION]... [--last [PATH]...]\n[OPTION]... --sandbox NAME [PATH]...\n"
+                "[OPTION]... ARCHIVE [PATH]...",
     .summary = "List, show or apply what a sandbox changed under --cow. ARCHIVE is from --changes, "
                "or - for standard input. Each PATH selects a file or a folder, spelled as in the "
                "list.",

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "cgroup/members.h"
 #include "cli/message.h"
+#include "cli/progress.h"
 #include "cli/tool.h"
 #include "cli/types.h"
 #include "state/targets.h"
@@ -58,6 +59,12 @@ static void check_usage(const struct settings *settings, char **operands)
 static void complain(const struct error *error)
 {
     say("%s", error->text);
+}
+
+static void show_progress(const struct sandbox *sandbox, uint64_t done, uint64_t total)
+{
+    progress_show(sandbox ? "saving" : NULL, sandbox ? sandbox_title(sandbox) : NULL, done,
+                  total ?: 1);
 }
 
 /* One that has ended can only be removed. */
@@ -141,7 +148,8 @@ static int run(char **argv)
 
     check_usage(&settings, operands);
     struct state *state = sandboxes_survey(&list, &error);
-    AUTO(targets_free) struct targets targets = {.state = state, .complain = complain};
+    AUTO(targets_free)
+    struct targets targets = {.state = state, .complain = complain, .progress = show_progress};
 
     if (!state) {
         complain(&error);

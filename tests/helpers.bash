@@ -17,9 +17,10 @@ SBX_TIME_SCALE=${SBX_TIME_SCALE:-1}
 [[ $PATH == "$SBX_BUILD":* ]] || PATH=$SBX_BUILD:$PATH
 export SBX_SOURCE SBX_BUILD SBX_TIME_SCALE PATH
 
-# Enters a fresh empty folder, with private state and cache folders beside it.
+# Enters a fresh empty folder, with private state, cache and store folders beside it.
 common_setup() {
     export SBX_STATE_DIR=$BATS_TEST_TMPDIR/state SBX_CACHE_DIR=$BATS_TEST_TMPDIR/cache
+    export SBX_STORE_DIR=$BATS_TEST_TMPDIR/store
     mkdir -m 700 "$SBX_STATE_DIR" "$SBX_CACHE_DIR"
     mkdir "$BATS_TEST_TMPDIR/work"
     cd "$BATS_TEST_TMPDIR/work" || return

@@ -21,6 +21,14 @@ static inline usec_t from_timeval(struct timeval time)
     return (usec_t)time.tv_sec * SECOND + (usec_t)time.tv_usec;
 }
 
+/* Like strcmp(), for the times of files, which are finer. */
+static inline int compare_times(struct timespec one, struct timespec other)
+{
+    if (one.tv_sec != other.tv_sec)
+        return one.tv_sec < other.tv_sec ? -1 : 1;
+    return (one.tv_nsec > other.tv_nsec) - (one.tv_nsec < other.tv_nsec);
+}
+
 static inline usec_t clock_read(clockid_t clock)
 {
     struct timespec time;

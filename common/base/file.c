@@ -17,6 +17,8 @@
 #include "base/path.h"
 #include "base/strings.h"
 
+enum { CONFINED = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
+
 void close_fd(int *fd)
 {
     int saved = errno;
@@ -56,6 +58,24 @@ int open_resolved(int folder, const char *path, int flags, unsigned resolve)
         fd = (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
     while (fd < 0 && errno == EAGAIN && ++tries < MOST_TRIES);
     return fd;
+}
+
+int open_regular(int folder, const char *path)
+{
+    AUTO_CLOSE int fd = open_resolved(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, CONFINED);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -1;
+    errno = EINVAL;
+    return S_ISREG(status.st_mode) ? take_fd(&fd) : -1;
+}
+
+int open_parent(int folder, const char *path)
+{
+    AUTO_FREE char *parent = xstrndup(path, (size_t)(path_name(path) - path));
+
+    return open_resolved(folder, *parent ? parent : ".", O_PATH | O_DIRECTORY, CONFINED);
 }
 
 DIR *open_folder(int folder, const char *path)
@@ -171,9 +191,14 @@ char *read_link(int folder, const char *path)
     return length < 0 ? NULL : xstrndup(target, (size_t)length);
 }
 
+char *fd_path(int fd, const char *name)
+{
+    return xasprintf("/proc/thread-self/fd/%d%s%s", fd, name ? "/" : "", name ?: "");
+}
+
 char *descriptor_name(int fd)
 {
-    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+    AUTO_FREE char *link = fd_path(fd, NULL);
     AUTO_FREE char *path = read_link(AT_FDCWD, link);
     struct stat opened, named;
 
@@ -217,11 +242,6 @@ char *beside_this_tool(const char *name)
     return path_join(folder, name);
 }
 
-static int compare_texts(const void *one, const void *other)
-{
-    return strcmp(*(char *const *)one, *(char *const *)other);
-}
-
 struct strings list_folder(int folder, const char *path)
 {
     AUTO_CLOSE int place = openat(folder, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -232,8 +252,7 @@ struct strings list_folder(int folder, const char *path)
         strings_add(&entries, entry->d_name);
     int cause = errno;
 
-    if (entries.count)
-        qsort(entries.items, entries.count, sizeof(*entries.items), compare_texts);
+    strings_sort(&entries);
     errno = cause;
     return entries;
 }

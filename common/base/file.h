@@ -22,6 +22,12 @@ int take_fd(int *fd);
 /* openat2(2) with O_CLOEXEC. `resolve` holds RESOLVE_* flags. */
 int open_resolved(int folder, const char *path, int flags, unsigned resolve);
 
+/* These two stay beneath `folder` and follow no link. The first opens a regular file for reading,
+ * and gives EINVAL for anything else. The second opens, with O_PATH, the folder that holds `path`.
+ */
+int open_regular(int folder, const char *path);
+int open_parent(int folder, const char *path);
+
 /* Opens a folder for listing without following a final link. */
 DIR *open_folder(int folder, const char *path);
 
@@ -49,6 +55,10 @@ int write_file(int folder, const char *path, const char *format, ...) PRINTF(3, 
 
 /* The target of a symbolic link. */
 char *read_link(int folder, const char *path);
+
+/* A path in /proc to the descriptor's file, or to `name` within it, for calls that take no
+ * descriptor. `name` may be NULL. */
+char *fd_path(int fd, const char *name);
 
 /* The name by which the caller could open and read the descriptor's file now, or NULL. */
 char *descriptor_name(int fd);

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-/* Zeroed memory that children write their results to. It is never freed. */
+/* Zeroed memory that children write their results to. munmap() frees it. */
 void *jobs_share(size_t size);
 
 /* Like fork(), but the child gets TERM when its parent dies. */

@@ -8,6 +8,8 @@ common_libsbx_a_SOURCES += \
 	%D%/document.h \
 	%D%/error.c \
 	%D%/error.h \
+	%D%/extents.c \
+	%D%/extents.h \
 	%D%/file.c \
 	%D%/file.h \
 	%D%/jobs.c \
@@ -36,6 +38,8 @@ common_libsbx_a_SOURCES += \
 	%D%/socket.h \
 	%D%/strings.c \
 	%D%/strings.h \
+	%D%/subordinate.c \
+	%D%/subordinate.h \
 	%D%/table.c \
 	%D%/table.h \
 	%D%/text.c \
@@ -43,4 +47,6 @@ common_libsbx_a_SOURCES += \
 	%D%/tree.c \
 	%D%/tree.h \
 	%D%/units.c \
-	%D%/units.h
+	%D%/units.h \
+	%D%/xattrs.c \
+	%D%/xattrs.h

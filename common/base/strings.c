@@ -83,3 +83,23 @@ void strings_set(struct strings *list, const char *entry)
     strings_unset(list, copy);
     strings_push(list, copy);
 }
+
+static int compare_texts(const void *one, const void *other)
+{
+    return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+void strings_sort(struct strings *list)
+{
+    if (list->count)
+        qsort(list->items, list->count, sizeof(*list->items), compare_texts);
+}
+
+uint32_t bytes_hash(const char *bytes, size_t length)
+{
+    uint32_t hash = 2166136261U;
+
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ (unsigned char)bytes[i]) * 16777619U;
+    return hash;
+}

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 /* Zero is the empty list. Once `items` is set it ends in NULL, as execve wants. */
@@ -16,6 +17,9 @@ void strings_push(struct strings *list, char *text);
 
 /* Appends a copy of `text`. */
 void strings_add(struct strings *list, const char *text);
+
+/* By their bytes. */
+void strings_sort(struct strings *list);
 
 void strings_remove(struct strings *list, size_t index);
 bool strings_contain(const struct strings *list, const char *text);
@@ -32,6 +36,9 @@ void strings_unset(struct strings *list, const char *entry);
 
 /* strings_unset(), then strings_add(). */
 void strings_set(struct strings *list, const char *entry);
+
+/* FNV-1a: quick, and no defence against someone who wants a collision. */
+uint32_t bytes_hash(const char *bytes, size_t length);
 
 static inline bool streq(const char *a, const char *b)
 {

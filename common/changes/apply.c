@@ -4,264 +4,232 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/path.h"
-#include "changes/plan.h"
-#include "changes/spool.h"
+#include "base/tree.h"
+#include "base/xattrs.h"
+#include "changes/draft.h"
 
-struct applier {
-    const struct review *review;
-    struct step *steps;
-    size_t *written; /* for an origin of hard links: 1 + the change that put its content down */
-    char *draft;     /* the name of a node until it is whole */
-};
-
-/* One change, and the open folder that it lands in. */
-struct site {
-    const struct applier *applier;
-    size_t index;
-    const struct change *change;
-    struct step *step;
+/* A top's place on the host, and the name of its draft there. */
+struct slot {
     int parent;
     const char *name;
-    uid_t owner; /* that the new node gets; either may be -1 */
-    gid_t group;
+    char *draft;
+    char *aside; /* the old node's name for a moment, where two names cannot be exchanged */
+    mode_t closed_mode;
 };
 
-/* Returns -1 with errno. ESTALE stands for a change by the host since the plan was made. */
-typedef int action(const struct site *site);
-
-static int check_untouched(const struct site *site)
+static bool slot_open(struct slot *slot, struct applier *applier, size_t index)
 {
-    const struct step *step = site->step;
-    struct stat status;
+    const char *path = applier->review->set.items[index].path;
 
-    if (fstatat(site->parent, site->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return errno == ENOENT ? 0 : -1;
-    if (step->present == NODE_FOLDER
-            ? S_ISDIR(status.st_mode)
-            : step->present != NODE_NONE && status.st_ino == step->inode &&
-                  status.st_size == step->size && status.st_mtim.tv_sec == step->modified.tv_sec &&
-                  status.st_mtim.tv_nsec == step->modified.tv_nsec)
+    *slot = (struct slot){applier_open_parent(applier, path), path_name(path),
+                          .draft = draft_name(applier, index)};
+    slot->aside = xasprintf("%s.old", slot->draft);
+    return slot->parent >= 0;
+}
+
+static void slot_close(struct slot *slot)
+{
+    close_up(slot->parent, slot->closed_mode);
+    free(slot->draft);
+    free(slot->aside);
+}
+
+static bool exists(int parent, const char *name)
+{
+    return faccessat(parent, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* NFS and others take no flags. */
+static int rename_to_free(int parent, const char *from, const char *to)
+{
+    if (renameat2(parent, from, parent, to, RENAME_NOREPLACE) == 0)
         return 0;
-    errno = ESTALE;
+    if (errno != EINVAL)
+        return -1;
+    errno = EEXIST;
+    return exists(parent, to) ? -1 : renameat(parent, from, parent, to);
+}
+
+static int exchange(const struct slot *slot)
+{
+    const int parent = slot->parent;
+
+    if (renameat2(parent, slot->draft, parent, slot->name, RENAME_EXCHANGE) == 0)
+        return 0;
+    if (errno != EINVAL || renameat(parent, slot->name, parent, slot->aside) < 0)
+        return -1;
+    if (renameat(parent, slot->draft, parent, slot->name) == 0)
+        return renameat(parent, slot->aside, parent, slot->draft);
+    int cause = errno;
+
+    renameat(parent, slot->aside, parent, slot->name);
+    errno = cause;
     return -1;
 }
 
-static int remove_present(const struct site *site)
+/* Removes a draft that was not used, or the old node that one has replaced. */
+static int clear_slot(struct applier *applier, size_t index)
 {
-    int flags = site->step->present == NODE_FOLDER ? AT_REMOVEDIR : 0;
+    AUTO(slot_close) struct slot slot;
 
-    if (check_untouched(site) < 0 ||
-        (unlinkat(site->parent, site->name, flags) < 0 && errno != ENOENT))
-        return -1;
-    site->step->present = NODE_NONE;
-    return 0;
-}
-
-/* Keeps the setgid and sticky bits that the host gave the folder. */
-static int set_folder_mode(int parent, const char *name, mode_t mode)
-{
-    struct stat status;
-
-    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return -1;
-    if (!S_ISDIR(status.st_mode)) {
-        errno = ESTALE;
-        return -1;
-    }
-    if ((status.st_mode & ACCESSPERMS) == mode)
+    if (!slot_open(&slot, applier, index) ||
+        (!exists(slot.parent, slot.draft) && !exists(slot.parent, slot.aside)))
         return 0;
-    return fchmodat(parent, name, (status.st_mode & (S_ISGID | S_ISVTX)) | mode,
-                    AT_SYMLINK_NOFOLLOW);
-}
-
-/* Only root must succeed: another user cannot keep a group that is not theirs. */
-static int give_away(const struct site *site, int at, const char *name)
-{
-    if (fchownat(at, name, site->owner, site->group, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0)
-        return geteuid() == 0 ? -1 : 0;
-    return 0;
-}
-
-static size_t *written_slot(const struct site *site)
-{
-    size_t origin = site->change->origin;
-
-    return &site->applier->written[origin == NO_CHANGE ? site->index : origin];
-}
-
-/* Links only to what this run wrote: a file of the host's may have names outside the folder. */
-static bool draft_hard_link(const struct site *site)
-{
-    const struct review *review = site->applier->review;
-    size_t written = *written_slot(site);
-    struct stat status;
-
-    if (!written)
-        return false;
-    const char *path = review->set.items[written - 1].path;
-    AUTO_CLOSE int parent = open_parent(review->root, path);
-
-    return fstatat(parent, path_name(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           S_ISREG(status.st_mode) && (site->owner == (uid_t)-1 || site->owner == status.st_uid) &&
-           linkat(parent, path_name(path), site->parent, site->applier->draft, 0) == 0;
-}
-
-static int draft_file(const struct site *site)
-{
-    if (draft_hard_link(site))
-        return 0;
-    AUTO_CLOSE int fd = openat(site->parent, site->applier->draft,
-                               O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-
-    if (fd < 0 || spool_copy(site->applier->review->spool, site->change, fd) < 0 ||
-        give_away(site, fd, "") < 0 || fchmod(fd, site->change->after.mode) < 0)
+    slot.closed_mode = open_up(slot.parent);
+    if (rename_to_free(slot.parent, slot.aside, slot.name) < 0 && errno == EEXIST &&
+        tree_remove(slot.parent, slot.aside) < 0)
         return -1;
-    *written_slot(site) = site->index + 1;
-    /* A network file system may say only now that it is full. */
-    return close(take_fd(&fd));
+    return tree_remove(slot.parent, slot.draft);
 }
 
-static int draft_node(const struct site *site)
+/* `steps` is NULL to clear whatever an earlier run may have left. */
+static int clear_slots(struct applier *applier, const struct step *steps, struct error *error)
 {
-    const struct node *after = &site->change->after;
-    const char *draft = site->applier->draft;
+    const struct changeset *set = &applier->review->set;
+    int result = 0;
 
-    if (after->type == NODE_FILE)
-        return draft_file(site);
-    if (after->type == NODE_LINK && symlinkat(after->target, site->parent, draft) < 0)
-        return -1;
-    /* It stays open to its owner until it has been filled. */
-    if (after->type == NODE_FOLDER &&
-        (mkdirat(site->parent, draft, after->mode | S_IRWXU) < 0 ||
-         set_folder_mode(site->parent, draft, after->mode | S_IRWXU) < 0))
-        return -1;
-    return give_away(site, site->parent, draft);
-}
-
-static void discard_draft(const struct site *site)
-{
-    int saved = errno;
-
-    if (unlinkat(site->parent, site->applier->draft, 0) < 0 && errno == EISDIR)
-        unlinkat(site->parent, site->applier->draft, AT_REMOVEDIR);
-    errno = saved;
-}
-
-static int put_new(const struct site *site)
-{
-    discard_draft(site);
-    if (draft_node(site) == 0 && check_untouched(site) == 0 &&
-        renameat(site->parent, site->applier->draft, site->parent, site->name) == 0)
-        return 0;
-    discard_draft(site);
-    return -1;
-}
-
-/* Like open_parent(), but makes the folders that are missing, as only force needs. */
-static int make_parent(int root, const char *path)
-{
-    int parent = open_parent(root, path);
-    struct stat status;
-
-    if (parent >= 0 || errno != ENOENT || path_name(path) == path)
-        return parent;
-    AUTO_FREE char *folder = path_parent(path);
-    AUTO_CLOSE int above = make_parent(root, folder);
-    const char *name = path_name(folder);
-
-    if (above < 0 || fstat(above, &status) < 0 || mkdirat(above, name, ACCESSPERMS) < 0 ||
-        (geteuid() == 0 &&
-         fchownat(above, name, status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW) < 0))
-        return -1;
-    return open_parent(root, path);
-}
-
-/* Runs the action with the folder writable, although its owner may have made it read-only. */
-static int act_in_folder(struct site *site, action *act)
-{
-    const struct step *step = site->step;
-    bool root = geteuid() == 0;
-    struct stat folder;
-
-    if (fstat(site->parent, &folder) < 0)
-        return -1;
-    site->owner = !root ? (uid_t)-1 : step->owned ? step->owner : folder.st_uid;
-    site->group = step->owned ? step->group : root ? folder.st_gid : (gid_t)-1;
-    bool opened = !root && !(folder.st_mode & S_IWUSR) &&
-                  fchmodat(site->parent, ".", (folder.st_mode & ALLPERMS) | S_IWUSR, 0) == 0;
-    int result = act(site), saved = errno;
-
-    if (opened && fchmodat(site->parent, ".", folder.st_mode & ALLPERMS, 0) < 0)
-        return -1;
-    errno = saved;
+    for (size_t i = 0; i < set->count; i++)
+        if ((!steps || (steps[i].state == STEP_PENDING && steps[i].top == i)) &&
+            clear_slot(applier, i) < 0 && result == 0)
+            result = fail_errno(error, "cannot remove '%s.%zu' beside '%s'", applier->prefix, i,
+                                set->items[i].path);
     return result;
 }
 
-static int failed(const struct change *change, struct error *error)
+/* Whether the host has left it alone since the plan was made. */
+static bool is_untouched(struct applier *applier, size_t index)
 {
-    if (errno == ESTALE)
-        fail(error, "'%s' has just changed on the host", change->path);
-    else
-        fail_errno(error, "cannot apply the change to '%s'", change->path);
+    const struct change *change = &applier->review->set.items[index];
+    const struct step *step = &applier->steps[index];
+    struct stat status;
+
+    if (step->present == NODE_NONE)
+        return true;
+    if (fstatat(applier_open_parent(applier, change->path), path_name(change->path), &status,
+                AT_SYMLINK_NOFOLLOW) < 0 ||
+        status.st_ino != step->inode)
+        return false;
+    return (step->present == NODE_FOLDER && !step_removes(step, change)) ||
+           (status.st_size == step->size && compare_times(status.st_mtim, step->modified) == 0);
+}
+
+static int check_untouched(struct applier *applier, struct error *error)
+{
+    const struct changeset *set = &applier->review->set;
+
+    for (size_t i = 0; i < set->count; i++)
+        if (applier->steps[i].state == STEP_PENDING && !is_untouched(applier, i))
+            return fail(error, "'%s' has just changed on the host", set->items[i].path);
+    return 0;
+}
+
+/* Puts a top's new node in its place, and the old one under the draft's name; or the reverse. */
+static int swap(struct applier *applier, size_t index, bool undo)
+{
+    AUTO(slot_close) struct slot slot;
+    bool has_old = applier->steps[index].present != NODE_NONE;
+    bool has_new = applier->review->set.items[index].after.type != NODE_NONE;
+
+    if (!slot_open(&slot, applier, index))
+        return -1;
+    slot.closed_mode = open_up(slot.parent);
+    if (has_old && has_new)
+        return exchange(&slot);
+    return has_new != undo ? rename_to_free(slot.parent, slot.draft, slot.name)
+                           : rename_to_free(slot.parent, slot.name, slot.draft);
+}
+
+/* The tops that are renamed. Deletions come last, so that a moved file is never in neither place.
+ */
+static size_t *order_swaps(const struct applier *applier, size_t *count)
+{
+    const struct changeset *set = &applier->review->set;
+    size_t *order = xcalloc(set->count, sizeof(*order));
+
+    *count = 0;
+    for (int deletions = 0; deletions <= 1; deletions++)
+        for (size_t i = 0; i < set->count; i++)
+            if (applier->steps[i].top == i &&
+                (deletions ? set->items[i].after.type == NODE_NONE &&
+                                 step_removes(&applier->steps[i], &set->items[i])
+                           : step_creates(&applier->steps[i], &set->items[i])))
+                order[(*count)++] = i;
+    return order;
+}
+
+/* `*is_torn` tells whether a failure has left some of them done. */
+static int swap_all(struct applier *applier, bool *is_torn, struct error *error)
+{
+    size_t count, done = 0;
+    AUTO_FREE size_t *order = order_swaps(applier, &count);
+
+    while (done < count && swap(applier, order[done], false) == 0)
+        done++;
+    if (done == count)
+        return 0;
+    fail_errno(error, "cannot apply the change to '%s'",
+               applier->review->set.items[order[done]].path);
+    while (done-- > 0)
+        *is_torn |= swap(applier, order[done], true) < 0;
+    return -1;
+}
+
+/* The deepest first, since a folder's mode may shut us out. */
+static int finish_folders(struct applier *applier, struct error *error)
+{
+    const struct changeset *set = &applier->review->set;
+
+    for (size_t i = set->count; i-- > 0;) {
+        const struct change *change = &set->items[i];
+
+        if (applier->steps[i].state != STEP_PENDING || change->after.type != NODE_FOLDER)
+            continue;
+        int parent = applier_open_parent(applier, change->path);
+        AUTO_FREE char *path = fd_path(parent, path_name(change->path));
+
+        if (parent < 0 ||
+            (change->after.xattrs && applier->steps[i].present == NODE_FOLDER &&
+             xattrs_write(path, change->after.xattrs) < 0) ||
+            set_folder_mode(parent, path_name(change->path), change->after.mode) < 0)
+            return fail_errno(error, "cannot apply the change to '%s'", change->path);
+    }
+    return 0;
+}
+
+static void abandon(struct applier *applier)
+{
+    struct error ignored;
+
+    clear_slots(applier, applier->steps, &ignored);
+    for (size_t i = applier->made.count; i-- > 0;)
+        unlinkat(applier_open_parent(applier, applier->made.items[i]),
+                 path_name(applier->made.items[i]), AT_REMOVEDIR);
+}
+
+static int carry_out(struct applier *applier, struct error *error)
+{
+    bool is_torn = false;
+
+    if (drafts_write(applier, error) == 0 && applier_sync(applier, error) == 0 &&
+        check_untouched(applier, error) == 0 && swap_all(applier, &is_torn, error) == 0) {
+        if (clear_slots(applier, applier->steps, error) == 0 &&
+            finish_folders(applier, error) == 0 && applier_sync(applier, error) == 0)
+            return 0;
+    } else if (!is_torn) {
+        abandon(applier);
+        return error_remedy(error, "nothing was changed");
+    }
     return error_remedy(error, "the same command takes up where this one stopped");
 }
 
-/* Signals wait, so that only KILL can leave a draft behind. */
-static int carry_out(const struct applier *applier, size_t index, action *act, struct error *error)
-{
-    const struct change *change = &applier->review->set.items[index];
-    AUTO_CLOSE int parent =
-        (act == put_new ? make_parent : open_parent)(applier->review->root, change->path);
-    struct site site = {
-        applier, index, change, &applier->steps[index], parent, .name = path_name(change->path)};
-    sigset_t all, before;
-
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &before);
-    int result = parent < 0 || act_in_folder(&site, act) < 0 ? failed(change, error) : 0;
-
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    return result;
-}
-
-static int finish_folder(int root, const struct change *change, struct error *error)
-{
-    AUTO_CLOSE int parent = open_parent(root, change->path);
-
-    if (parent < 0 || set_folder_mode(parent, path_name(change->path), change->after.mode) < 0)
-        return failed(change, error);
-    return 0;
-}
-
-/* Removals come first, to make room; and the modes of folders last, since they may shut us out. */
-static int follow_plan(const struct applier *applier, struct error *error)
-{
-    const struct changeset *set = &applier->review->set;
-    const struct step *steps = applier->steps;
-
-    for (size_t i = set->count; i-- > 0;)
-        if (step_removes(&steps[i], &set->items[i]) &&
-            carry_out(applier, i, remove_present, error) < 0)
-            return -1;
-    for (size_t i = 0; i < set->count; i++)
-        if (steps[i].state == STEP_PENDING && set->items[i].after.type != NODE_NONE &&
-            steps[i].present != NODE_FOLDER && carry_out(applier, i, put_new, error) < 0)
-            return -1;
-    for (size_t i = set->count; i-- > 0;)
-        if (steps[i].state == STEP_PENDING && set->items[i].after.type == NODE_FOLDER &&
-            finish_folder(applier->review->root, &set->items[i], error) < 0)
-            return -1;
-    return 0;
-}
-
-/* The next run finds the same name, and no archive can hold a hash of its own paths. */
-static char *name_draft(const struct changeset *set)
+/* The next run finds the same names, and no archive can hold a hash of its own paths. */
+static char *name_drafts(const struct changeset *set)
 {
     struct sha256_ctx state;
 
@@ -273,14 +241,37 @@ static char *name_draft(const struct changeset *set)
     return xasprintf(".sbx-diff.%.32s", digest_format(&digest).text);
 }
 
+static void applier_free(struct applier *applier)
+{
+    for (size_t i = 0; i < applier->disk_count; i++)
+        close(applier->disks[i]);
+    free(applier->disks);
+    free(applier->steps);
+    free(applier->prefix);
+    free(applier->parent_path);
+    strings_free(&applier->made);
+    close_fd(&applier->parent);
+}
+
 int changes_apply(const struct review *review, bool force, struct error *error)
 {
+    AUTO(applier_free)
+    struct applier applier = {review, .prefix = name_drafts(&review->set), .parent = -1};
+    sigset_t all, before;
+
     /* Some file systems lock no folder. */
     if (flock(review->root, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
         return fail(error, "'%s' is locked, as by another sbx-diff --apply", review->folder);
-    AUTO_FREE struct step *steps = plan_make(review, force, error);
-    AUTO_FREE size_t *written = xcalloc(review->set.count, sizeof(*written));
-    AUTO_FREE char *draft = name_draft(&review->set);
+    if (clear_slots(&applier, NULL, error) < 0)
+        return -1;
+    applier.steps = plan_make(review, force, error);
+    if (!applier.steps)
+        return -1;
+    /* Signals wait, so that only KILL can leave a draft behind. */
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    int result = carry_out(&applier, error);
 
-    return steps ? follow_plan(&(struct applier){review, steps, written, draft}, error) : -1;
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return result;
 }

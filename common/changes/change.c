@@ -29,11 +29,21 @@ char *change_label(const struct change *change)
     return xasprintf("%s%s", change->path, change_subject(change)->type == NODE_FOLDER ? "/" : "");
 }
 
+const char *path_in_layer(const struct changeset *set, const struct change *change,
+                          const char *source)
+{
+    const char *prefix = path_under(source, set->folder);
+
+    return change->path + strlen(prefix) + (*prefix != '\0');
+}
+
 void change_free(struct change *change)
 {
     free(take_pointer(&change->path));
     node_free(&change->before);
     node_free(&change->after);
+    strings_free(&change->hidden);
+    extents_free(&change->extents);
 }
 
 static int rank(char byte)

@@ -1,11 +1,13 @@
 /* A set of changes to a folder, and the map of changes/.
  *
- *   sbx-run    collect: scan -> changeset -> pack (manifest, then entries) -> archive
- *   sbx-diff   archive -> unpack -> review -> list
- *                                          -> patch (hunks, section, literal)
- *                                          -> hazard (places) -> plan -> apply
+ *   a runner   collect: scan (origins, repair) -> changeset -> a manifest in the store (kept)
+ *                                                           -> pack -> archive
+ *   sbx-diff   archive -> unpack -> review -> overview (renames, commits, ignored) -> list
+ *              store -> kept ----/          -> patch (hunks, section, literal), diffstat
+ *                                           -> hazard (places) -> plan (repository) -> apply
+ * (draft)
  *
- * Only collect.h is for other folders of common/. Output goes only to a FILE that is given. */
+ * Output goes only to a FILE that is given. */
 #pragma once
 
 #include <limits.h>
@@ -20,18 +22,25 @@ enum { MOST_OMISSIONS_KEPT = 100 };
 struct change {
     char *path; /* relative to the folder of the set */
     struct node before, after;
-    bool raced;    /* the host changed `before` while the sandbox ran */
-    size_t above;  /* the nearest change to a folder that holds `path`, or NO_CHANGE */
-    size_t origin; /* the earlier change that `after` is a hard link to, or NO_CHANGE */
+    bool raced;            /* the host changed `before` while the sandbox ran */
+    size_t above;          /* the nearest change to a folder that holds `path`, or NO_CHANGE */
+    size_t origin;         /* the earlier change that `after` is a hard link to, or NO_CHANGE */
+    struct strings hidden; /* for git's index: the paths of its work tree that --hide covered */
 
-    /* While collecting. */
-    size_t layer;
-    ino_t inode; /* of a new file that has several names, or else 0 */
+    size_t layer; /* unless it comes from an archive */
+    ino_t inode;  /* while collecting: that of a new file that has several names, or else 0 */
 
     /* In sbx-diff. */
     bool chosen;
     size_t named; /* 1 + the length of the longest operand that chose it, or 0 */
-    off_t offset; /* of the new content, in the spool */
+    off_t offset; /* of the new content, in the spool, where only its `extents` lie */
+    struct extents extents;
+
+    /* See overview.h. */
+    enum fold { FOLD_NONE, FOLD_GIT, FOLD_IGNORED } fold;
+    const struct change *renamed_from; /* for an addition: the deletion that it continues */
+    unsigned similarity;               /* of the two, in percent */
+    bool is_renamed;                   /* for that deletion */
 };
 
 /* A part of the tree that the set says nothing about, although it may have changed. */
@@ -41,6 +50,7 @@ struct omission {
 
 struct changeset {
     char *folder;         /* absolute */
+    usec_t began;         /* the run, since 1970; 0 if it is not known */
     struct change *items; /* by path_order(), each path once */
     size_t count;
     struct omission *omissions; /* the first MOST_OMISSIONS_KEPT */
@@ -54,6 +64,10 @@ const struct node *change_subject(const struct change *change);
 
 /* The path, with a slash after that of a folder. */
 char *change_label(const struct change *change);
+
+/* Its path within the layer whose host folder is `source`. */
+const char *path_in_layer(const struct changeset *set, const struct change *change,
+                          const char *source);
 
 void change_free(struct change *change);
 

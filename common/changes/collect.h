@@ -1,45 +1,70 @@
 /* From the layers of --cow to a list of changes, and to the archive of sbx-changes(5). */
 #pragma once
 
-#include <stddef.h>
-#include <time.h>
+#include "store/store.h"
 
-#include "base/error.h"
-#include "base/strings.h"
+#define IMAGE_LAYER "image"
+
+/* What an overlay with `userxattr` sets on a folder of its upper layer: if that was copied up from
+ * the lower one, and if nothing of the lower one shows in it. */
+#define OVERLAY_ORIGIN "user.overlay.origin"
+#define OVERLAY_OPAQUE "user.overlay.opaque"
 
 /* What the jail makes in a layer while it replaces a file or a folder, and a kill may leave there.
  * The mark is a link to the name of the folder. */
-#define SPARE_FILE ".sbx-new-file"
-#define SPARE_FOLDER ".sbx-new-folder"
-#define SPARE_MARK ".sbx-moving"
+struct spare_names {
+    char file[32], folder[32], mark[32];
+};
+
+struct spare_names spare_names(const char *sandbox_id);
 
 enum change_op { CHANGE_ADDED, CHANGE_MODIFIED, CHANGE_DELETED };
 
 /* "added", "modified" or "deleted" */
 const char *change_op_name(enum change_op op);
 
-/* Both are open folders. Nothing writes to `upper` any more, and all that it holds is hostile. */
-struct layer {
-    int upper;          /* of an overlay with `userxattr` */
-    int lower;          /* the host's folder that lay under it */
-    const char *source; /* the path of that: absolute, and without links */
+enum { MOST_CHANGES = 1000 };
+
+/* The first changes, for a report, with their paths as sbx-diff prints them before escaping. */
+struct change_list {
+    size_t count;
+    bool truncated;
+    struct listed_change {
+        enum change_op op;
+        const char *path;
+    } items[MOST_CHANGES];
+    size_t used;
+    char text[1 << 20];
+};
+
+struct collected {
+    size_t count;
+    uint64_t size;  /* that the layers take */
+    size_t omitted; /* how many parts were left out */
+    struct error first_omission;
+    struct change_list list;
 };
 
 struct collection {
-    const struct layer *layers;
-    size_t count;
-    struct strings results; /* the run's own files, as `source` is spelled; they are no changes */
-    struct timespec began;  /* by the real-time clock, before the layers were mounted */
-    int archive;            /* where to write it, which may be a pipe; or -1 */
+    const struct stored *stored; /* all that its layers hold is hostile */
+    bool is_running;             /* they may still change, and must be left as they are */
+    usec_t since;                /* if not 0, leave out what has not changed since then */
 
-    /* Gets each change in order, with its path as sbx-diff prints it before escaping. */
-    void (*found)(enum change_op op, const char *path, void *context);
+    int manifest; /* where to write that alone, without the hashes of new files; or -1 */
+    int archive;  /* where to write the whole, which may be a pipe; or -1 */
+
+    /* May be NULL. It is called in another process, as the archive is written. */
+    void (*progress)(uint64_t done, uint64_t total, void *context);
     void *context;
-
-    /* May be NULL. Is told once if parts were left out: how many, and which was first and why. The
-     * archive has the rest, and sbx-diff warns of the gaps. */
-    void (*omitted)(size_t count, const char *path, const char *reason, void *context);
 };
 
-/* Loads libarchive and nettle only if there is an archive to write. */
-int changes_collect(const struct collection *collection, struct error *error);
+/* Works in a child that has power over the layers, and loads libarchive and nettle only if it needs
+ * them. `*collected` is set even on failure, and is never freed. */
+int changes_collect(const struct collection *collection, const struct collected **collected,
+                    struct error *error);
+
+/* Opens the upper folder of layer `number`. Returns -1 with errno. */
+int layer_open_upper(const struct stored *stored, size_t number, int flags);
+
+/* A quick test: whether the layers are surely empty. */
+bool layers_are_empty(const struct stored *stored);

@@ -1,10 +1,12 @@
 /* SHA-256, from a nettle that is loaded on demand. */
 #pragma once
 
+#include <nettle/sha1.h>
 #include <nettle/sha2.h>
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "base/extents.h"
 
 /* How much of a file is read at a time. */
 enum { CHUNK_SIZE = 1 << 16 };
@@ -17,15 +19,39 @@ struct digest_text {
     char text[2 * SHA256_DIGEST_SIZE + 1];
 };
 
-/* Must come before the next four. */
+/* Must come before any hash is made. */
 int digest_load(struct error *error);
 
 void digest_start(struct sha256_ctx *state);
 void digest_add(struct sha256_ctx *state, const void *data, size_t length);
 struct digest digest_finish(struct sha256_ctx *state);
 
-/* Reads to the end. Returns -1 with errno. */
-int digest_file(int fd, struct digest *digest);
+/* SHA-1 or SHA-256, whichever has that size. */
+void digest_for_git(const void *data, size_t length, void *result, size_t size);
+
+/* The hash of a file's content. A `sparse` one takes no time for holes: it covers only the blocks
+ * that are not all zeros, each after its offset. See sbx-changes(5). */
+struct file_hasher {
+    struct sha256_ctx state;
+    bool sparse;
+    uint64_t block_offset;
+    char block[4096];
+};
+
+void hasher_start(struct file_hasher *hasher, bool sparse);
+
+/* The offsets must rise. Only a sparse hash may have gaps between the pieces. */
+void hasher_add(struct file_hasher *hasher, uint64_t offset, const char *data, size_t length);
+struct digest hasher_finish(struct file_hasher *hasher);
+
+/* Calls `take` with the data of a file's extents, piece by piece, until that fails. Returns -1 with
+ * errno, which is ESTALE if the file has become shorter. */
+int file_read_extents(int fd, const struct extents *extents,
+                      int (*take)(void *context, uint64_t offset, const char *data, size_t length),
+                      void *context);
+
+/* Hashes those extents of a file. Returns -1 with errno. */
+int digest_file(int fd, const struct extents *extents, bool sparse, struct digest *digest);
 
 bool digests_equal(const struct digest *one, const struct digest *other);
 

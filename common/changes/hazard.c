@@ -128,21 +128,32 @@ static struct guard find_guard(const struct review *review, const struct places 
     return guard;
 }
 
-enum hazard *hazards_hold_back(struct review *review)
+enum hazard *hazards_find(const struct review *review)
 {
     AUTO(places_free) struct places places = places_find(review->folder);
     enum hazard *held = xcalloc(review->set.count, sizeof(*held));
-    const char *spared = NULL;
 
     for (size_t i = 0; i < review->set.count; i++) {
-        struct change *change = &review->set.items[i];
-        bool beneath = spared && path_under(change->path, spared);
+        const struct change *change = &review->set.items[i];
 
         if (change->chosen && change->after.type != NODE_NONE) {
             struct guard guard = find_guard(review, &places, change);
 
             held[i] = change_is_named(change, guard.length) ? HAZARD_NONE : guard.hazard;
         }
+    }
+    return held;
+}
+
+enum hazard *hazards_hold_back(struct review *review)
+{
+    enum hazard *held = hazards_find(review);
+    const char *spared = NULL;
+
+    for (size_t i = 0; i < review->set.count; i++) {
+        struct change *change = &review->set.items[i];
+        bool beneath = spared && path_under(change->path, spared);
+
         if (held[i] || beneath)
             change->chosen = false;
         if (held[i] && !beneath && change->before.type != change->after.type)

@@ -15,6 +15,9 @@ enum hazard {
 /* Such as "git hooks and settings". */
 const char *hazard_name(enum hazard hazard);
 
+/* For each change, why it must be named to be applied; HAZARD_NONE if it is, or is not chosen. */
+enum hazard *hazards_find(const struct review *review);
+
 /* Takes those that were not named out of the choice, with all that depends on them.
  * Returns an array that says, for each change, why it was held back. */
 enum hazard *hazards_hold_back(struct review *review);

@@ -12,7 +12,7 @@
 #include "base/file.h"
 #include "base/strings.h"
 #include "base/tree.h"
-#include "changes/spool.h"
+#include "changes/content.h"
 
 static int put_text(int folder, char side, size_t index, const struct text *text)
 {

@@ -5,12 +5,26 @@ common_libsbx_a_SOURCES += \
 	%D%/change.h \
 	%D%/collect.c \
 	%D%/collect.h \
+	%D%/commits.c \
+	%D%/content.c \
+	%D%/content.h \
+	%D%/diffstat.c \
+	%D%/diffstat.h \
 	%D%/digest.c \
 	%D%/digest.h \
+	%D%/draft.c \
+	%D%/draft.h \
+	%D%/fold.c \
+	%D%/git-command.c \
+	%D%/git-index.c \
+	%D%/git-index.h \
 	%D%/hazard.c \
 	%D%/hazard.h \
 	%D%/hunks.c \
 	%D%/hunks.h \
+	%D%/kept-read.c \
+	%D%/kept-write.c \
+	%D%/kept.h \
 	%D%/list.c \
 	%D%/list.h \
 	%D%/literal.c \
@@ -20,6 +34,9 @@ common_libsbx_a_SOURCES += \
 	%D%/manifest.h \
 	%D%/node.c \
 	%D%/node.h \
+	%D%/origins.c \
+	%D%/origins.h \
+	%D%/overview.h \
 	%D%/pack.c \
 	%D%/pack.h \
 	%D%/patch.c \
@@ -28,13 +45,16 @@ common_libsbx_a_SOURCES += \
 	%D%/places.h \
 	%D%/plan.c \
 	%D%/plan.h \
+	%D%/renames.c \
+	%D%/repair.c \
+	%D%/repository.c \
+	%D%/repository.h \
 	%D%/review.c \
 	%D%/review.h \
+	%D%/scan-git.c \
 	%D%/scan.c \
 	%D%/scan.h \
 	%D%/section.c \
 	%D%/section.h \
-	%D%/spool.c \
-	%D%/spool.h \
 	%D%/unpack.c \
 	%D%/unpack.h

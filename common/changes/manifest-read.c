@@ -6,6 +6,7 @@
 #include "base/json-read.h"
 #include "base/strings.h"
 #include "base/text.h"
+#include "base/xattrs.h"
 
 static const char *member_text(const struct json *object, const char *key, enum json_type type)
 {
@@ -56,36 +57,85 @@ static bool is_plain(const char *path)
     }
 }
 
+/* A missing one is no failure. */
+static int read_digest(const struct json *object, const char *key, bool *found,
+                       struct digest *digest, struct error *error)
+{
+    const char *hash = member_text(object, key, JSON_STRING);
+
+    if (!json_member(object, key))
+        return 0;
+    *found = true;
+    return hash && digest_parse(hash, digest) ? 0 : invalid(key, error);
+}
+
+/* Likewise. */
+static int read_time(const struct json *object, const char *key, struct timespec *time,
+                     struct error *error)
+{
+    enum { FRACTION_DIGITS = 9 };
+    const char *text = member_text(object, key, JSON_STRING);
+    char *point = NULL;
+
+    if (!json_member(object, key))
+        return 0;
+    time->tv_sec = strtoll(text ?: "", &point, 10);
+    if (*point != '.' || strspn(point + 1, "0123456789") != FRACTION_DIGITS ||
+        point[FRACTION_DIGITS + 1])
+        return invalid(key, error);
+    time->tv_nsec = strtol(point + 1, NULL, 10);
+    return 0;
+}
+
 static int read_file_facts(const struct json *object, struct node *node, struct error *error)
 {
-    const char *hash = member_text(object, "sha256", JSON_STRING);
-
-    node->hashed = json_member(object, "sha256");
-    if (node->hashed && !(hash && digest_parse(hash, &node->digest)))
-        return invalid("sha256", error);
+    if (read_digest(object, "sha256", &node->hashed, &node->digest, error) < 0 ||
+        read_digest(object, "sparse_sha256", &node->sparse, &node->digest, error) < 0 ||
+        read_digest(object, "git_index", &node->indexed, &node->index, error) < 0 ||
+        read_time(object, "mtime", &node->modified, error) < 0)
+        return -1;
+    node->hashed |= node->sparse;
     return read_number(object, "size", &node->size, error);
 }
 
-static int read_node(const struct json *object, struct node *node, struct error *error)
+/* `special` is how that type is spelled on this side of a change. */
+static int read_node(const struct json *object, const char *special, struct node *node,
+                     struct error *error)
 {
     const char *type = member_text(object, "type", JSON_STRING);
     const char *mode = member_text(object, "mode", JSON_STRING);
+    const char *xattrs = member_text(object, "xattrs", JSON_STRING);
 
     if (!object)
         return 0;
     for (enum node_type each = NODE_FILE; type && each <= NODE_SPECIAL; each++)
-        if (streq(type, node_type_name(each)))
+        if (streq(type, each == NODE_SPECIAL ? special : node_type_name(each)))
             node->type = each;
     if (node->type == NODE_NONE)
         return invalid("type", error);
     if (!mode || !*mode || mode[strspn(mode, "01234567")] || strlen(mode) > strlen("7777"))
         return invalid("mode", error);
+    if (json_member(object, "xattrs") && !(xattrs && xattrs_are_valid(xattrs)))
+        return invalid("xattrs", error);
+    node->xattrs = xattrs ? xstrdup(xattrs) : NULL;
     node->mode = (mode_t)strtoul(mode, NULL, 8) & ACCESSPERMS;
     if (node->type != NODE_LINK)
         return node->type == NODE_FILE ? read_file_facts(object, node, error) : 0;
     node->mode = ACCESSPERMS;
     node->target = read_path(object, "target", error);
     return node->target && strlen(node->target) < PATH_MAX ? 0 : invalid("target", error);
+}
+
+static int read_hidden(const struct json *list, struct strings *paths, struct error *error)
+{
+    for (size_t i = 0; list && i < list->count; i++) {
+        char *path = text_percent_decode(list->items[i].text ?: "%");
+
+        if (!path)
+            return invalid("hidden", error);
+        strings_push(paths, path);
+    }
+    return 0;
 }
 
 static int read_origin(const struct changeset *set, const struct json *line, struct change *change,
@@ -97,20 +147,23 @@ static int read_origin(const struct changeset *set, const struct json *line, str
         return 0;
     if (read_number(line, "hard_link", &origin, error) < 0 || origin >= set->count ||
         change->after.type != NODE_FILE || set->items[origin].origin != NO_CHANGE ||
-        !nodes_equal(&change->after, &set->items[origin].after))
+        !nodes_alike(&change->after, &set->items[origin].after) ||
+        (change->after.hashed && !nodes_share_content(&change->after, &set->items[origin].after)))
         return invalid("hard_link", error);
     change->origin = origin;
     return 0;
 }
 
-static int read_change(struct changeset *set, const struct json *line, const char *op,
-                       struct error *error)
+static int read_change(const struct manifest_reader *reader, const struct json *line,
+                       const char *op, struct error *error)
 {
+    struct changeset *set = reader->set;
     AUTO(change_free) struct change change = {read_path(line, "path", error), .origin = NO_CHANGE};
     const struct json *raced = json_member(line, "raced");
 
-    if (!change.path || read_node(json_member(line, "old"), &change.before, error) < 0 ||
-        read_node(json_member(line, "new"), &change.after, error) < 0 ||
+    if (!change.path || read_node(json_member(line, "old"), "special", &change.before, error) < 0 ||
+        read_node(json_member(line, "new"), "fifo", &change.after, error) < 0 ||
+        read_hidden(json_member(line, "hidden"), &change.hidden, error) < 0 ||
         read_origin(set, line, &change, error) < 0)
         return -1;
     if (!is_plain(change.path))
@@ -118,8 +171,7 @@ static int read_change(struct changeset *set, const struct json *line, const cha
     if (change_subject(&change)->type == NODE_NONE ||
         !streq(op, change_op_name(change_op(&change))))
         return invalid("op", error);
-    if (change.after.type == NODE_SPECIAL ||
-        (change.after.type == NODE_FILE && !change.after.hashed))
+    if (change.after.type == NODE_FILE && !change.after.hashed && !reader->lacks_new_hashes)
         return invalid("new", error);
     change.raced = raced && !(raced->type == JSON_BOOL && !raced->boolean);
     const char *refusal = changeset_admit(set, &change);
@@ -143,15 +195,19 @@ static int read_omission(struct changeset *set, const struct json *line, struct 
 
 static int read_head(struct manifest_reader *reader, const struct json *line, struct error *error)
 {
-    if (read_number(line, "version", &reader->version, error) < 0 ||
-        reader->version != MANIFEST_VERSION)
+    if (read_number(line, "version", &reader->version, error) < 0 || reader->version < 1 ||
+        reader->version > MANIFEST_VERSION)
         return invalid("version", error);
     char *folder = reader->set->folder = read_path(line, "folder", error);
 
     if (!folder || *folder != '/' || (folder[1] && !is_plain(folder + 1)))
         return invalid("folder", error);
-    if (read_number(line, "changes", &reader->promised, error) < 0)
+    struct timespec began = {0};
+
+    if (read_number(line, "changes", &reader->promised, error) < 0 ||
+        read_time(line, "began", &began, error) < 0)
         return -1;
+    reader->set->began = from_timespec(began);
     return read_number(line, "omitted", &reader->omitted, error);
 }
 
@@ -165,7 +221,7 @@ static int read_object(struct manifest_reader *reader, const struct json *line, 
         return invalid("op", error);
     if (streq(op, "omitted"))
         return read_omission(reader->set, line, error);
-    if (read_change(reader->set, line, op, error) < 0)
+    if (read_change(reader, line, op, error) < 0)
         return -1;
     reader->bound += manifest_line_bound(&reader->set->items[reader->set->count - 1]);
     return reader->bound > MANIFEST_MOST_CHANGE_BYTES ? fail(error, "too many changes") : 0;
@@ -186,8 +242,39 @@ int manifest_read_line(struct manifest_reader *reader, const char *line, size_t 
     return error_context(error, "line %zu of the manifest", reader->lines);
 }
 
-int manifest_read_end(struct manifest_reader *reader, struct error *error)
+/* Reads the whole lines in `text`, and moves what is left to its start. */
+static int read_lines(struct manifest_reader *reader, char *text, size_t *length,
+                      struct error *error)
 {
+    char *line = text, *end = text + *length;
+
+    for (char *stop; (stop = memchr(line, '\n', (size_t)(end - line))); line = stop + 1)
+        if (manifest_read_line(reader, line, (size_t)(stop - line), error) < 0)
+            return -1;
+    *length = (size_t)(end - line);
+    memmove(text, line, *length);
+    if (*length == MANIFEST_MOST_LINE)
+        return fail(error, "line %zu of the manifest is too long", reader->lines + 1);
+    return 0;
+}
+
+int manifest_read(struct manifest_reader *reader,
+                  ssize_t (*read)(void *source, char *into, size_t room, struct error *error),
+                  void *source, struct error *error)
+{
+    AUTO_FREE char *text = xcalloc(MANIFEST_MOST_LINE, 1);
+    size_t held = 0;
+    ssize_t got;
+
+    while ((got = read(source, text + held, MANIFEST_MOST_LINE - held, error)) > 0) {
+        held += (size_t)got;
+        if (read_lines(reader, text, &held, error) < 0)
+            return -1;
+    }
+    if (got < 0)
+        return -1;
+    if (held)
+        return fail(error, "the last line of the manifest has no end");
     if (!reader->lines || reader->set->count != reader->promised ||
         reader->set->omitted > reader->omitted)
         return fail(error, "the manifest does not have the lines that its head counts");

@@ -13,7 +13,24 @@ static void put_path(struct json_writer *writer, const char *key, const char *pa
     json_put_string(writer, key, encoded);
 }
 
-void manifest_put_node(struct json_writer *writer, const char *key, const struct node *node)
+unsigned manifest_version(const struct changeset *set)
+{
+    for (size_t i = 0; i < set->count; i++)
+        if (set->items[i].after.sparse || set->items[i].after.type == NODE_SPECIAL)
+            return 2;
+    return 1;
+}
+
+static void put_time(struct json_writer *writer, const char *key, struct timespec time)
+{
+    char text[48];
+
+    snprintf(text, sizeof(text), "%jd.%09ld", (intmax_t)time.tv_sec, time.tv_nsec);
+    json_put_string(writer, key, text);
+}
+
+static void put_node(struct json_writer *writer, const char *key, const struct node *node,
+                     const char *type)
 {
     char mode[16];
 
@@ -21,35 +38,56 @@ void manifest_put_node(struct json_writer *writer, const char *key, const struct
         return;
     snprintf(mode, sizeof(mode), "%03o", node->mode);
     json_open_object(writer, key);
-    json_put_string(writer, "type", node_type_name(node->type));
+    json_put_string(writer, "type", type);
     json_put_string(writer, "mode", mode);
     if (node->type == NODE_FILE)
         json_put_integer(writer, "size", (int64_t)node->size);
     if (node->hashed)
-        json_put_string(writer, "sha256", digest_format(&node->digest).text);
+        json_put_string(writer, node->sparse ? "sparse_sha256" : "sha256",
+                        digest_format(&node->digest).text);
+    if (node->indexed)
+        json_put_string(writer, "git_index", digest_format(&node->index).text);
+    if (node->modified.tv_sec || node->modified.tv_nsec)
+        put_time(writer, "mtime", node->modified);
+    if (node->xattrs)
+        json_put_string(writer, "xattrs", node->xattrs);
     if (node->target)
         put_path(writer, "target", node->target);
     json_close_object(writer);
 }
 
+void manifest_put_nodes(struct json_writer *writer, const struct change *change)
+{
+    enum node_type type = change->after.type;
+
+    put_node(writer, "old", &change->before, node_type_name(change->before.type));
+    put_node(writer, "new", &change->after, type == NODE_SPECIAL ? "fifo" : node_type_name(type));
+}
+
 static void put_head(struct json_writer *writer, const struct changeset *set)
 {
-    json_put_integer(writer, "version", MANIFEST_VERSION);
+    json_put_integer(writer, "version", manifest_version(set));
     put_path(writer, "folder", set->folder);
     json_put_integer(writer, "changes", (int64_t)set->count);
     json_put_integer(writer, "omitted", (int64_t)set->omitted);
+    put_time(writer, "began", to_timespec(set->began));
 }
 
 static void put_change(struct json_writer *writer, const struct change *change)
 {
     json_put_string(writer, "op", change_op_name(change_op(change)));
     put_path(writer, "path", change->path);
-    manifest_put_node(writer, "old", &change->before);
-    manifest_put_node(writer, "new", &change->after);
+    manifest_put_nodes(writer, change);
     if (change->origin != NO_CHANGE)
         json_put_integer(writer, "hard_link", (int64_t)change->origin);
     if (change->raced)
         json_put_bool(writer, "raced", true);
+    if (!change->hidden.count)
+        return;
+    json_open_array(writer, "hidden");
+    for (size_t i = 0; i < change->hidden.count; i++)
+        put_path(writer, NULL, change->hidden.items[i]);
+    json_close_array(writer);
 }
 
 static void put_omission(struct json_writer *writer, const struct omission *omission)
@@ -82,7 +120,9 @@ uint64_t manifest_line_bound(const struct change *change)
     size_t text = strlen(change->path) + strlen(change->before.target ?: "") +
                   strlen(change->after.target ?: "");
 
-    return KEYS_AND_NUMBERS + text * strlen("\\u0001");
+    for (size_t i = 0; i < change->hidden.count; i++)
+        text += strlen(change->hidden.items[i]) + 1;
+    return KEYS_AND_NUMBERS + text * strlen("\\u0001") + 2 * strlen(change->after.xattrs ?: "");
 }
 
 bool path_is_reserved(const char *path)
@@ -108,5 +148,7 @@ mode_t entry_mode(const struct change *change)
 {
     if (change->after.type == NODE_FOLDER)
         return S_IFDIR | change->after.mode;
+    if (change->after.type == NODE_SPECIAL)
+        return S_IFIFO | change->after.mode;
     return (change->after.type == NODE_LINK ? S_IFLNK : S_IFREG) | change->after.mode;
 }

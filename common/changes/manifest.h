@@ -1,6 +1,8 @@
 /* The manifest of sbx-changes(5), and the entries that must follow it. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/json-write.h"
 #include "changes/change.h"
 
@@ -9,7 +11,10 @@
 /* The rest is room for the head and the omissions. */
 #define MANIFEST_MOST_CHANGE_BYTES (MANIFEST_MOST_BYTES - (UINT64_C(1) << 24))
 
-enum { MANIFEST_VERSION = 1, MANIFEST_MOST_LINE = 1 << 17 };
+enum { MANIFEST_VERSION = 2, MANIFEST_MOST_LINE = 1 << 17, MANIFEST_MOST_XATTRS = 1 << 15 };
+
+/* The earliest version that can hold the set: 2 has sparse files and FIFOs. */
+unsigned manifest_version(const struct changeset *set);
 
 /* Line `number`, from 0, with its line end. NULL after the last. */
 char *manifest_line(const struct changeset *set, size_t number);
@@ -17,8 +22,8 @@ char *manifest_line(const struct changeset *set, size_t number);
 /* A length that the line of this change does not exceed. */
 uint64_t manifest_line_bound(const struct change *change);
 
-/* Writes the member "old" or "new" of a change, unless there is no such node. */
-void manifest_put_node(struct json_writer *writer, const char *key, const struct node *node);
+/* Writes the members "old" and "new" of a change, unless there is no such node. */
+void manifest_put_nodes(struct json_writer *writer, const struct change *change);
 
 /* Whether an OCI unpacker would take a part of this path for a whiteout. */
 bool path_is_reserved(const char *path);
@@ -31,6 +36,7 @@ mode_t entry_mode(const struct change *change);
 
 struct manifest_reader {
     struct changeset *set; /* empty at first */
+    bool lacks_new_hashes; /* as the manifest of an entry of the store does */
     size_t lines;
     uint64_t version, promised, omitted; /* by the head */
     uint64_t bound;                      /* the sum of manifest_line_bound(), which limits memory */
@@ -40,5 +46,7 @@ struct manifest_reader {
 int manifest_read_line(struct manifest_reader *reader, const char *line, size_t length,
                        struct error *error);
 
-/* Fails if lines are missing. */
-int manifest_read_end(struct manifest_reader *reader, struct error *error);
+/* Reads all the lines. `read` is like read(2). */
+int manifest_read(struct manifest_reader *reader,
+                  ssize_t (*read)(void *source, char *into, size_t room, struct error *error),
+                  void *source, struct error *error);

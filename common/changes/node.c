@@ -2,14 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdlib.h>
 
 #include "base/file.h"
-#include "base/path.h"
-#include "base/strings.h"
-
-enum { CONFINED = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS };
+#include "changes/git-index.h"
 
 const char *node_type_name(enum node_type type)
 {
@@ -38,12 +34,57 @@ int node_inspect(struct node *node, struct stat *status, int folder, const char 
     return 0;
 }
 
-int node_hash(struct node *node, int folder, const char *path)
+/* With no `sparse`, the file's holes choose the kind. */
+static int hash_file(struct node *node, int folder, const char *path, const bool *sparse)
 {
     AUTO_CLOSE int fd = open_regular(folder, path);
+    AUTO(extents_free) struct extents extents = {0};
+    struct stat status;
 
-    node->hashed = fd >= 0 && digest_file(fd, &node->digest) == 0;
+    node->hashed = false;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -1;
+    if (sparse && !*sparse)
+        extents_add(&extents, 0, (uint64_t)status.st_size);
+    else if (extents_find(&extents, fd, &status) < 0)
+        return -1;
+    node->sparse = sparse ? *sparse : extents_have_holes(&extents, (uint64_t)status.st_size);
+    node->hashed = digest_file(fd, &extents, node->sparse, &node->digest) == 0;
     return node->hashed ? 0 : -1;
+}
+
+int node_hash(struct node *node, int folder, const char *path)
+{
+    return hash_file(node, folder, path, NULL);
+}
+
+int node_hash_as(struct node *node, int folder, const char *path, bool sparse)
+{
+    return node->hashed && node->sparse == sparse ? 0 : hash_file(node, folder, path, &sparse);
+}
+
+void node_set_index(struct node *node, const char *data, size_t size, const struct strings *hidden)
+{
+    AUTO(git_index_free) struct git_index index = {0};
+
+    node->indexed = git_index_parse(&index, data, size);
+    if (node->indexed)
+        node->index = git_index_digest(&index, hidden);
+}
+
+void node_read_index(struct node *node, int folder, const char *path, const struct strings *hidden)
+{
+    AUTO_CLOSE int fd = node->type == NODE_FILE ? open_regular(folder, path) : -1;
+    size_t size = 0;
+    AUTO_FREE char *data = fd < 0 ? NULL : read_all(fd, GIT_INDEX_MOST_BYTES, &size);
+
+    if (data)
+        node_set_index(node, data, size, hidden);
+}
+
+bool nodes_share_index(const struct node *one, const struct node *other)
+{
+    return one->indexed && other->indexed && digests_equal(&one->index, &other->index);
 }
 
 bool nodes_alike(const struct node *one, const struct node *other)
@@ -54,34 +95,13 @@ bool nodes_alike(const struct node *one, const struct node *other)
 
 bool nodes_share_content(const struct node *one, const struct node *other)
 {
-    return one->hashed && other->hashed && digests_equal(&one->digest, &other->digest);
-}
-
-bool nodes_equal(const struct node *one, const struct node *other)
-{
-    return nodes_alike(one, other) && (one->type != NODE_FILE || nodes_share_content(one, other));
+    return one->hashed && other->hashed && one->sparse == other->sparse &&
+           one->size == other->size && digests_equal(&one->digest, &other->digest);
 }
 
 void node_free(struct node *node)
 {
     free(node->target);
+    free(node->xattrs);
     *node = (struct node){0};
-}
-
-int open_regular(int folder, const char *path)
-{
-    AUTO_CLOSE int fd = open_resolved(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, CONFINED);
-    struct stat status;
-
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return -1;
-    errno = EINVAL;
-    return S_ISREG(status.st_mode) ? take_fd(&fd) : -1;
-}
-
-int open_parent(int folder, const char *path)
-{
-    AUTO_FREE char *parent = xstrndup(path, (size_t)(path_name(path) - path));
-
-    return open_resolved(folder, *parent ? parent : ".", O_PATH | O_DIRECTORY, CONFINED);
 }

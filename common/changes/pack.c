@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -21,6 +22,7 @@
     X(archive_entry_set_pathname)                                                                  \
     X(archive_entry_set_size)                                                                      \
     X(archive_entry_set_symlink)                                                                   \
+    X(archive_entry_sparse_add_entry)                                                              \
     X(archive_error_string)                                                                        \
     X(archive_write_close)                                                                         \
     X(archive_write_data)                                                                          \
@@ -30,7 +32,9 @@
     X(archive_write_open)                                                                          \
     X(archive_write_set_bytes_in_last_block)                                                       \
     X(archive_write_set_bytes_per_block)                                                           \
-    X(archive_write_set_format_gnutar)
+    X(archive_write_set_format_gnutar)                                                             \
+    X(archive_write_set_format_pax)                                                                \
+    X(archive_write_set_options)
 
 static struct {
     LIBARCHIVE_FUNCTIONS(LIBRARY_MEMBER)
@@ -38,9 +42,12 @@ static struct {
 
 struct packer {
     const struct collection *collection;
+    const struct layer *layers;
     struct changeset *set;
     struct archive *tar;
-    int write_errno; /* once it is set, nothing more is written */
+    uint64_t done, total; /* bytes of content, counted once for the hash and once for the entry */
+    uint64_t position;    /* in the file that is being written */
+    int write_errno;      /* once it is set, nothing more is written */
 };
 
 struct header {
@@ -48,6 +55,7 @@ struct header {
     mode_t mode;
     uint64_t size;
     const char *symlink, *hardlink;
+    const struct extents *sparse; /* or NULL */
 };
 
 static int load_libraries(struct error *error)
@@ -60,64 +68,33 @@ static int load_libraries(struct error *error)
     return digest_load(error);
 }
 
-/* The change's layer, and its path within that. */
-static const struct layer *locate(const struct packer *packer, const struct change *change,
-                                  const char **path)
+static void advance(struct packer *packer, uint64_t bytes)
 {
-    const struct layer *layer = &packer->collection->layers[change->layer];
-    const char *prefix = path_under(layer->source, packer->set->folder);
+    const struct collection *collection = packer->collection;
 
-    *path = change->path + strlen(prefix) + (*prefix != '\0');
-    return layer;
+    packer->done += bytes;
+    if (collection->progress)
+        collection->progress(packer->done / 2, packer->total, collection->context);
 }
 
-/* Unpackers skip the entries of reserved paths, so no other entry may be a link to one. */
-static int compare_files(const struct change *one, const struct change *other)
+static const char *layer_path(const struct packer *packer, const struct change *change)
 {
-    if (one->layer != other->layer)
-        return one->layer < other->layer ? -1 : 1;
-    if (one->inode != other->inode)
-        return one->inode < other->inode ? -1 : 1;
-    return path_is_reserved(one->path) - path_is_reserved(other->path);
+    return path_in_layer(packer->set, change, packer->layers[change->layer].source);
 }
 
-static int by_file(const void *a, const void *b, void *items)
+static int hash_change(struct packer *packer, struct change *change, struct error *error)
 {
-    size_t one = *(const size_t *)a, other = *(const size_t *)b;
-    const struct change *changes = items;
+    struct node *node = &change->after;
 
-    return compare_files(&changes[one], &changes[other]) ?: (one < other ? -1 : 1);
-}
-
-static void find_hard_links(struct changeset *set)
-{
-    AUTO_FREE size_t *linked = xcalloc(set->count, sizeof(*linked));
-    size_t count = 0;
-
-    for (size_t i = 0; i < set->count; i++)
-        if (set->items[i].inode)
-            linked[count++] = i;
-    qsort_r(linked, count, sizeof(*linked), by_file, set->items);
-    for (size_t first = 0, i = 1; i < count; i++) {
-        if (compare_files(&set->items[linked[first]], &set->items[linked[i]]) == 0)
-            set->items[linked[i]].origin = linked[first];
-        else
-            first = i;
+    if (change->origin != NO_CHANGE) {
+        node->hashed = true;
+        node->sparse = packer->set->items[change->origin].after.sparse;
+        node->digest = packer->set->items[change->origin].after.digest;
+    } else if (node->type == NODE_FILE) {
+        if (node_hash(node, packer->layers[change->layer].upper, layer_path(packer, change)) < 0)
+            return fail_errno(error, "cannot read '%s'", change->path);
+        advance(packer, node->size);
     }
-}
-
-static int hash_change(const struct packer *packer, struct change *change, struct error *error)
-{
-    const char *path;
-    const struct layer *layer = locate(packer, change, &path);
-
-    /* A file may be deleted by one who cannot read it. Without a hash it is a conflict. */
-    if (change->before.type == NODE_FILE)
-        node_hash(&change->before, layer->lower, path);
-    if (change->origin != NO_CHANGE)
-        change->after = packer->set->items[change->origin].after;
-    else if (change->after.type == NODE_FILE && node_hash(&change->after, layer->upper, path) < 0)
-        return fail_errno(error, "cannot read '%s'", change->path);
     return 0;
 }
 
@@ -150,11 +127,17 @@ static int put_header(const struct packer *packer, const struct header *header, 
     lib.archive_entry_set_pathname(entry, header->name);
     lib.archive_entry_set_mode(entry, header->mode);
     lib.archive_entry_set_size(entry, (la_int64_t)header->size);
-    lib.archive_entry_set_mtime(entry, packer->collection->began.tv_sec, 0);
+    lib.archive_entry_set_mtime(entry, to_timespec(packer->set->began).tv_sec, 0);
     if (header->symlink)
         lib.archive_entry_set_symlink(entry, header->symlink);
     if (header->hardlink)
         lib.archive_entry_set_hardlink(entry, header->hardlink);
+    for (size_t i = 0; header->sparse && i < header->sparse->count; i++)
+        lib.archive_entry_sparse_add_entry(entry, (la_int64_t)header->sparse->items[i].offset,
+                                           (la_int64_t)header->sparse->items[i].length);
+    /* With no entry at all it would be taken for a file without holes. */
+    if (header->sparse && !header->sparse->count)
+        lib.archive_entry_sparse_add_entry(entry, (la_int64_t)header->size, 0);
     int result = lib.archive_write_header(packer->tar, entry);
 
     lib.archive_entry_free(entry);
@@ -188,41 +171,86 @@ static int put_manifest(const struct packer *packer, struct error *error)
     return result;
 }
 
-static int put_content(const struct packer *packer, const struct change *change,
-                       struct error *error)
+/* libarchive counts the bytes of a hole, and does not read them. */
+static int skip_to(struct packer *packer, uint64_t offset)
 {
-    static char chunk[CHUNK_SIZE];
-    const char *path;
-    const struct layer *layer = locate(packer, change, &path);
-    AUTO_CLOSE int fd = open_regular(layer->upper, path);
-    ssize_t got = -1;
+    static const char unread[1];
 
-    while (fd >= 0 && (got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) > 0)
-        if (put_data(packer, chunk, (size_t)got, error) < 0)
+    for (size_t part; packer->position < offset; packer->position += part) {
+        part = MIN(offset - packer->position, 1 << 30);
+        if (lib.archive_write_data(packer->tar, unread, part) != (la_ssize_t)part)
             return -1;
-    return got < 0 ? fail_errno(error, "cannot read '%s'", change->path) : 0;
+    }
+    return 0;
 }
 
-static int put_change(const struct packer *packer, size_t index, struct error *error)
+static int put_piece(void *context, uint64_t offset, const char *data, size_t length)
+{
+    struct packer *packer = context;
+    uint64_t start = packer->position;
+
+    if (skip_to(packer, offset) < 0 ||
+        lib.archive_write_data(packer->tar, data, length) != (la_ssize_t)length)
+        return -1;
+    packer->position += length;
+    advance(packer, packer->position - start);
+    return 0;
+}
+
+static int put_file(struct packer *packer, const struct change *change, const struct header *header,
+                    struct error *error)
+{
+    AUTO_CLOSE int fd =
+        open_regular(packer->layers[change->layer].upper, layer_path(packer, change));
+    AUTO(extents_free) struct extents extents = {0};
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0 ||
+        (change->after.sparse && extents_find(&extents, fd, &status) < 0))
+        return fail_errno(error, "cannot read '%s'", change->path);
+    if (!change->after.sparse)
+        extents_add(&extents, 0, header->size);
+    struct header own = *header;
+
+    own.sparse = change->after.sparse ? &extents : NULL;
+    if (put_header(packer, &own, error) < 0)
+        return -1;
+    packer->position = 0;
+    if (file_read_extents(fd, &extents, put_piece, packer) == 0 &&
+        skip_to(packer, header->size) == 0)
+        return 0;
+    return packer->write_errno ? tar_failed(packer, error)
+                               : fail_errno(error, "cannot read '%s'", change->path);
+}
+
+static int put_change(struct packer *packer, size_t index, struct error *error)
 {
     const struct change *change = &packer->set->items[index];
     AUTO_FREE char *name = entry_name(packer->set, index);
     AUTO_FREE char *origin =
         change->origin == NO_CHANGE ? NULL : entry_name(packer->set, change->origin);
     struct header header = {name, entry_mode(change), origin ? 0 : change->after.size,
-                            change->after.target, origin};
+                            change->after.target, .hardlink = origin};
 
     if (!name)
         return 0;
-    if (put_header(packer, &header, error) < 0)
-        return -1;
-    return header.size ? put_content(packer, change, error) : 0;
+    return header.size ? put_file(packer, change, &header, error)
+                       : put_header(packer, &header, error);
 }
 
-/* GNU's format keeps a name of any length as bytes, where pax would want it in UTF-8. */
+/* libarchive writes sparse files only as pax, which adds headers and so is not the first choice. In
+ * both formats a name stays bytes. */
+static int choose_format(const struct packer *packer)
+{
+    if (manifest_version(packer->set) == 1)
+        return lib.archive_write_set_format_gnutar(packer->tar);
+    return lib.archive_write_set_format_pax(packer->tar)
+               ?: lib.archive_write_set_options(packer->tar, "hdrcharset=BINARY");
+}
+
 static int put_archive(struct packer *packer, struct error *error)
 {
-    if (lib.archive_write_set_format_gnutar(packer->tar) != ARCHIVE_OK ||
+    if (choose_format(packer) != ARCHIVE_OK ||
         lib.archive_write_set_bytes_per_block(packer->tar, CHUNK_SIZE) != ARCHIVE_OK ||
         lib.archive_write_set_bytes_in_last_block(packer->tar, 1) != ARCHIVE_OK ||
         lib.archive_write_open(packer->tar, packer, NULL, write_block, NULL) != ARCHIVE_OK)
@@ -237,13 +265,15 @@ static int put_archive(struct packer *packer, struct error *error)
     return 0;
 }
 
-int changes_pack(struct changeset *set, const struct collection *collection, struct error *error)
+int changes_pack(struct changeset *set, const struct collection *collection,
+                 const struct layer *layers, struct error *error)
 {
-    struct packer packer = {collection, .set = set};
+    struct packer packer = {collection, layers, .set = set};
 
     if (load_libraries(error) < 0)
         return -1;
-    find_hard_links(set);
+    for (size_t i = 0; i < set->count; i++)
+        packer.total += set->items[i].origin == NO_CHANGE ? set->items[i].after.size : 0;
     for (size_t i = 0; i < set->count; i++)
         if (hash_change(&packer, &set->items[i], error) < 0)
             return -1;

@@ -1,7 +1,8 @@
 /* Writing the archive of sbx-changes(5). */
 #pragma once
 
-#include "changes/change.h"
+#include "changes/scan.h"
 
-/* Gives a scanned set its hashes and hard links, and writes it to the collection's archive. */
-int changes_pack(struct changeset *set, const struct collection *collection, struct error *error);
+/* Gives the new files of a scanned set their hashes, and writes it to the collection's archive. */
+int changes_pack(struct changeset *set, const struct collection *collection,
+                 const struct layer *layers, struct error *error);

@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "base/strings.h"
-#include "changes/spool.h"
+#include "changes/content.h"
+#include "changes/overview.h"
 
 enum { BATCH_FILES = 512, BATCH_BYTES = 32 << 20, MOST_FILE_BYTES = 256 << 20 };
 
@@ -14,26 +14,11 @@ enum { BATCH_FILES = 512, BATCH_BYTES = 32 << 20, MOST_FILE_BYTES = 256 << 20 };
 struct batch {
     struct section sections[BATCH_FILES];
     struct pair pairs[BATCH_FILES];
+    bool is_too_large[BATCH_FILES];
     size_t count, bytes;
+    const struct patch_output *output;
+    struct diffstat *stat;
 };
-
-size_t patch_spare_git(struct changeset *set)
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < set->count; i++) {
-        struct change *change = &set->items[i];
-        AUTO_FREE char *framed = xasprintf("/%s/", change->path);
-        const char *git = strcasestr(framed, "/.git/");
-
-        if (!git || !change->chosen ||
-            change_is_named(change, (size_t)(git - framed) + strlen(".git")))
-            continue;
-        change->chosen = false;
-        count++;
-    }
-    return count;
-}
 
 static int unreadable(const struct change *change, struct error *error)
 {
@@ -49,7 +34,9 @@ static int load_new(const struct review *review, const struct change *change, st
         return 0;
     errno = EFBIG;
     if (change->after.size <= MOST_FILE_BYTES)
-        *text = (struct text){spool_load(review->spool, change), change->after.size};
+        *text = (struct text){content_load(review, change), change->after.size};
+    if (!text->data && errno == ESTALE)
+        return content_failed(change, error);
     return text->data ? 0 : unreadable(change, error);
 }
 
@@ -72,22 +59,28 @@ static int load(const struct review *review, const struct change *change, struct
                 struct pair *pair, struct error *error)
 {
     AUTO(sighting_free) struct sighting seen = {.parent = -1};
-    bool from_host = change->before.type == NODE_FILE;
+    /* A rename is read as a modification of the old path. */
+    const struct change *old = change->renamed_from ?: change;
+    bool from_host = old->before.type == NODE_FILE;
 
-    *section = (struct section){change->path, git_mode(&change->before), git_mode(&change->after)};
-    if (from_host && review_look(review, change, &seen, error) < 0)
+    *section = (struct section){
+        change->path,      git_mode(&old->before), git_mode(&change->after),
+        old->before.size,  change->after.size,     old == change ? NULL : old->path,
+        change->similarity};
+    if (old != change && nodes_share_content(&old->before, &change->after))
+        return 0;
+    if (from_host && review_look(review, old, &seen, error) < 0)
         return -1;
-    if (from_host && nodes_equal(&seen.node, &change->after))
+    if (from_host && seen.is_new)
         return fail(error, "cannot show '%s': the host has this change already", change->path);
-    if (!nodes_share_content(&seen.node, &change->after) &&
-        (load_new(review, change, &pair->after, error) < 0 ||
-         load_old(change, from_host ? &seen.node : &change->before, seen.parent, &pair->before,
-                  error) < 0))
+    if (!seen.has_new_content && (load_new(review, change, &pair->after, error) < 0 ||
+                                  load_old(old, from_host ? &seen.node : &old->before, seen.parent,
+                                           &pair->before, error) < 0))
         return -1;
-    if (!from_host || (nodes_share_content(&seen.node, &change->before) && !change->raced))
+    if (!from_host || (seen.has_old_content && !old->raced))
         return 0;
     section->old_mode = git_mode(&seen.node);
-    fail(error, "'%s' has changed on the host, and the patch would undo that", change->path);
+    fail(error, "'%s' has changed on the host, and the patch would undo that", old->path);
     return 1;
 }
 
@@ -106,6 +99,12 @@ static bool batch_add(struct batch *batch, const struct review *review, const st
     struct error trouble;
     int result = load(review, change, section, pair, &trouble);
 
+    /* A summary needs only its sizes. */
+    batch->is_too_large[batch->count] = result < 0 && trouble.number == EFBIG && batch->stat;
+    if (batch->is_too_large[batch->count]) {
+        pair_free(pair);
+        result = 0;
+    }
     if (result != 0)
         review->complain(&trouble);
     if (result < 0) {
@@ -118,13 +117,16 @@ static bool batch_add(struct batch *batch, const struct review *review, const st
     return result != 0;
 }
 
-static int batch_flush(struct batch *batch, const struct patch_output *output, struct error *error)
+static int batch_flush(struct batch *batch, struct error *error)
 {
     AUTO_FREE char *hunks = hunks_make(batch->pairs, batch->count, error);
 
     for (size_t i = 0; i < batch->count; i++) {
-        if (hunks)
-            section_write(&batch->sections[i], &batch->pairs[i], output);
+        if (hunks && batch->stat)
+            diffstat_add(batch->stat, &batch->sections[i],
+                         batch->is_too_large[i] ? NULL : &batch->pairs[i]);
+        else if (hunks)
+            section_write(&batch->sections[i], &batch->pairs[i], batch->output);
         pair_free(&batch->pairs[i]);
     }
     batch->count = batch->bytes = 0;
@@ -132,17 +134,19 @@ static int batch_flush(struct batch *batch, const struct patch_output *output, s
 }
 
 ssize_t patch_write(const struct review *review, const struct patch_output *output,
-                    struct error *error)
+                    struct diffstat *stat, struct error *error)
 {
     AUTO_FREE struct batch *batch = xcalloc(1, sizeof(*batch));
     ssize_t troubles = 0;
 
+    batch->output = output;
+    batch->stat = stat;
     for (size_t i = 0; i < review->set.count && !ferror(output->file); i++) {
-        if (review->set.items[i].chosen)
+        if (change_is_shown(&review->set.items[i]))
             troubles += batch_add(batch, review, &review->set.items[i]);
         if ((batch->count == BATCH_FILES || batch->bytes >= BATCH_BYTES) &&
-            batch_flush(batch, output, error) < 0)
+            batch_flush(batch, error) < 0)
             return -1;
     }
-    return batch_flush(batch, output, error) < 0 ? -1 : troubles;
+    return batch_flush(batch, error) < 0 ? -1 : troubles;
 }

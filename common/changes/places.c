@@ -75,6 +75,7 @@ const struct place known_places[] = {
     {".zshrc", HAZARD_LOGIN},
 
     {".cache/sbx", HAZARD_SBX},
+    {".local/state/sbx", HAZARD_SBX},
     {0},
 };
 
@@ -154,11 +155,13 @@ static void add_hooks_path(struct places *places, const char *folder)
 static void add_own_folders(struct places *places)
 {
     struct error ignored;
-    AUTO_FREE char *cache = cache_path();
+    AUTO_FREE char *cache = cache_path(), *store = store_path();
     struct state *state = state_open(&ignored);
 
     if (cache)
         add(places, "/", cache, HAZARD_SBX, false);
+    if (store)
+        add(places, "/", store, HAZARD_SBX, false);
     if (state)
         add(places, "/", state_path(state), HAZARD_SBX, false);
     state_close(state);

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "changes/repository.h"
 
 struct planner {
     const struct review *review;
@@ -38,33 +39,46 @@ bool step_removes(const struct step *step, const struct change *change)
             (step->present == NODE_FOLDER) != (change->after.type == NODE_FOLDER));
 }
 
-static bool is_done(const struct change *change, const struct node *seen, bool force)
+bool step_creates(const struct step *step, const struct change *change)
 {
+    return step->state == STEP_PENDING && change->after.type != NODE_NONE &&
+           !(step->present == NODE_FOLDER && change->after.type == NODE_FOLDER);
+}
+
+static bool is_done(const struct change *change, const struct sighting *sighting, bool force)
+{
+    const struct node *seen = &sighting->node;
+
     /* If the host has made the same folder, its mode stands; unless an interrupted run made it. */
     if (change->after.type == NODE_FOLDER && change->before.type != NODE_FOLDER &&
         seen->type == NODE_FOLDER && seen->mode != (change->after.mode | S_IRWXU) && !force)
         return true;
     /* An earlier run may have put down a file that its owner cannot read. */
-    if (seen->type == NODE_FILE && !(seen->mode & S_IRUSR) && !seen->hashed && !force)
+    if (seen->type == NODE_FILE && !(seen->mode & S_IRUSR) && sighting->is_unreadable && !force)
         return nodes_alike(seen, &change->after) && !nodes_alike(seen, &change->before);
-    return nodes_equal(seen, &change->after);
+    return sighting->is_new;
 }
 
 /* How the host has left the way that leads from the old node to the new, or NULL. */
-static const char *divergence(const struct change *change, const struct node *seen)
+static const char *divergence(const struct change *change, const struct sighting *sighting)
 {
+    const struct node *seen = &sighting->node;
     bool was_folder = change->before.type == NODE_FOLDER;
-    bool halfway = was_folder != (change->after.type == NODE_FOLDER);
 
-    if (halfway && (seen->type == NODE_NONE || seen->type == NODE_FOLDER))
+    /* An earlier run has put the new folder there, and not yet set its mode. */
+    if (!was_folder && change->after.type == NODE_FOLDER && seen->type == NODE_FOLDER)
         return NULL;
-    if (nodes_equal(seen, &change->before))
-        return change->raced ? "changed on the host while the sandbox ran" : NULL;
+    if (sighting->is_old && change->raced && seen->type == NODE_NONE)
+        return "was deleted on the host while the sandbox ran";
+    if (sighting->is_old)
+        return change->raced && !change->before.indexed
+                   ? "changed on the host while the sandbox ran"
+                   : NULL;
     if (seen->type == NODE_NONE)
         return "has been deleted on the host";
     if (change->before.type == NODE_NONE)
         return "has been made on the host too";
-    if (nodes_alike(seen, &change->before) && !(seen->hashed && change->before.hashed))
+    if (nodes_alike(seen, &change->before) && sighting->is_unreadable)
         return "cannot be read, so it may have changed on the host";
     return "has changed on the host";
 }
@@ -103,6 +117,41 @@ static void check_parent(struct planner *planner, const struct change *change,
     obstacle(planner, &trouble);
 }
 
+/* Any file that the sandbox deleted or overwrote may have been moved into what is left out. */
+static void check_gaps(struct planner *planner, const struct change *change,
+                       const struct sighting *seen)
+{
+    struct error trouble;
+
+    if (!planner->review->set.omitted || seen->node.type == NODE_NONE || seen->has_new_content ||
+        (seen->node.type == NODE_FOLDER && change->after.type == NODE_FOLDER) ||
+        change_is_named(change, strlen(change->path)))
+        return;
+    fail(&trouble, "'%s' may have been moved into what is left out; name it to %s it all the same",
+         change->path, change->after.type == NODE_NONE ? "delete" : "replace");
+    obstacle(planner, &trouble);
+}
+
+static void check_hidden(struct planner *planner, const struct change *change)
+{
+    AUTO_FREE char *emptied = repository_find_emptied(planner->review, change);
+
+    if (emptied)
+        conflict(planner, emptied, "was hidden, and git in the sandbox has taken it for empty");
+}
+
+/* What lies in a folder that is renamed as a whole goes with it. */
+static void find_tops(const struct changeset *set, struct step *steps)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        size_t above = set->items[i].above;
+        bool is_carried = above != NO_CHANGE && (step_creates(&steps[above], &set->items[above]) ||
+                                                 step_removes(&steps[above], &set->items[above]));
+
+        steps[i].top = is_carried ? steps[above].top : i;
+    }
+}
+
 static void check_change(struct planner *planner, size_t index)
 {
     const struct change *change = &planner->review->set.items[index];
@@ -113,13 +162,15 @@ static void check_change(struct planner *planner, size_t index)
         obstacle(planner, &trouble);
         return;
     }
-    if (is_done(change, &seen.node, planner->force))
+    if (is_done(change, &seen, planner->force))
         return;
-    const char *what = divergence(change, &seen.node);
+    const char *what = divergence(change, &seen);
 
     if (what)
         conflict(planner, change->path, what);
     check_parent(planner, change, &seen);
+    check_gaps(planner, change, &seen);
+    check_hidden(planner, change);
     planner->steps[index] = (struct step){
         .state = STEP_PENDING,
         .present = seen.node.type,
@@ -177,13 +228,17 @@ struct step *plan_make(const struct review *review, bool force, struct error *er
     const struct changeset *set = &review->set;
     AUTO_FREE struct step *steps = xcalloc(set->count, sizeof(*steps));
     struct planner planner = {review, steps, .force = force};
+    struct error trouble;
 
+    if (repository_check_rebase(review, &trouble) < 0)
+        obstacle(&planner, &trouble);
     for (size_t i = 0; i < set->count; i++)
         if (set->items[i].chosen)
             check_change(&planner, i);
     for (size_t i = set->count; i-- > 0;)
         if (steps[i].present == NODE_FOLDER && step_removes(&steps[i], &set->items[i]))
             check_removal(&planner, i);
+    find_tops(set, steps);
     if (!planner.conflicts && !planner.obstacles)
         return take_pointer(&steps);
     fail(error, "nothing was changed in '%s'", review->folder);

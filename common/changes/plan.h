@@ -8,6 +8,7 @@ struct step {
         STEP_SKIP, /* not chosen, done already, or a folder that must stay */
         STEP_PENDING,
     } state;
+    size_t top; /* see draft.h: the change whose rename carries this one out */
 
     /* What the host has there. */
     enum node_type present;
@@ -23,5 +24,8 @@ struct step {
  * applied, and then fails. With `force` a conflict is no obstacle. */
 struct step *plan_make(const struct review *review, bool force, struct error *error);
 
-/* Whether what is present must go first, since a rename cannot replace it. */
+/* Whether what is present goes, and is not just replaced by a node of its kind. */
 bool step_removes(const struct step *step, const struct change *change);
+
+/* Whether a new node is made, and is not just a folder's new mode. */
+bool step_creates(const struct step *step, const struct change *change);

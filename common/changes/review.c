@@ -7,7 +7,8 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "base/strings.h"
+#include "base/xattrs.h"
+#include "changes/content.h"
 
 int review_open_folder(struct review *review, const char *folder, struct error *error)
 {
@@ -22,6 +23,7 @@ int review_open_folder(struct review *review, const char *folder, struct error *
         fail(error, "the folder '%s' now lies behind a link", review->folder);
     else
         fail_errno(error, "cannot open the folder '%s'", folder ?: review->folder);
+    review->folder = review->folder ?: xstrdup(folder);
     return folder ? -1 : error_remedy(error, "name the folder with -C");
 }
 
@@ -75,9 +77,54 @@ bool change_is_named(const struct change *change, size_t length)
     return change->named > length;
 }
 
-static bool may_be(const struct node *seen, const struct node *file)
+/* Returns 1 if the host's file has the content of `file`, 0 if not, or -1 with errno. */
+static int has_content(struct sighting *seen, const char *name, const struct node *file)
 {
-    return seen->type == NODE_FILE && file->type == NODE_FILE && seen->size == file->size;
+    if (file->indexed)
+        return nodes_share_index(&seen->node, file);
+    if (seen->node.type != NODE_FILE || file->type != NODE_FILE || seen->node.size != file->size)
+        return 0;
+    if (file->hashed && node_hash_as(&seen->node, seen->parent, name, file->sparse) == 0)
+        return nodes_share_content(&seen->node, file);
+    seen->is_unreadable = true;
+    return !file->hashed || errno == EACCES ? 0 : -1;
+}
+
+static bool has_xattrs(const struct sighting *seen, const char *name, const char *wanted)
+{
+    AUTO_FREE char *path = fd_path(seen->parent, name), *present = xattrs_read(path);
+
+    return streq(present, wanted);
+}
+
+static int compare(const struct review *review, const struct change *change, struct sighting *seen,
+                   struct error *error)
+{
+    const char *name = path_name(change->path);
+    struct change hashed = *change;
+
+    if (change->before.indexed || change->after.indexed)
+        node_read_index(&seen->node, seen->parent, name, &change->hidden);
+    if (seen->node.type == NODE_FILE && change->after.type == NODE_FILE &&
+        seen->node.size == change->after.size && content_hash(review, &hashed) < 0)
+        return content_failed(change, error);
+    int old = has_content(seen, name, &change->before);
+    int fresh = old < 0 ? -1 : has_content(seen, name, &hashed.after);
+
+    if (fresh < 0)
+        return fail_errno(error, "cannot read '%s'", change->path);
+    seen->has_old_content = old;
+    seen->has_new_content = fresh;
+    if (seen->node.type == NODE_FILE) {
+        seen->is_old = old && (seen->node.indexed || seen->node.mode == change->before.mode);
+        seen->is_new = fresh && (seen->node.indexed || seen->node.mode == change->after.mode);
+    } else {
+        seen->is_old = nodes_alike(&seen->node, &change->before);
+        seen->is_new = nodes_alike(&seen->node, &change->after);
+    }
+    if (seen->is_new && change->after.xattrs)
+        seen->is_new = has_xattrs(seen, name, change->after.xattrs);
+    return 0;
 }
 
 int review_look(const struct review *review, const struct change *change, struct sighting *sighting,
@@ -90,10 +137,7 @@ int review_look(const struct review *review, const struct change *change, struct
     if ((sighting->parent < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP) ||
         node_inspect(&sighting->node, &sighting->status, sighting->parent, name) < 0)
         return fail_errno(error, "cannot look at '%s'", change->path);
-    if ((may_be(&sighting->node, &change->before) || may_be(&sighting->node, &change->after)) &&
-        node_hash(&sighting->node, sighting->parent, name) < 0 && errno != EACCES)
-        return fail_errno(error, "cannot read '%s'", change->path);
-    return 0;
+    return compare(review, change, sighting, error);
 }
 
 void sighting_free(struct sighting *sighting)
@@ -105,6 +149,9 @@ void sighting_free(struct sighting *sighting)
 void review_free(struct review *review)
 {
     changeset_free(&review->set);
+    for (size_t i = 0; review->uppers && i < review->stored->sources.count; i++)
+        close_fd(&review->uppers[i]);
+    free(take_pointer(&review->uppers));
     close_fd(&review->spool);
     close_fd(&review->root);
     free(take_pointer(&review->folder));

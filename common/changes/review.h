@@ -5,7 +5,13 @@
 
 struct review {
     struct changeset set;
-    int spool;    /* or -1 */
+
+    /* Where the new contents are: see content.h. */
+    int spool;                   /* or -1 */
+    const struct stored *stored; /* or NULL */
+    int *uppers;                 /* of its layers */
+    bool is_running;
+
     int root;     /* the host's folder, or -1 */
     char *folder; /* its path: absolute, and without links */
 
@@ -13,7 +19,8 @@ struct review {
     void (*complain)(const struct error *trouble);
 };
 
-/* Opens `folder`, or if that is NULL the one that the changes came from. */
+/* Opens `folder`, or if that is NULL the one that the changes came from. The review has a `folder`
+ * even after a failure. */
 int review_open_folder(struct review *review, const char *folder, struct error *error);
 
 /* Chooses the changes at and beneath a path, which is relative to the folder or lies in it. With
@@ -28,7 +35,10 @@ bool change_is_named(const struct change *change, size_t length);
 
 /* What the host has at the path of a change now. */
 struct sighting {
-    struct node node; /* hashed if it can be read and may be the old or the new file */
+    struct node node;
+    bool has_old_content, has_new_content; /* as a file; for git's index, what is staged */
+    bool is_old, is_new;                   /* in everything */
+    bool is_unreadable;
     struct stat status;
     int parent;       /* the folder that holds it, or else -1 */
     int parent_errno; /* and then ENOENT, ENOTDIR or ELOOP */

@@ -3,27 +3,30 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/path.h"
-#include "base/strings.h"
+#include "base/xattrs.h"
+#include "changes/git-index.h"
 #include "changes/manifest.h"
 
 /* Each level holds two descriptors, of the usual 1024. */
 enum { MOST_DEPTH = 256 };
 
-/* Holes cost a sandbox nothing, but an archive stores them as zeros. */
-#define MOST_HOLES (UINT64_C(1) << 30)
-
 struct scan {
     const struct collection *collection;
+    const struct layer *layers;
     struct changeset *set;
+    struct spare_names spare;
     size_t layer;
     struct change *found; /* in no order */
     size_t count;
-    uint64_t holes, manifest_size;
+    uint64_t size, manifest_size;
+    struct error *error;
+    bool failed;
 };
 
 /* A folder in both layers. It is -1 in one that has no folder there. */
@@ -32,48 +35,65 @@ struct level {
     bool opaque; /* the sandbox saw nothing of `lower` */
     const char *path;
     unsigned depth;
-    bool raced; /* the host may have put `lower` here while the sandbox ran */
+    bool raced;     /* the host may have put `lower` here while the sandbox ran */
+    bool is_recent; /* the sandbox has changed its entries since the collection's `since` */
 };
 
 static void scan_level(struct scan *scan, const struct level *level);
 
+struct comparison {
+    int other;
+    char theirs[CHUNK_SIZE];
+};
+
+static int compare_piece(void *context, uint64_t offset, const char *data, size_t length)
+{
+    struct comparison *comparison = context;
+
+    if (pread(comparison->other, comparison->theirs, length, (off_t)offset) != (ssize_t)length)
+        return -1;
+    return memcmp(data, comparison->theirs, length) == 0 ? 0 : -1;
+}
+
+/* Whether `other` has the same bytes wherever `one` has data. */
+static bool covers(int one, int other, bool *has_holes)
+{
+    static struct comparison comparison;
+    AUTO(extents_free) struct extents extents = {0};
+    struct stat status;
+
+    comparison.other = other;
+    if (fstat(one, &status) < 0 || extents_find(&extents, one, &status) < 0)
+        return false;
+    *has_holes = extents_have_holes(&extents, (uint64_t)status.st_size);
+    return file_read_extents(one, &extents, compare_piece, &comparison) == 0;
+}
+
 static bool same_content(const struct level *level, const char *name)
 {
-    static char ours[CHUNK_SIZE], theirs[CHUNK_SIZE];
     AUTO_CLOSE int upper = open_regular(level->upper, name);
     AUTO_CLOSE int lower = open_regular(level->lower, name);
+    bool has_holes = false;
 
-    for (;;) {
-        ssize_t got = read(upper, ours, sizeof(ours));
-
-        if (got < 0 || read(lower, theirs, sizeof(theirs)) != got ||
-            memcmp(ours, theirs, (size_t)got) != 0)
-            return false;
-        if (got == 0)
-            return true;
-    }
+    return covers(upper, lower, &has_holes) && (!has_holes || covers(lower, upper, &has_holes));
 }
 
-static bool is_later(struct timespec one, struct timespec other)
+static bool is_after(struct timespec time, usec_t instant)
 {
-    return one.tv_sec != other.tv_sec ? one.tv_sec > other.tv_sec : one.tv_nsec > other.tv_nsec;
+    return time.tv_sec >= 0 && from_timespec(time) > instant;
 }
 
-/* Counts the change against the bounds of an archive. Returns which it would break, or NULL. */
-static const char *make_room(struct scan *scan, const struct change *change,
-                             const struct stat *upper)
+static void note_xattrs(const struct level *level, const char *name, struct change *change)
 {
-    uint64_t stored = (uint64_t)upper->st_blocks * S_BLKSIZE;
-    uint64_t holes = change->after.size > stored ? change->after.size - stored : 0;
-    uint64_t line = manifest_line_bound(change);
+    if (change->after.type != NODE_FILE && change->after.type != NODE_FOLDER)
+        return;
+    AUTO_FREE char *upper = fd_path(level->upper, name), *ours = xattrs_read(upper);
+    AUTO_FREE char *lower =
+        change->before.type == change->after.type ? fd_path(level->lower, name) : NULL;
+    AUTO_FREE char *theirs = lower ? xattrs_read(lower) : NULL;
 
-    if (scan->collection->archive >= 0 && holes > MOST_HOLES - scan->holes)
-        return "sparse files may have 1 GiB of holes in all";
-    if (line > MANIFEST_MOST_CHANGE_BYTES - scan->manifest_size)
-        return "there are too many changes";
-    scan->holes += holes;
-    scan->manifest_size += line;
-    return NULL;
+    if (!streq(ours, theirs ?: ""))
+        change->after.xattrs = take_pointer(&ours);
 }
 
 static void keep(struct scan *scan, struct change *change)
@@ -83,40 +103,87 @@ static void keep(struct scan *scan, struct change *change)
     *change = (struct change){0};
 }
 
-/* Keeps the change if it is one. Returns why it cannot, or NULL. */
-static const char *compare(struct scan *scan, const struct level *level, const char *name,
-                           struct change *change, const struct stat *upper)
+/* A git that was killed leaves these, and the host's would then refuse to work. */
+static bool is_stale_lock(const struct change *change, const char *whole_path)
 {
-    if (change->after.type == NODE_SPECIAL) {
-        bool whiteout = S_ISCHR(upper->st_mode) && upper->st_rdev == 0;
+    return change->before.type == NODE_NONE && change->after.type == NODE_FILE &&
+           strstr(whole_path, "/.git/") && streq(strrchr(whole_path, '.'), ".lock");
+}
 
-        if (!whiteout && change->before.type == NODE_SPECIAL)
+static bool is_no_change(struct scan *scan, const struct level *level, struct change *change,
+                         const struct origin *origin)
+{
+    AUTO_FREE char *whole_path = path_join(scan->set->folder, change->path);
+    const char *name = path_name(change->path);
+
+    if (is_stale_lock(change, whole_path))
+        return true;
+    if (change->after.type == NODE_FILE && is_git_index_path(whole_path)) {
+        scan->failed |= digest_load(scan->error) < 0;
+        if (scan->failed || scan_git_index(change, origin, level->upper, level->lower))
+            return true;
+    }
+    note_xattrs(level, name, change);
+    return nodes_alike(&change->before, &change->after) && !change->after.xattrs &&
+           (change->after.type != NODE_FILE || same_content(level, name));
+}
+
+/* Keeps the change if it is one. Returns why it cannot, or NULL. */
+static const char *compare(struct scan *scan, const struct level *level, struct change *change,
+                           const struct stat *upper)
+{
+    const struct layer *layer = &scan->layers[scan->layer];
+    const struct origin *origin =
+        origins_find(&layer->origins, path_in_layer(scan->set, change, layer->source));
+    bool is_whiteout = !upper->st_mode || S_ISCHR(upper->st_mode);
+    usec_t since = scan->collection->since;
+
+    /* A socket is of no use without the process that listened on it. */
+    if (change->after.type == NODE_SPECIAL && !S_ISFIFO(upper->st_mode)) {
+        if (!is_whiteout && change->before.type == NODE_SPECIAL)
             return NULL;
         node_free(&change->after);
     }
-    if (nodes_alike(&change->before, &change->after) &&
-        (change->after.type != NODE_FILE || same_content(level, name)))
+    /* Whiteouts share an inode, so one's time is only the latest that it may have been made. */
+    if (since && ((upper->st_mode && !is_after(upper->st_ctim, since)) ||
+                  (is_whiteout && !level->is_recent)))
         return NULL;
-    const char *refusal = make_room(scan, change, upper);
-
-    if (change->after.type == NODE_FILE && upper->st_nlink > 1)
-        change->inode = upper->st_ino;
-    if (!refusal)
-        keep(scan, change);
-    return refusal;
+    change->raced |= origin && change->before.type == NODE_NONE;
+    if (is_no_change(scan, level, change, origin))
+        return NULL;
+    if (strlen(change->after.xattrs ?: "") > MANIFEST_MOST_XATTRS)
+        return "its extended attributes are too large";
+    if (manifest_line_bound(change) > MANIFEST_MOST_CHANGE_BYTES - scan->manifest_size)
+        return "there are too many changes";
+    scan->manifest_size += manifest_line_bound(change);
+    if (change->after.type == NODE_FILE) {
+        change->after.modified = upper->st_mtim;
+        change->inode = upper->st_nlink > 1 ? upper->st_ino : 0;
+    }
+    keep(scan, change);
+    return NULL;
 }
 
 static bool is_opaque(int folder)
 {
     char value;
 
-    return fgetxattr(folder, "user.overlay.opaque", &value, 1) == 1 && value == 'y';
+    return fgetxattr(folder, OVERLAY_OPAQUE, &value, 1) == 1 && value == 'y';
+}
+
+/* Whether a folder of the upper layer is there only because the host had it. */
+static bool was_copied_up(const struct level *level, const char *name)
+{
+    AUTO_FREE char *path = fd_path(level->upper, name);
+
+    return lgetxattr(path, OVERLAY_ORIGIN, NULL, 0) >= 0;
 }
 
 /* Enters `name` in those layers where it is a folder. Returns why it cannot, or NULL. */
 static const char *descend(struct scan *scan, const struct level *level, const char *path,
-                           bool in_upper, bool in_lower, bool raced)
+                           const struct stat *status, bool in_lower, bool raced)
 {
+    const bool in_upper = S_ISDIR(status->st_mode);
     const int flags = O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
     AUTO_CLOSE int upper = -1;
     AUTO_CLOSE int lower = -1;
@@ -130,8 +197,12 @@ static const char *descend(struct scan *scan, const struct level *level, const c
     if ((in_upper && upper < 0) || (in_lower && lower < 0))
         return strerror(errno);
     bool opaque = in_lower && (level->opaque || !in_upper || is_opaque(upper));
+    bool is_recent = status->st_mode ? is_after(status->st_ctim, scan->collection->since) &&
+                                           (in_upper || level->is_recent)
+                                     : level->is_recent;
 
-    scan_level(scan, &(struct level){upper, lower, opaque, path, level->depth + 1, raced});
+    scan_level(scan,
+               &(struct level){upper, lower, opaque, path, level->depth + 1, raced, is_recent});
     return NULL;
 }
 
@@ -149,17 +220,26 @@ static const char *scan_entry(struct scan *scan, const struct level *level, cons
         node_inspect(&change.before, &lower, level->lower, name) < 0)
         return strerror(errno);
     bool in_upper = change.after.type == NODE_FOLDER, in_lower = change.before.type == NODE_FOLDER;
-
-    bool touched = is_later(lower.st_ctim, scan->collection->began);
+    bool was_hosts = in_upper && !in_lower && was_copied_up(level, name);
+    bool touched = is_after(lower.st_ctim, scan->set->began);
     /* A folder's times both move with its entries, and those are judged one by one. */
-    bool moved = level->raced || (touched && is_later(lower.st_ctim, lower.st_mtim));
+    bool moved = level->raced || (touched && compare_times(lower.st_ctim, lower.st_mtim) > 0);
 
-    change.raced = moved || (touched && (!in_lower || in_upper));
-    const char *refusal = compare(scan, level, name, &change, &upper);
+    change.raced = moved || was_hosts || (touched && (!in_lower || in_upper));
+    scan->size += (uint64_t)upper.st_blocks * S_BLKSIZE / (in_upper ? 1 : MAX(upper.st_nlink, 1));
+    size_t before = scan->count;
+    const char *refusal =
+        in_upper || in_lower ? descend(scan, level, path, &upper, in_lower, moved) : NULL;
 
-    if (refusal || !(in_upper || in_lower))
+    /* The host has removed the folder, and the sandbox has changed nothing in it. */
+    if (was_hosts && scan->count == before)
         return refusal;
-    return descend(scan, level, path, in_upper, in_lower, moved);
+    const char *own = compare(scan, level, &change, &upper);
+
+    /* Without their folder, the changes in it cannot be applied. */
+    while (own && scan->count > before)
+        change_free(&scan->found[--scan->count]);
+    return own ?: refusal;
 }
 
 /* Adds the names in `folder` that `except`, which may be -1, lacks. */
@@ -185,21 +265,33 @@ static char *path_at(const struct level *level, const char *name)
     return xasprintf("%s%s%s", level->path, *level->path ? "/" : "", name);
 }
 
-static bool is_ours(const struct scan *scan, const char *path, bool moving)
+static bool is_ours(const struct scan *scan, const char *path)
 {
-    const struct strings *results = &scan->collection->results;
-    const char *name = path_name(path);
+    const struct strings *results = &scan->collection->stored->results;
 
     for (size_t i = 0; i < results->count; i++)
         if (streq(path_under(results->items[i], scan->set->folder) ?: "", path))
             return true;
-    return streq(name, SPARE_FILE) ||
-           (moving && (streq(name, SPARE_FOLDER) || streq(name, SPARE_MARK)));
+    return streq(path_name(path), scan->spare.file);
+}
+
+/* Returns the name of a folder that is left in the middle of being replaced, or NULL. */
+static char *settle_replacement(struct scan *scan, const struct level *level)
+{
+    AUTO_FREE char *name = level->upper < 0 ? NULL : read_link(level->upper, scan->spare.mark);
+
+    if (!name ||
+        (!scan->collection->is_running && layer_repair(level->upper, name, &scan->spare) == 0))
+        return NULL;
+    AUTO_FREE char *path = path_at(level, name);
+
+    changeset_omit(scan->set, path, "it is in the middle of being renamed");
+    return take_pointer(&name);
 }
 
 static void scan_level(struct scan *scan, const struct level *level)
 {
-    AUTO_FREE char *moving = level->upper < 0 ? NULL : read_link(level->upper, SPARE_MARK);
+    AUTO_FREE char *moving = settle_replacement(scan, level);
     AUTO(strings_free) struct strings names = {0};
 
     if (level->upper >= 0 && list_names(&names, level->upper, -1) < 0) {
@@ -208,15 +300,13 @@ static void scan_level(struct scan *scan, const struct level *level)
     }
     if (level->opaque && list_names(&names, level->lower, level->upper) < 0)
         changeset_omit(scan->set, level->path, strerror(errno));
-    if (moving) {
-        AUTO_FREE char *path = path_at(level, moving);
-
-        changeset_omit(scan->set, path, "it was being renamed when the run ended");
-    }
     for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *path = path_at(level, names.items[i]);
+        const char *name = names.items[i];
+        AUTO_FREE char *path = path_at(level, name);
 
-        if (is_ours(scan, path, moving) || (moving && streq(names.items[i], moving)))
+        if (is_ours(scan, path) ||
+            (moving && (streq(name, moving) || streq(name, scan->spare.folder) ||
+                        streq(name, scan->spare.mark))))
             continue;
         const char *refusal = scan_entry(scan, level, path);
 
@@ -225,12 +315,12 @@ static void scan_level(struct scan *scan, const struct level *level)
     }
 }
 
-static char *common_folder(const struct collection *collection)
+static char *common_folder(const struct strings *sources)
 {
-    char *folder = xstrdup(collection->count ? collection->layers[0].source : "/");
+    char *folder = xstrdup(sources->count ? sources->items[0] : "/");
 
-    for (size_t i = 1; i < collection->count; i++) {
-        while (!path_under(collection->layers[i].source, folder)) {
+    for (size_t i = 1; i < sources->count; i++) {
+        while (!path_under(sources->items[i], folder)) {
             AUTO_FREE char *child = folder;
 
             folder = path_parent(child);
@@ -244,16 +334,23 @@ static int by_path(const void *one, const void *other)
     return path_order(((const struct change *)one)->path, ((const struct change *)other)->path);
 }
 
-void changes_scan(struct changeset *set, const struct collection *collection)
+int changes_scan(struct changeset *set, const struct collection *collection,
+                 const struct layer *layers, uint64_t *size, struct error *error)
 {
-    struct scan scan = {collection, .set = set};
+    const struct stored *stored = collection->stored;
+    struct scan scan = {collection, layers, set, spare_names(stored->id), .error = error};
 
-    set->folder = common_folder(collection);
-    for (; scan.layer < collection->count; scan.layer++) {
-        const struct layer *layer = &collection->layers[scan.layer];
+    set->folder = common_folder(&stored->sources);
+    set->began = stored->began;
+    for (; scan.layer < stored->sources.count; scan.layer++) {
+        const struct layer *layer = &layers[scan.layer];
+        struct stat status;
 
-        scan_level(&scan, &(struct level){layer->upper, layer->lower,
-                                          .path = path_under(layer->source, set->folder)});
+        if (fstat(layer->upper, &status) == 0)
+            scan_level(&scan,
+                       &(struct level){layer->upper, layer->lower,
+                                       .path = path_under(layer->source, set->folder),
+                                       .is_recent = is_after(status.st_ctim, collection->since)});
     }
     if (scan.count)
         qsort(scan.found, scan.count, sizeof(*scan.found), by_path);
@@ -266,4 +363,6 @@ void changes_scan(struct changeset *set, const struct collection *collection)
         change_free(&scan.found[i]);
     }
     free(scan.found);
+    *size = scan.size;
+    return scan.failed ? -1 : 0;
 }

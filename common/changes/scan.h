@@ -2,7 +2,25 @@
 #pragma once
 
 #include "changes/change.h"
+#include "changes/origins.h"
 
-/* Fills an empty set, without hashes. What is too deep, too long or unreadable becomes one of its
- * omissions, so that no part of a hostile tree costs the rest. */
-void changes_scan(struct changeset *set, const struct collection *collection);
+struct layer {
+    int upper;          /* of an overlay with `userxattr`; or -1 */
+    int lower;          /* the host's folder that lay under it; or -1 */
+    const char *source; /* the path of that */
+    struct origins origins;
+};
+
+/* Fills an empty set, without hashes, and adds up the space that the layers take. What is too deep,
+ * too long or unreadable becomes one of its omissions, so that no part of a hostile tree costs the
+ * rest. There is a layer for each source of the collection. */
+int changes_scan(struct changeset *set, const struct collection *collection,
+                 const struct layer *layers, uint64_t *size, struct error *error);
+
+/* repair.c: finishes undoing the replacement of the folder `name` in `upper`, which a kill has cut
+ * short. Returns -1 with errno. */
+int layer_repair(int upper, const char *name, const struct spare_names *spare);
+
+/* scan-git.c: for a change to git's index, fills in what is staged on both sides. Returns whether
+ * that is the same. It needs digest_load(). */
+bool scan_git_index(struct change *change, const struct origin *origin, int upper, int lower);

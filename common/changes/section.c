@@ -7,12 +7,6 @@
 #include "base/text.h"
 #include "changes/literal.h"
 
-#define BOLD "\033[1m"
-#define RED "\033[31m"
-#define GREEN "\033[32m"
-#define CYAN "\033[36m"
-#define PLAIN "\033[m"
-
 unsigned git_mode(const struct node *node)
 {
     if (node->type == NODE_FILE)
@@ -20,14 +14,14 @@ unsigned git_mode(const struct node *node)
     return node->type == NODE_LINK ? S_IFLNK : 0;
 }
 
-static bool differ(const struct pair *pair)
+bool pair_differs(const struct pair *pair)
 {
     return pair->before.length != pair->after.length ||
            (pair->before.length &&
             memcmp(pair->before.data, pair->after.data, pair->before.length) != 0);
 }
 
-static bool is_binary(const struct pair *pair)
+bool pair_is_binary(const struct pair *pair)
 {
     return (pair->before.length && memchr(pair->before.data, '\0', pair->before.length)) ||
            (pair->after.length && memchr(pair->after.data, '\0', pair->after.length));
@@ -36,7 +30,7 @@ static bool is_binary(const struct pair *pair)
 bool section_needs_hunks(const struct section *section, const struct pair *pair)
 {
     return S_ISREG(section->old_mode) && S_ISREG(section->new_mode) && pair->before.length &&
-           pair->after.length && differ(pair) && !is_binary(pair);
+           pair->after.length && pair_differs(pair) && !pair_is_binary(pair);
 }
 
 /* Git's spelling of a name: as in C, with octal for every byte that is not plain ASCII. */
@@ -106,7 +100,7 @@ static void put_lines(const struct patch_output *output, char mark, const struct
     }
 }
 
-static size_t count_lines(const struct text *text)
+size_t text_count_lines(const struct text *text)
 {
     size_t count = 0;
 
@@ -118,7 +112,7 @@ static size_t count_lines(const struct text *text)
 /* One hunk that takes all of the old text away and adds all of the new. */
 static void put_replacement(const struct patch_output *output, const struct pair *pair)
 {
-    size_t before = count_lines(&pair->before), after = count_lines(&pair->after);
+    size_t before = text_count_lines(&pair->before), after = text_count_lines(&pair->after);
     AUTO_FREE char *range = xasprintf("@ -%d,%zu +%d,%zu @@", before > 0, before, after > 0, after);
 
     put_line(output, '@', range, strlen(range));
@@ -129,9 +123,9 @@ static void put_replacement(const struct patch_output *output, const struct pair
 static void put_content(const struct patch_output *output, const char *old_name,
                         const char *new_name, const struct pair *pair)
 {
-    if (is_binary(pair) && output->terminal) {
+    if (pair_is_binary(pair) && output->terminal) {
         fprintf(output->file, "Binary files %s and %s differ\n", old_name, new_name);
-    } else if (is_binary(pair)) {
+    } else if (pair_is_binary(pair)) {
         literal_write(&pair->before, &pair->after, output->file);
     } else {
         /* A tab shows where a name with spaces ends. */
@@ -147,10 +141,10 @@ static void put_content(const struct patch_output *output, const char *old_name,
 static void put_section(const struct section *section, const struct pair *pair,
                         const struct patch_output *output)
 {
-    AUTO_FREE char *old_name = quote("a/", section->path);
+    AUTO_FREE char *old_name = quote("a/", section->old_path ?: section->path);
     AUTO_FREE char *new_name = quote("b/", section->path);
 
-    if (section->old_mode == section->new_mode && !differ(pair))
+    if (section->old_mode == section->new_mode && !pair_differs(pair) && !section->old_path)
         return;
     put_header(output, "diff --git %s %s", old_name, new_name);
     if (!section->old_mode) {
@@ -161,7 +155,14 @@ static void put_section(const struct section *section, const struct pair *pair,
         put_header(output, "old mode %o", section->old_mode);
         put_header(output, "new mode %o", section->new_mode);
     }
-    if (differ(pair))
+    if (section->old_path) {
+        AUTO_FREE char *from = quote("", section->old_path), *to = quote("", section->path);
+
+        put_header(output, "similarity index %u%%", section->similarity);
+        put_header(output, "rename from %s", from);
+        put_header(output, "rename to %s", to);
+    }
+    if (pair_differs(pair))
         put_content(output, section->old_mode ? old_name : "/dev/null",
                     section->new_mode ? new_name : "/dev/null", pair);
 }

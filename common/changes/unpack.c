@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 #include "base/strings.h"
+#include "changes/content.h"
 #include "changes/manifest.h"
-#include "changes/spool.h"
 
 struct unpacker {
     struct archive *tar;
@@ -31,67 +31,45 @@ static int disagrees(const struct change *change, struct error *error)
     return fail(error, "the entry for '%s' disagrees with the manifest", change->path);
 }
 
-/* Reads the whole lines in `text`, and moves what is left to its start. */
-static int read_lines(struct manifest_reader *reader, char *text, size_t *length,
-                      struct error *error)
+static ssize_t read_manifest_piece(void *tar, char *into, size_t room, struct error *error)
 {
-    char *line = text, *end = text + *length;
+    la_ssize_t got = archive_read_data(tar, into, room);
 
-    for (char *stop; (stop = memchr(line, '\n', (size_t)(end - line))); line = stop + 1)
-        if (manifest_read_line(reader, line, (size_t)(stop - line), error) < 0)
-            return -1;
-    *length = (size_t)(end - line);
-    memmove(text, line, *length);
-    if (*length == MANIFEST_MOST_LINE)
-        return fail(error, "line %zu of the manifest is too long", reader->lines + 1);
-    return 0;
-}
-
-static int read_manifest(const struct unpacker *unpacker, struct error *error)
-{
-    AUTO_FREE char *text = xcalloc(MANIFEST_MOST_LINE, 1);
-    struct manifest_reader reader = {.set = unpacker->set};
-    size_t held = 0;
-    la_ssize_t got;
-
-    while ((got = archive_read_data(unpacker->tar, text + held, MANIFEST_MOST_LINE - held)) > 0) {
-        held += (size_t)got;
-        if (read_lines(&reader, text, &held, error) < 0)
-            return -1;
-    }
-    if (got < 0)
-        return damaged(unpacker->tar, error);
-    if (held)
-        return fail(error, "the last line of the manifest has no end");
-    return manifest_read_end(&reader, error);
+    return got < 0 ? damaged(tar, error) : got;
 }
 
 /* Not archive_read_data(), which fills a hole of any length with zeros. A sparse map that leads
  * past the entry's size does not even show in archive_entry_sparse_count(). */
 static int read_content(struct unpacker *unpacker, struct change *change, struct error *error)
 {
-    struct sha256_ctx state;
+    const struct node *node = &change->after;
+    struct file_hasher hasher;
+    uint64_t end = 0;
     const void *block;
     size_t length;
     la_int64_t at;
     int result;
 
     change->offset = unpacker->spooled;
-    digest_start(&state);
+    hasher_start(&hasher, node->sparse);
     while ((result = archive_read_data_block(unpacker->tar, &block, &length, &at)) == ARCHIVE_OK) {
-        if (at != unpacker->spooled - change->offset || (uint64_t)at + length > change->after.size)
+        if (at < 0 || (node->sparse ? (uint64_t)at < end : (uint64_t)at != end) ||
+            (uint64_t)at + length > node->size)
             return disagrees(change, error);
-        digest_add(&state, block, length);
+        end = (uint64_t)at + length;
+        hasher_add(&hasher, (uint64_t)at, block, length);
+        if (unpacker->spool < 0)
+            continue;
+        extents_add(&change->extents, (uint64_t)at, length);
         unpacker->spooled += (off_t)length;
-        if (unpacker->spool >= 0 && write_all(unpacker->spool, block, length) < 0)
+        if (write_all(unpacker->spool, block, length) < 0)
             return fail_errno(error, "cannot unpack it in '%s'", temporary_folder());
     }
     if (result != ARCHIVE_EOF)
         return damaged(unpacker->tar, error);
-    struct digest digest = digest_finish(&state);
+    struct digest digest = hasher_finish(&hasher);
 
-    if ((uint64_t)(unpacker->spooled - change->offset) != change->after.size ||
-        !digests_equal(&digest, &change->after.digest))
+    if ((!node->sparse && end != node->size) || !digests_equal(&digest, &node->digest))
         return fail(error, "the content of '%s' does not match its hash", change->path);
     return 0;
 }
@@ -110,7 +88,7 @@ static bool entry_agrees(struct archive_entry *entry, const struct changeset *se
 
     return ((archive_entry_mode(entry) ^ entry_mode(change)) & compared) == 0 &&
            (uint64_t)archive_entry_size(entry) == (origin ? 0 : change->after.size) &&
-           archive_entry_sparse_count(entry) == 0 &&
+           (change->after.sparse || archive_entry_sparse_count(entry) == 0) &&
            same_text(archive_entry_hardlink(entry), origin) &&
            same_text(archive_entry_symlink(entry), change->after.target);
 }
@@ -132,10 +110,9 @@ static int read_change(struct unpacker *unpacker, size_t index, struct error *er
     if (!same_text(archive_entry_pathname(entry), name) ||
         !entry_agrees(entry, unpacker->set, change))
         return disagrees(change, error);
-    if (change->origin == NO_CHANGE)
-        return change->after.type == NODE_FILE ? read_content(unpacker, change, error) : 0;
-    change->offset = unpacker->set->items[change->origin].offset;
-    return 0;
+    if (change->origin != NO_CHANGE || change->after.type != NODE_FILE)
+        return 0;
+    return read_content(unpacker, change, error);
 }
 
 static int find_manifest(struct archive *tar, int archive, struct error *error)
@@ -163,7 +140,7 @@ int changes_unpack(struct changeset *set, int archive, int spool, struct error *
     if (!tar)
         return fail(error, "out of memory");
     if (digest_load(error) < 0 || find_manifest(tar, archive, error) < 0 ||
-        read_manifest(&unpacker, error) < 0)
+        manifest_read(&(struct manifest_reader){.set = set}, read_manifest_piece, tar, error) < 0)
         return -1;
     for (size_t i = 0; i < set->count; i++)
         if (read_change(&unpacker, i, error) < 0)

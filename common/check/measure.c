@@ -41,7 +41,7 @@ static int time_once(const struct bench *bench, enum tier tier, enum metric metr
     return time_work(bench, &trial, time, error);
 }
 
-static int compare_times(const void *a, const void *b)
+static int compare_durations(const void *a, const void *b)
 {
     usec_t first = *(const usec_t *)a, second = *(const usec_t *)b;
 
@@ -61,7 +61,7 @@ static int time_tier(const struct bench *bench, enum tier tier, struct timing *t
         for (size_t i = 0; i < runs; i++)
             if (time_once(bench, tier, metric, &times[i], &timing->error) < 0)
                 return -1;
-        qsort(times, runs, sizeof(*times), compare_times);
+        qsort(times, runs, sizeof(*times), compare_durations);
         timing->times[metric] = MAX(times[runs / 2], 1);
     }
     return 0;

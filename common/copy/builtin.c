@@ -41,7 +41,7 @@ static int unpack(char *const *operands, struct error *error)
     return error->number == EPIPE ? 1 : -1;
 }
 
-static int open_regular(const char *path, int flags, struct stat *status, struct error *error)
+static int open_plain_file(const char *path, int flags, struct stat *status, struct error *error)
 {
     const char *verb = flags & O_WRONLY ? "write" : "read";
     AUTO_CLOSE int fd = open(path, flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -56,7 +56,7 @@ static int open_regular(const char *path, int flags, struct stat *status, struct
 static int read_one(char *const *operands, struct error *error)
 {
     struct stat status;
-    AUTO_CLOSE int fd = open_regular(operands[0], O_RDONLY, &status, error);
+    AUTO_CLOSE int fd = open_plain_file(operands[0], O_RDONLY, &status, error);
     off_t offset = strtoll(operands[1], NULL, 10);
 
     if (fd >= 0 && (offset && lseek(fd, offset, SEEK_SET) < 0 ? -1 : pour(fd, STDOUT_FILENO)) < 0)
@@ -88,7 +88,7 @@ static int write_one(char *const *operands, struct error *error)
     const char *path = real ?: operands[0], *name = path_name(path);
     AUTO_FREE char *above = name > path ? xstrndup(path, (size_t)(name - path)) : xstrdup(".");
     struct stat status = {.st_mode = DEFFILEMODE & ~umask(0)};
-    AUTO_CLOSE int old = real ? open_regular(real, O_WRONLY, &status, error) : -1;
+    AUTO_CLOSE int old = real ? open_plain_file(real, O_WRONLY, &status, error) : -1;
 
     if (real && old < 0)
         return -1;

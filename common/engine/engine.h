@@ -15,6 +15,7 @@ enum verdict {
     VERDICT_IDLE,
     VERDICT_MEMORY,
     VERDICT_OUTPUT,
+    VERDICT_DISK,
     VERDICT_TRAP,
     VERDICT_ERROR,
 };

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "changes/node.h"
 
 #define PARTIAL "partial"
 #define BORROWED "borrowed"
@@ -126,13 +127,12 @@ int intake_add_text(struct intake *intake, const char *text, size_t length, stru
 static void borrow(const struct intake *intake, const char *shared, const char *hex)
 {
     int work = intake->work.fd;
-    struct digest digest;
+    struct node file = {0};
 
     if (linkat(intake->store.fd, shared, work, BORROWED, 0) < 0)
         return;
-    AUTO_CLOSE int fd = openat(work, BORROWED, O_RDONLY | O_CLOEXEC);
-
-    if (fd >= 0 && digest_file(fd, &digest) == 0 && streq(digest_format(&digest).text, hex))
+    if (node_hash_as(&file, work, BORROWED, false) == 0 &&
+        streq(digest_format(&file.digest).text, hex))
         renameat(work, BORROWED, work, hex);
     else
         unlinkat(intake->store.fd, shared, 0);

@@ -14,7 +14,6 @@
 
 #include "base/file.h"
 #include "base/strings.h"
-#include "jail/subordinate.h"
 
 enum {
     /* Above the ranges that useradd and systemd hand out, and below 2^31. */

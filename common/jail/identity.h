@@ -8,10 +8,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/error.h"
-
-/* The size of the block of host ids that root's sandbox takes. */
-enum { ID_BLOCK = 65536 };
+#include "base/subordinate.h"
 
 struct identity {
     char *user;

@@ -30,7 +30,6 @@ struct init {
     struct service service;
     struct network_maker network;
     struct private_space space;
-    int mender;     /* its descriptor, or 0 */
     bool powerless; /* the user namespace */
 };
 
@@ -98,6 +97,7 @@ static int mount_view(struct init *init, struct error *error)
     if (root_enter(&shield, &plan->sources, &init->space, error) < 0)
         return -1;
     umask(mask);
+    plan->overlays = init->space.overlays;
     init->service.walls.sockets = shield.sockets_closed;
     return 0;
 }
@@ -130,25 +130,20 @@ static int make_tap(struct init *init, struct error *error)
 
 static int open_layer_folder(struct init *init, struct error *error)
 {
-    const struct node node = {
-        .source = (char *)init->plan->layer_folder, .type = S_IFDIR, .writable = true};
+    const struct jail_plan *plan = init->plan;
 
-    init->space = (struct private_space){init->plan->policy->disk.value, -1};
-    if (node.source && (init->space.layers = source_open(&node)) < 0)
-        return fail_errno(error, "cannot mount '%s'", node.source);
+    init->space = (struct private_space){plan->policy->disk.value, plan->layer_tree ?: -1,
+                                         plan->cow_on_disk, .image_on_disk = plan->image_on_disk};
+    if (plan->layer_folder && !plan->layer_tree &&
+        (init->space.layers = source_open_folder(plan->layer_folder)) < 0)
+        return fail_errno(error, "cannot mount '%s'", plan->layer_folder);
     return 0;
 }
 
 static int hand_over(struct init *init, struct error *error)
 {
-    if (init->space.layers >= 0 && (view_has_cow(init->plan->view) || init->plan->layer_folder)) {
-        int namespace = openat(init->service.proc, "self/ns/user", O_RDONLY | O_CLOEXEC);
-
-        if (namespace < 0)
-            return fail_errno(error, "cannot open the user namespace");
-        service_hand_over(&init->service, HANDLE_USER_NAMESPACE, namespace);
+    if (view_has_cow(init->plan->view) && !init->plan->cow_on_disk)
         service_hand_over(&init->service, HANDLE_LAYERS, init->space.layers);
-    }
     if (init->plan->policy->allowed_hosts.count) {
         int listener = port_listen_on_loopback(PROXY_PORT);
 
@@ -181,7 +176,6 @@ static int close_others(const struct init *init)
                   init->service.proc,
                   init->service.door,
                   init->plan->notes,
-                  init->mender,
                   stdio->master,
                   stdio->terminal,
                   lent[0],
@@ -240,8 +234,7 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
         limit_tasks(init, error) < 0 || enter_view_and_network(init, error) < 0 ||
         hand_over(init, error) < 0 || stdio_install(&init->service.stdio, plan, error) < 0)
         return -1;
-    init->mender = privileges_drop(plan, error);
-    if (init->mender < 0)
+    if (privileges_drop(plan, error) < 0)
         return -1;
     init->service.walls.landlock = jail_uses_landlock(plan);
     init->service.walls.low_ports_closed = init->network.low_ports_closed;

@@ -80,6 +80,8 @@ int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error)
         close_fd(&plan->streams[i].fd);
     if (plan->notes)
         close(plan->notes);
+    if (plan->layer_tree)
+        close(plan->layer_tree);
     if (plan->door)
         close(plan->door);
     if (identity_map(plan->identity, child, error) < 0)

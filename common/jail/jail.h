@@ -17,6 +17,7 @@
 #include "cgroup/cgroup.h"
 #include "jail/landlock.h"
 #include "jail/launch.h"
+#include "jail/overlay.h"
 #include "jail/protocol.h"
 #include "jail/sources.h"
 #include "policy/policy.h"
@@ -55,8 +56,14 @@ struct jail_plan {
     const char *title; /* for init's process, or NULL */
     bool nests;        /* see struct engine */
 
-    const char
-        *layer_folder; /* the host's folder for the layers of --cow; NULL for private space */
+    /* The layers of overlay.h lie in private space, but for those that are `on_disk`. */
+    const char *id;           /* the sandbox's */
+    const char *layer_folder; /* on the host, or NULL */
+    int layer_tree; /* a detached mount of that, or 0 for init to make one; jail_start() closes it
+                     */
+    bool cow_on_disk, image_on_disk;
+    uint64_t layer_cap;       /* on that folder, or 0 */
+    struct overlays overlays; /* in init, once it has made them */
 
     /* Init's ends of sockets, or 0. jail_start() closes them. */
     int notes; /* for --explain: see base/note.h */

@@ -23,10 +23,17 @@ common_libsbx_a_SOURCES += \
 	%D%/network.c \
 	%D%/network.h \
 	%D%/observer/call.c \
+	%D%/observer/freeze.c \
+	%D%/observer/holders.c \
+	%D%/observer/inject.c \
+	%D%/observer/links.c \
+	%D%/observer/locate.c \
 	%D%/observer/mend.c \
 	%D%/observer/mender.c \
+	%D%/observer/mender.h \
 	%D%/observer/observer.h \
 	%D%/observer/parts.h \
+	%D%/observer/rename.c \
 	%D%/observer/replace.c \
 	%D%/observer/tracer.c \
 	%D%/observer/witness.c \
@@ -55,7 +62,5 @@ common_libsbx_a_SOURCES += \
 	%D%/stage.h \
 	%D%/streams.c \
 	%D%/streams.h \
-	%D%/subordinate.c \
-	%D%/subordinate.h \
 	%D%/tasks.c \
 	%D%/tasks.h

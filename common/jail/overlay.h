@@ -1,15 +1,30 @@
 /* --cow and --image: a folder of the host's under a private layer, which takes its changes.
  *
- * The layers lie in one store, as N/upper for the Nth node of the view that is `copied`. */
+ * Each layer is a folder with an overlay's `upper` and `work` in it, and for --cow the file of
+ * changes/origins.h. That of the Nth --cow folder in the view is named N, and an image's `image`.
+ */
 #pragma once
 
 #include "jail/identity.h"
 #include "view/view.h"
 
-#define LAYER_STORE "layers"
+/* Where the layers lie on the stage. */
+#define LAYERS_ON_DISK "layers"
+#define LAYERS_IN_MEMORY "private/layers"
 
-/* Replaces the detached, read-only `*tree` with an overlay of it. The store is on the stage. */
-int overlay_make(const struct view *view, const struct node *node, int *tree, struct error *error);
+struct overlay {
+    const struct node *node;
+    int root;    /* of the mount */
+    int upper;   /* O_PATH */
+    int origins; /* for appending; -1 for an image */
+};
 
-/* The path of a node's layer within the store. */
-char *overlay_layer(const struct view *view, const struct node *node);
+struct overlays {
+    struct overlay *items;
+    size_t count;
+};
+
+/* Replaces the detached, read-only `*tree` with an overlay of it, and adds that to `overlays`.
+ * `layers` is one of the two folders above. */
+int overlay_make(const struct view *view, const struct node *node, const char *layers, int *tree,
+                 struct overlays *overlays, struct error *error);

@@ -63,11 +63,27 @@ bool program_obey(struct order order, pid_t program, int terminal)
     }
 }
 
+pid_t program_wait(int *status, int options)
+{
+    siginfo_t news = {0};
+
+    do {
+        news.si_pid = 0;
+        if (waitid(P_ALL, 0, &news, WEXITED | WNOHANG | __WALL | options) < 0)
+            return -1;
+    } while (news.si_pid && news.si_code == CLD_TRAPPED);
+    *status = news.si_code == CLD_EXITED      ? W_EXITCODE(news.si_status, 0)
+              : news.si_code == CLD_STOPPED   ? W_STOPCODE(news.si_status)
+              : news.si_code == CLD_CONTINUED ? __W_CONTINUED
+                                              : W_EXITCODE(0, news.si_status);
+    return news.si_pid;
+}
+
 bool program_reap(pid_t program, enum packet_type *type, int *value)
 {
     int status;
 
-    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL));) {
+    for (pid_t child; (child = program_wait(&status, WSTOPPED | WCONTINUED));) {
         if (child < 0) {
             *type = PACKET_ENDED;
             *value = W_EXITCODE(0, last_call);

@@ -33,10 +33,9 @@ enum { PACKET_FD_PROC, PACKET_FD_TERMINAL, PACKET_FD_COUNT };
 
 /* What init makes while it builds, for the supervisor to keep. */
 enum handle {
-    HANDLE_LAYERS,         /* the store of overlay.h */
-    HANDLE_USER_NAMESPACE, /* comes with that */
-    HANDLE_PROXY,          /* a listener on the sandbox's loopback */
-    HANDLE_TAP,            /* the other side of the sandbox's interface for --net nat */
+    HANDLE_LAYERS, /* the folder with the layers of --cow, if they lie in memory */
+    HANDLE_PROXY,  /* a listener on the sandbox's loopback */
+    HANDLE_TAP,    /* the other side of the sandbox's interface for --net nat */
     HANDLE_COUNT,
 };
 

@@ -8,7 +8,6 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "jail/overlay.h"
 #include "jail/proc.h"
 #include "jail/stage.h"
 
@@ -148,27 +147,28 @@ static int seal_and_pivot(const struct view *view, const struct sources *sources
     return mount_pivot(sources->trees[0]);
 }
 
-static int place_layer_store(int *layers)
+static int place_layer_folders(const struct view *view, struct private_space *space)
 {
-    if (*layers >= 0)
-        return stage_make(AT_FDCWD, LAYER_STORE, S_IFDIR | 0700, NULL) < 0
-                   ? -1
-                   : mount_attach(*layers, AT_FDCWD, LAYER_STORE);
-    if (stage_make(AT_FDCWD, "private/" LAYER_STORE, S_IFDIR | 0700, NULL) < 0 ||
-        stage_make(AT_FDCWD, LAYER_STORE, S_IFLNK, "private/" LAYER_STORE) < 0)
+    if (stage_make(AT_FDCWD, LAYERS_IN_MEMORY, S_IFDIR | 0700, NULL) < 0 ||
+        (space->layers >= 0 && (stage_make(AT_FDCWD, LAYERS_ON_DISK, S_IFDIR | 0700, NULL) < 0 ||
+                                mount_attach(space->layers, AT_FDCWD, LAYERS_ON_DISK) < 0)))
         return -1;
-    return *layers = open(LAYER_STORE, O_PATH | O_CLOEXEC);
+    if (!view_has_cow(view) || space->cow_on_disk)
+        return 0;
+    close_fd(&space->layers);
+    return space->layers = open(LAYERS_IN_MEMORY, O_PATH | O_CLOEXEC);
 }
 
-static int make_overlays(const struct shield *shield, struct sources *sources, int *layers,
-                         struct error *error)
+static int make_overlays(const struct shield *shield, struct sources *sources,
+                         struct private_space *space, struct error *error)
 {
     const struct view *view = shield->view;
 
-    if (place_layer_store(layers) < 0)
+    if (place_layer_folders(view, space) < 0)
         return fail_errno(error, "cannot make the space for the sandbox's changes");
     for (size_t i = 0; i < view->count; i++) {
         const struct node *node = &view->nodes[i];
+        bool on_disk = node_is_cow(node) ? space->cow_on_disk : space->image_on_disk;
 
         /* No shield could keep root's own files in it closed. */
         if (node->copied && !node->owned && identity_keeps_root(shield->identity))
@@ -176,8 +176,9 @@ static int make_overlays(const struct shield *shield, struct sources *sources, i
                         "cannot use --cow on '%s' as root where a grant cannot be id-mapped; "
                         "run as an ordinary user",
                         node->source);
-        if (node->copied && overlay_make(view, node, &sources->trees[i], error) < 0)
-            return -1;
+        if (node->copied && overlay_make(view, node, on_disk ? LAYERS_ON_DISK : LAYERS_IN_MEMORY,
+                                         &sources->trees[i], &space->overlays, error) < 0)
+            return error->number == ENOSPC && !on_disk ? error_remedy(error, "raise --disk") : -1;
     }
     return 0;
 }
@@ -189,7 +190,7 @@ int root_enter(struct shield *shield, struct sources *sources, struct private_sp
 
     if (stage_enter() < 0 || make_private_space(space->cap) < 0)
         return fail_errno(error, "cannot make the sandbox's own file systems");
-    if (view_has_copies(view) && make_overlays(shield, sources, &space->layers, error) < 0)
+    if (view_has_copies(view) && make_overlays(shield, sources, space, error) < 0)
         return -1;
     if (make_root(sources) < 0)
         return fail_errno(error, "cannot mount the sandbox's root");

@@ -1,15 +1,18 @@
 /* Mounting a view, and making it the root. */
 #pragma once
 
+#include "jail/overlay.h"
 #include "jail/shield.h"
 #include "jail/sources.h"
 
 struct private_space {
     uint64_t cap; /* in bytes, or 0 */
 
-    /* The store of overlay.h: a detached mount, or -1 to keep it in this space. Afterwards it is
-     * open if the view has layers. */
+    /* The folder for the layers that are on disk: a detached mount, or -1. Afterwards it is the
+     * folder with the layers of --cow. */
     int layers;
+    bool cow_on_disk, image_on_disk;
+    struct overlays overlays; /* afterwards */
 };
 
 /* Builds the view from `sources`, which must be complete and hold the procfs too, and enters

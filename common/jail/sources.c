@@ -43,6 +43,11 @@ int source_open(const struct node *node)
     return open_tree_as(node, -1);
 }
 
+int source_open_folder(const char *path)
+{
+    return source_open(&(struct node){.source = (char *)path, .type = S_IFDIR, .writable = true});
+}
+
 /* The other low ids are mapped as well, since the kernel lets nobody write to a file whose group
  * is not. */
 static int write_mapping(int process, const char *file, unsigned owner,

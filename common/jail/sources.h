@@ -27,3 +27,6 @@ int source_open_mapped(const struct node *node, const struct identity *identity)
 
 /* One node as it is. Returns -1 with errno. */
 int source_open(const struct node *node);
+
+/* The same for a folder that is to be writable. */
+int source_open_folder(const char *path);

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "jail/subordinate.h"
+#include "base/subordinate.h"
 #include "net/interface.h"
 
 /* As /proc names them, in the order of namespace_types. The user namespace is the last. */

@@ -22,7 +22,7 @@ const struct option_group file_options = {
          .details = "This is short for `--rw .`"},
         {"cow", 0, "PATH[:DEST]", &cow_type, FIELD(grants),
          .help = "show the folder PATH writable, but keep changes from the host",
-         .details = "They are listed in the report, and discarded unless `--changes` is given. "
+         .details = "They are kept for `sbx-diff`(1), and listed in the report. "
                     "See `sbx-cow`(7).",
          .complete = COMPLETE_FOLDER},
         {"hide", 0, "PATH", &hidden_type, FIELD(hidden),
@@ -44,8 +44,11 @@ const struct option_group file_options = {
          .complete = COMPLETE_FOLDER},
         {"changes", 0, "FILE", &path_type, FIELD(changes),
          .help = "save what changed under --cow to FILE, for sbx-diff",
-         .details = "That is done however the command ends. See `sbx-changes`(5).",
+         .details = "That is done however the command ends, and then they are not kept in the "
+                    "store. See `sbx-changes`(5).",
          .complete = COMPLETE_FILE},
+        {"discard", 0, NULL, &flag_type, FIELD(discard),
+         .help = "throw away what changed under --cow"},
         {0},
     },
     .note = "Of overlapping grants the deepest destination wins, then the last given. "
@@ -112,9 +115,10 @@ const struct option_group limit_options = {
          .details = "Past that, starting another fails in the sandbox."},
         {"disk", 0, "SIZE", &size_limit_type, FIELD(disk),
          .help = "cap the private writable space (default 1G)",
-         .details = "That is `/tmp`, the home folder, `/dev/shm`, each `--tmpfs` and the "
-                    "changes under `--cow`, but not `--rw` folders. The space is backed by RAM. "
-                    "Past the cap, writing fails in the sandbox."},
+         .details = "That is `/tmp`, the home folder, `/dev/shm` and each `--tmpfs`, but not "
+                    "`--rw` folders. The space is backed by RAM. Past the cap, writing fails in "
+                    "the sandbox. SIZE also caps the changes under `--cow`, which by default may "
+                    "take half of the free disk; see `sbx-cow`(7)."},
         {"io-bps", 0, "SIZE", &size_limit_type, FIELD(io_bps),
          .help = "read and write at most SIZE a second",
          .details = "The rate holds each way on each disk. This needs a cgroup."},

@@ -23,6 +23,8 @@ int policy_check(const struct policy *policy, struct error *error)
         return fail(error, "--log-size is for the logs of --detach");
     if (policy->changes && !policy_has_cow(policy))
         return fail(error, "--changes saves what changed under --cow; add a grant such as --cow .");
+    if (policy->changes && policy->discard)
+        return fail(error, "--changes does not go with --discard");
     if (policy->changes && policy->report && streq(policy->changes, policy->report))
         return fail(error, "--changes and --report name the same file");
     if (!policy->allowed_hosts.count)

@@ -48,6 +48,7 @@ struct policy {
     bool root;
     char *chdir;
     char *changes;
+    bool discard;
 
     char *image; /* a name, a reference or a path */
     char *rootfs;

@@ -10,29 +10,34 @@
 #include "base/path.h"
 #include "base/strings.h"
 
-char *cache_path(void)
+char *user_folder_path(const char *variable, const char *xdg_variable, const char *in_home)
 {
-    const char *chosen = getenv("SBX_CACHE_DIR");
-    const char *caches = getenv("XDG_CACHE_HOME");
-    const char *home = getenv("HOME");
+    const char *chosen = getenv(variable), *base = getenv(xdg_variable), *home = getenv("HOME");
 
     if (chosen && *chosen) {
         AUTO_FREE char *cwd = getcwd(NULL, 0);
 
         return path_join(cwd ?: "/", chosen);
     }
-    if (caches && *caches == '/')
-        return path_join(caches, "sbx");
-    return home && *home == '/' ? path_join(home, ".cache/sbx") : NULL;
+    if (base && *base == '/')
+        return path_join(base, "sbx");
+    AUTO_FREE char *rest = xasprintf("%s/sbx", in_home);
+
+    return home && *home == '/' ? path_join(home, rest) : NULL;
 }
 
-int cache_make(const char *path)
+char *cache_path(void)
+{
+    return user_folder_path("SBX_CACHE_DIR", "XDG_CACHE_HOME", ".cache");
+}
+
+int user_folder_make(const char *path)
 {
     AUTO_FREE char *parent = path_parent(path);
     struct stat above;
 
     if (stat(parent, &above) < 0 &&
-        (errno != ENOENT || cache_make(parent) < 0 || stat(parent, &above) < 0))
+        (errno != ENOENT || user_folder_make(parent) < 0 || stat(parent, &above) < 0))
         return -1;
     /* The caller's umask may leave nothing. */
     mode_t mask = umask(0);
@@ -48,19 +53,16 @@ int cache_make(const char *path)
 }
 
 /* An entry of someone else's would run our command. */
-int cache_open(const char *kind, char **path, struct error *error)
+int user_folder_open(const char *top, const char *kind, char **path, struct error *error)
 {
-    AUTO_FREE char *cache = cache_path();
     struct stat status;
 
-    if (!cache)
-        return fail(error, "there is no cache folder: set HOME or SBX_CACHE_DIR");
-    if (stat(cache, &status) < 0 && (cache_make(cache) < 0 || stat(cache, &status) < 0))
-        return fail_errno(error, "cannot make '%s'", cache);
-    /* Under sudo the cache may be another user's, who must keep the usual name. */
+    if (stat(top, &status) < 0 && (user_folder_make(top) < 0 || stat(top, &status) < 0))
+        return fail_errno(error, "cannot make '%s'", top);
+    /* Under sudo it may be another user's, who must keep the usual name. */
     AUTO_FREE char *spelled = status.st_uid == geteuid()
-                                  ? path_join(cache, kind)
-                                  : xasprintf("%s/%s-%u", cache, kind, geteuid());
+                                  ? path_join(top, kind)
+                                  : xasprintf("%s/%s-%u", top, kind, geteuid());
 
     if (mkdir(spelled, 0700) == 0)
         chmod(spelled, 0700);
@@ -72,4 +74,13 @@ int cache_open(const char *kind, char **path, struct error *error)
     if (status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)))
         return fail(error, "'%s' can be written by another user", spelled);
     return take_fd(&folder);
+}
+
+int cache_open(const char *kind, char **path, struct error *error)
+{
+    AUTO_FREE char *cache = cache_path();
+
+    if (!cache)
+        return fail(error, "there is no cache folder: set HOME or SBX_CACHE_DIR");
+    return user_folder_open(cache, kind, path, error);
 }

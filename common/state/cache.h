@@ -1,14 +1,20 @@
-/* The cache of images, compiled modules and VM templates. */
+/* sbx's folders in the caller's home: the store (store/store.h), and the cache of images, compiled
+ * modules and VM templates. */
 #pragma once
 
 #include "base/error.h"
 
-/* The absolute path of its folder, which may not exist. NULL if the caller has no home. */
-char *cache_path(void);
+/* The absolute path of one, which may not exist: what `variable` names, or else `sbx` in what
+ * `xdg_variable` names or in that part of the home folder. NULL if the caller has no home. */
+char *user_folder_path(const char *variable, const char *xdg_variable, const char *in_home);
 
 /* Makes that folder and its parents. They belong to the owner of the one above, who under sudo
  * is not the caller. Returns -1 with errno. */
-int cache_make(const char *path);
+int user_folder_make(const char *path);
 
-/* Opens the caller's own folder `kind` in it, making that if need be. `path` has no links. */
+/* Opens the caller's own folder `kind` in it, making both if need be. `path` has no links. */
+int user_folder_open(const char *top, const char *kind, char **path, struct error *error);
+
+/* The same for the cache. */
+char *cache_path(void);
 int cache_open(const char *kind, char **path, struct error *error);

@@ -57,9 +57,12 @@ char *kept_read_end(int end, struct sandbox *sandbox)
     AUTO_FREE char *text = read_all(end, LARGEST_REPORT, &length);
     AUTO(json_free) struct json *root = text ? json_parse(text, length, &ignored) : NULL;
     const struct json *verdict = json_member(root, "verdict"), *code = json_member(root, "status");
+    const struct json *cause = json_member(root, "error");
     bool is_whole = verdict && verdict->text && code && code->text && fstat(end, &status) == 0;
 
     sandbox->has_ended = true;
+    if (cause && cause->text && after_prefix(cause->text, SAVE_FAILURE) && !sandbox->failed_save)
+        sandbox->failed_save = xstrdup(cause->text);
     free(sandbox->verdict);
     sandbox->verdict = xstrdup(is_whole ? verdict->text : "error");
     sandbox->status = is_whole ? (int)strtol(code->text, NULL, 10) : STATUS_FAILED;

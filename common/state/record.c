@@ -94,6 +94,12 @@ void record_set_paused(const struct record *record, bool paused)
     lock_set_paused(record->lock, paused);
 }
 
+void record_set_saving(const struct record *record, const struct save_status *status)
+{
+    if (record)
+        (void)!pwrite(record->lock, status, sizeof(*status), 0);
+}
+
 void record_abandon(struct record *record)
 {
     if (!record)

@@ -1,6 +1,8 @@
 /* The state record of a running sandbox, from its supervisor's side. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/error.h"
 #include "base/strings.h"
 
@@ -63,3 +65,17 @@ int record_publish(struct state *state, const struct record_fields *fields, stru
 
 /* The absolute path of such a record, to unlink. */
 char *record_path(const struct state *state, const char *id);
+
+/* What sbx-kill follows in a sandbox with --cow. It is the content of the record's lock file, which
+ * can still be read after the sandbox has gone. */
+struct save_status {
+    enum { SAVE_NOTHING, SAVE_LATER, SAVE_UNDER_WAY, SAVE_DONE, SAVE_FAILED } phase;
+    uint64_t done, total; /* bytes */
+    char error[1024];
+};
+
+/* How the error of a failed save starts. */
+#define SAVE_FAILURE "cannot save the changes"
+
+/* Also for a child of the supervisor. `record` may be NULL. */
+void record_set_saving(const struct record *record, const struct save_status *status);

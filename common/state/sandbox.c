@@ -22,6 +22,7 @@ static void sandbox_free(struct sandbox *sandbox)
     strings_free(&sandbox->labels);
     strings_free(&sandbox->writable);
     free(sandbox->verdict);
+    free(sandbox->failed_save);
 }
 
 void sandboxes_free(struct sandboxes *list)

@@ -26,7 +26,8 @@ struct sandbox {
     bool has_ended;
     char *verdict;
     int status;
-    usec_t ended; /* since 1970, or 0 if it is not known */
+    char *failed_save; /* its error, if that is SAVE_FAILURE; or NULL */
+    usec_t ended;      /* since 1970, or 0 if it is not known */
 
     /* For a container of sbx-oci, which has no supervisor: `pid` is that of its own process. */
     char *mark, *freezer; /* as in struct record_fields */

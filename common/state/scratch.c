@@ -9,7 +9,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/tree.h"
-#include "state/cache.h"
 
 /* Fails if someone holds it, or has removed it. */
 static int take(int parent, const char *name)
@@ -57,14 +56,6 @@ int scratch_folder_make_in(struct scratch_folder *scratch, const char *path, con
         }
     }
     return fail_errno(error, "cannot make a folder in '%s'", path);
-}
-
-int scratch_folder_make(struct scratch_folder *scratch, const char *id, struct error *error)
-{
-    AUTO_FREE char *path = NULL;
-    AUTO_CLOSE int parent = cache_open("scratch", &path, error);
-
-    return parent < 0 ? -1 : scratch_folder_make_in(scratch, path, id, error);
 }
 
 void scratch_folder_remove(struct scratch_folder *scratch)

@@ -1,4 +1,4 @@
-/* A folder in the cache that lasts for one run. It is locked, so that a later run can tell one
+/* A folder that lasts for one run. It is locked, so that a later run can tell one
  * that a crash has left, and remove it. */
 #pragma once
 
@@ -9,9 +9,7 @@ struct scratch_folder {
     int parent, fd;
 };
 
-int scratch_folder_make(struct scratch_folder *scratch, const char *id, struct error *error);
-
-/* The same in another folder, which holds nothing else. */
+/* Makes one in the folder `path`, which holds nothing else. */
 int scratch_folder_make_in(struct scratch_folder *scratch, const char *path, const char *id,
                            struct error *error);
 

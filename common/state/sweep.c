@@ -57,11 +57,6 @@ static bool is_sandbox_file(const char *file)
                       streq(suffix, DRAFT_SUFFIX) || streq(suffix, SOCKET_SUFFIX));
 }
 
-static int compare_files(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void state_sweep(struct state *state, const struct record *own)
 {
     AUTO(strings_free) struct strings files = {0};
@@ -70,7 +65,7 @@ void state_sweep(struct state *state, const struct record *own)
     if (state_files(state, &files) < 0 || files.count == 0)
         return;
     /* In order, the files of one sandbox lie together, and it is tried once. */
-    qsort(files.items, files.count, sizeof(*files.items), compare_files);
+    strings_sort(&files);
     for (size_t i = 0; i < files.count; i++) {
         const char *file = files.items[i];
 

@@ -1,6 +1,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/socket.h"
@@ -10,8 +12,9 @@
 /* A sandbox answers once it has started, and an emulated machine may take long to boot. */
 enum { PATIENCE_SECONDS = 120 };
 
-int control_call(int connection, enum call_type type, int fd, struct answer *answer,
-                 struct error *error)
+/* `received` may be NULL. */
+static int exchange(int connection, enum call_type type, int fd, struct answer *answer,
+                    int *received, struct error *error)
 {
     const struct call call = {CONTROL_VERSION, type};
     /* If the sandbox has ended, its last answer is still there to read. */
@@ -21,13 +24,53 @@ int control_call(int connection, enum call_type type, int fd, struct answer *ans
         return sent < 0 ? fail(error, "the sandbox has ended") : 0;
     if (poll(&(struct pollfd){connection, POLLIN, 0}, 1, PATIENCE_SECONDS * 1000) == 0)
         return fail(error, "its runner does not answer; it may be suspended");
-    ssize_t length = socket_receive(connection, answer, sizeof(*answer), NULL, 0);
+    ssize_t length =
+        socket_receive(connection, answer, sizeof(*answer), received, received != NULL);
 
     if (length <= 0)
         return fail(error, "the sandbox has ended");
     if (length != sizeof(*answer) || answer->version != CONTROL_VERSION)
         return fail(error, "the sandbox was started by another version of sbx");
     return *answer->refusal ? fail(error, "%s", answer->refusal) : 0;
+}
+
+int control_call(int connection, enum call_type type, int fd, struct answer *answer,
+                 struct error *error)
+{
+    return exchange(connection, type, fd, answer, NULL, error);
+}
+
+/* Returns the file that the supervisor has filled, at its start. */
+static int ask_for_file(int connection, enum call_type type, int *received, struct error *error)
+{
+    AUTO_CLOSE int file = memfd_create("answer", MFD_CLOEXEC);
+    struct answer answer;
+
+    if (file < 0)
+        return fail_errno(error, "cannot make a file in memory");
+    if (exchange(connection, type, file, &answer, received, error) < 0)
+        return -1;
+    lseek(file, 0, SEEK_SET);
+    return take_fd(&file);
+}
+
+int control_get_layers(int connection, struct stored *stored, struct error *error)
+{
+    AUTO_CLOSE int file = ask_for_file(connection, CALL_LAYERS, &stored->layers, error);
+
+    if (file < 0)
+        return -1;
+    return stored->layers < 0 || stored_read(stored, file) ? fail(error, "the sandbox has ended")
+                                                           : 0;
+}
+
+int control_get_denials(int connection, struct denials *denials, struct error *error)
+{
+    AUTO_CLOSE int file = ask_for_file(connection, CALL_DENIALS, NULL, error);
+
+    if (file >= 0)
+        denials_read(denials, file);
+    return file < 0 ? -1 : 0;
 }
 
 /* With every record read, it can be told what is wrong with the word. */

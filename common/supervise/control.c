@@ -18,6 +18,7 @@ enum { MOST_CALLERS = 1024, MOST_ERRANDS = 256 };
 struct caller {
     int fd;
     bool is_known, has_errand;
+    struct denials before; /* a copy from when its errand began */
 };
 
 int control_open(struct supervisor *supervisor, struct error *error)
@@ -36,7 +37,9 @@ int control_open(struct supervisor *supervisor, struct error *error)
     return 0;
 }
 
-static void send_answer(const struct supervisor *supervisor, int fd, const char *refusal)
+/* `passed` may be -1. */
+static void send_answer(const struct supervisor *supervisor, int fd, const char *refusal,
+                        int passed)
 {
     struct answer answer;
 
@@ -51,11 +54,12 @@ static void send_answer(const struct supervisor *supervisor, int fd, const char 
     answer.takes_errands = supervisor->engine->takes_errands;
     answer.lax_terminal = supervisor->engine->lax_terminal;
     answer.paused = supervisor->paused;
+    answer.has_cow = supervisor->layers.stored.sources.count;
     answer.enforced = supervisor->outcome.enforced;
     answer.is_ending = supervisor->limited || supervisor->is_over || supervisor->was_dismissed;
     answer.verdict = supervisor->limited || supervisor->is_over ? supervisor->outcome.ending.verdict
                                                                 : VERDICT_KILLED;
-    send(fd, &answer, sizeof(answer), MSG_DONTWAIT | MSG_NOSIGNAL);
+    socket_send(fd, &answer, sizeof(answer), &passed, passed >= 0);
 }
 
 static bool is_our_kind(int connection, int proof)
@@ -97,6 +101,8 @@ static void pass_errand(struct supervisor *supervisor, struct caller *caller, in
         close(socket);
         supervisor->control.errands += !caller->has_errand;
         caller->has_errand = true;
+        denials_free(&caller->before);
+        caller->before = denials_copy(&supervisor->outcome.denials);
         supervisor->idle_at = NEVER;
     }
 }
@@ -107,6 +113,7 @@ static bool hear(struct supervisor *supervisor, struct caller *caller)
     struct call call = {0};
     AUTO_CLOSE int passed = -1;
     ssize_t length = socket_receive(caller->fd, &call, sizeof(call), &passed, 1);
+    const struct stored *stored = &supervisor->layers.stored;
     const char *refusal = NULL;
     struct error error;
 
@@ -129,7 +136,14 @@ static bool hear(struct supervisor *supervisor, struct caller *caller)
     if ((call.type == CALL_PAUSE || call.type == CALL_RESUME) &&
         pause_set(supervisor, call.type == CALL_PAUSE, &error) < 0)
         refusal = error.text;
-    send_answer(supervisor, caller->fd, refusal);
+    if (call.type == CALL_DENIALS)
+        denials_write(&supervisor->outcome.denials, &caller->before, passed);
+    if (call.type == CALL_LAYERS && stored->sources.count) {
+        AUTO_FREE char *record = stored_format(stored);
+
+        write_all(passed, record, strlen(record));
+    }
+    send_answer(supervisor, caller->fd, refusal, call.type == CALL_LAYERS ? stored->layers : -1);
     return true;
 }
 
@@ -152,6 +166,7 @@ static void dismiss(struct supervisor *supervisor, struct caller *caller)
     /* A helper that is being started may have a copy, which would keep it in the set. */
     epoll_ctl(control->events, EPOLL_CTL_DEL, caller->fd, NULL);
     close(caller->fd);
+    denials_free(&caller->before);
     if (caller->has_errand && --control->errands == 0)
         limits_start_idling(supervisor);
     *caller = control->callers[--control->count];
@@ -181,7 +196,7 @@ void control_close(struct supervisor *supervisor)
     close_fd(&control->listener);
     for (size_t i = 0; i < control->count; i++) {
         if (control->callers[i].is_known)
-            send_answer(supervisor, control->callers[i].fd, NULL);
+            send_answer(supervisor, control->callers[i].fd, NULL, -1);
         close(control->callers[i].fd);
     }
     control->count = 0;

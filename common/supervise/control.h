@@ -9,14 +9,16 @@
 #include "supervise/outcome.h"
 
 /* A supervisor may be older than the tool that calls it. */
-enum { CONTROL_VERSION = 1 };
+enum { CONTROL_VERSION = 2 };
 
 enum call_type {
     CALL_HELLO,
     CALL_ERRAND, /* with the socket of jail/errand.h. Until the caller leaves, nothing is idle */
     CALL_PAUSE,
     CALL_RESUME,
-    CALL_ASK, /* whether a limit has been reached */
+    CALL_ASK,     /* whether a limit has been reached */
+    CALL_DENIALS, /* with a file, for those since the caller's errand began; see denials_write() */
+    CALL_LAYERS,  /* with a file, for the record of the --cow layers; the answer has their folder */
 };
 
 struct call {
@@ -30,7 +32,7 @@ struct answer {
     char name[72]; /* or "" */
     char image[72];
     enum tier tier;
-    bool takes_errands, lax_terminal, paused;
+    bool takes_errands, lax_terminal, paused, has_cow;
     struct enforced enforced;
 
     bool is_ending;       /* or has ended */
@@ -44,3 +46,9 @@ int control_connect(const char *word, struct answer *answer, struct error *error
 /* `fd` may be -1, and `answer` NULL. */
 int control_call(int connection, enum call_type type, int fd, struct answer *answer,
                  struct error *error);
+
+/* Fills in the record and the layers of a sandbox that `has_cow`. */
+int control_get_layers(int connection, struct stored *stored, struct error *error);
+
+/* Adds what the sandbox has been denied since this caller's errand began. */
+int control_get_denials(int connection, struct denials *denials, struct error *error);

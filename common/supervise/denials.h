@@ -30,6 +30,14 @@ const char *denial_kind_name(enum denial_kind kind);
 /* Counts one more time, and takes over the strings. */
 void denials_add(struct denials *denials, struct denial denial);
 
+/* A copy with only the kinds, the targets and the counts. */
+struct denials denials_copy(const struct denials *denials);
+void denials_free(struct denials *denials);
+
+/* To another process: those that are not minor, less the ones in the earlier copy `before`. */
+void denials_write(const struct denials *denials, const struct denials *before, int file);
+void denials_read(struct denials *denials, int file);
+
 /* A limit that was reached, with twice its value as the grant. */
 struct denial denial_of_limit(const char *option, uint64_t value, char *(*format)(uint64_t));
 

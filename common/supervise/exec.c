@@ -95,13 +95,47 @@ static void ask_why(struct supervisor *supervisor, int connection)
         ending->verdict = VERDICT_KILLED;
 }
 
+/* What other commands do at the same time is listed too. What cannot be had, as when the sandbox
+ * has ended, makes the report `truncated`. */
+static void list_effects(struct outcome *outcome, int connection, const struct stored *stored,
+                         usec_t since)
+{
+    const struct collection collection = {stored, true, since, .manifest = -1, .archive = -1};
+    const struct collected *collected;
+    struct error ignored;
+
+    if (control_get_denials(connection, &outcome->denials, &ignored) < 0)
+        outcome->denials.truncated = true;
+    if (stored->layers < 0 || layers_are_empty(stored))
+        return;
+    changes_collect(&collection, &collected, &ignored);
+    outcome->changes = &collected->list;
+}
+
+/* Files get their times from a coarse clock, or a finer one just after someone has looked. So this
+ * waits for the first to pass all that the second has given. */
+static usec_t await_tick(void)
+{
+    const usec_t start = clock_read(CLOCK_REALTIME);
+    struct timespec tick;
+
+    clock_getres(CLOCK_REALTIME_COARSE, &tick);
+    while (clock_read(CLOCK_REALTIME_COARSE) <= start &&
+           clock_read(CLOCK_REALTIME) - start < 2 * from_timespec(tick))
+        usleep(100);
+    return start;
+}
+
 int exec_in_sandbox(const char *word, struct policy *policy, bool is_builtin)
 {
     static struct supervisor supervisor;
     static struct answer answer;
     struct result_file report = RESULT_FILE_CLOSED;
     struct error *error = &supervisor.outcome.error;
+    AUTO(stored_free) struct stored stored = STORED_NONE;
     AUTO_CLOSE int connection = -1;
+    bool has_begun = false;
+    usec_t since = 0;
 
     supervisor_init(&supervisor, policy, NULL);
     supervisor.plan.policy = policy;
@@ -110,11 +144,20 @@ int exec_in_sandbox(const char *word, struct policy *policy, bool is_builtin)
         connection = control_connect(word, &answer, error);
     if (connection >= 0)
         adopt(&supervisor, policy, &answer);
-    if (connection >= 0 && begin(&supervisor, connection, error) == 0) {
+    bool lists_changes = connection >= 0 && policy->report && answer.has_cow;
+
+    if (connection >= 0 &&
+        (!lists_changes || control_get_layers(connection, &stored, error) == 0)) {
+        since = lists_changes ? await_tick() : 0;
+        has_begun = begin(&supervisor, connection, error) == 0;
+    }
+    if (has_begun) {
         limits_start_clocks(&supervisor);
         supervisor_see_through(&supervisor);
         ask_why(&supervisor, connection);
     }
+    if (has_begun && policy->report)
+        list_effects(&supervisor.outcome, connection, &stored, since);
     if (policy->report)
         supervisor_publish(&supervisor, &report);
     supervisor_say_last_words(&supervisor);

@@ -59,13 +59,13 @@ int image_adopt_user(struct supervisor *supervisor, struct view_request *request
 static void mark_foreign(struct view *view)
 {
     for (size_t i = 0; i < view->count; i++)
-        view->nodes[i].foreign |= view->nodes[i].origin == FROM_IMAGE;
+        if (view->nodes[i].origin == FROM_IMAGE && view->nodes[i].copied)
+            plan_foreign_image(&view->nodes[i]);
 }
 
 void image_settle_owners(struct supervisor *supervisor)
 {
     if (!supervisor->image.has_owners || identity_has_block(&supervisor->identity))
         return;
-    mark_foreign(&supervisor->view);
-    mark_foreign(&supervisor->enclosure.view);
+    mark_foreign(supervisor->engine->enclose ? &supervisor->enclosure.view : &supervisor->view);
 }

@@ -1,30 +1,21 @@
-#include "supervise/layers.h"
-
-#include <errno.h>
+/* Where the layers lie. Those of --cow go to the store, on disk. They stay in private space, in
+ * memory, if the store cannot hold an overlay's layer, or if a small cap was asked for on changes
+ * that are not to be kept: there the kernel holds it to the byte. An image's stays in memory,
+ * unless tmpfs cannot hold one. */
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
+#include <sys/param.h>
 #include <sys/vfs.h>
-#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/jobs.h"
 #include "base/path.h"
 #include "cli/message.h"
-#include "jail/overlay.h"
-
-/* What the collector shares with its parent. */
-struct findings {
-    bool whole;
-    struct error error;
-    struct change_list list;
-};
+#include "supervise/supervisor.h"
+#include "view/look.h"
 
 /* An overlay marks a replaced folder with one. */
 static bool keeps_attributes(int fd)
@@ -40,92 +31,12 @@ static bool memory_keeps_attributes(void)
     return file < 0 || keeps_attributes(file);
 }
 
-static int move_to_disk(struct layers *layers, const char *id, struct jail_plan *plan,
-                        struct error *error)
+static bool prefers_memory(const struct policy *policy)
 {
-    const struct identity *identity = plan->identity;
-    struct scratch_folder *folder = &layers->on_disk;
-    struct statfs system;
+    uint64_t cap = policy->disk.given ? policy->disk.value : 0;
 
-    if (scratch_folder_make(folder, id, error) < 0)
-        return -1;
-    if (fstatfs(folder->fd, &system) < 0 || system.f_type == OVERLAYFS_SUPER_MAGIC ||
-        system.f_type == NFS_SUPER_MAGIC || system.f_type == FUSE_SUPER_MAGIC ||
-        system.f_type == V9FS_MAGIC || !keeps_attributes(folder->fd) ||
-        fchown(folder->fd, identity->host_uid, identity->host_gid) < 0) {
-        scratch_folder_remove(folder);
-        return fail(error, "set SBX_CACHE_DIR to a folder on a local disk");
-    }
-    plan->layer_folder = folder->path;
-    return 0;
-}
-
-int layers_prepare(struct layers *layers, const struct policy *policy, const char *id,
-                   struct jail_plan *plan, struct error *error)
-{
-    struct error cause;
-
-    if (policy->changes && !view_has_cow(plan->view))
-        return fail(error, "--changes: other grants cover every --cow folder");
-    if (!view_has_copies(plan->view))
-        return 0;
-    if (policy->changes && result_file_open(&layers->archive, policy->changes, error) < 0)
-        return -1;
-    layers->archive.spares_old = true;
-    clock_gettime(CLOCK_REALTIME, &layers->began);
-    if (memory_keeps_attributes())
-        return 0;
-    if (policy->disk.given && policy->disk.value)
-        fail(&cause, "leave out --disk");
-    else if (move_to_disk(layers, id, plan, &cause) == 0)
-        return 0;
-    say("warning: folders %s cannot be renamed or replaced; use Linux 6.6, or %s",
-        view_has_cow(plan->view) ? "under --cow" : "of the image", cause.text);
-    return 0;
-}
-
-static void note_change(enum change_op op, const char *path, void *context)
-{
-    struct change_list *list = context;
-    size_t size = strlen(path) + 1;
-
-    list->truncated |= list->count == MOST_CHANGES || size > sizeof(list->text) - list->used;
-    if (list->truncated)
-        return;
-    list->items[list->count++] =
-        (struct listed_change){op, memcpy(list->text + list->used, path, size)};
-    list->used += size;
-}
-
-static void note_omission(size_t count, const char *path, const char *reason, void *context)
-{
-    struct change_list *list = context;
-
-    list->truncated = true;
-    say("warning: the changes leave out '%.200s'%s: %s", path, count > 1 ? " and more" : "",
-        reason);
-}
-
-static int open_layers(const struct view *view, int store, struct collection *collection,
-                       struct error *error)
-{
-    const int flags = O_RDONLY | O_DIRECTORY;
-    struct layer *layers = xcalloc(view->count, sizeof(*layers));
-
-    collection->layers = layers;
-    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
-        if (!node_is_cow(node))
-            continue;
-        AUTO_FREE char *path = overlay_layer(view, node);
-        struct layer *layer = &layers[collection->count++];
-
-        layer->source = node->source;
-        layer->upper = open_resolved(store, path, flags, RESOLVE_NO_SYMLINKS);
-        layer->lower = open_resolved(AT_FDCWD, node->source, flags, RESOLVE_NO_SYMLINKS);
-        if (layer->upper < 0 || layer->lower < 0)
-            return fail_errno(error, "cannot open '%s'", node->source);
-    }
-    return 0;
+    return (policy->discard || policy->changes) && cap && cap <= DEFAULT_DISK &&
+           (!policy->memory.value || cap < policy->memory.value);
 }
 
 static void add_result(struct strings *results, const char *file)
@@ -137,69 +48,126 @@ static void add_result(struct strings *results, const char *file)
         strings_push(results, path_join(real, path_name(file)));
 }
 
-/* The child. As the owner of the sandbox's user namespace it has power over the sandbox's files,
- * whatever their modes and owners. Root has that anyway. */
-static _Noreturn void collect(struct layers *layers, const struct jail_plan *plan,
-                              const int *handles, int archive, struct findings *findings)
+static void fill_record(struct stored *stored, const struct supervisor *supervisor)
 {
-    struct collection collection = {.began = layers->began,
-                                    .archive = archive,
-                                    .found = note_change,
-                                    .omitted = note_omission,
-                                    .context = &findings->list};
+    const struct policy *policy = supervisor->policy;
+    const struct view *view = supervisor->plan.view;
 
-    add_result(&collection.results, plan->policy->changes);
-    add_result(&collection.results, plan->policy->report);
-    if (!plan->identity->from_root)
-        setns(handles[HANDLE_USER_NAMESPACE], CLONE_NEWUSER);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    findings->whole =
-        (archive < 0 && !plan->policy->report) || !view_has_cow(plan->view) ||
-        (open_layers(plan->view, handles[HANDLE_LAYERS], &collection, &findings->error) == 0 &&
-         changes_collect(&collection, &findings->error) == 0);
-    scratch_folder_remove(&layers->on_disk);
-    _exit(0);
+    memcpy(stored->id, supervisor->id, sizeof(stored->id));
+    stored->name = policy->name ? xstrdup(policy->name) : NULL;
+    stored->cwd = getcwd(NULL, 0) ?: xstrdup("/");
+    for (char **word = policy->command; *word; word++)
+        strings_add(&stored->command, *word);
+    stored->began = clock_read(CLOCK_REALTIME);
+    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+        if (node_is_cow(node))
+            strings_add(&stored->sources, node->source);
+    add_result(&stored->results, policy->changes);
+    add_result(&stored->results, policy->report);
+    stored->has_subordinate_ids = supervisor->identity.many_ids;
+    stored->is_for_client = policy->is_for_client;
+    stored->is_temporary = policy->discard || !stored->sources.count;
 }
 
-static int run_collector(struct layers *layers, const struct jail_plan *plan, const int *handles,
-                         int archive, const struct change_list **list, struct error *error)
+/* Opens the entry's folder of layers and gives it to the sandbox, if it can hold them. */
+static bool claim_disk(struct stored *stored, const struct identity *identity)
 {
-    struct findings *findings = jobs_share(sizeof(*findings));
+    AUTO_CLOSE int folder = openat(stored->fd, STORED_LAYERS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct statfs system;
 
-    fail(&findings->error, "the process that reads them ended unexpectedly");
-    pid_t child = fork();
+    if (folder < 0 || fstatfs(folder, &system) < 0 || system.f_type == OVERLAYFS_SUPER_MAGIC ||
+        system.f_type == NFS_SUPER_MAGIC || system.f_type == FUSE_SUPER_MAGIC ||
+        system.f_type == V9FS_MAGIC || !keeps_attributes(folder) ||
+        fchown(folder, identity->host_uid, identity->host_gid) < 0)
+        return false;
+    stored->layers = take_fd(&folder);
+    return true;
+}
 
-    if (child == 0)
-        collect(layers, plan, handles, archive, findings);
-    if (child < 0)
-        fail_errno(&findings->error, "cannot start a process");
-    else
-        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-    findings->list.truncated |= !findings->whole;
-    *list = &findings->list;
-    if (findings->whole)
+/* By default, changes leave as much free as they take, which is what applying them needs. */
+static int choose_cap(struct supervisor *supervisor, uint64_t *cap, struct error *error)
+{
+    const struct stored *stored = &supervisor->layers.stored;
+    const struct limit *disk = &supervisor->policy->disk;
+    const uint64_t mebibyte = 1 << 20;
+
+    if (store_capacity(stored->fd, cap, error) < 0)
+        return -1;
+    *cap = MIN(*cap, disk_free(stored) / 2);
+    *cap = MAX(*cap - *cap % mebibyte, mebibyte);
+    if (disk->given || !supervisor->plan.cow_on_disk)
+        *cap = disk->value;
+    return 0;
+}
+
+static int use_disk(struct supervisor *supervisor, struct error *error)
+{
+    struct layers *layers = &supervisor->layers;
+    struct jail_plan *plan = &supervisor->plan;
+
+    plan->layer_folder = path_join(layers->stored.path, STORED_LAYERS);
+    /* In its new user namespace, root could not pass through another user's home. */
+    if (plan->identity->from_root)
+        plan->layer_tree = source_open_folder(plan->layer_folder);
+    plan->layer_tree = MAX(plan->layer_tree, 0);
+    if (choose_cap(supervisor, &plan->layer_cap, error) < 0)
+        return -1;
+    supervisor->outcome.enforced.disk = plan->layer_cap;
+    supervisor->outcome.enforced.disk_sampled = plan->layer_cap;
+    if (plan->layer_cap)
+        disk_meter_start(&layers->meter, &layers->stored, plan->layer_cap);
+    return 0;
+}
+
+static int place_layers(struct supervisor *supervisor, struct error *error)
+{
+    const struct policy *policy = supervisor->policy;
+    struct stored *stored = &supervisor->layers.stored;
+    struct jail_plan *plan = &supervisor->plan;
+    bool has_cow = stored->sources.count, memory_serves = memory_keeps_attributes();
+    bool cow_wants_disk = has_cow && !(memory_serves && prefers_memory(policy));
+    struct error cause;
+
+    if (!cow_wants_disk && memory_serves && stored->is_temporary)
         return 0;
-    *error = findings->error;
-    return error_context(error, "cannot %s the changes", archive < 0 ? "list" : "save");
+    /* Memory is no way round a shortage, since it changes the cap and what a crash can cost. */
+    if (store_add(stored, &cause) < 0 &&
+        (is_no_answer(cause.number) || !(stored->is_temporary || policy->changes))) {
+        *error = cause;
+        error_context(error, "cannot keep the changes");
+        return error_remedy(error, "set SBX_STORE_DIR to a folder of yours, or add --discard");
+    }
+    if ((cow_wants_disk || !memory_serves) && stored->path && claim_disk(stored, plan->identity)) {
+        plan->cow_on_disk = cow_wants_disk;
+        plan->image_on_disk = !memory_serves;
+        return use_disk(supervisor, error);
+    }
+    if (!memory_serves)
+        say("warning: folders %s cannot be renamed or replaced; use Linux 6.6, or set "
+            "SBX_STORE_DIR to a folder on a local disk",
+            has_cow ? "under --cow" : "of the image");
+    return 0;
 }
 
-int layers_finish(struct layers *layers, const struct jail_plan *plan, const char *id,
-                  int handles[HANDLE_COUNT], const struct change_list **list, struct error *error)
+int layers_prepare(struct supervisor *supervisor, struct error *error)
 {
-    const struct policy *policy = plan->policy;
-    int result = 0;
+    const struct policy *policy = supervisor->policy;
+    struct layers *layers = &supervisor->layers;
 
-    if (handles[HANDLE_LAYERS] >= 0 && policy->changes) {
-        int archive = result_file_begin(&layers->archive, id, error);
-        bool whole =
-            archive >= 0 && run_collector(layers, plan, handles, archive, list, error) == 0;
+    if (policy->changes && !view_has_cow(supervisor->plan.view))
+        return fail(error, "--changes: other grants cover every --cow folder");
+    if (!view_has_copies(supervisor->plan.view))
+        return 0;
+    if (policy->changes && result_file_open(&layers->archive, policy->changes, error) < 0)
+        return -1;
+    layers->archive.is_precious = true;
+    fill_record(&layers->stored, supervisor);
+    if (!layers->stored.is_temporary)
+        record_set_saving(supervisor->record, &(struct save_status){.phase = SAVE_LATER});
+    return place_layers(supervisor, error);
+}
 
-        result = result_file_finish(&layers->archive, whole, error);
-    } else if (handles[HANDLE_LAYERS] >= 0 && (policy->report || layers->on_disk.path)) {
-        result = run_collector(layers, plan, handles, -1, list, error);
-    }
-    close_fd(&handles[HANDLE_LAYERS]);
-    close_fd(&handles[HANDLE_USER_NAMESPACE]);
-    scratch_folder_remove(&layers->on_disk);
-    return result;
+void layers_note_init(struct supervisor *supervisor)
+{
+    stored_set_init(&supervisor->layers.stored, supervisor->jail.pid);
 }

@@ -64,6 +64,7 @@ int limits_apply(struct supervisor *supervisor, struct error *error)
         .memory = supervisor->enclosure.memory,
         .cpus = supervisor->enclosure.cpus,
         .disk = supervisor->policy->disk.value,
+        .tmp = supervisor->policy->disk.value,
         .max_output = supervisor->enclosure.max_output ?: policy->max_output.value,
         .timeout = supervisor->enclosure.timeout ?: policy->timeout.value,
         .cpu_time = policy->cpu_time.value,
@@ -121,7 +122,8 @@ usec_t limits_next_deadline(const struct supervisor *supervisor)
     usec_t limit =
         MIN(MIN(supervisor->time_is_up, supervisor->idle_at), supervisor->cpu.next_sample);
 
-    return supervisor->limited ? ending : MIN(ending, limit);
+    return MIN(supervisor->layers.meter.next_sample,
+               supervisor->limited ? ending : MIN(ending, limit));
 }
 
 void supervisor_kill(struct supervisor *supervisor)
@@ -202,6 +204,11 @@ void limits_check(struct supervisor *supervisor, bool memory_event)
         if (supervisor->abandon_at == NEVER)
             supervisor_kill(supervisor);
     }
+    /* With no grace, in which it could go on filling the disk. */
+    if (disk_meter_check(&supervisor->layers.meter)) {
+        limits_note(supervisor, VERDICT_DISK);
+        supervisor_kill(supervisor);
+    }
     if (now() >= supervisor->time_is_up)
         end_with_grace(supervisor, VERDICT_TIMEOUT);
     if (now() >= supervisor->idle_at)
@@ -234,6 +241,8 @@ void limits_settle(struct supervisor *supervisor, const struct rusage *usage)
     }
     if (cgroup_out_of_memory(supervisor->cgroup))
         limits_note(supervisor, VERDICT_MEMORY);
+    if (disk_meter_finish(&supervisor->layers.meter))
+        limits_note(supervisor, VERDICT_DISK);
     if (outcome->started && cpu_limit && outcome->cpu >= cpu_limit)
         limits_note(supervisor, VERDICT_CPU_TIME);
 }

@@ -6,9 +6,13 @@ common_libsbx_a_SOURCES += \
 	%D%/denials.h \
 	%D%/detach.c \
 	%D%/detach.h \
+	%D%/disk-meter.c \
+	%D%/disk-meter.h \
 	%D%/exec.c \
 	%D%/exec.h \
 	%D%/explain.c \
+	%D%/find-layers.c \
+	%D%/find-layers.h \
 	%D%/front.c \
 	%D%/gateway.c \
 	%D%/gateway.h \
@@ -38,6 +42,7 @@ common_libsbx_a_SOURCES += \
 	%D%/result-file.h \
 	%D%/run.c \
 	%D%/run.h \
+	%D%/save.c \
 	%D%/signals.c \
 	%D%/supervisor.h \
 	%D%/terminal.c \

@@ -23,6 +23,7 @@ static const struct {
     [VERDICT_IDLE] = {"idle", STATUS_TIME},
     [VERDICT_MEMORY] = {"memory", STATUS_MEMORY},
     [VERDICT_OUTPUT] = {"output", STATUS_OUTPUT},
+    [VERDICT_DISK] = {"disk", STATUS_OUTPUT},
     [VERDICT_TRAP] = {"trap", STATUS_TRAP},
     [VERDICT_ERROR] = {"error", 0},
 };
@@ -67,6 +68,8 @@ static struct reached limit_reached(const struct outcome *outcome)
         return (struct reached){"out of memory", "--memory", limits->memory, format_size};
     case VERDICT_OUTPUT:
         return (struct reached){"too much output", "--max-output", limits->max_output, format_size};
+    case VERDICT_DISK:
+        return (struct reached){"out of disk space", "--disk", limits->disk, format_size};
     default:
         return (struct reached){0};
     }

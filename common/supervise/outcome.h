@@ -10,6 +10,8 @@ struct enforced {
     bool seccomp;
     struct walls walls;
     uint64_t memory, cpus, pids, disk, io_bps, max_output;
+    uint64_t tmp; /* the cap on private space in memory, which `disk` is unless it is sampled */
+    bool disk_sampled; /* `disk` is the cap on layers that lie on disk */
     usec_t timeout, cpu_time, idle_timeout;
 };
 
@@ -27,6 +29,7 @@ struct outcome {
 
     struct denials denials;
     const struct change_list *changes; /* or NULL */
+    bool is_kept;                      /* they are in the store */
 };
 
 const char *verdict_name(enum verdict verdict);

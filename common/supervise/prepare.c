@@ -209,6 +209,7 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     plan->policy = policy;
     plan->view = &supervisor->view;
     plan->identity = &supervisor->identity;
+    plan->id = supervisor->id;
     plan->hostname = supervisor->hostname;
     plan->nests = supervisor->engine->nests;
     plan->terminal.lax = supervisor->engine->lax_terminal;
@@ -230,8 +231,7 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     limits_plan(supervisor);
     if ((supervisor->state && publish_record(supervisor, error) < 0) ||
         control_open(supervisor, error) < 0 || open_log(supervisor, error) < 0 ||
-        limits_apply(supervisor, error) < 0 ||
-        layers_prepare(&supervisor->layers, policy, supervisor->id, plan, error) < 0 ||
+        limits_apply(supervisor, error) < 0 || layers_prepare(supervisor, error) < 0 ||
         gateway_prepare(&supervisor->gateway, policy, supervisor->engine->own_ports, plan, error) <
             0)
         return -1;

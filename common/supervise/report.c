@@ -41,6 +41,8 @@ static void put_enforced(struct json_writer *json, const struct enforced *enforc
     else
         json_put_null(json, "cpus");
     put_limit(json, "disk", enforced->disk);
+    json_put_bool(json, "disk_sampled", enforced->disk_sampled);
+    put_limit(json, "tmp", enforced->tmp);
     put_limit(json, "io_bps", enforced->io_bps);
     put_limit(json, "max_output", enforced->max_output);
     put_seconds_if(json, "timeout", enforced->timeout, enforced->timeout);
@@ -123,6 +125,7 @@ char *report_format(const struct policy *policy, const char *id, const struct en
     put_enforced(json, &outcome->enforced);
     put_denials(json, &outcome->denials);
     put_changes(json, outcome->changes);
+    json_put_bool(json, "kept", outcome->is_kept);
     json_put_bool(json, "truncated",
                   outcome->denials.truncated || (outcome->changes && outcome->changes->truncated));
     json_close_object(json);

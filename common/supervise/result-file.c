@@ -91,9 +91,23 @@ int result_file_begin(struct result_file *file, const char *id, struct error *er
         return file->stream;
     restore_folder_mode(file);
     file->temporary = xasprintf(".sbx-%s-%jx", id, (uintmax_t)now());
-    file->stream =
-        openat(file->folder, file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    /* Without a name, a kill leaves nothing. Not every file system can do that. */
+    file->stream = openat(file->folder, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    file->is_nameless = file->stream >= 0;
+    if (!file->is_nameless)
+        file->stream =
+            openat(file->folder, file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     return file->stream < 0 ? fail_errno(error, "cannot write '%s'", file->path) : file->stream;
+}
+
+/* Gives the finished file its temporary name. */
+static int settle(const struct result_file *file, int folder, const char *temporary)
+{
+    AUTO_FREE char *path = fd_path(file->stream, NULL);
+
+    if (file->is_precious && fsync(file->stream) < 0)
+        return -1;
+    return file->is_nameless ? linkat(AT_FDCWD, path, folder, temporary, AT_SYMLINK_FOLLOW) : 0;
 }
 
 static bool is_spared(const struct result_file *file, int folder)
@@ -101,7 +115,7 @@ static bool is_spared(const struct result_file *file, int folder)
     char stamp[SEAL_SIZE];
     struct stat status;
 
-    if (!file->spares_old ||
+    if (!file->is_precious ||
         fstatat(folder, path_name(file->path), &status, AT_SYMLINK_NOFOLLOW) < 0)
         return false;
     file_stamp(&status, stamp);
@@ -113,10 +127,12 @@ int result_file_finish(struct result_file *file, bool whole, struct error *error
     const char *name = path_name(file->path);
     AUTO_FREE char *temporary = take_pointer(&file->temporary);
     AUTO_CLOSE int folder = take_fd(&file->folder);
-    bool closed = file->stream >= 0 && close(take_fd(&file->stream)) == 0;
 
-    if (whole && closed && (folder < 0 || put_in_place(folder, temporary, name) == 0))
+    if (whole && (folder < 0 || settle(file, folder, temporary) == 0) &&
+        close(take_fd(&file->stream)) == 0 &&
+        (folder < 0 || put_in_place(folder, temporary, name) == 0))
         return 0;
+    close_fd(&file->stream);
     if (whole)
         fail_errno(error, "cannot write '%s'", file->path);
     /* No result is better than one that may be the sandbox's. */

@@ -14,9 +14,13 @@ struct result_file {
     const char *path;
     int folder, stream; /* only one is open, until it is begun */
     mode_t folder_mode;
-    bool spares_old;       /* after a failure, what was there stays if nothing has touched it */
+
+    /* It is synced; and after a failure, what was there stays if nothing has touched it. */
+    bool is_precious;
     char stamp[SEAL_SIZE]; /* of that */
-    char *temporary;       /* the name that it is written under */
+
+    char *temporary;  /* its name until it is put in place */
+    bool is_nameless; /* it gets that only when it is whole */
 };
 
 #define RESULT_FILE_CLOSED ((struct result_file){.folder = -1, .stream = -1})

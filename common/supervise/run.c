@@ -41,6 +41,7 @@ static void run_jail(struct supervisor *supervisor)
         return;
     }
     /* Init is busy building, so this costs the run nothing. */
+    layers_note_init(supervisor);
     if (supervisor->state)
         state_sweep(supervisor->state, supervisor->record);
     supervisor_see_through(supervisor);
@@ -72,6 +73,13 @@ static void give_hint(const struct supervisor *supervisor)
             "and --cow . to a copy");
 }
 
+static void say_how_to_review(const struct supervisor *supervisor)
+{
+    say("the changes are kept as %s; review them with sbx-diff, and take them with sbx-diff "
+        "--apply",
+        supervisor->id);
+}
+
 void supervisor_say_last_words(struct supervisor *supervisor)
 {
     const struct ending *ending = &supervisor->outcome.ending;
@@ -89,6 +97,8 @@ void supervisor_say_last_words(struct supervisor *supervisor)
         denials_explain(&supervisor->outcome.denials, supervisor->engine->transparent);
     else if (ending->verdict == VERDICT_EXITED && ending->exit_code && isatty(STDERR_FILENO))
         give_hint(supervisor);
+    if (supervisor->outcome.is_kept && isatty(STDERR_FILENO))
+        say_how_to_review(supervisor);
 }
 
 static void settle_results(struct supervisor *supervisor)
@@ -101,8 +111,7 @@ static void settle_results(struct supervisor *supervisor)
     if (supervisor->policy->explain)
         outcome_note_limit(outcome);
     denials_settle(&outcome->denials, outcome_status(outcome) != 0);
-    if (layers_finish(&supervisor->layers, &supervisor->plan, supervisor->id, supervisor->handles,
-                      &outcome->changes, &error) < 0)
+    if (layers_finish(supervisor, &error) < 0)
         end_in_error(outcome, &error);
 }
 
@@ -168,7 +177,7 @@ void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
     supervisor->front_news = -1;
     supervisor->idle_at = supervisor->stop_again_at = NEVER;
     memset(supervisor->handles, -1, sizeof(supervisor->handles));
-    supervisor->layers.archive = RESULT_FILE_CLOSED;
+    supervisor->layers = LAYERS_NONE;
     supervisor->outcome.ending.verdict = VERDICT_ERROR;
     plumbing_init(&supervisor->plumbing);
 }

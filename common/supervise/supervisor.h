@@ -120,6 +120,19 @@ int image_adopt_user(struct supervisor *supervisor, struct view_request *request
 /* Once the identity is final. */
 void image_settle_owners(struct supervisor *supervisor);
 
+/* layers.c. The first needs the final identity, and comes after limits_apply(). */
+int layers_prepare(struct supervisor *supervisor, struct error *error);
+
+/* When init has been started, and when it has handed over the folder of the layers. */
+void layers_note_init(struct supervisor *supervisor);
+int layers_receive(struct supervisor *supervisor, struct error *error);
+
+/* When the sandbox is ending, and sbx-kill is to wait for what comes next. */
+void layers_begin_saving(struct supervisor *supervisor);
+
+/* After the last process: keeps, saves or discards the changes, and lists them for the report. */
+int layers_finish(struct supervisor *supervisor, struct error *error);
+
 /* limits.c */
 void limits_plan(struct supervisor *supervisor);
 int limits_apply(struct supervisor *supervisor, struct error *error);

@@ -103,7 +103,10 @@ static bool hear_init(struct supervisor *supervisor)
     case PACKET_HANDLE:
         if ((unsigned)packet.value < HANDLE_COUNT && !supervisor->outcome.started)
             supervisor->handles[packet.value] = fds[0];
-        return true;
+        if (packet.value != HANDLE_LAYERS || layers_receive(supervisor, &error) == 0)
+            return true;
+        note_failure(supervisor, &error);
+        return false;
     case PACKET_STARTED:
         note_start(supervisor, &packet, fds);
         if (gateway_open(&supervisor->gateway, supervisor->handles, &error) < 0 ||
@@ -282,6 +285,7 @@ void supervisor_watch(struct supervisor *supervisor)
 
     while (step(supervisor))
         continue;
+    layers_begin_saving(supervisor);
     pause_end(supervisor);
     supervisor->outcome.wall = now() - supervisor->began;
     int init_status = jail_reap(&supervisor->jail, &usage);

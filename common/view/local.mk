@@ -5,10 +5,12 @@ common_libsbx_a_SOURCES += \
 	%D%/copies.c \
 	%D%/git.c \
 	%D%/grants.c \
+	%D%/hidden-git.c \
 	%D%/hide.c \
 	%D%/look.c \
 	%D%/look.h \
 	%D%/own-root.c \
+	%D%/parents.c \
 	%D%/plan.c \
 	%D%/plan.h \
 	%D%/protect.c \

@@ -83,8 +83,10 @@ static int plan(struct view *view, const struct view_request *request, struct er
         return -1;
     protect_repositories(view);
     if ((request->state_folder && protect_own_files(view, request, error) < 0) ||
-        hide_paths(view, &policy->hidden, error) < 0 || make_mount_points(view, error) < 0)
+        hide_paths(view, &policy->hidden, error) < 0 || tell_git_of_hidden(view, error) < 0 ||
+        make_mount_points(view, error) < 0)
         return -1;
+    close_parents(view);
     pin_parents(view);
     view->start = choose_start(view, request);
     return 0;

@@ -35,6 +35,9 @@ int view_plan(struct view *view, const struct view_request *request, struct erro
 /* Makes a host path, which has no links in it, read as empty wherever it shows. */
 void hide_host_path(struct view *view, const char *path, mode_t type);
 
+/* For an image whose files have owners that the sandbox does not map: gives it a `layer`. */
+void plan_foreign_image(struct node *node);
+
 /* The text of resolv.conf for --net nat. */
 char *nat_resolver_settings(void);
 

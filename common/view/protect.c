@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "state/cache.h"
+#include "store/store.h"
 #include "view/stages.h"
 
 bool is_writable_folder(const struct node *node)
@@ -48,19 +49,45 @@ void pin_links(struct view *view, const struct place *host)
         pin(view, host->links.items[i], S_IFLNK, false);
 }
 
+/* Finds a folder of ours in the caller's home. If a file is in the way, `host` is that file. */
+static int find_own_folder(struct view *view, const char *path, bool is_wanted, struct place *host)
+{
+    if (!path)
+        return 0;
+    /* One that the sandbox could make, with contents of its choice, must be there first. */
+    if (host_resolve(path, host) < 0 && errno == ENOENT) {
+        bool is_exposed = lies_in_writable(view, host->path);
+
+        if ((is_exposed || is_wanted) &&
+            (user_folder_make(host->path) < 0 || host_resolve(path, host) < 0) && is_exposed)
+            return -1;
+    }
+    pin_links(view, host);
+    return 0;
+}
+
+/* It holds other runs' work. A run with --cow is about to make it. */
+static int hide_store(struct view *view, struct error *error)
+{
+    AUTO(place_free) struct place host = {0};
+    AUTO_FREE char *store = store_path();
+
+    if (find_own_folder(view, store, view_has_cow(view), &host) < 0)
+        return fail_errno(error, "cannot protect the store '%s'", store);
+    if (S_ISDIR(host.type))
+        hide_host_path(view, host.path, host.type);
+    else if (host.type)
+        pin(view, host.path, host.type, false);
+    return 0;
+}
+
 static int protect_cache(struct view *view, struct error *error)
 {
     AUTO(place_free) struct place host = {0};
     AUTO_FREE char *cache = cache_path();
 
-    if (!cache)
-        return 0;
-    /* One that the sandbox could make, with contents of its choice, must be there first. */
-    if (host_resolve(cache, &host) < 0 && errno == ENOENT && lies_in_writable(view, host.path) &&
-        (cache_make(host.path) < 0 || host_resolve(cache, &host) < 0))
+    if (find_own_folder(view, cache, false, &host) < 0)
         return fail_errno(error, "cannot protect the cache folder '%s'", cache);
-    pin_links(view, &host);
-    /* If a file is in the way, `host` is that file, and it is what must stay. */
     if (!host.type)
         return 0;
     for (size_t i = 0; i < view->count; i++)
@@ -90,7 +117,7 @@ int protect_own_files(struct view *view, const struct view_request *request, str
         return fail_errno(error, "cannot protect the state folder '%s'", request->state_folder);
     pin_links(view, &state);
     hide_host_path(view, state.path, state.type);
-    if (protect_cache(view, error) < 0)
+    if (protect_cache(view, error) < 0 || hide_store(view, error) < 0)
         return -1;
     if (request->policy->report)
         protect_result(view, request->policy->report);

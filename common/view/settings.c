@@ -7,7 +7,7 @@
 
 enum { SETTINGS_LIMIT = 1 << 20 };
 
-static char *read_regular(const char *path)
+char *settings_text(const char *path)
 {
     struct stat status;
 
@@ -23,7 +23,7 @@ static char *read_regular(const char *path)
 
 char *settings_first_line(const char *path)
 {
-    char *text = read_regular(path);
+    char *text = settings_text(path);
 
     if (text)
         text[strcspn(text, "\r\n")] = '\0';
@@ -32,7 +32,7 @@ char *settings_first_line(const char *path)
 
 struct strings settings_read(const char *path, const char *key)
 {
-    AUTO_FREE char *text = read_regular(path);
+    AUTO_FREE char *text = settings_text(path);
     struct strings values = {0};
 
     for (char *rest = text, *line; (line = strsep(&rest, "\r\n"));) {

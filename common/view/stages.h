@@ -28,7 +28,7 @@ void add_config(struct view *view, const struct view_request *request);
 void add_hosts(struct view *view, const struct view_request *request);
 void add_resolver(struct view *view, enum network network);
 
-/* copies.c: refuses a `copied` node that no overlay could serve, and sets its `foreign`. */
+/* copies.c: refuses a `copied` node that no overlay could serve, and sets its `layer`. */
 int prepare_copy(const struct view *view, struct node *node, struct error *error);
 
 /* grants.c: what the user names, and the current folder. */
@@ -48,6 +48,12 @@ void add_toolchains(struct view *view, const struct view_request *request);
 /* hide.c */
 int hide_paths(struct view *view, const struct strings *paths, struct error *error);
 
+/* hidden-git.c: keeps git from committing a hidden file as empty, or as deleted. */
+int tell_git_of_hidden(struct view *view, struct error *error);
+
+/* parents.c: a write beside a grant is to fail, and not to vanish with the private space. */
+void close_parents(struct view *view);
+
 /* protect.c: what a writable grant must not reach. */
 int protect_own_files(struct view *view, const struct view_request *request, struct error *error);
 void pin_parents(struct view *view);
@@ -63,6 +69,9 @@ void protect_repositories(struct view *view);
 
 /* settings.c: the values of the lines `KEY = VALUE` in a small regular file. */
 struct strings settings_read(const char *path, const char *key);
+
+/* The text of a small regular file, or NULL. */
+char *settings_text(const char *path);
 
 /* The first line of a small regular file, or NULL. */
 char *settings_first_line(const char *path);

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "base/strings.h"
+#include "changes/origins.h"
 
 enum node_kind {
     NODE_BIND,    /* the host's `source` */
@@ -32,8 +33,19 @@ enum node_origin {
     FROM_GRANT,
     FROM_PROTECTION, /* keeps a part of a grant from being changed or moved */
     FROM_HIDING,
+    FROM_PARENT, /* a folder on the way from private space to a grant */
     FROM_ENGINE, /* a file that the engine itself reads */
     FROM_STREAM, /* the file behind a standard stream, for an engine that needs its name */
+};
+
+/* What a private layer holds from the start. */
+struct layer_plan {
+    /* The folders that have another owner or group, and those on the way, parents first. */
+    struct strings folders;
+
+    /* The indexes of repositories with hidden files; with content if git is to skip some. */
+    struct origin *indexes;
+    size_t index_count;
 };
 
 struct node {
@@ -43,8 +55,8 @@ struct node {
     char *source;
     mode_t type; /* S_IFDIR and the like */
     bool writable;
-    bool copied;  /* a bind that is not `writable`, under a private layer that takes its changes */
-    bool foreign; /* `copied`, and what it holds seems to have an owner or group not ours */
+    bool copied; /* a bind that is not `writable`, under a private layer that takes its changes */
+    struct layer_plan *layer; /* for `copied`, or NULL; copies of the node share it */
 
     /* When root is the caller: the program is to act as this owner here. Without `owned`
      * it has only the rights of a stranger. */

@@ -146,7 +146,8 @@ second_group() {
     chown -R "$user:54322" "$home"
     chmod a+x "$BATS_RUN_TMPDIR" "$BATS_TEST_TMPDIR"
     as_user=(setpriv --reuid "$user" --regid "$user" --groups 54322 env -C "$FOREIGN"
-        HOME="$home" TMPDIR="$home" SBX_STATE_DIR="$home/state" SBX_CACHE_DIR="$home/cache")
+        HOME="$home" TMPDIR="$home" SBX_STATE_DIR="$home/state" SBX_CACHE_DIR="$home/cache"
+        SBX_STORE_DIR="$home/store")
     "${as_user[@]}" test -x "${RUNNER[0]}" || skip "the build is closed to other users"
 }
 

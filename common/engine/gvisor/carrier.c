@@ -139,7 +139,7 @@ static int reap(struct error *error)
     int status;
 
     (void)!read(runsc.service->children, &signal, sizeof(signal));
-    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+    for (pid_t child; (child = program_wait(&status, 0)) > 0;) {
         if (child != runsc.pid)
             continue;
         if (WIFSIGNALED(status))

@@ -164,7 +164,7 @@ static bool has_ended(struct instance *instance)
     (void)!read(instance->service->children, &signal, sizeof(signal));
     /* Keepers end too. */
     for (pid_t child = 0; child != instance->pid;)
-        if ((child = waitpid(-1, &instance->wait_status, WNOHANG)) <= 0)
+        if ((child = program_wait(&instance->wait_status, 0)) <= 0)
             return false;
     instance->pid = 0;
     return true;

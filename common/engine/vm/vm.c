@@ -70,7 +70,7 @@ static void divide_limits(const struct policy *policy, struct enclosure *enclosu
     enclosure->pids = policy->pids.value;
     jail->memory =
         (struct limit){policy->memory.value ? machine->memory + MONITOR_MEMORY : 0, false};
-    /* The layers of --cow are held outside the guest. */
+    /* The layers of --cow are held outside the guest, and may be in memory. */
     if (jail->memory.value && policy_has_cow(policy))
         jail->memory.value = policy->disk.value ? jail->memory.value + policy->disk.value : 0;
     jail->cpus = (struct limit){0};

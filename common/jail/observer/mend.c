@@ -1,123 +1,104 @@
-/* An overlay in a user namespace can rename no folder of the host's (EXDEV), and can change no
- * file whose owner or group is not mapped (EOVERFLOW). So each is replaced just before such a call.
- */
+#include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <unistd.h>
 
 #include "base/file.h"
-#include "base/path.h"
-#include "jail/observer/parts.h"
+#include "changes/git-index.h"
+#include "jail/observer/mender.h"
 
-static struct {
-    dev_t *devices; /* of the overlays */
-    size_t count;
-    bool has_foreign;
-    bool reads_count;
-} overlays;
+/* What an owner or group that is not mapped reads as. */
+enum { OVERFLOW_ID = 65534 };
 
-/* A descriptor stays with the file that it was opened on, so it counts if it may be used for a
- * change. That is how a mode is set without following a link, and how gVisor does everything. */
-static bool changes_file(enum use use)
+/* An image whose owners are all mapped needs help only with its folders. */
+static bool watches_files(void)
 {
-    return use == USE_WRITE || use == USE_OUTPUT || use == USE_LINK || use == USE_HANDLE ||
-           use >= USE_OPEN || (use == USE_READ && overlays.reads_count);
-}
+    const struct overlays *overlays = &mender.plan->overlays;
 
-void mend_prepare(const struct jail_plan *plan)
-{
-    struct stat status;
-
-    overlays.reads_count = plan->nests;
-    for (size_t i = 0; i < plan->view->count; i++) {
-        if (!plan->view->nodes[i].copied || fstat(plan->sources.trees[i], &status) < 0)
-            continue;
-        overlays.devices = array_grow(overlays.devices, overlays.count, sizeof(dev_t));
-        overlays.devices[overlays.count++] = status.st_dev;
-        overlays.has_foreign |= plan->view->nodes[i].foreign;
-    }
-}
-
-bool mend_needs(const struct path_argument *argument)
-{
-    return argument->use == USE_MOVE || (overlays.has_foreign && changes_file(argument->use));
-}
-
-/* A name in an overlay. */
-struct spot {
-    int folder;
-    dev_t device;
-    const char *name;
-    struct stat status; /* with mode 0 if nothing is there */
-};
-
-static void spot_close(struct spot *spot)
-{
-    close_fd(&spot->folder);
-}
-
-static bool spot_open(struct spot *spot, const char *base, const char *rest)
-{
-    const char *name = path_name(rest);
-    AUTO_FREE char *parent = xasprintf("%s/%.*s", base, (int)(name - rest), rest);
-    struct stat status;
-
-    *spot = (struct spot){open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC), .name = name};
-    if (!*name || streq(name, ".") || streq(name, "..") || fstat(spot->folder, &status) < 0)
-        return false;
-    spot->device = status.st_dev;
-    fstatat(spot->folder, name, &spot->status, AT_SYMLINK_NOFOLLOW);
-    for (size_t i = 0; i < overlays.count; i++)
-        if (overlays.devices[i] == spot->device)
+    for (size_t i = 0; i < overlays->count; i++)
+        if (node_is_cow(overlays->items[i].node) || overlays->items[i].node->layer)
             return true;
     return false;
 }
 
-static void mend_spot(struct spot *spot, bool moves)
+static bool changes_file(enum use use)
 {
-    if (spot->status.st_mode && !S_ISDIR(spot->status.st_mode))
-        replace_file(spot->folder, spot->name, &spot->status);
-    else if (spot->status.st_mode && moves)
-        replace_folder(spot->folder, spot->name, &spot->status);
+    return use == USE_WRITE || use == USE_OUTPUT || use == USE_LINK || use == USE_UNLINK;
 }
 
-/* Replacing a folder has a price, which a rename that fails anyway should not pay. */
-static bool could_succeed(const struct spot *from, const struct spot *to, uint64_t flags)
+bool mend_needs(const struct path_argument *argument)
 {
-    if (from->device != to->device || (flags & RENAME_EXCHANGE))
-        return from->device == to->device && to->status.st_mode;
-    if (!to->status.st_mode || !S_ISDIR(from->status.st_mode))
+    return argument->use == USE_MOVE ||
+           (watches_files() && (changes_file(argument->use) || argument->use >= USE_OPEN));
+}
+
+void note_origin(const struct spot *spot)
+{
+    struct origin origin = {.path = spot->path};
+
+    if (spot->overlay->origins < 0)
+        return;
+    AUTO_FREE char *whole = xasprintf("%s/%s", spot->overlay->node->source, spot->path);
+    AUTO_CLOSE int index =
+        is_git_index_path(whole) ? open_regular(spot->overlay->root, spot->path) : -1;
+    AUTO_FREE char *content =
+        index < 0 ? NULL : read_all(index, GIT_INDEX_MOST_BYTES, &origin.content_size);
+
+    origin.content = content;
+    origin_write(spot->overlay->origins, &origin);
+}
+
+static bool is_foreign(const struct spot *spot)
+{
+    const struct identity *identity = mender.plan->identity;
+
+    if (spot->status.st_uid == OVERFLOW_ID || spot->status.st_gid == OVERFLOW_ID)
         return true;
-    AUTO_CLOSEDIR DIR *listing = open_folder(to->folder, to->name);
-
-    return !(flags & RENAME_NOREPLACE) && listing && !next_entry(listing);
+    return node_is_cow(spot->overlay->node) && spot->status.st_uid != identity->uid &&
+           !identity->capabilities;
 }
 
-void mend_rename(const struct named_file *source, const struct named_file *target, uint64_t flags)
+int mend_spot(const struct seccomp_notif *call, const struct spot *spot)
 {
-    AUTO(spot_close) struct spot from = {.folder = -1};
-    AUTO(spot_close) struct spot to = {.folder = -1};
+    bool has_links = S_ISREG(spot->status.st_mode) && spot->status.st_nlink > 1 &&
+                     node_is_cow(spot->overlay->node);
 
-    if (!spot_open(&from, source->base, source->rest) ||
-        !spot_open(&to, target->base, target->rest) || !could_succeed(&from, &to, flags))
-        return;
-    mend_spot(&from, true);
-    if (flags & RENAME_EXCHANGE)
-        mend_spot(&to, true);
+    note_origin(spot);
+    if (!has_links && !is_foreign(spot))
+        return 0;
+    if (copy_up(spot) < 0) {
+        if (errno == ENOSPC || !is_foreign(spot) || replace_file(spot) < 0)
+            return -1;
+        holders_move_file(call, spot);
+    }
+    return has_links ? links_follow(spot) : 0;
 }
 
-void mend_file(const struct named_file *file)
+/* For any other failure the kernel's own answer to the call says more. */
+static int mend_path(const struct seccomp_notif *call, const struct named_file *file, bool follow,
+                     bool *is_link)
 {
-    AUTO(spot_close) struct spot spot = {.folder = -1};
-    AUTO(spot_close) struct spot behind = {.folder = -1};
+    AUTO(spot_free) struct spot spot;
+    AUTO_FREE char *path = xasprintf("%s%s%s", file->base, *file->rest ? "/" : "", file->rest);
+    AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC | (follow ? 0 : O_NOFOLLOW));
+    struct stat status;
 
-    if (!overlays.has_foreign || !changes_file(file->use) ||
-        !spot_open(&spot, file->base, file->rest))
-        return;
-    AUTO_FREE char *link = xasprintf("/proc/thread-self/fd/%d/%s", spot.folder, spot.name);
-    AUTO_FREE char *real = S_ISLNK(spot.status.st_mode) ? realpath(link, NULL) : NULL;
+    *is_link = fd >= 0 && fstat(fd, &status) == 0 && S_ISLNK(status.st_mode);
+    if (!spot_of_fd(&spot, fd) || S_ISDIR(spot.status.st_mode) || !spot_is_untouched(&spot))
+        return 0;
+    if (file->use == USE_UNLINK)
+        note_origin(&spot);
+    else if (mend_spot(call, &spot) < 0 && (errno == ENOSPC || errno == EDQUOT))
+        return errno;
+    return 0;
+}
 
-    mend_spot(&spot, false);
-    if (real && spot_open(&behind, "", real))
-        mend_spot(&behind, false);
+int mend_file(const struct seccomp_notif *call, const struct named_file *file)
+{
+    bool is_link = false;
+    int number = changes_file(file->use) ? mend_path(call, file, !*file->rest, &is_link) : 0;
+
+    /* Which of the two the call means depends on its flags. Readying both does no harm. */
+    if (!number && is_link && file->use != USE_UNLINK)
+        number = mend_path(call, file, true, &is_link);
+    return number;
 }

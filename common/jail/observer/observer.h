@@ -1,14 +1,20 @@
 /* Observers: parts of init that look at the system calls of the sandbox.
  *
  *   mender.c    for --cow: a thread that some calls stop at, by seccomp's user notification
- *   mend.c      does there first what a rootless overlay cannot
- *   replace.c   by replacing a file or a folder
+ *   locate.c    finds the file that such a call is about, in its overlay
+ *   mend.c      readies a file of the host's for its first change
+ *   links.c     keeps its hard links together
+ *   rename.c    readies a folder of the host's for a rename
+ *   replace.c   the copying and moving for both
+ *   freeze.c    stops every task meanwhile, by ptrace
+ *   holders.c   moves their descriptors and current folders to the replacement
+ *   inject.c    makes a system call in a stopped task
  *   tracer.c    for --explain: a process that sees every call end, by ptrace
  *   witness.c   tells the supervisor of those that failed
  *   call.c      a call's paths, read from the caller
  *
- * Both are as confined as the program, so misleading them gives it nothing. And they decide
- * nothing: every call goes on as it was made. */
+ * Both are as confined as the program, so misleading them gives it nothing. They allow nothing:
+ * a call goes on as it was made, or fails. */
 #pragma once
 
 #include "jail/jail.h"
@@ -19,7 +25,8 @@ static inline unsigned observer_tasks(const struct jail_plan *plan)
     return view_has_copies(plan->view) + (plan->notes != 0);
 }
 
-/* For a view with copies, once init is confined. Returns a descriptor that must stay open. */
+/* For a view with copies, once init is confined. The thread takes its own copies of the overlays'
+ * descriptors, so init can close them. */
 int mender_start(const struct jail_plan *plan, struct error *error);
 
 /* Returns once no replacement is half done. */

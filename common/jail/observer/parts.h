@@ -13,7 +13,8 @@ enum use {
     USE_WRITE,  /* to a file that is there */
     USE_OUTPUT, /* opens for writing, and makes the file if need be */
     USE_MAKE,
-    USE_REMOVE,
+    USE_REMOVE, /* a folder */
+    USE_UNLINK,
     USE_MOVE, /* either side of a rename */
     USE_LINK, /* the file that gets another name */
 
@@ -24,7 +25,7 @@ enum use {
 
 struct path_argument {
     int call;
-    signed char folder, path; /* the numbers of the arguments; `folder` may be -1 */
+    signed char folder, path; /* the numbers of the arguments; either may be -1 */
     enum use use;
 };
 
@@ -35,7 +36,7 @@ extern const size_t path_argument_count;
 struct named_file {
     enum use use;
     char *base; /* the link in /proc to the folder that `rest` starts from */
-    char *rest; /* without slashes at its end */
+    char *rest; /* without slashes at its end; "" if the call is about `base` itself */
 };
 
 /* call.c */
@@ -44,15 +45,8 @@ bool call_name(const struct seccomp_notif *call, const struct path_argument *arg
                struct named_file *file);
 void named_file_free(struct named_file *file);
 
-/* mend.c */
-void mend_prepare(const struct jail_plan *plan);
-bool mend_needs(const struct path_argument *argument);
-void mend_file(const struct named_file *file);
-void mend_rename(const struct named_file *source, const struct named_file *target, uint64_t flags);
-
-/* replace.c: each does nothing if there is no need. */
-void replace_file(int folder, const char *name, const struct stat *status);
-void replace_folder(int folder, const char *name, struct stat *status);
+/* tracer.c: its process, or 0. */
+pid_t tracer_process(void);
 
 /* witness.c: a call has ended, with that errno or 0. */
 void witness_call(const struct jail_plan *plan, const struct seccomp_notif *call, int number);

@@ -1,18 +1,18 @@
 /* Replacing a file or folder of an overlay with one like it that lies wholly in the private layer.
- * If that fails, all is put back. */
+ * What a kill leaves half done is put right by changes/repair.c. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "base/extents.h"
 #include "base/file.h"
-#include "changes/collect.h"
-#include "jail/observer/parts.h"
+#include "base/path.h"
+#include "base/xattrs.h"
+#include "jail/observer/mender.h"
 
-enum { DEEPEST = 256, OVERFLOW_ID = 65534, KEPT_MODE = ACCESSPERMS | S_ISVTX };
+enum { KEPT_MODE = ACCESSPERMS | S_ISVTX };
 
-/* On a file that has those times already, this does nothing but copy it up. */
 static int set_times(int folder, const char *name, const struct stat *status)
 {
     const struct timespec times[] = {status->st_atim, status->st_mtim};
@@ -20,33 +20,74 @@ static int set_times(int folder, const char *name, const struct stat *status)
     return utimensat(folder, name, times, AT_SYMLINK_NOFOLLOW);
 }
 
+/* The file has those times already, so nothing else comes of it. */
+int copy_up(const struct spot *spot)
+{
+    return set_times(spot->overlay->root, spot->path, &spot->status);
+}
+
+static void copy_xattrs(int from, const char *name, int to, const char *new_name)
+{
+    AUTO_FREE char *source = fd_path(from, name), *target = fd_path(to, new_name);
+
+    xattrs_copy(source, target);
+}
+
 static int copy_to_spare(int folder, const char *name, const struct stat *status)
 {
+    const char *spare = mender.spare.file;
+
     if (S_ISLNK(status->st_mode)) {
         AUTO_FREE char *target = read_link(folder, name);
 
-        return target ? symlinkat(target, folder, SPARE_FILE) : -1;
+        return target ? symlinkat(target, folder, spare) : -1;
     }
-    const int flags = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
-    AUTO_CLOSE int from = S_ISREG(status->st_mode) ? openat(folder, name, O_RDONLY | flags) : -1;
+    if (S_ISFIFO(status->st_mode) || S_ISSOCK(status->st_mode))
+        return mknodat(folder, spare, status->st_mode & (S_IFMT | ACCESSPERMS), 0);
+    AUTO_CLOSE int from = open_regular(folder, name);
     AUTO_CLOSE int to =
-        from < 0 ? -1 : openat(folder, SPARE_FILE, O_WRONLY | O_CREAT | O_EXCL | flags, 0600);
-    ssize_t moved = -1;
+        from < 0 ? -1 : openat(folder, spare, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    AUTO(extents_free) struct extents extents = {0};
 
-    while (to >= 0 && (moved = sendfile(to, from, NULL, 1 << 30)) > 0)
-        continue;
-    return moved < 0 ? -1 : fchmod(to, status->st_mode & ACCESSPERMS);
+    if (to < 0 || extents_find(&extents, from, status) < 0 ||
+        extents_copy(&extents, (uint64_t)status->st_size, from, -1, to) < 0)
+        return -1;
+    copy_xattrs(folder, name, folder, spare);
+    return fchmod(to, status->st_mode & ACCESSPERMS);
 }
 
-void replace_file(int folder, const char *name, const struct stat *status)
+static int swap_in_copy(int folder, const char *name, const struct stat *status)
 {
-    if ((status->st_uid != OVERFLOW_ID && status->st_gid != OVERFLOW_ID) ||
-        set_times(folder, name, status) == 0 || errno == ENOSPC ||
-        faccessat(folder, SPARE_FILE, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
-        return;
-    if (copy_to_spare(folder, name, status) < 0 || set_times(folder, SPARE_FILE, status) < 0 ||
-        renameat(folder, SPARE_FILE, folder, name) < 0)
-        unlinkat(folder, SPARE_FILE, 0);
+    const char *spare = mender.spare.file;
+
+    if (copy_to_spare(folder, name, status) == 0 && set_times(folder, spare, status) == 0 &&
+        renameat(folder, spare, folder, name) == 0)
+        return 0;
+    int cause = errno;
+
+    unlinkat(folder, spare, 0);
+    errno = cause;
+    return -1;
+}
+
+/* Changing a file takes no right to write in its folder, and changes none of that one's times. */
+int replace_file(const struct spot *spot)
+{
+    AUTO_CLOSE int folder = open_parent(spot->overlay->root, spot->path);
+    struct stat around;
+
+    if (folder < 0 || fstat(folder, &around) < 0)
+        return -1;
+    bool opened = !(around.st_mode & S_IWUSR) &&
+                  fchmodat(folder, ".", (around.st_mode & KEPT_MODE) | S_IWUSR, 0) == 0;
+    int result = swap_in_copy(folder, path_name(spot->path), &spot->status), cause = errno;
+
+    if (opened)
+        (void)!fchmodat(folder, ".", around.st_mode & KEPT_MODE, 0);
+    if (result == 0)
+        set_times(folder, ".", &around);
+    errno = cause;
+    return result;
 }
 
 static int move_folder(int from, const char *name, int to, const char *new_name, unsigned depth);
@@ -55,30 +96,28 @@ static int move_entry(int from, const char *name, int to, unsigned depth)
 {
     struct stat status;
 
-    if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return -1;
-    if (!S_ISDIR(status.st_mode))
-        replace_file(from, name, &status);
-    if (renameat(from, name, to, name) == 0)
+    if (renameat2(from, name, to, name, RENAME_NOREPLACE) == 0)
         return 0;
-    if (!S_ISDIR(status.st_mode) || (errno != EXDEV && errno != EACCES && errno != ENOTEMPTY))
-        return -1;
-    return depth < DEEPEST ? move_folder(from, name, to, name, depth + 1) : -1;
+    int cause = errno;
+
+    if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode) &&
+        (cause == EXDEV || cause == EACCES || cause == EEXIST) && depth < MENDER_DEEPEST)
+        return move_folder(from, name, to, name, depth + 1);
+    errno = cause;
+    return -1;
 }
 
 static int move_entries(int from, const char *name, int to, const char *new_name, unsigned depth)
 {
-    AUTO_CLOSEDIR DIR *listing = open_folder(from, name);
-    AUTO_CLOSE int target = openat(to, new_name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    AUTO(strings_free) struct strings names = {0};
+    const int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    AUTO_CLOSE int source = openat(from, name, flags), target = openat(to, new_name, flags);
+    /* First all the names, since an overlay reads the whole folder again after each change. */
+    AUTO(strings_free) struct strings names = list_folder(source, ".");
 
-    if (!listing || target < 0)
+    if (errno || target < 0)
         return -1;
-    /* An overlay reads the whole folder again after each change. */
-    for (const struct dirent *entry; (entry = next_entry(listing));)
-        strings_add(&names, entry->d_name);
     for (size_t i = 0; i < names.count; i++)
-        if (move_entry(dirfd(listing), names.items[i], target, depth) < 0)
+        if (move_entry(source, names.items[i], target, depth) < 0)
             return -1;
     return 0;
 }
@@ -95,41 +134,47 @@ static int move_folder(int from, const char *name, int to, const char *new_name,
     const mode_t mode = status.st_mode & KEPT_MODE;
     bool is_closed = (mode & S_IRWXU) != S_IRWXU;
 
-    (void)!fchmodat(to, new_name, S_IRWXU, 0);
     if (is_closed)
         (void)!fchmodat(from, name, mode | S_IRWXU, 0);
+    (void)!fchmodat(to, new_name, mode | S_IRWXU, 0);
+    copy_xattrs(from, name, to, new_name);
     int result = move_entries(from, name, to, new_name, depth);
 
     if (result == 0)
         result = unlinkat(from, name, AT_REMOVEDIR);
+    int cause = errno;
+
     if (result < 0 && is_closed)
         (void)!fchmodat(from, name, mode, 0);
     (void)!fchmodat(to, new_name, mode, 0);
     set_times(to, new_name, &status);
+    errno = cause;
     return result;
 }
 
-void replace_folder(int folder, const char *name, struct stat *status)
+int replace_folder(const struct spot *spot)
 {
-    struct statx mount;
+    const struct spare_names *spare = &mender.spare;
+    const char *name = path_name(spot->path);
+    AUTO_CLOSE int folder = open_parent(spot->overlay->root, spot->path);
 
-    if (statx(folder, name, AT_SYMLINK_NOFOLLOW, 0, &mount) < 0 ||
-        (mount.stx_attributes & STATX_ATTR_MOUNT_ROOT))
-        return;
-    /* Once it has been copied up, a folder with a part of the host's has a link count of 1. */
-    if (status->st_nlink != 1 && (set_times(folder, name, status) < 0 ||
-                                  fstatat(folder, name, status, AT_SYMLINK_NOFOLLOW) < 0))
-        return;
-    if (status->st_nlink != 1 || mkdirat(folder, SPARE_FILE, S_IRWXU) < 0)
-        return;
-    bool marked = symlinkat(name, folder, SPARE_MARK) == 0;
+    if (folder < 0 || symlinkat(name, folder, spare->mark) < 0)
+        return -1;
+    int result = -1, cause;
 
     /* Where the layer can keep no extended attributes, not even a new folder can be renamed. */
-    if (!marked || renameat2(folder, SPARE_FILE, folder, SPARE_FOLDER, RENAME_NOREPLACE) < 0)
-        unlinkat(folder, SPARE_FILE, AT_REMOVEDIR);
-    else if (move_folder(folder, name, folder, SPARE_FOLDER, 0) < 0 ||
-             renameat(folder, SPARE_FOLDER, folder, name) < 0)
-        marked = move_folder(folder, SPARE_FOLDER, folder, name, 0) == 0;
-    if (marked)
-        unlinkat(folder, SPARE_MARK, 0);
+    if (mkdirat(folder, spare->file, S_IRWXU) < 0 ||
+        renameat2(folder, spare->file, folder, spare->folder, RENAME_NOREPLACE) < 0) {
+        cause = errno;
+        unlinkat(folder, spare->file, AT_REMOVEDIR);
+    } else {
+        result = move_folder(folder, name, folder, spare->folder, 0)
+                     ?: renameat(folder, spare->folder, folder, name);
+        cause = errno;
+        if (result < 0 && move_folder(folder, spare->folder, folder, name, 0) < 0)
+            return -1;
+    }
+    unlinkat(folder, spare->mark, 0);
+    errno = cause;
+    return result;
 }

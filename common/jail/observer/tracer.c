@@ -132,3 +132,8 @@ void tracer_check(const struct jail_plan *plan)
     if (plan->notes && waitpid(tracer, NULL, WNOHANG) != 0)
         note_send(plan->notes, NOTE_BLIND, "");
 }
+
+pid_t tracer_process(void)
+{
+    return tracer;
+}

@@ -158,7 +158,7 @@ static void look_at_files(const struct seccomp_notif *call, int number)
 
         /* A hidden file opens well. */
         if (argument->call == call->data.nr && (number || argument->use >= USE_OPEN) &&
-            call_name(call, argument, &file) && (number || file.use == USE_READ))
+            call_name(call, argument, &file) && *file.rest && (number || file.use == USE_READ))
             look_at_file(&file);
     }
 }

@@ -9,6 +9,7 @@
 #include "changes/hazard.h"
 #include "changes/list.h"
 #include "changes/manifest.h"
+#include "changes/overview.h"
 #include "changes/patch.h"
 #include "changes/unpack.h"
 
@@ -64,18 +65,23 @@ static void ignore_trouble(const struct error *trouble)
     (void)trouble;
 }
 
-static void show(const struct review *review)
+static void show(struct review *review)
 {
+    AUTO(diffstat_free) struct diffstat stat = {0};
     AUTO_FREE char *text = NULL;
     struct error error;
     size_t size;
     FILE *out = open_memstream(&text, &size);
 
+    fold_git(review, false);
+    renames_find(review);
     list_write(&review->set, out);
-    patch_write(review, &(struct patch_output){out, .terminal = true}, &error);
+    patch_write(review, &(struct patch_output){out, .terminal = true}, NULL, &error);
+    patch_write(review, &(struct patch_output){.file = out}, &stat, &error);
+    diffstat_write(&stat, &(struct patch_output){.file = out});
     require(fflush(out) == 0 && !memchr(text, '\033', size));
     list_write_json(&review->set, out);
-    patch_write(review, &(struct patch_output){.file = out}, &error);
+    patch_write(review, &(struct patch_output){.file = out}, NULL, &error);
     fclose(out);
 }
 

@@ -6,6 +6,9 @@
 
 #include "base/error.h"
 
+/* How many host ids a sandbox takes at most: subordinate ones, or root's spare ones. */
+enum { ID_BLOCK = 65536 };
+
 /* Maps the caller to 0 and its subordinate ids from 1 upwards in the namespace of `child`.
  * Returns 1 if it did, and 0, with nothing mapped, if the host gives no such ids. */
 int subordinate_map(pid_t child, struct error *error);

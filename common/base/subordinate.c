@@ -1,4 +1,4 @@
-#include "jail/subordinate.h"
+#include "base/subordinate.h"
 
 #include <fcntl.h>
 #include <pwd.h>
@@ -11,7 +11,6 @@
 #include "base/file.h"
 #include "base/strings.h"
 #include "base/units.h"
-#include "jail/identity.h"
 
 /* Not looked up on PATH, which may lead into the project that is to be confined. */
 #define UID_HELPER "/usr/bin/newuidmap"

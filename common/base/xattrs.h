@@ -1,0 +1,18 @@
+/* Extended attributes. A file is named by a path, whose last part is not followed. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Those of the `user` namespace, but for an overlay's own, as sorted lines of NAME=VALUE with both
+ * sides in hexadecimal. "" if there are none, or if they cannot be read. */
+char *xattrs_read(const char *path);
+
+/* Whether `text` is such a list. */
+bool xattrs_are_valid(const char *text);
+
+/* Gives the file those of `text` in place of the ones that xattrs_read() finds. Returns -1 with
+ * errno. */
+int xattrs_write(const char *path, const char *text);
+
+/* Copies every attribute that the caller may set, such as an ACL, but no file capability. */
+void xattrs_copy(const char *from, const char *to);

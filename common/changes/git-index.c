@@ -1,0 +1,263 @@
+#include "changes/git-index.h"
+
+#include <endian.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/path.h"
+
+enum {
+    HEADER_SIZE = 12,
+    MODE_OFFSET = 24,
+    STAT_SIZE = 40,
+    EXTENSION_HEADER_SIZE = 8,
+    FLAG_EXTENDED = 0x4000,
+    FLAG_LENGTH = 0x0fff,
+    EXTENDED_SKIP_WORKTREE = 0x4000,
+};
+
+struct cursor {
+    const char *next, *end;
+};
+
+static const char *take(struct cursor *cursor, size_t length)
+{
+    if (length > (size_t)(cursor->end - cursor->next))
+        return NULL;
+    cursor->next += length;
+    return cursor->next - length;
+}
+
+static uint32_t number_at(const char *bytes, size_t size)
+{
+    uint32_t number = 0;
+
+    for (size_t i = 0; i < size; i++)
+        number = number << CHAR_BIT | (unsigned char)bytes[i];
+    return number;
+}
+
+static bool take_flags(struct cursor *cursor, uint16_t *flags)
+{
+    const char *bytes = take(cursor, sizeof(*flags));
+
+    *flags = bytes ? (uint16_t)number_at(bytes, sizeof(*flags)) : 0;
+    return bytes;
+}
+
+/* Version 4 starts a path with how much of the end of the previous one to drop. */
+static bool take_shared_length(struct cursor *cursor, const char *previous, size_t *shared)
+{
+    size_t dropped = 0;
+
+    for (const char *byte; dropped < PATH_MAX && (byte = take(cursor, 1));) {
+        dropped |= *byte & 0x7f;
+        if (!(*byte & 0x80)) {
+            *shared = strlen(previous) - dropped;
+            return dropped <= strlen(previous);
+        }
+        dropped = (dropped + 1) << 7;
+    }
+    return false;
+}
+
+static size_t padded(size_t entry_size)
+{
+    return (entry_size + 7) & ~(size_t)7;
+}
+
+static bool take_entry(struct git_index *index, struct cursor *cursor, bool compressed)
+{
+    const char *previous = index->count ? index->entries[index->count - 1].path : "";
+    struct git_entry entry = {.fixed = take(cursor, STAT_SIZE + index->hash_size)};
+    size_t shared = 0;
+
+    if (!entry.fixed || !take_flags(cursor, &entry.flags) ||
+        ((entry.flags & FLAG_EXTENDED) && !take_flags(cursor, &entry.extended_flags)) ||
+        (compressed && !take_shared_length(cursor, previous, &shared)))
+        return false;
+    size_t length = strnlen(cursor->next, (size_t)(cursor->end - cursor->next));
+    const char *rest = take(cursor, length + 1);
+    size_t size = (size_t)(cursor->next - entry.fixed);
+
+    if (!rest || shared + length != (entry.flags & FLAG_LENGTH) ||
+        (!compressed && !take(cursor, padded(size) - size)))
+        return false;
+    entry.path = xasprintf("%.*s%s", (int)shared, previous, rest);
+    entry.flags &= (uint16_t) ~(FLAG_EXTENDED | FLAG_LENGTH);
+    index->entries = array_grow(index->entries, index->count, sizeof(entry));
+    index->entries[index->count++] = entry;
+    return true;
+}
+
+/* Returns its start, where its name stands. */
+static const char *take_extension(struct cursor *cursor)
+{
+    const char *header = take(cursor, EXTENSION_HEADER_SIZE);
+
+    return header && take(cursor, number_at(header + 4, 4)) ? header : NULL;
+}
+
+static struct cursor extensions_of(const struct git_index *index)
+{
+    return (struct cursor){index->extensions, index->extensions + index->extensions_size};
+}
+
+static bool parse_with(struct git_index *index, const char *data, size_t size, size_t hash_size)
+{
+    *index = (struct git_index){.hash_size = hash_size};
+    if (size < HEADER_SIZE + hash_size || memcmp(data, "DIRC", 4) != 0)
+        return false;
+    struct cursor cursor = {data + HEADER_SIZE, data + size - hash_size};
+    uint32_t version = number_at(data + 4, 4), count = number_at(data + 8, 4);
+    size_t path_bytes = 0;
+
+    if (version < 2 || version > 4)
+        return false;
+    while (index->count < count) {
+        if (path_bytes > GIT_INDEX_MOST_BYTES || !take_entry(index, &cursor, version == 4))
+            return false;
+        path_bytes += strlen(index->entries[index->count - 1].path);
+    }
+    index->extensions = cursor.next;
+    index->extensions_size = (size_t)(cursor.end - cursor.next);
+    while (cursor.next < cursor.end) {
+        const char *extension = take_extension(&cursor);
+
+        if (!extension)
+            return false;
+        index->is_split |= memcmp(extension, "link", 4) == 0;
+    }
+    return true;
+}
+
+/* The file does not say which hash it has, but it is well-formed with only one. */
+bool git_index_parse(struct git_index *index, const char *data, size_t size)
+{
+    static const size_t hash_sizes[] = {SHA1_DIGEST_SIZE, SHA256_DIGEST_SIZE};
+
+    for (size_t i = 0; i < COUNT(hash_sizes); i++) {
+        if (parse_with(index, data, size, hash_sizes[i]))
+            return true;
+        git_index_free(index);
+    }
+    return false;
+}
+
+void git_index_free(struct git_index *index)
+{
+    for (size_t i = 0; i < index->count; i++)
+        free(index->entries[i].path);
+    free(index->entries);
+    *index = (struct git_index){0};
+}
+
+bool is_git_index_path(const char *path)
+{
+    return streq(path_name(path), "index") && strstr(path, ".git/");
+}
+
+static int compare_path(const void *path, const void *entry)
+{
+    return strcmp(path, ((const struct git_entry *)entry)->path);
+}
+
+const struct git_entry *git_index_find(const struct git_index *index, const char *path)
+{
+    if (!index->count)
+        return NULL;
+    return bsearch(path, index->entries, index->count, sizeof(*index->entries), compare_path);
+}
+
+bool git_entry_is_under(const struct git_entry *entry, const struct strings *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (path_under(entry->path, paths->items[i]))
+            return true;
+    return false;
+}
+
+bool git_entry_is_empty(const struct git_index *index, const struct git_entry *entry)
+{
+    static const char blob[] = "blob 0";
+    char name[SHA256_DIGEST_SIZE];
+
+    digest_for_git(blob, sizeof(blob), name, index->hash_size);
+    return memcmp(entry->fixed + STAT_SIZE, name, index->hash_size) == 0;
+}
+
+bool git_entry_is_skipped(const struct git_entry *entry)
+{
+    return entry->extended_flags & EXTENDED_SKIP_WORKTREE;
+}
+
+void git_entry_set_skipped(struct git_entry *entry, bool skipped)
+{
+    if (skipped != git_entry_is_skipped(entry))
+        entry->extended_flags ^= EXTENDED_SKIP_WORKTREE;
+}
+
+/* One whose name starts with a capital letter is a cache, which git can do without. */
+static bool is_required(const char *extension)
+{
+    return *extension < 'A' || *extension > 'Z';
+}
+
+struct digest git_index_digest(const struct git_index *index, const struct strings *hidden)
+{
+    struct cursor cursor = extensions_of(index);
+    struct sha256_ctx state;
+
+    digest_start(&state);
+    for (size_t i = 0; i < index->count; i++) {
+        struct git_entry entry = index->entries[i];
+
+        if (git_entry_is_under(&entry, hidden))
+            git_entry_set_skipped(&entry, false);
+        const uint16_t flags[] = {htobe16(entry.flags), htobe16(entry.extended_flags)};
+
+        digest_add(&state, entry.fixed + MODE_OFFSET, 4);
+        digest_add(&state, entry.fixed + STAT_SIZE, index->hash_size);
+        digest_add(&state, flags, sizeof(flags));
+        digest_add(&state, entry.path, strlen(entry.path) + 1);
+    }
+    for (const char *extension; (extension = take_extension(&cursor));)
+        if (is_required(extension))
+            digest_add(&state, extension, (size_t)(cursor.next - extension));
+    return digest_finish(&state);
+}
+
+static char *put_entry(char *out, const struct git_index *index, const struct git_entry *entry)
+{
+    size_t length = strlen(entry->path);
+    const uint16_t flags[] = {
+        htobe16((uint16_t)(entry->flags | length | (entry->extended_flags ? FLAG_EXTENDED : 0))),
+        htobe16(entry->extended_flags)};
+    char *end = mempcpy(out, entry->fixed, STAT_SIZE + index->hash_size);
+
+    end = mempcpy(end, flags, entry->extended_flags ? sizeof(flags) : sizeof(flags[0]));
+    end = mempcpy(end, entry->path, length + 1);
+    return out + padded((size_t)(end - out));
+}
+
+char *git_index_format(const struct git_index *index, size_t *size)
+{
+    const uint32_t header[] = {htobe32(3), htobe32((uint32_t)index->count)};
+    size_t room = HEADER_SIZE + index->extensions_size + index->hash_size;
+    struct cursor cursor = extensions_of(index);
+
+    for (size_t i = 0; i < index->count; i++)
+        room += padded(STAT_SIZE + index->hash_size + 4 + strlen(index->entries[i].path) + 1);
+    char *data = xcalloc(room, 1), *out = mempcpy(stpcpy(data, "DIRC"), header, sizeof(header));
+
+    for (size_t i = 0; i < index->count; i++)
+        out = put_entry(out, index, &index->entries[i]);
+    /* The other caches hold offsets or flags, which may be stale now. */
+    for (const char *extension; (extension = take_extension(&cursor));)
+        if (is_required(extension) || !memcmp(extension, "TREE", 4) ||
+            !memcmp(extension, "REUC", 4))
+            out = mempcpy(out, extension, (size_t)(cursor.next - extension));
+    digest_for_git(data, (size_t)(out - data), out, index->hash_size);
+    *size = (size_t)(out - data) + index->hash_size;
+    return data;
+}

@@ -1,0 +1,52 @@
+/* Git's index file, as gitformat-index(5) describes it: versions 2 to 4, with SHA-1 or SHA-256.
+ * Its bytes may be hostile. */
+#pragma once
+
+#include "base/strings.h"
+#include "changes/digest.h"
+
+enum { GIT_INDEX_MOST_BYTES = 256 << 20 };
+
+struct git_entry {
+    const char *fixed; /* the cached stat data, the mode and the object's name */
+    char *path;
+    uint16_t flags, extended_flags;
+};
+
+struct git_index {
+    size_t hash_size;
+    struct git_entry *entries; /* sorted by path */
+    size_t count;
+    const char *extensions;
+    size_t extensions_size;
+    bool is_split; /* most entries are in another file */
+};
+
+/* Whether a file at that path is an index, as in .git/index and .git/modules/NAME/index. */
+bool is_git_index_path(const char *path);
+
+/* Returns false if it is no index. The index points into `data`. */
+bool git_index_parse(struct git_index *index, const char *data, size_t size);
+void git_index_free(struct git_index *index);
+
+/* The first entry with that path, or NULL. */
+const struct git_entry *git_index_find(const struct git_index *index, const char *path);
+
+/* Whether the entry is one of `paths`, or lies beneath one. */
+bool git_entry_is_under(const struct git_entry *entry, const struct strings *paths);
+
+/* Whether what is staged for it is a file of no bytes. */
+bool git_entry_is_empty(const struct git_index *index, const struct git_entry *entry);
+
+/* The skip-worktree bit, with which git takes the file for unchanged without looking at it. */
+bool git_entry_is_skipped(const struct git_entry *entry);
+void git_entry_set_skipped(struct git_entry *entry, bool skipped);
+
+/* The next two need digest_load(). */
+
+/* A hash of what is staged. It leaves out what `git status` refreshes, and the skip-worktree bits
+ * beneath `hidden`. */
+struct digest git_index_digest(const struct git_index *index, const struct strings *hidden);
+
+/* The bytes of a file with these entries. */
+char *git_index_format(const struct git_index *index, size_t *size);

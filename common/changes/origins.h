@@ -1,0 +1,41 @@
+/* The file `origins` beside a layer: the host's files that the sandbox has changed, each noted just
+ * before its first change. The layer alone cannot tell a new file from a changed one that the host
+ * has deleted since.
+ *
+ * A record is three 32-bit sizes in the host's byte order, and then those three parts: the path,
+ * with its NUL; the old content, if the file is git's index; and the paths that were hidden from
+ * that repository, each with its NUL. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/strings.h"
+
+#define ORIGINS_FILE "origins"
+
+struct origin {
+    const char *path;
+    const char *content;
+    size_t content_size;
+    const char *hidden;
+    size_t hidden_size;
+};
+
+struct origins {
+    char *data;
+    struct origin *items; /* sorted by path, and for one path oldest first */
+    size_t count;
+};
+
+/* Appends a record in one write. Returns -1 with errno. */
+int origin_write(int file, const struct origin *origin);
+
+/* Reads the file in a layer's folder, up to the first damaged record. */
+struct origins origins_read(int folder);
+
+/* The first record of that path, with the first content that one has; or NULL. */
+const struct origin *origins_find(const struct origins *origins, const char *path);
+
+struct strings origin_hidden(const struct origin *origin);
+
+void origins_free(struct origins *origins);

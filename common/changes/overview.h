@@ -1,0 +1,28 @@
+/* The chosen changes as a user of git wants to see them: with renames found, new commits named, and
+ * the files of .git and the ignored ones only counted. It decides what is shown, never what is
+ * applied. What needs git or the host's folder is left out where those are missing. */
+#pragma once
+
+#include "changes/review.h"
+
+/* git-command.c: runs git with no way to start another program or to reach the network. Returns
+ * what it printed, also if it failed, or NULL. */
+char *git_ask(const char *const *arguments, const char *input, size_t input_size, size_t *size);
+
+/* fold.c: each sets `fold`, unless an operand has named the change or --apply would hold it back.
+ * The host's rules say what is ignored, so that a sandbox cannot hide its work with new ones. */
+void fold_git(struct review *review, bool hazards_too);
+void fold_ignored(struct review *review);
+
+/* renames.c: pairs deleted and added files that are not folded, and have half their lines or more
+ * in common. */
+void renames_find(struct review *review);
+
+/* commits.c: "ID SUBJECT" for each commit that the chosen changes bring, newest first; hostile. */
+struct strings commits_find(const struct review *review);
+
+/* Whether the change gets a line or a section of its own. */
+static inline bool change_is_shown(const struct change *change)
+{
+    return change->chosen && !change->fold && !change->is_renamed;
+}

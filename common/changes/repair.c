@@ -1,0 +1,61 @@
+/* jail/observer/replace.c moves a folder's entries one by one into a spare folder, so at every
+ * moment the two hold all of them between them. This moves them back, in the upper layer itself. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "changes/scan.h"
+
+enum { DEEPEST = 300 };
+
+static int open_subfolder(int folder, const char *name)
+{
+    return openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static int merge(int from, const char *name, int to, const char *new_name, unsigned depth)
+{
+    AUTO_CLOSE int source = open_subfolder(from, name), target = open_subfolder(to, new_name);
+
+    /* What was moved has left a whiteout, which this replaces. */
+    if (source < 0 || target < 0) {
+        if (source >= 0 && fsetxattr(source, OVERLAY_OPAQUE, "y", 1, 0) < 0)
+            return -1;
+        if (source >= 0 && unlinkat(to, new_name, 0) < 0 && errno != ENOENT)
+            return -1;
+        return renameat(from, name, to, new_name);
+    }
+    AUTO(strings_free) struct strings names = list_folder(source, ".");
+
+    if (depth == DEEPEST)
+        errno = ELOOP;
+    if (errno)
+        return -1;
+    for (size_t i = 0; i < names.count; i++) {
+        struct stat status;
+
+        if (fstatat(source, names.items[i], &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+            (S_ISCHR(status.st_mode)
+                 ? unlinkat(source, names.items[i], 0)
+                 : merge(source, names.items[i], target, names.items[i], depth + 1)) < 0)
+            return -1;
+    }
+    return unlinkat(from, name, AT_REMOVEDIR);
+}
+
+int layer_repair(int upper, const char *name, const struct spare_names *spare)
+{
+    struct stat status;
+
+    /* The sandbox can make such a mark itself. */
+    errno = EINVAL;
+    if (strchr(name, '/') || streq(name, ".") || streq(name, "..") || streq(name, spare->folder))
+        return -1;
+    if (fstatat(upper, spare->folder, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        merge(upper, spare->folder, upper, name, 0) < 0)
+        return -1;
+    return unlinkat(upper, spare->mark, 0);
+}

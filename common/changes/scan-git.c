@@ -1,0 +1,20 @@
+/* `git status` rewrites the index with fresh times, inside the sandbox and on the host. So an index
+ * is compared by what is staged in it. */
+#include "base/file.h"
+#include "base/path.h"
+#include "changes/git-index.h"
+#include "changes/scan.h"
+
+bool scan_git_index(struct change *change, const struct origin *origin, int upper, int lower)
+{
+    const char *name = path_name(change->path);
+
+    if (origin)
+        change->hidden = origin_hidden(origin);
+    node_read_index(&change->after, upper, name, &change->hidden);
+    if (change->before.type == NODE_FILE && origin && origin->content_size)
+        node_set_index(&change->before, origin->content, origin->content_size, &change->hidden);
+    else if (!change->raced)
+        node_read_index(&change->before, lower, name, &change->hidden);
+    return nodes_share_index(&change->before, &change->after);
+}

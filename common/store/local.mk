@@ -1,0 +1,7 @@
+common_libsbx_a_SOURCES += \
+	%D%/owner.c \
+	%D%/record.c \
+	%D%/size.c \
+	%D%/store.c \
+	%D%/store.h \
+	%D%/trim.c

@@ -1,0 +1,265 @@
+#include "store/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/tree.h"
+#include "state/cache.h"
+#include "state/mark.h"
+#include "state/scratch.h"
+
+#define RECORD "record.json"
+#define INIT "init"
+#define SIZE "size"
+#define SUPERSEDED "superseded"
+
+char *store_path(void)
+{
+    return user_folder_path("SBX_STORE_DIR", "XDG_STATE_HOME", ".local/state");
+}
+
+static int open_part(const char *kind, char **path, struct error *error)
+{
+    AUTO_FREE char *store = store_path();
+
+    if (!store)
+        return fail(error, "there is no home folder");
+    return user_folder_open(store, kind, path, error);
+}
+
+/* Only to find entries without reading their records. */
+static char *folder_key(const struct stored *stored)
+{
+    return xasprintf(".%08" PRIx32, bytes_hash(stored->cwd, strlen(stored->cwd)));
+}
+
+static int write_record(const struct stored *stored)
+{
+    AUTO_FREE char *text = stored_format(stored);
+    AUTO_CLOSE int file = openat(stored->fd, RECORD, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+    return file < 0 ? -1 : write_all(file, text, strlen(text));
+}
+
+static int publish(struct stored *stored, struct error *error)
+{
+    AUTO_FREE char *folder = NULL, *key = folder_key(stored);
+    AUTO_CLOSE int kept = open_part("kept", &folder, error);
+    AUTO_FREE char *path = kept < 0 ? NULL : xasprintf("%s/%s%s", folder, stored->id, key);
+
+    if (kept < 0)
+        return -1;
+    if (write_record(stored) < 0 || rename(stored->path, path) < 0)
+        return fail_errno(error, "cannot write in '%s'", folder);
+    free(stored->path);
+    stored->path = take_pointer(&path);
+    return 0;
+}
+
+static int fill(struct stored *stored, struct error *error)
+{
+    if (mkdirat(stored->fd, STORED_LAYERS, S_IRWXU) < 0)
+        return fail_errno(error, "cannot write in '%s'", stored->path);
+    return stored->is_temporary ? 0 : publish(stored, error);
+}
+
+int store_add(struct stored *stored, struct error *error)
+{
+    AUTO_FREE char *folder = NULL;
+    AUTO_CLOSE int parent = open_part("tmp", &folder, error);
+    struct scratch_folder scratch;
+
+    if (parent < 0 || scratch_folder_make_in(&scratch, folder, stored->id, error) < 0)
+        return -1;
+    close(scratch.parent);
+    stored->path = scratch.path;
+    stored->fd = scratch.fd;
+    mode_t mask = umask(077);
+    int result = fill(stored, error);
+
+    umask(mask);
+    if (result < 0)
+        stored_remove(stored);
+    return result;
+}
+
+void stored_set_init(const struct stored *stored, pid_t init)
+{
+    AUTO_FREE char *mark = stored->path && !stored->is_temporary ? mark_take(init) : NULL;
+
+    if (mark)
+        (void)!symlinkat(mark, stored->fd, INIT);
+}
+
+bool stored_is_running(const struct stored *stored, bool wait)
+{
+    AUTO_FREE char *mark = read_link(stored->fd, INIT);
+    AUTO_CLOSE int init = mark ? mark_open(mark) : -1;
+
+    if (init < 0)
+        return !mark || errno != ESRCH;
+    return !wait || TEMP_FAILURE_RETRY(poll(&(struct pollfd){init, POLLIN, 0}, 1, -1)) < 0;
+}
+
+/* A runner that is killed drops its lock a moment before its sandbox ends. */
+bool stored_lock(struct stored *stored, bool wait)
+{
+    struct stat status;
+
+    if (flock(stored->fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK &&
+        (!wait || stored_is_running(stored, false) || flock(stored->fd, LOCK_SH) < 0))
+        return false;
+    stored_is_running(stored, true);
+    close_fd(&stored->layers);
+    stored->layers = openat(stored->fd, STORED_LAYERS, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return stat(stored->path, &status) == 0;
+}
+
+void stored_set_size(const struct stored *stored, uint64_t bytes)
+{
+    AUTO_FREE char *text = xasprintf("%" PRIu64, bytes);
+
+    (void)!symlinkat(text, stored->fd, SIZE);
+}
+
+bool stored_size(const struct stored *stored, uint64_t *bytes)
+{
+    AUTO_FREE char *text = read_link(stored->fd, SIZE);
+
+    *bytes = text ? strtoull(text, NULL, 10) : 0;
+    return text;
+}
+
+void store_supersede(const struct stored *stored)
+{
+    AUTO_FREE char *kept = path_parent(stored->path), *key = folder_key(stored);
+    AUTO(strings_free) struct strings names = list_folder(AT_FDCWD, kept);
+
+    for (size_t i = 0; i < names.count; i++) {
+        if (!streq(strrchr(names.items[i], '.') ?: "", key) ||
+            after_prefix(names.items[i], stored->id))
+            continue;
+        AUTO_FREE char *entry = path_join(kept, names.items[i]),
+                       *mark = path_join(entry, SUPERSEDED);
+        AUTO_CLOSE int fd = open(entry, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+        /* One that still runs will end later than this one. */
+        if (flock(fd, LOCK_SH | LOCK_NB) == 0)
+            mknod(mark, S_IFREG | 0600, 0);
+    }
+}
+
+bool stored_is_superseded(const struct stored *stored)
+{
+    return faccessat(stored->fd, SUPERSEDED, F_OK, 0) == 0;
+}
+
+static int remove_tree(void *path, struct error *error)
+{
+    return tree_remove(AT_FDCWD, path) < 0 ? fail_errno(error, "cannot remove it") : 0;
+}
+
+/* It leaves `kept` first, so that a kill cannot leave a part of it there. The next run sweeps. */
+void stored_remove(struct stored *stored)
+{
+    AUTO_FREE char *path = take_pointer(&stored->path), *folder = NULL;
+    struct error ignored;
+
+    if (!path)
+        return;
+    AUTO_CLOSE int parent = stored->is_temporary ? -1 : open_part("tmp", &folder, &ignored);
+    AUTO_FREE char *moved = parent < 0 ? NULL : path_join(folder, path_name(path));
+    char *doomed = moved && rename(path, moved) == 0 ? moved : path;
+
+    /* A full disk may refuse the rename. */
+    if (doomed == path)
+        unlinkat(stored->fd, RECORD, 0);
+    if (remove_tree(doomed, &ignored) < 0)
+        stored_as_owner(stored, remove_tree, doomed, &ignored);
+    close_fd(&stored->fd);
+}
+
+void stored_free(struct stored *stored)
+{
+    free(stored->name);
+    free(stored->cwd);
+    free(stored->path);
+    strings_free(&stored->command);
+    strings_free(&stored->sources);
+    strings_free(&stored->results);
+    close_fd(&stored->fd);
+    close_fd(&stored->layers);
+    *stored = STORED_NONE;
+}
+
+static int newest_first(const void *left, const void *right)
+{
+    usec_t one = ((const struct stored *)left)->began,
+           other = ((const struct stored *)right)->began;
+
+    return (one < other) - (one > other);
+}
+
+/* One whose record is damaged is listed without sources, and as the oldest, to be dropped. */
+static int add_entry(struct store_list *list, const char *folder, const char *name)
+{
+    AUTO(stored_free) struct stored stored = STORED_NONE;
+
+    stored.path = path_join(folder, name);
+    stored.fd = open(stored.path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_CLOSE int file = stored.fd < 0 ? -1 : openat(stored.fd, RECORD, O_RDONLY | O_CLOEXEC);
+
+    if (file < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+        return -1;
+    int result = stored_read(&stored, file);
+
+    list->too_new += result > 0;
+    if (stored.fd < 0 || result > 0)
+        return 0;
+    if (result < 0) {
+        strings_free(&stored.sources);
+        stored.began = 0;
+    }
+    list->items = array_grow(list->items, list->count, sizeof(stored));
+    list->items[list->count++] = stored;
+    stored = STORED_NONE;
+    return 0;
+}
+
+int store_list(struct store_list *list, struct error *error)
+{
+    AUTO_FREE char *store = store_path(), *folder = NULL;
+
+    *list = (struct store_list){0};
+    if (!store || (access(store, F_OK) < 0 && errno == ENOENT))
+        return 0;
+    AUTO_CLOSE int kept = open_part("kept", &folder, error);
+    AUTO(strings_free) struct strings names = list_folder(kept, ".");
+
+    if (kept < 0)
+        return -1;
+    if (errno)
+        return fail_errno(error, "cannot list '%s'", folder);
+    for (size_t i = 0; i < names.count; i++)
+        if (add_entry(list, folder, names.items[i]) < 0)
+            return fail_errno(error, "cannot read '%s/%s'", folder, names.items[i]);
+    if (list->count)
+        qsort(list->items, list->count, sizeof(*list->items), newest_first);
+    return 0;
+}
+
+void store_list_free(struct store_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        stored_free(&list->items[i]);
+    free(list->items);
+    *list = (struct store_list){0};
+}

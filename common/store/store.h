@@ -1,0 +1,109 @@
+/* The store: what outlives a run. Unlike the cache it holds work, which cannot be made again.
+ *
+ *   kept/ID.KEY/    an entry: the layers of one sandbox. KEY is a hash of the folder it was run in
+ *   tmp/ID.N/       an entry that is being made or removed, or that ends with its run
+ *
+ * An entry holds:
+ *
+ *   record.json     its version, and whose layers these are (record.c)
+ *   init            a link whose target is the mark of the sandbox's init (state/mark.h)
+ *   layers/         as in jail/overlay.h; owned by the sandbox's host id
+ *   manifest        what the layers change, once that has been listed (changes/kept.h)
+ *   changes.tar     in place of those two, if the layers were held in memory
+ *   size            a link whose target is the bytes that it takes; written after the manifest
+ *   superseded      there if a later run in the same folder kept nothing
+ *
+ * Its lock is a flock() of its folder: exclusive for its runner and to remove it, shared to read
+ * it. Only the caller can enter the store, and no sandbox sees it. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/strings.h"
+#include "state/record.h"
+
+enum { STORE_VERSION = 1, STORE_MOST_ENTRIES = 100 };
+
+#define STORED_LAYERS "layers"
+#define STORED_MANIFEST "manifest"
+#define STORED_ARCHIVE "changes.tar"
+
+struct stored {
+    char id[SANDBOX_ID_LENGTH + 1];
+    char *name; /* the sandbox's, or NULL */
+    char *cwd;
+    struct strings command;
+    usec_t began;           /* since 1970, before the layers were mounted */
+    struct strings sources; /* the host's folder under each layer: absolute, and without links */
+    struct strings results; /* the run's own files, spelled likewise; they are no changes */
+    bool has_subordinate_ids, is_for_client;
+
+    char *path; /* of the entry; NULL if these layers have none */
+    int fd;     /* of that */
+    int layers; /* the folder that holds them, wherever it is; or -1 */
+    bool is_temporary;
+};
+
+#define STORED_NONE ((struct stored){.fd = -1, .layers = -1})
+
+/* The absolute path of the store, which may not exist. NULL if the caller has no home. */
+char *store_path(void);
+
+/* Makes a locked entry for `stored`, whose record is filled in, with an empty folder of layers. */
+int store_add(struct stored *stored, struct error *error);
+
+/* Notes the process whose end is the end of all writing to the layers. */
+void stored_set_init(const struct stored *stored, pid_t init);
+
+/* Whether that process has yet to start or to end. With `wait`, it waits for the end. */
+bool stored_is_running(const struct stored *stored, bool wait);
+
+/* Locks an entry of store_list() for reading, once its sandbox and its runner have finished with
+ * it. Without `wait`, returns false if they have not. */
+bool stored_lock(struct stored *stored, bool wait);
+
+void stored_set_size(const struct stored *stored, uint64_t bytes);
+bool stored_size(const struct stored *stored, uint64_t *bytes);
+
+/* Marks the kept entries of the folder that `stored` was run in as no longer its latest run. */
+void store_supersede(const struct stored *stored);
+bool stored_is_superseded(const struct stored *stored);
+
+/* Removes the entry, which the caller has locked. */
+void stored_remove(struct stored *stored);
+
+void stored_free(struct stored *stored);
+
+struct store_list {
+    struct stored *items; /* the kept entries, newest first; open but not locked */
+    size_t count;
+    size_t too_new; /* how many more a later version of sbx has made */
+};
+
+int store_list(struct store_list *list, struct error *error);
+void store_list_free(struct store_list *list);
+
+/* trim.c */
+
+/* How many bytes the kept entries may take together. `folder` lies in the store. */
+int store_capacity(int folder, uint64_t *bytes, struct error *error);
+
+/* Drops the oldest entries until the rest are within the store's limits, but never `spared` or one
+ * that is in use. `dropped` is told of each. */
+void store_trim(const struct stored *spared, void (*dropped)(const struct stored *stored));
+
+/* record.c. Reading gives 0, or 1 if the record has a later version, or -1 if it is damaged. */
+char *stored_format(const struct stored *stored);
+int stored_read(struct stored *stored, int file);
+
+/* owner.c. Like fork(), but the child can read and remove all that the sandbox has made, whatever
+ * its modes and owners. It ends with its parent. */
+pid_t stored_fork_as_owner(const struct stored *stored);
+
+/* Calls `work` in such a child. Results must go to descriptors or to shared memory. */
+int stored_as_owner(const struct stored *stored, int (*work)(void *context, struct error *error),
+                    void *context, struct error *error);
+
+/* size.c: adds up the space that a tree takes, with at least 4 KiB for each name. Returns false if
+ * a part could not be seen. */
+bool tree_measure(int folder, const char *name, uint64_t *bytes);

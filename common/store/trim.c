@@ -1,0 +1,78 @@
+/* The limits of the store. */
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/statvfs.h>
+
+#include "base/units.h"
+#include "store/store.h"
+
+int store_capacity(int folder, uint64_t *bytes, struct error *error)
+{
+    const char *chosen = getenv("SBX_STORE_SIZE");
+    struct statvfs disk;
+
+    if (chosen && *chosen) {
+        if (parse_size(chosen, bytes, error) < 0)
+            return error_context(error, "SBX_STORE_SIZE");
+    } else {
+        if (fstatvfs(folder, &disk) < 0)
+            return fail_errno(error, "cannot measure the store's disk");
+        *bytes = (uint64_t)disk.f_blocks * disk.f_frsize / 4;
+    }
+    *bytes = *bytes ?: UINT64_MAX;
+    return 0;
+}
+
+static int measure(void *stored, struct error *error)
+{
+    uint64_t bytes = 0;
+
+    (void)error;
+    tree_measure(((struct stored *)stored)->fd, ".", &bytes);
+    stored_set_size(stored, bytes);
+    return 0;
+}
+
+/* A killed runner has not noted it. One that still runs has a cap of its own. */
+static uint64_t size_of(struct stored *stored)
+{
+    struct error ignored;
+    uint64_t bytes;
+
+    if (!stored_size(stored, &bytes) && stored_lock(stored, false)) {
+        stored_as_owner(stored, measure, stored, &ignored);
+        stored_size(stored, &bytes);
+        flock(stored->fd, LOCK_UN);
+    }
+    return bytes;
+}
+
+void store_trim(const struct stored *spared, void (*dropped)(const struct stored *stored))
+{
+    AUTO(store_list_free) struct store_list list = {0};
+    struct error ignored;
+    uint64_t capacity, total = 0;
+
+    if (store_capacity(spared->fd, &capacity, &ignored) < 0 || store_list(&list, &ignored) < 0)
+        return;
+    size_t count = list.count;
+
+    for (size_t i = 0; i < list.count; i++)
+        total += size_of(&list.items[i]);
+    /* A server's clients can push out only one another's, never the user's own work. */
+    for (int pass = 0; pass < (spared->is_for_client ? 1 : 2); pass++) {
+        for (size_t i = list.count; i-- > 0 && (count > STORE_MOST_ENTRIES || total > capacity);) {
+            struct stored *stored = &list.items[i];
+            uint64_t bytes;
+
+            if (stored->is_for_client == (pass == 1) || streq(stored->id, spared->id) ||
+                flock(stored->fd, LOCK_EX | LOCK_NB) < 0)
+                continue;
+            stored_size(stored, &bytes);
+            total -= bytes;
+            count--;
+            dropped(stored);
+            stored_remove(stored);
+        }
+    }
+}

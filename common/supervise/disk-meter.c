@@ -1,0 +1,134 @@
+#include "supervise/disk-meter.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/jobs.h"
+
+/* The next sample comes before a program that writes this fast could reach the cap. */
+enum { BYTES_PER_MICROSECOND = 4096 };
+
+#define SHORTEST_SAMPLE (2 * MILLISECOND)
+#define LONGEST_SAMPLE SECOND
+
+/* Counts that the free space gives no cause for take this small a share of a CPU. They catch
+ * growth that something else on the disk has made room for. */
+enum { COUNT_ONE_IN = 100 };
+
+uint64_t disk_free(const struct stored *stored)
+{
+    struct statvfs disk;
+
+    return fstatvfs(stored->fd, &disk) < 0 ? 0 : (uint64_t)disk.f_bavail * disk.f_frsize;
+}
+
+static void schedule(struct disk_meter *meter)
+{
+    uint64_t used = MIN(meter->counted + meter->grown, meter->cap);
+    usec_t soonest = meter->counter ? 0 : (meter->cap - used) / BYTES_PER_MICROSECOND;
+
+    meter->next_sample = deadline_in(MIN(MAX(soonest, SHORTEST_SAMPLE), LONGEST_SAMPLE));
+}
+
+void disk_meter_start(struct disk_meter *meter, const struct stored *stored, uint64_t cap)
+{
+    *meter = (struct disk_meter){stored, cap, .next_count = deadline_in(LONGEST_SAMPLE)};
+    meter->free_at_start = meter->free_before = disk_free(stored);
+    schedule(meter);
+}
+
+/* Returns whether the free space has moved. */
+static bool sample(struct disk_meter *meter)
+{
+    uint64_t free = disk_free(meter->stored), before = meter->free_before;
+
+    meter->grown += before > free ? before - free : 0;
+    meter->free_before = free;
+    return free != before;
+}
+
+static void begin_count(struct disk_meter *meter)
+{
+    meter->count = meter->count ?: jobs_share(sizeof(*meter->count));
+    *meter->count = (struct count){0};
+    meter->count_began = now();
+    meter->grown_before_count = meter->grown;
+    meter->counter = stored_fork_as_owner(meter->stored);
+    if (meter->counter == 0) {
+        /* The program must not wait for this process to close its pipes. */
+        close_all_but(0, &meter->stored->layers, 1);
+        meter->count->is_whole = tree_measure(meter->stored->layers, ".", &meter->count->bytes);
+        _exit(0);
+    }
+    meter->counter = MAX(meter->counter, 0);
+}
+
+/* Where a part could not be seen, the disk's word stands. */
+static void end_count(struct disk_meter *meter)
+{
+    const struct count *count = meter->count;
+    uint64_t bound = meter->counted + meter->grown_before_count;
+
+    meter->counter = 0;
+    meter->counted = count->is_whole ? count->bytes : MAX(count->bytes, bound);
+    meter->grown -= meter->grown_before_count;
+    meter->next_count =
+        deadline_in(MAX((now() - meter->count_began) * COUNT_ONE_IN, LONGEST_SAMPLE));
+}
+
+/* A count cannot see a file that is open and has no name. */
+static bool is_filling_disk(const struct disk_meter *meter)
+{
+    return meter->free_before < meter->free_at_start / 10 &&
+           meter->free_at_start - meter->free_before > meter->cap;
+}
+
+static bool may_be_past_cap(const struct disk_meter *meter)
+{
+    return meter->counted + meter->grown > meter->cap;
+}
+
+bool disk_meter_check(struct disk_meter *meter)
+{
+    if (now() < meter->next_sample)
+        return false;
+    bool has_moved = sample(meter);
+
+    if (meter->counter && waitpid(meter->counter, NULL, WNOHANG) != 0)
+        end_count(meter);
+    if (meter->counted > meter->cap || is_filling_disk(meter)) {
+        meter->next_sample = NEVER;
+        return true;
+    }
+    if (!meter->counter && (may_be_past_cap(meter) || (has_moved && now() >= meter->next_count)))
+        begin_count(meter);
+    schedule(meter);
+    return false;
+}
+
+bool disk_meter_finish(struct disk_meter *meter)
+{
+    bool is_on = meter->next_sample != NEVER;
+
+    if (meter->counter) {
+        kill(meter->counter, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(meter->counter, NULL, 0));
+    }
+    meter->counter = 0;
+    meter->next_sample = NEVER;
+    if (!is_on)
+        return false;
+    sample(meter);
+    if (may_be_past_cap(meter))
+        begin_count(meter);
+    if (meter->counter) {
+        TEMP_FAILURE_RETRY(waitpid(meter->counter, NULL, 0));
+        end_count(meter);
+    }
+    return meter->counted > meter->cap;
+}

@@ -1,0 +1,37 @@
+/* The cap on layers that lie on disk. Linux gives an ordinary user no quota, so it is sampled.
+ *
+ * A sample reads only the disk's free space. The layers can have grown by no more than that has
+ * shrunk, so a child adds up their files only when they may be past the cap, and now and then. */
+#pragma once
+
+#include "store/store.h"
+
+struct disk_meter {
+    const struct stored *stored;
+    uint64_t cap;       /* 0: there is none */
+    usec_t next_sample; /* or NEVER */
+    usec_t next_count;
+
+    uint64_t free_at_start, free_before; /* bytes; the second at the last sample */
+    uint64_t counted, grown;             /* the last count, and the most that has come since */
+
+    /* The child that counts, or 0. */
+    pid_t counter;
+    usec_t count_began;
+    uint64_t grown_before_count;
+    struct count {
+        uint64_t bytes;
+        bool is_whole;
+    } * count;
+};
+
+/* The bytes that an ordinary user can still write where the entry lies. */
+uint64_t disk_free(const struct stored *stored);
+
+void disk_meter_start(struct disk_meter *meter, const struct stored *stored, uint64_t cap);
+
+/* For `next_sample`. Returns true, once, if the cap has been passed. */
+bool disk_meter_check(struct disk_meter *meter);
+
+/* After the last process: stops the meter, and returns whether the cap was passed unseen. */
+bool disk_meter_finish(struct disk_meter *meter);

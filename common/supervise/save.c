@@ -1,0 +1,196 @@
+/* What becomes of the layers: they stay in the store, go to the file of --changes, or are thrown
+ * away. They leave the store only once that file is whole and on the disk. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/units.h"
+#include "changes/kept.h"
+#include "cli/message.h"
+#include "state/usage.h"
+#include "supervise/supervisor.h"
+
+/* In a session of its own, so that a KILL of the runner's whole job spares it. It shares the
+ * entry's lock, for which sbx-diff waits. */
+static _Noreturn void rescue(struct stored *stored, int lifeline, int init)
+{
+    const int kept[] = {lifeline, init, stored->fd, stored->layers};
+    const struct collected *collected;
+    struct error ignored;
+
+    prctl(PR_SET_NAME, HELPER_TITLE);
+    setsid();
+    close_all_but(0, kept, COUNT(kept));
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){lifeline, POLLIN, 0}, 1, -1));
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){init, POLLIN, 0}, 1, -1));
+    kept_write(stored, true, &collected, &ignored);
+    _exit(0);
+}
+
+int layers_receive(struct supervisor *supervisor, struct error *error)
+{
+    struct layers *layers = &supervisor->layers;
+    int ends[2];
+
+    if (supervisor->handles[HANDLE_LAYERS] < 0)
+        return 0;
+    close_fd(&layers->stored.layers);
+    layers->stored.layers = take_fd(&supervisor->handles[HANDLE_LAYERS]);
+    if (!layers->stored.path || layers->stored.is_temporary)
+        return 0;
+    if (pipe2(ends, O_CLOEXEC) < 0 || (layers->rescuer = fork()) < 0)
+        return fail_errno(error, "cannot start a process to look after the changes");
+    if (layers->rescuer == 0)
+        rescue(&layers->stored, ends[0], supervisor->jail.pidfd);
+    close(ends[0]);
+    layers->lifeline = ends[1];
+    return 0;
+}
+
+static void dismiss_rescuer(struct layers *layers)
+{
+    if (layers->rescuer > 0) {
+        kill(layers->rescuer, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(layers->rescuer, NULL, 0));
+    }
+    layers->rescuer = 0;
+    close_fd(&layers->lifeline);
+}
+
+static void tell_progress(uint64_t done, uint64_t total, void *record)
+{
+    static usec_t next;
+
+    if (now() < next)
+        return;
+    next = deadline_in(50 * MILLISECOND);
+    record_set_saving(record, &(struct save_status){SAVE_UNDER_WAY, done, .total = total});
+}
+
+void layers_begin_saving(struct supervisor *supervisor)
+{
+    if (supervisor->layers.stored.sources.count)
+        record_set_saving(supervisor->record, &(struct save_status){.phase = SAVE_UNDER_WAY});
+}
+
+static void tell_of_drop(const struct stored *dropped)
+{
+    AUTO_FREE char *time = format_instant(dropped->began);
+
+    if (isatty(STDERR_FILENO) && dropped->sources.count && !dropped->is_for_client)
+        say("the store is full; dropped the changes that %s made to '%s' at %s", dropped->id,
+            dropped->sources.items[0], time);
+}
+
+static int check_whole(const struct collected *collected, struct error *error)
+{
+    return collected->omitted ? fail(error, "they leave out %s", collected->first_omission.text)
+                              : 0;
+}
+
+/* Layers on disk are kept even if they cannot be listed now, since sbx-diff can do that later. */
+static int keep(struct supervisor *supervisor, struct error *error)
+{
+    const struct stored *stored = &supervisor->layers.stored;
+    struct outcome *outcome = &supervisor->outcome;
+    const struct collected *collected = NULL;
+    bool on_disk = supervisor->plan.cow_on_disk;
+    int result = kept_write(stored, !on_disk, &collected, error);
+
+    if (collected)
+        outcome->changes = &collected->list;
+    outcome->is_kept = result == 0 ? collected->count || collected->omitted : on_disk;
+    if (result == 0 && collected->omitted)
+        say("warning: the changes leave out %s", collected->first_omission.text);
+    if (outcome->is_kept)
+        store_trim(stored, tell_of_drop);
+    return outcome->is_kept && !supervisor->policy->report ? 0 : result;
+}
+
+static int save_archive(struct supervisor *supervisor, struct error *error)
+{
+    struct layers *layers = &supervisor->layers;
+    const struct collection collection = {
+        &layers->stored, .manifest = -1,
+        .archive = result_file_begin(&layers->archive, supervisor->id, error),
+        .progress = tell_progress, .context = supervisor->record};
+    const struct collected *collected = NULL;
+    bool whole = collection.archive >= 0 && changes_collect(&collection, &collected, error) == 0;
+
+    if (collected)
+        supervisor->outcome.changes = &collected->list;
+    return result_file_finish(&layers->archive, whole, error) < 0 || !whole
+               ? -1
+               : check_whole(collected, error);
+}
+
+static int list_only(struct supervisor *supervisor, struct error *error)
+{
+    const struct collection collection = {&supervisor->layers.stored, .manifest = -1,
+                                          .archive = -1};
+    const struct collected *collected;
+    int result = changes_collect(&collection, &collected, error);
+
+    supervisor->outcome.changes = &collected->list;
+    return result < 0 ? error_context(error, "cannot list the changes") : 0;
+}
+
+static int settle(struct supervisor *supervisor, struct error *error)
+{
+    const struct policy *policy = supervisor->policy;
+    const struct stored *stored = &supervisor->layers.stored;
+    struct error ignored;
+
+    if (!policy->changes && layers_are_empty(stored))
+        return 0;
+    if (policy->discard)
+        return policy->report ? list_only(supervisor, error) : 0;
+    if ((policy->changes ? save_archive : keep)(supervisor, error) == 0)
+        return 0;
+    if (policy->changes && stored->path)
+        keep(supervisor, &ignored);
+    error_context(error, SAVE_FAILURE);
+    if (supervisor->outcome.is_kept)
+        error_remedy(error, "sbx-diff --sandbox %s finds them in the store", stored->id);
+    return -1;
+}
+
+/* Whether the sandbox was built, so that the command may have run. */
+static bool has_layers(const struct supervisor *supervisor)
+{
+    const struct stored *stored = &supervisor->layers.stored;
+
+    if (!stored->sources.count || stored->layers < 0)
+        return false;
+    return supervisor->outcome.started || supervisor->limited ||
+           (supervisor->failed && supervisor->outcome.error.status != STATUS_FAILED);
+}
+
+int layers_finish(struct supervisor *supervisor, struct error *error)
+{
+    struct layers *layers = &supervisor->layers;
+    struct save_status status = {.phase = SAVE_DONE};
+    int result = has_layers(supervisor) ? settle(supervisor, error) : 0;
+
+    dismiss_rescuer(layers);
+    if (!supervisor->outcome.is_kept) {
+        if (layers->stored.path && !layers->stored.is_temporary && supervisor->outcome.started)
+            store_supersede(&layers->stored);
+        stored_remove(&layers->stored);
+    }
+    close_fd(&layers->stored.fd);
+    close_fd(&layers->stored.layers);
+    if (result < 0) {
+        status.phase = SAVE_FAILED;
+        snprintf(status.error, sizeof(status.error), "%.*s", (int)sizeof(status.error) - 1,
+                 error->text);
+    }
+    if (layers->stored.sources.count)
+        record_set_saving(supervisor->record, &status);
+    return result;
+}
