@@ -10,10 +10,13 @@
 #include "jail/program.h"
 #include "net/ports.h"
 
+enum { PAUSE_MILLISECONDS = 2 };
+
 enum { EVENT_LINK, EVENT_CHILDREN, EVENT_READS, EVENT_CALLS, EVENT_PROXY, EVENT_CHANNELS };
 
 static enum { WAITING, RUNNING, ENDED } phase;
 static int32_t orders_obeyed;
+static bool was_recalled; /* some input, since the last wait */
 
 /* The guest ends when we exit, and the host finds this line among its last words. */
 static _Noreturn void die(const struct error *error)
@@ -124,6 +127,7 @@ static void take_frame(struct guest *guest, const struct frame *frame)
                kernel.mute_terminals) {
         errand_type(guest, frame);
     } else {
+        was_recalled = was_recalled || frame->type == FRAME_RECALL;
         channels_take(&guest->channels, frame);
     }
 }
@@ -184,7 +188,7 @@ static int note_reads(struct guest *guest)
     size_t left = channels_note_reads(&guest->channels), progress = before - left;
 
     before = left;
-    return left && progress < SMALL_READ ? 2 : 0;
+    return left && progress < SMALL_READ ? PAUSE_MILLISECONDS : 0;
 }
 
 static int step(struct guest *guest, struct error *error)
@@ -206,11 +210,17 @@ static int step(struct guest *guest, struct error *error)
     if (checks_memory && kernel.check_memory(error) < 0)
         return -1;
     pause = events[EVENT_READS].revents ? note_reads(guest) : 0;
+    if (was_recalled)
+        channels_return_loans(&guest->channels);
+    was_recalled = false;
     channels_step(&guest->channels, events + EVENT_CHANNELS, count);
     if (events[EVENT_CHILDREN].revents)
         reap(guest);
     if ((events[EVENT_LINK].revents & POLLIN) && hear_host(guest, error) < 0)
         return -1;
+    /* A loan and its recall may come together. The program gets a moment to read in between. */
+    if (was_recalled)
+        pause = PAUSE_MILLISECONDS;
     /* With no program, an order is enough to bring the end. */
     if (phase == RUNNING && !guest->program)
         reap(guest);

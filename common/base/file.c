@@ -184,6 +184,13 @@ char *descriptor_name(int fd)
     return take_pointer(&path);
 }
 
+int open_read_end(int fd)
+{
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+
+    return open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
 bool is_memory_device(const struct stat *status)
 {
     unsigned number = minor(status->st_rdev);

@@ -53,6 +53,9 @@ char *read_link(int folder, const char *path);
 /* The name by which the caller could open and read the descriptor's file now, or NULL. */
 char *descriptor_name(int fd);
 
+/* A new, non-blocking read end of the pipe that `fd` is an end of. */
+int open_read_end(int fd);
+
 /* null, zero, full, random and urandom */
 bool is_memory_device(const struct stat *status);
 

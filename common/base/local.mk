@@ -42,5 +42,7 @@ common_libsbx_a_SOURCES += \
 	%D%/text.h \
 	%D%/tree.c \
 	%D%/tree.h \
+	%D%/turn.c \
+	%D%/turn.h \
 	%D%/units.c \
 	%D%/units.h

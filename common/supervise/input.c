@@ -7,12 +7,14 @@
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/turn.h"
 #include "supervise/pipe.h"
 
-enum { COPY_SIZE = 64 << 10 };
+enum { COPY_SIZE = 64 << 10, MOST_EXTENSIONS = 16 };
 
 static char buffer[COPY_SIZE];
 
@@ -26,12 +28,40 @@ int input_open(struct input *input, int from, int to)
     if (fstat(from, &status) < 0 || fcntl(to, F_SETOWN, getpid()) < 0)
         return -1;
     input->type = status.st_mode;
+    input->last_read = now();
+    input->timer_set_to = NEVER;
+    if (S_ISFIFO(input->type) || S_ISSOCK(input->type)) {
+        input->timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+        if (input->timer < 0)
+            return -1;
+    }
     return fcntl(to, F_SETFL, O_NONBLOCK | O_ASYNC);
 }
 
 static bool is_seekable(const struct input *input)
 {
     return S_ISREG(input->type) || S_ISBLK(input->type);
+}
+
+static bool takes_turns(const struct input *input)
+{
+    return input->timer >= 0;
+}
+
+/* Sets the locks to suit the state. The longer the program has not read, the longer we yield. */
+static void enter(struct input *input, enum input_state state)
+{
+    if (state == INPUT_WAITING || input->state == INPUT_WAITING)
+        turn_ask(input->from, state == INPUT_WAITING);
+    if (takes_turns(input) && state != INPUT_LENDING && state != INPUT_TAKING_BACK)
+        turn_release(input->from);
+    if (state == INPUT_TAKING_BACK)
+        turn_ask(input->reader, true);
+    else
+        close_fd(&input->reader);
+    input->state = state;
+    input->since = now();
+    input->next_look = turn_next_look(state == INPUT_YIELDING ? input->last_read : input->since);
 }
 
 /* Copies the first bytes of the caller's pipe without consuming them. */
@@ -44,6 +74,16 @@ static size_t read_mark(struct input *input, char mark[sizeof(input->mark)])
     return length > 0 && read(input->probe[0], mark, (size_t)length) == length ? (size_t)length : 0;
 }
 
+/* Returns how much there was, up to `most`. */
+static ssize_t discard(struct input *input, int pipe, size_t most)
+{
+    if (input->sink < 0)
+        input->sink = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    ssize_t length = splice(pipe, NULL, input->sink, NULL, most, SPLICE_F_NONBLOCK);
+
+    return length < 0 && errno == EAGAIN ? 0 : length;
+}
+
 static void consume_from_pipe(struct input *input, size_t amount)
 {
     char mark[sizeof(input->mark)];
@@ -54,10 +94,7 @@ static void consume_from_pipe(struct input *input, size_t amount)
         input->contested = true;
         return;
     }
-    if (input->sink < 0)
-        input->sink = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    if (splice(input->from, NULL, input->sink, NULL, amount, SPLICE_F_NONBLOCK) < 0 &&
-        errno != EAGAIN)
+    if (discard(input, input->from, amount) < 0)
         input->failure = errno;
     pipe_count(&input->moved, amount, input->from, input->to);
 }
@@ -86,9 +123,12 @@ static size_t unread(const struct input *input)
 
 void input_close(struct input *input)
 {
-    if (input->to >= 0 && input->lent)
+    if (input->lent)
         consume(input, input->lent - unread(input));
+    input->lent = 0;
+    enter(input, INPUT_IDLE);
     close_fd(&input->to);
+    close_fd(&input->timer);
     close_fd(&input->sink);
     close_fd(&input->probe[0]);
     close_fd(&input->probe[1]);
@@ -117,37 +157,141 @@ static void lend(struct input *input)
         lent = write(input->to, buffer, (size_t)lent);
     if (lent > 0) {
         input->lent = (size_t)lent;
-    } else if (lent == 0 || errno != EAGAIN) {
+        enter(input, INPUT_LENDING);
+    } else if (lent < 0 && errno == EAGAIN) {
+        enter(input, INPUT_IDLE);
+    } else {
         if (lent < 0 && errno != EPIPE)
             input->failure = errno;
         input_close(input);
     }
 }
 
+static void begin_turn(struct input *input)
+{
+    if (!takes_turns(input) || turn_take(input->from)) {
+        input->in_line = false;
+        input->extensions = 0;
+        lend(input);
+    } else if (input->state != INPUT_WAITING) {
+        enter(input, INPUT_WAITING);
+    }
+}
+
+/* Returns the last byte of them. That of a pipe goes by itself, so that it can be looked at. */
+static char consume_to_last(struct input *input, size_t amount)
+{
+    if (S_ISSOCK(input->type)) {
+        consume(input, amount);
+        return buffer[amount - 1];
+    }
+    consume(input, amount - 1);
+    if (amount > 1 && !input->contested)
+        input->mark_length = read_mark(input, input->mark);
+    consume(input, 1);
+    return *input->mark;
+}
+
+/* Our pipe is empty, and the program has read `amount` of the loan. A shell reads a line a byte at
+ * a time, so a turn goes on for a while if its end would split one. */
+static void end_loan(struct input *input, size_t amount)
+{
+    bool is_wanted = takes_turns(input) && turn_is_wanted(input->from);
+
+    if (is_wanted && amount) {
+        char last = consume_to_last(input, amount);
+
+        input->in_line = last && last != '\n';
+    } else {
+        consume(input, amount);
+    }
+    input->lent = 0;
+    if (amount)
+        input->last_read = now();
+    if (input->failure || input->contested)
+        input_close(input);
+    else if (is_wanted && (!input->in_line || input->extensions++ >= MOST_EXTENSIONS))
+        enter(input, INPUT_YIELDING);
+    else if (takes_turns(input))
+        lend(input);
+    else
+        enter(input, INPUT_IDLE);
+}
+
+/* One call empties the pipe, so each byte goes either to the program or back to us. */
+static void take_back(struct input *input)
+{
+    if (input->reader < 0)
+        input->reader = open_read_end(input->to);
+    if (input->reader < 0)
+        return;
+    if (!turn_take(input->reader)) {
+        if (input->state != INPUT_TAKING_BACK)
+            enter(input, INPUT_TAKING_BACK);
+        return;
+    }
+    ssize_t left = discard(input, input->reader, INT_MAX);
+
+    if (left < 0) {
+        input->failure = errno;
+        input_close(input);
+        return;
+    }
+    end_loan(input, input->lent - MIN((size_t)left, input->lent));
+}
+
+static void look(struct input *input)
+{
+    if (input->state == INPUT_WAITING || input->state == INPUT_YIELDING)
+        begin_turn(input);
+    else if (input->state == INPUT_TAKING_BACK || turn_is_wanted(input->from))
+        take_back(input);
+}
+
+static void hear_timer(struct input *input)
+{
+    uint64_t count;
+
+    (void)!read(input->timer, &count, sizeof(count));
+    input->timer_set_to = NEVER;
+    if (now() < input->next_look)
+        return;
+    input->next_look = turn_next_look(input->since);
+    look(input);
+}
+
+/* A timer that is due too early is left as it is, which spares bulk data a call for each loan. */
+static void set_timer(struct input *input)
+{
+    if (!takes_turns(input) || input->state == INPUT_IDLE ||
+        input->timer_set_to <= input->next_look)
+        return;
+    input->timer_set_to = input->next_look;
+    timerfd_settime(input->timer, TFD_TIMER_ABSTIME,
+                    &(struct itimerspec){.it_value = to_timespec(input->next_look)}, NULL);
+}
+
 void input_watch(const struct input *input, struct pollfd events[2])
 {
-    int waiting = 0;
-    bool wanted = input->to >= 0 && !input->lent;
+    int waiting = 0, fd = input->state == INPUT_IDLE ? input->from : input->timer;
 
     /* Nothing is lent behind bytes that the program wrote there itself. */
-    if (wanted && ioctl(input->to, FIONREAD, &waiting) == 0 && waiting)
-        wanted = false;
-    events[0] = (struct pollfd){wanted ? input->from : -1, POLLIN, 0};
+    if (input->to < 0 ||
+        (input->state == INPUT_IDLE && ioctl(input->to, FIONREAD, &waiting) == 0 && waiting))
+        fd = -1;
+    events[0] = (struct pollfd){fd, POLLIN, 0};
     events[1] = (struct pollfd){input->to, 0, 0};
 }
 
 void input_step(struct input *input, const struct pollfd events[2], bool was_read)
 {
-    if (events[1].revents) {
+    if (events[1].revents)
         input_close(input);
-    } else if (events[0].revents) {
-        lend(input);
-    } else if (was_read && input->to >= 0 && input->lent && !unread(input)) {
-        consume(input, input->lent);
-        input->lent = 0;
-        if (input->failure || input->contested)
-            input_close(input);
-        else if (S_ISFIFO(input->type))
-            lend(input);
-    }
+    else if (was_read && input->lent && !unread(input))
+        end_loan(input, input->lent);
+    else if (events[0].revents && input->state == INPUT_IDLE)
+        begin_turn(input);
+    else if (events[0].revents)
+        hear_timer(input);
+    set_timer(input);
 }

@@ -2,13 +2,28 @@
  *
  * Input is lent, not taken: it is copied without being consumed, and consumed only when the
  * program has read it. What the program leaves is still there for the caller's next command.
- * The pipe sends us SIGIO whenever the program reads. */
+ * The pipe sends us SIGIO whenever the program reads.
+ *
+ * Runs that share a pipe or a socket would lend the same bytes, so they take turns (base/turn.h).
+ * When another waits, we take back what the program has not read, by reading our own pipe. An
+ * engine that lends that pipe's bytes further holds the turn on it meanwhile, so we wait for that
+ * turn first. */
 #pragma once
 
 #include <poll.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+#include "base/clock.h"
+
+enum input_state {
+    INPUT_IDLE,        /* until there is something to lend */
+    INPUT_WAITING,     /* for the turn */
+    INPUT_LENDING,     /* with the turn */
+    INPUT_TAKING_BACK, /* with the turn, and waiting for that on our own pipe */
+    INPUT_YIELDING,    /* so that another can take the turn */
+};
 
 struct input {
     int from;
@@ -19,14 +34,25 @@ struct input {
     uint64_t moved;
     int failure; /* the errno of a failed read */
 
-    /* A loan only works for a pipe's sole reader. Its first bytes tell whether we still are. */
+    enum input_state state;
+    usec_t since;        /* in that state */
+    usec_t last_read;    /* when the program was last found to have read */
+    usec_t next_look;    /* at the locks */
+    int timer;           /* a timerfd, if `from` is a pipe or a socket; else -1 */
+    usec_t timer_set_to; /* or NEVER */
+    int reader;          /* of our own pipe, while taking back */
+    bool in_line;        /* the program has stopped within a line */
+    unsigned extensions; /* of this turn, for the sake of that line */
+
+    /* A reader that is no run takes no turns. The first bytes of a pipe tell of such a one. */
     int probe[2];
     char mark[64];
     size_t mark_length;
     bool contested;
 };
 
-#define INPUT_CLOSED ((struct input){.to = -1, .sink = -1, .probe = {-1, -1}})
+#define INPUT_CLOSED                                                                               \
+    ((struct input){.to = -1, .sink = -1, .timer = -1, .reader = -1, .probe = {-1, -1}})
 
 int input_open(struct input *input, int from, int to);
 

@@ -80,6 +80,46 @@ load runner
         cmp - <(seq 100000) && echo whole' whole
 }
 
+@test "several readers of one pipe get each byte once" {
+    like_plain 'seq 400 | { for i in 1 2 3 4; do $R cat <&0 >out$i & done; wait; }
+        cat out? | wc -l' 400
+    like_plain 'seq 300000 >in; cat in | {
+            for size in 100 4096 5000 1M; do $R dd bs=$size status=none <&0 >out$size & done; wait; }
+        count() { cat "$@" | fold -b -w 1 | grep . | LC_ALL=C sort | uniq -c; cat "$@" | wc -c; }
+        cmp <(count out*) <(count in) && echo equal' equal
+}
+
+@test "several readers of one socket get each byte once" {
+    like_plain 'seq 400 | "$TOOLS/streams.py" socket bash -c "
+        for i in 1 2 3 4; do $R cat <&0 >out\$i & done; wait; cat out? | wc -l"' 400
+}
+
+@test "a reader that is slow or does not read leaves a shared pipe to the others" {
+    like_plain 'printf abcd | {
+            $R sh -c "echo ready; exec sleep $LONG" <&0 >idle &
+            until [[ -s idle ]]; do sleep 0.02; done
+            for i in 1 2 3; do $R sh -c "head -c 1; exec sleep $LONG" <&0 >out$i & done
+            until [[ -s out1 && -s out2 && -s out3 ]]; do sleep 0.02; done
+            kill $(jobs -p); wait; cat; } >rest
+        grep -ho . out? | sort | xargs; cat rest' $'a b c\nd'
+    was_prompt
+}
+
+@test "a reader outside that takes what the program has read too makes the run fail" {
+    mkfifo "$OUTSIDE/in"
+    exec 5<>"$OUTSIDE/in"
+    printf ab >&5
+    : >"$LOG"
+    "${RUNNER[@]}" sh -c "head -c 1; echo ready; exec sleep $LONG" <&5 >"$LOG" 2>&1 3>&- &
+    RUNNER_PID=$!
+    wait_until grep -q ready "$LOG"
+    same "$(head -c 1 <&5)" a
+    kill "$RUNNER_PID"
+    finish 125
+    contains "$output" "some data reached both"
+    same "$(head -c 1 <&5)" b
+}
+
 @test "a loop that reads lines keeps its input" {
     like_plain 'seq 20 | while read -r n; do $R echo $n; done | wc -l' 20
 }

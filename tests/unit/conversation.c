@@ -157,6 +157,35 @@ static void test_addresses(void)
           "a connection cannot take a standard stream's place");
 }
 
+/* Lends "abc" to the guest. */
+static void lend(void)
+{
+    struct pollfd events[CHANNEL_EVENTS];
+
+    reset(PHASE_RUNNING);
+    if (write(input[1], "abc", 3) != 3)
+        abort();
+    size_t count = channels_watch(&conversation.channels, events);
+
+    poll(events, count, 0);
+    channels_step(&conversation.channels, events, count);
+}
+
+static void test_returning(void)
+{
+    char rest[4] = "";
+
+    lend();
+    link_send_number(&guest, FRAME_ACK, 0, 1);
+    link_send(&guest, FRAME_RETURN, 0, NULL, 0);
+    check(hear() == NEWS_NONE && read(input[0], rest, 3) == 2 && streq(rest, "bc"),
+          "what a guest returns of its input stays in the pipe");
+    link_send_number(&guest, FRAME_ACK, 0, 1);
+    check(hear() < 0, "and cannot be acknowledged afterwards");
+    check(say(PHASE_RUNNING, FRAME_RETURN, 0, NULL, 0) < 0, "only a loan can be returned");
+    check(say(PHASE_RUNNING, FRAME_RECALL, 1, NULL, 0) < 0, "a guest cannot recall its output");
+}
+
 /* A guest's side, after a command whose children go on writing. */
 static void test_winding_up(void)
 {
@@ -204,6 +233,7 @@ int main(void)
     test_values();
     test_flow();
     test_addresses();
+    test_returning();
     test_winding_up();
     test_noise();
     return tap_done();

@@ -22,6 +22,7 @@ static const unsigned allowed[FRAME_TYPE_COUNT] = {
     [FRAME_ACK] = IN(RUNNING) | IN(ENDED),
     [FRAME_EOF] = IN(RUNNING) | IN(ENDED),
     [FRAME_SHUT] = IN(RUNNING) | IN(ENDED),
+    [FRAME_RETURN] = IN(RUNNING) | IN(ENDED),
 };
 
 int conversation_refuse(struct error *error)

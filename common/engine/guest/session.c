@@ -252,10 +252,11 @@ static int step(struct session *session, struct error *error)
     static struct pollfd events[EVENT_CHANNELS + CHANNEL_EVENTS];
     const struct carrier *carrier = session->carrier;
     struct conversation *conversation = &session->conversation;
+    usec_t recall_at = channels_recall_loans(&conversation->channels);
     size_t count = channels_watch(&conversation->channels, events + EVENT_CHANNELS);
     usec_t stalled_at = socket_deadline(conversation);
     usec_t hung_at = carrier->watch(events, conversation->phase);
-    usec_t deadline = MIN(MIN(hung_at, session->give_up_at), stalled_at);
+    usec_t deadline = MIN(MIN(hung_at, session->give_up_at), MIN(stalled_at, recall_at));
     struct timespec left = time_until(deadline);
 
     events[EVENT_ORDERS] = (struct pollfd){session->service->socket, POLLIN, 0};

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/turn.h"
 
 /* A pipe then holds one frame, so that one read empties it and splits no write. */
 static void count_bulk(uint64_t *moved, size_t amount, int pipe)
@@ -31,7 +32,10 @@ void channels_init(struct channels *channels, struct link *link)
 
 void channel_send(struct channels *channels, unsigned number, int fd, bool lends)
 {
-    channels->senders[number] = (struct sender){.fd = fd, .awaits_shut = true, .lends = lends};
+    channels->senders[number] = (struct sender){.fd = fd,
+                                                .awaits_shut = true,
+                                                .lends = lends,
+                                                .takes_turns = lends && lseek(fd, 0, SEEK_CUR) < 0};
     channels->count = MAX(channels->count, number + 1);
 }
 
@@ -89,18 +93,39 @@ static ssize_t lend(struct channels *channels, unsigned number, int fd)
 
 static bool has_room(const struct sender *sender)
 {
-    return sender->lends ? !sender->unacked : sender->unacked + FRAME_MAX <= WINDOW;
+    return sender->lends ? !sender->unacked && !sender->next_look
+                         : sender->unacked + FRAME_MAX <= WINDOW;
+}
+
+/* The supervisor goes first. */
+static bool begin_turn(struct sender *sender)
+{
+    sender->lent_at = now();
+    sender->next_look = turn_next_look(sender->lent_at);
+    return !turn_is_wanted(sender->fd) && turn_take(sender->fd);
+}
+
+static void end_turn(struct sender *sender)
+{
+    if (sender->takes_turns && sender->fd >= 0)
+        turn_release(sender->fd);
+    sender->next_look = 0;
 }
 
 /* Returns false if there was nothing to read yet. */
 static bool pump(struct channels *channels, unsigned number)
 {
     struct sender *sender = &channels->senders[number];
+
+    if (sender->takes_turns && !begin_turn(sender))
+        return false;
     ssize_t got = sender->lends ? lend(channels, number, sender->fd)
                                 : link_send_from(channels->link, number, sender->fd, -1);
 
-    if (got < 0 && errno == EAGAIN)
+    if (got < 0 && errno == EAGAIN) {
+        end_turn(sender);
         return false;
+    }
     if (got <= 0) {
         end_sender(channels, number);
         return true;
@@ -110,10 +135,10 @@ static bool pump(struct channels *channels, unsigned number)
     return true;
 }
 
+static char waste[FRAME_MAX];
+
 static void consume(int fd, size_t amount)
 {
-    static char waste[FRAME_MAX];
-
     if (lseek(fd, (off_t)amount, SEEK_CUR) < 0)
         (void)!read(fd, waste, amount);
 }
@@ -125,6 +150,17 @@ static bool take_ack(struct sender *sender, int32_t amount)
     sender->unacked -= (size_t)amount;
     if (sender->lends && sender->fd >= 0)
         consume(sender->fd, (size_t)amount);
+    if (!sender->unacked)
+        end_turn(sender);
+    return true;
+}
+
+static bool take_return(struct sender *sender)
+{
+    if (!sender->awaits_shut || !sender->lends || !sender->unacked)
+        return false;
+    sender->unacked = 0;
+    end_turn(sender);
     return true;
 }
 
@@ -242,6 +278,12 @@ bool channels_take(struct channels *channels, const struct frame *frame)
         return take_data(channels, frame);
     if (frame->type == FRAME_ACK)
         return take_ack(sender, frame_number(frame));
+    if (frame->type == FRAME_RETURN)
+        return take_return(sender);
+    if (frame->type == FRAME_RECALL) {
+        receiver->is_recalled = receiver->unread || queue_length(&receiver->pending);
+        return true;
+    }
     if (frame->type == FRAME_EOF && receiver->awaits_eof) {
         receiver->awaits_eof = false;
         if (receiver->fd >= 0)
@@ -298,6 +340,54 @@ size_t channels_note_reads(struct channels *channels)
         receiver->unread = 0;
     }
     return left;
+}
+
+usec_t channels_recall_loans(struct channels *channels)
+{
+    usec_t soonest = NEVER;
+
+    for (unsigned i = 0; i < CHANNEL_TERMINAL; i++) {
+        struct sender *sender = &channels->senders[i];
+
+        if (sender->fd < 0 || !sender->next_look)
+            continue;
+        if (now() >= sender->next_look) {
+            bool is_wanted = sender->unacked && turn_is_wanted(sender->fd);
+
+            if (is_wanted)
+                link_send(channels->link, FRAME_RECALL, i, NULL, 0);
+            sender->next_look = sender->unacked && !is_wanted ? turn_next_look(sender->lent_at) : 0;
+        }
+        soonest = MIN(soonest, sender->next_look ?: NEVER);
+    }
+    return soonest;
+}
+
+/* One read empties the pipe, so each byte goes either to the program or back to the host. */
+static void return_loan(struct channels *channels, unsigned number)
+{
+    struct receiver *receiver = &channels->receivers[number];
+    AUTO_CLOSE int reader = open_read_end(receiver->fd);
+
+    if (reader < 0)
+        return;
+    ssize_t got = read(reader, waste, sizeof(waste));
+    size_t left = got < 0 ? 0 : MIN((size_t)got, receiver->unread);
+
+    ack(channels, number, receiver->unread - left);
+    if (left || queue_length(&receiver->pending))
+        link_send(channels->link, FRAME_RETURN, number, NULL, 0);
+    queue_drop(&receiver->pending, queue_length(&receiver->pending));
+    receiver->unread = 0;
+}
+
+void channels_return_loans(struct channels *channels)
+{
+    for (unsigned i = 0; i < CHANNEL_TERMINAL; i++) {
+        if (channels->receivers[i].is_recalled)
+            return_loan(channels, i);
+        channels->receivers[i].is_recalled = false;
+    }
 }
 
 void channels_wind_up(struct channels *channels)

@@ -5,9 +5,13 @@
  * early if its reader has left. When all four have passed, the number is free again.
  *
  * Standard input is lent, as in supervise/input.h: the host copies it without consuming it,
- * the guest ACKs what the program has read, and only that is consumed. */
+ * the guest ACKs what the program has read, and only that is consumed. The supervisor may want its
+ * own loan back, so the host holds the turn on the pipe (base/turn.h) until all is ACKed. If the
+ * supervisor waits for it, the host sends a RECALL. A guest that still has some of the loan then
+ * empties its pipe, ACKs what was read, and sends a RETURN for the rest. */
 #pragma once
 
+#include "base/clock.h"
 #include "engine/guest/wire/link.h"
 
 enum { WINDOW = 2 * FRAME_MAX };
@@ -19,6 +23,10 @@ struct sender {
     size_t unacked;
     uint64_t moved;
     uint64_t last; /* once it winds up: it ends when `moved` gets there */
+
+    bool takes_turns; /* it lends from a pipe */
+    usec_t lent_at;
+    usec_t next_look; /* for a supervisor that waits, or at the turn that it has; or 0 */
 };
 
 struct receiver {
@@ -26,6 +34,7 @@ struct receiver {
     bool awaits_eof;
     bool borrows; /* `fd` is a pipe, and its owner calls channels_note_reads() on SIGIO */
     struct queue pending;
+    bool is_recalled;
     size_t unread; /* of a loan: written, but not known to be read */
     uint64_t moved;
 };
@@ -51,7 +60,7 @@ int channel_join(struct channels *channels, unsigned number, int fd);
 
 bool channel_is_free(const struct channels *channels, unsigned number);
 
-/* Acts on a DATA, ACK, EOF or SHUT. Returns false if the peer has broken the rules. */
+/* Acts on a DATA, ACK, EOF, SHUT, RECALL or RETURN. Returns false if that breaks the rules. */
 bool channels_take(struct channels *channels, const struct frame *frame);
 
 /* Fills in what to wait for, and returns how many entries. Some have a negative `fd`. */
@@ -60,6 +69,13 @@ void channels_step(struct channels *channels, const struct pollfd *events, size_
 
 /* ACKs the loans that have been read to their end. Returns how much is left of the others. */
 size_t channels_note_reads(struct channels *channels);
+
+/* For the host, before each wait: recalls the loans that are wanted back. Returns when to call it
+ * again at the latest. */
+usec_t channels_recall_loans(struct channels *channels);
+
+/* For the guest: gives back the loans that have been recalled. */
+void channels_return_loans(struct channels *channels);
 
 /* For after the program's end, at each step: ends the receivers, and the senders that have run dry
  * or have sent what their pipe held at the first call. */

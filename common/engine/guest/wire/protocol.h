@@ -51,6 +51,8 @@ enum frame_type {
     FRAME_ACK, /* int32_t: so many more bytes have been delivered */
     FRAME_EOF,
     FRAME_SHUT,
+    FRAME_RECALL, /* to the guest */
+    FRAME_RETURN, /* to the host */
 
     FRAME_TYPE_COUNT,
 };
