@@ -15,6 +15,7 @@ static const struct cli_option options[] = {
      .details = "The default, and the start of a relative path, is where the sandbox's own command "
                 "starts."},
     {"env", 'e', "NAME[=VALUE]", &env_type, FIELD(env), .help = "set a variable, or pass on yours",
+     .details = "A NAME alone may be a pattern, such as `'AGENT_*'`.",
      .complete = COMPLETE_VARIABLE},
     {"env-file", 0, "FILE", &env_file_type, 0, .help = "set the variables in FILE",
      .details = "See `sbx-policy`(5).", .complete = COMPLETE_FILE},

@@ -422,6 +422,10 @@ END
     contains "$output" '3 serious'
     lacks "$output" hunter2
     finds warning variable UNSET_SECRET -e UNSET_SECRET
+    finds serious variable GITHUB_TOKEN -e 'GITHUB_*'
+    finds warning variable 'UNSET_*_TOKEN' -e 'UNSET_*_TOKEN'
+    echo 'GITHUB_T*' >patterns
+    finds serious variable GITHUB_TOKEN --env-file patterns
     clear_of variable --env-file vars -e DB=postgres://db:5432/app -e MAX_TOKENS=100 -e PWD=/x \
         -e TOKENIZERS_PARALLELISM=on -e PUBLIC_KEY=abc -e TOKEN_FILE=/x -e NPM_TOKEN=
 }

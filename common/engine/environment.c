@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "net/ports.h"
+#include "policy/variables.h"
 
 static const char *const inherited[] = {"TERM=", "TZ=", "LANG=", "LANGUAGE="};
 
@@ -50,6 +51,21 @@ static bool starts_with_any(const char *text, const char *const *prefixes, size_
     return false;
 }
 
+struct strings environment_granted(const struct policy *policy)
+{
+    AUTO(strings_free) struct strings options = variables_expand(&policy->env);
+    struct strings entries = variables_expand(&policy->file_env);
+
+    /* A bare name that the caller has not set leaves the file's value in force. */
+    for (size_t i = 0; i < options.count; i++) {
+        const char *entry = options.items[i];
+
+        if (strchr(entry, '=') || getenv(entry) || !strings_lookup(&entries, entry))
+            strings_set(&entries, entry);
+    }
+    return entries;
+}
+
 static void apply(struct strings *environment, const struct strings *entries)
 {
     for (size_t i = 0; i < entries->count; i++) {
@@ -60,6 +76,13 @@ static void apply(struct strings *environment, const struct strings *entries)
         if (copied || strchr(entry, '='))
             strings_set(environment, copied ?: entry);
     }
+}
+
+static void apply_policy(struct strings *environment, const struct policy *policy)
+{
+    AUTO(strings_free) struct strings entries = environment_granted(policy);
+
+    apply(environment, &entries);
 }
 
 static bool allows_loopback(const struct strings *hosts)
@@ -115,8 +138,7 @@ struct strings environment_build(const struct policy *policy, const struct view 
         announce_proxy(&proxy, &policy->allowed_hosts);
     apply(&environment, &view->variables);
     apply(&environment, &proxy);
-    apply(&environment, &policy->file_env);
-    apply(&environment, &policy->env);
+    apply_policy(&environment, policy);
     return environment;
 }
 
@@ -126,7 +148,6 @@ struct strings environment_of_errand(const struct policy *policy, bool has_termi
 
     if (has_terminal && getenv("TERM"))
         strings_push(&environment, xasprintf("TERM=%s", getenv("TERM")));
-    apply(&environment, &policy->file_env);
-    apply(&environment, &policy->env);
+    apply_policy(&environment, policy);
     return environment;
 }

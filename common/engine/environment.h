@@ -10,6 +10,9 @@
 struct strings environment_build(const struct policy *policy, const struct view *view,
                                  const char *user);
 
+/* What the env files and --env come to: one NAME or NAME=VALUE for each name, and no pattern. */
+struct strings environment_granted(const struct policy *policy);
+
 /* What an errand adds to that of its sandbox. */
 struct strings environment_of_errand(const struct policy *policy, bool has_terminal);
 

@@ -4,6 +4,7 @@
 
 #include "base/document.h"
 #include "policy/file.h"
+#include "policy/variables.h"
 
 #define BLANKS " \t"
 
@@ -24,6 +25,21 @@ static size_t name_length(const char *text)
     while (isalnum((unsigned char)text[length]) || (text[length] && strchr("_.-", text[length])))
         length++;
     return *text == '_' || isalpha((unsigned char)*text) ? length : 0;
+}
+
+/* That of a pattern that is alone on its line, or else 0. */
+static size_t pattern_length(const char *text)
+{
+    size_t length = 0;
+
+    while (isalnum((unsigned char)text[length]) ||
+           (text[length] && strchr("_.-*?[]!", text[length])))
+        length++;
+    AUTO_FREE char *word = xstrndup(text, length);
+    /* The [section] of an INI file is a mistake, and no pattern. */
+    bool is_pattern = variable_is_pattern(word) && (*word != '[' || strpbrk(word, "*?"));
+
+    return is_pattern && ends_line(skip_blanks(text + length)) ? length : 0;
 }
 
 /* The functions that copy a value write it to `out`, and return what follows it. */
@@ -63,10 +79,10 @@ static const char *copy_quoted(const char *text, char *out)
     return *text ? text + 1 : NULL;
 }
 
-/* Copies the NAME or NAME=VALUE at *cursor to `entry`, and moves to its end. */
+/* Copies the NAME, pattern or NAME=VALUE at *cursor to `entry`, and moves to its end. */
 static int copy_entry(const char **cursor, char *entry, struct error *error)
 {
-    size_t length = name_length(*cursor);
+    size_t length = pattern_length(*cursor) ?: name_length(*cursor);
     const char *rest = skip_blanks(*cursor + length);
     char *out = mempcpy(entry, *cursor, length);
 

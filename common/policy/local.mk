@@ -13,4 +13,6 @@ common_libsbx_a_SOURCES += \
 	%D%/tiers.c \
 	%D%/tiers.h \
 	%D%/types.c \
-	%D%/types.h
+	%D%/types.h \
+	%D%/variables.c \
+	%D%/variables.h

@@ -7,6 +7,7 @@
 #include "cli/types.h"
 #include "policy/env-file.h"
 #include "policy/policy.h"
+#include "policy/variables.h"
 
 #define LIMIT_TYPE(name, unit)                                                                     \
     static int parse_##name(void *field, const struct argument *argument, struct error *error)     \
@@ -85,6 +86,17 @@ const struct option_type env_type = {
     .repeatable = true,
 };
 
+/* A pattern that covers the variable gives way to the other names that it matches. */
+static void unset_variable(struct strings *entries, const char *variable)
+{
+    if (variables_match(entries, variable)) {
+        AUTO(strings_free) struct strings old = *entries;
+
+        *entries = variables_expand(&old);
+    }
+    strings_unset(entries, variable);
+}
+
 static int parse_env_file(void *field, const struct argument *argument, struct error *error)
 {
     AUTO(strings_free) struct strings entries = {0};
@@ -93,11 +105,13 @@ static int parse_env_file(void *field, const struct argument *argument, struct e
 
     if (!path || env_file_load(path, &entries, error) < 0)
         return -1;
-    for (size_t i = 0; i < entries.count; i++) {
-        /* This type is early, so `env` holds only what policy files before it gave. */
-        strings_unset(&policy->env, entries.items[i]);
+    AUTO(strings_free) struct strings expanded = variables_expand(&entries);
+
+    /* This type is early, so `env` holds only what policy files before it gave. */
+    for (size_t i = 0; i < expanded.count; i++)
+        unset_variable(&policy->env, expanded.items[i]);
+    for (size_t i = 0; i < entries.count; i++)
         strings_set(&policy->file_env, entries.items[i]);
-    }
     strings_push(&policy->env_files, take_pointer(&path));
     return 0;
 }

@@ -44,6 +44,31 @@ load runner
     same "${lines[*]}" "mine option file 2"
 }
 
+@test "a pattern passes the caller's variables that match, from -e and from files" {
+    export AGENT_A='a b' AGENT_B='' AGENTS=no MY_AGENT_C=no
+    echo 'AGENT_* # all of them' >"$OUTSIDE/env"
+    echo '{"env": ["AGENT_*"]}' >"$OUTSIDE/policy"
+    for option in '--env=AGENT_*' '--env=AG?NT_[AB]' --env-file="$OUTSIDE/env" --policy="$OUTSIDE/policy"; do
+        run -0 sandbox "$option" -e 'NO_SUCH_*' env
+        same "$(grep 'AGENT\|NO_SUCH' <<<"$output" | sort)" $'AGENT_A=a b\nAGENT_B='
+    done
+    same "$(sandbox -e 'AGENT_*' --print-policy | jq -c .env)" '["AGENT_*"]'
+    same "$(sandbox -e 'AGENT_*=x' env | grep AGENT)" 'AGENT_*=x'
+}
+
+@test "a pattern wins and loses as the names that it matches would" {
+    export AGENT_A=caller AGENT_B=caller
+    show() { sandbox "$@" sh -c 'echo $AGENT_A $AGENT_B $AGENT_C'; }
+    same "$(show -e AGENT_A=1 -e AGENT_C=3 -e 'AGENT_*' -e AGENT_B=2)" "caller 2 3"
+    echo 'AGENT_A=file' >"$OUTSIDE/env"
+    echo '{"env": ["AGENT_*"]}' >"$OUTSIDE/policy"
+    same "$(show -e 'AGENT_*' --env-file "$OUTSIDE/env")" "caller caller"
+    same "$(show --policy "$OUTSIDE/policy" --env-file "$OUTSIDE/env")" "file caller"
+    echo 'AGENT_*' >"$OUTSIDE/env"
+    echo '{"env": ["AGENT_A=policy", "AGENT_C=policy"]}' >"$OUTSIDE/policy"
+    same "$(show --policy "$OUTSIDE/policy" --env-file "$OUTSIDE/env")" "caller caller policy"
+}
+
 @test "the command is looked up on a PATH given with -e" {
     script bin/tool 'echo found'
     run -0 sandbox -e PATH="$PWD/bin" tool

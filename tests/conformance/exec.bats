@@ -18,6 +18,25 @@ load stay
     same "$(sbx-logs job 2>&1)" ""
 }
 
+@test "several readers of one pipe get each byte once, and one that stops leaves the rest" {
+    stay
+    export -f inside bounded
+    seq 400 | bash -c 'for i in 1 2 3 4; do inside cat <&0 >out$i & done; wait'
+    same "$(cat out? | wc -l)" 400
+    run -0 bounded bash -c 'printf abcd | {
+        for i in 1 2 3; do sbx-exec job sh -c "head -c 1; exec sleep $0" <&0 >one$i & done
+        until [[ -s one1 && -s one2 && -s one3 ]]; do sleep 0.02; done
+        kill $(jobs -p); wait; cat; }' "$LONG"
+    same "$(grep -ho . one? | sort | xargs) $output" "a b c d"
+    was_prompt
+}
+
+@test "a pattern of -e passes the variables of sbx-exec's caller" {
+    AGENT_A=old AGENT_C=old stay
+    AGENT_A=1 AGENT_B=2 run -0 errand -e 'AGENT_*' job sh -c 'echo "$AGENT_A$AGENT_B$AGENT_C"'
+    same "$output" 12
+}
+
 @test "-e and -C add to the sandbox's own, for that command alone" {
     mkdir sub
     stay -e A=1 -e B=2

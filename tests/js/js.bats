@@ -278,6 +278,17 @@ stops() {
     run -0 js 'const {NO_COLOR, TERM, ...rest} = Deno.env.toObject(); console.log(JSON.stringify(rest))' \
         -e A --env-file variables
     same "$(jq -cS . <<<"$output")" '{"A":"1","B":"2"}'
+    AGENT_A=4 run -0 js 'console.log(process.env.AGENT_A, process.env.SECRET)' -e 'AGENT_*' -e 'NO_SUCH_*'
+    same "$output" "4 undefined"
+}
+
+@test "several readers of one pipe get each byte once" {
+    echo 'await Deno.stdin.readable.pipeTo(Deno.stdout.writable)' >cat.js
+    seq 400 | {
+        for i in 1 2 3 4; do sandbox cat.js <&0 >"out$i" & done
+        wait
+    }
+    same "$(cat out? | wc -l)" 400
 }
 
 @test "a variable or an option that cannot be honoured is refused" {

@@ -86,6 +86,17 @@ def test_the_servers_variables_stay_its_own(serve, work, monkeypatch):
     assert serve("-e", "SECRET").run("echo $SECRET")["stdout"] == "secret\n"
 
 
+def test_only_the_server_can_give_a_pattern_of_variables(serve, monkeypatch):
+    monkeypatch.setenv("SECRET", "secret")
+    monkeypatch.setenv("AGENT_A", "a")
+    api = serve("-e", "AGENT_*")
+    wishes = {"SECRE*": "", "*": "*", "SECRE?": "SECRET"}
+    api.create(env=wishes)
+    for command in api.run, api.exec:
+        assert command("echo $AGENT_A$SECRET", env=wishes)["stdout"] == "a\n"
+        assert command("echo $AGENT_A", env={"AGENT_A": "mine"})["stdout"] == "mine\n"
+
+
 @pytest.fixture
 def port(outside):
     class Handler(http.server.BaseHTTPRequestHandler):

@@ -53,6 +53,15 @@ module() {
     same "$(report .verdict) $(<file)" "exited written"
 }
 
+@test "several readers of one pipe get each byte once" {
+    program probe
+    seq 400 | {
+        for i in 1 2 3 4; do sandbox "$P" cat <&0 >"out$i" & done
+        wait
+    }
+    same "$(cat out? | wc -l)" 400
+}
+
 @test "any exit status comes back, with nothing on stderr" {
     program probe
     for code in 0 1 125 126 134 200 255; do
@@ -82,6 +91,8 @@ module() {
         same "$output" ""
         TOKEN=t run -0 sandbox -e TOKEN -e LD_PRELOAD=/no.so -e UNSET "$P" env
         same "${lines[*]}" "TOKEN=t LD_PRELOAD=/no.so"
+        AGENT_A=1 OTHER=2 run -0 sandbox -e 'AGENT_*' "$P" env
+        same "$output" AGENT_A=1
     }
     both check
 }

@@ -5,6 +5,9 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
+#include "engine/environment.h"
+#include "policy/variables.h"
+
 /* For a name in capitals with an underscore at each end, so that whole words can be matched:
  * MAX_TOKENS and TOKENIZERS_PARALLELISM are no secrets. */
 static const char *const secret_names[] = {
@@ -90,20 +93,24 @@ static void judge(struct audit *audit, const char *entry)
                   "the program gets %s, whose value looks like a secret", name);
 }
 
+/* A pattern that matches nothing here is judged like a name that is not set. */
+static void judge_unmatched(struct audit *audit, const struct strings *entries)
+{
+    for (size_t i = 0; i < entries->count; i++) {
+        const struct strings one = {.items = &entries->items[i], .count = 1};
+        AUTO(strings_free) struct strings names = variables_expand(&one);
+
+        if (!names.count)
+            judge(audit, entries->items[i]);
+    }
+}
+
 void audit_variables(struct audit *audit)
 {
-    const struct policy *policy = audit->policy;
-    AUTO(strings_free) struct strings entries = {0};
+    AUTO(strings_free) struct strings entries = environment_granted(audit->policy);
 
-    for (size_t i = 0; i < policy->file_env.count; i++)
-        strings_set(&entries, policy->file_env.items[i]);
-    /* A bare name that the caller has not set leaves the file's value in force. */
-    for (size_t i = 0; i < policy->env.count; i++) {
-        const char *entry = policy->env.items[i];
-
-        if (strchr(entry, '=') || getenv(entry) || !strings_lookup(&entries, entry))
-            strings_set(&entries, entry);
-    }
     for (size_t i = 0; i < entries.count; i++)
         judge(audit, entries.items[i]);
+    judge_unmatched(audit, &audit->policy->file_env);
+    judge_unmatched(audit, &audit->policy->env);
 }

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "engine/environment.h"
 
 /* Deno's lists have no way to spell a comma. So such a path gets the permission of the nearest
  * folder above it, and the jail alone keeps the script to the grant. */
@@ -80,7 +81,7 @@ int permissions_add(struct strings *line, const struct policy *policy, const str
         strings_add(line, "--allow-net");
     /* Other variables then read as unset. Many libraries look, and would die of a refusal. */
     strings_add(line, "--ignore-env");
-    if (allow_variables(line, &policy->file_env, error) < 0)
-        return -1;
-    return allow_variables(line, &policy->env, error);
+    AUTO(strings_free) struct strings granted = environment_granted(policy);
+
+    return allow_variables(line, &granted, error);
 }

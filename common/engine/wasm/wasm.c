@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "engine/environment.h"
 #include "engine/furnish.h"
 #include "engine/wasm/code.h"
 #include "engine/wasm/job.h"
@@ -122,6 +123,7 @@ static int keep_granted_variables(const struct policy *policy, const struct view
                                   struct error *error)
 {
     AUTO(strings_free) struct strings all = *environment;
+    AUTO(strings_free) struct strings granted = environment_granted(policy);
 
     *environment = (struct strings){0};
     if (start && is_utf8(start) && !strings_lookup(&all, "PWD"))
@@ -129,8 +131,7 @@ static int keep_granted_variables(const struct policy *policy, const struct view
     for (size_t i = 0; i < all.count; i++) {
         const char *entry = all.items[i];
 
-        if (!names(&policy->env, entry) && !names(&policy->file_env, entry) &&
-            !names(&view->variables, entry))
+        if (!names(&granted, entry) && !names(&view->variables, entry))
             continue;
         /* The value may be a secret. */
         if (!is_utf8(entry))
