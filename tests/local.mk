@@ -2,6 +2,7 @@ check_PROGRAMS += \
 	%D%/unit/filter \
 	%D%/unit/json \
 	%D%/unit/path \
+	%D%/unit/resources \
 	%D%/unit/state \
 	%D%/unit/text \
 	%D%/unit/units

@@ -21,7 +21,13 @@ static int write_setting(const struct setting *setting, const struct groups *gro
     bool other = spelling->other_file && !has_control(place->folder, spelling->file);
     const char *file = other ? spelling->other_file : spelling->file;
     const char *text = other ? spelling->other_text : spelling->text;
+    bool keeps_quota = setting->keeps_quota && place->unified;
+    AUTO_FREE char *old = keeps_quota ? read_control(place->folder, file) : NULL;
+    AUTO_FREE char *both = old ? xasprintf("%.*s %s", (int)strcspn(old, " "), old, text) : NULL;
 
+    if (keeps_quota && !old && errno != ENOENT)
+        return fail_errno(error, "cannot read '%s/%s'", place->folder, file);
+    text = both ?: text;
     if (write_control(place->folder, file, text) == 0)
         return 0;
     /* Not "No such file", which Podman takes for a missing command. */

@@ -36,17 +36,18 @@ static const struct field rate_fields[] = {
 static const struct field pids_fields[] = {A_NUMBER("limit"), {0}};
 static const struct field page_fields[] = {A_TEXT("pageSize", REQUIRED), A_NUMBER("limit"), {0}};
 
-/* A value that goes into its file as it is, unless it is 0. */
+/* A value that goes into its file as it is. An empty text is none. */
 static const struct plain {
     const char *object, *key, *controller, *v1, *v2;
+    enum { ZERO_IS_NONE, ZERO_IS_DEFAULT } zero;
 } plain_values[] = {
-    {"memory", "kernelTCP", "memory", "memory.kmem.tcp.limit_in_bytes", NULL},
-    {"cpu", "burst", "cpu", "cpu.cfs_burst_us", "cpu.max.burst"},
-    {"cpu", "realtimePeriod", "cpu", "cpu.rt_period_us", NULL},
-    {"cpu", "realtimeRuntime", "cpu", "cpu.rt_runtime_us", NULL},
-    {"cpu", "idle", "cpu", "cpu.idle", "cpu.idle"},
-    {"cpu", "cpus", "cpuset", "cpuset.cpus", "cpuset.cpus"},
-    {"cpu", "mems", "cpuset", "cpuset.mems", "cpuset.mems"},
+    {"memory", "kernelTCP", "memory", "memory.kmem.tcp.limit_in_bytes", NULL, ZERO_IS_NONE},
+    {"cpu", "burst", "cpu", "cpu.cfs_burst_us", "cpu.max.burst", ZERO_IS_DEFAULT},
+    {"cpu", "realtimePeriod", "cpu", "cpu.rt_period_us", NULL, ZERO_IS_NONE},
+    {"cpu", "realtimeRuntime", "cpu", "cpu.rt_runtime_us", NULL, ZERO_IS_NONE},
+    {"cpu", "idle", "cpu", "cpu.idle", "cpu.idle", ZERO_IS_DEFAULT},
+    {"cpu", "cpus", "cpuset", "cpuset.cpus", "cpuset.cpus", ZERO_IS_NONE},
+    {"cpu", "mems", "cpuset", "cpuset.mems", "cpuset.mems", ZERO_IS_NONE},
 };
 
 static const struct throttle {
@@ -159,12 +160,17 @@ static int read_cpu(struct resources *all, const struct json *object, struct err
     if (shares)
         add(all, "cpu.shares", "cpu", "cpu.shares", spell(shares, "-1"), "cpu.weight",
             weight_of_shares(shares));
-    const char *period = all->cpu_period ? spell(all->cpu_period, "-1") : "";
-    const char *both = xasprintf("%s %s", spell(all->cpu_quota ?: -1, "max"), period);
+    const char *quota = spell(all->cpu_quota, "max"), *period = spell(all->cpu_period, "-1");
+    /* v2 has one file for the two. A quota can be written to it alone, but a period cannot. */
+    const char *both = all->cpu_period ? xasprintf("%s %s", quota, period) : quota;
 
-    if (all->cpu_period)
-        add(all, "cpu.period", "cpu", "cpu.cfs_period_us", period, "cpu.max", both)->idle =
-            all->cpu_quota <= 0;
+    if (all->cpu_period) {
+        struct setting *setting = add(all, "cpu.period", "cpu", "cpu.cfs_period_us", period,
+                                      "cpu.max", all->cpu_quota ? both : period);
+
+        setting->keeps_quota = !all->cpu_quota;
+        setting->idle = all->cpu_quota <= 0;
+    }
     if (all->cpu_quota)
         add(all, "cpu.quota", "cpu", "cpu.cfs_quota_us", spell(all->cpu_quota, "-1"), "cpu.max",
             both)
@@ -272,10 +278,12 @@ int resources_read(struct resources *resources, const struct json *object, struc
         return -1;
     for (const struct plain *row = plain_values; row < plain_values + COUNT(plain_values); row++) {
         const struct json *value = schema_member(schema_member(object, row->object), row->key);
+        bool is_zero = value && value->type == JSON_NUMBER && streq(value->text, "0");
 
-        if (value && (value->type == JSON_STRING || !streq(value->text, "0")))
+        if (value && *value->text && (!is_zero || row->zero == ZERO_IS_DEFAULT))
             add(resources, xasprintf("%s.%s", row->object, row->key), row->controller, row->v1,
-                value->text, row->v2, value->text);
+                value->text, row->v2, value->text)
+                ->idle = is_zero;
     }
     return read_unified(resources, schema_member(object, "unified"), error);
 }

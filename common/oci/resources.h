@@ -27,5 +27,6 @@ struct setting {
         const char *other_file, *other_text; /* for a kernel that lacks `file` */
     } v1, v2;
     bool swap;
-    bool idle; /* it asks for what holds anyway where the file is missing */
+    bool keeps_quota; /* on v2 its text goes after the quota that the file holds */
+    bool idle;        /* it asks for what holds anyway where the file is missing */
 };

@@ -237,6 +237,11 @@ own_network() {
     run ! oci exec "$ID" sh -ec "$forks"
     oci update --resources - "$ID" <<<'{"pids": {"limit": 99}, "memory": {"limit": 200000000, "swap": 200000000}}'
     oci exec "$ID" sh -ec "$forks; $eat"
+    show_cpu='cd /sys/fs/cgroup; cat cpu.max 2>/dev/null || cat cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us'
+    oci update --resources - "$ID" <<<'{"cpu": {"period": 200000}}'
+    same "$(oci exec "$ID" sh -c "$show_cpu" | xargs)" "50000 200000"
+    oci update --resources - "$ID" <<<'{"cpu": {"quota": 70000}}'
+    same "$(oci exec "$ID" sh -c "$show_cpu" | xargs)" "70000 200000"
     [[ $(find /sys/fs/cgroup -name "$ID") ]]
     oci delete -f "$ID"
     same "$(find /sys/fs/cgroup -name "$ID" 2>/dev/null)" ""
