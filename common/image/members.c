@@ -5,9 +5,17 @@
 
 #include "base/path.h"
 #include "image/cursor.h"
+#include "image/fields.h"
 #include "image/tarball.h"
 
 enum { MOST_MEMBERS = 1 << 14, MOST_STRANGERS = 8, MOST_LINKS = 8 };
+
+/* One pass over an archive. */
+struct pass {
+    bool keeps_all;   /* and not only the files with usual names */
+    size_t strangers; /* entries with other names */
+    bool is_unusual;  /* many of those came before any blob */
+};
 
 static bool starts_with_digest(const char *path)
 {
@@ -21,10 +29,19 @@ static bool is_blob(const char *path)
     return starts_with_digest(after_prefix(path, "blobs/sha256/") ?: path);
 }
 
-static bool belongs(const char *path)
+static bool is_wanted(const struct pass *pass, const char *path)
 {
-    return is_blob(path) || streq(path, "index.json") || streq(path, "manifest.json") ||
-           streq(path, "oci-layout") || streq(path, "repositories") || streq(path, "config.json");
+    if (pass->keeps_all || streq(path, "manifest.json"))
+        return true;
+    return !pass->is_unusual &&
+           (is_blob(path) || streq(path, "index.json") || streq(path, "oci-layout") ||
+            streq(path, "repositories") || streq(path, "config.json"));
+}
+
+static bool is_system_file(const char *path)
+{
+    return path && (after_prefix(path, "bin/") || after_prefix(path, "etc/") ||
+                    after_prefix(path, "lib/") || after_prefix(path, "usr/"));
 }
 
 static bool is_in_wrapped_layout(const char *path)
@@ -97,13 +114,15 @@ static bool has_blobs(const struct members *members)
     return false;
 }
 
-int members_read(struct members *members, struct intake *intake, int fd, struct error *error)
+/* Returns 1 at the end, or 0 as soon as the archive is plainly a root. */
+static int read_once(struct members *members, struct pass *pass, struct intake *intake, int fd,
+                     struct error *error)
 {
     AUTO(tarball_close) struct tarball tarball = {.pipe = -1};
     uint64_t size = (uint64_t)lseek(fd, 0, SEEK_END);
     struct archive_entry *entry;
     struct digest_text unused;
-    size_t strangers = 0, entries = 0;
+    size_t entries = 0;
     int result;
 
     if (tarball_open(&tarball, fd, intake_limit(intake, size), error) < 0)
@@ -112,21 +131,63 @@ int members_read(struct members *members, struct intake *intake, int fd, struct 
         AUTO_FREE char *path = tarball_path(archive_entry_pathname(entry));
         bool is_folder = archive_entry_filetype(entry) == AE_IFDIR;
 
-        if (path && belongs(path)) {
+        if (path && is_wanted(pass, path)) {
             intake->choices.progress("reading", "", (uint64_t)lseek(fd, 0, SEEK_CUR), size);
             if (!is_folder && add_member(members, intake, &tarball, entry, path, error) < 0)
                 return -1;
+        } else if (pass->is_unusual) {
+            if (is_system_file(path) || entries > MOST_MEMBERS)
+                return 0;
         } else if (is_in_wrapped_layout(path)) {
             return fail(error, "it has a layout in a folder; pack that with tar -C FOLDER -c .");
-        } else if (++strangers > MOST_STRANGERS && !has_blobs(members)) {
-            return 0;
+        } else if (++pass->strangers > MOST_STRANGERS && !has_blobs(members)) {
+            pass->is_unusual = true;
         }
     }
     if (result < 0 || tarball_finish(&tarball, false, &unused, error) < 0)
         return -1;
-    if (entries == 0)
-        return fail(error, "it is empty");
-    return has_blobs(members) || members_find(members, "oci-layout");
+    return entries ? 1 : fail(error, "it is empty");
+}
+
+static bool is_missing(const struct members *members, const struct json *name)
+{
+    return name->type == JSON_STRING && !members_find(members, name->text);
+}
+
+/* Whether manifest.json is that of a docker save, and names a file that has not been kept. */
+static bool lacks_saved_files(const struct members *members, struct intake *intake)
+{
+    const struct descriptor *list = members_find(members, "manifest.json");
+    struct error ignored;
+    AUTO(json_free) struct json *root = list ? intake_get_json(intake, list, &ignored) : NULL;
+
+    for (size_t i = 0; root && root->type == JSON_ARRAY && i < root->count; i++) {
+        const struct json *image = &root->items[i], *layers = field_list(image, "Layers");
+
+        if (!field_text(image, "Config") || !json_member(image, "Layers"))
+            continue;
+        if (is_missing(members, json_member(image, "Config")))
+            return true;
+        for (size_t j = 0; j < layers->count; j++)
+            if (is_missing(members, &layers->items[j]))
+                return true;
+    }
+    return false;
+}
+
+/* A docker save may give its files any names, and its manifest.json may come last. Keeping every
+ * file of what then proves to be a root would be slow, so such an archive is read twice. */
+int members_read(struct members *members, struct intake *intake, int fd, struct error *error)
+{
+    struct pass pass = {0};
+    int result = read_once(members, &pass, intake, fd, error);
+
+    if (result <= 0)
+        return result;
+    if (!lacks_saved_files(members, intake))
+        return !pass.is_unusual && (has_blobs(members) || members_find(members, "oci-layout"));
+    members_free(members);
+    return read_once(members, &(struct pass){.keeps_all = true}, intake, fd, error);
 }
 
 static const struct member *find_last(const struct members *members, const char *path)

@@ -123,6 +123,14 @@ static int read_layout(struct offers *offers, struct intake *intake, const char 
     return index ? offer_index(offers, intake, index, error) : -1;
 }
 
+static bool holds_digest(const char *name)
+{
+    for (; *name; name++)
+        if (strspn(name, "0123456789abcdef") >= 2 * (size_t)SHA256_DIGEST_SIZE)
+            return true;
+    return false;
+}
+
 /* The configuration is usually named by its digest, and lists those of the layers. */
 static int find_saved(const struct members *members, const char *path, bool is_config,
                       struct descriptor *found, struct error *error)
@@ -131,8 +139,7 @@ static int find_saved(const struct members *members, const char *path, bool is_c
 
     if (!member)
         return fail(error, "'%.200s' is missing from it", path);
-    if (is_config && strlen(path_name(path)) >= strlen(member->id.text) &&
-        !strstr(path_name(path), member->id.text))
+    if (is_config && holds_digest(path_name(path)) && !strstr(path_name(path), member->id.text))
         return fail(error, "'%.200s' does not match its digest", path);
     *found = *member;
     return 0;

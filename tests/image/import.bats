@@ -58,6 +58,42 @@ spoil() {
     same "$(files_of app:1)" "a b"
 }
 
+@test "a docker save whose files have other names than digests" {
+    two_layers
+    copy oci:layout:v1 docker-archive:saved.tar:app:1
+    mkdir saved parts parts/layers
+    tar -C saved -xf saved.tar
+    part() { cp "saved/$(jq -r ".[0]$1" saved/manifest.json)" "parts/$2"; }
+    part '.Layers[0]' layers/base.tar
+    part '.Layers[1]' top.tar
+    touch parts/note{1..20}
+    for config in config.json "$(jq -r '.[0].Config' saved/manifest.json)" "$(printf 'long%.0s' {1..20})"; do
+        part .Config "$config"
+        jq --arg config "$config" '.[0] += {Config: $config, Layers: ["layers/base.tar", "./top.tar"]}' \
+            saved/manifest.json >parts/manifest.json
+        tar -C parts -cf first.tar manifest.json "$config" layers top.tar
+        tar -C parts -czf last.tar note{1..20} layers top.tar "$config" manifest.json
+        for file in first.tar last.tar; do
+            contains "$(sbx-image import - app:1 <"$file")" "app:1 sha256:"
+            same "$(files_of app:1)" "b c"
+            same "$(sbx-image inspect app:1 | jq -c .env)" '["A=1"]'
+            sbx-image prune -qa
+        done
+    done
+    tar -C parts -cf lacking.tar manifest.json "$config" layers
+    fails "'./top.tar' is missing" import lacking.tar
+    store_is_empty
+}
+
+@test "a root with many files and a manifest.json of its own stays a root" {
+    mkdir tree
+    touch tree/file{1..20}
+    echo '[{"Config": "site"}]' >tree/manifest.json
+    tar -C tree -cf site.tar file{1..20} manifest.json
+    sbx-image import -q site.tar
+    contains "$(files_of site)" "file9 manifest.json"
+}
+
 @test "a tarball of a root is named after the file" {
     mkdir -p tree/etc
     echo '[]' >tree/manifest.json
