@@ -66,13 +66,13 @@ void outputs_free(struct outputs *outputs)
     excerpt_free(&outputs->streams[1]);
 }
 
-void outputs_put(const struct outputs *outputs, const struct call *call)
+bool outputs_put(const struct outputs *outputs, const struct call *call)
 {
     const struct excerpt *out = &outputs->streams[0], *err = &outputs->streams[1];
 
     excerpt_put(out, call->result, "stdout", wants_base64(call));
     excerpt_put(err, call->result, "stderr", wants_base64(call));
-    json_put_bool(call->result, "truncated", out->total > out->cap || err->total > err->cap);
+    return out->total > out->cap || err->total > err->cap;
 }
 
 void bytes_put(struct json_writer *json, const char *key, const char *data, size_t length,

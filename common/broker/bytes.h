@@ -22,8 +22,9 @@ struct outputs {
 struct outputs outputs_start(size_t cap);
 void outputs_free(struct outputs *outputs);
 
-/* Three keys of the result. Text says where and how much is left out; base64 is only the start. */
-void outputs_put(const struct outputs *outputs, const struct call *call);
+/* Two keys of the result. Text says where and how much is left out; base64 is only the start.
+ * Returns whether anything is. */
+bool outputs_put(const struct outputs *outputs, const struct call *call);
 
 /* As text, NUL and what is not UTF-8 become U+FFFD. */
 void bytes_put(struct json_writer *json, const char *key, const char *data, size_t length,

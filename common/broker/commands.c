@@ -135,10 +135,36 @@ static int check_fits_exec(const struct call *call, struct error *error)
     return 0;
 }
 
+static bool starts_strict(const char *code)
+{
+    for (;;) {
+        code += strspn(code, " \t\r\n");
+        if (after_prefix(code, "//") || after_prefix(code, "#!"))
+            code = strchrnul(code, '\n');
+        else if (after_prefix(code, "/*") && strstr(code + 2, "*/"))
+            code = strstr(code + 2, "*/") + 2;
+        else
+            return after_prefix(code, "\"use strict\"") || after_prefix(code, "'use strict'");
+    }
+}
+
+/* Node queues what does not fit in a pipe until its event loop runs, and has no option against
+ * that. The statement for it shares the code's first line, so that line numbers stay. It must not
+ * displace a "use strict" or a #! line, which count only at the start. */
+static char *node_option(const char *code)
+{
+    static const char unbuffer[] =
+        "['stdout','stderr'].forEach(s=>globalThis.process[s]._handle.setBlocking(true));";
+
+    return xasprintf("--eval=%s%s%s%s", starts_strict(code) ? "'use strict';" : "", unbuffer,
+                     after_prefix(code, "#!") ? "//" : "", code);
+}
+
 static int begin_code(struct call *call, struct child *child, struct error *error)
 {
     const char *language = argument_text(call, "language");
-    bool is_node = streq(language, "javascript");
+    const char *code = argument_text(call, "code");
+    bool is_node = streq(language, "javascript"), is_python = streq(language, "python");
 
     if (streq(language, "typescript"))
         return begin_typescript(call, child, error);
@@ -147,16 +173,15 @@ static int begin_code(struct call *call, struct child *child, struct error *erro
             : prepare_run(call, call->broker->ceiling.policy.tier, child, error) < 0)
         return -1;
     child_add(child, "--");
-    child_add(child, is_node ? "node" : streq(language, "python") ? "python3" : language);
+    child_add(child, is_node ? "node" : is_python ? "python3" : language);
+    /* What an interpreter holds back of its output is lost when the time is up. */
     if (!is_node)
-        child_add(child, "-c");
-    /* In one word, since it may start with a dash. */
-    strings_push(&child->words,
-                 xasprintf("%s%s", is_node ? "--eval=" : "", argument_text(call, "code")));
+        child_add(child, is_python ? "-uc" : "-c");
+    strings_push(&child->words, is_node ? node_option(code) : xstrdup(code));
     return start_with_input(call, child, error);
 }
 
-void put_ending(struct call *call, const struct child *child)
+bool put_ending(struct call *call, const struct child *child)
 {
     static const char *const keys[] = {"exit_code",         "signal", "wall_seconds", "cpu_seconds",
                                        "peak_memory_bytes", "denied", "changes"};
@@ -178,6 +203,9 @@ void put_ending(struct call *call, const struct child *child)
         json_put_string(json, "error", "there is no report; stderr may say why");
     for (size_t i = 0; i < COUNT(keys); i++)
         json_put_value(json, keys[i], json_member(report, keys[i]));
+    const struct json *truncated = json_member(report, "truncated");
+
+    return truncated && truncated->boolean;
 }
 
 static int perform(struct call *call,
@@ -190,8 +218,10 @@ static int perform(struct call *call,
     if (begin(call, &child, error) < 0 || child_collect(&child, &outputs, error) < 0)
         return -1;
     json_open_object(call->result, NULL);
-    put_ending(call, &child);
-    outputs_put(&outputs, call);
+    bool lists_are_cut = put_ending(call, &child);
+    bool output_is_cut = outputs_put(&outputs, call);
+
+    json_put_bool(call->result, "truncated", lists_are_cut || output_is_cut);
     json_close_object(call->result);
     return 0;
 }

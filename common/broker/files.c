@@ -188,7 +188,9 @@ int perform_logs(struct call *call, struct error *error)
         child_judge(&child, &outputs.streams[1], error) < 0)
         return -1;
     json_open_object(call->result, NULL);
-    outputs_put(&outputs, call);
+    bool is_cut = outputs_put(&outputs, call);
+
+    json_put_bool(call->result, "truncated", is_cut);
     json_close_object(call->result);
     return 0;
 }

@@ -34,8 +34,9 @@ int perform_exec(struct call *call, struct error *error);
 int add_command(const struct call *call, struct child *child, bool is_required,
                 struct error *error);
 
-/* After the end of a command: the keys of its report that a client gets. */
-void put_ending(struct call *call, const struct child *child);
+/* After the end of a command: the keys of its report that a client gets, but for
+ * "truncated", whose value it returns. */
+bool put_ending(struct call *call, const struct child *child);
 
 /* sandboxes.c */
 int perform_create(struct call *call, struct error *error);

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import openapi_spec_validator
 import pytest
-from conftest import LONG, OPENAPI, keys_of, listed, need_tier, resolve, sleepers, tool, wait_until
+from conftest import BUILD, LONG, OPENAPI, SCALE, keys_of, listed, need, need_tier
+from conftest import resolve, sleepers, tool, wait_until
 
 JOB = "/v1/sandboxes/job"
 
@@ -206,3 +207,28 @@ def test_calls_run_at_once_and_leave_nothing_open(serve):
         outputs = pool.map(lambda i: api.exec(script.format(i))["stdout"], range(16))
     assert list(outputs) == [f"{i}\n" for i in range(16)]
     wait_until(lambda: len(list(descriptors.iterdir())) <= before)
+
+
+def test_a_result_says_when_its_list_of_changes_is_cut_short(serve):
+    api = serve("--cow", ".")
+    for count, is_cut in (1000, False), (1001, True):
+        body = {"command": f"seq {count} | xargs touch"}
+        for result in api.ask("POST", "/v1/run", body), api.ask("POST", "/v1/run?stream=true", body)[-1]:
+            assert (len(result["changes"]), result["truncated"]) == (1000, is_cut)
+
+
+@pytest.mark.parametrize(
+    "language, code",
+    [
+        ("python", "print('x' * 300000); print('end')\nwhile True: pass"),
+        ("javascript", "console.log('x'.repeat(300000)); console.log('end'); for (;;);"),
+        ("typescript", "console.log('x'.repeat(300000)); console.log('end'); for (;;);"),
+        ("sh", "printf '%300000s\\nend\\n' x; while :; do :; done"),
+        ("bash", "printf '%300000s\\nend\\n' x; while :; do :; done"),
+    ],
+    ids=["python", "javascript", "typescript", "sh", "bash"],
+)
+def test_code_that_spins_until_its_timeout_returns_its_output(serve, language, code):
+    need(language != "typescript" or (BUILD / "js/deno").exists(), "Deno")
+    result = serve().ask("POST", "/v1/run-code", {"language": language, "code": code, "timeout": 2 * SCALE})
+    assert (result["verdict"], len(result["stdout"]), result["stdout"][-6:]) == ("timeout", 300005, "x\nend\n")

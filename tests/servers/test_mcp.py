@@ -57,6 +57,8 @@ async def test_snippets_run_in_each_language():
         for language, code in [
             ("python", "print(6 * 7)"),
             ("javascript", "-1; console.log(6 * 7)"),
+            ("javascript", "const process = 42; sloppy = process; console.log(sloppy)"),
+            ("javascript", "#!node\n/* a */ 'use strict'; try { a = 1 } catch { console.log(42) }"),
             ("typescript", "const n: number = 6 * 7; console.log(String(n))"),
             ("sh", "echo $((6 * 7))"),
             ("bash", "echo {4..4}2"),

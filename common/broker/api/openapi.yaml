@@ -342,7 +342,7 @@ components:
       description: These are the keys of sbx-report(5).
       type: object
       required: [verdict, status, error, exit_code, signal, wall_seconds, cpu_seconds,
-                 peak_memory_bytes, denied, changes]
+                 peak_memory_bytes, denied, changes, truncated]
       properties:
         verdict: {enum: [exited, signaled, killed, timeout, cpu-time, idle, memory, output, error]}
         status: {type: integer}
@@ -354,6 +354,11 @@ components:
         peak_memory_bytes: {type: [integer, "null"]}
         denied: {type: [array, "null"]}
         changes: {type: [array, "null"]}
+        truncated:
+          type: boolean
+          description: |
+            denied or changes was cut short, as each is after 1,000 entries. In a
+            result that has stdout and stderr, it is also true if one of those was.
     Output:
       type: object
       required: [stdout, stderr, truncated]

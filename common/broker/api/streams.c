@@ -67,7 +67,9 @@ static int put_event(struct exchange *exchange)
     if (result < 0 || put_output(exchange, 1, true) || put_output(exchange, 2, true))
         return result;
     json_put_string(exchange->call.result, "event", "end");
-    put_ending(&exchange->call, &exchange->child);
+    bool is_cut = put_ending(&exchange->call, &exchange->child);
+
+    json_put_bool(exchange->call.result, "truncated", is_cut);
     stream->has_ended = true;
     return 0;
 }
