@@ -183,7 +183,8 @@ static int copy_in(const char *source, const struct operand *to, bool follow)
 static int copy_out(const struct operand *from, const char *destination, bool follow)
 {
     bool is_tar = streq(destination, "-");
-    AUTO_FREE char *name = name_of(from->path);
+    /* Only the sandbox knows what its home folder is called. */
+    AUTO_FREE char *name = name_of(from->path + path_has_tilde(from->path));
     AUTO_FREE char *settled = is_tar ? NULL : settle(destination, true);
     AUTO_FREE char *path =
         xasprintf("%s%s", settled ?: "", destination[strlen(destination) - 1] == '/' ? "/" : "");

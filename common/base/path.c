@@ -30,6 +30,17 @@ char *path_join(const char *folder, const char *path)
     return joined;
 }
 
+bool path_has_tilde(const char *path)
+{
+    return path[0] == '~' && (!path[1] || path[1] == '/');
+}
+
+char *path_expand_tilde(const char *path, const char *home)
+{
+    return path_has_tilde(path) ? xasprintf("%s%s", home && *home ? home : "/", path + 1)
+                                : xstrdup(path);
+}
+
 const char *path_under(const char *path, const char *folder)
 {
     const char *rest = after_prefix(path, folder);

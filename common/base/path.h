@@ -1,9 +1,17 @@
 /* Paths as text. Nothing here looks at the file system. */
 #pragma once
 
+#include <stdbool.h>
+
 /* `path` if it is absolute, or else `path` under `folder`, without "." and
  * repeated or trailing slashes. ".." stays: what it means depends on links. */
 char *path_join(const char *folder, const char *path);
+
+/* Whether it is "~" or starts with "~/". */
+bool path_has_tilde(const char *path);
+
+/* A copy with `home` in place of such a tilde. Without a home folder, NULL, that is the root. */
+char *path_expand_tilde(const char *path, const char *home);
 
 /* For clean absolute paths: the part of `path` under `folder` with no leading
  * slash, "" if they are the same, and NULL if `path` lies elsewhere. */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/path.h"
 #include "broker/arguments.h"
 #include "net/ports.h"
 #include "policy/types.h"
@@ -200,8 +201,9 @@ static int choose_folder(const struct call *call, struct policy *policy, struct 
 {
     const char *folder = argument_text(call, "cwd");
 
-    if (folder && *folder != '/')
-        return refuse_call(error, REFUSED_INVALID, "'cwd' must be absolute for a new sandbox");
+    if (folder && *folder != '/' && !path_has_tilde(folder))
+        return refuse_call(error, REFUSED_INVALID,
+                           "'cwd' must start with / or ~/ for a new sandbox");
     policy->chdir = (char *)folder ?: policy->chdir;
     return 0;
 }

@@ -31,7 +31,7 @@ static const struct parameter process[] = {
     {"stdin", KIND_TEXT, .help = "Its standard input."},
     {"encoding", KIND_TEXT, .help = "That of stdin, stdout and stderr. The default is utf-8.",
      .choices = encodings},
-    {"cwd", KIND_TEXT, .help = "The folder to start in."},
+    {"cwd", KIND_TEXT, .help = "The folder to start in. ~ is the sandbox's home folder."},
     {"env", KIND_MAP, .help = "More environment variables."},
     {"timeout", KIND_NUMBER, .help = "Seconds until it and all that it started are ended. The default is "
                              "300, or the server's limit if that is less."},
@@ -58,7 +58,7 @@ static const struct parameter walls[] = {
 static const struct parameter life[] = {
     {"name", KIND_TEXT, .help = "Letters, digits, dots, hyphens and underscores."},
     {"labels", KIND_MAP, .help = "Labels to attach."},
-    {"cwd", KIND_TEXT, .help = "The folder in which commands start."},
+    {"cwd", KIND_TEXT, .help = "The folder in which commands start. ~ is the sandbox's home folder."},
     {"env", KIND_MAP, .help = "Environment variables for all its commands."},
     {"timeout", KIND_NUMBER, .help = "Seconds until it ends."},
     {"idle_timeout", KIND_NUMBER, .help = "End it after so many seconds with no command or file transfer."},
@@ -66,7 +66,7 @@ static const struct parameter life[] = {
 };
 
 static const struct parameter path[] = {
-    {"path", KIND_TEXT, .help = "A path in the sandbox.", .is_required = true},
+    {"path", KIND_TEXT, .help = "A path in the sandbox. ~ is its home folder.", .is_required = true},
     {0},
 };
 

@@ -146,9 +146,12 @@ int builtin_run(char *const *arguments)
 
     while (arguments[count + 1])
         count++;
+    AUTO_FREE char *path = count ? path_expand_tilde(arguments[1], getenv("HOME")) : NULL;
+    char *const operands[] = {path, count > 1 ? arguments[2] : NULL};
+
     for (size_t i = 0; i < COUNT(builtins); i++)
         if (streq(builtins[i].name, arguments[0]) && builtins[i].operands == count)
-            result = builtins[i].run(arguments + 1, &error);
+            result = builtins[i].run(operands, &error);
     if (result < 0)
         complain(&error);
     if (result < 0 && error.number == ENOENT)

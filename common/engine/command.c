@@ -74,7 +74,7 @@ static char *find_by_path(const struct policy *policy, const struct view *view, 
 {
     const char *name = policy->command[0];
     AUTO_FREE char *inside = path_join(view->start, name);
-    AUTO_FREE char *host = path_join(policy->chdir ?: cwd, name);
+    AUTO_FREE char *host = path_join(policy->chdir ? view->start : cwd, name);
 
     if (!policy_replaces_system(policy) && !policy->is_for_client && !path_under(host, "/proc") &&
         !path_under(host, "/dev") && examine(view, inside) == ABSENT &&
@@ -93,7 +93,7 @@ static char *find(const struct policy *policy, const struct view *view,
     if (strchr(name, '/'))
         return find_by_path(policy, view, cwd ?: "/", error);
     if (environment_has_callers_path(policy))
-        path = search(NULL, callers_path(), policy->chdir ?: cwd ?: "/", name);
+        path = search(NULL, callers_path(), policy->chdir ? view->start : cwd ?: "/", name);
     if (path && examine(view, path) == ABSENT)
         return refuse_hidden(view, name, path, error);
     /* A grant with a destination may put a program where the host has none. */

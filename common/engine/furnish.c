@@ -188,10 +188,9 @@ void furnish_resolver(struct view *view, enum network network)
 
 char *granted_start(const struct policy *policy, const struct view *commands)
 {
-    if (node_is_own_root(commands->nodes))
+    if (node_is_own_root(commands->nodes) || policy->chdir)
         return xstrdup(commands->start);
-    AUTO_FREE char *start = policy->chdir ? xstrdup(policy->chdir) : getcwd(NULL, 0);
+    AUTO_FREE char *start = getcwd(NULL, 0);
 
-    return start && (policy->chdir || leads_to_grant(commands, start)) ? take_pointer(&start)
-                                                                       : NULL;
+    return start && leads_to_grant(commands, start) ? take_pointer(&start) : NULL;
 }

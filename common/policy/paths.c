@@ -11,7 +11,7 @@
 char *argument_path(const struct argument *argument, const char *path, struct error *error)
 {
     /* On the command line, the tilde is the shell's business. */
-    bool in_home = argument->folder && (streq(path, "~") || after_prefix(path, "~/"));
+    bool in_home = argument->folder && path_has_tilde(path);
     const char *home = getenv("HOME") ?: "";
 
     if (!*path || (in_home && !*home)) {
@@ -42,6 +42,16 @@ static int parse_path(void *field, const struct argument *argument, struct error
 }
 
 const struct option_type path_type = {.parse = parse_path, .format = format_text};
+
+/* A tilde that neither a shell nor a policy file's rules have expanded is the sandbox's. */
+static int parse_start(void *field, const struct argument *argument, struct error *error)
+{
+    bool keeps_tilde = !argument->folder && path_has_tilde(argument->text);
+
+    return (keeps_tilde ? &text_type : &path_type)->parse(field, argument, error);
+}
+
+const struct option_type start_type = {.parse = parse_start, .format = format_text};
 
 static int parse_image(void *field, const struct argument *argument, struct error *error)
 {

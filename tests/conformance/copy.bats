@@ -184,3 +184,17 @@ survey() {
     copy job:/tmp/file "$OUTSIDE/file"
     same "$(<"$OUTSIDE/file")" theirs
 }
+
+@test "a tilde is the sandbox's home folder" {
+    echo text >"$OUTSIDE/file"
+    mkdir "$OUTSIDE/out"
+    HOME=/home/other stay -w
+    copy "$OUTSIDE/file" job:'~'
+    copy "$OUTSIDE/file" job:'~/second'
+    copy "$OUTSIDE/file" job:'./~'
+    same "$(inside cat /home/other/file /home/other/second './~' | xargs)" "text text text"
+    copy job:'~/second' "$OUTSIDE/back"
+    same "$(<"$OUTSIDE/back")" text
+    copy job:'~' "$OUTSIDE/out"
+    same "$(cd "$OUTSIDE/out" && echo *)" "file second"
+}

@@ -232,3 +232,18 @@ def test_code_that_spins_until_its_timeout_returns_its_output(serve, language, c
     need(language != "typescript" or (BUILD / "js/deno").exists(), "Deno")
     result = serve().ask("POST", "/v1/run-code", {"language": language, "code": code, "timeout": 2 * SCALE})
     assert (result["verdict"], len(result["stdout"]), result["stdout"][-6:]) == ("timeout", 300005, "x\nend\n")
+
+
+@pytest.mark.parametrize("tier", ["process", "gvisor", "vm"])
+def test_a_tilde_is_the_home_folder_of_the_sandbox(serve, work, tier):
+    need_tier(tier)
+    api = serve("-w", "--tier", tier)
+    assert api.run('[ "$PWD" = "$HOME" ] && echo home', cwd="~")["stdout"] == "home\n"
+    api.create()
+    api.ask("PUT", JOB + "/file?path=~/new/x", b"text", 204)
+    assert api.exec('cat "$HOME/new/x"')["stdout"] == "text"
+    assert api.exec("cat new/x", cwd="~")["stdout"] == api.exec("cat x", cwd="~/new")["stdout"] == "text"
+    assert api.ask("GET", JOB + "/file?path=~/new/x") == b"text"
+    assert "new" in [entry["name"] for entry in api.ask("GET", JOB + "/files?path=~")["entries"]]
+    api.ask("PUT", JOB + "/file?path=~x", b"", 204)
+    assert os.listdir(work) == ["~x"]

@@ -233,7 +233,9 @@ components:
       name: path
       in: query
       required: true
-      description: In the sandbox. A relative one starts where commands do.
+      description: |
+        In the sandbox. A relative one starts where commands do, and a leading ~
+        is the home folder.
       schema: {type: string}
     stream:
       name: stream
@@ -301,7 +303,7 @@ components:
       properties:
         stdin: {type: string}
         encoding: {$ref: "#/components/schemas/Encoding"}
-        cwd: {type: string}
+        cwd: {type: string, description: A leading ~ is the sandbox's home folder.}
         env: {$ref: "#/components/schemas/Map"}
         timeout:
           $ref: "#/components/schemas/Quantity"
@@ -311,7 +313,7 @@ components:
       properties:
         name: {type: string}
         labels: {$ref: "#/components/schemas/Map"}
-        cwd: {type: string}
+        cwd: {type: string, description: A leading ~ is the sandbox's home folder.}
         env: {$ref: "#/components/schemas/Map"}
         timeout: {$ref: "#/components/schemas/Quantity"}
         idle_timeout: {$ref: "#/components/schemas/Quantity"}

@@ -134,7 +134,7 @@ static char *find_script(struct view *view, const struct policy *policy, struct 
     if (streq(name, "-"))
         return xstrdup(name);
     AUTO_FREE char *cwd = getcwd(NULL, 0);
-    AUTO_FREE char *path = path_join(policy->chdir ?: cwd ?: "/", name);
+    AUTO_FREE char *path = path_join(policy->chdir ? view->start : cwd ?: "/", name);
     AUTO_FREE char *script = show_script(view, policy, path, error);
 
     if (script && is_utf8(script))
