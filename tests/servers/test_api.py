@@ -247,3 +247,13 @@ def test_a_tilde_is_the_home_folder_of_the_sandbox(serve, work, tier):
     assert "new" in [entry["name"] for entry in api.ask("GET", JOB + "/files?path=~")["entries"]]
     api.ask("PUT", JOB + "/file?path=~x", b"", 204)
     assert os.listdir(work) == ["~x"]
+
+
+@pytest.mark.parametrize("tier", ["process", "gvisor", "vm"])
+def test_code_that_spins_in_a_sandbox_that_stays_returns_its_output(serve, tier):
+    need_tier(tier)
+    api = serve("--tier", tier)
+    api.create()
+    body = {"language": "python", "code": "print(1)\nwhile True: pass", "sandbox": "job"}
+    result = api.ask("POST", "/v1/run-code", {**body, "timeout": (8 if tier == "vm" else 3) * SCALE})
+    assert (result["verdict"], result["stdout"]) == ("timeout", "1\n")
