@@ -46,6 +46,8 @@ common_libsbx_a_SOURCES += \
 	%D%/text.h \
 	%D%/tree.c \
 	%D%/tree.h \
+	%D%/turn.c \
+	%D%/turn.h \
 	%D%/units.c \
 	%D%/units.h \
 	%D%/xattrs.c \

@@ -233,7 +233,9 @@ components:
       name: path
       in: query
       required: true
-      description: In the sandbox. A relative one starts where commands do.
+      description: |
+        In the sandbox. A relative one starts where commands do, and a leading ~
+        is the home folder.
       schema: {type: string}
     stream:
       name: stream
@@ -301,7 +303,7 @@ components:
       properties:
         stdin: {type: string}
         encoding: {$ref: "#/components/schemas/Encoding"}
-        cwd: {type: string}
+        cwd: {type: string, description: A leading ~ is the sandbox's home folder.}
         env: {$ref: "#/components/schemas/Map"}
         timeout:
           $ref: "#/components/schemas/Quantity"
@@ -311,7 +313,7 @@ components:
       properties:
         name: {type: string}
         labels: {$ref: "#/components/schemas/Map"}
-        cwd: {type: string}
+        cwd: {type: string, description: A leading ~ is the sandbox's home folder.}
         env: {$ref: "#/components/schemas/Map"}
         timeout: {$ref: "#/components/schemas/Quantity"}
         idle_timeout: {$ref: "#/components/schemas/Quantity"}
@@ -342,7 +344,7 @@ components:
       description: These are the keys of sbx-report(5).
       type: object
       required: [verdict, status, error, exit_code, signal, wall_seconds, cpu_seconds,
-                 peak_memory_bytes, denied, changes]
+                 peak_memory_bytes, denied, changes, truncated]
       properties:
         verdict: {enum: [exited, signaled, killed, timeout, cpu-time, idle, memory, output, error]}
         status: {type: integer}
@@ -354,6 +356,11 @@ components:
         peak_memory_bytes: {type: [integer, "null"]}
         denied: {type: [array, "null"]}
         changes: {type: [array, "null"]}
+        truncated:
+          type: boolean
+          description: |
+            denied or changes was cut short, as each is after 1,000 entries. In a
+            result that has stdout and stderr, it is also true if one of those was.
     Output:
       type: object
       required: [stdout, stderr, truncated]
