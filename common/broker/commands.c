@@ -45,6 +45,7 @@ static int prepare_run(const struct call *call, enum tier tier, struct child *ch
         return -1;
     /* So it is not taken for one that stays. */
     strings_unset(&policy->labels, SERVER_LABEL);
+    policy->discard = policy_has_cow(policy);
     policy->idle_timeout = policy->log_size = (struct limit){0};
     limit_time_by_default(call, &policy->timeout);
     if (child_begin_runner(child, policy, error) < 0)

@@ -233,6 +233,8 @@ int narrow(const struct call *call, enum tier tier, union any_policy *narrowed, 
     /* Only one sandbox can have each of these, so it has to ask. */
     policy->published = (struct strings){0};
     narrowed->vm.drives.count = 0;
+    /* Or the changes of each could take half of the free disk. */
+    policy->disk.given |= policy_has_cow(policy);
     argument_entries(call, "env", &policy->env);
     if (choose_tier(call, tier, policy, error) < 0 || lower_limits(call, policy, error) < 0 ||
         choose_image(call, policy, error) < 0 || narrow_network(call, policy, error) < 0 ||

@@ -56,8 +56,9 @@ static void take_texts(struct launch *launch, const char *text, size_t length, s
 {
     static struct strings arguments;
     const char *end = text + length;
+    AUTO_FREE char *folder = path_expand_tilde(text, strings_lookup(&launch->environment, "HOME"));
 
-    launch->folder = path_join(start, text);
+    launch->folder = path_join(start, folder);
     for (text += strlen(text) + 1; text < end; text += strlen(text) + 1) {
         if (arguments.count < count)
             strings_add(&arguments, text);

@@ -141,6 +141,7 @@ static pid_t spawn_builtin(const struct spawn_request *request, struct error *er
         close_all_but(STDERR_FILENO + 1, NULL, 0) < 0 ||
         (request->filter && request->filter->len && filter_load(request->filter, error) < 0))
         _exit(STATUS_FAILED);
+    environ = request->launch->environment.items;
     _exit(builtin_run(request->launch->arguments));
 }
 

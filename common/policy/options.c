@@ -38,9 +38,10 @@ const struct option_group file_options = {
         {"no-toolchains", 0, NULL, &flag_type, FIELD(no_toolchains),
          .help = "do not show the toolchains that PATH points into",
          .details = "These are pyenv, nvm, rustup, conda, an active virtualenv and the like."},
-        {"chdir", 'C', "DIR", &path_type, FIELD(chdir),
+        {"chdir", 'C', "DIR", &start_type, FIELD(chdir),
          .help = "start the command in DIR",
-         .details = "DIR is a path in the sandbox. Naming it grants nothing.",
+         .details = "DIR is a path in the sandbox, where a quoted `~` is the home folder. "
+                    "Naming it grants nothing.",
          .complete = COMPLETE_FOLDER},
         {"changes", 0, "FILE", &path_type, FIELD(changes),
          .help = "save what changed under --cow to FILE, for sbx-diff",
@@ -82,7 +83,8 @@ const struct option_group environment_options = {
     .options = (const struct cli_option[]){
         {"env", 'e', "NAME[=VALUE]", &env_type, FIELD(env),
          .help = "set a variable, or pass on your own value of it",
-         .details = "This beats `--env-file`, wherever it stands.",
+         .details = "A NAME alone may be a pattern, such as `'AGENT_*'`. "
+                    "This beats `--env-file`, wherever it stands.",
          .complete = COMPLETE_VARIABLE},
         {"env-file", 0, "FILE", &env_file_type, 0,
          .help = "read variables from FILE",

@@ -62,8 +62,11 @@ static char *find_cwd(const struct view *view)
 
 static char *choose_start(const struct view *view, const struct view_request *request)
 {
-    if (request->policy->chdir)
-        return xstrdup(request->policy->chdir);
+    if (request->policy->chdir) {
+        AUTO_FREE char *folder = path_expand_tilde(request->policy->chdir, view->home);
+
+        return path_join("/", folder);
+    }
     AUTO_FREE char *cwd = find_cwd(view);
 
     return request->image ? image_start(request, cwd) : xstrdup(cwd ?: view->home);

@@ -249,7 +249,8 @@ static void add_for_command(struct view *view, const struct view_request *reques
 {
     const struct policy *policy = request->policy;
     AUTO_FREE char *cwd = strchr(policy->command[0] ?: "", '/') ? look_cwd() : NULL;
-    AUTO_FREE char *command = cwd ? path_join(policy->chdir ?: cwd, policy->command[0]) : NULL;
+    AUTO_FREE char *start = cwd ? path_expand_tilde(policy->chdir ?: cwd, view->home) : NULL;
+    AUTO_FREE char *command = cwd ? path_join(start, policy->command[0]) : NULL;
     AUTO_FREE char *folder = command ? path_parent(command) : NULL;
 
     if (folder && view_shows(view, folder))
