@@ -14,6 +14,10 @@ int kept_write(const struct stored *stored, bool as_archive, const struct collec
     const struct collection collection = {stored, .manifest = as_archive ? -1 : file,
                                           .archive = as_archive ? file : -1};
 
+    static struct collected nothing;
+
+    nothing.list.truncated = true;
+    *collected = &nothing;
     if (file < 0 || fchmod(file, 0600) < 0)
         return fail_errno(error, "cannot write in '%s'", stored->path);
     int result = changes_collect(&collection, collected, error);

@@ -33,8 +33,7 @@
     X(archive_write_set_bytes_in_last_block)                                                       \
     X(archive_write_set_bytes_per_block)                                                           \
     X(archive_write_set_format_gnutar)                                                             \
-    X(archive_write_set_format_pax)                                                                \
-    X(archive_write_set_options)
+    X(archive_write_set_format_pax)
 
 static struct {
     LIBARCHIVE_FUNCTIONS(LIBRARY_MEMBER)
@@ -141,7 +140,8 @@ static int put_header(const struct packer *packer, const struct header *header, 
     int result = lib.archive_write_header(packer->tar, entry);
 
     lib.archive_entry_free(entry);
-    return result == ARCHIVE_OK ? 0 : tar_failed(packer, error);
+    /* It warns when it keeps a name that is not ASCII as bytes, which is what we want. */
+    return result == ARCHIVE_OK || result == ARCHIVE_WARN ? 0 : tar_failed(packer, error);
 }
 
 static int put_data(const struct packer *packer, const void *data, size_t length,
@@ -238,14 +238,11 @@ static int put_change(struct packer *packer, size_t index, struct error *error)
                        : put_header(packer, &header, error);
 }
 
-/* libarchive writes sparse files only as pax, which adds headers and so is not the first choice. In
- * both formats a name stays bytes. */
+/* libarchive writes sparse files only as pax, which adds headers and so is not the first choice. */
 static int choose_format(const struct packer *packer)
 {
-    if (manifest_version(packer->set) == 1)
-        return lib.archive_write_set_format_gnutar(packer->tar);
-    return lib.archive_write_set_format_pax(packer->tar)
-               ?: lib.archive_write_set_options(packer->tar, "hdrcharset=BINARY");
+    return manifest_version(packer->set) == 1 ? lib.archive_write_set_format_gnutar(packer->tar)
+                                              : lib.archive_write_set_format_pax(packer->tar);
 }
 
 static int put_archive(struct packer *packer, struct error *error)

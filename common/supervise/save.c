@@ -98,18 +98,17 @@ static int keep(struct supervisor *supervisor, struct error *error)
 {
     const struct stored *stored = &supervisor->layers.stored;
     struct outcome *outcome = &supervisor->outcome;
-    const struct collected *collected = NULL;
+    const struct collected *collected;
     bool on_disk = supervisor->plan.cow_on_disk;
     int result = kept_write(stored, !on_disk, &collected, error);
 
-    if (collected)
-        outcome->changes = &collected->list;
+    outcome->changes = &collected->list;
     outcome->is_kept = result == 0 ? collected->count || collected->omitted : on_disk;
-    if (result == 0 && collected->omitted)
+    if (result == 0 && collected->omitted && !supervisor->policy->changes)
         say("warning: the changes leave out %s", collected->first_omission.text);
     if (outcome->is_kept)
         store_trim(stored, tell_of_drop);
-    return outcome->is_kept && !supervisor->policy->report ? 0 : result;
+    return outcome->is_kept ? 0 : result;
 }
 
 static int save_archive(struct supervisor *supervisor, struct error *error)
