@@ -125,6 +125,14 @@ static int read_kept(struct review *review, const struct settings *settings, str
         mention_run(stored);
     if (kept_read(review, stored, is_running, error) < 0)
         return error_context(error, "cannot read the changes of %s", stored->id);
+    if (!stored_is_unsynced(stored))
+        return 0;
+    fail(error,
+         "the machine has stopped since these changes were made, and they were never listed, "
+         "so the last files may be cut short");
+    if (settings->apply && !settings->force)
+        return error_remedy(error, "read them, then add --force");
+    complain(error);
     return 0;
 }
 

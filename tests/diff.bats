@@ -123,9 +123,7 @@ lay_out_mixed() {
 }
 
 @test "misuse is refused" {
-    run -1 sbx-diff
-    contains "$output" 'name an archive'
-    for options in '-u --apply' '--json -u' --force '-C .'; do
+    for options in '-u --apply' '--json --stat' --force '--last --sandbox x' '--apply --all'; do
         # shellcheck disable=SC2086
         run -1 sbx-diff $options "$OUT"
         contains "$output" "(see 'sbx-diff --help')"
@@ -293,15 +291,70 @@ meanwhile() {
     same "$(sbx-diff out.tar)" 'D a'
 }
 
-@test "a run that ends while a folder is renamed leaves no half of it" {
-    mkdir big
-    (cd big && seq 20000 | xargs touch)
-    run sandbox --cow . --changes "$OUT" -t 0.15 -k 0 sh -c 'touch a; mv big new; sleep 9'
+@test "a run that is killed while a folder is renamed leaves no half of it" {
+    mkdir -p big/{1..4}
+    for folder in big/*; do (cd "$folder" && seq 1500 | xargs touch); done
+    start --cow . sh -c 'touch a; echo ready; mv big new; sleep "$0"' "$LONG"
+    upper=$(echo "$SBX_STORE_DIR"/kept/*/layers/0/upper)
+    # With no pause, to catch it in the act. If it is missed, the result is the same.
+    until compgen -G "$upper/.sbx-*-folder/3" >/dev/null || [[ -e $upper/new ]]; do
+        kill -0 "$RUNNER_PID"
+    done
+    kill -KILL "$RUNNER_PID"
+    finish 137
+    sbx-diff --apply
+    same "$(find . -type f | cut -d / -f 2 | sed s/new/big/ | sort | uniq -c | xargs)" "1 a 6000 big"
+}
+
+@test "a folder that is locked, or half listed, waits for that and then refuses to move" {
+    mkdir d
+    (cd d && seq -f %060g 2000 | xargs touch)
+    run -0 change 'flock d sh -c "! mv d e"; flock d sleep 0.2 &
+        until ! flock -n d true; do :; done; mv d e; test -e e/*2000'
+    contains "$output" busy
+    run -0 change '/usr/bin/python3 -c "if True:
+        import os
+        entries = os.scandir(b\"d\"); next(entries)
+        if os.system(\"mv d e\"): print(1 + len(list(entries)))"'
+    contains "$output" $'busy\n2000'
+}
+
+@test "a rename disturbs no process that waits, sleeps, spins or is stopped in the folder" {
+    mkdir -p d/sub
+    touch d/sub/x
+    run -0 change 'mkfifo /tmp/go; cd d/sub
+        { read -r </tmp/go; ls; } & { sleep 0.3; ls; } & { until test -e /tmp/on; do :; done; ls; } &
+        { kill -STOP $BASHPID; ls; } & until grep -q "(stopped)" /proc/$!/status; do :; done
+        mv ../../d ../../e; until grep -q "(stopped)" /proc/$!/status; do :; done
+        kill -CONT $!; touch /tmp/on; echo >/tmp/go; while wait -n; do :; done; wait'
+    same "$output" $'x\nx\nx\nx'
+}
+
+@test "a file that the host deletes while the command changes it is a conflict" {
+    mkdir folder
+    echo old | tee appended replaced remade >/dev/null
+    meanwhile 'echo new >>appended; sed -i s/old/new/ replaced; rm remade; touch remade folder/new own' \
+        'rm -r appended replaced remade folder'
+    for path in appended replaced remade folder; do
+        unapplied "'$path' was deleted on the host"
+    done
+    sbx-diff --apply "$OUT" own
+    sbx-diff --apply --force "$OUT"
+    same "$(<replaced)" new
+}
+
+@test "times keep their order, and FIFOs and extended attributes come through" {
+    touch tagged
+    /usr/bin/python3 -c 'import os; os.setxattr("tagged", "user.host", b"1")' || skip 'no xattrs here'
+    change 'touch -d 2001-01-01 old; touch z; sleep 0.02; touch a; mkfifo -m 640 fifo
+        /usr/bin/python3 -c "import os; os.setxattr(\"tagged\", \"user.new\", b\"\0\")"'
+    sleep 0.02
+    touch built
+    sleep 0.02
     sbx-diff --apply "$OUT"
-    same "$(find . -type f -name '[0-9]*' | cut -d / -f 2 | uniq -c | sed s/new/big/ | xargs)" "20000 big"
-    change 'ln -s b .sbx-moving; mkdir b .sbx-new-folder; touch c'
-    run -0 sbx-diff "$OUT"
-    same "$output" $'sbx-diff: the archive leaves out \'b\': it was being renamed when the run ended\nA c'
+    [[ a -nt z && z -nt built ]]
+    same "$(date -r old +%F) $(stat -c %A fifo)" '2001-01-01 prw-r-----'
+    same "$(/usr/bin/python3 -c 'import os; print(sorted(os.listxattr("tagged")))')" "['user.host', 'user.new']"
 }
 
 @test "a rename that fails disturbs nothing, and one through /proc/self works" {
@@ -337,18 +390,40 @@ meanwhile() {
     [[ -e moved/a ]]
 }
 
-@test "after a full disk each file is whole, and a second run finishes" {
+@test "a full disk leaves the tree as it was" {
     need_mounts
-    echo old | tee a z >/dev/null
-    change 'echo new >a; head -c 2M /dev/zero >z'
-    export OUT
-    run -0 with_mounts "mount -t tmpfs -o size=3m none '$OUTSIDE'" sh -ec 'cp a z "$0"
-        head -c 2M /dev/zero >"$0/ballast"
-        sbx-diff --apply -C "$0" "$OUT" || echo failed
-        rm "$0/ballast"; ls -A "$0"; cat "$0/z"
-        sbx-diff --apply -C "$0" "$OUT"; wc -c <"$0/z"' "$OUTSIDE"
-    contains "${lines[0]}" "'z': No space left on device"
-    same "${lines[*]:1}" 'failed a z old 2097152'
+    head -c 5M /dev/urandom >big
+    echo old >a
+    change 'echo new >a; mv big moved; mkdir d; echo x >d/new'
+    export OUT TOOLS
+    run -0 with_mounts "mount -t tmpfs -o size=12m none '$OUTSIDE'" sh -ec 'cp a big "$0"
+        head -c 4M /dev/zero >"$0/ballast"; before=$("$TOOLS/tree.sh" "$0")
+        sbx-diff --apply -C "$0" "$OUT" || test "$("$TOOLS/tree.sh" "$0")" = "$before"
+        rm "$0/ballast"; sbx-diff --apply -C "$0" "$OUT"; cmp big "$0/moved"; ls -A "$0"' "$OUTSIDE"
+    contains "${lines[0]}" "'moved': No space left on device; nothing was changed"
+    same "${lines[*]:1}" 'a d moved'
+}
+
+@test "all is synced before anything is renamed, and a rename that fails undoes the others" {
+    need strace
+    mkdir gone
+    echo old | tee a b gone/x >/dev/null
+    change 'echo new | tee a b c; rm -r gone'
+    before=$(tree)
+    for when in 1 2 3 4; do
+        run -1 strace -o ../calls -e inject=renameat2:error=ENOSPC:when=$when sbx-diff --apply "$OUT"
+        contains "$output" 'nothing was changed'
+        same "$(tree)" "$before"
+    done
+    strace -o ../calls -e trace=sendfile,syncfs,renameat2,unlinkat -z sbx-diff --apply "$OUT"
+    same "$(grep -v ^+ ../calls | cut -d '(' -f 1 | uniq | xargs)" 'sendfile syncfs renameat2 unlinkat syncfs'
+}
+
+@test "an interrupt while the files are written leaves nothing" {
+    need strace
+    change 'echo new | tee a b c'
+    run -143 strace -o /dev/null -e inject=sendfile:signal=TERM:when=2 sbx-diff --apply "$OUT"
+    same "$(ls -A)" ''
 }
 
 @test "after a kill at any step a second run finishes, and leaves nothing behind" {
@@ -360,7 +435,7 @@ meanwhile() {
     change "$steps"
     cp -a . ../expected
     (cd ../expected && sh -ec "$steps")
-    for step in unlinkat:{1..8} renameat,?renameat2:{1..5}; do
+    for step in unlinkat:{1..8} renameat2:{1..5} syncfs:{1,2} sendfile:1; do
         copy=$(mktemp -d "$OUTSIDE/XXXXXX")
         cp -a . "$copy"
         run -137 strace -o /dev/null -e "inject=?${step%:*}:signal=KILL:when=${step#*:}" \
@@ -454,21 +529,36 @@ meanwhile() {
     same "$(stat -c '%h %s' {1..50} | uniq)" '50 1048576'
 }
 
-@test "what is too deep, too long or too sparse is said, and costs nothing else" {
-    change 'touch a z; truncate -s 1T huge; truncate -s 1M small; long=$(printf "l%.0s" {1..255})
+@test "what is too deep or too long is said, and no status is 0" {
+    run -125 reported --cow . --changes "$OUT" bash -ec 'touch a z; long=$(printf "l%.0s" {1..255})
         mkdir -p "$(printf "d/%.0s" {1..600})"; for i in {1..20}; do mkdir $long; cd $long; done'
-    run -0 sbx-diff --apply "$OUT"
-    contains "$output" "'huge': sparse files"
+    contains "$output" 'they leave out'
+    report_has '.truncated and .kept'
+    run -1 sbx-diff "$OUT"
+    run -1 sbx-diff --apply "$OUT"
     contains "$output" 'too deep'
     contains "$output" 'too long'
-    ls a z small d/d/d
-    [[ ! -e huge ]]
+    ls a z d/d/d
 }
 
-@test "the runner says so too, and marks its report" {
-    run -0 sbx-run --cow . --changes "$OUT" --report ../report truncate -s 1T huge
-    contains "$output" "warning: the changes leave out 'huge'"
-    same "$(jq .truncated ../report)" true
+@test "nothing is deleted or replaced whose successor may be left out" {
+    echo precious | tee moved replaced >/dev/null
+    run -125 change 'deep=$(printf "d/%.0s" {1..300}); mkdir -p $deep; mv moved replaced $deep
+        echo new >replaced'
+    unapplied "'moved' may have been moved into what is left out" --force
+    unapplied "'replaced' may have been moved" .
+    run -1 sbx-diff --apply "$OUT" replaced
+    same "$(cat moved replaced)" $'precious\nnew'
+}
+
+@test "holes cost nothing, and GNU tar reads them" {
+    change 'truncate -s 1T huge; printf x | dd of="$(printf "\377é")" bs=1 seek=1G status=none
+        ln huge same; echo y >mixed; truncate -s 1M mixed'
+    (($(stat -c %s "$OUT") < 1 << 20))
+    for _ in 1 2; do sbx-diff --apply "$OUT"; done
+    same "$(stat -c '%s %b %h' huge) $(tail -c 1 $'\377é')" "$((1 << 40)) 0 2 x"
+    tar -C "$OUTSIDE" -xf "$OUT" mixed 2>/dev/null
+    cmp mixed "$OUTSIDE/mixed"
 }
 
 @test "an archive that is empty, foreign, cut short or tampered with is refused" {
@@ -497,7 +587,7 @@ meanwhile() {
         forge "$script"
         unapplied "$text" --force
     done <<END
-head["version"] = 2|version 2, which needs a newer sbx
+head["version"] = 3|version 3, which needs a newer sbx
 head["folder"] += "/../outside"|"folder" is missing or not valid
 file("a"); head["changes"] = 2|does not have the lines
 file("../outside/a")|not a plain path
@@ -512,7 +602,10 @@ file("b"); file("a")|out of order
 file("a" * 200000)|too long
 file("a"); lines[0]["op"] = "deleted"|"op" is missing or not valid
 file("a"); lines[0]["hard_link"] = 0|"hard_link" is missing or not valid
-file("a"); lines[0]["new"]["type"] = "special"|"new" is missing or not valid
+file("a"); lines[0]["new"]["type"] = "special"|"type" is missing or not valid
+file("a"); lines[0]["new"]["mtime"] = "1"|"mtime" is missing or not valid
+file("a"); lines[0]["new"]["xattrs"] = b"trusted.x".hex() + "=\\n"|"xattrs" is missing or not valid
+file("a"); lines[0]["new"]["sparse_sha256"] = lines[0]["new"].pop("sha256")|does not match its hash
 file("a"); lines.clear()|'a' is not in the manifest
 file("a"); entries[0][0].name = "b"|disagrees with the manifest
 file("a"); entries[0][0].mode = 0o755|disagrees with the manifest

@@ -43,6 +43,8 @@ EXTRA_DIST += \
 	%D%/container.bats \
 	%D%/diff.bats \
 	%D%/explain.bats \
+	%D%/formats.bats \
+	%D%/fixtures \
 	%D%/gateway.bats \
 	%D%/gvisor.bats \
 	%D%/tier.bats \
@@ -50,9 +52,11 @@ EXTRA_DIST += \
 	%D%/packages \
 	%D%/policy.bats \
 	%D%/process.bats \
+	%D%/review.bats \
 	%D%/run \
 	%D%/seccomp.bats \
 	%D%/state.bats \
+	%D%/store.bats \
 	%D%/tools/consume.py \
 	%D%/tools/forge.py \
 	%D%/tools/greet.py \

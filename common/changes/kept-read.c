@@ -53,11 +53,14 @@ static int list_layers(struct changeset *set, const struct stored *stored, bool 
 {
     const struct collected *collected;
 
-    if (!is_running && (read_stored_manifest(set, stored, error) == 0 ||
-                        (kept_write(stored, false, &collected, error) == 0 &&
-                         read_stored_manifest(set, stored, error) == 0)))
+    if (is_running)
+        return list_afresh(set, stored, true, error);
+    if (read_stored_manifest(set, stored, error) == 0)
         return 0;
-    return list_afresh(set, stored, is_running, error);
+    stored_check_boot(stored);
+    if (kept_write(stored, false, &collected, error) == 0)
+        return read_stored_manifest(set, stored, error);
+    return list_afresh(set, stored, false, error);
 }
 
 static int find_layers(struct changeset *set, const struct strings *sources, struct error *error)

@@ -40,9 +40,20 @@ pid_t mark_pid(const char *mark)
     return (pid_t)strtol(mark, NULL, 10);
 }
 
+/* The part of the mark from its boot on, if that is the one of `world`. */
+static const char *find_boot(const char *mark, const char *world)
+{
+    return memmem(mark, strlen(mark), world, strcspn(world, " "));
+}
+
+bool mark_is_of_this_boot(const char *mark)
+{
+    return own_world() && find_boot(mark, own_world());
+}
+
 static bool is_remote(const char *mark, const char *world)
 {
-    const char *boot = memmem(mark, strlen(mark), world, strcspn(world, " "));
+    const char *boot = find_boot(mark, world);
 
     return boot && !streq(boot, world);
 }

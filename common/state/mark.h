@@ -10,6 +10,9 @@ char *mark_take(pid_t pid);
 
 pid_t mark_pid(const char *mark);
 
+/* Whether it was taken since the machine last started. */
+bool mark_is_of_this_boot(const char *mark);
+
 /* A pidfd, or -1 with errno: ESRCH if the process has ended, even if it is not yet reaped, and
  * EREMOTE if the mark was taken in another PID namespace. */
 int mark_open(const char *mark);

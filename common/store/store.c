@@ -17,8 +17,9 @@
 #include "state/scratch.h"
 
 #define RECORD "record.json"
-#define INIT "init"
+#define PROCESSES "processes"
 #define SIZE "size"
+#define UNSYNCED "unsynced"
 #define SUPERSEDED "superseded"
 
 char *store_path(void)
@@ -93,20 +94,29 @@ int store_add(struct stored *stored, struct error *error)
 
 void stored_set_init(const struct stored *stored, pid_t init)
 {
-    AUTO_FREE char *mark = stored->path && !stored->is_temporary ? mark_take(init) : NULL;
+    if (!stored->path || stored->is_temporary)
+        return;
+    AUTO_FREE char *runner = mark_take(getpid()), *own = mark_take(init);
+    AUTO_FREE char *both = runner && own ? xasprintf("%s/%s", runner, own) : NULL;
 
-    if (mark)
-        (void)!symlinkat(mark, stored->fd, INIT);
+    if (both)
+        (void)!symlinkat(both, stored->fd, PROCESSES);
 }
 
-bool stored_is_running(const struct stored *stored, bool wait)
+/* As mark_open(), for the runner or its init. */
+static int open_process(const struct stored *stored, bool is_init)
 {
-    AUTO_FREE char *mark = read_link(stored->fd, INIT);
-    AUTO_CLOSE int init = mark ? mark_open(mark) : -1;
+    AUTO_FREE char *both = read_link(stored->fd, PROCESSES);
+    char *init = both, *runner = strsep(&init, "/");
 
-    if (init < 0)
-        return !mark || errno != ESRCH;
-    return !wait || TEMP_FAILURE_RETRY(poll(&(struct pollfd){init, POLLIN, 0}, 1, -1)) < 0;
+    return init ? mark_open(is_init ? init : runner) : -1;
+}
+
+static bool has_ended(const struct stored *stored, bool is_init)
+{
+    AUTO_CLOSE int process = open_process(stored, is_init);
+
+    return process < 0 && errno == ESRCH;
 }
 
 /* A runner that is killed drops its lock a moment before its sandbox ends. */
@@ -115,12 +125,29 @@ bool stored_lock(struct stored *stored, bool wait)
     struct stat status;
 
     if (flock(stored->fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK &&
-        (!wait || stored_is_running(stored, false) || flock(stored->fd, LOCK_SH) < 0))
+        (!wait || !(has_ended(stored, false) || has_ended(stored, true)) ||
+         flock(stored->fd, LOCK_SH) < 0))
         return false;
-    stored_is_running(stored, true);
+    AUTO_CLOSE int init = open_process(stored, true);
+
+    if (init >= 0)
+        TEMP_FAILURE_RETRY(poll(&(struct pollfd){init, POLLIN, 0}, 1, -1));
     close_fd(&stored->layers);
     stored->layers = openat(stored->fd, STORED_LAYERS, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     return stat(stored->path, &status) == 0;
+}
+
+void stored_check_boot(const struct stored *stored)
+{
+    AUTO_FREE char *marks = read_link(stored->fd, PROCESSES);
+
+    if (marks && !mark_is_of_this_boot(marks))
+        mknodat(stored->fd, UNSYNCED, S_IFREG | 0600, 0);
+}
+
+bool stored_is_unsynced(const struct stored *stored)
+{
+    return faccessat(stored->fd, UNSYNCED, F_OK, 0) == 0;
 }
 
 void stored_set_size(const struct stored *stored, uint64_t bytes)

@@ -6,11 +6,12 @@
  * An entry holds:
  *
  *   record.json     its version, and whose layers these are (record.c)
- *   init            a link whose target is the mark of the sandbox's init (state/mark.h)
+ *   processes       a link whose target is RUNNER/INIT, each as in state/mark.h
  *   layers/         as in jail/overlay.h; owned by the sandbox's host id
  *   manifest        what the layers change, once that has been listed (changes/kept.h)
  *   changes.tar     in place of those two, if the layers were held in memory
  *   size            a link whose target is the bytes that it takes; written after the manifest
+ *   unsynced        there if the machine stopped before the manifest was on the disk
  *   superseded      there if a later run in the same folder kept nothing
  *
  * Its lock is a flock() of its folder: exclusive for its runner and to remove it, shared to read
@@ -55,12 +56,14 @@ int store_add(struct stored *stored, struct error *error);
 /* Notes the process whose end is the end of all writing to the layers. */
 void stored_set_init(const struct stored *stored, pid_t init);
 
-/* Whether that process has yet to start or to end. With `wait`, it waits for the end. */
-bool stored_is_running(const struct stored *stored, bool wait);
-
-/* Locks an entry of store_list() for reading, once its sandbox and its runner have finished with
- * it. Without `wait`, returns false if they have not. */
+/* Locks an entry of store_list() for reading. Returns false if its sandbox still runs. If the
+ * changes are being saved, it waits for that; or without `wait`, returns false. */
 bool stored_lock(struct stored *stored, bool wait);
+
+/* For an entry without a readable manifest: marks it as `unsynced` if the machine has stopped since
+ * its run. Nothing syncs the layers, so their last writes may then be lost. */
+void stored_check_boot(const struct stored *stored);
+bool stored_is_unsynced(const struct stored *stored);
 
 void stored_set_size(const struct stored *stored, uint64_t bytes);
 bool stored_size(const struct stored *stored, uint64_t *bytes);

@@ -1,11 +1,13 @@
 # The rows for --cow, sbx-diff and the proxy.
 # shellcheck shell=bash disable=SC2154,SC2016 # run sets the shared variables
 
-# Fills the current folder with COUNT small files, a thousand to a folder.
+# Fills the current folder with COUNT small files, SHARE to a folder.
 MAKE_FILES='import os, sys
-for i in range(int(sys.argv[1])):
-    os.makedirs(f"d{i // 1000}", exist_ok=True)
-    with open(f"d{i // 1000}/{i}", "w") as file:
+count, share = map(int, sys.argv[1:])
+for i in range(count):
+    if i % share == 0:
+        os.mkdir(f"d{i // share}")
+    with open(f"d{i // share}/{i}", "w") as file:
         print(i, file=file)'
 
 # Listens on a free port, which it prints, and answers /SIZE with that many bytes.
@@ -33,20 +35,57 @@ for client in clients:
     client.sendall(b"GET /65536 HTTP/1.0\r\n\r\n")
 print(sum(len(client.makefile("rb").read()) < 65536 for client in clients))'
 
-# with_files NAME COUNT
+# with_files NAME COUNT [SHARE]
 with_files() {
     "${as[@]}" mkdir "$out/$1"
-    "${as[@]}" env -C "$out/$1" /usr/bin/python3 -c "$MAKE_FILES" "$2"
+    "${as[@]}" env -C "$out/$1" /usr/bin/python3 -c "$MAKE_FILES" "$2" "${3:-1000}"
 }
 
 row_cow() {
     local many=$((100000 / shrink))
     with_files few 10
     with_files many "$many"
+    with_files bushy "$many" 20
     measure 100 "env -C $out/few sbx-run true" "env -C $out/few sbx-run --cow . true" \
-        "env -C $out/many sbx-run --cow . true"
+        "env -C $out/many sbx-run --cow . true" "env -C $out/bushy sbx-run --cow . true"
     record 'start, --cow' seconds "${medians[1]}" 'no options' "${medians[0]}" 1.3
     record "start, --cow, $many files" seconds "${medians[2]}" '10 files' "${medians[1]}" 1.1
+    record "the same in $((many / 20)) folders" seconds "${medians[3]}" '10 files' "${medians[1]}" 1.1
+}
+
+row_keep() {
+    local count=$((10000 / shrink)) write
+    "${as[@]}" mkdir "$out/keep"
+    write=$(words -C "$out/keep" /usr/bin/python3 -c "$MAKE_FILES" "$count" 1000)
+    measure 2 "sbx-run --cow $out/keep $write" "sbx-run --cow $out/keep --discard $write" \
+        "sh -c 'sbx-run --rw \"\$0\" \"\$@\" && rm -r \"\$0\"/*' $out/keep $write"
+    record "keep $count files" seconds "${medians[0]}" --discard "${medians[1]}" 1.1
+    record "keep $count files" seconds "${medians[0]}" '-w, then rm -r' "${medians[2]}" null
+}
+
+# Into a new folder each time. The archive's old files are none, so any empty one will do.
+compare_apply() {
+    local fresh='to=$(mktemp -d "$0/to.XXXXXX");'
+    measure 1 "$(words sh -c "$fresh"' cp -a "$0/$1/." "$to" && sync -f "$to"' "$out" "$2")" \
+        "$(words sh -c "$fresh"' sbx-diff --apply -C "$to" --sandbox "$1"' "$out" "$2")" \
+        "$(words sh -c "$fresh"' sbx-diff --apply -C "$to" "$0/$1.tar"' "$out" "$2")"
+    record "--apply, $1" seconds "${medians[1]}" 'cp -a, sync' "${medians[0]}" 1.5
+    record "the same from an archive" seconds "${medians[2]}" 'cp -a, sync' "${medians[0]}" 1.5
+    rm -rf "$out"/to.*
+}
+
+row_apply() {
+    local count=$((10000 / shrink)) size=$((256 / shrink)) name
+    with_files small "$count"
+    "${as[@]}" mkdir "$out/large" "$out/nothing"
+    "${as[@]}" sh -c 'head -c "$1M" /dev/urandom >"$0/file"' "$out/large" "$size"
+    for name in small large; do
+        local copy=(sbx-run --name "$name" --ro "$out/$name" --cow "$out/nothing" -C "$out/nothing")
+        "${as[@]}" "${copy[@]}" cp -R "$out/$name/." .
+        "${as[@]}" "${copy[@]}" --changes "$out/$name.tar" cp -R "$out/$name/." .
+    done
+    compare_apply "$count files" small
+    compare_apply "$size MiB" large
 }
 
 row_diff() {
@@ -54,7 +93,7 @@ row_diff() {
     for count in "$few" "$many"; do
         "${as[@]}" mkdir "$out/empty$count"
         "${as[@]}" sbx-run --cow "$out/empty$count" -C "$out/empty$count" \
-            --changes "$out/$count.tar" /usr/bin/python3 -c "$MAKE_FILES" "$count"
+            --changes "$out/$count.tar" /usr/bin/python3 -c "$MAKE_FILES" "$count" 1000
     done
     for option in --json -u; do
         measure 1 "sbx-diff $option $out/$few.tar" "sbx-diff $option $out/$many.tar"

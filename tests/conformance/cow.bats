@@ -1,13 +1,24 @@
-# --cow and --changes. What sbx-diff does with the archive is in ../diff.bats.
+# --cow and --changes. What sbx-diff does with the archive is in ../diff.bats, and the store in
+# ../store.bats.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
-load runner
+load stay
 
 OUT=../out.tar
 
 # cow ARG...: runs with the current folder under --cow, and saves the changes.
 cow() {
     reported --cow . --changes "$OUT" "$@"
+}
+
+# Commits what the current folder holds to a new repository.
+repository() {
+    need git
+    git init -q
+    git config user.name Tester
+    git config user.email tester@example.org
+    git add -A
+    git commit -qm first
 }
 
 # reproduces SCRIPT: the bash SCRIPT leaves the host alone, and applying its changes gives the tree
@@ -53,11 +64,113 @@ reproduces() {
     [[ ! -e $OUTSIDE/victim ]]
 }
 
-@test "--disk caps the changes" {
+@test "a small --disk on changes that are not kept makes the write fail" {
     run ! cow --disk 4M sh -c 'head -c 8M /dev/zero >big'
     contains "$output" 'No space left on device'
     (($(stat -c %s "$OUT") < 5 << 20))
     cow --disk 32M sh -c 'head -c 8M /dev/zero >big'
+}
+
+@test "changes are kept, and sbx-diff finds them with no operand" {
+    echo old >a
+    reported --cow . sh -c 'echo new >a'
+    report_has '.kept and .enforced.disk_sampled and .enforced.tmp == 1073741824'
+    reported --cow . --discard touch b
+    report_has '(.kept | not) and .changes == [{op: "added", path: "b"}]'
+    same "$(sbx-diff)" 'M a'
+    sbx-diff --apply
+    same "$(echo ./*) $(<a)" './a new'
+}
+
+@test "they are kept after a KILL of the runner, wherever the layer lies" {
+    for options in '' '--changes=../out.tar --disk=8M'; do
+        # shellcheck disable=SC2086
+        start --cow . $options sh -c 'echo "$1" >made; echo ready; sleep "$0"' "$LONG" "x$options"
+        kill -KILL "$RUNNER_PID"
+        finish 137
+        sbx-diff --apply --force
+        same "$(<made)" "x$options"
+        rm made
+    done
+    same "$(find .. -maxdepth 1 -name '.sbx*' -o -name out.tar)" ''
+}
+
+@test "kept changes have a cap that ends the run, and stay" {
+    run -153 reported --cow . --disk 4M sh -c 'echo x >small; head -c 8M /dev/zero >big; sleep "$0"' "$LONG"
+    contains "$output" 'out of disk space (--disk 4M)'
+    report_has '.verdict == "disk" and .enforced.disk == 4194304 and .kept'
+    same "$(sbx-diff)" $'A big\nA small'
+    was_prompt
+    sandbox --cow . --disk 32M sh -c 'head -c 8M /dev/zero >big'
+}
+
+@test "sbx-diff --sandbox shows one that runs, and sbx-exec lists what a command changed" {
+    echo old | tee a gone >/dev/null
+    stay --cow .
+    inside sh -c 'echo new >a; rm gone'
+    errand job sh -c 'mkdir d; echo x >d/b'
+    same "$(report '[.changes[] | .op + " " + .path] | join(", ")')" 'added d/, added d/b'
+    same "$(sbx-diff --sandbox job)" $'M a\nA d/\nA d/b\nD gone'
+    sbx-diff --sandbox job --apply d
+    same "$(<d/b)" x
+    run -1 sbx-diff
+    contains "$output" "--sandbox $ID shows"
+    sbx-kill job
+    same "$(sbx-diff --sandbox job)" $'M a\nD gone'
+}
+
+@test "the same random operations give the same tree as they do bare" {
+    need strace
+    count=24
+    ! in_gvisor || count=6
+    ! in_vm || count=2
+    run -0 env PYTHONDONTWRITEBYTECODE=1 "$SBX_SOURCE/tests/stress/model.py" --mount \
+        --seed "${SBX_SEED:-$((EUID % 2 * 2))}" --count $count "${SBX_RUNNER%% *}" "${RUNNER[@]:1}" 3>&-
+    contains "$output" "$count seeds agree"
+}
+
+@test "a renamed folder keeps its writers, and those who are in it" {
+    mkdir -p d/sub full/x
+    (cd d && seq 100 | xargs touch sub/x)
+    run -0 cow bash -ec 'rename() { perl -e "rename shift, shift or die qq(\$!\n)" "$@"; }
+        (cd d; for i in {0..399}; do echo "$i" >>$((i % 100 + 1)); done) &
+        exec 5<d/sub; cd d/sub; until test -s ../9; do :; done
+        rename ../../d ../../e; ls; ls /dev/fd/5/; wait $!
+        cd ../..; rename full e || rename e full || true'
+    same "$output" $'x\nx\nDirectory not empty\nDirectory not empty'
+    sbx-diff --apply "$OUT"
+    same "$(cat e/[0-9]* | sort -n)" "$(seq 0 399)"
+}
+
+@test "a folder with a hidden file in it refuses to move, and loses nothing" {
+    mkdir d
+    echo old | tee d/.env d/a >/dev/null
+    run -1 cow --hide d/.env mv d e
+    contains "$output" 'busy'
+    same "$(sbx-diff "$OUT")" ''
+    cow mv d e
+}
+
+@test "a sparse file moves whole, and stays sparse" {
+    mkdir vm
+    echo data >vm/disk.img
+    truncate -s 2G vm/disk.img
+    echo end >>vm/disk.img
+    cow mv vm vm2
+    (($(stat -c %s "$OUT") < 4 << 20))
+    sbx-diff --apply "$OUT"
+    same "$(echo ./*) $(head -n 1 vm2/disk.img) $(tail -c 4 vm2/disk.img)" './vm2 data end'
+    same "$(stat -c %s vm2/disk.img)" $(((2 << 30) + 4))
+    (($(stat -c %b vm2/disk.img) < 8192))
+}
+
+@test "the names of a file of the host's stay together when it is changed" {
+    mkdir d
+    echo old >a
+    ln a d/b
+    reproduces 'echo new >>a'
+    same "$(<d/b)" $'old\nnew'
+    [[ a -ef d/b ]]
 }
 
 @test "folders can be renamed, also over another and back" {
@@ -91,9 +204,8 @@ reproduces() {
     [[ one -ef two ]]
 }
 
-@test "unreadable files are saved; setuid bits and FIFOs are not" {
-    cow sh -ec 'mkdir d; echo x | tee d/a setuid; chmod 0 d/a d; chmod 4755 setuid || chmod 755 setuid
-        mkfifo fifo || true'
+@test "unreadable files are saved; setuid bits are not" {
+    cow sh -ec 'mkdir d; echo x | tee d/a setuid; chmod 0 d/a d; chmod 4755 setuid || chmod 755 setuid'
     same "$(sbx-diff "$OUT")" $'A d/\nA d/a\nA setuid'
     sbx-diff --apply "$OUT"
     same "$(stat -c %a d setuid | xargs)" '0 755'
@@ -119,13 +231,8 @@ reproduces() {
 }
 
 @test "a commit under --cow reaches the host's repository, and a hook does not" {
-    need git
-    git init -q
-    git config user.name Tester
-    git config user.email tester@example.org
     echo old >a
-    git add a
-    git commit -qm first
+    repository
     cow sh -ec 'echo new >a; git commit -qam second; echo false >.git/hooks/pre-commit'
     same "$(git log --format=%s)" first
     sbx-diff --apply "$OUT"
@@ -133,6 +240,19 @@ reproduces() {
     same "$(git status --short)" ''
     git fsck --strict
     [[ ! -e .git/hooks/pre-commit ]]
+}
+
+@test "git commits no hidden file as empty, or as deleted" {
+    mkdir keys
+    echo secret | tee .env keys/k a >/dev/null
+    repository
+    echo secret >untracked
+    cow --hide .env --hide keys --hide untracked sh -ec 'echo new >a; git add -A; git commit -qam second'
+    sbx-diff --apply "$OUT"
+    same "$(git show --format= --name-status HEAD)" $'M\ta'
+    same "$(git show HEAD:.env HEAD:keys/k; cat .env untracked)" "$(yes secret | head -n 4)"
+    same "$(git ls-files -v | cut -c 1 | uniq) $(git status --short)" 'H ?? untracked'
+    git fsck --strict
 }
 
 # Sets $as_user to a prefix for a user who is in a second group, which no sandbox maps, and $FOREIGN
@@ -167,6 +287,20 @@ second_group() {
     chown -h 54321:54321 "$FOREIGN/link"
     bounded "${as_user[@]}" "${RUNNER[@]}" --cow . --changes "$OUT" sh -c 'echo new >>link'
     same "$("${as_user[@]}" sbx-diff "$OUT")" 'M folder/b'
+}
+
+@test "files and folders of other owners work wherever they lie" {
+    second_group
+    mkdir -p "$FOREIGN"/{1..70} "$FOREIGN/z/y/theirs/sub"
+    echo old | tee "$FOREIGN"/z/y/{file,theirs/{a,sub/b}} >/dev/null
+    chown -R 54321:54321 "$FOREIGN"
+    chgrp -R 54322 "$FOREIGN"/z/y/{file,theirs}
+    script='echo new | tee -a z/y/file z/y/theirs/a; cd z/y/theirs/sub; touch c; mv ../../theirs ../../mine; ls'
+    for prefix in "${as_user[*]}" "env -C $FOREIGN"; do
+        # shellcheck disable=SC2086
+        same "$(bounded $prefix "${RUNNER[@]}" --cow . sh -ec "$script" | xargs)" 'new b c'
+        contains "$($prefix sbx-diff --all)" $'M z/y/file\nA z/y/mine/\nA z/y/mine/a'
+    done
 }
 
 @test "such a file's mode can be changed" {

@@ -239,3 +239,13 @@ load runner
     [[ ! -e caches/sbx/file ]]
     sandbox -w touch caches/other
 }
+
+@test "a write beside the current folder fails, and does not vanish" {
+    mkdir -p "$HOME/code/p" "$HOME/.config/tool"
+    cd "$HOME/code/p"
+    read_only -w sh -c 'echo x >../out'
+    read_only --cow . mkdir ../out
+    sandbox --rw .. sh -c 'echo x >../out'
+    same "$(<../out)" x
+    sandbox -w --ro "$HOME/.config/tool" sh -c 'touch ~/a ~/.config/b /tmp/c'
+}

@@ -10,7 +10,7 @@ REPLACE='rm -r old && mkdir old && touch old/new && perl -e "rename q(a), q(b) o
 setup() {
     guest_setup
     [[ $(uname -r) == 6.1.* ]] || skip "written for Linux 6.1"
-    mkdir -p p/old p/a/deep cache
+    mkdir -p p/old p/a/deep store
     touch p/old/file p/a/deep/file
 }
 
@@ -21,37 +21,52 @@ teardown() {
 
 # cow WHO ARG...
 cow() {
-    chown -R "$1:" .
-    as "$1" env SBX_CACHE_DIR="$DISK/cache" sbx-run --cow p -C p --report "$REPORT" "${@:2}"
+    chown -R "$1:" p store
+    as "$1" env SBX_STORE_DIR="$DISK/store" sbx-run --cow p -C p --report "$REPORT" "${@:2}"
 }
 
-@test "folders are renamed and replaced, and the layer is gone afterwards" {
+@test "folders are renamed and replaced, and --discard leaves nothing" {
     for who in root lab; do
-        run -0 cow $who sh -c "$REPLACE"'; mkdir -p "closed/$(seq -s / 99)"; chmod 0 closed'
+        run -0 cow $who --discard sh -c "$REPLACE"'; mkdir -p "closed/$(seq -s / 99)"; chmod 0 closed'
         same "$output" ""
         same "$(jq -r '.changes[] | select(.path | endswith("file")) | .op + " " + .path' "$REPORT" |
             sort | xargs)" "added b/deep/file deleted a/deep/file deleted old/file"
-        same "$(ls -A cache/scratch)" ""
+        same "$(ls -A store/tmp)" ""
     done
     [[ -e p/old/file ]]
 }
 
-@test "the next run removes the layer of one that was killed" {
-    SBX_CACHE_DIR=$DISK/cache sbx-run --cow p sh -c 'touch p/made; sleep 300' 3>&- &
-    wait_until compgen -G 'cache/scratch/*/0/upper/made'
-    SBX_CACHE_DIR=$DISK/cache sbx-run --cow p true
-    compgen -G 'cache/scratch/*/0/upper/made'
+@test "the next run removes the layer of a killed one that was to be discarded" {
+    SBX_STORE_DIR=$DISK/store sbx-run --cow p --discard sh -c 'touch p/made; sleep 300' 3>&- &
+    wait_until compgen -G 'store/tmp/*/layers/0/upper/made'
+    SBX_STORE_DIR=$DISK/store sbx-run --cow p true
+    compgen -G 'store/tmp/*/layers/0/upper/made'
     kill -KILL $!
     wait $! || true
-    swept() { cow root true && [[ ! $(ls -A cache/scratch) ]]; }
+    swept() { cow root true && [[ ! $(ls -A store/tmp) ]]; }
     wait_until swept
 }
 
-@test "--disk caps the layer, with a warning of what that costs" {
-    run -1 cow lab --disk 1M sh -c 'head -c 2M /dev/zero >big'
-    contains "$output" "cannot be renamed or replaced; use Linux 6.6, or leave out --disk"
-    contains "$output" "No space left"
-    cow lab --disk 4M sh -c 'head -c 2M /dev/zero >big'
+@test "the cap holds, and folders can be renamed under it" {
+    run -153 cow lab --discard --disk 1M sh -c 'head -c 2M /dev/zero >big; sleep 300'
+    same "$(jq -c '[.verdict, .enforced.disk]' "$REPORT")" '["disk",1048576]'
+    cow lab --discard --disk 4M sh -c "$REPLACE; head -c 2M /dev/zero >big"
+}
+
+@test "the default cap follows the free disk" {
+    mkdir small
+    truncate -s 24M image
+    mkfs.ext4 -q image
+    run -153 unshare --mount sh -ec 'mount -o loop image small; export SBX_STORE_DIR=$PWD/small
+        exec sbx-run --cow p --report "$0" sh -c "head -c 8M /dev/zero >p/big; sleep 300"' "$REPORT"
+    (($(jq .enforced.disk "$REPORT") <= 6 << 20))
+}
+
+@test "the model test passes, under Yama too" {
+    chown lab: .
+    run -0 as lab env TMPDIR="$DISK" PYTHONDONTWRITEBYTECODE=1 \
+        "$SBX_SOURCE/tests/stress/model.py" --count 4 3>&-
+    contains "$output" '4 seeds agree'
 }
 
 @test "--explain works under Yama" {

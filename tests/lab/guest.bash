@@ -23,7 +23,7 @@ guest_teardown() {
 }
 
 AS_LAB=(setpriv --reuid lab --regid lab --init-groups env -u SBX_STATE_DIR -u SBX_CACHE_DIR
-    HOME=/home/lab USER=lab)
+    -u SBX_STORE_DIR HOME=/home/lab USER=lab)
 
 # as root|lab COMMAND...
 as() {

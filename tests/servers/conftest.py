@@ -89,6 +89,7 @@ def work(tmp_path, monkeypatch):
         (tmp_path / "cache/vm").symlink_to(templates)
     monkeypatch.setenv("SBX_STATE_DIR", str(tmp_path / "state"))
     monkeypatch.setenv("SBX_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("SBX_STORE_DIR", str(tmp_path / "store"))
     monkeypatch.setenv("SBX_HUB_MIRROR", "127.0.0.1:1")
     monkeypatch.chdir(tmp_path / "work")
     yield tmp_path / "work"

@@ -209,6 +209,27 @@ def test_calls_run_at_once_and_leave_nothing_open(serve):
     wait_until(lambda: len(list(descriptors.iterdir())) <= before)
 
 
+def test_an_exec_lists_its_own_changes_and_denials(serve):
+    api = serve("--cow", ".", "--allow-host", "allowed.invalid")
+    fetch = "python3 -c 'import urllib.request as r; r.urlopen(\"http://{}.invalid\")'"
+    api.create()
+    api.exec("touch earlier; " + fetch.format("earlier"))
+    result = api.exec("touch a; " + fetch.format("denied"))
+    assert result["changes"] == [{"op": "added", "path": "a"}]
+    assert [(denial["target"], denial["count"]) for denial in result["denied"]] == [("denied.invalid:80", 1)]
+    result = api.exec("true")
+    assert (result["changes"], result["denied"], result["truncated"]) == ([], [], False)
+
+
+def test_a_sandbox_that_stays_keeps_its_changes_and_a_run_does_not(serve):
+    api = serve("--cow", ".")
+    api.create()
+    api.exec("touch stayed")
+    tool("sbx-kill", "--all")
+    api.run("touch ran")
+    assert tool("sbx-diff") == "A stayed\n"
+
+
 def test_a_result_says_when_its_list_of_changes_is_cut_short(serve):
     api = serve("--cow", ".")
     for count, is_cut in (1000, False), (1001, True):

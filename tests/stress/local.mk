@@ -5,6 +5,8 @@ EXTRA_DIST += \
 	%D%/confinement.py \
 	%D%/faults.bats \
 	%D%/kills.py \
+	%D%/model.py \
+	%D%/operations.py \
 	%D%/rig.py \
 	%D%/run \
 	%D%/scarcity.py \

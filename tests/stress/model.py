@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Usage: model.py [--seed N] [--count N] [--small DIR] [RUNNER...]
+"""Usage: model.py [--seed N] [--count N] [--small DIR | --mount] [RUNNER...]
 
 Run the same random operations (operations.py) bare, and under --cow with sbx-diff --apply after it.
 Their results and the trees must be the same. Each of COUNT seeds gets one kind of trouble:
@@ -12,7 +12,8 @@ Their results and the trees must be the same. Each of COUNT seeds gets one kind 
     full-store    the store's disk fills up during the run
     full-apply    the folder's disk fills up during --apply, which then changes nothing
 
-The last two need DIR, a small file system that holds nothing else. RUNNER is sbx-run by default.
+The last two need DIR, a small file system that holds nothing else; --mount makes a tmpfs for it, in a
+namespace of its own. RUNNER is sbx-run by default.
 """
 
 import argparse
@@ -151,17 +152,42 @@ def clear(folder):
         shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
 
 
+def run_with_mount():
+    """An ordinary user gives up the namespace's capabilities again."""
+    is_root = os.geteuid() == 0
+    enter = ["unshare", "--mount", *([] if is_root else ["--map-current-user", "--keep-caps"])]
+    leave = [] if is_root else ["setpriv", "--inh-caps=-all", "--ambient-caps=-all"]
+    with tempfile.TemporaryDirectory(prefix="sbx-small.") as small:
+        words = [f"--small={small}" if word == "--mount" else word for word in sys.argv]
+        script = 'mount -t tmpfs -o size=8m none "$0" && exec "$@"'
+        return subprocess.run([*enter, "sh", "-c", script, small, *leave, *words], check=False).returncode
+
+
+def holds_layers(folder):
+    """tmpfs does from Linux 6.6."""
+    try:
+        os.setxattr(folder, "user.probe", b"y")
+    except OSError:
+        return False
+    return True
+
+
 def main():
     parser = argparse.ArgumentParser(usage=__doc__[len("Usage: "):])
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=6)
     parser.add_argument("--small")
+    parser.add_argument("--mount", action="store_true")
     parser.add_argument("runner", nargs=argparse.REMAINDER)
     options = parser.parse_args()
-    options.runner = options.runner or ["sbx-run"]
-    kinds = ["none", "kill", "archive", "kill-apply"] + ["full-store", "full-apply"] * bool(options.small)
-    tally, failed = collections.Counter(), 0
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    if options.mount:
+        return run_with_mount()
+    options.runner = options.runner or ["sbx-run"]
+    kinds = ["none", "kill", "archive", "kill-apply"]
+    if options.small and holds_layers(options.small):
+        kinds += ["full-store", "full-apply"]
+    tally, failed = collections.Counter(), 0
     for seed in range(options.seed, options.seed + options.count):
         kind = kinds[seed % len(kinds)]
         with tempfile.TemporaryDirectory(prefix="sbx-model.") as top:

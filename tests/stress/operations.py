@@ -146,6 +146,9 @@ class Player:
     def do_rename(self):
         source, target = self.existing(), self.some()
         flags = 0 if self.portable else self.dice.choice([0, 0, RENAME_NOREPLACE, RENAME_EXCHANGE])
+        # gVisor's own kernel has another error for this.
+        if self.portable and source.startswith(target + "/"):
+            return
         self.release(target)
         if not flags:
             os.rename(source, target)
@@ -211,7 +214,9 @@ class Player:
             os.setxattr(path, "user.note", self.dice.randbytes(3))
 
     def do_hold(self):
-        self.folders.append(os.open(self.existing(), os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW))
+        path = self.existing()
+        if not os.path.islink(path):
+            self.folders.append(os.open(path, os.O_RDONLY | os.O_DIRECTORY))
 
     def do_enter(self):
         path = self.existing()

@@ -1,0 +1,91 @@
+#!/usr/bin/env bats
+# What users have stored with a release still opens. fixtures/NAME-N was written by the first sbx with
+# version N of that format, in /srv/sbx-fixture/project. Add one for each new version; change none.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+
+load conformance/runner
+
+FIXTURES=$BATS_TEST_DIRNAME/fixtures
+
+lay_out_project() {
+    mkdir src gone
+    echo old | tee src/a gone/b mode plain >/dev/null
+}
+
+has_the_changes() {
+    same "$(cat link/a d/two) $(stat -c %a mode)" $'new\nx 755'
+    [[ d/one -ef d/two && ! -e gone/b ]]
+}
+
+@test "a policy file of version 1 means the same" {
+    same "$(sbx-run --policy "$FIXTURES/policy-1.json" --print-policy)" "$(<"$FIXTURES/policy-1.json")"
+}
+
+@test "a report has every key of version 1, with the same type" {
+    shape='[paths as $p | ($p | map(strings) | join(".")) + " " + (getpath($p) | type)] | unique[]'
+    reported --cow . --name job -t 1m touch a
+    lost=$(comm -23 <(jq -r "$shape" "$FIXTURES/report-1.json" | sort) <(jq -r "$shape" "$REPORT" | sort))
+    # Whether the host can count processes is no matter of the format.
+    same "${lost#enforced.pids number}" ''
+    report_has '.version == 1'
+}
+
+@test "change archives of versions 1 and 2 apply" {
+    for version in 1 2; do
+        mkdir "$version" && cd "$version"
+        lay_out_project
+        sbx-diff --apply -C . "$FIXTURES/changes-$version.tar"
+        has_the_changes
+        cd ..
+    done
+    [[ -p 2/fifo ]]
+    same "$(stat -c '%s %b' 2/holes)" "$((1 << 30)) 0"
+}
+
+@test "an archive of version 1 that lacks a moved sparse file does not delete it" {
+    mkdir vm
+    echo data >vm/disk.img
+    truncate -s 2G vm/disk.img
+    run -1 sbx-diff --apply --force -C . "$FIXTURES/changes-1-gap.tar"
+    contains "$output" "leave out 'vm2/disk.img'"
+    same "$(head -n 1 vm/disk.img)" data
+}
+
+@test "an image store of version 1 still has its image" {
+    tar -C "$SBX_CACHE_DIR" --no-same-owner -xpzf "$FIXTURES/images-1.tar.gz"
+    contains "$(sbx-image ls)" app
+    need busybox
+    run -0 sandbox --image app --ro "$(command -v busybox):/busybox" /busybox cat /link
+    same "$output" hello
+}
+
+unpack_store() {
+    mkdir -m 700 "$SBX_STORE_DIR"
+    tar -C "$SBX_STORE_DIR" --no-same-owner --xattrs --xattrs-include 'user.*' -xpzf \
+        "$FIXTURES/store-1.tar.gz"
+}
+
+@test "kept changes of version 1 apply" {
+    lay_out_project
+    unpack_store
+    sbx-diff --apply --sandbox job -C .
+    has_the_changes
+    [[ -e gone/new && ! -e plain ]]
+}
+
+@test "so do its bare layers; but after a crash of the machine, only with --force" {
+    lay_out_project
+    unpack_store
+    rm "$SBX_STORE_DIR"/kept/*/manifest
+    sed -i -E "s|/srv/sbx-fixture/project|$PWD|g; s|(\"began\":)[0-9]+|\1${EPOCHREALTIME/./}|" \
+        "$SBX_STORE_DIR"/kept/*/record.json
+    # As if it had been made before the last boot, which it usually has.
+    ln -sfn '1 1 another-boot 1/2 2 another-boot 1' "$SBX_STORE_DIR"/kept/*/processes
+    for _ in 1 2; do
+        run -1 sbx-diff --apply
+        contains "$output" 'may be cut short'
+    done
+    sbx-diff --apply --force
+    has_the_changes
+    [[ -e gone/new && ! -e plain ]]
+}
