@@ -5,7 +5,7 @@
 load conformance/stay
 
 entries() {
-    find "$SBX_STORE_DIR" -mindepth 2 -maxdepth 2 | wc -l
+    find "$SBX_STORE_DIR" -mindepth 2 -maxdepth 2 ! -path '*/empty/*' | wc -l
 }
 
 # kept ARG...: a run under --cow, whose id it prints.
@@ -30,6 +30,8 @@ kept() {
     sandbox --cow . sh -c 'touch a; rm a'
     run -125 sandbox --cow . -C /nowhere true
     same "$(entries)" 0
+    for _ in 1 2 3; do sandbox --cow . true; done
+    same "$(find "$SBX_STORE_DIR" -mindepth 2 -maxdepth 2 | wc -l) $(find "$SBX_STORE_DIR" -type f -size +0)" '1 '
     run -1 sbx-diff
     contains "$output" "no changes are kept for '$PWD'"
     refused '--changes does not go with --discard' --cow . --discard --changes ../out.tar

@@ -1,6 +1,7 @@
 #include "base/extents.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/sendfile.h>
@@ -47,14 +48,19 @@ bool extents_have_holes(const struct extents *extents, uint64_t size)
 
 static int copy_range(int from, off_t *at, uint64_t length, int to)
 {
+    enum { PIECE = 8 << 20 };
+
     while (length) {
-        ssize_t moved = sendfile(to, from, at, MIN(length, 1 << 30));
+        ssize_t moved = sendfile(to, from, at, MIN(length, PIECE));
 
         if (moved == 0)
             errno = EIO;
         if (moved <= 0)
             return -1;
         length -= (uint64_t)moved;
+        /* The disk can then work on a large file while the rest is copied. */
+        if (moved == PIECE)
+            sync_file_range(to, 0, 0, SYNC_FILE_RANGE_WRITE);
     }
     return 0;
 }

@@ -355,6 +355,9 @@ int drafts_write(struct applier *applier, struct error *error)
     for (size_t i = 0; i < set->count && result == 0; i++)
         result = draft_change(&drafter, i, error);
     close_fd(&drafter.folder);
+    /* Or the sync would write the spool to the disk too. */
+    if (result == 0 && applier->review->spool >= 0)
+        (void)!ftruncate(applier->review->spool, 0);
     return result;
 }
 

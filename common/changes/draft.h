@@ -34,7 +34,7 @@ void close_up(int folder, mode_t mode);
 /* Keeps the setgid and sticky bits that the host gave the folder. Returns -1 with errno. */
 int set_folder_mode(int parent, const char *name, mode_t mode);
 
-/* Stops early if a signal that ends programs is pending. */
+/* Uses up the spool. Stops early if a signal that ends programs is pending. */
 int drafts_write(struct applier *applier, struct error *error);
 
 /* Returns once all that has been written is on the disk. */

@@ -194,24 +194,57 @@ static int remove_tree(void *path, struct error *error)
     return tree_remove(AT_FDCWD, path) < 0 ? fail_errno(error, "cannot remove it") : 0;
 }
 
+/* Returns whether the entry has moved to that part of the store. */
+static bool move_to(struct stored *stored, const char *kind)
+{
+    AUTO_FREE char *folder = NULL;
+    struct error ignored;
+    AUTO_CLOSE int parent = open_part(kind, &folder, &ignored);
+    AUTO_FREE char *path = parent < 0 ? NULL : path_join(folder, path_name(stored->path));
+
+    if (!path || rename(stored->path, path) < 0)
+        return false;
+    free(stored->path);
+    stored->path = take_pointer(&path);
+    return true;
+}
+
+static void forget(struct stored *stored)
+{
+    free(take_pointer(&stored->path));
+    close_fd(&stored->fd);
+}
+
 /* It leaves `kept` first, so that a kill cannot leave a part of it there. The next run sweeps. */
 void stored_remove(struct stored *stored)
 {
-    AUTO_FREE char *path = take_pointer(&stored->path), *folder = NULL;
     struct error ignored;
 
-    if (!path)
+    if (!stored->path)
         return;
-    AUTO_CLOSE int parent = stored->is_temporary ? -1 : open_part("tmp", &folder, &ignored);
-    AUTO_FREE char *moved = parent < 0 ? NULL : path_join(folder, path_name(path));
-    char *doomed = moved && rename(path, moved) == 0 ? moved : path;
-
     /* A full disk may refuse the rename. */
-    if (doomed == path)
+    if (!stored->is_temporary && !move_to(stored, "tmp"))
         unlinkat(stored->fd, RECORD, 0);
-    if (remove_tree(doomed, &ignored) < 0)
-        stored_as_owner(stored, remove_tree, doomed, &ignored);
-    close_fd(&stored->fd);
+    if (remove_tree(stored->path, &ignored) < 0)
+        stored_as_owner(stored, remove_tree, stored->path, &ignored);
+    forget(stored);
+}
+
+void stored_remove_later(struct stored *stored)
+{
+    unlinkat(stored->fd, RECORD, 0);
+    if (stored->path && move_to(stored, "empty"))
+        forget(stored);
+    stored_remove(stored);
+}
+
+void store_sweep_empty(void)
+{
+    AUTO_FREE char *folder = NULL;
+    struct error ignored;
+    AUTO_CLOSE int parent = open_part("empty", &folder, &ignored);
+
+    scratch_sweep(parent);
 }
 
 void stored_free(struct stored *stored)

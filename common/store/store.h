@@ -2,6 +2,7 @@
  *
  *   kept/ID.KEY/    an entry: the layers of one sandbox. KEY is a hash of the folder it was run in
  *   tmp/ID.N/       an entry that is being made or removed, or that ends with its run
+ *   empty/ID.KEY/   an entry whose run changed nothing, until the next run removes it
  *
  * An entry holds:
  *
@@ -74,6 +75,12 @@ bool stored_is_superseded(const struct stored *stored);
 
 /* Removes the entry, which the caller has locked. */
 void stored_remove(struct stored *stored);
+
+/* The same for one with empty layers. Freeing its folders' blocks would take a fifth of a short
+ * run, so that is left to store_sweep_empty(), which a later run calls while it waits for its
+ * sandbox. */
+void stored_remove_later(struct stored *stored);
+void store_sweep_empty(void);
 
 void stored_free(struct stored *stored);
 

@@ -170,4 +170,6 @@ int layers_prepare(struct supervisor *supervisor, struct error *error)
 void layers_note_init(struct supervisor *supervisor)
 {
     stored_set_init(&supervisor->layers.stored, supervisor->jail.pid);
+    if (supervisor->layers.stored.path)
+        store_sweep_empty();
 }

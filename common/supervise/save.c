@@ -180,6 +180,9 @@ int layers_finish(struct supervisor *supervisor, struct error *error)
     if (!supervisor->outcome.is_kept) {
         if (layers->stored.path && !layers->stored.is_temporary && supervisor->outcome.started)
             store_supersede(&layers->stored);
+        if (supervisor->plan.cow_on_disk && !supervisor->plan.image_on_disk &&
+            layers_are_empty(&layers->stored))
+            stored_remove_later(&layers->stored);
         stored_remove(&layers->stored);
     }
     close_fd(&layers->stored.fd);

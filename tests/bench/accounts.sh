@@ -23,6 +23,7 @@ enter_account() {
             setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups)
     fi
     export HOME=$folder/home SBX_STATE_DIR=$folder/state SBX_CACHE_DIR=$folder/cache
+    export SBX_STORE_DIR=$folder/store
     cd "$folder/work" || return
     "${as[@]}" sbx-run true || die "sbx-run does not work as $1"
 }

@@ -56,7 +56,8 @@ row_cow() {
 row_keep() {
     local count=$((10000 / shrink)) write
     "${as[@]}" mkdir "$out/keep"
-    write=$(words -C "$out/keep" /usr/bin/python3 -c "$MAKE_FILES" "$count" 1000)
+    echo "$MAKE_FILES" >"$out/make.py"
+    write=$(words --ro "$out/make.py" -C "$out/keep" /usr/bin/python3 "$out/make.py" "$count" 1000)
     measure 2 "sbx-run --cow $out/keep $write" "sbx-run --cow $out/keep --discard $write" \
         "sh -c 'sbx-run --rw \"\$0\" \"\$@\" && rm -r \"\$0\"/*' $out/keep $write"
     record "keep $count files" seconds "${medians[0]}" --discard "${medians[1]}" 1.1
