@@ -24,6 +24,9 @@ bin_PROGRAMS += sbx-diff
 sbx_diff_SOURCES = %D%/sbx-diff.c
 sbx_diff_LDADD = $(LDADD) $(ARCHIVE_LIBS) $(NETTLE_LIBS) $(ZLIB_LIBS)
 
+bin_PROGRAMS += sbx-snap
+sbx_snap_SOURCES = %D%/sbx-snap.c
+
 bin_PROGRAMS += sbx-image
 sbx_image_SOURCES = %D%/sbx-image.c
 sbx_image_LDADD = $(LDADD) $(IMAGE_LIBS)

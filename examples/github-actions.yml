@@ -22,7 +22,7 @@ jobs:
         with:
           persist-credentials: false
       - name: Test
-        run: sbx-run --cow . --hide .git -t 20m --report report.json make test
+        run: sbx-run --cow . --discard --hide .git -t 20m --report report.json make test
       - uses: actions/upload-artifact@v4
         if: always()
         with:

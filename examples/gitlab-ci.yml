@@ -13,7 +13,7 @@ test:
     - chown -R job:job .
   script:
     # The job's token may be in .git.
-    - runuser -u job -- sbx-run --cow . --hide .git -t 20m --report report.json make test
+    - runuser -u job -- sbx-run --cow . --discard --hide .git -t 20m --report report.json make test
   artifacts:
     when: always
     paths: [report.json]

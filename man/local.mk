@@ -5,7 +5,7 @@ man1_MANS = $(tools:%=%D%/%.1)
 man_templates = %D%/sbx-kill.1.in %D%/sbx-ls.1.in %D%/sbx-run.1.in %D%/sbx-vm.1.in \
 	%D%/sbx-wasm.1.in %D%/sbx-js.1.in %D%/sbx-check.1.in %D%/sbx-diff.1.in %D%/sbx-image.1.in \
 	%D%/sbx-oci.1.in %D%/sbx-exec.1.in %D%/sbx-cp.1.in %D%/sbx-logs.1.in %D%/sbx-mcp.1.in \
-	%D%/sbx-api.1.in
+	%D%/sbx-api.1.in %D%/sbx-snap.1.in
 
 $(man1_MANS): %D%/%.1: build-aux/describe-% %D%/%.1.in
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $< man <$(srcdir)/$@.in >$@.tmp && mv $@.tmp $@

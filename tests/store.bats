@@ -213,3 +213,18 @@ kept() {
     SBX_STORE_SIZE=1 sandbox --cow . touch b
     [[ -e $entry/record.json ]]
 }
+
+@test "sbx-snap lists what is kept, and removes it" {
+    first=$(kept --name job sh -c 'head -c 1M /dev/zero >big; : "$0"' $'\e[2J')
+    stay --cow .
+    second=$(kept sh -c 'mkdir d; touch d/a; chmod 0 d')
+    same "$(sbx-snap ls -q | xargs)" "$second $first"
+    run -0 sbx-snap ls
+    [[ ${lines[2]} == "$first  job   1.0M  "*"  $PWD  sh -c "*'\x1b[2J'* ]]
+    sbx-snap ls --json >"$REPORT"
+    report_has ".[1] | .name == \"job\" and .size_bytes >= 1048576 and .folders == [\"$PWD\"]"
+    run -1 sbx-snap rm absent "$ID" "$second" "${first:0:8}"
+    same "$output" "sbx-snap: nothing is kept as 'absent'; sbx-snap ls lists what is
+sbx-snap: '$ID' is in use"
+    same "$(entries) $(sbx-snap ls -n)" '1 '
+}

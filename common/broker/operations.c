@@ -45,7 +45,7 @@ static const struct parameter walls[] = {
     {"memory", KIND_SIZE, .help = "The most memory, such as 512M."},
     {"cpus", KIND_NUMBER, .help = "The most CPUs."},
     {"pids", KIND_NUMBER, .help = "The most processes and threads."},
-    {"disk", KIND_SIZE, .help = "The size of /tmp and the home folder together."},
+    {"disk", KIND_SIZE, .help = "The size of /tmp and the home folder together, and of the changes to a copied folder."},
     {"network", KIND_TEXT, .help = "The default is what the server offers; none turns that off.",
      CHOICES("none", "nat", "host")},
     {"allow_hosts", KIND_LIST, .help = "Reach only these, as HOST[:PORT], of those that the server allows."},

@@ -316,6 +316,26 @@ int store_list(struct store_list *list, struct error *error)
     return 0;
 }
 
+int store_find(struct store_list *list, const char *word, struct stored **found,
+               struct error *error)
+{
+    for (struct stored *each = list->items; each < list->items + list->count; each++) {
+        if (each->sources.count && each->name && streq(each->name, word)) {
+            *found = each;
+            return 0;
+        }
+    }
+    for (struct stored *each = list->items; *word && each < list->items + list->count; each++) {
+        if (!each->sources.count || !after_prefix(each->id, word))
+            continue;
+        if (*found)
+            return fail(error, "'%s' matches both %s and %s; give more of it", word, (*found)->id,
+                        each->id);
+        *found = each;
+    }
+    return 0;
+}
+
 void store_list_free(struct store_list *list)
 {
     for (size_t i = 0; i < list->count; i++)

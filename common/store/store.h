@@ -93,7 +93,15 @@ struct store_list {
 int store_list(struct store_list *list, struct error *error);
 void store_list_free(struct store_list *list);
 
+/* Sets `*found` to the latest entry with that name, or else to the one whose id starts so, if there
+ * is one. Fails if there are several of the second kind. */
+int store_find(struct store_list *list, const char *word, struct stored **found,
+               struct error *error);
+
 /* trim.c */
+
+/* The bytes that an entry takes; 0 while its sandbox runs. It may leave the entry unlocked. */
+uint64_t stored_measure(struct stored *stored);
 
 /* How many bytes the kept entries may take together. `folder` lies in the store. */
 int store_capacity(int folder, uint64_t *bytes, struct error *error);

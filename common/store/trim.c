@@ -34,7 +34,7 @@ static int measure(void *stored, struct error *error)
 }
 
 /* A killed runner has not noted it. One that still runs has a cap of its own. */
-static uint64_t size_of(struct stored *stored)
+uint64_t stored_measure(struct stored *stored)
 {
     struct error ignored;
     uint64_t bytes;
@@ -58,7 +58,7 @@ void store_trim(const struct stored *spared, void (*dropped)(const struct stored
     size_t count = list.count;
 
     for (size_t i = 0; i < list.count; i++)
-        total += size_of(&list.items[i]);
+        total += stored_measure(&list.items[i]);
     /* A server's clients can push out only one another's, never the user's own work. */
     for (int pass = 0; pass < (spared->is_for_client ? 1 : 2); pass++) {
         for (size_t i = list.count; i-- > 0 && (count > STORE_MOST_ENTRIES || total > capacity);) {

@@ -78,34 +78,13 @@ static bool is_live(const char *word, bool by_start)
     return found && (by_start || streq(found->id, word) || streq(found->name ?: "", word));
 }
 
-/* A name may have been used several times, and means its latest. */
-static int find_kept(struct store_list *list, const char *word, struct stored **found,
-                     struct error *error)
-{
-    for (struct stored *each = list->items; each < list->items + list->count; each++) {
-        if (each->sources.count && each->name && streq(each->name, word)) {
-            *found = each;
-            return 0;
-        }
-    }
-    for (struct stored *each = list->items; *word && each < list->items + list->count; each++) {
-        if (!each->sources.count || !after_prefix(each->id, word))
-            continue;
-        if (*found)
-            return fail(error, "'%s' matches both %s and %s; give more of it", word, (*found)->id,
-                        each->id);
-        *found = each;
-    }
-    return 0;
-}
-
 int layers_of_sandbox(struct stored *stored, const char *word, bool *is_running,
                       struct error *error)
 {
     AUTO(store_list_free) struct store_list list = {0};
     struct stored *kept = NULL;
 
-    if (store_list(&list, error) < 0 || find_kept(&list, word, &kept, error) < 0)
+    if (store_list(&list, error) < 0 || store_find(&list, word, &kept, error) < 0)
         return -1;
     *is_running = is_live(word, !kept) || (kept && is_live(kept->id, false));
     if (*is_running && ask_sandbox(stored, is_live(word, !kept) ? word : kept->id, error) == 0)

@@ -346,7 +346,7 @@ components:
       required: [verdict, status, error, exit_code, signal, wall_seconds, cpu_seconds,
                  peak_memory_bytes, denied, changes, truncated]
       properties:
-        verdict: {enum: [exited, signaled, killed, timeout, cpu-time, idle, memory, output, error]}
+        verdict: {enum: [exited, signaled, killed, timeout, cpu-time, idle, memory, output, disk, error]}
         status: {type: integer}
         error: {type: [string, "null"]}
         exit_code: {type: [integer, "null"]}
