@@ -110,7 +110,7 @@ static int remove_one(struct store_list *list, const char *word, struct error *e
 {
     struct stored *stored = NULL;
 
-    if (store_find(list, word, &stored, error) < 0)
+    if (store_list_find(list, word, &stored, error) < 0)
         return -1;
     if (!stored)
         return fail(error, "nothing is kept as '%s'; sbx-snap ls lists what is", word);

@@ -316,8 +316,8 @@ int store_list(struct store_list *list, struct error *error)
     return 0;
 }
 
-int store_find(struct store_list *list, const char *word, struct stored **found,
-               struct error *error)
+int store_list_find(struct store_list *list, const char *word, struct stored **found,
+                    struct error *error)
 {
     for (struct stored *each = list->items; each < list->items + list->count; each++) {
         if (each->sources.count && each->name && streq(each->name, word)) {

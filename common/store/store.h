@@ -95,8 +95,8 @@ void store_list_free(struct store_list *list);
 
 /* Sets `*found` to the latest entry with that name, or else to the one whose id starts so, if there
  * is one. Fails if there are several of the second kind. */
-int store_find(struct store_list *list, const char *word, struct stored **found,
-               struct error *error);
+int store_list_find(struct store_list *list, const char *word, struct stored **found,
+                    struct error *error);
 
 /* trim.c */
 

@@ -84,7 +84,7 @@ int layers_of_sandbox(struct stored *stored, const char *word, bool *is_running,
     AUTO(store_list_free) struct store_list list = {0};
     struct stored *kept = NULL;
 
-    if (store_list(&list, error) < 0 || store_find(&list, word, &kept, error) < 0)
+    if (store_list(&list, error) < 0 || store_list_find(&list, word, &kept, error) < 0)
         return -1;
     *is_running = is_live(word, !kept) || (kept && is_live(kept->id, false));
     if (*is_running && ask_sandbox(stored, is_live(word, !kept) ? word : kept->id, error) == 0)
