@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # sbx-diff and the archive. How changes come out of each tier is in conformance/cow.bats.
-# shellcheck disable=SC2016,SC2030,SC2031,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2153,SC2154
 
 load conformance/runner
 

@@ -139,14 +139,28 @@ static int list_only(struct supervisor *supervisor, struct error *error)
     return result < 0 ? error_context(error, "cannot list the changes") : 0;
 }
 
+static bool was_built(const struct supervisor *supervisor)
+{
+    return supervisor->outcome.started || supervisor->limited ||
+           (supervisor->failed && supervisor->outcome.error.status != STATUS_FAILED);
+}
+
 static int settle(struct supervisor *supervisor, struct error *error)
 {
     const struct policy *policy = supervisor->policy;
     const struct stored *stored = &supervisor->layers.stored;
+    bool wants_archive = policy->changes && was_built(supervisor);
     struct error ignored;
 
-    if (!policy->changes && layers_are_empty(stored))
+    if (!stored->sources.count || stored->layers < 0 ||
+        (!wants_archive && layers_are_empty(stored)))
         return 0;
+    /* Init may have been killed just after it had started the command. */
+    if (!was_built(supervisor)) {
+        if (stored->path && !policy->discard)
+            keep(supervisor, &ignored);
+        return 0;
+    }
     if (policy->discard)
         return policy->report ? list_only(supervisor, error) : 0;
     if ((policy->changes ? save_archive : keep)(supervisor, error) == 0)
@@ -159,22 +173,11 @@ static int settle(struct supervisor *supervisor, struct error *error)
     return -1;
 }
 
-/* Whether the sandbox was built, so that the command may have run. */
-static bool has_layers(const struct supervisor *supervisor)
-{
-    const struct stored *stored = &supervisor->layers.stored;
-
-    if (!stored->sources.count || stored->layers < 0)
-        return false;
-    return supervisor->outcome.started || supervisor->limited ||
-           (supervisor->failed && supervisor->outcome.error.status != STATUS_FAILED);
-}
-
 int layers_finish(struct supervisor *supervisor, struct error *error)
 {
     struct layers *layers = &supervisor->layers;
     struct save_status status = {.phase = SAVE_DONE};
-    int result = has_layers(supervisor) ? settle(supervisor, error) : 0;
+    int result = settle(supervisor, error);
 
     dismiss_rescuer(layers);
     if (!supervisor->outcome.is_kept) {

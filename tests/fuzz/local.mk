@@ -11,6 +11,7 @@ fuzz_sources = \
 	%D%/targets/copy.c \
 	%D%/targets/env.c \
 	%D%/targets/frames.c \
+	%D%/targets/index.c \
 	%D%/targets/layer.c \
 	%D%/targets/login.c \
 	%D%/targets/manifest.c \
