@@ -618,3 +618,36 @@ END
     sbx-diff --apply "$OUT"
     same "$(stat -c %a a) $(<b)" '755 new'
 }
+
+@test "a file that was moved to one that is held back stays where it was" {
+    mkdir -p app/.vscode app/.git
+    echo mine | tee app/{.envrc,.git/config} >/dev/null
+    echo other | tee app/{plain,.vscode/tasks.json} notes config >/dev/null
+    echo precious >notes
+    change 'mv app app2; echo edited >>app2/.vscode/tasks.json; mv notes .bashrc; rm config'
+    run -0 sbx-diff --apply "$OUT"
+    contains "$output" $'may have been moved to those:\nsbx-diff:   app/.envrc'
+    same "$(find . -type f | sort | xargs)" \
+        './app/.envrc ./app/.git/config ./app/.vscode/tasks.json ./app2/plain ./notes'
+    sbx-diff --apply "$OUT" . .bashrc app2/{.envrc,.git/config,.vscode/tasks.json}
+    same "$(echo .[a-z]* ./*) $(<app2/.envrc)" '.bashrc ./app2 mine'
+}
+
+@test "a file that the host has moved into the sandbox's way is a conflict, whatever its times" {
+    mkdir -p d swapped ../notes ../other
+    echo old | tee swapped/f >/dev/null
+    echo precious | tee ../notes/{thesis,draft} ../other/f >/dev/null
+    meanwhile 'rm -r d; echo new >swapped/f' \
+        'mv ../notes d; rm d/notes/draft; mv swapped ../gone; mv ../other swapped; touch swapped/x'
+    unapplied "'d/notes/thesis' changed on the host"
+    unapplied "'swapped/f' changed on the host"
+}
+
+@test "another owner's folder keeps its attributes" {
+    need_root
+    mkdir d
+    /usr/bin/python3 -c 'import os; os.setxattr("d", "user.a", b"1")' || skip 'no xattrs here'
+    chown 77:77 d
+    change '/usr/bin/python3 -c "import os; os.getxattr(\"d\", \"user.a\")"'
+    same "$(sbx-diff "$OUT")" ''
+}

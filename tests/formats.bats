@@ -79,8 +79,6 @@ unpack_store() {
     rm "$SBX_STORE_DIR"/kept/*/manifest
     sed -i -E "s|/srv/sbx-fixture/project|$PWD|g; s|(\"began\":)[0-9]+|\1${EPOCHREALTIME/./}|" \
         "$SBX_STORE_DIR"/kept/*/record.json
-    # As if it had been made before the last boot, which it usually has.
-    ln -sfn '1 1 another-boot 1/2 2 another-boot 1' "$SBX_STORE_DIR"/kept/*/processes
     for _ in 1 2; do
         run -1 sbx-diff --apply
         contains "$output" 'may be cut short'

@@ -93,7 +93,7 @@ value_of() {
         --rootfs fs --image ./i --root -e 'Q=\"é' -e BARE --env-file vars -t 1.000001 -k 0 --cpu-time 90m \
         -m 1000001 --cpus 0.125 --pids 0 --disk 9223372036854775807 --io-bps 1.5mb \
         --max-output 1KiB --best-effort --net HOST --seccomp s.json --apparmor aa --tier gvisor \
-        --cow c:/e --changes c.tar --allow-host '*.A.test:8' -p '[::1]:1:2' --explain \
+        --cow c:/e --changes c.tar --discard --allow-host '*.A.test:8' -p '[::1]:1:2' --explain \
         --selinux u:r:t:s0 --name n --label $'k=a\nb' --report r.json -v \
         -d --idle-timeout 1h --log-size 1M --print-policy >p.json
     (cd / && sbx-run --policy "$here/p.json" --print-policy) | cmp - p.json

@@ -149,12 +149,49 @@ refresh() {
     same "$(git status --short --branch) $(<a)" '## topic topic'
 }
 
-@test "a hidden file that git has been made to commit as empty is a conflict" {
+@test "a hidden file that git has been made to commit as empty or deleted is a conflict" {
     repository
-    sandbox --cow . --hide b sh -ec 'rm .git/index; git add -A; git commit -qm second'
-    run -1 sbx-diff --apply
-    contains "$output" "'b' was hidden, and git in the sandbox has taken it for empty"
-    same "$(git show HEAD:b)" old
+    mkdir keys
+    echo secret >keys/k
+    git add keys
+    git commit -qm keys
+    for script in 'rm .git/index; git add b' 'git read-tree HEAD; git add keys' \
+        'git read-tree HEAD; git add b; git branch side $(git commit-tree -p HEAD -m x $(git write-tree))
+            git read-tree HEAD' \
+        'git read-tree HEAD; git commit -qm x keys; git read-tree HEAD~'; do
+        sandbox --cow . --hide b --hide keys sh -ec "$script"
+        run -1 sbx-diff --apply
+        contains "$output" 'was hidden, and git in the sandbox has taken it for empty or deleted'
+    done
+    sbx-diff --apply --force
+}
+
+@test "the sandbox's git gc deletes no object that the host has come to need" {
+    repository
+    git commit -q --allow-empty -m spare
+    spare=$(git rev-parse HEAD)
+    git reset -q --hard HEAD~
+    change 'git reflog expire --expire=now --all; git gc -q --prune=now; ! git cat-file -e '"$spare"
+    git branch saved "$spare"
+    sbx-diff --apply
+    git fsck --strict
+    same "$(git log -1 --format=%s saved)" spare
+    change 'rm -rf .git'
+    sbx-diff --apply
+    [[ ! -e .git ]]
+}
+
+@test "a path in the changes leads git to no repository outside the folder" {
+    (cd "$OUTSIDE" && repository)
+    sandbox --cow . sh -ec 'mkdir -p "$0/.git/refs/heads"; echo "$1" >"$0/.git/refs/heads/m"' \
+        $'x\n'"$OUTSIDE" "$(git -C "$OUTSIDE" commit-tree -m outside 'HEAD^{tree}')"
+    lacks "$(sbx-diff)" commit
+}
+
+@test "only git's own lock files are left out" {
+    mkdir -p .git/trees/x
+    change 'touch Cargo.lock .git/trees/x/Cargo.lock .git/HEAD.lock'
+    same "$(sbx-diff --all)" $'A .git/trees/x/Cargo.lock\nA Cargo.lock'
 }
 
 @test "a tracked file is hidden from a writable .git only once git skips it, and stays so" {

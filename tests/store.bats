@@ -64,6 +64,23 @@ kept() {
     contains "$output" $'an earlier one, '"$id"$'\nA rejected'
     sbx-diff --apply --sandbox "$id"
     [[ -e rejected ]]
+    for later in "sbx-run --cow . absent" "env -C / sbx-run --cow $PWD true"; do
+        sandbox --cow . touch again
+        $later || true
+        run -1 sbx-diff --apply
+    done
+    sandbox --cow . touch wanted
+    sandbox --cow . --discard touch unwanted
+    sbx-diff --apply
+    same "$(echo ./*)" './rejected ./wanted'
+}
+
+@test "the latest is the one that ended last" {
+    stay --cow .
+    inside touch long
+    sandbox --cow . touch short
+    sbx-kill job
+    same "$(sbx-diff)" 'A long'
 }
 
 @test "kept changes are compared with the host as it was when the run ended" {

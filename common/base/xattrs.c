@@ -9,9 +9,11 @@
 #include "base/memory.h"
 #include "base/strings.h"
 
+#define OVERLAY_PREFIX "user.overlay."
+
 static bool is_users(const char *name)
 {
-    return after_prefix(name, "user.") && !after_prefix(name, "user.overlay.");
+    return after_prefix(name, "user.") && !after_prefix(name, OVERLAY_PREFIX);
 }
 
 static struct strings list_names(const char *path)
@@ -113,7 +115,8 @@ void xattrs_copy(const char *from, const char *to)
         AUTO_FREE char *value = xcalloc(XATTR_SIZE_MAX, 1);
         ssize_t length = lgetxattr(from, names.items[i], value, XATTR_SIZE_MAX);
 
-        if (length >= 0 && !streq(names.items[i], "security.capability"))
+        if (length >= 0 && !streq(names.items[i], "security.capability") &&
+            !after_prefix(names.items[i], OVERLAY_PREFIX))
             lsetxattr(to, names.items[i], value, (size_t)length, 0);
     }
 }

@@ -14,5 +14,6 @@ bool xattrs_are_valid(const char *text);
  * errno. */
 int xattrs_write(const char *path, const char *text);
 
-/* Copies every attribute that the caller may set, such as an ACL, but no file capability. */
+/* Copies every attribute that the caller may set, such as an ACL, but no file capability and
+ * none of an overlay's own. */
 void xattrs_copy(const char *from, const char *to);

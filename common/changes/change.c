@@ -42,8 +42,15 @@ void change_free(struct change *change)
     free(take_pointer(&change->path));
     node_free(&change->before);
     node_free(&change->after);
-    strings_free(&change->hidden);
     extents_free(&change->extents);
+}
+
+size_t git_folder_length(const char *path)
+{
+    AUTO_FREE char *framed = xasprintf("/%s/", path);
+    const char *git = strcasestr(framed, "/.git/");
+
+    return git ? (size_t)(git - framed) + strlen(".git") : 0;
 }
 
 static int rank(char byte)
@@ -98,6 +105,22 @@ size_t changeset_find(const struct changeset *set, const char *path)
     return index < set->count && streq(set->items[index].path, path) ? index : NO_CHANGE;
 }
 
+void changeset_add_hiding(struct changeset *set, struct hiding hiding)
+{
+    set->hidings = array_grow(set->hidings, set->hiding_count, sizeof(hiding));
+    set->hidings[set->hiding_count++] = hiding;
+}
+
+const struct strings *changeset_hidden(const struct changeset *set, const char *path)
+{
+    static const struct strings none;
+
+    for (size_t i = 0; i < set->hiding_count; i++)
+        if (streq(set->hidings[i].index, path))
+            return &set->hidings[i].paths;
+    return &none;
+}
+
 void changeset_omit(struct changeset *set, const char *path, const char *reason)
 {
     set->omitted++;
@@ -115,6 +138,11 @@ void changeset_free(struct changeset *set)
         free(set->omissions[i].path);
         free(set->omissions[i].reason);
     }
+    for (size_t i = 0; i < set->hiding_count; i++) {
+        free(set->hidings[i].index);
+        strings_free(&set->hidings[i].paths);
+    }
+    free(set->hidings);
     free(set->items);
     free(set->omissions);
     free(set->folder);

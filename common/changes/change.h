@@ -22,10 +22,9 @@ enum { MOST_OMISSIONS_KEPT = 100 };
 struct change {
     char *path; /* relative to the folder of the set */
     struct node before, after;
-    bool raced;            /* the host changed `before` while the sandbox ran */
-    size_t above;          /* the nearest change to a folder that holds `path`, or NO_CHANGE */
-    size_t origin;         /* the earlier change that `after` is a hard link to, or NO_CHANGE */
-    struct strings hidden; /* for git's index: the paths of its work tree that --hide covered */
+    bool raced;    /* the host changed `before` while the sandbox ran */
+    size_t above;  /* the nearest change to a folder that holds `path`, or NO_CHANGE */
+    size_t origin; /* the earlier change that `after` is a hard link to, or NO_CHANGE */
 
     size_t layer; /* unless it comes from an archive */
     ino_t inode;  /* while collecting: that of a new file that has several names, or else 0 */
@@ -48,6 +47,12 @@ struct omission {
     char *path, *reason;
 };
 
+/* What --hide covered in a repository. */
+struct hiding {
+    char *index;          /* the path of its index */
+    struct strings paths; /* from the top of its work tree */
+};
+
 struct changeset {
     char *folder;         /* absolute */
     usec_t began;         /* the run, since 1970; 0 if it is not known */
@@ -55,6 +60,8 @@ struct changeset {
     size_t count;
     struct omission *omissions; /* the first MOST_OMISSIONS_KEPT */
     size_t omission_count, omitted;
+    struct hiding *hidings;
+    size_t hiding_count;
 };
 
 enum change_op change_op(const struct change *change);
@@ -71,6 +78,9 @@ const char *path_in_layer(const struct changeset *set, const struct change *chan
 
 void change_free(struct change *change);
 
+/* The length of the start of `path` that names a folder .git, or 0 if it lies in none. */
+size_t git_folder_length(const char *path);
+
 /* Like strcmp(), but all that lies in a folder comes straight after it. */
 int path_order(const char *one, const char *other);
 
@@ -83,6 +93,12 @@ size_t changeset_seek(const struct changeset *set, const char *path);
 
 /* The index of the change to `path`, or NO_CHANGE. */
 size_t changeset_find(const struct changeset *set, const char *path);
+
+/* Takes it over. */
+void changeset_add_hiding(struct changeset *set, struct hiding hiding);
+
+/* The hidden paths of the repository whose index is at `path`; none for any other file. */
+const struct strings *changeset_hidden(const struct changeset *set, const char *path);
 
 void changeset_omit(struct changeset *set, const char *path, const char *reason);
 void changeset_free(struct changeset *set);

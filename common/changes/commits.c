@@ -2,6 +2,7 @@
  * making, with the new objects, the host's as an alternate, and none of the sandbox's settings. */
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <linux/openat2.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,8 +12,8 @@
 #include "base/path.h"
 #include "base/tree.h"
 #include "changes/content.h"
+#include "changes/git-index.h"
 #include "changes/overview.h"
-#include "changes/repository.h"
 
 enum { LARGEST_REFS = 64 << 20, LARGEST_OBJECT = 256 << 20, MOST_REPOSITORIES = 32 };
 enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64 };
@@ -71,15 +72,27 @@ static void put_text(const char *folder, const char *name, const char *text)
     write_all(fd, text, strlen(text));
 }
 
+/* The sandbox chose the path, so it must not lead git to some other folder. */
+static char *name_hosts_objects(const struct repository *repository)
+{
+    const struct review *review = repository->review;
+    AUTO_FREE char *path =
+        xasprintf("%.*s/objects", (int)repository->length, repository->first->path);
+    AUTO_FREE char *whole = path_join(review->folder, path);
+    AUTO_CLOSE int objects = open_resolved(review->root, path, O_PATH | O_DIRECTORY,
+                                           RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+
+    return objects < 0 || strchr(whole, '\n') ? xstrdup("") : take_pointer(&whole);
+}
+
 static void lay_out(const struct repository *repository, const char *folder, size_t digits)
 {
     const struct review *review = repository->review;
-    AUTO_FREE char *hosts = xasprintf("%s/%.*s/objects\n", review->folder, (int)repository->length,
-                                      repository->first->path);
+    AUTO_FREE char *hosts = name_hosts_objects(repository);
 
     put_text(folder, "HEAD", "ref: refs/heads/none\n");
     put_text(folder, "refs/.keep", "");
-    put_text(folder, "objects/info/alternates", review->root >= 0 ? hosts : "");
+    put_text(folder, "objects/info/alternates", hosts);
     if (digits == SHA256_DIGITS)
         put_text(folder, "config",
                  "[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = sha256\n");
@@ -97,72 +110,127 @@ static void lay_out(const struct repository *repository, const char *folder, siz
     }
 }
 
-static char *ask_for_commits(const struct repository *repository, const char *tips, size_t digits)
+/* Runs `git log` on the new commits, with the `options` that are given, which may end in paths.
+ * Returns NULL if there are none to ask about. */
+static char *log_commits(const struct repository *repository, const struct strings *options,
+                         size_t *size)
 {
+    /* The first options undo what the caller's own settings may ask for. */
+    static const char *const log[] = {"--literal-pathspecs", "log",        "--no-show-signature",
+                                      "--no-color",          "--no-notes", "--no-follow",
+                                      "--ignore-missing",    "--stdin",    "--not",
+                                      "--alternate-refs"};
     AUTO_FREE char *folder = xasprintf("%s/sbx-diff.XXXXXX", temporary_folder());
-    const char *const arguments[] = {"--git-dir",
-                                     folder,
-                                     "rev-list",
-                                     "--format=%h %s",
-                                     "--ignore-missing",
-                                     "--stdin",
-                                     "--not",
-                                     "--alternate-refs",
-                                     NULL};
+    AUTO_FREE char *tips = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&tips, &length);
+    size_t digits = out ? list_tips(repository, out) : 0;
     char *answer = NULL;
     sigset_t all, before;
 
+    if (!out || fclose(out) != 0 || !digits)
+        return NULL;
     /* Signals wait until the folder has gone. One from the terminal ends git meanwhile. */
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
     if (mkdtemp(folder)) {
+        AUTO(strings_free) struct strings words = {0};
+
+        strings_push(&words, xasprintf("--git-dir=%s", folder));
+        for (size_t i = 0; i < COUNT(log); i++)
+            strings_add(&words, log[i]);
+        for (size_t i = 0; i < options->count; i++)
+            strings_add(&words, options->items[i]);
         lay_out(repository, folder, digits);
-        answer = git_ask(arguments, tips, strlen(tips), NULL);
+        answer = git_ask((const char *const *)words.items, tips, length, size);
         tree_remove(AT_FDCWD, folder);
     }
     sigprocmask(SIG_SETMASK, &before, NULL);
     return answer;
 }
 
+static struct repository repository_at(const struct review *review, const char *path)
+{
+    const struct change *first = &review->set.items[changeset_seek(&review->set, path)];
+    struct repository repository = {review, first, first, strlen(path)};
+
+    while (repository.end < review->set.items + review->set.count &&
+           path_under(repository.end->path, path))
+        repository.end++;
+    return repository;
+}
+
 /* Returns whether git was asked. */
 static bool add_commits(const struct repository *repository, struct strings *commits)
 {
-    AUTO_FREE char *tips = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&tips, &size);
-    size_t digits = out ? list_tips(repository, out) : 0;
-
-    if (!out || fclose(out) != 0 || !digits)
-        return false;
-    AUTO_FREE char *answer = ask_for_commits(repository, tips, digits);
+    AUTO(strings_free) struct strings options = strings_split("--format=%h %s", '\n');
+    AUTO_FREE char *answer = log_commits(repository, &options, NULL);
     int work_tree = (int)(repository->length - strlen(".git"));
 
-    for (char *rest = answer, *line; (line = strsep(&rest, "\n"));) {
-        if (!*line || after_prefix(line, "commit "))
-            continue;
+    for (char *rest = answer, *line; (line = strsep(&rest, "\n")) && *line;)
         strings_push(commits,
                      work_tree ? xasprintf("%s (in %.*s)", line, work_tree, repository->first->path)
                                : xstrdup(line));
-    }
-    return true;
+    return answer;
 }
 
 struct strings commits_find(const struct review *review)
 {
-    const struct change *end = review->set.items + review->set.count;
     struct strings commits = {0};
     size_t asked = 0;
 
-    for (const struct change *change = review->set.items;
-         change < end && asked < MOST_REPOSITORIES;) {
-        struct repository repository = {review, change, change + 1,
-                                        git_folder_length(change->path)};
-        AUTO_FREE char *path = xstrndup(change->path, repository.length);
+    for (size_t i = 0; i < review->set.count && asked < MOST_REPOSITORIES;) {
+        const char *first = review->set.items[i++].path;
+        AUTO_FREE char *path = xstrndup(first, git_folder_length(first));
 
-        while (*path && repository.end < end && path_under(repository.end->path, path))
-            repository.end++;
-        asked += *path && add_commits(&repository, &commits);
-        change = repository.end;
+        if (!*path)
+            continue;
+        const struct repository repository = repository_at(review, path);
+
+        asked += add_commits(&repository, &commits);
+        i = (size_t)(repository.end - review->set.items);
     }
     return commits;
+}
+
+/* Whether a line of `git log --raw`, which ends in the new object's name and a status, has no
+ * content there. */
+static bool is_loss(const char *line)
+{
+    const char *status = strrchr(line, ' ');
+    const char *name = status ? memrchr(line, ' ', (size_t)(status - line)) : NULL;
+    size_t digits = name ? (size_t)(status - ++name) : 0;
+    struct digest empty = {0};
+
+    if (digits != SHA1_DIGITS && digits != SHA256_DIGITS)
+        return false;
+    git_name_of_empty(empty.bytes, digits / 2);
+    return streq(status, " D") || strncmp(name, digest_format(&empty).text, digits) == 0;
+}
+
+char *commits_find_loss(const struct review *review, const char *repository,
+                        const struct strings *paths)
+{
+    AUTO(strings_free)
+    struct strings options =
+        strings_split("--format= --raw -z --no-abbrev --no-renames --full-history --root --", ' ');
+    size_t size = 0;
+
+    for (size_t i = 0; i < paths->count; i++)
+        strings_add(&options, paths->items[i]);
+    if (!review->set.count)
+        return NULL;
+    const struct repository changes = repository_at(review, repository);
+    AUTO_FREE char *answer = log_commits(&changes, &options, &size);
+
+    /* Each line is followed by its path. */
+    for (const char *line = answer, *path; answer && line < answer + size;
+         line = path + strlen(path) + 1) {
+        path = line + strlen(line) + 1;
+        if (path >= answer + size)
+            break;
+        if (is_loss(line))
+            return xstrdup(path);
+    }
+    return NULL;
 }

@@ -199,8 +199,9 @@ static int draft_file(const struct drafter *drafter, const struct site *site)
                                S_IRUSR | S_IWUSR);
 
     if (fd < 0 ||
-        (site->change->hidden.count ? repository_write_index(review, site->change, fd)
-                                    : content_copy(review, site->change, fd)) < 0 ||
+        (changeset_hidden(&review->set, site->change->path)->count
+             ? repository_write_index(review, site->change, fd)
+             : content_copy(review, site->change, fd)) < 0 ||
         draft_xattrs(site) < 0 || give_away(site, fd, "") < 0 ||
         fchmod(fd, site->change->after.mode) < 0 || futimens(fd, times) < 0)
         return -1;

@@ -4,7 +4,6 @@
 #include "base/path.h"
 #include "changes/hazard.h"
 #include "changes/overview.h"
-#include "changes/repository.h"
 
 static void unfold_hazards(struct review *review, enum fold fold)
 {

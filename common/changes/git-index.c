@@ -177,12 +177,18 @@ bool git_entry_is_under(const struct git_entry *entry, const struct strings *pat
     return false;
 }
 
-bool git_entry_is_empty(const struct git_index *index, const struct git_entry *entry)
+void git_name_of_empty(void *name, size_t hash_size)
 {
     static const char blob[] = "blob 0";
+
+    digest_for_git(blob, sizeof(blob), name, hash_size);
+}
+
+bool git_entry_is_empty(const struct git_index *index, const struct git_entry *entry)
+{
     char name[SHA256_DIGEST_SIZE];
 
-    digest_for_git(blob, sizeof(blob), name, index->hash_size);
+    git_name_of_empty(name, index->hash_size);
     return memcmp(entry->fixed + STAT_SIZE, name, index->hash_size) == 0;
 }
 

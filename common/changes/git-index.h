@@ -35,14 +35,15 @@ const struct git_entry *git_index_find(const struct git_index *index, const char
 /* Whether the entry is one of `paths`, or lies beneath one. */
 bool git_entry_is_under(const struct git_entry *entry, const struct strings *paths);
 
-/* Whether what is staged for it is a file of no bytes. */
-bool git_entry_is_empty(const struct git_index *index, const struct git_entry *entry);
-
 /* The skip-worktree bit, with which git takes the file for unchanged without looking at it. */
 bool git_entry_is_skipped(const struct git_entry *entry);
 void git_entry_set_skipped(struct git_entry *entry, bool skipped);
 
-/* The next two need digest_load(). */
+/* The rest need digest_load(). */
+
+/* The object name of a file of no bytes; and whether that is what is staged for an entry. */
+void git_name_of_empty(void *name, size_t hash_size);
+bool git_entry_is_empty(const struct git_index *index, const struct git_entry *entry);
 
 /* A hash of what is staged. It leaves out what `git status` refreshes, and the skip-worktree bits
  * beneath `hidden`. */

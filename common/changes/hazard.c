@@ -1,10 +1,12 @@
 #include "changes/hazard.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "base/path.h"
 #include "base/strings.h"
+#include "changes/content.h"
 #include "changes/places.h"
 
 /* A path is guarded from its first `length` bytes on. */
@@ -20,6 +22,7 @@ const char *hazard_name(enum hazard hazard)
         [HAZARD_TOOL] = "what editors and other tools run on entering a folder",
         [HAZARD_LOGIN] = "start-up files of shells and sessions",
         [HAZARD_SBX] = "sbx's own folders",
+        [HAZARD_SOURCE] = "the removal of files that may have been moved to those",
     };
 
     return names[hazard];
@@ -145,6 +148,64 @@ enum hazard *hazards_find(const struct review *review)
     return held;
 }
 
+/* What a moved file has in common with its old self: its content, or else its name. */
+static char *content_key(const struct node *file)
+{
+    return xasprintf("/%s", file->hashed && file->size ? digest_format(&file->digest).text : "");
+}
+
+static int compare_keys(const void *key, const void *item)
+{
+    return strcmp(key, *(char *const *)item);
+}
+
+static bool has_key(const struct strings *keys, const char *key)
+{
+    return keys->count &&
+           bsearch(key, keys->items, keys->count, sizeof(*keys->items), compare_keys);
+}
+
+static struct strings list_held_keys(struct review *review, const enum hazard *held)
+{
+    struct strings keys = {0};
+
+    for (size_t i = 0; i < review->set.count; i++) {
+        struct change *change = &review->set.items[i];
+
+        if (!held[i] || change->after.type == NODE_FOLDER)
+            continue;
+        strings_add(&keys, path_name(change->path));
+        if (change->after.size && content_hash(review, change) == 0)
+            strings_push(&keys, content_key(&change->after));
+    }
+    strings_sort(&keys);
+    return keys;
+}
+
+static void spare_sources(struct review *review, enum hazard *held)
+{
+    AUTO(strings_free) struct strings keys = list_held_keys(review, held);
+    AUTO(places_free)
+    struct places places = keys.count ? places_find(review->folder) : (struct places){0};
+
+    for (size_t i = 0; keys.count && i < review->set.count; i++) {
+        struct change *change = &review->set.items[i];
+        AUTO_FREE char *content = content_key(&change->before);
+        /* As if it were being put there. */
+        const struct change reversed = {change->path, .after = change->before};
+
+        if (!change->chosen || change->before.type == NODE_NONE ||
+            change->before.type == NODE_FOLDER || change_is_named(change, strlen(change->path)))
+            continue;
+        if (has_key(&keys, content) ||
+            (change->after.type == NODE_NONE && has_key(&keys, path_name(change->path)) &&
+             find_guard(review, &places, &reversed).hazard)) {
+            held[i] = HAZARD_SOURCE;
+            change->chosen = false;
+        }
+    }
+}
+
 enum hazard *hazards_hold_back(struct review *review)
 {
     enum hazard *held = hazards_find(review);
@@ -159,5 +220,6 @@ enum hazard *hazards_hold_back(struct review *review)
         if (held[i] && !beneath && change->before.type != change->after.type)
             spared = change->path;
     }
+    spare_sources(review, held);
     return held;
 }

@@ -9,6 +9,7 @@ enum hazard {
     HAZARD_TOOL,
     HAZARD_LOGIN,
     HAZARD_SBX,
+    HAZARD_SOURCE, /* no danger in itself: its deletion would lose what is held back */
     HAZARD_COUNT,
 };
 
@@ -18,6 +19,7 @@ const char *hazard_name(enum hazard hazard);
 /* For each change, why it must be named to be applied; HAZARD_NONE if it is, or is not chosen. */
 enum hazard *hazards_find(const struct review *review);
 
-/* Takes those that were not named out of the choice, with all that depends on them.
+/* Takes those that were not named out of the choice, with all that depends on them, and with
+ * the removal of any file that may have been moved to one.
  * Returns an array that says, for each change, why it was held back. */
 enum hazard *hazards_hold_back(struct review *review);

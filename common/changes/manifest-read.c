@@ -126,14 +126,20 @@ static int read_node(const struct json *object, const char *special, struct node
     return node->target && strlen(node->target) < PATH_MAX ? 0 : invalid("target", error);
 }
 
-static int read_hidden(const struct json *list, struct strings *paths, struct error *error)
+static int read_hiding(struct changeset *set, const struct json *object, struct error *error)
 {
-    for (size_t i = 0; list && i < list->count; i++) {
+    const struct json *list = json_member(object, "paths");
+    AUTO_FREE char *index = read_path(object, "index", error);
+
+    if (!index || !is_plain(index) || !list)
+        return invalid("hidden", error);
+    changeset_add_hiding(set, (struct hiding){.index = take_pointer(&index)});
+    for (size_t i = 0; i < list->count; i++) {
         char *path = text_percent_decode(list->items[i].text ?: "%");
 
         if (!path)
             return invalid("hidden", error);
-        strings_push(paths, path);
+        strings_push(&set->hidings[set->hiding_count - 1].paths, path);
     }
     return 0;
 }
@@ -163,7 +169,6 @@ static int read_change(const struct manifest_reader *reader, const struct json *
 
     if (!change.path || read_node(json_member(line, "old"), "special", &change.before, error) < 0 ||
         read_node(json_member(line, "new"), "fifo", &change.after, error) < 0 ||
-        read_hidden(json_member(line, "hidden"), &change.hidden, error) < 0 ||
         read_origin(set, line, &change, error) < 0)
         return -1;
     if (!is_plain(change.path))
@@ -208,6 +213,11 @@ static int read_head(struct manifest_reader *reader, const struct json *line, st
         read_time(line, "began", &began, error) < 0)
         return -1;
     reader->set->began = from_timespec(began);
+    const struct json *hidden = json_member(line, "hidden");
+
+    for (size_t i = 0; hidden && i < hidden->count; i++)
+        if (read_hiding(reader->set, &hidden->items[i], error) < 0)
+            return -1;
     return read_number(line, "omitted", &reader->omitted, error);
 }
 

@@ -71,6 +71,17 @@ static void put_head(struct json_writer *writer, const struct changeset *set)
     json_put_integer(writer, "changes", (int64_t)set->count);
     json_put_integer(writer, "omitted", (int64_t)set->omitted);
     put_time(writer, "began", to_timespec(set->began));
+    json_open_array(writer, "hidden");
+    for (size_t i = 0; i < set->hiding_count; i++) {
+        json_open_object(writer, NULL);
+        put_path(writer, "index", set->hidings[i].index);
+        json_open_array(writer, "paths");
+        for (size_t j = 0; j < set->hidings[i].paths.count; j++)
+            put_path(writer, NULL, set->hidings[i].paths.items[j]);
+        json_close_array(writer);
+        json_close_object(writer);
+    }
+    json_close_array(writer);
 }
 
 static void put_change(struct json_writer *writer, const struct change *change)
@@ -82,12 +93,6 @@ static void put_change(struct json_writer *writer, const struct change *change)
         json_put_integer(writer, "hard_link", (int64_t)change->origin);
     if (change->raced)
         json_put_bool(writer, "raced", true);
-    if (!change->hidden.count)
-        return;
-    json_open_array(writer, "hidden");
-    for (size_t i = 0; i < change->hidden.count; i++)
-        put_path(writer, NULL, change->hidden.items[i]);
-    json_close_array(writer);
 }
 
 static void put_omission(struct json_writer *writer, const struct omission *omission)
@@ -120,8 +125,6 @@ uint64_t manifest_line_bound(const struct change *change)
     size_t text = strlen(change->path) + strlen(change->before.target ?: "") +
                   strlen(change->after.target ?: "");
 
-    for (size_t i = 0; i < change->hidden.count; i++)
-        text += strlen(change->hidden.items[i]) + 1;
     return KEYS_AND_NUMBERS + text * strlen("\\u0001") + 2 * strlen(change->after.xattrs ?: "");
 }
 

@@ -9,16 +9,23 @@
 #include "base/file.h"
 
 enum { PARTS = 3, LARGEST_FILE = 1 << 30 };
+enum { HEADER_SIZE = sizeof(struct stamp) + PARTS * sizeof(uint32_t) };
+
+struct stamp stamp_of(const struct stat *status)
+{
+    return (struct stamp){status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec};
+}
 
 int origin_write(int file, const struct origin *origin)
 {
     uint32_t sizes[PARTS] = {(uint32_t)strlen(origin->path) + 1, (uint32_t)origin->content_size,
                              (uint32_t)origin->hidden_size};
-    const struct iovec parts[] = {{sizes, sizeof(sizes)},
+    const struct iovec parts[] = {{(void *)&origin->stamp, sizeof(origin->stamp)},
+                                  {sizes, sizeof(sizes)},
                                   {(char *)origin->path, sizes[0]},
                                   {(char *)origin->content, sizes[1]},
                                   {(char *)origin->hidden, sizes[2]}};
-    size_t total = sizeof(sizes) + sizes[0] + sizes[1] + sizes[2];
+    size_t total = HEADER_SIZE + sizes[0] + sizes[1] + sizes[2];
 
     errno = ENOSPC;
     return writev(file, parts, COUNT(parts)) == (ssize_t)total ? 0 : -1;
@@ -41,17 +48,19 @@ struct origins origins_read(int folder)
     size_t left = 0;
     struct origins origins = {.data = read_file(folder, ORIGINS_FILE, LARGEST_FILE, &left)};
     uint32_t sizes[PARTS];
+    struct stamp stamp;
 
-    for (const char *next = origins.data; next && left >= sizeof(sizes);) {
-        memcpy(sizes, next, sizeof(sizes));
-        uint64_t total = sizeof(sizes) + (uint64_t)sizes[0] + sizes[1] + sizes[2];
-        const char *path = next + sizeof(sizes);
+    for (const char *next = origins.data; next && left >= HEADER_SIZE;) {
+        memcpy(&stamp, next, sizeof(stamp));
+        memcpy(sizes, next + sizeof(stamp), sizeof(sizes));
+        uint64_t total = HEADER_SIZE + (uint64_t)sizes[0] + sizes[1] + sizes[2];
+        const char *path = next + HEADER_SIZE;
 
         if (total > left || !sizes[0] || path[sizes[0] - 1] || (sizes[2] && next[total - 1]))
             break;
         origins.items = array_grow(origins.items, origins.count, sizeof(*origins.items));
-        origins.items[origins.count++] =
-            (struct origin){path, path + sizes[0], sizes[1], path + sizes[0] + sizes[1], sizes[2]};
+        origins.items[origins.count++] = (struct origin){
+            path, path + sizes[0], sizes[1], path + sizes[0] + sizes[1], sizes[2], stamp};
         next += total;
         left -= total;
     }

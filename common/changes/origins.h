@@ -1,13 +1,14 @@
 /* The file `origins` beside a layer: the host's files that the sandbox has changed, each noted just
  * before its first change. The layer alone cannot tell a new file from a changed one that the host
- * has deleted since.
+ * has deleted since, nor whether the host has put another file at that path.
  *
- * A record is three 32-bit sizes in the host's byte order, and then those three parts: the path,
- * with its NUL; the old content, if the file is git's index; and the paths that were hidden from
- * that repository, each with its NUL. */
+ * A record starts with a struct stamp and three 32-bit sizes, in the host's byte order. Then come
+ * those three parts: the path, with its NUL; the old content, if the file is git's index; and the
+ * paths that were hidden from that repository, each with its NUL. */
 #pragma once
 
-#include <stddef.h>
+#include <stdint.h>
+#include <sys/stat.h>
 
 #include "base/strings.h"
 
@@ -19,7 +20,12 @@ struct origin {
     size_t content_size;
     const char *hidden;
     size_t hidden_size;
+    struct stamp {
+        int64_t size, seconds, nanoseconds; /* the last two are its modification time */
+    } stamp;
 };
+
+struct stamp stamp_of(const struct stat *status);
 
 struct origins {
     char *data;

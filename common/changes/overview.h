@@ -21,6 +21,11 @@ void renames_find(struct review *review);
 /* commits.c: "ID SUBJECT" for each commit that the chosen changes bring, newest first; hostile. */
 struct strings commits_find(const struct review *review);
 
+/* A file at or beneath one of `paths` that such a commit in the folder `repository` deletes or
+ * empties, or NULL. */
+char *commits_find_loss(const struct review *review, const char *repository,
+                        const struct strings *paths);
+
 /* Whether the change gets a line or a section of its own. */
 static inline bool change_is_shown(const struct change *change)
 {

@@ -132,12 +132,13 @@ static void check_gaps(struct planner *planner, const struct change *change,
     obstacle(planner, &trouble);
 }
 
-static void check_hidden(struct planner *planner, const struct change *change)
+static void check_hidden(struct planner *planner, const struct hiding *hiding)
 {
-    AUTO_FREE char *emptied = repository_find_emptied(planner->review, change);
+    AUTO_FREE char *lost = planner->force ? NULL : repository_find_lost(planner->review, hiding);
 
-    if (emptied)
-        conflict(planner, emptied, "was hidden, and git in the sandbox has taken it for empty");
+    if (lost)
+        conflict(planner, lost,
+                 "was hidden, and git in the sandbox has taken it for empty or deleted");
 }
 
 /* What lies in a folder that is renamed as a whole goes with it. */
@@ -170,7 +171,6 @@ static void check_change(struct planner *planner, size_t index)
         conflict(planner, change->path, what);
     check_parent(planner, change, &seen);
     check_gaps(planner, change, &seen);
-    check_hidden(planner, change);
     planner->steps[index] = (struct step){
         .state = STEP_PENDING,
         .present = seen.node.type,
@@ -232,6 +232,8 @@ struct step *plan_make(const struct review *review, bool force, struct error *er
 
     if (repository_check_rebase(review, &trouble) < 0)
         obstacle(&planner, &trouble);
+    for (size_t i = 0; i < set->hiding_count; i++)
+        check_hidden(&planner, &set->hidings[i]);
     for (size_t i = 0; i < set->count; i++)
         if (set->items[i].chosen)
             check_change(&planner, i);

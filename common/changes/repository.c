@@ -8,14 +8,7 @@
 #include "base/text.h"
 #include "changes/content.h"
 #include "changes/git-index.h"
-
-size_t git_folder_length(const char *path)
-{
-    AUTO_FREE char *framed = xasprintf("/%s/", path);
-    const char *git = strcasestr(framed, "/.git/");
-
-    return git ? (size_t)(git - framed) + strlen(".git") : 0;
-}
+#include "changes/overview.h"
 
 /* The length of the repository's folder, if the path is its rebase's folder or lies in it. */
 static size_t rebasing_length(const char *path)
@@ -116,25 +109,49 @@ static void load_hosts(struct loaded_index *loaded, const struct review *review,
         git_index_parse(&loaded->index, loaded->data, size);
 }
 
-char *repository_find_emptied(const struct review *review, const struct change *change)
+/* Whether the index has content for that path. */
+static bool has_content(const struct git_index *index, const char *path)
+{
+    const struct git_entry *entry = git_index_find(index, path);
+
+    return entry && !git_entry_is_empty(index, entry);
+}
+
+static char *find_lost_in_index(const struct review *review, const struct change *change,
+                                const struct strings *hidden)
 {
     AUTO(unload) struct loaded_index ours = {0};
     AUTO(unload) struct loaded_index hosts = {0};
 
-    if (!change->hidden.count || !load_new(&ours, review, change))
+    if (!load_new(&ours, review, change))
         return NULL;
     load_hosts(&hosts, review, change);
+    for (size_t i = 0; i < hosts.index.count; i++) {
+        const char *path = hosts.index.entries[i].path;
+
+        if (git_entry_is_under(&hosts.index.entries[i], hidden) &&
+            has_content(&hosts.index, path) && !has_content(&ours.index, path))
+            return xstrdup(path);
+    }
     for (size_t i = 0; i < ours.index.count; i++) {
-        const struct git_entry *entry = &ours.index.entries[i];
+        const char *path = ours.index.entries[i].path;
 
-        if (!git_entry_is_under(entry, &change->hidden) || !git_entry_is_empty(&ours.index, entry))
-            continue;
-        const struct git_entry *old = git_index_find(&hosts.index, entry->path);
-
-        if (!old || !git_entry_is_empty(&hosts.index, old))
-            return xstrdup(entry->path);
+        if (git_entry_is_under(&ours.index.entries[i], hidden) && !has_content(&ours.index, path) &&
+            !git_index_find(&hosts.index, path))
+            return xstrdup(path);
     }
     return NULL;
+}
+
+char *repository_find_lost(const struct review *review, const struct hiding *hiding)
+{
+    size_t index = changeset_find(&review->set, hiding->index);
+    AUTO_FREE char *repository = path_parent(hiding->index);
+    char *lost = index == NO_CHANGE || !review->set.items[index].chosen
+                     ? NULL
+                     : find_lost_in_index(review, &review->set.items[index], &hiding->paths);
+
+    return lost ?: commits_find_loss(review, repository, &hiding->paths);
 }
 
 int repository_write_index(const struct review *review, const struct change *change, int to)
@@ -149,7 +166,7 @@ int repository_write_index(const struct review *review, const struct change *cha
     for (size_t i = 0; i < ours.index.count; i++) {
         struct git_entry *entry = &ours.index.entries[i];
 
-        if (!git_entry_is_under(entry, &change->hidden))
+        if (!git_entry_is_under(entry, changeset_hidden(&review->set, change->path)))
             continue;
         const struct git_entry *old = git_index_find(&hosts.index, entry->path);
 

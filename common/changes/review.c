@@ -104,7 +104,8 @@ static int compare(const struct review *review, const struct change *change, str
     struct change hashed = *change;
 
     if (change->before.indexed || change->after.indexed)
-        node_read_index(&seen->node, seen->parent, name, &change->hidden);
+        node_read_index(&seen->node, seen->parent, name,
+                        changeset_hidden(&review->set, change->path));
     if (seen->node.type == NODE_FILE && change->after.type == NODE_FILE &&
         seen->node.size == change->after.size && content_hash(review, &hashed) < 0)
         return content_failed(change, error);

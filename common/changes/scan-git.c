@@ -5,16 +5,15 @@
 #include "changes/git-index.h"
 #include "changes/scan.h"
 
-bool scan_git_index(struct change *change, const struct origin *origin, int upper, int lower)
+bool scan_git_index(struct change *change, const struct origin *origin,
+                    const struct strings *hidden, int upper, int lower)
 {
     const char *name = path_name(change->path);
 
-    if (origin)
-        change->hidden = origin_hidden(origin);
-    node_read_index(&change->after, upper, name, &change->hidden);
+    node_read_index(&change->after, upper, name, hidden);
     if (change->before.type == NODE_FILE && origin && origin->content_size)
-        node_set_index(&change->before, origin->content, origin->content_size, &change->hidden);
+        node_set_index(&change->before, origin->content, origin->content_size, hidden);
     else if (!change->raced)
-        node_read_index(&change->before, lower, name, &change->hidden);
+        node_read_index(&change->before, lower, name, hidden);
     return nodes_share_index(&change->before, &change->after);
 }

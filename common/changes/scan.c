@@ -35,8 +35,10 @@ struct level {
     bool opaque; /* the sandbox saw nothing of `lower` */
     const char *path;
     unsigned depth;
-    bool raced;     /* the host may have put `lower` here while the sandbox ran */
-    bool is_recent; /* the sandbox has changed its entries since the collection's `since` */
+    bool raced;        /* the host may have put `lower` here while the sandbox ran */
+    bool is_recent;    /* the sandbox has changed its entries since the collection's `since` */
+    bool is_disturbed; /* the host has changed `lower`, or a folder above it, since the start */
+    bool in_objects;   /* of a repository that stays */
 };
 
 static void scan_level(struct scan *scan, const struct level *level);
@@ -103,11 +105,35 @@ static void keep(struct scan *scan, struct change *change)
     *change = (struct change){0};
 }
 
-/* A git that was killed leaves these, and the host's would then refuse to work. */
-static bool is_stale_lock(const struct change *change, const char *whole_path)
+/* Whether it lies in .git, and is no part of a work tree or the name of a branch there. */
+static bool is_in_repository(const char *path)
 {
+    const char *rest = path + git_folder_length(path);
+
+    return rest > path && *rest &&
+           (!strchr(rest + 1, '/') || after_prefix(rest, "/modules/") ||
+            after_prefix(rest, "/worktrees/"));
+}
+
+/* A git that was killed leaves these, and the host's would then refuse to work. */
+static bool is_stale_lock(const struct change *change)
+{
+    const char *path = change->path;
+
     return change->before.type == NODE_NONE && change->after.type == NODE_FILE &&
-           strstr(whole_path, "/.git/") && streq(strrchr(whole_path, '.'), ".lock");
+           streq(strrchr(path, '.') ?: "", ".lock") && git_folder_length(path) &&
+           (is_in_repository(path) || after_prefix(path + git_folder_length(path), "/refs/"));
+}
+
+/* The file's own times do not tell if the host has moved it there within a folder. */
+static bool is_other_file(const struct level *level, const struct origin *origin,
+                          const struct stat *lower)
+{
+    const struct stamp stamp = stamp_of(lower);
+
+    if (!level->is_disturbed || !lower->st_mode || S_ISDIR(lower->st_mode))
+        return false;
+    return !origin || (!origin->hidden_size && memcmp(&origin->stamp, &stamp, sizeof(stamp)) != 0);
 }
 
 static bool is_no_change(struct scan *scan, const struct level *level, struct change *change,
@@ -116,11 +142,13 @@ static bool is_no_change(struct scan *scan, const struct level *level, struct ch
     AUTO_FREE char *whole_path = path_join(scan->set->folder, change->path);
     const char *name = path_name(change->path);
 
-    if (is_stale_lock(change, whole_path))
+    if (is_stale_lock(change))
         return true;
     if (change->after.type == NODE_FILE && is_git_index_path(whole_path)) {
         scan->failed |= digest_load(scan->error) < 0;
-        if (scan->failed || scan_git_index(change, origin, level->upper, level->lower))
+        if (scan->failed ||
+            scan_git_index(change, origin, changeset_hidden(scan->set, change->path), level->upper,
+                           level->lower))
             return true;
     }
     note_xattrs(level, name, change);
@@ -130,7 +158,7 @@ static bool is_no_change(struct scan *scan, const struct level *level, struct ch
 
 /* Keeps the change if it is one. Returns why it cannot, or NULL. */
 static const char *compare(struct scan *scan, const struct level *level, struct change *change,
-                           const struct stat *upper)
+                           const struct stat *upper, const struct stat *lower)
 {
     const struct layer *layer = &scan->layers[scan->layer];
     const struct origin *origin =
@@ -148,7 +176,8 @@ static const char *compare(struct scan *scan, const struct level *level, struct 
     if (since && ((upper->st_mode && !is_after(upper->st_ctim, since)) ||
                   (is_whiteout && !level->is_recent)))
         return NULL;
-    change->raced |= origin && change->before.type == NODE_NONE;
+    change->raced |=
+        (origin && change->before.type == NODE_NONE) || is_other_file(level, origin, lower);
     if (is_no_change(scan, level, change, origin))
         return NULL;
     if (strlen(change->after.xattrs ?: "") > MANIFEST_MOST_XATTRS)
@@ -179,30 +208,32 @@ static bool was_copied_up(const struct level *level, const char *name)
     return lgetxattr(path, OVERLAY_ORIGIN, NULL, 0) >= 0;
 }
 
-/* Enters `name` in those layers where it is a folder. Returns why it cannot, or NULL. */
-static const char *descend(struct scan *scan, const struct level *level, const char *path,
-                           const struct stat *status, bool in_lower, bool raced)
+/* Enters `path` in those layers where it is a folder. Returns why it cannot, or NULL. */
+static const char *descend(struct scan *scan, const struct level *above, const char *path,
+                           const struct stat *in_upper, const struct stat *in_lower, bool raced)
 {
-    const bool in_upper = S_ISDIR(status->st_mode);
     const int flags = O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    const bool has_upper = S_ISDIR(in_upper->st_mode), has_lower = S_ISDIR(in_lower->st_mode);
     AUTO_CLOSE int upper = -1;
     AUTO_CLOSE int lower = -1;
 
-    if (level->depth == MOST_DEPTH)
+    if (above->depth == MOST_DEPTH)
         return "its content lies too deep";
-    if (in_upper)
-        upper = openat(level->upper, path_name(path), O_RDONLY | flags);
-    if (in_lower)
-        lower = openat(level->lower, path_name(path), O_PATH | flags);
-    if ((in_upper && upper < 0) || (in_lower && lower < 0))
+    if (has_upper)
+        upper = openat(above->upper, path_name(path), O_RDONLY | flags);
+    if (has_lower)
+        lower = openat(above->lower, path_name(path), O_PATH | flags);
+    if ((has_upper && upper < 0) || (has_lower && lower < 0))
         return strerror(errno);
-    bool opaque = in_lower && (level->opaque || !in_upper || is_opaque(upper));
-    bool is_recent = status->st_mode ? is_after(status->st_ctim, scan->collection->since) &&
-                                           (in_upper || level->is_recent)
-                                     : level->is_recent;
+    struct level level = {upper, lower, .path = path, .depth = above->depth + 1, .raced = raced};
 
-    scan_level(scan,
-               &(struct level){upper, lower, opaque, path, level->depth + 1, raced, is_recent});
+    level.opaque = has_lower && (above->opaque || !has_upper || is_opaque(upper));
+    level.is_recent = (has_upper || above->is_recent) &&
+                      (!in_upper->st_mode || is_after(in_upper->st_ctim, scan->collection->since));
+    level.is_disturbed = above->is_disturbed || is_after(in_lower->st_ctim, scan->set->began);
+    level.in_objects = above->in_objects || (!level.opaque && streq(path_name(path), "objects") &&
+                                             is_in_repository(path));
+    scan_level(scan, &level);
     return NULL;
 }
 
@@ -219,6 +250,9 @@ static const char *scan_entry(struct scan *scan, const struct level *level, cons
     if (node_inspect(&change.after, &upper, level->upper, name) < 0 ||
         node_inspect(&change.before, &lower, level->lower, name) < 0)
         return strerror(errno);
+    /* The host may have come to need what the sandbox's `git gc` took for garbage. */
+    if (level->in_objects && (!upper.st_mode || S_ISCHR(upper.st_mode)))
+        return NULL;
     bool in_upper = change.after.type == NODE_FOLDER, in_lower = change.before.type == NODE_FOLDER;
     bool was_hosts = in_upper && !in_lower && was_copied_up(level, name);
     bool touched = is_after(lower.st_ctim, scan->set->began);
@@ -229,12 +263,12 @@ static const char *scan_entry(struct scan *scan, const struct level *level, cons
     scan->size += (uint64_t)upper.st_blocks * S_BLKSIZE / (in_upper ? 1 : MAX(upper.st_nlink, 1));
     size_t before = scan->count;
     const char *refusal =
-        in_upper || in_lower ? descend(scan, level, path, &upper, in_lower, moved) : NULL;
+        in_upper || in_lower ? descend(scan, level, path, &upper, &lower, moved) : NULL;
 
     /* The host has removed the folder, and the sandbox has changed nothing in it. */
     if (was_hosts && scan->count == before)
         return refusal;
-    const char *own = compare(scan, level, &change, &upper);
+    const char *own = compare(scan, level, &change, &upper, &lower);
 
     /* Without their folder, the changes in it cannot be applied. */
     while (own && scan->count > before)
@@ -334,6 +368,18 @@ static int by_path(const void *one, const void *other)
     return path_order(((const struct change *)one)->path, ((const struct change *)other)->path);
 }
 
+static void note_hidden(struct changeset *set, const struct layer *layer, const char *prefix)
+{
+    for (size_t i = 0; i < layer->origins.count; i++) {
+        const struct origin *origin = &layer->origins.items[i];
+
+        if (origin->hidden_size)
+            changeset_add_hiding(
+                set, (struct hiding){path_at(&(struct level){.path = prefix}, origin->path),
+                                     origin_hidden(origin)});
+    }
+}
+
 int changes_scan(struct changeset *set, const struct collection *collection,
                  const struct layer *layers, uint64_t *size, struct error *error)
 {
@@ -344,13 +390,16 @@ int changes_scan(struct changeset *set, const struct collection *collection,
     set->began = stored->began;
     for (; scan.layer < stored->sources.count; scan.layer++) {
         const struct layer *layer = &layers[scan.layer];
-        struct stat status;
+        struct level top = {layer->upper, layer->lower,
+                            .path = path_under(layer->source, set->folder)};
+        struct stat upper, lower;
 
-        if (fstat(layer->upper, &status) == 0)
-            scan_level(&scan,
-                       &(struct level){layer->upper, layer->lower,
-                                       .path = path_under(layer->source, set->folder),
-                                       .is_recent = is_after(status.st_ctim, collection->since)});
+        if (fstat(layer->upper, &upper) < 0)
+            continue;
+        top.is_recent = is_after(upper.st_ctim, collection->since);
+        top.is_disturbed = fstat(layer->lower, &lower) < 0 || is_after(lower.st_ctim, set->began);
+        note_hidden(set, layer, top.path);
+        scan_level(&scan, &top);
     }
     if (scan.count)
         qsort(scan.found, scan.count, sizeof(*scan.found), by_path);

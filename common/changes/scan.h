@@ -23,4 +23,5 @@ int layer_repair(int upper, const char *name, const struct spare_names *spare);
 
 /* scan-git.c: for a change to git's index, fills in what is staged on both sides. Returns whether
  * that is the same. It needs digest_load(). */
-bool scan_git_index(struct change *change, const struct origin *origin, int upper, int lower);
+bool scan_git_index(struct change *change, const struct origin *origin,
+                    const struct strings *hidden, int upper, int lower);

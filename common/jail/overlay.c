@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/xattrs.h"
 #include "changes/collect.h"
 #include "jail/stage.h"
 
@@ -37,8 +38,12 @@ static int copy_attributes(int lower, int upper, const char *path)
         return -1;
     if (from < 0)
         return unlinkat(upper, path, AT_REMOVEDIR);
-    if (!streq(path, "."))
+    if (!streq(path, ".")) {
+        AUTO_FREE char *source = fd_path(from, "."), *target = fd_path(to, ".");
+
+        xattrs_copy(source, target);
         fsetxattr(to, OVERLAY_ORIGIN, "", 0, 0);
+    }
     if (fstat(from, &status) < 0 || fchmod(to, status.st_mode & (ACCESSPERMS | S_ISVTX)) < 0)
         return -1;
     return futimens(to, (struct timespec[]){status.st_atim, status.st_mtim});

@@ -141,7 +141,6 @@ static pid_t spawn_builtin(const struct spawn_request *request, struct error *er
         close_all_but(STDERR_FILENO + 1, NULL, 0) < 0 ||
         (request->filter && request->filter->len && filter_load(request->filter, error) < 0))
         _exit(STATUS_FAILED);
-    environ = request->launch->environment.items;
     _exit(builtin_run(request->launch->arguments));
 }
 
@@ -149,6 +148,7 @@ pid_t program_spawn(const struct spawn_request *request, struct error *error)
 {
     if (request->group < 0)
         return fail(error, "cannot make a process group for the program");
+    environ = request->launch->environment.items;
     if (request->launch->is_builtin)
         return spawn_builtin(request, error);
     struct spawn spawn = {.request = request, .error = error};
@@ -157,7 +157,6 @@ pid_t program_spawn(const struct spawn_request *request, struct error *error)
 
     if (stack == MAP_FAILED)
         return fail_errno(error, "cannot start the program");
-    environ = request->launch->environment.items;
     pid_t program =
         clone(become_program, stack + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, &spawn);
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -37,9 +38,9 @@ static int open_part(const char *kind, char **path, struct error *error)
 }
 
 /* Only to find entries without reading their records. */
-static char *folder_key(const struct stored *stored)
+static char *key_of(const char *folder)
 {
-    return xasprintf(".%08" PRIx32, bytes_hash(stored->cwd, strlen(stored->cwd)));
+    return xasprintf(".%08" PRIx32, bytes_hash(folder, strlen(folder)));
 }
 
 static int write_record(const struct stored *stored)
@@ -52,9 +53,11 @@ static int write_record(const struct stored *stored)
 
 static int publish(struct stored *stored, struct error *error)
 {
-    AUTO_FREE char *folder = NULL, *key = folder_key(stored);
+    AUTO_FREE char *folder = NULL, *cwd = key_of(stored->cwd),
+                   *source = key_of(stored->sources.items[0]);
     AUTO_CLOSE int kept = open_part("kept", &folder, error);
-    AUTO_FREE char *path = kept < 0 ? NULL : xasprintf("%s/%s%s", folder, stored->id, key);
+    AUTO_FREE char *path =
+        kept < 0 ? NULL : xasprintf("%s/%s%s%s", folder, stored->id, cwd, source);
 
     if (kept < 0)
         return -1;
@@ -137,6 +140,13 @@ bool stored_lock(struct stored *stored, bool wait)
     return stat(stored->path, &status) == 0;
 }
 
+void stored_set_ended(const struct stored *stored)
+{
+    const struct timespec time = to_timespec(clock_read(CLOCK_REALTIME));
+
+    utimensat(stored->fd, RECORD, (struct timespec[]){time, time}, 0);
+}
+
 void stored_check_boot(const struct stored *stored)
 {
     AUTO_FREE char *marks = read_link(stored->fd, PROCESSES);
@@ -167,11 +177,12 @@ bool stored_size(const struct stored *stored, uint64_t *bytes)
 
 void store_supersede(const struct stored *stored)
 {
-    AUTO_FREE char *kept = path_parent(stored->path), *key = folder_key(stored);
+    AUTO_FREE char *kept = path_parent(stored->path);
+    AUTO_FREE char *cwd = key_of(stored->cwd), *source = key_of(stored->sources.items[0]);
     AUTO(strings_free) struct strings names = list_folder(AT_FDCWD, kept);
 
     for (size_t i = 0; i < names.count; i++) {
-        if (!streq(strrchr(names.items[i], '.') ?: "", key) ||
+        if ((!strstr(names.items[i], cwd) && !strstr(names.items[i], source)) ||
             after_prefix(names.items[i], stored->id))
             continue;
         AUTO_FREE char *entry = path_join(kept, names.items[i]),
@@ -262,8 +273,8 @@ void stored_free(struct stored *stored)
 
 static int newest_first(const void *left, const void *right)
 {
-    usec_t one = ((const struct stored *)left)->began,
-           other = ((const struct stored *)right)->began;
+    usec_t one = ((const struct stored *)left)->ended,
+           other = ((const struct stored *)right)->ended;
 
     return (one < other) - (one > other);
 }
@@ -284,10 +295,12 @@ static int add_entry(struct store_list *list, const char *folder, const char *na
     list->too_new += result > 0;
     if (stored.fd < 0 || result > 0)
         return 0;
-    if (result < 0) {
+    struct stat status;
+
+    if (result < 0)
         strings_free(&stored.sources);
-        stored.began = 0;
-    }
+    else if (fstat(file, &status) == 0)
+        stored.ended = MAX(stored.began, from_timespec(status.st_mtim));
     list->items = array_grow(list->items, list->count, sizeof(stored));
     list->items[list->count++] = stored;
     stored = STORED_NONE;

@@ -1,12 +1,13 @@
 /* The store: what outlives a run. Unlike the cache it holds work, which cannot be made again.
  *
- *   kept/ID.KEY/    an entry: the layers of one sandbox. KEY is a hash of the folder it was run in
+ *   kept/ID.KEYS/   an entry: the layers of one sandbox. KEYS are hashes of the folder that it was
+ *                   run in, and of the first under --cow
  *   tmp/ID.N/       an entry that is being made or removed, or that ends with its run
- *   empty/ID.KEY/   an entry whose run changed nothing, until the next run removes it
+ *   empty/ID.KEYS/  an entry whose run changed nothing, until the next run removes it
  *
  * An entry holds:
  *
- *   record.json     its version, and whose layers these are (record.c)
+ *   record.json     its version, and whose layers these are (record.c); its time is their end
  *   processes       a link whose target is RUNNER/INIT, each as in state/mark.h
  *   layers/         as in jail/overlay.h; owned by the sandbox's host id
  *   manifest        what the layers change, once that has been listed (changes/kept.h)
@@ -36,6 +37,7 @@ struct stored {
     char *cwd;
     struct strings command;
     usec_t began;           /* since 1970, before the layers were mounted */
+    usec_t ended;           /* from store_list(); the start, if the runner has not seen the end */
     struct strings sources; /* the host's folder under each layer: absolute, and without links */
     struct strings results; /* the run's own files, spelled likewise; they are no changes */
     bool has_subordinate_ids, is_for_client;
@@ -61,6 +63,8 @@ void stored_set_init(const struct stored *stored, pid_t init);
  * changes are being saved, it waits for that; or without `wait`, returns false. */
 bool stored_lock(struct stored *stored, bool wait);
 
+void stored_set_ended(const struct stored *stored);
+
 /* For an entry without a readable manifest: marks it as `unsynced` if the machine has stopped since
  * its run. Nothing syncs the layers, so their last writes may then be lost. */
 void stored_check_boot(const struct stored *stored);
@@ -69,7 +73,7 @@ bool stored_is_unsynced(const struct stored *stored);
 void stored_set_size(const struct stored *stored, uint64_t bytes);
 bool stored_size(const struct stored *stored, uint64_t *bytes);
 
-/* Marks the kept entries of the folder that `stored` was run in as no longer its latest run. */
+/* Marks the kept entries of the same folder as `stored` as no longer its latest run. */
 void store_supersede(const struct stored *stored);
 bool stored_is_superseded(const struct stored *stored);
 

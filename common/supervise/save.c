@@ -106,8 +106,10 @@ static int keep(struct supervisor *supervisor, struct error *error)
     outcome->is_kept = result == 0 ? collected->count || collected->omitted : on_disk;
     if (result == 0 && collected->omitted && !supervisor->policy->changes)
         say("warning: the changes leave out %s", collected->first_omission.text);
-    if (outcome->is_kept)
+    if (outcome->is_kept) {
+        stored_set_ended(stored);
         store_trim(stored, tell_of_drop);
+    }
     return outcome->is_kept ? 0 : result;
 }
 
@@ -181,7 +183,7 @@ int layers_finish(struct supervisor *supervisor, struct error *error)
 
     dismiss_rescuer(layers);
     if (!supervisor->outcome.is_kept) {
-        if (layers->stored.path && !layers->stored.is_temporary && supervisor->outcome.started)
+        if (layers->stored.path && !layers->stored.is_temporary)
             store_supersede(&layers->stored);
         if (supervisor->plan.cow_on_disk && !supervisor->plan.image_on_disk &&
             layers_are_empty(&layers->stored))

@@ -33,7 +33,7 @@ bool mend_needs(const struct path_argument *argument)
 
 void note_origin(const struct spot *spot)
 {
-    struct origin origin = {.path = spot->path};
+    struct origin origin = {spot->path, .stamp = stamp_of(&spot->status)};
 
     if (spot->overlay->origins < 0)
         return;

@@ -108,6 +108,10 @@ static void run(const char *data, size_t size)
 
     if (changes_unpack(&review.set, fd, review.spool, &error) < 0)
         return;
+    /* A hole may be of any length, and here a long file counts as a fault. */
+    for (size_t i = 0; i < review.set.count; i++)
+        if (review.set.items[i].after.sparse && review.set.items[i].after.size > 1 << 20)
+            return;
     close(tree_make());
     require(review_open_folder(&review, TREE, &error) == 0);
     require(review_choose(&review, NULL, &error) == 0);
