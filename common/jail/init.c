@@ -140,6 +140,18 @@ static int open_layer_folder(struct init *init, struct error *error)
     return 0;
 }
 
+static int start_mender(const struct init *init, struct error *error)
+{
+    if (!view_has_copies(init->plan->view))
+        return 0;
+    int listener = mender_start(init->plan, error);
+
+    if (listener < 0)
+        return -1;
+    service_hand_over(&init->service, HANDLE_LISTENER, listener);
+    return 0;
+}
+
 static int hand_over(struct init *init, struct error *error)
 {
     if (view_has_cow(init->plan->view) && !init->plan->cow_on_disk)
@@ -234,7 +246,7 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
         limit_tasks(init, error) < 0 || enter_view_and_network(init, error) < 0 ||
         hand_over(init, error) < 0 || stdio_install(&init->service.stdio, plan, error) < 0)
         return -1;
-    if (privileges_drop(plan, error) < 0)
+    if (privileges_drop(plan, error) < 0 || start_mender(init, error) < 0)
         return -1;
     init->service.walls.landlock = jail_uses_landlock(plan);
     init->service.walls.low_ports_closed = init->network.low_ports_closed;

@@ -4,7 +4,6 @@
 
 #include "jail/capabilities.h"
 #include "jail/landlock.h"
-#include "jail/observer/observer.h"
 
 int privileges_drop(const struct jail_plan *plan, struct error *error)
 {
@@ -16,7 +15,5 @@ int privileges_drop(const struct jail_plan *plan, struct error *error)
         return fail_errno(error, "cannot drop privileges");
     if (jail_uses_landlock(plan) && landlock_confine(plan->view, &plan->sources, error) < 0)
         return -1;
-    if (filter_load(plan->filter, error) < 0)
-        return -1;
-    return view_has_copies(plan->view) ? mender_start(plan, error) : 0;
+    return filter_load(plan->filter, error);
 }

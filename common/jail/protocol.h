@@ -36,6 +36,9 @@ enum handle {
     HANDLE_LAYERS, /* the folder with the layers of --cow, if they lie in memory */
     HANDLE_PROXY,  /* a listener on the sandbox's loopback */
     HANDLE_TAP,    /* the other side of the sandbox's interface for --net nat */
+    /* The mender's seccomp listener, only to be held. A killed init closes its own a moment before
+     * the other processes end, and their calls would fail with ENOSYS meanwhile. */
+    HANDLE_LISTENER,
     HANDLE_COUNT,
 };
 

@@ -175,15 +175,14 @@ bool stored_size(const struct stored *stored, uint64_t *bytes)
     return text;
 }
 
-void store_supersede(const struct stored *stored)
+void store_supersede(const char *cwd, const char *source)
 {
-    AUTO_FREE char *kept = path_parent(stored->path);
-    AUTO_FREE char *cwd = key_of(stored->cwd), *source = key_of(stored->sources.items[0]);
-    AUTO(strings_free) struct strings names = list_folder(AT_FDCWD, kept);
+    AUTO_FREE char *store = store_path(), *kept = store ? path_join(store, "kept") : NULL;
+    AUTO_FREE char *cwd_key = key_of(cwd), *source_key = key_of(source);
+    AUTO(strings_free) struct strings names = list_folder(AT_FDCWD, kept ?: "");
 
     for (size_t i = 0; i < names.count; i++) {
-        if ((!strstr(names.items[i], cwd) && !strstr(names.items[i], source)) ||
-            after_prefix(names.items[i], stored->id))
+        if (!strstr(names.items[i], cwd_key) && !strstr(names.items[i], source_key))
             continue;
         AUTO_FREE char *entry = path_join(kept, names.items[i]),
                        *mark = path_join(entry, SUPERSEDED);

@@ -73,8 +73,8 @@ bool stored_is_unsynced(const struct stored *stored);
 void stored_set_size(const struct stored *stored, uint64_t bytes);
 bool stored_size(const struct stored *stored, uint64_t *bytes);
 
-/* Marks the kept entries of the same folder as `stored` as no longer its latest run. */
-void store_supersede(const struct stored *stored);
+/* Marks the ended entries that were run in `cwd`, or on `source`, as no longer the latest run. */
+void store_supersede(const char *cwd, const char *source);
 bool stored_is_superseded(const struct stored *stored);
 
 /* Removes the entry, which the caller has locked. */

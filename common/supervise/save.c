@@ -175,6 +175,17 @@ static int settle(struct supervisor *supervisor, struct error *error)
     return -1;
 }
 
+/* A run that failed early has no record. */
+static void supersede(const struct stored *stored)
+{
+    AUTO_FREE char *cwd = getcwd(NULL, 0);
+
+    if (stored->sources.count)
+        store_supersede(stored->cwd, stored->sources.items[0]);
+    else if (cwd)
+        store_supersede(cwd, cwd);
+}
+
 int layers_finish(struct supervisor *supervisor, struct error *error)
 {
     struct layers *layers = &supervisor->layers;
@@ -183,8 +194,8 @@ int layers_finish(struct supervisor *supervisor, struct error *error)
 
     dismiss_rescuer(layers);
     if (!supervisor->outcome.is_kept) {
-        if (layers->stored.path && !layers->stored.is_temporary)
-            store_supersede(&layers->stored);
+        if (policy_has_cow(supervisor->policy) && !supervisor->policy->discard)
+            supersede(&layers->stored);
         if (supervisor->plan.cow_on_disk && !supervisor->plan.image_on_disk &&
             layers_are_empty(&layers->stored))
             stored_remove_later(&layers->stored);

@@ -54,6 +54,7 @@ cow() {
 }
 
 @test "the default cap follows the free disk" {
+    modprobe loop
     mkdir small
     truncate -s 24M image
     mkfs.ext4 -q image

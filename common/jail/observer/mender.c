@@ -213,7 +213,7 @@ int mender_start(const struct jail_plan *plan, struct error *error)
         sem_wait(&thread.main);
         errno = thread.failure;
         if (!errno)
-            return 0;
+            return mender.listener;
     }
     fail_errno(error, "cannot watch system calls for --cow or --image");
     if (errno == EBUSY)

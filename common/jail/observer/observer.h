@@ -25,8 +25,8 @@ static inline unsigned observer_tasks(const struct jail_plan *plan)
     return view_has_copies(plan->view) + (plan->notes != 0);
 }
 
-/* For a view with copies, once init is confined. The thread takes its own copies of the overlays'
- * descriptors, so init can close them. */
+/* For a view with copies, once init is confined. Returns the seccomp listener. The thread takes its
+ * own copies of that and of the overlays' descriptors, so init can close them. */
 int mender_start(const struct jail_plan *plan, struct error *error);
 
 /* Returns once no replacement is half done. */
