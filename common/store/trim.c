@@ -51,7 +51,7 @@ void store_trim(const struct stored *spared, void (*dropped)(const struct stored
 {
     AUTO(store_list_free) struct store_list list = {0};
     struct error ignored;
-    uint64_t capacity, total = 0;
+    uint64_t capacity = 0, total = 0;
 
     if (store_capacity(spared->fd, &capacity, &ignored) < 0 || store_list(&list, &ignored) < 0)
         return;

@@ -125,7 +125,7 @@ static int save_archive(struct supervisor *supervisor, struct error *error)
 
     if (collected)
         supervisor->outcome.changes = &collected->list;
-    return result_file_finish(&layers->archive, whole, error) < 0 || !whole
+    return result_file_finish(&layers->archive, whole, error) < 0 || !whole || !collected
                ? -1
                : check_whole(collected, error);
 }
