@@ -148,6 +148,7 @@ static int start_mender(const struct init *init, struct error *error)
 
     if (listener < 0)
         return -1;
+    program_expect_tracing();
     service_hand_over(&init->service, HANDLE_LISTENER, listener);
     return 0;
 }

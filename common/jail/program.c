@@ -63,10 +63,20 @@ bool program_obey(struct order order, pid_t program, int terminal)
     }
 }
 
+static bool init_traces;
+
+void program_expect_tracing(void)
+{
+    init_traces = true;
+}
+
+/* Only waitid() tells a tracer's stop from a job's, but gVisor's reports any stop as a kill. */
 pid_t program_wait(int *status, int options)
 {
     siginfo_t news = {0};
 
+    if (!init_traces)
+        return waitpid(-1, status, WNOHANG | __WALL | options);
     do {
         news.si_pid = 0;
         if (waitid(P_ALL, 0, &news, WEXITED | WNOHANG | __WALL | options) < 0)

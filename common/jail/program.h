@@ -55,9 +55,12 @@ struct consumption program_use(void);
 /* Returns false if the order is not one for a running program. */
 bool program_obey(struct order order, pid_t program, int terminal);
 
-/* As waitpid() for any child, without waiting. It passes over the stops of the tasks that init
- * itself traces, as it does to rename a folder under --cow. */
+/* As waitpid() for any child, without waiting. */
 pid_t program_wait(int *status, int options);
+
+/* Makes that pass over the stops of the tasks that init itself traces, as it does to rename a
+ * folder under --cow. */
+void program_expect_tracing(void);
 
 /* Reaps children until there is news of the program, and returns false if there is none.
  * The news is a PACKET_STOPPED or PACKET_ENDED with its value. */
