@@ -27,6 +27,8 @@ static const struct cli_option options[] = {
      .help = "end them when they print more than this"},
     {"report", 0, "FILE", &path_type, FIELD(report), .help = "write how it ended to FILE, as JSON",
      .details = "See `sbx-report`(5).", .complete = COMPLETE_FILE},
+    {"no-terminal-filter", 0, NULL, &flag_type, FIELD(no_terminal_filter),
+     .help = "let every escape sequence reach your terminal", .details = "See `sbx`(7)."},
     {0},
 };
 

@@ -5,6 +5,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include "base/escape-filter.h"
 #include "base/file.h"
 #include "cli/message.h"
 #include "cli/tool.h"
@@ -60,14 +61,25 @@ static int open_source(struct source *source, const char *word, struct error *er
     return result;
 }
 
+static int print_piece(const struct journal_reader *reader)
+{
+    static struct escape_filter filters[STDERR_FILENO + 1];
+    static char filtered[ESCAPE_FILTER_ROOM(sizeof(reader->data))];
+    int fd = reader->stream == STDERR_FILENO ? STDERR_FILENO : STDOUT_FILENO;
+
+    if (!isatty(fd))
+        return write_all(fd, reader->data, reader->length);
+    return write_all(fd, filtered,
+                     escape_filter_apply(&filters[fd], reader->data, reader->length, filtered));
+}
+
 static void print_new(struct journal_reader *reader)
 {
     while (journal_reader_next(reader)) {
         if (reader->has_gap)
             say("some output was dropped here, to keep the log within --log-size");
         reader->has_gap = false;
-        if (write_all(reader->stream == STDERR_FILENO ? STDERR_FILENO : STDOUT_FILENO, reader->data,
-                      reader->length) < 0) {
+        if (print_piece(reader) < 0) {
             say("cannot write the output: %s", strerror(errno));
             exit(STATUS_FAILED);
         }

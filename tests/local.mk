@@ -1,4 +1,5 @@
 check_PROGRAMS += \
+	%D%/unit/escapes \
 	%D%/unit/filter \
 	%D%/unit/json \
 	%D%/unit/path \

@@ -8,6 +8,10 @@ common_libsbx_a_SOURCES += \
 	%D%/document.h \
 	%D%/error.c \
 	%D%/error.h \
+	%D%/escape-filter.c \
+	%D%/escape-filter.h \
+	%D%/escape-rules.c \
+	%D%/escape-rules.h \
 	%D%/extents.c \
 	%D%/extents.h \
 	%D%/file.c \

@@ -215,6 +215,10 @@ const struct option_group result_options = {
         {"explain", 0, NULL, &flag_type, FIELD(explain),
          .help = "end with what was denied, and the option that allows it",
          .details = "See `sbx`(7)."},
+        {"no-terminal-filter", 0, NULL, &flag_type, FIELD(no_terminal_filter),
+         .help = "let every escape sequence reach your terminal",
+         .details = "The program can then use the clipboard, and whatever else your terminal "
+                    "offers. See `sbx`(7)."},
         {0},
     },
 };

@@ -98,6 +98,7 @@ struct policy {
     char *report;
     bool verbose;
     bool explain;
+    bool no_terminal_filter;
 
     char **command; /* the operands, ending in NULL; empty to run an image's own, or to wait */
 };

@@ -17,6 +17,9 @@
 /* A whole pipe of the usual size, so that no write of the program's is cut in two. */
 enum { BUFFER_SIZE = 64 << 10 };
 
+enum { FILTERED_CHUNK = 16 << 10 };
+_Static_assert(ESCAPE_FILTER_ROOM(FILTERED_CHUNK) <= BUFFER_SIZE, "the buffer must hold it");
+
 void output_open(struct output *output, int from, int to, struct budget *budget)
 {
     struct stat status = {0};
@@ -25,9 +28,15 @@ void output_open(struct output *output, int from, int to, struct budget *budget)
     *output = (struct output){.from = from, .to = to, .type = status.st_mode, .budget = budget};
 }
 
+void output_add_filter(struct output *output)
+{
+    output->filter = xcalloc(1, sizeof(*output->filter));
+}
+
 void output_close(struct output *output)
 {
     close_fd(&output->from);
+    free(take_pointer(&output->filter));
     free(take_pointer(&output->buffer));
     output->start = output->end = 0;
 }
@@ -120,7 +129,9 @@ static bool move(struct output *output)
     if (!output->buffer)
         output->buffer = xrealloc(NULL, BUFFER_SIZE, 1);
     size_t room = to_pipe ? (size_t)MAX(MIN(waiting, PIPE_BUF), 1) : BUFFER_SIZE;
-    ssize_t got = read(output->from, output->buffer, room);
+    char unfiltered[FILTERED_CHUNK];
+    ssize_t got = output->filter ? read(output->from, unfiltered, sizeof(unfiltered))
+                                 : read(output->from, output->buffer, room);
 
     if (got <= 0) {
         /* EIO is how a terminal ends. */
@@ -136,6 +147,8 @@ static bool move(struct output *output)
     output->moved += output->end;
     if (output->end < (size_t)got)
         output->budget->exceeded = true;
+    if (output->filter)
+        output->end = escape_filter_apply(output->filter, unfiltered, output->end, output->buffer);
     flush(output);
     return true;
 }

@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/escape-filter.h"
 #include "state/journal.h"
 
 /* What --max-output still allows, over all relays. */
@@ -19,7 +20,8 @@ struct output {
     int to;
     mode_t type; /* of `to` */
     struct budget *budget;
-    struct journal *log; /* if not NULL, `to` only tells it the stream */
+    struct journal *log;          /* if not NULL, `to` only tells it the stream */
+    struct escape_filter *filter; /* owned; NULL if every byte is passed on */
 
     char *buffer;
     size_t start, end; /* the part of it that is still to be written */
@@ -30,6 +32,10 @@ struct output {
 };
 
 void output_open(struct output *output, int from, int to, struct budget *budget);
+
+/* For a `to` that is a terminal. */
+void output_add_filter(struct output *output);
+
 void output_close(struct output *output);
 
 /* What to wait for: two entries. */

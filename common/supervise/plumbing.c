@@ -105,6 +105,9 @@ static int relay(struct plumbing *plumbing, const struct stream *stream, struct 
         return input_open(&plumbing->inputs[stream->fd], stream->fd, ours);
     output_open(&plumbing->outputs[stream->fd], ours, stream->fd, &plumbing->budget);
     plumbing->outputs[stream->fd].log = plumbing->log;
+    /* Streams that are on a second terminal come here. */
+    if (terminal_device(stream) && !plan->policy->no_terminal_filter)
+        output_add_filter(&plumbing->outputs[stream->fd]);
     return fcntl(ours, F_SETFL, O_NONBLOCK);
 }
 
@@ -182,6 +185,7 @@ static int plan_terminal(struct plumbing *plumbing, const struct stream *streams
     bool alone = plan->streams[STDIN_FILENO].kind == STREAM_TERMINAL &&
                  plan->streams[STDOUT_FILENO].kind == STREAM_TERMINAL;
 
+    plumbing->terminal.is_filtered = !plan->policy->no_terminal_filter;
     return best < 0 ? 0 : terminal_open(&plumbing->terminal, best, alone, &plan->terminal, error);
 }
 

@@ -134,6 +134,8 @@ void terminal_attach(struct terminal *terminal, int master, struct budget *budge
     terminal->master = master;
     output_open(&terminal->output, fcntl(master, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
                 terminal->outer, budget);
+    if (terminal->is_filtered)
+        output_add_filter(&terminal->output);
     terminal_copy_size(terminal);
     terminal_take(terminal);
 }

@@ -17,6 +17,7 @@ struct terminal {
     int master;
     bool readable;
     bool shared; /* others write to it too, so it keeps its output processing */
+    bool is_filtered;
     const struct jail_terminal *inner; /* as it was planned */
     struct output output;
 

@@ -284,6 +284,32 @@ END
     not same "${lines[1]}" "${lines[2]}"
 }
 
+CLIPBOARD='<\033]52;c;aGk=\007\033[1m>\n'
+
+@test "the program cannot use the clipboard, unless its output is not filtered" {
+    export CLIPBOARD
+    on_terminal '$R printf "$CLIPBOARD"; $R printf "$CLIPBOARD" </dev/null
+        $R --no-terminal-filter printf "$CLIPBOARD"; $R printf "$CLIPBOARD" | cat' </dev/null
+    same "${lines[0]} ${lines[1]}" $'<\e[1m> <\e[1m>'
+    same "${lines[2]} ${lines[3]}" $'<\e]52;c;aGk=\a\e[1m> <\e]52;c;aGk=\a\e[1m>'
+}
+
+@test "output to a second terminal is filtered too" {
+    export CLIPBOARD
+    on_terminal 'exec 4>&2; script -qec "$R printf \"\$CLIPBOARD\" >&4" /dev/null' </dev/null
+    same "${lines[0]}" $'<\e[1m>'
+}
+
+@test "sbx-logs and sbx-exec filter too" {
+    export CLIPBOARD
+    on_terminal '$R -d --name done printf "$CLIPBOARD" >/dev/null; $R -d --name job >/dev/null
+        sbx-logs -w done; sbx-exec job printf "$CLIPBOARD"
+        sbx-logs done | cat; sbx-exec --no-terminal-filter job printf "$CLIPBOARD"
+        sbx-kill job done' </dev/null
+    same "${lines[0]} ${lines[1]}" $'<\e[1m> <\e[1m>'
+    same "${lines[2]} ${lines[3]}" $'<\e]52;c;aGk=\a\e[1m> <\e]52;c;aGk=\a\e[1m>'
+}
+
 @test "a program can make terminals of its own" {
     run -0 sandbox python3 -c 'import os, pty
 pid, master = pty.fork()

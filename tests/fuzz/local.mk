@@ -10,6 +10,7 @@ fuzz_sources = \
 	%D%/targets/config.c \
 	%D%/targets/copy.c \
 	%D%/targets/env.c \
+	%D%/targets/escapes.c \
 	%D%/targets/frames.c \
 	%D%/targets/index.c \
 	%D%/targets/layer.c \
