@@ -95,6 +95,20 @@ sleeper() {
     contains "$(<"$LOG")" "inside, $(cut -f2 <<<"${lines[0]}") on the host"
 }
 
+@test "two of root's sandboxes never share host ids, even if their runners have one pid" {
+    need_root
+    local n
+    for n in 1 2; do
+        SBX_STATE_DIR=$BATS_TEST_TMPDIR/state$n unshare --pid --fork --kill-child --mount-proc \
+            sbx-run -t 60 sh -c 'head -1 /proc/self/uid_map; read -r _' >"map$n" \
+            < <(wait_until test -e finish) 3>&- &
+        wait_until test -s "map$n"
+    done
+    touch finish
+    wait
+    not same "$(<map1)" "$(<map2)"
+}
+
 @test "System V objects end with their sandbox" {
     run -0 sandbox sh -c 'ipcmk -Q >/dev/null; tail -n +2 /proc/sysvipc/msg | wc -l'
     same "$output" 1

@@ -126,6 +126,8 @@ in_private_tmp() {
 @test "a process cannot forge usage or state through its name" {
     launch odd 'printf "x) T 1 1 1 1 1" >/proc/self/comm; echo ready; sleep 120; :'
     wait_until field_is odd '[.state, .processes]' '["running",2]'
+    launch sly 'printf sbx-helper >/proc/self/comm; (sleep 120; :) & echo ready; wait'
+    wait_until field_is sly .processes 3
 }
 
 @test "hostile text is escaped in the table and intact in JSON" {

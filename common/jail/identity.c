@@ -14,11 +14,9 @@
 
 #include "base/file.h"
 #include "base/strings.h"
+#include "jail/id-block.h"
 
 enum {
-    /* Above the ranges that useradd and systemd hand out, and below 2^31. */
-    FIRST_SPARE = 0x70000000,
-    SPARE_BLOCKS = 4000,
     NOBODY = 65534,
     INSIDE_FOR_ROOT = 1000, /* not 0, which tar and others take as licence to chown */
 };
@@ -27,36 +25,19 @@ enum {
 static const cap_value_t root_capabilities[] = {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID,
                                                 CAP_KILL,  CAP_SETGID,       CAP_SETUID};
 
-static bool maps_range(const char *map, unsigned long first, unsigned long count)
-{
-    for (char *end; *map; map = end + strspn(end, "\n")) {
-        unsigned long start = strtoul(map, &end, 10);
-
-        if (end == map)
-            break;
-        strtoul(end, &end, 10);
-        unsigned long length = strtoul(end, &end, 10);
-
-        if (first >= start && first + count <= start + length)
-            return true;
-    }
-    return false;
-}
-
 /* Uid 0 of a user namespace may be an ordinary user in disguise, with no other id. */
 static int find_spare_ids(struct identity *identity, struct error *error)
 {
     AUTO_FREE char *map = read_file(AT_FDCWD, "/proc/self/uid_map", 1 << 16, NULL);
-    /* A block of its own spares a sandbox the per-user quotas that others have used. */
-    uid_t block = FIRST_SPARE + (uid_t)(getpid() % SPARE_BLOCKS) * ID_BLOCK;
     struct stat status;
 
     if (!map || stat("/proc/sys", &status) < 0)
         return fail_errno(error, "cannot read the user namespace from /proc");
-    if (maps_range(map, block, ID_BLOCK)) {
-        identity->spare = block;
+    if (id_block_claim(map, &identity->spare, error) < 0)
+        return -1;
+    if (identity->spare) {
         identity->spare_count = ID_BLOCK;
-    } else if (maps_range(map, NOBODY, 1)) {
+    } else if (id_map_covers(map, NOBODY, 1)) {
         identity->spare = NOBODY;
         identity->spare_count = 1;
     }

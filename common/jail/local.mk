@@ -5,6 +5,8 @@ common_libsbx_a_SOURCES += \
 	%D%/errand.h \
 	%D%/family.c \
 	%D%/family.h \
+	%D%/id-block.c \
+	%D%/id-block.h \
 	%D%/identity.c \
 	%D%/identity.h \
 	%D%/init.c \

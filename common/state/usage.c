@@ -20,11 +20,12 @@ enum {
     FIELD_THREADS = 20,
     FIELD_START_TIME = 22,
     FIELD_RESIDENT_PAGES = 24,
+    FIELD_EXIT_SIGNAL = 38,
 };
 
 struct process {
     pid_t pid, parent_pid;
-    bool stopped, ended, is_helper;
+    bool stopped, ended, has_helper_title, has_exit_signal;
     uint64_t own_ticks, reaped_ticks, start_time, pages;
     struct process *parent, *first_child, *next_sibling;
 };
@@ -38,7 +39,7 @@ static bool parse_stat(const char *text, struct process *process)
 {
     /* A process chooses its name, so only the last parenthesis is surely the kernel's. */
     const char *name_end = strrchr(text, ')');
-    uint64_t fields[FIELD_RESIDENT_PAGES + 1];
+    uint64_t fields[FIELD_EXIT_SIGNAL + 1];
 
     if (!name_end || strlen(name_end) < strlen(") S "))
         return false;
@@ -57,7 +58,8 @@ static bool parse_stat(const char *text, struct process *process)
         .parent_pid = (pid_t)fields[FIELD_PARENT],
         .stopped = *state == 'T',
         .ended = *state == 'Z' && fields[FIELD_THREADS] <= 1,
-        .is_helper = strstr(text, " (" HELPER_TITLE ") "),
+        .has_helper_title = strstr(text, " (" HELPER_TITLE ") "),
+        .has_exit_signal = fields[FIELD_EXIT_SIGNAL],
         .own_ticks = fields[FIELD_USER_TIME] + fields[FIELD_SYSTEM_TIME],
         .reaped_ticks = fields[FIELD_CHILDREN_USER_TIME] + fields[FIELD_CHILDREN_SYSTEM_TIME],
         .start_time = fields[FIELD_START_TIME],
@@ -163,17 +165,33 @@ static bool is_older(const struct process *a, const struct process *b)
     return a->start_time != b->start_time ? a->start_time < b->start_time : a->pid < b->pid;
 }
 
-enum age { YOUNGEST, OLDEST };
-
-static const struct process *child_of(const struct process *parent, enum age age)
+/* The runner may have inherited older children. */
+static const struct process *init_of(const struct process *runner)
 {
-    const struct process *child = parent ? parent->first_child : NULL, *chosen = NULL;
+    const struct process *child = runner ? runner->first_child : NULL, *youngest = NULL;
 
     for (; child; child = child->next_sibling)
-        if (!child->is_helper &&
-            (!chosen || (age == OLDEST ? is_older(child, chosen) : is_older(chosen, child))))
-            chosen = child;
-    return chosen;
+        if (!child->has_helper_title && (!youngest || is_older(youngest, child)))
+            youngest = child;
+    return youngest;
+}
+
+/* The tracer of --explain. A program could take its name, but cannot give init such a child: the
+ * kernel sets the exit signal of an orphan, and of a sibling made with CLONE_PARENT. */
+static bool is_tracer(const struct process *process, const struct process *init)
+{
+    return process->parent == init && !process->has_exit_signal;
+}
+
+/* Init adopts younger orphans. */
+static const struct process *program_of(const struct process *init)
+{
+    const struct process *child = init ? init->first_child : NULL, *oldest = NULL;
+
+    for (; child; child = child->next_sibling)
+        if (!is_tracer(child, init) && (!oldest || is_older(child, oldest)))
+            oldest = child;
+    return oldest;
 }
 
 /* The next descendant of `root`, depth first. */
@@ -195,7 +213,7 @@ static void add_up(struct usage *usage, const struct process *root, bool with_ro
     for (; process; process = next_under(root, process)) {
         ticks += process->own_ticks + process->reaped_ticks;
         pages += process->pages;
-        usage->processes += !process->ended && !process->is_helper;
+        usage->processes += !process->ended && (with_root || !is_tracer(process, root));
     }
     usage->cpu = from_ticks(ticks);
     usage->memory = pages * (uint64_t)sysconf(_SC_PAGESIZE);
@@ -204,8 +222,7 @@ static void add_up(struct usage *usage, const struct process *root, bool with_ro
 struct usage process_tree_usage(const struct process_tree *tree, pid_t supervisor)
 {
     const struct process *runner = find(tree, supervisor);
-    /* The runner may have inherited older children, and init adopts younger orphans. */
-    const struct process *init = child_of(runner, YOUNGEST), *program = child_of(init, OLDEST);
+    const struct process *init = init_of(runner), *program = program_of(init);
     struct usage usage = {.known = runner != NULL};
 
     usage.stopped = (runner && runner->stopped) || (program && program->stopped);

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 
-/* The process name of a runner's helpers, so that none is taken for its init or its program. */
+/* The process name of a runner's helpers, so that none is taken for its init. */
 #define HELPER_TITLE "sbx-helper"
 
 /* The CPU time of every process in the procfs open at `proc`, and of the children

@@ -108,7 +108,9 @@ int tracer_start(const struct jail_plan *plan, struct error *error)
     AUTO_CLOSE int ours = -1;
     AUTO_CLOSE int theirs = -1;
 
-    if (socket_pair(&ours, &theirs) < 0 || (tracer = fork()) < 0)
+    /* A fork with no exit signal, by which state/usage.c knows it. */
+    if (socket_pair(&ours, &theirs) < 0 ||
+        (tracer = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, NULL)) < 0)
         return fail_errno(error, "cannot start a process for --explain");
     if (tracer == 0)
         trace(*plan, theirs);
@@ -129,7 +131,7 @@ void tracer_invite(int socket)
 
 void tracer_check(const struct jail_plan *plan)
 {
-    if (plan->notes && waitpid(tracer, NULL, WNOHANG) != 0)
+    if (plan->notes && waitpid(tracer, NULL, WNOHANG | __WALL) != 0)
         note_send(plan->notes, NOTE_BLIND, "");
 }
 

@@ -1,0 +1,81 @@
+/* A claim is a lock on one byte of the user namespace's own file. All processes for which the ids
+ * mean the same share that file, whatever their mounts, pids and state folders. It cannot be opened
+ * for writing, so a claimant takes a read lock and then looks whether anyone else has one. */
+#include "jail/id-block.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/subordinate.h"
+
+/* Above the ranges that useradd and systemd hand out, and below 2^31. */
+enum { FIRST_ID = 0x70000000, BLOCKS = 4000 };
+
+bool id_map_covers(const char *map, unsigned long first, unsigned long count)
+{
+    for (char *end; *map; map = end + strspn(end, "\n")) {
+        unsigned long start = strtoul(map, &end, 10);
+
+        if (end == map)
+            break;
+        strtoul(end, &end, 10);
+        unsigned long length = strtoul(end, &end, 10);
+
+        if (first >= start && first + count <= start + length)
+            return true;
+    }
+    return false;
+}
+
+/* Returns 1 if the block is now ours, and 0 if it is another's. */
+static int try_block(int file, uid_t first)
+{
+    struct flock lock = {.l_type = F_RDLCK, .l_start = first, .l_len = 1}, rival = lock;
+
+    rival.l_type = F_WRLCK;
+    if (fcntl(file, F_OFD_SETLK, &lock) < 0 || fcntl(file, F_OFD_GETLK, &rival) < 0)
+        return -1;
+    if (rival.l_type == F_UNLCK)
+        return 1;
+    lock.l_type = F_UNLCK;
+    return fcntl(file, F_OFD_SETLK, &lock);
+}
+
+static int claim(const char *map, uid_t *first, struct error *error)
+{
+    AUTO_CLOSE int file = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC);
+    const unsigned start = (unsigned)getpid();
+    bool some_are_taken = false;
+
+    for (unsigned i = 0; i < BLOCKS; i++) {
+        *first = FIRST_ID + (start + i) % BLOCKS * ID_BLOCK;
+        if (!id_map_covers(map, *first, ID_BLOCK))
+            continue;
+        int result = file < 0 ? -1 : try_block(file, *first);
+
+        if (result < 0)
+            return fail_errno(error, "cannot claim host ids for the sandbox");
+        if (result > 0) {
+            take_fd(&file);
+            return 0;
+        }
+        some_are_taken = true;
+    }
+    *first = 0;
+    return some_are_taken ? fail(error, "all host ids for root's sandboxes are in use") : 0;
+}
+
+int id_block_claim(const char *map, uid_t *first, struct error *error)
+{
+    static pid_t claimant; /* a child may have closed its parent's claim */
+    static uid_t claimed;
+
+    if (claimant != getpid() && claim(map, &claimed, error) < 0)
+        return -1;
+    claimant = getpid();
+    *first = claimed;
+    return 0;
+}
