@@ -20,8 +20,8 @@ static const struct cli_option options[] = {
     {"socket", 0, "PATH", &path_type, offsetof(struct settings, socket),
      .help = "listen on a Unix socket there, for its owner only", .complete = COMPLETE_FILE},
     {"all-sandboxes", 0, NULL, &flag_type, offsetof(struct settings, broker.opens_others),
-     .help = "let clients use your other sandboxes too",
-     .details = "Those are not held to the ceiling. Without this they are only listed."},
+     .help = "let clients see and use your other sandboxes too",
+     .details = "Those are not held to the ceiling."},
     {0},
 };
 
@@ -36,7 +36,7 @@ static char *label_of(const char *socket)
 
 static int run(char **argv)
 {
-    static struct settings settings = {.broker.shows_others = true};
+    static struct settings settings;
     struct error error;
 
     broker_start(&settings.broker, argv, KEPT_OUTPUT);

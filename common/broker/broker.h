@@ -29,8 +29,7 @@ struct broker {
     struct limit most_sandboxes, kept_output;
 
     char *label;       /* KEY=VALUE, which marks the sandboxes that clients have made */
-    bool shows_others; /* the user's other sandboxes are listed */
-    bool opens_others; /* and can be used */
+    bool opens_others; /* the user's other sandboxes can be seen and used */
     bool is_parent;    /* its sandboxes end with it */
     int tether;        /* hangs up when the server ends */
 };

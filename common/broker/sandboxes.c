@@ -25,7 +25,7 @@ static int survey(const struct broker *broker, const char *word, struct sandboxe
     if (word ? sandboxes_look_up(list, word, error) < 0 : !state)
         return -1;
     state_close(state);
-    if (!broker->shows_others)
+    if (!broker->opens_others)
         sandboxes_filter(list, &(struct strings){(char *[]){broker->label, NULL}, 1});
     return 0;
 }
@@ -62,12 +62,7 @@ char *find_sandbox(const struct call *call, enum purpose purpose, struct error *
 
     if (!sandbox)
         return NULL;
-    if (!call->broker->opens_others && !is_own(call->broker, sandbox))
-        refuse_call(error, REFUSED_FORBIDDEN,
-                    "'%s' was not made through this server, and may lie above its ceiling; "
-                    "--all-sandboxes allows that",
-                    word);
-    else if (purpose >= TO_SUSPEND && sandbox->has_ended)
+    if (purpose >= TO_SUSPEND && sandbox->has_ended)
         refuse_call(error, REFUSED_CONFLICT, "'%s' has ended, with the verdict '%s'", word,
                     sandbox->verdict);
     else if (purpose == TO_ENTER && sandbox->paused)

@@ -111,14 +111,17 @@ def test_it_can_be_restarted_and_the_other_tools_see_the_same(serve):
     assert api.process.wait() == 0 and not os.path.exists(api.path)
 
 
-def test_other_sandboxes_are_listed_and_used_only_with_all_sandboxes(serve):
-    tool("sbx-run", "-d", "--name", "job", "-t", "5m")
+def test_other_sandboxes_are_seen_only_with_all_sandboxes(serve):
+    serve().ask("POST", "/v1/sandboxes", {"name": "job"}, expect=201)
+    tool("sbx-run", "-d", "--name", "mine", "-t", "5m")
     api = serve()
-    assert [sandbox["name"] for sandbox in api.ask("GET", "/v1/sandboxes")["sandboxes"]] == ["job"]
-    assert "--all-sandboxes" in api.exec("true", 403)["error"]
-    for method, url in ("DELETE", ""), ("POST", "/pause"), ("GET", "/logs"), ("GET", "/file?path=x"):
-        api.ask(method, JOB + url, expect=403)
-    assert serve("--all-sandboxes").exec("true")["status"] == 0
+    assert api.ask("GET", "/v1/sandboxes")["sandboxes"] == []
+    api.exec("true", 404)
+    for method, url in ("GET", ""), ("DELETE", ""), ("POST", "/pause"), ("GET", "/logs"), ("GET", "/file?path=x"):
+        api.ask(method, JOB + url, expect=404)
+    api = serve("--all-sandboxes")
+    assert {sandbox["name"] for sandbox in api.ask("GET", "/v1/sandboxes")["sandboxes"]} == {"job", "mine"}
+    assert api.exec("true")["status"] == 0
 
 
 def test_the_socket_is_for_its_owner_and_no_sandbox(serve, work):
