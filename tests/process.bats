@@ -109,6 +109,22 @@ sleeper() {
     not same "$(<map1)" "$(<map2)"
 }
 
+@test "a user who locks all host ids cannot stop root's runs" {
+    need_root
+    # In a user namespace of the test's own, so that the lock reaches no other run.
+    unshare --user sh -c 'echo $$ >pid; until [ -e mapped ]; do sleep 0.05; done; exec "$@"' sh \
+        python3 -c 'import fcntl, subprocess
+held = open("/proc/self/ns/user")
+fcntl.lockf(held, fcntl.LOCK_SH)
+subprocess.run(["sbx-run", "head", "-1", "/proc/self/uid_map"], check=True)' >map 3>&- &
+    wait_until test -s pid
+    awk '{ print $1, $1, $3 }' /proc/self/uid_map | tee "/proc/$(<pid)/"{uid,gid}_map >/dev/null
+    touch mapped
+    wait $!
+    read -r _ host _ <map
+    ((host > 0))
+}
+
 @test "System V objects end with their sandbox" {
     run -0 sandbox sh -c 'ipcmk -Q >/dev/null; tail -n +2 /proc/sysvipc/msg | wc -l'
     same "$output" 1

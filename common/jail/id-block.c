@@ -1,11 +1,13 @@
-/* A claim is a lock on one byte of the user namespace's own file. All processes for which the ids
- * mean the same share that file, whatever their mounts, pids and state folders. It cannot be opened
- * for writing, so a claimant takes a read lock and then looks whether anyone else has one. */
+/* A claim is a lock on one byte of the user namespace's own file, which all processes in that
+ * namespace share, whatever their mounts, pids and state folders. It cannot be opened for writing,
+ * so a claimant takes a read lock and then looks whether anyone else has one. */
 #include "jail/id-block.h"
 
 #include <fcntl.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -44,28 +46,34 @@ static int try_block(int file, uid_t first)
     return fcntl(file, F_OFD_SETLK, &lock);
 }
 
-static int claim(const char *map, uid_t *first, struct error *error)
+/* If every block is locked, the first is shared. Any user can lock them all, and must not be able
+ * to stop root's runs that way. */
+static int claim(const char *map, uid_t *first)
 {
     AUTO_CLOSE int file = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC);
-    const unsigned start = (unsigned)getpid();
-    bool some_are_taken = false;
+    struct stat status;
 
-    for (unsigned i = 0; i < BLOCKS; i++) {
-        *first = FIRST_ID + (start + i) % BLOCKS * ID_BLOCK;
-        if (!id_map_covers(map, *first, ID_BLOCK))
-            continue;
-        int result = file < 0 ? -1 : try_block(file, *first);
+    if (file < 0 || fstat(file, &status) < 0)
+        return -1;
+    /* Another namespace, whose claims we cannot see, starts elsewhere. */
+    const uint64_t start = status.st_ino + (uint64_t)getpid();
 
-        if (result < 0)
-            return fail_errno(error, "cannot claim host ids for the sandbox");
-        if (result > 0) {
-            take_fd(&file);
-            return 0;
-        }
-        some_are_taken = true;
-    }
     *first = 0;
-    return some_are_taken ? fail(error, "all host ids for root's sandboxes are in use") : 0;
+    for (uint64_t i = 0; i < BLOCKS; i++) {
+        uid_t block = FIRST_ID + (uid_t)((start + i) % BLOCKS) * ID_BLOCK;
+
+        if (!id_map_covers(map, block, ID_BLOCK))
+            continue;
+        int result = try_block(file, block);
+
+        if (result > 0 || !*first)
+            *first = block;
+        if (result > 0)
+            take_fd(&file);
+        if (result)
+            return result;
+    }
+    return 0;
 }
 
 int id_block_claim(const char *map, uid_t *first, struct error *error)
@@ -73,8 +81,8 @@ int id_block_claim(const char *map, uid_t *first, struct error *error)
     static pid_t claimant; /* a child may have closed its parent's claim */
     static uid_t claimed;
 
-    if (claimant != getpid() && claim(map, &claimed, error) < 0)
-        return -1;
+    if (claimant != getpid() && claim(map, &claimed) < 0)
+        return fail_errno(error, "cannot claim host ids for the sandbox");
     claimant = getpid();
     *first = claimed;
     return 0;
