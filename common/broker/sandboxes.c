@@ -17,26 +17,26 @@ static bool is_own(const struct broker *broker, const struct sandbox *sandbox)
 }
 
 /* `word` is that of the one that is wanted, or NULL. The caller has the turn. */
-static int survey(const struct broker *broker, const char *word, struct sandboxes *list,
-                  struct error *error)
+static int survey(const char *word, struct sandboxes *list, struct error *error)
 {
     struct state *state = word ? NULL : sandboxes_survey(list, error);
 
     if (word ? sandboxes_look_up(list, word, error) < 0 : !state)
         return -1;
     state_close(state);
-    if (!broker->opens_others)
-        sandboxes_filter(list, &(struct strings){(char *[]){broker->label, NULL}, 1});
     return 0;
 }
 
+/* Lists only those that the server's clients may see. */
 static int survey_in_turn(const struct broker *broker, const char *word, struct sandboxes *list,
                           struct error *error)
 {
     pthread_mutex_lock(&turn);
-    int result = survey(broker, word, list, error);
+    int result = survey(word, list, error);
 
     pthread_mutex_unlock(&turn);
+    if (result == 0 && !broker->opens_others)
+        sandboxes_filter(list, &(struct strings){(char *[]){broker->label, NULL}, 1});
     return result;
 }
 
@@ -107,7 +107,8 @@ static int reserve_place(const struct broker *broker, const char *name, struct e
     AUTO(sandboxes_free) struct sandboxes list = {.with_ended = true};
     uint64_t most = broker->most_sandboxes.value, count = being_made;
 
-    if (survey(broker, NULL, &list, error) < 0)
+    /* All of a user's sandboxes share the names. */
+    if (survey(NULL, &list, error) < 0)
         return -1;
     for (const struct sandbox *other = list.items; other < list.items + list.count; other++) {
         if (name && !other->has_ended && streq(other->name ?: "", name))

@@ -117,6 +117,7 @@ def test_other_sandboxes_are_seen_only_with_all_sandboxes(serve):
     api = serve()
     assert api.ask("GET", "/v1/sandboxes")["sandboxes"] == []
     api.exec("true", 404)
+    api.ask("POST", "/v1/sandboxes", {"name": "mine"}, expect=409)
     for method, url in ("GET", ""), ("DELETE", ""), ("POST", "/pause"), ("GET", "/logs"), ("GET", "/file?path=x"):
         api.ask(method, JOB + url, expect=404)
     api = serve("--all-sandboxes")

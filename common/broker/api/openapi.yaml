@@ -69,7 +69,7 @@ paths:
   /v1/sandboxes:
     get:
       operationId: list_sandboxes
-      summary: List all the owner's sandboxes, as sbx-ls -a does.
+      summary: List the server's sandboxes, or with --all-sandboxes all the owner's.
       responses:
         "200":
           description: The oldest comes first.
