@@ -61,9 +61,10 @@ static int open_source(struct source *source, const char *word, struct error *er
     return result;
 }
 
+static struct escape_filter filters[STDERR_FILENO + 1];
+
 static int print_piece(const struct journal_reader *reader)
 {
-    static struct escape_filter filters[STDERR_FILENO + 1];
     static char filtered[ESCAPE_FILTER_ROOM(sizeof(reader->data))];
     int fd = reader->stream == STDERR_FILENO ? STDERR_FILENO : STDOUT_FILENO;
 
@@ -137,6 +138,8 @@ static int run(char **argv)
         follow(&source, prints ? &reader : NULL);
     if (prints)
         print_new(&reader);
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        dprintf(fd, "%s", escape_filter_finish(&filters[fd]));
     return settings.wait || settings.report ? conclude(&source, &settings) : EXIT_SUCCESS;
 }
 

@@ -170,3 +170,8 @@ size_t escape_filter_apply(struct escape_filter *filter, const char *data, size_
         end = take[filter->state](filter, (unsigned char)data[i], end);
     return (size_t)(end - out);
 }
+
+const char *escape_filter_finish(const struct escape_filter *filter)
+{
+    return filter->state == IN_SIXEL ? STRING_TERMINATOR : "";
+}

@@ -32,3 +32,6 @@ struct escape_filter {
 /* Takes the next bytes of the stream. Returns how many it has put in `out`. */
 size_t escape_filter_apply(struct escape_filter *filter, const char *data, size_t length,
                            char *out);
+
+/* What to write when the stream ends, so that the terminal is not left within an image. */
+const char *escape_filter_finish(const struct escape_filter *filter);

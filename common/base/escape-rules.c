@@ -28,6 +28,15 @@ static bool starts_with_number_in(const char *text, const char *list)
     return strstr(list, number);
 }
 
+#define MATCHES(text, ...) matches(text, (const char *[]){__VA_ARGS__, NULL})
+
+static bool matches(const char *text, const char *const *patterns)
+{
+    while (*patterns && fnmatch(*patterns, text, 0) != 0)
+        patterns++;
+    return *patterns;
+}
+
 /* A control sequence holds only numbers, so it is allowed unless it is known to do harm. */
 static bool csi_is_allowed(const char *text)
 {
@@ -37,9 +46,9 @@ static bool csi_is_allowed(const char *text)
     case ']': /* the Linux console's own, such as switching consoles */
         return false;
     case 'n': /* status reports; rxvt's 7 and 8 answer with text */
-        return *text == '>' || starts_with_number_in(text + (*text == '?'), " 5 6 996 ");
+        return MATCHES(text, "[56]n", "[?]6n", "[?]996n", ">n", ">[0-4]n");
     case 't': /* asking for sizes and saving the title, but not reading it or moving the window */
-        return starts_with_number_in(text, " 14 15 16 18 19 22 23 ");
+        return MATCHES(text, "1[45689]t", "14;2t", "2[23]t", "2[23];[012]t", "2[23];[012];[0-9]t");
     case 'T': /* with several numbers it tracks the mouse, and they come back as characters */
         return !strchr(text, ';');
     default:
@@ -71,9 +80,9 @@ static bool osc_is_allowed(const char *text)
         return false;
     if (starts_with_number_in(text, " 0 1 2 ")) /* titles */
         return true;
-    /* Colours, by number only: some terminals answer with a name that they do not know. */
+    /* Colours. A request must be by number: some terminals repeat a name in their answer. */
     if (starts_with_number_in(text, " 4 10 11 12 17 19 104 110 111 112 117 119 "))
-        return consists_of(rest, DIGITS "abcdefABCDEFrg:/#;?");
+        return !strchr(rest, '?') || consists_of(rest, DIGITS ";?");
     if (starts_with_number_in(text, " 8 "))
         return link_is_allowed(rest);
     /* A progress bar, and a shell's marks around its prompt. */
@@ -84,13 +93,14 @@ static bool osc_is_allowed(const char *text)
 bool escape_is_allowed(const char *sequence)
 {
     static const char *const others[] = {
-        "[6789=>DEHMNOcgno|}~]", /* the cursor, the keypad, shifts, reset, the visual bell */
-        "[()*+./-]?",            /* character sets */
-        "#[34568]",              /* the size of a line */
-        "%G",                    /* UTF-8. Leaving it would turn parts of characters into C1 */
+        "[6789<=>DEHMNOZcglmno|}~]", /* the cursor, the keypad, shifts, reset, the visual bell */
+        "[()*+./-]?",                /* character sets */
+        "#[34568]",                  /* the size of a line */
+        "%G",                        /* UTF-8. Leaving it would turn parts of characters into C1 */
         "P$qm",    /* DECRQSS for the colours and for the cursor's shape. Some terminals */
         "P$q q",   /* answer any other with the request itself */
         "P=[12]s", /* synchronised output */
+        NULL,
     };
 
     if (*sequence == '[')
@@ -99,8 +109,5 @@ bool escape_is_allowed(const char *sequence)
         return osc_is_allowed(sequence + 1);
     if (*sequence == 'k') /* a window's name in screen and tmux */
         return has_no_controls(sequence);
-    for (size_t i = 0; i < COUNT(others); i++)
-        if (fnmatch(others[i], sequence, 0) == 0)
-            return true;
-    return false;
+    return matches(sequence, others);
 }

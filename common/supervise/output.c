@@ -35,6 +35,10 @@ void output_add_filter(struct output *output)
 
 void output_close(struct output *output)
 {
+    const char *last = output->filter ? escape_filter_finish(output->filter) : "";
+
+    if (*last)
+        (void)!write(output->to, last, strlen(last));
     close_fd(&output->from);
     free(take_pointer(&output->filter));
     free(take_pointer(&output->buffer));

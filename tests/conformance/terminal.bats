@@ -294,6 +294,11 @@ CLIPBOARD='<\033]52;c;aGk=\007\033[1m>\n'
     same "${lines[2]} ${lines[3]}" $'<\e]52;c;aGk=\a\e[1m> <\e]52;c;aGk=\a\e[1m>'
 }
 
+@test "an image that the program leaves open is closed" {
+    on_terminal '$R printf "\033Pq~"; echo' </dev/null
+    same "${lines[0]}" $'\ePq~\e\\'
+}
+
 @test "output to a second terminal is filtered too" {
     export CLIPBOARD
     on_terminal 'exec 4>&2; script -qec "$R printf \"\$CLIPBOARD\" >&4" /dev/null' </dev/null
