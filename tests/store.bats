@@ -75,6 +75,32 @@ kept() {
     same "$(echo ./*)" './rejected ./wanted'
 }
 
+@test "a kill at any step of a folder's rename leaves the folder whole" {
+    need_root # to trace init
+    need strace
+    local call when before init mender tracer kills=0
+    mkdir -p -m 750 d/empty d/hollow/empty d/full
+    echo text >d/full/file
+    before=$("$TOOLS/tree.sh" d)
+    for call in mkdirat fchmodat renameat2 unlinkat; do
+        for when in 1 2 3 4 5 6 7; do
+            stay --cow .
+            init=$(pgrep -nP "$(sbx-ls --json | jq '.[0].pid')")
+            mender=$(find "/proc/$init/task" -mindepth 1 -maxdepth 1 ! -name "$init" -printf %f)
+            strace -qq -o /dev/null -e "inject=$call:signal=KILL:when=$when" -p "$mender" 3>&- &
+            tracer=$!
+            wait_until grep -q "TracerPid:.$tracer" "/proc/$mender/status"
+            inside mv d e || kills=$((kills + 1))
+            sbx-kill job
+            wait "$tracer"
+            sbx-diff --apply || true
+            [[ -e d ]] || mv e d
+            same "$call $when $(ls -A) $(stat -c %a d) $("$TOOLS/tree.sh" d)" "$call $when d 755 $before"
+        done
+    done
+    ((kills >= 20))
+}
+
 @test "the latest is the one that ended last" {
     stay --cow .
     inside touch long

@@ -193,6 +193,13 @@ reproduces() {
     lacks "$(sbx-diff "$OUT")" replaced/same
 }
 
+@test "a new link to a file of the host's is the same file" {
+    echo old | tee a c >/dev/null
+    in_gvisor || cow sh -c 'ln a b && test a -ef b'
+    reproduces 'ln a b; rename a b; echo more >>c; ln c d; rename c d; test -e c'
+    same "$(cat a b c d | xargs)" 'old old old more old more'
+}
+
 @test "links, modes and odd names come through" {
     mkdir folder
     echo old | tee file script >/dev/null

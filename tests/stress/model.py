@@ -109,7 +109,8 @@ class Trial:
 
     def require_tree(self, trees, text):
         got = operations.snapshot(self.folder)
-        rig.require(got in trees, text + differences(got, trees[0]))
+        nearest = min(trees, key=lambda tree: sum(got.get(path) != tree.get(path) for path in {*got, *tree}))
+        rig.require(got in trees, text + differences(got, nearest))
 
     def apply(self, may_fail=False):
         process = self.start("sbx-diff", "--apply", *self.source)

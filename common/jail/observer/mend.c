@@ -65,12 +65,27 @@ int mend_spot(const struct seccomp_notif *call, const struct spot *spot)
     note_origin(spot);
     if (!has_links && !is_foreign(spot))
         return 0;
-    if (copy_up(spot) < 0) {
+    if (spot_copy_up(spot) < 0) {
         if (errno == ENOSPC || !is_foreign(spot) || replace_file(spot) < 0)
             return -1;
         holders_move_file(call, spot);
     }
     return has_links ? links_follow(spot) : 0;
+}
+
+/* Were the kernel to copy it up, its next link would get another inode number, and cp would not
+ * know that the two are one file. Not for a call that names it by a descriptor, which would be left
+ * with the old file. */
+static int mend_for_link(const struct seccomp_notif *call, const struct spot *spot)
+{
+    if (!S_ISREG(spot->status.st_mode) || spot->status.st_nlink > 1 ||
+        !node_is_cow(spot->overlay->node))
+        return mend_spot(call, spot);
+    note_origin(spot);
+    if (replace_file(spot) < 0)
+        return -1;
+    holders_move_file(call, spot);
+    return 0;
 }
 
 /* For any other failure the kernel's own answer to the call says more. */
@@ -87,7 +102,8 @@ static int mend_path(const struct seccomp_notif *call, const struct named_file *
         return 0;
     if (file->use == USE_UNLINK)
         note_origin(&spot);
-    else if (mend_spot(call, &spot) < 0 && (errno == ENOSPC || errno == EDQUOT))
+    else if ((file->use == USE_LINK && !follow ? mend_for_link : mend_spot)(call, &spot) < 0 &&
+             (errno == ENOSPC || errno == EDQUOT))
         return errno;
     return 0;
 }

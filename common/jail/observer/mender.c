@@ -39,6 +39,11 @@ void call_answer(const struct seccomp_notif *call, int number)
     ioctl(mender.listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
+void call_skip(const struct seccomp_notif *call)
+{
+    ioctl(mender.listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){.id = call->id});
+}
+
 int call_replace_fd(const struct seccomp_notif *call, int fd, int number, bool close_on_exec)
 {
     struct seccomp_notif_addfd request = {call->id, SECCOMP_ADDFD_FLAG_SETFD, (uint32_t)fd,

@@ -24,6 +24,9 @@ extern struct mender mender;
 /* Answers a call: it goes on if `number` is 0, and else fails with that errno. */
 void call_answer(const struct seccomp_notif *call, int number);
 
+/* Has it return 0 without being made. */
+void call_skip(const struct seccomp_notif *call);
+
 /* Puts a copy of `fd` in the place of the waiting caller's descriptor `number`. */
 int call_replace_fd(const struct seccomp_notif *call, int fd, int number, bool close_on_exec);
 
@@ -73,7 +76,7 @@ void mend_rename(const struct seccomp_notif *call, const struct named_file *sour
 /* replace.c: these return -1 with errno, and then have changed nothing that can be seen. */
 
 /* Copies a file or a folder up into the private layer, if the kernel will. */
-int copy_up(const struct spot *spot);
+int spot_copy_up(const struct spot *spot);
 
 /* Puts a copy in the place of a file that the kernel will not copy up. */
 int replace_file(const struct spot *spot);

@@ -47,7 +47,8 @@ static int copy_up_entry(const struct seccomp_notif *call, struct spot *spot, un
         return spot_is_merged(spot) ? copy_up_tree(call, spot, depth) : 0;
     if (!spot_is_untouched(spot))
         return 0;
-    return mend_spot(call, spot) < 0 || (spot_is_untouched(spot) && copy_up(spot) < 0) ? -1 : 0;
+    return mend_spot(call, spot) < 0 || (spot_is_untouched(spot) && spot_copy_up(spot) < 0) ? -1
+                                                                                            : 0;
 }
 
 /* This takes the time and the space, and changes nothing that can be seen. A folder that is closed
@@ -177,6 +178,19 @@ static int add_side(struct renaming *renaming, const struct spot *spot)
     return failed && (errno == ENOSPC || errno == EDQUOT) ? errno : 0;
 }
 
+/* A rename between two links of one file does nothing. The overlay answers ESTALE if one was made
+ * after the file had been copied up, since it gives that one an inode of its own. */
+static bool are_links_of_one_file(const struct spot *from, const struct spot *to)
+{
+    struct stat one, other;
+
+    return to->path && from->overlay == to->overlay && !S_ISDIR(from->status.st_mode) &&
+           from->status.st_nlink > 1 && from->status.st_ino != to->status.st_ino &&
+           fstatat(from->overlay->upper, from->path, &one, AT_SYMLINK_NOFOLLOW) == 0 &&
+           fstatat(to->overlay->upper, to->path, &other, AT_SYMLINK_NOFOLLOW) == 0 &&
+           one.st_ino == other.st_ino;
+}
+
 void mend_rename(const struct seccomp_notif *call, const struct named_file *source,
                  const struct named_file *target, uint64_t flags)
 {
@@ -194,7 +208,9 @@ void mend_rename(const struct seccomp_notif *call, const struct named_file *sour
     else if (to.path && !S_ISDIR(to.status.st_mode) && spot_is_untouched(&to))
         note_origin(&to);
 
-    if (number || !renaming.count || !reaches_overlay(source, target, &from, &to, flags))
+    if (!(flags & RENAME_NOREPLACE) && are_links_of_one_file(&from, &to))
+        call_skip(call);
+    else if (number || !renaming.count || !reaches_overlay(source, target, &from, &to, flags))
         call_answer(call, number);
     else if (to.path && !(flags & RENAME_EXCHANGE) && has_entries(&to))
         call_answer(call, ENOTEMPTY);

@@ -21,7 +21,7 @@ static int set_times(int folder, const char *name, const struct stat *status)
 }
 
 /* The file has those times already, so nothing else comes of it. */
-int copy_up(const struct spot *spot)
+int spot_copy_up(const struct spot *spot)
 {
     return set_times(spot->overlay->root, spot->path, &spot->status);
 }
@@ -90,6 +90,13 @@ int replace_file(const struct spot *spot)
     return result;
 }
 
+/* It comes first, since to the repair a folder that the layer lacks has been moved whole. Only in
+ * an image, which is not repaired, can the folder be another owner's. */
+static int copy_up_folder(int parent, const char *name, const struct stat *status)
+{
+    return set_times(parent, name, status) < 0 && errno != EPERM ? -1 : 0;
+}
+
 static int move_folder(int from, const char *name, int to, const char *new_name, unsigned depth);
 
 static int move_entry(int from, const char *name, int to, unsigned depth)
@@ -129,6 +136,7 @@ static int move_folder(int from, const char *name, int to, const char *new_name,
     struct stat status;
 
     if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        copy_up_folder(from, name, &status) < 0 ||
         (mkdirat(to, new_name, S_IRWXU) < 0 && errno != EEXIST))
         return -1;
     const mode_t mode = status.st_mode & KEPT_MODE;
@@ -158,7 +166,8 @@ int replace_folder(const struct spot *spot)
     const char *name = path_name(spot->path);
     AUTO_CLOSE int folder = open_parent(spot->overlay->root, spot->path);
 
-    if (folder < 0 || symlinkat(name, folder, spare->mark) < 0)
+    if (folder < 0 || copy_up_folder(folder, name, &spot->status) < 0 ||
+        symlinkat(name, folder, spare->mark) < 0)
         return -1;
     int result = -1, cause;
 
