@@ -79,7 +79,8 @@ kept() {
     need_root # to trace init
     need strace
     local call when before init mender tracer kills=0
-    mkdir -p -m 750 d/empty d/hollow/empty d/full
+    mkdir -p d/empty d/hollow/empty d/full
+    chmod 750 d/empty d/hollow/empty d/full
     echo text >d/full/file
     before=$("$TOOLS/tree.sh" d)
     for call in mkdirat fchmodat renameat2 unlinkat; do
