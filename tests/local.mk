@@ -18,6 +18,7 @@ EXTRA_DIST += \
 	%D%/check.bats \
 	%D%/cli.bats \
 	%D%/completions.bats \
+	%D%/conformance/autorun.bats \
 	%D%/conformance/copy.bats \
 	%D%/conformance/cow.bats \
 	%D%/conformance/detach.bats \
@@ -36,6 +37,7 @@ EXTRA_DIST += \
 	%D%/conformance/root.bats \
 	%D%/conformance/rootfs.bats \
 	%D%/conformance/runner.bash \
+	%D%/conformance/secrets.bats \
 	%D%/conformance/signals.bats \
 	%D%/conformance/status.bats \
 	%D%/conformance/streams.bats \

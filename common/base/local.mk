@@ -24,6 +24,8 @@ common_libsbx_a_SOURCES += \
 	%D%/json-write.h \
 	%D%/library.c \
 	%D%/library.h \
+	%D%/look.c \
+	%D%/look.h \
 	%D%/memory.c \
 	%D%/memory.h \
 	%D%/mounts.c \

@@ -63,6 +63,17 @@ char *xasprintf(const char *format, ...)
     return checked(text);
 }
 
+FILE *xopen_memstream(char **text, size_t *size)
+{
+    return checked(open_memstream(text, size));
+}
+
+void xclose_memstream(FILE *stream)
+{
+    if (ferror(stream) || fclose(stream) != 0)
+        checked(NULL);
+}
+
 void *array_grow(void *items, size_t count, size_t size)
 {
     /* Doubling at each power of two spares every array a capacity field. */

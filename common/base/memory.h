@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdio.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF(string, first) __attribute__((format(printf, string, first)))
@@ -23,6 +24,10 @@ void *xrealloc(void *old, size_t count, size_t size) __attribute__((returns_nonn
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
+
+/* As open_memstream() and fclose(). */
+FILE *xopen_memstream(char **text, size_t *size) __attribute__((returns_nonnull));
+void xclose_memstream(FILE *stream);
 
 /* Makes room for element number `count` of an array that only this function
  * has allocated, and zeroes that element. Returns the array. */

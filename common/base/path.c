@@ -63,3 +63,8 @@ const char *path_name(const char *path)
 
     return slash ? slash + 1 : path;
 }
+
+bool path_has_wildcard(const char *path)
+{
+    return strpbrk(path, "*?[");
+}

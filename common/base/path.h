@@ -10,6 +10,9 @@ char *path_join(const char *folder, const char *path);
 /* Whether it is "~" or starts with "~/". */
 bool path_has_tilde(const char *path);
 
+/* Whether fnmatch() could take it for more than its letters. */
+bool path_has_wildcard(const char *path);
+
 /* A copy with `home` in place of such a tilde. Without a home folder, NULL, that is the root. */
 char *path_expand_tilde(const char *path, const char *home);
 

@@ -103,3 +103,9 @@ uint32_t bytes_hash(const char *bytes, size_t length)
         hash = (hash ^ (unsigned char)bytes[i]) * 16777619U;
     return hash;
 }
+
+bool strings_search(const struct strings *list, const char *text)
+{
+    return list->count &&
+           bsearch(&text, list->items, list->count, sizeof(*list->items), compare_texts);
+}

@@ -21,6 +21,9 @@ void strings_add(struct strings *list, const char *text);
 /* By their bytes. */
 void strings_sort(struct strings *list);
 
+/* For a list that is sorted. */
+bool strings_search(const struct strings *list, const char *text);
+
 void strings_remove(struct strings *list, size_t index);
 bool strings_contain(const struct strings *list, const char *text);
 void strings_free(struct strings *list);

@@ -14,6 +14,7 @@
 #include "changes/manifest.h"
 #include "changes/pack.h"
 #include "changes/scan.h"
+#include "state/owner.h"
 
 struct job {
     const struct collection *collection;
@@ -188,5 +189,5 @@ int changes_collect(const struct collection *collection, const struct collected 
 
     job.collected->list.truncated = true;
     *collected = job.collected;
-    return stored_as_owner(collection->stored, collect, &job, error);
+    return run_as_owner(collection->stored->has_subordinate_ids, collect, &job, error);
 }

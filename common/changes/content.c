@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/socket.h"
+#include "state/owner.h"
 
 struct content {
     int fd;
@@ -60,7 +61,7 @@ static int open_in_layer(const struct review *review, const struct change *chang
     if (fd >= 0 || errno != EACCES || socket_pair(&ours, &theirs) < 0)
         return fd;
     opening.socket = theirs;
-    if (stored_as_owner(stored, open_and_send, &opening, &error) < 0)
+    if (run_as_owner(stored->has_subordinate_ids, open_and_send, &opening, &error) < 0)
         errno = error.number ?: EIO;
     else
         socket_receive(ours, &(char){0}, 1, &fd, 1);

@@ -8,7 +8,9 @@
 
 enum {
     HEADER_SIZE = 12,
+    MTIME_OFFSET = 8,
     MODE_OFFSET = 24,
+    SIZE_OFFSET = 36,
     STAT_SIZE = 40,
     EXTENSION_HEADER_SIZE = 8,
     FLAG_EXTENDED = 0x4000,
@@ -18,6 +20,14 @@ enum {
 
 struct cursor {
     const char *next, *end;
+};
+
+struct parser {
+    struct cursor cursor;
+    bool is_compressed;
+    const struct strings *wanted; /* or NULL for all */
+    size_t next_wanted;
+    char path[FLAG_LENGTH + 1]; /* of the last entry */
 };
 
 static const char *take(struct cursor *cursor, size_t length)
@@ -66,24 +76,40 @@ static size_t padded(size_t entry_size)
     return (entry_size + 7) & ~(size_t)7;
 }
 
-static bool take_entry(struct git_index *index, struct cursor *cursor, bool compressed)
+/* The entries are sorted too. */
+static bool is_wanted(struct parser *parser)
 {
-    const char *previous = index->count ? index->entries[index->count - 1].path : "";
+    for (; parser->wanted && parser->next_wanted < parser->wanted->count; parser->next_wanted++) {
+        const char *start = parser->wanted->items[parser->next_wanted];
+        int order = strncmp(parser->path, start, strlen(start));
+
+        if (order <= 0)
+            return order == 0;
+    }
+    return !parser->wanted;
+}
+
+static bool take_entry(struct git_index *index, struct parser *parser)
+{
+    struct cursor *cursor = &parser->cursor;
     struct git_entry entry = {.fixed = take(cursor, STAT_SIZE + index->hash_size)};
     size_t shared = 0;
 
     if (!entry.fixed || !take_flags(cursor, &entry.flags) ||
         ((entry.flags & FLAG_EXTENDED) && !take_flags(cursor, &entry.extended_flags)) ||
-        (compressed && !take_shared_length(cursor, previous, &shared)))
+        (parser->is_compressed && !take_shared_length(cursor, parser->path, &shared)))
         return false;
     size_t length = strnlen(cursor->next, (size_t)(cursor->end - cursor->next));
     const char *rest = take(cursor, length + 1);
     size_t size = (size_t)(cursor->next - entry.fixed);
 
     if (!rest || shared + length != (entry.flags & FLAG_LENGTH) ||
-        (!compressed && !take(cursor, padded(size) - size)))
+        (!parser->is_compressed && !take(cursor, padded(size) - size)))
         return false;
-    entry.path = xasprintf("%.*s%s", (int)shared, previous, rest);
+    memcpy(parser->path + shared, rest, length + 1);
+    if (!is_wanted(parser))
+        return true;
+    entry.path = xstrdup(parser->path);
     entry.flags &= (uint16_t) ~(FLAG_EXTENDED | FLAG_LENGTH);
     index->entries = array_grow(index->entries, index->count, sizeof(entry));
     index->entries[index->count++] = entry;
@@ -103,22 +129,26 @@ static struct cursor extensions_of(const struct git_index *index)
     return (struct cursor){index->extensions, index->extensions + index->extensions_size};
 }
 
-static bool parse_with(struct git_index *index, const char *data, size_t size, size_t hash_size)
+static bool parse_with(struct git_index *index, const char *data, size_t size, size_t hash_size,
+                       const struct strings *wanted)
 {
     *index = (struct git_index){.hash_size = hash_size};
     if (size < HEADER_SIZE + hash_size || memcmp(data, "DIRC", 4) != 0)
         return false;
-    struct cursor cursor = {data + HEADER_SIZE, data + size - hash_size};
     uint32_t version = number_at(data + 4, 4), count = number_at(data + 8, 4);
+    struct parser parser = {
+        {data + HEADER_SIZE, data + size - hash_size}, version == 4, .wanted = wanted};
     size_t path_bytes = 0;
 
     if (version < 2 || version > 4)
         return false;
-    while (index->count < count) {
-        if (path_bytes > GIT_INDEX_MOST_BYTES || !take_entry(index, &cursor, version == 4))
+    for (uint32_t i = 0; i < count; i++) {
+        if (path_bytes > GIT_INDEX_MOST_BYTES || !take_entry(index, &parser))
             return false;
-        path_bytes += strlen(index->entries[index->count - 1].path);
+        path_bytes += strlen(parser.path);
     }
+    struct cursor cursor = parser.cursor;
+
     index->extensions = cursor.next;
     index->extensions_size = (size_t)(cursor.end - cursor.next);
     while (cursor.next < cursor.end) {
@@ -132,16 +162,22 @@ static bool parse_with(struct git_index *index, const char *data, size_t size, s
 }
 
 /* The file does not say which hash it has, but it is well-formed with only one. */
-bool git_index_parse(struct git_index *index, const char *data, size_t size)
+bool git_index_parse_some(struct git_index *index, const char *data, size_t size,
+                          const struct strings *wanted)
 {
     static const size_t hash_sizes[] = {SHA1_DIGEST_SIZE, SHA256_DIGEST_SIZE};
 
     for (size_t i = 0; i < COUNT(hash_sizes); i++) {
-        if (parse_with(index, data, size, hash_sizes[i]))
+        if (parse_with(index, data, size, hash_sizes[i], wanted))
             return true;
         git_index_free(index);
     }
     return false;
+}
+
+bool git_index_parse(struct git_index *index, const char *data, size_t size)
+{
+    return git_index_parse_some(index, data, size, NULL);
 }
 
 void git_index_free(struct git_index *index)
@@ -186,9 +222,26 @@ void git_name_of_empty(void *name, size_t hash_size)
 
 bool git_entry_is_empty(const struct git_index *index, const struct git_entry *entry)
 {
+    return git_entry_has_content(index, entry, "", 0);
+}
+
+bool git_entry_has_stat(const struct git_entry *entry, const struct stat *status)
+{
+    return number_at(entry->fixed + MTIME_OFFSET, 4) == (uint32_t)status->st_mtim.tv_sec &&
+           number_at(entry->fixed + MTIME_OFFSET + 4, 4) == (uint32_t)status->st_mtim.tv_nsec &&
+           number_at(entry->fixed + SIZE_OFFSET, 4) == (uint32_t)status->st_size;
+}
+
+bool git_entry_has_content(const struct git_index *index, const struct git_entry *entry,
+                           const char *data, size_t size)
+{
+    AUTO_FREE char *header = xasprintf("blob %zu", size);
+    const size_t start = strlen(header) + 1;
     char name[SHA256_DIGEST_SIZE];
 
-    git_name_of_empty(name, index->hash_size);
+    header = xrealloc(header, start + size, 1);
+    memcpy(header + start, data, size);
+    digest_for_git(header, start + size, name, index->hash_size);
     return memcmp(entry->fixed + STAT_SIZE, name, index->hash_size) == 0;
 }
 

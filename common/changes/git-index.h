@@ -2,6 +2,8 @@
  * Its bytes may be hostile. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/strings.h"
 #include "changes/digest.h"
 
@@ -27,6 +29,11 @@ bool is_git_index_path(const char *path);
 
 /* Returns false if it is no index. The index points into `data`. */
 bool git_index_parse(struct git_index *index, const char *data, size_t size);
+
+/* The same with only the entries whose paths start with one of `wanted`, which is sorted. */
+bool git_index_parse_some(struct git_index *index, const char *data, size_t size,
+                          const struct strings *wanted);
+
 void git_index_free(struct git_index *index);
 
 /* The first entry with that path, or NULL. */
@@ -34,6 +41,9 @@ const struct git_entry *git_index_find(const struct git_index *index, const char
 
 /* Whether the entry is one of `paths`, or lies beneath one. */
 bool git_entry_is_under(const struct git_entry *entry, const struct strings *paths);
+
+/* Whether the file has the time and the size that it had when git last saw it unchanged. */
+bool git_entry_has_stat(const struct git_entry *entry, const struct stat *status);
 
 /* The skip-worktree bit, with which git takes the file for unchanged without looking at it. */
 bool git_entry_is_skipped(const struct git_entry *entry);
@@ -44,6 +54,10 @@ void git_entry_set_skipped(struct git_entry *entry, bool skipped);
 /* The object name of a file of no bytes; and whether that is what is staged for an entry. */
 void git_name_of_empty(void *name, size_t hash_size);
 bool git_entry_is_empty(const struct git_index *index, const struct git_entry *entry);
+
+/* Whether those bytes are what is staged for an entry. */
+bool git_entry_has_content(const struct git_index *index, const struct git_entry *entry,
+                           const char *data, size_t size);
 
 /* A hash of what is staged. It leaves out what `git status` refreshes, and the skip-worktree bits
  * beneath `hidden`. */

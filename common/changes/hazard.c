@@ -21,7 +21,7 @@ const char *hazard_name(enum hazard hazard)
         [HAZARD_GIT] = "git hooks and settings",
         [HAZARD_TOOL] = "what editors and other tools run on entering a folder",
         [HAZARD_LOGIN] = "start-up files of shells and sessions",
-        [HAZARD_SBX] = "sbx's own folders",
+        [HAZARD_SBX] = "sbx's own folders and settings",
         [HAZARD_SOURCE] = "the removal of files that may have been moved to those",
     };
 
@@ -68,13 +68,16 @@ static bool in_bare_repository(const struct review *review, const char *path, co
 /* Whether `name`, in a repository's folder, starts something that can name a command. */
 static bool steers_git(const char *name)
 {
-    static const char *const names[] = {"hooks", "config", "config.worktree", "commondir",
-                                        "rebase-merge"};
+    static struct strings names;
 
+    if (!names.count)
+        for (const struct sensitive *row = sensitive_table(); row->pattern; row++)
+            if (row->scope == IN_GIT_FOLDER)
+                strings_add(&names, row->pattern);
     if (fnmatch("hooks/*.sample", name, FNM_PATHNAME) == 0)
         return false;
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (starts_with(name, names[i]))
+    for (size_t i = 0; i < names.count; i++)
+        if (starts_with(name, names.items[i]))
             return true;
     return false;
 }
@@ -112,6 +115,29 @@ static void tighten(struct guard *guard, enum hazard hazard, size_t start, size_
         *guard = (struct guard){hazard, start + length};
 }
 
+/* For the table's patterns that start at `start`, a component of `path`. An archive may be applied
+ * anywhere, so those for dotfiles count in every folder. */
+static void tighten_by_table(struct guard *guard, const struct review *review, const char *path,
+                             const char *start, const struct change *change)
+{
+    AUTO_FREE char *name = xstrndup(start, strcspn(start, "/"));
+
+    if (!*name || !is_sensitive_name(name))
+        return;
+    AUTO_FREE char *folder = xstrndup(path, (size_t)(start - 1 - path));
+
+    if (is_among_dependencies(folder, review->folder))
+        return;
+    for (const struct sensitive *row = sensitive_table(); row->pattern; row++) {
+        const char *rest =
+            is_autorun(row) && row->scope < IN_HOME ? sensitive_match(row, name) : NULL;
+        AUTO_FREE char *place = rest ? xasprintf("%s%s", name, rest) : NULL;
+
+        if (place)
+            tighten(guard, hazard_of(row), (size_t)(start - path), reach(start, place, change));
+    }
+}
+
 static struct guard find_guard(const struct review *review, const struct places *places,
                                const struct change *change)
 {
@@ -121,10 +147,8 @@ static struct guard find_guard(const struct review *review, const struct places 
     tighten(&guard, HAZARD_GIT, 0, git_reach(review, path, change));
     for (size_t i = 0; i < places->count; i++)
         tighten(&guard, places->items[i].hazard, 0, reach(path, places->items[i].path, change));
-    for (const char *slash = strstr(path, "/."); slash; slash = strstr(slash + 1, "/."))
-        for (const struct place *known = known_places; known->path; known++)
-            tighten(&guard, known->hazard, (size_t)(slash + 1 - path),
-                    reach(slash + 1, known->path, change));
+    for (const char *slash = path; slash; slash = strchr(slash + 1, '/'))
+        tighten_by_table(&guard, review, path, slash + 1, change);
     size_t folder_length = strlen(path) - strlen(change->path);
 
     guard.length = guard.length > folder_length ? guard.length - folder_length : 0;

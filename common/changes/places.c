@@ -6,78 +6,21 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/strings.h"
+#include "sensitive/git-config.h"
 #include "state/cache.h"
 #include "state/record.h"
 
-enum { MOST_LINKS = 40, MOST_GIT_CONFIG = 1 << 20 };
+enum { MOST_LINKS = 40 };
 
-const struct place known_places[] = {
-    {".config/git", HAZARD_GIT},
-    {".gitconfig", HAZARD_GIT},
-    {".githooks", HAZARD_GIT},
-    {".husky", HAZARD_GIT},
-    {".pre-commit-config.yaml", HAZARD_GIT},
+enum hazard hazard_of(const struct sensitive *row)
+{
+    static const enum hazard hazards[] = {[AUTORUN_GIT] = HAZARD_GIT,
+                                          [AUTORUN_TOOL] = HAZARD_TOOL,
+                                          [AUTORUN_LOGIN] = HAZARD_LOGIN,
+                                          [AUTORUN_SBX] = HAZARD_SBX};
 
-    {".cargo/config", HAZARD_TOOL},
-    {".cargo/config.toml", HAZARD_TOOL},
-    {".claude/settings.json", HAZARD_TOOL},
-    {".claude/settings.local.json", HAZARD_TOOL},
-    {".config/direnv", HAZARD_TOOL},
-    {".config/nvim", HAZARD_TOOL},
-    {".cursor/mcp.json", HAZARD_TOOL},
-    {".devcontainer", HAZARD_TOOL},
-    {".devcontainer.json", HAZARD_TOOL},
-    {".dir-locals.el", HAZARD_TOOL},
-    {".emacs", HAZARD_TOOL},
-    {".emacs.d", HAZARD_TOOL},
-    {".envrc", HAZARD_TOOL},
-    {".exrc", HAZARD_TOOL},
-    {".gdbinit", HAZARD_TOOL},
-    {".hg/hgrc", HAZARD_TOOL},
-    {".idea", HAZARD_TOOL},
-    {".mcp.json", HAZARD_TOOL},
-    {".mise.toml", HAZARD_TOOL},
-    {".nvim.lua", HAZARD_TOOL},
-    {".nvimrc", HAZARD_TOOL},
-    {".vim", HAZARD_TOOL},
-    {".vimrc", HAZARD_TOOL},
-    {".vscode/launch.json", HAZARD_TOOL},
-    {".vscode/mcp.json", HAZARD_TOOL},
-    {".vscode/settings.json", HAZARD_TOOL},
-    {".vscode/tasks.json", HAZARD_TOOL},
-
-    {".bash_aliases", HAZARD_LOGIN},
-    {".bash_login", HAZARD_LOGIN},
-    {".bash_logout", HAZARD_LOGIN},
-    {".bash_profile", HAZARD_LOGIN},
-    {".bashrc", HAZARD_LOGIN},
-    {".bashrc.d", HAZARD_LOGIN},
-    {".config/autostart", HAZARD_LOGIN},
-    {".config/environment.d", HAZARD_LOGIN},
-    {".config/fish", HAZARD_LOGIN},
-    {".config/systemd", HAZARD_LOGIN},
-    {".cshrc", HAZARD_LOGIN},
-    {".kshrc", HAZARD_LOGIN},
-    {".local/share/systemd", HAZARD_LOGIN},
-    {".login", HAZARD_LOGIN},
-    {".pam_environment", HAZARD_LOGIN},
-    {".profile", HAZARD_LOGIN},
-    {".ssh", HAZARD_LOGIN},
-    {".tcshrc", HAZARD_LOGIN},
-    {".xinitrc", HAZARD_LOGIN},
-    {".xprofile", HAZARD_LOGIN},
-    {".xsession", HAZARD_LOGIN},
-    {".xsessionrc", HAZARD_LOGIN},
-    {".zlogin", HAZARD_LOGIN},
-    {".zlogout", HAZARD_LOGIN},
-    {".zprofile", HAZARD_LOGIN},
-    {".zshenv", HAZARD_LOGIN},
-    {".zshrc", HAZARD_LOGIN},
-
-    {".cache/sbx", HAZARD_SBX},
-    {".local/state/sbx", HAZARD_SBX},
-    {0},
-};
+    return is_autorun(row) ? hazards[row->kind] : HAZARD_NONE;
+}
 
 static void push(struct places *places, const char *path, enum hazard hazard)
 {
@@ -130,25 +73,21 @@ static void add_linked_hooks(struct places *places, const char *folder, const ch
             add(places, hooks, entry->d_name, HAZARD_GIT, true);
 }
 
-/* Reads core.hooksPath as git itself writes it. Asking git would mean trusting the repository. */
-static void add_hooks_path(struct places *places, const char *folder)
+/* Asking git would mean trusting the repository. */
+static void add_git_settings(struct places *places, const char *folder)
 {
-    AUTO_FREE char *path = path_join(folder, ".git/config");
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    AUTO_FREE char *text = fd < 0 ? NULL : read_all(fd, MOST_GIT_CONFIG, NULL);
+    AUTO_FREE char *config = path_join(folder, ".git/config");
+    AUTO(strings_free) struct strings files = git_config_files(config);
 
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        char *key = line + strspn(line, " \t"), *equals = strchr(key, '=');
+    for (size_t i = 0; i < files.count; i++) {
+        AUTO(strings_free)
+        struct strings hooks = git_config_paths(files.items[i], "core.hookspath", folder);
 
-        if (!equals || strncasecmp(key, "hooksPath", strlen("hooksPath")) != 0)
-            continue;
-        char *value = equals + 1 + strspn(equals + 1, " \t\"");
-
-        value[strcspn(value, "\"\r")] = '\0';
-        if (!*value || strlen(value) >= PATH_MAX)
-            continue;
-        add(places, folder, value, HAZARD_GIT, false);
-        add_linked_hooks(places, folder, value);
+        add(places, "/", files.items[i], HAZARD_GIT, i == 0);
+        for (size_t j = 0; j < hooks.count; j++) {
+            add(places, "/", hooks.items[j], HAZARD_GIT, false);
+            add_linked_hooks(places, "/", hooks.items[j]);
+        }
     }
 }
 
@@ -169,14 +108,21 @@ static void add_own_folders(struct places *places)
 
 struct places places_find(const char *folder)
 {
+    const char *home = getenv("HOME");
     struct places places = {0};
 
-    for (const struct place *known = known_places; known->path; known++)
-        add(&places, folder, known->path, known->hazard, true);
-    add(&places, folder, ".git/config", HAZARD_GIT, true);
+    for (const struct sensitive *row = sensitive_table(); row->pattern; row++) {
+        if (!is_autorun(row) || row->scope == IN_GIT_FOLDER || strchr(row->pattern, '*'))
+            continue;
+        if (row->scope != IN_HOME)
+            add(&places, folder, row->pattern, hazard_of(row), true);
+        /* Its links may lead into a folder of dotfiles. */
+        if (home && *home == '/')
+            add(&places, home, row->pattern, hazard_of(row), row->scope != IN_HOME);
+    }
     add(&places, folder, ".git/hooks", HAZARD_GIT, true);
     add_linked_hooks(&places, folder, ".git/hooks");
-    add_hooks_path(&places, folder);
+    add_git_settings(&places, folder);
     add_own_folders(&places);
     return places;
 }

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "changes/hazard.h"
+#include "sensitive/table.h"
 
 struct place {
     const char *path;
     enum hazard hazard;
 };
 
-/* Those that count in any folder. Each path starts with a dot. Ends with {0}. */
-extern const struct place known_places[];
+/* HAZARD_NONE for a row that is no autorun file. */
+enum hazard hazard_of(const struct sensitive *row);
 
 struct places {
     struct place *items;

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/look.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "engine/environment.h"
-#include "view/look.h"
 
 enum match { ABSENT, PRESENT, EXECUTABLE };
 

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/look.h"
 #include "jail/labels.h"
 #include "jail/landlock.h"
 #include "jail/network.h"
@@ -23,7 +24,6 @@
 #include "jail/service.h"
 #include "jail/tasks.h"
 #include "net/ports.h"
-#include "view/look.h"
 
 struct init {
     struct jail_plan *plan;

@@ -10,12 +10,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/look.h"
 #include "base/socket.h"
 #include "jail/init.h"
 #include "jail/remedy.h"
 #include "jail/streams.h"
 #include "state/usage.h"
-#include "view/look.h"
 
 /* Like fork(). Init makes its other namespaces itself, while its ids are being mapped. */
 static pid_t clone_init(int cgroup, int *pidfd, bool *in_cgroup)
@@ -51,7 +51,7 @@ void jail_plan_helper(struct jail_plan *plan, const struct policy *policy, const
     sources_prepare(&plan->sources, view, identity);
 }
 
-int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error)
+int jail_create(struct jail *jail, struct jail_plan *plan, struct error *error)
 {
     bool in_cgroup = false;
     int sockets[2];
@@ -84,13 +84,21 @@ int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error)
         close(plan->layer_tree);
     if (plan->door)
         close(plan->door);
-    if (identity_map(plan->identity, child, error) < 0)
-        return remedy_namespaces(error);
+    return identity_map(plan->identity, child, error) < 0 ? remedy_namespaces(error) : 0;
+}
+
+int jail_release(struct jail *jail, const struct jail_plan *plan, struct error *error)
+{
     /* An init that has died is the watcher's to tell of. One that lives would wait for ever. */
     if (jail_order(jail, ORDER_BUILD, plan->identity->many_ids) < 0 && errno != EPIPE &&
         errno != ECONNRESET)
         return fail_errno(error, "cannot reach the sandbox's init");
     return 0;
+}
+
+int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error)
+{
+    return jail_create(jail, plan, error) < 0 ? -1 : jail_release(jail, plan, error);
 }
 
 int jail_order(const struct jail *jail, enum order_type type, int signal)

@@ -99,6 +99,10 @@ struct jail {
  * signal blocked. Even after a failure, `jail` may need jail_reap(). */
 int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error);
 
+/* The same in two steps. Between them init exists, but runs no program. */
+int jail_create(struct jail *jail, struct jail_plan *plan, struct error *error);
+int jail_release(struct jail *jail, const struct jail_plan *plan, struct error *error);
+
 /* Asks something of init. It never waits. Returns -1 with errno. */
 int jail_order(const struct jail *jail, enum order_type type, int signal);
 

@@ -12,8 +12,8 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/look.h"
 #include "net/interface.h"
-#include "view/look.h"
 
 /* Moves the calling process to a new namespace. As the helper it shares init's memory and
  * descriptors, so it makes plain system calls and nothing else. */

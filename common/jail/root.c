@@ -91,6 +91,46 @@ static int attach(const struct node *node, int tree, const struct node *base, in
     return point < 0 ? -1 : mount_attach(tree, point, "");
 }
 
+/* Whether `node` is an anchor with only others between it and `grant`. */
+static bool is_anchor_of(const struct view *view, const struct node *node, const struct node *grant)
+{
+    if (!node_is_anchor(node))
+        return false;
+    while (node_is_anchor(node))
+        node = view_parent(view, node);
+    return node == grant;
+}
+
+/* A mount on a folder keeps it in place, but makes a rename or a link across it fail. It does the
+ * first for every mount of that file system in the namespace. So the anchors go on the attached
+ * `*tree`, and a copy without them covers it. */
+static int lay_anchors(const struct view *view, const struct node *grant, int *tree)
+{
+    AUTO_CLOSE int copy = -1;
+
+    /* The deepest first, while the way to it is open. */
+    for (const struct node *node = view->nodes + view->count; node-- > grant + 1;) {
+        if (!is_anchor_of(view, node, grant))
+            continue;
+        if (copy < 0 && (copy = mount_copy(*tree, ".")) < 0)
+            return -1;
+        AUTO_CLOSE int point =
+            open_resolved(*tree, path_under(node->path, grant->path), O_PATH | O_DIRECTORY,
+                          RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+        AUTO_CLOSE int anchor = point < 0 ? -1 : stage_part(S_IFDIR | 0555, NULL);
+
+        if (anchor < 0 || mount_attach(anchor, point, "") < 0)
+            return -1;
+    }
+    if (copy < 0)
+        return 0;
+    if (mount_attach(copy, *tree, "") < 0)
+        return -1;
+    close_fd(tree);
+    *tree = take_fd(&copy);
+    return 0;
+}
+
 static int mount_node(struct shield *shield, struct sources *sources, size_t index)
 {
     const struct view *view = shield->view;
@@ -102,6 +142,8 @@ static int mount_node(struct shield *shield, struct sources *sources, size_t ind
     int folder = sources->trees[base - view->nodes];
     const char *rest = path_under(node->path, base->path);
 
+    if (node_is_anchor(node))
+        return 0;
     if (node->kind == NODE_LINK)
         return stage_make(folder, rest, S_IFLNK, node->source);
     if (base->kind == NODE_FOLDER && (node->kind == NODE_FOLDER || node->kind == NODE_FILE))
@@ -115,6 +157,8 @@ static int mount_node(struct shield *shield, struct sources *sources, size_t ind
         *tree = make_tree(node, index);
     if (uncovered < 0 || *tree < 0 || attach(node, *tree, base, folder) < 0)
         return -1;
+    if (node->kind == NODE_BIND && node->writable && S_ISDIR(node->type))
+        return lay_anchors(view, node, tree);
     if (uncovered && shield_cover(shield, node, *tree) < 0)
         return -1;
     return node->kind == NODE_PROC && !shield->nests ? proc_mask(*tree, shield->identity) : 0;

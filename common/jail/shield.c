@@ -7,10 +7,10 @@
 #include <sys/mount.h>
 
 #include "base/file.h"
+#include "base/look.h"
 #include "base/mounts.h"
 #include "base/path.h"
 #include "jail/stage.h"
-#include "view/look.h"
 
 /* An overlay would leave these out. */
 static bool has_mounts_beneath(const char *path)

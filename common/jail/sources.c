@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "view/look.h"
+#include "base/look.h"
 
 static int open_tree_as(const struct node *node, int mapping)
 {
@@ -162,7 +162,7 @@ void sources_prepare(struct sources *sources, const struct view *view, struct id
     for (size_t i = 0; i < view->count && runs_as_spare(identity); i++) {
         const struct node *node = &view->nodes[i];
 
-        if (node->kind != NODE_BIND || !node->owned)
+        if (node->kind != NODE_BIND || !node->owned || node_is_anchor(node))
             continue;
         sources->trees[i] = open_mapped(node, identity, &mapping);
         if (sources->trees[i] < 0 && needs_owner(node)) {
@@ -190,7 +190,7 @@ int sources_complete(struct sources *sources, const struct view *view, struct er
     for (size_t i = 0; i < view->count; i++) {
         const struct node *node = &view->nodes[i];
 
-        if (node->kind != NODE_BIND || sources->trees[i] >= 0)
+        if (node->kind != NODE_BIND || sources->trees[i] >= 0 || node_is_anchor(node))
             continue;
         sources->trees[i] = source_open(node);
         if (sources->trees[i] < 0 && errno == ENOSYS)

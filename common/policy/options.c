@@ -14,8 +14,9 @@ const struct option_group file_options = {
          .complete = COMPLETE_FILE},
         {"rw", 0, "PATH[:DEST]", &rw_type, FIELD(grants),
          .help = "show PATH writable, at DEST if that is given",
-         .details = "Changes reach the host at once. An existing `.git` in PATH stays read-only "
-                    "unless it is granted by name, since git on the host runs what it finds there.",
+         .details = "Changes reach the host at once. Files that the host runs unasked, such as "
+                    "`.git`, `.envrc` and `.vscode/tasks.json`, stay read-only unless they are "
+                    "granted by name, and new ones are set aside. See `sbx-files`(7).",
          .complete = COMPLETE_FILE},
         {NULL, 'w', NULL, &writable_cwd_type, FIELD(grants),
          .help = "make the current folder writable",
@@ -27,8 +28,17 @@ const struct option_group file_options = {
          .complete = COMPLETE_FOLDER},
         {"hide", 0, "PATH", &hidden_type, FIELD(hidden),
          .help = "make a file or folder read as empty",
-         .details = "This beats every grant.",
+         .details = "This beats every grant. PATH may be a quoted pattern, such as `'*.db'` or "
+                    "`'conf/**/prod.*'`. One without a slash matches in every subfolder.",
          .complete = COMPLETE_FILE},
+        {"show-secrets", 0, NULL, &flag_type, FIELD(show_secrets),
+         .help = "do not hide .env files, tokens and private keys",
+         .details = "To show just one, grant it by name, as with `--ro .env`. "
+                    "See `sbx-files`(7)."},
+        {"allow-autorun", 0, NULL, &flag_type, FIELD(allow_autorun),
+         .help = "let --rw cover the files that the host runs unasked",
+         .details = "Nothing is set aside then. An existing `.git` still has to be granted by "
+                    "name."},
         {"tmpfs", 0, "DEST", &tmpfs_type, FIELD(grants),
          .help = "put a private, empty, writable folder at DEST",
          .details = "What it holds counts towards `--disk`, and is gone after the run.",

@@ -1,5 +1,6 @@
 /* Options that name paths, and the PATH[:DEST] form of a grant. */
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/path.h"
@@ -111,11 +112,18 @@ static char *single_path(const struct argument *argument, struct error *error)
 
 static int parse_hidden(void *field, const struct argument *argument, struct error *error)
 {
-    char *path = single_path(argument, error);
+    AUTO_FREE char *path = single_path(argument, error);
+    struct stat status;
 
     if (!path)
         return -1;
-    strings_push(field, path);
+    AUTO_FREE char *folder = path_parent(path);
+    /* As in .gitignore. */
+    bool is_for_any_depth = !strchr(argument->text, '/') && path_has_wildcard(argument->text) &&
+                            lstat(path, &status) < 0;
+    AUTO_FREE char *rest = xasprintf("**/%s", path_name(path));
+
+    strings_push(field, is_for_any_depth ? path_join(folder, rest) : take_pointer(&path));
     return 0;
 }
 

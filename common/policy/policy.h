@@ -42,7 +42,9 @@ struct policy {
     enum tier tier;
 
     struct grants grants;
-    struct strings hidden;
+    struct strings hidden; /* paths, and patterns with *, ?, [] and ** */
+    bool show_secrets;
+    bool allow_autorun;
     bool no_cwd;
     bool no_toolchains;
     bool root;

@@ -52,6 +52,13 @@ int user_folder_make(const char *path)
                                                           : 0;
 }
 
+/* Under sudo `top` may be another user's, who must keep the usual name. */
+static char *own_folder(const char *top, const struct stat *status, const char *kind)
+{
+    return status->st_uid == geteuid() ? path_join(top, kind)
+                                       : xasprintf("%s/%s-%u", top, kind, geteuid());
+}
+
 /* An entry of someone else's would run our command. */
 int user_folder_open(const char *top, const char *kind, char **path, struct error *error)
 {
@@ -59,10 +66,7 @@ int user_folder_open(const char *top, const char *kind, char **path, struct erro
 
     if (stat(top, &status) < 0 && (user_folder_make(top) < 0 || stat(top, &status) < 0))
         return fail_errno(error, "cannot make '%s'", top);
-    /* Under sudo it may be another user's, who must keep the usual name. */
-    AUTO_FREE char *spelled = status.st_uid == geteuid()
-                                  ? path_join(top, kind)
-                                  : xasprintf("%s/%s-%u", top, kind, geteuid());
+    AUTO_FREE char *spelled = own_folder(top, &status, kind);
 
     if (mkdir(spelled, 0700) == 0)
         chmod(spelled, 0700);
@@ -83,4 +87,12 @@ int cache_open(const char *kind, char **path, struct error *error)
     if (!cache)
         return fail(error, "there is no cache folder: set HOME or SBX_CACHE_DIR");
     return user_folder_open(cache, kind, path, error);
+}
+
+char *cache_find(const char *kind)
+{
+    AUTO_FREE char *cache = cache_path();
+    struct stat status;
+
+    return cache && stat(cache, &status) == 0 ? own_folder(cache, &status, kind) : NULL;
 }

@@ -1,5 +1,5 @@
 /* sbx's folders in the caller's home: the store (store/store.h), and the cache of images, compiled
- * modules and VM templates. */
+ * modules, VM templates and scans of folders. */
 #pragma once
 
 #include "base/error.h"
@@ -18,3 +18,6 @@ int user_folder_open(const char *top, const char *kind, char **path, struct erro
 /* The same for the cache. */
 char *cache_path(void);
 int cache_open(const char *kind, char **path, struct error *error);
+
+/* The path that cache_open() would open, or NULL if there is no cache yet. It makes nothing. */
+char *cache_find(const char *kind);

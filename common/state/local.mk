@@ -18,6 +18,8 @@ common_libsbx_a_SOURCES += \
 	%D%/lock.h \
 	%D%/mark.c \
 	%D%/mark.h \
+	%D%/owner.c \
+	%D%/owner.h \
 	%D%/record-text.c \
 	%D%/record-text.h \
 	%D%/record.c \

@@ -1,5 +1,4 @@
 common_libsbx_a_SOURCES += \
-	%D%/owner.c \
 	%D%/record.c \
 	%D%/size.c \
 	%D%/store.c \

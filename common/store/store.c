@@ -15,6 +15,7 @@
 #include "base/tree.h"
 #include "state/cache.h"
 #include "state/mark.h"
+#include "state/owner.h"
 #include "state/scratch.h"
 
 #define RECORD "record.json"
@@ -236,7 +237,7 @@ void stored_remove(struct stored *stored)
     if (!stored->is_temporary && !move_to(stored, "tmp"))
         unlinkat(stored->fd, RECORD, 0);
     if (remove_tree(stored->path, &ignored) < 0)
-        stored_as_owner(stored, remove_tree, stored->path, &ignored);
+        run_as_owner(stored->has_subordinate_ids, remove_tree, stored->path, &ignored);
     forget(stored);
 }
 

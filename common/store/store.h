@@ -118,14 +118,6 @@ void store_trim(const struct stored *spared, void (*dropped)(const struct stored
 char *stored_format(const struct stored *stored);
 int stored_read(struct stored *stored, int file);
 
-/* owner.c. Like fork(), but the child can read and remove all that the sandbox has made, whatever
- * its modes and owners. It ends with its parent. */
-pid_t stored_fork_as_owner(const struct stored *stored);
-
-/* Calls `work` in such a child. Results must go to descriptors or to shared memory. */
-int stored_as_owner(const struct stored *stored, int (*work)(void *context, struct error *error),
-                    void *context, struct error *error);
-
 /* size.c: adds up the space that a tree takes, with at least 4 KiB for each name. Returns false if
  * a part could not be seen. */
 bool tree_measure(int folder, const char *name, uint64_t *bytes);

@@ -4,6 +4,7 @@
 #include <sys/statvfs.h>
 
 #include "base/units.h"
+#include "state/owner.h"
 #include "store/store.h"
 
 int store_capacity(int folder, uint64_t *bytes, struct error *error)
@@ -40,7 +41,7 @@ uint64_t stored_measure(struct stored *stored)
     uint64_t bytes;
 
     if (!stored_size(stored, &bytes) && stored_lock(stored, false)) {
-        stored_as_owner(stored, measure, stored, &ignored);
+        run_as_owner(stored->has_subordinate_ids, measure, stored, &ignored);
         stored_size(stored, &bytes);
         flock(stored->fd, LOCK_UN);
     }

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include "base/socket.h"
 #include "state/sandbox.h"
 #include "supervise/control.h"
+#include "supervise/watcher.h"
 
 /* A sandbox answers once it has started, and an emulated machine may take long to boot. */
 enum { PATIENCE_SECONDS = 120 };
@@ -70,6 +72,27 @@ int control_get_denials(int connection, struct denials *denials, struct error *e
 
     if (file >= 0)
         denials_read(denials, file);
+    return file < 0 ? -1 : 0;
+}
+
+int control_get_set_aside(int connection, struct set_aside *files, struct error *error)
+{
+    AUTO_CLOSE int file = ask_for_file(connection, CALL_SET_ASIDE, NULL, error);
+
+    set_aside_read(files, file, 0);
+    return file < 0 ? -1 : 0;
+}
+
+int control_get_hidden(int connection, struct hidden *hidden, struct error *error)
+{
+    AUTO_CLOSE int file = ask_for_file(connection, CALL_HIDDEN, NULL, error);
+    size_t size = 0;
+    AUTO_FREE char *text = file < 0 ? NULL : read_all(file, SSIZE_MAX, &size);
+
+    for (size_t at = 0, field = 0; text && at < size; at += strlen(text + at) + 1, field++)
+        strings_add(field % 2 ? &hidden->grants : &hidden->paths, text + at);
+    if (hidden->paths.count > hidden->grants.count)
+        strings_remove(&hidden->paths, hidden->grants.count);
     return file < 0 ? -1 : 0;
 }
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -19,6 +20,7 @@ struct caller {
     int fd;
     bool is_known, has_errand;
     struct denials before; /* a copy from when its errand began */
+    off_t log_start;       /* where the watcher's log ended then */
 };
 
 int control_open(struct supervisor *supervisor, struct error *error)
@@ -55,6 +57,8 @@ static void send_answer(const struct supervisor *supervisor, int fd, const char 
     answer.lax_terminal = supervisor->engine->lax_terminal;
     answer.paused = supervisor->paused;
     answer.has_cow = supervisor->layers.stored.sources.count;
+    answer.has_hidden = supervisor->outcome.hidden.paths.count;
+    answer.is_watched = supervisor->watcher.log >= 0;
     answer.enforced = supervisor->outcome.enforced;
     answer.is_ending = supervisor->limited || supervisor->is_over || supervisor->was_dismissed;
     answer.verdict = supervisor->limited || supervisor->is_over ? supervisor->outcome.ending.verdict
@@ -103,8 +107,23 @@ static void pass_errand(struct supervisor *supervisor, struct caller *caller, in
         caller->has_errand = true;
         denials_free(&caller->before);
         caller->before = denials_copy(&supervisor->outcome.denials);
+        caller->log_start = watcher_position(&supervisor->watcher);
         supervisor->idle_at = NEVER;
     }
+}
+
+static void write_hidden(const struct hidden *hidden, int file)
+{
+    for (size_t i = 0; i < hidden->paths.count; i++)
+        dprintf(file, "%s%c%s%c", hidden->paths.items[i], '\0', hidden->grants.items[i], '\0');
+}
+
+static void write_set_aside(struct supervisor *supervisor, off_t start, int file)
+{
+    watcher_check_now(&supervisor->watcher);
+    supervisor_log_set_aside(supervisor);
+    sendfile(file, supervisor->watcher.log, &start,
+             (size_t)(watcher_position(&supervisor->watcher) - start));
 }
 
 /* Returns false if the caller is to go. */
@@ -138,6 +157,10 @@ static bool hear(struct supervisor *supervisor, struct caller *caller)
         refusal = error.text;
     if (call.type == CALL_DENIALS)
         denials_write(&supervisor->outcome.denials, &caller->before, passed);
+    if (call.type == CALL_HIDDEN)
+        write_hidden(&supervisor->outcome.hidden, passed);
+    if (call.type == CALL_SET_ASIDE)
+        write_set_aside(supervisor, caller->log_start, passed);
     if (call.type == CALL_LAYERS && stored->sources.count) {
         AUTO_FREE char *record = stored_format(stored);
 

@@ -19,6 +19,8 @@ enum call_type {
     CALL_ASK,     /* whether a limit has been reached */
     CALL_DENIALS, /* with a file, for those since the caller's errand began; see denials_write() */
     CALL_LAYERS,  /* with a file, for the record of the --cow layers; the answer has their folder */
+    CALL_HIDDEN,  /* with a file, for each hidden secret's path and grant, each ending in NUL */
+    CALL_SET_ASIDE, /* with a file, for the watcher's log since the errand began, after a check */
 };
 
 struct call {
@@ -32,7 +34,7 @@ struct answer {
     char name[72]; /* or "" */
     char image[72];
     enum tier tier;
-    bool takes_errands, lax_terminal, paused, has_cow;
+    bool takes_errands, lax_terminal, paused, has_cow, has_hidden, is_watched;
     struct enforced enforced;
 
     bool is_ending;       /* or has ended */
@@ -52,3 +54,7 @@ int control_get_layers(int connection, struct stored *stored, struct error *erro
 
 /* Adds what the sandbox has been denied since this caller's errand began. */
 int control_get_denials(int connection, struct denials *denials, struct error *error);
+
+/* The same for the files that have been set aside, and for the sandbox's hidden secrets. */
+int control_get_set_aside(int connection, struct set_aside *files, struct error *error);
+int control_get_hidden(int connection, struct hidden *hidden, struct error *error);

@@ -15,7 +15,8 @@ struct denial {
     char *grant;     /* the option that allows it, or NULL if none does */
     const char *why; /* for --explain, if there is no grant */
     uint64_t count;
-    bool minor; /* programs often try such things, and do well without */
+    bool is_secret; /* only a grant of that very file shows it */
+    bool minor;     /* programs often try such things, and do well without */
 };
 
 struct denials {

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/jobs.h"
+#include "state/owner.h"
 
 /* The next sample comes before a program that writes this fast could reach the cap. */
 enum { BYTES_PER_MICROSECOND = 4096 };
@@ -58,7 +59,7 @@ static void begin_count(struct disk_meter *meter)
     *meter->count = (struct count){0};
     meter->count_began = now();
     meter->grown_before_count = meter->grown;
-    meter->counter = stored_fork_as_owner(meter->stored);
+    meter->counter = fork_as_owner(meter->stored->has_subordinate_ids);
     if (meter->counter == 0) {
         /* The program must not wait for this process to close its pipes. */
         close_all_but(0, &meter->stored->layers, 1);

@@ -112,6 +112,19 @@ static void list_effects(struct outcome *outcome, int connection, const struct s
     outcome->changes = &collected->list;
 }
 
+/* The caller goes on only once the host can run nothing of the command's. A sandbox that has ended
+ * meanwhile has seen to that. */
+static void list_guarded(struct outcome *outcome, int connection, const struct answer *answer,
+                         bool has_report)
+{
+    struct error ignored;
+
+    if (answer->is_watched)
+        control_get_set_aside(connection, &outcome->set_aside, &ignored);
+    if (answer->has_hidden && (has_report || outcome_status(outcome)))
+        control_get_hidden(connection, &outcome->hidden, &ignored);
+}
+
 /* Files get their times from a coarse clock, or a finer one just after someone has looked. So this
  * waits for the first to pass all that the second has given. */
 static usec_t await_tick(void)
@@ -156,6 +169,8 @@ int exec_in_sandbox(const char *word, struct policy *policy, bool is_builtin)
         supervisor_see_through(&supervisor);
         ask_why(&supervisor, connection);
     }
+    if (has_begun)
+        list_guarded(&supervisor.outcome, connection, &answer, policy->report);
     if (has_begun && policy->report)
         list_effects(&supervisor.outcome, connection, &stored, since);
     if (policy->report)

@@ -39,8 +39,9 @@ static char *remedy_of(const struct denials *denials, const struct denial *denia
         return xstrdup("add --cow . or -w");
     if (denial->kind == DENIAL_CALL)
         return xasprintf("use %s, or a --seccomp profile", denial->grant);
-    AUTO_FREE char *folder =
-        after_prefix(denial->grant, "--ro ") ? shared_folder(denials, denial) : NULL;
+    AUTO_FREE char *folder = after_prefix(denial->grant, "--ro ") && !denial->is_secret
+                                 ? shared_folder(denials, denial)
+                                 : NULL;
     AUTO_FREE char *grant = folder ? path_option("--ro", folder) : xstrdup(denial->grant);
 
     return xasprintf("%s %s", denial->kind == DENIAL_LIMIT ? "try" : "add", grant);

@@ -58,6 +58,16 @@ static void judge_read(struct denials *denials, const char *path, bool is_probe,
     struct denial denial = {.kind = DENIAL_READ};
     struct stat status;
 
+    const struct node *cover =
+        view_resolve(view, path, &inside) == 0 ? view_cover(view, inside.path) : view->nodes;
+
+    if (cover->is_secret) {
+        /* git reads its settings every time, and has all but the credentials. */
+        denials_add(denials,
+                    (struct denial){DENIAL_READ, xstrdup(path), secret_grant(view, cover, "--ro"),
+                                    .is_secret = true, .minor = is_probe || *cover->source});
+        return;
+    }
     /* What an image lacks of a system, the host's would not make up for. */
     if ((node_is_own_root(view->nodes) && is_system_path(path)) || stat(path, &status) < 0 ||
         (!is_probe && access(path, R_OK) < 0))
@@ -67,8 +77,7 @@ static void judge_read(struct denials *denials, const char *path, bool is_probe,
 
     denial.target = xstrdup(real ?: path);
     denial.minor = is_probe || matches(path, settings, COUNT(settings));
-    if (view_resolve(view, path, &inside) == 0 &&
-        view_cover(view, inside.path)->origin == FROM_HIDING)
+    if (cover->origin == FROM_HIDING)
         denial.why = why_hidden;
     else
         denial.grant = path_option(is_device ? "--rw" : "--ro", denial.target);
@@ -103,11 +112,13 @@ static void judge_write(struct denials *denials, const char *path, const struct 
     struct denial denial = {.kind = DENIAL_WRITE};
 
     /* Outside the sandbox it would have failed too. */
-    if (node_is_own_root(cover) || access(exists ? host : parent, W_OK) < 0)
+    if (node_is_own_root(cover) || (!cover->is_secret && access(exists ? host : parent, W_OK) < 0))
         return;
     denial.target = xstrdup(inside.path);
     denial.minor = cover->origin == FROM_TOOLCHAIN || matches(path, settings, COUNT(settings));
-    if (cover->origin == FROM_HIDING)
+    if (cover->is_secret)
+        denial.grant = secret_grant(view, cover, "--rw");
+    else if (cover->origin == FROM_HIDING)
         denial.why = why_hidden;
     else
         denial.grant = grant_to_write(cover, exists ? host : parent);

@@ -12,10 +12,10 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/look.h"
 #include "base/path.h"
 #include "cli/message.h"
 #include "supervise/supervisor.h"
-#include "view/look.h"
 
 /* An overlay marks a replaced folder with one. */
 static bool keeps_attributes(int fd)

@@ -25,6 +25,7 @@ common_libsbx_a_SOURCES += \
 	%D%/layers.c \
 	%D%/layers.h \
 	%D%/limits.c \
+	%D%/messages.c \
 	%D%/outcome.c \
 	%D%/outcome.h \
 	%D%/output.c \
@@ -33,6 +34,9 @@ common_libsbx_a_SOURCES += \
 	%D%/passt.h \
 	%D%/pause.c \
 	%D%/pipe.h \
+	%D%/planted-git.c \
+	%D%/planted.c \
+	%D%/planted.h \
 	%D%/plumbing.c \
 	%D%/plumbing.h \
 	%D%/prepare.c \
@@ -48,4 +52,6 @@ common_libsbx_a_SOURCES += \
 	%D%/terminal.c \
 	%D%/terminal.h \
 	%D%/verbose.c \
-	%D%/watch.c
+	%D%/watch.c \
+	%D%/watcher.c \
+	%D%/watcher.h

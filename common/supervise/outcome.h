@@ -15,6 +15,18 @@ struct enforced {
     usec_t timeout, cpu_time, idle_timeout;
 };
 
+/* The files that were renamed to NAME.sbx-held. The lists may be shorter than `count`. */
+struct set_aside {
+    struct strings paths, new_paths;
+    size_t count;
+};
+
+/* The secrets that were hidden by default. */
+struct hidden {
+    struct strings paths;
+    struct strings grants; /* for each, the option that shows it */
+};
+
 struct outcome {
     struct ending ending;
     struct error error; /* for VERDICT_ERROR */
@@ -28,6 +40,8 @@ struct outcome {
     struct enforced enforced;
 
     struct denials denials;
+    struct hidden hidden;
+    struct set_aside set_aside;
     const struct change_list *changes; /* or NULL */
     bool is_kept;                      /* they are in the store */
 };

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/look.h"
 #include "jail/landlock.h"
-#include "view/look.h"
 
 static const char *const names[] = {"standard input", "standard output", "standard error"};
 

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/look.h"
 #include "base/mounts.h"
 #include "base/path.h"
 #include "base/socket.h"
@@ -9,7 +10,6 @@
 #include "engine/environment.h"
 #include "state/kept.h"
 #include "supervise/supervisor.h"
-#include "view/look.h"
 #include "view/plan.h"
 
 /* With the host's network comes its name, which its /etc/hosts resolves. */
@@ -41,6 +41,15 @@ static int choose_state_and_identity(struct supervisor *supervisor, struct error
     return supervisor->state ? identity_choose(&supervisor->identity, policy->root, error) : -1;
 }
 
+static void list_hidden(const struct view *view, struct hidden *hidden)
+{
+    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+        if (node->is_secret) {
+            strings_add(&hidden->paths, node->path);
+            strings_push(&hidden->grants, secret_grant(view, node, "--ro"));
+        }
+}
+
 static int plan_view(struct supervisor *supervisor, struct error *error)
 {
     const struct identity *identity = &supervisor->identity;
@@ -57,7 +66,10 @@ static int plan_view(struct supervisor *supervisor, struct error *error)
     request.user = identity->user;
     request.uid = identity->uid;
     request.gid = identity->gid;
-    return view_plan(&supervisor->view, &request, error);
+    if (view_plan(&supervisor->view, &request, error) < 0)
+        return -1;
+    list_hidden(&supervisor->view, &supervisor->outcome.hidden);
+    return 0;
 }
 
 static int plan_launch(struct supervisor *supervisor, struct error *error)

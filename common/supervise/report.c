@@ -124,10 +124,14 @@ char *report_format(const struct policy *policy, const char *id, const struct en
     put_outcome(json, outcome);
     put_enforced(json, &outcome->enforced);
     put_denials(json, &outcome->denials);
+    json_put_strings(json, "hidden", outcome->hidden.paths.items);
+    json_put_strings(json, "set_aside", outcome->set_aside.paths.items);
     put_changes(json, outcome->changes);
     json_put_bool(json, "kept", outcome->is_kept);
     json_put_bool(json, "truncated",
-                  outcome->denials.truncated || (outcome->changes && outcome->changes->truncated));
+                  outcome->denials.truncated ||
+                      outcome->set_aside.count > outcome->set_aside.paths.count ||
+                      (outcome->changes && outcome->changes->truncated));
     json_close_object(json);
     return json_finish(json);
 }

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "cli/message.h"
 #include "state/kept.h"
 #include "supervise/helper.h"
 #include "supervise/report.h"
@@ -27,12 +26,24 @@ void supervisor_see_through(struct supervisor *supervisor)
         end_in_error(&supervisor->outcome, &error);
 }
 
+/* The program must not run before the watcher does. */
+static int start_jail(struct supervisor *supervisor, struct error *error)
+{
+    struct jail *jail = &supervisor->jail;
+
+    if (jail_create(jail, &supervisor->plan, error) < 0 ||
+        watcher_start(&supervisor->watcher, &supervisor->view, jail->pidfd,
+                      supervisor->identity.many_ids, !supervisor->policy->detach, error) < 0)
+        return -1;
+    return jail_release(jail, &supervisor->plan, error);
+}
+
 static void run_jail(struct supervisor *supervisor)
 {
     struct outcome *outcome = &supervisor->outcome;
 
     limits_start_clocks(supervisor);
-    if (jail_start(&supervisor->jail, &supervisor->plan, &outcome->error) < 0) {
+    if (start_jail(supervisor, &outcome->error) < 0) {
         struct rusage usage = {0};
 
         jail_kill(&supervisor->jail);
@@ -47,60 +58,6 @@ static void run_jail(struct supervisor *supervisor)
     supervisor_see_through(supervisor);
 }
 
-static bool had_read_only_cwd(const struct view *view)
-{
-    for (size_t i = 0; i < view->count; i++)
-        if (view->nodes[i].origin == FROM_CWD)
-            return true;
-    return false;
-}
-
-/* A limit must end the run even if the reader of stderr is what the program waited for. */
-static bool stderr_has_room(void)
-{
-    return poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, DRAIN_GRACE / MILLISECOND) != 0;
-}
-
-/* Clients tell little of a 403, so a refused host comes first. */
-static void give_hint(const struct supervisor *supervisor)
-{
-    const struct denials *denials = &supervisor->outcome.denials;
-
-    if (denials->count && denials->items[0].grant)
-        say("hint: %s was denied; add %s", denials->items[0].target, denials->items[0].grant);
-    else if (had_read_only_cwd(&supervisor->view))
-        say("hint: the current folder was read-only; -w lets the command write to it, "
-            "and --cow . to a copy");
-}
-
-static void say_how_to_review(const struct supervisor *supervisor)
-{
-    say("the changes are kept as %s; review them with sbx-diff, and take them with sbx-diff "
-        "--apply",
-        supervisor->id);
-}
-
-void supervisor_say_last_words(struct supervisor *supervisor)
-{
-    const struct ending *ending = &supervisor->outcome.ending;
-    AUTO_FREE char *message = outcome_message(&supervisor->outcome);
-
-    if ((supervisor->limited || supervisor->told_to_end || ending->verdict == VERDICT_OUTPUT) &&
-        (message || supervisor->policy->verbose || supervisor->policy->explain) &&
-        !stderr_has_room())
-        return;
-    if (supervisor->policy->verbose)
-        verbose_outcome(supervisor);
-    if (message)
-        say("%s", message);
-    if (supervisor->policy->explain && supervisor->outcome.started)
-        denials_explain(&supervisor->outcome.denials, supervisor->engine->transparent);
-    else if (ending->verdict == VERDICT_EXITED && ending->exit_code && isatty(STDERR_FILENO))
-        give_hint(supervisor);
-    if (supervisor->outcome.is_kept && isatty(STDERR_FILENO))
-        say_how_to_review(supervisor);
-}
-
 static void settle_results(struct supervisor *supervisor)
 {
     struct outcome *outcome = &supervisor->outcome;
@@ -111,6 +68,10 @@ static void settle_results(struct supervisor *supervisor)
     if (supervisor->policy->explain)
         outcome_note_limit(outcome);
     denials_settle(&outcome->denials, outcome_status(outcome) != 0);
+    if (watcher_finish(&supervisor->watcher, &error) < 0)
+        end_in_error(outcome, &error);
+    set_aside_read(&outcome->set_aside, supervisor->watcher.log, 0);
+    supervisor_log_set_aside(supervisor);
     if (layers_finish(supervisor, &error) < 0)
         end_in_error(outcome, &error);
 }
@@ -178,6 +139,7 @@ void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
     supervisor->idle_at = supervisor->stop_again_at = NEVER;
     memset(supervisor->handles, -1, sizeof(supervisor->handles));
     supervisor->layers = LAYERS_NONE;
+    supervisor->watcher = WATCHER_NONE;
     supervisor->outcome.ending.verdict = VERDICT_ERROR;
     plumbing_init(&supervisor->plumbing);
 }

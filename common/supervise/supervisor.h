@@ -9,6 +9,7 @@
 #include "supervise/gateway.h"
 #include "supervise/outcome.h"
 #include "supervise/plumbing.h"
+#include "supervise/watcher.h"
 #include "view/plan.h"
 
 /* How long output may wait for its reader once the run has been ended from outside. */
@@ -47,6 +48,8 @@ struct supervisor {
     struct jail front_jail;
     int front_news; /* or -1 */
     struct layers layers;
+    struct watcher watcher;
+    off_t logged; /* how much of the watcher's log has gone to that of a detached sandbox */
     struct control control;
     struct detachment detachment;
     int kept;                  /* the folder of state/kept.h, or -1 */
@@ -90,7 +93,12 @@ void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
                      const struct engine *engine);
 void supervisor_see_through(struct supervisor *supervisor);
 void supervisor_publish(struct supervisor *supervisor, struct result_file *file);
+
+/* messages.c: what the runner has to say once the sandbox has ended. */
 void supervisor_say_last_words(struct supervisor *supervisor);
+
+/* Puts what the watcher has set aside since the last call in the log of a detached sandbox. */
+void supervisor_log_set_aside(struct supervisor *supervisor);
 
 /* control.c. `events` is watched once the sandbox has started. */
 int control_open(struct supervisor *supervisor, struct error *error);

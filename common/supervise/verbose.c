@@ -19,8 +19,6 @@ void verbose_plan(const struct supervisor *supervisor)
 
         say("%s", line);
     }
-    if (supervisor->view.git_search_cut)
-        say("a --rw folder is too large to search whole: a .git deep in it stays writable");
     for (size_t i = 1; !jail_is_all && i < supervisor->enclosure.view.count; i++) {
         AUTO_FREE char *line = node_describe(&supervisor->enclosure.view.nodes[i]);
 

@@ -18,6 +18,7 @@ enum {
     EVENT_FRONT,
     EVENT_CONTROL,
     EVENT_TETHER,
+    EVENT_WATCHER,
     EVENT_PLUMBING
 };
 enum { EVENT_COUNT = EVENT_PLUMBING + PLUMBING_EVENTS };
@@ -180,6 +181,7 @@ static bool step(struct supervisor *supervisor)
         [EVENT_GATEWAY] = gateway_watch(&supervisor->gateway),
         [EVENT_FRONT] = {supervisor->front_news, POLLIN, 0},
         [EVENT_CONTROL] = {supervisor->outcome.started ? supervisor->control.events : -1, POLLIN, 0},
+        [EVENT_WATCHER] = {supervisor->watcher.socket, POLLIN, 0},
         [EVENT_TETHER].fd = supervisor->is_untethered ? -1 : supervisor->policy->tether ?: -1,
     };
     usec_t deadline = limits_next_deadline(supervisor);
@@ -206,6 +208,10 @@ static bool step(struct supervisor *supervisor)
     }
     if (events[EVENT_FRONT].revents)
         note_ready(supervisor);
+    if (events[EVENT_WATCHER].revents) {
+        watcher_hear(&supervisor->watcher);
+        supervisor_log_set_aside(supervisor);
+    }
     if (events[EVENT_CONTROL].revents)
         control_step(supervisor);
     if (events[EVENT_TETHER].revents) {
@@ -233,6 +239,7 @@ static int drain(struct supervisor *supervisor)
         [EVENT_FRONT].fd = -1,
         [EVENT_CONTROL].fd = -1,
         [EVENT_TETHER].fd = -1,
+        [EVENT_WATCHER].fd = -1,
     };
     bool exited = supervisor->ended && supervisor->ending.verdict == VERDICT_EXITED;
     /* A server exits when it is told to end, even with its messages unread. */

@@ -12,7 +12,7 @@
 
 enum { DEEPEST = 256 };
 
-struct search {
+struct owner_search {
     const char *top;
     uid_t uid;
     gid_t gid;
@@ -22,7 +22,7 @@ struct search {
 
 /* Adds the folders in `parent` that are not ours, or hold one that is not. The start waits for
  * this, so it looks at no file, and does not list a folder that has none in it. */
-static void search_folder(const struct search *search, int parent, const char *name,
+static void search_folder(const struct owner_search *search, int parent, const char *name,
                           const char *path, nlink_t links, unsigned depth)
 {
     bool is_counted = search->links_count_folders && links >= 2;
@@ -62,11 +62,11 @@ static void find_foreign_folders(struct node *node, uid_t uid, gid_t gid)
 
     node->layer = xcalloc(1, sizeof(*node->layer));
     statfs(node->source, &system);
-    const struct search search = {node->source, uid, gid,
-                                  system.f_type == EXT4_SUPER_MAGIC ||
-                                      system.f_type == TMPFS_MAGIC ||
-                                      system.f_type == XFS_SUPER_MAGIC,
-                                  &node->layer->folders};
+    const struct owner_search search = {node->source, uid, gid,
+                                        system.f_type == EXT4_SUPER_MAGIC ||
+                                            system.f_type == TMPFS_MAGIC ||
+                                            system.f_type == XFS_SUPER_MAGIC,
+                                        &node->layer->folders};
 
     search_folder(&search, AT_FDCWD, node->source, "", 0, 0);
 }

@@ -20,7 +20,7 @@ static bool under_any(const char *path, const char *const *folders, size_t count
     return false;
 }
 
-static bool is_system_top(const char *path)
+bool is_system_top(const char *path)
 {
     return streq(path, "/") || streq(path, "/opt") ||
            under_any(path, system_trees, COUNT(system_trees), true);

@@ -81,7 +81,10 @@ static int hide_path(struct view *view, const char *path, struct error *error)
 int hide_paths(struct view *view, const struct strings *paths, struct error *error)
 {
     for (size_t i = 0; i < paths->count; i++)
-        if (hide_path(view, paths->items[i], error) < 0)
+        if (!expand_pattern(view, paths->items[i], &view->excluded))
+            strings_add(&view->excluded, paths->items[i]);
+    for (size_t i = 0; i < view->excluded.count; i++)
+        if (hide_path(view, view->excluded.items[i], error) < 0)
             return -1;
     return 0;
 }

@@ -1,20 +1,25 @@
 common_libsbx_a_SOURCES += \
 	%D%/account.c \
 	%D%/account.h \
+	%D%/autorun.c \
 	%D%/config.c \
 	%D%/copies.c \
 	%D%/git.c \
+	%D%/glob.c \
 	%D%/grants.c \
 	%D%/hidden-git.c \
 	%D%/hide.c \
-	%D%/look.c \
-	%D%/look.h \
 	%D%/own-root.c \
 	%D%/parents.c \
 	%D%/plan.c \
 	%D%/plan.h \
 	%D%/protect.c \
+	%D%/repository.c \
+	%D%/repository.h \
 	%D%/resolve.c \
+	%D%/search.c \
+	%D%/search.h \
+	%D%/secrets.c \
 	%D%/settings.c \
 	%D%/stages.h \
 	%D%/system.c \

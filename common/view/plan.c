@@ -84,10 +84,15 @@ static int plan(struct view *view, const struct view_request *request, struct er
     }
     if (plan_shown(view, request, error) < 0)
         return -1;
+    if ((request->state_folder && protect_own_folders(view, request, error) < 0) ||
+        hide_paths(view, &policy->hidden, error) < 0 || search_grants(view, request, error) < 0 ||
+        (!policy->show_secrets && hide_secrets(view, request, error) < 0))
+        return -1;
     protect_repositories(view);
-    if ((request->state_folder && protect_own_files(view, request, error) < 0) ||
-        hide_paths(view, &policy->hidden, error) < 0 || tell_git_of_hidden(view, error) < 0 ||
-        make_mount_points(view, error) < 0)
+    protect_autorun_files(view);
+    if (request->state_folder)
+        protect_results(view, policy);
+    if (tell_git_of_hidden(view, error) < 0 || make_mount_points(view, error) < 0)
         return -1;
     close_parents(view);
     pin_parents(view);

@@ -35,6 +35,10 @@ int view_plan(struct view *view, const struct view_request *request, struct erro
 /* Makes a host path, which has no links in it, read as empty wherever it shows. */
 void hide_host_path(struct view *view, const char *path, mode_t type);
 
+/* For a node that `is_secret`: the host's file, and how `option`, --ro or --rw, would show it. */
+char *secret_host_path(const struct view *view, const struct node *node);
+char *secret_grant(const struct view *view, const struct node *node, const char *option);
+
 /* For an image whose files have owners that the sandbox does not map: gives it a `layer`. */
 void plan_foreign_image(struct node *node);
 

@@ -2,7 +2,7 @@
  *
  * A read-only mount keeps a folder's contents. That alone is not enough, since the program
  * could rename a folder above it and put its own in that place. So each folder and link on
- * the way is pinned: mounted on itself, because a mount point cannot be renamed or removed. */
+ * the way is pinned: made a mount point, which cannot be renamed or removed. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -108,7 +108,7 @@ static void protect_result(struct view *view, const char *file)
     }
 }
 
-int protect_own_files(struct view *view, const struct view_request *request, struct error *error)
+int protect_own_folders(struct view *view, const struct view_request *request, struct error *error)
 {
     AUTO(place_free) struct place state = {0};
 
@@ -117,13 +117,15 @@ int protect_own_files(struct view *view, const struct view_request *request, str
         return fail_errno(error, "cannot protect the state folder '%s'", request->state_folder);
     pin_links(view, &state);
     hide_host_path(view, state.path, state.type);
-    if (protect_cache(view, error) < 0 || hide_store(view, error) < 0)
-        return -1;
-    if (request->policy->report)
-        protect_result(view, request->policy->report);
-    if (request->policy->changes)
-        protect_result(view, request->policy->changes);
-    return 0;
+    return protect_cache(view, error) < 0 || hide_store(view, error) < 0 ? -1 : 0;
+}
+
+void protect_results(struct view *view, const struct policy *policy)
+{
+    if (policy->report)
+        protect_result(view, policy->report);
+    if (policy->changes)
+        protect_result(view, policy->changes);
 }
 
 void pin_parents(struct view *view)

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "base/look.h"
 #include "base/path.h"
-#include "view/look.h"
 
 enum { MAX_LINKS = 40 }; /* as in the kernel */
 

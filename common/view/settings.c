@@ -1,24 +1,12 @@
 /* Hints from other tools' files. They may be a sandbox's work, so a hint only ever says
  * where to look. */
-#include <fcntl.h>
-
-#include "base/file.h"
 #include "view/stages.h"
 
 enum { SETTINGS_LIMIT = 1 << 20 };
 
 char *settings_text(const char *path)
 {
-    struct stat status;
-
-    if (look_stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-        return NULL;
-    AUTO_CLOSE int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    char *text = file < 0 ? NULL : read_all(file, SETTINGS_LIMIT, NULL);
-
-    if (!text)
-        look_failed(path);
-    return text;
+    return look_text(path, SETTINGS_LIMIT, NULL);
 }
 
 char *settings_first_line(const char *path)

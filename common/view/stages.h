@@ -1,8 +1,9 @@
 /* The stages of planning, in the order in which plan.c calls them. Private to view/. */
 #pragma once
 
-#include "view/look.h"
+#include "base/look.h"
 #include "view/plan.h"
+#include "view/search.h"
 
 /* system.c: what every sandbox has. */
 void add_system_folders(struct view *view);
@@ -36,6 +37,9 @@ int add_rootfs(struct view *view, const char *folder, struct error *error);
 int add_grants(struct view *view, const struct grants *grants, struct error *error);
 void add_cwd(struct view *view, const struct view_request *request, const char *cwd);
 
+/* Whether it is "/", or /usr, /etc or their like as a whole. */
+bool is_system_top(const char *path);
+
 /* Makes the shell's $PWD work inside, if it reaches the current folder through links. */
 void mirror_spelled_cwd(struct view *view, const char *cwd);
 
@@ -48,6 +52,10 @@ void add_toolchains(struct view *view, const struct view_request *request);
 /* hide.c */
 int hide_paths(struct view *view, const struct strings *paths, struct error *error);
 
+/* glob.c: adds the paths that match an absolute pattern, on the host or in the view. Returns false
+ * if it is no pattern, but the path of something that exists or is simply missing. */
+bool expand_pattern(const struct view *view, const char *pattern, struct strings *matches);
+
 /* hidden-git.c: keeps git from committing a hidden file as empty, or as deleted. */
 int tell_git_of_hidden(struct view *view, struct error *error);
 
@@ -55,7 +63,8 @@ int tell_git_of_hidden(struct view *view, struct error *error);
 void close_parents(struct view *view);
 
 /* protect.c: what a writable grant must not reach. */
-int protect_own_files(struct view *view, const struct view_request *request, struct error *error);
+int protect_own_folders(struct view *view, const struct view_request *request, struct error *error);
+void protect_results(struct view *view, const struct policy *policy);
 void pin_parents(struct view *view);
 bool is_writable_folder(const struct node *node);
 
@@ -64,8 +73,27 @@ bool is_writable_folder(const struct node *node);
 void pin(struct view *view, const char *host, mode_t type, bool writable);
 void pin_links(struct view *view, const struct place *host);
 
+/* search.c: scans the grants and the current folder. What is hidden by then is left out. */
+int search_grants(struct view *view, const struct view_request *request, struct error *error);
+
+/* secrets.c */
+int hide_secrets(struct view *view, const struct view_request *request, struct error *error);
+
 /* git.c */
 void protect_repositories(struct view *view);
+
+/* autorun.c */
+void protect_autorun_files(struct view *view);
+
+/* Makes a host path and the links on the way read-only where a watched search has them, and adds
+ * them to the guarded files. For a folder, the same goes for where its links lead. */
+void guard_with_links(struct view *view, const char *path);
+
+/* Adds a host path without links to the guarded files, if a watched search has it. */
+void guard_remember(struct view *view, const char *host);
+
+/* Guards a configuration of git's, what it includes, and the hooks that it names. */
+void guard_git_config(struct view *view, const char *file, const char *worktree);
 
 /* settings.c: the values of the lines `KEY = VALUE` in a small regular file. */
 struct strings settings_read(const char *path, const char *key);

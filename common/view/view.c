@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/path.h"
+#include "view/search.h"
 
 mode_t private_mode(const struct node *node)
 {
@@ -142,5 +143,7 @@ void view_free(struct view *view)
     free(view->home);
     free(view->start);
     strings_free(&view->variables);
+    strings_free(&view->excluded);
+    searches_free(view);
     *view = (struct view){0};
 }

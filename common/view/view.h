@@ -56,6 +56,7 @@ struct node {
     mode_t type; /* S_IFDIR and the like */
     bool writable;
     bool copied; /* a bind that is not `writable`, under a private layer that takes its changes */
+    bool is_secret;           /* FROM_HIDING by default, so that a grant of its own would show it */
     struct layer_plan *layer; /* for `copied`, or NULL; copies of the node share it */
 
     /* When root is the caller: the program is to act as this owner here. Without `owned`
@@ -73,13 +74,25 @@ struct view {
     char *home;               /* the value of $HOME */
     char *start;              /* the folder that the program starts in */
     struct strings variables; /* NAME=VALUE that the toolchains or the image need */
-    bool git_search_cut;      /* a writable grant was too large to search to its end */
+    struct strings excluded;  /* the paths of --hide, with each pattern replaced by its matches */
+
+    /* See search.h. */
+    struct search *searches;
+    size_t search_count;
+    struct guarded_file *guarded;
+    size_t guarded_count;
 };
 
 /* Whether the program finds that it can write there. */
 static inline bool node_takes_writes(const struct node *node)
 {
     return node->writable || node->copied;
+}
+
+/* A writable folder that must only stay where it is; see protect.c. */
+static inline bool node_is_anchor(const struct node *node)
+{
+    return node->origin == FROM_PROTECTION && node->writable && S_ISDIR(node->type);
 }
 
 static inline bool node_is_own_root(const struct node *node)

@@ -110,11 +110,39 @@ repository() {
     sandbox -w --rw store.git "${git_as_tester[@]}" -C tree commit -q --allow-empty -m second
 }
 
-@test "a submodule is protected even beyond the limit of the search" {
+@test "repositories and submodules are protected however large the tree is" {
     repository "$OUTSIDE"
     repository .
     git -c protocol.file.allow=always submodule -q add "$OUTSIDE" a/b/c/sub
-    seq 20001 | (cd a && xargs touch)
-    read_only -w touch a/b/c/sub/.git
+    repository z/y/repo
+    repository node_modules/x/y
+    seq 25000 | (cd a && xargs touch)
+    for path in a/b/c/sub/.git z/y/repo/.git/hooks/pre-commit node_modules/x/y/.git/config; do
+        read_only -w touch "$path"
+    done
     sandbox -w touch a/b/c/sub/file
+}
+
+@test "a bare repository takes a push, but keeps its settings and hooks" {
+    repository .
+    git init -q --bare remote
+    sandbox -w git push -q remote HEAD:refs/heads/main
+    read_only -w touch remote/hooks/update
+    read_only -w touch remote/config
+    same "$(git -C remote log --format=%s main)" first
+}
+
+@test "the hooks and settings that a repository keeps in its checkout are read-only" {
+    repository .
+    mkdir tools scripts sub
+    touch tools/pre-push scripts/check shared.cfg
+    ln -s ../../scripts/check .git/hooks/pre-commit
+    git config include.path ../shared.cfg
+    git config --file shared.cfg core.hooksPath tools
+    for path in tools/pre-push tools/new scripts/check shared.cfg; do
+        read_only -w touch "$path"
+    done
+    git config --file shared.cfg core.hooksPath sub/later/hooks
+    sandbox --rw sub sh -ec 'mkdir -p sub/later/hooks; touch sub/later/hooks/pre-commit'
+    same "$(ls sub/later)" hooks.sbx-held
 }

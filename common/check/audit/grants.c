@@ -281,7 +281,4 @@ void audit_grants(struct audit *audit, const struct strings *policy_files)
     judge_path_folders(audit);
     judge_own_files(audit, policy_files);
     judge_own_files(audit, &audit->policy->env_files);
-    if (audit->view.git_search_cut)
-        audit_add(audit, SEVERITY_WARNING, "repository", "--rw", "grant smaller folders",
-                  "a writable grant is too large to search, so a .git in it may be unprotected");
 }

@@ -92,10 +92,10 @@ static int check_script(const char *host, struct error *error)
     return -1;
 }
 
-static int check_not_hidden(const struct policy *policy, const char *host, struct error *error)
+static int check_not_hidden(const struct strings *excluded, const char *host, struct error *error)
 {
-    for (size_t i = 0; i < policy->hidden.count; i++) {
-        AUTO_FREE char *hidden = realpath(policy->hidden.items[i], NULL);
+    for (size_t i = 0; i < excluded->count; i++) {
+        AUTO_FREE char *hidden = realpath(excluded->items[i], NULL);
 
         if (hidden && path_under(host, hidden)) {
             fail(error, "it is hidden by --hide");
@@ -107,7 +107,7 @@ static int check_not_hidden(const struct policy *policy, const char *host, struc
 }
 
 /* The path is first taken as one in the sandbox, since a grant may have a destination. */
-static char *show_script(struct view *view, const struct policy *policy, const char *path,
+static char *show_script(struct view *view, const struct strings *excluded, const char *path,
                          struct error *error)
 {
     AUTO(place_free) struct place inside = {0};
@@ -122,12 +122,13 @@ static char *show_script(struct view *view, const struct policy *policy, const c
         fail_errno(error, "cannot find where it lies");
         return NULL;
     }
-    if (check_not_hidden(policy, host, error) < 0)
+    if (check_not_hidden(excluded, host, error) < 0)
         return NULL;
     return view_shows(view, host) ? take_pointer(&host) : bind_script(view, host, error);
 }
 
-static char *find_script(struct view *view, const struct policy *policy, struct error *error)
+static char *find_script(struct view *view, const struct policy *policy,
+                         const struct strings *excluded, struct error *error)
 {
     const char *name = policy->command[0];
 
@@ -135,7 +136,7 @@ static char *find_script(struct view *view, const struct policy *policy, struct 
         return xstrdup(name);
     AUTO_FREE char *cwd = getcwd(NULL, 0);
     AUTO_FREE char *path = path_join(policy->chdir ? view->start : cwd ?: "/", name);
-    AUTO_FREE char *script = show_script(view, policy, path, error);
+    AUTO_FREE char *script = show_script(view, excluded, path, error);
 
     if (script && is_utf8(script))
         return take_pointer(&script);
@@ -167,12 +168,12 @@ char *files_plan(struct view *view, const struct policy *policy, const struct vi
     show_devices(view, commands);
     if (show_deno(view, deno, error) < 0)
         return NULL;
-    hide_again(view, &policy->hidden);
+    hide_again(view, &commands->excluded);
     char *start = choose_start(view, policy, commands);
 
     if (start) {
         free(view->start);
         view->start = start;
     }
-    return find_script(view, policy, error);
+    return find_script(view, policy, &commands->excluded, error);
 }

@@ -48,7 +48,7 @@ static void allow_files(struct strings *line, const struct view *view)
         const struct node *node = &view->nodes[i];
 
         /* A hidden grant has given its place to what hides it, and must read as empty. */
-        if (node->origin != FROM_GRANT && node->origin != FROM_HIDING)
+        if (node->origin != FROM_GRANT && (node->origin != FROM_HIDING || node->is_secret))
             continue;
         allow_path(line, "read", node->path);
         if (node_takes_writes(node))

@@ -1,5 +1,7 @@
 /* An ordinary user cannot read a file of their own with mode 0, nor one of a subordinate id. In a
  * user namespace that maps its owner they can. Root needs none. */
+#include "state/owner.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -15,15 +17,14 @@
 #include "base/socket.h"
 #include "base/subordinate.h"
 #include "state/usage.h"
-#include "store/store.h"
 
-static void map_ids(const struct stored *stored, pid_t child)
+static void map_ids(bool has_subordinate_ids, pid_t child)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d", child);
     AUTO_CLOSE int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct error ignored;
 
-    if (stored->has_subordinate_ids && subordinate_map(child, &ignored) != 0)
+    if (has_subordinate_ids && subordinate_map(child, &ignored) != 0)
         return;
     write_file(process, "setgroups", "deny");
     write_file(process, "uid_map", "%1$u %1$u 1", geteuid());
@@ -31,7 +32,7 @@ static void map_ids(const struct stored *stored, pid_t child)
 }
 
 /* Where the namespace is refused the child goes on without, and reports what it cannot read. */
-pid_t stored_fork_as_owner(const struct stored *stored)
+pid_t fork_as_owner(bool has_subordinate_ids)
 {
     AUTO_CLOSE int ours = -1;
     AUTO_CLOSE int theirs = -1;
@@ -43,7 +44,7 @@ pid_t stored_fork_as_owner(const struct stored *stored)
 
     close_fd(child ? &theirs : &ours);
     if (child > 0 && geteuid() != 0 && TEMP_FAILURE_RETRY(recv(ours, &byte, 1, 0)) == 1)
-        map_ids(stored, child);
+        map_ids(has_subordinate_ids, child);
     if (child != 0)
         return child;
     prctl(PR_SET_NAME, HELPER_TITLE);
@@ -54,16 +55,17 @@ pid_t stored_fork_as_owner(const struct stored *stored)
     return 0;
 }
 
-int stored_as_owner(const struct stored *stored, int (*work)(void *context, struct error *error),
-                    void *context, struct error *error)
+int run_as_owner(bool has_subordinate_ids, int (*work)(void *context, struct error *error),
+                 void *context, struct error *error)
 {
     struct answer {
         int result;
         struct error error;
     } *answer = jobs_share(sizeof(*answer));
 
-    answer->result = fail(&answer->error, "the process that reads the layers ended unexpectedly");
-    pid_t child = stored_fork_as_owner(stored);
+    answer->result =
+        fail(&answer->error, "the process that reads the sandbox's files ended unexpectedly");
+    pid_t child = fork_as_owner(has_subordinate_ids);
 
     if (child == 0) {
         struct error own;

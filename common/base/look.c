@@ -1,4 +1,4 @@
-#include "view/look.h"
+#include "base/look.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -81,4 +81,17 @@ struct dirent *look_entry(DIR *folder, const char *path)
 {
     errno = 0;
     return found(next_entry(folder), path);
+}
+
+char *look_text(const char *path, size_t limit, size_t *size)
+{
+    struct stat status;
+
+    if (look_stat(path, &status) < 0)
+        return NULL;
+    errno = EINVAL;
+    AUTO_CLOSE int file =
+        S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
+
+    return found(file < 0 ? NULL : read_all(file, limit, size), path);
 }

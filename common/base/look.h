@@ -28,3 +28,6 @@ char *look_cwd(void);
 char *look_link(const char *path);
 DIR *look_folder(const char *path);
 struct dirent *look_entry(DIR *folder, const char *path);
+
+/* The bytes of a regular file, as from read_all(). Anything else gives EINVAL. */
+char *look_text(const char *path, size_t limit, size_t *size);

@@ -1,0 +1,90 @@
+/* Telling a secret from a harmless file of the same kind. */
+#include <ctype.h>
+#include <strings.h>
+
+#include "base/memory.h"
+#include "base/strings.h"
+#include "sensitive/table.h"
+
+bool is_example_name(const char *name)
+{
+    /* Go keeps its own defaults in go.env. */
+    static const char *const words[] = {"default", "defaults", "dist",     "example", "examples",
+                                        "sample",  "schema",   "template", "tmpl",    "tpl"};
+
+    if (streq(name, "go.env"))
+        return true;
+    for (size_t length; *name; name += length + (name[length] != '\0')) {
+        length = strcspn(name, "._-");
+        for (size_t i = 0; i < COUNT(words); i++)
+            if (strlen(words[i]) == length && strncasecmp(name, words[i], length) == 0)
+                return true;
+    }
+    return false;
+}
+
+bool text_has_private_key(const char *text)
+{
+    return strstr(text, " PRIVATE KEY") || strstr(text, "AGE-SECRET-KEY-") ||
+           strstr(text, "\"client_secret\"") || strstr(text, "\"refresh_token\"");
+}
+
+/* Where the "USER:PASSWORD@" ends, in a URL whose "://" is at `mark`; or NULL if it has none. Over
+ * HTTP a user's name alone may be a token. */
+static const char *end_of_login(const char *text, const char *mark)
+{
+    const char *start = mark + strlen("://");
+    const char *at = memrchr(start, '@', strcspn(start, "/ \t\r\n\"'"));
+    const char *scheme = mark;
+
+    while (scheme > text && mark - scheme < (long)strlen("https") &&
+           isalpha((unsigned char)scheme[-1]))
+        scheme--;
+    bool is_http = strncasecmp(scheme, "http", strlen("http")) == 0;
+
+    return at && (is_http || memchr(start, ':', (size_t)(at - start))) ? at + 1 : NULL;
+}
+
+char *text_without_logins(const char *text)
+{
+    char *copy = xcalloc(strlen(text) + 1, 1), *out = copy;
+
+    for (const char *mark; (mark = strstr(text, "://"));) {
+        const char *start = mark + strlen("://");
+
+        out = mempcpy(out, text, (size_t)(start - text));
+        text = end_of_login(text, mark) ?: start;
+    }
+    stpcpy(out, text);
+    return copy;
+}
+
+/* Whether a value follows the rest of a setting's name, as in `_ID = "x"`, `>x<` or `" value="x"`.
+ */
+static bool has_literal_value(const char *rest)
+{
+    enum { LONGEST_NAME = 64 };
+    size_t name = 0;
+
+    while (name < LONGEST_NAME && rest[name] && !strchr("=:>\n", rest[name]))
+        name++;
+    if (!rest[name] || !strchr("=:>", rest[name]))
+        return false;
+    rest += name + 1;
+    rest += strspn(rest, " \t\"'");
+    return *rest && !strchr("$%<\r\n", *rest);
+}
+
+bool text_has_token(const char *text)
+{
+    static const char *const words[] = {
+        "token", "passw", "secret",    "credential", "_key",   "apikey",     "api-key",
+        "_auth", "oauth", "authident", "_pass",      "bearer", "bundle_gem", "pkg__"};
+    AUTO_FREE char *plain = text_without_logins(text);
+
+    for (size_t i = 0; i < COUNT(words); i++)
+        for (const char *at = text; (at = strcasestr(at, words[i])); at++)
+            if (has_literal_value(at))
+                return true;
+    return !streq(plain, text) || text_has_private_key(text);
+}

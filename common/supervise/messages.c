@@ -1,0 +1,125 @@
+/* What the runner says of a run that has ended. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/message.h"
+#include "supervise/supervisor.h"
+
+static bool had_read_only_cwd(const struct view *view)
+{
+    for (size_t i = 0; i < view->count; i++)
+        if (view->nodes[i].origin == FROM_CWD)
+            return true;
+    return false;
+}
+
+/* A limit must end the run even if the reader of stderr is what the program waited for. */
+static bool stderr_has_room(void)
+{
+    return poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, DRAIN_GRACE / MILLISECOND) != 0;
+}
+
+static bool is_git_config(const char *path)
+{
+    return strstr(path, ".git/") || streq(path_name(path), ".gitconfig");
+}
+
+/* As in "'.env' and 2 more were hidden as secrets; --ro .env shows the first". Without a network
+ * git's credentials cannot have been missed. */
+static char *describe_hidden(const struct supervisor *supervisor)
+{
+    const struct hidden *hidden = &supervisor->outcome.hidden;
+    size_t first = 0, count = 0;
+
+    for (size_t i = hidden->paths.count; i-- > 0;)
+        if (!is_git_config(hidden->paths.items[i]) || policy_has_network(supervisor->policy)) {
+            first = i;
+            count++;
+        }
+    if (count > 1)
+        return xasprintf("'%s' and %zu more were hidden as secrets; %s shows that one, and "
+                         "--show-secrets all",
+                         hidden->paths.items[first], count - 1, hidden->grants.items[first]);
+    return count ? xasprintf("'%s' was hidden as a secret; %s shows it", hidden->paths.items[first],
+                             hidden->grants.items[first])
+                 : NULL;
+}
+
+/* Clients tell little of a 403, so a refused host comes first. */
+static void give_hint(const struct supervisor *supervisor)
+{
+    const struct denials *denials = &supervisor->outcome.denials;
+    AUTO_FREE char *hidden = describe_hidden(supervisor);
+    const char *read_only = had_read_only_cwd(&supervisor->view)
+                                ? "the current folder was read-only; -w lets the command write to "
+                                  "it, and --cow . to a copy"
+                                : NULL;
+
+    if (denials->count && denials->items[0].grant)
+        say("hint: %s was denied; add %s", denials->items[0].target, denials->items[0].grant);
+    else if (hidden && read_only)
+        say("hint: %s. Also, %s", hidden, read_only);
+    else if (hidden || read_only)
+        say("hint: %s", hidden ?: read_only);
+}
+
+static void explain(const struct supervisor *supervisor)
+{
+    const bool saw_calls = supervisor->engine->transparent;
+    AUTO_FREE char *hidden =
+        saw_calls && !supervisor->outcome.denials.blind ? NULL : describe_hidden(supervisor);
+
+    if (hidden)
+        say("%s", hidden);
+    denials_explain(&supervisor->outcome.denials, saw_calls);
+}
+
+static void say_how_to_review(const struct supervisor *supervisor)
+{
+    say("the changes are kept as %s; review them with sbx-diff, and take them with sbx-diff "
+        "--apply",
+        supervisor->id);
+}
+
+void supervisor_say_last_words(struct supervisor *supervisor)
+{
+    const struct ending *ending = &supervisor->outcome.ending;
+    AUTO_FREE char *message = outcome_message(&supervisor->outcome);
+
+    if ((supervisor->limited || supervisor->told_to_end || ending->verdict == VERDICT_OUTPUT) &&
+        (message || supervisor->policy->verbose || supervisor->policy->explain ||
+         supervisor->outcome.set_aside.count) &&
+        !stderr_has_room())
+        return;
+    if (supervisor->policy->verbose)
+        verbose_outcome(supervisor);
+    if (supervisor->kept < 0)
+        set_aside_say(&supervisor->outcome.set_aside);
+    if (message)
+        say("%s", message);
+    if (supervisor->policy->explain && supervisor->outcome.started)
+        explain(supervisor);
+    else if (ending->verdict == VERDICT_EXITED && ending->exit_code && isatty(STDERR_FILENO))
+        give_hint(supervisor);
+    if (supervisor->outcome.is_kept && isatty(STDERR_FILENO))
+        say_how_to_review(supervisor);
+}
+
+void supervisor_log_set_aside(struct supervisor *supervisor)
+{
+    AUTO(set_aside_free) struct set_aside files = {0};
+
+    if (supervisor->kept < 0 || supervisor->watcher.log < 0)
+        return;
+    supervisor->logged = set_aside_read(&files, supervisor->watcher.log, supervisor->logged);
+    AUTO(strings_free) struct strings lines = set_aside_describe(&files);
+
+    for (size_t i = 0; i < lines.count; i++) {
+        AUTO_FREE char *escaped = text_escape(lines.items[i]);
+        AUTO_FREE char *line = xasprintf("%s: %s\n", program_invocation_short_name, escaped);
+
+        journal_write(&supervisor->log, STDERR_FILENO, line, strlen(line));
+    }
+}

@@ -1,0 +1,210 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <linux/openat2.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "sensitive/git-config.h"
+#include "supervise/planted.h"
+#include "view/plan.h"
+#include "view/repository.h"
+
+struct git_folder {
+    struct planted_check *check;
+    int fd;
+    const char *path;
+};
+
+static bool is_in_writable(const struct view *view, const char *host)
+{
+    for (const struct search *search = view->searches; search < view->searches + view->search_count;
+         search++)
+        if (search->is_writable && (streq(host, search->source) || search_reaches(search, host)))
+            return true;
+    return false;
+}
+
+/* NULL for anything but a regular file. Callers distrust one with a second name, by which a later
+ * run could change it. */
+static char *read_entry(const struct git_folder *git, const char *name, size_t *size,
+                        struct stat *status)
+{
+    AUTO_CLOSE int fd = open_regular(git->fd, name);
+
+    git->check->needs_owner |= fd < 0 && errno == EACCES;
+    return fd < 0 || fstat(fd, status) < 0 ? NULL : read_all(fd, GIT_CONFIG_MOST_BYTES, size);
+}
+
+/* A submodule's folder names its checkout, to which the host's git will write. */
+static bool is_harmless(const struct git_setting *setting, const void *context)
+{
+    const struct git_folder *git = context;
+    AUTO(place_free) struct place worktree = {0};
+
+    if (!git_setting_is(setting, "core.worktree") || !setting->value)
+        return git_setting_is_inert(setting);
+    AUTO_FREE char *path = path_join(git->path, setting->value);
+
+    return host_resolve(path, &worktree) == 0 && !worktree.links.count &&
+           is_in_writable(git->check->view, worktree.path);
+}
+
+static void write_config(const struct git_folder *git, const char *name,
+                         const struct git_config *config, const struct stat *old)
+{
+    AUTO_FREE char *text = git_config_format(config);
+    AUTO_CLOSE int fd =
+        openat(git->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old->st_mode & 0666);
+
+    if (fd < 0 ? errno != EEXIST : write_all(fd, text, strlen(text)) < 0)
+        planted_fail(git->check, git->path);
+    if (fd >= 0)
+        (void)!fchown(fd, old->st_uid, old->st_gid);
+}
+
+static void check_config(const struct git_folder *git, const char *name)
+{
+    AUTO(git_config_free) struct git_config config = {0};
+    struct stat status;
+    size_t size;
+    AUTO_FREE char *text = read_entry(git, name, &size, &status);
+    bool is_sound = text && git_config_parse(&config, text, size) && status.st_nlink == 1;
+
+    if ((git_config_filter(&config, is_harmless, git) || !is_sound) &&
+        planted_set_aside(git->check, git->fd, git->path, name) && text)
+        write_config(git, name, &config, &status);
+}
+
+static void check_hooks(const struct git_folder *git, const char *name)
+{
+    AUTO_FREE char *path = path_join(git->path, name);
+    AUTO_CLOSE int hooks = openat(git->fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+    if (hooks < 0) {
+        planted_set_aside(git->check, git->fd, git->path, name);
+        return;
+    }
+    AUTO(strings_free) struct strings names = list_folder(hooks, ".");
+
+    if (errno)
+        planted_fail(git->check, path);
+    for (size_t i = 0; i < names.count; i++)
+        if (fnmatch("*.sample", names.items[i], 0) != 0 && !strstr(names.items[i], HELD_SUFFIX))
+            planted_set_aside(git->check, hooks, path, names.items[i]);
+}
+
+/* It names the folder with the settings and hooks. That of a worktree is always two levels up. */
+static void check_commondir(const struct git_folder *git, const char *name)
+{
+    AUTO_FREE char *worktrees = path_parent(git->path), *common = path_parent(worktrees);
+    struct stat status;
+    size_t size;
+    AUTO_FREE char *text = read_entry(git, name, &size, &status);
+    AUTO_CLOSE int fd = open_resolved(AT_FDCWD, common, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+
+    if (text && streq(text, "../..\n") && status.st_nlink == 1 &&
+        streq(path_name(worktrees), "worktrees") && fd >= 0 && is_git_folder(fd, "."))
+        return;
+    planted_set_aside(git->check, git->fd, git->path, name);
+}
+
+/* git rebase --continue runs the exec lines of the list. The rest is left, so that it can abort. */
+static void check_rebase(const struct git_folder *git, const char *name)
+{
+    static const char list[] = "git-rebase-todo";
+    AUTO_FREE char *path = path_join(git->path, name);
+    AUTO_CLOSE int fd = openat(git->fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    size_t size;
+
+    if (fd < 0) {
+        planted_set_aside(git->check, git->fd, git->path, name);
+        return;
+    }
+    AUTO_FREE char *text =
+        read_entry(&(struct git_folder){git->check, fd, path}, list, &size, &status);
+    bool is_harmless = text && strlen(text) == size && status.st_nlink == 1;
+
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        line += strspn(line, " \t\r");
+        is_harmless &= *line != 'x' && !after_prefix(line, "exec");
+    }
+    if (!is_harmless)
+        planted_set_aside(git->check, fd, path, list);
+}
+
+void planted_check_git_folder(struct planted_check *check, int at, const char *folder)
+{
+    const struct git_folder git = {check, at, folder};
+    struct stat status;
+
+    for (const struct sensitive *row = sensitive_table(); row->pattern; row++) {
+        const char *name = row->pattern;
+
+        if (row->scope != IN_GIT_FOLDER)
+            continue;
+        if (fstatat(at, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+            planted_fail(check, folder);
+        else if (!planted_is_new(check, at, folder, name))
+            continue;
+        else if (after_prefix(name, "config"))
+            check_config(&git, name);
+        else if (streq(name, "hooks"))
+            check_hooks(&git, name);
+        else if (streq(name, "commondir"))
+            check_commondir(&git, name);
+        else
+            check_rebase(&git, name);
+    }
+}
+
+/* A secret that git tracks is shown, so a made-up index would show it to the next run. */
+static bool claims_secret(const struct view *view, const char *entry)
+{
+    AUTO(strings_free) struct strings paths = {0};
+    struct error ignored;
+
+    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
+        AUTO_FREE char *host = node->is_secret ? secret_host_path(view, node) : NULL;
+        AUTO_FREE char *nearest = host ? git_entry_above(host) : NULL;
+
+        if (nearest && streq(nearest, entry))
+            strings_push(&paths, xasprintf("%s%s", host, S_ISDIR(node->type) ? "/" : ""));
+    }
+    strings_sort(&paths);
+    AUTO_FREE enum tracking *trackings = git_tracking(&paths, COMPARE_STAT, &ignored);
+
+    for (size_t i = 0; i < paths.count; i++)
+        if (!trackings || trackings[i] != UNTRACKED)
+            return true;
+    return false;
+}
+
+/* The folder that it leads to gets a check of its own. */
+static bool leads_to_checked_folder(const struct view *view, const char *entry)
+{
+    AUTO(place_free) struct place folder = {0};
+    struct stat status;
+
+    return lstat(entry, &status) == 0 && status.st_nlink == 1 &&
+           git_folder_find(entry, &folder) == 0 && is_in_writable(view, folder.path) &&
+           is_git_folder(AT_FDCWD, folder.path);
+}
+
+void planted_check_git_entry(struct planted_check *check, int at, const char *folder,
+                             const char *name)
+{
+    if (!planted_is_new(check, at, folder, name))
+        return;
+    AUTO_FREE char *path = path_join(folder, name);
+    AUTO_CLOSE int fd = openat(at, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+    /* Even without HEAD: git init would keep the rest. */
+    if (fd >= 0)
+        planted_check_git_folder(check, fd, path);
+    if ((fd < 0 && !leads_to_checked_folder(check->view, path)) || claims_secret(check->view, path))
+        planted_set_aside(check, at, folder, name);
+}

@@ -1,0 +1,243 @@
+#include "supervise/planted.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <strings.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "state/owner.h"
+#include "view/repository.h"
+
+/* A folder that is set aside has to be searched again under its new name. */
+enum { MOST_PASSES = 64 };
+
+void planted_fail(struct planted_check *check, const char *path)
+{
+    if (errno == ENOENT)
+        return;
+    check->needs_owner |= errno == EACCES || errno == EPERM;
+    if (check->result == 0)
+        check->result =
+            fail_errno(&check->error, "cannot keep the host from running what is in '%s'", path);
+}
+
+bool planted_is_new(const struct planted_check *check, int at, const char *folder, const char *name)
+{
+    AUTO_FREE char *path = path_join(folder, name);
+
+    return search_reaches(check->search, path) && !is_guarded_original(check->view, path, at, name);
+}
+
+static int rename_to_free_name(int at, const char *name, const char *held)
+{
+    if (renameat2(at, name, at, held, RENAME_NOREPLACE) == 0)
+        return 0;
+    /* NFS has no such flag. */
+    if (errno != EINVAL)
+        return -1;
+    if (faccessat(at, held, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+        return renameat(at, name, at, held);
+    errno = EEXIST;
+    return -1;
+}
+
+static char *rename_to_held(int at, const char *name)
+{
+    const int room = NAME_MAX - (int)strlen(HELD_SUFFIX ".4294967295");
+
+    for (unsigned number = 1; number; number++) {
+        AUTO_FREE char *held = number == 1
+                                   ? xasprintf("%.*s" HELD_SUFFIX, room, name)
+                                   : xasprintf("%.*s" HELD_SUFFIX ".%u", room, name, number);
+
+        if (rename_to_free_name(at, name, held) == 0)
+            return take_pointer(&held);
+        if (errno != EEXIST)
+            break;
+    }
+    return NULL;
+}
+
+bool planted_set_aside(struct planted_check *check, int at, const char *folder, const char *name)
+{
+    AUTO_FREE char *path = path_join(folder, name);
+
+    if (!check->at_once && !strings_search(&check->seen_before, path)) {
+        strings_push(&check->seen, take_pointer(&path));
+        return false;
+    }
+    AUTO_FREE char *held = rename_to_held(at, name);
+
+    if (!held) {
+        bool is_full = errno == ENOSPC || errno == EDQUOT;
+
+        planted_fail(check, path);
+        /* That takes no space. */
+        if (is_full)
+            (void)!fchmodat(at, name, 0, AT_SYMLINK_NOFOLLOW);
+        return false;
+    }
+    AUTO_FREE char *new_path = path_join(folder, held);
+    const struct iovec entry[] = {{path, strlen(path) + 1}, {new_path, strlen(new_path) + 1}};
+
+    (void)!writev(check->log, entry, COUNT(entry));
+    check->has_acted = true;
+    return true;
+}
+
+/* As after git pull on the host: it has the bytes that a read-only repository has staged. */
+static bool is_from_git(const struct planted_check *check, const char *folder, const char *name,
+                        const struct stat *status)
+{
+    AUTO(strings_free) struct strings paths = {0};
+    struct error ignored;
+
+    strings_push(&paths, path_join(folder, name));
+    AUTO_FREE char *git = git_entry_above(paths.items[0]);
+
+    if (!S_ISREG(status->st_mode) || status->st_nlink > 1 || !git ||
+        (path_under(git, check->search->source) &&
+         !is_guarded_original(check->view, git, AT_FDCWD, git)))
+        return false;
+    AUTO_FREE enum tracking *tracking = git_tracking(&paths, COMPARE_CONTENT, &ignored);
+
+    return tracking && *tracking == TRACKED;
+}
+
+/* What planted-git.c makes harmless in its own way. */
+static bool is_left_to_git(int at, const char *name)
+{
+    for (const struct sensitive *row = sensitive_table(); row->pattern; row++)
+        if (row->scope == IN_GIT_FOLDER && sensitive_match(row, name))
+            return is_git_folder(at, ".");
+    return strcasecmp(name, ".git") == 0;
+}
+
+/* Sets aside the relative `path`, or else a link on the way, which could supply it. */
+static void check_path(struct planted_check *check, int at, const char *folder, const char *path)
+{
+    const char *slash = strchr(path, '/');
+    AUTO_FREE char *name = xstrndup(path, strcspn(path, "/")), *here = path_join(folder, name);
+    struct stat status;
+
+    if (fstatat(at, name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
+        planted_fail(check, here);
+    } else if (!planted_is_new(check, at, folder, name)) {
+        return;
+    } else if (slash && S_ISDIR(status.st_mode)) {
+        AUTO_CLOSE int inner = openat(at, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+        if (inner >= 0)
+            check_path(check, inner, here, slash + 1);
+        else if (errno != ENOTDIR)
+            planted_fail(check, here);
+    } else if ((!slash || S_ISLNK(status.st_mode)) && !is_left_to_git(at, name) &&
+               !is_from_git(check, folder, name, &status)) {
+        planted_set_aside(check, at, folder, name);
+    }
+}
+
+static bool enters(void *context, const char *folder)
+{
+    const struct planted_check *check = context;
+
+    return !strings_search(&check->search->skipped, folder) &&
+           !is_guarded_original(check->view, folder, AT_FDCWD, folder);
+}
+
+static void finds(void *context, int at, const char *folder, const char *name)
+{
+    struct planted_check *check = context;
+    const unsigned scope = search_scope(check->search, folder);
+
+    if (strcasecmp(name, ".git") == 0)
+        planted_check_git_entry(check, at, folder, name);
+    else if (strcasecmp(name, "HEAD") == 0 && is_git_folder(at, "."))
+        planted_check_git_folder(check, at, folder);
+    for (const struct sensitive *row = sensitive_table(); scope && row->pattern; row++) {
+        const char *rest =
+            is_autorun(row) && (row->scope & scope) ? sensitive_match(row, name) : NULL;
+        AUTO_FREE char *path = rest ? xasprintf("%s%s", name, rest) : NULL;
+
+        if (path)
+            check_path(check, at, folder, path);
+    }
+}
+
+/* Another user's was closed to the sandbox too, or read-only there. */
+static void is_closed(void *context, const char *folder, const struct stat *status)
+{
+    struct planted_check *check = context;
+
+    errno = EACCES;
+    if (status->st_uid == geteuid())
+        planted_fail(check, folder);
+    check->needs_owner |= check->has_subordinate_ids;
+}
+
+static void check_search(struct planted_check *check, struct search *search)
+{
+    const struct view *view = check->view;
+    const struct scan_visitor visitor = {enters, finds, is_closed, check};
+    AUTO_CLOSE int top =
+        open_resolved(AT_FDCWD, search->source, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    struct error error;
+
+    check->search = search;
+    if (top < 0) {
+        planted_fail(check, search->source);
+        return;
+    }
+    if (scan_run(&search->scan, search->source, &visitor, &error) < 0 && check->result == 0) {
+        check->error = error;
+        check->result =
+            error_context(&check->error, "cannot look for files that the host would run");
+    }
+    for (size_t i = 0; i < view->guarded_count; i++) {
+        const char *rest = search_reaches(search, view->guarded[i].path);
+
+        if (rest)
+            check_path(check, top, search->source, rest);
+    }
+}
+
+static int check_all(void *context, struct error *error)
+{
+    struct planted_check *check = context;
+    unsigned passes = 0;
+
+    do {
+        check->has_acted = check->needs_owner = false;
+        check->result = 0;
+        for (size_t i = 0; i < check->view->search_count; i++)
+            if (check->view->searches[i].is_watched)
+                check_search(check, &check->view->searches[i]);
+    } while (check->has_acted && ++passes < MOST_PASSES);
+    if (check->has_acted && check->result == 0)
+        return fail(error, "files that the host would run keep appearing in '%s'",
+                    check->search->source);
+    if (check->result < 0)
+        *error = check->error;
+    return check->result;
+}
+
+int planted_check_run(struct planted_check *check, struct error *error)
+{
+    int result = check_all(check, error);
+
+    strings_free(&check->seen_before);
+    check->seen_before = check->seen;
+    check->seen = (struct strings){0};
+    strings_sort(&check->seen_before);
+    if (!check->needs_owner || geteuid() == 0)
+        return result;
+    /* The sandbox has closed a folder or a file. The child cannot pass on what it has seen. */
+    check->at_once = true;
+    return run_as_owner(check->has_subordinate_ids, check_all, check, error);
+}

@@ -1,0 +1,47 @@
+/* Finding the autorun files that have appeared in --rw folders, and setting them aside.
+ *
+ * The sandbox may be running meanwhile, so each rename is made in a folder that was reached without
+ * following a link. Nothing tells who wrote a file, so one of the host's is set aside too. */
+#pragma once
+
+#include "view/search.h"
+
+#define HELD_SUFFIX ".sbx-held"
+
+struct planted_check {
+    struct view *view;
+    bool has_subordinate_ids;
+    int log; /* gets the old and the new path of each file, each ending in NUL */
+
+    /* A check that is not `at_once` acts only on what the one before it saw too, and so leaves a
+     * program the time to finish writing. */
+    bool at_once;
+    struct strings seen_before, seen;
+
+    /* Of the check under way. */
+    const struct search *search;
+    bool has_acted, needs_owner;
+    int result;
+    struct error error;
+};
+
+/* It does all that it can even if it fails. */
+int planted_check_run(struct planted_check *check, struct error *error);
+
+/* The rest is for planted-git.c. `at` is the descriptor of `folder`, an absolute path. */
+
+/* Whether that entry is one that the sandbox could have written. */
+bool planted_is_new(const struct planted_check *check, int at, const char *folder,
+                    const char *name);
+
+/* Returns whether it has been renamed. */
+bool planted_set_aside(struct planted_check *check, int at, const char *folder, const char *name);
+
+/* Notes errno for `path`, unless that has just gone. */
+void planted_fail(struct planted_check *check, const char *path);
+
+/* planted-git.c: these leave a new repository that works, but runs nothing. The first is for a
+ * .git of any type, and the second for the folder that holds HEAD. */
+void planted_check_git_entry(struct planted_check *check, int at, const char *folder,
+                             const char *name);
+void planted_check_git_folder(struct planted_check *check, int at, const char *folder);

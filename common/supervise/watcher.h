@@ -1,0 +1,47 @@
+/* The watcher: a process that sets aside the autorun files that appear in --rw folders (planted.h).
+ * It checks now and then, when asked, and when the sandbox has ended. It is in a session of its
+ * own, and so makes that last check even if the runner has been killed.
+ *
+ * It polls, because inotify allows a user only so many watches, which editors need. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "supervise/outcome.h"
+#include "view/view.h"
+
+struct watcher {
+    pid_t pid;
+    int socket; /* or -1. It can be read when the log has grown */
+    int log;    /* or -1. See struct planted_check */
+    struct view *view;
+    bool has_subordinate_ids;
+    struct watcher_result *result;
+};
+
+#define WATCHER_NONE ((struct watcher){.socket = -1, .log = -1})
+
+/* Does nothing for a view that is not watched. `init` is a pidfd. */
+int watcher_start(struct watcher *watcher, struct view *view, int init, bool has_subordinate_ids,
+                  bool keeps_stderr, struct error *error);
+
+/* For when `socket` can be read. */
+void watcher_hear(struct watcher *watcher);
+
+/* Returns once a check has been made. */
+void watcher_check_now(struct watcher *watcher);
+
+/* After the sandbox's last process: waits for the last check. */
+int watcher_finish(struct watcher *watcher, struct error *error);
+
+/* Where the next entry of the log will start. */
+off_t watcher_position(const struct watcher *watcher);
+
+/* Adds the entries from `start` on, and returns where they end. */
+off_t set_aside_read(struct set_aside *files, int log, off_t start);
+
+/* The lines that tell of them. */
+struct strings set_aside_describe(const struct set_aside *files);
+
+void set_aside_say(const struct set_aside *files);
+void set_aside_free(struct set_aside *files);

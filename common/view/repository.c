@@ -1,0 +1,150 @@
+#include "view/repository.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "changes/git-index.h"
+#include "view/stages.h"
+
+enum { LARGEST_COMPARED = 16 << 20 };
+
+struct mapped_file {
+    char *data;
+    size_t size;
+};
+
+char *git_entry_above(const char *path)
+{
+    AUTO_FREE char *folder = path_parent(path), *entry = path_join(folder, ".git");
+    struct stat status;
+
+    if (streq(path, "/"))
+        return NULL;
+    return look_lstat(entry, &status) == 0 ? take_pointer(&entry) : git_entry_above(folder);
+}
+
+int git_pointer_follow(const char *pointer, const char *prefix, struct place *target)
+{
+    AUTO_FREE char *line = settings_first_line(pointer);
+    AUTO_FREE char *folder = path_parent(pointer);
+    const char *written = line ? after_prefix(line, prefix) : NULL;
+    AUTO_FREE char *path = written ? path_join(folder, written) : NULL;
+
+    return path ? host_resolve(path, target) : -1;
+}
+
+int git_folder_find(const char *entry, struct place *folder)
+{
+    if (host_resolve(entry, folder) < 0 ||
+        (S_ISREG(folder->type) && git_pointer_follow(entry, "gitdir: ", folder) < 0))
+        return -1;
+    return S_ISDIR(folder->type) ? 0 : -1;
+}
+
+static void unmap_file(struct mapped_file *file)
+{
+    if (file->data)
+        munmap(file->data, file->size);
+}
+
+/* The start waits for this, and to read a large index takes several times as long. */
+static struct mapped_file map_index(const char *entry)
+{
+    AUTO(place_free) struct place folder = {0};
+    AUTO_FREE char *path =
+        git_folder_find(entry, &folder) == 0 ? path_join(folder.path, "index") : NULL;
+    struct stat status;
+
+    if (!path || look_stat(path, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size)
+        return (struct mapped_file){0};
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    char *data = fd < 0 || fstat(fd, &status) < 0
+                     ? MAP_FAILED
+                     : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+    if (data != MAP_FAILED)
+        return (struct mapped_file){data, (size_t)status.st_size};
+    look_failed(path);
+    return (struct mapped_file){0};
+}
+
+static bool has_entry_beneath(const struct git_index *index, const char *folder)
+{
+    for (size_t i = 0; i < index->count; i++)
+        if (after_prefix(index->entries[i].path, folder))
+            return true;
+    return false;
+}
+
+static int compare_with_index(const struct git_index *index, const char *path, const char *rest,
+                              enum comparison comparison, enum tracking *tracking,
+                              struct error *error)
+{
+    const struct git_entry *entry = git_index_find(index, rest);
+    struct stat status;
+    size_t size;
+
+    if (rest[strlen(rest) - 1] == '/')
+        *tracking = has_entry_beneath(index, rest) ? TRACKED : UNTRACKED;
+    if (!entry || look_lstat(path, &status) < 0)
+        return 0;
+    *tracking = TRACKED;
+    if (comparison == COMPARE_STAT && git_entry_has_stat(entry, &status))
+        return 0;
+    AUTO_FREE char *data = look_text(path, LARGEST_COMPARED, &size);
+
+    if (digest_load(error) < 0)
+        return -1;
+    if (!data || !git_entry_has_content(index, entry, data, size))
+        *tracking = git_entry_is_empty(index, entry) ? UNTRACKED : TRACKED_AND_CHANGED;
+    return 0;
+}
+
+/* For the paths from `first` on that have the same .git. It clears their `entries`. */
+static int track_in_repository(const struct strings *paths, char **entries, size_t first,
+                               enum comparison comparison, enum tracking *trackings,
+                               struct error *error)
+{
+    AUTO_FREE char *entry = xstrdup(entries[first]);
+    const size_t top = strlen(entry) - strlen(".git");
+    AUTO(unmap_file) struct mapped_file file = map_index(entry);
+    AUTO(git_index_free) struct git_index index = {0};
+    AUTO(strings_free) struct strings wanted = {0};
+    int result = 0;
+
+    for (size_t i = first; i < paths->count; i++)
+        if (entries[i] && streq(entries[i], entry))
+            strings_add(&wanted, paths->items[i] + top);
+    if (file.data)
+        git_index_parse_some(&index, file.data, file.size, &wanted);
+    for (size_t i = first; result == 0 && i < paths->count; i++)
+        if (entries[i] && streq(entries[i], entry)) {
+            free(take_pointer(&entries[i]));
+            result = compare_with_index(&index, paths->items[i], paths->items[i] + top, comparison,
+                                        &trackings[i], error);
+        }
+    return result;
+}
+
+enum tracking *git_tracking(const struct strings *paths, enum comparison comparison,
+                            struct error *error)
+{
+    AUTO_FREE enum tracking *trackings = xcalloc(paths->count, sizeof(*trackings));
+    AUTO_FREE char **entries = xcalloc(paths->count, sizeof(*entries));
+    int result = 0;
+
+    for (size_t i = 0; i < paths->count; i++) {
+        AUTO_FREE char *path = path_join("/", paths->items[i]);
+
+        entries[i] = git_entry_above(path);
+    }
+    for (size_t i = 0; i < paths->count; i++) {
+        if (entries[i] && result == 0)
+            result = track_in_repository(paths, entries, i, comparison, trackings, error);
+        free(entries[i]);
+    }
+    return result < 0 ? NULL : take_pointer(&trackings);
+}
