@@ -152,6 +152,7 @@ int main(void)
     print_filters("floor", draft_floor_filter);
     print_filter("guest", draft_guest_filter);
     print_filter("lending", draft_lending_filter);
+    print_filter("parser", draft_parser_filter);
     if (fflush(stdout) != 0 || ferror(stdout))
         err(EXIT_FAILURE, "cannot write");
     return EXIT_SUCCESS;

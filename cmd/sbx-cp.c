@@ -15,6 +15,7 @@
 #include "cli/types.h"
 #include "copy/host-path.h"
 #include "copy/tar.h"
+#include "seccomp/parser-jail.h"
 #include "state/sandbox.h"
 #include "supervise/exec.h"
 
@@ -166,6 +167,36 @@ static int pack_from_host(FILE *out, const char *path, const char *title, struct
                      complain) > 0;
 }
 
+struct conversion {
+    FILE *out;
+    int result;
+    struct error error;
+};
+
+static void convert_in_jail(size_t index, void *context)
+{
+    struct conversion *conversion = context;
+    const int kept[] = {STDIN_FILENO, STDERR_FILENO, fileno(conversion->out)};
+    FILE *out = conversion->out;
+
+    (void)index;
+    if (parser_jail_enter(kept, COUNT(kept), &conversion->error) == 0)
+        conversion->result = tar_to_stream(STDIN_FILENO, out, complain, &conversion->error);
+    fflush(out);
+}
+
+static int pack_from_tar(FILE *out, struct error *error)
+{
+    struct conversion *conversion = jobs_share(sizeof(*conversion));
+
+    conversion->out = out;
+    conversion->result = fail(&conversion->error, "the process that read the archive has died");
+    jobs_run(1, convert_in_jail, conversion);
+    fail(error, "%.1000s", conversion->error.text);
+    error->number = conversion->error.number;
+    return conversion->result;
+}
+
 static int copy_in(const char *source, const struct operand *to, bool follow)
 {
     bool is_tar = streq(source, "-");
@@ -174,7 +205,7 @@ static int copy_in(const char *source, const struct operand *to, bool follow)
     struct partner partner =
         start_partner(to->sandbox, (const char *[]){"unpack", to->path, name, NULL}, STDIN_FILENO);
     struct error error;
-    int result = is_tar ? tar_to_stream(STDIN_FILENO, partner.stream, complain, &error)
+    int result = is_tar ? pack_from_tar(partner.stream, &error)
                         : pack_from_host(partner.stream, path, source, &error);
 
     return finish(&partner, to->sandbox, result, &error);

@@ -17,11 +17,14 @@
 #include "cli/message.h"
 #include "cli/tool.h"
 #include "cli/types.h"
+#include "policy/policy.h"
+#include "policy/types.h"
 #include "supervise/find-layers.h"
 
 struct settings {
     bool last, all, stat, json, patch, apply, force;
     char *sandbox, *folder;
+    struct limit max_size;
 };
 
 static const struct cli_option options[] = {
@@ -46,6 +49,10 @@ static const struct cli_option options[] = {
     {"force", 0, NULL, &flag_type, offsetof(struct settings, force),
      .help = "with --apply, overwrite what the host changed meanwhile",
      .details = "Files that are held back must still be named."},
+    {"max-size", 0, "SIZE", &size_limit_type, offsetof(struct settings, max_size),
+     .help = "refuse an archive that expands to more",
+     .details = "The default is 1G more than 100 times its own size, but at most 32G unless it is "
+                "larger itself. For one from a pipe it is 32G."},
     {0},
 };
 
@@ -84,7 +91,7 @@ static int read_archive(struct review *review, const struct settings *settings, 
     }
     if (needs_content && (review->spool = spool_open(error)) < 0)
         return -1;
-    if (changes_unpack(&review->set, fd, review->spool, error) < 0)
+    if (changes_unpack(&review->set, fd, review->spool, settings->max_size.value, error) < 0)
         return error_context(error, "cannot read '%s'", path);
     return 0;
 }

@@ -16,6 +16,7 @@ CLEANFILES += $(man1_MANS)
 dist_man_MANS = \
 	%D%/sbx-changes.5 \
 	%D%/sbx-cow.7 \
+	%D%/sbx-files.7 \
 	%D%/sbx-gvisor.7 \
 	%D%/sbx-network.7 \
 	%D%/sbx-performance.7 \

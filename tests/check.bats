@@ -327,8 +327,10 @@ END
 @test "the default policy is not serious, and one with limits has no warning" {
     mkdir "$HOME/.ssh" .ssh
     echo key | tee "$HOME/.ssh/id_rsa" .ssh/id_rsa >.env
-    finds warning credentials "$PWD/.env"
-    finds warning limit --memory
+    clear_of credentials
+    finds warning credentials "$PWD/.env" --show-secrets
+    finds warning limit --memory -m 0
+    finds note limit --memory
     is '.version, .passed, ([.findings[].fix | length > 0] | all)' '1 true true'
     run -0 sbx-check --audit --no-cwd -t 1m -m 1G touch ran
     contains "$output" '0 serious, 0 warnings'
@@ -344,18 +346,20 @@ END
     touch "$HOME/.ssh/"{known_hosts,config,id_rsa.pub}
     ln -s "$HOME" link
     for grant in "$HOME" link "$HOME/.aws:/keys" "$HOME/.aws/credentials" "$BATS_TEST_TMPDIR:/all"; do
-        finds serious credentials "$HOME/.aws" --ro "$grant"
+        finds serious credentials "$HOME/.aws" --show-secrets --ro "$grant"
         read -ra fix <<<"$(jq -r '.findings[0].fix | sub(".* add "; "")' <<<"$output")"
-        clear_of credentials --ro "$grant" "${fix[@]}"
+        clear_of credentials --show-secrets --ro "$grant" "${fix[@]}"
     done
-    same "$(sbx-run --ro "$BATS_TEST_TMPDIR:/all" cat /all/home/.aws/credentials)" secret
+    clear_of credentials --ro "$HOME"
+    finds serious credentials "$HOME/.aws" --ro "$HOME/.aws"
+    same "$(sbx-run --show-secrets --ro "$BATS_TEST_TMPDIR:/all" cat /all/home/.aws/credentials)" secret
     # The private home folder covers the real one.
     clear_of credentials --ro "$BATS_TEST_TMPDIR"
     not sbx-run --ro "$BATS_TEST_TMPDIR" cat "$HOME/.aws/credentials"
     clear_of credentials --ro "$HOME" --tmpfs "$HOME/.aws"
     cd "$HOME/.aws"
-    finds serious credentials "$HOME/.aws"
-    clear_of credentials --no-cwd
+    finds serious credentials "$HOME/.aws" --show-secrets
+    clear_of credentials
 }
 
 @test "the audit follows links out of a credential folder, and variables that name one" {

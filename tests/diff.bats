@@ -651,3 +651,47 @@ END
     change '/usr/bin/python3 -c "import os; os.getxattr(\"d\", \"user.a\")"'
     same "$(sbx-diff "$OUT")" ''
 }
+
+@test "an archive is parsed in a jail" {
+    change 'echo new >file'
+    mkfifo ../pipe
+    sbx-diff ../pipe >"$LOG" 3>&- &
+    exec 4>../pipe
+    wait_until has_jailed_child $!
+    cat "$OUT" >&4
+    exec 4>&-
+    wait $!
+    same "$(cat "$LOG")" "A file"
+}
+
+@test "diff and git run on the new contents in a sandbox" {
+    need git
+    git init -q .
+    change 'echo new >file; git add file; git -c user.name=T -c user.email=t@x commit -qm subject'
+    for program in diff git; do
+        script "$OUTSIDE/bin/$program" "case \$* in *check-ignore*) ;; *) touch '$OUTSIDE/ran' 2>&- ;; esac
+            exec $(command -v "$program") \"\$@\""
+    done
+    contains "$(PATH=$OUTSIDE/bin:$PATH sbx-diff -u "$OUT")" +new
+    contains "$(PATH=$OUTSIDE/bin:$PATH sbx-diff "$OUT" 2>&1)" subject
+    [[ ! -e $OUTSIDE/ran ]]
+    "$OUTSIDE/bin/diff" "$OUT" "$OUT"
+    [[ -e $OUTSIDE/ran ]]
+}
+
+@test "an archive that expands too far is refused before it is unpacked" {
+    change 'yes | head -c 3M >large'
+    gzip "$OUT"
+    run -1 sbx-diff --apply --max-size 2M "$OUT.gz"
+    contains "$output" "it expands to more than 2M; if that is right, give a larger --max-size"
+    sbx-diff --apply --max-size 4M "$OUT.gz"
+    same "$(wc -c <large)" $((3 << 20))
+}
+
+@test "the settings of agents are held back, but not what packages carry" {
+    change 'mkdir -p .codex node_modules/p/.vscode
+        touch .sbx.json .codex/config.toml a.code-workspace node_modules/p/{.envrc,.vscode/tasks.json}'
+    run -0 sbx-diff --apply "$OUT"
+    same "$(find . -type f | sort | xargs)" "./node_modules/p/.envrc ./node_modules/p/.vscode/tasks.json"
+    contains "$output" .sbx.json
+}

@@ -93,3 +93,16 @@ contains() {
 lacks() {
     [[ $1 != *"$2"* ]] || fail "expected not to find: $2"$'\n'"in: $1"
 }
+
+# has_jailed_child PID: whether it has children, all of which are under a filter of their own, hold
+# no file but their input and output, and have lost the environment.
+has_jailed_child() {
+    local child children ours theirs
+    children=$(pgrep -P "$1") || return
+    ours=$(sed -n 's/^Seccomp_filters:\s*//p' "/proc/$1/status")
+    for child in $children; do
+        theirs=$(sed -n 's/^Seccomp_filters:\s*//p' "/proc/$child/status")
+        ((theirs > ours && $(find "/proc/$child/fd" -mindepth 1 | wc -l) == 2)) || return
+        not grep -q PATH "/proc/$child/environ" || return
+    done
+}

@@ -26,7 +26,10 @@ enum { LARGEST_REQUEST = 8 << 20, MOST_CALLS = 64 };
 struct broker {
     union any_policy ceiling; /* first, for the runners' options */
     struct strings images;    /* that a client may choose */
-    struct limit most_sandboxes, kept_output;
+    struct limit most_sandboxes, kept_output, total_memory, total_pids;
+    uint64_t default_memory;   /* of one sandbox */
+    int pool;                  /* see supervise/pool.h */
+    struct strings toolchains; /* if clients could redirect PATH: those that it had at the start */
 
     char *label;       /* KEY=VALUE, which marks the sandboxes that clients have made */
     bool opens_others; /* the user's other sandboxes can be seen and used */

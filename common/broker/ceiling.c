@@ -4,16 +4,19 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "broker/broker.h"
+#include "cgroup/capacity.h"
 #include "cli/table.h"
 #include "cli/types.h"
 #include "policy/file.h"
 #include "policy/types.h"
 
-enum { DEFAULT_MOST_SANDBOXES = 64, MOST_KEPT_OUTPUT = 64 << 20 };
+enum { DEFAULT_MOST_SANDBOXES = 64, DEFAULT_TOTAL_PIDS = 16384, MOST_KEPT_OUTPUT = 64 << 20 };
 
 static int parse_offer(void *field, const struct argument *argument, struct error *error)
 {
@@ -39,6 +42,15 @@ const struct option_group broker_options = {
         {"max-sandboxes", 0, "N", &count_limit_type, FIELD(most_sandboxes),
          .help = "let clients have N sandboxes that stay (default 64)",
          .details = "Those that have ended count until they are destroyed."},
+        {"total-memory", 0, "SIZE", &size_limit_type, FIELD(total_memory),
+         .help = "let all sandboxes together use this much memory",
+         .details = "Past that, the largest ends with the verdict `memory`. The default is that "
+                    "of `--memory` for one sandbox, or the `--memory` that is given if that is "
+                    "more."},
+        {"total-pids", 0, "N", &count_limit_type, FIELD(total_pids),
+         .help = "let them have N processes and threads (default 16384)",
+         .details = "Past that, the one that has the most ends with an error. Both totals are "
+                    "sampled at least five times a second, and 0 turns one off."},
         {"keep-output", 0, "SIZE", &size_limit_type, FIELD(kept_output),
          .help = "put at most SIZE of a stream or file in a result",
          .details = "Of a longer stream, the start and the end are kept. SIZE is at most 64M."},
@@ -89,6 +101,21 @@ static void take_in_env_files(struct policy *policy)
     policy->file_env = (struct strings){0};
 }
 
+/* By default a sandbox can have all that its own limits allow. */
+static void make_pool(struct broker *broker)
+{
+    const struct policy *policy = &broker->ceiling.policy;
+
+    broker->default_memory = default_memory_cap();
+    if (!broker->total_memory.given && (policy->memory.value || !policy->memory.given))
+        broker->total_memory.value = MAX(broker->default_memory, policy->memory.value);
+    if (!broker->total_pids.given && policy->pids.value)
+        broker->total_pids.value = MAX(DEFAULT_TOTAL_PIDS, policy->pids.value);
+    broker->pool = memfd_create("pool", MFD_CLOEXEC);
+    if (broker->pool < 0)
+        cli_misuse(&this_tool, "cannot make a file in memory: %s", strerror(errno));
+}
+
 static sigset_t ending_signals(void)
 {
     sigset_t signals;
@@ -127,6 +154,7 @@ void broker_start(struct broker *broker, char **argv, uint64_t output)
     if (policy_check(&detached, &error) < 0)
         cli_misuse(&this_tool, "%s", error.text);
     take_in_env_files(&broker->ceiling.policy);
+    make_pool(broker);
     sigaddset(&blocked, SIGPIPE);
     sigprocmask(SIG_BLOCK, &blocked, NULL);
     signal(SIGCHLD, SIG_DFL);

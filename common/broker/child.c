@@ -71,7 +71,8 @@ void child_tether(struct child *child, const struct broker *broker)
 }
 
 /* As a file, so that the values of variables show in no command line. */
-int child_begin_runner(struct child *child, const struct policy *policy, struct error *error)
+int child_begin_runner(struct child *child, const struct broker *broker,
+                       const struct policy *policy, struct error *error)
 {
     const struct tool options = tier_options(policy->tier);
     AUTO_FREE char *text = policy_format(&options, policy, error);
@@ -81,6 +82,13 @@ int child_begin_runner(struct child *child, const struct policy *policy, struct 
         return -1;
     strings_push(&child->words, runner);
     child_add(child, "--for-client");
+    for (size_t i = 0; i < broker->toolchains.count; i++)
+        strings_push(&child->words, xasprintf("--fixed-toolchain=%s", broker->toolchains.items[i]));
+    strings_push(&child->words,
+                 xasprintf("--pool-memory=%ju", (uintmax_t)broker->total_memory.value));
+    strings_push(&child->words, xasprintf("--pool-pids=%ju", (uintmax_t)broker->total_pids.value));
+    if (child_lend(child, "--pool", fcntl(broker->pool, F_DUPFD_CLOEXEC, 0)) < 0)
+        return fail_errno(error, "cannot pass on the server's limits");
     return child_lend(child, "--policy", bytes_file(text, strlen(text), error));
 }
 

@@ -3,7 +3,7 @@
 
 #include "broker/bytes.h"
 
-enum { CHILD_MOST_FILES = 4, CHUNK_SIZE = 1 << 16 };
+enum { CHILD_MOST_FILES = 5, CHUNK_SIZE = 1 << 16 };
 
 struct child {
     struct strings words; /* the path and the arguments */
@@ -31,7 +31,8 @@ int child_ask_report(struct child *child, struct error *error);
 void child_tether(struct child *child, const struct broker *broker);
 
 /* The start of a runner's command line, for that policy. */
-int child_begin_runner(struct child *child, const struct policy *policy, struct error *error);
+int child_begin_runner(struct child *child, const struct broker *broker,
+                       const struct policy *policy, struct error *error);
 
 int child_start(struct child *child, const struct call *call, struct error *error);
 

@@ -48,7 +48,7 @@ static int prepare_run(const struct call *call, enum tier tier, struct child *ch
     policy->discard = policy_has_cow(policy);
     policy->idle_timeout = policy->log_size = (struct limit){0};
     limit_time_by_default(call, &policy->timeout);
-    if (child_begin_runner(child, policy, error) < 0)
+    if (child_begin_runner(child, call->broker, policy, error) < 0)
         return -1;
     child_tether(child, call->broker);
     return child_ask_report(child, error);
@@ -185,7 +185,8 @@ static int begin_code(struct call *call, struct child *child, struct error *erro
 bool put_ending(struct call *call, const struct child *child)
 {
     static const char *const keys[] = {"exit_code",         "signal", "wall_seconds", "cpu_seconds",
-                                       "peak_memory_bytes", "denied", "changes"};
+                                       "peak_memory_bytes", "denied", "changes",      "hidden",
+                                       "set_aside"};
     struct json_writer *json = call->result;
     struct error ignored;
     size_t length;

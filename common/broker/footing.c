@@ -6,6 +6,7 @@
 #include "broker/broker.h"
 #include "copy/host-path.h"
 #include "policy/types.h"
+#include "view/plan.h"
 
 /* Whether a sandbox could change the file, or the way to it. */
 static bool is_exposed(const struct policy *policy, const char *path)
@@ -135,6 +136,19 @@ static void fix_path(const struct broker *broker, char **path)
     }
 }
 
+/* PATH may lead through a writable folder, where a link or a pyvenv.cfg could name another
+ * toolchain. /usr, which all sandboxes see, keeps the list from being empty. */
+static void fix_toolchains(struct broker *broker)
+{
+    const struct grants *grants = &broker->ceiling.policy.grants;
+
+    for (size_t i = 0; i < grants->count && !broker->toolchains.count; i++)
+        if (grants->items[i].kind == GRANT_RW) {
+            broker->toolchains = toolchains_find();
+            strings_add(&broker->toolchains, "/usr");
+        }
+}
+
 void broker_protect_ceiling(struct broker *broker, const struct command_line *line)
 {
     struct vm_policy *vm = &broker->ceiling.vm;
@@ -151,4 +165,5 @@ void broker_protect_ceiling(struct broker *broker, const struct command_line *li
     if (access(PKGLIBEXECDIR, F_OK) == 0)
         broker_protect(broker, PKGLIBEXECDIR);
     protect_settings(broker, line);
+    fix_toolchains(broker);
 }

@@ -57,6 +57,9 @@ static int lower_limits(const struct call *call, struct policy *policy, struct e
         policy->memory.value = DEFAULT_GUEST_MEMORY;
     if (ceiling->tier == TIER_VM)
         policy->cpus.value = policy->cpus.value ? (policy->cpus.value + 999) / 1000 * 1000 : 1000;
+    /* The default is a ceiling too. */
+    if (!policy->memory.given && !policy->memory.value && argument(call, "memory"))
+        policy->memory.value = call->broker->default_memory;
     uint64_t most_cpus = policy->cpus.value;
 
     if (argument_lower(call, "memory", &size_limit_type, &policy->memory, error) < 0 ||

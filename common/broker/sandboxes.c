@@ -141,7 +141,7 @@ static int prepare_create(const struct call *call, struct child *child, struct e
         return -1;
     narrowed.policy.name = checked;
     narrowed.policy.detach = true;
-    if (child_begin_runner(child, &narrowed.policy, error) < 0)
+    if (child_begin_runner(child, call->broker, &narrowed.policy, error) < 0)
         return -1;
     if (call->broker->is_parent)
         child_tether(child, call->broker);

@@ -1,4 +1,6 @@
 common_libsbx_a_SOURCES += \
+	%D%/capacity.c \
+	%D%/capacity.h \
 	%D%/cgroup.c \
 	%D%/cgroup.h \
 	%D%/group.c \

@@ -1,5 +1,6 @@
-/* The subjects come from the commits themselves, by way of git. It is shown a repository of our own
- * making, with the new objects, the host's as an alternate, and none of the sandbox's settings. */
+/* The subjects come from the commits themselves, by way of git in a sandbox. It is shown a
+ * repository of our own making, with the new objects, the host's as an alternate, and none of the
+ * sandbox's settings. */
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <linux/openat2.h>
@@ -13,6 +14,7 @@
 #include "base/tree.h"
 #include "changes/content.h"
 #include "changes/git-index.h"
+#include "changes/jailed.h"
 #include "changes/overview.h"
 
 enum { LARGEST_REFS = 64 << 20, LARGEST_OBJECT = 256 << 20, MOST_REPOSITORIES = 32 };
@@ -110,6 +112,20 @@ static void lay_out(const struct repository *repository, const char *folder, siz
     }
 }
 
+/* git also reads the references beside the host's objects. */
+static char *ask_in_jail(const struct repository *repository, const char *folder,
+                         const struct strings *words, const char *tips, size_t *size)
+{
+    AUTO_FREE char *objects = name_hosts_objects(repository);
+    AUTO_FREE char *hosts = *objects ? path_parent(objects) : NULL;
+    AUTO(strings_free) struct strings git = {0};
+    struct error ignored;
+
+    if (jailed_command(&git, "git", folder, hosts, &ignored) < 0)
+        return NULL;
+    return git_ask(&git, (const char *const *)words->items, tips, strlen(tips), size);
+}
+
 /* Runs `git log` on the new commits, with the `options` that are given, which may end in paths.
  * Returns NULL if there are none to ask about. */
 static char *log_commits(const struct repository *repository, const struct strings *options,
@@ -142,7 +158,7 @@ static char *log_commits(const struct repository *repository, const struct strin
         for (size_t i = 0; i < options->count; i++)
             strings_add(&words, options->items[i]);
         lay_out(repository, folder, digits);
-        answer = git_ask((const char *const *)words.items, tips, length, size);
+        answer = ask_in_jail(repository, folder, &words, tips, size);
         tree_remove(AT_FDCWD, folder);
     }
     sigprocmask(SIG_SETMASK, &before, NULL);

@@ -45,6 +45,7 @@ static bool can_ask_about(const struct changeset *set, const struct change *chan
 static char *ask_git(const struct review *review, size_t *size)
 {
     const char *const arguments[] = {"-C", review->folder, "check-ignore", "--stdin", "-z", NULL};
+    AUTO(strings_free) struct strings git = strings_split("git", ' ');
     AUTO_FREE char *paths = NULL;
     size_t length = 0;
     FILE *out = open_memstream(&paths, &length);
@@ -55,7 +56,7 @@ static char *ask_git(const struct review *review, size_t *size)
         if (can_ask_about(&review->set, &review->set.items[i]))
             fprintf(out, "./%s%c", label, '\0');
     }
-    return out && fclose(out) == 0 && length ? git_ask(arguments, paths, length, size) : NULL;
+    return out && fclose(out) == 0 && length ? git_ask(&git, arguments, paths, length, size) : NULL;
 }
 
 /* An operand that selects nothing else asks to see them. */

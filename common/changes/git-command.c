@@ -24,11 +24,14 @@ static void clean_environment(void)
     setenv("GIT_ALLOW_PROTOCOL", "none", true);
 }
 
-static _Noreturn void become_git(const char *const *arguments, int input, int output)
+static _Noreturn void become_git(struct strings words, const char *const *arguments, int input,
+                                 int output)
 {
-    struct strings words = strings_split("git --no-pager -c core.fsmonitor=false", ' ');
+    const struct strings options = strings_split("--no-pager -c core.fsmonitor=false", ' ');
     int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
 
+    for (size_t i = 0; i < options.count; i++)
+        strings_add(&words, options.items[i]);
     for (; *arguments; arguments++)
         strings_add(&words, *arguments);
     clean_environment();
@@ -39,7 +42,8 @@ static _Noreturn void become_git(const char *const *arguments, int input, int ou
     _exit(STATUS_NOT_FOUND);
 }
 
-char *git_ask(const char *const *arguments, const char *input, size_t input_size, size_t *size)
+char *git_ask(const struct strings *command, const char *const *arguments, const char *input,
+              size_t input_size, size_t *size)
 {
     AUTO_CLOSE int question = memfd_create("question", MFD_CLOEXEC);
     int ends[2];
@@ -50,7 +54,7 @@ char *git_ask(const char *const *arguments, const char *input, size_t input_size
     pid_t child = jobs_fork();
 
     if (child == 0)
-        become_git(arguments, question, ends[1]);
+        become_git(*command, arguments, question, ends[1]);
     close(ends[1]);
     char *answer = read_all(ends[0], MOST_OUTPUT, size);
 

@@ -13,6 +13,7 @@
 #include "base/strings.h"
 #include "base/tree.h"
 #include "changes/content.h"
+#include "changes/jailed.h"
 
 static int put_text(int folder, char side, size_t index, const struct text *text)
 {
@@ -33,33 +34,38 @@ static int lay_out(int folder, const struct pair *pairs, size_t count)
     return 0;
 }
 
-/* Returns an errno. The empty environment keeps diff's own words in English. */
-static int start_diff(pid_t *child, int folder, int output, const sigset_t *mask)
+/* Returns an errno. */
+static int start_diff(pid_t *child, char **words, int output, const sigset_t *mask)
 {
-    char *arguments[] = {(char *)"diff", (char *)"-aur", (char *)"a", (char *)"b", NULL};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
 
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_init(&attributes);
-    int result = posix_spawn_file_actions_addfchdir_np(&actions, folder)
+    int result = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0)
                      ?: posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
 
     posix_spawnattr_setsigmask(&attributes, mask);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     if (result == 0)
-        result = posix_spawnp(child, "diff", &actions, &attributes, arguments, (char *[]){NULL});
+        result = posix_spawn(child, words[0], &actions, &attributes, words, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return result;
 }
 
-static char *run_diff(int folder, const sigset_t *mask, struct error *error)
+static char *run_diff(const char *folder, const sigset_t *mask, struct error *error)
 {
     int ends[2] = {-1, -1}, status = 0;
+    AUTO(strings_free) struct strings words = {0};
     pid_t child = 0;
 
-    errno = pipe2(ends, O_CLOEXEC) < 0 ? errno : start_diff(&child, folder, ends[1], mask);
+    if (jailed_command(&words, "diff", folder, NULL, error) < 0)
+        return NULL;
+    strings_add(&words, "-aur");
+    strings_add(&words, "a");
+    strings_add(&words, "b");
+    errno = pipe2(ends, O_CLOEXEC) < 0 ? errno : start_diff(&child, words.items, ends[1], mask);
     close_fd(&ends[1]);
     AUTO_FREE char *output = errno ? NULL : read_all(ends[0], SSIZE_MAX, NULL);
 
@@ -67,7 +73,7 @@ static char *run_diff(int folder, const sigset_t *mask, struct error *error)
     if (!child || waitpid(child, &status, 0) < 0 || !output)
         fail_errno(error, "cannot run diff");
     else if (!WIFEXITED(status) || WEXITSTATUS(status) != 1)
-        fail(error, "diff failed");
+        fail(error, "diff failed, or the sandbox in which it runs");
     else
         return take_pointer(&output);
     return NULL;
@@ -88,7 +94,7 @@ static char *compare(const struct pair *pairs, size_t count, struct error *error
     if (folder < 0 || lay_out(folder, pairs, count) < 0)
         fail_errno(error, "cannot write in '%s'", temporary_folder());
     else
-        output = run_diff(folder, &before, error);
+        output = run_diff(path, &before, error);
     if (made)
         tree_remove(AT_FDCWD, path);
     sigprocmask(SIG_SETMASK, &before, NULL);

@@ -84,7 +84,9 @@ int kept_read(struct review *review, const struct stored *stored, bool is_runnin
 
     if (archive >= 0) {
         review->spool = spool_open(error);
-        return review->spool < 0 ? -1 : changes_unpack(&review->set, archive, review->spool, error);
+        return review->spool < 0
+                   ? -1
+                   : changes_unpack(&review->set, archive, review->spool, UINT64_MAX, error);
     }
     review->stored = stored;
     review->is_running = is_running;

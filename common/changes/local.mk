@@ -22,6 +22,8 @@ common_libsbx_a_SOURCES += \
 	%D%/hazard.h \
 	%D%/hunks.c \
 	%D%/hunks.h \
+	%D%/jailed.c \
+	%D%/jailed.h \
 	%D%/kept-read.c \
 	%D%/kept-write.c \
 	%D%/kept.h \
@@ -56,5 +58,7 @@ common_libsbx_a_SOURCES += \
 	%D%/scan.h \
 	%D%/section.c \
 	%D%/section.h \
+	%D%/tar-reader.c \
+	%D%/tar-reader.h \
 	%D%/unpack.c \
 	%D%/unpack.h

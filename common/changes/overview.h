@@ -5,9 +5,10 @@
 
 #include "changes/review.h"
 
-/* git-command.c: runs git with no way to start another program or to reach the network. Returns
- * what it printed, also if it failed, or NULL. */
-char *git_ask(const char *const *arguments, const char *input, size_t input_size, size_t *size);
+/* git-command.c: runs git, by `command`, with no way to start another program or to reach the
+ * network. Returns what it printed, also if it failed, or NULL. */
+char *git_ask(const struct strings *command, const char *const *arguments, const char *input,
+              size_t input_size, size_t *size);
 
 /* fold.c: each sets `fold`, unless an operand has named the change or --apply would hold it back.
  * The host's rules say what is ignored, so that a sandbox cannot hide its work with new ones. */

@@ -4,5 +4,7 @@
 #include "changes/change.h"
 
 /* Fills an empty set from a tar, which gzip or zstd may have compressed, and checks every entry
- * against the manifest. Unless `spool` is -1, the contents go there. */
-int changes_unpack(struct changeset *set, int archive, int spool, struct error *error);
+ * against the manifest. Unless `spool` is -1, the contents go there. `limit` is on their size, or
+ * 0 for the usual one. */
+int changes_unpack(struct changeset *set, int archive, int spool, uint64_t limit,
+                   struct error *error);

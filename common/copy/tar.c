@@ -229,7 +229,7 @@ static bool ends_well(struct archive *archive, gzFile file)
 int tar_to_stream(int fd, FILE *out, void (*complain)(const struct error *error),
                   struct error *error)
 {
-    AUTO(close_gzip) gzFile input = gzdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r");
+    AUTO(close_gzip) gzFile input = gzdopen(dup(fd), "r");
     AUTO(free_archive) struct archive *archive = archive_read_new();
     AUTO(strings_free) struct strings open = {0};
     struct archive_entry *entry;

@@ -12,10 +12,11 @@
 #include "base/jobs.h"
 #include "base/path.h"
 #include "image/intake.h"
+#include "seccomp/parser-jail.h"
 
 enum { PIECE = 1 << 17, PIPE_ROOM = 1 << 20, TAR_BLOCK = 512 };
 
-/* Shared with the child. */
+/* Shared with the child, which may have been taken over. */
 struct inflation {
     bool failed, finished;
     struct error error;
@@ -69,7 +70,7 @@ static int inflate_other(int fd, struct outlet *outlet, struct error *error)
     archive_read_support_filter_bzip2(archive);
     archive_read_support_format_raw(archive);
     archive_read_support_format_empty(archive);
-    int result = archive_read_open_fd(archive, fd, PIECE);
+    int result = archive_open_input(archive, &fd);
 
     if (result == ARCHIVE_OK)
         result = archive_read_next_header(archive, &entry);
@@ -89,7 +90,9 @@ static _Noreturn void inflate_all(struct inflation *inflation, int fd, int pipe,
     bool is_gzip = pread(fd, magic, 2, 0) == 2 && memcmp(magic, "\x1f\x8b", 2) == 0;
 
     digest_start(&outlet.hash);
-    inflation->failed = (is_gzip ? inflate_gzip : inflate_other)(fd, &outlet, &inflation->error);
+    inflation->failed =
+        parser_jail_enter((int[]){fd, pipe}, 2, &inflation->error) < 0 ||
+        (is_gzip ? inflate_gzip : inflate_other)(fd, &outlet, &inflation->error) < 0;
     inflation->digest = digest_finish(&outlet.hash);
     inflation->size = outlet.size;
     inflation->finished = true;
@@ -103,9 +106,9 @@ static _Noreturn void inflate_all(struct inflation *inflation, int fd, int pipe,
 static int blame(struct tarball *tarball, struct error *error)
 {
     if (tarball->inflation->failed)
-        return fail(error, "%s", tarball->inflation->error.text);
+        return fail(error, "%.1000s", tarball->inflation->error.text);
     return fail(error, "it is not a whole tar archive: %s",
-                archive_error_string(tarball->archive) ?: "it is cut short");
+                *tarball->reader.failure ? tarball->reader.failure : "it is cut short");
 }
 
 int tarball_open(struct tarball *tarball, int fd, uint64_t limit, struct error *error)
@@ -126,19 +129,15 @@ int tarball_open(struct tarball *tarball, int fd, uint64_t limit, struct error *
     close_fd(&ends[1]);
     if (tarball->child < 0)
         return fail_errno(error, "cannot start a process");
-    tarball->archive = archive_read_new();
-    archive_read_support_format_tar(tarball->archive);
-    archive_read_support_format_empty(tarball->archive);
-    if (archive_read_open_fd(tarball->archive, tarball->pipe, PIECE) != ARCHIVE_OK)
-        return blame(tarball, error);
-    return 0;
+    return tar_reader_open(&tarball->reader, tarball->pipe, false, error);
 }
 
 /* A name that is not ASCII brings a warning, and is kept byte for byte. */
 int tarball_next(struct tarball *tarball, struct archive_entry **entry, struct error *error)
 {
-    int result = archive_read_next_header(tarball->archive, entry);
+    int result = tar_reader_next(&tarball->reader);
 
+    *entry = tarball->reader.entry;
     if (result == ARCHIVE_EOF)
         return 0;
     if ((result != ARCHIVE_OK && result != ARCHIVE_WARN) || !archive_entry_pathname(*entry))
@@ -149,14 +148,12 @@ int tarball_next(struct tarball *tarball, struct archive_entry **entry, struct e
 int tarball_read(struct tarball *tarball, const void **data, size_t *length, off_t *offset,
                  struct error *error)
 {
-    la_int64_t at = 0;
-    int result = archive_read_data_block(tarball->archive, data, length, &at);
+    int result = tar_reader_piece(&tarball->reader, data, length, offset);
 
-    *offset = at;
     if (result == ARCHIVE_EOF)
         return 0;
     if (result == ARCHIVE_OK && tarball->inflation->finished &&
-        (uint64_t)archive_filter_bytes(tarball->archive, 0) + *length > tarball->inflation->size)
+        tarball->reader.position + *length > tarball->inflation->size)
         return blame(tarball, error);
     return result == ARCHIVE_OK ? 1 : blame(tarball, error);
 }
@@ -169,7 +166,7 @@ int tarball_finish(struct tarball *tarball, bool needs_end_mark, struct digest_t
     if (!tarball->inflation->finished)
         return fail(error, "the process that decompressed it was killed");
     *digest = digest_format(&tarball->inflation->digest);
-    uint64_t end = (uint64_t)archive_read_header_position(tarball->archive);
+    uint64_t end = tarball->reader.position;
 
     if (needs_end_mark && end && end + TAR_BLOCK > tarball->inflation->size)
         return blame(tarball, error);
@@ -184,7 +181,7 @@ void tarball_close(struct tarball *tarball)
     }
     if (tarball->inflation)
         munmap(tarball->inflation, sizeof(*tarball->inflation));
-    archive_read_free(tarball->archive);
+    tar_reader_close(&tarball->reader);
     close_fd(&tarball->pipe);
     *tarball = (struct tarball){.pipe = -1};
 }

@@ -1,17 +1,16 @@
-/* Reading a tar archive that may be compressed. A child process decompresses and hashes it, while
- * the caller deals with the entries. */
+/* Reading a tar archive that may be compressed. One jailed child decompresses and hashes it, and
+ * another parses it, while the caller deals with the entries. */
 #pragma once
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <sys/types.h>
 
 #include "changes/digest.h"
+#include "changes/tar-reader.h"
 
 struct inflation;
 
 struct tarball {
-    struct archive *archive;
+    struct tar_reader reader;
     struct inflation *inflation;
     pid_t child;
     int pipe;

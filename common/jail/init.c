@@ -157,6 +157,15 @@ static int hand_over(struct init *init, struct error *error)
 {
     if (view_has_cow(init->plan->view) && !init->plan->cow_on_disk)
         service_hand_over(&init->service, HANDLE_LAYERS, init->space.layers);
+    if (init->plan->is_sampled) {
+        int segments = openat(init->service.proc, "sysvipc/shm", O_RDONLY | O_CLOEXEC);
+
+        if (segments < 0 && is_no_answer(errno))
+            return fail_errno(error, "cannot open /proc/sysvipc/shm");
+        if (segments >= 0)
+            service_hand_over(&init->service, HANDLE_SEGMENTS, segments);
+        service_hand_over(&init->service, HANDLE_SPACE, init->space.mount);
+    }
     if (init->plan->policy->allowed_hosts.count) {
         int listener = port_listen_on_loopback(PROXY_PORT);
 

@@ -1,6 +1,8 @@
 #include "jail/jail.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/oom.h>
 #include <linux/sched.h>
 #include <poll.h>
 #include <sys/pidfd.h>
@@ -51,6 +53,18 @@ void jail_plan_helper(struct jail_plan *plan, const struct policy *policy, const
     sources_prepare(&plan->sources, view, identity);
 }
 
+/* When the host runs out of memory, the kernel then kills in the sandbox first. */
+static int raise_oom_score(pid_t init, struct error *error)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/oom_score_adj", init);
+
+    /* An init that has died tells why by itself. */
+    if (write_file(AT_FDCWD, path, "%d", OOM_SCORE_ADJ_MAX) < 0 && errno != ESRCH &&
+        errno != EACCES)
+        return fail_errno(error, "cannot write '%s'", path);
+    return 0;
+}
+
 int jail_create(struct jail *jail, struct jail_plan *plan, struct error *error)
 {
     bool in_cgroup = false;
@@ -84,7 +98,9 @@ int jail_create(struct jail *jail, struct jail_plan *plan, struct error *error)
         close(plan->layer_tree);
     if (plan->door)
         close(plan->door);
-    return identity_map(plan->identity, child, error) < 0 ? remedy_namespaces(error) : 0;
+    if (identity_map(plan->identity, child, error) < 0)
+        return remedy_namespaces(error);
+    return plan->policy->container.root ? 0 : raise_oom_score(child, error);
 }
 
 int jail_release(struct jail *jail, const struct jail_plan *plan, struct error *error)

@@ -39,6 +39,9 @@ enum handle {
     /* The mender's seccomp listener, only to be held. A killed init closes its own a moment before
      * the other processes end, and their calls would fail with ENOSYS meanwhile. */
     HANDLE_LISTENER,
+    /* For a sandbox that is sampled: its private space, and its /proc/sysvipc/shm. */
+    HANDLE_SPACE,
+    HANDLE_SEGMENTS,
     HANDLE_COUNT,
 };
 

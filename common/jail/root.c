@@ -11,17 +11,18 @@
 #include "jail/proc.h"
 #include "jail/stage.h"
 
-/* One tmpfs behind every private folder, so that one cap covers them all. */
+/* One tmpfs behind every private folder, so that one cap covers them all. Returns its mount. */
 static int make_private_space(uint64_t disk)
 {
-    AUTO_FREE char *size = xasprintf("%ju", (uintmax_t)disk);
+    /* Without a size, a tmpfs does not tell how much it holds. */
+    AUTO_FREE char *size = xasprintf("%ju", (uintmax_t)(disk ?: UINT64_C(1) << 50));
     AUTO_FREE char *inodes = xasprintf("%ju", (uintmax_t)private_inodes(disk));
     AUTO_CLOSE int space = mount_new(
         "tmpfs", (const char *[]){"size", size, "nr_inodes", inodes, NULL}, MOUNT_ATTR_NODEV);
 
     if (space < 0 || stage_make(AT_FDCWD, "private", S_IFDIR | 0700, NULL) < 0)
         return -1;
-    return mount_attach(space, AT_FDCWD, "private");
+    return mount_attach(space, AT_FDCWD, "private") < 0 ? -1 : take_fd(&space);
 }
 
 static int make_private_folder(const struct node *node, size_t index)
@@ -232,7 +233,7 @@ int root_enter(struct shield *shield, struct sources *sources, struct private_sp
 {
     const struct view *view = shield->view;
 
-    if (stage_enter() < 0 || make_private_space(space->cap) < 0)
+    if (stage_enter() < 0 || (space->mount = make_private_space(space->cap)) < 0)
         return fail_errno(error, "cannot make the sandbox's own file systems");
     if (view_has_copies(view) && make_overlays(shield, sources, space, error) < 0)
         return -1;

@@ -13,6 +13,7 @@ struct private_space {
     int layers;
     bool cow_on_disk, image_on_disk;
     struct overlays overlays; /* afterwards */
+    int mount;                /* afterwards: that of the space itself */
 };
 
 /* Builds the view from `sources`, which must be complete and hold the procfs too, and enters

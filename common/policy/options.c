@@ -118,7 +118,9 @@ const struct option_group limit_options = {
          .details = "The exit status is 124."},
         {"memory", 'm', "SIZE", &size_limit_type, FIELD(memory),
          .help = "end the run when it needs more memory than this",
-         .details = "The exit status is 137. In `sbx-run` this needs a cgroup."},
+         .details = "The exit status is 137. In `sbx-run` this needs a cgroup, or else "
+                    "`--best-effort`, with which it is sampled. By default the host keeps a quarter "
+                    "of its memory, or 8G if that is less; see `sbx`(7)."},
         {"cpus", 0, "N", &fraction_limit_type, FIELD(cpus),
          .help = "use at most N CPUs' worth of time, such as 2 or 0.5",
          .details = "Except in `sbx-vm`, this needs a cgroup."},
@@ -139,7 +141,8 @@ const struct option_group limit_options = {
          .details = "Standard output and standard error count together. The exit status is 153."},
         {"best-effort", 0, NULL, &flag_type, FIELD(best_effort),
          .help = "only warn when a limit cannot be enforced",
-         .details = "Without this the run does not start. It never applies to isolation."},
+         .details = "Without this the run does not start. `--memory` is then enforced by "
+                    "sampling. It never applies to isolation."},
         {0},
     },
     .note = "Limits count all processes together, and 0 turns one off. A SIZE is in bytes, or "
@@ -263,6 +266,14 @@ const struct option_group inner_options = {
          .help = "show nothing for the command's sake, and leave out the image's own"},
         {"tether", 0, "FD", &descriptor_type, FIELD(tether),
          .help = "end and leave nothing when FD hangs up"},
+        {"pool", 0, "FILE", &path_type, FIELD(pool.file),
+         .help = "share the next two limits with the runners that have FILE"},
+        {"pool-memory", 0, "SIZE", &size_limit_type, FIELD(pool.memory),
+         .help = "the limit on their memory"},
+        {"pool-pids", 0, "N", &count_limit_type, FIELD(pool.pids),
+         .help = "the limit on their processes and threads"},
+        {"fixed-toolchain", 0, "DIR", &paths_type, FIELD(fixed_toolchains),
+         .help = "show as toolchains only what is in such folders"},
         {0},
     },
 };

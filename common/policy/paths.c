@@ -44,6 +44,17 @@ static int parse_path(void *field, const struct argument *argument, struct error
 
 const struct option_type path_type = {.parse = parse_path, .format = format_text};
 
+static int parse_paths(void *field, const struct argument *argument, struct error *error)
+{
+    char *path = argument_path(argument, argument->text, error);
+
+    if (path)
+        strings_push(field, path);
+    return path ? 0 : -1;
+}
+
+const struct option_type paths_type = {.parse = parse_paths, .repeatable = true};
+
 /* A tilde that neither a shell nor a policy file's rules have expanded is the sandbox's. */
 static int parse_start(void *field, const struct argument *argument, struct error *error)
 {

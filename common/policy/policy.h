@@ -96,6 +96,11 @@ struct policy {
     /* For sbx-mcp and sbx-api. */
     bool is_for_client; /* the command widens nothing, and none means to wait, even in an image */
     int tether; /* when this descriptor hangs up, the sandbox ends and nothing is kept; or 0 */
+    struct pool_settings {
+        char *file; /* see supervise/pool.h */
+        struct limit memory, pids;
+    } pool;
+    struct strings fixed_toolchains; /* if there are any, no other folder is shown as a toolchain */
 
     char *report;
     bool verbose;

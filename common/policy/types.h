@@ -5,6 +5,7 @@
 
 /* paths.c */
 extern const struct option_type path_type;   /* char *, absolute */
+extern const struct option_type paths_type;  /* struct strings, absolute */
 extern const struct option_type start_type;  /* char *, absolute or with a tilde */
 extern const struct option_type image_type;  /* char *, absolute if it is a path */
 extern const struct option_type hidden_type; /* struct strings, absolute */

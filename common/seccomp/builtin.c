@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/personality.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -286,4 +287,14 @@ void draft_lending_filter(struct draft *draft)
     add_rule(draft, "openat", SCMP_ACT_ERRNO(0), SCMP_ACT_ALLOW, 1, &plain_open);
     /* Or another file could take its place. */
     add_rule(draft, "close", SCMP_ACT_ERRNO(0), SCMP_ACT_ALLOW, 1, &lent);
+}
+
+void draft_parser_filter(struct draft *draft)
+{
+    add_outcome(draft, SCMP_ACT_ERRNO(EPERM));
+    always(
+        draft, SCMP_ACT_ALLOW,
+        "brk clock_gettime close dup exit exit_group futex lseek madvise mremap munmap poll ppoll "
+        "pread64 read rt_sigreturn write");
+    allow_only(draft, "mmap", lacks(2, PROT_EXEC));
 }

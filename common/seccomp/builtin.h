@@ -24,3 +24,4 @@ void draft_nesting_filter(struct draft *draft, enum filter_guard guard);
 void draft_floor_filter(struct draft *draft, enum filter_guard guard);
 void draft_guest_filter(struct draft *draft);
 void draft_lending_filter(struct draft *draft);
+void draft_parser_filter(struct draft *draft);

@@ -33,6 +33,9 @@ extern const struct sock_fprog guest_filter;
  * be closed. */
 extern const struct sock_fprog lending_filter;
 
+/* For seccomp/parser-jail.h. */
+extern const struct sock_fprog parser_filter;
+
 /* A program may open with this code, which is no instruction: its `k` holds the
  * SECCOMP_FILTER_FLAG_* bits that a profile asked for, and filter_load() strips it. */
 #define FILTER_FLAGS_CODE 0xffff

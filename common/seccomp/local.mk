@@ -3,6 +3,8 @@ common_libsbx_a_SOURCES += \
 	%D%/compiler.h \
 	%D%/filter.h \
 	%D%/load.c \
+	%D%/parser-jail.c \
+	%D%/parser-jail.h \
 	%D%/profile-args.c \
 	%D%/profile-compile.c \
 	%D%/profile-read.c \

@@ -3,6 +3,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "cgroup/capacity.h"
 #include "cli/message.h"
 #include "jail/observer/observer.h"
 #include "jail/tasks.h"
@@ -26,7 +27,11 @@ void limits_plan(struct supervisor *supervisor)
     struct cgroup_request request = {.id = supervisor->id};
     bool needs_pids = policy->pids.value && !tasks_fit_rlimit(&supervisor->identity);
 
-    request.limits[CGROUP_MEMORY] = policy->memory.value;
+    /* A container has the limits that its engine has set. */
+    bool takes_default = !supervisor->policy->memory.given && !policy->container.root;
+
+    supervisor->memory_cap = policy->memory.value ?: takes_default ? default_memory_cap() : 0;
+    request.limits[CGROUP_MEMORY] = supervisor->memory_cap;
     request.limits[CGROUP_CPUS] = policy->cpus.value;
     request.limits[CGROUP_IO] = policy->io_bps.value;
     /* Init's own tasks are extra. */
@@ -57,6 +62,31 @@ static int require(const struct supervisor *supervisor, enum cgroup_limit which,
     return error_remedy(error, "or add --best-effort to run without the limit");
 }
 
+/* A limit that was given needs a cgroup, unless the best effort will do. */
+static int apply_memory(struct supervisor *supervisor, struct enforced *enforced,
+                        struct error *error)
+{
+    const struct limit *limit = &supervisor->plan.policy->memory;
+    const uint64_t cap = supervisor->memory_cap;
+    const bool is_strict = is_demanded(limit) && !supervisor->policy->best_effort;
+
+    if (!cap || supervisor->policy->container.root)
+        return 0;
+    bool has_cgroup = cgroup_enforces(supervisor->cgroup, CGROUP_MEMORY, is_strict ? error : NULL);
+
+    if (!has_cgroup && is_strict) {
+        error_context(error, "cannot enforce --memory");
+        return error_remedy(error, "or add --best-effort to enforce it by sampling");
+    }
+    /* The engine holds the command to less. */
+    if (enforced->memory && enforced->memory <= cap)
+        return 0;
+    enforced->memory = cap;
+    enforced->memory_sampled = !has_cgroup;
+    supervisor->sampler.memory = has_cgroup ? 0 : cap;
+    return 0;
+}
+
 int limits_apply(struct supervisor *supervisor, struct error *error)
 {
     const struct policy *policy = supervisor->plan.policy;
@@ -76,11 +106,12 @@ int limits_apply(struct supervisor *supervisor, struct error *error)
     supervisor->plan.cgroup_counts_tasks = policy->pids.value &&
                                            !tasks_fit_rlimit(&supervisor->identity) &&
                                            cgroup_enforces(supervisor->cgroup, CGROUP_PIDS, NULL);
-    if (require(supervisor, CGROUP_MEMORY, "--memory", &policy->memory, &enforced.memory, error) <
-            0 ||
+    if (apply_memory(supervisor, &enforced, error) < 0 ||
+        (policy->pool.file && pool_join(&supervisor->sampler.pool, policy->pool.file, error) < 0) ||
         require(supervisor, CGROUP_CPUS, "--cpus", &policy->cpus, &enforced.cpus, error) < 0 ||
         require(supervisor, CGROUP_IO, "--io-bps", &policy->io_bps, &enforced.io_bps, error) < 0)
         return -1;
+    supervisor->plan.is_sampled = supervisor->sampler.memory || policy->pool.file;
     supervisor->outcome.enforced = enforced;
     return 0;
 }
@@ -122,7 +153,7 @@ usec_t limits_next_deadline(const struct supervisor *supervisor)
     usec_t limit =
         MIN(MIN(supervisor->time_is_up, supervisor->idle_at), supervisor->cpu.next_sample);
 
-    return MIN(supervisor->layers.meter.next_sample,
+    return MIN(MIN(supervisor->layers.meter.next_sample, supervisor->sampler.next_sample),
                supervisor->limited ? ending : MIN(ending, limit));
 }
 
@@ -209,6 +240,8 @@ void limits_check(struct supervisor *supervisor, bool memory_event)
         limits_note(supervisor, VERDICT_DISK);
         supervisor_kill(supervisor);
     }
+    if (now() >= supervisor->sampler.next_sample)
+        sampler_step(supervisor);
     if (now() >= supervisor->time_is_up)
         end_with_grace(supervisor, VERDICT_TIMEOUT);
     if (now() >= supervisor->idle_at)
@@ -230,6 +263,7 @@ void limits_settle(struct supervisor *supervisor, const struct rusage *usage)
     usec_t waited = from_timeval(usage->ru_utime) + from_timeval(usage->ru_stime);
     usec_t cpu_limit = supervisor->policy->cpu_time.value;
 
+    sampler_stop(supervisor);
     outcome->cpu =
         measured.has_cpu ? measured.cpu : MAX(waited, supervisor->cpu.last + supervisor->cpu.lost);
     outcome->peak_of_all = measured.has_peak_memory;

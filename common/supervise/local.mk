@@ -13,6 +13,8 @@ common_libsbx_a_SOURCES += \
 	%D%/explain.c \
 	%D%/find-layers.c \
 	%D%/find-layers.h \
+	%D%/footprint.c \
+	%D%/footprint.h \
 	%D%/front.c \
 	%D%/gateway.c \
 	%D%/gateway.h \
@@ -39,6 +41,8 @@ common_libsbx_a_SOURCES += \
 	%D%/planted.h \
 	%D%/plumbing.c \
 	%D%/plumbing.h \
+	%D%/pool.c \
+	%D%/pool.h \
 	%D%/prepare.c \
 	%D%/report.c \
 	%D%/report.h \
@@ -46,6 +50,7 @@ common_libsbx_a_SOURCES += \
 	%D%/result-file.h \
 	%D%/run.c \
 	%D%/run.h \
+	%D%/sampler.c \
 	%D%/save.c \
 	%D%/signals.c \
 	%D%/supervisor.h \

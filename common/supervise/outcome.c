@@ -65,6 +65,9 @@ static struct reached limit_reached(const struct outcome *outcome)
     case VERDICT_FUEL:
         return (struct reached){"out of fuel (--fuel)", .option = "--fuel"};
     case VERDICT_MEMORY:
+        if (outcome->total_memory)
+            return (struct reached){"out of memory, as the largest of the server's sandboxes",
+                                    "--total-memory", outcome->total_memory, format_size};
         return (struct reached){"out of memory", "--memory", limits->memory, format_size};
     case VERDICT_OUTPUT:
         return (struct reached){"too much output", "--max-output", limits->max_output, format_size};

@@ -11,7 +11,8 @@ struct enforced {
     struct walls walls;
     uint64_t memory, cpus, pids, disk, io_bps, max_output;
     uint64_t tmp; /* the cap on private space in memory, which `disk` is unless it is sampled */
-    bool disk_sampled; /* `disk` is the cap on layers that lie on disk */
+    bool disk_sampled;   /* `disk` is the cap on layers that lie on disk */
+    bool memory_sampled; /* no cgroup holds `memory` */
     usec_t timeout, cpu_time, idle_timeout;
 };
 
@@ -38,6 +39,7 @@ struct outcome {
     uint64_t peak_memory;
     bool peak_of_all; /* of the whole sandbox, not of its largest process */
     struct enforced enforced;
+    uint64_t total_memory; /* the server's limit, if that is what VERDICT_MEMORY is for */
 
     struct denials denials;
     struct hidden hidden;

@@ -191,7 +191,9 @@ static void show_cgroups(struct supervisor *supervisor)
     const struct enforced *enforced = &supervisor->outcome.enforced;
     const struct strings *folders = cgroup_paths(supervisor->cgroup);
 
-    for (size_t i = 0; (enforced->memory || enforced->cpus) && i < folders->count; i++)
+    for (size_t i = 0; ((enforced->memory && supervisor->policy->memory.given) || enforced->cpus) &&
+                       i < folders->count;
+         i++)
         if (cgroup_is_made(supervisor->cgroup, i))
             show_cgroup(supervisor, folders->items[i]);
 }

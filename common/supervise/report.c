@@ -35,6 +35,7 @@ static void put_enforced(struct json_writer *json, const struct enforced *enforc
     json_put_bool(json, "landlock", enforced->walls.landlock);
     json_put_bool(json, "sockets", enforced->walls.sockets);
     put_limit(json, "memory", enforced->memory);
+    json_put_bool(json, "memory_sampled", enforced->memory_sampled);
     put_limit(json, "pids", enforced->pids);
     if (enforced->cpus)
         json_put_number(json, "cpus", cpus);

@@ -136,7 +136,8 @@ void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
     supervisor->signals = supervisor->proc = supervisor->notes = supervisor->kept = -1;
     supervisor->control.listener = supervisor->control.events = supervisor->detachment.parent = -1;
     supervisor->front_news = -1;
-    supervisor->idle_at = supervisor->stop_again_at = NEVER;
+    supervisor->idle_at = supervisor->stop_again_at = supervisor->sampler.next_sample = NEVER;
+    supervisor->sampler.pool.file = -1;
     memset(supervisor->handles, -1, sizeof(supervisor->handles));
     supervisor->layers = LAYERS_NONE;
     supervisor->watcher = WATCHER_NONE;

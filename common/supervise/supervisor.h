@@ -9,6 +9,7 @@
 #include "supervise/gateway.h"
 #include "supervise/outcome.h"
 #include "supervise/plumbing.h"
+#include "supervise/pool.h"
 #include "supervise/watcher.h"
 #include "view/plan.h"
 
@@ -19,6 +20,14 @@
 struct cpu_meter {
     usec_t last, lost;
     usec_t next_sample;
+};
+
+/* See sampler.c. */
+struct sampler {
+    uint64_t memory; /* the limit that it holds, or 0 */
+    struct pool pool;
+    usec_t next_sample;
+    bool was_over; /* at the last one */
 };
 
 /* Those who call on the socket of control.h. */
@@ -65,6 +74,8 @@ struct supervisor {
     usec_t kill_at;       /* the grace after TERM is over */
     usec_t abandon_at;    /* init should have ended by now */
     struct cpu_meter cpu;
+    struct sampler sampler;
+    uint64_t memory_cap; /* on the jail, whether it was given or not; or 0 */
 
     bool limited;         /* outcome.ending.verdict is that of a limit */
     bool failed;          /* outcome.error says why */
@@ -156,6 +167,11 @@ void limits_check(struct supervisor *supervisor, bool memory_event);
 
 /* After the last process: fills in what was used, and notes a limit that went unseen. */
 void limits_settle(struct supervisor *supervisor, const struct rusage *usage);
+
+/* sampler.c. The first is for when the program has started, and the second for `next_sample`. */
+void sampler_start(struct supervisor *supervisor);
+void sampler_step(struct supervisor *supervisor);
+void sampler_stop(struct supervisor *supervisor);
 
 /* Kills every process of the sandbox. */
 void supervisor_kill(struct supervisor *supervisor);

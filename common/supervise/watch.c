@@ -47,6 +47,7 @@ static void note_start(struct supervisor *supervisor, const struct packet *packe
 
     supervisor->outcome.started = true;
     supervisor->proc = fds[PACKET_FD_PROC];
+    sampler_start(supervisor);
     enforced->seccomp = true;
     enforced->walls = packet->walls;
     if (supervisor->plan.launch.serve || supervisor->enclosure.pids)

@@ -32,6 +32,9 @@ struct view_request {
 /* Plans what is shown, hidden and protected, and chooses the folder to start in. */
 int view_plan(struct view *view, const struct view_request *request, struct error *error);
 
+/* The host's folders that the caller's PATH would bring in as toolchains now. */
+struct strings toolchains_find(void);
+
 /* Makes a host path, which has no links in it, read as empty wherever it shows. */
 void hide_host_path(struct view *view, const char *path, mode_t type);
 

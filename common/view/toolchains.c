@@ -131,9 +131,19 @@ static void for_each_part(struct view *view, const char *root, const char *words
     }
 }
 
+static bool may_show(const struct view *view, const char *host)
+{
+    const struct strings *fixed = view->fixed_toolchains;
+
+    for (size_t i = 0; fixed && i < fixed->count; i++)
+        if (path_under(host, fixed->items[i]))
+            return true;
+    return !fixed || !fixed->count || view_shows(view, host);
+}
+
 static void show_part(struct view *view, const struct place *host)
 {
-    if (S_ISDIR(host->type))
+    if (S_ISDIR(host->type) && may_show(view, host->path))
         add_implicit(view, host, FROM_TOOLCHAIN);
 }
 
@@ -262,6 +272,7 @@ void add_toolchains(struct view *view, const struct view_request *request)
     AUTO(strings_free) struct strings folders = strings_split(getenv("PATH") ?: "", ':');
     AUTO(strings_free) struct strings seen = {0};
 
+    view->fixed_toolchains = &request->policy->fixed_toolchains;
     for (size_t i = 0; i < folders.count; i++) {
         if (!strings_contain(&seen, folders.items[i]))
             add_with_needs(view, request, folders.items[i]);
@@ -277,4 +288,18 @@ void add_toolchains(struct view *view, const struct view_request *request)
         if (value && (*value != '/' || (view_resolve(view, value, &inside) == 0 && inside.type)))
             set_variable(view, variables[i], value);
     }
+}
+
+struct strings toolchains_find(void)
+{
+    static const struct policy policy = {.is_for_client = true};
+    AUTO(view_free) struct view view = {0};
+    struct strings folders = {0};
+
+    view_make(&view, NODE_FOLDER, FROM_SANDBOX, "/", NULL);
+    add_toolchains(&view, &(struct view_request){.policy = &policy});
+    for (size_t i = 0; i < view.count; i++)
+        if (view.nodes[i].origin == FROM_TOOLCHAIN)
+            strings_add(&folders, view.nodes[i].source);
+    return folders;
 }

@@ -76,6 +76,8 @@ struct view {
     struct strings variables; /* NAME=VALUE that the toolchains or the image need */
     struct strings excluded;  /* the paths of --hide, with each pattern replaced by its matches */
 
+    const struct strings *fixed_toolchains; /* the policy's */
+
     /* See search.h. */
     struct search *searches;
     size_t search_count;

@@ -1,4 +1,4 @@
-# The rows for --cow, sbx-diff and the proxy.
+# The rows for the search, --cow, sbx-diff and the proxy.
 # shellcheck shell=bash disable=SC2154,SC2016 # run sets the shared variables
 
 # Fills the current folder with COUNT small files, SHARE to a folder.
@@ -39,6 +39,35 @@ print(sum(len(client.makefile("rb").read()) < 65536 for client in clients))'
 with_files() {
     "${as[@]}" mkdir "$out/$1"
     "${as[@]}" env -C "$out/$1" /usr/bin/python3 -c "$MAKE_FILES" "$2" "${3:-1000}"
+}
+
+# with_repository NAME COUNT SHARE: with a secret and an autorun file, as most have.
+with_repository() {
+    with_files "$@"
+    "${as[@]}" env -C "$out/$1" sh -ec 'echo "use nix" >.envrc; echo .env >.gitignore; git init -q
+        git add .; git -c user.name=B -c user.email=b@example.org -c gc.auto=0 commit -qm first
+        echo TOKEN=1 >.env; sleep 1; git status >/dev/null'
+}
+
+row_search() {
+    local count share name
+    need git
+    "${as[@]}" mkdir "$out/bare"
+    for count in $((8000 / shrink)) $((100000 / shrink)); do
+        for share in 100 10; do
+            name=tree$count-$share
+            with_repository "$name" "$count" "$share"
+            measure 30 "env -C $out/bare sbx-run true" "env -C $out/$name sbx-run true" \
+                "env -C $out/$name sbx-run -w true" "env -C $out/$name git status"
+            record "start, $count files, $((count / share)) folders" seconds "${medians[1]}" \
+                'empty folder' "${medians[0]}" "$( ((count > 8000)) && echo null || echo 1.25)"
+            record 'what -w adds there' seconds "$(jq -n "${medians[2]} - ${medians[1]}")" \
+                'git status' "${medians[3]}" 0.5
+            measure 3 "env -C $out/$name SBX_CACHE_DIR=/dev/null sbx-run true"
+            record 'the first start there' seconds "${medians[0]}" 'git status' \
+                "$(jq -s '.[-1].peer_figure' "$results")" null
+        done
+    done
 }
 
 row_cow() {

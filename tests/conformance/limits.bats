@@ -32,7 +32,8 @@ consume() {
     run -0 reported -t 0 --cpu-time 0 -m 0 --cpus 0 --pids 0 --disk 0 --io-bps 0 --max-output 0 \
         sh -ec 'sleep 0.1; echo a >/tmp/file; cat /tmp/file'
     same "$output" a
-    report_has ".enforced.pids == null and .enforced.memory == $(default_memory)"
+    report_has '.enforced.pids == null'
+    same "$(report .enforced.memory)" "$(in_vm && default_memory || echo null)"
 }
 
 @test "on a timeout every process gets TERM, and the status is 124 even after exit 0" {
@@ -168,9 +169,62 @@ without_cgroups() {
         lacks "$output" the-program-ran
         run -0 --separate-stderr without_cgroups --best-effort "$limit" echo ran
         same "$output" ran
-        contains "$stderr" "${limit%=*}"
-        report_has ".enforced.memory == $(default_memory)"
+        [[ $limit == --memory=* ]] || contains "$stderr" "${limit%=*}"
     done
+}
+
+@test "without cgroups, --best-effort holds --memory by sampling, wherever the memory is" {
+    need_mounts
+    ! in_vm || skip "a machine has a size"
+    hold="import ctypes, mmap, os, threading, time
+def hold(): time.sleep($LONG)
+big = 300 << 20"
+    hogs=('held = b"x" * big'
+        'file = os.memfd_create("m"); [os.write(file, bytes(1 << 20)) for _ in range(300)]'
+        'file = open("/tmp/f", "wb"); [file.write(bytes(1 << 20)) for _ in range(300)]'
+        'held = mmap.mmap(-1, big); [held.write(bytes(1 << 20)) for _ in range(300)]'
+        'os.fork(); os.fork(); os.fork(); held = b"x" * (big // 8)'
+        'c = ctypes.CDLL(None); c.shmat.restype = ctypes.c_void_p
+for _ in range(30):
+    at = ctypes.c_void_p(c.shmat(c.shmget(0, big // 30, 0o600), 0, 0))
+    ctypes.memset(at, 1, big // 30); c.shmdt(at)'
+        'threading.Thread(target=lambda: (time.sleep(0.3), b"x" * big, hold())).start()
+ctypes.CDLL(None).pthread_exit(0)')
+    for hog in "${hogs[@]}"; do
+        run -137 without_cgroups --best-effort -m 200M python3 -c "$hold"$'\n'"$hog"$'\nhold()'
+        same "$(report '[.verdict, .enforced.memory, .enforced.memory_sampled]')" \
+            '["memory",209715200,true]'
+    done
+    # Pages that processes share count once.
+    run -0 without_cgroups --best-effort -m 200M python3 -c 'import os, time
+held = b"x" * (60 << 20); os.fork(); os.fork(); os.fork(); time.sleep(0.5)'
+    same "$output" ""
+    was_prompt
+}
+
+@test "with no option memory is capped, and the kernel kills in the sandbox first" {
+    start sh -c "echo ready; sleep $LONG"
+    init=$(pgrep -n -P "$RUNNER_PID")
+    same "$(cat "/proc/$init/oom_score_adj")" 1000
+    same "$(cat "/proc/$RUNNER_PID/oom_score_adj")" "$(cat /proc/self/oom_score_adj)"
+    kill "$RUNNER_PID"
+    finish 143
+    same "$(report .enforced.memory)" "$(default_memory)"
+}
+
+@test "on a small host, a program that keeps allocating is ended before the host's memory is" {
+    need_mounts
+    ! in_vm || skip "a machine has a size"
+    # A cgroup that only seems to be there: it gives the size of the host, and enforces nothing.
+    small='mount -t tmpfs none /sys/fs/cgroup/memory; mount -t tmpfs none /run'
+    folder=/sys/fs/cgroup/memory$(sed -n 's/^[0-9]*:memory://p' /proc/self/cgroup)
+    [[ -d $folder ]] || skip "the lab has this for cgroup v2"
+    small+="; mkdir -p $folder; echo $((400 << 20)) >$folder/memory.limit_in_bytes"
+    hog=(python3 -c 'import time; held = b"x" * (500 << 20); time.sleep(2)')
+    run -137 with_mounts "$small" "${RUNNER[@]}" --report "$REPORT" "${hog[@]}"
+    contains "$output" "out of memory (--memory 300M)"
+    same "$(report '[.verdict, .enforced.memory_sampled]')" '["memory",true]'
+    with_mounts "$small" "${RUNNER[@]}" -m 0 "${hog[@]}"
 }
 
 @test "without cgroups, the defaults are silent and --timeout, --cpu-time and --pids work" {

@@ -44,7 +44,17 @@ in_gvisor() {
 
 # What the report gives as the limit on memory when none was asked for.
 default_memory() {
-    if in_vm; then echo $((2 << 30)); else echo null; fi
+    local all limit folder
+    in_vm && echo $((2 << 30)) && return
+    all=$(($(getconf _PHYS_PAGES) * $(getconf PAGESIZE)))
+    folder=/sys/fs/cgroup/memory$(sed -n 's/^[0-9]*:memory://p' /proc/self/cgroup)
+    [[ -d $folder ]] || folder=/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)
+    for (( ; ${#folder} >= 14; )); do
+        limit=$(cat "$folder"/memory.{limit_in_bytes,max} 2>/dev/null || true)
+        [[ $limit != [0-9]* ]] || ((all < limit)) || all=$limit
+        folder=${folder%/*}
+    done
+    echo $(((all - (all / 4 < 8 << 30 ? all / 4 : 8 << 30)) >> 20 << 20))
 }
 
 # Spares each test a boot.

@@ -12,6 +12,7 @@ fuzz_sources = \
 	%D%/targets/env.c \
 	%D%/targets/escapes.c \
 	%D%/targets/frames.c \
+	%D%/targets/gitconfig.c \
 	%D%/targets/index.c \
 	%D%/targets/layer.c \
 	%D%/targets/login.c \

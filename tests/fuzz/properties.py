@@ -56,7 +56,7 @@ ARGUMENTS = {
     "net": lambda dice: dice.choice(["host", "nat"]),
     "allow-host": lambda dice: dice.choice(["A.test.", "*.b.test:8", "[2001:DB8:0::1]"]),
     "publish": lambda dice: dice.choice(["", "[::1]:"]) + f"{dice.randint(1, 3)}:80",
-    "no-cwd no-toolchains root best-effort verbose explain": None,
+    "no-cwd no-toolchains show-secrets allow-autorun root best-effort verbose explain": None,
 }
 OPTIONS = [(name, make) for names, make in ARGUMENTS.items() for name in names.split()]
 

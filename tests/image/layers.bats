@@ -212,3 +212,15 @@ print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)' \
     craft other v1 cut.tar
     fails "cut short" import other
 }
+
+@test "a layer is decompressed and parsed in a jail" {
+    need strace
+    craft layout v1 'f a 1'
+    strace -f -ff -o trace -e trace=seccomp,read,openat sbx-image import -q layout:v1 app
+    # Of the children, each loads its filter before it reads, and opens nothing.
+    mapfile -t children < <(grep -L openat trace.*)
+    same "${#children[@]}" 2
+    for child in "${children[@]}"; do
+        contains "$(head -n 1 "$child")" "seccomp(SECCOMP_SET_MODE_FILTER"
+    done
+}

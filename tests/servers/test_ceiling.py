@@ -172,3 +172,50 @@ def test_a_ceiling_that_could_not_hold_is_refused(server, work, outside):
         result = subprocess.run(server + options, input="", capture_output=True, text=True, timeout=20)
         assert result.returncode == 1 and part in result.stderr
     subprocess.run(["sbx-mcp", "-w", "--ro", "disk", "--drive", "disk", "--policy", outside / "p.json"], input="", check=True)
+
+
+HOLD = "python3 -c 'import time; held = b\"x\" * (%d << 20); time.sleep(%s)'"
+
+
+def test_the_sandboxes_share_a_total_of_memory(serve):
+    api = serve("--total-memory", "200M")
+    assert api.run(HOLD % (150, 0.5))["status"] == 0
+    api.create(command=HOLD % (80, LONG))
+    result = api.run(HOLD % (150, 20))
+    assert result["verdict"] == "memory" and "--total-memory 200M" in result["stderr"]
+    assert api.exec("true")["status"] == 0
+
+
+def test_the_sandboxes_share_a_total_of_processes(serve):
+    many = "for i in $(seq %d); do sleep %s & done; wait"
+    api = serve("--total-pids", "50")
+    assert api.run(many % (35, 0.5))["status"] == 0
+    api.create(command=many % (20, LONG))
+    result = api.run(many % (35, 20))
+    assert result["verdict"] == "error" and "--total-pids" in result["error"]
+    assert api.exec("true")["status"] == 0
+
+
+def test_the_default_cap_on_memory_is_a_ceiling(serve):
+    api = serve()
+    assert "at most" in api.forbids(memory="1000T")
+    assert "turn that off" in api.forbids(memory=0)
+
+
+def test_a_client_cannot_redirect_a_toolchain(serve, work, outside, monkeypatch):
+    (outside / "bin").mkdir()
+    (outside / "pyvenv.cfg").write_text("secret")
+    monkeypatch.setenv("PATH", f"{work}/tool/bin:{os.environ['PATH']}")
+    api = serve("-w")
+    assert api.run(f"ln -s {outside} tool")["status"] == 0
+    assert api.run(f"cat {outside}/pyvenv.cfg")["stdout"] == ""
+    (work / "tool").unlink()
+    monkeypatch.setenv("PATH", f"{outside}/bin:{os.environ['PATH']}")
+    assert serve("-w").run(f"cat {outside}/pyvenv.cfg")["stdout"] == "secret"
+
+
+def test_a_result_tells_what_was_hidden_and_set_aside(serve, work):
+    (work / ".env").write_text("TOKEN=secret")
+    result = serve("-w").run("cat .env; touch .envrc")
+    assert result["stdout"] == "" and result["hidden"] == [f"{work}/.env"]
+    assert result["set_aside"] == [f"{work}/.envrc"]

@@ -344,7 +344,7 @@ components:
       description: These are the keys of sbx-report(5).
       type: object
       required: [verdict, status, error, exit_code, signal, wall_seconds, cpu_seconds,
-                 peak_memory_bytes, denied, changes, truncated]
+                 peak_memory_bytes, denied, changes, hidden, set_aside, truncated]
       properties:
         verdict: {enum: [exited, signaled, killed, timeout, cpu-time, idle, memory, output, disk, error]}
         status: {type: integer}
@@ -356,10 +356,16 @@ components:
         peak_memory_bytes: {type: [integer, "null"]}
         denied: {type: [array, "null"]}
         changes: {type: [array, "null"]}
+        hidden:
+          type: [array, "null"]
+          description: The secrets that read as empty in the sandbox.
+        set_aside:
+          type: [array, "null"]
+          description: The files that were renamed to NAME.sbx-held, since the host could have run them.
         truncated:
           type: boolean
           description: |
-            denied or changes was cut short, as each is after 1,000 entries. In a
+            denied, changes or set_aside was cut short, as each is after 1,000 entries. In a
             result that has stdout and stderr, it is also true if one of those was.
     Output:
       type: object

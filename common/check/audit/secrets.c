@@ -1,4 +1,4 @@
-/* Credentials and sockets. Both are known by their names, and only ever looked at with stat(). */
+/* The credentials and sockets that a view still shows. Both are known by their names. */
 #include "check/audit/stages.h"
 
 #include <fcntl.h>
@@ -10,25 +10,14 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "jail/landlock.h"
+#include "sensitive/table.h"
 
 enum { MOST_ENTRIES = 50000, CREDENTIAL_DEPTH = 4 };
-
-/* In a home folder. */
-static const char home_credentials[] =
-    ".ssh .gnupg .aws .azure .kube .oci .password-store .docker/config.json .netrc .pgpass .my.cnf "
-    ".git-credentials .npmrc .pypirc .vault-token .cargo/credentials .cargo/credentials.toml "
-    ".gem/credentials .m2/settings.xml .terraform.d/credentials.tfrc.json .config/gcloud "
-    ".config/gh/hosts.yml .config/git/credentials .config/containers/auth.json .config/rclone "
-    ".cache/huggingface/token .local/share/keyrings .mozilla .config/chromium "
-    ".config/google-chrome";
 
 static const char system_credentials[] =
     "/etc/shadow /etc/gshadow /etc/ssh/ssh_host_rsa_key /etc/ssh/ssh_host_ecdsa_key "
     "/etc/ssh/ssh_host_ed25519_key /etc/ssl/private /etc/krb5.keytab /etc/kubernetes "
     "/etc/rancher/k3s/k3s.yaml /run/secrets /run/credentials";
-
-static const char credential_variables[] =
-    "KUBECONFIG GNUPGHOME AWS_SHARED_CREDENTIALS_FILE GOOGLE_APPLICATION_CREDENTIALS";
 
 /* Whoever can call one of these can act as root, or as the caller. */
 static const char system_sockets[] =
@@ -201,9 +190,11 @@ static void look_at_usual_places(struct audit *audit)
     AUTO_FREE char *runtime = xasprintf("/run/user/%u", geteuid());
 
     for (size_t i = 0; i < audit->homes.count; i++)
-        look_in(audit, audit->homes.items[i], home_credentials, judge_credentials);
+        for (const struct sensitive *row = sensitive_table(); row->pattern; row++)
+            if (row->kind == SECRET || row->kind == SECRET_FOLDER)
+                look_in(audit, audit->homes.items[i], row->pattern, judge_credentials);
     look_in(audit, "/", system_credentials, judge_credentials);
-    look_where_told(audit, credential_variables, judge_credentials);
+    look_where_told(audit, secret_variables, judge_credentials);
     look_in(audit, "/", system_sockets, judge_socket);
     look_in(audit, getenv("XDG_RUNTIME_DIR") ?: runtime, runtime_sockets, judge_socket);
     look_where_told(audit, socket_variables, judge_socket);

@@ -5,19 +5,23 @@ static void judge_limits(struct audit *audit)
 {
     const struct policy *policy = audit->policy;
     bool has_fuel = policy->tier == TIER_WASM && audit->settings->wasm.fuel.value;
+    /* A VM always has a size. */
+    bool is_uncapped = policy->memory.given && !policy->memory.value && policy->tier != TIER_VM;
 
     if (!policy->timeout.value)
         audit_add(audit, policy->cpu_time.value || has_fuel ? SEVERITY_NOTE : SEVERITY_WARNING,
                   "limit", "--timeout", "add a limit such as -t 10m",
                   "there is no limit on wall time, so the run may never end");
-    /* A VM always has a size. */
-    if (!policy->memory.value && policy->tier != TIER_VM)
-        audit_add(audit, SEVERITY_WARNING, "limit", "--memory", "add a limit such as -m 1G",
-                  "there is no limit on memory, so the program can use up the host's");
+    if (is_uncapped)
+        audit_add(audit, SEVERITY_WARNING, "limit", "--memory", "leave out --memory 0",
+                  "the cap on memory is off, so the program can use up the host's");
+    else if (!policy->memory.given && policy->tier != TIER_VM)
+        audit_add(audit, SEVERITY_NOTE, "limit", "--memory", "add a limit such as -m 1G",
+                  "by default the program may use most of the host's memory");
     if (!policy->pids.value && policy->tier != TIER_VM && policy->tier != TIER_WASM)
         audit_add(audit, SEVERITY_WARNING, "limit", "--pids", "leave out --pids 0",
                   "the cap on processes is off, so a fork bomb reaches the host");
-    if (!policy->disk.value && !policy->memory.value && policy->tier != TIER_VM)
+    if (!policy->disk.value && is_uncapped)
         audit_add(audit, SEVERITY_WARNING, "limit", "--disk", "leave out --disk 0",
                   "the cap on private space is off, and that space is the host's memory");
     if (policy->best_effort)

@@ -106,7 +106,7 @@ static void run(const char *data, size_t size)
     struct review review = {.spool = scratch_file("", 0), .root = -1, .complain = ignore_trouble};
     struct error error;
 
-    if (changes_unpack(&review.set, fd, review.spool, &error) < 0)
+    if (changes_unpack(&review.set, fd, review.spool, 0, &error) < 0)
         return;
     /* A hole may be of any length, and here a long file counts as a fault. */
     for (size_t i = 0; i < review.set.count; i++)

@@ -1,0 +1,19 @@
+/* What a sandbox holds, as far as /proc shows it: for limits that no cgroup enforces. */
+#pragma once
+
+#include <stdint.h>
+
+struct footprint {
+    uint64_t
+        memory; /* in bytes, with swap. Pages of files on disk can be reclaimed, and do not count */
+    uint64_t tasks;
+};
+
+/* The sandbox's /proc, its private space and its /proc/sysvipc/shm. Each may be -1. */
+struct footprint_sources {
+    int proc, space, segments;
+};
+
+/* The quick way counts a shared page for each process that has it. If that gives more than
+ * `exact_above`, the slow way follows, which counts each page once. */
+struct footprint footprint_measure(const struct footprint_sources *sources, uint64_t exact_above);

@@ -1,0 +1,23 @@
+/* The limits that a server's sandboxes share. The server makes an empty file in memory. Each runner
+ * locks a slot in it, and keeps its sandbox's footprint there. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "supervise/footprint.h"
+
+struct pool {
+    int file; /* or -1 */
+    off_t slot;
+};
+
+/* `path` leads to the server's file. */
+int pool_join(struct pool *pool, const char *path, struct error *error);
+void pool_leave(struct pool *pool);
+
+void pool_publish(const struct pool *pool, struct footprint own);
+
+/* The sum of the other sandboxes' footprints, and the most that one of them has of each. */
+struct footprint pool_others(const struct pool *pool, struct footprint *largest);

@@ -1,0 +1,90 @@
+/* The limits that are held by sampling: memory without a cgroup, and a server's totals. */
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/units.h"
+#include "supervise/supervisor.h"
+
+#define SHORTEST_PAUSE (10 * MILLISECOND)
+#define LONGEST_PAUSE SECOND
+#define LONGEST_PAUSE_IN_POOL (200 * MILLISECOND)
+
+/* More than one CPU can fill, in bytes a microsecond. */
+enum { FASTEST_GROWTH = 4096 };
+
+/* The next sample comes before the room can have been used up. */
+static void plan_sample(struct supervisor *supervisor, uint64_t room)
+{
+    struct sampler *sampler = &supervisor->sampler;
+    const usec_t soonest = room / FASTEST_GROWTH / (usec_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+    const usec_t longest = sampler->pool.file < 0 ? LONGEST_PAUSE : LONGEST_PAUSE_IN_POOL;
+
+    sampler->next_sample = deadline_in(MIN(MAX(soonest, SHORTEST_PAUSE), longest));
+}
+
+void sampler_start(struct supervisor *supervisor)
+{
+    const struct sampler *sampler = &supervisor->sampler;
+
+    if (sampler->memory || sampler->pool.file >= 0)
+        plan_sample(supervisor, sampler->pool.file < 0 ? sampler->memory : 0);
+}
+
+static uint64_t room_left(uint64_t limit, uint64_t used)
+{
+    return limit ? limit - MIN(limit, used) : UINT64_MAX;
+}
+
+static void end_for_tasks(struct supervisor *supervisor)
+{
+    if (limits_note(supervisor, VERDICT_ERROR))
+        fail(&supervisor->outcome.error,
+             "too many processes: the server allows its sandboxes %ju in all (--total-pids), and "
+             "this one had the most",
+             (uintmax_t)supervisor->policy->pool.pids.value);
+    supervisor_kill(supervisor);
+}
+
+/* A child of vfork() shows its parent's memory as its own for a moment, so one sample is no proof.
+ */
+static void end_for_memory(struct supervisor *supervisor, bool is_shared)
+{
+    if (!supervisor->sampler.was_over)
+        return;
+    if (limits_note(supervisor, VERDICT_MEMORY) && is_shared)
+        supervisor->outcome.total_memory = supervisor->policy->pool.memory.value;
+    supervisor_kill(supervisor);
+}
+
+void sampler_step(struct supervisor *supervisor)
+{
+    struct sampler *sampler = &supervisor->sampler;
+    const struct pool_settings *totals = &supervisor->policy->pool;
+    const struct footprint_sources sources = {supervisor->proc, supervisor->handles[HANDLE_SPACE],
+                                              supervisor->handles[HANDLE_SEGMENTS]};
+    struct footprint largest;
+    const struct footprint others = pool_others(&sampler->pool, &largest);
+    const uint64_t own_limit = sampler->memory ?: UINT64_MAX;
+    const uint64_t shared_limit = room_left(totals->memory.value, others.memory);
+    const struct footprint own = footprint_measure(&sources, MIN(own_limit, shared_limit));
+    /* Of sandboxes that have too much together, the largest gives way. */
+    const bool is_over_shared = own.memory > shared_limit && own.memory >= largest.memory;
+
+    pool_publish(&sampler->pool, own);
+    if (own.tasks > room_left(totals->pids.value, others.tasks) && own.tasks >= largest.tasks)
+        end_for_tasks(supervisor);
+    if (own.memory > own_limit || is_over_shared)
+        end_for_memory(supervisor, own.memory <= own_limit);
+    sampler->was_over = own.memory > own_limit || is_over_shared;
+    plan_sample(supervisor, room_left(MIN(own_limit, shared_limit) ?: 1, own.memory));
+}
+
+void sampler_stop(struct supervisor *supervisor)
+{
+    supervisor->sampler.next_sample = NEVER;
+    pool_leave(&supervisor->sampler.pool);
+    /* This frees the private space. */
+    close_fd(&supervisor->handles[HANDLE_SPACE]);
+    close_fd(&supervisor->handles[HANDLE_SEGMENTS]);
+}
