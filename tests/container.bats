@@ -157,7 +157,7 @@ first_failure() {
     same "$(stat -c %u:%g made)" $USER_ID:$USER_ID
 }
 
-@test "-m says how to get the limit, and --best-effort runs without" {
+@test "-m says how to get the limit, and --best-effort samples" {
     # Docker's systempaths=unconfined leaves the cgroups read-only. On cgroup v2 Podman's does not.
     local flags=(--security-opt seccomp=unconfined --security-opt 'unmask=/proc/*')
     run -125 container "${flags[@]}" -- sbx-run -m 64M echo ran
@@ -168,5 +168,5 @@ first_failure() {
         contains "$output" "on the container itself"
     fi
     run -0 container "${flags[@]}" -- sbx-run -m 64M --best-effort echo ran
-    contains "$output" $'\nran'
+    same "$output" ran
 }

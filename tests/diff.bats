@@ -416,7 +416,7 @@ meanwhile() {
         same "$(tree)" "$before"
     done
     strace -o ../calls -e trace=sendfile,syncfs,renameat2,unlinkat -z sbx-diff --apply "$OUT"
-    same "$(grep -v ^+ ../calls | cut -d '(' -f 1 | uniq | xargs)" 'sendfile syncfs renameat2 unlinkat syncfs'
+    same "$(grep -v '^[+-]' ../calls | cut -d '(' -f 1 | uniq | xargs)" 'sendfile syncfs renameat2 unlinkat syncfs'
 }
 
 @test "an interrupt while the files are written leaves nothing" {
@@ -683,7 +683,7 @@ END
     change 'yes | head -c 3M >large'
     gzip "$OUT"
     run -1 sbx-diff --apply --max-size 2M "$OUT.gz"
-    contains "$output" "it expands to more than 2M; if that is right, give a larger --max-size"
+    contains "$output" "it expands to more than 2.0M; if that is right, give a larger --max-size"
     sbx-diff --apply --max-size 4M "$OUT.gz"
     same "$(wc -c <large)" $((3 << 20))
 }

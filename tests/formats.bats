@@ -23,7 +23,7 @@ has_the_changes() {
 
 @test "a report has every key of version 1, with the same type" {
     shape='[paths as $p | ($p | map(strings) | join(".")) + " " + (getpath($p) | type)] | unique[]'
-    reported --cow . --name job -t 1m touch a
+    reported --cow . --name job -t 1m -m 0 touch a
     lost=$(comm -23 <(jq -r "$shape" "$FIXTURES/report-1.json" | sort) <(jq -r "$shape" "$REPORT" | sort))
     # Whether the host can count processes is no matter of the format.
     same "${lost#enforced.pids number}" ''

@@ -7,7 +7,7 @@ source "${BASH_SOURCE[0]%/*}/conformance/runner.bash"
 
 # The pid of the monitor of the sandbox that `start` started.
 monitor() {
-    pgrep -P "$(pgrep -P "$RUNNER_PID")"
+    pgrep -P "$(pgrep -d, -P "$RUNNER_PID")"
 }
 
 # with_init SOURCE: makes $OUTSIDE/sbx-vm, whose guest runs that C program as its init.

@@ -153,19 +153,37 @@ static int start_mender(const struct init *init, struct error *error)
     return 0;
 }
 
+static int hand_over_space(const struct init *init, struct error *error)
+{
+    int segments = openat(init->service.proc, "sysvipc/shm", O_RDONLY | O_CLOEXEC);
+
+    if (segments < 0 && is_no_answer(errno))
+        return fail_errno(error, "cannot open /proc/sysvipc/shm");
+    if (segments >= 0)
+        service_hand_over(&init->service, HANDLE_SEGMENTS, segments);
+    service_hand_over(&init->service, HANDLE_SPACE, init->space.mount);
+    return 0;
+}
+
+/* A later mount must also reach the namespace of an engine that nests. Since that belongs to
+ * another user namespace, the kernel lets none come back. */
+static int hand_over_mounts(const struct init *init, struct error *error)
+{
+    int mounts = openat(init->service.proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC);
+
+    if (mounts < 0 || (init->plan->nests && mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL) < 0))
+        return fail_errno(error, "cannot prepare to keep files hidden");
+    service_hand_over(&init->service, HANDLE_MOUNTS, mounts);
+    return 0;
+}
+
 static int hand_over(struct init *init, struct error *error)
 {
     if (view_has_cow(init->plan->view) && !init->plan->cow_on_disk)
         service_hand_over(&init->service, HANDLE_LAYERS, init->space.layers);
-    if (init->plan->is_sampled) {
-        int segments = openat(init->service.proc, "sysvipc/shm", O_RDONLY | O_CLOEXEC);
-
-        if (segments < 0 && is_no_answer(errno))
-            return fail_errno(error, "cannot open /proc/sysvipc/shm");
-        if (segments >= 0)
-            service_hand_over(&init->service, HANDLE_SEGMENTS, segments);
-        service_hand_over(&init->service, HANDLE_SPACE, init->space.mount);
-    }
+    if ((init->plan->is_sampled && hand_over_space(init, error) < 0) ||
+        (init->plan->has_covers && hand_over_mounts(init, error) < 0))
+        return -1;
     if (init->plan->policy->allowed_hosts.count) {
         int listener = port_listen_on_loopback(PROXY_PORT);
 

@@ -52,6 +52,7 @@ struct jail_plan {
     struct sources sources;
     const struct cgroup *cgroup;
     bool cgroup_counts_tasks;
+    bool has_covers; /* the supervisor may have to mount; see cover.h */
     bool is_sampled; /* the supervisor measures its memory */
     const char *hostname;
     const char *title; /* for init's process, or NULL */

@@ -1,6 +1,8 @@
 common_libsbx_a_SOURCES += \
 	%D%/capabilities.c \
 	%D%/capabilities.h \
+	%D%/cover.c \
+	%D%/cover.h \
 	%D%/errand.c \
 	%D%/errand.h \
 	%D%/family.c \

@@ -42,6 +42,7 @@ enum handle {
     /* For a sandbox that is sampled: its private space, and its /proc/sysvipc/shm. */
     HANDLE_SPACE,
     HANDLE_SEGMENTS,
+    HANDLE_MOUNTS, /* the mount namespace, for cover.h */
     HANDLE_COUNT,
 };
 

@@ -118,6 +118,9 @@ static int lay_anchors(const struct view *view, const struct node *grant, int *t
         AUTO_CLOSE int point =
             open_resolved(*tree, path_under(node->path, grant->path), O_PATH | O_DIRECTORY,
                           RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+        /* What is closed to us is closed to the program. */
+        if (point < 0 && errno == EACCES)
+            continue;
         AUTO_CLOSE int anchor = point < 0 ? -1 : stage_part(S_IFDIR | 0555, NULL);
 
         if (anchor < 0 || mount_attach(anchor, point, "") < 0)
@@ -156,8 +159,11 @@ static int mount_node(struct shield *shield, struct sources *sources, size_t ind
         uncovered = identity_keeps_root(shield->identity) && !shield->nests;
     else
         *tree = make_tree(node, index);
-    if (uncovered < 0 || *tree < 0 || attach(node, *tree, base, folder) < 0)
+    if (uncovered < 0 || *tree < 0)
         return -1;
+    /* A secret that we cannot reach, the program cannot either. */
+    if (attach(node, *tree, base, folder) < 0)
+        return node->is_secret && errno == EACCES ? 0 : -1;
     if (node->kind == NODE_BIND && node->writable && S_ISDIR(node->type))
         return lay_anchors(view, node, tree);
     if (uncovered && shield_cover(shield, node, *tree) < 0)

@@ -59,16 +59,17 @@ char *text_without_logins(const char *text)
     return copy;
 }
 
-/* Whether a value follows the rest of a setting's name, as in `_ID = "x"`, `>x<` or `" value="x"`.
+/* Whether a value follows the rest of a setting's name, as in `_ID = "x"`, `>x<` or `" "x"`.
  */
 static bool has_literal_value(const char *rest)
 {
     enum { LONGEST_NAME = 64 };
     size_t name = 0;
 
-    while (name < LONGEST_NAME && rest[name] && !strchr("=:>\n", rest[name]))
+    while (name < LONGEST_NAME && rest[name] && !strchr("=:>\n", rest[name]) &&
+           !after_prefix(rest + name, " \""))
         name++;
-    if (!rest[name] || !strchr("=:>", rest[name]))
+    if (name == LONGEST_NAME || !rest[name] || rest[name] == '\n')
         return false;
     rest += name + 1;
     rest += strspn(rest, " \t\"'");
@@ -87,4 +88,35 @@ bool text_has_token(const char *text)
             if (has_literal_value(at))
                 return true;
     return !streq(plain, text) || text_has_private_key(text);
+}
+
+/* A word by itself is no setting, and may be a token, or the rest of one from the line before. */
+static bool is_harmless_line(const char *line)
+{
+    const char *start = line + strspn(line, " \t\r");
+
+    return !text_has_token(line) && (!*start || strchr("#;[-", *start) || strpbrk(start, "=: "));
+}
+
+char *text_without_tokens(const char *text)
+{
+    AUTO_FREE char *plain = text_without_logins(text);
+    char *copy = xcalloc(strlen(text) + 1, 1), *out = copy;
+
+    for (char *rest = plain, *line; (line = strsep(&rest, "\n"));)
+        if (is_harmless_line(line))
+            out = stpcpy(stpcpy(out, line), rest ? "\n" : "");
+    return copy;
+}
+
+char *text_of_certificates(const char *text)
+{
+    static const char first[] = "-----BEGIN CERTIFICATE-----", last[] = "-----END CERTIFICATE-----";
+    char *copy = xcalloc(strlen(text) + 1, 2), *out = copy;
+
+    for (const char *end;
+         (text = strstr(text, first)) && (end = strstr(text + strlen(first), "-----")); text = end)
+        if (after_prefix(end, last))
+            out = stpcpy(mempcpy(out, text, (size_t)(end - text) + strlen(last)), "\n");
+    return copy;
 }

@@ -14,13 +14,14 @@ static const struct sensitive groups[] = {
 
     /* The tokens of package managers, and of other clients. */
     {SECRET, IN_ANY_FOLDER, .pattern =
-     ".npmrc .pypirc .netrc _netrc .git-credentials .cargo/credentials .cargo/credentials.toml "
+     ".pypirc .netrc _netrc .git-credentials .cargo/credentials .cargo/credentials.toml "
      ".gem/credentials .aws/credentials .docker/config.json .dockercfg .kube/config .pgpass "
      ".vault-token .*_history"},
+    {SECRET_LINES, IN_ANY_FOLDER, .pattern =
+     ".npmrc .yarnrc .yarnrc.yml pip.conf .condarc gradle.properties"},
     {SECRET_IF_TOKEN, IN_ANY_FOLDER, .pattern =
-     ".yarnrc .yarnrc.yml bunfig.toml .bunfig.toml pip.conf .condarc uv.toml auth.toml "
-     "auth.json .bundle/config .m2/settings.xml .mvn/settings.xml gradle.properties "
-     "nuget.config .terraformrc .sentryclirc"},
+     "bunfig.toml .bunfig.toml uv.toml auth.toml auth.json .bundle/config .m2/settings.xml "
+     ".mvn/settings.xml nuget.config .terraformrc .sentryclirc"},
 
     /* Private keys. */
     {SECRET_FOLDER, IN_ANY_FOLDER, .pattern = ".ssh .gnupg"},

@@ -11,7 +11,8 @@ enum sensitive_kind {
     SECRET, /* a regular file; in a home folder, also a folder */
     SECRET_FOLDER,
     SECRET_ENV,        /* unless it is named like an example */
-    SECRET_IF_KEY,     /* if it holds a private key */
+    SECRET_LINES,      /* shown without its tokens, since it also says where packages come from */
+    SECRET_IF_KEY,     /* if it holds a private key; its certificates are shown */
     SECRET_IF_TOKEN,   /* if it holds a token or a password */
     SECRET_GIT_CONFIG, /* shown without its credentials */
 
@@ -89,3 +90,9 @@ bool text_has_token(const char *text);
 
 /* A copy of `text` in which no URL has a user's token or password. */
 char *text_without_logins(const char *text);
+
+/* The same with only the lines that are settings or comments, and give no token. */
+char *text_without_tokens(const char *text);
+
+/* Only the certificates in PEM. */
+char *text_of_certificates(const char *text);

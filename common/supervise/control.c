@@ -96,6 +96,7 @@ static void pass_errand(struct supervisor *supervisor, struct caller *caller, in
 {
     struct error error;
 
+    covers_keep(supervisor);
     if (check_errand(supervisor, &error) < 0) {
         keeper_refuse(socket, &error);
     } else if (jail_pass_errand(&supervisor->jail, socket) < 0) {

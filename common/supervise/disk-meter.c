@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/jobs.h"
+#include "base/look.h"
 #include "state/owner.h"
 
 /* The next sample comes before a program that writes this fast could reach the cap. */
@@ -21,11 +22,14 @@ enum { BYTES_PER_MICROSECOND = 4096 };
  * growth that something else on the disk has made room for. */
 enum { COUNT_ONE_IN = 100 };
 
-uint64_t disk_free(const struct stored *stored)
+uint64_t disk_free(const struct stored *stored, uint64_t otherwise)
 {
     struct statvfs disk;
 
-    return fstatvfs(stored->fd, &disk) < 0 ? 0 : (uint64_t)disk.f_bavail * disk.f_frsize;
+    if (fstatvfs(stored->fd, &disk) == 0)
+        return (uint64_t)disk.f_bavail * disk.f_frsize;
+    look_failed(stored->path);
+    return otherwise;
 }
 
 static void schedule(struct disk_meter *meter)
@@ -39,14 +43,14 @@ static void schedule(struct disk_meter *meter)
 void disk_meter_start(struct disk_meter *meter, const struct stored *stored, uint64_t cap)
 {
     *meter = (struct disk_meter){stored, cap, .next_count = deadline_in(LONGEST_SAMPLE)};
-    meter->free_at_start = meter->free_before = disk_free(stored);
+    meter->free_at_start = meter->free_before = disk_free(stored, 0);
     schedule(meter);
 }
 
 /* Returns whether the free space has moved. */
 static bool sample(struct disk_meter *meter)
 {
-    uint64_t free = disk_free(meter->stored), before = meter->free_before;
+    uint64_t free = disk_free(meter->stored, meter->free_before), before = meter->free_before;
 
     meter->grown += before > free ? before - free : 0;
     meter->free_before = free;

@@ -26,7 +26,7 @@ struct disk_meter {
 };
 
 /* The bytes that an ordinary user can still write where the entry lies. */
-uint64_t disk_free(const struct stored *stored);
+uint64_t disk_free(const struct stored *stored, uint64_t otherwise);
 
 void disk_meter_start(struct disk_meter *meter, const struct stored *stored, uint64_t cap);
 

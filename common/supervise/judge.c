@@ -62,7 +62,8 @@ static void judge_read(struct denials *denials, const char *path, bool is_probe,
         view_resolve(view, path, &inside) == 0 ? view_cover(view, inside.path) : view->nodes;
 
     if (cover->is_secret) {
-        /* git reads its settings every time, and has all but the credentials. */
+        /* Of settings such as git's, which are read every time, only the credentials are missing.
+         */
         denials_add(denials,
                     (struct denial){DENIAL_READ, xstrdup(path), secret_grant(view, cover, "--ro"),
                                     .is_secret = true, .minor = is_probe || *cover->source});

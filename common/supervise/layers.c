@@ -2,6 +2,7 @@
  * memory, if the store cannot hold an overlay's layer, or if a small cap was asked for on changes
  * that are not to be kept: there the kernel holds it to the byte. An image's stays in memory,
  * unless tmpfs cannot hold one. */
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdlib.h>
@@ -28,7 +29,7 @@ static bool memory_keeps_attributes(void)
 {
     AUTO_CLOSE int file = memfd_create("sbx", MFD_CLOEXEC);
 
-    return file < 0 || keeps_attributes(file);
+    return file < 0 || keeps_attributes(file) || is_no_answer(errno);
 }
 
 static bool prefers_memory(const struct policy *policy)
@@ -75,11 +76,14 @@ static bool claim_disk(struct stored *stored, const struct identity *identity)
     AUTO_CLOSE int folder = openat(stored->fd, STORED_LAYERS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct statfs system;
 
+    errno = folder < 0 ? errno : 0;
     if (folder < 0 || fstatfs(folder, &system) < 0 || system.f_type == OVERLAYFS_SUPER_MAGIC ||
         system.f_type == NFS_SUPER_MAGIC || system.f_type == FUSE_SUPER_MAGIC ||
         system.f_type == V9FS_MAGIC || !keeps_attributes(folder) ||
-        fchown(folder, identity->host_uid, identity->host_gid) < 0)
+        fchown(folder, identity->host_uid, identity->host_gid) < 0) {
+        look_failed(stored->path);
         return false;
+    }
     stored->layers = take_fd(&folder);
     return true;
 }
@@ -93,7 +97,7 @@ static int choose_cap(struct supervisor *supervisor, uint64_t *cap, struct error
 
     if (store_capacity(stored->fd, cap, error) < 0)
         return -1;
-    *cap = MIN(*cap, disk_free(stored) / 2);
+    *cap = MIN(*cap, disk_free(stored, 0) / 2);
     *cap = MAX(*cap - *cap % mebibyte, mebibyte);
     if (disk->given || !supervisor->plan.cow_on_disk)
         *cap = disk->value;

@@ -2,6 +2,7 @@ common_libsbx_a_SOURCES += \
 	%D%/control-client.c \
 	%D%/control.c \
 	%D%/control.h \
+	%D%/covers.c \
 	%D%/denials.c \
 	%D%/denials.h \
 	%D%/detach.c \

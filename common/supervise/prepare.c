@@ -242,6 +242,7 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
         return -1;
     sources_prepare(&plan->sources, plan->view, plan->identity);
     image_settle_owners(supervisor);
+    covers_plan(supervisor);
     limits_plan(supervisor);
     if ((supervisor->state && publish_record(supervisor, error) < 0) ||
         control_open(supervisor, error) < 0 || open_log(supervisor, error) < 0 ||

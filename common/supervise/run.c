@@ -138,6 +138,7 @@ void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
     supervisor->front_news = -1;
     supervisor->idle_at = supervisor->stop_again_at = supervisor->sampler.next_sample = NEVER;
     supervisor->sampler.pool.file = -1;
+    supervisor->covers.next_look = NEVER;
     memset(supervisor->handles, -1, sizeof(supervisor->handles));
     supervisor->layers = LAYERS_NONE;
     supervisor->watcher = WATCHER_NONE;

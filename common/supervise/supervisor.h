@@ -30,6 +30,13 @@ struct sampler {
     bool was_over; /* at the last one */
 };
 
+/* The hidden files that the host could replace. */
+struct covers {
+    struct cover *items;
+    size_t count;
+    usec_t next_look;
+};
+
 /* Those who call on the socket of control.h. */
 struct control {
     int listener, events; /* or -1; the second is an epoll for all */
@@ -57,6 +64,7 @@ struct supervisor {
     struct jail front_jail;
     int front_news; /* or -1 */
     struct layers layers;
+    struct covers covers;
     struct watcher watcher;
     off_t logged; /* how much of the watcher's log has gone to that of a detached sandbox */
     struct control control;
@@ -115,6 +123,13 @@ void supervisor_log_set_aside(struct supervisor *supervisor);
 int control_open(struct supervisor *supervisor, struct error *error);
 void control_step(struct supervisor *supervisor);
 void control_close(struct supervisor *supervisor);
+
+/* covers.c. The second is for when the program has started. covers_keep() is for `next_look` and
+ * for each new command, and ends the run if it fails. */
+void covers_plan(struct supervisor *supervisor);
+void covers_start(struct supervisor *supervisor);
+void covers_keep(struct supervisor *supervisor);
+void covers_stop(struct supervisor *supervisor);
 
 /* front.c: for an enclosure that has one. front_hear() is for when `front_news` can be read, and
  * succeeds if the sandbox is now ready. */

@@ -48,6 +48,7 @@ static void note_start(struct supervisor *supervisor, const struct packet *packe
     supervisor->outcome.started = true;
     supervisor->proc = fds[PACKET_FD_PROC];
     sampler_start(supervisor);
+    covers_start(supervisor);
     enforced->seccomp = true;
     enforced->walls = packet->walls;
     if (supervisor->plan.launch.serve || supervisor->enclosure.pids)
@@ -190,7 +191,7 @@ static bool step(struct supervisor *supervisor)
 
     events[EVENT_MEMORY].fd = cgroup_oom_fd(supervisor->cgroup, &events[EVENT_MEMORY].events);
     plumbing_watch(&supervisor->plumbing, events + EVENT_PLUMBING);
-    deadline = MIN(deadline, supervisor->stop_again_at);
+    deadline = MIN(MIN(deadline, supervisor->stop_again_at), supervisor->covers.next_look);
     if (await(events, MIN(deadline, supervisor->plumbing.terminal.next_look)) < 0) {
         fail_errno(&error, "cannot wait for the sandbox");
         note_failure(supervisor, &error);
@@ -220,6 +221,8 @@ static bool step(struct supervisor *supervisor)
         sigaddset(&supervisor->requested, SIGKILL);
         supervisor_kill(supervisor);
     }
+    if (now() >= supervisor->covers.next_look)
+        covers_keep(supervisor);
     pause_keep(supervisor);
     plumbing_step(&supervisor->plumbing, events + EVENT_PLUMBING, input_was_read);
     limits_check(supervisor, events[EVENT_MEMORY].revents);
@@ -293,6 +296,7 @@ void supervisor_watch(struct supervisor *supervisor)
 
     while (step(supervisor))
         continue;
+    covers_stop(supervisor);
     layers_begin_saving(supervisor);
     pause_end(supervisor);
     supervisor->outcome.wall = now() - supervisor->began;

@@ -77,18 +77,24 @@ static void add_own_homes(struct strings *homes, const struct view_request *requ
     }
 }
 
+static bool is_closed_to_stranger(const struct searcher *searcher, const char *folder)
+{
+    struct stat status;
+
+    return searcher->is_stranger && look_lstat(folder, &status) == 0 && !(status.st_mode & S_IXOTH);
+}
+
 static bool enters(void *context, const char *folder)
 {
     const struct searcher *searcher = context;
     struct search *search = searcher->search;
-    struct stat status;
 
     if (strings_search(&search->skipped, folder) || is_git_data(folder))
         return false;
     /* A repository among dependencies is to be protected like any other. */
     if (!search->is_writable && (is_dependency_folder(folder) || is_software(folder)))
         return false;
-    if (searcher->is_stranger && look_lstat(folder, &status) == 0 && !(status.st_mode & S_IXOTH))
+    if (is_closed_to_stranger(searcher, folder))
         return false;
     if (is_home(folder))
         add_home_once(&search->homes, folder);
@@ -178,6 +184,8 @@ static int run_search(struct view *view, struct search *search, const struct vie
                                                        !view_cover(view, search->path)->owned};
     const struct scan_visitor visitor = {enters, finds, is_closed, &searcher};
 
+    if (is_closed_to_stranger(&searcher, search->source))
+        return 0;
     list_skipped(view, search);
     add_own_homes(&search->homes, request);
     if (is_home(search->source))

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/path.h"
 #include "policy/types.h"
@@ -58,8 +59,6 @@ static bool is_secret_file(enum sensitive_kind kind, const char *spelled, const 
     switch (kind) {
     case SECRET_FOLDER:
         return false;
-    case SECRET_IF_KEY:
-        return file_holds(real, text_has_private_key);
     case SECRET_IF_TOKEN:
         return file_holds(real, text_has_token);
     default:
@@ -96,6 +95,30 @@ static void consider_git_config(struct secrets *secrets, const char *file)
     }
 }
 
+/* What is shown of such a file, or NULL if it holds no secret. */
+static char *public_part(enum sensitive_kind kind, const char *path)
+{
+    AUTO_FREE char *text = look_text(path, LARGEST_SECRET, NULL);
+
+    if (kind == SECRET_IF_KEY)
+        return text && text_has_private_key(text) ? text_of_certificates(text) : NULL;
+    AUTO_FREE char *part = text_without_tokens(text ?: "");
+
+    return text && streq(part, text) ? NULL : take_pointer(&part);
+}
+
+static void consider_file(struct secrets *secrets, struct secret secret, const char *spelled)
+{
+    const bool is_partly_public = secret.kind == SECRET_IF_KEY || secret.kind == SECRET_LINES;
+
+    secret.text = is_partly_public ? public_part(secret.kind, secret.path) : NULL;
+    if (!(is_partly_public ? secret.text != NULL
+                           : is_secret_file(secret.kind, spelled, secret.path)))
+        return;
+    secret.path = xstrdup(secret.path);
+    add_secret(secrets, secret);
+}
+
 /* A link that has a secret's name makes a secret of what it leads to. */
 static void consider(struct secrets *secrets, const char *path, enum sensitive_kind kind,
                      bool is_personal)
@@ -113,9 +136,8 @@ static void consider(struct secrets *secrets, const char *path, enum sensitive_k
     else if (S_ISDIR(status.st_mode) && (kind == SECRET_FOLDER || (kind == SECRET && is_personal)))
         add_secret(secrets,
                    (struct secret){xasprintf("%s/", real), kind, .may_be_tracked = !is_personal});
-    else if (S_ISREG(status.st_mode) && is_secret_file(kind, path, real))
-        add_secret(secrets,
-                   (struct secret){take_pointer(&real), kind, .may_be_tracked = !is_personal});
+    else if (S_ISREG(status.st_mode))
+        consider_file(secrets, (struct secret){real, kind, .may_be_tracked = !is_personal}, path);
 }
 
 static void consider_found(struct secrets *secrets, const struct search *search, const char *found)
@@ -200,17 +222,38 @@ static bool is_public(const struct secret *secret, enum tracking tracking)
            !file_holds(secret->path, text_has_token);
 }
 
+/* Whether all the way down from `top` is open to others. */
+static bool is_open_to_all(const char *path, const char *top, mode_t right)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    struct stat status;
+
+    return look_lstat(path, &status) == 0 && (status.st_mode & right) &&
+           (streq(path, top) || is_open_to_all(parent, top, S_IXOTH));
+}
+
+/* We have read the file with root's rights, which the sandbox may lack. */
+static bool may_read(const struct node *outer, const char *host)
+{
+    struct stat status;
+
+    return geteuid() != 0 || is_open_to_all(host, outer->source, S_IROTH) ||
+           (outer->owned && look_lstat(host, &status) == 0 && status.st_uid == outer->uid);
+}
+
 static void cover(struct view *view, const char *inside, const struct secret *secret)
 {
     const bool is_folder = secret->path[strlen(secret->path) - 1] == '/';
+    const struct node *outer = view_cover(view, inside);
     struct node node = {.kind = is_folder ? NODE_FOLDER : NODE_FILE, .origin = FROM_HIDING};
 
     node.path = (char *)inside;
-    node.source = secret->text ?: (char *)"";
     node.type = is_folder ? S_IFDIR : S_IFREG;
     node.is_secret = true;
-    if (view_cover(view, inside)->kind == NODE_BIND)
-        view_put(view, node);
+    if (outer->kind != NODE_BIND)
+        return;
+    node.source = secret->text && may_read(outer, secret->path) ? secret->text : (char *)"";
+    view_put(view, node);
 }
 
 /* Sets `is_named` for the searches whose grants name the secret or a part of it. All in such a
@@ -227,6 +270,21 @@ static void hide_secret(struct view *view, const struct secret *secret, bool *is
         is_named[i] |= search->granted && path_under(search->granted, host);
         if (inside && !is_named[i])
             cover(view, inside, secret);
+    }
+}
+
+/* By a link, one file can be of several kinds. What one would show, another may hide. */
+static void settle_twins(struct secrets *secrets)
+{
+    for (size_t first = 0, end; first < secrets->count; first = end) {
+        const struct secret *leader = &secrets->items[first];
+        bool agree = true;
+
+        for (end = first; end < secrets->count && streq(secrets->items[end].path, leader->path);
+             end++)
+            agree &= streq(secrets->items[end].text ?: "", leader->text ?: "");
+        for (size_t i = first; !agree && i < end; i++)
+            free(take_pointer(&secrets->items[i].text));
     }
 }
 
@@ -257,6 +315,7 @@ int hide_secrets(struct view *view, const struct view_request *request, struct e
         return 0;
     /* A folder then comes before what it holds. */
     qsort(secrets.items, secrets.count, sizeof(*secrets.items), compare_secrets);
+    settle_twins(&secrets);
     for (size_t i = 0; i < secrets.count; i++)
         if (secrets.items[i].may_be_tracked)
             strings_add(&paths, secrets.items[i].path);

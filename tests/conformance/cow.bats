@@ -144,8 +144,8 @@ reproduces() {
 
 @test "a folder with a hidden file in it refuses to move, and loses nothing" {
     mkdir d
-    echo old | tee d/.env d/a >/dev/null
-    run -1 cow --hide d/.env mv d e
+    echo old | tee d/private d/a >/dev/null
+    run -1 cow --hide d/private mv d e
     contains "$output" 'busy'
     same "$(sbx-diff "$OUT")" ''
     cow mv d e
@@ -224,7 +224,7 @@ reproduces() {
     run -0 cow --hide .env --hide private sh -c 'cat .env; ls private; touch new'
     same "$output" ''
     same "$(sbx-diff "$OUT")" 'A new'
-    same "$(cow cat .env)" secret
+    same "$(cow cat private/key)" secret
 }
 
 @test "changes under DEST, and under several folders, go back where they came from" {

@@ -1,7 +1,7 @@
 # Secrets in the folders that a sandbox sees are hidden, unless they are granted by name.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
-load runner
+load stay
 
 KEY=$'-----BEGIN OPENSSH PRIVATE KEY-----\nswordfish\n-----END OPENSSH PRIVATE KEY-----'
 
@@ -49,6 +49,38 @@ leaks() {
     same "$(report .hidden)" "[]"
 }
 
+@test "the registry in .npmrc and pip.conf and the certificate beside a key are still shown" {
+    printf '\xef\xbb\xbfregistry=https://r.example/\r\n\r\n//r.example/:_AuthToken = swordfish\r\n' >.npmrc
+    put $'[global]\nindex-url = https://me:swordfish@p.example/simple' pip.conf
+    certificate=$'-----BEGIN CERTIFICATE-----\nabc\n-----END CERTIFICATE-----'
+    put "$KEY"$'\n'"$certificate" both.pem
+    same "$(leaks)" ""
+    run -0 sandbox cat .npmrc pip.conf both.pem
+    contains "$output" registry=https://r.example/
+    contains "$output" $'index-url = https://p.example/simple\n'"$certificate"
+}
+
+@test "a secret stays hidden when the host replaces it" {
+    commit_all
+    put TOKEN=swordfish .env sub/.env
+    git config http.extraheader swordfish
+    for grant in --no-toolchains -w; do
+        stay "$grant"
+        sed -i s/TOKEN/KEY_TOKEN/ .env
+        mv sub/.env sub/old
+        cp sub/old sub/.env
+        rm sub/old
+        git config user.name "$grant"
+        run -1 inside grep -rl swordfish .
+        same "$output$(inside git log --format=%s)" first
+        sbx-kill job
+    done
+    start sh -c "echo ready; sleep $SOON; cat .env"
+    sed -i s/KEY_// .env
+    finish 0
+    same "$output" ready
+}
+
 @test "what git tracks is shown, but not a token that has been added to it" {
     put A=swordfish .env
     put registry=swordfish .npmrc
@@ -58,7 +90,8 @@ leaks() {
     touch -d yesterday tests/fixture.key
     echo B=2 >>.env
     echo //registry.example/:_authToken=abc >>.npmrc
-    same "$(leaks)" ".env tests/fixture.key"
+    same "$(leaks)" ".env .npmrc tests/fixture.key"
+    same "$(sandbox cat .npmrc)" registry=swordfish
 }
 
 @test "a sandbox cannot uncover a secret for the next run by having git track it" {
@@ -94,6 +127,17 @@ leaks() {
     ln -s conf/production .env
     ln -s .env.example .env.test
     same "$(leaks)" .env.example
+}
+
+@test "a link from a file that is shown in part shows nothing of another" {
+    put $'TOKEN=1\nPLAIN=swordfish' .env "$OUTSIDE/closed"
+    ln -s .env .npmrc
+    same "$(leaks)" ""
+    is_root || return 0
+    chown 4321 "$OUTSIDE/closed"
+    chmod 600 "$OUTSIDE/closed"
+    ln -s "$OUTSIDE/closed" pip.conf
+    same "$(sandbox --ro "$OUTSIDE" cat pip.conf)" ""
 }
 
 @test "the report lists the hidden files, and --explain names the grant" {

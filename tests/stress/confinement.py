@@ -20,8 +20,9 @@ FALLBACKS = {
     ),
     "No low ports": (r"\+said ports below", r"said ports below|ports "),
     "No cgroup": (
-        r"-said cgroup|\+report peak_memory_scope process",
-        r"said cgroup|report peak_memory_scope|mount /sys/fs/cgroup|limit Max processes",
+        r"-said cgroup|\+report peak_memory_scope process|\+report enforced.memory_sampled True",
+        r"said cgroup|report (peak_memory_scope|enforced.memory_sampled)|mount /sys/fs/cgroup"
+        r"|limit Max processes",
     ),
     "No cap on processes": (
         r"\+report enforced.pids None",

@@ -191,7 +191,7 @@ static void look_at_usual_places(struct audit *audit)
 
     for (size_t i = 0; i < audit->homes.count; i++)
         for (const struct sensitive *row = sensitive_table(); row->pattern; row++)
-            if (row->kind == SECRET || row->kind == SECRET_FOLDER)
+            if (row->kind == SECRET || row->kind == SECRET_FOLDER || row->kind == SECRET_LINES)
                 look_in(audit, audit->homes.items[i], row->pattern, judge_credentials);
     look_in(audit, "/", system_credentials, judge_credentials);
     look_where_told(audit, secret_variables, judge_credentials);

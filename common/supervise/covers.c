@@ -1,0 +1,85 @@
+/* Keeping hidden files hidden. When the host replaces one, as many editors and git config do, the
+ * kernel takes the mount off it in every namespace. */
+#include <fcntl.h>
+#include <sys/param.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "jail/cover.h"
+#include "supervise/supervisor.h"
+#include "view/search.h"
+
+#define PAUSE (100 * MILLISECOND)
+
+/* A pause is at least this many times as long as a look at all of them. */
+enum { PAUSE_FACTOR = 100 };
+
+struct cover {
+    char *path, *host;
+    struct file_identity identity;
+};
+
+void covers_plan(struct supervisor *supervisor)
+{
+    const struct view *view = supervisor->plan.view;
+    struct covers *covers = &supervisor->covers;
+
+    for (const struct node *node = view->nodes + 1; node < view->nodes + view->count; node++) {
+        const struct node *outer = node->origin == FROM_HIDING ? view_parent(view, node) : NULL;
+
+        /* In an overlay the mount is on a name of the overlay's own. */
+        if (!outer || outer->kind != NODE_BIND || outer->copied ||
+            !(outer->origin == FROM_CWD || outer->origin == FROM_GRANT ||
+              outer->origin == FROM_PROTECTION || node->is_secret))
+            continue;
+        char *host = path_join(outer->source, path_under(node->path, outer->path));
+
+        covers->items = array_grow(covers->items, covers->count, sizeof(*covers->items));
+        covers->items[covers->count++] =
+            (struct cover){xstrdup(node->path), host, file_identify(AT_FDCWD, host)};
+    }
+    supervisor->plan.has_covers = covers->count;
+}
+
+void covers_start(struct supervisor *supervisor)
+{
+    supervisor->covers.next_look = supervisor->covers.count ? deadline_in(PAUSE) : NEVER;
+}
+
+static int keep_covered(const struct supervisor *supervisor, struct cover *cover,
+                        struct error *error)
+{
+    const struct file_identity present = file_identify(AT_FDCWD, cover->host);
+    const bool is_new = present.inode && memcmp(&present, &cover->identity, sizeof(present)) != 0;
+
+    cover->identity = present;
+    if (is_new && cover_again(supervisor->handles[HANDLE_MOUNTS], &supervisor->identity,
+                              view_find(supervisor->plan.view, cover->path), error) < 0)
+        return error_context(error, "cannot keep '%s' hidden, which has been replaced",
+                             cover->host);
+    return 0;
+}
+
+void covers_keep(struct supervisor *supervisor)
+{
+    struct covers *covers = &supervisor->covers;
+    usec_t began = now();
+    struct error error;
+
+    for (size_t i = 0; i < covers->count && covers->next_look != NEVER; i++) {
+        if (keep_covered(supervisor, &covers->items[i], &error) == 0)
+            continue;
+        if (limits_note(supervisor, VERDICT_ERROR))
+            supervisor->outcome.error = error;
+        supervisor_kill(supervisor);
+        covers->next_look = NEVER;
+    }
+    if (covers->next_look != NEVER)
+        covers->next_look = deadline_in(MIN(MAX(PAUSE, PAUSE_FACTOR * (now() - began)), SECOND));
+}
+
+void covers_stop(struct supervisor *supervisor)
+{
+    supervisor->covers.next_look = NEVER;
+    close_fd(&supervisor->handles[HANDLE_MOUNTS]);
+}
