@@ -28,7 +28,7 @@ const struct option_group file_options = {
          .complete = COMPLETE_FOLDER},
         {"hide", 0, "PATH", &hidden_type, FIELD(hidden),
          .help = "make a file or folder read as empty",
-         .details = "This beats every grant. PATH may be a quoted pattern, such as `'*.db'` or "
+         .details = "This beats every grant. PATH may be a pattern, in quotes, such as `'*.db'` or "
                     "`'conf/**/prod.*'`. One without a slash matches in every subfolder.",
          .complete = COMPLETE_FILE},
         {"show-secrets", 0, NULL, &flag_type, FIELD(show_secrets),

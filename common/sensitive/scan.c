@@ -132,8 +132,9 @@ static void walk_into(struct walk *walk, int at, const char *name, struct record
                       struct file_system system)
 {
     char *end = strchr(walk->path, '\0');
+    char *start = stpcpy(end, streq(walk->path, "/") ? "" : "/");
 
-    *stpncpy(stpcpy(end, streq(walk->path, "/") ? "" : "/"), name, NAME_MAX) = '\0';
+    *(char *)mempcpy(start, name, strnlen(name, NAME_MAX)) = '\0';
     walk_folder(walk, at, name, old, system);
     *end = '\0';
 }
