@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 #include <sys/param.h>
-#include <unistd.h>
+#include <sys/sysinfo.h>
 
 #include "base/look.h"
 #include "base/path.h"
@@ -30,7 +30,11 @@ static uint64_t limit_around(const struct place *place, const char *folder)
 uint64_t default_memory_cap(void)
 {
     struct place places[CONTROLLER_COUNT] = {0};
-    uint64_t all = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    struct sysinfo host = {0};
+
+    if (sysinfo(&host) < 0)
+        look_failed("the host's memory");
+    uint64_t all = (uint64_t)host.totalram * host.mem_unit;
 
     find_places(BIT(CGROUP_MEMORY), places);
     AUTO_FREE char *folder = places[CGROUP_MEMORY].folder;

@@ -55,7 +55,7 @@ static int enter_and_cover(const struct covering *covering, struct error *error)
         mount_attach(cover, point, "") == 0)
         return 0;
     /* It has gone again, or is closed to the program too. */
-    return errno == ENOENT || errno == EACCES ? 0 : fail_errno(error, "cannot mount on it");
+    return errno == ENOENT || errno == EACCES ? 1 : fail_errno(error, "cannot mount on it");
 }
 
 static void work(size_t index, void *context)

@@ -25,8 +25,9 @@ bool is_example_name(const char *name)
 
 bool text_has_private_key(const char *text)
 {
-    return strstr(text, " PRIVATE KEY") || strstr(text, "AGE-SECRET-KEY-") ||
-           strstr(text, "\"client_secret\"") || strstr(text, "\"refresh_token\"");
+    return (strstr(text, "-----BEGIN ") && strstr(text, " PRIVATE KEY")) ||
+           strstr(text, "AGE-SECRET-KEY-") || strstr(text, "\"client_secret\"") ||
+           strstr(text, "\"refresh_token\"");
 }
 
 /* Where the "USER:PASSWORD@" ends, in a URL whose "://" is at `mark`; or NULL if it has none. Over
@@ -73,38 +74,62 @@ static bool has_literal_value(const char *rest)
         return false;
     rest += name + 1;
     rest += strspn(rest, " \t\"'");
-    return *rest && !strchr("$%<\r\n", *rest);
+    bool is_variable = *rest == '$' && (strchr("{(_", rest[1]) || isupper((unsigned char)rest[1]));
+
+    return *rest && !is_variable && !strchr("<\r\n", *rest);
+}
+
+/* As in gpr.key and GH_PAT, but not in keyAlias or GH_PATH. */
+static bool has_name_that_ends(const char *text, const char *end)
+{
+    for (const char *at = text; (at = strcasestr(at, end)); at++)
+        if (!isalnum((unsigned char)at[strlen(end)]) && at[strlen(end)] != '_' &&
+            has_literal_value(at))
+            return true;
+    return false;
 }
 
 bool text_has_token(const char *text)
 {
-    static const char *const words[] = {
-        "token", "passw", "secret",    "credential", "_key",   "apikey",     "api-key",
-        "_auth", "oauth", "authident", "_pass",      "bearer", "bundle_gem", "pkg__"};
+    static const char *const words[] = {"token", "passw", "secret",    "credential", "access_key",
+                                        "_auth", "oauth", "authident", "bearer"};
+    /* Bundler names a login after its host. */
+    static const char *const ends[] = {"key",   "_pat", "pass",  "pwd",
+                                       "__com", "__io", "__org", "__net"};
+    static const char *const marks[] = {"ghp_",   "gho_",  "ghs_",   "github_pat_",
+                                        "glpat-", "xoxb-", "sk-ant-"};
     AUTO_FREE char *plain = text_without_logins(text);
+    bool found = !streq(plain, text) || text_has_private_key(text);
 
     for (size_t i = 0; i < COUNT(words); i++)
-        for (const char *at = text; (at = strcasestr(at, words[i])); at++)
-            if (has_literal_value(at))
-                return true;
-    return !streq(plain, text) || text_has_private_key(text);
+        for (const char *at = text; !found && (at = strcasestr(at, words[i])); at++)
+            found = has_literal_value(at);
+    for (size_t i = 0; i < COUNT(ends); i++)
+        found = found || has_name_that_ends(text, ends[i]);
+    for (size_t i = 0; i < COUNT(marks); i++)
+        found = found || strstr(text, marks[i]);
+    return found;
 }
 
-/* A word by itself is no setting, and may be a token, or the rest of one from the line before. */
-static bool is_harmless_line(const char *line)
+/* A word by itself is no setting, and may be a token, unless it goes on from a harmless line. */
+static bool is_harmless_line(const char *line, bool follows_harmless)
 {
     const char *start = line + strspn(line, " \t\r");
 
-    return !text_has_token(line) && (!*start || strchr("#;[-", *start) || strpbrk(start, "=: "));
+    if (text_has_token(line))
+        return false;
+    return !*start || strchr("#;[-", *start) || strpbrk(start, "=: ") ||
+           (start > line && follows_harmless);
 }
 
 char *text_without_tokens(const char *text)
 {
     AUTO_FREE char *plain = text_without_logins(text);
     char *copy = xcalloc(strlen(text) + 1, 1), *out = copy;
+    bool is_harmless = false;
 
     for (char *rest = plain, *line; (line = strsep(&rest, "\n"));)
-        if (is_harmless_line(line))
+        if ((is_harmless = is_harmless_line(line, is_harmless)))
             out = stpcpy(stpcpy(out, line), rest ? "\n" : "");
     return copy;
 }

@@ -96,9 +96,13 @@ bool git_setting_is_inert(const struct git_setting *setting)
 static bool is_no_credential(const struct git_setting *setting, const void *unused)
 {
     AUTO_FREE char *line = xasprintf("%s=x", setting->name);
+    /* Its URL needs no scheme. */
+    bool is_proxy_login = streq(setting->name, "proxy") && strchr(setting->value ?: "", '@');
 
     (void)unused;
-    return !is_any(setting, credential_keys, COUNT(credential_keys)) && !text_has_token(line);
+    return !is_any(setting, credential_keys, COUNT(credential_keys)) && !is_proxy_login &&
+           (streq(setting->name, "signingkey") || streq(setting->section, "alias") ||
+            !text_has_token(line));
 }
 
 static void drop_logins(char **text)

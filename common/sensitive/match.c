@@ -4,6 +4,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "base/look.h"
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/strings.h"
@@ -93,7 +94,7 @@ static bool has_beside(const char *path, const char *name)
     AUTO_FREE char *folder = path_parent(path), *other = path_join(folder, name);
     struct stat status;
 
-    return lstat(other, &status) == 0;
+    return look_lstat(other, &status) == 0;
 }
 
 bool is_dependency_folder(const char *path)
@@ -132,7 +133,10 @@ static bool has_entry(int at, const char *path, const char *name)
     AUTO_FREE char *entry = xasprintf("%s/%s", path, name);
     struct stat status;
 
-    return fstatat(at, entry, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    if (fstatat(at, entry, &status, AT_SYMLINK_NOFOLLOW) == 0)
+        return true;
+    look_failed(entry);
+    return false;
 }
 
 bool is_git_folder(int at, const char *path)

@@ -11,7 +11,7 @@
 #include "state/cache.h"
 
 /* Trees share so many files, which bounds the cache with no need to clean it. */
-enum { FORMAT = 1, FILES = 256, LARGEST = 256 << 20, WORTH_SAVING = 500 };
+enum { FORMAT = 2, FILES = 256, LARGEST = 256 << 20, WORTH_SAVING = 500 };
 
 struct trailer {
     uint32_t version, table, checksum;

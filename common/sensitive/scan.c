@@ -16,7 +16,8 @@
 #define ZFS_SUPER_MAGIC 0x2fc12fc1
 
 /* A folder's record is this header, its name, its sensitive names, and the records of the folders
- * in it in the order of their names. Each name ends in NUL. */
+ * in it in the order of their names. Each name ends in NUL. That of a link is among the sensitive
+ * ones, after a slash. */
 struct header {
     uint64_t inode; /* 0 if the folder must be listed again */
     struct timespec changed;
@@ -39,6 +40,7 @@ struct walk {
     struct timespec began;
     struct scan made;
     size_t room;
+    bool with_links;
     struct error *error;
     int result;
     /* A name more than the longest path that is entered fits. */
@@ -124,8 +126,16 @@ static void walk_folder(struct walk *walk, int at, const char *name, struct reco
 
 static void visit_names(struct walk *walk, int fd, size_t from)
 {
-    for (; from < walk->made.size; from += strlen(walk->made.records + from) + 1)
-        walk->visitor->finds(walk->visitor->context, fd, walk->path, walk->made.records + from);
+    const struct scan_visitor *visitor = walk->visitor;
+
+    for (; from < walk->made.size; from += strlen(walk->made.records + from) + 1) {
+        const char *name = walk->made.records + from;
+
+        if (*name != '/')
+            visitor->finds(visitor->context, fd, walk->path, name);
+        else if (visitor->finds_link)
+            visitor->finds_link(visitor->context, walk->path, name + 1);
+    }
 }
 
 static void walk_into(struct walk *walk, int at, const char *name, struct record old,
@@ -135,7 +145,10 @@ static void walk_into(struct walk *walk, int at, const char *name, struct record
     char *start = stpcpy(end, streq(walk->path, "/") ? "" : "/");
 
     *(char *)mempcpy(start, name, strnlen(name, NAME_MAX)) = '\0';
+    const bool with_links = walk->with_links;
+
     walk_folder(walk, at, name, old, system);
+    walk->with_links = with_links;
     *end = '\0';
 }
 
@@ -176,6 +189,10 @@ static int read_names(struct walk *walk, int at, const char *name, struct string
         walk->made.listed++;
         if (is_sensitive_name(entry->d_name))
             append(walk, entry->d_name, strlen(entry->d_name) + 1);
+        if (entry->d_type == DT_LNK && walk->with_links) {
+            append(walk, "/", 1);
+            append(walk, entry->d_name, strlen(entry->d_name) + 1);
+        }
         if (entry->d_type == DT_DIR)
             strings_add(folders, entry->d_name);
     }
@@ -209,8 +226,12 @@ static bool make_listing(struct walk *walk, int at, const char *name, struct rec
 static bool fill_record(struct walk *walk, int at, const char *name, struct record old,
                         struct file_system system, struct stat *status, size_t *names_end)
 {
-    if (*name && !walk->visitor->enters(walk->visitor->context, walk->path))
+    const enum scan_entry entry =
+        *name ? walk->visitor->enters(walk->visitor->context, walk->path) : SCAN_ENTER_WITH_LINKS;
+
+    if (entry == SCAN_PASS)
         return false;
+    walk->with_links &= entry == SCAN_ENTER_WITH_LINKS;
     errno = ENAMETOOLONG;
     if (strlen(walk->path) >= PATH_MAX ||
         fstatat(at, name, status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_EMPTY_PATH) < 0) {
@@ -254,7 +275,8 @@ static void walk_folder(struct walk *walk, int at, const char *name, struct reco
 int scan_run(struct scan *scan, const char *top, const struct scan_visitor *visitor,
              struct error *error)
 {
-    struct walk walk = {visitor, .made.listed = scan->listed, .room = scan->size, .error = error};
+    struct walk walk = {visitor, .made.listed = scan->listed, .room = scan->size,
+                        .with_links = true, .error = error};
     AUTO_CLOSE int fd = open_resolved(AT_FDCWD, top, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 
     stpncpy(walk.path, top, PATH_MAX);

@@ -18,9 +18,16 @@ struct scan {
     size_t listed; /* how many entries have been read since it was loaded or saved */
 };
 
+/* What a scan does at a folder. It enters the top in the last way. */
+enum scan_entry {
+    SCAN_PASS,
+    SCAN_ENTER, /* and tells of no link in it or beneath it */
+    SCAN_ENTER_WITH_LINKS,
+};
+
 /* Paths are absolute, and have no links. */
 struct scan_visitor {
-    bool (*enters)(void *context, const char *folder);
+    enum scan_entry (*enters)(void *context, const char *folder);
 
     /* For each name that is_sensitive_name(). `fd` is the folder's, with O_PATH. */
     void (*finds)(void *context, int fd, const char *folder, const char *name);
@@ -28,6 +35,9 @@ struct scan_visitor {
     /* For a folder that the caller has no right to list. */
     void (*is_closed)(void *context, const char *folder, const struct stat *status);
     void *context;
+
+    /* For each symbolic link. May be NULL. */
+    void (*finds_link)(void *context, const char *folder, const char *name);
 };
 
 /* Scans `top`, following no link and entering no file system of the kernel's own, like /proc. It

@@ -8,7 +8,7 @@
 static const struct sensitive groups[] = {
     /* Secrets in a project. */
     {SECRET_ENV, IN_ANY_FOLDER, .pattern =
-     ".env .env.* .env-* .env_* *.env .dev.vars .dev.vars.* .secrets"},
+     ".env .env.* .env~ .env-* .env_* *.env .dev.vars .dev.vars.* .secrets"},
     {SECRET_IF_TOKEN, IN_ANY_FOLDER, .pattern = ".envrc .envrc.* .flaskenv *.tfvars"},
     {SECRET, IN_ANY_FOLDER, .pattern = ".streamlit/secrets.toml"},
 
@@ -18,22 +18,22 @@ static const struct sensitive groups[] = {
      ".gem/credentials .aws/credentials .docker/config.json .dockercfg .kube/config .pgpass "
      ".vault-token .*_history"},
     {SECRET_LINES, IN_ANY_FOLDER, .pattern =
-     ".npmrc .yarnrc .yarnrc.yml pip.conf .condarc gradle.properties"},
+     ".npmrc .npmrc.* .npmrc~ .yarnrc .yarnrc.yml pip.conf .condarc gradle.properties"},
     {SECRET_IF_TOKEN, IN_ANY_FOLDER, .pattern =
      "bunfig.toml .bunfig.toml uv.toml auth.toml auth.json .bundle/config .m2/settings.xml "
      ".mvn/settings.xml nuget.config .terraformrc .sentryclirc"},
 
     /* Private keys. */
-    {SECRET_FOLDER, IN_ANY_FOLDER, .pattern = ".ssh .gnupg"},
+    {SECRET_FOLDER, IN_ANY_FOLDER, .pattern = ".ssh .ssh.* .gnupg"},
     {SECRET, IN_ANY_FOLDER, .pattern =
      "id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk master.key *.p12 *.pfx *.ppk "
      "*.jks *.keystore"},
     {SECRET_IF_KEY, IN_ANY_FOLDER, .pattern =
-     "id_* *_rsa *_ecdsa *_ed25519 *_key *.key *.pem *.p8 *.asc credentials.json "
-     "service-account* service_account*"},
+     "id_rsa* id_dsa* id_ecdsa* id_ed25519* *_rsa *_ecdsa *_ed25519 *_key *.key *.pem *.p8 *.asc "
+     "credentials.json service-account*.json service_account*.json"},
 
     /* Secrets in a home folder: git, clouds, containers, packages, key rings and coding agents. */
-    {SECRET_GIT_CONFIG, IN_DOTFILES, .pattern = ".gitconfig .config/git/config"},
+    {SECRET_GIT_CONFIG, IN_DOTFILES, .pattern = ".gitconfig .gitconfig.* .config/git/config"},
     {SECRET, IN_HOME, .pattern =
      ".config/git/credentials .config/gh .config/glab-cli .config/hub .subversion/auth"},
     {SECRET, IN_HOME, .pattern =
@@ -48,6 +48,7 @@ static const struct sensitive groups[] = {
      ".cache/huggingface/stored_tokens .huggingface/token .kaggle"},
     {SECRET, IN_HOME, .pattern =
      ".password-store .pki .local/share/keyrings .local/share/kwalletd .Xauthority"},
+    {SECRET, IN_DOTFILES, .pattern = ".claude.json.*"},
     {SECRET, IN_HOME, .pattern =
      ".claude.json .claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json "
      ".config/github-copilot .local/share/opencode/auth.json"},

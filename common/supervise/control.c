@@ -21,6 +21,8 @@ struct caller {
     bool is_known, has_errand;
     struct denials before; /* a copy from when its errand began */
     off_t log_start;       /* where the watcher's log ended then */
+    int log_copy;          /* for CALL_SET_ASIDE, until `awaited_check` is done; or -1 */
+    uint64_t awaited_check;
 };
 
 int control_open(struct supervisor *supervisor, struct error *error)
@@ -119,12 +121,21 @@ static void write_hidden(const struct hidden *hidden, int file)
         dprintf(file, "%s%c%s%c", hidden->paths.items[i], '\0', hidden->grants.items[i], '\0');
 }
 
-static void write_set_aside(struct supervisor *supervisor, off_t start, int file)
+void control_tell_set_aside(struct supervisor *supervisor)
 {
-    watcher_check_now(&supervisor->watcher);
-    supervisor_log_set_aside(supervisor);
-    sendfile(file, supervisor->watcher.log, &start,
-             (size_t)(watcher_position(&supervisor->watcher) - start));
+    const struct watcher *watcher = &supervisor->watcher;
+
+    for (size_t i = 0; i < supervisor->control.count; i++) {
+        struct caller *caller = &supervisor->control.callers[i];
+        off_t start = caller->log_start;
+
+        if (caller->log_copy < 0 || caller->awaited_check > watcher->checks_done)
+            continue;
+        sendfile(caller->log_copy, watcher->log, &start,
+                 (size_t)(watcher_position(watcher) - start));
+        close_fd(&caller->log_copy);
+        send_answer(supervisor, caller->fd, NULL, -1);
+    }
 }
 
 /* Returns false if the caller is to go. */
@@ -160,8 +171,13 @@ static bool hear(struct supervisor *supervisor, struct caller *caller)
         denials_write(&supervisor->outcome.denials, &caller->before, passed);
     if (call.type == CALL_HIDDEN)
         write_hidden(&supervisor->outcome.hidden, passed);
-    if (call.type == CALL_SET_ASIDE)
-        write_set_aside(supervisor, caller->log_start, passed);
+    if (call.type == CALL_SET_ASIDE && passed >= 0 && supervisor->watcher.log >= 0) {
+        close_fd(&caller->log_copy);
+        caller->log_copy = take_fd(&passed);
+        caller->awaited_check = watcher_ask(&supervisor->watcher);
+        control_tell_set_aside(supervisor);
+        return true;
+    }
     if (call.type == CALL_LAYERS && stored->sources.count) {
         AUTO_FREE char *record = stored_format(stored);
 
@@ -180,7 +196,7 @@ static void admit(struct control *control)
         epoll_ctl(control->events, EPOLL_CTL_ADD, fd, &event) < 0)
         return;
     control->callers = xrealloc(control->callers, control->count + 1, sizeof(*control->callers));
-    control->callers[control->count++] = (struct caller){.fd = take_fd(&fd)};
+    control->callers[control->count++] = (struct caller){.fd = take_fd(&fd), .log_copy = -1};
 }
 
 static void dismiss(struct supervisor *supervisor, struct caller *caller)
@@ -190,6 +206,7 @@ static void dismiss(struct supervisor *supervisor, struct caller *caller)
     /* A helper that is being started may have a copy, which would keep it in the set. */
     epoll_ctl(control->events, EPOLL_CTL_DEL, caller->fd, NULL);
     close(caller->fd);
+    close_fd(&caller->log_copy);
     denials_free(&caller->before);
     if (caller->has_errand && --control->errands == 0)
         limits_start_idling(supervisor);
@@ -217,6 +234,7 @@ void control_close(struct supervisor *supervisor)
     struct control *control = &supervisor->control;
 
     supervisor->is_over = true;
+    control_tell_set_aside(supervisor);
     close_fd(&control->listener);
     for (size_t i = 0; i < control->count; i++) {
         if (control->callers[i].is_known)

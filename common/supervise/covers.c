@@ -51,12 +51,14 @@ static int keep_covered(const struct supervisor *supervisor, struct cover *cover
 {
     const struct file_identity present = file_identify(AT_FDCWD, cover->host);
     const bool is_new = present.inode && memcmp(&present, &cover->identity, sizeof(present)) != 0;
+    int result = is_new ? cover_again(supervisor->handles[HANDLE_MOUNTS], &supervisor->identity,
+                                      view_find(supervisor->plan.view, cover->path), error)
+                        : 0;
 
-    cover->identity = present;
-    if (is_new && cover_again(supervisor->handles[HANDLE_MOUNTS], &supervisor->identity,
-                              view_find(supervisor->plan.view, cover->path), error) < 0)
+    if (result < 0)
         return error_context(error, "cannot keep '%s' hidden, which has been replaced",
                              cover->host);
+    cover->identity = result == 0 ? present : (struct file_identity){0};
     return 0;
 }
 

@@ -18,15 +18,6 @@ struct git_folder {
     const char *path;
 };
 
-static bool is_in_writable(const struct view *view, const char *host)
-{
-    for (const struct search *search = view->searches; search < view->searches + view->search_count;
-         search++)
-        if (search->is_writable && (streq(host, search->source) || search_reaches(search, host)))
-            return true;
-    return false;
-}
-
 /* NULL for anything but a regular file. Callers distrust one with a second name, by which a later
  * run could change it. */
 static char *read_entry(const struct git_folder *git, const char *name, size_t *size,
@@ -49,7 +40,7 @@ static bool is_harmless(const struct git_setting *setting, const void *context)
     AUTO_FREE char *path = path_join(git->path, setting->value);
 
     return host_resolve(path, &worktree) == 0 && !worktree.links.count &&
-           is_in_writable(git->check->view, worktree.path);
+           planted_is_in_writable(git->check->view, worktree.path);
 }
 
 static void write_config(const struct git_folder *git, const char *name,
@@ -136,6 +127,31 @@ static void check_rebase(const struct git_folder *git, const char *name)
         planted_set_aside(git->check, fd, path, list);
 }
 
+/* Under another name, the next run would show it. */
+static bool is_hidden(const struct view *view, const char *folder, const char *name)
+{
+    AUTO_FREE char *path = path_join(folder, name);
+
+    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
+        AUTO_FREE char *host = node->is_secret ? secret_host_path(view, node) : NULL;
+
+        if (host && streq(host, path))
+            return true;
+    }
+    return false;
+}
+
+/* Those that the caller's own settings name. git looks for them from where it runs hooks. */
+static void check_hook_folders(struct planted_check *check, int at, const char *folder)
+{
+    const struct strings *paths = &check->view->hook_folders;
+
+    for (size_t i = 0; i < paths->count; i++)
+        if (!strstr(paths->items[i], "..") && !streq(paths->items[i], ".") &&
+            !after_prefix(paths->items[i], ".git/"))
+            planted_check_path(check, at, folder, paths->items[i]);
+}
+
 void planted_check_git_folder(struct planted_check *check, int at, const char *folder)
 {
     const struct git_folder git = {check, at, folder};
@@ -148,7 +164,7 @@ void planted_check_git_folder(struct planted_check *check, int at, const char *f
             continue;
         if (fstatat(at, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
             planted_fail(check, folder);
-        else if (!planted_is_new(check, at, folder, name))
+        else if (!planted_is_new(check, at, folder, name) || is_hidden(check->view, folder, name))
             continue;
         else if (after_prefix(name, "config"))
             check_config(&git, name);
@@ -159,39 +175,54 @@ void planted_check_git_folder(struct planted_check *check, int at, const char *f
         else
             check_rebase(&git, name);
     }
+    check_hook_folders(check, at, folder);
+}
+
+/* Where a part is shown, to stage that is no claim, since the token stays hidden all the same. */
+static bool is_claimed(const struct node *node, const char *host)
+{
+    AUTO(strings_free) struct strings paths = {0};
+    struct error ignored;
+
+    strings_push(&paths, xasprintf("%s%s", host, S_ISDIR(node->type) ? "/" : ""));
+    AUTO_FREE enum tracking *tracking = git_tracking(&paths, COMPARE_STAT, &ignored);
+
+    return !tracking || *tracking == TRACKED ||
+           (*tracking == TRACKED_AND_CHANGED && !*node->source);
 }
 
 /* A secret that git tracks is shown, so a made-up index would show it to the next run. */
 static bool claims_secret(const struct view *view, const char *entry)
 {
-    AUTO(strings_free) struct strings paths = {0};
-    struct error ignored;
-
     for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
         AUTO_FREE char *host = node->is_secret ? secret_host_path(view, node) : NULL;
         AUTO_FREE char *nearest = host ? git_entry_above(host) : NULL;
 
-        if (nearest && streq(nearest, entry))
-            strings_push(&paths, xasprintf("%s%s", host, S_ISDIR(node->type) ? "/" : ""));
-    }
-    strings_sort(&paths);
-    AUTO_FREE enum tracking *trackings = git_tracking(&paths, COMPARE_STAT, &ignored);
-
-    for (size_t i = 0; i < paths.count; i++)
-        if (!trackings || trackings[i] != UNTRACKED)
+        if (nearest && streq(nearest, entry) && is_claimed(node, host))
             return true;
+    }
     return false;
 }
 
-/* The folder that it leads to gets a check of its own. */
+/* Whether the repository was there at the start. Its settings and hooks are the host's own, but
+ * they may name files of the checkout, and would find the sandbox's in a new one. */
+static bool is_older_repository(const struct view *view, const char *folder)
+{
+    AUTO_FREE char *config = path_join(folder, "config"), *parent = path_parent(folder);
+
+    return guarded_at_start(view, folder) || guarded_at_start(view, config) ||
+           (!streq(folder, "/") && is_older_repository(view, parent));
+}
+
+/* The folder that it leads to gets a check of its own, or is granted by name. */
 static bool leads_to_checked_folder(const struct view *view, const char *entry)
 {
     AUTO(place_free) struct place folder = {0};
     struct stat status;
 
     return lstat(entry, &status) == 0 && status.st_nlink == 1 &&
-           git_folder_find(entry, &folder) == 0 && is_in_writable(view, folder.path) &&
-           is_git_folder(AT_FDCWD, folder.path);
+           git_folder_find(entry, &folder) == 0 && planted_is_in_writable(view, folder.path) &&
+           is_git_folder(AT_FDCWD, folder.path) && !is_older_repository(view, folder.path);
 }
 
 void planted_check_git_entry(struct planted_check *check, int at, const char *folder,
@@ -202,6 +233,7 @@ void planted_check_git_entry(struct planted_check *check, int at, const char *fo
     AUTO_FREE char *path = path_join(folder, name);
     AUTO_CLOSE int fd = openat(at, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
+    check_hook_folders(check, at, folder);
     /* Even without HEAD: git init would keep the rest. */
     if (fd >= 0)
         planted_check_git_folder(check, fd, path);

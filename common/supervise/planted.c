@@ -5,17 +5,20 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/look.h"
 #include "base/path.h"
 #include "state/owner.h"
+#include "view/plan.h"
 #include "view/repository.h"
 
 /* A folder that is set aside has to be searched again under its new name. */
-enum { MOST_PASSES = 64 };
+enum { MOST_PASSES = 64, MOST_IN_ORDER = 128 };
 
 void planted_fail(struct planted_check *check, const char *path)
 {
@@ -32,6 +35,15 @@ bool planted_is_new(const struct planted_check *check, int at, const char *folde
     AUTO_FREE char *path = path_join(folder, name);
 
     return search_reaches(check->search, path) && !is_guarded_original(check->view, path, at, name);
+}
+
+bool planted_is_in_writable(const struct view *view, const char *host)
+{
+    for (const struct search *search = view->searches; search < view->searches + view->search_count;
+         search++)
+        if (search->is_writable && (streq(host, search->source) || search_reaches(search, host)))
+            return true;
+    return false;
 }
 
 static int rename_to_free_name(int at, const char *name, const char *held)
@@ -51,7 +63,9 @@ static char *rename_to_held(int at, const char *name)
 {
     const int room = NAME_MAX - (int)strlen(HELD_SUFFIX ".4294967295");
 
-    for (unsigned number = 1; number; number++) {
+    /* A sandbox could take any row of numbers. */
+    for (unsigned number = 1;;
+         number = number < MOST_IN_ORDER ? number + 1 : arc4random() | MOST_IN_ORDER) {
         AUTO_FREE char *held = number == 1
                                    ? xasprintf("%.*s" HELD_SUFFIX, room, name)
                                    : xasprintf("%.*s" HELD_SUFFIX ".%u", room, name, number);
@@ -59,9 +73,8 @@ static char *rename_to_held(int at, const char *name)
         if (rename_to_free_name(at, name, held) == 0)
             return take_pointer(&held);
         if (errno != EEXIST)
-            break;
+            return NULL;
     }
-    return NULL;
 }
 
 bool planted_set_aside(struct planted_check *check, int at, const char *folder, const char *name)
@@ -91,7 +104,8 @@ bool planted_set_aside(struct planted_check *check, int at, const char *folder, 
     return true;
 }
 
-/* As after git pull on the host: it has the bytes that a read-only repository has staged. */
+/* As after git pull on the host: it has replaced a protected file, which no sandbox can do, with
+ * the bytes that a read-only repository has staged. */
 static bool is_from_git(const struct planted_check *check, const char *folder, const char *name,
                         const struct stat *status)
 {
@@ -102,7 +116,8 @@ static bool is_from_git(const struct planted_check *check, const char *folder, c
     AUTO_FREE char *git = git_entry_above(paths.items[0]);
 
     if (!S_ISREG(status->st_mode) || status->st_nlink > 1 || !git ||
-        (path_under(git, check->search->source) &&
+        !guarded_at_start(check->view, paths.items[0]) ||
+        (planted_is_in_writable(check->view, git) &&
          !is_guarded_original(check->view, git, AT_FDCWD, git)))
         return false;
     AUTO_FREE enum tracking *tracking = git_tracking(&paths, COMPARE_CONTENT, &ignored);
@@ -119,8 +134,7 @@ static bool is_left_to_git(int at, const char *name)
     return strcasecmp(name, ".git") == 0;
 }
 
-/* Sets aside the relative `path`, or else a link on the way, which could supply it. */
-static void check_path(struct planted_check *check, int at, const char *folder, const char *path)
+void planted_check_path(struct planted_check *check, int at, const char *folder, const char *path)
 {
     const char *slash = strchr(path, '/');
     AUTO_FREE char *name = xstrndup(path, strcspn(path, "/")), *here = path_join(folder, name);
@@ -134,7 +148,7 @@ static void check_path(struct planted_check *check, int at, const char *folder, 
         AUTO_CLOSE int inner = openat(at, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
         if (inner >= 0)
-            check_path(check, inner, here, slash + 1);
+            planted_check_path(check, inner, here, slash + 1);
         else if (errno != ENOTDIR)
             planted_fail(check, here);
     } else if ((!slash || S_ISLNK(status.st_mode)) && !is_left_to_git(at, name) &&
@@ -143,18 +157,46 @@ static void check_path(struct planted_check *check, int at, const char *folder, 
     }
 }
 
-static bool enters(void *context, const char *folder)
+static enum scan_entry enters(void *context, const char *folder)
 {
     const struct planted_check *check = context;
 
-    return !strings_search(&check->search->skipped, folder) &&
-           !is_guarded_original(check->view, folder, AT_FDCWD, folder);
+    if (strings_search(&check->search->skipped, folder) ||
+        is_guarded_original(check->view, folder, AT_FDCWD, folder))
+        return SCAN_PASS;
+    return is_dependency_folder(folder) ? SCAN_ENTER : SCAN_ENTER_WITH_LINKS;
+}
+
+/* By such a link, what lies among dependencies looks like a folder of the project. */
+static void finds_link(void *context, const char *folder, const char *name)
+{
+    struct planted_check *check = context;
+    AUTO_FREE char *link = path_join(folder, name);
+    struct stat status;
+
+    if (stat(link, &status) < 0 || !S_ISDIR(status.st_mode) || is_dependency_folder(link) ||
+        is_dependency_folder(check->search->source))
+        return;
+    AUTO_FREE char *target = realpath(link, NULL);
+
+    if (target && search_reaches(check->search, target) && !search_scope(check->search, target) &&
+        !strings_contain(&check->linked, target))
+        strings_push(&check->linked, take_pointer(&target));
+}
+
+static unsigned scope_of(const struct planted_check *check, const char *folder)
+{
+    if (!check->linked_top)
+        return search_scope(check->search, folder);
+    AUTO_FREE char *beneath = xasprintf("%s/", check->linked_top);
+
+    return is_among_dependencies(folder, beneath) ? 0 : IN_ANY_FOLDER;
 }
 
 static void finds(void *context, int at, const char *folder, const char *name)
 {
     struct planted_check *check = context;
-    const unsigned scope = search_scope(check->search, folder);
+    const unsigned scope = scope_of(check, folder);
 
     if (strcasecmp(name, ".git") == 0)
         planted_check_git_entry(check, at, folder, name);
@@ -166,7 +208,7 @@ static void finds(void *context, int at, const char *folder, const char *name)
         AUTO_FREE char *path = rest ? xasprintf("%s%s", name, rest) : NULL;
 
         if (path)
-            check_path(check, at, folder, path);
+            planted_check_path(check, at, folder, path);
     }
 }
 
@@ -181,29 +223,102 @@ static void is_closed(void *context, const char *folder, const struct stat *stat
     check->needs_owner |= check->has_subordinate_ids;
 }
 
+static void run_scan(struct planted_check *check, struct scan *scan, const char *top)
+{
+    const struct scan_visitor visitor = {enters, finds, is_closed, check, finds_link};
+    struct error error;
+
+    if (scan_run(scan, top, &visitor, &error) < 0 && check->result == 0) {
+        check->error = error;
+        check->result =
+            error_context(&check->error, "cannot look for files that the host would run");
+    }
+}
+
+static void check_linked(struct planted_check *check)
+{
+    for (size_t i = 0; i < check->linked.count; i++) {
+        AUTO(scan_free) struct scan scan = {0};
+
+        check->linked_top = check->linked.items[i];
+        run_scan(check, &scan, check->linked_top);
+    }
+    check->linked_top = NULL;
+    strings_free(&check->linked);
+}
+
+/* A new go.mod would make dependencies of the vendor beside it, and no later run would hide the
+ * secrets there. */
+static void check_way_to_secret(struct planted_check *check, int top, const char *path)
+{
+    const struct search *search = check->search;
+    AUTO_FREE char *folder = path_parent(path), *above = path_parent(folder);
+
+    if (!search_reaches(search, folder))
+        return;
+    for (const struct sensitive *row = sensitive_table(); row->pattern; row++) {
+        AUTO_FREE char *file = row->beside && streq(row->pattern, path_name(folder))
+                                   ? path_join(above, row->beside)
+                                   : NULL;
+
+        if (file)
+            planted_check_path(check, top, search->source, path_under(file, search->source));
+    }
+    check_way_to_secret(check, top, folder);
+}
+
+static void check_secrets(struct planted_check *check, int top)
+{
+    const struct view *view = check->view;
+
+    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
+        AUTO_FREE char *host = node->is_secret ? secret_host_path(view, node) : NULL;
+
+        if (host && !node->is_among_dependencies)
+            check_way_to_secret(check, top, host);
+    }
+}
+
+void planted_hold_folders(struct planted_check *check)
+{
+    const struct view *view = check->view;
+
+    check->folders = xcalloc(view->search_count, sizeof(*check->folders));
+    for (size_t i = 0; i < view->search_count; i++)
+        check->folders[i] = open(view->searches[i].source, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+static void follow_move(struct planted_check *check, struct search *search)
+{
+    const int folder = check->folders ? check->folders[search - check->view->searches] : -1;
+    AUTO_FREE char *name = fd_path(folder, NULL), *source = read_link(AT_FDCWD, name);
+    struct stat status;
+
+    if (source && !streq(source, search->source) && fstat(folder, &status) == 0 && status.st_nlink)
+        search_move(check->view, search, source);
+}
+
 static void check_search(struct planted_check *check, struct search *search)
 {
     const struct view *view = check->view;
-    const struct scan_visitor visitor = {enters, finds, is_closed, check};
+
+    follow_move(check, search);
     AUTO_CLOSE int top =
         open_resolved(AT_FDCWD, search->source, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-    struct error error;
 
     check->search = search;
     if (top < 0) {
         planted_fail(check, search->source);
         return;
     }
-    if (scan_run(&search->scan, search->source, &visitor, &error) < 0 && check->result == 0) {
-        check->error = error;
-        check->result =
-            error_context(&check->error, "cannot look for files that the host would run");
-    }
+    run_scan(check, &search->scan, search->source);
+    check_linked(check);
+    check_secrets(check, top);
     for (size_t i = 0; i < view->guarded_count; i++) {
         const char *rest = search_reaches(search, view->guarded[i].path);
 
         if (rest)
-            check_path(check, top, search->source, rest);
+            planted_check_path(check, top, search->source, rest);
     }
 }
 
@@ -224,7 +339,7 @@ static int check_all(void *context, struct error *error)
                     check->search->source);
     if (check->result < 0)
         *error = check->error;
-    return check->result;
+    return look_check(error) < 0 ? -1 : check->result;
 }
 
 int planted_check_run(struct planted_check *check, struct error *error)

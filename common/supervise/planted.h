@@ -18,12 +18,19 @@ struct planted_check {
     bool at_once;
     struct strings seen_before, seen;
 
+    int *folders; /* for each search, by which to find its folder if that moves; or NULL */
+
     /* Of the check under way. */
     const struct search *search;
+    struct strings linked;  /* folders among dependencies to which a link leads from elsewhere */
+    const char *linked_top; /* the one that is being scanned, or NULL */
     bool has_acted, needs_owner;
     int result;
     struct error error;
 };
+
+/* Sets `folders`. */
+void planted_hold_folders(struct planted_check *check);
 
 /* It does all that it can even if it fails. */
 int planted_check_run(struct planted_check *check, struct error *error);
@@ -34,8 +41,14 @@ int planted_check_run(struct planted_check *check, struct error *error);
 bool planted_is_new(const struct planted_check *check, int at, const char *folder,
                     const char *name);
 
+/* Whether a host path is or lies in a writable grant. */
+bool planted_is_in_writable(const struct view *view, const char *host);
+
 /* Returns whether it has been renamed. */
 bool planted_set_aside(struct planted_check *check, int at, const char *folder, const char *name);
+
+/* Sets aside the relative `path`, or else a link on the way, which could supply it. */
+void planted_check_path(struct planted_check *check, int at, const char *folder, const char *path);
 
 /* Notes errno for `path`, unless that has just gone. */
 void planted_fail(struct planted_check *check, const char *path);

@@ -122,6 +122,10 @@ void supervisor_log_set_aside(struct supervisor *supervisor);
 /* control.c. `events` is watched once the sandbox has started. */
 int control_open(struct supervisor *supervisor, struct error *error);
 void control_step(struct supervisor *supervisor);
+
+/* Answers those who wait for a check that the watcher has now made. */
+void control_tell_set_aside(struct supervisor *supervisor);
+
 void control_close(struct supervisor *supervisor);
 
 /* covers.c. The second is for when the program has started. covers_keep() is for `next_look` and

@@ -160,6 +160,15 @@ static int hear_gateway(struct supervisor *supervisor, struct error *error)
     return hear_notes(supervisor, gateway->control) < 0 ? gateway_lost(gateway, error) : 0;
 }
 
+static int hear_watcher(struct supervisor *supervisor, struct error *error)
+{
+    int result = watcher_hear(&supervisor->watcher, error);
+
+    supervisor_log_set_aside(supervisor);
+    control_tell_set_aside(supervisor);
+    return result;
+}
+
 static void hear_last_notes(struct supervisor *supervisor)
 {
     const usec_t deadline = deadline_in(GATEWAY_GRACE);
@@ -210,9 +219,9 @@ static bool step(struct supervisor *supervisor)
     }
     if (events[EVENT_FRONT].revents)
         note_ready(supervisor);
-    if (events[EVENT_WATCHER].revents) {
-        watcher_hear(&supervisor->watcher);
-        supervisor_log_set_aside(supervisor);
+    if (events[EVENT_WATCHER].revents && hear_watcher(supervisor, &error) < 0) {
+        note_failure(supervisor, &error);
+        return false;
     }
     if (events[EVENT_CONTROL].revents)
         control_step(supervisor);

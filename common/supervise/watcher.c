@@ -60,7 +60,7 @@ static void check_last(const struct watcher *watcher, struct planted_check *chec
 
 static void send_byte(int socket, char byte)
 {
-    send(socket, &byte, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+    send(socket, &byte, 1, MSG_NOSIGNAL | (byte == LOG_HAS_GROWN ? MSG_DONTWAIT : 0));
 }
 
 /* Returns when init has ended. A failure is left for the last check to meet again. */
@@ -104,6 +104,7 @@ static _Noreturn void become_watcher(const struct watcher *watcher, int init, bo
     setsid();
     (void)!chdir("/");
     close_all_but(0, kept, COUNT(kept));
+    planted_hold_folders(&check);
     watch(watcher, &check, init);
     check_last(watcher, &check);
     /* The runner would have told. */
@@ -137,26 +138,25 @@ int watcher_start(struct watcher *watcher, struct view *view, int init, bool has
     return watcher->pid < 0 ? fail_errno(error, "cannot watch the --rw folders") : 0;
 }
 
-/* Returns 0 once the watcher has gone. */
-static char receive_byte(struct watcher *watcher)
+int watcher_hear(struct watcher *watcher, struct error *error)
 {
     char byte = 0;
 
-    if (watcher->socket >= 0 && TEMP_FAILURE_RETRY(recv(watcher->socket, &byte, 1, 0)) <= 0)
-        close_fd(&watcher->socket);
-    return byte;
+    if (TEMP_FAILURE_RETRY(recv(watcher->socket, &byte, 1, 0)) > 0) {
+        watcher->checks_done += byte == CHECKED;
+        return 0;
+    }
+    close_fd(&watcher->socket);
+    watcher->checks_done = UINT64_MAX;
+    return watcher->result->is_done
+               ? 0
+               : fail(error, "the process that watches the --rw folders has died");
 }
 
-void watcher_hear(struct watcher *watcher)
-{
-    receive_byte(watcher);
-}
-
-void watcher_check_now(struct watcher *watcher)
+uint64_t watcher_ask(struct watcher *watcher)
 {
     send_byte(watcher->socket, CHECK_NOW);
-    while (watcher->socket >= 0 && receive_byte(watcher) != CHECKED)
-        continue;
+    return ++watcher->checks_asked;
 }
 
 int watcher_finish(struct watcher *watcher, struct error *error)
@@ -165,6 +165,7 @@ int watcher_finish(struct watcher *watcher, struct error *error)
         return 0;
     TEMP_FAILURE_RETRY(waitpid(watcher->pid, NULL, 0));
     watcher->pid = 0;
+    watcher->checks_done = UINT64_MAX;
     close_fd(&watcher->socket);
     /* Someone has killed it. */
     if (!watcher->result->is_done) {

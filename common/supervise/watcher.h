@@ -12,8 +12,9 @@
 
 struct watcher {
     pid_t pid;
-    int socket; /* or -1. It can be read when the log has grown */
+    int socket; /* or -1. It can be read when a check is done, or the log has grown */
     int log;    /* or -1. See struct planted_check */
+    uint64_t checks_asked, checks_done;
     struct view *view;
     bool has_subordinate_ids;
     struct watcher_result *result;
@@ -25,11 +26,11 @@ struct watcher {
 int watcher_start(struct watcher *watcher, struct view *view, int init, bool has_subordinate_ids,
                   bool keeps_stderr, struct error *error);
 
-/* For when `socket` can be read. */
-void watcher_hear(struct watcher *watcher);
+/* For when `socket` can be read. Fails if the watcher has died before its last check. */
+int watcher_hear(struct watcher *watcher, struct error *error);
 
-/* Returns once a check has been made. */
-void watcher_check_now(struct watcher *watcher);
+/* Asks for a check. It has been made when `checks_done` reaches the result. */
+uint64_t watcher_ask(struct watcher *watcher);
 
 /* After the sandbox's last process: waits for the last check. */
 int watcher_finish(struct watcher *watcher, struct error *error);

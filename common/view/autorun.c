@@ -30,7 +30,13 @@ static int compare_guarded(const void *one, const void *other)
                   ((const struct guarded_file *)other)->path);
 }
 
-bool is_guarded_original(const struct view *view, const char *path, int at, const char *name)
+static void sort_guarded(struct view *view)
+{
+    if (view->guarded_count)
+        qsort(view->guarded, view->guarded_count, sizeof(*view->guarded), compare_guarded);
+}
+
+const struct guarded_file *guarded_at_start(const struct view *view, const char *path)
 {
     const struct guarded_file key = {.path = (char *)path};
     const struct guarded_file *file =
@@ -38,11 +44,19 @@ bool is_guarded_original(const struct view *view, const char *path, int at, cons
             ? bsearch(&key, view->guarded, view->guarded_count, sizeof(key), compare_guarded)
             : NULL;
 
-    if (!file || !file->identity.inode)
+    return file && file->identity.inode ? file : NULL;
+}
+
+bool is_guarded_original(const struct view *view, const char *path, int at, const char *name)
+{
+    const struct guarded_file *file = guarded_at_start(view, path);
+
+    if (!file)
         return false;
     const struct file_identity now = file_identify(at, name);
 
-    return memcmp(&now, &file->identity, sizeof(now)) == 0;
+    /* A failed look is left to look_check(). */
+    return (!now.inode && is_no_answer(errno)) || memcmp(&now, &file->identity, sizeof(now)) == 0;
 }
 
 static bool is_watched(const struct view *view, const char *host)
@@ -185,6 +199,25 @@ void protect_autorun_files(struct view *view)
         for (size_t j = 0; search->is_watched && j < search->found.count; j++)
             guard_found(view, search, search->found.items[j]);
     }
-    if (view->guarded_count)
-        qsort(view->guarded, view->guarded_count, sizeof(*view->guarded), compare_guarded);
+    sort_guarded(view);
+}
+
+static void move_path(char **path, const char *from, const char *to)
+{
+    AUTO_FREE char *old = *path;
+    const char *rest = path_under(old, from);
+
+    *path = rest ? path_join(to, rest) : take_pointer(&old);
+}
+
+void search_move(struct view *view, struct search *search, const char *source)
+{
+    AUTO_FREE char *from = xstrdup(search->source);
+
+    move_path(&search->source, from, source);
+    for (size_t i = 0; i < search->skipped.count; i++)
+        move_path(&search->skipped.items[i], from, source);
+    for (size_t i = 0; i < view->guarded_count; i++)
+        move_path(&view->guarded[i].path, from, source);
+    sort_guarded(view);
 }

@@ -1,9 +1,11 @@
 /* Keeping git's folders read-only within writable grants: the host's git runs the hooks and
  * the commands that it finds there. */
 #include <fcntl.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "base/path.h"
+#include "sensitive/git-config.h"
 #include "sensitive/table.h"
 #include "view/repository.h"
 #include "view/stages.h"
@@ -46,6 +48,11 @@ static void guard_git_folder(struct view *view, const char *folder, const char *
         else if (path)
             guard_with_links(view, path);
     }
+    for (size_t i = 0; i < view->hook_folders.count; i++) {
+        AUTO_FREE char *hooks = path_join(worktree, view->hook_folders.items[i]);
+
+        guard_with_links(view, hooks);
+    }
 }
 
 /* In a worktree or a submodule .git is a file that names the real folder, and a worktree's
@@ -84,8 +91,37 @@ static void protect_found(struct view *view, const char *path)
         guard_git_folder(view, folder, folder);
 }
 
+static void add_hook_folders(struct view *view, const char *folder, const char *name)
+{
+    AUTO_FREE char *file = folder && *folder == '/' ? path_join(folder, name) : NULL;
+    AUTO(strings_free) struct strings files = file ? git_config_files(file) : (struct strings){0};
+
+    for (size_t i = 0; i < files.count; i++) {
+        AUTO(strings_free)
+        struct strings paths = git_config_paths(files.items[i], "core.hookspath", ".");
+
+        for (size_t j = 0; j < paths.count; j++)
+            if (*paths.items[j] == '/')
+                guard_with_links(view, paths.items[j]);
+            else
+                strings_add(&view->hook_folders, paths.items[j]);
+    }
+}
+
+/* The settings that hold in every repository. */
+static void read_global_settings(struct view *view)
+{
+    add_hook_folders(view, "/etc", "gitconfig");
+    add_hook_folders(view, getenv("HOME"), ".gitconfig");
+    add_hook_folders(view, getenv("HOME"), ".config/git/config");
+    add_hook_folders(view, getenv("XDG_CONFIG_HOME"), "git/config");
+    add_hook_folders(view, getenv("GIT_CONFIG_GLOBAL"), "");
+}
+
 void protect_repositories(struct view *view)
 {
+    if (view_is_watched(view))
+        read_global_settings(view);
     for (size_t i = 0; i < view->search_count; i++) {
         const struct search *search = &view->searches[i];
 

@@ -1,20 +1,12 @@
 #include "view/repository.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
-#include "base/file.h"
 #include "base/path.h"
 #include "changes/git-index.h"
 #include "view/stages.h"
 
 enum { LARGEST_COMPARED = 16 << 20 };
-
-struct mapped_file {
-    char *data;
-    size_t size;
-};
 
 char *git_entry_above(const char *path)
 {
@@ -44,31 +36,13 @@ int git_folder_find(const char *entry, struct place *folder)
     return S_ISDIR(folder->type) ? 0 : -1;
 }
 
-static void unmap_file(struct mapped_file *file)
-{
-    if (file->data)
-        munmap(file->data, file->size);
-}
-
-/* The start waits for this, and to read a large index takes several times as long. */
-static struct mapped_file map_index(const char *entry)
+static char *read_index(const char *entry, size_t *size)
 {
     AUTO(place_free) struct place folder = {0};
     AUTO_FREE char *path =
         git_folder_find(entry, &folder) == 0 ? path_join(folder.path, "index") : NULL;
-    struct stat status;
 
-    if (!path || look_stat(path, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size)
-        return (struct mapped_file){0};
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    char *data = fd < 0 || fstat(fd, &status) < 0
-                     ? MAP_FAILED
-                     : mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-
-    if (data != MAP_FAILED)
-        return (struct mapped_file){data, (size_t)status.st_size};
-    look_failed(path);
-    return (struct mapped_file){0};
+    return path ? look_text(path, GIT_INDEX_MOST_BYTES, size) : NULL;
 }
 
 static bool has_entry_beneath(const struct git_index *index, const char *folder)
@@ -110,7 +84,8 @@ static int track_in_repository(const struct strings *paths, char **entries, size
 {
     AUTO_FREE char *entry = xstrdup(entries[first]);
     const size_t top = strlen(entry) - strlen(".git");
-    AUTO(unmap_file) struct mapped_file file = map_index(entry);
+    size_t size;
+    AUTO_FREE char *data = read_index(entry, &size);
     AUTO(git_index_free) struct git_index index = {0};
     AUTO(strings_free) struct strings wanted = {0};
     int result = 0;
@@ -118,8 +93,8 @@ static int track_in_repository(const struct strings *paths, char **entries, size
     for (size_t i = first; i < paths->count; i++)
         if (entries[i] && streq(entries[i], entry))
             strings_add(&wanted, paths->items[i] + top);
-    if (file.data)
-        git_index_parse_some(&index, file.data, file.size, &wanted);
+    if (data)
+        git_index_parse_some(&index, data, size, &wanted);
     for (size_t i = first; result == 0 && i < paths->count; i++)
         if (entries[i] && streq(entries[i], entry)) {
             free(take_pointer(&entries[i]));

@@ -32,7 +32,9 @@ unsigned search_scope(const struct search *search, const char *folder)
 {
     if (is_among_dependencies(folder, search->source))
         return 0;
-    return IN_ANY_FOLDER | (streq(folder, search->source) ? IN_DOTFILES : 0);
+    return IN_ANY_FOLDER |
+           (streq(folder, search->source) || strings_contain(&search->homes, folder) ? IN_DOTFILES
+                                                                                     : 0);
 }
 
 static bool is_software(const char *folder)
@@ -84,21 +86,22 @@ static bool is_closed_to_stranger(const struct searcher *searcher, const char *f
     return searcher->is_stranger && look_lstat(folder, &status) == 0 && !(status.st_mode & S_IXOTH);
 }
 
-static bool enters(void *context, const char *folder)
+static enum scan_entry enters(void *context, const char *folder)
 {
     const struct searcher *searcher = context;
     struct search *search = searcher->search;
+    const bool is_dependency = is_dependency_folder(folder);
 
-    if (strings_search(&search->skipped, folder) || is_git_data(folder))
-        return false;
+    if (strings_search(&search->skipped, folder) || is_git_data(folder) ||
+        is_closed_to_stranger(searcher, folder))
+        return SCAN_PASS;
     /* A repository among dependencies is to be protected like any other. */
-    if (!search->is_writable && (is_dependency_folder(folder) || is_software(folder)))
-        return false;
-    if (is_closed_to_stranger(searcher, folder))
-        return false;
+    if (!search->is_writable && (is_dependency || is_software(folder)))
+        return SCAN_PASS;
     if (is_home(folder))
         add_home_once(&search->homes, folder);
-    return true;
+    /* The links are for the checks that start from this scan. */
+    return search->is_writable && !is_dependency ? SCAN_ENTER_WITH_LINKS : SCAN_ENTER;
 }
 
 static void finds(void *context, int fd, const char *folder, const char *name)
@@ -125,7 +128,7 @@ static int check_closed(void *context, struct error *error)
     struct searcher searcher = {.search = &search};
 
     if (scan_run(&search.scan, search.source,
-                 &(struct scan_visitor){enters, finds, is_closed, &searcher}, error) < 0)
+                 &(struct scan_visitor){enters, finds, is_closed, .context = &searcher}, error) < 0)
         return -1;
     return search.found.count ? fail(error, "it is closed to you, but a sandbox could open it") : 0;
 }
@@ -182,7 +185,7 @@ static int run_search(struct view *view, struct search *search, const struct vie
 {
     struct searcher searcher = {search, .is_stranger = geteuid() == 0 &&
                                                        !view_cover(view, search->path)->owned};
-    const struct scan_visitor visitor = {enters, finds, is_closed, &searcher};
+    const struct scan_visitor visitor = {enters, finds, is_closed, .context = &searcher};
 
     if (is_closed_to_stranger(&searcher, search->source))
         return 0;
@@ -214,8 +217,9 @@ static int run_search(struct view *view, struct search *search, const struct vie
 static bool is_named_repository(const char *folder)
 {
     const char *suffix = strrchr(path_name(folder), '.');
+    AUTO_FREE char *own = path_join(folder, ".git");
 
-    return (suffix && streq(suffix, ".git")) || strstr(folder, "/.git/");
+    return (suffix && streq(suffix, ".git") && access(own, F_OK) < 0) || strstr(folder, "/.git/");
 }
 
 static void add_search(struct view *view, const struct policy *policy, const struct node *cover,
@@ -287,4 +291,5 @@ void searches_free(struct view *view)
         free(view->guarded[i].path);
     free(view->searches);
     free(view->guarded);
+    strings_free(&view->hook_folders);
 }

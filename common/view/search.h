@@ -32,6 +32,9 @@ struct guarded_file {
 
 struct file_identity file_identify(int at, const char *path);
 
+/* The guarded file at that path, if it existed at the start; or NULL. */
+const struct guarded_file *guarded_at_start(const struct view *view, const char *path);
+
 /* Whether that is a guarded file, and still the one that was there at the start. */
 bool is_guarded_original(const struct view *view, const char *path, int at, const char *name);
 
@@ -39,8 +42,11 @@ bool is_guarded_original(const struct view *view, const char *path, int at, cons
  * folder's own mount. Otherwise NULL. */
 const char *search_reaches(const struct search *search, const char *host);
 
-/* The bits of enum sensitive_scope that hold for a folder in it, apart from its homes. */
+/* The bits of enum sensitive_scope that hold for a folder in it, apart from IN_HOME. */
 unsigned search_scope(const struct search *search, const char *folder);
+
+/* For when the host has moved the search's folder to `source`. */
+void search_move(struct view *view, struct search *search, const char *source);
 
 bool view_is_watched(const struct view *view);
 

@@ -136,6 +136,9 @@ static void consider(struct secrets *secrets, const char *path, enum sensitive_k
     else if (S_ISDIR(status.st_mode) && (kind == SECRET_FOLDER || (kind == SECRET && is_personal)))
         add_secret(secrets,
                    (struct secret){xasprintf("%s/", real), kind, .may_be_tracked = !is_personal});
+    /* Password managers serve .env through one. */
+    else if (S_ISFIFO(status.st_mode) && kind == SECRET_ENV)
+        add_secret(secrets, (struct secret){take_pointer(&real), .kind = kind});
     else if (S_ISREG(status.st_mode))
         consider_file(secrets, (struct secret){real, kind, .may_be_tracked = !is_personal}, path);
 }
@@ -241,7 +244,8 @@ static bool may_read(const struct node *outer, const char *host)
            (outer->owned && look_lstat(host, &status) == 0 && status.st_uid == outer->uid);
 }
 
-static void cover(struct view *view, const char *inside, const struct secret *secret)
+static void cover(struct view *view, const struct search *search, const char *inside,
+                  const struct secret *secret)
 {
     const bool is_folder = secret->path[strlen(secret->path) - 1] == '/';
     const struct node *outer = view_cover(view, inside);
@@ -250,6 +254,7 @@ static void cover(struct view *view, const char *inside, const struct secret *se
     node.path = (char *)inside;
     node.type = is_folder ? S_IFDIR : S_IFREG;
     node.is_secret = true;
+    node.is_among_dependencies = is_among_dependencies(secret->path, search->source);
     if (outer->kind != NODE_BIND)
         return;
     node.source = secret->text && may_read(outer, secret->path) ? secret->text : (char *)"";
@@ -269,7 +274,7 @@ static void hide_secret(struct view *view, const struct secret *secret, bool *is
 
         is_named[i] |= search->granted && path_under(search->granted, host);
         if (inside && !is_named[i])
-            cover(view, inside, secret);
+            cover(view, search, inside, secret);
     }
 }
 

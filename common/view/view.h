@@ -56,8 +56,9 @@ struct node {
     mode_t type; /* S_IFDIR and the like */
     bool writable;
     bool copied; /* a bind that is not `writable`, under a private layer that takes its changes */
-    bool is_secret;           /* FROM_HIDING by default, so that a grant of its own would show it */
-    struct layer_plan *layer; /* for `copied`, or NULL; copies of the node share it */
+    bool is_secret; /* FROM_HIDING by default, so that a grant of its own would show it */
+    bool is_among_dependencies; /* and so was found by way of a link or a variable */
+    struct layer_plan *layer;   /* for `copied`, or NULL; copies of the node share it */
 
     /* When root is the caller: the program is to act as this owner here. Without `owned`
      * it has only the rights of a stranger. */
@@ -83,6 +84,7 @@ struct view {
     size_t search_count;
     struct guarded_file *guarded;
     size_t guarded_count;
+    struct strings hook_folders; /* relative paths from which git takes every checkout's hooks */
 };
 
 /* Whether the program finds that it can write there. */

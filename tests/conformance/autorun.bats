@@ -172,3 +172,45 @@ git_runs_it() {
     [[ ! -e .envrc ]]
     same "$(cat .exrc .mcp.json | xargs)" "mine edited mine"
 }
+
+@test "a new checkout cannot supply the hooks that the host's settings name" {
+    need git
+    git config --global core.hooksPath .hooks
+    git init -q .
+    git config core.hooksPath tools/hooks
+    git init -q old
+    sandbox -w sh -ec 'git init -q new; mkdir sub; echo "gitdir: ../.git" >sub/.git; '"$plant" \
+        sh {new,old}/.hooks/pre-commit sub/tools/hooks/pre-commit
+    [[ -e new/.hooks.sbx-held && -e old/.hooks.sbx-held && -e sub/.git.sbx-held ]]
+}
+
+@test "an index of the sandbox's vouches for no file, in this run or a later one" {
+    need git
+    mkdir sub
+    sandbox -w --rw sub sh -ec 'git init -q; echo planted >sub/.envrc; git add sub'
+    sandbox -w sh -ec 'echo planted >sub/.envrc'
+    same "$(ls -A sub | xargs)" ".envrc.sbx-held .envrc.sbx-held.2"
+}
+
+@test "a link does not make a project's folder of one among dependencies" {
+    sandbox -w sh -ec 'mkdir .cache; ln -s .cache/app app; ln -s .cache/packages node_modules'
+    sandbox -w sh -c "$plant" sh .cache/app/deep/.mcp.json .cache/packages/p/.mcp.json
+    [[ -e app/deep/.mcp.json.sbx-held && -e node_modules/p/.mcp.json ]]
+}
+
+@test "a folder is still watched when the host has moved it, or its name ends in .git" {
+    need git
+    git init -q project.git
+    stay --rw project.git:/p
+    mv project.git moved
+    inside sh -c "$plant" sh /p/.envrc
+    [[ -e moved/.envrc.sbx-held && -d moved/.git ]]
+}
+
+@test "the run ends if the watcher is killed, and nothing stays" {
+    start -w sh -c "echo planted >.envrc; echo ready; sleep $LONG"
+    kill -KILL "$(pgrep -P "$RUNNER_PID" -x sbx-helper)"
+    finish 125
+    contains "$output" "watches the --rw folders has died"
+    same "$(ls -A)" .envrc.sbx-held
+}

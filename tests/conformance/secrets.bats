@@ -104,6 +104,34 @@ leaks() {
     [[ -d honest/.git && -d forged/.git.sbx-held ]]
 }
 
+@test "a sandbox cannot uncover a secret by what it puts beside it" {
+    put TOKEN=swordfish .kube/config deps/service/.env
+    sandbox -w sh -ec 'touch .kube/HEAD mix.exs; mkdir .kube/objects .kube/refs'
+    same "$(leaks)" ""
+    [[ -e .kube/config && -e mix.exs.sbx-held ]]
+}
+
+@test "a new repository of a folder with secrets is usable, and shows none" {
+    need git
+    put $'registry=https://r.example/\n_auth=swordfish' .npmrc .env
+    run -0 sandbox -w sh -ec 'git init -q; git add -A; git -c user.name=T -c user.email=t@x commit -qm a'
+    same "$output$(git log --format=%s) $(leaks)" "a "
+}
+
+@test "tokens are known under many names, and source files are not taken for keys" {
+    commit_all
+    put 'gpr.key=swordfish' gradle.properties
+    put 'BUNDLE_GEMS__EXAMPLE__COM: "me:swordfish"' .bundle/config
+    put 'export GH_PAT=swordfish' .envrc
+    put '_password=$swordfish' .npmrc.bak '.env~'
+    git config http.proxy me:swordfish@proxy.example:8080
+    put 'swordfish = settings["client_secret"]' service_account.py id_token.js
+    put $'[global]\ntrusted-host =\n    swordfish.example' pip.conf
+    same "$(leaks)" "id_token.js pip.conf service_account.py"
+    mkfifo .env
+    sandbox test -f .env
+}
+
 @test "a secret cannot be moved to where the next run would show it" {
     put TOKEN=swordfish app/.env
     mkdir node_modules

@@ -16,7 +16,7 @@ INJECT = BUILD / "tests/stress/inject"
 # brk() returns no errno, and glibc takes a failure of futex() or rseq() for a broken kernel.
 INFALLIBLE = {
     *"brk close exit exit_group futex getegid geteuid getgid getpid getppid".split(),
-    *"getuid munmap rseq rt_sigaction rt_sigprocmask set_robust_list umask wait4".split(),
+    *"getuid munmap rseq rt_sigaction rt_sigprocmask set_robust_list umask wait4 waitid".split(),
 }
 
 

@@ -24,6 +24,7 @@ FALLBACKS = {
         r"said cgroup|report (peak_memory_scope|enforced.memory_sampled)|mount /sys/fs/cgroup"
         r"|limit Max processes",
     ),
+    "No list of changes": (r"\+report truncated True", r"report (truncated|changes)"),
     "No cap on processes": (
         r"\+report enforced.pids None",
         r"report enforced.pids|limit Max processes",
