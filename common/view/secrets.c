@@ -45,9 +45,21 @@ static bool meets_search(const struct view *view, const char *path)
     return false;
 }
 
+/* Without its NULs, which would end the text. What is ASCII in UTF-16 can then be read too. */
+static char *read_candidate(const char *path)
+{
+    size_t size, kept = 0;
+    char *text = look_text(path, LARGEST_SECRET, &size);
+
+    for (size_t i = 0; text && i <= size; i++)
+        if (text[i] || i == size)
+            text[kept++] = text[i];
+    return text;
+}
+
 static bool file_holds(const char *path, bool (*test)(const char *text))
 {
-    AUTO_FREE char *text = look_text(path, LARGEST_SECRET, NULL);
+    AUTO_FREE char *text = read_candidate(path);
 
     return text && test(text);
 }
@@ -98,7 +110,7 @@ static void consider_git_config(struct secrets *secrets, const char *file)
 /* What is shown of such a file, or NULL if it holds no secret. */
 static char *public_part(enum sensitive_kind kind, const char *path)
 {
-    AUTO_FREE char *text = look_text(path, LARGEST_SECRET, NULL);
+    AUTO_FREE char *text = read_candidate(path);
 
     if (kind == SECRET_IF_KEY)
         return text && text_has_private_key(text) ? text_of_certificates(text) : NULL;

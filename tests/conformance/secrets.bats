@@ -123,6 +123,8 @@ leaks() {
     put 'gpr.key=swordfish' gradle.properties
     put 'BUNDLE_GEMS__EXAMPLE__COM: "me:swordfish"' .bundle/config
     put 'export GH_PAT=swordfish' .envrc
+    echo 'api_token = "x"' | iconv -t UTF-16 >wide.tfvars
+    same "$(sandbox cat wide.tfvars)" ""
     put '_password=$swordfish' .npmrc.bak '.env~'
     git config http.proxy me:swordfish@proxy.example:8080
     put 'swordfish = settings["client_secret"]' service_account.py id_token.js
