@@ -189,7 +189,7 @@ git_runs_it() {
     mkdir sub
     sandbox -w --rw sub sh -ec 'git init -q; echo planted >sub/.envrc; git add sub'
     sandbox -w sh -ec 'echo planted >sub/.envrc'
-    same "$(ls -A sub | xargs)" ".envrc.sbx-held .envrc.sbx-held.2"
+    same "$(ls -A sub)" $'.envrc.sbx-held\n.envrc.sbx-held.2'
 }
 
 @test "a link does not make a project's folder of one among dependencies" {
