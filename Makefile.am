@@ -13,12 +13,15 @@ AM_DISTCHECK_CONFIGURE_FLAGS = --with-wasmtime=$(WASMTIME)
 endif
 
 # --as-needed leaves each binary with only the libraries that it calls.
-LDADD = common/libsbx.a $(SECCOMP_LIBS) $(CAP_LIBS) $(YAJL_LIBS)
+LDADD = cmd/libtools.a common/libsbx.a $(SECCOMP_LIBS) $(CAP_LIBS) $(YAJL_LIBS)
 
 bin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
-noinst_LIBRARIES = common/libsbx.a
+# The second has the code that serves only one tool, from the folders of cmd/.
+noinst_LIBRARIES = common/libsbx.a cmd/libtools.a
+cmd_libtools_a_SOURCES =
+nodist_cmd_libtools_a_SOURCES =
 common_libsbx_a_SOURCES =
 nodist_common_libsbx_a_SOURCES =
 CLEANFILES =
@@ -46,13 +49,17 @@ include common/engine/vm/local.mk
 include common/engine/js/local.mk
 include common/engine/wasm/local.mk
 include common/tier/local.mk
-include common/check/local.mk
-include common/oci/local.mk
-include common/broker/local.mk
+include cmd/check/local.mk
+include cmd/cp/local.mk
+include cmd/diff/local.mk
+include cmd/image/local.mk
+include cmd/kill/local.mk
+include cmd/oci/local.mk
+include cmd/server/local.mk
 include examples/local.mk
-include gateway/local.mk
-include guest/local.mk
-include wasm/local.mk
+include cmd/libexec/gateway/local.mk
+include cmd/libexec/guest/local.mk
+include cmd/libexec/wasm/local.mk
 include cmd/local.mk
 include build-aux/local.mk
 include man/local.mk

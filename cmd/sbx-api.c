@@ -4,9 +4,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "broker/api/api.h"
 #include "cli/message.h"
 #include "cli/types.h"
+#include "cmd/server/api/api.h"
 #include "policy/types.h"
 
 enum { KEPT_OUTPUT = 1 << 20 };

@@ -1,13 +1,13 @@
 /* sbx-check: say what this host supports, which tier suits a job, and what a policy exposes. */
 #include <stdlib.h>
 
-#include "check/advice.h"
-#include "check/audit/audit.h"
-#include "check/probe/probe.h"
-#include "check/selftest.h"
 #include "cli/message.h"
 #include "cli/table.h"
 #include "cli/types.h"
+#include "cmd/check/advice.h"
+#include "cmd/check/audit/audit.h"
+#include "cmd/check/probe/probe.h"
+#include "cmd/check/selftest.h"
 #include "policy/types.h"
 #include "tier/parse.h"
 

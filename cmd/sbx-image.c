@@ -6,10 +6,10 @@
 #include "cli/progress.h"
 #include "cli/tool.h"
 #include "cli/types.h"
-#include "image/import.h"
-#include "image/listing.h"
-#include "image/platform.h"
-#include "image/pull.h"
+#include "cmd/image/import.h"
+#include "cmd/image/listing.h"
+#include "cmd/image/platform.h"
+#include "cmd/image/pull.h"
 
 static struct settings {
     struct intake_choices choices;

@@ -7,7 +7,7 @@
 #include "cli/progress.h"
 #include "cli/tool.h"
 #include "cli/types.h"
-#include "state/targets.h"
+#include "cmd/kill/targets.h"
 #include "supervise/control.h"
 
 enum { NO_SIGNAL = -1 };

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "broker/mcp/mcp.h"
-#include "broker/operations.h"
 #include "cli/message.h"
+#include "cmd/server/mcp/mcp.h"
+#include "cmd/server/operations.h"
 
 enum { KEPT_OUTPUT = 32 << 10 };
 

@@ -10,12 +10,12 @@
 #include "base/units.h"
 #include "cli/message.h"
 #include "cli/tool.h"
-#include "oci/control.h"
-#include "oci/features.h"
-#include "oci/foreground.h"
-#include "oci/options.h"
-#include "oci/roster.h"
-#include "oci/seal.h"
+#include "cmd/oci/control.h"
+#include "cmd/oci/features.h"
+#include "cmd/oci/foreground.h"
+#include "cmd/oci/options.h"
+#include "cmd/oci/roster.h"
+#include "cmd/oci/seal.h"
 
 static struct oci_settings settings;
 static struct strings words; /* the command line as it came */

@@ -1,64 +1,25 @@
 common_libsbx_a_SOURCES += \
-	%D%/apply.c \
-	%D%/apply.h \
 	%D%/change.c \
 	%D%/change.h \
 	%D%/collect.c \
 	%D%/collect.h \
-	%D%/commits.c \
-	%D%/content.c \
-	%D%/content.h \
-	%D%/diffstat.c \
-	%D%/diffstat.h \
 	%D%/digest.c \
 	%D%/digest.h \
-	%D%/draft.c \
-	%D%/draft.h \
-	%D%/fold.c \
-	%D%/git-command.c \
 	%D%/git-index.c \
 	%D%/git-index.h \
-	%D%/hazard.c \
-	%D%/hazard.h \
-	%D%/hunks.c \
-	%D%/hunks.h \
-	%D%/jailed.c \
-	%D%/jailed.h \
-	%D%/kept-read.c \
 	%D%/kept-write.c \
 	%D%/kept.h \
-	%D%/list.c \
-	%D%/list.h \
-	%D%/literal.c \
-	%D%/literal.h \
-	%D%/manifest-read.c \
 	%D%/manifest.c \
 	%D%/manifest.h \
 	%D%/node.c \
 	%D%/node.h \
 	%D%/origins.c \
 	%D%/origins.h \
-	%D%/overview.h \
 	%D%/pack.c \
 	%D%/pack.h \
-	%D%/patch.c \
-	%D%/patch.h \
-	%D%/places.c \
-	%D%/places.h \
-	%D%/plan.c \
-	%D%/plan.h \
-	%D%/renames.c \
 	%D%/repair.c \
-	%D%/repository.c \
-	%D%/repository.h \
-	%D%/review.c \
-	%D%/review.h \
 	%D%/scan-git.c \
 	%D%/scan.c \
 	%D%/scan.h \
-	%D%/section.c \
-	%D%/section.h \
 	%D%/tar-reader.c \
-	%D%/tar-reader.h \
-	%D%/unpack.c \
-	%D%/unpack.h
+	%D%/tar-reader.h

@@ -8,6 +8,4 @@ common_libsbx_a_SOURCES += \
 	%D%/pack.c \
 	%D%/stream.c \
 	%D%/stream.h \
-	%D%/tar.c \
-	%D%/tar.h \
 	%D%/unpack.c

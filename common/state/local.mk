@@ -31,7 +31,5 @@ common_libsbx_a_SOURCES += \
 	%D%/scratch.c \
 	%D%/scratch.h \
 	%D%/sweep.c \
-	%D%/targets.c \
-	%D%/targets.h \
 	%D%/usage.c \
 	%D%/usage.h

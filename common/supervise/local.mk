@@ -12,8 +12,6 @@ common_libsbx_a_SOURCES += \
 	%D%/exec.c \
 	%D%/exec.h \
 	%D%/explain.c \
-	%D%/find-layers.c \
-	%D%/find-layers.h \
 	%D%/footprint.c \
 	%D%/footprint.h \
 	%D%/front.c \

@@ -1,4 +1,4 @@
-#include "broker/operations.h"
+#include "cmd/server/operations.h"
 #include "fuzz.h"
 
 #define OFFERED_HOST "a.test"

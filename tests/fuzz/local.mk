@@ -27,9 +27,9 @@ fuzz_sources = \
 	%D%/targets/tls.c \
 	%D%/targets/units.c \
 	%D%/visit.c \
-	$(gateway_parsers) gateway/dial.c gateway/proxy.c \
-	wasm/front/cgi.c wasm/front/clients.c wasm/front/http.c wasm/front/parting.c \
-	wasm/front/request.c wasm/front/response.c
+	$(gateway_parsers) cmd/libexec/gateway/dial.c cmd/libexec/gateway/proxy.c \
+	cmd/libexec/wasm/front/cgi.c cmd/libexec/wasm/front/clients.c cmd/libexec/wasm/front/http.c cmd/libexec/wasm/front/parting.c \
+	cmd/libexec/wasm/front/request.c cmd/libexec/wasm/front/response.c
 
 # See STANDS_IN_FOR in fuzz.h.
 fuzz_stand_ins = -Wl,--wrap=call_admit,--wrap=call_dismiss,--wrap=child_begin_runner \

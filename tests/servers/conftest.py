@@ -19,7 +19,7 @@ from _pytest.config import create_terminal_writer
 SOURCE = Path(os.environ["SBX_SOURCE"])
 BUILD = Path(os.environ["SBX_BUILD"])
 SCALE = int(os.environ.get("SBX_TIME_SCALE", 1))
-OPENAPI = yaml.safe_load((SOURCE / "common/broker/api/openapi.yaml").read_text())
+OPENAPI = yaml.safe_load((SOURCE / "cmd/server/api/openapi.yaml").read_text())
 
 # For a sleep that must be cut short. The digits mark this run's processes.
 LONG = f"{60 * SCALE}.{os.getpid()}"

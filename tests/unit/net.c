@@ -2,7 +2,7 @@
 #include <arpa/inet.h>
 #include <stdlib.h>
 
-#include "../../gateway/gateway.h"
+#include "../../cmd/libexec/gateway/gateway.h"
 #include "net/interface.h"
 #include "tap.h"
 

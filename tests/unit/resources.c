@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "oci/resources.h"
+#include "cmd/oci/resources.h"
 #include "tap.h"
 
 static char *folder;

@@ -13,6 +13,7 @@
 #define STAGE_LINK STAGE_LINK_FOLDER "/socket"
 #define STAGE_PRELOAD_LIST "/ld.so.preload"
 
-/* In the command's view, for guest/gvisor/statx.c. The list is empty until init mounts on it. */
+/* In the command's view, for cmd/libexec/guest/gvisor/statx.c. The list is empty until init mounts
+ * on it. */
 #define STATX_LIBRARY "/dev/.sbx-statx.so"
 #define PRELOAD_LIST "/etc/ld.so.preload"

@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 #include "../fuzz.h"
-#include "changes/apply.h"
-#include "changes/hazard.h"
-#include "changes/list.h"
 #include "changes/manifest.h"
-#include "changes/overview.h"
-#include "changes/patch.h"
-#include "changes/unpack.h"
+#include "cmd/diff/apply.h"
+#include "cmd/diff/hazard.h"
+#include "cmd/diff/list.h"
+#include "cmd/diff/overview.h"
+#include "cmd/diff/patch.h"
+#include "cmd/diff/unpack.h"
 
 char *pretend_to_compare(struct pair *pairs, size_t count, struct error *error)
     STANDS_IN_FOR(hunks_make);

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 
 #include "../fuzz.h"
-#include "oci/config.h"
-#include "oci/device-rules.h"
-#include "oci/resources.h"
+#include "cmd/oci/config.h"
+#include "cmd/oci/device-rules.h"
+#include "cmd/oci/resources.h"
 
 static void check_resources(const struct json *object)
 {

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "../fuzz.h"
-#include "copy/tar.h"
+#include "cmd/cp/tar.h"
 
 static void ignore_trouble(const struct error *trouble)
 {

@@ -1,5 +1,5 @@
 /* A layer, as tar.c makes it, applied over a lower one. */
-#include "image/layer.h"
+#include "cmd/image/layer.h"
 #include "../fuzz.h"
 
 static void ignore_progress(const char *task, const char *hex, uint64_t done, uint64_t total)

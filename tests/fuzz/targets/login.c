@@ -1,6 +1,6 @@
 /* Answering a registry. Form feeds part an auth file, the registry's challenges with one on each
  * line, and what the token service or a credential helper says. */
-#include "image/login.h"
+#include "cmd/image/login.h"
 
 #include <stdlib.h>
 

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "../fuzz.h"
-#include "image/manifest.h"
-#include "image/offers.h"
+#include "cmd/image/manifest.h"
+#include "cmd/image/offers.h"
 
 static struct strings documents;
 

@@ -3,8 +3,8 @@
 #include <semaphore.h>
 
 #include "../fuzz.h"
-#include "broker/mcp/mcp.h"
-#include "broker/operations.h"
+#include "cmd/server/mcp/mcp.h"
+#include "cmd/server/operations.h"
 
 static struct broker *broker;
 static unsigned replies, admitted;

@@ -5,7 +5,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "../../../gateway/gateway.h"
+#include "../../../cmd/libexec/gateway/gateway.h"
 #include "../fuzz.h"
 
 static struct connection connection;

@@ -1,6 +1,6 @@
 /* A connection to sbx-api, up to where a tool would be started. */
 #include "../fuzz.h"
-#include "broker/api/api.h"
+#include "cmd/server/api/api.h"
 
 static struct broker *broker;
 

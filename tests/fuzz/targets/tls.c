@@ -1,7 +1,7 @@
 /* A ClientHello, and the spelling of a host. The same bytes also serve as a frame for --net nat. */
 #include <arpa/inet.h>
 
-#include "../../../gateway/gateway.h"
+#include "../../../cmd/libexec/gateway/gateway.h"
 #include "../fuzz.h"
 #include "net/ports.h"
 

@@ -1,0 +1,3 @@
+cmd_libtools_a_SOURCES += \
+	%D%/tar.c \
+	%D%/tar.h

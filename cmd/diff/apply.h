@@ -1,0 +1,9 @@
+/* Writing the chosen changes to the host's folder. */
+#pragma once
+
+#include "cmd/diff/review.h"
+
+/* Checks all of them first, as plan_make() does. Then it writes and syncs every new node under
+ * another name, and only then renames them into place. A failure leaves the folder as it was. After
+ * a kill each path has its old node or its new one, and the same call finishes the work. */
+int changes_apply(const struct review *review, bool force, struct error *error);

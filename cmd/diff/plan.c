@@ -1,0 +1,250 @@
+#include "cmd/diff/plan.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "cmd/diff/repository.h"
+
+struct planner {
+    const struct review *review;
+    struct step *steps;
+    bool force;
+    size_t conflicts, obstacles; /* --force overcomes only the first kind */
+};
+
+static void conflict(struct planner *planner, const char *path, const char *what)
+{
+    struct error trouble;
+
+    if (planner->force)
+        return;
+    fail(&trouble, "'%s' %s", path, what);
+    planner->review->complain(&trouble);
+    planner->conflicts++;
+}
+
+static void obstacle(struct planner *planner, const struct error *trouble)
+{
+    planner->review->complain(trouble);
+    planner->obstacles++;
+}
+
+bool step_removes(const struct step *step, const struct change *change)
+{
+    return step->state == STEP_PENDING && step->present != NODE_NONE &&
+           (change->after.type == NODE_NONE ||
+            (step->present == NODE_FOLDER) != (change->after.type == NODE_FOLDER));
+}
+
+bool step_creates(const struct step *step, const struct change *change)
+{
+    return step->state == STEP_PENDING && change->after.type != NODE_NONE &&
+           !(step->present == NODE_FOLDER && change->after.type == NODE_FOLDER);
+}
+
+static bool is_done(const struct change *change, const struct sighting *sighting, bool force)
+{
+    const struct node *seen = &sighting->node;
+
+    /* If the host has made the same folder, its mode stands; unless an interrupted run made it. */
+    if (change->after.type == NODE_FOLDER && change->before.type != NODE_FOLDER &&
+        seen->type == NODE_FOLDER && seen->mode != (change->after.mode | S_IRWXU) && !force)
+        return true;
+    /* An earlier run may have put down a file that its owner cannot read. */
+    if (seen->type == NODE_FILE && !(seen->mode & S_IRUSR) && sighting->is_unreadable && !force)
+        return nodes_alike(seen, &change->after) && !nodes_alike(seen, &change->before);
+    return sighting->is_new;
+}
+
+/* How the host has left the way that leads from the old node to the new, or NULL. */
+static const char *divergence(const struct change *change, const struct sighting *sighting)
+{
+    const struct node *seen = &sighting->node;
+    bool was_folder = change->before.type == NODE_FOLDER;
+
+    /* An earlier run has put the new folder there, and not yet set its mode. */
+    if (!was_folder && change->after.type == NODE_FOLDER && seen->type == NODE_FOLDER)
+        return NULL;
+    if (sighting->is_old && change->raced && seen->type == NODE_NONE)
+        return "was deleted on the host while the sandbox ran";
+    if (sighting->is_old)
+        return change->raced && !change->before.indexed
+                   ? "changed on the host while the sandbox ran"
+                   : NULL;
+    if (seen->type == NODE_NONE)
+        return "has been deleted on the host";
+    if (change->before.type == NODE_NONE)
+        return "has been made on the host too";
+    if (nodes_alike(seen, &change->before) && sighting->is_unreadable)
+        return "cannot be read, so it may have changed on the host";
+    return "has changed on the host";
+}
+
+/* A folder of our own is opened for as long as it takes. */
+static bool may_write_in(int folder)
+{
+    struct stat status;
+
+    return faccessat(folder, ".", W_OK, AT_EACCESS) == 0 ||
+           (errno == EACCES && fstat(folder, &status) == 0 && status.st_uid == geteuid());
+}
+
+static void check_parent(struct planner *planner, const struct change *change,
+                         const struct sighting *seen)
+{
+    const struct step *above = change->above == NO_CHANGE ? NULL : &planner->steps[change->above];
+    bool only_mode = seen->node.type == NODE_FOLDER && change->after.type == NODE_FOLDER;
+    struct error trouble;
+
+    if (above && above->state == STEP_PENDING && above->present != NODE_FOLDER)
+        return;
+    if (seen->parent_errno == ENOENT) {
+        if (change->before.type == NODE_NONE)
+            conflict(planner, change->path, "belongs in a folder that the host no longer has");
+        return;
+    }
+    if (seen->parent_errno)
+        fail(&trouble, "'%s' lies beneath a link or a file on the host", change->path);
+    else if (only_mode && geteuid() != 0 && seen->status.st_uid != geteuid())
+        fail(&trouble, "cannot change the mode of '%s', which is not yours", change->path);
+    else if (!only_mode && !may_write_in(seen->parent))
+        fail_errno(&trouble, "cannot write in the folder of '%s'", change->path);
+    else
+        return;
+    obstacle(planner, &trouble);
+}
+
+/* Any file that the sandbox deleted or overwrote may have been moved into what is left out. */
+static void check_gaps(struct planner *planner, const struct change *change,
+                       const struct sighting *seen)
+{
+    struct error trouble;
+
+    if (!planner->review->set.omitted || seen->node.type == NODE_NONE || seen->has_new_content ||
+        (seen->node.type == NODE_FOLDER && change->after.type == NODE_FOLDER) ||
+        change_is_named(change, strlen(change->path)))
+        return;
+    fail(&trouble, "'%s' may have been moved into what is left out; name it to %s it all the same",
+         change->path, change->after.type == NODE_NONE ? "delete" : "replace");
+    obstacle(planner, &trouble);
+}
+
+static void check_hidden(struct planner *planner, const struct hiding *hiding)
+{
+    AUTO_FREE char *lost = planner->force ? NULL : repository_find_lost(planner->review, hiding);
+
+    if (lost)
+        conflict(planner, lost,
+                 "was hidden, and git in the sandbox has taken it for empty or deleted");
+}
+
+/* What lies in a folder that is renamed as a whole goes with it. */
+static void find_tops(const struct changeset *set, struct step *steps)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        size_t above = set->items[i].above;
+        bool is_carried = above != NO_CHANGE && (step_creates(&steps[above], &set->items[above]) ||
+                                                 step_removes(&steps[above], &set->items[above]));
+
+        steps[i].top = is_carried ? steps[above].top : i;
+    }
+}
+
+static void check_change(struct planner *planner, size_t index)
+{
+    const struct change *change = &planner->review->set.items[index];
+    AUTO(sighting_free) struct sighting seen;
+    struct error trouble;
+
+    if (review_look(planner->review, change, &seen, &trouble) < 0) {
+        obstacle(planner, &trouble);
+        return;
+    }
+    if (is_done(change, &seen, planner->force))
+        return;
+    const char *what = divergence(change, &seen);
+
+    if (what)
+        conflict(planner, change->path, what);
+    check_parent(planner, change, &seen);
+    check_gaps(planner, change, &seen);
+    planner->steps[index] = (struct step){
+        .state = STEP_PENDING,
+        .present = seen.node.type,
+        .inode = seen.status.st_ino,
+        .size = seen.status.st_size,
+        .modified = seen.status.st_mtim,
+        .owned = seen.node.type != NODE_NONE,
+        .owner = seen.status.st_uid,
+        .group = seen.status.st_gid,
+    };
+}
+
+/* Counts the entries of a folder that no step removes, or returns -1 with errno. */
+static ssize_t count_strays(struct planner *planner, const char *folder)
+{
+    const struct changeset *set = &planner->review->set;
+    AUTO_CLOSE int parent = open_parent(planner->review->root, folder);
+    AUTO_CLOSEDIR DIR *listing = parent < 0 ? NULL : open_folder(parent, path_name(folder));
+    ssize_t count = 0;
+
+    if (!listing)
+        return -1;
+    for (const struct dirent *entry; (entry = next_entry(listing));) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, entry->d_name);
+        size_t index = changeset_find(set, path);
+
+        if (index == NO_CHANGE)
+            conflict(planner, path, "is new on the host, in a folder that is to go");
+        count += index == NO_CHANGE || !step_removes(&planner->steps[index], &set->items[index]);
+    }
+    return count;
+}
+
+/* Not even force deletes a file that the archive does not list: its folder stays. */
+static void check_removal(struct planner *planner, size_t index)
+{
+    const struct change *change = &planner->review->set.items[index];
+    ssize_t strays = count_strays(planner, change->path);
+    struct error trouble;
+
+    if (strays == 0)
+        return;
+    planner->steps[index].state = STEP_SKIP;
+    if (strays < 0)
+        fail_errno(&trouble, "cannot list '%s'", change->path);
+    else if (change->after.type != NODE_NONE)
+        fail(&trouble, "cannot replace the folder '%s', which holds other files", change->path);
+    else
+        return;
+    obstacle(planner, &trouble);
+}
+
+struct step *plan_make(const struct review *review, bool force, struct error *error)
+{
+    const struct changeset *set = &review->set;
+    AUTO_FREE struct step *steps = xcalloc(set->count, sizeof(*steps));
+    struct planner planner = {review, steps, .force = force};
+    struct error trouble;
+
+    if (repository_check_rebase(review, &trouble) < 0)
+        obstacle(&planner, &trouble);
+    for (size_t i = 0; i < set->hiding_count; i++)
+        check_hidden(&planner, &set->hidings[i]);
+    for (size_t i = 0; i < set->count; i++)
+        if (set->items[i].chosen)
+            check_change(&planner, i);
+    for (size_t i = set->count; i-- > 0;)
+        if (steps[i].present == NODE_FOLDER && step_removes(&steps[i], &set->items[i]))
+            check_removal(&planner, i);
+    find_tops(set, steps);
+    if (!planner.conflicts && !planner.obstacles)
+        return take_pointer(&steps);
+    fail(error, "nothing was changed in '%s'", review->folder);
+    if (!planner.obstacles)
+        error_remedy(error, "name the other paths, or overwrite the host's changes with --force");
+    return NULL;
+}

@@ -1,0 +1,16 @@
+/* Turning a manifest into a stored image. */
+#pragma once
+
+#include "cmd/image/intake.h"
+
+struct stored_image {
+    struct digest_text id;
+    enum name_kind kind; /* for all, unless its index has the other kind too */
+    int hold;
+};
+
+/* `top` is a manifest or an index. An image that is stored already is left as it is. */
+int assemble(struct intake *intake, const struct descriptor *top, struct stored_image *image,
+             struct error *error);
+
+void stored_image_release(struct stored_image *image);

@@ -1,0 +1,22 @@
+/* The images that a file offers, whatever its format. */
+#pragma once
+
+#include "cmd/image/intake.h"
+
+struct offer {
+    struct descriptor top;
+    char *label; /* the name or the bare tag that the file gives it, or NULL */
+    bool is_tag;
+};
+
+struct offers {
+    struct offer *items;
+    size_t count;
+    int layout; /* the folder from which the intake then fetches, or -1 */
+};
+
+/* `path` is an OCI layout, or an archive: of such a layout, from docker save, or of a root.
+ * "-" is standard input. */
+int offers_read(struct offers *offers, struct intake *intake, const char *path,
+                struct error *error);
+void offers_free(struct offers *offers);

@@ -1,0 +1,44 @@
+# sbx-wasm's engine and front. The tool finds them in wasm/ beside it, or in pkglibexecdir.
+if WASM
+pkglibexec_PROGRAMS = wasm/wasm-engine wasm/wasm-front
+endif
+
+wasm_wasm_engine_SOURCES = \
+	%D%/budget.c \
+	%D%/component.c \
+	%D%/end.c \
+	%D%/engine.h \
+	%D%/inspect.c \
+	%D%/load.c \
+	%D%/main.c \
+	%D%/module.c \
+	%D%/pool.c \
+	%D%/stop.c \
+	%D%/store.c \
+	%D%/tables.c \
+	%D%/values.c \
+	%D%/worker.c
+wasm_wasm_engine_CPPFLAGS = $(AM_CPPFLAGS) -isystem $(WASMTIME)/include
+# Static, so that its jail needs no libraries.
+wasm_wasm_engine_LDFLAGS = -static-pie -s -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack -Wl,--gc-sections
+wasm_wasm_engine_LDADD = common/libsbx.a $(WASMTIME)/lib/libwasmtime.a -lm
+
+wasm_wasm_front_SOURCES = \
+	%D%/front/cgi.c \
+	%D%/front/clients.c \
+	%D%/front/confine.c \
+	%D%/front/dispatch.c \
+	%D%/front/front.h \
+	%D%/front/http.c \
+	%D%/front/main.c \
+	%D%/front/parting.c \
+	%D%/front/request.c \
+	%D%/front/response.c
+wasm_wasm_front_LDADD = $(LDADD) $(HTTPD_LIBS)
+
+EXTRA_DIST += \
+	build-aux/wasmtime/Cargo.lock \
+	build-aux/wasmtime/Cargo.toml \
+	build-aux/wasmtime/build \
+	build-aux/wasmtime/lib.rs \
+	build-aux/wasmtime/packages

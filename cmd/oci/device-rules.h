@@ -1,0 +1,32 @@
+/* Which devices a container may use: v1's lists, or a BPF program on v2. */
+#pragma once
+
+#include "base/json-read.h"
+#include "cmd/oci/groups.h"
+
+enum { ANY_NUMBER = -1 };
+
+struct device_rule {
+    int64_t major, minor;
+    char type;       /* 'a' for any, 'b' or 'c' */
+    unsigned access; /* BPF_DEVCG_ACC_* */
+    bool allow;
+};
+
+/* Of those that match, the last decides. The first matches everything. */
+struct device_rules {
+    struct device_rule *items;
+    size_t count;
+    bool asked; /* the config forbids something */
+};
+
+/* Denies all, then follows the list, then allows the devices that every container has. */
+int device_rules_read(struct device_rules *rules, const struct json *list, struct error *error);
+
+void device_rules_allow(struct device_rules *rules, int64_t major, int64_t minor);
+bool device_rules_equal(const struct device_rules *a, const struct device_rules *b);
+
+/* Rules that were not `asked` for are set where that is possible. In a user namespace none can
+ * be; there nobody can make a device, or open one that the caller could not. */
+int device_rules_apply(const struct device_rules *rules, const struct groups *groups,
+                       struct error *error);

@@ -1,0 +1,147 @@
+/* Starting another process in a container. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/socket.h"
+#include "cmd/oci/console.h"
+#include "cmd/oci/launch.h"
+#include "cmd/oci/namespaces.h"
+#include "cmd/oci/process.h"
+#include "cmd/oci/steps.h"
+#include "state/mark.h"
+
+struct visitor {
+    const struct container *container;
+    struct oci_process *process;
+    unsigned preserved;
+    struct sock_fprog filter;
+    int pidfd, channel;
+    bool entered; /* the v2 cgroup */
+};
+
+static int load_filter(struct visitor *visitor, struct error *error)
+{
+    const struct container *container = visitor->container;
+    size_t size = 0;
+
+    if (!container->config.seccomp)
+        return 0;
+    visitor->filter.filter = (void *)read_file(container->folder, FILTER_FILE, CONFIG_LIMIT, &size);
+    visitor->filter.len = (unsigned short)(size / sizeof(*visitor->filter.filter));
+    return visitor->filter.len ? 0 : fail_errno(error, "cannot read the container's filter");
+}
+
+static int become_program(struct visitor *visitor, struct error *error)
+{
+    if (step_expect(visitor->channel, STEP_GO, NULL, NULL, error) < 0)
+        return -1;
+    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+
+    if (root < 0)
+        return fail_errno(error, "cannot open the container's root");
+    if (console_start(visitor->process, root, visitor->channel, error) < 0)
+        return -1;
+    AUTO_FREE char *path = process_assume(visitor->process, visitor->filter.len, error);
+
+    return path ? process_execute(visitor->process, path, &visitor->filter, error) : -1;
+}
+
+/* A container that manages cgroups of its own has moved its processes down, out of ours. */
+static int join_groups(const struct visitor *visitor, pid_t first, struct error *error)
+{
+    const struct groups *groups = &visitor->container->groups;
+
+    if (groups_join(groups, 0, visitor->entered, error) == 0)
+        return 0;
+    if (errno != EBUSY)
+        return -1;
+    return groups_join(&(struct groups){.all = find_hierarchies(first)}, 0, false, error);
+}
+
+/* All that leads to the host is given up before the container can see a process of ours. */
+static int enter(struct visitor *visitor, struct error *error)
+{
+    pid_t first = mark_pid(visitor->container->mark);
+    const struct oci_process *process = visitor->process;
+
+    process_reset_signals();
+    if (join_groups(visitor, first, error) < 0 || process_prepare(process, getpid(), error) < 0 ||
+        process_request_labels(process, error) < 0 || launch_new_keyring(error) < 0 ||
+        namespaces_follow(&visitor->container->config, first, visitor->pidfd, error) < 0)
+        return -1;
+    process_close_fds(visitor->preserved, visitor->channel, -1);
+    if (process_take_inner_ids(process, error) < 0)
+        return -1;
+    if (prctl(PR_SET_DUMPABLE, 0) < 0)
+        return fail_errno(error, "cannot hide from the container");
+    pid_t pid = fork_into(CLONE_PARENT, NULL);
+
+    if (pid == 0)
+        return become_program(visitor, error);
+    if (pid < 0)
+        return fail_errno(error, "cannot start a process in the container");
+    step_send(visitor->channel, STEP_BORN, pid, -1);
+    _exit(EXIT_SUCCESS);
+}
+
+static int check(const struct container *container, int *pidfd, struct error *error)
+{
+    int status = container_status(container, pidfd, error);
+
+    if (status < 0)
+        return -1;
+    if (status != STATUS_RUNNING && status != STATUS_CREATED)
+        return fail(error, "cannot exec in a %s container", status_names[status]);
+    if (container->config.tier != TIER_PROCESS)
+        return fail(error, "cannot exec in a container of the %s tier",
+                    tier_name(container->config.tier));
+    return 0;
+}
+
+static int follow(int channel, pid_t between, const struct oci_process *process,
+                  const struct launch_options *options, struct launched *launched,
+                  struct error *error)
+{
+    if (launch_await_birth(channel, between, &launched->pid, error) < 0)
+        return -1;
+    step_send(channel, STEP_GO, 0, -1);
+    if (launch_take_terminal(channel, process, options, launched, error) < 0 ||
+        step_expect(channel, STEP_END, NULL, NULL, error) < 0)
+        return -1;
+    return launch_write_pid(options, launched->pid, error);
+}
+
+int container_exec(const struct container *container, struct oci_process *process,
+                   const struct launch_options *options, struct launched *launched,
+                   struct error *error)
+{
+    static struct visitor visitor;
+    AUTO_CLOSE int channel = -1;
+
+    visitor = (struct visitor){
+        .container = container, .process = process, .preserved = options->preserved};
+    *launched = (struct launched){.master = -1};
+    if (check(container, &visitor.pidfd, error) < 0 || launch_check(process, options, error) < 0 ||
+        load_filter(&visitor, error) < 0)
+        return -1;
+    if (socket_pair(&channel, &visitor.channel) < 0)
+        return fail_errno(error, "cannot make a socket");
+    pid_t between = launch_fork(0, &container->groups, &visitor.entered);
+
+    if (between == 0) {
+        enter(&visitor, error);
+        step_fail(visitor.channel, error);
+    }
+    close_fd(&visitor.channel);
+    if (between < 0)
+        return fail_errno(error, "cannot start a process");
+    if (follow(channel, between, process, options, launched, error) == 0)
+        return 0;
+    launch_abort(launched);
+    return -1;
+}

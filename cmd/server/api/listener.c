@@ -1,0 +1,71 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/socket.h"
+#include "cmd/server/api/api.h"
+
+/* One that a server has left when it was killed is removed. */
+static int make_room(int folder, const char *name, struct error *error)
+{
+    struct stat status;
+
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return 0;
+    if (!S_ISSOCK(status.st_mode))
+        return fail(error, "it exists, and is not a socket");
+    AUTO_CLOSE int probe = socket_connect_at(folder, name, SOCK_STREAM | SOCK_NONBLOCK);
+
+    if (probe >= 0 || errno != ECONNREFUSED)
+        return fail(error, "another server is there");
+    return unlinkat(folder, name, 0) < 0 ? fail_errno(error, "cannot remove the old one") : 0;
+}
+
+int api_listen(const char *path, struct error *error)
+{
+    enum { LONGEST_NAME = 80 }; /* what is left of an address after /proc/self/fd/N/ */
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_CLOSE int folder = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    const char *name = path_name(path);
+
+    if (strlen(name) > LONGEST_NAME)
+        return fail(error, "the name of '%s' is longer than %d bytes", path, LONGEST_NAME);
+    if (folder >= 0 && make_room(folder, name, error) < 0)
+        return error_context(error, "cannot listen at '%s'", path);
+    int listener = folder < 0 ? -1 : socket_listen_at(folder, name, SOCK_STREAM | SOCK_NONBLOCK);
+
+    return listener < 0 ? fail_errno(error, "cannot listen at '%s'", path) : listener;
+}
+
+/* How many PID namespaces a process has a number in, or 0. */
+static size_t depth_of(const char *process)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%s/status", process);
+    AUTO_FREE char *status = read_file(AT_FDCWD, path, 1 << 20, NULL);
+    size_t depth = 0;
+
+    for (const char *c = (strstr(status ?: "", "\nNSpid:") ?: "\n") + 1; *c && *c != '\n'; c++)
+        depth += *c == '\t';
+    return depth;
+}
+
+/* A sandbox has its caller's id, and sees the socket if that lies in a granted folder. */
+bool api_is_stranger(int connection)
+{
+    struct ucred peer;
+
+    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) < 0 ||
+        (peer.uid != geteuid() && peer.uid != 0))
+        return true;
+    /* It has no number here, so it is outside and not beneath us. */
+    if (peer.pid == 0)
+        return false;
+    AUTO_FREE char *number = xasprintf("%d", peer.pid);
+    size_t depth = depth_of(number);
+
+    return !depth || depth != depth_of("self");
+}

@@ -1,0 +1,167 @@
+#include "cmd/server/arguments.h"
+
+#include <stdio.h>
+
+#include "base/nearest.h"
+
+enum { MOST_ITEMS = 4096 };
+
+static const struct {
+    enum json_type type, other;
+    const char *schema, *words;
+} kinds[] = {
+    [KIND_TEXT] = {JSON_STRING, JSON_STRING, "string", "a string"},
+    [KIND_FLAG] = {JSON_BOOL, JSON_BOOL, "boolean", "true or false"},
+    [KIND_NUMBER] = {JSON_NUMBER, JSON_STRING, "number", "a number"},
+    [KIND_SIZE] = {JSON_STRING, JSON_NUMBER, "string", "a size such as \"512M\""},
+    [KIND_LIST] = {JSON_ARRAY, JSON_ARRAY, "array", "a list of strings"},
+    [KIND_MAP] = {JSON_OBJECT, JSON_OBJECT, "object", "an object of strings"},
+};
+
+#define FOR_EACH_PARAMETER(one, groups)                                                            \
+    for (const struct parameter *const *group = (groups); *group; group++)                         \
+        for (const struct parameter *(one) = *group; (one)->name; (one)++)
+
+static bool has_right_type(const struct parameter *parameter, const struct json *value)
+{
+    for (size_t i = 0; i < value->count; i++)
+        if (value->items[i].type != JSON_STRING)
+            return false;
+    return value->type == kinds[parameter->kind].type ||
+           value->type == kinds[parameter->kind].other;
+}
+
+static int check_value(const struct parameter *parameter, const struct json *value,
+                       struct error *error)
+{
+    const char *const *choice = parameter->choices, *name = parameter->name;
+
+    if (!value || value->type == JSON_NULL)
+        return parameter->is_required ? refuse_call(error, REFUSED_INVALID, "'%s' is missing", name)
+                                      : 0;
+    if (!has_right_type(parameter, value))
+        return refuse_call(error, REFUSED_INVALID, "'%s' must be %s", name,
+                           kinds[parameter->kind].words);
+    if (value->count > MOST_ITEMS)
+        return refuse_call(error, REFUSED_INVALID, "'%s' has more than %d items", name, MOST_ITEMS);
+    for (const struct json *item = value->items; item < value->items + value->count; item++)
+        if (item->key && (!*item->key || strpbrk(item->key, "= \t\r\n")))
+            return refuse_call(error, REFUSED_INVALID, "'%s': '%s' is not a name", name, item->key);
+    while (choice && *choice && !streq(*choice, value->text))
+        choice++;
+    if (!choice || *choice)
+        return 0;
+    refuse_call(error, REFUSED_INVALID, "'%s' cannot be '%.100s'; it is one of:", name,
+                value->text);
+    for (choice = parameter->choices; *choice; choice++) {
+        size_t used = strlen(error->text);
+
+        snprintf(error->text + used, sizeof(error->text) - used, " %s", *choice);
+    }
+    return -1;
+}
+
+int arguments_check(const struct parameter *const *groups, const struct json *arguments,
+                    struct error *error)
+{
+    AUTO(strings_free) struct strings known = {0};
+
+    if (arguments && arguments->type != JSON_OBJECT && arguments->type != JSON_NULL)
+        return refuse_call(error, REFUSED_INVALID, "the arguments must be an object");
+    FOR_EACH_PARAMETER(parameter, groups)
+    strings_add(&known, parameter->name);
+    /* One that is passed over might have been meant to narrow. */
+    for (size_t i = 0; arguments && i < arguments->count; i++) {
+        const char *key = arguments->items[i].key;
+
+        if (strings_contain(&known, key))
+            continue;
+        refuse_call(error, REFUSED_INVALID, "unknown argument '%.100s'", key);
+        suggest_nearest(error, key, &known, "");
+        return -1;
+    }
+    FOR_EACH_PARAMETER(parameter, groups)
+    if (check_value(parameter, json_member(arguments, parameter->name), error) < 0)
+        return -1;
+    return 0;
+}
+
+static void describe_one(const struct parameter *parameter, struct json_writer *json)
+{
+    json_open_object(json, parameter->name);
+    json_put_string(json, "type", kinds[parameter->kind].schema);
+    json_put_string(json, "description", parameter->help);
+    if (parameter->choices)
+        json_put_strings(json, "enum", (char *const *)parameter->choices);
+    if (parameter->kind == KIND_LIST || parameter->kind == KIND_MAP) {
+        json_open_object(json, parameter->kind == KIND_LIST ? "items" : "additionalProperties");
+        json_put_string(json, "type", "string");
+        json_close_object(json);
+    }
+    json_close_object(json);
+}
+
+void arguments_describe(const struct parameter *const *groups, struct json_writer *json,
+                        const char *key)
+{
+    json_open_object(json, key);
+    json_put_string(json, "type", "object");
+    json_open_object(json, "properties");
+    FOR_EACH_PARAMETER(parameter, groups)
+    describe_one(parameter, json);
+    json_close_object(json);
+    json_open_array(json, "required");
+    FOR_EACH_PARAMETER(parameter, groups)
+    if (parameter->is_required)
+        json_put_string(json, NULL, parameter->name);
+    json_close_array(json);
+    json_put_bool(json, "additionalProperties", false);
+    json_close_object(json);
+}
+
+const struct json *argument(const struct call *call, const char *name)
+{
+    const struct json *value = json_member(call->arguments, name);
+
+    return value && value->type != JSON_NULL ? value : NULL;
+}
+
+const char *argument_text(const struct call *call, const char *name)
+{
+    const struct json *value = argument(call, name);
+
+    return value ? value->text : NULL;
+}
+
+void argument_entries(const struct call *call, const char *name, struct strings *entries)
+{
+    const struct json *map = argument(call, name);
+
+    for (size_t i = 0; map && i < map->count; i++) {
+        AUTO_FREE char *entry = xasprintf("%s=%s", map->items[i].key, map->items[i].text);
+
+        strings_set(entries, entry);
+    }
+}
+
+int argument_lower(const struct call *call, const char *name, const struct option_type *type,
+                   struct limit *limit, struct error *error)
+{
+    const struct argument given = {.text = argument_text(call, name)};
+    AUTO(strings_free) struct strings ceiling = {0};
+    struct limit wish = {0};
+
+    if (!given.text)
+        return 0;
+    if (type->parse(&wish, &given, error) < 0) {
+        error->number = REFUSED_INVALID;
+        return error_context(error, "'%s'", name);
+    }
+    if (!limit->value || (wish.value && wish.value <= limit->value)) {
+        *limit = wish;
+        return 0;
+    }
+    type->format(&(struct limit){limit->value, true}, &ceiling);
+    return refuse_call(error, REFUSED_FORBIDDEN, "'%s': this server allows at most %s%s", name,
+                       ceiling.items[0], wish.value ? "" : ", and 0 would turn that off");
+}

@@ -1,0 +1,40 @@
+/* The arguments of a call. Null is the same as not given. */
+#pragma once
+
+#include "cmd/server/broker.h"
+
+enum argument_kind {
+    KIND_TEXT,
+    KIND_FLAG,
+    KIND_NUMBER, /* or a string, as the option of that name takes it */
+    KIND_SIZE,   /* the same, but usually a string */
+    KIND_LIST,   /* of strings */
+    KIND_MAP,    /* from names to strings */
+};
+
+struct parameter {
+    const char *name;
+    enum argument_kind kind;
+    bool is_required;
+    const char *help;
+    const char *const *choices; /* end in NULL; or NULL */
+};
+
+/* `groups` ends in NULL, and each group in {0}. `arguments` may be NULL. */
+int arguments_check(const struct parameter *const *groups, const struct json *arguments,
+                    struct error *error);
+
+/* Their JSON Schema. */
+void arguments_describe(const struct parameter *const *groups, struct json_writer *json,
+                        const char *key);
+
+/* These two give NULL for one that is not given. */
+const struct json *argument(const struct call *call, const char *name);
+const char *argument_text(const struct call *call, const char *name);
+
+/* Sets each NAME=VALUE of a map in `entries`. */
+void argument_entries(const struct call *call, const char *name, struct strings *entries);
+
+/* Lowers `limit` to the argument, if that is given. `type` is one for a struct limit. */
+int argument_lower(const struct call *call, const char *name, const struct option_type *type,
+                   struct limit *limit, struct error *error);

@@ -1,0 +1,131 @@
+#include "cmd/server/bytes.h"
+
+#include <fcntl.h>
+#include <nettle/base64.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cmd/server/arguments.h"
+
+/* It keeps the first `cap` bytes, and after them the last `cap` to twice as many. */
+void excerpt_add(struct excerpt *excerpt, const char *data, size_t length)
+{
+    size_t cap = excerpt->cap;
+
+    excerpt->data = xrealloc(excerpt->data, excerpt->length + length + 1, 1);
+    *(char *)mempcpy(excerpt->data + excerpt->length, data, length) = '\0';
+    excerpt->length += length;
+    excerpt->total += length;
+    if (excerpt->length > 3 * cap) {
+        memmove(excerpt->data + cap, excerpt->data + excerpt->length - cap, cap + 1);
+        excerpt->length = 2 * cap;
+    }
+}
+
+void excerpt_free(struct excerpt *excerpt)
+{
+    free(take_pointer(&excerpt->data));
+}
+
+static bool is_continuation(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+static void excerpt_put(const struct excerpt *excerpt, struct json_writer *json, const char *key,
+                        bool base64)
+{
+    if (base64 || excerpt->total <= excerpt->cap) {
+        bytes_put(json, key, excerpt->data ?: "", MIN(excerpt->length, excerpt->cap), base64);
+        return;
+    }
+    size_t head = bytes_whole(excerpt->data, excerpt->cap / 2), tail = excerpt->cap / 2;
+    const char *end = excerpt->data + excerpt->length;
+
+    for (int i = 0; i < 3 && tail && is_continuation(*(end - tail)); i++)
+        tail--;
+    AUTO_FREE char *gap =
+        xasprintf("\n[... %ju bytes left out ...]\n", (uintmax_t)(excerpt->total - head - tail));
+    AUTO_FREE char *text = xcalloc(head + strlen(gap) + tail + 1, 1);
+
+    memcpy(stpcpy(mempcpy(text, excerpt->data, head), gap), end - tail, tail);
+    bytes_put(json, key, text, head + strlen(gap) + tail, false);
+}
+
+struct outputs outputs_start(size_t cap)
+{
+    return (struct outputs){{{.cap = cap}, {.cap = cap}}};
+}
+
+void outputs_free(struct outputs *outputs)
+{
+    excerpt_free(&outputs->streams[0]);
+    excerpt_free(&outputs->streams[1]);
+}
+
+bool outputs_put(const struct outputs *outputs, const struct call *call)
+{
+    const struct excerpt *out = &outputs->streams[0], *err = &outputs->streams[1];
+
+    excerpt_put(out, call->result, "stdout", wants_base64(call));
+    excerpt_put(err, call->result, "stderr", wants_base64(call));
+    return out->total > out->cap || err->total > err->cap;
+}
+
+void bytes_put(struct json_writer *json, const char *key, const char *data, size_t length,
+               bool base64)
+{
+    AUTO_FREE char *text = xcalloc(base64 ? BASE64_ENCODE_RAW_LENGTH(length) + 1 : length + 1, 1);
+
+    if (base64)
+        base64_encode_raw(text, length, (const uint8_t *)data);
+    for (size_t i = 0; !base64 && i < length; i++)
+        text[i] = (char)(data[i] ?: '\xff');
+    json_put_string(json, key, text);
+}
+
+size_t bytes_whole(const char *data, size_t length)
+{
+    for (size_t back = 1; back <= MIN(length, 3); back++) {
+        unsigned char lead = (unsigned char)data[length - back];
+
+        if (!is_continuation((char)lead))
+            return lead >= (back == 1 ? 0xc2 : back == 2 ? 0xe0 : 0xf0) ? length - back : length;
+    }
+    return length;
+}
+
+bool wants_base64(const struct call *call)
+{
+    return streq(argument_text(call, "encoding") ?: "", "base64");
+}
+
+int bytes_file(const char *data, size_t length, struct error *error)
+{
+    AUTO_CLOSE int file = memfd_create("input", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+    if (file < 0 || write_all(file, data, length) < 0 || lseek(file, 0, SEEK_SET) < 0 ||
+        fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) < 0)
+        return fail_errno(error, "cannot make a file in memory");
+    return take_fd(&file);
+}
+
+int bytes_of_argument(const struct call *call, const char *name, bool base64, struct error *error)
+{
+    const char *text = argument_text(call, name) ?: "";
+    size_t length = strlen(text);
+    struct base64_decode_ctx decoder;
+
+    if (!base64)
+        return bytes_file(text, length, error);
+    AUTO_FREE char *data = xcalloc(BASE64_DECODE_LENGTH(length) + 1, 1);
+
+    base64_decode_init(&decoder);
+    if (!base64_decode_update(&decoder, &length, (uint8_t *)data, strlen(text), text) ||
+        !base64_decode_final(&decoder))
+        return refuse_call(error, REFUSED_INVALID, "'%s' is not base64", name);
+    return bytes_file(data, length, error);
+}

@@ -1,0 +1,181 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "cgroup/capacity.h"
+#include "cli/table.h"
+#include "cli/types.h"
+#include "cmd/server/broker.h"
+#include "policy/file.h"
+#include "policy/types.h"
+
+enum { DEFAULT_MOST_SANDBOXES = 64, DEFAULT_TOTAL_PIDS = 16384, MOST_KEPT_OUTPUT = 64 << 20 };
+
+static int parse_offer(void *field, const struct argument *argument, struct error *error)
+{
+    char *image = NULL;
+
+    if (image_type.parse(&image, argument, error) < 0)
+        return -1;
+    strings_push(field, image);
+    return 0;
+}
+
+static const struct option_type offer_type = {.parse = parse_offer, .repeatable = true};
+
+#define FIELD(member) offsetof(struct broker, member)
+
+/* clang-format off */
+const struct option_group broker_options = {
+    .title = "Clients",
+    .options = (const struct cli_option[]){
+        {"allow-image", 0, "REF", &offer_type, FIELD(images),
+         .help = "let a client choose this image",
+         .complete = COMPLETE_FILE},
+        {"max-sandboxes", 0, "N", &count_limit_type, FIELD(most_sandboxes),
+         .help = "let clients have N sandboxes that stay (default 64)",
+         .details = "Those that have ended count until they are destroyed."},
+        {"total-memory", 0, "SIZE", &size_limit_type, FIELD(total_memory),
+         .help = "let all sandboxes together use this much memory",
+         .details = "Past that, the largest ends with the verdict `memory`. The default is that "
+                    "of `--memory` for one sandbox, or the `--memory` that is given if that is "
+                    "more."},
+        {"total-pids", 0, "N", &count_limit_type, FIELD(total_pids),
+         .help = "let them have N processes and threads (default 16384)",
+         .details = "Past that, the one that has the most ends with an error. Both totals are "
+                    "sampled at least five times a second, and 0 turns one off."},
+        {"keep-output", 0, "SIZE", &size_limit_type, FIELD(kept_output),
+         .help = "put at most SIZE of a stream or file in a result",
+         .details = "Of a longer stream, the start and the end are kept. SIZE is at most 64M."},
+        {0},
+    },
+    .note = "The options of sbx-run and sbx-vm, and --policy, set the ceiling: a client can ask "
+            "for less, and never for more.",
+};
+/* clang-format on */
+
+int refuse_call(struct error *error, enum refusal kind, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(error->text, sizeof(error->text), format, arguments);
+    va_end(arguments);
+    error->status = STATUS_FAILED;
+    error->number = kind;
+    return -1;
+}
+
+static void refuse_misfits(const struct broker *broker, char **operands)
+{
+    const struct policy *policy = &broker->ceiling.policy;
+    const char *misfit = policy->name      ? "name"
+                         : policy->detach  ? "detach"
+                         : policy->report  ? "report"
+                         : policy->changes ? "changes"
+                                           : NULL;
+
+    if (*operands)
+        cli_misuse(&this_tool, "unexpected operand '%s'", *operands);
+    if (misfit)
+        cli_misuse(&this_tool, "--%s is for one sandbox, and a server makes many", misfit);
+    if (!broker->kept_output.value || broker->kept_output.value > MOST_KEPT_OUTPUT)
+        cli_misuse(&this_tool, "--keep-output: the size must be from 1 to 64M");
+}
+
+/* So that the files are not read again either. */
+static void take_in_env_files(struct policy *policy)
+{
+    for (size_t i = 0; i < policy->env.count; i++)
+        strings_set(&policy->file_env, policy->env.items[i]);
+    strings_free(&policy->env);
+    strings_free(&policy->env_files);
+    policy->env = policy->file_env;
+    policy->file_env = (struct strings){0};
+}
+
+/* By default a sandbox can have all that its own limits allow. */
+static void make_pool(struct broker *broker)
+{
+    const struct policy *policy = &broker->ceiling.policy;
+
+    broker->default_memory = default_memory_cap();
+    if (!broker->total_memory.given && (policy->memory.value || !policy->memory.given))
+        broker->total_memory.value = MAX(broker->default_memory, policy->memory.value);
+    if (!broker->total_pids.given && policy->pids.value)
+        broker->total_pids.value = MAX(DEFAULT_TOTAL_PIDS, policy->pids.value);
+    broker->pool = memfd_create("pool", MFD_CLOEXEC);
+    if (broker->pool < 0)
+        cli_misuse(&this_tool, "cannot make a file in memory: %s", strerror(errno));
+}
+
+static sigset_t ending_signals(void)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    return signals;
+}
+
+int broker_watch_signals(struct error *error)
+{
+    sigset_t signals = ending_signals();
+    int fd = signalfd(-1, &signals, SFD_CLOEXEC);
+
+    return fd < 0 ? fail_errno(error, "cannot watch for signals") : fd;
+}
+
+void broker_start(struct broker *broker, char **argv, uint64_t output)
+{
+    struct command_line line = cli_scan(&this_tool, argv);
+    sigset_t blocked = ending_signals();
+    struct error error;
+    int ends[2];
+
+    broker->most_sandboxes.value = DEFAULT_MOST_SANDBOXES;
+    broker->kept_output.value = output;
+    policy_gather_ceiling(&this_tool, &line, &broker->ceiling);
+    refuse_misfits(broker, line.operands);
+    broker_protect_ceiling(broker, &line);
+    free(line.arguments);
+    struct policy detached = broker->ceiling.policy;
+
+    detached.detach = true;
+    if (policy_check(&detached, &error) < 0)
+        cli_misuse(&this_tool, "%s", error.text);
+    take_in_env_files(&broker->ceiling.policy);
+    make_pool(broker);
+    sigaddset(&blocked, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        cli_misuse(&this_tool, "cannot make a pipe: %s", strerror(errno));
+    broker->tether = ends[0];
+}
+
+void broker_describe(const struct broker *broker, struct json_writer *json)
+{
+    const struct tool options = tier_options(TIER_VM);
+    union any_policy shown = broker->ceiling;
+    struct error ignored;
+
+    shown.policy.env = (struct strings){0};
+    AUTO_FREE char *text = policy_format(&options, &shown.policy, &ignored);
+    AUTO(json_free) struct json *ceiling = text ? json_parse(text, strlen(text), &ignored) : NULL;
+
+    json_open_object(json, NULL);
+    json_put_string(json, "version", PACKAGE_VERSION);
+    json_put_value(json, "ceiling", ceiling);
+    json_put_strings(json, "images", broker->images.items);
+    json_close_object(json);
+}

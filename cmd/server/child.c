@@ -1,0 +1,218 @@
+#include "cmd/server/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "policy/file.h"
+
+static void close_lent(struct child *child)
+{
+    while (child->file_count)
+        close_fd(&child->files[--child->file_count]);
+    close_fd(&child->input);
+}
+
+void child_free(struct child *child)
+{
+    if (child->pid > 0 && kill(child->pid, SIGKILL) == 0)
+        TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
+    close_lent(child);
+    close_fd(&child->report);
+    close_fd(&child->pidfd);
+    close_fd(&child->outputs[0]);
+    close_fd(&child->outputs[1]);
+    strings_free(&child->words);
+    *child = CHILD_NONE;
+}
+
+void child_begin(struct child *child, const char *tool)
+{
+    strings_push(&child->words, beside_this_tool(tool));
+}
+
+void child_add(struct child *child, const char *word)
+{
+    strings_add(&child->words, word);
+}
+
+static void lend(struct child *child, const char *option, const char *prefix, int file)
+{
+    child->files[child->file_count++] = file;
+    strings_push(&child->words, xasprintf("%s=%s%d", option, prefix, file));
+}
+
+int child_lend(struct child *child, const char *option, int file)
+{
+    if (file >= 0)
+        lend(child, option, "/dev/fd/", file);
+    return file < 0 ? -1 : 0;
+}
+
+int child_ask_report(struct child *child, struct error *error)
+{
+    child->report = memfd_create("report", MFD_CLOEXEC);
+    if (child_lend(child, "--report", fcntl(child->report, F_DUPFD_CLOEXEC, 0)) < 0)
+        return fail_errno(error, "cannot make a file for the report");
+    return 0;
+}
+
+/* Without a descriptor, the tool refuses to start. */
+void child_tether(struct child *child, const struct broker *broker)
+{
+    lend(child, "--tether", "", fcntl(broker->tether, F_DUPFD_CLOEXEC, 0));
+}
+
+/* As a file, so that the values of variables show in no command line. */
+int child_begin_runner(struct child *child, const struct broker *broker,
+                       const struct policy *policy, struct error *error)
+{
+    const struct tool options = tier_options(policy->tier);
+    AUTO_FREE char *text = policy_format(&options, policy, error);
+    char *runner = text ? tier_find_runner(policy->tier, error) : NULL;
+
+    if (!runner)
+        return -1;
+    strings_push(&child->words, runner);
+    child_add(child, "--for-client");
+    for (size_t i = 0; i < broker->toolchains.count; i++)
+        strings_push(&child->words, xasprintf("--fixed-toolchain=%s", broker->toolchains.items[i]));
+    strings_push(&child->words,
+                 xasprintf("--pool-memory=%ju", (uintmax_t)broker->total_memory.value));
+    strings_push(&child->words, xasprintf("--pool-pids=%ju", (uintmax_t)broker->total_pids.value));
+    if (child_lend(child, "--pool", fcntl(broker->pool, F_DUPFD_CLOEXEC, 0)) < 0)
+        return fail_errno(error, "cannot pass on the server's limits");
+    return child_lend(child, "--policy", bytes_file(text, strlen(text), error));
+}
+
+static int spawn(struct child *child, const int ends[2])
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none, all;
+
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawn_file_actions_init(&actions);
+    int failure = child->input < 0
+                      ? posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0)
+                      : posix_spawn_file_actions_adddup2(&actions, child->input, 0);
+
+    for (int i = 0; i < 2; i++)
+        failure = failure ?: posix_spawn_file_actions_adddup2(&actions, ends[i], i + 1);
+    /* Onto itself, which only keeps it open. */
+    for (const int *file = child->files; file < child->files + child->file_count; file++)
+        failure = failure ?: posix_spawn_file_actions_adddup2(&actions, *file, *file);
+    char **words = child->words.items;
+
+    failure = failure ?: posix_spawn(&child->pid, words[0], &actions, &attributes, words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    errno = failure;
+    return failure ? -1 : 0;
+}
+
+int child_start(struct child *child, const struct call *call, struct error *error)
+{
+    int out[2] = {-1, -1}, err[2] = {-1, -1};
+    int result = pipe2(out, O_CLOEXEC) < 0 || pipe2(err, O_CLOEXEC) < 0
+                     ? -1
+                     : spawn(child, (int[]){out[1], err[1]});
+
+    close_fd(&out[1]);
+    close_fd(&err[1]);
+    close_lent(child);
+    child->outputs[0] = out[0];
+    child->outputs[1] = err[0];
+    child->cancel = call->cancel;
+    if (result < 0 && errno == E2BIG)
+        return refuse_call(error, REFUSED_TOO_LARGE,
+                           "the command is too long: a word has at most 128 KiB; put it in a file");
+    if (result < 0 || (child->pidfd = pidfd_open(child->pid, 0)) < 0)
+        return fail_errno(error, "cannot run '%s'", child->words.items[0]);
+    return 0;
+}
+
+static void reap(struct child *child)
+{
+    int status = 0;
+
+    TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
+    child->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    child->pid = 0;
+    close_fd(&child->pidfd);
+}
+
+int child_read(struct child *child, struct chunk *chunk, struct error *error)
+{
+    for (;;) {
+        /* Its stderr first, which is seldom so busy as to starve the other. */
+        struct pollfd events[] = {{child->outputs[1], POLLIN, 0},
+                                  {child->outputs[0], POLLIN, 0},
+                                  {child->pidfd, POLLIN, 0},
+                                  child->cancel};
+        int ready = TEMP_FAILURE_RETRY(poll(events, COUNT(events), child->pid ? -1 : 0));
+
+        if (ready <= 0)
+            return ready < 0 ? fail_errno(error, "cannot wait") : 0;
+        if (events[3].revents)
+            return fail(error, "the call was cancelled");
+        for (int i = 0; i < 2; i++) {
+            ssize_t got = events[i].revents ? read(events[i].fd, chunk->data, CHUNK_SIZE) : -1;
+
+            chunk->stream = 2 - i;
+            chunk->length = (size_t)got;
+            if (got > 0)
+                return 1;
+            if (events[i].revents)
+                close_fd(&child->outputs[1 - i]);
+        }
+        if (events[2].revents)
+            reap(child);
+    }
+}
+
+int child_collect(struct child *child, struct outputs *outputs, struct error *error)
+{
+    AUTO_FREE struct chunk *chunk = xrealloc(NULL, 1, sizeof(*chunk));
+    int result;
+
+    while ((result = child_read(child, chunk, error)) > 0)
+        excerpt_add(&outputs->streams[chunk->stream - 1], chunk->data, chunk->length);
+    return result;
+}
+
+int child_judge(const struct child *child, const struct excerpt *complaints, struct error *error)
+{
+    const char *tool = path_name(child->words.items[0]), *text = complaints->data ?: "";
+    AUTO_FREE char *prefix = xasprintf("%s: ", tool);
+    size_t length = strlen(text = after_prefix(text, prefix) ?: text);
+
+    if (child->status == 0)
+        return 0;
+    if (!length)
+        return fail(error, "%s has ended with status %d", tool, child->status);
+    return fail(error, "%.*s", (int)length - (text[length - 1] == '\n'), text);
+}
+
+char *child_run(struct child *child, const struct call *call, struct error *error)
+{
+    AUTO(outputs_free) struct outputs outputs = outputs_start(sizeof(error->text));
+
+    if (child_start(child, call, error) < 0 || child_collect(child, &outputs, error) < 0 ||
+        child_judge(child, &outputs.streams[1], error) < 0)
+        return NULL;
+    return xstrdup(outputs.streams[0].data ?: "");
+}

@@ -1,0 +1,55 @@
+/* One of the command-line tools, at work for a call. */
+#pragma once
+
+#include "cmd/server/bytes.h"
+
+enum { CHILD_MOST_FILES = 5, CHUNK_SIZE = 1 << 16 };
+
+struct child {
+    struct strings words; /* the path and the arguments */
+    int files[CHILD_MOST_FILES];
+    size_t file_count;
+    int input;  /* its stdin, or -1 for none */
+    int report; /* or -1 */
+
+    pid_t pid; /* until it has been reaped */
+    int pidfd, outputs[2];
+    int status; /* as a shell would give it */
+    struct pollfd cancel;
+};
+
+#define CHILD_NONE ((struct child){.input = -1, .report = -1, .pidfd = -1, .outputs = {-1, -1}})
+
+/* Kills it if it still runs. */
+void child_free(struct child *child);
+
+/* These build its command line. child_lend() takes over `file`, and passes on a failure. */
+void child_begin(struct child *child, const char *tool);
+void child_add(struct child *child, const char *word);
+int child_lend(struct child *child, const char *option, int file);
+int child_ask_report(struct child *child, struct error *error);
+void child_tether(struct child *child, const struct broker *broker);
+
+/* The start of a runner's command line, for that policy. */
+int child_begin_runner(struct child *child, const struct broker *broker,
+                       const struct policy *policy, struct error *error);
+
+int child_start(struct child *child, const struct call *call, struct error *error);
+
+struct chunk {
+    int stream; /* 1 or 2 */
+    size_t length;
+    char data[CHUNK_SIZE];
+};
+
+/* Waits for output. Returns 0 once it has ended, and fails if the call is cancelled. */
+int child_read(struct child *child, struct chunk *chunk, struct error *error);
+
+/* Reads all that is left. */
+int child_collect(struct child *child, struct outputs *outputs, struct error *error);
+
+/* After its end: fails with what it has said, unless its status is 0. */
+int child_judge(const struct child *child, const struct excerpt *complaints, struct error *error);
+
+/* All three, for a tool that prints little. Returns its stdout. */
+char *child_run(struct child *child, const struct call *call, struct error *error);

@@ -1,0 +1,244 @@
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/units.h"
+#include "cmd/server/narrow.h"
+#include "cmd/server/operations.h"
+#include "policy/types.h"
+
+#define DEFAULT_TIMEOUT (300 * SECOND)
+
+enum { LARGEST_REPORT = 16 << 20 };
+
+int add_command(const struct call *call, struct child *child, bool is_required, struct error *error)
+{
+    const struct json *words = argument(call, "argv");
+    const char *line = argument_text(call, "command");
+    bool has_words = words && words->count;
+
+    if ((line && has_words) || (is_required && !line && !has_words))
+        return refuse_call(error, REFUSED_INVALID, "give either 'command' or 'argv'");
+    child_add(child, "--");
+    for (size_t i = 0; has_words && i < words->count; i++)
+        child_add(child, words->items[i].text);
+    for (const char **word = (const char *[]){"/bin/sh", "-c", line, NULL}; line && *word; word++)
+        child_add(child, *word);
+    return 0;
+}
+
+static void limit_time_by_default(const struct call *call, struct limit *timeout)
+{
+    if (!argument(call, "timeout"))
+        *timeout = (struct limit){MIN(timeout->value ?: NEVER, DEFAULT_TIMEOUT), true};
+}
+
+/* Up to the command. */
+static int prepare_run(const struct call *call, enum tier tier, struct child *child,
+                       struct error *error)
+{
+    AUTO(narrowed_free) union any_policy narrowed = {0};
+    struct policy *policy = &narrowed.policy;
+
+    if (narrow(call, tier, &narrowed, error) < 0)
+        return -1;
+    /* So it is not taken for one that stays. */
+    strings_unset(&policy->labels, SERVER_LABEL);
+    policy->discard = policy_has_cow(policy);
+    policy->idle_timeout = policy->log_size = (struct limit){0};
+    limit_time_by_default(call, &policy->timeout);
+    if (child_begin_runner(child, call->broker, policy, error) < 0)
+        return -1;
+    child_tether(child, call->broker);
+    return child_ask_report(child, error);
+}
+
+static int lend_variables(const struct call *call, struct child *child, struct error *error)
+{
+    AUTO(strings_free) struct strings entries = {0};
+    AUTO(excerpt_free) struct excerpt all = {.cap = LARGEST_REQUEST};
+
+    argument_entries(call, "env", &entries);
+    for (size_t i = 0; i < entries.count; i++)
+        excerpt_add(&all, entries.items[i], strlen(entries.items[i]) + 1);
+    return all.data ? child_lend(child, "--variables", bytes_file(all.data, all.length, error)) : 0;
+}
+
+static int prepare_exec(const struct call *call, struct child *child, struct error *error)
+{
+    const struct policy *ceiling = &call->broker->ceiling.policy;
+    AUTO_FREE char *id = find_sandbox(call, TO_ENTER, error);
+    struct limit timeout = ceiling->timeout;
+
+    if (!id || argument_lower(call, "timeout", &time_limit_type, &timeout, error) < 0)
+        return -1;
+    limit_time_by_default(call, &timeout);
+    AUTO_FREE char *time = format_duration(timeout.value);
+    AUTO_FREE char *grace = format_duration(ceiling->kill_after.value);
+
+    child_begin(child, "sbx-exec");
+    child_tether(child, call->broker);
+    strings_push(&child->words, xasprintf("--timeout=%s", time));
+    strings_push(&child->words, xasprintf("--kill-after=%s", grace));
+    strings_push(&child->words,
+                 xasprintf("--max-output=%ju", (uintmax_t)ceiling->max_output.value));
+    if (argument(call, "cwd"))
+        strings_push(&child->words, xasprintf("--chdir=%s", argument_text(call, "cwd")));
+    if (child_ask_report(child, error) < 0 || lend_variables(call, child, error) < 0)
+        return -1;
+    child_add(child, id);
+    return 0;
+}
+
+static int start_with_input(const struct call *call, struct child *child, struct error *error)
+{
+    if (argument(call, "stdin") &&
+        (child->input = bytes_of_argument(call, "stdin", wants_base64(call), error)) < 0)
+        return -1;
+    return child_start(child, call, error);
+}
+
+int begin_run(struct call *call, struct child *child, struct error *error)
+{
+    if (prepare_run(call, call->broker->ceiling.policy.tier, child, error) < 0 ||
+        add_command(call, child, true, error) < 0)
+        return -1;
+    return start_with_input(call, child, error);
+}
+
+int begin_exec(struct call *call, struct child *child, struct error *error)
+{
+    if (prepare_exec(call, child, error) < 0 || add_command(call, child, true, error) < 0)
+        return -1;
+    return start_with_input(call, child, error);
+}
+
+/* sbx-js would open any script that it is given, so the code is its input. */
+static int begin_typescript(struct call *call, struct child *child, struct error *error)
+{
+    if (argument(call, "sandbox") || argument(call, "tier") || argument(call, "stdin"))
+        return refuse_call(error, REFUSED_INVALID,
+                           "typescript does not go with 'sandbox', 'tier' or 'stdin'");
+    if (prepare_run(call, TIER_JS, child, error) < 0 ||
+        (child->input = bytes_of_argument(call, "code", false, error)) < 0)
+        return -1;
+    child_add(child, "-");
+    return child_start(child, call, error);
+}
+
+static int check_fits_exec(const struct call *call, struct error *error)
+{
+    for (const struct parameter *wall = operation_find("run")->groups[2]; wall->name; wall++)
+        if (argument(call, wall->name))
+            return refuse_call(error, REFUSED_INVALID, "'%s' is fixed when a sandbox is created",
+                               wall->name);
+    return 0;
+}
+
+static bool starts_strict(const char *code)
+{
+    for (;;) {
+        code += strspn(code, " \t\r\n");
+        if (after_prefix(code, "//") || after_prefix(code, "#!"))
+            code = strchrnul(code, '\n');
+        else if (after_prefix(code, "/*") && strstr(code + 2, "*/"))
+            code = strstr(code + 2, "*/") + 2;
+        else
+            return after_prefix(code, "\"use strict\"") || after_prefix(code, "'use strict'");
+    }
+}
+
+/* Node queues what does not fit in a pipe until its event loop runs, and has no option against
+ * that. The statement for it shares the code's first line, so that line numbers stay. It must not
+ * displace a "use strict" or a #! line, which count only at the start. */
+static char *node_option(const char *code)
+{
+    static const char unbuffer[] =
+        "['stdout','stderr'].forEach(s=>globalThis.process[s]._handle.setBlocking(true));";
+
+    return xasprintf("--eval=%s%s%s%s", starts_strict(code) ? "'use strict';" : "", unbuffer,
+                     after_prefix(code, "#!") ? "//" : "", code);
+}
+
+static int begin_code(struct call *call, struct child *child, struct error *error)
+{
+    const char *language = argument_text(call, "language");
+    const char *code = argument_text(call, "code");
+    bool is_node = streq(language, "javascript"), is_python = streq(language, "python");
+
+    if (streq(language, "typescript"))
+        return begin_typescript(call, child, error);
+    if (argument(call, "sandbox")
+            ? check_fits_exec(call, error) < 0 || prepare_exec(call, child, error) < 0
+            : prepare_run(call, call->broker->ceiling.policy.tier, child, error) < 0)
+        return -1;
+    child_add(child, "--");
+    child_add(child, is_node ? "node" : is_python ? "python3" : language);
+    /* What an interpreter holds back of its output is lost when the time is up. */
+    if (!is_node)
+        child_add(child, is_python ? "-uc" : "-c");
+    strings_push(&child->words, is_node ? node_option(code) : xstrdup(code));
+    return start_with_input(call, child, error);
+}
+
+bool put_ending(struct call *call, const struct child *child)
+{
+    static const char *const keys[] = {"exit_code",         "signal", "wall_seconds", "cpu_seconds",
+                                       "peak_memory_bytes", "denied", "changes",      "hidden",
+                                       "set_aside"};
+    struct json_writer *json = call->result;
+    struct error ignored;
+    size_t length;
+    AUTO_FREE char *text = lseek(child->report, 0, SEEK_SET) == 0
+                               ? read_all(child->report, LARGEST_REPORT, &length)
+                               : NULL;
+    AUTO(json_free) struct json *report = text ? json_parse(text, length, &ignored) : NULL;
+    const struct json *verdict = json_member(report, "verdict");
+
+    call->went_badly = child->status != 0;
+    json_put_string(json, "verdict", verdict ? verdict->text : "error");
+    json_put_integer(json, "status", child->status);
+    if (verdict)
+        json_put_value(json, "error", json_member(report, "error"));
+    else
+        json_put_string(json, "error", "there is no report; stderr may say why");
+    for (size_t i = 0; i < COUNT(keys); i++)
+        json_put_value(json, keys[i], json_member(report, keys[i]));
+    const struct json *truncated = json_member(report, "truncated");
+
+    return truncated && truncated->boolean;
+}
+
+static int perform(struct call *call,
+                   int (*begin)(struct call *call, struct child *child, struct error *error),
+                   struct error *error)
+{
+    AUTO(child_free) struct child child = CHILD_NONE;
+    AUTO(outputs_free) struct outputs outputs = outputs_start(call->broker->kept_output.value);
+
+    if (begin(call, &child, error) < 0 || child_collect(&child, &outputs, error) < 0)
+        return -1;
+    json_open_object(call->result, NULL);
+    bool lists_are_cut = put_ending(call, &child);
+    bool output_is_cut = outputs_put(&outputs, call);
+
+    json_put_bool(call->result, "truncated", lists_are_cut || output_is_cut);
+    json_close_object(call->result);
+    return 0;
+}
+
+int perform_run(struct call *call, struct error *error)
+{
+    return perform(call, begin_run, error);
+}
+
+int perform_run_code(struct call *call, struct error *error)
+{
+    return perform(call, begin_code, error);
+}
+
+int perform_exec(struct call *call, struct error *error)
+{
+    return perform(call, begin_exec, error);
+}

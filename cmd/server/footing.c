@@ -1,0 +1,169 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "cmd/server/broker.h"
+#include "copy/host-path.h"
+#include "policy/types.h"
+#include "view/plan.h"
+
+/* Whether a sandbox could change the file, or the way to it. */
+static bool is_exposed(const struct policy *policy, const char *path)
+{
+    size_t deepest = 0;
+    bool is_writable = false;
+
+    for (size_t i = 0; i < policy->grants.count; i++) {
+        const struct grant *grant = &policy->grants.items[i];
+        AUTO_FREE char *source = grant->source ? realpath(grant->source, NULL) : NULL;
+
+        if (!source || !path_under(path, source))
+            continue;
+        /* At another place, it is not covered by what is granted beneath its source. */
+        if (grant->destination && grant->kind == GRANT_RW)
+            return true;
+        if (!grant->destination && strlen(source) >= deepest) {
+            deepest = strlen(source);
+            is_writable = grant->kind == GRANT_RW;
+        }
+    }
+    return is_writable;
+}
+
+static void refuse_exposed(const struct policy *policy, const char *path)
+{
+    if (is_exposed(policy, path))
+        cli_misuse(&this_tool,
+                   "a sandbox could replace '%s', on which later ones rely; move it out of the "
+                   "writable folders, or grant it with --ro",
+                   path);
+}
+
+/* It will be looked up again, by way of the same links. Returns where it leads now. */
+static char *refuse_links(const struct policy *policy, const char *path)
+{
+    AUTO(strings_free) struct strings writable = {0};
+    struct error error;
+
+    for (size_t i = 0; i < policy->grants.count; i++) {
+        const struct grant *grant = &policy->grants.items[i];
+        char *source = grant->kind == GRANT_RW ? realpath(grant->source, NULL) : NULL;
+
+        if (source)
+            strings_push(&writable, source);
+    }
+    char *real = host_path_settle(path, true, &writable, &error);
+
+    if (!real)
+        cli_misuse(&this_tool, "%s", error.text);
+    return real;
+}
+
+void broker_protect(const struct broker *broker, const char *path)
+{
+    AUTO_FREE char *real = refuse_links(&broker->ceiling.policy, path);
+
+    refuse_exposed(&broker->ceiling.policy, real);
+}
+
+static bool is_granted_in_place(const struct policy *policy, const char *path)
+{
+    for (size_t i = 0; i < policy->grants.count; i++) {
+        const struct grant *grant = &policy->grants.items[i];
+        AUTO_FREE char *source = grant->source ? realpath(grant->source, NULL) : NULL;
+
+        if (source && !grant->destination && streq(source, path))
+            return true;
+    }
+    return false;
+}
+
+static bool is_writable_elsewhere(const struct policy *policy, const char *path)
+{
+    for (size_t i = 0; i < policy->grants.count; i++) {
+        const struct grant *grant = &policy->grants.items[i];
+        AUTO_FREE char *source = grant->source ? realpath(grant->source, NULL) : NULL;
+
+        if (source && grant->destination && grant->kind == GRANT_RW && path_under(path, source))
+            return true;
+    }
+    return false;
+}
+
+/* What is a mount in every sandbox cannot be swapped for a link. That holds for a grant at its own
+ * place, and for the folders that lead to a read-only one. */
+static void protect_grant(const struct policy *policy, const struct grant *grant)
+{
+    AUTO_FREE char *real = refuse_links(policy, grant->source), *above = path_parent(real);
+    bool is_pinned = !grant->destination && !is_writable_elsewhere(policy, above) &&
+                     (grant->kind == GRANT_RO || is_granted_in_place(policy, above));
+
+    if (!is_pinned && !streq(real, "/") && is_exposed(policy, above))
+        cli_misuse(&this_tool,
+                   "a sandbox could replace '%s', and so choose what later ones are "
+                   "granted; move it out of the writable folders",
+                   real);
+}
+
+/* The files among these are read again when the server next starts. */
+static void protect_settings(const struct broker *broker, const struct command_line *line)
+{
+    const struct policy *policy = &broker->ceiling.policy;
+
+    for (size_t i = 0; i < line->count; i++)
+        if (line->arguments[i].option->type == &policy_file_type)
+            broker_protect(broker, line->arguments[i].text);
+    for (size_t i = 0; i < policy->env_files.count; i++)
+        broker_protect(broker, policy->env_files.items[i]);
+    for (size_t i = 0; i < policy->grants.count; i++)
+        if (policy->grants.items[i].source)
+            protect_grant(policy, &policy->grants.items[i]);
+    for (size_t i = 0; i < policy->hidden.count; i++)
+        free(refuse_links(policy, policy->hidden.items[i]));
+}
+
+/* These are read again for each sandbox, so an earlier one must not be able to replace them. */
+static void fix_path(const struct broker *broker, char **path)
+{
+    char *real = *path && **path == '/' ? realpath(*path, NULL) : NULL;
+
+    if (*path && **path == '/')
+        broker_protect(broker, *path);
+    if (real) {
+        free(*path);
+        *path = real;
+    }
+}
+
+/* PATH may lead through a writable folder, where a link or a pyvenv.cfg could name another
+ * toolchain. /usr, which all sandboxes see, keeps the list from being empty. */
+static void fix_toolchains(struct broker *broker)
+{
+    const struct grants *grants = &broker->ceiling.policy.grants;
+
+    for (size_t i = 0; i < grants->count && !broker->toolchains.count; i++)
+        if (grants->items[i].kind == GRANT_RW) {
+            broker->toolchains = toolchains_find();
+            strings_add(&broker->toolchains, "/usr");
+        }
+}
+
+void broker_protect_ceiling(struct broker *broker, const struct command_line *line)
+{
+    struct vm_policy *vm = &broker->ceiling.vm;
+    struct policy *policy = &vm->policy;
+    AUTO_FREE char *tools = beside_this_tool(".");
+    char **paths[] = {&tools, &policy->image, &policy->rootfs, &policy->seccomp, &vm->kernel};
+
+    for (size_t i = 0; i < COUNT(paths); i++)
+        fix_path(broker, paths[i]);
+    for (size_t i = 0; i < vm->drives.count; i++)
+        fix_path(broker, &vm->drives.items[i].path);
+    for (size_t i = 0; i < broker->images.count; i++)
+        fix_path(broker, &broker->images.items[i]);
+    if (access(PKGLIBEXECDIR, F_OK) == 0)
+        broker_protect(broker, PKGLIBEXECDIR);
+    protect_settings(broker, line);
+    fix_toolchains(broker);
+}

@@ -1,0 +1,28 @@
+cmd_libtools_a_SOURCES += \
+	%D%/api/api.h \
+	%D%/api/exchange.c \
+	%D%/api/listener.c \
+	%D%/api/routes.c \
+	%D%/api/streams.c \
+	%D%/arguments.c \
+	%D%/arguments.h \
+	%D%/broker.h \
+	%D%/bytes.c \
+	%D%/bytes.h \
+	%D%/ceiling.c \
+	%D%/child.c \
+	%D%/child.h \
+	%D%/commands.c \
+	%D%/files.c \
+	%D%/footing.c \
+	%D%/mcp/calls.c \
+	%D%/mcp/mcp.h \
+	%D%/mcp/methods.c \
+	%D%/mcp/transport.c \
+	%D%/narrow.c \
+	%D%/narrow.h \
+	%D%/operations.c \
+	%D%/operations.h \
+	%D%/sandboxes.c
+
+dist_pkgdata_DATA = %D%/api/openapi.yaml

@@ -1,0 +1,148 @@
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cmd/server/mcp/mcp.h"
+#include "cmd/server/operations.h"
+
+/* A client closes our input to end us, but a pipeline also does when it has said all. */
+enum { LAST_CALLS_MILLISECONDS = 1000 };
+
+struct pending {
+    struct rpc_request request;
+    const struct operation *operation;
+    int cancel; /* an eventfd */
+    struct pending *next;
+};
+
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+static struct pending *first;
+static int last_gone = -1; /* an eventfd, once someone waits for that */
+
+void mcp_list_tools(struct rpc_request *request)
+{
+    struct json_writer *json = rpc_begin_result(request, true);
+    const struct operation *operation;
+
+    json_open_array(json, "tools");
+    for (size_t i = 0; (operation = operation_at(i)); i++) {
+        json_open_object(json, NULL);
+        json_put_string(json, "name", operation->name);
+        json_put_string(json, "description", operation->help);
+        arguments_describe(operation->groups, json, "inputSchema");
+        json_open_object(json, "annotations");
+        json_put_bool(json, "readOnlyHint", operation->only_reads);
+        json_put_bool(json, "openWorldHint", policy_has_network(&request->broker->ceiling.policy));
+        json_close_object(json);
+        json_close_object(json);
+    }
+    json_close_array(json);
+    rpc_end_result(json);
+}
+
+/* `data` may be NULL. A failure goes into the result, where the model can read it. */
+static void send_result(const struct rpc_request *request, const char *text,
+                        const struct json *data, bool has_failed)
+{
+    struct json_writer *json = rpc_begin_result(request, false);
+
+    json_open_array(json, "content");
+    json_open_object(json, NULL);
+    json_put_string(json, "type", "text");
+    json_put_string(json, "text", text);
+    json_close_object(json);
+    json_close_array(json);
+    if (data)
+        json_put_value(json, "structuredContent", data);
+    json_put_bool(json, "isError", has_failed);
+    rpc_end_result(json);
+}
+
+static void forget(struct pending *pending)
+{
+    struct pending **link = &first;
+
+    pthread_mutex_lock(&turn);
+    while (*link != pending)
+        link = &(*link)->next;
+    *link = pending->next;
+    if (!first)
+        eventfd_write(last_gone, 1);
+    pthread_mutex_unlock(&turn);
+    close(pending->cancel);
+    json_free(&pending->request.root);
+    free(pending);
+    call_dismiss();
+}
+
+static void *work(void *context)
+{
+    struct pending *pending = context;
+    const struct rpc_request *request = &pending->request;
+    struct call call = {request->broker, json_member(request->params, "arguments"),
+                        .cancel = {pending->cancel, POLLIN, 0}, .result = json_start(false)};
+    struct error error;
+    bool is_done = pending->operation->perform(&call, &error) == 0;
+    AUTO_FREE char *text = json_finish(call.result);
+    AUTO(json_free) struct json *data = is_done ? json_parse(text, strlen(text), &error) : NULL;
+
+    if (poll(&call.cancel, 1, 0) == 0)
+        send_result(request, data ? text : error.text, data, !data || call.went_badly);
+    forget(pending);
+    return NULL;
+}
+
+static void start(struct rpc_request *request, const struct operation *operation)
+{
+    struct pending *pending = xcalloc(1, sizeof(*pending));
+    pthread_t thread;
+
+    pthread_mutex_lock(&turn);
+    *pending = (struct pending){*request, operation, eventfd(0, EFD_CLOEXEC), first};
+    first = pending;
+    pthread_mutex_unlock(&turn);
+    request->root = NULL;
+    if (pending->cancel >= 0 && pthread_create(&thread, NULL, work, pending) == 0) {
+        pthread_detach(thread);
+        return;
+    }
+    rpc_refuse(request->id, RPC_INTERNAL_ERROR, "cannot start a thread");
+    forget(pending);
+}
+
+void mcp_call(struct rpc_request *request)
+{
+    const struct json *name = json_member(request->params, "name");
+    const struct operation *operation = name && name->text ? operation_find(name->text) : NULL;
+    const struct json *arguments = json_member(request->params, "arguments");
+    struct error error;
+
+    if (!operation)
+        rpc_refuse(request->id, RPC_INVALID_PARAMS, "there is no such tool");
+    else if (arguments_check(operation->groups, arguments, &error) < 0 || call_admit(&error) < 0)
+        send_result(request, error.text, NULL, true);
+    else
+        start(request, operation);
+}
+
+void mcp_cancel(const struct json *id)
+{
+    pthread_mutex_lock(&turn);
+    for (const struct pending *pending = first; id && pending; pending = pending->next)
+        if (pending->request.id->type == id->type && streq(pending->request.id->text, id->text))
+            eventfd_write(pending->cancel, 1);
+    pthread_mutex_unlock(&turn);
+}
+
+void mcp_await_calls(int signals)
+{
+    pthread_mutex_lock(&turn);
+    last_gone = eventfd(!first, EFD_CLOEXEC);
+    pthread_mutex_unlock(&turn);
+    struct pollfd events[] = {{last_gone, POLLIN, 0}, {signals, POLLIN, 0}, {STDOUT_FILENO, 0, 0}};
+
+    poll(events, COUNT(events), LAST_CALLS_MILLISECONDS);
+}

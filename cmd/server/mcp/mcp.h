@@ -1,0 +1,47 @@
+/* The Model Context Protocol, on standard input and output.
+ *
+ *   transport.c   lines in and out
+ *   methods.c     JSON-RPC, both with the initialize handshake and without it
+ *   calls.c       tools/list and tools/call */
+#pragma once
+
+#include "cmd/server/broker.h"
+
+enum rpc_code {
+    RPC_PARSE_ERROR = -32700,
+    RPC_INVALID_REQUEST = -32600,
+    RPC_NO_METHOD = -32601,
+    RPC_INVALID_PARAMS = -32602,
+    RPC_INTERNAL_ERROR = -32603,
+    RPC_UNSUPPORTED_VERSION = -32022,
+};
+
+struct rpc_request {
+    const struct broker *broker;
+    struct json *root; /* owned */
+    const struct json *id, *params;
+    bool is_stateless; /* it names its own version, as from 2026-07-28 */
+};
+
+/* transport.c: returns when the input ends or a signal asks for that. */
+int mcp_serve(const struct broker *broker, struct error *error);
+
+/* Finishes the writer and sends it as one line, from any thread. */
+void mcp_send(struct json_writer *json);
+
+/* methods.c. `is_whole` is false for the start of a line that is too long. */
+void mcp_take(const struct broker *broker, const char *line, size_t length, bool is_whole);
+
+/* Between these two go the members of the result. `is_lasting`: a client may cache it. */
+struct json_writer *rpc_begin_result(const struct rpc_request *request, bool is_lasting);
+void rpc_end_result(struct json_writer *json);
+
+void rpc_refuse(const struct json *id, enum rpc_code code, const char *text);
+
+/* calls.c. mcp_call() takes over the request's root. */
+void mcp_list_tools(struct rpc_request *request);
+void mcp_call(struct rpc_request *request);
+void mcp_cancel(const struct json *id);
+
+/* Waits for the calls under way. `signals` or a closed output cuts that short. */
+void mcp_await_calls(int signals);

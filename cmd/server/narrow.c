@@ -1,0 +1,247 @@
+#include "cmd/server/narrow.h"
+
+#include <stdlib.h>
+
+#include "base/path.h"
+#include "cmd/server/arguments.h"
+#include "net/ports.h"
+#include "policy/types.h"
+
+static struct strings copy_of(const struct strings *list)
+{
+    struct strings copy = {0};
+
+    for (size_t i = 0; i < list->count; i++)
+        strings_add(&copy, list->items[i]);
+    return copy;
+}
+
+void narrowed_free(union any_policy *narrowed)
+{
+    struct policy *policy = &narrowed->policy;
+
+    free(policy->grants.items);
+    strings_free(&policy->env);
+    strings_free(&policy->labels);
+    strings_free(&policy->allowed_hosts);
+    strings_free(&policy->published);
+}
+
+static size_t index_of(const char *word, const char *(*name)(size_t index), size_t otherwise)
+{
+    for (size_t i = 0; word && name(i); i++)
+        if (streq(word, name(i)))
+            return i;
+    return otherwise;
+}
+
+/* Each of the three adds a wall to the one before. Deno's is not comparable with the later two. */
+static int choose_tier(const struct call *call, enum tier tier, struct policy *policy,
+                       struct error *error)
+{
+    enum tier weakest = policy->tier;
+
+    policy->tier = index_of(argument_text(call, "tier"), tier_name, tier);
+    if (policy->tier < weakest || (!tier_is_native(policy->tier) && weakest != TIER_PROCESS))
+        return refuse_call(error, REFUSED_FORBIDDEN,
+                           "this server runs nothing on the %s tier: it demands %s",
+                           tier_name(policy->tier), tier_name(weakest));
+    return 0;
+}
+
+static int lower_limits(const struct call *call, struct policy *policy, struct error *error)
+{
+    const struct policy *ceiling = &call->broker->ceiling.policy;
+
+    if (ceiling->tier == TIER_VM && !policy->memory.given)
+        policy->memory.value = DEFAULT_GUEST_MEMORY;
+    if (ceiling->tier == TIER_VM)
+        policy->cpus.value = policy->cpus.value ? (policy->cpus.value + 999) / 1000 * 1000 : 1000;
+    /* The default is a ceiling too. */
+    if (!policy->memory.given && !policy->memory.value && argument(call, "memory"))
+        policy->memory.value = call->broker->default_memory;
+    uint64_t most_cpus = policy->cpus.value;
+
+    if (argument_lower(call, "memory", &size_limit_type, &policy->memory, error) < 0 ||
+        argument_lower(call, "cpus", &fraction_limit_type, &policy->cpus, error) < 0 ||
+        argument_lower(call, "pids", &count_limit_type, &policy->pids, error) < 0 ||
+        argument_lower(call, "disk", &size_limit_type, &policy->disk, error) < 0 ||
+        argument_lower(call, "timeout", &time_limit_type, &policy->timeout, error) < 0 ||
+        argument_lower(call, "idle_timeout", &time_limit_type, &policy->idle_timeout, error) < 0)
+        return -1;
+    if (policy->tier == TIER_VM && most_cpus &&
+        (policy->cpus.value + 999) / 1000 * 1000 > most_cpus)
+        return refuse_call(error, REFUSED_FORBIDDEN,
+                           "'cpus': a machine has whole CPUs, and this server allows fewer");
+    return 0;
+}
+
+static void narrow_grants(const struct call *call, struct grants *grants)
+{
+    const struct grants *offered = &call->broker->ceiling.policy.grants;
+    const struct json *read_only = argument(call, "read_only");
+
+    *grants = (struct grants){xcalloc(offered->count + 1, sizeof(struct grant)), offered->count};
+    for (size_t i = 0; i < offered->count; i++) {
+        grants->items[i] = offered->items[i];
+        if (read_only && read_only->boolean && grants->items[i].kind == GRANT_RW)
+            grants->items[i].kind = GRANT_RO;
+    }
+}
+
+static int choose_image(const struct call *call, struct policy *policy, struct error *error)
+{
+    const char *image = argument_text(call, "image");
+
+    if (!image || streq(image, policy->image ?: ""))
+        return 0;
+    if (!strings_contain(&call->broker->images, image))
+        return refuse_call(error, REFUSED_FORBIDDEN, "this server has no --allow-image '%s'",
+                           image);
+    policy->image = (char *)image;
+    policy->rootfs = NULL;
+    return 0;
+}
+
+static bool covers(const struct policy *ceiling, const char *text)
+{
+    struct rules rules = {0};
+    struct endpoint wish;
+    struct error ignored;
+
+    if (ceiling->network == NETWORK_HOST || strings_contain(&ceiling->allowed_hosts, text))
+        return true;
+    if (endpoint_parse(text, &wish, &ignored) < 0 ||
+        rules_parse(ceiling->allowed_hosts.items, &rules, &ignored) < 0)
+        return false;
+    struct endpoint plain = wish, secure = wish;
+
+    plain.port = wish.port ?: 80;
+    secure.port = wish.port ?: 443;
+    bool is_allowed = rules_allow(&rules, &plain) && rules_allow(&rules, &secure);
+
+    free(rules.items);
+    return is_allowed;
+}
+
+/* Each item goes through the option's own parser, which makes it canonical. */
+static int read_list(const struct call *call, const char *name, const struct option_type *type,
+                     void *field, struct error *error)
+{
+    const struct json *list = argument(call, name);
+
+    for (size_t i = 0; list && i < list->count; i++) {
+        if (type->parse(field, &(struct argument){.text = list->items[i].text}, error) == 0)
+            continue;
+        error->number = REFUSED_INVALID;
+        return error_context(error, "'%s'", name);
+    }
+    return 0;
+}
+
+static int narrow_network(const struct call *call, struct policy *policy, struct error *error)
+{
+    const struct policy *ceiling = &call->broker->ceiling.policy;
+    const char *wish = argument_text(call, "network");
+    bool lists_hosts = argument(call, "allow_hosts");
+
+    policy->network = index_of(wish, network_name, lists_hosts ? NETWORK_NONE : ceiling->network);
+    if (policy->network != NETWORK_NONE && policy->network != ceiling->network &&
+        ceiling->network != NETWORK_HOST)
+        return refuse_call(error, REFUSED_FORBIDDEN, "this server does not offer the network '%s'",
+                           wish);
+    if (!wish && !lists_hosts)
+        policy->allowed_hosts = copy_of(&ceiling->allowed_hosts);
+    if (read_list(call, "allow_hosts", &allowed_host_type, &policy->allowed_hosts, error) < 0 ||
+        read_list(call, "publish", &published_type, &policy->published, error) < 0)
+        return -1;
+    for (char **host = policy->allowed_hosts.items; host && *host; host++)
+        if (!covers(ceiling, *host))
+            return refuse_call(error, REFUSED_FORBIDDEN, "this server does not allow the host '%s'",
+                               *host);
+    for (size_t i = 0; i < policy->published.count; i++)
+        if (!strings_contain(&ceiling->published, policy->published.items[i]))
+            return refuse_call(error, REFUSED_FORBIDDEN, "this server does not offer the port '%s'",
+                               policy->published.items[i]);
+    return 0;
+}
+
+static int add_drive(const struct drives *offered, const char *wish, struct drives *drives,
+                     struct error *error)
+{
+    for (unsigned i = 0; i < offered->count; i++) {
+        const char *rest = after_prefix(wish, offered->items[i].path);
+
+        if (!rest || (*rest && !streq(rest, ":ro")))
+            continue;
+        if (drives->count == MOST_DRIVES)
+            return refuse_call(error, REFUSED_INVALID, "a machine has at most %d drives",
+                               MOST_DRIVES);
+        drives->items[drives->count++] =
+            (struct drive){offered->items[i].path, offered->items[i].read_only || *rest};
+        return 0;
+    }
+    return refuse_call(error, REFUSED_FORBIDDEN, "this server does not offer the drive '%s'", wish);
+}
+
+static int choose_drives(const struct call *call, struct vm_policy *vm, struct error *error)
+{
+    const struct json *list = argument(call, "drives"), *read_only = argument(call, "read_only");
+
+    for (size_t i = 0; list && i < list->count; i++) {
+        if (vm->policy.tier != TIER_VM)
+            return refuse_call(error, REFUSED_INVALID, "only the vm tier has drives");
+        if (add_drive(&call->broker->ceiling.vm.drives, list->items[i].text, &vm->drives, error) <
+            0)
+            return -1;
+        vm->drives.items[i].read_only |= read_only && read_only->boolean;
+    }
+    return 0;
+}
+
+/* A relative one would start from the server's folder, which the client does not know. */
+static int choose_folder(const struct call *call, struct policy *policy, struct error *error)
+{
+    const char *folder = argument_text(call, "cwd");
+
+    if (folder && *folder != '/' && !path_has_tilde(folder))
+        return refuse_call(error, REFUSED_INVALID,
+                           "'cwd' must start with / or ~/ for a new sandbox");
+    policy->chdir = (char *)folder ?: policy->chdir;
+    return 0;
+}
+
+static int add_labels(const struct call *call, struct strings *labels, struct error *error)
+{
+    const struct json *map = argument(call, "labels");
+
+    strings_set(labels, call->broker->label);
+    for (size_t i = 0; map && i < map->count; i++)
+        if (strings_lookup(labels, map->items[i].key))
+            return refuse_call(error, REFUSED_FORBIDDEN, "the label '%s' is the server's",
+                               map->items[i].key);
+    argument_entries(call, "labels", labels);
+    return 0;
+}
+
+int narrow(const struct call *call, enum tier tier, union any_policy *narrowed, struct error *error)
+{
+    struct policy *policy = &narrowed->policy;
+
+    *narrowed = call->broker->ceiling;
+    narrow_grants(call, &policy->grants);
+    policy->env = copy_of(&policy->env);
+    policy->labels = copy_of(&policy->labels);
+    policy->allowed_hosts = (struct strings){0};
+    /* Only one sandbox can have each of these, so it has to ask. */
+    policy->published = (struct strings){0};
+    narrowed->vm.drives.count = 0;
+    /* Or the changes of each could take half of the free disk. */
+    policy->disk.given |= policy_has_cow(policy);
+    argument_entries(call, "env", &policy->env);
+    if (choose_tier(call, tier, policy, error) < 0 || lower_limits(call, policy, error) < 0 ||
+        choose_image(call, policy, error) < 0 || narrow_network(call, policy, error) < 0 ||
+        choose_drives(call, &narrowed->vm, error) < 0 || choose_folder(call, policy, error) < 0)
+        return -1;
+    return add_labels(call, &policy->labels, error);
+}

@@ -1,0 +1,149 @@
+#include "cmd/server/operations.h"
+
+#include <stdatomic.h>
+
+#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+
+static const char *const encodings[] = {"utf-8", "base64", NULL};
+
+/* clang-format off */
+static const struct parameter target[] = {
+    {"sandbox", KIND_TEXT, .help = "The name or id of the sandbox.", .is_required = true},
+    {0},
+};
+
+static const struct parameter command[] = {
+    {"command", KIND_TEXT, .help = "A command line for sh -c. Give this or argv."},
+    {"argv", KIND_LIST, .help = "A program and its arguments, run without a shell."},
+    {0},
+};
+
+static const struct parameter code[] = {
+    {"language", KIND_TEXT, .help = "typescript runs in Deno, and only in a fresh sandbox.",
+     .is_required = true, CHOICES("python", "javascript", "typescript", "sh", "bash")},
+    {"code", KIND_TEXT, .help = "The program, of at most 128 KiB. Print what you want to see.",
+     .is_required = true},
+    {"sandbox", KIND_TEXT, .help = "Run in this sandbox that stays, instead of a fresh one."},
+    {0},
+};
+
+static const struct parameter process[] = {
+    {"stdin", KIND_TEXT, .help = "Its standard input."},
+    {"encoding", KIND_TEXT, .help = "That of stdin, stdout and stderr. The default is utf-8.",
+     .choices = encodings},
+    {"cwd", KIND_TEXT, .help = "The folder to start in. ~ is the sandbox's home folder."},
+    {"env", KIND_MAP, .help = "More environment variables."},
+    {"timeout", KIND_NUMBER, .help = "Seconds until it and all that it started are ended. The default is "
+                             "300, or the server's limit if that is less."},
+    {0},
+};
+
+static const struct parameter walls[] = {
+    {"tier", KIND_TEXT, .help = "The isolation, from weakest to strongest. The default is the server's, "
+                        "and a weaker one is refused.", CHOICES("process", "gvisor", "vm")},
+    {"image", KIND_TEXT, .help = "An OCI image that the server offers."},
+    {"memory", KIND_SIZE, .help = "The most memory, such as 512M."},
+    {"cpus", KIND_NUMBER, .help = "The most CPUs."},
+    {"pids", KIND_NUMBER, .help = "The most processes and threads."},
+    {"disk", KIND_SIZE, .help = "The size of /tmp and the home folder together, and of the changes to a copied folder."},
+    {"network", KIND_TEXT, .help = "The default is what the server offers; none turns that off.",
+     CHOICES("none", "nat", "host")},
+    {"allow_hosts", KIND_LIST, .help = "Reach only these, as HOST[:PORT], of those that the server allows."},
+    {"publish", KIND_LIST, .help = "Ports that the server offers, as [ADDR:]HOSTPORT:PORT."},
+    {"drives", KIND_LIST, .help = "For the vm tier: disk images that the server offers, as PATH[:ro]."},
+    {"read_only", KIND_FLAG, .help = "Make the host's writable folders and drives read-only."},
+    {0},
+};
+
+static const struct parameter life[] = {
+    {"name", KIND_TEXT, .help = "Letters, digits, dots, hyphens and underscores."},
+    {"labels", KIND_MAP, .help = "Labels to attach."},
+    {"cwd", KIND_TEXT, .help = "The folder in which commands start. ~ is the sandbox's home folder."},
+    {"env", KIND_MAP, .help = "Environment variables for all its commands."},
+    {"timeout", KIND_NUMBER, .help = "Seconds until it ends."},
+    {"idle_timeout", KIND_NUMBER, .help = "End it after so many seconds with no command or file transfer."},
+    {0},
+};
+
+static const struct parameter path[] = {
+    {"path", KIND_TEXT, .help = "A path in the sandbox. ~ is its home folder.", .is_required = true},
+    {0},
+};
+
+static const struct parameter reading[] = {
+    {"offset", KIND_NUMBER, .help = "The byte to start at, such as the last result's next_offset."},
+    {0},
+};
+
+static const struct parameter encoded[] = {
+    {"encoding", KIND_TEXT, .help = "That of the content. The default is utf-8; NUL needs base64.", .choices = encodings},
+    {0},
+};
+
+static const struct parameter writing[] = {
+    {"content", KIND_TEXT, .help = "All that the file is to hold.", .is_required = true},
+    {0},
+};
+
+static const struct operation operations[] = {
+    {"run", "Run a command in a fresh sandbox, which is gone afterwards. Returns its verdict, "
+            "status and output.",
+     {command, process, walls}, perform_run, begin_run, false},
+    {"run_code", "Run a snippet of code, in a fresh sandbox or in one that stays. Returns its "
+                 "verdict, status and output.",
+     {code, process, walls}, perform_run_code, NULL, false},
+    {"create_sandbox", "Start a sandbox that stays, to keep files and background processes from "
+                       "call to call. With a command, it ends when that does.",
+     {life, command, walls}, perform_create, NULL, false},
+    {"list_sandboxes", "List the sandboxes, with their state and usage.",
+     {NULL}, perform_list, NULL, true},
+    {"inspect_sandbox", "Show the state, CPU time, memory and process count of a sandbox.",
+     {target}, perform_inspect, NULL, true},
+    {"pause_sandbox", "Stop all processes of a sandbox until it is resumed.",
+     {target}, perform_pause, NULL, false},
+    {"resume_sandbox", "Let a paused sandbox go on.",
+     {target}, perform_resume, NULL, false},
+    {"destroy_sandbox", "End a sandbox, and discard its private files and its logs.",
+     {target}, perform_destroy, NULL, false},
+    {"exec", "Run a command in a sandbox that stays. Returns its verdict, status and output. What "
+             "it starts in the background goes on, if its output is sent to a file.",
+     {target, command, process}, perform_exec, begin_exec, false},
+    {"read_logs", "Show the output of the command that a sandbox was created with.",
+     {target, encoded}, perform_logs, NULL, true},
+    {"read_file", "Read a file in a sandbox. A long one comes in parts, and one that is not text "
+                  "as base64.",
+     {target, path, reading, encoded}, perform_read, begin_read, true},
+    {"write_file", "Make or replace a file in a sandbox, and the folders above it.",
+     {target, path, writing, encoded}, perform_write, begin_write, false},
+    {"list_files", "List a folder in a sandbox.",
+     {target, path}, perform_list_files, NULL, true},
+};
+/* clang-format on */
+
+const struct operation *operation_at(size_t index)
+{
+    return index < COUNT(operations) ? &operations[index] : NULL;
+}
+
+const struct operation *operation_find(const char *name)
+{
+    for (size_t i = 0; i < COUNT(operations); i++)
+        if (streq(operations[i].name, name))
+            return &operations[i];
+    return NULL;
+}
+
+static atomic_int calls;
+
+int call_admit(struct error *error)
+{
+    if (++calls <= MOST_CALLS)
+        return 0;
+    calls--;
+    return refuse_call(error, REFUSED_BUSY, "%d calls are under way already", MOST_CALLS);
+}
+
+void call_dismiss(void)
+{
+    calls--;
+}

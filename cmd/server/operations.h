@@ -1,0 +1,65 @@
+/* What a client can ask for. */
+#pragma once
+
+#include "cmd/server/arguments.h"
+#include "cmd/server/child.h"
+#include "state/sandbox.h"
+
+struct operation {
+    const char *name, *help;
+    const struct parameter *groups[5]; /* end in NULL */
+    int (*perform)(struct call *call, struct error *error);
+
+    /* For a server that streams, or NULL: starts the tool whose input or output is the stream. */
+    int (*begin)(struct call *call, struct child *child, struct error *error);
+    bool only_reads;
+};
+
+/* NULL after the last, or if there is none of that name. */
+const struct operation *operation_at(size_t index);
+const struct operation *operation_find(const char *name);
+
+/* At most MOST_CALLS are between these two. */
+int call_admit(struct error *error);
+void call_dismiss(void);
+
+/* commands.c */
+int begin_run(struct call *call, struct child *child, struct error *error);
+int begin_exec(struct call *call, struct child *child, struct error *error);
+int perform_run(struct call *call, struct error *error);
+int perform_run_code(struct call *call, struct error *error);
+int perform_exec(struct call *call, struct error *error);
+
+/* Ends the command line with the call's command, if it has one. */
+int add_command(const struct call *call, struct child *child, bool is_required,
+                struct error *error);
+
+/* After the end of a command: the keys of its report that a client gets, but for
+ * "truncated", whose value it returns. */
+bool put_ending(struct call *call, const struct child *child);
+
+/* sandboxes.c */
+int perform_create(struct call *call, struct error *error);
+int perform_list(struct call *call, struct error *error);
+int perform_inspect(struct call *call, struct error *error);
+int perform_pause(struct call *call, struct error *error);
+int perform_resume(struct call *call, struct error *error);
+int perform_destroy(struct call *call, struct error *error);
+
+/* The id of the call's sandbox, if the client may use it and it is fit for the purpose. */
+enum purpose { TO_MANAGE, TO_SUSPEND, TO_ENTER };
+char *find_sandbox(const struct call *call, enum purpose purpose, struct error *error);
+
+/* Ends and removes all that clients have made. */
+void destroy_all(const struct broker *broker);
+
+/* files.c. begin_write() leaves it to the caller to set the child's input beforehand. */
+int begin_read(struct call *call, struct child *child, struct error *error);
+int begin_write(struct call *call, struct child *child, struct error *error);
+int perform_read(struct call *call, struct error *error);
+int perform_write(struct call *call, struct error *error);
+int perform_list_files(struct call *call, struct error *error);
+int perform_logs(struct call *call, struct error *error);
+
+/* child_judge(), for one of those. */
+int judge_files(const struct child *child, const struct excerpt *complaints, struct error *error);

@@ -1,0 +1,226 @@
+#include <pthread.h>
+
+#include "cmd/server/narrow.h"
+#include "cmd/server/operations.h"
+#include "policy/types.h"
+#include "state/listing.h"
+
+enum { SHORTEST_ID_LIKE = 7 };
+
+/* The state folder's locks belong to the process, so its threads take turns. */
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+static size_t being_made;
+
+static bool is_own(const struct broker *broker, const struct sandbox *sandbox)
+{
+    return strings_contain(&sandbox->labels, broker->label);
+}
+
+/* `word` is that of the one that is wanted, or NULL. The caller has the turn. */
+static int survey(const char *word, struct sandboxes *list, struct error *error)
+{
+    struct state *state = word ? NULL : sandboxes_survey(list, error);
+
+    if (word ? sandboxes_look_up(list, word, error) < 0 : !state)
+        return -1;
+    state_close(state);
+    return 0;
+}
+
+/* Lists only those that the server's clients may see. */
+static int survey_in_turn(const struct broker *broker, const char *word, struct sandboxes *list,
+                          struct error *error)
+{
+    pthread_mutex_lock(&turn);
+    int result = survey(word, list, error);
+
+    pthread_mutex_unlock(&turn);
+    if (result == 0 && !broker->opens_others)
+        sandboxes_filter(list, &(struct strings){(char *[]){broker->label, NULL}, 1});
+    return result;
+}
+
+/* A start of a name is not enough here: a program has no need to abbreviate. */
+static struct sandbox *look_up(const struct broker *broker, const char *word,
+                               struct sandboxes *list, struct error *error)
+{
+    if (survey_in_turn(broker, word, list, error) < 0)
+        return NULL;
+    const struct sandbox *found = sandboxes_find(list, word, error);
+
+    if (found && (streq(found->id, word) || streq(found->name ?: "", word)))
+        return &list->items[found - list->items];
+    refuse_call(error, REFUSED_UNKNOWN, "there is no sandbox '%.100s'", word);
+    return NULL;
+}
+
+char *find_sandbox(const struct call *call, enum purpose purpose, struct error *error)
+{
+    AUTO(sandboxes_free) struct sandboxes list = {.with_ended = true};
+    const char *word = argument_text(call, "sandbox");
+    const struct sandbox *sandbox = look_up(call->broker, word, &list, error);
+
+    if (!sandbox)
+        return NULL;
+    if (purpose >= TO_SUSPEND && sandbox->has_ended)
+        refuse_call(error, REFUSED_CONFLICT, "'%s' has ended, with the verdict '%s'", word,
+                    sandbox->verdict);
+    else if (purpose == TO_ENTER && sandbox->paused)
+        refuse_call(error, REFUSED_CONFLICT, "'%s' is paused", word);
+    else
+        return xstrdup(sandbox->id);
+    return NULL;
+}
+
+static int put_sandbox(struct call *call, const char *word, struct error *error)
+{
+    AUTO(sandboxes_free) struct sandboxes list = {.with_ended = true};
+    struct sandbox *sandbox = look_up(call->broker, word, &list, error);
+
+    if (sandbox)
+        listing_put(call->result, &(struct sandboxes){.items = sandbox, .count = 1});
+    return sandbox ? 0 : -1;
+}
+
+int perform_inspect(struct call *call, struct error *error)
+{
+    return put_sandbox(call, argument_text(call, "sandbox"), error);
+}
+
+int perform_list(struct call *call, struct error *error)
+{
+    AUTO(sandboxes_free) struct sandboxes list = {.with_ended = true};
+
+    if (survey_in_turn(call->broker, NULL, &list, error) < 0)
+        return -1;
+    json_open_object(call->result, NULL);
+    json_open_array(call->result, "sandboxes");
+    listing_put(call->result, &list);
+    json_close_array(call->result);
+    json_close_object(call->result);
+    return 0;
+}
+
+/* One that is being made may be counted twice for a moment, but never missed. */
+static int reserve_place(const struct broker *broker, const char *name, struct error *error)
+{
+    AUTO(sandboxes_free) struct sandboxes list = {.with_ended = true};
+    uint64_t most = broker->most_sandboxes.value, count = being_made;
+
+    /* All of a user's sandboxes share the names. */
+    if (survey(NULL, &list, error) < 0)
+        return -1;
+    for (const struct sandbox *other = list.items; other < list.items + list.count; other++) {
+        if (name && !other->has_ended && streq(other->name ?: "", name))
+            return refuse_call(error, REFUSED_CONFLICT, "the name '%s' is taken", name);
+        count += is_own(broker, other);
+    }
+    if (most && count >= most)
+        return refuse_call(error, REFUSED_BUSY, "this server allows %ju sandboxes; destroy one",
+                           (uintmax_t)most);
+    being_made++;
+    return 0;
+}
+
+static int prepare_create(const struct call *call, struct child *child, struct error *error)
+{
+    AUTO(narrowed_free) union any_policy narrowed = {0};
+    const struct argument name = {.text = argument_text(call, "name")};
+    AUTO_FREE char *checked = NULL;
+
+    if (name.text && name_type.parse(&checked, &name, error) < 0) {
+        error->number = REFUSED_INVALID;
+        return -1;
+    }
+    /* The owner's tools would take it for the sandbox that has this id. */
+    if (checked && strlen(checked) <= SANDBOX_ID_LENGTH && strlen(checked) >= SHORTEST_ID_LIKE &&
+        !checked[strspn(checked, "0123456789abcdef")])
+        return refuse_call(error, REFUSED_INVALID, "the name '%s' could be taken for an id",
+                           checked);
+    if (narrow(call, call->broker->ceiling.policy.tier, &narrowed, error) < 0)
+        return -1;
+    narrowed.policy.name = checked;
+    narrowed.policy.detach = true;
+    if (child_begin_runner(child, call->broker, &narrowed.policy, error) < 0)
+        return -1;
+    if (call->broker->is_parent)
+        child_tether(child, call->broker);
+    return add_command(call, child, false, error);
+}
+
+int perform_create(struct call *call, struct error *error)
+{
+    AUTO(child_free) struct child child = CHILD_NONE;
+
+    if (prepare_create(call, &child, error) < 0)
+        return -1;
+    pthread_mutex_lock(&turn);
+    int result = reserve_place(call->broker, argument_text(call, "name"), error);
+
+    pthread_mutex_unlock(&turn);
+    if (result < 0)
+        return -1;
+    AUTO_FREE char *id = child_run(&child, call, error);
+
+    pthread_mutex_lock(&turn);
+    being_made--;
+    pthread_mutex_unlock(&turn);
+    if (!id)
+        return -1;
+    id[strcspn(id, "\n")] = '\0';
+    return put_sandbox(call, id, error);
+}
+
+/* Returns the id. `option` is one of sbx-kill's. */
+static char *manage(const struct call *call, enum purpose purpose, const char *option,
+                    struct error *error)
+{
+    AUTO(child_free) struct child child = CHILD_NONE;
+    AUTO_FREE char *id = find_sandbox(call, purpose, error);
+
+    if (!id)
+        return NULL;
+    child_begin(&child, "sbx-kill");
+    child_add(&child, option);
+    child_add(&child, id);
+    AUTO_FREE char *output = child_run(&child, call, error);
+
+    return output ? take_pointer(&id) : NULL;
+}
+
+int perform_pause(struct call *call, struct error *error)
+{
+    AUTO_FREE char *id = manage(call, TO_SUSPEND, "--pause", error);
+
+    return id ? put_sandbox(call, id, error) : -1;
+}
+
+int perform_resume(struct call *call, struct error *error)
+{
+    AUTO_FREE char *id = manage(call, TO_SUSPEND, "--resume", error);
+
+    return id ? put_sandbox(call, id, error) : -1;
+}
+
+int perform_destroy(struct call *call, struct error *error)
+{
+    AUTO_FREE char *id = manage(call, TO_MANAGE, "--", error);
+
+    if (!id)
+        return -1;
+    json_open_object(call->result, NULL);
+    json_put_string(call->result, "id", id);
+    json_close_object(call->result);
+    return 0;
+}
+
+void destroy_all(const struct broker *broker)
+{
+    AUTO(child_free) struct child child = CHILD_NONE;
+    struct error ignored;
+
+    child_begin(&child, "sbx-kill");
+    child_add(&child, "--kill-after=0");
+    strings_push(&child.words, xasprintf("--label=%s", broker->label));
+    AUTO_FREE char *output = child_run(&child, &(struct call){.cancel.fd = -1}, &ignored);
+}

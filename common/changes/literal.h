@@ -1,9 +1,0 @@
-/* Git's patch for a binary file. */
-#pragma once
-
-#include <stdio.h>
-
-#include "changes/hunks.h"
-
-/* Writes it from the "index" line on. The `data` of a side that does not exist is NULL. */
-void literal_write(const struct text *before, const struct text *after, FILE *out);
