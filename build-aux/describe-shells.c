@@ -16,7 +16,8 @@ static const struct source {
     [COMPLETE_VARIABLE] = {"variable", "_parameters -g \"*export*\"", "-f -a '(set -nx)'"},
     [COMPLETE_SANDBOX] = {"sandbox", "_sbx_sandboxes", "-f -a '(__sbx_sandboxes)'"},
     [COMPLETE_COPY] = {"copy", "_sbx_copy", "-F -a '(__sbx_sandboxes):'"},
-    [COMPLETE_ERRAND] = {"errand", "_sbx_errand", "-f -a \"(__sbx_errand $specs)\""},
+    [COMPLETE_EXEC_SESSION] = {"exec_session", "_sbx_exec_session",
+                               "-f -a \"(__sbx_exec_session $specs)\""},
     [COMPLETE_COMMAND] = {"command", "_sbx_command", "-f -a \"(__sbx_command $specs)\""},
     [COMPLETE_SCRIPT] = {"script", "_files", "-F"},
 };

@@ -270,7 +270,7 @@ static const struct option_group *const groups[] = {&host_group, &advice_group, 
 static const struct option_group *const runners[] = {RUNNER_GROUPS, TIER_GROUPS, NULL};
 
 static const struct example examples[] = {
-    {"See what works here, and how to mend the rest", "sbx-check"},
+    {"See what works here, and how to fix the rest", "sbx-check"},
     {"In CI, stop unless virtual machines work, and on KVM", "sbx-check --require vm,kvm"},
     {"Choose a tier for a stranger's program", "sbx-check --advise --trust hostile --measure"},
     {"See what a command line would expose", "sbx-check --audit -w --net host npm install"},
@@ -286,7 +286,7 @@ const struct tool this_tool = {
                 "[--json] --audit [RUNNER OPTION]... [COMMAND [ARGUMENT]...]\n"
                 "[--json] --selftest [--tier TIER]",
     .summary = "Find out, by trying, which tiers and kernel features work on this host, and how to "
-               "mend those that do not. The exit status is 1 if the answer to a check is no, and "
+               "fix those that do not. The exit status is 1 if the answer to a check is no, and "
                "2 if there is no answer.",
     .groups = groups,
     .unlisted = runners,

@@ -77,7 +77,7 @@ const struct tool this_tool = {
     .groups = groups,
     .unlisted = unlisted,
     .examples = examples,
-    .operands = COMPLETE_ERRAND,
+    .operands = COMPLETE_EXEC_SESSION,
     .failure_status = STATUS_FAILED,
     .run = run,
 };

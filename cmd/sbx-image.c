@@ -12,7 +12,7 @@
 #include "cmd/image/pull.h"
 
 static struct settings {
-    struct intake_choices choices;
+    struct ingest_choices choices;
     bool quiet, json, no_headings, all;
     const char *runner; /* the platform that it runs: host or wasm */
 } settings;
@@ -97,17 +97,17 @@ static void announce(const char *name, const struct stored_image *image)
 }
 
 static int serve_runner(const char *operand,
-                        int (*obtain)(struct intake *intake, const char *operand, bool wasm,
+                        int (*obtain)(struct ingest *ingest, const char *operand, bool wasm,
                                       struct stored_image *image, struct error *error))
 {
-    AUTO(intake_close) struct intake intake = {.store.fd = -1};
+    AUTO(ingest_close) struct ingest ingest = {.store.fd = -1};
     AUTO(stored_image_release) struct stored_image image = {.hold = -1};
     bool wasm = streq(settings.runner, "wasm");
     struct error error;
 
     settings.choices.platform = wasm ? WASM_PLATFORM : NULL;
-    if (intake_open(&intake, &settings.choices, &error) < 0 ||
-        obtain(&intake, operand, wasm, &image, &error) < 0)
+    if (ingest_open(&ingest, &settings.choices, &error) < 0 ||
+        obtain(&ingest, operand, wasm, &image, &error) < 0)
         return failure(&error);
     printf("sha256:%s\n", image.id.text);
     return EXIT_SUCCESS;
@@ -120,13 +120,13 @@ static int run_pull(char **operands)
     if (settings.runner)
         return serve_runner(*operands, pull_if_missing);
     for (; *operands; operands++) {
-        AUTO(intake_close) struct intake intake = {.store.fd = -1};
+        AUTO(ingest_close) struct ingest ingest = {.store.fd = -1};
         AUTO(stored_image_release) struct stored_image image = {.hold = -1};
         AUTO_FREE char *name = NULL;
         struct error error;
 
-        if (intake_open(&intake, &settings.choices, &error) < 0 ||
-            pull(&intake, *operands, &image, &name, &error) < 0)
+        if (ingest_open(&ingest, &settings.choices, &error) < 0 ||
+            pull(&ingest, *operands, &image, &name, &error) < 0)
             status = failure(&error);
         else
             announce(name, &image);
@@ -136,13 +136,13 @@ static int run_pull(char **operands)
 
 static int run_import(char **operands)
 {
-    AUTO(intake_close) struct intake intake = {.store.fd = -1};
+    AUTO(ingest_close) struct ingest ingest = {.store.fd = -1};
     struct error error;
 
     if (settings.runner)
         return serve_runner(*operands, import_unnamed);
-    if (intake_open(&intake, &settings.choices, &error) < 0 ||
-        import_named(&intake, operands[0], operands[1], announce, &error) < 0)
+    if (ingest_open(&ingest, &settings.choices, &error) < 0 ||
+        import_named(&ingest, operands[0], operands[1], announce, &error) < 0)
         return failure(&error);
     return EXIT_SUCCESS;
 }

@@ -13,8 +13,8 @@
 #include "cmd/oci/control.h"
 #include "cmd/oci/features.h"
 #include "cmd/oci/foreground.h"
+#include "cmd/oci/list.h"
 #include "cmd/oci/options.h"
-#include "cmd/oci/roster.h"
 #include "cmd/oci/seal.h"
 
 static struct oci_settings settings;
@@ -139,7 +139,7 @@ static int run_exec(char **operands)
     struct launched launched;
 
     if (seal_program(words.items, &error) < 0 || load(operands[0]) < 0 ||
-        visit_apply(&settings.visit, operands + 1, process, &error) < 0)
+        exec_spec_apply(&settings.exec_spec, operands + 1, process, &error) < 0)
         return not_run();
     if (!settings.launch.detached) {
         foreground_prepare();
@@ -210,11 +210,11 @@ static int run_update(char **operands)
 static int run_list(char **operands)
 {
     AUTO_FREE char *home = containers_home(settings.root, &error);
-    enum roster_form form = settings.format == FORMAT_JSON ? ROSTER_JSON : ROSTER_TABLE;
+    enum list_format form = settings.format == FORMAT_JSON ? LIST_JSON : LIST_TABLE;
 
     (void)operands;
     if (home)
-        roster_write(stdout, home, settings.quiet ? ROSTER_IDS : form);
+        container_list_write(stdout, home, settings.quiet ? LIST_IDS : form);
     return conclude(home ? 0 : -1);
 }
 

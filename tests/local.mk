@@ -8,7 +8,7 @@ check_PROGRAMS += \
 	%D%/unit/text \
 	%D%/unit/units
 if VM
-check_PROGRAMS += %D%/unit/conversation
+check_PROGRAMS += %D%/unit/protocol-state
 endif
 
 EXTRA_DIST += \

@@ -78,7 +78,7 @@ kept() {
 @test "a kill at any step of a folder's rename leaves the folder whole" {
     need_root # to trace init
     need strace
-    local call when before init mender tracer kills=0
+    local call when before init fixup tracer kills=0
     mkdir -p d/empty d/hollow/empty d/full
     chmod 750 d/empty d/hollow/empty d/full
     echo text >d/full/file
@@ -87,10 +87,10 @@ kept() {
         for when in 1 2 3 4 5 6 7; do
             stay --cow .
             init=$(pgrep -nP "$(sbx-ls --json | jq '.[0].pid')")
-            mender=$(find "/proc/$init/task" -mindepth 1 -maxdepth 1 ! -name "$init" -printf %f)
-            strace -qq -o /dev/null -e "inject=$call:signal=KILL:when=$when" -p "$mender" 3>&- &
+            fixup=$(find "/proc/$init/task" -mindepth 1 -maxdepth 1 ! -name "$init" -printf %f)
+            strace -qq -o /dev/null -e "inject=$call:signal=KILL:when=$when" -p "$fixup" 3>&- &
             tracer=$!
-            wait_until grep -q "TracerPid:.$tracer" "/proc/$mender/status"
+            wait_until grep -q "TracerPid:.$tracer" "/proc/$fixup/status"
             inside mv d e || kills=$((kills + 1))
             sbx-kill job
             wait "$tracer"

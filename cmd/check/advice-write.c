@@ -6,7 +6,7 @@
 enum { INDENT = 2, RANK_WIDTH = 3, TIER_WIDTH = 9 };
 
 #define NOTHING_FITS                                                                               \
-    "No tier on this host is fit for this job. Mend one that does not work, or use another host "  \
+    "No tier on this host is fit for this job. Fix one that does not work, or use another host "   \
     "or a hosted service: see 'Choosing a tier' in sbx(7)."
 
 static const struct {

@@ -62,7 +62,7 @@ static int enter_namespaces(struct error *error)
     if (make_namespaces(error) == 0)
         return 0;
     fail(error, "it cannot be tried without user namespaces");
-    return error_remedy(error, "mend user_namespaces first");
+    return error_remedy(error, "fix user_namespaces first");
 }
 
 static void try_proc(size_t index, void *context)

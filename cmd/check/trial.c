@@ -166,7 +166,7 @@ static int take_status(struct trial *trial, long status, struct error *error)
     return add_last_words(&trial->capture, error);
 }
 
-static int judge(struct trial *trial, const struct json *report, struct error *error)
+static int check(struct trial *trial, const struct json *report, struct error *error)
 {
     const char *verdict = text_of(report, "verdict"), *tier = text_of(report, "tier");
 
@@ -192,7 +192,7 @@ static int read_report(struct trial *trial, const char *path, struct error *erro
 
     unlink(path);
     if (report)
-        return judge(trial, report, error);
+        return check(trial, report, error);
     fail(error, "%s left no readable report", tier_runner(trial->tier));
     return add_last_words(&trial->capture, error);
 }

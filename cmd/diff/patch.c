@@ -58,7 +58,7 @@ static int load_old(const struct change *change, const struct node *node, int pa
 static int load(const struct review *review, const struct change *change, struct section *section,
                 struct pair *pair, struct error *error)
 {
-    AUTO(sighting_free) struct sighting seen = {.parent = -1};
+    AUTO(host_file_free) struct host_file seen = {.parent = -1};
     /* A rename is read as a modification of the old path. */
     const struct change *old = change->renamed_from ?: change;
     bool from_host = old->before.type == NODE_FILE;

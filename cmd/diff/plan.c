@@ -45,32 +45,32 @@ bool step_creates(const struct step *step, const struct change *change)
            !(step->present == NODE_FOLDER && change->after.type == NODE_FOLDER);
 }
 
-static bool is_done(const struct change *change, const struct sighting *sighting, bool force)
+static bool is_done(const struct change *change, const struct host_file *host_file, bool force)
 {
-    const struct node *seen = &sighting->node;
+    const struct node *seen = &host_file->node;
 
     /* If the host has made the same folder, its mode stands; unless an interrupted run made it. */
     if (change->after.type == NODE_FOLDER && change->before.type != NODE_FOLDER &&
         seen->type == NODE_FOLDER && seen->mode != (change->after.mode | S_IRWXU) && !force)
         return true;
     /* An earlier run may have put down a file that its owner cannot read. */
-    if (seen->type == NODE_FILE && !(seen->mode & S_IRUSR) && sighting->is_unreadable && !force)
+    if (seen->type == NODE_FILE && !(seen->mode & S_IRUSR) && host_file->is_unreadable && !force)
         return nodes_alike(seen, &change->after) && !nodes_alike(seen, &change->before);
-    return sighting->is_new;
+    return host_file->is_new;
 }
 
 /* How the host has left the way that leads from the old node to the new, or NULL. */
-static const char *divergence(const struct change *change, const struct sighting *sighting)
+static const char *divergence(const struct change *change, const struct host_file *host_file)
 {
-    const struct node *seen = &sighting->node;
+    const struct node *seen = &host_file->node;
     bool was_folder = change->before.type == NODE_FOLDER;
 
     /* An earlier run has put the new folder there, and not yet set its mode. */
     if (!was_folder && change->after.type == NODE_FOLDER && seen->type == NODE_FOLDER)
         return NULL;
-    if (sighting->is_old && change->raced && seen->type == NODE_NONE)
+    if (host_file->is_old && change->raced && seen->type == NODE_NONE)
         return "was deleted on the host while the sandbox ran";
-    if (sighting->is_old)
+    if (host_file->is_old)
         return change->raced && !change->before.indexed
                    ? "changed on the host while the sandbox ran"
                    : NULL;
@@ -78,7 +78,7 @@ static const char *divergence(const struct change *change, const struct sighting
         return "has been deleted on the host";
     if (change->before.type == NODE_NONE)
         return "has been made on the host too";
-    if (nodes_alike(seen, &change->before) && sighting->is_unreadable)
+    if (nodes_alike(seen, &change->before) && host_file->is_unreadable)
         return "cannot be read, so it may have changed on the host";
     return "has changed on the host";
 }
@@ -93,7 +93,7 @@ static bool may_write_in(int folder)
 }
 
 static void check_parent(struct planner *planner, const struct change *change,
-                         const struct sighting *seen)
+                         const struct host_file *seen)
 {
     const struct step *above = change->above == NO_CHANGE ? NULL : &planner->steps[change->above];
     bool only_mode = seen->node.type == NODE_FOLDER && change->after.type == NODE_FOLDER;
@@ -119,7 +119,7 @@ static void check_parent(struct planner *planner, const struct change *change,
 
 /* Any file that the sandbox deleted or overwrote may have been moved into what is left out. */
 static void check_gaps(struct planner *planner, const struct change *change,
-                       const struct sighting *seen)
+                       const struct host_file *seen)
 {
     struct error trouble;
 
@@ -156,7 +156,7 @@ static void find_tops(const struct changeset *set, struct step *steps)
 static void check_change(struct planner *planner, size_t index)
 {
     const struct change *change = &planner->review->set.items[index];
-    AUTO(sighting_free) struct sighting seen;
+    AUTO(host_file_free) struct host_file seen;
     struct error trouble;
 
     if (review_look(planner->review, change, &seen, &trouble) < 0) {

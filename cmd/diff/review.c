@@ -78,7 +78,7 @@ bool change_is_named(const struct change *change, size_t length)
 }
 
 /* Returns 1 if the host's file has the content of `file`, 0 if not, or -1 with errno. */
-static int has_content(struct sighting *seen, const char *name, const struct node *file)
+static int has_content(struct host_file *seen, const char *name, const struct node *file)
 {
     if (file->indexed)
         return nodes_share_index(&seen->node, file);
@@ -90,14 +90,14 @@ static int has_content(struct sighting *seen, const char *name, const struct nod
     return !file->hashed || errno == EACCES ? 0 : -1;
 }
 
-static bool has_xattrs(const struct sighting *seen, const char *name, const char *wanted)
+static bool has_xattrs(const struct host_file *seen, const char *name, const char *wanted)
 {
     AUTO_FREE char *path = fd_path(seen->parent, name), *present = xattrs_read(path);
 
     return streq(present, wanted);
 }
 
-static int compare(const struct review *review, const struct change *change, struct sighting *seen,
+static int compare(const struct review *review, const struct change *change, struct host_file *seen,
                    struct error *error)
 {
     const char *name = path_name(change->path);
@@ -128,23 +128,23 @@ static int compare(const struct review *review, const struct change *change, str
     return 0;
 }
 
-int review_look(const struct review *review, const struct change *change, struct sighting *sighting,
-                struct error *error)
+int review_look(const struct review *review, const struct change *change,
+                struct host_file *host_file, struct error *error)
 {
     const char *name = path_name(change->path);
 
-    *sighting = (struct sighting){.parent = open_parent(review->root, change->path)};
-    sighting->parent_errno = sighting->parent < 0 ? errno : 0;
-    if ((sighting->parent < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP) ||
-        node_inspect(&sighting->node, &sighting->status, sighting->parent, name) < 0)
+    *host_file = (struct host_file){.parent = open_parent(review->root, change->path)};
+    host_file->parent_errno = host_file->parent < 0 ? errno : 0;
+    if ((host_file->parent < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP) ||
+        node_inspect(&host_file->node, &host_file->status, host_file->parent, name) < 0)
         return fail_errno(error, "cannot look at '%s'", change->path);
-    return compare(review, change, sighting, error);
+    return compare(review, change, host_file, error);
 }
 
-void sighting_free(struct sighting *sighting)
+void host_file_free(struct host_file *host_file)
 {
-    node_free(&sighting->node);
-    close_fd(&sighting->parent);
+    node_free(&host_file->node);
+    close_fd(&host_file->parent);
 }
 
 void review_free(struct review *review)

@@ -34,7 +34,7 @@ void review_choose_folders(struct review *review);
 bool change_is_named(const struct change *change, size_t length);
 
 /* What the host has at the path of a change now. */
-struct sighting {
+struct host_file {
     struct node node;
     bool has_old_content, has_new_content; /* as a file; for git's index, what is staged */
     bool is_old, is_new;                   /* in everything */
@@ -44,8 +44,8 @@ struct sighting {
     int parent_errno; /* and then ENOENT, ENOTDIR or ELOOP */
 };
 
-int review_look(const struct review *review, const struct change *change, struct sighting *sighting,
-                struct error *error);
+int review_look(const struct review *review, const struct change *change,
+                struct host_file *host_file, struct error *error);
 
-void sighting_free(struct sighting *sighting);
+void host_file_free(struct host_file *host_file);
 void review_free(struct review *review);

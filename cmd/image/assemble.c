@@ -44,11 +44,11 @@ static int place_module(struct unpacking *unpacking, const struct descriptor *la
     return sent < 0 ? fail_errno(error, "cannot make /" MODULE_NAME) : 0;
 }
 
-static int add_layer(struct intake *intake, struct unpacking *unpacking,
+static int add_layer(struct ingest *ingest, struct unpacking *unpacking,
                      const struct descriptor *layer, size_t index, struct facts *facts,
                      struct error *error)
 {
-    AUTO_CLOSE int fd = intake_get(intake, layer, error);
+    AUTO_CLOSE int fd = ingest_get(ingest, layer, error);
     struct digest_text digest = layer->id;
 
     if (fd < 0)
@@ -71,100 +71,100 @@ static int add_layer(struct intake *intake, struct unpacking *unpacking,
     return 0;
 }
 
-static int unpack_root(struct intake *intake, const struct image_plan *plan, struct facts *facts,
+static int unpack_root(struct ingest *ingest, const struct image_plan *plan, struct facts *facts,
                        int draft, struct error *error)
 {
     AUTO_CLOSE int root = make_open_folder(draft, "root", 0755);
     struct unpacking unpacking = {
-        .intake = intake, .root = root, .is_vouched_for = facts->chain.count};
+        .ingest = ingest, .root = root, .is_vouched_for = facts->chain.count};
     uint64_t packed = 0;
 
     if (root < 0 || fchmod(root, 0755) < 0)
-        return fail_errno(error, "cannot write to the store '%s'", intake->store.path);
+        return fail_errno(error, "cannot write to the store '%s'", ingest->store.path);
     for (size_t i = 0; i < plan->layer_count && packed <= INT64_MAX; i++)
         packed += plan->layers[i].size;
-    unpacking.limit = intake_limit(intake, packed);
+    unpacking.limit = ingest_limit(ingest, packed);
     if (packed > unpacking.limit)
-        return intake_too_large(unpacking.limit, error);
+        return ingest_too_large(unpacking.limit, error);
     facts->has_owners = unpacking.has_owners = can_set_owners(root);
     for (size_t i = 0; i < plan->layer_count; i++)
-        if (add_layer(intake, &unpacking, &plan->layers[i], i, facts, error) < 0)
+        if (add_layer(ingest, &unpacking, &plan->layers[i], i, facts, error) < 0)
             return -1;
     facts->size = unpacking.size;
-    share_files(&intake->store, facts, root, intake->work.fd);
+    share_files(&ingest->store, facts, root, ingest->work.fd);
     return 0;
 }
 
-static int keep_blob(const struct intake *intake, int blobs, const struct descriptor *blob)
+static int keep_blob(const struct ingest *ingest, int blobs, const struct descriptor *blob)
 {
     const char *hex = blob->id.text;
 
-    return linkat(intake->work.fd, hex, blobs, hex, 0) < 0 && errno != EEXIST ? -1 : 0;
+    return linkat(ingest->work.fd, hex, blobs, hex, 0) < 0 && errno != EEXIST ? -1 : 0;
 }
 
-static int keep_blobs(const struct intake *intake, const struct image_plan *plan, int draft)
+static int keep_blobs(const struct ingest *ingest, const struct image_plan *plan, int draft)
 {
     AUTO_CLOSE int blobs = make_open_folder(draft, "blobs", S_IRWXU);
 
     for (size_t i = 0; blobs >= 0 && i < plan->layer_count; i++)
-        if (keep_blob(intake, blobs, &plan->layers[i]) < 0)
+        if (keep_blob(ingest, blobs, &plan->layers[i]) < 0)
             return -1;
-    if (blobs < 0 || keep_blob(intake, blobs, &plan->manifest) < 0)
+    if (blobs < 0 || keep_blob(ingest, blobs, &plan->manifest) < 0)
         return -1;
-    return keep_blob(intake, blobs, &plan->config);
+    return keep_blob(ingest, blobs, &plan->config);
 }
 
 /* Returns its folder, held. The files reach the disk before the name that vouches for them. */
-static int build(struct intake *intake, const struct image_plan *plan, struct facts *facts,
+static int build(struct ingest *ingest, const struct image_plan *plan, struct facts *facts,
                  struct error *error)
 {
-    AUTO_CLOSE int draft = make_open_folder(intake->work.fd, DRAFT, S_IRWXU);
+    AUTO_CLOSE int draft = make_open_folder(ingest->work.fd, DRAFT, S_IRWXU);
     AUTO_FREE char *place = xasprintf("images/%s", plan->manifest.id.text);
 
     if (draft < 0)
-        return fail_errno(error, "cannot write to the store '%s'", intake->store.path);
-    if (unpack_root(intake, plan, facts, draft, error) < 0)
+        return fail_errno(error, "cannot write to the store '%s'", ingest->store.path);
+    if (unpack_root(ingest, plan, facts, draft, error) < 0)
         return -1;
     facts->stored = format_instant(clock_read(CLOCK_REALTIME));
     if (facts_write(facts, draft, error) < 0)
         return -1;
-    if (keep_blobs(intake, plan, draft) < 0 || syncfs(draft) < 0 || flock(draft, LOCK_SH) < 0 ||
-        renameat(intake->work.fd, DRAFT, intake->store.fd, place) < 0)
-        return fail_errno(error, "cannot write to the store '%s'", intake->store.path);
+    if (keep_blobs(ingest, plan, draft) < 0 || syncfs(draft) < 0 || flock(draft, LOCK_SH) < 0 ||
+        renameat(ingest->work.fd, DRAFT, ingest->store.fd, place) < 0)
+        return fail_errno(error, "cannot write to the store '%s'", ingest->store.path);
     return take_fd(&draft);
 }
 
-static void warn_of_platform(const struct intake *intake, const struct facts *facts)
+static void warn_of_platform(const struct ingest *ingest, const struct facts *facts)
 {
-    const char *wanted = intake->choices.platform ?: platform_of_host();
+    const char *wanted = ingest->choices.platform ?: platform_of_host();
     AUTO_FREE char *text = xasprintf("the image is for %s, not for %s", facts->platform, wanted);
 
     if (!facts->wasm && !platform_is_wasm(wanted) && !platform_fit(facts->platform, wanted))
-        intake->choices.warn(text);
+        ingest->choices.warn(text);
 }
 
-int assemble(struct intake *intake, const struct descriptor *top, struct stored_image *image,
+int assemble(struct ingest *ingest, const struct descriptor *top, struct stored_image *image,
              struct error *error)
 {
     AUTO(image_plan_free) struct image_plan plan = {0};
     AUTO(facts_free) struct facts facts = {0};
 
     *image = (struct stored_image){.hold = -1};
-    if (image_plan_read(&plan, intake, top, error) < 0 ||
-        image_plan_describe(&plan, intake, &facts, error) < 0)
+    if (image_plan_read(&plan, ingest, top, error) < 0 ||
+        image_plan_describe(&plan, ingest, &facts, error) < 0)
         return -1;
-    warn_of_platform(intake, &facts);
-    AUTO_CLOSE int lock = store_lock(&intake->store, plan.manifest.id.text, error);
+    warn_of_platform(ingest, &facts);
+    AUTO_CLOSE int lock = store_lock(&ingest->store, plan.manifest.id.text, error);
 
     if (lock < 0)
         return -1;
     image->id = plan.manifest.id;
     if (plan.offers_wasm && plan.offers_other)
         image->kind = facts.wasm ? NAME_FOR_WASM : NAME_FOR_HOST;
-    image->hold = store_hold(&intake->store, &image->id);
+    image->hold = store_hold(&ingest->store, &image->id);
     if (image->hold < 0)
-        image->hold = build(intake, &plan, &facts, error);
-    intake->choices.progress(NULL, NULL, 0, 0);
+        image->hold = build(ingest, &plan, &facts, error);
+    ingest->choices.progress(NULL, NULL, 0, 0);
     return image->hold < 0 ? -1 : 0;
 }
 

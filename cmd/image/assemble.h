@@ -1,7 +1,7 @@
 /* Turning a manifest into a stored image. */
 #pragma once
 
-#include "cmd/image/intake.h"
+#include "cmd/image/ingest.h"
 
 struct stored_image {
     struct digest_text id;
@@ -10,7 +10,7 @@ struct stored_image {
 };
 
 /* `top` is a manifest or an index. An image that is stored already is left as it is. */
-int assemble(struct intake *intake, const struct descriptor *top, struct stored_image *image,
+int assemble(struct ingest *ingest, const struct descriptor *top, struct stored_image *image,
              struct error *error);
 
 void stored_image_release(struct stored_image *image);

@@ -1,5 +1,5 @@
 /* The folder in which a root is being changed. It is writable while the cursor is there, and
- * has its mode and time back afterwards, so no list of folders to mend is needed.
+ * has its mode and time back afterwards, so no list of folders to restore is needed.
  *
  * Links resolve as if the root were /. These return -1 with errno. */
 #pragma once

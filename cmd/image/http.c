@@ -98,7 +98,7 @@ static size_t receive(char *data, size_t one, size_t length, void *context)
     return transfer->stopped ? 0 : one * length;
 }
 
-int http_open(struct http *http, const char *registry, const struct intake_choices *choices,
+int http_open(struct http *http, const char *registry, const struct ingest_choices *choices,
               struct error *error)
 {
     AUTO_FREE char *authority = find_authority(registry);

@@ -3,11 +3,11 @@
 
 #include <curl/curl.h>
 
-#include "cmd/image/intake.h"
+#include "cmd/image/ingest.h"
 
 struct http {
     CURL *curl;
-    const struct intake_choices *choices;
+    const struct ingest_choices *choices;
     bool plain;     /* it is spoken to without TLS */
     bool connected; /* something has answered */
 };
@@ -33,7 +33,7 @@ struct http_reply {
     bool speaks_plain;         /* after a failure: the server may not know TLS */
 };
 
-int http_open(struct http *http, const char *registry, const struct intake_choices *choices,
+int http_open(struct http *http, const char *registry, const struct ingest_choices *choices,
               struct error *error);
 void http_close(struct http *http);
 

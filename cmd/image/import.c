@@ -115,7 +115,7 @@ static int locate(struct origin_file *origin, const char *operand, struct error 
     return 0;
 }
 
-static int import_all(struct intake *intake, const char *operand, const char *given,
+static int import_all(struct ingest *ingest, const char *operand, const char *given,
                       void (*stored)(const char *name, const struct stored_image *image),
                       struct error *error)
 {
@@ -123,7 +123,7 @@ static int import_all(struct intake *intake, const char *operand, const char *gi
     AUTO(offers_free) struct offers offers = {.layout = -1};
 
     if (locate(&origin, operand, error) < 0 ||
-        offers_read(&offers, intake, origin.path, error) < 0 ||
+        offers_read(&offers, ingest, origin.path, error) < 0 ||
         !check_choice(&offers, origin.tag, given, error))
         return -1;
     for (size_t i = 0; i < offers.count; i++) {
@@ -135,8 +135,8 @@ static int import_all(struct intake *intake, const char *operand, const char *gi
         AUTO_FREE char *name =
             given ? xstrdup(given) : own_name(offer, offers.count == 1, origin.path, error);
 
-        if (!name || assemble(intake, &offer->top, &image, error) < 0 ||
-            store_set_name(&intake->store, name, NAME_FOR_ALL, &image.id, error) < 0)
+        if (!name || assemble(ingest, &offer->top, &image, error) < 0 ||
+            store_set_name(&ingest->store, name, NAME_FOR_ALL, &image.id, error) < 0)
             return -1;
         stored(name, &image);
         if (given)
@@ -145,7 +145,7 @@ static int import_all(struct intake *intake, const char *operand, const char *gi
     return 0;
 }
 
-int import_named(struct intake *intake, const char *operand, const char *name,
+int import_named(struct ingest *ingest, const char *operand, const char *name,
                  void (*stored)(const char *name, const struct stored_image *image),
                  struct error *error)
 {
@@ -155,12 +155,12 @@ int import_named(struct intake *intake, const char *operand, const char *name,
         return -1;
     if (given && strchr(given, '@'))
         return fail(error, "'%s' has a digest; an imported image is named by a tag", name);
-    if (import_all(intake, operand, given, stored, error) < 0)
+    if (import_all(ingest, operand, given, stored, error) < 0)
         return error_context(error, "cannot import '%s'", operand);
     return 0;
 }
 
-static int import_one(struct intake *intake, const char *operand, bool wasm,
+static int import_one(struct ingest *ingest, const char *operand, bool wasm,
                       struct stored_image *image, struct error *error)
 {
     AUTO(origin_free) struct origin_file origin = {0};
@@ -170,33 +170,33 @@ static int import_one(struct intake *intake, const char *operand, bool wasm,
         return -1;
     AUTO_FREE char *link = origin_link(&origin, wasm);
 
-    if (link && store_read_link(&intake->store, link, &image->id) &&
-        (image->hold = store_hold(&intake->store, &image->id)) >= 0)
+    if (link && store_read_link(&ingest->store, link, &image->id) &&
+        (image->hold = store_hold(&ingest->store, &image->id)) >= 0)
         return 0;
-    if (offers_read(&offers, intake, origin.path, error) < 0)
+    if (offers_read(&offers, ingest, origin.path, error) < 0)
         return -1;
     const struct offer *offer = check_choice(&offers, origin.tag, true, error);
 
-    if (!offer || assemble(intake, &offer->top, image, error) < 0)
+    if (!offer || assemble(ingest, &offer->top, image, error) < 0)
         return -1;
     AUTO_FREE char *after = origin_link(&origin, wasm);
 
     if (link && after && streq(link, after))
-        return store_set_link(&intake->store, link, &image->id, error);
+        return store_set_link(&ingest->store, link, &image->id, error);
     return 0;
 }
 
-int import_unnamed(struct intake *intake, const char *operand, bool wasm,
+int import_unnamed(struct ingest *ingest, const char *operand, bool wasm,
                    struct stored_image *image, struct error *error)
 {
     /* Of runners that start together, one reads the file. */
     AUTO_FREE char *subject = xasprintf("file %s", operand);
     bool is_stream = after_prefix(operand, "/dev/");
-    AUTO_CLOSE int lock = is_stream ? -1 : store_lock(&intake->store, subject, error);
+    AUTO_CLOSE int lock = is_stream ? -1 : store_lock(&ingest->store, subject, error);
 
     if (!is_stream && lock < 0)
         return -1;
-    if (import_one(intake, operand, wasm, image, error) < 0)
+    if (import_one(ingest, operand, wasm, image, error) < 0)
         return error_context(error, "cannot import '%s'", operand);
     return 0;
 }

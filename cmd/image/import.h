@@ -5,10 +5,10 @@
 
 /* `operand` is FILE[:TAG]. With no `name`, each image gets the one that the file gives it, or one
  * made from the file's own. `stored` is called for each. */
-int import_named(struct intake *intake, const char *operand, const char *name,
+int import_named(struct ingest *ingest, const char *operand, const char *name,
                  void (*stored)(const char *name, const struct stored_image *image),
                  struct error *error);
 
 /* For a runner. The image gets no name, and is found again as long as the file is unchanged. */
-int import_unnamed(struct intake *intake, const char *operand, bool wasm,
+int import_unnamed(struct ingest *ingest, const char *operand, bool wasm,
                    struct stored_image *image, struct error *error);

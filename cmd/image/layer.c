@@ -188,7 +188,7 @@ static int enter_folder(struct layer *layer, const char *folder, struct error *e
     uint64_t allowed = (unpacking->limit - unpacking->used) / BLOCK, left = allowed;
 
     if (cursor_move(&layer->cursor, folder, &left) < 0)
-        return errno == E2BIG ? intake_too_large(unpacking->limit, error)
+        return errno == E2BIG ? ingest_too_large(unpacking->limit, error)
                               : fail_errno(error, "cannot make its folder");
     unpacking->used += (allowed - left) * BLOCK;
     return 0;
@@ -238,7 +238,7 @@ static int charge(struct layer *layer, struct error *error)
 
     unpacking->used += BLOCK;
     if (unpacking->used > unpacking->limit || size > unpacking->limit - unpacking->used)
-        return intake_too_large(unpacking->limit, error);
+        return ingest_too_large(unpacking->limit, error);
     unpacking->used += size;
     return 0;
 }
@@ -280,7 +280,7 @@ int layer_apply(struct unpacking *unpacking, const struct descriptor *descriptor
         if (apply_entry(&layer, error) < 0)
             return error_context(error, "'%.300s'", archive_entry_pathname(layer.entry));
         if (i % ENTRIES_A_REPORT == 0)
-            unpacking->intake->choices.progress("unpacking", descriptor->id.text,
+            unpacking->ingest->choices.progress("unpacking", descriptor->id.text,
                                                 (uint64_t)lseek(fd, 0, SEEK_CUR), descriptor->size);
     }
     unpacking->has_lower = true;

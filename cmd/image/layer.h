@@ -4,10 +4,10 @@
  * only those of users that mean nothing to overlayfs. */
 #pragma once
 
-#include "cmd/image/intake.h"
+#include "cmd/image/ingest.h"
 
 struct unpacking {
-    const struct intake *intake;
+    const struct ingest *ingest;
     int root;
     bool has_owners;
     bool is_vouched_for;  /* the configuration lists the digests of the layers */

@@ -11,8 +11,8 @@ cmd_libtools_a_SOURCES += \
 	%D%/http.h \
 	%D%/import.c \
 	%D%/import.h \
-	%D%/intake.c \
-	%D%/intake.h \
+	%D%/ingest.c \
+	%D%/ingest.h \
 	%D%/key-set.c \
 	%D%/key-set.h \
 	%D%/layer.c \

@@ -30,11 +30,11 @@ static int entry_fit(const char *offered, const char *wanted)
     return streq(wanted, platform_of_host()) && platform_is_wasm(offered) ? WASM : 0;
 }
 
-const struct json *index_choose(const struct intake *intake, const struct json *entries,
+const struct json *index_choose(const struct ingest *ingest, const struct json *entries,
                                 struct error *error)
 {
     enum { LONGEST_LIST = 400 };
-    const char *wanted = intake->choices.platform ?: platform_of_host();
+    const char *wanted = ingest->choices.platform ?: platform_of_host();
     AUTO_FREE char *others = xstrdup("");
     const struct json *best = NULL;
     int best_fit = 0;
@@ -108,7 +108,7 @@ static void note_kinds(struct image_plan *plan, const struct json *entries)
     }
 }
 
-int image_plan_read(struct image_plan *plan, struct intake *intake, const struct descriptor *top,
+int image_plan_read(struct image_plan *plan, struct ingest *ingest, const struct descriptor *top,
                     struct error *error)
 {
     enum { DEEPEST = 4 };
@@ -118,7 +118,7 @@ int image_plan_read(struct image_plan *plan, struct intake *intake, const struct
         plan->manifest.type = "";
         plan->manifest.is_manifest = true;
         json_free(&plan->document);
-        plan->document = intake_get_json(intake, &plan->manifest, error);
+        plan->document = ingest_get_json(ingest, &plan->manifest, error);
         if (!plan->document)
             return -1;
         if (!json_member(plan->document, "manifests"))
@@ -127,7 +127,7 @@ int image_plan_read(struct image_plan *plan, struct intake *intake, const struct
         if (json_member(plan->document, "layers"))
             return fail(error, "sha256:%s is both a manifest and an index", plan->manifest.id.text);
         const struct json *entry =
-            index_choose(intake, field_list(plan->document, "manifests"), error);
+            index_choose(ingest, field_list(plan->document, "manifests"), error);
 
         note_kinds(plan, field_list(plan->document, "manifests"));
         if (!entry || descriptor_read(&plan->manifest, entry, error) < 0)
@@ -166,10 +166,10 @@ static bool is_marked_wasm(const struct json *manifest)
            streq(field_text(notes, "run.oci.handler") ?: "", "wasm");
 }
 
-int image_plan_describe(const struct image_plan *plan, struct intake *intake, struct facts *facts,
+int image_plan_describe(const struct image_plan *plan, struct ingest *ingest, struct facts *facts,
                         struct error *error)
 {
-    AUTO(json_free) struct json *root = intake_get_json(intake, &plan->config, error);
+    AUTO(json_free) struct json *root = ingest_get_json(ingest, &plan->config, error);
     bool has_module = false;
 
     if (!root)
@@ -207,7 +207,7 @@ static void put_descriptor(struct json_writer *writer, const char *key, const ch
     json_close_object(writer);
 }
 
-int manifest_make(struct intake *intake, const struct descriptor *config,
+int manifest_make(struct ingest *ingest, const struct descriptor *config,
                   const struct descriptor *layers, size_t count, struct descriptor *made,
                   struct error *error)
 {
@@ -224,5 +224,5 @@ int manifest_make(struct intake *intake, const struct descriptor *config,
     json_close_object(writer);
     AUTO_FREE char *text = json_finish(writer);
 
-    return intake_add_text(intake, text, strlen(text), made, error);
+    return ingest_add_text(ingest, text, strlen(text), made, error);
 }

@@ -51,7 +51,7 @@ static bool is_in_wrapped_layout(const char *path)
     return slash && (streq(slash, "/oci-layout") || after_prefix(slash, "/blobs/sha256/"));
 }
 
-static int keep_file(struct member *member, struct intake *intake, struct tarball *tarball,
+static int keep_file(struct member *member, struct ingest *ingest, struct tarball *tarball,
                      struct error *error)
 {
     AUTO(blob_close) struct blob blob = {.fd = -1};
@@ -60,7 +60,7 @@ static int keep_file(struct member *member, struct intake *intake, struct tarbal
     off_t offset;
     int result;
 
-    if (blob_start(&blob, intake, UINT64_MAX, error) < 0)
+    if (blob_start(&blob, ingest, UINT64_MAX, error) < 0)
         return -1;
     while ((result = tarball_read(tarball, &data, &length, &offset, error)) > 0) {
         if ((uint64_t)offset != blob.size)
@@ -88,7 +88,7 @@ static char *link_target(const char *path, const char *target)
     return tarball_path(joined) ?: xstrdup("");
 }
 
-static int add_member(struct members *members, struct intake *intake, struct tarball *tarball,
+static int add_member(struct members *members, struct ingest *ingest, struct tarball *tarball,
                       struct archive_entry *entry, const char *path, struct error *error)
 {
     if (members->count == MOST_MEMBERS)
@@ -101,7 +101,7 @@ static int add_member(struct members *members, struct intake *intake, struct tar
         member->target = link_target("", archive_entry_hardlink(entry));
     else if (archive_entry_symlink(entry))
         member->target = link_target(path, archive_entry_symlink(entry));
-    else if (keep_file(member, intake, tarball, error) < 0)
+    else if (keep_file(member, ingest, tarball, error) < 0)
         return error_context(error, "'%.200s'", path);
     return 0;
 }
@@ -115,7 +115,7 @@ static bool has_blobs(const struct members *members)
 }
 
 /* Returns 1 at the end, or 0 as soon as the archive is plainly a root. */
-static int read_once(struct members *members, struct pass *pass, struct intake *intake, int fd,
+static int read_once(struct members *members, struct pass *pass, struct ingest *ingest, int fd,
                      struct error *error)
 {
     AUTO(tarball_close) struct tarball tarball = {.pipe = -1};
@@ -125,15 +125,15 @@ static int read_once(struct members *members, struct pass *pass, struct intake *
     size_t entries = 0;
     int result;
 
-    if (tarball_open(&tarball, fd, intake_limit(intake, size), error) < 0)
+    if (tarball_open(&tarball, fd, ingest_limit(ingest, size), error) < 0)
         return -1;
     for (; (result = tarball_next(&tarball, &entry, error)) > 0; entries++) {
         AUTO_FREE char *path = tarball_path(archive_entry_pathname(entry));
         bool is_folder = archive_entry_filetype(entry) == AE_IFDIR;
 
         if (path && is_wanted(pass, path)) {
-            intake->choices.progress("reading", "", (uint64_t)lseek(fd, 0, SEEK_CUR), size);
-            if (!is_folder && add_member(members, intake, &tarball, entry, path, error) < 0)
+            ingest->choices.progress("reading", "", (uint64_t)lseek(fd, 0, SEEK_CUR), size);
+            if (!is_folder && add_member(members, ingest, &tarball, entry, path, error) < 0)
                 return -1;
         } else if (pass->is_unusual) {
             if (is_system_file(path) || entries > MOST_MEMBERS)
@@ -155,11 +155,11 @@ static bool is_missing(const struct members *members, const struct json *name)
 }
 
 /* Whether manifest.json is that of a docker save, and names a file that has not been kept. */
-static bool lacks_saved_files(const struct members *members, struct intake *intake)
+static bool lacks_saved_files(const struct members *members, struct ingest *ingest)
 {
     const struct descriptor *list = members_find(members, "manifest.json");
     struct error ignored;
-    AUTO(json_free) struct json *root = list ? intake_get_json(intake, list, &ignored) : NULL;
+    AUTO(json_free) struct json *root = list ? ingest_get_json(ingest, list, &ignored) : NULL;
 
     for (size_t i = 0; root && root->type == JSON_ARRAY && i < root->count; i++) {
         const struct json *image = &root->items[i], *layers = field_list(image, "Layers");
@@ -177,17 +177,17 @@ static bool lacks_saved_files(const struct members *members, struct intake *inta
 
 /* A docker save may give its files any names, and its manifest.json may come last. Keeping every
  * file of what then proves to be a root would be slow, so such an archive is read twice. */
-int members_read(struct members *members, struct intake *intake, int fd, struct error *error)
+int members_read(struct members *members, struct ingest *ingest, int fd, struct error *error)
 {
     struct pass pass = {0};
-    int result = read_once(members, &pass, intake, fd, error);
+    int result = read_once(members, &pass, ingest, fd, error);
 
     if (result <= 0)
         return result;
-    if (!lacks_saved_files(members, intake))
+    if (!lacks_saved_files(members, ingest))
         return !pass.is_unusual && (has_blobs(members) || members_find(members, "oci-layout"));
     members_free(members);
-    return read_once(members, &(struct pass){.keeps_all = true}, intake, fd, error);
+    return read_once(members, &(struct pass){.keeps_all = true}, ingest, fd, error);
 }
 
 static const struct member *find_last(const struct members *members, const char *path)

@@ -1,7 +1,7 @@
 /* The files of an archive that holds images, each kept as a blob. */
 #pragma once
 
-#include "cmd/image/intake.h"
+#include "cmd/image/ingest.h"
 
 struct member {
     char *path;
@@ -15,7 +15,7 @@ struct members {
 };
 
 /* Returns 1, or 0 if the archive turns out to be a root instead. */
-int members_read(struct members *members, struct intake *intake, int fd, struct error *error);
+int members_read(struct members *members, struct ingest *ingest, int fd, struct error *error);
 
 /* Follows links. NULL if there is no such file. */
 const struct descriptor *members_find(const struct members *members, const char *path);

@@ -49,7 +49,7 @@ static bool has_several_platforms(const struct json *entries, const struct json 
 }
 
 /* Entries with one label and several platforms are one image. */
-static int offer_entry(struct offers *offers, const struct intake *intake,
+static int offer_entry(struct offers *offers, const struct ingest *ingest,
                        const struct json *entries, const struct json *entry, struct error *error)
 {
     AUTO_FREE struct json *kin = xcalloc(entries->count, sizeof(*kin));
@@ -67,7 +67,7 @@ static int offer_entry(struct offers *offers, const struct intake *intake,
             return 0;
         kin[list.count++] = *other;
     }
-    const struct json *chosen = list.count > 1 ? index_choose(intake, &list, error) : entry;
+    const struct json *chosen = list.count > 1 ? index_choose(ingest, &list, error) : entry;
 
     if (!chosen || descriptor_read(&top, chosen, error) < 0)
         return -1;
@@ -75,7 +75,7 @@ static int offer_entry(struct offers *offers, const struct intake *intake,
     return 0;
 }
 
-static int offer_index(struct offers *offers, const struct intake *intake, const struct json *index,
+static int offer_index(struct offers *offers, const struct ingest *ingest, const struct json *index,
                        struct error *error)
 {
     const struct json *entries = field_list(index, "manifests");
@@ -87,7 +87,7 @@ static int offer_index(struct offers *offers, const struct intake *intake, const
         bool is_referrer =
             field_text(json_member(entry, "annotations"), "io.containerd.manifest.subject");
 
-        if (!is_referrer && offer_entry(offers, intake, entries, entry, error) < 0)
+        if (!is_referrer && offer_entry(offers, ingest, entries, entry, error) < 0)
             return error_context(error, "index.json");
     }
     return 0;
@@ -107,7 +107,7 @@ static int fetch_from_layout(void *source, const struct descriptor *wanted, stru
     return fd < 0 ? fail_errno(error, "cannot open it") : blob_add_file(blob, fd, error);
 }
 
-static int read_layout(struct offers *offers, struct intake *intake, const char *path,
+static int read_layout(struct offers *offers, struct ingest *ingest, const char *path,
                        struct error *error)
 {
     AUTO_FREE char *name = xasprintf("%s/index.json", path);
@@ -118,9 +118,9 @@ static int read_layout(struct offers *offers, struct intake *intake, const char 
                            "an unpacked root with --rootfs");
     AUTO(json_free) struct json *index = json_load(name, LARGEST_DOCUMENT, error);
 
-    intake->fetch = fetch_from_layout;
-    intake->source = offers;
-    return index ? offer_index(offers, intake, index, error) : -1;
+    ingest->fetch = fetch_from_layout;
+    ingest->source = offers;
+    return index ? offer_index(offers, ingest, index, error) : -1;
 }
 
 static bool holds_digest(const char *name)
@@ -145,7 +145,7 @@ static int find_saved(const struct members *members, const char *path, bool is_c
     return 0;
 }
 
-static int offer_saved(struct offers *offers, struct intake *intake, const struct members *members,
+static int offer_saved(struct offers *offers, struct ingest *ingest, const struct members *members,
                        const struct json *entry, struct error *error)
 {
     AUTO(strings_free) struct strings paths = {0}, names = {0};
@@ -162,7 +162,7 @@ static int offer_saved(struct offers *offers, struct intake *intake, const struc
         if (find_saved(members, paths.items[i], false, &layers[i], error) < 0)
             return -1;
     if (find_saved(members, field_text(entry, "Config") ?: "", true, &config, error) < 0 ||
-        manifest_make(intake, &config, layers, paths.count, &manifest, error) < 0)
+        manifest_make(ingest, &config, layers, paths.count, &manifest, error) < 0)
         return -1;
     for (size_t i = 0; i == 0 || i < names.count; i++)
         add_offer(offers, &manifest, names.count ? names.items[i] : NULL, false);
@@ -170,34 +170,34 @@ static int offer_saved(struct offers *offers, struct intake *intake, const struc
 }
 
 /* Docker writes both lists, and at times leaves the first empty. */
-static int offer_members(struct offers *offers, struct intake *intake,
+static int offer_members(struct offers *offers, struct ingest *ingest,
                          const struct members *members, struct error *error)
 {
     const struct descriptor *index = members_find(members, "index.json");
     const struct descriptor *list = members_find(members, "manifest.json");
-    AUTO(json_free) struct json *root = index ? intake_get_json(intake, index, error) : NULL;
+    AUTO(json_free) struct json *root = index ? ingest_get_json(ingest, index, error) : NULL;
 
     if (!index && !list)
         return fail(error, "it holds layers, but neither index.json nor manifest.json");
     if (index && !root)
         return error_context(error, "index.json");
     if (!list || field_list(root, "manifests")->count)
-        return offer_index(offers, intake, root, error);
+        return offer_index(offers, ingest, root, error);
     json_free(&root);
-    root = intake_get_json(intake, list, error);
+    root = ingest_get_json(ingest, list, error);
     if (!root)
         return error_context(error, "manifest.json");
     for (size_t i = 0; root->type == JSON_ARRAY && i < root->count; i++)
-        if (offer_saved(offers, intake, members, &root->items[i], error) < 0)
+        if (offer_saved(offers, ingest, members, &root->items[i], error) < 0)
             return -1;
     return 0;
 }
 
-static int offer_root(struct offers *offers, struct intake *intake, const struct descriptor *layer,
+static int offer_root(struct offers *offers, struct ingest *ingest, const struct descriptor *layer,
                       struct error *error)
 {
     AUTO(strings_free)
-    struct strings parts = strings_split(intake->choices.platform ?: platform_of_host(), '/');
+    struct strings parts = strings_split(ingest->choices.platform ?: platform_of_host(), '/');
     struct json_writer *writer = json_start(false);
     struct descriptor config, manifest;
 
@@ -207,45 +207,45 @@ static int offer_root(struct offers *offers, struct intake *intake, const struct
     json_close_object(writer);
     AUTO_FREE char *text = json_finish(writer);
 
-    if (intake_add_text(intake, text, strlen(text), &config, error) < 0 ||
-        manifest_make(intake, &config, layer, 1, &manifest, error) < 0)
+    if (ingest_add_text(ingest, text, strlen(text), &config, error) < 0 ||
+        manifest_make(ingest, &config, layer, 1, &manifest, error) < 0)
         return -1;
     add_offer(offers, &manifest, NULL, false);
     return 0;
 }
 
-static int keep_whole(struct intake *intake, int fd, struct descriptor *whole, struct error *error)
+static int keep_whole(struct ingest *ingest, int fd, struct descriptor *whole, struct error *error)
 {
     AUTO(blob_close) struct blob blob = {.fd = -1};
 
-    if (blob_start(&blob, intake, intake->choices.max_size ?: LARGEST_IMAGE, error) < 0 ||
+    if (blob_start(&blob, ingest, ingest->choices.max_size ?: LARGEST_IMAGE, error) < 0 ||
         blob_add_file(&blob, fd, error) < 0)
         return -1;
     return blob_finish(&blob, whole, error);
 }
 
 /* It is read twice if it is a root, so what is no file is first made one. */
-static int read_archive(struct offers *offers, struct intake *intake, int input, bool is_file,
+static int read_archive(struct offers *offers, struct ingest *ingest, int input, bool is_file,
                         struct error *error)
 {
     AUTO(members_free) struct members members = {0};
     struct descriptor whole = {0};
 
-    if (!is_file && keep_whole(intake, input, &whole, error) < 0)
+    if (!is_file && keep_whole(ingest, input, &whole, error) < 0)
         return -1;
-    AUTO_CLOSE int copy = is_file ? -1 : openat(intake->work.fd, whole.id.text, O_CLOEXEC);
-    int holds_images = members_read(&members, intake, is_file ? input : copy, error);
+    AUTO_CLOSE int copy = is_file ? -1 : openat(ingest->work.fd, whole.id.text, O_CLOEXEC);
+    int holds_images = members_read(&members, ingest, is_file ? input : copy, error);
 
     if (holds_images)
-        return holds_images < 0 ? -1 : offer_members(offers, intake, &members, error);
+        return holds_images < 0 ? -1 : offer_members(offers, ingest, &members, error);
     if (is_file && lseek(input, 0, SEEK_SET) < 0)
         return fail_errno(error, "cannot read it");
-    if (is_file && keep_whole(intake, input, &whole, error) < 0)
+    if (is_file && keep_whole(ingest, input, &whole, error) < 0)
         return -1;
-    return offer_root(offers, intake, &whole, error);
+    return offer_root(offers, ingest, &whole, error);
 }
 
-int offers_read(struct offers *offers, struct intake *intake, const char *path, struct error *error)
+int offers_read(struct offers *offers, struct ingest *ingest, const char *path, struct error *error)
 {
     AUTO_CLOSE int fd = streq(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
@@ -257,9 +257,9 @@ int offers_read(struct offers *offers, struct intake *intake, const char *path, 
         !S_ISSOCK(status.st_mode))
         return fail(error, "it is a device, not a file or a pipe");
     if (!S_ISDIR(status.st_mode))
-        return read_archive(offers, intake, fd, S_ISREG(status.st_mode), error);
+        return read_archive(offers, ingest, fd, S_ISREG(status.st_mode), error);
     offers->layout = take_fd(&fd);
-    return read_layout(offers, intake, path, error);
+    return read_layout(offers, ingest, path, error);
 }
 
 void offers_free(struct offers *offers)

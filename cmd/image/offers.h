@@ -1,7 +1,7 @@
 /* The images that a file offers, whatever its format. */
 #pragma once
 
-#include "cmd/image/intake.h"
+#include "cmd/image/ingest.h"
 
 struct offer {
     struct descriptor top;
@@ -12,11 +12,11 @@ struct offer {
 struct offers {
     struct offer *items;
     size_t count;
-    int layout; /* the folder from which the intake then fetches, or -1 */
+    int layout; /* the folder from which the ingest then fetches, or -1 */
 };
 
 /* `path` is an OCI layout, or an archive: of such a layout, from docker save, or of a root.
  * "-" is standard input. */
-int offers_read(struct offers *offers, struct intake *intake, const char *path,
+int offers_read(struct offers *offers, struct ingest *ingest, const char *path,
                 struct error *error);
 void offers_free(struct offers *offers);

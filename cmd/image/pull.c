@@ -115,7 +115,7 @@ static int fetch_blob(void *source, const struct descriptor *wanted, struct blob
     return get(source, path, request, &reply, error);
 }
 
-static int fetch_top(struct registry *registry, struct intake *intake, struct descriptor *top,
+static int fetch_top(struct registry *registry, struct ingest *ingest, struct descriptor *top,
                      struct error *error)
 {
     const struct reference *reference = &registry->reference;
@@ -123,7 +123,7 @@ static int fetch_top(struct registry *registry, struct intake *intake, struct de
     AUTO(http_reply_free) struct http_reply reply = {0};
 
     if (get(registry, path, (struct http_request){.accept = MANIFEST_TYPES}, &reply, error) < 0 ||
-        intake_add_text(intake, reply.body, reply.length, top, error) < 0)
+        ingest_add_text(ingest, reply.body, reply.length, top, error) < 0)
         return -1;
     const char *claimed = reference->pinned ? reference->version : reply.digest ?: "";
     const char *hex = after_prefix(claimed, "sha256:");
@@ -135,7 +135,7 @@ static int fetch_top(struct registry *registry, struct intake *intake, struct de
     return 0;
 }
 
-int pull(struct intake *intake, const char *text, struct stored_image *image, char **name,
+int pull(struct ingest *ingest, const char *text, struct stored_image *image, char **name,
          struct error *error)
 {
     AUTO(registry_close) struct registry registry = {0};
@@ -144,33 +144,33 @@ int pull(struct intake *intake, const char *text, struct stored_image *image, ch
     if (reference_parse(&registry.reference, text, error) < 0)
         return -1;
     *name = reference_format(&registry.reference);
-    intake->fetch = fetch_blob;
-    intake->source = &registry;
+    ingest->fetch = fetch_blob;
+    ingest->source = &registry;
     bool failed =
         use_mirror(&registry.reference, error) < 0 ||
-        http_open(&registry.http, registry.reference.registry, &intake->choices, error) < 0 ||
-        fetch_top(&registry, intake, &top, error) < 0 || assemble(intake, &top, image, error) < 0 ||
-        store_set_name(&intake->store, *name, image->kind, &image->id, error) < 0;
+        http_open(&registry.http, registry.reference.registry, &ingest->choices, error) < 0 ||
+        fetch_top(&registry, ingest, &top, error) < 0 || assemble(ingest, &top, image, error) < 0 ||
+        store_set_name(&ingest->store, *name, image->kind, &image->id, error) < 0;
 
-    intake->keeps_blobs = failed && error->number != ENOSPC;
-    intake->fetch = NULL;
-    intake->source = NULL;
+    ingest->keeps_blobs = failed && error->number != ENOSPC;
+    ingest->fetch = NULL;
+    ingest->source = NULL;
     return failed ? error_context(error, "cannot pull '%s'", *name) : 0;
 }
 
-int pull_if_missing(struct intake *intake, const char *text, bool wasm, struct stored_image *image,
+int pull_if_missing(struct ingest *ingest, const char *text, bool wasm, struct stored_image *image,
                     struct error *error)
 {
     AUTO_FREE char *subject = xasprintf("pull %s", text);
-    AUTO_CLOSE int lock = store_lock(&intake->store, subject, error);
+    AUTO_CLOSE int lock = store_lock(&ingest->store, subject, error);
     AUTO_FREE char *name = NULL;
 
     if (lock < 0)
         return -1;
-    if (store_find(&intake->store, text, wasm ? NAME_FOR_WASM : NAME_FOR_HOST, &image->id, NULL) &&
-        (image->hold = store_hold(&intake->store, &image->id)) >= 0)
+    if (store_find(&ingest->store, text, wasm ? NAME_FOR_WASM : NAME_FOR_HOST, &image->id, NULL) &&
+        (image->hold = store_hold(&ingest->store, &image->id)) >= 0)
         return 0;
     if (after_prefix(text, "sha256:"))
         return fail(error, "no single stored image has the digest '%s'", text);
-    return pull(intake, text, image, &name, error);
+    return pull(ingest, text, image, &name, error);
 }

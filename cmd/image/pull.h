@@ -5,9 +5,9 @@
 
 /* Asks the registry even if the name is stored, since a tag can move. `name` gets the name that
  * the image is stored under. */
-int pull(struct intake *intake, const char *text, struct stored_image *image, char **name,
+int pull(struct ingest *ingest, const char *text, struct stored_image *image, char **name,
          struct error *error);
 
 /* For a runner: does not ask if another has stored the name meanwhile. */
-int pull_if_missing(struct intake *intake, const char *text, bool wasm, struct stored_image *image,
+int pull_if_missing(struct ingest *ingest, const char *text, bool wasm, struct stored_image *image,
                     struct error *error);

@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/jobs.h"
 #include "base/path.h"
-#include "cmd/image/intake.h"
+#include "cmd/image/ingest.h"
 #include "seccomp/parser-jail.h"
 
 enum { PIECE = 1 << 17, PIPE_ROOM = 1 << 20, TAR_BLOCK = 512 };
@@ -36,7 +36,7 @@ static int pass_on(struct outlet *outlet, size_t length, struct error *error)
 {
     outlet->size += length;
     if (outlet->size > outlet->limit)
-        return intake_too_large(outlet->limit, error);
+        return ingest_too_large(outlet->limit, error);
     digest_add(&outlet->hash, piece, length);
     return write_all(outlet->pipe, piece, length) < 0 ? fail_errno(error, "cannot pass it on") : 0;
 }

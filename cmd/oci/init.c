@@ -30,7 +30,7 @@ static int settle(struct first_process *first, struct error *error)
     if (groups_join(&container->groups, 0, first->entered, error) < 0 ||
         step_expect(first->channel, STEP_GO, &pid, NULL, error) < 0)
         return -1;
-    /* Hooks are told no more of the mark than the pid. */
+    /* Hooks need only the pid, so leave out the start time and the boot id. */
     container->mark = xasprintf("%d", pid);
     return 0;
 }
@@ -47,7 +47,7 @@ static int make_root(const struct first_process *first, struct rootfs *rootfs, s
     if (own_cgroups && unshare(CLONE_NEWCGROUP) < 0)
         return fail_errno(error, "cannot make the cgroup namespace");
     if (process_take_inner_ids(&config->process, error) < 0 ||
-        namespaces_furnish(config, error) < 0 || mounts_place(rootfs, error) < 0 ||
+        namespaces_configure(config, error) < 0 || mounts_place(rootfs, error) < 0 ||
         nodes_make(rootfs, error) < 0)
         return -1;
     /* As runc does. If that fails, so does entering it. */

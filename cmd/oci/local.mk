@@ -42,8 +42,8 @@ cmd_libtools_a_SOURCES += \
 	%D%/resources.h \
 	%D%/rootfs.c \
 	%D%/rootfs.h \
-	%D%/roster.c \
-	%D%/roster.h \
+	%D%/list.c \
+	%D%/list.h \
 	%D%/seal.c \
 	%D%/seal.h \
 	%D%/steps.c \
@@ -52,5 +52,5 @@ cmd_libtools_a_SOURCES += \
 	%D%/target.h \
 	%D%/values.c \
 	%D%/values.h \
-	%D%/visit.c \
-	%D%/visit.h
+	%D%/exec-spec.c \
+	%D%/exec-spec.h

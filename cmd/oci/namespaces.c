@@ -153,7 +153,7 @@ static int set_sysctl(const struct json *setting, struct error *error)
     return fail_errno(error, "cannot set the sysctl '%s'", setting->key);
 }
 
-int namespaces_furnish(const struct config *config, struct error *error)
+int namespaces_configure(const struct config *config, struct error *error)
 {
     const char *host = config->hostname, *domain = config->domainname;
 

@@ -23,4 +23,4 @@ int namespaces_follow(const struct config *config, pid_t pid, int pidfd, struct 
 int namespaces_map_ids(const struct config *config, pid_t pid, struct error *error);
 
 /* In the container, as its root: the loopback, the names and the sysctls. */
-int namespaces_furnish(const struct config *config, struct error *error);
+int namespaces_configure(const struct config *config, struct error *error);

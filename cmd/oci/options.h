@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/option.h"
+#include "cmd/oci/exec-spec.h"
 #include "cmd/oci/launch.h"
-#include "cmd/oci/visit.h"
 
 enum oci_format { FORMAT_TEXT, FORMAT_JSON };
 
@@ -15,7 +15,7 @@ struct oci_settings {
     char *bundle;
     struct launch_options launch;
     bool keep, no_pivot;
-    struct visit visit;
+    struct exec_spec exec_spec;
 
     bool all, force, quiet;
     char *resources;

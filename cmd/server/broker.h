@@ -1,17 +1,17 @@
 /* What sbx-mcp and sbx-api share: operations on sandboxes, for a client that is not trusted with
  * more than the server's own options allow. Each is done by running one of the command-line tools.
  *
- *   ceiling.c      the server's options, and what it offers
- *   footing.c      keeping what the ceiling rests on out of the sandboxes' reach
- *   narrow.c       from a client's wishes to a policy beneath them
- *   operations.c   the table of operations and their arguments
- *   arguments.c    checking and reading those
- *   commands.c     run, run_code, exec
- *   sandboxes.c    create, list, inspect, pause, resume, destroy
- *   files.c        read, write, list; and logs
- *   child.c        a tool at work
- *   bytes.c        output as JSON strings
- *   mcp/ api/      the two protocols
+ *   ceiling.c     the server's options, and what it offers
+ *   integrity.c   refusing to start if a sandbox could change the server's policy or programs
+ *   narrow.c      from a client's wishes to a policy beneath them
+ *   operations.c  the table of operations and their arguments
+ *   arguments.c   checking and reading those
+ *   commands.c    run, run_code, exec
+ *   sandboxes.c   create, list, inspect, pause, resume, destroy
+ *   files.c       read, write, list; and logs
+ *   child.c       a tool at work
+ *   bytes.c       output as JSON strings
+ *   mcp/ api/     the two protocols
  *
  * Every call has a thread of its own. */
 #pragma once
@@ -74,6 +74,6 @@ int broker_watch_signals(struct error *error);
 /* One object, with no secrets in it. */
 void broker_describe(const struct broker *broker, struct json_writer *json);
 
-/* footing.c: these exit if a sandbox could replace a file, or the way to it. */
+/* integrity.c: these exit if a sandbox could replace a file, or the way to it. */
 void broker_protect(const struct broker *broker, const char *path);
 void broker_protect_ceiling(struct broker *broker, const struct command_line *line);

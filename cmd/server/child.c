@@ -194,7 +194,8 @@ int child_collect(struct child *child, struct outputs *outputs, struct error *er
     return result;
 }
 
-int child_judge(const struct child *child, const struct excerpt *complaints, struct error *error)
+int child_check_status(const struct child *child, const struct excerpt *complaints,
+                       struct error *error)
 {
     const char *tool = path_name(child->words.items[0]), *text = complaints->data ?: "";
     AUTO_FREE char *prefix = xasprintf("%s: ", tool);
@@ -212,7 +213,7 @@ char *child_run(struct child *child, const struct call *call, struct error *erro
     AUTO(outputs_free) struct outputs outputs = outputs_start(sizeof(error->text));
 
     if (child_start(child, call, error) < 0 || child_collect(child, &outputs, error) < 0 ||
-        child_judge(child, &outputs.streams[1], error) < 0)
+        child_check_status(child, &outputs.streams[1], error) < 0)
         return NULL;
     return xstrdup(outputs.streams[0].data ?: "");
 }

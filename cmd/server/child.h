@@ -49,7 +49,8 @@ int child_read(struct child *child, struct chunk *chunk, struct error *error);
 int child_collect(struct child *child, struct outputs *outputs, struct error *error);
 
 /* After its end: fails with what it has said, unless its status is 0. */
-int child_judge(const struct child *child, const struct excerpt *complaints, struct error *error);
+int child_check_status(const struct child *child, const struct excerpt *complaints,
+                       struct error *error);
 
 /* All three, for a tool that prints little. Returns its stdout. */
 char *child_run(struct child *child, const struct call *call, struct error *error);

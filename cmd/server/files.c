@@ -28,9 +28,9 @@ static int begin_builtin(const struct call *call, struct child *child, const cha
     return child_start(child, call, error);
 }
 
-int judge_files(const struct child *child, const struct excerpt *complaints, struct error *error)
+int check_files(const struct child *child, const struct excerpt *complaints, struct error *error)
 {
-    if (child_judge(child, complaints, error) == 0)
+    if (child_check_status(child, complaints, error) == 0)
         return 0;
     error->number = child->status == BUILTIN_MISSING ? REFUSED_UNKNOWN : 0;
     return -1;
@@ -47,7 +47,7 @@ static int read_start(struct child *child, struct excerpt *start, struct error *
     while (start->total <= start->cap && (result = child_read(child, chunk, error)) > 0)
         excerpt_add(chunk->stream == 1 ? start : &complaints, chunk->data, chunk->length);
     start->length = MIN(start->length, start->cap);
-    return result == 0 ? judge_files(child, &complaints, error) : MIN(result, 0);
+    return result == 0 ? check_files(child, &complaints, error) : MIN(result, 0);
 }
 
 static int read_offset(const struct call *call, uint64_t *offset, struct error *error)
@@ -185,7 +185,7 @@ int perform_logs(struct call *call, struct error *error)
     child_begin(&child, "sbx-logs");
     child_add(&child, id);
     if (child_start(&child, call, error) < 0 || child_collect(&child, &outputs, error) < 0 ||
-        child_judge(&child, &outputs.streams[1], error) < 0)
+        child_check_status(&child, &outputs.streams[1], error) < 0)
         return -1;
     json_open_object(call->result, NULL);
     bool is_cut = outputs_put(&outputs, call);

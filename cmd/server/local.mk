@@ -14,7 +14,7 @@ cmd_libtools_a_SOURCES += \
 	%D%/child.h \
 	%D%/commands.c \
 	%D%/files.c \
-	%D%/footing.c \
+	%D%/integrity.c \
 	%D%/mcp/calls.c \
 	%D%/mcp/mcp.h \
 	%D%/mcp/methods.c \

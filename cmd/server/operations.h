@@ -61,5 +61,5 @@ int perform_write(struct call *call, struct error *error);
 int perform_list_files(struct call *call, struct error *error);
 int perform_logs(struct call *call, struct error *error);
 
-/* child_judge(), for one of those. */
-int judge_files(const struct child *child, const struct excerpt *complaints, struct error *error);
+/* child_check_status(), for one of those. */
+int check_files(const struct child *child, const struct excerpt *complaints, struct error *error);

@@ -1,4 +1,4 @@
-/* Saying why no cgroup can hold a limit, with a command that mends it. */
+/* Saying why no cgroup can hold a limit, with a command that fixes it. */
 #pragma once
 
 #include "cgroup/unified.h"

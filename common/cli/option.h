@@ -15,11 +15,11 @@ enum completion {
     COMPLETE_FOLDER,
     COMPLETE_VARIABLE,
     COMPLETE_SIGNAL,
-    COMPLETE_SANDBOX, /* what `sbx-ls -q` and `sbx-ls -n -o name` print */
-    COMPLETE_COPY,    /* operands only: a file, or a sandbox and a colon */
-    COMPLETE_COMMAND, /* operands only: a command, then that command's own completion */
-    COMPLETE_SCRIPT,  /* operands only: a file to run, then its arguments */
-    COMPLETE_ERRAND,  /* operands only: a sandbox, then a command */
+    COMPLETE_SANDBOX,      /* what `sbx-ls -q` and `sbx-ls -n -o name` print */
+    COMPLETE_COPY,         /* operands only: a file, or a sandbox and a colon */
+    COMPLETE_COMMAND,      /* operands only: a command, then that command's own completion */
+    COMPLETE_SCRIPT,       /* operands only: a file to run, then its arguments */
+    COMPLETE_EXEC_SESSION, /* operands only: a sandbox, then a command */
 };
 
 struct cli_option;

@@ -1,5 +1,5 @@
-/* What an errand can do in place of a program, so that copying needs nothing of the sandbox's own.
- * Each runs with the program's ids and view, and tells of failures on stderr. In the first
+/* What an exec session can do in place of a program, so that copying needs nothing of the sandbox's
+ * own. Each runs with the program's ids and view, and tells of failures on stderr. In the first
  * operand, a leading ~ stands for $HOME.
  *
  *   pack PATH follow|keep   writes stream.h's stream

@@ -39,7 +39,7 @@ struct front {
 
 /* The jail of an engine that keeps the command in a machine or runtime of its own, and applies the
  * policy there. */
-struct enclosure {
+struct outer_jail {
     struct policy policy; /* for the jail; it starts as a copy. A limit may be not `given` */
     struct view view;     /* what the jail shows; it starts empty */
     struct identity *identity;
@@ -71,8 +71,8 @@ struct engine {
     /* The command's ports are not the jail's, even with --net host. */
     bool own_ports;
 
-    bool takes_errands; /* see jail/errand.h */
-    bool lax_terminal;  /* see struct jail_terminal */
+    bool takes_exec_sessions; /* see jail/exec-session.h */
+    bool lax_terminal;        /* see struct jail_terminal */
 
     /* Its system call filter, for each enum filter_guard. */
     const struct sock_fprog *filters;
@@ -82,8 +82,9 @@ struct engine {
                    struct error *error);
 
     /* Next, if the jail is not the command's own. May be NULL. */
-    int (*enclose)(const struct policy *policy, const struct view *view, struct launch *launch,
-                   struct enclosure *enclosure, struct error *error);
+    int (*plan_outer_jail)(const struct policy *policy, const struct view *view,
+                           struct launch *launch, struct outer_jail *outer_jail,
+                           struct error *error);
 
     /* What the result from init says about the command. VERDICT_ERROR comes with `error`. */
     struct ending (*conclude)(int result, struct error *error);

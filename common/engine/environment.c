@@ -142,7 +142,7 @@ struct strings environment_build(const struct policy *policy, const struct view 
     return environment;
 }
 
-struct strings environment_of_errand(const struct policy *policy, bool has_terminal)
+struct strings environment_of_exec_session(const struct policy *policy, bool has_terminal)
 {
     struct strings environment = {0};
 

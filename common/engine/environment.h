@@ -13,8 +13,8 @@ struct strings environment_build(const struct policy *policy, const struct view 
 /* What the env files and --env come to: one NAME or NAME=VALUE for each name, and no pattern. */
 struct strings environment_granted(const struct policy *policy);
 
-/* What an errand adds to that of its sandbox. */
-struct strings environment_of_errand(const struct policy *policy, bool has_terminal);
+/* What an exec session adds to that of its sandbox. */
+struct strings environment_of_exec_session(const struct policy *policy, bool has_terminal);
 
 /* Whether PATH is the sandbox's share of the caller's, rather than one of its own. */
 bool environment_has_callers_path(const struct policy *policy);

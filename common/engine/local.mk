@@ -5,7 +5,7 @@ common_libsbx_a_SOURCES += \
 	%D%/engine.h \
 	%D%/environment.c \
 	%D%/environment.h \
-	%D%/furnish.c \
-	%D%/furnish.h \
+	%D%/populate.c \
+	%D%/populate.h \
 	%D%/process/process.c \
 	%D%/process/process.h

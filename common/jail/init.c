@@ -79,12 +79,12 @@ static int mount_view(struct init *init, struct error *error)
 {
     struct jail_plan *plan = init->plan;
     const struct node *proc = view_find(plan->view, "/proc");
-    struct shield shield = {.view = plan->view,
-                            .identity = plan->identity,
-                            .landlock_stops_sockets =
-                                jail_uses_landlock(plan) && landlock_stops_sockets(),
-                            .nests = plan->nests,
-                            .sockets_closed = true};
+    struct masking masking = {.view = plan->view,
+                              .identity = plan->identity,
+                              .landlock_stops_sockets =
+                                  jail_uses_landlock(plan) && landlock_stops_sockets(),
+                              .nests = plan->nests,
+                              .sockets_closed = true};
     mode_t mask = umask(0);
 
     if (proc->kind != NODE_PROC)
@@ -94,11 +94,11 @@ static int mount_view(struct init *init, struct error *error)
         return fail(error, "this tier is not safe for root where a grant cannot be id-mapped; run "
                            "as an ordinary user, or from a file system such as ext4");
     plan->sources.trees[proc - plan->view->nodes] = init->service.proc;
-    if (root_enter(&shield, &plan->sources, &init->space, error) < 0)
+    if (root_enter(&masking, &plan->sources, &init->space, error) < 0)
         return -1;
     umask(mask);
     plan->overlays = init->space.overlays;
-    init->service.walls.sockets = shield.sockets_closed;
+    init->service.walls.sockets = masking.sockets_closed;
     return 0;
 }
 
@@ -140,11 +140,11 @@ static int open_layer_folder(struct init *init, struct error *error)
     return 0;
 }
 
-static int start_mender(const struct init *init, struct error *error)
+static int start_fixup(const struct init *init, struct error *error)
 {
     if (!view_has_copies(init->plan->view))
         return 0;
-    int listener = mender_start(init->plan, error);
+    int listener = fixup_start(init->plan, error);
 
     if (listener < 0)
         return -1;
@@ -214,7 +214,7 @@ static int close_others(const struct init *init)
     const struct reopened *files = stdio->reopened;
     int kept[] = {init->service.socket,
                   init->service.proc,
-                  init->service.door,
+                  init->service.forward_socket,
                   init->plan->notes,
                   stdio->master,
                   stdio->terminal,
@@ -274,7 +274,7 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
         limit_tasks(init, error) < 0 || enter_view_and_network(init, error) < 0 ||
         hand_over(init, error) < 0 || stdio_install(&init->service.stdio, plan, error) < 0)
         return -1;
-    if (privileges_drop(plan, error) < 0 || start_mender(init, error) < 0)
+    if (privileges_drop(plan, error) < 0 || start_fixup(init, error) < 0)
         return -1;
     init->service.walls.landlock = jail_uses_landlock(plan);
     init->service.walls.low_ports_closed = init->network.low_ports_closed;
@@ -285,8 +285,9 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
 
 _Noreturn void init_main(struct jail_plan *plan, int socket, bool in_cgroup)
 {
-    struct init init = {.plan = plan,
-                        .service = {.plan = plan, .socket = socket, .door = plan->door ?: -1}};
+    struct init init = {
+        .plan = plan,
+        .service = {.plan = plan, .socket = socket, .forward_socket = plan->forward_socket ?: -1}};
     struct error error;
 
     if (plan->title)

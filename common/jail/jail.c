@@ -96,8 +96,8 @@ int jail_create(struct jail *jail, struct jail_plan *plan, struct error *error)
         close(plan->notes);
     if (plan->layer_tree)
         close(plan->layer_tree);
-    if (plan->door)
-        close(plan->door);
+    if (plan->forward_socket)
+        close(plan->forward_socket);
     if (identity_map(plan->identity, child, error) < 0)
         return remedy_namespaces(error);
     return plan->policy->container.root ? 0 : raise_oom_score(child, error);
@@ -124,9 +124,9 @@ int jail_order(const struct jail *jail, enum order_type type, int signal)
     return send(jail->socket, &order, sizeof(order), MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -1 : 0;
 }
 
-int jail_pass_errand(const struct jail *jail, int socket)
+int jail_pass_exec_session(const struct jail *jail, int socket)
 {
-    const struct order order = {.type = ORDER_ERRAND};
+    const struct order order = {.type = ORDER_EXEC_SESSION};
 
     errno = EAGAIN;
     if (poll(&(struct pollfd){jail->socket, POLLOUT, 0}, 1, 0) <= 0)

@@ -68,8 +68,8 @@ struct jail_plan {
     struct overlays overlays; /* in init, once it has made them */
 
     /* Init's ends of sockets, or 0. jail_start() closes them. */
-    int notes; /* for --explain: see base/note.h */
-    int door;  /* for -p: see net/duty.h */
+    int notes;          /* for --explain: see base/note.h */
+    int forward_socket; /* for -p: see net/listeners.h */
 
     const struct sock_fprog *filter; /* for init and the program */
     struct sock_fprog profile;       /* for the program alone, if not empty */
@@ -94,7 +94,7 @@ struct jail {
     pid_t pid; /* of init */
     int pidfd;
     int socket;
-    bool is_borrowed; /* the socket is that of an errand, and there is no process of ours */
+    bool is_borrowed; /* the socket is that of an exec session, and there is no process of ours */
 };
 
 /* Starts init, which answers with PACKET_STARTED or PACKET_FAILED. The caller must have every
@@ -108,8 +108,8 @@ int jail_release(struct jail *jail, const struct jail_plan *plan, struct error *
 /* Asks something of init. It never waits. Returns -1 with errno. */
 int jail_order(const struct jail *jail, enum order_type type, int signal);
 
-/* Gives init a copy of the socket of errand.h. Returns -1 with errno. */
-int jail_pass_errand(const struct jail *jail, int socket);
+/* Gives init a copy of the socket of exec-session.h. Returns -1 with errno. */
+int jail_pass_exec_session(const struct jail *jail, int socket);
 
 /* Ends init, and so everything, without its help. */
 void jail_kill(const struct jail *jail);

@@ -14,10 +14,10 @@ enum { LENT_COUNT = 4 };
 struct launch {
     /* Without a slash in it, `path` is looked up on the PATH in `environment`. */
     char *path;
-    char **arguments; /* none for a sandbox that only waits for errands */
+    char **arguments; /* none for a sandbox that only waits for exec sessions */
     struct strings environment;
 
-    /* For an errand. */
+    /* For an exec session. */
     char *folder;
     bool is_builtin; /* see copy/builtin.h */
 

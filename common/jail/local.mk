@@ -3,10 +3,10 @@ common_libsbx_a_SOURCES += \
 	%D%/capabilities.h \
 	%D%/cover.c \
 	%D%/cover.h \
-	%D%/errand.c \
-	%D%/errand.h \
-	%D%/family.c \
-	%D%/family.h \
+	%D%/exec-session.c \
+	%D%/exec-session.h \
+	%D%/descendants.c \
+	%D%/descendants.h \
 	%D%/id-block.c \
 	%D%/id-block.h \
 	%D%/identity.c \
@@ -17,8 +17,8 @@ common_libsbx_a_SOURCES += \
 	%D%/interpreter.h \
 	%D%/jail.c \
 	%D%/jail.h \
-	%D%/keeper.c \
-	%D%/keeper.h \
+	%D%/exec-shim.c \
+	%D%/exec-shim.h \
 	%D%/labels.c \
 	%D%/labels.h \
 	%D%/landlock.c \
@@ -32,15 +32,15 @@ common_libsbx_a_SOURCES += \
 	%D%/observer/inject.c \
 	%D%/observer/links.c \
 	%D%/observer/locate.c \
-	%D%/observer/mend.c \
-	%D%/observer/mender.c \
-	%D%/observer/mender.h \
+	%D%/observer/fixup-call.c \
+	%D%/observer/fixup.c \
+	%D%/observer/fixup.h \
 	%D%/observer/observer.h \
 	%D%/observer/parts.h \
 	%D%/observer/rename.c \
 	%D%/observer/replace.c \
 	%D%/observer/tracer.c \
-	%D%/observer/witness.c \
+	%D%/observer/syscall-logger.c \
 	%D%/overlay.c \
 	%D%/overlay.h \
 	%D%/privileges.c \
@@ -57,8 +57,8 @@ common_libsbx_a_SOURCES += \
 	%D%/root.h \
 	%D%/service.c \
 	%D%/service.h \
-	%D%/shield.c \
-	%D%/shield.h \
+	%D%/masking.c \
+	%D%/masking.h \
 	%D%/sources.c \
 	%D%/sources.h \
 	%D%/spawn.c \

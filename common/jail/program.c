@@ -6,24 +6,24 @@
 
 #include "base/clock.h"
 #include "base/signals.h"
-#include "jail/family.h"
+#include "jail/descendants.h"
 
-static bool is_keeper;
-static int last_call; /* the signal that has asked everyone, or an errand, to end, or 0 */
+static bool is_exec_shim;
+static int last_call; /* the signal that has asked everyone, or an exec session, to end, or 0 */
 
-void program_keep_family(void)
+void program_keep_descendants(void)
 {
-    is_keeper = true;
+    is_exec_shim = true;
     last_call = 0;
-    family_found();
+    descendants_track();
 }
 
 static void signal_everyone(int signal)
 {
     if (signal_asks_to_end(signal))
         last_call = signal;
-    if (is_keeper)
-        family_signal(signal);
+    if (is_exec_shim)
+        descendants_signal(signal);
     else
         kill(-1, signal);
 }
@@ -38,7 +38,7 @@ bool program_obey(struct order order, pid_t program, int terminal)
             signal_everyone(order.value);
         return true;
     }
-    if (is_keeper && is_for_one && signal_asks_to_end(order.value))
+    if (is_exec_shim && is_for_one && signal_asks_to_end(order.value))
         last_call = order.value;
     switch (order.type) {
     case ORDER_SIGNAL_PROGRAM:
@@ -110,9 +110,9 @@ bool program_reap(pid_t program, enum packet_type *type, int *value)
 
 void program_end_others(void)
 {
-    if (is_keeper && last_call)
-        family_end();
-    if (is_keeper)
+    if (is_exec_shim && last_call)
+        descendants_end();
+    if (is_exec_shim)
         return;
     kill(-1, SIGKILL);
     while (waitpid(-1, NULL, __WALL) > 0)

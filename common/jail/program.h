@@ -39,14 +39,15 @@ int program_place_fds(const int *fds, size_t count, int first, struct error *err
 /* program.c. A `program` of 0 is none: the end has come when everyone has been asked to end, and
  * has. */
 
-/* For a keeper. "Everyone" is then what descends from it, and they are ended with the program only
- * if they have been asked to end. */
-void program_keep_family(void);
+/* For an exec shim. "Everyone" is then what descends from it, and they are ended with the program
+ * only if they have been asked to end. */
+void program_keep_descendants(void);
 
-/* Also for a keeper: an errand does not inherit how the sandbox's caller treated signals. */
+/* Also for an exec shim: an exec session does not inherit how the sandbox's caller treated signals.
+ */
 void program_forget_signals(struct inherited *inherited);
 
-/* A keeper that the program has stopped goes on when there is something to read there. */
+/* An exec shim that the program has stopped goes on when there is something to read there. */
 void program_wake_on(int socket);
 
 /* Of the children that have been reaped. */

@@ -11,9 +11,9 @@ enum order_type {
     ORDER_SIGNAL_PROGRAM, /* `value` is the signal */
     ORDER_SIGNAL_GROUP,   /* to the program's process group */
     ORDER_SIGNAL_EVERYONE,
-    ORDER_FOREGROUND, /* give the program its terminal */
-    ORDER_PAUSE,      /* stop everyone; with a `value` of 0, let them go on */
-    ORDER_ERRAND,     /* with the socket of errand.h */
+    ORDER_FOREGROUND,   /* give the program its terminal */
+    ORDER_PAUSE,        /* stop everyone; with a `value` of 0, let them go on */
+    ORDER_EXEC_SESSION, /* with the socket of exec-session.h */
 };
 
 struct order {
@@ -23,7 +23,7 @@ struct order {
 
 enum packet_type {
     PACKET_HANDLE,  /* with a descriptor; `value` is its enum handle */
-    PACKET_STARTED, /* with the descriptors below; a keeper has no /proc, and `value` 1 */
+    PACKET_STARTED, /* with the descriptors below; an exec shim has no /proc, and `value` 1 */
     PACKET_FAILED,  /* `value` is 1 if the user namespace turned out to be powerless */
     PACKET_STOPPED, /* `value` is the signal, or 0 when the program goes on again */
     PACKET_ENDED,   /* `value` is for the engine's `conclude`; no other process is left */
@@ -36,8 +36,8 @@ enum handle {
     HANDLE_LAYERS, /* the folder with the layers of --cow, if they lie in memory */
     HANDLE_PROXY,  /* a listener on the sandbox's loopback */
     HANDLE_TAP,    /* the other side of the sandbox's interface for --net nat */
-    /* The mender's seccomp listener, only to be held. A killed init closes its own a moment before
-     * the other processes end, and their calls would fail with ENOSYS meanwhile. */
+    /* The fix-up thread's seccomp listener, only to be held. A killed init closes its own a moment
+     * before the other processes end, and their calls would fail with ENOSYS meanwhile. */
     HANDLE_LISTENER,
     /* For a sandbox that is sampled: its private space, and its /proc/sysvipc/shm. */
     HANDLE_SPACE,
@@ -54,7 +54,7 @@ struct walls {
     bool low_ports_closed;
 };
 
-/* What the processes of an errand took. */
+/* What the processes of an exec session took. */
 struct consumption {
     uint64_t cpu, peak_memory;
 };
@@ -63,7 +63,7 @@ struct packet {
     enum packet_type type;
     int value;
     struct walls walls;
-    struct consumption use; /* with a keeper's PACKET_ENDED */
+    struct consumption use; /* with an exec shim's PACKET_ENDED */
     struct error error;
 };
 

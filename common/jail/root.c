@@ -135,9 +135,9 @@ static int lay_anchors(const struct view *view, const struct node *grant, int *t
     return 0;
 }
 
-static int mount_node(struct shield *shield, struct sources *sources, size_t index)
+static int mount_node(struct masking *masking, struct sources *sources, size_t index)
 {
-    const struct view *view = shield->view;
+    const struct view *view = masking->view;
     const struct node *node = &view->nodes[index], *base = view_parent(view, node);
     int *tree = &sources->trees[index], uncovered = 0;
 
@@ -154,9 +154,9 @@ static int mount_node(struct shield *shield, struct sources *sources, size_t ind
         return stage_make(folder, rest, mode_of(node), node->source);
 
     if (node->kind == NODE_BIND)
-        uncovered = node->copied ? 0 : shield_apply(shield, node, tree);
+        uncovered = node->copied ? 0 : masking_apply(masking, node, tree);
     else if (node->kind == NODE_PROC)
-        uncovered = identity_keeps_root(shield->identity) && !shield->nests;
+        uncovered = identity_keeps_root(masking->identity) && !masking->nests;
     else
         *tree = make_tree(node, index);
     if (uncovered < 0 || *tree < 0)
@@ -166,9 +166,9 @@ static int mount_node(struct shield *shield, struct sources *sources, size_t ind
         return node->is_secret && errno == EACCES ? 0 : -1;
     if (node->kind == NODE_BIND && node->writable && S_ISDIR(node->type))
         return lay_anchors(view, node, tree);
-    if (uncovered && shield_cover(shield, node, *tree) < 0)
+    if (uncovered && masking_cover(masking, node, *tree) < 0)
         return -1;
-    return node->kind == NODE_PROC && !shield->nests ? proc_mask(*tree, shield->identity) : 0;
+    return node->kind == NODE_PROC && !masking->nests ? proc_mask(*tree, masking->identity) : 0;
 }
 
 static int make_root(struct sources *sources)
@@ -210,10 +210,10 @@ static int place_layer_folders(const struct view *view, struct private_space *sp
     return space->layers = open(LAYERS_IN_MEMORY, O_PATH | O_CLOEXEC);
 }
 
-static int make_overlays(const struct shield *shield, struct sources *sources,
+static int make_overlays(const struct masking *masking, struct sources *sources,
                          struct private_space *space, struct error *error)
 {
-    const struct view *view = shield->view;
+    const struct view *view = masking->view;
 
     if (place_layer_folders(view, space) < 0)
         return fail_errno(error, "cannot make the space for the sandbox's changes");
@@ -221,8 +221,8 @@ static int make_overlays(const struct shield *shield, struct sources *sources,
         const struct node *node = &view->nodes[i];
         bool on_disk = node_is_cow(node) ? space->cow_on_disk : space->image_on_disk;
 
-        /* No shield could keep root's own files in it closed. */
-        if (node->copied && !node->owned && identity_keeps_root(shield->identity))
+        /* No mask could keep root's own files in it closed. */
+        if (node->copied && !node->owned && identity_keeps_root(masking->identity))
             return fail(error,
                         "cannot use --cow on '%s' as root where a grant cannot be id-mapped; "
                         "run as an ordinary user",
@@ -234,21 +234,21 @@ static int make_overlays(const struct shield *shield, struct sources *sources,
     return 0;
 }
 
-int root_enter(struct shield *shield, struct sources *sources, struct private_space *space,
+int root_enter(struct masking *masking, struct sources *sources, struct private_space *space,
                struct error *error)
 {
-    const struct view *view = shield->view;
+    const struct view *view = masking->view;
 
     if (stage_enter() < 0 || (space->mount = make_private_space(space->cap)) < 0)
         return fail_errno(error, "cannot make the sandbox's own file systems");
-    if (view_has_copies(view) && make_overlays(shield, sources, space, error) < 0)
+    if (view_has_copies(view) && make_overlays(masking, sources, space, error) < 0)
         return -1;
     if (make_root(sources) < 0)
         return fail_errno(error, "cannot mount the sandbox's root");
     for (size_t i = 1; i < view->count; i++)
-        if (mount_node(shield, sources, i) < 0)
+        if (mount_node(masking, sources, i) < 0)
             return fail_errno(error, "cannot mount on '%s'", view->nodes[i].path);
-    if ((shield->nests && loosen_root(sources->trees[0]) < 0) || seal_and_pivot(view, sources) < 0)
+    if ((masking->nests && loosen_root(sources->trees[0]) < 0) || seal_and_pivot(view, sources) < 0)
         return fail_errno(error, "cannot change the root");
     return 0;
 }

@@ -1,8 +1,8 @@
 /* Mounting a view, and making it the root. */
 #pragma once
 
+#include "jail/masking.h"
 #include "jail/overlay.h"
-#include "jail/shield.h"
 #include "jail/sources.h"
 
 struct private_space {
@@ -18,5 +18,5 @@ struct private_space {
 
 /* Builds the view from `sources`, which must be complete and hold the procfs too, and enters
  * it. Afterwards `sources` holds a descriptor for each node that is a mount of its own. */
-int root_enter(struct shield *shield, struct sources *sources, struct private_space *space,
+int root_enter(struct masking *masking, struct sources *sources, struct private_space *space,
                struct error *error);

@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/socket.h"
-#include "jail/keeper.h"
+#include "jail/exec-shim.h"
 #include "jail/observer/observer.h"
 #include "jail/program.h"
 #include "net/ports.h"
@@ -18,28 +18,28 @@ static void tell(const struct service *service, enum packet_type type, int value
 {
     const struct packet packet = {.type = type, .value = value, .use = service->use};
 
-    /* A keeper learns that sbx-exec has gone when it listens, and has work to do then. */
-    if (packet_send(service->socket, &packet, NULL, 0) < 0 && !service->is_keeper)
+    /* An exec shim learns that sbx-exec has gone when it listens, and has work to do then. */
+    if (packet_send(service->socket, &packet, NULL, 0) < 0 && !service->is_exec_shim)
         _exit(STATUS_FAILED);
 }
 
-struct order service_hear(const struct service *service, int *errand)
+struct order service_hear(const struct service *service, int *exec_session)
 {
     struct order order;
 
-    if (socket_receive(service->socket, &order, sizeof(order), errand, 1) != sizeof(order))
+    if (socket_receive(service->socket, &order, sizeof(order), exec_session, 1) != sizeof(order))
         _exit(STATUS_FAILED);
     return order;
 }
 
 void service_start(struct service *service)
 {
-    const struct packet packet = {PACKET_STARTED, service->is_keeper, .walls = service->walls};
+    const struct packet packet = {PACKET_STARTED, service->is_exec_shim, .walls = service->walls};
     const int fds[PACKET_FD_COUNT] = {service->proc, service->stdio.master};
-    size_t count = !service->is_keeper + (service->stdio.master >= 0);
+    size_t count = !service->is_exec_shim + (service->stdio.master >= 0);
 
-    if (packet_send(service->socket, &packet, fds + service->is_keeper, count) < 0 &&
-        !service->is_keeper)
+    if (packet_send(service->socket, &packet, fds + service->is_exec_shim, count) < 0 &&
+        !service->is_exec_shim)
         _exit(STATUS_FAILED);
     close_fd(&service->proc);
     close_fd(&service->stdio.master);
@@ -59,27 +59,27 @@ void service_hand_over(const struct service *service, enum handle handle, int fd
     close(fd);
 }
 
-uint16_t service_hear_knock(struct service *service)
+uint16_t service_receive_forward_request(struct service *service)
 {
     uint16_t port;
 
-    if (recv(service->door, &port, sizeof(port), 0) == sizeof(port))
+    if (recv(service->forward_socket, &port, sizeof(port), 0) == sizeof(port))
         return port;
-    close_fd(&service->door);
+    close_fd(&service->forward_socket);
     return 0;
 }
 
-void service_answer_knock(const struct service *service, int connection)
+void service_answer_forward_request(const struct service *service, int connection)
 {
-    socket_send(service->door, "", 1, &connection, connection >= 0);
+    socket_send(service->forward_socket, "", 1, &connection, connection >= 0);
     close_fd(&connection);
 }
 
 void service_end(struct service *service, int result)
 {
-    if (!service->is_keeper) {
+    if (!service->is_exec_shim) {
         program_end_others();
-        mender_await();
+        fixup_await();
         stdio_return_offsets(&service->stdio);
     }
     tell(service, PACKET_ENDED, result);
@@ -148,11 +148,12 @@ static pid_t start_program(const struct service *service, struct error *error)
 
 static void obey(const struct service *service, pid_t program)
 {
-    int errand;
-    struct order order = service_hear(service, &errand);
+    int exec_session;
+    struct order order = service_hear(service, &exec_session);
 
-    if (order.type == ORDER_ERRAND)
-        keeper_start(service, errand, service->plan->view->start, -1, keeper_run_program);
+    if (order.type == ORDER_EXEC_SESSION)
+        exec_shim_start(service, exec_session, service->plan->view->start, -1,
+                        exec_shim_run_program);
     else if (!program_obey(order, program, service->stdio.terminal))
         _exit(STATUS_FAILED);
 }
@@ -160,8 +161,9 @@ static void obey(const struct service *service, pid_t program)
 void service_run_program(struct service *service)
 {
     const struct jail_plan *plan = service->plan;
-    struct pollfd events[] = {
-        {service->socket, POLLIN, 0}, {service->children, POLLIN, 0}, {service->door, POLLIN, 0}};
+    struct pollfd events[] = {{service->socket, POLLIN, 0},
+                              {service->children, POLLIN, 0},
+                              {service->forward_socket, POLLIN, 0}};
     struct error error;
     pid_t program = start_program(service, &error);
     int status = 0;
@@ -178,11 +180,11 @@ void service_run_program(struct service *service)
             _exit(STATUS_FAILED);
         if (events[0].revents)
             obey(service, program);
-        uint16_t port = events[2].revents ? service_hear_knock(service) : 0;
+        uint16_t port = events[2].revents ? service_receive_forward_request(service) : 0;
 
         if (port)
-            service_answer_knock(service, port_dial_loopback(port));
-        events[2].fd = service->door;
+            service_answer_forward_request(service, port_dial_loopback(port));
+        events[2].fd = service->forward_socket;
     } while ((program && !events[1].revents) || !service_reap(service, program, &status));
     if (WIFEXITED(status))
         tracer_check(plan);

@@ -1,7 +1,7 @@
 common_libsbx_a_SOURCES += \
 	%D%/address.c \
 	%D%/address.h \
-	%D%/duty.h \
+	%D%/listeners.h \
 	%D%/endpoint.c \
 	%D%/endpoint.h \
 	%D%/interface.c \

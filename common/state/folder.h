@@ -64,5 +64,6 @@ int state_create_file(const struct state *state, const char *file, int flags);
 /* Removes a file, or an empty folder in its place. */
 int state_remove_file(const struct state *state, const char *file);
 
-/* door.c: the id that a whole name or id stands for, if it could be a live sandbox's; or NULL. */
+/* control-socket.c: the id that a whole name or id stands for, if it could be a live sandbox's; or
+ * NULL. */
 char *state_id_of(const struct state *state, const char *word);

@@ -56,7 +56,7 @@ static struct usage usage_of(const struct process_tree *tree, const struct sandb
 {
     /* On the other tiers a container's process is a runner. */
     struct usage usage = sandbox->mark && streq(sandbox->tier, "process")
-                             ? process_tree_family(tree, sandbox->pid)
+                             ? process_tree_container_usage(tree, sandbox->pid)
                              : process_tree_usage(tree, sandbox->pid);
 
     usage.stopped |= sandbox->freezer && members_frozen(sandbox->freezer);

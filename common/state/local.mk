@@ -3,7 +3,7 @@ common_libsbx_a_SOURCES += \
 	%D%/cache.h \
 	%D%/columns.c \
 	%D%/columns.h \
-	%D%/door.c \
+	%D%/control-socket.c \
 	%D%/entry.c \
 	%D%/entry.h \
 	%D%/folder.c \

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 
-enum { LIVE_BYTE, KEEPER_BYTE, PAUSED_BYTE };
+enum { LIVE_BYTE, OWNER_BYTE, PAUSED_BYTE };
 
 /* Each retry means that another process swept the file in the instant after it was made. */
 enum { MAX_ATTEMPTS = 100 };
@@ -27,7 +27,7 @@ static int set_byte(int fd, int command, short type, off_t byte)
     return -1;
 }
 
-/* The last keeper may have unlinked the file between our open and our lock. */
+/* The last owner may have unlinked the file between our open and our lock. */
 static bool is_linked(int fd)
 {
     struct stat status;
@@ -53,7 +53,7 @@ static int acquire(const struct state *state, const char *file, bool live)
 
         /* Rivals for a name are turned away at the live byte, so only a sweeper is waited for. */
         if (fd < 0 || (live && lock_set_live(fd, true) < 0) ||
-            set_byte(fd, F_SETLKW, F_WRLCK, KEEPER_BYTE) < 0)
+            set_byte(fd, F_SETLKW, F_WRLCK, OWNER_BYTE) < 0)
             return -1;
         if (is_linked(fd))
             return take_fd(&fd);
@@ -78,7 +78,7 @@ int lock_adopt(const struct state *state, const char *file)
 
     if (fd < 0)
         fd = create_lock(state, file);
-    if (fd < 0 || set_byte(fd, F_SETLK, F_WRLCK, KEEPER_BYTE) < 0)
+    if (fd < 0 || set_byte(fd, F_SETLK, F_WRLCK, OWNER_BYTE) < 0)
         return -1;
     if (is_linked(fd))
         return take_fd(&fd);

@@ -1,6 +1,6 @@
 /* Lock files, private to state/. Each has three bytes that can be locked.
  *
- * The keeper byte gives the right to unlink the file and what belongs to it. A
+ * The owner byte gives the right to unlink the file and what belongs to it. A
  * supervisor holds it throughout, and a sweeper while it clears up. The live byte is
  * only ever a supervisor's, so a sweeper is never taken for a sandbox. The third is held
  * while the sandbox is paused.
@@ -13,13 +13,13 @@
 
 #include "state/folder.h"
 
-/* Makes a sandbox's lock file and becomes its keeper, but not yet live. */
+/* Makes a sandbox's lock file and becomes its owner, but not yet live. */
 int lock_keep(const struct state *state, const char *file);
 
-/* Becomes the keeper of a name and live on it. EAGAIN: a live sandbox has it. */
+/* Becomes the owner of a name and live on it. EAGAIN: a live sandbox has it. */
 int lock_claim(const struct state *state, const char *file);
 
-/* Becomes the keeper of a file that has none, making it if it is missing. Never waits. */
+/* Becomes the owner of a file that has none, making it if it is missing. Never waits. */
 int lock_adopt(const struct state *state, const char *file);
 
 int lock_set_live(int lock, bool live);

@@ -47,7 +47,7 @@ void state_sweep(struct state *state, const struct record *own);
 struct record *record_create(struct state *state, const struct record_fields *fields,
                              struct error *error);
 
-/* door.c. These return -1 with errno. `word` is a whole name or id. */
+/* control-socket.c. These return -1 with errno. `word` is a whole name or id. */
 int record_listen(const struct record *record);
 int state_connect(const struct state *state, const char *word);
 

@@ -231,7 +231,7 @@ struct usage process_tree_usage(const struct process_tree *tree, pid_t superviso
     return usage;
 }
 
-struct usage process_tree_family(const struct process_tree *tree, pid_t first)
+struct usage process_tree_container_usage(const struct process_tree *tree, pid_t first)
 {
     const struct process *program = find(tree, first);
     struct usage usage = {.known = program != NULL, .stopped = program && program->stopped};

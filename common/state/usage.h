@@ -37,4 +37,4 @@ void process_tree_free(struct process_tree **tree);
 struct usage process_tree_usage(const struct process_tree *tree, pid_t supervisor);
 
 /* The same for a container, whose first process is the program itself. */
-struct usage process_tree_family(const struct process_tree *tree, pid_t first);
+struct usage process_tree_container_usage(const struct process_tree *tree, pid_t first);

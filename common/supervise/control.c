@@ -10,16 +10,16 @@
 
 #include "base/file.h"
 #include "base/socket.h"
-#include "jail/keeper.h"
+#include "jail/exec-shim.h"
 #include "supervise/control.h"
 #include "supervise/supervisor.h"
 
-enum { MOST_CALLERS = 1024, MOST_ERRANDS = 256 };
+enum { MOST_CALLERS = 1024, MOST_EXEC_SESSIONS = 256 };
 
 struct caller {
     int fd;
-    bool is_known, has_errand;
-    struct denials before; /* a copy from when its errand began */
+    bool is_known, has_exec_session;
+    struct denials before; /* a copy from when its exec session began */
     off_t log_start;       /* where the watcher's log ended then */
     int log_copy;          /* for CALL_SET_ASIDE, until `awaited_check` is done; or -1 */
     uint64_t awaited_check;
@@ -55,7 +55,7 @@ static void send_answer(const struct supervisor *supervisor, int fd, const char 
     snprintf(answer.image, sizeof(answer.image), "%s", supervisor->outcome.image ?: "");
     snprintf(answer.refusal, sizeof(answer.refusal), "%.255s", refusal ?: "");
     answer.tier = supervisor->engine->tier;
-    answer.takes_errands = supervisor->engine->takes_errands;
+    answer.takes_exec_sessions = supervisor->engine->takes_exec_sessions;
     answer.lax_terminal = supervisor->engine->lax_terminal;
     answer.paused = supervisor->paused;
     answer.has_cow = supervisor->layers.stored.sources.count;
@@ -80,34 +80,34 @@ static bool is_our_kind(int connection, int proof)
            ours.st_ino == theirs.st_ino;
 }
 
-static int check_errand(const struct supervisor *supervisor, struct error *error)
+static int check_exec_session(const struct supervisor *supervisor, struct error *error)
 {
-    if (!supervisor->engine->takes_errands)
+    if (!supervisor->engine->takes_exec_sessions)
         return fail(error, "the %s tier runs no other commands",
                     tier_name(supervisor->engine->tier));
     if (supervisor->paused)
         return fail(error, "the sandbox is paused; sbx-kill --resume lets it go on");
     if (supervisor->limited || supervisor->was_dismissed)
         return fail(error, "the sandbox is ending");
-    if (supervisor->control.errands >= MOST_ERRANDS)
-        return fail(error, "the sandbox runs %d commands already", MOST_ERRANDS);
+    if (supervisor->control.exec_sessions >= MOST_EXEC_SESSIONS)
+        return fail(error, "the sandbox runs %d commands already", MOST_EXEC_SESSIONS);
     return 0;
 }
 
-static void pass_errand(struct supervisor *supervisor, struct caller *caller, int socket)
+static void pass_exec_session(struct supervisor *supervisor, struct caller *caller, int socket)
 {
     struct error error;
 
     covers_keep(supervisor);
-    if (check_errand(supervisor, &error) < 0) {
-        keeper_refuse(socket, &error);
-    } else if (jail_pass_errand(&supervisor->jail, socket) < 0) {
+    if (check_exec_session(supervisor, &error) < 0) {
+        exec_shim_refuse(socket, &error);
+    } else if (jail_pass_exec_session(&supervisor->jail, socket) < 0) {
         fail_errno(&error, "cannot reach the sandbox's init");
-        keeper_refuse(socket, &error);
+        exec_shim_refuse(socket, &error);
     } else {
         close(socket);
-        supervisor->control.errands += !caller->has_errand;
-        caller->has_errand = true;
+        supervisor->control.exec_sessions += !caller->has_exec_session;
+        caller->has_exec_session = true;
         denials_free(&caller->before);
         caller->before = denials_copy(&supervisor->outcome.denials);
         caller->log_start = watcher_position(&supervisor->watcher);
@@ -158,8 +158,8 @@ static bool hear(struct supervisor *supervisor, struct caller *caller)
         send(caller->fd, &answer, sizeof(answer), MSG_DONTWAIT | MSG_NOSIGNAL);
         return false;
     }
-    if (call.type == CALL_ERRAND) {
-        pass_errand(supervisor, caller, take_fd(&passed));
+    if (call.type == CALL_EXEC_SESSION) {
+        pass_exec_session(supervisor, caller, take_fd(&passed));
         return true;
     }
     if (call.type == CALL_ASK)
@@ -208,7 +208,7 @@ static void dismiss(struct supervisor *supervisor, struct caller *caller)
     close(caller->fd);
     close_fd(&caller->log_copy);
     denials_free(&caller->before);
-    if (caller->has_errand && --control->errands == 0)
+    if (caller->has_exec_session && --control->exec_sessions == 0)
         limits_start_idling(supervisor);
     *caller = control->callers[--control->count];
 }

@@ -1,8 +1,8 @@
-/* The socket on which a supervisor serves other tools: for errands, and to pause.
+/* The socket on which a supervisor serves other tools: for exec sessions, and to pause.
  *
  * A caller starts with CALL_HELLO and a descriptor of its PID namespace, which must be the
  * supervisor's: a sandbox that has been granted some state folder cannot show that. Each call but
- * CALL_ERRAND is answered. When the sandbox ends, every caller gets one more answer. */
+ * CALL_EXEC_SESSION is answered. When the sandbox ends, every caller gets one more answer. */
 #pragma once
 
 #include "state/record.h"
@@ -13,14 +13,17 @@ enum { CONTROL_VERSION = 2 };
 
 enum call_type {
     CALL_HELLO,
-    CALL_ERRAND, /* with the socket of jail/errand.h. Until the caller leaves, nothing is idle */
+    CALL_EXEC_SESSION, /* with the socket of jail/exec-session.h. Until the caller leaves, nothing
+                          is idle */
     CALL_PAUSE,
     CALL_RESUME,
     CALL_ASK,     /* whether a limit has been reached */
-    CALL_DENIALS, /* with a file, for those since the caller's errand began; see denials_write() */
+    CALL_DENIALS, /* with a file, for those since the caller's exec session began; see
+                     denials_write() */
     CALL_LAYERS,  /* with a file, for the record of the --cow layers; the answer has their folder */
     CALL_HIDDEN,  /* with a file, for each hidden secret's path and grant, each ending in NUL */
-    CALL_SET_ASIDE, /* with a file, for the watcher's log since the errand began, after a check */
+    CALL_SET_ASIDE, /* with a file, for the watcher's log since the exec session began, after a
+                       check */
 };
 
 struct call {
@@ -34,7 +37,7 @@ struct answer {
     char name[72]; /* or "" */
     char image[72];
     enum tier tier;
-    bool takes_errands, lax_terminal, paused, has_cow, has_hidden, is_watched;
+    bool takes_exec_sessions, lax_terminal, paused, has_cow, has_hidden, is_watched;
     struct enforced enforced;
 
     bool is_ending;       /* or has ended */
@@ -52,7 +55,7 @@ int control_call(int connection, enum call_type type, int fd, struct answer *ans
 /* Fills in the record and the layers of a sandbox that `has_cow`. */
 int control_get_layers(int connection, struct stored *stored, struct error *error);
 
-/* Adds what the sandbox has been denied since this caller's errand began. */
+/* Adds what the sandbox has been denied since this caller's exec session began. */
 int control_get_denials(int connection, struct denials *denials, struct error *error);
 
 /* The same for the files that have been set aside, and for the sandbox's hidden secrets. */

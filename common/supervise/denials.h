@@ -45,9 +45,10 @@ struct denial denial_of_limit(const char *option, uint64_t value, char *(*format
 /* Drops the minor ones, unless the run has failed and nothing else could tell why. */
 void denials_settle(struct denials *denials, bool failed);
 
-/* judge.c: adds the denial that a note tells of, if the sandbox is to blame and it is no noise. */
-void denials_judge(struct denials *denials, const struct note *note, const struct policy *policy,
-                   const struct view *view);
+/* classify.c: adds the denial that a note tells of, if the sandbox is to blame and it is no noise.
+ */
+void denials_classify(struct denials *denials, const struct note *note, const struct policy *policy,
+                      const struct view *view);
 
 /* explain.c: says what was denied, a line for each remedy. */
 void denials_explain(const struct denials *denials, bool saw_calls);

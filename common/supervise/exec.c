@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/socket.h"
 #include "engine/environment.h"
-#include "jail/errand.h"
+#include "jail/exec-session.h"
 #include "supervise/control.h"
 #include "supervise/result-file.h"
 #include "supervise/supervisor.h"
@@ -43,7 +43,7 @@ static void adopt(struct supervisor *supervisor, struct policy *policy, const st
     engine.tier = answer->tier;
     supervisor->engine = &engine;
     supervisor->plan.terminal.lax = answer->lax_terminal;
-    supervisor->enclosure.pids = answer->enforced.pids;
+    supervisor->outer_jail.pids = answer->enforced.pids;
     outcome->image = *answer->image ? answer->image : NULL;
     outcome->enforced = answer->enforced;
     outcome->enforced.timeout = policy->timeout.value;
@@ -63,12 +63,12 @@ static int begin(struct supervisor *supervisor, int connection, struct error *er
         return -1;
     plan->launch.arguments = policy->command;
     plan->launch.folder = policy->chdir;
-    plan->launch.environment = environment_of_errand(policy, plan->terminal.wanted);
+    plan->launch.environment = environment_of_exec_session(policy, plan->terminal.wanted);
     supervisor->jail = (struct jail){.pidfd = -1, .is_borrowed = true};
     if (socket_pair(&supervisor->jail.socket, &theirs) < 0 ||
-        errand_send(supervisor->jail.socket, plan) < 0)
+        exec_session_send(supervisor->jail.socket, plan) < 0)
         return fail_errno(error, "cannot send the command");
-    return control_call(connection, CALL_ERRAND, theirs, NULL, error);
+    return control_call(connection, CALL_EXEC_SESSION, theirs, NULL, error);
 }
 
 /* A command that was killed may have shared the sandbox's fate. */
@@ -82,7 +82,8 @@ static void ask_why(struct supervisor *supervisor, int connection)
     if (ending->verdict != VERDICT_SIGNALED || supervisor->told_to_end ||
         (ending->signal != SIGKILL && ending->signal != SIGTERM))
         return;
-    /* Init ends the keepers before it tells the supervisor, whose last answer then comes unasked.
+    /* Init ends the exec shims before it tells the supervisor, whose last answer then comes
+     * unasked.
      */
     if (!supervisor->ended)
         poll(&(struct pollfd){connection, POLLIN, 0}, 1, LAST_ANSWER_MILLISECONDS);

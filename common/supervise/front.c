@@ -9,7 +9,7 @@
 
 int front_start(struct supervisor *supervisor, struct error *error)
 {
-    struct front *front = &supervisor->enclosure.front;
+    struct front *front = &supervisor->outer_jail.front;
     struct launch launch = front->launch;
     AUTO_CLOSE int theirs = -1;
 
@@ -27,7 +27,7 @@ int front_start(struct supervisor *supervisor, struct error *error)
 
 int front_hear(struct supervisor *supervisor, struct error *error)
 {
-    const struct front *front = &supervisor->enclosure.front;
+    const struct front *front = &supervisor->outer_jail.front;
     char news[256] = "";
 
     if (recv(supervisor->front_news, news, sizeof(news) - 1, MSG_DONTWAIT) <= 0)

@@ -7,26 +7,27 @@
 
 #include "base/file.h"
 #include "base/socket.h"
-#include "engine/furnish.h"
-#include "net/duty.h"
+#include "engine/populate.h"
+#include "net/listeners.h"
 #include "net/ports.h"
 #include "net/upstream.h"
 #include "supervise/helper.h"
 
 #define PROGRAM "sbx-gateway"
 
-enum { LENT_CONTROL, LENT_DOOR };
+enum { LENT_CONTROL, LENT_FORWARD_SOCKET };
 
 /* It waits in the socket until the gateway reads it. */
-static int assign(const struct gateway *gateway, enum duty_kind kind, uint16_t port, const int *fds,
-                  struct error *error)
+static int assign(const struct gateway *gateway, enum listener_kind kind, uint16_t port,
+                  const int *fds, struct error *error)
 {
-    struct duty duty;
+    struct listener_config listener_config;
 
-    memset(&duty, 0, sizeof(duty));
-    duty.kind = kind;
-    duty.port = port;
-    if (socket_send(gateway->control, &duty, sizeof(duty), fds, kind == DUTY_NAT ? 2 : 1) < 0)
+    memset(&listener_config, 0, sizeof(listener_config));
+    listener_config.kind = kind;
+    listener_config.port = port;
+    if (socket_send(gateway->control, &listener_config, sizeof(listener_config), fds,
+                    kind == LISTENER_NAT ? 2 : 1) < 0)
         return fail_errno(error, "cannot pass a socket to the gateway");
     return 0;
 }
@@ -46,7 +47,7 @@ static int publish(struct gateway *gateway, const char *text, bool shares_ports,
     AUTO_CLOSE int listener = port_listen(&outside->ip, outside->port);
 
     if (listener >= 0)
-        return assign(gateway, DUTY_PUBLISH, published.inside, &listener, error);
+        return assign(gateway, LISTENER_PUBLISH, published.inside, &listener, error);
     fail_errno(error, "cannot publish %s", text);
     return errno == EACCES ? error_remedy(error, "choose a host port from 1024 up") : -1;
 }
@@ -65,7 +66,8 @@ int gateway_prepare(struct gateway *gateway, const struct policy *policy, bool o
     if (policy->allowed_hosts.count && upstreams_read(&upstreams, error) < 0)
         return error_context(error, "--allow-host");
     if (socket_pair(&gateway->control, &gateway->lent[LENT_CONTROL]) < 0 ||
-        (policy->published.count && socket_pair(&plan->door, &gateway->lent[LENT_DOOR]) < 0))
+        (policy->published.count &&
+         socket_pair(&plan->forward_socket, &gateway->lent[LENT_FORWARD_SOCKET]) < 0))
         return fail_errno(error, "cannot make sockets for the gateway");
     for (size_t i = 0; i < policy->published.count; i++)
         if (publish(gateway, policy->published.items[i],
@@ -82,7 +84,7 @@ int gateway_open(struct gateway *gateway, int handles[HANDLE_COUNT], struct erro
     AUTO_CLOSE int passt = take_fd(&gateway->passt.socket);
 
     gateway->proxy = take_fd(&handles[HANDLE_PROXY]);
-    if (tap >= 0 && assign(gateway, DUTY_NAT, 0, (int[]){tap, passt}, error) < 0)
+    if (tap >= 0 && assign(gateway, LISTENER_NAT, 0, (int[]){tap, passt}, error) < 0)
         return -1;
     return tap >= 0 || gateway->policy->published.count ? gateway_start(gateway, error) : 0;
 }
@@ -100,7 +102,7 @@ int gateway_start(struct gateway *gateway, struct error *error)
     AUTO(strings_free) struct strings line = {0};
     AUTO(strings_free) struct strings variables = {0};
     AUTO_CLOSE int control = take_fd(&gateway->lent[LENT_CONTROL]);
-    AUTO_CLOSE int door = take_fd(&gateway->lent[LENT_DOOR]);
+    AUTO_CLOSE int forward_socket = take_fd(&gateway->lent[LENT_FORWARD_SOCKET]);
     AUTO_CLOSE int proxy = take_fd(&gateway->proxy);
 
     gateway->started = true;
@@ -109,9 +111,10 @@ int gateway_start(struct gateway *gateway, struct error *error)
         strings_add(&line, rules->items[i]);
     if (rules->count)
         variables = upstreams_variables();
-    if (proxy >= 0 && assign(gateway, DUTY_PROXY, 0, &proxy, error) < 0)
+    if (proxy >= 0 && assign(gateway, LISTENER_PROXY, 0, &proxy, error) < 0)
         return -1;
-    const struct launch launch = {line.items[0], line.items, variables, .lent = {control, door}};
+    const struct launch launch = {line.items[0], line.items, variables,
+                                  .lent = {control, forward_socket}};
 
     if (helper_start(&gateway->jail, gateway->program, &launch, NETWORK_HOST, error) < 0)
         return error_context(error, "cannot start the gateway");

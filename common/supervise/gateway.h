@@ -1,5 +1,5 @@
 /* The supervisor's side of --allow-host, -p and --net nat: it holds their descriptors, and starts
- * the gateway (net/duty.h) in a second jail. For --allow-host alone that waits for the first
+ * the gateway (net/listeners.h) in a second jail. For --allow-host alone that waits for the first
  * connection, so a run that makes none pays nothing. */
 #pragma once
 
@@ -12,14 +12,15 @@ struct gateway {
     const struct policy *policy;
     char *program; /* NULL if the run needs no gateway */
     int control;   /* ours */
-    int lent[2];   /* its own ends of `control` and the door, until it starts */
+    int lent[2];   /* its own ends of `control` and the forwarding socket, until it starts */
     int proxy;     /* the listener, until then */
     struct passt passt;
     struct jail jail;
     bool started;
 };
 
-/* Takes the host's ports, starts passt, and sets the plan's door. `own_ports`: see struct engine.
+/* Takes the host's ports, starts passt, and sets the plan's `forward_socket`. `own_ports`: see
+ * struct engine.
  */
 int gateway_prepare(struct gateway *gateway, const struct policy *policy, bool own_ports,
                     struct jail_plan *plan, struct error *error);

@@ -1,7 +1,7 @@
 #include "supervise/helper.h"
 
 #include "base/file.h"
-#include "engine/furnish.h"
+#include "engine/populate.h"
 
 static int start_jail(struct jail *jail, struct jail_plan *plan, struct error *error)
 {
@@ -24,11 +24,11 @@ int helper_start(struct jail *jail, const char *program, const struct launch *la
     AUTO(view_free) struct view view = {0};
     struct jail_plan plan = {.launch = *launch};
 
-    furnish_start(&view);
-    furnish_libraries(&view);
+    populate_start(&view);
+    populate_libraries(&view);
     if (network == NETWORK_HOST)
-        furnish_resolver(&view, network);
-    if (furnish_file(&view, launch->path, program, error) < 0 ||
+        populate_resolver(&view, network);
+    if (populate_file(&view, launch->path, program, error) < 0 ||
         identity_choose(&identity, false, error) < 0)
         return -1;
     getrlimit(RLIMIT_NOFILE, &plan.inherited.files);

@@ -19,7 +19,7 @@ int image_prepare(struct supervisor *supervisor, struct policy *policy, struct e
     supervisor->outcome.image = image->digest;
     if (image->wasm && engine->images != IMAGES_WASM)
         return fail(error, "'%s' is an image of WebAssembly; run it with sbx-wasm", policy->image);
-    bool may_wait = policy->detach && engine->takes_errands;
+    bool may_wait = policy->detach && engine->takes_exec_sessions;
 
     if (policy->command[0] || (may_wait && (policy->is_for_client || !image->command.count)))
         return 0;
@@ -67,5 +67,6 @@ void image_settle_owners(struct supervisor *supervisor)
 {
     if (!supervisor->image.has_owners || identity_has_block(&supervisor->identity))
         return;
-    mark_foreign(supervisor->engine->enclose ? &supervisor->enclosure.view : &supervisor->view);
+    mark_foreign(supervisor->engine->plan_outer_jail ? &supervisor->outer_jail.view
+                                                     : &supervisor->view);
 }

@@ -40,7 +40,7 @@ void limits_plan(struct supervisor *supervisor)
     request.accounting = policy->report || policy->cpu_time.value || policy->detach;
     request.insist = is_demanded(&policy->memory) || is_demanded(&policy->cpus) ||
                      is_demanded(&policy->io_bps) || (needs_pids && policy->pids.given) ||
-                     supervisor->enclosure.prefers_cgroup;
+                     supervisor->outer_jail.prefers_cgroup;
     supervisor->cgroup = policy->container.root ? NULL : cgroup_plan(&request);
 }
 
@@ -91,12 +91,12 @@ int limits_apply(struct supervisor *supervisor, struct error *error)
 {
     const struct policy *policy = supervisor->plan.policy;
     struct enforced enforced = {
-        .memory = supervisor->enclosure.memory,
-        .cpus = supervisor->enclosure.cpus,
+        .memory = supervisor->outer_jail.memory,
+        .cpus = supervisor->outer_jail.cpus,
         .disk = supervisor->policy->disk.value,
         .tmp = supervisor->policy->disk.value,
-        .max_output = supervisor->enclosure.max_output ?: policy->max_output.value,
-        .timeout = supervisor->enclosure.timeout ?: policy->timeout.value,
+        .max_output = supervisor->outer_jail.max_output ?: policy->max_output.value,
+        .timeout = supervisor->outer_jail.timeout ?: policy->timeout.value,
         .cpu_time = policy->cpu_time.value,
         .idle_timeout = policy->idle_timeout.value,
     };
@@ -130,7 +130,7 @@ static void wake_at(usec_t deadline)
 void limits_start_clocks(struct supervisor *supervisor)
 {
     const struct policy *policy = supervisor->policy;
-    usec_t timeout = supervisor->enclosure.timeout ? 0 : policy->timeout.value;
+    usec_t timeout = supervisor->outer_jail.timeout ? 0 : policy->timeout.value;
 
     supervisor->began = now();
     supervisor->time_is_up = timeout ? deadline_in(timeout) : NEVER;

@@ -22,7 +22,7 @@ common_libsbx_a_SOURCES += \
 	%D%/image.c \
 	%D%/input.c \
 	%D%/input.h \
-	%D%/judge.c \
+	%D%/classify.c \
 	%D%/layers.c \
 	%D%/layers.h \
 	%D%/limits.c \

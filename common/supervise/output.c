@@ -169,7 +169,7 @@ void output_step(struct output *output, const struct pollfd events[2])
 
 void output_drain(struct output *output)
 {
-    /* What an errand has left in the background may never stop writing. */
+    /* What an exec session has left in the background may never stop writing. */
     if (!output->last)
         output->last = pipe_horizon(output->from, output->moved);
     if (output->from >= 0)

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "engine/furnish.h"
+#include "engine/populate.h"
 #include "net/interface.h"
 
 enum { SOCKET_FD = 3, PATIENCE_MS = 20000 };

@@ -27,7 +27,7 @@ struct plumbing {
     struct input inputs[3];
     struct output outputs[3];
     struct budget budget;
-    bool relays_all;     /* for an errand: nothing but the terminal and pipes of ours */
+    bool relays_all;     /* for an exec session: nothing but the terminal and pipes of ours */
     struct journal *log; /* takes the place of stdout and stderr, or NULL */
     bool released[3];    /* we have let go of the caller's descriptor */
     bool kept[3];        /* the program has the caller's descriptor */

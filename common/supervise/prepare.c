@@ -76,22 +76,22 @@ static int plan_launch(struct supervisor *supervisor, struct error *error)
 {
     const struct engine *engine = supervisor->engine;
     const struct policy *policy = supervisor->policy;
-    struct enclosure *enclosure = &supervisor->enclosure;
+    struct outer_jail *outer_jail = &supervisor->outer_jail;
     struct jail_plan *plan = &supervisor->plan;
 
     plan->launch.environment = environment_build(policy, plan->view, plan->identity->user);
     if (engine->prepare(policy, plan->view, &plan->launch, error) < 0)
         return -1;
-    if (!engine->enclose)
+    if (!engine->plan_outer_jail)
         return 0;
-    *enclosure = (struct enclosure){
+    *outer_jail = (struct outer_jail){
         .policy = *policy, .identity = plan->identity, .state_folder = state_folder(supervisor)};
-    plan->policy = &enclosure->policy;
-    plan->view = &enclosure->view;
-    if (engine->enclose(policy, &supervisor->view, &plan->launch, enclosure, error) < 0)
+    plan->policy = &outer_jail->policy;
+    plan->view = &outer_jail->view;
+    if (engine->plan_outer_jail(policy, &supervisor->view, &plan->launch, outer_jail, error) < 0)
         return -1;
-    for (size_t i = 0; i < enclosure->warnings.count; i++)
-        say("%s", enclosure->warnings.items[i]);
+    for (size_t i = 0; i < outer_jail->warnings.count; i++)
+        say("%s", outer_jail->warnings.items[i]);
     return 0;
 }
 
@@ -250,7 +250,7 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
         gateway_prepare(&supervisor->gateway, policy, supervisor->engine->own_ports, plan, error) <
             0)
         return -1;
-    if (!supervisor->engine->enclose)
+    if (!supervisor->engine->plan_outer_jail)
         show_cgroups(supervisor);
     if (policy->verbose)
         verbose_plan(supervisor);

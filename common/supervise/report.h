@@ -3,6 +3,6 @@
 
 #include "supervise/outcome.h"
 
-/* For an errand that found no sandbox, `id` is "" and `engine` NULL. */
+/* For an exec session that found no sandbox, `id` is "" and `engine` NULL. */
 char *report_format(const struct policy *policy, const char *id, const struct engine *engine,
                     const struct outcome *outcome);

@@ -85,7 +85,7 @@ void supervisor_publish(struct supervisor *supervisor, struct result_file *file)
         outcome->enforced = (struct enforced){0};
     AUTO_FREE char *text =
         report_format(supervisor->policy, supervisor->id, supervisor->engine, outcome);
-    /* The errands of a sandbox have its id in common. */
+    /* The exec sessions of a sandbox have its id in common. */
     AUTO_FREE char *unique = xasprintf("%s.%d", supervisor->id, getpid());
 
     if (result_file_publish(file, unique, text, &error) < 0)
@@ -148,12 +148,12 @@ void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
 
 static int check_life(const struct policy *policy, const struct engine *engine, struct error *error)
 {
-    if (!engine->takes_errands && policy->idle_timeout.value)
+    if (!engine->takes_exec_sessions && policy->idle_timeout.value)
         return fail(error,
                     "--idle-timeout cannot be used on the %s tier, which runs no other "
                     "commands; use --timeout",
                     tier_name(engine->tier));
-    if (!engine->takes_errands && !policy->command[0] && !policy->image)
+    if (!engine->takes_exec_sessions && !policy->command[0] && !policy->image)
         return fail(error, "no command given");
     return 0;
 }

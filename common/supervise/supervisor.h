@@ -41,7 +41,7 @@ struct covers {
 struct control {
     int listener, events; /* or -1; the second is an epoll for all */
     struct caller *callers;
-    size_t count, errands;
+    size_t count, exec_sessions;
 };
 
 struct supervisor {
@@ -54,8 +54,8 @@ struct supervisor {
     struct record *record;
     struct image image; /* if the policy names one */
     struct identity identity;
-    struct view view;           /* the command's */
-    struct enclosure enclosure; /* if the engine has one, the plan takes its policy and view */
+    struct view view;             /* the command's */
+    struct outer_jail outer_jail; /* if the engine has one, the plan takes its policy and view */
     struct cgroup *cgroup;
     struct jail_plan plan;
     struct jail jail;
@@ -90,7 +90,7 @@ struct supervisor {
     bool ended;           /* init has sent its result */
     struct ending ending; /* what the engine makes of that */
     usec_t began;
-    struct consumption use; /* as a keeper has told it */
+    struct consumption use; /* as an exec shim has told it */
     bool paused;
     bool was_dismissed; /* everyone in it has been asked to end */
     bool is_untethered;
@@ -135,7 +135,7 @@ void covers_start(struct supervisor *supervisor);
 void covers_keep(struct supervisor *supervisor);
 void covers_stop(struct supervisor *supervisor);
 
-/* front.c: for an enclosure that has one. front_hear() is for when `front_news` can be read, and
+/* front.c: for an outer jail that has one. front_hear() is for when `front_news` can be read, and
  * succeeds if the sandbox is now ready. */
 int front_start(struct supervisor *supervisor, struct error *error);
 int front_hear(struct supervisor *supervisor, struct error *error);

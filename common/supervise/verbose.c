@@ -19,8 +19,8 @@ void verbose_plan(const struct supervisor *supervisor)
 
         say("%s", line);
     }
-    for (size_t i = 1; !jail_is_all && i < supervisor->enclosure.view.count; i++) {
-        AUTO_FREE char *line = node_describe(&supervisor->enclosure.view.nodes[i]);
+    for (size_t i = 1; !jail_is_all && i < supervisor->outer_jail.view.count; i++) {
+        AUTO_FREE char *line = node_describe(&supervisor->outer_jail.view.nodes[i]);
 
         say("the engine's jail has %s", line);
     }

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "cli/message.h"
 #include "jail/remedy.h"
-#include "net/duty.h"
+#include "net/listeners.h"
 #include "supervise/supervisor.h"
 
 enum {
@@ -51,8 +51,8 @@ static void note_start(struct supervisor *supervisor, const struct packet *packe
     covers_start(supervisor);
     enforced->seccomp = true;
     enforced->walls = packet->walls;
-    if (supervisor->plan.launch.serve || supervisor->enclosure.pids)
-        enforced->pids = supervisor->enclosure.pids;
+    if (supervisor->plan.launch.serve || supervisor->outer_jail.pids)
+        enforced->pids = supervisor->outer_jail.pids;
     else
         enforced->pids = packet->walls.pids ? pids->value : 0;
     if (pids->given && pids->value && !packet->walls.pids)
@@ -89,7 +89,7 @@ static bool has_descriptors(const struct supervisor *supervisor, const struct pa
 /* Returns false when init has no more to say. */
 static bool hear_init(struct supervisor *supervisor)
 {
-    const bool has_front = supervisor->enclosure.front.program;
+    const bool has_front = supervisor->outer_jail.front.program;
     struct packet packet;
     struct error error;
     int fds[PACKET_FD_COUNT];
@@ -147,7 +147,8 @@ static int hear_notes(struct supervisor *supervisor, int socket)
     int result = 1;
 
     for (int i = 0; i < BATCH && (result = note_receive(socket, &note)) > 0; i++)
-        denials_judge(&supervisor->outcome.denials, &note, supervisor->policy, &supervisor->view);
+        denials_classify(&supervisor->outcome.denials, &note, supervisor->policy,
+                         &supervisor->view);
     return result;
 }
 
@@ -256,7 +257,7 @@ static int drain(struct supervisor *supervisor)
     };
     bool exited = supervisor->ended && supervisor->ending.verdict == VERDICT_EXITED;
     /* A server exits when it is told to end, even with its messages unread. */
-    bool killed = supervisor->told_to_end && (!exited || supervisor->enclosure.front.program);
+    bool killed = supervisor->told_to_end && (!exited || supervisor->outer_jail.front.program);
     bool cut_off = supervisor->limited && supervisor->outcome.ending.verdict != VERDICT_OUTPUT;
     usec_t last_call = killed || cut_off ? deadline_in(DRAIN_GRACE) : supervisor->time_is_up;
 

@@ -108,7 +108,7 @@ reproduces() {
     echo old | tee a gone >/dev/null
     stay --cow .
     inside sh -c 'echo new >a; rm gone'
-    errand job sh -c 'mkdir d; echo x >d/b'
+    exec_reported job sh -c 'mkdir d; echo x >d/b'
     same "$(report '[.changes[] | .op + " " + .path] | join(", ")')" 'added d/, added d/b'
     same "$(sbx-diff --sandbox job)" $'M a\nA d/\nA d/b\nD gone'
     sbx-diff --sandbox job --apply d

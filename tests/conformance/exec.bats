@@ -6,12 +6,12 @@ load stay
 @test "streams, status and report are the command's own" {
     stay
     printf 'a\377\0' | inside cat | cmp - <(printf 'a\377\0')
-    run -7 --separate-stderr errand job sh -c 'echo out; echo err >/dev/stderr; exit 7'
+    run -7 --separate-stderr exec_reported job sh -c 'echo out; echo err >/dev/stderr; exit 7'
     same "$output $stderr" "out err"
     report_has ".id == \"$ID\" and .name == \"job\" and .exit_code == 7 and .command[0] == \"sh\""
-    run -134 errand job sh -c 'kill -ABRT $$'
+    run -134 exec_reported job sh -c 'kill -ABRT $$'
     report_has '.verdict == "signaled"'
-    run -127 errand job no-such-command
+    run -127 exec_reported job no-such-command
     report_has '.verdict == "error"'
     run -126 inside /etc/passwd
     same "$(inside seq 200000 | (sleep 1 && tail -1))" 200000
@@ -33,7 +33,7 @@ load stay
 
 @test "a pattern of -e passes the variables of sbx-exec's caller" {
     AGENT_A=old AGENT_C=old stay
-    AGENT_A=1 AGENT_B=2 run -0 errand -e 'AGENT_*' job sh -c 'echo "$AGENT_A$AGENT_B$AGENT_C"'
+    AGENT_A=1 AGENT_B=2 run -0 exec_reported -e 'AGENT_*' job sh -c 'echo "$AGENT_A$AGENT_B$AGENT_C"'
     same "$output" 12
 }
 
@@ -92,7 +92,7 @@ load stay
 @test "a timeout ends the command's whole tree, and nothing else" {
     stay sh -c "exec sleep $LONG"
     inside sh -c "sleep $LONG >/dev/null 2>&1 &"
-    run -124 errand -t "$SOON" -k 0.2 job sh -c "trap '' TERM
+    run -124 exec_reported -t "$SOON" -k 0.2 job sh -c "trap '' TERM
         (setsid sleep $LONG &); sh -c '(sleep $LONG &)'; sleep $LONG"
     report_has ".verdict == \"timeout\" and .enforced.timeout == $SOON"
     has_sleepers 2
@@ -120,7 +120,7 @@ load stay
 
 @test "--max-output ends the command and spares the sandbox" {
     stay
-    run -153 --separate-stderr errand --max-output 1000 job seq 1000000
+    run -153 --separate-stderr exec_reported --max-output 1000 job seq 1000000
     ((${#output} <= 1000))
     report_has '.verdict == "output"'
     inside true
@@ -151,14 +151,14 @@ load stay
     need_limit -m 256M
     stay -m 256M --ro "$TOOLS"
     inside "$TOOLS/consume.py" memory 20
-    run -137 errand job "$TOOLS/consume.py" memory 600
+    run -137 exec_reported job "$TOOLS/consume.py" memory 600
     report_has '.verdict == "memory"'
     run -137 sbx-logs --wait job
 }
 
 @test "a command ends with its sandbox, and says so" {
     stay
-    errand job sleep "$LONG" &
+    exec_reported job sleep "$LONG" &
     wait_until has_sleepers 1
     sbx-kill job
     wait $! || status=$?
@@ -187,7 +187,7 @@ END
 }
 
 @test "an unknown sandbox gives 125, and a report" {
-    run -125 errand nope true
+    run -125 exec_reported nope true
     contains "$output" nope
     report_has '.verdict == "error" and .id == null'
 }

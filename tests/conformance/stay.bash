@@ -19,8 +19,8 @@ inside() {
     bounded sbx-exec job "$@"
 }
 
-# errand ARG...: sbx-exec, with a report for `report` to read.
-errand() {
+# exec_reported ARG...: sbx-exec, with a report for `report` to read.
+exec_reported() {
     bounded sbx-exec --report "$REPORT" "$@"
 }
 

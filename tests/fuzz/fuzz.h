@@ -3,12 +3,12 @@
  *   targets/      a file for each, and table.c lists them
  *   seeds/NAME    inputs to start from; those called find-* once showed a fault
  *   words/NAME    its dictionary
- *   libfuzzer.c   the main program under `make fuzz`, which `run` drives
- *   replay.c      the one under `make check`: it tries the files that it is given
- *   confine.c     what keeps a faulty parser from the host
- *   scratch.c     the files that a target works on
- *   tar.c         archives from inputs that mutate well
- *   broker.c      a ceiling for the two servers, and stand-ins for the tools that they start
+ *   libfuzzer.c  the main program under `make fuzz`, which `run` drives
+ *   replay.c     the one under `make check`: it tries the files that it is given
+ *   confine.c    what keeps a faulty parser from the host
+ *   scratch.c    the files that a target works on
+ *   tar.c        archives from inputs that mutate well
+ *   broker.c     a ceiling for the two servers, and stand-ins for the tools that they start
  *   visit.c       a client of an HTTP server */
 #pragma once
 
@@ -67,7 +67,8 @@ void tree_check(void);
  *   TYPE MODE PATH REST
  *
  * TYPE is as for `ls -l`, or h for a hard link, or x for a file with the attribute REST. Otherwise
- * REST is the content or the target. Any other input is an archive, whose checksums are mended. */
+ * REST is the content or the target. Any other input is an archive, whose checksums are repaired.
+ */
 int tar_of_input(const char *data, size_t size);
 
 struct archive *tar_begin(int fd);

@@ -28,13 +28,13 @@ fuzz_sources = \
 	%D%/targets/units.c \
 	%D%/visit.c \
 	$(gateway_parsers) cmd/libexec/gateway/dial.c cmd/libexec/gateway/proxy.c \
-	cmd/libexec/wasm/front/cgi.c cmd/libexec/wasm/front/clients.c cmd/libexec/wasm/front/http.c cmd/libexec/wasm/front/parting.c \
+	cmd/libexec/wasm/front/cgi.c cmd/libexec/wasm/front/clients.c cmd/libexec/wasm/front/http.c cmd/libexec/wasm/front/lingering-close.c \
 	cmd/libexec/wasm/front/request.c cmd/libexec/wasm/front/response.c
 
 # See STANDS_IN_FOR in fuzz.h.
 fuzz_stand_ins = -Wl,--wrap=call_admit,--wrap=call_dismiss,--wrap=child_begin_runner \
 	-Wl,--wrap=child_run,--wrap=child_start,--wrap=connection_relay,--wrap=dial \
-	-Wl,--wrap=env_file_load,--wrap=find_sandbox,--wrap=hunks_make,--wrap=intake_get_json \
+	-Wl,--wrap=env_file_load,--wrap=find_sandbox,--wrap=hunks_make,--wrap=ingest_get_json \
 	-Wl,--wrap=mcp_send,--wrap=api_is_stranger,--wrap=dialogue_run,--wrap=http_ask
 
 check_PROGRAMS += %D%/replay

@@ -62,7 +62,7 @@ static int follow_script(char *script)
     return fd;
 }
 
-static void mend_checksum(char *header)
+static void repair_checksum(char *header)
 {
     unsigned sum = 0;
 
@@ -80,6 +80,6 @@ int tar_of_input(const char *data, size_t size)
         return follow_script(copy);
     for (size_t at = 0; at + BLOCK <= size; at += BLOCK)
         if (after_prefix(copy + at + MAGIC, "ustar"))
-            mend_checksum(copy + at);
+            repair_checksum(copy + at);
     return scratch_file(copy, size);
 }

@@ -38,7 +38,7 @@ class Trial:
         require(self.is_ready(), f"it does not start: {self.log.read_text()}")
 
     def start_errand(self):
-        with open(self.rig.top / "errand", "w") as log:
+        with open(self.rig.top / "exec", "w") as log:
             self.rig.start(["sbx-exec", NAME, *self.program], stdout=log, stderr=log)
 
     def find_roles(self):

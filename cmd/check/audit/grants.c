@@ -80,7 +80,7 @@ static void report_system(struct audit *audit, const char *host)
               host);
 }
 
-static void judge_system_folders(struct audit *audit, const char *const *folders, size_t count)
+static void check_system_folders(struct audit *audit, const char *const *folders, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *host = realpath(folders[i], NULL);
@@ -90,7 +90,7 @@ static void judge_system_folders(struct audit *audit, const char *const *folders
     }
 }
 
-static void judge_home(struct audit *audit, const char *home)
+static void check_home(struct audit *audit, const char *home)
 {
     const struct node *node = find_exposure(audit, home);
 
@@ -110,7 +110,7 @@ static void report_startup_file(struct audit *audit, const char *host)
               "'%s' is writable, and steers what runs outside the sandbox", host);
 }
 
-static void judge_startup_parts(struct audit *audit, const char *folder)
+static void check_startup_parts(struct audit *audit, const char *folder)
 {
     for (size_t i = 0; i < audit->view.count; i++) {
         const struct node *node = &audit->view.nodes[i];
@@ -120,7 +120,7 @@ static void judge_startup_parts(struct audit *audit, const char *folder)
     }
 }
 
-static void judge_startup_files(struct audit *audit, const char *home)
+static void check_startup_files(struct audit *audit, const char *home)
 {
     for (size_t i = 0; i < COUNT(startup_files); i++) {
         AUTO_FREE char *path = path_join(home, startup_files[i]);
@@ -130,19 +130,19 @@ static void judge_startup_files(struct audit *audit, const char *home)
             report_startup_file(audit, host);
         /* Most parts of that one are one program's settings. */
         else if (host && !streq(startup_files[i], ".config"))
-            judge_startup_parts(audit, host);
+            check_startup_parts(audit, host);
     }
 }
 
 /* A grant of /home leaves the caller's own folder private, but not the others. */
-static void judge_homes(struct audit *audit)
+static void check_homes(struct audit *audit)
 {
     AUTO_FREE char *all = realpath("/home", NULL);
     AUTO_CLOSEDIR DIR *listing = all ? open_folder(AT_FDCWD, all) : NULL;
 
     for (size_t i = 0; i < audit->homes.count; i++) {
-        judge_home(audit, audit->homes.items[i]);
-        judge_startup_files(audit, audit->homes.items[i]);
+        check_home(audit, audit->homes.items[i]);
+        check_startup_files(audit, audit->homes.items[i]);
     }
     if (is_writable(audit, all))
         audit_add(audit, SEVERITY_SERIOUS, "home", all, GRANT_LESS,
@@ -153,12 +153,12 @@ static void judge_homes(struct audit *audit)
 
         /* Containers keep plain work folders here too. */
         if (entry->d_type == DT_DIR && access(profile, F_OK) == 0)
-            judge_home(audit, home);
+            check_home(audit, home);
     }
-    judge_home(audit, "/root");
+    check_home(audit, "/root");
 }
 
-static void judge_device(struct audit *audit, const char *host, mode_t type)
+static void check_device(struct audit *audit, const char *host, mode_t type)
 {
     static const char *const memory[] = {"/dev/mem", "/dev/kmem", "/dev/port"};
     struct stat status;
@@ -181,12 +181,12 @@ static bool is_reported(const struct audit *audit, const char *host)
     return false;
 }
 
-static void judge_writable(struct audit *audit, const struct node *node)
+static void check_writable(struct audit *audit, const struct node *node)
 {
     const char *host = node->source;
 
     if (S_ISBLK(node->type) || S_ISCHR(node->type))
-        judge_device(audit, host, node->type);
+        check_device(audit, host, node->type);
     else if (lies_in(host, system_trees, COUNT(system_trees)) &&
              !lies_in(host, work_trees, COUNT(work_trees)) && !lies_in_home(audit, host))
         report_system(audit, host);
@@ -204,7 +204,7 @@ static void judge_writable(struct audit *audit, const struct node *node)
                   "the program can change '%s'", host);
 }
 
-static void judge_path_folders(struct audit *audit)
+static void check_path_folders(struct audit *audit)
 {
     AUTO(strings_free) struct strings folders = strings_split(callers_path(), ':');
 
@@ -218,7 +218,7 @@ static void judge_path_folders(struct audit *audit)
     }
 }
 
-static void judge_own_files(struct audit *audit, const struct strings *files)
+static void check_own_files(struct audit *audit, const struct strings *files)
 {
     for (size_t i = 0; i < files->count; i++) {
         AUTO_FREE char *host = realpath(files->items[i], NULL);
@@ -231,7 +231,7 @@ static void judge_own_files(struct audit *audit, const struct strings *files)
 }
 
 /* The view holds only the entries of such a grant, so it is the policy that tells. */
-static void judge_whole_tree(struct audit *audit, const char *source, bool writable)
+static void check_whole_tree(struct audit *audit, const char *source, bool writable)
 {
     AUTO_FREE char *host = source ? realpath(source, NULL) : NULL;
 
@@ -245,7 +245,7 @@ static void judge_whole_tree(struct audit *audit, const char *source, bool writa
                   "the host's whole file system can be read");
 }
 
-static void judge_drives(struct audit *audit)
+static void check_drives(struct audit *audit)
 {
     const struct drives *drives = &audit->settings->vm.drives;
 
@@ -257,7 +257,7 @@ static void judge_drives(struct audit *audit)
             continue;
         node.type = status.st_mode & S_IFMT;
         if (S_ISBLK(node.type) || !drives->items[i].read_only)
-            judge_writable(audit, &node);
+            check_writable(audit, &node);
     }
 }
 
@@ -266,19 +266,19 @@ void audit_grants(struct audit *audit, const struct strings *policy_files)
     const struct grants *grants = &audit->policy->grants;
 
     for (size_t i = 0; i < grants->count; i++)
-        judge_whole_tree(audit, grants->items[i].source, grants->items[i].kind == GRANT_RW);
-    judge_whole_tree(audit, audit->policy->rootfs, false);
-    judge_system_folders(audit, system_trees, COUNT(system_trees));
-    judge_system_folders(audit, system_folders, COUNT(system_folders));
-    judge_homes(audit);
+        check_whole_tree(audit, grants->items[i].source, grants->items[i].kind == GRANT_RW);
+    check_whole_tree(audit, audit->policy->rootfs, false);
+    check_system_folders(audit, system_trees, COUNT(system_trees));
+    check_system_folders(audit, system_folders, COUNT(system_folders));
+    check_homes(audit);
     for (size_t i = 0; i < audit->view.count; i++) {
         const struct node *node = &audit->view.nodes[i];
 
         if (node->origin == FROM_GRANT && node->kind == NODE_BIND && node->writable)
-            judge_writable(audit, node);
+            check_writable(audit, node);
     }
-    judge_drives(audit);
-    judge_path_folders(audit);
-    judge_own_files(audit, policy_files);
-    judge_own_files(audit, &audit->policy->env_files);
+    check_drives(audit);
+    check_path_folders(audit);
+    check_own_files(audit, policy_files);
+    check_own_files(audit, &audit->policy->env_files);
 }

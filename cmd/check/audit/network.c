@@ -5,7 +5,7 @@
 
 #define NAME_HOSTS "name the hosts that the job needs with --allow-host instead"
 
-static void judge_rule(struct audit *audit, const char *text)
+static void check_rule(struct audit *audit, const char *text)
 {
     struct endpoint rule;
     struct error ignored;
@@ -27,7 +27,7 @@ static void judge_rule(struct audit *audit, const char *text)
                   "the program can send to %s all that it can read", text);
 }
 
-static void judge_port(struct audit *audit, const char *text)
+static void check_port(struct audit *audit, const char *text)
 {
     struct published published;
     struct error ignored;
@@ -55,7 +55,7 @@ void audit_network(struct audit *audit)
                   "with --net nat the program reaches the local network, and can send out all "
                   "that it can read");
     for (size_t i = 0; i < policy->allowed_hosts.count; i++)
-        judge_rule(audit, policy->allowed_hosts.items[i]);
+        check_rule(audit, policy->allowed_hosts.items[i]);
     for (size_t i = 0; i < policy->published.count; i++)
-        judge_port(audit, policy->published.items[i]);
+        check_port(audit, policy->published.items[i]);
 }

@@ -46,7 +46,7 @@ static const char harmless_paths[] = "*.pub */known_hosts* */authorized_keys* */
 /* Large, and not where people keep their secrets. */
 static const char unsearched_names[] = ".git node_modules site-packages __pycache__";
 
-typedef void path_judge(struct audit *audit, const char *host);
+typedef void path_check(struct audit *audit, const char *host);
 
 static bool matches(const char *patterns, const char *name)
 {
@@ -115,7 +115,7 @@ static void report_credentials(struct audit *audit, const char *host, enum sever
               route);
 }
 
-static void judge_credentials(struct audit *audit, const char *host)
+static void check_credentials(struct audit *audit, const char *host)
 {
     report_credentials(audit, host, SEVERITY_SERIOUS);
 }
@@ -133,7 +133,7 @@ static bool is_surely_closed(const struct audit *audit, const struct node *node)
     return true;
 }
 
-static void judge_socket(struct audit *audit, const char *host)
+static void check_socket(struct audit *audit, const char *host)
 {
     const struct node *node = find_exposure(audit, host);
     struct stat status;
@@ -155,33 +155,33 @@ static void judge_socket(struct audit *audit, const char *host)
             host, route);
 }
 
-static void look_at(struct audit *audit, const char *path, path_judge *judge)
+static void look_at(struct audit *audit, const char *path, path_check *check)
 {
     AUTO_FREE char *host = realpath(path, NULL);
 
     if (host)
-        judge(audit, host);
+        check(audit, host);
 }
 
-static void look_in(struct audit *audit, const char *folder, const char *names, path_judge *judge)
+static void look_in(struct audit *audit, const char *folder, const char *names, path_check *check)
 {
     AUTO(strings_free) struct strings list = strings_split(names, ' ');
 
     for (size_t i = 0; i < list.count; i++) {
         AUTO_FREE char *path = path_join(folder, list.items[i]);
 
-        look_at(audit, path, judge);
+        look_at(audit, path, check);
     }
 }
 
-static void look_where_told(struct audit *audit, const char *variables, path_judge *judge)
+static void look_where_told(struct audit *audit, const char *variables, path_check *check)
 {
     AUTO(strings_free) struct strings names = strings_split(variables, ' ');
 
     for (size_t i = 0; i < names.count; i++) {
         const char *value = getenv(names.items[i]) ?: "";
 
-        look_at(audit, after_prefix(value, "unix://") ?: value, judge);
+        look_at(audit, after_prefix(value, "unix://") ?: value, check);
     }
 }
 
@@ -192,21 +192,21 @@ static void look_at_usual_places(struct audit *audit)
     for (size_t i = 0; i < audit->homes.count; i++)
         for (const struct sensitive *row = sensitive_table(); row->pattern; row++)
             if (row->kind == SECRET || row->kind == SECRET_FOLDER || row->kind == SECRET_LINES)
-                look_in(audit, audit->homes.items[i], row->pattern, judge_credentials);
-    look_in(audit, "/", system_credentials, judge_credentials);
-    look_where_told(audit, secret_variables, judge_credentials);
-    look_in(audit, "/", system_sockets, judge_socket);
-    look_in(audit, getenv("XDG_RUNTIME_DIR") ?: runtime, runtime_sockets, judge_socket);
-    look_where_told(audit, socket_variables, judge_socket);
+                look_in(audit, audit->homes.items[i], row->pattern, check_credentials);
+    look_in(audit, "/", system_credentials, check_credentials);
+    look_where_told(audit, secret_variables, check_credentials);
+    look_in(audit, "/", system_sockets, check_socket);
+    look_in(audit, getenv("XDG_RUNTIME_DIR") ?: runtime, runtime_sockets, check_socket);
+    look_where_told(audit, socket_variables, check_socket);
 }
 
 /* A file that merely lies in the current folder is not serious: a project may have test data. */
-static void judge_by_name(struct audit *audit, const char *host)
+static void check_by_name(struct audit *audit, const char *host)
 {
     const char *name = path_name(host);
 
     if (matches(socket_names, name)) {
-        judge_socket(audit, host);
+        check_socket(audit, host);
     } else if (matches(credential_names, name)) {
         const struct node *node = find_exposure(audit, host);
 
@@ -227,7 +227,7 @@ static void search_folder(struct audit *audit, const char *folder, struct string
         AUTO_FREE char *host = path_join(folder, entry->d_name);
 
         if (entry->d_type != DT_LNK)
-            judge_by_name(audit, host);
+            check_by_name(audit, host);
         if (entry->d_type != DT_DIR || matches(unsearched_names, entry->d_name))
             continue;
         const struct node *node = find_exposure(audit, host);
@@ -249,7 +249,7 @@ static void search(struct audit *audit)
 
         if (!is_granted(audit, node) || node->origin == FROM_TOOLCHAIN)
             continue;
-        judge_by_name(audit, node->source);
+        check_by_name(audit, node->source);
         if (S_ISSOCK(node->type))
             audit_add(audit, SEVERITY_WARNING, "socket", node->source,
                       "leave it out unless the job needs it",

@@ -1,7 +1,7 @@
 /* The limits and the tier. */
 #include "cmd/check/audit/stages.h"
 
-static void judge_limits(struct audit *audit)
+static void check_limits(struct audit *audit)
 {
     const struct policy *policy = audit->policy;
     bool has_fuel = policy->tier == TIER_WASM && audit->settings->wasm.fuel.value;
@@ -29,7 +29,7 @@ static void judge_limits(struct audit *audit)
                   "on a host that cannot enforce a limit, the run goes on without it");
 }
 
-static void judge_tier(struct audit *audit)
+static void check_tier(struct audit *audit)
 {
     const struct policy *policy = audit->policy;
 
@@ -50,6 +50,6 @@ static void judge_tier(struct audit *audit)
 
 void audit_settings(struct audit *audit)
 {
-    judge_limits(audit);
-    judge_tier(audit);
+    check_limits(audit);
+    check_tier(audit);
 }

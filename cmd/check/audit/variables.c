@@ -74,7 +74,7 @@ static bool is_switch(const char *value)
     return matches_any(value, switches, COUNT(switches));
 }
 
-static void judge(struct audit *audit, const char *entry)
+static void check(struct audit *audit, const char *entry)
 {
     static const char fix[] = "leave it out, or pass a short-lived one that can do only this job";
     AUTO_FREE char *name = xstrndup(entry, strcspn(entry, "="));
@@ -94,14 +94,14 @@ static void judge(struct audit *audit, const char *entry)
 }
 
 /* A pattern that matches nothing here is judged like a name that is not set. */
-static void judge_unmatched(struct audit *audit, const struct strings *entries)
+static void check_unmatched(struct audit *audit, const struct strings *entries)
 {
     for (size_t i = 0; i < entries->count; i++) {
         const struct strings one = {.items = &entries->items[i], .count = 1};
         AUTO(strings_free) struct strings names = variables_expand(&one);
 
         if (!names.count)
-            judge(audit, entries->items[i]);
+            check(audit, entries->items[i]);
     }
 }
 
@@ -110,7 +110,7 @@ void audit_variables(struct audit *audit)
     AUTO(strings_free) struct strings entries = environment_granted(audit->policy);
 
     for (size_t i = 0; i < entries.count; i++)
-        judge(audit, entries.items[i]);
-    judge_unmatched(audit, &audit->policy->file_env);
-    judge_unmatched(audit, &audit->policy->env);
+        check(audit, entries.items[i]);
+    check_unmatched(audit, &audit->policy->file_env);
+    check_unmatched(audit, &audit->policy->env);
 }

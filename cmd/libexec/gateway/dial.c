@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/note.h"
 #include "gateway.h"
-#include "net/duty.h"
+#include "net/listeners.h"
 
 enum { MOST_ADDRESSES = 8 };
 

@@ -1,15 +1,15 @@
 /* The gateway: all that passes between a sandbox's private network and the host's. It runs in a
- * jail of its own, which has the host's network and no file of the user's. net/duty.h says how it
- * is started. Each connection has a thread for each direction.
+ * jail of its own, which has the host's network and no file of the user's. net/listeners.h says how
+ * it is started. Each connection has a thread for each direction.
  *
- *   main.c      takes the duties, accepts connections, and ends
- *   proxy.c     --allow-host: a client's request
- *   dial.c      whether and how a host is reached
- *   http.c      heads and bodies
- *   tls.c       the server name in a ClientHello
- *   publish.c   -p
- *   nat.c       --net nat: frames between the tap device and passt
- *   stream.c    moving bytes
+ *   main.c     takes the listeners, accepts connections, and ends
+ *   proxy.c    --allow-host: a client's request
+ *   dial.c     whether and how a host is reached
+ *   http.c     heads and bodies
+ *   tls.c      the server name in a ClientHello
+ *   publish.c  -p
+ *   nat.c      --net nat: frames between the tap device and passt
+ *   stream.c   moving bytes
  */
 #pragma once
 

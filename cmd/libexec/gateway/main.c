@@ -11,52 +11,53 @@
 #include "base/file.h"
 #include "base/socket.h"
 #include "gateway.h"
-#include "net/duty.h"
+#include "net/listeners.h"
 
 /* For the proxy, and as many for the published ports together. Others wait in their queue. */
 enum { MOST_CONNECTIONS = 1024 };
 
 struct listener {
     int fd;
-    struct duty duty;
+    struct listener_config listener_config;
 };
 
-struct visit {
+struct accepted {
     struct connection connection;
-    const struct duty *duty;
+    const struct listener_config *listener_config;
 };
 
-static sem_t places[2]; /* by duty */
+static sem_t places[2]; /* by enum listener_kind */
 
 static void *serve(void *argument)
 {
-    struct visit *visit = argument;
-    const struct duty *duty = visit->duty;
+    struct accepted *accepted = argument;
+    const struct listener_config *listener_config = accepted->listener_config;
 
-    (duty->kind == DUTY_PROXY ? proxy_serve : publish_serve)(&visit->connection, duty->port);
-    close_fd(&visit->connection.inside.fd);
-    close_fd(&visit->connection.outside.fd);
-    free(visit);
-    sem_post(&places[duty->kind]);
+    (listener_config->kind == LISTENER_PROXY ? proxy_serve : publish_serve)(&accepted->connection,
+                                                                            listener_config->port);
+    close_fd(&accepted->connection.inside.fd);
+    close_fd(&accepted->connection.outside.fd);
+    free(accepted);
+    sem_post(&places[listener_config->kind]);
     return NULL;
 }
 
 static int admit(const struct listener *listener)
 {
     int client = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
-    bool is_inside = listener->duty.kind == DUTY_PROXY;
+    bool is_inside = listener->listener_config.kind == LISTENER_PROXY;
 
     if (client < 0)
         return -1;
-    struct visit *visit = xcalloc(1, sizeof(*visit));
+    struct accepted *accepted = xcalloc(1, sizeof(*accepted));
 
-    visit->duty = &listener->duty;
-    visit->connection.inside.fd = is_inside ? client : -1;
-    visit->connection.outside.fd = is_inside ? -1 : client;
-    if (thread_start(serve, visit) == 0)
+    accepted->listener_config = &listener->listener_config;
+    accepted->connection.inside.fd = is_inside ? client : -1;
+    accepted->connection.outside.fd = is_inside ? -1 : client;
+    if (thread_start(serve, accepted) == 0)
         return 0;
     close(client);
-    free(visit);
+    free(accepted);
     return -1;
 }
 
@@ -64,7 +65,7 @@ static void *listen_for_ever(void *argument)
 {
     enum { PAUSE_MS = 50 };
     const struct listener *listener = argument;
-    sem_t *free_places = &places[listener->duty.kind];
+    sem_t *free_places = &places[listener->listener_config.kind];
 
     for (;;) {
         poll(&(struct pollfd){listener->fd, POLLIN, 0}, 1, -1);
@@ -79,13 +80,13 @@ static void *listen_for_ever(void *argument)
     return NULL;
 }
 
-static int take_duty(struct duty duty, const int *fds)
+static int take_listener_config(struct listener_config listener_config, const int *fds)
 {
-    if (duty.kind == DUTY_NAT)
+    if (listener_config.kind == LISTENER_NAT)
         return nat_start(fds[0], fds[1]);
     struct listener *listener = xcalloc(1, sizeof(*listener));
 
-    *listener = (struct listener){fds[0], duty};
+    *listener = (struct listener){fds[0], listener_config};
     return thread_start(listen_for_ever, listener);
 }
 
@@ -105,7 +106,7 @@ int main(int argc, char **argv)
 {
     int fds[MOST_PASSED_FDS];
     struct error error;
-    struct duty duty;
+    struct listener_config listener_config;
 
     if (argc < 1 || getppid() != 1) {
         fputs("this is the gateway of a sandbox of sbx, and runs only there\n", stderr);
@@ -116,8 +117,9 @@ int main(int argc, char **argv)
     if (rules_parse(argv + 1, &settings.rules, &error) < 0 ||
         upstreams_read(&settings.upstreams, &error) < 0)
         return EXIT_FAILURE;
-    while (socket_receive(GATEWAY_FD_CONTROL, &duty, sizeof(duty), fds, COUNT(fds)) > 0)
-        if (take_duty(duty, fds) < 0)
+    while (socket_receive(GATEWAY_FD_CONTROL, &listener_config, sizeof(listener_config), fds,
+                          COUNT(fds)) > 0)
+        if (take_listener_config(listener_config, fds) < 0)
             return EXIT_FAILURE;
     usec_t deadline = deadline_in(GATEWAY_GRACE);
 

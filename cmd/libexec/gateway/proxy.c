@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/note.h"
 #include "gateway.h"
-#include "net/duty.h"
+#include "net/listeners.h"
 
 /* For a client to finish a head or a ClientHello, and for the caller's proxy to open a tunnel. */
 #define CLIENT_PATIENCE (10 * SECOND)

@@ -1,11 +1,11 @@
 /* PID 1 of a guest: a virtual machine, or gVisor.
  *
- *   init.c      takes the host's description of the run, then relays until the end
- *   mounts.c    the file view
- *   program.c   the program's streams and process state
- *   errand.c    a copy of init, for each command of sbx-exec
- *   ports.c     the proxy, and published ports
- *   vm/         the `kernel` table for Linux in a virtual machine; vm.h is its map
+ *   init.c          takes the host's description of the run, then relays until the end
+ *   mounts.c        the file view
+ *   program.c       the program's streams and process state
+ *   exec-session.c  a copy of init, for each command of sbx-exec
+ *   ports.c         the proxy, and published ports
+ *   vm/             the `kernel` table for Linux in a virtual machine; vm.h is its map
  *   gvisor/     the one for gVisor */
 #pragma once
 
@@ -44,7 +44,7 @@ struct guest {
     int terminal;  /* the program's end, or -1 */
     int files[3];  /* input files, whose offsets go back to the host; or -1 */
     pid_t program; /* 0 if the sandbox only waits */
-    bool is_errand;
+    bool is_exec_session;
 
     int proxy;                  /* a listener, or -1 */
     bool asked[CHANNEL_COUNT];  /* a FRAME_CONNECT awaits its answer */
@@ -119,12 +119,12 @@ void ports_take_answer(struct guest *guest, unsigned channel, int number);
 /* Joins a channel that the host has opened to a connection, or closes it for -1. */
 void ports_join(struct guest *guest, unsigned channel, int connection);
 
-/* errand.c: joins a channel to a copy of this process. Returns true in the copy, whose `guest` is
- * then a fresh one with that for its link. */
-bool errand_fork(struct guest *guest, unsigned channel);
+/* exec-session.c: joins a channel to a copy of this process. Returns true in the copy, whose
+ * `guest` is then a fresh one with that for its link. */
+bool exec_session_fork(struct guest *guest, unsigned channel);
 
 /* For `mute_terminals`: takes a FRAME_DATA of the terminal, and acts on the keys for signals. */
-void errand_type(struct guest *guest, const struct frame *frame);
+void exec_session_type(struct guest *guest, const struct frame *frame);
 
 /* program.c */
 int program_open_terminal(struct guest *guest); /* one of the guest's own; returns -1 with errno */

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "guest.h"
-#include "jail/family.h"
+#include "jail/descendants.h"
 #include "jail/program.h"
 #include "net/ports.h"
 
@@ -34,8 +34,9 @@ static void start(struct guest *guest)
     } failure;
     struct error error;
 
-    if ((guest->is_errand || (kernel.wake(guest, &error) == 0 && mounts_build(guest, &error) == 0 &&
-                              ports_open(guest, &error) == 0)) &&
+    if ((guest->is_exec_session ||
+         (kernel.wake(guest, &error) == 0 && mounts_build(guest, &error) == 0 &&
+          ports_open(guest, &error) == 0)) &&
         program_start(guest, &error) == 0) {
         link_send(&guest->link, FRAME_STARTED, 0, NULL, 0);
         phase = RUNNING;
@@ -83,21 +84,21 @@ static void take_description(struct guest *guest, const struct frame *frame)
     }
 }
 
-static void take_errand(struct guest *guest, unsigned channel)
+static void take_exec_session(struct guest *guest, unsigned channel)
 {
     if (phase != RUNNING) {
         ports_join(guest, channel, -1);
-    } else if (errand_fork(guest, channel)) {
+    } else if (exec_session_fork(guest, channel)) {
         phase = WAITING;
         orders_obeyed = 0;
     }
 }
 
-/* The host's keeper has all that it wanted; or has been killed, and nobody keeps the time. */
-static _Noreturn void end_errand(void)
+/* The host's exec shim has all that it wanted; or has been killed, and nobody keeps the time. */
+static _Noreturn void end_exec_session(void)
 {
     if (phase == RUNNING)
-        family_end();
+        descendants_end();
     _exit(EXIT_SUCCESS);
 }
 
@@ -119,13 +120,13 @@ static void take_frame(struct guest *guest, const struct frame *frame)
         program_signal_foreground(guest, frame_number(frame));
     } else if (frame->type == FRAME_CONNECTED) {
         ports_take_answer(guest, frame->channel, frame_number(frame));
-    } else if (frame->type == FRAME_KNOCK) {
+    } else if (frame->type == FRAME_FORWARD_REQUEST) {
         ports_join(guest, frame->channel, port_dial_loopback((uint16_t)frame_number(frame)));
-    } else if (frame->type == FRAME_ERRAND) {
-        take_errand(guest, frame->channel);
+    } else if (frame->type == FRAME_EXEC_SESSION) {
+        take_exec_session(guest, frame->channel);
     } else if (frame->type == FRAME_DATA && frame->channel == CHANNEL_TERMINAL &&
                kernel.mute_terminals) {
-        errand_type(guest, frame);
+        exec_session_type(guest, frame);
     } else {
         was_recalled = was_recalled || frame->type == FRAME_RECALL;
         channels_take(&guest->channels, frame);
@@ -138,8 +139,8 @@ static int hear_host(struct guest *guest, struct error *error)
     int found;
 
     /* Until the host's end is announced, the port reads as ended. */
-    if (!link_read(&guest->link) && guest->is_errand)
-        end_errand();
+    if (!link_read(&guest->link) && guest->is_exec_session)
+        end_exec_session();
     while ((found = link_next(&guest->link, &frame)) > 0)
         take_frame(guest, &frame);
     return found < 0 ? fail(error, "the host speaks another protocol") : 0;
@@ -164,12 +165,12 @@ static void reap(struct guest *guest)
             continue;
         }
         program_end_others();
-        if (kernel.flush && !guest->is_errand)
+        if (kernel.flush && !guest->is_exec_session)
             kernel.flush(guest);
         program_tell_offsets(guest);
         /* The host must learn what was read of its input before it learns of the end. */
         channels_wind_up(&guest->channels);
-        struct consumption use = guest->is_errand ? program_use() : (struct consumption){0};
+        struct consumption use = guest->is_exec_session ? program_use() : (struct consumption){0};
         const struct end end = {value, orders_obeyed, use.cpu, use.peak_memory};
 
         link_send(&guest->link, FRAME_EXIT, 0, &end, sizeof(end));
@@ -196,7 +197,7 @@ static int step(struct guest *guest, struct error *error)
     static struct pollfd events[EVENT_CHANNELS + CHANNEL_EVENTS];
     static int pause;
     size_t count = channels_watch(&guest->channels, events + EVENT_CHANNELS);
-    bool checks_memory = phase == RUNNING && kernel.check_memory && !guest->is_errand;
+    bool checks_memory = phase == RUNNING && kernel.check_memory && !guest->is_exec_session;
     bool takes_clients = phase == RUNNING && guest->proxy >= 0 && ports_free_channel(guest);
     int patience = checks_memory ? (int)(SECOND / MILLISECOND) : -1;
 
@@ -269,7 +270,7 @@ int main(void)
     link_send_number(&guest.link, FRAME_READY, 0, PROTOCOL_VERSION);
     while (step(&guest, &error) == 0)
         continue;
-    if (guest.is_errand)
-        end_errand();
+    if (guest.is_exec_session)
+        end_exec_session();
     die(&error);
 }

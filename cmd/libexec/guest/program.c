@@ -109,7 +109,7 @@ void program_signal_foreground(const struct guest *guest, int signal)
 static int open_streams(struct guest *guest, struct child *child, struct error *error)
 {
     if (guest->start.has_terminal &&
-        (guest->is_errand ? program_open_terminal : kernel.open_terminal)(guest) < 0)
+        (guest->is_exec_session ? program_open_terminal : kernel.open_terminal)(guest) < 0)
         return fail_errno(error, "cannot make the guest's terminal");
     for (unsigned i = 0; i < COUNT(child->streams); i++) {
         bool closed = guest->start.streams[i].kind == GUEST_STREAM_CLOSED;
@@ -223,12 +223,12 @@ int program_start(struct guest *guest, struct error *error)
     const struct start *start = &guest->start;
     const struct inherited inherited = inherited_of(start);
     struct child child = {.guest = guest};
-    bool is_first = guest->arguments.count && !guest->is_errand;
+    bool is_first = guest->arguments.count && !guest->is_exec_session;
 
-    if ((!guest->is_errand && limit_tasks(start->pids, error) < 0) ||
+    if ((!guest->is_exec_session && limit_tasks(start->pids, error) < 0) ||
         open_streams(guest, &child, error) < 0)
         return -1;
-    if (!guest->is_errand && kernel.seal_stage && kernel.seal_stage() < 0)
+    if (!guest->is_exec_session && kernel.seal_stage && kernel.seal_stage() < 0)
         return fail_errno(error, "cannot cover init's own folders");
     if (program_enter(guest->folder, error) < 0)
         return -1;

@@ -31,7 +31,7 @@ wasm_wasm_front_SOURCES = \
 	%D%/front/front.h \
 	%D%/front/http.c \
 	%D%/front/main.c \
-	%D%/front/parting.c \
+	%D%/front/lingering-close.c \
 	%D%/front/request.c \
 	%D%/front/response.c
 wasm_wasm_front_LDADD = $(LDADD) $(HTTPD_LIBS)

@@ -193,7 +193,7 @@ static void close_exchange(void *unused, struct MHD_Connection *connection, void
 }
 
 /* At once, while its number is still its own. The context of a stranger's is not NULL. */
-static void judge_peer(void *unused, struct MHD_Connection *connection, void **context,
+static void check_peer(void *unused, struct MHD_Connection *connection, void **context,
                        enum MHD_ConnectionNotificationCode event)
 {
     (void)unused;
@@ -220,7 +220,7 @@ struct MHD_Daemon *api_start(const struct broker *broker, int listener)
         MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
         MHD_OPTION_NOTIFY_COMPLETED, close_exchange, NULL,
-        MHD_OPTION_NOTIFY_CONNECTION, judge_peer, NULL,
+        MHD_OPTION_NOTIFY_CONNECTION, check_peer, NULL,
         MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, NULL,
         MHD_OPTION_END);
     /* clang-format on */

@@ -102,7 +102,7 @@ static int next_part(struct exchange *exchange)
     stream->left = result > 0 ? chunk->length : 0;
     stream->has_ended = result == 0;
     return result ? MIN(result, 0)
-                  : judge_files(&exchange->child, &stream->held[1], &exchange->error);
+                  : check_files(&exchange->child, &stream->held[1], &exchange->error);
 }
 
 static ssize_t send_more(void *context, uint64_t position, char *buffer, size_t room)

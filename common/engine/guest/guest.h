@@ -1,13 +1,13 @@
 /* What the vm and gvisor tiers share: the command runs on a kernel of its own, under our init.
  *
- *   layout.c         the command's view, as exported and as mounted
- *   session.c        the jail's init; it uses the next four
- *   errand.c         the same for an errand, in a keeper
- *   briefing.c       what the guest is told
- *   conversation.c   what the guest may say
- *   dial.c           the jail's sockets
- *   log.c            the last words of what carries the guest
- *   wire/            the protocol, shared with guest/ at the top of the tree
+ *   layout.c          the command's view, as exported and as mounted
+ *   session.c         the jail's init; it uses the next four
+ *   exec-session.c    the same for an exec session, in an exec shim
+ *   guest-config.c    what the guest is told
+ *   protocol-state.c  what the guest may say
+ *   dial.c            the jail's sockets
+ *   log.c             the last words of the backend
+ *   wire/             the protocol, shared with cmd/libexec/guest/
  */
 #pragma once
 

@@ -1,11 +1,11 @@
 common_libsbx_a_SOURCES += \
-	%D%/briefing.c \
-	%D%/briefing.h \
-	%D%/conversation.c \
-	%D%/conversation.h \
+	%D%/guest-config.c \
+	%D%/guest-config.h \
+	%D%/protocol-state.c \
+	%D%/protocol-state.h \
 	%D%/dial.c \
 	%D%/dial.h \
-	%D%/errand.c \
+	%D%/exec-session.c \
 	%D%/guest.h \
 	%D%/layout.c \
 	%D%/layout.h \

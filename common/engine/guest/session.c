@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/signals.h"
-#include "jail/keeper.h"
+#include "jail/exec-shim.h"
 
 /* How long the output of a program that was told to end may wait for its reader. */
 #define LAST_OUTPUT_GRACE (500 * MILLISECOND)
@@ -18,17 +18,23 @@
  * program would have left its last bytes to the kernel. */
 #define STALLED_SOCKET_GRACE (10 * SECOND)
 
-enum { EVENT_ORDERS = CARRIER_EVENTS, EVENT_LINK, EVENT_TERMINAL, EVENT_DOOR, EVENT_CHANNELS };
+enum {
+    EVENT_ORDERS = BACKEND_EVENTS,
+    EVENT_LINK,
+    EVENT_TERMINAL,
+    EVENT_FORWARD_SOCKET,
+    EVENT_CHANNELS
+};
 enum { MOST_EARLY_ORDERS = 64 };
 
 /* The result of a guest that ran out of memory. Any other is a wait status. */
 enum { RESULT_OUT_OF_MEMORY = -1 };
 
 struct session {
-    const struct briefing *briefing;
-    const struct carrier *carrier;
+    const struct guest_config *guest_config;
+    const struct backend *backend;
     struct service *service;
-    struct conversation conversation;
+    struct protocol_state protocol_state;
     int terminal_signals; /* a signalfd */
 
     struct order early[MOST_EARLY_ORDERS]; /* that came before the program ran */
@@ -40,14 +46,14 @@ struct session {
     int result;
     usec_t give_up_at; /* on the output that is left */
     int cut_by;        /* the signal that came while it waited, or 0 */
-    bool is_orphaned;  /* a keeper has lost its half in the guest */
+    bool is_orphaned;  /* an exec shim has lost its half in the guest */
 };
 
 static int brief(struct session *session, struct error *error)
 {
-    session->conversation.phase = PHASE_STARTING;
-    return briefing_send(session->briefing, session->service, session->carrier->link,
-                         &session->conversation.start, error);
+    session->protocol_state.phase = PHASE_STARTING;
+    return guest_config_send(session->guest_config, session->service, session->backend->link,
+                             &session->protocol_state.start, error);
 }
 
 static int signal_of(struct order order)
@@ -62,15 +68,15 @@ static void pass_on(struct session *session, struct order order)
         session->last_to_end = session->orders_passed;
         session->signal_to_end = signal_of(order);
     }
-    link_send(session->carrier->link, FRAME_ORDER, 0, &order, sizeof(order));
+    link_send(session->backend->link, FRAME_ORDER, 0, &order, sizeof(order));
 }
 
 static int note_start(struct session *session, struct error *error)
 {
-    struct conversation *conversation = &session->conversation;
+    struct protocol_state *protocol_state = &session->protocol_state;
 
-    if (briefing_join_streams(session->briefing, &conversation->start, session->service,
-                              &conversation->channels, error) < 0)
+    if (guest_config_join_streams(session->guest_config, &protocol_state->start, session->service,
+                                  &protocol_state->channels, error) < 0)
         return -1;
     service_start(session->service);
     for (size_t i = 0; i < session->early_count; i++)
@@ -82,7 +88,7 @@ static int note_start(struct session *session, struct error *error)
 static bool is_fatal(const struct session *session, int signal)
 {
     return signal == SIGKILL ||
-           (signal_asks_to_end(signal) && !(session->briefing->ignored >> (signal - 1) & 1) &&
+           (signal_asks_to_end(signal) && !(session->guest_config->ignored >> (signal - 1) & 1) &&
             !sigismember(&session->service->plan->inherited.blocked, signal));
 }
 
@@ -104,7 +110,7 @@ static void cut_output(struct session *session, int signal)
 
 static void note_end(struct session *session, int result)
 {
-    session->conversation.phase = PHASE_ENDED;
+    session->protocol_state.phase = PHASE_ENDED;
     session->result = result;
 }
 
@@ -120,61 +126,61 @@ static void note_exit(struct session *session, const struct end *end)
 
 static int hear_guest(struct session *session, struct error *error)
 {
-    struct link *link = session->carrier->link;
+    struct link *link = session->backend->link;
     struct frame frame;
 
-    /* The carrier's end, which follows, tells why. */
+    /* The backend's end, which follows, tells why. */
     if (!link_read(link))
         close_fd(&link->fd);
     for (int found; (found = link_next(link, &frame));) {
-        int news = found < 0 ? conversation_refuse(error)
-                             : conversation_take(&session->conversation, &frame, error);
+        int news = found < 0 ? protocol_state_refuse(error)
+                             : protocol_state_take(&session->protocol_state, &frame, error);
 
         if (news < 0 || (news == NEWS_READY && brief(session, error) < 0) ||
             (news == NEWS_STARTED && note_start(session, error) < 0))
             return -1;
         if (news == NEWS_STOPPED)
-            service_tell_stop(session->service, session->conversation.stopped_by);
+            service_tell_stop(session->service, session->protocol_state.stopped_by);
         if (news == NEWS_ENDED)
-            note_exit(session, &session->conversation.end);
+            note_exit(session, &session->protocol_state.end);
     }
     return 0;
 }
 
-static const struct briefing *sandbox_briefing;
+static const struct guest_config *sandbox_guest_config;
 
 static void keep(struct service *service, int link)
 {
-    session_keep(service, sandbox_briefing, link);
+    session_keep(service, sandbox_guest_config, link);
 }
 
-static void start_errand(struct session *session, int socket)
+static void start_exec_session(struct session *session, int socket)
 {
-    struct conversation *conversation = &session->conversation;
-    bool is_running = conversation->phase == PHASE_RUNNING;
-    AUTO_CLOSE int link = is_running ? conversation_open_errand(conversation) : -1;
+    struct protocol_state *protocol_state = &session->protocol_state;
+    bool is_running = protocol_state->phase == PHASE_RUNNING;
+    AUTO_CLOSE int link = is_running ? protocol_state_open_exec_session(protocol_state) : -1;
     struct error error;
 
-    sandbox_briefing = session->briefing;
+    sandbox_guest_config = session->guest_config;
     if (link >= 0) {
-        keeper_start(session->service, socket, session->briefing->view->start, link, keep);
+        exec_shim_start(session->service, socket, session->guest_config->view->start, link, keep);
         return;
     }
     fail(&error, is_running ? "the guest has no channel to spare" : "the sandbox is ending");
-    keeper_refuse(socket, &error);
+    exec_shim_refuse(socket, &error);
 }
 
 static void obey(struct session *session)
 {
-    enum phase phase = session->conversation.phase;
-    int errand;
-    struct order order = service_hear(session->service, &errand);
+    enum phase phase = session->protocol_state.phase;
+    int exec_session;
+    struct order order = service_hear(session->service, &exec_session);
     int signal = signal_of(order);
 
-    if (order.type == ORDER_ERRAND) {
-        start_errand(session, errand);
-    } else if (order.type == ORDER_PAUSE && session->carrier->halt) {
-        session->carrier->halt(order.value);
+    if (order.type == ORDER_EXEC_SESSION) {
+        start_exec_session(session, exec_session);
+    } else if (order.type == ORDER_PAUSE && session->backend->halt) {
+        session->backend->halt(order.value);
     } else if (phase == PHASE_RUNNING) {
         pass_on(session, order);
     } else if (phase == PHASE_ENDED) {
@@ -190,39 +196,40 @@ static void obey(struct session *session)
  * session, where no signal from it arrives. */
 static void hear_terminal(struct session *session)
 {
-    struct link *link = session->carrier->link;
+    struct link *link = session->backend->link;
     struct signalfd_siginfo signal;
     struct winsize size;
 
     if (read(session->terminal_signals, &signal, sizeof(signal)) <= 0)
         return;
-    if (session->briefing->shares_terminal && signal.ssi_code == SI_KERNEL)
+    if (session->guest_config->shares_terminal && signal.ssi_code == SI_KERNEL)
         link_send_number(link, FRAME_TERMINAL_SIGNAL, 0, (int32_t)signal.ssi_signo);
-    else if (!session->briefing->shares_terminal &&
+    else if (!session->guest_config->shares_terminal &&
              ioctl(session->service->stdio.terminal, TIOCGWINSZ, &size) == 0)
         link_send(link, FRAME_RESIZE, 0, &size, sizeof(size));
 }
 
-static void open_door(struct session *session)
+static void open_forward_socket(struct session *session)
 {
-    uint16_t port = service_hear_knock(session->service);
+    uint16_t port = service_receive_forward_request(session->service);
 
     if (port)
-        service_answer_knock(session->service, conversation_knock(&session->conversation, port));
+        service_answer_forward_request(
+            session->service, protocol_state_request_forward(&session->protocol_state, port));
 }
 
-/* The carrier has failed. Returns -1 unless the run can go on, or has its result. */
+/* The backend has failed. Returns -1 unless the run can go on, or has its result. */
 static int recover(struct session *session, struct error *error)
 {
-    struct conversation *conversation = &session->conversation;
-    struct link *link = session->carrier->link;
-    enum recovery recovery = session->carrier->recover(conversation->phase, error);
+    struct protocol_state *protocol_state = &session->protocol_state;
+    struct link *link = session->backend->link;
+    enum recovery recovery = session->backend->recover(protocol_state->phase, error);
 
     if (recovery == RECOVERY_RESTARTED)
-        conversation->phase = PHASE_BOOTING;
+        protocol_state->phase = PHASE_BOOTING;
     if (recovery == RECOVERY_HUNG_UP)
-        channels_abandon(&conversation->channels);
-    if (recovery == RECOVERY_HUNG_UP && conversation->phase != PHASE_ENDED) {
+        channels_abandon(&protocol_state->channels);
+    if (recovery == RECOVERY_HUNG_UP && protocol_state->phase != PHASE_ENDED) {
         note_end(session, W_EXITCODE(0, SIGKILL));
         session->is_orphaned = true;
     }
@@ -233,16 +240,17 @@ static int recover(struct session *session, struct error *error)
         if (hear_guest(session, error) < 0)
             return -1;
     close_fd(&link->fd);
-    channels_abandon(&conversation->channels);
+    channels_abandon(&protocol_state->channels);
     note_end(session, RESULT_OUT_OF_MEMORY);
     hurry(session);
     return 0;
 }
 
 /* When to stop waiting for sockets, if nothing happens until then. */
-static usec_t socket_deadline(const struct conversation *conversation)
+static usec_t socket_deadline(const struct protocol_state *protocol_state)
 {
-    return conversation->phase == PHASE_ENDED && channels_streams_delivered(&conversation->channels)
+    return protocol_state->phase == PHASE_ENDED &&
+                   channels_streams_delivered(&protocol_state->channels)
                ? deadline_in(STALLED_SOCKET_GRACE)
                : NEVER;
 }
@@ -250,58 +258,60 @@ static usec_t socket_deadline(const struct conversation *conversation)
 static int step(struct session *session, struct error *error)
 {
     static struct pollfd events[EVENT_CHANNELS + CHANNEL_EVENTS];
-    const struct carrier *carrier = session->carrier;
-    struct conversation *conversation = &session->conversation;
-    usec_t recall_at = channels_recall_loans(&conversation->channels);
-    size_t count = channels_watch(&conversation->channels, events + EVENT_CHANNELS);
-    usec_t stalled_at = socket_deadline(conversation);
-    usec_t hung_at = carrier->watch(events, conversation->phase);
+    const struct backend *backend = session->backend;
+    struct protocol_state *protocol_state = &session->protocol_state;
+    usec_t recall_at = channels_recall_loans(&protocol_state->channels);
+    size_t count = channels_watch(&protocol_state->channels, events + EVENT_CHANNELS);
+    usec_t stalled_at = socket_deadline(protocol_state);
+    usec_t hung_at = backend->watch(events, protocol_state->phase);
     usec_t deadline = MIN(MIN(hung_at, session->give_up_at), MIN(stalled_at, recall_at));
     struct timespec left = time_until(deadline);
 
     events[EVENT_ORDERS] = (struct pollfd){session->service->socket, POLLIN, 0};
-    events[EVENT_LINK] = link_watch(carrier->link);
+    events[EVENT_LINK] = link_watch(backend->link);
     events[EVENT_TERMINAL] = (struct pollfd){
-        conversation->phase == PHASE_RUNNING ? session->terminal_signals : -1, POLLIN, 0};
-    bool has_room = conversation->phase == PHASE_RUNNING && session->service->door >= 0 &&
-                    conversation_free_channel(conversation);
+        protocol_state->phase == PHASE_RUNNING ? session->terminal_signals : -1, POLLIN, 0};
+    bool has_room = protocol_state->phase == PHASE_RUNNING &&
+                    session->service->forward_socket >= 0 &&
+                    protocol_state_free_channel(protocol_state);
 
-    events[EVENT_DOOR] = (struct pollfd){has_room ? session->service->door : -1, POLLIN, 0};
+    events[EVENT_FORWARD_SOCKET] =
+        (struct pollfd){has_room ? session->service->forward_socket : -1, POLLIN, 0};
     int ready = ppoll(events, EVENT_CHANNELS + count, deadline == NEVER ? NULL : &left, NULL);
 
     if (ready < 0 && errno != EINTR)
         return fail_errno(error, "cannot wait for the guest");
     if (ready == 0 && deadline == stalled_at)
-        channels_reset_sockets(&conversation->channels);
+        channels_reset_sockets(&protocol_state->channels);
     if (events[EVENT_TERMINAL].revents)
         hear_terminal(session);
-    channels_step(&conversation->channels, events + EVENT_CHANNELS, count);
-    if (events[EVENT_DOOR].revents)
-        open_door(session);
+    channels_step(&protocol_state->channels, events + EVENT_CHANNELS, count);
+    if (events[EVENT_FORWARD_SOCKET].revents)
+        open_forward_socket(session);
     if ((events[EVENT_LINK].revents & ~POLLOUT) && hear_guest(session, error) < 0)
         return -1;
     /* After the guest: an order may end the run early, and its frames would then be out of turn. */
     if (events[EVENT_ORDERS].revents)
         obey(session);
-    if (carrier->step(events, error) < 0 && recover(session, error) < 0)
+    if (backend->step(events, error) < 0 && recover(session, error) < 0)
         return -1;
-    link_flush(carrier->link);
+    link_flush(backend->link);
     return 0;
 }
 
 static bool is_over(const struct session *session)
 {
-    return session->conversation.phase == PHASE_ENDED &&
-           (channels_delivered(&session->conversation.channels) || now() >= session->give_up_at);
+    return session->protocol_state.phase == PHASE_ENDED &&
+           (channels_delivered(&session->protocol_state.channels) || now() >= session->give_up_at);
 }
 
-static int watch_terminal(const struct briefing *briefing)
+static int watch_terminal(const struct guest_config *guest_config)
 {
     sigset_t signals;
 
     sigemptyset(&signals);
     sigaddset(&signals, SIGWINCH);
-    if (briefing->shares_terminal) {
+    if (guest_config->shares_terminal) {
         sigaddset(&signals, SIGINT);
         sigaddset(&signals, SIGQUIT);
         sigaddset(&signals, SIGTSTP);
@@ -309,27 +319,27 @@ static int watch_terminal(const struct briefing *briefing)
     return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
-void session_serve(struct service *service, const struct briefing *briefing,
-                   const struct carrier *carrier)
+void session_serve(struct service *service, const struct guest_config *guest_config,
+                   const struct backend *backend)
 {
-    /* A keeper starts with a copy of init's. */
-    static struct session own, keepers;
-    struct session *session = service->is_keeper ? &keepers : &own;
+    /* An exec shim starts with a copy of init's. */
+    static struct session own, exec_shims;
+    struct session *session = service->is_exec_shim ? &exec_shims : &own;
     struct error error;
 
     session->give_up_at = NEVER;
-    session->briefing = briefing;
-    session->carrier = carrier;
+    session->guest_config = guest_config;
+    session->backend = backend;
     session->service = service;
-    session->conversation.dial = carrier->dial;
-    session->terminal_signals = watch_terminal(briefing);
-    channels_init(&session->conversation.channels, carrier->link);
+    session->protocol_state.dial = backend->dial;
+    session->terminal_signals = watch_terminal(guest_config);
+    channels_init(&session->protocol_state.channels, backend->link);
 
-    int result = carrier->start(service, &error);
+    int result = backend->start(service, &error);
 
     if (result < 0)
         result = recover(session, &error);
-    else if (service->is_keeper)
+    else if (service->is_exec_shim)
         result = brief(session, &error);
     while (result == 0 && !is_over(session))
         result = step(session, &error);
@@ -338,7 +348,7 @@ void session_serve(struct service *service, const struct briefing *briefing,
     if (!service->started)
         service_start(service);
     if (session->cut_by && session->result != RESULT_OUT_OF_MEMORY &&
-        !channels_delivered(&session->conversation.channels))
+        !channels_delivered(&session->protocol_state.channels))
         session->result = W_EXITCODE(0, session->cut_by);
     /* As if it had been killed too, so that sbx-exec asks what has become of the sandbox. */
     if (!session->is_orphaned)

@@ -6,10 +6,10 @@
 #include "base/file.h"
 #include "base/json-write.h"
 #include "base/path.h"
-#include "engine/furnish.h"
 #include "engine/guest/guest.h"
 #include "engine/guest/layout.h"
 #include "engine/gvisor/places.h"
+#include "engine/populate.h"
 
 /* The guest's root is the export, so that has what init mounts gVisor's own files on. */
 static void add_mount_points(struct view *jail, const struct view *commands)
@@ -46,7 +46,7 @@ static int show_own(struct view *jail, const char *path, const char *name, struc
                     "cannot find " PKGLIBEXECDIR
                     "/%s; install the package sbx-gvisor, or build sbx with a static C library",
                     name);
-    return furnish_file(jail, path, file, error);
+    return populate_file(jail, path, file, error);
 }
 
 static int show_stage(struct view *jail, struct error *error)
@@ -78,18 +78,18 @@ static int show_runsc(struct view *jail, const char *runsc, struct error *error)
     AUTO_FREE char *beside = path_parent(runsc), *spelled = path_join(beside, "gvisor-bin");
     AUTO_FREE char *others = realpath(spelled, NULL);
 
-    if (others && furnish_file(jail, JAIL_SIDECARS, others, error) < 0)
+    if (others && populate_file(jail, JAIL_SIDECARS, others, error) < 0)
         return -1;
-    return furnish_file(jail, JAIL_RUNSC, runsc, error);
+    return populate_file(jail, JAIL_RUNSC, runsc, error);
 }
 
 int bundle_show(struct view *jail, const struct view *commands, const char *runsc,
                 struct error *error)
 {
-    furnish_start(jail);
-    furnish_libraries(jail);
+    populate_start(jail);
+    populate_libraries(jail);
     view_make(jail, NODE_PRIVATE, FROM_SANDBOX, "/tmp", NULL);
-    if (furnish_bind(jail, "/dev/null", "/dev/null", FROM_SANDBOX, true) < 0)
+    if (populate_bind(jail, "/dev/null", "/dev/null", FROM_SANDBOX, true) < 0)
         return fail_errno(error, "cannot use '/dev/null'");
     if (show_runsc(jail, runsc, error) < 0 || show_stage(jail, error) < 0)
         return -1;

@@ -6,8 +6,8 @@
 
 #include "base/units.h"
 #include "engine/command.h"
+#include "engine/gvisor/backend.h"
 #include "engine/gvisor/bundle.h"
-#include "engine/gvisor/carrier.h"
 #include "engine/gvisor/runsc.h"
 
 /* A task of the guest can take a few of the host's, and gVisor has some threads of its own. */
@@ -31,12 +31,12 @@ static int choose_patience(struct error *error)
 
 /* gVisor counts the command's tasks, and the jail's cap is a second wall. Memory and CPU are the
  * jail's to limit, so gVisor's own use counts. */
-static void divide_limits(const struct policy *policy, struct enclosure *enclosure)
+static void divide_limits(const struct policy *policy, struct outer_jail *outer_jail)
 {
-    struct policy *jail = &enclosure->policy;
+    struct policy *jail = &outer_jail->policy;
     uint64_t pids = policy->pids.value;
 
-    enclosure->pids = pids;
+    outer_jail->pids = pids;
     jail->pids =
         (struct limit){pids ? MIN(pids, MOST_TASKS) * HOST_TASKS_EACH + OWN_TASKS : 0, false};
     if (!policy_has_cow(policy))
@@ -44,8 +44,9 @@ static void divide_limits(const struct policy *policy, struct enclosure *enclosu
     jail->seccomp = NULL;
 }
 
-static int enclose(const struct policy *policy, const struct view *view, struct launch *launch,
-                   struct enclosure *enclosure, struct error *error)
+static int plan_outer_jail(const struct policy *policy, const struct view *view,
+                           struct launch *launch, struct outer_jail *outer_jail,
+                           struct error *error)
 {
     if (policy->apparmor || policy->selinux)
         return fail(error, "--%s cannot be used with gVisor, whose kernel has no security module",
@@ -53,15 +54,15 @@ static int enclose(const struct policy *policy, const struct view *view, struct 
     AUTO_FREE char *runsc = runsc_find(error);
 
     if (!runsc || choose_patience(error) < 0 || sandbox_id_make(plan.id, error) < 0 ||
-        bundle_show(&enclosure->view, view, runsc, error) < 0 ||
-        briefing_prepare(&plan.briefing, policy, view, launch, error) < 0)
+        bundle_show(&outer_jail->view, view, runsc, error) < 0 ||
+        guest_config_prepare(&plan.guest_config, policy, view, launch, error) < 0)
         return -1;
-    plan.briefing.shares_terminal = plan.briefing.root_is_export = true;
+    plan.guest_config.shares_terminal = plan.guest_config.root_is_export = true;
     plan.has_directfs = runsc_has_directfs(runsc);
-    divide_limits(policy, enclosure);
+    divide_limits(policy, outer_jail);
     /* Mapping uid 0 into a namespace takes this. The filter keeps it from being used on files. */
-    if (enclosure->identity->uid == 0)
-        enclosure->identity->capabilities |= UINT64_C(1) << CAP_SETFCAP;
+    if (outer_jail->identity->uid == 0)
+        outer_jail->identity->capabilities |= UINT64_C(1) << CAP_SETFCAP;
     launch->serve = gvisor_serve;
     launch->context = &plan;
     return 0;
@@ -70,11 +71,11 @@ static int enclose(const struct policy *policy, const struct view *view, struct 
 const struct engine gvisor_engine = {
     .tier = TIER_GVISOR,
     .implicit_grants = true,
-    .takes_errands = true,
+    .takes_exec_sessions = true,
     .nests = true,
     .lax_terminal = true,
     .filters = nesting_filters,
     .prepare = command_prepare,
-    .enclose = enclose,
+    .plan_outer_jail = plan_outer_jail,
     .conclude = session_conclude,
 };

@@ -1,11 +1,11 @@
 /* The gvisor tier: the command runs on gVisor's kernel, which runs in the jail.
  *
- *   gvisor.c    the engine's table, in the supervisor
- *   runsc.c     the program and its command line
- *   bundle.c    the OCI bundle, and the jail's view of it
- *   carrier.c   the jail's init, as a session of ../guest/
- *   nest.c      starting runsc in a user namespace of its own
- *   places.h    shared with guest/gvisor/ at the top of the tree
+ *   gvisor.c   the engine's table, in the supervisor
+ *   runsc.c    the program and its command line
+ *   bundle.c   the OCI bundle, and the jail's view of it
+ *   backend.c  the jail's init, as a session of ../guest/
+ *   nest.c     starting runsc in a user namespace of its own
+ *   places.h   shared with cmd/libexec/guest/gvisor/
  *
  * The bundle's process is our init, not the command. runsc cannot tell a signal from an exit
  * status, stop with a job, or give files any owner but root; that init can. */

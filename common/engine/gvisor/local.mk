@@ -1,8 +1,8 @@
 common_libsbx_a_SOURCES += \
 	%D%/bundle.c \
 	%D%/bundle.h \
-	%D%/carrier.c \
-	%D%/carrier.h \
+	%D%/backend.c \
+	%D%/backend.h \
 	%D%/gvisor.c \
 	%D%/gvisor.h \
 	%D%/nest.c \

@@ -5,8 +5,8 @@
 
 #include "base/capture.h"
 #include "base/file.h"
-#include "engine/furnish.h"
 #include "engine/gvisor/places.h"
+#include "engine/populate.h"
 #include "state/entry.h"
 
 /* With directfs gVisor's kernel acts on files itself, from a mount namespace without the jail's

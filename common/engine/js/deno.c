@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "engine/furnish.h"
+#include "engine/populate.h"
 
 static const char *const options[] = {
     "--no-prompt", "--no-config",   "--no-lock",       "--no-remote",

@@ -6,8 +6,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "engine/furnish.h"
 #include "engine/js/deno.h"
+#include "engine/populate.h"
 #include "view/plan.h"
 
 static void show_devices(struct view *view, const struct view *commands)
@@ -26,9 +26,9 @@ static int show_deno(struct view *view, const char *deno, struct error *error)
 {
     if (view_find(view, JAIL_FOLDER) || view_has_beneath(view, JAIL_FOLDER))
         return fail(error, "cannot mount on '%s': Deno needs it", JAIL_FOLDER);
-    furnish_libraries(view);
+    populate_libraries(view);
     view_make(view, NODE_PRIVATE, FROM_SANDBOX, JAIL_CACHE, NULL);
-    return furnish_file(view, JAIL_DENO, deno, error);
+    return populate_file(view, JAIL_DENO, deno, error);
 }
 
 static bool grants_etc(const struct view *commands)
@@ -70,7 +70,7 @@ static char *bind_script(struct view *view, const char *host, struct error *erro
     AUTO_FREE char *path =
         is_free ? xstrdup(host) : path_join(JAIL_FOLDER "/script", path_name(host));
 
-    return furnish_file(view, path, host, error) < 0 ? NULL : take_pointer(&path);
+    return populate_file(view, path, host, error) < 0 ? NULL : take_pointer(&path);
 }
 
 /* As a shell does, 127 for what is not there and 126 for what cannot be run. */
@@ -160,11 +160,11 @@ static void hide_again(struct view *view, const struct strings *paths)
 char *files_plan(struct view *view, const struct policy *policy, const struct view *commands,
                  const char *deno, struct error *error)
 {
-    furnish_start(view);
+    populate_start(view);
     /* A grant of /etc brings its own, and a link there would be in the way of ours. */
     if (policy_has_network(policy) && !grants_etc(commands))
-        furnish_resolver(view, policy->network);
-    furnish_grants(view, "", commands);
+        populate_resolver(view, policy->network);
+    populate_grants(view, "", commands);
     show_devices(view, commands);
     if (show_deno(view, deno, error) < 0)
         return NULL;

@@ -22,18 +22,19 @@ static int prepare(const struct policy *policy, const struct view *view, struct 
     return deno_set_environment(&launch->environment, error);
 }
 
-static int enclose(const struct policy *policy, const struct view *view, struct launch *launch,
-                   struct enclosure *enclosure, struct error *error)
+static int plan_outer_jail(const struct policy *policy, const struct view *view,
+                           struct launch *launch, struct outer_jail *outer_jail,
+                           struct error *error)
 {
     static struct strings line;
     AUTO_FREE char *deno = deno_find(error);
-    AUTO_FREE char *script = deno ? files_plan(&enclosure->view, policy, view, deno, error) : NULL;
+    AUTO_FREE char *script = deno ? files_plan(&outer_jail->view, policy, view, deno, error) : NULL;
 
     if (!script)
         return -1;
     deno_start_line(&line);
-    if (permissions_add(&line, policy, &enclosure->view, script, error) < 0 ||
-        memory_plan(&line, launch, enclosure, error) < 0)
+    if (permissions_add(&line, policy, &outer_jail->view, script, error) < 0 ||
+        memory_plan(&line, launch, outer_jail, error) < 0)
         return -1;
     /* It is "-" or absolute, so Deno cannot take it for an option, a URL or a package. */
     strings_add(&line, script);
@@ -64,7 +65,7 @@ const struct engine js_engine = {
     .images = IMAGES_NONE,
     .filters = process_filters,
     .prepare = prepare,
-    .enclose = enclose,
+    .plan_outer_jail = plan_outer_jail,
     .conclude = conclude,
     .describe = describe,
 };

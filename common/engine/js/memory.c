@@ -51,10 +51,10 @@ static int watch(const struct jail_plan *plan, pid_t program)
     return -1;
 }
 
-int memory_plan(struct strings *line, struct launch *launch, struct enclosure *enclosure,
+int memory_plan(struct strings *line, struct launch *launch, struct outer_jail *outer_jail,
                 struct error *error)
 {
-    struct limit *limit = &enclosure->policy.memory;
+    struct limit *limit = &outer_jail->policy.memory;
     uint64_t mebibytes = limit->value / MEBIBYTE;
 
     if (!limit->value)
@@ -70,8 +70,8 @@ int memory_plan(struct strings *line, struct launch *launch, struct enclosure *e
     /* Below the limit, so that V8 collects its garbage before Deno is ended for it. */
     strings_push(line, xasprintf("--v8-flags=--max-heap-size=%ju", (uintmax_t)mebibytes * 3 / 4));
     launch->watch = watch;
-    enclosure->memory = limit->value;
-    enclosure->prefers_cgroup = true;
+    outer_jail->memory = limit->value;
+    outer_jail->prefers_cgroup = true;
     limit->given = false;
     return 0;
 }

@@ -6,8 +6,8 @@
 
 #include "engine/engine.h"
 
-/* Takes the limit over from the enclosure's policy, and adds the heap's cap to Deno's line. */
-int memory_plan(struct strings *line, struct launch *launch, struct enclosure *enclosure,
+/* Takes the limit over from the outer jail's policy, and adds the heap's cap to Deno's line. */
+int memory_plan(struct strings *line, struct launch *launch, struct outer_jail *outer_jail,
                 struct error *error);
 
 /* Whether Deno, which `signal` ended, ran out of heap or was ended for its size. */

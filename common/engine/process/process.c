@@ -19,7 +19,7 @@ static struct ending conclude(int result, struct error *error)
 const struct engine process_engine = {
     .tier = TIER_PROCESS,
     .implicit_grants = true,
-    .takes_errands = true,
+    .takes_exec_sessions = true,
     .transparent = true,
     .filters = process_filters,
     .prepare = prepare,

@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "engine/furnish.h"
+#include "engine/populate.h"
 #include "state/cache.h"
 
 static bool lies_in(const char *path, const char *folder)
@@ -28,7 +28,7 @@ static bool is_in_use(int file, bool read_only)
     return !read_only && fcntl(file, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
 }
 
-static int show_drive(const struct drive *drive, unsigned number, struct enclosure *jail,
+static int show_drive(const struct drive *drive, unsigned number, struct outer_jail *jail,
                       struct error *error)
 {
     AUTO_FREE char *path = xasprintf(JAIL_DRIVE, number);
@@ -48,7 +48,7 @@ static int show_drive(const struct drive *drive, unsigned number, struct enclosu
     int flags = drive->read_only ? O_RDONLY : O_RDWR | (S_ISBLK(host.type) ? O_EXCL : 0);
     AUTO_CLOSE int file = open(host.path, flags | O_NONBLOCK | O_CLOEXEC);
 
-    if (file < 0 || furnish_bind(&jail->view, path, host.path, FROM_GRANT, !drive->read_only) < 0)
+    if (file < 0 || populate_bind(&jail->view, path, host.path, FROM_GRANT, !drive->read_only) < 0)
         return fail_errno(error, "cannot attach '%s'", drive->path);
     if (is_in_use(file, drive->read_only))
         return fail(error,
@@ -59,7 +59,7 @@ static int show_drive(const struct drive *drive, unsigned number, struct enclosu
     return 0;
 }
 
-int drives_show(const struct drives *drives, struct enclosure *jail, struct error *error)
+int drives_show(const struct drives *drives, struct outer_jail *jail, struct error *error)
 {
     for (unsigned i = 0; i < drives->count; i++)
         if (show_drive(&drives->items[i], i, jail, error) < 0)

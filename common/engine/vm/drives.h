@@ -5,4 +5,4 @@
 #include "engine/vm/options.h"
 
 /* Locks the drives until the runner exits, and adds them to the monitor's view. */
-int drives_show(const struct drives *drives, struct enclosure *jail, struct error *error);
+int drives_show(const struct drives *drives, struct outer_jail *jail, struct error *error);

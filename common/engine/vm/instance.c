@@ -162,7 +162,7 @@ static bool has_ended(struct instance *instance)
     struct signalfd_siginfo signal;
 
     (void)!read(instance->service->children, &signal, sizeof(signal));
-    /* Keepers end too. */
+    /* Exec shims end too. */
     for (pid_t child = 0; child != instance->pid;)
         if ((child = program_wait(&instance->wait_status, 0)) <= 0)
             return false;

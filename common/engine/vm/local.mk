@@ -5,8 +5,8 @@ if VM
 common_libsbx_a_SOURCES += \
 	%D%/accel.c \
 	%D%/accel.h \
-	%D%/carrier.c \
-	%D%/carrier.h \
+	%D%/backend.c \
+	%D%/backend.h \
 	%D%/drives.c \
 	%D%/drives.h \
 	%D%/instance.c \

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "engine/furnish.h"
+#include "engine/populate.h"
 #include "engine/vm/accel.h"
 
 static int check_kernel(const char *path, struct error *error)
@@ -56,7 +56,7 @@ static int show_kvm(struct view *view, struct identity *identity, struct error *
     struct stat status;
 
     if (stat(KVM_DEVICE, &status) < 0 ||
-        furnish_bind(view, KVM_DEVICE, KVM_DEVICE, FROM_SANDBOX, true) < 0)
+        populate_bind(view, KVM_DEVICE, KVM_DEVICE, FROM_SANDBOX, true) < 0)
         return fail_errno(error, "cannot use " KVM_DEVICE);
     struct node node = *view_find(view, KVM_DEVICE);
 
@@ -75,18 +75,18 @@ int parts_show(const struct parts *parts, struct view *view, struct identity *id
 {
     const struct installation *installation = &parts->installation;
 
-    furnish_start(view);
-    furnish_libraries(view);
+    populate_start(view);
+    populate_libraries(view);
     view_make(view, NODE_FOLDER, FROM_SANDBOX, JAIL_EXPORT, NULL);
     for (size_t i = 0; i < installation->folders.count; i++)
-        furnish_in_place(view, installation->folders.items[i]);
+        populate_in_place(view, installation->folders.items[i]);
     for (size_t i = 0; i < installation->data.count; i++)
-        furnish_in_place(view, installation->data.items[i]);
-    furnish_in_place(view, installation->program);
+        populate_in_place(view, installation->data.items[i]);
+    populate_in_place(view, installation->program);
     if (parts->machine.drive_count)
-        furnish_bind(view, "/dev/null", "/dev/null", FROM_SANDBOX, true);
-    if (furnish_file(view, JAIL_KERNEL, parts->kernel, error) < 0 ||
-        furnish_file(view, JAIL_INITRAMFS, parts->initramfs, error) < 0)
+        populate_bind(view, "/dev/null", "/dev/null", FROM_SANDBOX, true);
+    if (populate_file(view, JAIL_KERNEL, parts->kernel, error) < 0 ||
+        populate_file(view, JAIL_INITRAMFS, parts->initramfs, error) < 0)
         return -1;
     return parts->machine.accel == ACCEL_KVM ? show_kvm(view, identity, error) : 0;
 }

@@ -5,10 +5,10 @@
 
 #include "base/units.h"
 #include "engine/command.h"
-#include "engine/furnish.h"
 #include "engine/guest/layout.h"
+#include "engine/populate.h"
 #include "engine/vm/accel.h"
-#include "engine/vm/carrier.h"
+#include "engine/vm/backend.h"
 #include "engine/vm/drives.h"
 #include "engine/vm/resolver.h"
 
@@ -16,18 +16,18 @@
 
 /* What the monitor may use besides the guest's memory, and how many threads. */
 #define MONITOR_MEMORY (512 * MEBIBYTE)
-enum { MONITOR_TASKS = 512 /* with the keepers of errands */ };
+enum { MONITOR_TASKS = 512 /* with the exec shims of exec sessions */ };
 
 static struct machine_plan plan;
 
-static int choose_accel(enum accel wanted, struct enclosure *enclosure, struct error *error)
+static int choose_accel(enum accel wanted, struct outer_jail *outer_jail, struct error *error)
 {
     bool has_kvm = wanted != ACCEL_TCG && kvm_probe(error) == 0;
 
     if (wanted == ACCEL_KVM && !has_kvm)
         return error_context(error, "cannot use KVM");
     if (wanted == ACCEL_AUTO && !has_kvm)
-        strings_push(&enclosure->warnings,
+        strings_push(&outer_jail->warnings,
                      xasprintf("warning: using emulation, which is slower and a weaker wall than "
                                "KVM: %s (--accel tcg silences this)",
                                error->text));
@@ -60,14 +60,14 @@ static int choose_shape(const struct vm_policy *options, struct error *error)
 
 /* The guest holds the command to its limits. The jail's are a second wall, around the monitor,
  * where the host has the means. */
-static void divide_limits(const struct policy *policy, struct enclosure *enclosure)
+static void divide_limits(const struct policy *policy, struct outer_jail *outer_jail)
 {
     const struct machine *machine = &plan.parts.machine;
-    struct policy *jail = &enclosure->policy;
+    struct policy *jail = &outer_jail->policy;
 
-    enclosure->memory = machine->memory;
-    enclosure->cpus = machine->cpus * UINT64_C(1000);
-    enclosure->pids = policy->pids.value;
+    outer_jail->memory = machine->memory;
+    outer_jail->cpus = machine->cpus * UINT64_C(1000);
+    outer_jail->pids = policy->pids.value;
     jail->memory =
         (struct limit){policy->memory.value ? machine->memory + MONITOR_MEMORY : 0, false};
     /* The layers of --cow are held outside the guest, and may be in memory. */
@@ -79,20 +79,20 @@ static void divide_limits(const struct policy *policy, struct enclosure *enclosu
 }
 
 static int plan_jail_view(const struct vm_policy *options, const struct view *view,
-                          struct enclosure *enclosure, struct error *error)
+                          struct outer_jail *outer_jail, struct error *error)
 {
-    if (parts_show(&plan.parts, &enclosure->view, enclosure->identity, error) < 0 ||
-        drives_show(&options->drives, enclosure, error) < 0 ||
-        layout_export(view, &enclosure->view, "a VM", error) < 0)
+    if (parts_show(&plan.parts, &outer_jail->view, outer_jail->identity, error) < 0 ||
+        drives_show(&options->drives, outer_jail, error) < 0 ||
+        layout_export(view, &outer_jail->view, "a VM", error) < 0)
         return -1;
     if (options->policy.network == NETWORK_HOST)
-        resolver_show(&enclosure->view);
-    layout_stream_files(&enclosure->view);
-    plan.parts.machine.live_files = layout_has_live_files(&enclosure->view);
+        resolver_show(&outer_jail->view);
+    layout_stream_files(&outer_jail->view);
+    plan.parts.machine.live_files = layout_has_live_files(&outer_jail->view);
     return 0;
 }
 
-static int use_template(struct enclosure *enclosure, struct error *error)
+static int use_template(struct outer_jail *outer_jail, struct error *error)
 {
     struct template *template = &plan.template;
     void *shared = mmap(NULL, sizeof(*plan.verdict), PROT_READ | PROT_WRITE,
@@ -104,28 +104,29 @@ static int use_template(struct enclosure *enclosure, struct error *error)
     if (template_get(template, &plan.parts, error) < 0)
         return -1;
     if (template->use != TEMPLATE_NONE)
-        return furnish_file(&enclosure->view, JAIL_TEMPLATE, template->entry.path, error);
-    if (enclosure->policy.verbose)
-        strings_push(&enclosure->warnings,
+        return populate_file(&outer_jail->view, JAIL_TEMPLATE, template->entry.path, error);
+    if (outer_jail->policy.verbose)
+        strings_push(&outer_jail->warnings,
                      xasprintf("booting without a template: %s", error->text));
     return 0;
 }
 
-static int enclose(const struct policy *policy, const struct view *view, struct launch *launch,
-                   struct enclosure *enclosure, struct error *error)
+static int plan_outer_jail(const struct policy *policy, const struct view *view,
+                           struct launch *launch, struct outer_jail *outer_jail,
+                           struct error *error)
 {
     const struct vm_policy *options = (const struct vm_policy *)policy;
 
     if (policy->apparmor || policy->selinux)
         return fail(error, "--%s cannot be used with a VM, whose kernel has no security module",
                     policy->apparmor ? "apparmor" : "selinux");
-    if (choose_shape(options, error) < 0 || choose_accel(options->accel, enclosure, error) < 0 ||
+    if (choose_shape(options, error) < 0 || choose_accel(options->accel, outer_jail, error) < 0 ||
         parts_find(&plan.parts, options->kernel, error) < 0 ||
-        plan_jail_view(options, view, enclosure, error) < 0 ||
-        briefing_prepare(&plan.briefing, policy, view, launch, error) < 0 ||
-        (!options->cold && use_template(enclosure, error) < 0))
+        plan_jail_view(options, view, outer_jail, error) < 0 ||
+        guest_config_prepare(&plan.guest_config, policy, view, launch, error) < 0 ||
+        (!options->cold && use_template(outer_jail, error) < 0))
         return -1;
-    divide_limits(policy, enclosure);
+    divide_limits(policy, outer_jail);
     launch->serve = machine_serve;
     launch->context = &plan;
     return 0;
@@ -152,11 +153,11 @@ static void describe(struct json_writer *json)
 const struct engine vm_engine = {
     .tier = TIER_VM,
     .implicit_grants = true,
-    .takes_errands = true,
+    .takes_exec_sessions = true,
     .own_ports = true,
     .filters = process_filters,
     .prepare = command_prepare,
-    .enclose = enclose,
+    .plan_outer_jail = plan_outer_jail,
     .conclude = session_conclude,
     .finish = finish,
     .describe = describe,

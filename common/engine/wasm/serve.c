@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/socket.h"
-#include "engine/furnish.h"
+#include "engine/populate.h"
 #include "engine/wasm/exchange.h"
 #include "net/ports.h"
 
@@ -65,16 +65,16 @@ static char **front_arguments(const struct wasm_policy *options)
     return line.items;
 }
 
-static void share_limits(const struct wasm_policy *options, struct enclosure *enclosure)
+static void share_limits(const struct wasm_policy *options, struct outer_jail *outer_jail)
 {
     const struct policy *policy = &options->policy;
-    struct policy *jail = &enclosure->policy;
+    struct policy *jail = &outer_jail->policy;
     uint64_t workers = options->concurrency.value, all;
     uint64_t each =
         policy->memory.value + options->max_body.value + policy->max_output.value + WORKER_MEMORY;
 
-    enclosure->timeout = policy->timeout.value;
-    enclosure->max_output = policy->max_output.value;
+    outer_jail->timeout = policy->timeout.value;
+    outer_jail->max_output = policy->max_output.value;
     jail->timeout = jail->max_output = (struct limit){0};
     if (jail->pids.value)
         jail->pids.value += workers * WORKER_TASKS;
@@ -87,10 +87,10 @@ static void share_limits(const struct wasm_policy *options, struct enclosure *en
                              : jail->memory.value + all;
 }
 
-int serve_enclose(const struct wasm_policy *options, struct enclosure *enclosure,
-                  struct error *error)
+int serve_plan_outer_jail(const struct wasm_policy *options, struct outer_jail *outer_jail,
+                          struct error *error)
 {
-    struct front *front = &enclosure->front;
+    struct front *front = &outer_jail->front;
     AUTO_FREE char *program = own_file("wasm", PROGRAM);
     int engines, fronts;
 
@@ -102,7 +102,7 @@ int serve_enclose(const struct wasm_policy *options, struct enclosure *enclosure
         return -1;
     if (socket_pair(&engines, &fronts) < 0)
         return fail_errno(error, "cannot make sockets for --serve");
-    share_limits(options, enclosure);
+    share_limits(options, outer_jail);
     front->title = "the HTTP server";
     front->program = take_pointer(&program);
     front->launch = (struct launch){xstrdup("/" PROGRAM), front_arguments(options),

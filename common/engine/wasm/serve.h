@@ -7,7 +7,7 @@
 /* Refuses the options that --serve cannot honour, and those that mean nothing without it. */
 int serve_check(const struct wasm_policy *options, struct error *error);
 
-/* Fits an enclosure that was planned for one run to many at once, and fills in its front but for
+/* Fits an outer jail that was planned for one run to many at once, and fills in its front but for
  * `on_ready`. Returns the descriptor for JOB_FD_FRONT. */
-int serve_enclose(const struct wasm_policy *options, struct enclosure *enclosure,
-                  struct error *error);
+int serve_plan_outer_jail(const struct wasm_policy *options, struct outer_jail *outer_jail,
+                          struct error *error);

@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "engine/environment.h"
-#include "engine/furnish.h"
+#include "engine/populate.h"
 #include "engine/wasm/code.h"
 #include "engine/wasm/job.h"
 #include "engine/wasm/serve.h"
@@ -207,22 +207,22 @@ static int plan_jail_view(const struct policy *policy, const struct view *comman
     AUTO(place_free) struct place place = {0};
     AUTO_FREE char *start = granted_start(policy, commands);
 
-    furnish_start(view);
+    populate_start(view);
     view_make(view, NODE_FOLDER, FROM_SANDBOX, JOB_FILES, NULL);
     /* Linked statically, Rust's source of random numbers does not find getrandom(). */
-    furnish_in_place(view, "/dev/random");
-    furnish_in_place(view, "/dev/urandom");
-    furnish_grants(view, JOB_FILES, commands);
+    populate_in_place(view, "/dev/random");
+    populate_in_place(view, "/dev/urandom");
+    populate_grants(view, JOB_FILES, commands);
     if (policy_has_network(policy))
-        furnish_resolver(view, policy->network);
+        populate_resolver(view, policy->network);
     if (start && view_resolve(commands, start, &place) == 0)
         view->start = xasprintf(JOB_FILES "%s", place.path);
     if (start && (view_resolve(view, view->start, &place) < 0 || !S_ISDIR(place.type) ||
                   streq(view->start, "/")))
         return fail(error, "cannot enter '%s': it is not a granted folder", start);
-    if (run.code.cached && furnish_file(view, JOB_COMPILED, run.code.entry.path, error) < 0)
+    if (run.code.cached && populate_file(view, JOB_COMPILED, run.code.entry.path, error) < 0)
         return -1;
-    return furnish_file(view, JOB_ENGINE, engine, error);
+    return populate_file(view, JOB_ENGINE, engine, error);
 }
 
 static void keep_code(void)
@@ -230,10 +230,10 @@ static void keep_code(void)
     code_keep(&run.code);
 }
 
-static int enclose_server(const struct wasm_policy *options, struct launch *launch,
-                          struct enclosure *enclosure, struct error *error)
+static int plan_server_jail(const struct wasm_policy *options, struct launch *launch,
+                            struct outer_jail *outer_jail, struct error *error)
 {
-    int link = serve_enclose(options, enclosure, error);
+    int link = serve_plan_outer_jail(options, outer_jail, error);
 
     if (link < 0)
         return -1;
@@ -241,12 +241,13 @@ static int enclose_server(const struct wasm_policy *options, struct launch *laun
     /* Or each worker would have a thread for each processor. */
     strings_add(&launch->environment, "TOKIO_WORKER_THREADS=1");
     /* A server's end may be far off. */
-    enclosure->front.on_ready = keep_code;
+    outer_jail->front.on_ready = keep_code;
     return 0;
 }
 
-static int enclose(const struct policy *policy, const struct view *view, struct launch *launch,
-                   struct enclosure *enclosure, struct error *error)
+static int plan_outer_jail(const struct policy *policy, const struct view *view,
+                           struct launch *launch, struct outer_jail *outer_jail,
+                           struct error *error)
 {
     const struct wasm_policy *options = (const struct wasm_policy *)policy;
     AUTO_FREE char *engine = own_file("wasm", "wasm-engine");
@@ -264,7 +265,7 @@ static int enclose(const struct policy *policy, const struct view *view, struct 
     if (module < 0 && options->serve)
         error->status = STATUS_FAILED;
     if (module < 0 || code_find(&run.code, module, options, engine, error) < 0 ||
-        plan_jail_view(policy, view, engine, &enclosure->view, error) < 0)
+        plan_jail_view(policy, view, engine, &outer_jail->view, error) < 0)
         return -1;
     if (pipe2(run.results, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(error, "cannot make a pipe");
@@ -272,11 +273,11 @@ static int enclose(const struct policy *policy, const struct view *view, struct 
            sizeof(launch->lent));
 
     /* A module starts no process, so any --pids holds. The jail's limits are a second wall. */
-    enclosure->memory = memory;
-    enclosure->pids = policy->pids.value;
-    enclosure->policy.memory = (struct limit){memory ? memory + ENGINE_MEMORY : 0, false};
-    enclosure->policy.pids = (struct limit){policy->pids.value ? ENGINE_TASKS : 0, false};
-    return options->serve ? enclose_server(options, launch, enclosure, error) : 0;
+    outer_jail->memory = memory;
+    outer_jail->pids = policy->pids.value;
+    outer_jail->policy.memory = (struct limit){memory ? memory + ENGINE_MEMORY : 0, false};
+    outer_jail->policy.pids = (struct limit){policy->pids.value ? ENGINE_TASKS : 0, false};
+    return options->serve ? plan_server_jail(options, launch, outer_jail, error) : 0;
 }
 
 static struct ending conclude(int wait_status, struct error *error)
@@ -318,7 +319,7 @@ const struct engine wasmtime_engine = {
     .images = IMAGES_WASM,
     .filters = process_filters,
     .prepare = prepare,
-    .enclose = enclose,
+    .plan_outer_jail = plan_outer_jail,
     .conclude = conclude,
     .finish = keep_code,
     .describe = describe,

@@ -1,4 +1,4 @@
-/* The wasm tier. Wasmtime runs in the jail, in a program of its own: wasm/ at the top of the tree.
+/* The wasm tier. Wasmtime runs in the jail, in a program of its own: cmd/libexec/wasm/.
  * It is executed afresh, so that its memory holds nothing of the caller's.
  *
  *   wasm.c      the engine's table, in the supervisor

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "jail/observer/mender.h"
+#include "jail/observer/fixup.h"
 
 /* A task stops only once its system call has ended, or can be interrupted. */
 #define PATIENCE (5 * SECOND)

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "jail/observer/mender.h"
+#include "jail/observer/fixup.h"
 
 struct fd_facts {
     off_t position;

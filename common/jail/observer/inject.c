@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "jail/observer/mender.h"
+#include "jail/observer/fixup.h"
 
 enum { RED_ZONE = 128, VDSO_SEARCHED = 8192, ARGUMENTS = 3 };
 

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "jail/observer/mender.h"
+#include "jail/observer/fixup.h"
 
 /* Every name of a host's file that has several, sorted by inode. An overlay is searched when the
  * first such file in it is changed. */
@@ -28,7 +28,7 @@ static void search(struct table *table, const struct overlay *overlay, const cha
 
         if (fstatat(overlay->root, spot.path, &spot.status, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
-        if (S_ISDIR(spot.status.st_mode) && depth < MENDER_DEEPEST)
+        if (S_ISDIR(spot.status.st_mode) && depth < FIXUP_DEEPEST)
             search(table, overlay, inside, depth + 1);
         if (!S_ISREG(spot.status.st_mode) || spot.status.st_nlink < 2 || !spot_is_untouched(&spot))
             continue;
@@ -48,7 +48,7 @@ static int by_inode(const void *left, const void *right)
 
 static const struct table *table_of(const struct overlay *overlay)
 {
-    const struct overlays *overlays = &mender.plan->overlays;
+    const struct overlays *overlays = &fixup.plan->overlays;
 
     tables = tables ?: xcalloc(overlays->count, sizeof(*tables));
     struct table *table = &tables[overlay - overlays->items];
@@ -72,13 +72,13 @@ static int relink(const struct spot *copy, const struct spot *name)
         status.st_dev != copy->status.st_dev || status.st_ino != copy->status.st_ino)
         return 0;
     note_origin(name);
-    if (linkat(copy->overlay->root, copy->path, folder, mender.spare.file, 0) < 0)
+    if (linkat(copy->overlay->root, copy->path, folder, fixup.spare.file, 0) < 0)
         return errno == EXDEV ? 0 : -1;
-    if (renameat(folder, mender.spare.file, folder, path_name(name->path)) == 0)
+    if (renameat(folder, fixup.spare.file, folder, path_name(name->path)) == 0)
         return 0;
     int cause = errno;
 
-    unlinkat(folder, mender.spare.file, 0);
+    unlinkat(folder, fixup.spare.file, 0);
     errno = cause;
     return -1;
 }

@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "jail/observer/mender.h"
+#include "jail/observer/fixup.h"
 
 static bool try_path(struct spot *spot, const struct overlay *overlay, const char *path)
 {
@@ -23,7 +23,7 @@ static bool try_path(struct spot *spot, const struct overlay *overlay, const cha
 
 bool spot_of_fd(struct spot *spot, int fd)
 {
-    const struct overlays *overlays = &mender.plan->overlays;
+    const struct overlays *overlays = &fixup.plan->overlays;
     struct statfs system;
 
     *spot = (struct spot){0};
@@ -39,7 +39,7 @@ bool spot_of_fd(struct spot *spot, int fd)
         if (try_path(spot, &overlays->items[i], start ? path_under(start, point) : NULL))
             return true;
     }
-    for (const char *slash = path; mender.plan->nests && slash; slash = strchr(slash + 1, '/'))
+    for (const char *slash = path; fixup.plan->nests && slash; slash = strchr(slash + 1, '/'))
         for (size_t i = 0; i < overlays->count; i++)
             if (try_path(spot, &overlays->items[i], slash + 1))
                 return true;

@@ -1,17 +1,17 @@
 /* Observers: parts of init that look at the system calls of the sandbox.
  *
- *   mender.c    for --cow: a thread that some calls stop at, by seccomp's user notification
- *   locate.c    finds the file that such a call is about, in its overlay
- *   mend.c      readies a file of the host's for its first change
- *   links.c     keeps its hard links together
- *   rename.c    readies a folder of the host's for a rename
- *   replace.c   the copying and moving for both
- *   freeze.c    stops every task meanwhile, by ptrace
- *   holders.c   moves their descriptors and current folders to the replacement
- *   inject.c    makes a system call in a stopped task
- *   tracer.c    for --explain: a process that sees every call end, by ptrace
- *   witness.c   tells the supervisor of those that failed
- *   call.c      a call's paths, read from the caller
+ *   fixup.c           for --cow: a thread that some calls stop at, by seccomp's user notification
+ *   locate.c          finds the file that such a call is about, in its overlay
+ *   fixup-call.c      readies a file of the host's for its first change
+ *   links.c           keeps its hard links together
+ *   rename.c          readies a folder of the host's for a rename
+ *   replace.c         the copying and moving for both
+ *   freeze.c          stops every task meanwhile, by ptrace
+ *   holders.c         moves their descriptors and current folders to the replacement
+ *   inject.c          makes a system call in a stopped task
+ *   tracer.c          for --explain: a process that sees every call end, by ptrace
+ *   syscall-logger.c  tells the supervisor of those that failed
+ *   call.c            a call's paths, read from the caller
  *
  * Both are as confined as the program, so misleading them gives it nothing. They allow nothing:
  * a call goes on as it was made, or fails. */
@@ -27,10 +27,10 @@ static inline unsigned observer_tasks(const struct jail_plan *plan)
 
 /* For a view with copies, once init is confined. Returns the seccomp listener. The thread takes its
  * own copies of that and of the overlays' descriptors, so init can close them. */
-int mender_start(const struct jail_plan *plan, struct error *error);
+int fixup_start(const struct jail_plan *plan, struct error *error);
 
 /* Returns once no replacement is half done. */
-void mender_await(void);
+void fixup_await(void);
 
 /* For a plan with `notes`. Returns the socket for tracer_invite(). */
 int tracer_start(const struct jail_plan *plan, struct error *error);

@@ -48,5 +48,5 @@ void named_file_free(struct named_file *file);
 /* tracer.c: its process, or 0. */
 pid_t tracer_process(void);
 
-/* witness.c: a call has ended, with that errno or 0. */
-void witness_call(const struct jail_plan *plan, const struct seccomp_notif *call, int number);
+/* syscall-logger.c: a call has ended, with that errno or 0. */
+void syscall_log(const struct jail_plan *plan, const struct seccomp_notif *call, int number);

@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "jail/observer/mender.h"
+#include "jail/observer/fixup.h"
 
 /* The kernel's own answer for "make the call again". It acts on that when the task is stopped. */
 enum { ERESTARTNOINTR = 513 };
@@ -39,7 +39,7 @@ static int copy_up_entry(const struct seccomp_notif *call, struct spot *spot, un
         fstatat(spot->overlay->root, spot->path, &spot->status, AT_SYMLINK_NOFOLLOW) < 0)
         return -1;
     /* As from --hide. We cannot move a mount, and EXDEV would have mv copy what it shows. */
-    if ((mount.stx_attributes & STATX_ATTR_MOUNT_ROOT) || depth > MENDER_DEEPEST) {
+    if ((mount.stx_attributes & STATX_ATTR_MOUNT_ROOT) || depth > FIXUP_DEEPEST) {
         errno = EBUSY;
         return -1;
     }
@@ -47,8 +47,8 @@ static int copy_up_entry(const struct seccomp_notif *call, struct spot *spot, un
         return spot_is_merged(spot) ? copy_up_tree(call, spot, depth) : 0;
     if (!spot_is_untouched(spot))
         return 0;
-    return mend_spot(call, spot) < 0 || (spot_is_untouched(spot) && spot_copy_up(spot) < 0) ? -1
-                                                                                            : 0;
+    return fix_up_spot(call, spot) < 0 || (spot_is_untouched(spot) && spot_copy_up(spot) < 0) ? -1
+                                                                                              : 0;
 }
 
 /* This takes the time and the space, and changes nothing that can be seen. A folder that is closed
@@ -173,7 +173,7 @@ static int add_side(struct renaming *renaming, const struct spot *spot)
             renaming->folders[renaming->count++] = spot;
         return 0;
     }
-    bool failed = spot_is_untouched(spot) && mend_spot(renaming->call, spot) < 0;
+    bool failed = spot_is_untouched(spot) && fix_up_spot(renaming->call, spot) < 0;
 
     return failed && (errno == ENOSPC || errno == EDQUOT) ? errno : 0;
 }
@@ -191,8 +191,8 @@ static bool are_links_of_one_file(const struct spot *from, const struct spot *to
            one.st_ino == other.st_ino;
 }
 
-void mend_rename(const struct seccomp_notif *call, const struct named_file *source,
-                 const struct named_file *target, uint64_t flags)
+void fix_up_rename(const struct seccomp_notif *call, const struct named_file *source,
+                   const struct named_file *target, uint64_t flags)
 {
     AUTO(spot_free) struct spot from = {0};
     AUTO(spot_free) struct spot to = {0};

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/xattrs.h"
-#include "jail/observer/mender.h"
+#include "jail/observer/fixup.h"
 
 enum { KEPT_MODE = ACCESSPERMS | S_ISVTX };
 
@@ -35,7 +35,7 @@ static void copy_xattrs(int from, const char *name, int to, const char *new_name
 
 static int copy_to_spare(int folder, const char *name, const struct stat *status)
 {
-    const char *spare = mender.spare.file;
+    const char *spare = fixup.spare.file;
 
     if (S_ISLNK(status->st_mode)) {
         AUTO_FREE char *target = read_link(folder, name);
@@ -58,7 +58,7 @@ static int copy_to_spare(int folder, const char *name, const struct stat *status
 
 static int swap_in_copy(int folder, const char *name, const struct stat *status)
 {
-    const char *spare = mender.spare.file;
+    const char *spare = fixup.spare.file;
 
     if (copy_to_spare(folder, name, status) == 0 && set_times(folder, spare, status) == 0 &&
         renameat(folder, spare, folder, name) == 0)
@@ -108,7 +108,7 @@ static int move_entry(int from, const char *name, int to, unsigned depth)
     int cause = errno;
 
     if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode) &&
-        (cause == EXDEV || cause == EACCES || cause == EEXIST) && depth < MENDER_DEEPEST)
+        (cause == EXDEV || cause == EACCES || cause == EEXIST) && depth < FIXUP_DEEPEST)
         return move_folder(from, name, to, name, depth + 1);
     errno = cause;
     return -1;
@@ -162,7 +162,7 @@ static int move_folder(int from, const char *name, int to, const char *new_name,
 
 int replace_folder(const struct spot *spot)
 {
-    const struct spare_names *spare = &mender.spare;
+    const struct spare_names *spare = &fixup.spare;
     const char *name = path_name(spot->path);
     AUTO_CLOSE int folder = open_parent(spot->overlay->root, spot->path);
 

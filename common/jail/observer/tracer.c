@@ -57,7 +57,7 @@ static void look_at_call(const struct jail_plan *plan, pid_t task)
         if (starts_to_trace(&call->data))
             leave(plan);
     } else if (info.op == PTRACE_SYSCALL_INFO_EXIT && call->pid == (uint32_t)task) {
-        witness_call(plan, call, info.exit.is_error ? (int)-info.exit.rval : 0);
+        syscall_log(plan, call, info.exit.is_error ? (int)-info.exit.rval : 0);
         call->pid = 0;
     }
 }

@@ -78,9 +78,9 @@ static void run(const char *data, size_t size)
     output = feed + (feed < end);
     output_size = (size_t)(end - output);
     visit(http_start, step, data, (size_t)(feed - data));
-    while (parting_watch(leavers) != NEVER) {
+    while (lingering_close_watch(leavers) != NEVER) {
         poll(leavers, MOST_LEAVERS, 0);
-        parting_step(leavers);
+        lingering_close_step(leavers);
     }
     require(!clients_are_owed());
 }

@@ -87,16 +87,16 @@ static void show(struct review *review)
 
 static void require_applied(const struct review *review, const struct change *change)
 {
-    AUTO(sighting_free) struct sighting sighting = {.parent = -1};
+    AUTO(host_file_free) struct host_file host_file = {.parent = -1};
     struct error error;
 
     /* A mode may have shut us out. */
-    if (review_look(review, change, &sighting, &error) < 0)
+    if (review_look(review, change, &host_file, &error) < 0)
         return;
     if (change->after.type == NODE_NONE)
-        require(sighting.node.type == NODE_NONE || sighting.node.type == NODE_FOLDER);
+        require(host_file.node.type == NODE_NONE || host_file.node.type == NODE_FOLDER);
     else
-        require(sighting.node.type == change->after.type);
+        require(host_file.node.type == change->after.type);
 }
 
 static void run(const char *data, size_t size)

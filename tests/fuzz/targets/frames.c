@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include "../fuzz.h"
-#include "engine/guest/conversation.h"
+#include "engine/guest/protocol-state.h"
 #include "net/address.h"
 
 #define INPUT "some input"
 
-static struct conversation conversation;
+static struct protocol_state protocol_state;
 
 /* A peer that says a word and leaves. */
 static int pretend_to_dial(const struct frame *request)
@@ -41,11 +41,11 @@ static void step(struct channels *channels)
 
 static bool hear(const struct frame *frame)
 {
-    enum phase before = conversation.phase;
+    enum phase before = protocol_state.phase;
     struct error error;
-    int news = conversation_take(&conversation, frame, &error);
+    int news = protocol_state_take(&protocol_state, frame, &error);
 
-    require(conversation.phase >= before);
+    require(protocol_state.phase >= before);
     if (news < 0) {
         /* A guest cannot make a failure look like an exit, or deny a run. */
         require(error.status == STATUS_FAILED ||
@@ -54,11 +54,11 @@ static bool hear(const struct frame *frame)
         return false;
     }
     if (news == NEWS_READY)
-        conversation.phase = PHASE_STARTING;
+        protocol_state.phase = PHASE_STARTING;
     if (news == NEWS_ENDED)
-        require(before == PHASE_RUNNING && !WIFSTOPPED(conversation.end.wait_status));
-    if (conversation.phase >= PHASE_RUNNING)
-        step(&conversation.channels);
+        require(before == PHASE_RUNNING && !WIFSTOPPED(protocol_state.end.wait_status));
+    if (protocol_state.phase >= PHASE_RUNNING)
+        step(&protocol_state.channels);
     return true;
 }
 
@@ -79,7 +79,7 @@ static void release(struct channels *channels)
 static void run(const char *data, size_t size)
 {
     struct link link = {.fd = scratch_file(data, size)};
-    struct channels *channels = &conversation.channels;
+    struct channels *channels = &protocol_state.channels;
     int input[2], output[2];
     struct frame frame;
 
@@ -87,14 +87,14 @@ static void run(const char *data, size_t size)
             pipe2(output, O_NONBLOCK | O_CLOEXEC) == 0);
     require(write_all(input[1], INPUT, strlen(INPUT)) == 0);
     close(input[1]);
-    conversation = (struct conversation){.dial = pretend_to_dial};
-    conversation.start.streams[STDIN_FILENO].kind = GUEST_STREAM_FILE;
+    protocol_state = (struct protocol_state){.dial = pretend_to_dial};
+    protocol_state.start.streams[STDIN_FILENO].kind = GUEST_STREAM_FILE;
     channels_init(channels, &link);
     channel_send(channels, STDIN_FILENO, input[0], true);
     channel_receive(channels, STDOUT_FILENO, output[1], false);
-    AUTO_CLOSE int knocked = conversation_knock(&conversation, 80);
+    AUTO_CLOSE int forward_requested = protocol_state_request_forward(&protocol_state, 80);
 
-    require(knocked >= 0);
+    require(forward_requested >= 0);
     link_read(&link);
     while (link_next(&link, &frame) > 0 && hear(&frame))
         continue;

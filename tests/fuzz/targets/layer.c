@@ -9,10 +9,10 @@ static void ignore_progress(const char *task, const char *hex, uint64_t done, ui
 
 static void run(const char *data, size_t size)
 {
-    const struct intake intake = {.choices.progress = ignore_progress};
+    const struct ingest ingest = {.choices.progress = ignore_progress};
     AUTO_CLOSE int root = tree_make();
     AUTO_CLOSE int fd = tar_of_input(data, size);
-    struct unpacking unpacking = {&intake, root, .has_owners = true, .has_lower = true,
+    struct unpacking unpacking = {&ingest, root, .has_owners = true, .has_lower = true,
                                   .limit = 2 << 20};
     struct digest_text digest;
     struct error error;

@@ -10,16 +10,16 @@
 
 static struct strings documents;
 
-struct json *get_document(struct intake *intake, const struct descriptor *wanted,
-                          struct error *error) STANDS_IN_FOR(intake_get_json);
-struct json *real_get_json(struct intake *intake, const struct descriptor *wanted,
-                           struct error *error) IS_THE_REAL(intake_get_json);
+struct json *get_document(struct ingest *ingest, const struct descriptor *wanted,
+                          struct error *error) STANDS_IN_FOR(ingest_get_json);
+struct json *real_get_json(struct ingest *ingest, const struct descriptor *wanted,
+                           struct error *error) IS_THE_REAL(ingest_get_json);
 
-struct json *get_document(struct intake *intake, const struct descriptor *wanted,
+struct json *get_document(struct ingest *ingest, const struct descriptor *wanted,
                           struct error *error)
 {
     if (!documents.count)
-        return real_get_json(intake, wanted, error);
+        return real_get_json(ingest, wanted, error);
     const char *text = documents.items[(size_t)(wanted->id.text[0] - '0') % documents.count];
 
     return json_parse(text, strlen(text), error);
@@ -35,18 +35,18 @@ static void ignore_warning(const char *text)
     (void)text;
 }
 
-static const struct intake_choices choices = {"linux/amd64", 1 << 20, .progress = ignore_progress,
+static const struct ingest_choices choices = {"linux/amd64", 1 << 20, .progress = ignore_progress,
                                               .warn = ignore_warning};
 
-static void describe(struct intake *intake, const struct descriptor *top)
+static void describe(struct ingest *ingest, const struct descriptor *top)
 {
     AUTO(image_plan_free) struct image_plan plan = {0};
     AUTO(facts_free) struct facts facts = {.stored = xstrdup("2000-01-01T00:00:00Z")};
     AUTO(facts_free) struct facts again = {0};
     struct error error;
 
-    if (image_plan_read(&plan, intake, top, &error) < 0 ||
-        image_plan_describe(&plan, intake, &facts, &error) < 0)
+    if (image_plan_read(&plan, ingest, top, &error) < 0 ||
+        image_plan_describe(&plan, ingest, &facts, &error) < 0)
         return;
     require(plan.layer_count <= MOST_LAYERS && facts.layers.count == plan.layer_count);
     /* A digest becomes the name of a file. */
@@ -64,15 +64,15 @@ static void import(const char *data, size_t size)
 {
     AUTO_CLOSE int fd = tar_of_input(data, size);
     AUTO_FREE char *archive = scratch_contents(fd, &size);
-    AUTO(intake_close) struct intake intake;
+    AUTO(ingest_close) struct ingest ingest;
     AUTO(offers_free) struct offers offers = {.layout = -1};
     struct error error;
 
     scratch_write("image.tar", archive, size);
-    require(intake_open(&intake, &choices, &error) == 0);
-    if (offers_read(&offers, &intake, "image.tar", &error) == 0)
+    require(ingest_open(&ingest, &choices, &error) == 0);
+    if (offers_read(&offers, &ingest, "image.tar", &error) == 0)
         for (size_t i = 0; i < offers.count; i++)
-            describe(&intake, &offers.items[i].top);
+            describe(&ingest, &offers.items[i].top);
 }
 
 static void run(const char *data, size_t size)
@@ -82,7 +82,7 @@ static void run(const char *data, size_t size)
         return;
     }
     documents = strings_split(data, '\f');
-    describe(&(struct intake){.choices = choices}, &(struct descriptor){.id = {"0"}});
+    describe(&(struct ingest){.choices = choices}, &(struct descriptor){.id = {"0"}});
     strings_free(&documents);
 }
 

@@ -88,7 +88,7 @@ static int boot(struct guest *guest, struct error *error)
 }
 
 /* See statx.c. A root of the user's has no place for our ld.so.preload. */
-static int mend_statx(struct guest *guest, struct error *error)
+static int repair_statx(struct guest *guest, struct error *error)
 {
     struct strings *environment = &guest->launch.environment;
     struct statx probe;
@@ -112,7 +112,7 @@ static int wake(struct guest *guest, struct error *error)
     const struct rlimit files = {1 << 20, 1 << 20};
 
     if (make_file_systems(guest, error) < 0 || make_cgroup(error) < 0 ||
-        mend_statx(guest, error) < 0)
+        repair_statx(guest, error) < 0)
         return -1;
     /* /dev/tty leads here. */
     if (!guest->start.has_terminal) {

@@ -57,7 +57,7 @@ void client_refuse_unanswered(const struct client *client, unsigned status)
 
     if (traffic.written == client->settled.written &&
         traffic.received > client->settled.received + 1)
-        parting_say(client->socket, status);
+        lingering_close_say(client->socket, status);
 }
 
 /* libmicrohttpd sees the end of the socket, and clears up. What is unsent is not to linger, unless
@@ -104,7 +104,7 @@ void client_remove(struct client *client)
 {
     if (client->stage != STAGE_DROPPED) {
         client_refuse_unanswered(client, MHD_HTTP_BAD_REQUEST);
-        parting_begin(client->socket);
+        lingering_close_begin(client->socket);
     }
     delist(client);
     client_reset(client);

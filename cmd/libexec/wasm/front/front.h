@@ -2,15 +2,15 @@
  * never blocks, in a jail with no network and no file of the user's. engine/wasm/exchange.h says
  * how it is started, and how it reaches the module.
  *
- *   main.c       the bounds and the event loop
- *   confine.c    giving up the means to make connections
- *   http.c       libmicrohttpd's callbacks: a request from its head to its end
- *   clients.c    the connections, and how much time and memory each may take
- *   parting.c    the end of a connection: a last answer, and time to read it
- *   request.c    what is refused by its head alone
- *   cgi.c        from a request to arguments and variables
- *   dispatch.c   the queue and the workers
- *   response.c   from a module's output to a response
+ *   main.c             the bounds and the event loop
+ *   confine.c          giving up the means to make connections
+ *   http.c             libmicrohttpd's callbacks: a request from its head to its end
+ *   clients.c          the connections, and how much time and memory each may take
+ *   lingering-close.c  the end of a connection: a last answer, and time to read it
+ *   request.c          what is refused by its head alone
+ *   cgi.c              from a request to arguments and variables
+ *   dispatch.c         the queue and the workers
+ *   response.c         from a module's output to a response
  */
 #pragma once
 
@@ -41,7 +41,7 @@ extern struct bounds bounds;
 /* confine.c */
 int confine(struct error *error);
 
-/* parting.c */
+/* lingering-close.c */
 
 enum { MOST_LEAVERS = 32 };
 
@@ -53,14 +53,14 @@ struct traffic {
 struct traffic traffic_of(int socket);
 
 /* Answers where libmicrohttpd cannot. Nothing can be written afterwards. */
-void parting_say(int socket, unsigned status);
+void lingering_close_say(int socket, unsigned status);
 
 /* For a socket that is about to be closed: throws its input away until the client closes too. */
-void parting_begin(int socket);
+void lingering_close_begin(int socket);
 
-/* Fills MOST_LEAVERS `events`, and returns a deadline, for the next parting_step(). */
-usec_t parting_watch(struct pollfd *events);
-void parting_step(const struct pollfd *events);
+/* Fills MOST_LEAVERS `events`, and returns a deadline, for the next lingering_close_step(). */
+usec_t lingering_close_watch(struct pollfd *events);
+void lingering_close_step(const struct pollfd *events);
 
 /* clients.c */
 

@@ -30,7 +30,7 @@ static void *on_target(void *unused, const char *target, struct MHD_Connection *
     client->request.target = xstrdup(target ?: "");
     if (target_fits(client->request.target))
         return client;
-    parting_say(client->socket, MHD_HTTP_URI_TOO_LONG);
+    lingering_close_say(client->socket, MHD_HTTP_URI_TOO_LONG);
     return NULL;
 }
 
@@ -89,7 +89,7 @@ static enum MHD_Result on_piece(struct client *client, const char *piece, size_t
 
     *size = 0;
     if (status)
-        parting_say(client->socket, status);
+        lingering_close_say(client->socket, status);
     return status ? MHD_NO : MHD_YES;
 }
 

@@ -22,7 +22,7 @@ static int step(struct MHD_Daemon *daemon, struct error *error)
     struct pollfd events[EVENT_WORKERS + 1 + MOST_WORKERS] = {
         {MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0}};
     usec_t for_clients = clients_sweep(), for_workers = dispatch_watch(events + EVENT_WORKERS);
-    usec_t for_leavers = parting_watch(events + EVENT_LEAVERS);
+    usec_t for_leavers = lingering_close_watch(events + EVENT_LEAVERS);
     usec_t deadline = MIN(MIN(for_clients, for_workers), for_leavers);
     size_t count = EVENT_WORKERS + 1 + bounds.workers;
     MHD_UNSIGNED_LONG_LONG milliseconds;
@@ -33,7 +33,7 @@ static int step(struct MHD_Daemon *daemon, struct error *error)
 
     if (ppoll(events, count, deadline == NEVER ? NULL : &left, NULL) < 0 && errno != EINTR)
         return fail_errno(error, "cannot wait for clients");
-    parting_step(events + EVENT_LEAVERS);
+    lingering_close_step(events + EVENT_LEAVERS);
     dispatch_step(events + EVENT_WORKERS);
     return MHD_run(daemon) == MHD_YES ? 0 : fail(error, "libmicrohttpd has stopped");
 }

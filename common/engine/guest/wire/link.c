@@ -31,7 +31,7 @@ static const struct {
     [FRAME_ORDER] = {sizeof(struct order), sizeof(struct order)},
     [FRAME_RESIZE] = {sizeof(struct winsize), sizeof(struct winsize)},
     [FRAME_TERMINAL_SIGNAL] = {NUMBER, NUMBER},
-    [FRAME_KNOCK] = {NUMBER, NUMBER},
+    [FRAME_FORWARD_REQUEST] = {NUMBER, NUMBER},
     [FRAME_CONNECTED] = {NUMBER, NUMBER},
     [FRAME_READY] = {NUMBER, NUMBER},
     [FRAME_FAILED] = {NUMBER, NUMBER + sizeof(((struct error *)0)->text)},

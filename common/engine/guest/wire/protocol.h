@@ -5,7 +5,7 @@
  *   guest   STARTED, or FAILED
  *   both    the channels' frames; orders from the host; news from the guest, up to EXIT
  *
- * An errand is the same talk from its description on, with no steps, inside a channel.
+ * An exec session is the same talk from its description on, with no steps, inside a channel.
  *
  * Both ends come from one build and run on one architecture, so structs go as they are. */
 #pragma once
@@ -33,8 +33,8 @@ enum frame_type {
     FRAME_ORDER,           /* struct order of jail/protocol.h */
     FRAME_RESIZE,          /* struct winsize */
     FRAME_TERMINAL_SIGNAL, /* int32_t: for the foreground job of a shared terminal */
-    FRAME_KNOCK,           /* int32_t: join the channel to this port of the loopback */
-    FRAME_ERRAND,          /* nothing: join the channel to a copy of init, for a talk of its own */
+    FRAME_FORWARD_REQUEST, /* int32_t: join the channel to this port of the loopback */
+    FRAME_EXEC_SESSION,    /* nothing: join the channel to a copy of init, for a talk of its own */
     FRAME_CONNECTED,       /* int32_t: 0, or the errno */
 
     /* To the host. */
@@ -139,5 +139,5 @@ struct start {
 struct end {
     int32_t wait_status;
     int32_t orders_obeyed;     /* the others came too late */
-    uint64_t cpu, peak_memory; /* of an errand */
+    uint64_t cpu, peak_memory; /* of an exec session */
 };

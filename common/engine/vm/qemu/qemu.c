@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "engine/furnish.h"
+#include "engine/populate.h"
 #include "engine/vm/qemu/qmp.h"
 
 enum { TRANSLATION_CACHE_MIB = 256 };

@@ -1,0 +1,76 @@
+/* One pull or import: a folder of its own in the store, and the verified blobs gathered there. */
+#pragma once
+
+#include "base/json-read.h"
+#include "image/store.h"
+
+enum { LARGEST_DOCUMENT = 4 << 20 };
+
+/* All that an image may take, unless the user says otherwise. */
+#define LARGEST_IMAGE (UINT64_C(32) << 30)
+
+/* What the user chose, and how they are kept informed. */
+struct ingest_choices {
+    const char *platform; /* NULL for the host's */
+    uint64_t max_size;    /* 0 for the usual limit */
+    bool plain_http;
+
+    /* `total` is 0 if it is not known. A NULL `task` says that the last one is over. */
+    void (*progress)(const char *task, const char *hex, uint64_t done, uint64_t total);
+    void (*warn)(const char *text);
+};
+
+struct descriptor {
+    struct digest_text id;
+    uint64_t size;
+    const char *type; /* its media type, or "" */
+    bool is_manifest; /* or an index */
+};
+
+/* A blob that is being written. */
+struct blob {
+    struct ingest *ingest;
+    int fd;
+    struct sha256_ctx hash;
+    uint64_t size, limit;
+};
+
+struct ingest {
+    struct ingest_choices choices;
+    struct store store;
+    struct scratch_folder work;
+    bool keeps_blobs; /* that no image has, so that another try need not fetch them */
+
+    /* Writes a blob that the store lacks. NULL if there are only those already written. */
+    int (*fetch)(void *source, const struct descriptor *wanted, struct blob *blob,
+                 struct error *error);
+    void *source;
+};
+
+int ingest_open(struct ingest *ingest, const struct ingest_choices *choices, struct error *error);
+void ingest_close(struct ingest *ingest);
+
+/* How many bytes `packed` bytes may expand to. */
+uint64_t ingest_limit(const struct ingest *ingest, uint64_t packed);
+
+/* The error for going past it. */
+int ingest_too_large(uint64_t limit, struct error *error);
+
+/* Opens a blob, which has been checked against the descriptor. */
+int ingest_get(struct ingest *ingest, const struct descriptor *wanted, struct error *error);
+struct json *ingest_get_json(struct ingest *ingest, const struct descriptor *wanted,
+                             struct error *error);
+
+/* One at a time. */
+int blob_start(struct blob *blob, struct ingest *ingest, uint64_t limit, struct error *error);
+int blob_restart(struct blob *blob, struct error *error);
+int blob_add(struct blob *blob, const void *data, size_t length, struct error *error);
+int blob_add_file(struct blob *blob, int fd, struct error *error);
+
+/* Gives it to ingest_get(). */
+int blob_finish(struct blob *blob, struct descriptor *made, struct error *error);
+void blob_close(struct blob *blob);
+
+/* All of those, for a text. */
+int ingest_add_text(struct ingest *ingest, const char *text, size_t length, struct descriptor *made,
+                    struct error *error);

@@ -1,0 +1,15 @@
+/* The process that `exec` starts, from its command line. */
+#pragma once
+
+#include "cmd/oci/config.h"
+
+struct exec_spec {
+    char *file; /* --process */
+    char *cwd, *user, *apparmor, *selinux;
+    struct strings variables, groups, capabilities;
+    bool terminal, no_new_privileges;
+};
+
+/* `process` starts as the container's first. */
+int exec_spec_apply(const struct exec_spec *exec_spec, char **command, struct oci_process *process,
+                    struct error *error);

@@ -1,0 +1,52 @@
+/* An exec session in a guest. Its exec shim talks to a copy of the guest's init, as the jail's init
+ * does to the real one, and is as wary of it. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "engine/guest/session.h"
+
+static struct link exec_session_link;
+
+static int start(const struct service *service, struct error *error)
+{
+    if (guest_config_check(&service->plan->launch, service->plan->launch.folder, error) < 0)
+        return -1;
+    return fcntl(exec_session_link.fd, F_SETFL, O_NONBLOCK) < 0
+               ? fail_errno(error, "cannot use the link")
+               : 0;
+}
+
+static usec_t watch(struct pollfd events[BACKEND_EVENTS], enum phase phase)
+{
+    (void)phase;
+    for (size_t i = 0; i < BACKEND_EVENTS; i++)
+        events[i] = (struct pollfd){.fd = -1};
+    return NEVER;
+}
+
+static int step(const struct pollfd events[BACKEND_EVENTS], struct error *error)
+{
+    (void)events;
+    return exec_session_link.fd < 0 ? fail(error, "the guest cannot start a process") : 0;
+}
+
+static enum recovery recover(enum phase phase, struct error *error)
+{
+    (void)error;
+    return phase >= PHASE_RUNNING ? RECOVERY_HUNG_UP : RECOVERY_NONE;
+}
+
+void session_keep(struct service *service, const struct guest_config *guest_config, int link)
+{
+    static const struct backend backend = {.link = &exec_session_link,
+                                           .start = start,
+                                           .watch = watch,
+                                           .step = step,
+                                           .recover = recover};
+    struct guest_config own = *guest_config;
+
+    own.shares_terminal = false;
+    own.ignored = 0;
+    exec_session_link.fd = link;
+    session_serve(service, &own, &backend);
+}

@@ -1,0 +1,218 @@
+#include "engine/guest/guest-config.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/sysmacros.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "engine/guest/guest.h"
+#include "engine/guest/layout.h"
+
+static uint64_t bit_of(int signal)
+{
+    return UINT64_C(1) << (signal - 1);
+}
+
+static bool fits_frames(char *const *texts)
+{
+    for (; texts && *texts; texts++)
+        if (strlen(*texts) >= FRAME_MAX)
+            return false;
+    return true;
+}
+
+int guest_config_check(const struct launch *launch, char *folder, struct error *error)
+{
+    char *const paths[] = {launch->path, folder, NULL};
+
+    if (fits_frames(launch->arguments) && fits_frames(launch->environment.items) &&
+        fits_frames(paths))
+        return 0;
+    errno = E2BIG;
+    fail_errno(error, "cannot run '%s'", launch->arguments[0] ?: "");
+    error->status = STATUS_CANNOT_EXECUTE;
+    return -1;
+}
+
+int guest_config_prepare(struct guest_config *guest_config, const struct policy *policy,
+                         const struct view *view, const struct launch *launch, struct error *error)
+{
+    struct sigaction action;
+
+    *guest_config = (struct guest_config){.policy = policy, .view = view};
+    if (guest_config_check(launch, view->start, error) < 0)
+        return -1;
+    for (int resource = 0; resource < RLIM_NLIMITS; resource++)
+        getrlimit(resource, &guest_config->limits[resource]);
+    for (int signal = 1; signal < NSIG; signal++)
+        if (sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            guest_config->ignored |= bit_of(signal);
+    return policy->seccomp ? filter_compile(policy->seccomp, policy->root ? UINT64_MAX : 0,
+                                            &guest_config->filter, error)
+                           : 0;
+}
+
+static void send_text(struct link *link, enum frame_type type, const char *text)
+{
+    link_send(link, type, 0, text, strlen(text) + 1);
+}
+
+static void send_texts(struct link *link, enum frame_type type, char *const *texts)
+{
+    for (; texts && *texts; texts++)
+        send_text(link, type, *texts);
+}
+
+/* All that the jail does not map show as one, and the host checks access again by the real ones. */
+static void send_groups(struct link *link)
+{
+    int count = getgroups(0, NULL);
+    AUTO_FREE gid_t *groups = xcalloc((size_t)(count > 0 ? count : 1), sizeof(*groups));
+
+    count = count > 0 ? getgroups(count, groups) : 0;
+    for (int i = 0; i < count; i++)
+        if (i == 0 || groups[i] != groups[i - 1])
+            link_send_number(link, FRAME_GROUP, 0, (int32_t)groups[i]);
+}
+
+static bool is_same_file(const char *path, int fd, const struct stat *status)
+{
+    AUTO_CLOSE int file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    struct stat other;
+
+    return fstat(path ? file : fd, &other) == 0 && other.st_dev == status->st_dev &&
+           other.st_ino == status->st_ino;
+}
+
+static struct guest_stream examine_stream(const struct jail_plan *plan, int fd)
+{
+    AUTO_FREE char *exported = xasprintf(JAIL_EXPORT STREAM_FILES "/%d", fd);
+    int flags = fcntl(fd, F_GETFL);
+    struct guest_stream stream = {GUEST_STREAM_CLOSED, flags & (O_ACCMODE | O_NONBLOCK), 0};
+    struct stat status;
+
+    if (flags < 0 || (flags & O_PATH) || fstat(fd, &status) < 0)
+        return stream;
+    if (plan->streams[fd].kind == STREAM_TERMINAL) {
+        stream.kind = GUEST_STREAM_TERMINAL;
+    } else if (is_memory_device(&status)) {
+        stream.kind = GUEST_STREAM_DEVICE;
+        stream.value = minor(status.st_rdev);
+    } else if (S_ISREG(status.st_mode) && is_same_file(exported, -1, &status)) {
+        stream = (struct guest_stream){GUEST_STREAM_FILE, O_RDONLY, lseek(fd, 0, SEEK_CUR)};
+    } else if ((flags & O_ACCMODE) != O_WRONLY) {
+        stream.kind = GUEST_STREAM_INPUT;
+    } else if (fd == STDERR_FILENO && is_same_file(NULL, STDOUT_FILENO, &status)) {
+        stream.kind = GUEST_STREAM_STDOUT;
+    } else {
+        stream.kind = GUEST_STREAM_OUTPUT;
+    }
+    return stream;
+}
+
+static void describe_process(const struct guest_config *guest_config, const struct jail_plan *plan,
+                             struct start *start)
+{
+    start->uid = plan->identity->uid;
+    start->gid = plan->identity->gid;
+    start->root = guest_config->policy->root;
+    start->is_builtin = plan->launch.is_builtin;
+    start->ignored = guest_config->ignored;
+    for (int signal = 1; signal < NSIG; signal++)
+        if (sigismember(&plan->inherited.blocked, signal) == 1)
+            start->blocked |= bit_of(signal);
+    memcpy(start->limits, guest_config->limits, sizeof(start->limits));
+    start->limits[RLIMIT_NOFILE] = plan->inherited.files;
+    start->limits[RLIMIT_NPROC] = (struct rlimit){RLIM_INFINITY, RLIM_INFINITY};
+    start->niceness = getpriority(PRIO_PROCESS, 0);
+    start->umask = umask(0);
+    umask(start->umask);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        start->streams[fd] = examine_stream(plan, fd);
+}
+
+int guest_config_send(const struct guest_config *guest_config, const struct service *service,
+                      struct link *link, struct start *start, struct error *error)
+{
+    const struct policy *policy = guest_config->policy;
+    const struct jail_plan *plan = service->plan;
+
+    /* Padding too: all of it goes to the guest. */
+    memset(start, 0, sizeof(*start));
+    if (getrandom(start->entropy, sizeof(start->entropy), 0) != sizeof(start->entropy))
+        return fail_errno(error, "cannot get random bytes for the guest");
+    snprintf(start->hostname, sizeof(start->hostname), "%s", plan->hostname);
+    start->host_network = policy->network == NETWORK_HOST;
+    start->has_proxy = policy->allowed_hosts.count > 0;
+    start->root_kind = layout_root_kind(guest_config->view);
+    start->pids = policy->pids.value;
+    start->disk = policy->disk.value;
+    start->inodes = private_inodes(start->disk);
+    start->has_terminal = plan->terminal.wanted;
+    start->foreground = plan->terminal.foreground;
+    start->modes = plan->terminal.modes;
+    start->size = plan->terminal.size;
+    describe_process(guest_config, plan, start);
+
+    send_text(link, FRAME_PATH, plan->launch.path);
+    send_text(link, FRAME_FOLDER, plan->launch.folder ?: guest_config->view->start);
+    send_texts(link, FRAME_ARGUMENT, plan->launch.arguments);
+    send_texts(link, FRAME_VARIABLE, plan->launch.environment.items);
+    if (!plan->identity->device_group)
+        send_groups(link);
+    if (guest_config->filter.len)
+        link_send(link, FRAME_FILTER, 0, guest_config->filter.filter,
+                  guest_config->filter.len * sizeof(*guest_config->filter.filter));
+    if (!service->is_exec_shim)
+        layout_send(guest_config->view, guest_config->root_is_export, link);
+    clock_gettime(CLOCK_REALTIME, &start->time);
+    link_send(link, FRAME_START, 0, start, sizeof(*start));
+    return 0;
+}
+
+/* The guest's terminal does the work, and the jail's only carries bytes. With EXTPROC it can
+ * keep ISIG, by which the supervisor tells that Ctrl-C was typed, and still not act on it. */
+static int join_terminal(int terminal, struct channels *channels)
+{
+    struct termios modes;
+
+    if (tcgetattr(terminal, &modes) < 0)
+        return -1;
+    cfmakeraw(&modes);
+    modes.c_iflag = 0;
+    modes.c_lflag = ISIG | EXTPROC;
+    if (tcsetattr(terminal, TCSANOW, &modes) < 0)
+        return -1;
+    return channel_join(channels, CHANNEL_TERMINAL,
+                        fcntl(terminal, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+}
+
+int guest_config_join_streams(const struct guest_config *guest_config, const struct start *start,
+                              const struct service *service, struct channels *channels,
+                              struct error *error)
+{
+    if (start->has_terminal && !guest_config->shares_terminal &&
+        join_terminal(service->stdio.terminal, channels) < 0)
+        return fail_errno(error, "cannot relay the terminal");
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        enum guest_stream_kind kind = start->streams[fd].kind;
+
+        if (kind != GUEST_STREAM_INPUT && kind != GUEST_STREAM_OUTPUT) {
+            /* An open copy would keep the reader from seeing the end. */
+            if (kind != GUEST_STREAM_FILE)
+                close(fd);
+            continue;
+        }
+        if (kind == GUEST_STREAM_INPUT)
+            channel_send(channels, (unsigned)fd, fd, true);
+        else if (fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
+            channel_receive(channels, (unsigned)fd, fd, false);
+        else
+            return fail_errno(error, "cannot relay descriptor %d", fd);
+    }
+    return 0;
+}

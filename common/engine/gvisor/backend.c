@@ -1,0 +1,197 @@
+#include "engine/gvisor/backend.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "engine/guest/dial.h"
+#include "engine/guest/guest.h"
+#include "engine/guest/log.h"
+#include "engine/gvisor/bundle.h"
+#include "engine/gvisor/nest.h"
+#include "engine/gvisor/places.h"
+#include "engine/gvisor/runsc.h"
+#include "jail/program.h"
+
+enum { EVENT_CHILDREN, EVENT_MESSAGES, EVENT_LISTENER, EVENT_UNUSED };
+
+/* runsc's default is its fastest platform that needs no KVM: systrap, where it has that. This
+ * is the one that every version has, and that asks least of the host. */
+#define PLAINEST_PLATFORM "ptrace"
+
+static struct {
+    const struct service *service;
+    const struct gvisor_plan *plan;
+    const char *platform;
+    pid_t pid;
+    int listener;
+    struct link link;
+    struct log messages;
+    usec_t deadline;
+} runsc = {.listener = -1, .link.fd = -1, .messages.fd = -1};
+
+static int listen_for_guest(struct error *error)
+{
+    const struct sockaddr_un address = {AF_UNIX, JAIL_GUEST STAGE_LINK};
+
+    runsc.listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (runsc.listener < 0 || bind(runsc.listener, (const void *)&address, sizeof(address)) < 0 ||
+        listen(runsc.listener, 1) < 0)
+        return fail_errno(error, "cannot make a socket for gVisor");
+    return 0;
+}
+
+/* Returns runsc's standard output and error. With a terminal, runsc takes any one of its three
+ * streams for it, so all must be that. */
+static int open_messages(void)
+{
+    const struct stdio *stdio = &runsc.service->stdio;
+    int ends[2];
+
+    runsc.messages = (struct log){.fd = -1};
+    if (stdio->terminal >= 0)
+        return fcntl(stdio->terminal, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (pipe2(ends, O_CLOEXEC) < 0 || fcntl(ends[0], F_SETFL, O_NONBLOCK) < 0)
+        return -1;
+    runsc.messages.fd = ends[0];
+    return ends[1];
+}
+
+static int spawn(struct error *error)
+{
+    const struct jail_plan *jail = runsc.service->plan;
+    AUTO_FREE char *id = xasprintf("sbx-%s-%s", runsc.plan->id, runsc.platform ?: "default");
+    const struct runsc_request request = {.id = id,
+                                          .has_directfs = runsc.plan->has_directfs,
+                                          .host_network = jail->policy->network != NETWORK_NONE,
+                                          .platform = runsc.platform};
+    AUTO(strings_free) struct strings line = runsc_command(&request);
+    AUTO_CLOSE int messages = open_messages();
+
+    if (messages < 0)
+        return fail_errno(error, "cannot make streams for gVisor");
+    runsc.deadline = deadline_in(runsc.plan->patience);
+    runsc.pid = nest_spawn(line.items, runsc.service->stdio.terminal, messages,
+                           jail->identity->many_ids, error);
+    return runsc.pid < 0 ? -1 : 0;
+}
+
+static int start(const struct service *service, struct error *error)
+{
+    runsc.service = service;
+    /* Systrap wants seccomp's notifications, and --cow has the one listener for them. */
+    if (view_has_copies(service->plan->view))
+        runsc.platform = PLAINEST_PLATFORM;
+    /* The guest has the caller's, and gVisor's own files must not suffer from it. */
+    mode_t mask = umask(022);
+    bool ready = bundle_write(service->plan->view, service->plan->hostname,
+                              service->plan->terminal.wanted, error) == 0 &&
+                 listen_for_guest(error) == 0 && spawn(error) == 0;
+
+    umask(mask);
+    return ready ? 0 : -1;
+}
+
+static usec_t watch(struct pollfd events[BACKEND_EVENTS], enum phase phase)
+{
+    if (phase >= PHASE_RUNNING)
+        runsc.deadline = NEVER;
+    events[EVENT_CHILDREN] = (struct pollfd){runsc.service->children, POLLIN, 0};
+    events[EVENT_MESSAGES] = (struct pollfd){runsc.messages.fd, POLLIN, 0};
+    events[EVENT_LISTENER] = (struct pollfd){runsc.listener, POLLIN, 0};
+    events[EVENT_UNUSED] = (struct pollfd){.fd = -1};
+    return runsc.deadline;
+}
+
+static int add_last_words(struct error *error)
+{
+    const struct stdio *stdio = &runsc.service->stdio;
+
+    /* Until the command starts, the terminal's other end is ours. */
+    if (stdio->master >= 0)
+        runsc.messages.fd = fcntl(stdio->master, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    while (log_read(&runsc.messages))
+        continue;
+    const char *words = log_find(&runsc.messages, INIT_COMPLAINT)
+                            ?: log_find(&runsc.messages, "panic: ")
+                                   ?: log_last_line(&runsc.messages);
+
+    struct rlimit size;
+
+    if (getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_max != RLIM_INFINITY)
+        error_remedy(
+            error,
+            "gVisor keeps its memory in a file, which the hard limit of ulimit -f may not allow");
+    if (line_length(words))
+        error_remedy(error, "it last said: %.*s", line_length(words), words);
+    return -1;
+}
+
+/* gVisor's helpers become our children when their parents end. */
+static int reap(struct error *error)
+{
+    struct signalfd_siginfo signal;
+    int status;
+
+    (void)!read(runsc.service->children, &signal, sizeof(signal));
+    for (pid_t child; (child = program_wait(&status, 0)) > 0;) {
+        if (child != runsc.pid)
+            continue;
+        if (WIFSIGNALED(status))
+            fail(error, "runsc was killed by SIG%s", sigabbrev_np(WTERMSIG(status)) ?: "RT");
+        else
+            fail(error, "runsc ended with status %d before the command had", WEXITSTATUS(status));
+        return add_last_words(error);
+    }
+    return 0;
+}
+
+/* The first to connect is our init, since nothing else runs yet. */
+static int accept_guest(struct error *error)
+{
+    runsc.link.fd = accept4(runsc.listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (runsc.link.fd < 0)
+        return fail_errno(error, "cannot hear from gVisor");
+    close_fd(&runsc.listener);
+    return 0;
+}
+
+static int step(const struct pollfd events[BACKEND_EVENTS], struct error *error)
+{
+    if (events[EVENT_MESSAGES].revents)
+        log_read(&runsc.messages);
+    if ((events[EVENT_CHILDREN].revents && reap(error) < 0) ||
+        (events[EVENT_LISTENER].revents && accept_guest(error) < 0))
+        return -1;
+    if (now() < runsc.deadline)
+        return 0;
+    fail(error, "gVisor hung while it started (SBX_GVISOR_BOOT_TIMEOUT is %g s)",
+         (double)runsc.plan->patience / SECOND);
+    return add_last_words(error);
+}
+
+/* Only while our init has never run, so the command cannot run twice. */
+static enum recovery recover(enum phase phase, struct error *error)
+{
+    (void)phase;
+    if (runsc.platform || runsc.listener < 0 || runsc.pid <= 0)
+        return RECOVERY_NONE;
+    program_end_others();
+    close_fd(&runsc.messages.fd);
+    runsc.platform = PLAINEST_PLATFORM;
+    return spawn(error) < 0 ? RECOVERY_NONE : RECOVERY_RESTARTED;
+}
+
+void gvisor_serve(struct service *service)
+{
+    static const struct backend backend = {&runsc.link, start,         watch, step,
+                                           recover,     dial_loopback, NULL};
+
+    runsc.plan = service->plan->launch.context;
+    session_serve(service, &runsc.plan->guest_config, &backend);
+}

@@ -1,0 +1,16 @@
+/* runsc as the backend of a session. */
+#pragma once
+
+#include "engine/guest/session.h"
+#include "state/record.h"
+
+/* The launch's `context`. */
+struct gvisor_plan {
+    struct guest_config guest_config;
+    char id[SANDBOX_ID_LENGTH + 1]; /* the container's. It names a socket of the jail's network */
+    bool has_directfs;
+    usec_t patience; /* for the start */
+};
+
+/* The launch's `serve`. */
+void gvisor_serve(struct service *service);

@@ -1,0 +1,49 @@
+/* Building the view of an outer jail: a jail that holds an engine, and little else. */
+#pragma once
+
+#include "base/error.h"
+#include "policy/policy.h"
+#include "view/view.h"
+
+/* A file that comes with sbx: in `folder` beside the tool in a build, or else where it was
+ * installed. The path has no links. NULL if it is in neither place. */
+char *own_file(const char *folder, const char *name);
+
+struct engine_program {
+    const char *title, *name;
+    const char *variable; /* by which the caller may choose one */
+    const char *remedy;
+};
+
+/* Finds the one that the caller chose, or that came with sbx as by own_file() if `folder` is not
+ * NULL, or the system's. The path has no links. */
+char *find_engine_program(const struct engine_program *program, const char *folder,
+                          struct error *error);
+
+/* Starts an empty view with what every jail needs. It starts in "/". */
+void populate_start(struct view *view);
+
+/* Adds the system's shared libraries, and what the loader needs to find them. */
+void populate_libraries(struct view *view);
+
+/* Shows a host path as it is spelled, if it exists. */
+void populate_in_place(struct view *view, const char *path);
+
+/* Adds a host file, whose path has no links, for the engine to read or execute. */
+int populate_file(struct view *view, const char *path, const char *source, struct error *error);
+
+/* The same for any purpose. Returns -1 with errno. */
+int populate_bind(struct view *view, const char *path, const char *source, enum node_origin origin,
+                  bool writable);
+
+/* Copies the grants of the command's view beneath `prefix`, which may be "", with all that is
+ * hidden, protected or linked in and around them. An image's or a container's root counts as one,
+ * and needs a `prefix`. */
+void populate_grants(struct view *view, const char *prefix, const struct view *commands);
+
+/* Adds the settings for looking up names in that network. */
+void populate_resolver(struct view *view, enum network network);
+
+/* For an engine without implicit grants: where relative paths start. That is -C, or the
+ * current folder if it is granted or has a grant beneath it. NULL if there is no such place. */
+char *granted_start(const struct policy *policy, const struct view *commands);

@@ -1,0 +1,115 @@
+#include "engine/vm/backend.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "engine/guest/dial.h"
+#include "engine/vm/instance.h"
+
+_Static_assert((int)INSTANCE_EVENTS == (int)BACKEND_EVENTS, "a session has room for the monitor");
+
+static const struct machine_plan *plan;
+static struct instance instance;
+
+/* Since version 11, QEMU reads no state from a file. Where no pipe can be made large enough, an
+ * older one still does. */
+static void move_into_pipe(int *state, off_t size)
+{
+    const off_t start = lseek(*state, 0, SEEK_CUR);
+    int ends[2];
+
+    if (size - start > INT_MAX / 2 || pipe2(ends, O_CLOEXEC) < 0)
+        return;
+    AUTO_CLOSE int reader = ends[0], writer = ends[1];
+    off_t at = start;
+
+    fcntl(writer, F_SETPIPE_SZ, (int)(size - start) + 2 * getpagesize());
+    while (at < size &&
+           splice(*state, &at, writer, NULL, (size_t)(size - at), SPLICE_F_NONBLOCK) > 0)
+        continue;
+    if (at == size) {
+        close(*state);
+        *state = take_fd(&reader);
+    }
+}
+
+static int start_machine(const struct service *service, bool restore, struct error *error)
+{
+    AUTO_CLOSE int memory = restore ? open(JAIL_TEMPLATE, O_RDONLY | O_CLOEXEC) : -1;
+    AUTO_CLOSE int state = restore ? open(JAIL_TEMPLATE, O_RDONLY | O_CLOEXEC) : -1;
+
+    instance.service = service;
+    instance.mode = restore ? START_RESTORED : START_COLD;
+    if (restore && (!entry_matches(&plan->template.entry, memory) ||
+                    lseek(state, (off_t)plan->parts.machine.memory, SEEK_SET) < 0))
+        return fail(error, "the template has changed");
+    if (restore)
+        move_into_pipe(&state, lseek(memory, 0, SEEK_END));
+    if (instance_start(&instance, &plan->parts, service, instance.mode, memory, state, error) < 0)
+        return -1;
+    if (restore)
+        link_send(&instance.link, FRAME_WAKE, 0, NULL, 0);
+    return 0;
+}
+
+static int start(const struct service *service, struct error *error)
+{
+    return start_machine(service, plan->template.use != TEMPLATE_NONE, error);
+}
+
+static usec_t watch(struct pollfd events[BACKEND_EVENTS], enum phase phase)
+{
+    if (phase >= PHASE_RUNNING)
+        instance.deadline = NEVER;
+    instance_watch(&instance, events);
+    return instance.deadline;
+}
+
+static int step(const struct pollfd events[BACKEND_EVENTS], struct error *error)
+{
+    return instance.pid ? instance_step(&instance, events, error) : 0;
+}
+
+static enum recovery recover(enum phase phase, struct error *error)
+{
+    if (instance_out_of_memory(&instance) && phase >= PHASE_STARTING) {
+        instance_kill(&instance);
+        close_fd(&instance.console.fd);
+        close_fd(&instance.messages.fd);
+        return RECOVERY_OUT_OF_MEMORY;
+    }
+    if (instance.mode != START_RESTORED || phase > PHASE_STARTING)
+        return RECOVERY_NONE;
+    /* The command may have begun, and must not run twice. */
+    *plan->verdict = phase == PHASE_STARTING ? TEMPLATE_SUSPECT : TEMPLATE_UNUSABLE;
+    if (phase == PHASE_STARTING)
+        return RECOVERY_NONE;
+    instance_end(&instance);
+    return start_machine(instance.service, false, error) < 0 ? RECOVERY_NONE : RECOVERY_RESTARTED;
+}
+
+/* What stops a cold boot too, such as a limit of the caller's, is no fault of the template. */
+static enum recovery check_and_recover(enum phase phase, struct error *error)
+{
+    if (instance.mode == START_COLD && phase == PHASE_BOOTING &&
+        plan->template.use != TEMPLATE_NONE)
+        *plan->verdict = TEMPLATE_SOUND;
+    return recover(phase, error);
+}
+
+static void halt(bool halted)
+{
+    if (instance.pid > 0)
+        kill(instance.pid, halted ? SIGSTOP : SIGCONT);
+}
+
+void machine_serve(struct service *service)
+{
+    static const struct backend backend = {&instance.link,    start, watch, step,
+                                           check_and_recover, dial,  halt};
+
+    plan = service->plan->launch.context;
+    session_serve(service, &plan->guest_config, &backend);
+}
