@@ -78,6 +78,8 @@ load stay
 
 @test "the log is capped, keeps the end, and says that it has a gap" {
     stay --log-size 20K seq 100000
+    # A reader that follows the log may keep up with it, and then misses nothing.
+    wait_until has_ended
     sbx-logs --wait job >out 2>err
     same "$(tail -1 out)" 100000
     (($(wc -c <out) > 9000 && $(cat "$SBX_STATE_DIR"/*.kept/log.* | wc -c) <= 20480))
