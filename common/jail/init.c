@@ -246,6 +246,13 @@ static int prepare_to_serve(struct init *init, struct error *error)
     return die_with_supervisor(init->service.socket, error);
 }
 
+/* Each built-in filter refuses this request, before the kernel would find that there is no such
+ * descriptor. */
+static bool is_filtered(void)
+{
+    return ioctl(-1, TIOCSTI, NULL) < 0 && errno != EBADF;
+}
+
 static int build(struct init *init, bool in_cgroup, struct error *error)
 {
     struct jail_plan *plan = init->plan;
@@ -276,6 +283,7 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
         return -1;
     if (privileges_drop(plan, error) < 0 || start_fixup(init, error) < 0)
         return -1;
+    init->service.walls.seccomp = is_filtered();
     init->service.walls.landlock = jail_uses_landlock(plan);
     init->service.walls.low_ports_closed = init->network.low_ports_closed;
 

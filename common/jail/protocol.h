@@ -48,6 +48,7 @@ enum handle {
 
 /* What init found that it could enforce. */
 struct walls {
+    bool seccomp;
     bool landlock;
     bool sockets;
     bool pids;

@@ -7,7 +7,6 @@
 
 /* What was in force. A limit of 0 was not. */
 struct enforced {
-    bool seccomp;
     struct walls walls;
     uint64_t memory, cpus, pids, disk, io_bps, max_output;
     uint64_t tmp; /* the cap on private space in memory, which `disk` is unless it is sampled */

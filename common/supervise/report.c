@@ -31,7 +31,7 @@ static void put_enforced(struct json_writer *json, const struct enforced *enforc
     AUTO_FREE char *cpus = format_thousandths(enforced->cpus);
 
     json_open_object(json, "enforced");
-    json_put_bool(json, "seccomp", enforced->seccomp);
+    json_put_bool(json, "seccomp", enforced->walls.seccomp);
     json_put_bool(json, "landlock", enforced->walls.landlock);
     json_put_bool(json, "sockets", enforced->walls.sockets);
     put_limit(json, "memory", enforced->memory);

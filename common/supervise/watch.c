@@ -49,7 +49,6 @@ static void note_start(struct supervisor *supervisor, const struct packet *packe
     supervisor->proc = fds[PACKET_FD_PROC];
     sampler_start(supervisor);
     covers_start(supervisor);
-    enforced->seccomp = true;
     enforced->walls = packet->walls;
     if (supervisor->plan.launch.serve || supervisor->outer_jail.pids)
         enforced->pids = supervisor->outer_jail.pids;
