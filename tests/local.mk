@@ -73,6 +73,15 @@ EXTRA_DIST += \
 check-local:
 	@SBX_BUILD='$(abs_top_builddir)' $(srcdir)/%D%/run $(TESTS)
 
+# The inner loop: the process tier as the caller, without the suites that wait for time to pass.
+fast_tests = %D%/unit %D%/fuzz/replay.bats %D%/guards %D%/cli.bats %D%/policy.bats \
+	%D%/process.bats %D%/seccomp.bats %D%/formats.bats \
+	$(patsubst %,%D%/conformance/%.bats,autorun defaults environment files git secrets status)
+
+.PHONY: check-fast
+check-fast:
+	@SBX_RUNNER=sbx-run SBX_TEST_AS=root $(MAKE) $(AM_MAKEFLAGS) check TESTS='$(fast_tests)'
+
 include tests/bench/local.mk
 include tests/lab/local.mk
 include tests/js/local.mk
