@@ -26,7 +26,7 @@ static uint32_t interpret(const struct sock_fprog *program, struct seccomp_data 
     return program_run(program, &data);
 }
 
-static uint32_t check(const struct sock_fprog *program, int number)
+static uint32_t action_for(const struct sock_fprog *program, int number)
 {
     return interpret(program, (struct seccomp_data){.nr = number, .arch = NATIVE_ARCHITECTURE});
 }
@@ -147,10 +147,10 @@ static void check_numbers(const char *name, const struct sock_fprog *program, ui
     bool all = true;
 
     for (int number = 512; number < 2 * CALL_LIMIT; number++)
-        all &= check(program, number) == unknown;
+        all &= action_for(program, number) == unknown;
     check(all, "%s: unknown numbers", name);
-    check(check(program, -1) == unknown, "%s: a call that a tracer skips", name);
-    check(check(program, 0x40000000 | call_number("read")) == KILL, "%s: x32", name);
+    check(action_for(program, -1) == unknown, "%s: a call that a tracer skips", name);
+    check(action_for(program, 0x40000000 | call_number("read")) == KILL, "%s: x32", name);
     check(interpret(program, (struct seccomp_data){.arch = SCMP_ARCH_X86}) == KILL &&
               interpret(program, (struct seccomp_data){.arch = SCMP_ARCH_ARM}) == KILL,
           "%s: foreign ABIs", name);
