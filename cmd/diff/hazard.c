@@ -147,7 +147,7 @@ static struct guard find_guard(const struct review *review, const struct places 
     tighten(&guard, HAZARD_GIT, 0, git_reach(review, path, change));
     for (size_t i = 0; i < places->count; i++)
         tighten(&guard, places->items[i].hazard, 0, reach(path, places->items[i].path, change));
-    for (const char *slash = path; slash; slash = strchr(slash + 1, '/'))
+    for (const char *slash = path; *slash; slash = strchrnul(slash + 1, '/'))
         tighten_by_table(&guard, review, path, slash + 1, change);
     size_t folder_length = strlen(path) - strlen(change->path);
 
