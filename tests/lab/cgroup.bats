@@ -39,6 +39,23 @@ children() {
     nothing_left
 }
 
+@test "with no option, a run leaves a quarter of the limit around it" {
+    make_job root
+    echo 112M >"$JOB/memory.max"
+    # The caller's own process keeps the cgroup from having controlled children, so this is sampled.
+    run -137 within "$JOB" sbx-run --report "$REPORT" python3 -c 'import time
+held = []
+for _ in range(96):
+    held.append(b"x" * (1 << 20))
+    time.sleep(0.02)
+time.sleep(5)'
+    same "$(jq -c '[.verdict, .enforced.memory, .enforced.memory_sampled]' "$REPORT")" \
+        "[\"memory\",$((84 << 20)),true]"
+    sbx-run --report "$REPORT" true
+    jq -e '.enforced.memory > 0 and (.enforced.memory_sampled | not)' "$REPORT"
+    nothing_left
+}
+
 @test "swap is no way round --memory" {
     fallocate -l 128M /scratch/swap
     chmod 600 /scratch/swap
