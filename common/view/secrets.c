@@ -139,13 +139,15 @@ static void consider(struct secrets *secrets, const char *path, enum sensitive_k
 
     if (look_stat(path, &status) < 0)
         return;
+    if (kind == SECRET_GIT_CONFIG) {
+        consider_git_config(secrets, path);
+        return;
+    }
     AUTO_FREE char *real = look_real_path(path);
 
-    if (kind == SECRET_GIT_CONFIG)
-        consider_git_config(secrets, path);
-    else if (!real || !meets_search(secrets->view, real))
+    if (!real || !meets_search(secrets->view, real))
         return;
-    else if (S_ISDIR(status.st_mode) && (kind == SECRET_FOLDER || (kind == SECRET && is_personal)))
+    if (S_ISDIR(status.st_mode) && (kind == SECRET_FOLDER || (kind == SECRET && is_personal)))
         add_secret(secrets,
                    (struct secret){xasprintf("%s/", real), kind, .may_be_tracked = !is_personal});
     /* Password managers serve .env through one. */
