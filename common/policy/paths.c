@@ -113,6 +113,14 @@ char *path_option(const char *option, const char *path)
     return xasprintf("%s %s", option, quoted);
 }
 
+char *grant_option(const char *option, const char *source, const char *destination)
+{
+    AUTO_FREE char *first = path_option(option, source), *second = path_option("", destination);
+
+    return streq(source, destination) ? take_pointer(&first)
+                                      : xasprintf("%s:%s", first, second + 1);
+}
+
 /* The path of an option that takes only one, so that a bare colon is no separator. */
 static char *single_path(const struct argument *argument, struct error *error)
 {

@@ -21,6 +21,8 @@ char *path_escape(const char *path);
 
 /* An option with a path for its argument, as it would be typed in a shell. */
 char *path_option(const char *option, const char *path);
+/* The same for "--rw SOURCE:DESTINATION". A destination that is the source is left out. */
+char *grant_option(const char *option, const char *source, const char *destination);
 
 /* types.c */
 extern const struct option_type size_limit_type, time_limit_type, count_limit_type,

@@ -94,11 +94,7 @@ static char *grant_to_write(const struct node *cover, const char *folder)
     if (cover->kind != NODE_BIND ||
         (cover->origin != FROM_GRANT && cover->origin != FROM_PROTECTION))
         return path_option("--rw", folder);
-    AUTO_FREE char *grant = path_option("--rw", cover->source);
-    AUTO_FREE char *destination = path_option("", cover->path);
-
-    return streq(cover->source, cover->path) ? take_pointer(&grant)
-                                             : xasprintf("%s:%s", grant, destination + 1);
+    return grant_option("--rw", cover->source, cover->path);
 }
 
 static void classify_write(struct denials *denials, const char *path, const struct view *view)

@@ -363,8 +363,6 @@ char *secret_host_path(const struct view *view, const struct node *node)
 char *secret_grant(const struct view *view, const struct node *node, const char *option)
 {
     AUTO_FREE char *host = secret_host_path(view, node);
-    AUTO_FREE char *grant = path_option(option, host), *destination = path_option("", node->path);
 
-    return streq(host, node->path) ? take_pointer(&grant)
-                                   : xasprintf("%s:%s", grant, destination + 1);
+    return grant_option(option, host, node->path);
 }
