@@ -13,7 +13,7 @@ AM_DISTCHECK_CONFIGURE_FLAGS = --with-wasmtime=$(WASMTIME)
 endif
 
 # --as-needed leaves each binary with only the libraries that it calls.
-LDADD = cmd/libtools.a common/libsbx.a $(SECCOMP_LIBS) $(CAP_LIBS) $(YAJL_LIBS)
+LDADD = cmd/libtools.a common/libsbx.a $(SECCOMP_LIBS) $(CAP_LIBS) $(YAJL_LIBS) $(NETTLE_LIBS)
 
 bin_PROGRAMS =
 noinst_PROGRAMS =

@@ -13,16 +13,15 @@ sbx_logs_SOURCES = %D%/sbx-logs.c
 
 bin_PROGRAMS += sbx-mcp sbx-api
 sbx_mcp_SOURCES = %D%/sbx-mcp.c
-sbx_mcp_LDADD = $(LDADD) $(NETTLE_LIBS)
 sbx_api_SOURCES = %D%/sbx-api.c
-sbx_api_LDADD = $(LDADD) $(NETTLE_LIBS) $(HTTPD_LIBS)
+sbx_api_LDADD = $(LDADD) $(HTTPD_LIBS)
 
 bin_PROGRAMS += sbx-check
 sbx_check_SOURCES = %D%/sbx-check.c
 
 bin_PROGRAMS += sbx-diff
 sbx_diff_SOURCES = %D%/sbx-diff.c
-sbx_diff_LDADD = $(LDADD) $(ARCHIVE_LIBS) $(NETTLE_LIBS) $(ZLIB_LIBS)
+sbx_diff_LDADD = $(LDADD) $(ARCHIVE_LIBS) $(ZLIB_LIBS)
 
 bin_PROGRAMS += sbx-snap
 sbx_snap_SOURCES = %D%/sbx-snap.c
@@ -43,4 +42,3 @@ if WASM
 bin_PROGRAMS += sbx-wasm
 endif
 sbx_wasm_SOURCES = %D%/sbx-wasm.c
-sbx_wasm_LDADD = $(LDADD) $(NETTLE_LIBS)

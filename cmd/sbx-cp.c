@@ -167,34 +167,21 @@ static int pack_from_host(FILE *out, const char *path, const char *title, struct
                      complain) > 0;
 }
 
-struct conversion {
-    FILE *out;
-    int result;
-    struct error error;
-};
-
-static void convert_in_jail(size_t index, void *context)
+static int convert_in_jail(void *out, struct error *error)
 {
-    struct conversion *conversion = context;
-    const int kept[] = {STDIN_FILENO, STDERR_FILENO, fileno(conversion->out)};
-    FILE *out = conversion->out;
+    const int kept[] = {STDIN_FILENO, STDERR_FILENO, fileno(out)};
 
-    (void)index;
-    if (parser_jail_enter(kept, COUNT(kept), &conversion->error) == 0)
-        conversion->result = tar_to_stream(STDIN_FILENO, out, complain, &conversion->error);
+    if (parser_jail_enter(kept, COUNT(kept), error) < 0)
+        return -1;
+    const int result = tar_to_stream(STDIN_FILENO, out, complain, error);
+
     fflush(out);
+    return result;
 }
 
 static int pack_from_tar(FILE *out, struct error *error)
 {
-    struct conversion *conversion = jobs_share(sizeof(*conversion));
-
-    conversion->out = out;
-    conversion->result = fail(&conversion->error, "the process that read the archive has died");
-    jobs_run(1, convert_in_jail, conversion);
-    fail(error, "%.1000s", conversion->error.text);
-    error->number = conversion->error.number;
-    return conversion->result;
+    return job_run(jobs_fork, "the process that reads the archive", convert_in_jail, out, error);
 }
 
 static int copy_in(const char *source, const struct operand *to, bool follow)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/utsname.h>
 
+#include "base/install.h"
 #include "cmd/check/probes.h"
 #include "engine/gvisor/runsc.h"
 #include "engine/js/deno.h"
@@ -54,7 +55,7 @@ static void take_version(struct result *result, char *text)
 static void find_version(const struct bench *bench, enum tier tier, struct result *result)
 {
     static char option[] = "--version";
-    struct capture capture;
+    AUTO(capture_free) struct capture capture = {0};
     struct utsname system;
     struct error ignored;
 
@@ -66,8 +67,9 @@ static void find_version(const struct bench *bench, enum tier tier, struct resul
     AUTO_FREE char *program = engines[tier].find(&ignored);
 
     if (program &&
-        capture_run(&capture, (char *[]){program, option, NULL}, bench->patience, &ignored) == 0 &&
-        capture.wait_status == 0)
+        subprocess_capture((struct subprocess){.arguments = (char *[]){program, option, NULL}},
+                           1 << 20, bench->patience, &capture, &ignored) == 0 &&
+        capture.status == 0)
         take_version(result, capture.output);
 }
 

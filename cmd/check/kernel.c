@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/id-map.h"
 #include "base/jobs.h"
 #include "cmd/check/probes.h"
 #include "engine/vm/accel.h"
@@ -24,16 +25,15 @@
 #define OTHER_NAMESPACES                                                                           \
     (CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWCGROUP)
 
-static int make_namespaces(struct error *error)
+static int make_namespaces(void *unused, struct error *error)
 {
     uid_t uid = geteuid();
     gid_t gid = getegid();
 
+    (void)unused;
     if (unshare(CLONE_NEWUSER) < 0)
         return fail_errno(error, "cannot create a user namespace");
-    if (write_file(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
-        write_file(AT_FDCWD, "/proc/self/uid_map", "0 %u 1", uid) < 0 ||
-        write_file(AT_FDCWD, "/proc/self/gid_map", "0 %u 1", gid) < 0)
+    if (id_map_single(0, 0, uid, 0, gid) < 0)
         return fail_errno(error, "cannot map the ids of a user namespace");
     if (unshare(OTHER_NAMESPACES) < 0)
         return fail_errno(error, "cannot create namespaces");
@@ -42,35 +42,26 @@ static int make_namespaces(struct error *error)
     return 0;
 }
 
-static void try_namespaces(size_t index, void *context)
-{
-    struct result *result = context;
-
-    (void)index;
-    result->available = make_namespaces(&result->error) == 0;
-}
-
 /* In a child, since the remedy depends on ids and settings as they are outside. */
 int probe_user_namespaces(struct result *result)
 {
-    jobs_run(1, try_namespaces, result);
-    return result->available ? 0 : remedy_namespaces(&result->error);
+    if (job_run(jobs_fork, "the probe", make_namespaces, NULL, &result->error) < 0)
+        return remedy_namespaces(&result->error);
+    return 0;
 }
 
 static int enter_namespaces(struct error *error)
 {
-    if (make_namespaces(error) == 0)
+    if (make_namespaces(NULL, error) == 0)
         return 0;
     fail(error, "it cannot be tried without user namespaces");
     return error_remedy(error, "fix user_namespaces first");
 }
 
-static void try_proc(size_t index, void *context)
+static int try_proc(void *unused, struct error *error)
 {
-    struct result *result = context;
-
-    (void)index;
-    result->available = proc_open(&result->error) >= 0;
+    (void)unused;
+    return proc_open(error) < 0 ? -1 : 0;
 }
 
 /* Only a child is in the new PID namespace. */
@@ -78,8 +69,7 @@ int probe_proc(struct result *result)
 {
     if (enter_namespaces(&result->error) < 0)
         return -1;
-    jobs_run(1, try_proc, result);
-    return result->available ? 0 : -1;
+    return job_run(jobs_fork, "the probe", try_proc, NULL, &result->error);
 }
 
 static int forgo_privileges(struct error *error)

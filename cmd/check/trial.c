@@ -85,6 +85,7 @@ void trial_grant(struct trial *trial, const char *option, const char *path)
 void trial_free(struct trial *trial)
 {
     strings_free(&trial->options);
+    capture_free(&trial->capture);
 }
 
 static void add_native(struct strings *line, const struct bench *bench, const struct trial *trial)
@@ -197,18 +198,21 @@ static int read_report(struct trial *trial, const char *path, struct error *erro
     return add_last_words(&trial->capture, error);
 }
 
+static int run(struct trial *trial, const struct strings *line, usec_t timeout, struct error *error)
+{
+    return subprocess_capture((struct subprocess){.arguments = line->items}, 1 << 20, timeout,
+                              &trial->capture, error);
+}
+
 static int run_outside(const struct bench *bench, struct trial *trial, struct error *error)
 {
     AUTO(strings_free) struct strings line = {0};
 
     add_option(&line, bench->self, PROBE_ARGUMENT);
     add_option(&line, trial->verb, trial->argument);
-    if (capture_run(&trial->capture, line.items, bench->patience, error) < 0)
+    if (run(trial, &line, bench->patience, error) < 0)
         return -1;
-    int status = trial->capture.wait_status;
-
-    return take_status(trial, WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-                       error);
+    return take_status(trial, trial->capture.status, error);
 }
 
 int trial_run(const struct bench *bench, struct trial *trial, struct error *error)
@@ -226,7 +230,7 @@ int trial_run(const struct bench *bench, struct trial *trial, struct error *erro
     add_options(&line, bench, trial);
     add_command(&line, bench, trial);
     /* Twice as long, so that it is the runner that ends a slow run, and clears up after it. */
-    if (capture_run(&trial->capture, line.items, 2 * bench->patience, error) < 0)
+    if (run(trial, &line, 2 * bench->patience, error) < 0)
         return -1;
     return read_report(trial, report, error);
 }

@@ -1,7 +1,7 @@
 /* Trials: the probe of probe/probe.h, run in a real sandbox by the runner beside sbx-check. */
 #pragma once
 
-#include "base/capture.h"
+#include "base/subprocess.h"
 #include "cmd/check/scratch.h"
 #include "policy/policy.h"
 

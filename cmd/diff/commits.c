@@ -139,12 +139,13 @@ static char *log_commits(const struct repository *repository, const struct strin
     AUTO_FREE char *folder = xasprintf("%s/sbx-diff.XXXXXX", temporary_folder());
     AUTO_FREE char *tips = NULL;
     size_t length = 0;
-    FILE *out = open_memstream(&tips, &length);
-    size_t digits = out ? list_tips(repository, out) : 0;
+    FILE *out = xopen_memstream(&tips, &length);
+    size_t digits = list_tips(repository, out);
     char *answer = NULL;
     sigset_t all, before;
 
-    if (!out || fclose(out) != 0 || !digits)
+    xclose_memstream(out);
+    if (!digits)
         return NULL;
     /* Signals wait until the folder has gone. One from the terminal ends git meanwhile. */
     sigfillset(&all);

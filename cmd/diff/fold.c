@@ -48,15 +48,16 @@ static char *ask_git(const struct review *review, size_t *size)
     AUTO(strings_free) struct strings git = strings_split("git", ' ');
     AUTO_FREE char *paths = NULL;
     size_t length = 0;
-    FILE *out = open_memstream(&paths, &length);
+    FILE *out = xopen_memstream(&paths, &length);
 
-    for (size_t i = 0; out && i < review->set.count; i++) {
+    for (size_t i = 0; i < review->set.count; i++) {
         AUTO_FREE char *label = change_label(&review->set.items[i]);
 
         if (can_ask_about(&review->set, &review->set.items[i]))
             fprintf(out, "./%s%c", label, '\0');
     }
-    return out && fclose(out) == 0 && length ? git_ask(&git, arguments, paths, length, size) : NULL;
+    xclose_memstream(out);
+    return length ? git_ask(&git, arguments, paths, length, size) : NULL;
 }
 
 /* An operand that selects nothing else asks to see them. */

@@ -1,65 +1,45 @@
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/jobs.h"
+#include "base/subprocess.h"
 #include "cmd/diff/overview.h"
 
-enum { MOST_OUTPUT = 1 << 30, PATIENCE_SECONDS = 60 };
+enum { MOST_OUTPUT = 1 << 30 };
 
 /* The caller's own variables may name another repository. Its settings files still count. */
-static void clean_environment(void)
+static struct strings clean_environment(void)
 {
-    AUTO(strings_free) struct strings names = {0};
+    struct strings variables = {0};
 
     for (char **entry = environ; *entry; entry++)
-        if (after_prefix(*entry, "GIT_") && !after_prefix(*entry, "GIT_CONFIG_"))
-            strings_push(&names, xstrndup(*entry, strcspn(*entry, "=")));
-    for (size_t i = 0; i < names.count; i++)
-        unsetenv(names.items[i]);
-    setenv("GIT_ALLOW_PROTOCOL", "none", true);
-}
-
-static _Noreturn void become_git(struct strings words, const char *const *arguments, int input,
-                                 int output)
-{
-    const struct strings options = strings_split("--no-pager -c core.fsmonitor=false", ' ');
-    int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
-
-    for (size_t i = 0; i < options.count; i++)
-        strings_add(&words, options.items[i]);
-    for (; *arguments; arguments++)
-        strings_add(&words, *arguments);
-    clean_environment();
-    alarm(PATIENCE_SECONDS);
-    if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-        dup2(nothing, STDERR_FILENO) >= 0)
-        execvp(words.items[0], words.items);
-    _exit(STATUS_NOT_FOUND);
+        if (!after_prefix(*entry, "GIT_") || after_prefix(*entry, "GIT_CONFIG_"))
+            strings_add(&variables, *entry);
+    strings_add(&variables, "GIT_ALLOW_PROTOCOL=none");
+    return variables;
 }
 
 char *git_ask(const struct strings *command, const char *const *arguments, const char *input,
               size_t input_size, size_t *size)
 {
-    AUTO_CLOSE int question = memfd_create("question", MFD_CLOEXEC);
-    int ends[2];
+    static const char *const options[] = {"--no-pager", "-c", "core.fsmonitor=false"};
+    AUTO(strings_free) struct strings words = {0};
+    AUTO(strings_free) struct strings variables = clean_environment();
+    AUTO(capture_free) struct capture capture = {0};
+    AUTO_CLOSE int question = memory_file(input, input_size);
+    struct error ignored;
 
-    if (question < 0 || write_all(question, input, input_size) < 0 ||
-        lseek(question, 0, SEEK_SET) < 0 || pipe2(ends, O_CLOEXEC) < 0)
+    for (size_t i = 0; i < command->count; i++)
+        strings_add(&words, command->items[i]);
+    for (size_t i = 0; i < COUNT(options); i++)
+        strings_add(&words, options[i]);
+    for (; *arguments; arguments++)
+        strings_add(&words, *arguments);
+    const struct subprocess git = {words.items, .environment = variables.items,
+                                   .streams = {question}};
+
+    if (question < 0 || subprocess_capture(git, MOST_OUTPUT, 60 * SECOND, &capture, &ignored) < 0)
         return NULL;
-    pid_t child = jobs_fork();
-
-    if (child == 0)
-        become_git(*command, arguments, question, ends[1]);
-    close(ends[1]);
-    char *answer = read_all(ends[0], MOST_OUTPUT, size);
-
-    close(ends[0]);
-    if (child > 0)
-        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-    return answer;
+    if (size)
+        *size = capture.length;
+    return take_pointer(&capture.output);
 }

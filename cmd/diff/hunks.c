@@ -3,14 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/strings.h"
+#include "base/subprocess.h"
 #include "base/tree.h"
 #include "cmd/diff/content.h"
 #include "cmd/diff/jailed.h"
@@ -34,48 +33,22 @@ static int lay_out(int folder, const struct pair *pairs, size_t count)
     return 0;
 }
 
-/* Returns an errno. */
-static int start_diff(pid_t *child, char **words, int output, const sigset_t *mask)
+static char *run_diff(const char *folder, struct error *error)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    int result = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0)
-                     ?: posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-
-    posix_spawnattr_setsigmask(&attributes, mask);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    if (result == 0)
-        result = posix_spawn(child, words[0], &actions, &attributes, words, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return result;
-}
-
-static char *run_diff(const char *folder, const sigset_t *mask, struct error *error)
-{
-    int ends[2] = {-1, -1}, status = 0;
     AUTO(strings_free) struct strings words = {0};
-    pid_t child = 0;
+    AUTO(capture_free) struct capture capture = {0};
 
     if (jailed_command(&words, "diff", folder, NULL, error) < 0)
         return NULL;
     strings_add(&words, "-aur");
     strings_add(&words, "a");
     strings_add(&words, "b");
-    errno = pipe2(ends, O_CLOEXEC) < 0 ? errno : start_diff(&child, words.items, ends[1], mask);
-    close_fd(&ends[1]);
-    AUTO_FREE char *output = errno ? NULL : read_all(ends[0], SSIZE_MAX, NULL);
-
-    close_fd(&ends[0]);
-    if (!child || waitpid(child, &status, 0) < 0 || !output)
-        fail_errno(error, "cannot run diff");
-    else if (!WIFEXITED(status) || WEXITSTATUS(status) != 1)
-        fail(error, "diff failed, or the sandbox in which it runs");
-    else
-        return take_pointer(&output);
+    if (subprocess_capture((struct subprocess){words.items, .streams[2] = STDERR_FILENO}, SSIZE_MAX,
+                           NEVER, &capture, error) < 0)
+        return NULL;
+    if (capture.status == 1)
+        return take_pointer(&capture.output);
+    fail(error, "diff failed, or the sandbox in which it runs");
     return NULL;
 }
 
@@ -94,7 +67,7 @@ static char *compare(const struct pair *pairs, size_t count, struct error *error
     if (folder < 0 || lay_out(folder, pairs, count) < 0)
         fail_errno(error, "cannot write in '%s'", temporary_folder());
     else
-        output = run_diff(path, &before, error);
+        output = run_diff(path, error);
     if (made)
         tree_remove(AT_FDCWD, path);
     sigprocmask(SIG_SETMASK, &before, NULL);

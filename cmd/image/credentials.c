@@ -5,7 +5,8 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "base/dialogue.h"
+#include "base/file.h"
+#include "base/subprocess.h"
 #include "image/fields.h"
 
 #define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
@@ -122,15 +123,20 @@ static int ask_helper(struct credentials *credentials, const char *helper,
 {
     AUTO_FREE char *program = xasprintf("docker-credential-%s", helper);
     const char *server = streq(reference->registry, DOCKER_HUB) ? HUB_LOGIN : reference->registry;
-    AUTO_FREE char *answer = NULL;
+    AUTO(capture_free) struct capture capture = {0};
 
     if (helper[strspn(helper, ALPHANUMERIC "_.-")])
         return fail(error, "'%.100s' is not the name of a credential helper", helper);
-    int status =
-        dialogue_run((const char *[]){program, "get", NULL}, server, LARGEST_FILE, &answer, error);
+    AUTO_CLOSE int question = memory_file(server, strlen(server));
+    /* It may take its time, and talk to the user on stderr. */
+    const struct subprocess process = {(char *[]){program, (char *)"get", NULL},
+                                       .streams = {question, 0, STDERR_FILENO}};
 
-    if (status < 0)
-        return -1;
+    if (subprocess_capture(process, LARGEST_FILE, NEVER, &capture, error) < 0)
+        return error_context(error, "%s failed", program);
+    const char *answer = capture.output;
+    const int status = capture.status;
+
     if (status && strstr(answer, "credentials not found"))
         return 0;
     if (status)

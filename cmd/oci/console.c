@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/pty.h"
 #include "base/socket.h"
 #include "cmd/oci/steps.h"
 #include "cmd/oci/target.h"
@@ -23,7 +24,6 @@ static bool is_on(int fd, long type)
     return fstatfs(fd, &system) == 0 && system.f_type == type;
 }
 
-/* The terminal is reached from its master, never by a path that the container could change. */
 static int open_master(int root)
 {
     AUTO_CLOSE int folder = target_open(root, "/dev/pts", RESOLVE_NO_SYMLINKS);
@@ -43,14 +43,11 @@ int console_start(const struct oci_process *process, int root, int channel, stru
     if (!process->terminal)
         return 0;
     AUTO_CLOSE int master = open_master(root);
-    AUTO_CLOSE int terminal = master < 0 || ioctl(master, TIOCSPTLCK, &(int){0}) < 0
-                                  ? -1
-                                  : ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    AUTO_CLOSE int terminal = pty_open_peer(master, &process->size, NULL);
 
     if (terminal < 0)
         return fail_errno(error, "cannot make a terminal, which needs a devpts on /dev/pts");
-    if (ioctl(terminal, TIOCSWINSZ, &process->size) < 0 || ioctl(terminal, TIOCSCTTY, 0) < 0 ||
-        (root >= 0 && fchown(terminal, process->uid, (gid_t)-1) < 0))
+    if (root >= 0 && fchown(terminal, process->uid, (gid_t)-1) < 0)
         return fail_errno(error, "cannot take the terminal");
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (dup2(terminal, fd) < 0)

@@ -9,6 +9,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/atomic-file.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "cgroup/members.h"
@@ -82,10 +83,7 @@ int container_claim(struct container *container, const char *home, const char *i
 int container_keep(const struct container *container, const char *name, const void *data,
                    size_t length, struct error *error)
 {
-    AUTO_CLOSE int fd =
-        openat(container->folder, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-
-    if (fd < 0 || write_all(fd, data, length) < 0)
+    if (atomic_write(container->folder, NULL, name, 0600, data, length) < 0)
         return fail_errno(error, "cannot write '%s/%s'", container->path, name);
     return 0;
 }
@@ -118,11 +116,7 @@ int container_save(const struct container *container, struct error *error)
     json_close_object(writer);
     AUTO_FREE char *text = json_finish(writer);
 
-    if (container_keep(container, "draft", text, strlen(text), error) < 0)
-        return -1;
-    if (renameat(container->folder, "draft", container->folder, STATE_FILE) < 0)
-        return fail_errno(error, "cannot write '%s/" STATE_FILE "'", container->path);
-    return 0;
+    return container_keep(container, STATE_FILE, text, strlen(text), error);
 }
 
 static void read_groups(struct groups *groups, const struct json *root)

@@ -6,10 +6,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/tree.h"
 
 enum { DEEPEST = 128 };
-
-static int copy_folder(int from, int to, const char *name, unsigned depth);
 
 static int copy_file(int from, int to, const char *name)
 {
@@ -30,43 +29,53 @@ static int copy_link(int from, int to, const char *name)
     return target ? symlinkat(target, to, name) : -1;
 }
 
-static int copy_entry(int from, int to, const char *name, unsigned depth)
+/* Whoever copies has the capabilities to fill a folder, whatever its mode and owner. */
+static int copy_attributes(int to, const char *name, const struct stat *status)
 {
-    struct stat status;
-    int result;
-
-    if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return -1;
-    if (S_ISDIR(status.st_mode))
-        result = mkdirat(to, name, S_IRWXU) < 0 ? -1 : copy_folder(from, to, name, depth + 1);
-    else if (S_ISREG(status.st_mode))
-        result = copy_file(from, to, name);
-    else if (S_ISLNK(status.st_mode))
-        result = copy_link(from, to, name);
-    else
-        return 0;
     /* The owner may be an id that the container lacks. */
-    if (result < 0 || (fchownat(to, name, status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW) < 0 &&
-                       errno != EINVAL))
+    if (fchownat(to, name, status->st_uid, status->st_gid, AT_SYMLINK_NOFOLLOW) < 0 &&
+        errno != EINVAL)
         return -1;
-    return S_ISLNK(status.st_mode) ? 0 : fchmodat(to, name, status.st_mode & ALLPERMS, 0);
+    return S_ISLNK(status->st_mode) ? 0 : fchmodat(to, name, status->st_mode & ALLPERMS, 0);
 }
 
-static int copy_folder(int from, int to, const char *name, unsigned depth)
+/* `context` has the copy of the open folder at each depth. */
+static int copy_entry(const struct tree_entry *entry, unsigned char type, void *context)
 {
-    errno = ENAMETOOLONG;
-    AUTO_CLOSEDIR DIR *listing = depth < DEEPEST ? open_folder(from, name) : NULL;
-    AUTO_CLOSE int copy = listing ? openat(to, name, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    int *copies = context;
+    struct stat status;
 
-    if (copy < 0)
+    (void)type;
+    if (entry->depth == 0)
+        return TREE_DESCEND;
+    const int from = entry->folder, to = copies[entry->depth - 1];
+
+    if (fstatat(from, entry->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return -1;
-    for (const struct dirent *entry; (entry = next_entry(listing));)
-        if (copy_entry(dirfd(listing), copy, entry->d_name, depth) < 0)
-            return -1;
-    return 0;
+    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
+        return TREE_SKIP;
+    if ((S_ISDIR(status.st_mode)   ? mkdirat(to, entry->name, S_IRWXU)
+         : S_ISREG(status.st_mode) ? copy_file(from, to, entry->name)
+                                   : copy_link(from, to, entry->name)) < 0 ||
+        copy_attributes(to, entry->name, &status) < 0)
+        return -1;
+    if (!S_ISDIR(status.st_mode))
+        return TREE_SKIP;
+    close_fd(&copies[entry->depth]);
+    copies[entry->depth] = openat(to, entry->name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return copies[entry->depth] < 0 ? -1 : TREE_DESCEND;
 }
 
 int copy_up(int from, int to)
 {
-    return copy_folder(from, to, ".", 0);
+    int copies[DEEPEST + 1];
+
+    memset(copies, -1, sizeof(copies));
+    copies[0] = to;
+    const int result =
+        tree_walk(from, ".", &(struct tree_visitor){DEEPEST, copy_entry, NULL, copies});
+
+    for (size_t i = 1; i < COUNT(copies); i++)
+        close_fd(&copies[i]);
+    return result;
 }

@@ -11,7 +11,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "cmd/oci/process.h"
+#include "base/pty.h"
+#include "base/subprocess.h"
 
 struct relay {
     int *master; /* closed when there is nobody to show it to, which hangs the terminal up */
@@ -82,7 +83,6 @@ static void type_input(struct relay *relay)
 static void pass_signal(int signals, const struct launched *launched)
 {
     struct signalfd_siginfo signal;
-    struct winsize size = {0};
 
     if (read(signals, &signal, sizeof(signal)) != sizeof(signal) || signal.ssi_signo == SIGCHLD ||
         signal.ssi_signo == SIGPIPE)
@@ -91,8 +91,8 @@ static void pass_signal(int signals, const struct launched *launched)
         kill(launched->pid, (int)signal.ssi_signo);
         return;
     }
-    foreground_copy_size(&size);
-    ioctl(launched->master, TIOCSWINSZ, &size);
+    if (!pty_copy_size(STDIN_FILENO, launched->master))
+        pty_copy_size(STDOUT_FILENO, launched->master);
 }
 
 static int relay_until_end(struct launched *launched, int signals)
@@ -124,23 +124,19 @@ static int relay_until_end(struct launched *launched, int signals)
     close_fd(&peer);
     for (int i = 0; launched->master >= 0 && i < MOST_LAST_CHUNKS && show_output(&relay); i++)
         continue;
-    return process_status(status);
+    return shell_status(status);
 }
 
 int foreground_wait(struct launched *launched)
 {
     sigset_t passed = passed_signals();
     AUTO_CLOSE int signals = signalfd(-1, &passed, SFD_CLOEXEC);
-    struct termios saved, raw;
-    bool is_raw = launched->master >= 0 && tcgetattr(STDIN_FILENO, &saved) == 0;
+    struct termios saved;
+    bool is_raw = launched->master >= 0 && tcgetattr(STDIN_FILENO, &saved) == 0 &&
+                  terminal_make_raw(STDIN_FILENO, &saved, false);
 
     if (launched->master >= 0)
         fcntl(launched->master, F_SETFL, O_NONBLOCK);
-    if (is_raw) {
-        raw = saved;
-        cfmakeraw(&raw);
-        tcsetattr(STDIN_FILENO, TCSANOW, &raw);
-    }
     int status = relay_until_end(launched, signals);
 
     if (is_raw)

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/tree.h"
 #include "cgroup/leaf.h"
 #include "cgroup/members.h"
 #include "cgroup/systemd.h"
@@ -241,19 +243,26 @@ int groups_join(const struct groups *groups, pid_t pid, bool cloned_into, struct
     return 0;
 }
 
-static bool remove_tree(const char *folder)
+static int remove_if_leaf(const struct tree_entry *entry, unsigned char type, void *context)
 {
-    if (rmdir(folder) == 0 || errno == ENOENT)
-        return true;
-    AUTO_CLOSEDIR DIR *listing = errno == EBUSY ? open_folder(AT_FDCWD, folder) : NULL;
+    (void)context;
+    if (entry->depth && type != DT_DIR)
+        return TREE_SKIP;
+    return unlinkat(entry->folder, entry->name, AT_REMOVEDIR) < 0 && errno == EBUSY ? TREE_DESCEND
+                                                                                    : TREE_SKIP;
+}
 
-    for (const struct dirent *entry; listing && (entry = next_entry(listing));) {
-        AUTO_FREE char *child = entry->d_type == DT_DIR ? path_join(folder, entry->d_name) : NULL;
+static int remove_emptied(const struct tree_entry *entry, int number, void *context)
+{
+    (void)number, (void)context;
+    unlinkat(entry->folder, entry->name, AT_REMOVEDIR);
+    return 0;
+}
 
-        if (child)
-            remove_tree(child);
-    }
-    return rmdir(folder) == 0 || errno == ENOENT;
+static void remove_tree(const char *folder)
+{
+    tree_walk(AT_FDCWD, folder,
+              &(struct tree_visitor){UINT_MAX, remove_if_leaf, remove_emptied, NULL});
 }
 
 /* systemd ends an empty scope by itself, and only then is its name free again. */
@@ -277,7 +286,7 @@ int groups_remove(const struct groups *groups, struct error *error)
         const char *folder = groups->all.items[i].place.folder;
 
         /* One that was only planned may lie where nothing can be removed. */
-        for (usec_t pause = 0; !remove_tree(folder) && has_control(folder, ".");)
+        for (usec_t pause = 0; remove_tree(folder), has_control(folder, ".");)
             if (!back_off(&pause))
                 return fail(error, "cannot remove the cgroup '%s', which is in use", folder);
     }

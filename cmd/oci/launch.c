@@ -10,7 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/atomic-file.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "cmd/oci/console.h"
 #include "cmd/oci/namespaces.h"
 #include "cmd/oci/steps.h"
@@ -64,16 +66,14 @@ int launch_write_pid(const struct launch_options *options, pid_t pid, struct err
 {
     if (!options->pid_file)
         return 0;
-    AUTO_FREE char *draft = xasprintf("%s.XXXXXX", options->pid_file);
-    AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
+    const char *name = path_name(options->pid_file);
+    AUTO_FREE char *above = xasprintf("%.*s.", (int)(name - options->pid_file), options->pid_file);
+    AUTO_FREE char *text = xasprintf("%d", pid);
+    AUTO_CLOSE int folder = open(above, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-    if (fd >= 0 && fchmod(fd, 0644) == 0 && dprintf(fd, "%d", pid) > 0 &&
-        rename(draft, options->pid_file) == 0)
-        return 0;
-    fail_errno(error, "cannot write the pid file '%s'", options->pid_file);
-    if (fd >= 0)
-        unlink(draft);
-    return -1;
+    if (folder < 0 || atomic_write(folder, NULL, name, 0644, text, strlen(text)) < 0)
+        return fail_errno(error, "cannot write the pid file '%s'", options->pid_file);
+    return 0;
 }
 
 /* Where keyrings are missing or forbidden, the container cannot use the caller's either. */

@@ -109,32 +109,31 @@ int namespaces_follow(const struct config *config, pid_t pid, int pidfd, struct 
 }
 
 /* An ordinary user may map its own id, and for more needs the host's helpers. */
-static int map_one(pid_t pid, bool groups, const char *map, struct error *error)
+static int map_one(pid_t pid, enum id_kind kind, const char *map, struct error *error)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/%cid_map", pid, groups ? 'g' : 'u');
-    AUTO_FREE char *switch_path = xasprintf("/proc/%d/setgroups", pid);
-    AUTO_FREE char *own = xasprintf(" %u 1\n", groups ? getegid() : geteuid());
+    const char letter = kind == GROUP_IDS ? 'g' : 'u';
+    AUTO_FREE char *own_group = xasprintf(" %u 1\n", getegid());
 
-    if (groups && geteuid() != 0 && streq(strchr(map, ' '), own))
-        write_file(AT_FDCWD, switch_path, "deny");
-    if (write_file(AT_FDCWD, path, "%s", map) == 0)
+    if (kind == GROUP_IDS && geteuid() != 0 && streq(strchr(map, ' '), own_group))
+        id_map_deny_setgroups(pid);
+    if (id_map_write(pid, kind, map) == 0)
         return 0;
-    fail_errno(error, "cannot apply '%cidMappings'", groups ? 'g' : 'u');
+    fail_errno(error, "cannot apply '%cidMappings'", letter);
     if (errno != EPERM || geteuid() == 0)
         return -1;
-    if (subordinate_write(pid, groups, map))
+    if (subordinate_write(pid, kind, map))
         return 0;
     return error_remedy(error, "more than your own id needs new%cidmap and a range in /etc/sub%cid",
-                        groups ? 'g' : 'u', groups ? 'g' : 'u');
+                        letter, letter);
 }
 
 int namespaces_map_ids(const struct config *config, pid_t pid, struct error *error)
 {
     if (!(config->fresh & CLONE_NEWUSER))
         return 0;
-    if (map_one(pid, false, config->uid_map, error) < 0)
+    if (map_one(pid, USER_IDS, config->uid_map, error) < 0)
         return -1;
-    return map_one(pid, true, config->gid_map, error);
+    return map_one(pid, GROUP_IDS, config->gid_map, error);
 }
 
 /* As for sysctl(8): if a dot comes first, dots and slashes trade places. */

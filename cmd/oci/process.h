@@ -32,6 +32,3 @@ int process_execute(const struct oci_process *process, const char *path,
 
 /* Unblocks all, and ignores none. */
 void process_reset_signals(void);
-
-/* A wait status as a shell gives it. */
-int process_status(int status);

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "cgroup/setting.h"
 #include "cmd/oci/resources.h"
 #include "cmd/oci/values.h"
 
@@ -38,37 +39,47 @@ static const struct field page_fields[] = {A_TEXT("pageSize", REQUIRED), A_NUMBE
 
 /* A value that goes into its file as it is. An empty text is none. */
 static const struct plain {
-    const char *object, *key, *controller, *v1, *v2;
+    const char *object, *key;
+    enum setting_name setting;
     enum { ZERO_IS_NONE, ZERO_IS_DEFAULT } zero;
 } plain_values[] = {
-    {"memory", "kernelTCP", "memory", "memory.kmem.tcp.limit_in_bytes", NULL, ZERO_IS_NONE},
-    {"cpu", "burst", "cpu", "cpu.cfs_burst_us", "cpu.max.burst", ZERO_IS_DEFAULT},
-    {"cpu", "realtimePeriod", "cpu", "cpu.rt_period_us", NULL, ZERO_IS_NONE},
-    {"cpu", "realtimeRuntime", "cpu", "cpu.rt_runtime_us", NULL, ZERO_IS_NONE},
-    {"cpu", "idle", "cpu", "cpu.idle", "cpu.idle", ZERO_IS_DEFAULT},
-    {"cpu", "cpus", "cpuset", "cpuset.cpus", "cpuset.cpus", ZERO_IS_NONE},
-    {"cpu", "mems", "cpuset", "cpuset.mems", "cpuset.mems", ZERO_IS_NONE},
+    {"memory", "kernelTCP", SETTING_TCP_MEMORY, ZERO_IS_NONE},
+    {"cpu", "burst", SETTING_CPU_BURST, ZERO_IS_DEFAULT},
+    {"cpu", "realtimePeriod", SETTING_REALTIME_PERIOD, ZERO_IS_NONE},
+    {"cpu", "realtimeRuntime", SETTING_REALTIME_RUNTIME, ZERO_IS_NONE},
+    {"cpu", "idle", SETTING_CPU_IDLE, ZERO_IS_DEFAULT},
+    {"cpu", "cpus", SETTING_CPUSET_CPUS, ZERO_IS_NONE},
+    {"cpu", "mems", SETTING_CPUSET_MEMS, ZERO_IS_NONE},
 };
 
 static const struct throttle {
-    const char *key, *v1, *v2;
+    const char *key;
+    enum setting_name setting;
 } throttles[] = {
-    {"throttleReadBpsDevice", "blkio.throttle.read_bps_device", "rbps"},
-    {"throttleWriteBpsDevice", "blkio.throttle.write_bps_device", "wbps"},
-    {"throttleReadIOPSDevice", "blkio.throttle.read_iops_device", "riops"},
-    {"throttleWriteIOPSDevice", "blkio.throttle.write_iops_device", "wiops"},
+    {"throttleReadBpsDevice", SETTING_READ_BPS},
+    {"throttleWriteBpsDevice", SETTING_WRITE_BPS},
+    {"throttleReadIOPSDevice", SETTING_READ_IOPS},
+    {"throttleWriteIOPSDevice", SETTING_WRITE_IOPS},
 };
 // clang-format on
 
-static struct setting *add(struct resources *resources, const char *name, const char *controller,
-                           const char *v1_file, const char *v1_text, const char *v2_file,
-                           const char *v2_text)
+static struct setting *add_files(struct resources *resources, const char *name,
+                                 const char *controller, const char *v1_file, const char *v1_text,
+                                 const char *v2_file, const char *v2_text)
 {
     resources->items = array_grow(resources->items, resources->count, sizeof(struct setting));
     resources->items[resources->count] =
         (struct setting){name, controller, .v1 = {.file = v1_file, .text = v1_text},
                          .v2 = {.file = v2_file, .text = v2_text}};
     return &resources->items[resources->count++];
+}
+
+static struct setting *add(struct resources *resources, const char *name, enum setting_name setting,
+                           const char *v1_text, const char *v2_text)
+{
+    const struct cgroup_setting *files = &cgroup_settings[setting];
+
+    return add_files(resources, name, files->controller, files->v1, v1_text, files->v2, v2_text);
 }
 
 static const char *spell(int64_t number, const char *unlimited)
@@ -86,9 +97,8 @@ static int add_swap(struct resources *all, const struct json *object, struct err
 {
     if (all->swap > 0 && (all->memory <= 0 || all->swap < all->memory))
         return fail_at(error, object, "'swap' needs a 'limit', and includes it");
-    struct setting *setting =
-        add(all, "memory.swap", "memory", "memory.memsw.limit_in_bytes", spell(all->swap, "-1"),
-            "memory.swap.max", spell(all->swap < 0 ? -1 : all->swap - all->memory, "max"));
+    struct setting *setting = add(all, "memory.swap", SETTING_SWAP, spell(all->swap, "-1"),
+                                  spell(all->swap < 0 ? -1 : all->swap - all->memory, "max"));
 
     setting->swap = true;
     setting->idle = all->swap < 0;
@@ -109,16 +119,16 @@ static int read_memory(struct resources *all, const struct json *object, struct 
     if (all->memory < 0 && !all->swap)
         all->swap = -1;
     if (all->memory)
-        add(all, "memory.limit", "memory", "memory.limit_in_bytes", spell(all->memory, "-1"),
-            "memory.max", spell(all->memory, "max"))
+        add(all, "memory.limit", SETTING_MEMORY, spell(all->memory, "-1"),
+            spell(all->memory, "max"))
             ->idle = all->memory < 0;
     if (low)
-        add(all, "memory.reservation", "memory", "memory.soft_limit_in_bytes", spell(low, "-1"),
-            "memory.low", spell(low, "max"));
+        add(all, "memory.reservation", SETTING_MEMORY_RESERVATION, spell(low, "-1"),
+            spell(low, "max"));
     if (swappiness)
-        add(all, "memory.swappiness", "memory", "memory.swappiness", swappiness, NULL, NULL);
+        add(all, "memory.swappiness", SETTING_SWAPPINESS, swappiness, NULL);
     if (value_flag(object, "disableOOMKiller"))
-        add(all, "memory.disableOOMKiller", "memory", "memory.oom_control", "1", NULL, NULL);
+        add(all, "memory.disableOOMKiller", SETTING_NO_OOM_KILLER, "1", NULL);
     return all->swap ? add_swap(all, object, error) : 0;
 }
 
@@ -158,23 +168,21 @@ static int read_cpu(struct resources *all, const struct json *object, struct err
         get(object, "period", &all->cpu_period, error) < 0)
         return -1;
     if (shares)
-        add(all, "cpu.shares", "cpu", "cpu.shares", spell(shares, "-1"), "cpu.weight",
-            weight_of_shares(shares));
+        add(all, "cpu.shares", SETTING_CPU_SHARES, spell(shares, "-1"), weight_of_shares(shares));
     const char *quota = spell(all->cpu_quota, "max"), *period = spell(all->cpu_period, "-1");
     /* v2 has one file for the two. A quota can be written to it alone, but a period cannot. */
     const char *both = all->cpu_period ? xasprintf("%s %s", quota, period) : quota;
 
     if (all->cpu_period) {
-        struct setting *setting = add(all, "cpu.period", "cpu", "cpu.cfs_period_us", period,
-                                      "cpu.max", all->cpu_quota ? both : period);
+        struct setting *setting =
+            add(all, "cpu.period", SETTING_CPU_PERIOD, period, all->cpu_quota ? both : period);
 
         setting->keeps_quota = !all->cpu_quota;
         setting->idle = all->cpu_quota <= 0;
     }
     if (all->cpu_quota)
-        add(all, "cpu.quota", "cpu", "cpu.cfs_quota_us", spell(all->cpu_quota, "-1"), "cpu.max",
-            both)
-            ->idle = all->cpu_quota < 0;
+        add(all, "cpu.quota", SETTING_CPU_QUOTA, spell(all->cpu_quota, "-1"), both)->idle =
+            all->cpu_quota < 0;
     return 0;
 }
 
@@ -188,8 +196,8 @@ static int read_throttle(struct resources *all, const struct throttle *kind,
     AUTO_FREE char *disk =
         xasprintf("%s:%s", value_text(object, "major"), value_text(object, "minor"));
 
-    add(all, kind->key, "blkio", kind->v1, xasprintf("%s %s", disk, rate), "io.max",
-        xasprintf("%s %s=%s", disk, kind->v2, streq(rate, "0") ? "max" : rate));
+    add(all, kind->key, kind->setting, throttle_text(kind->setting, false, disk, rate),
+        throttle_text(kind->setting, true, disk, rate));
     return 0;
 }
 
@@ -203,8 +211,7 @@ static int read_io(struct resources *all, const struct json *object, struct erro
         return -1;
     if (weight) {
         const char *text = spell(weight, "-1");
-        struct setting *setting =
-            add(all, "blockIO.weight", "blkio", "blkio.bfq.weight", text, "io.bfq.weight", text);
+        struct setting *setting = add(all, "blockIO.weight", SETTING_IO_WEIGHT, text, text);
 
         setting->v2.other_file = "io.weight";
         setting->v2.other_text = rescale(weight, 10, 1000);
@@ -230,8 +237,8 @@ static int read_pages(struct resources *all, const struct json *list, struct err
             return -1;
         if (strchr(size, '/'))
             return fail_at(error, object, "'%.80s' is not a page size such as 2MB", size);
-        add(all, "hugepageLimits", "hugetlb", xasprintf("hugetlb.%s.limit_in_bytes", size), limit,
-            xasprintf("hugetlb.%s.max", size), limit);
+        add_files(all, "hugepageLimits", "hugetlb", xasprintf("hugetlb.%s.limit_in_bytes", size),
+                  limit, xasprintf("hugetlb.%s.max", size), limit);
     }
     return 0;
 }
@@ -248,8 +255,8 @@ static int read_unified(struct resources *all, const struct json *object, struct
         if (!dot || strchr(file->key, '/') ||
             (after_prefix(file->key, "cgroup.") && !after_prefix(file->key, "cgroup.max.")))
             return fail_at(error, file, "this is not the file of a limit");
-        add(all, file->key, xstrndup(file->key, (size_t)(dot - file->key)), NULL, NULL, file->key,
-            file->text);
+        add_files(all, file->key, xstrndup(file->key, (size_t)(dot - file->key)), NULL, NULL,
+                  file->key, file->text);
     }
     return 0;
 }
@@ -261,7 +268,7 @@ static int read_pids(struct resources *all, const struct json *object, struct er
     const char *text = spell(all->pids, "max");
 
     if (all->pids)
-        add(all, "pids.limit", "pids", "pids.max", text, "pids.max", text)->idle = all->pids < 0;
+        add(all, "pids.limit", SETTING_PIDS, text, text)->idle = all->pids < 0;
     return 0;
 }
 
@@ -281,8 +288,8 @@ int resources_read(struct resources *resources, const struct json *object, struc
         bool is_zero = value && value->type == JSON_NUMBER && streq(value->text, "0");
 
         if (value && *value->text && (!is_zero || row->zero == ZERO_IS_DEFAULT))
-            add(resources, xasprintf("%s.%s", row->object, row->key), row->controller, row->v1,
-                value->text, row->v2, value->text)
+            add(resources, xasprintf("%s.%s", row->object, row->key), row->setting, value->text,
+                value->text)
                 ->idle = is_zero;
     }
     return read_unified(resources, schema_member(object, "unified"), error);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <nettle/base64.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -105,12 +104,9 @@ bool wants_base64(const struct call *call)
 
 int bytes_file(const char *data, size_t length, struct error *error)
 {
-    AUTO_CLOSE int file = memfd_create("input", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    const int file = memory_file(data, length);
 
-    if (file < 0 || write_all(file, data, length) < 0 || lseek(file, 0, SEEK_SET) < 0 ||
-        fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) < 0)
-        return fail_errno(error, "cannot make a file in memory");
-    return take_fd(&file);
+    return file < 0 ? fail_errno(error, "cannot make a file in memory") : file;
 }
 
 int bytes_of_argument(const struct call *call, const char *name, bool base64, struct error *error)

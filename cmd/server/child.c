@@ -3,14 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/install.h"
 #include "base/path.h"
+#include "base/subprocess.h"
 #include "policy/file.h"
 
 static void close_lent(struct child *child)
@@ -92,50 +94,20 @@ int child_begin_runner(struct child *child, const struct broker *broker,
     return child_lend(child, "--policy", bytes_file(text, strlen(text), error));
 }
 
-static int spawn(struct child *child, const int ends[2])
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none, all;
-
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    posix_spawn_file_actions_init(&actions);
-    int failure = child->input < 0
-                      ? posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0)
-                      : posix_spawn_file_actions_adddup2(&actions, child->input, 0);
-
-    for (int i = 0; i < 2; i++)
-        failure = failure ?: posix_spawn_file_actions_adddup2(&actions, ends[i], i + 1);
-    /* Onto itself, which only keeps it open. */
-    for (const int *file = child->files; file < child->files + child->file_count; file++)
-        failure = failure ?: posix_spawn_file_actions_adddup2(&actions, *file, *file);
-    char **words = child->words.items;
-
-    failure = failure ?: posix_spawn(&child->pid, words[0], &actions, &attributes, words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    errno = failure;
-    return failure ? -1 : 0;
-}
-
 int child_start(struct child *child, const struct call *call, struct error *error)
 {
-    int out[2] = {-1, -1}, err[2] = {-1, -1};
-    int result = pipe2(out, O_CLOEXEC) < 0 || pipe2(err, O_CLOEXEC) < 0
-                     ? -1
-                     : spawn(child, (int[]){out[1], err[1]});
+    struct subprocess process = {child->words.items, .streams = {MAX(child->input, 0), -1, -1},
+                                 .kept = child->files, .kept_count = child->file_count,
+                                 .is_detached = true};
+    const pid_t result = open_pipe(&child->outputs[0], &process.streams[1]) < 0 ||
+                                 open_pipe(&child->outputs[1], &process.streams[2]) < 0
+                             ? -1
+                             : subprocess_start(&process);
 
-    close_fd(&out[1]);
-    close_fd(&err[1]);
+    close_fd(&process.streams[1]);
+    close_fd(&process.streams[2]);
     close_lent(child);
-    child->outputs[0] = out[0];
-    child->outputs[1] = err[0];
+    child->pid = MAX(result, 0);
     child->cancel = call->cancel;
     if (result < 0 && errno == E2BIG)
         return refuse_call(error, REFUSED_TOO_LARGE,
@@ -147,10 +119,7 @@ int child_start(struct child *child, const struct call *call, struct error *erro
 
 static void reap(struct child *child)
 {
-    int status = 0;
-
-    TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
-    child->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    child->status = subprocess_wait(child->pid, NEVER);
     child->pid = 0;
     close_fd(&child->pidfd);
 }

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/install.h"
 #include "base/path.h"
 #include "cmd/server/broker.h"
 #include "copy/host-path.h"

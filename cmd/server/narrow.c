@@ -23,8 +23,8 @@ void narrowed_free(union any_policy *narrowed)
     free(policy->grants.items);
     strings_free(&policy->env);
     strings_free(&policy->labels);
-    strings_free(&policy->allowed_hosts);
-    strings_free(&policy->published);
+    free(policy->allowed_hosts.items);
+    free(policy->published.items);
 }
 
 static size_t index_of(const char *word, const char *(*name)(size_t index), size_t otherwise)
@@ -103,25 +103,23 @@ static int choose_image(const struct call *call, struct policy *policy, struct e
     return 0;
 }
 
-static bool covers(const struct policy *ceiling, const char *text)
+static bool allows_host(const struct policy *ceiling, const struct endpoint *wish)
 {
-    struct rules rules = {0};
-    struct endpoint wish;
-    struct error ignored;
+    const struct rules *rules = &ceiling->allowed_hosts;
+    struct endpoint plain = *wish, secure = *wish;
 
-    if (ceiling->network == NETWORK_HOST || strings_contain(&ceiling->allowed_hosts, text))
-        return true;
-    if (endpoint_parse(text, &wish, &ignored) < 0 ||
-        rules_parse(ceiling->allowed_hosts.items, &rules, &ignored) < 0)
-        return false;
-    struct endpoint plain = wish, secure = wish;
+    plain.port = wish->port ?: 80;
+    secure.port = wish->port ?: 443;
+    return ceiling->network == NETWORK_HOST || rules_contain(rules, wish) ||
+           (!wish->wildcard && rules_allow(rules, &plain) && rules_allow(rules, &secure));
+}
 
-    plain.port = wish.port ?: 80;
-    secure.port = wish.port ?: 443;
-    bool is_allowed = rules_allow(&rules, &plain) && rules_allow(&rules, &secure);
-
-    free(rules.items);
-    return is_allowed;
+static bool offers_port(const struct policy *ceiling, const struct published *wish)
+{
+    for (size_t i = 0; i < ceiling->published.count; i++)
+        if (endpoints_equal(&ceiling->published.items[i].outside, &wish->outside))
+            return ceiling->published.items[i].inside == wish->inside;
+    return false;
 }
 
 /* Each item goes through the option's own parser, which makes it canonical. */
@@ -150,19 +148,25 @@ static int narrow_network(const struct call *call, struct policy *policy, struct
         ceiling->network != NETWORK_HOST)
         return refuse_call(error, REFUSED_FORBIDDEN, "this server does not offer the network '%s'",
                            wish);
-    if (!wish && !lists_hosts)
-        policy->allowed_hosts = copy_of(&ceiling->allowed_hosts);
+    for (size_t i = 0; !wish && !lists_hosts && i < ceiling->allowed_hosts.count; i++)
+        rules_add(&policy->allowed_hosts, &ceiling->allowed_hosts.items[i]);
     if (read_list(call, "allow_hosts", &allowed_host_type, &policy->allowed_hosts, error) < 0 ||
         read_list(call, "publish", &published_type, &policy->published, error) < 0)
         return -1;
-    for (char **host = policy->allowed_hosts.items; host && *host; host++)
-        if (!covers(ceiling, *host))
+    for (size_t i = 0; i < policy->allowed_hosts.count; i++) {
+        AUTO_FREE char *text = endpoint_format(&policy->allowed_hosts.items[i]);
+
+        if (!allows_host(ceiling, &policy->allowed_hosts.items[i]))
             return refuse_call(error, REFUSED_FORBIDDEN, "this server does not allow the host '%s'",
-                               *host);
-    for (size_t i = 0; i < policy->published.count; i++)
-        if (!strings_contain(&ceiling->published, policy->published.items[i]))
+                               text);
+    }
+    for (size_t i = 0; i < policy->published.count; i++) {
+        AUTO_FREE char *text = published_format(&policy->published.items[i]);
+
+        if (!offers_port(ceiling, &policy->published.items[i]))
             return refuse_call(error, REFUSED_FORBIDDEN, "this server does not offer the port '%s'",
-                               policy->published.items[i]);
+                               text);
+    }
     return 0;
 }
 
@@ -232,9 +236,9 @@ int narrow(const struct call *call, enum tier tier, union any_policy *narrowed, 
     narrow_grants(call, &policy->grants);
     policy->env = copy_of(&policy->env);
     policy->labels = copy_of(&policy->labels);
-    policy->allowed_hosts = (struct strings){0};
+    policy->allowed_hosts = (struct rules){0};
     /* Only one sandbox can have each of these, so it has to ask. */
-    policy->published = (struct strings){0};
+    policy->published = (struct published_ports){0};
     narrowed->vm.drives.count = 0;
     /* Or the changes of each could take half of the free disk. */
     policy->disk.given |= policy_has_cow(policy);

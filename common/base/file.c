@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -241,12 +242,25 @@ int make_folders(const char *path, mode_t mode)
     return mkdir(path, mode) == 0 || errno == EEXIST ? 0 : -1;
 }
 
-char *beside_this_tool(const char *name)
+int open_pipe(int *reader, int *writer)
 {
-    AUTO_FREE char *tool = read_link(AT_FDCWD, "/proc/self/exe");
-    AUTO_FREE char *folder = path_parent(tool ?: "/");
+    int ends[2];
 
-    return path_join(folder, name);
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    *reader = ends[0];
+    *writer = ends[1];
+    return 0;
+}
+
+int memory_file(const void *data, size_t length)
+{
+    AUTO_CLOSE int file = memfd_create("sbx", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+    if (file < 0 || write_all(file, data, length) < 0 || lseek(file, 0, SEEK_SET) < 0 ||
+        fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) < 0)
+        return -1;
+    return take_fd(&file);
 }
 
 struct strings list_folder(int folder, const char *path)

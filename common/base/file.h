@@ -66,14 +66,17 @@ char *descriptor_name(int fd);
 /* A new, non-blocking read end of the pipe that `fd` is an end of. */
 int open_read_end(int fd);
 
+/* A pipe with both ends close-on-exec. */
+int open_pipe(int *reader, int *writer);
+
+/* A sealed memfd with these bytes, to be read from its start. */
+int memory_file(const void *data, size_t length);
+
 /* null, zero, full, random and urandom */
 bool is_memory_device(const struct stat *status);
 
 /* Makes a folder and its missing parents. */
 int make_folders(const char *path, mode_t mode);
-
-/* The path of a file in the folder of the running program. */
-char *beside_this_tool(const char *name);
 
 /* Closes every descriptor from `first` up, but for the `count` in `kept`. */
 int close_all_but(unsigned first, const int *kept, size_t count);

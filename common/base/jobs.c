@@ -9,8 +9,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/error.h"
-
 void *jobs_share(size_t size)
 {
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -21,6 +19,15 @@ void *jobs_share(size_t size)
         exit(STATUS_FAILED);
     }
     return memory;
+}
+
+void jobs_follow_parent(pid_t parent)
+{
+    signal(SIGTERM, SIG_DFL);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    /* In a new PID namespace the parent has no number. */
+    if (getppid() != parent && getppid() != 0)
+        _exit(EXIT_FAILURE);
 }
 
 pid_t jobs_fork(void)
@@ -34,15 +41,43 @@ pid_t jobs_fork(void)
 
     if (child != 0)
         return child;
-    signal(SIGTERM, SIG_DFL);
     signal(SIGALRM, SIG_DFL);
+    jobs_follow_parent(parent);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    /* In a new PID namespace the parent has no number. */
-    if (getppid() != parent && getppid() != 0)
-        _exit(EXIT_FAILURE);
     return 0;
+}
+
+int job_run(pid_t (*start)(void), const char *title,
+            int (*work)(void *context, struct error *error), void *context, struct error *error)
+{
+    struct answer {
+        int result;
+        struct error error;
+    } *answer = jobs_share(sizeof(*answer));
+
+    answer->result = fail(&answer->error, "%s ended unexpectedly", title);
+    const pid_t child = start();
+
+    if (child == 0) {
+        struct error own = {0};
+        const int result = work(context, &own);
+
+        *answer = (struct answer){result, own};
+        _exit(EXIT_SUCCESS);
+    }
+    if (child < 0)
+        fail_errno(&answer->error, "cannot start a process");
+    else
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    const int result = answer->result;
+
+    /* The child may have read hostile input, and so may have written anything. */
+    answer->error.text[sizeof(error->text) - 1] = '\0';
+    if (result < 0)
+        *error = answer->error;
+    munmap(answer, sizeof(*answer));
+    return result;
 }
 
 void jobs_run(size_t count, void (*work)(size_t index, void *context), void *context)

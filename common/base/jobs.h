@@ -1,14 +1,27 @@
-/* Work that must not change the tool's own process: each piece runs in a child. */
+/* Running a function in a child process, for work that must not change the tool's own. To run
+ * another program, see subprocess.h. */
 #pragma once
 
-#include <stddef.h>
 #include <sys/types.h>
+
+#include "base/error.h"
+
+/* The process name of a runner's helpers, so that none is taken for its init. */
+#define HELPER_TITLE "sbx-helper"
 
 /* Zeroed memory that children write their results to. munmap() frees it. */
 void *jobs_share(size_t size);
 
-/* Like fork(), but the child gets TERM when its parent dies. */
+/* Like fork(), but the child has no signal blocked, and gets SIGTERM when its parent dies. */
 pid_t jobs_fork(void);
+
+/* In a new child: asks for that SIGTERM, and exits if `parent` has died already. */
+void jobs_follow_parent(pid_t parent);
+
+/* Calls `work` in a child that `start` forks, and returns its result and its error. If the child
+ * dies, that is an error which names it by `title`. */
+int job_run(pid_t (*start)(void), const char *title,
+            int (*work)(void *context, struct error *error), void *context, struct error *error);
 
 /* Calls `work` with each index below `count`, side by side, and waits for them all. A child may
  * die or never start, so its result must read as a failure until it has written it. */

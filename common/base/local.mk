@@ -1,9 +1,7 @@
 common_libsbx_a_SOURCES += \
-	%D%/capture.c \
-	%D%/capture.h \
+	%D%/atomic-file.c \
+	%D%/atomic-file.h \
 	%D%/clock.h \
-	%D%/dialogue.c \
-	%D%/dialogue.h \
 	%D%/document.c \
 	%D%/document.h \
 	%D%/error.c \
@@ -16,6 +14,10 @@ common_libsbx_a_SOURCES += \
 	%D%/extents.h \
 	%D%/file.c \
 	%D%/file.h \
+	%D%/id-map.c \
+	%D%/id-map.h \
+	%D%/install.c \
+	%D%/install.h \
 	%D%/jobs.c \
 	%D%/jobs.h \
 	%D%/json-read.c \
@@ -36,8 +38,12 @@ common_libsbx_a_SOURCES += \
 	%D%/note.h \
 	%D%/path.c \
 	%D%/path.h \
+	%D%/proc.c \
+	%D%/proc.h \
 	%D%/processor.c \
 	%D%/processor.h \
+	%D%/pty.c \
+	%D%/pty.h \
 	%D%/signals.c \
 	%D%/signals.h \
 	%D%/socket.c \
@@ -46,6 +52,8 @@ common_libsbx_a_SOURCES += \
 	%D%/strings.h \
 	%D%/subordinate.c \
 	%D%/subordinate.h \
+	%D%/subprocess.c \
+	%D%/subprocess.h \
 	%D%/table.c \
 	%D%/table.h \
 	%D%/text.c \

@@ -1,82 +1,88 @@
 #include "base/subordinate.h"
 
-#include <fcntl.h>
 #include <pwd.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/strings.h"
-#include "base/units.h"
+#include "base/subprocess.h"
 
-/* Not looked up on PATH, which may lead into the project that is to be confined. */
+/* Shadow's programs. They are not looked up on PATH, which may lead into the project that is to be
+ * confined. getsubids is libsubid's own command; linking the library would load eleven more. */
 #define UID_HELPER "/usr/bin/newuidmap"
 #define GID_HELPER "/usr/bin/newgidmap"
+#define RANGE_HELPER "/usr/bin/getsubids"
 
-struct range {
-    uint64_t first, count;
-};
-
-/* The caller's first range in a file of NAME:FIRST:COUNT lines; its count is 0 if none. */
-static struct range find_range(const char *path)
+/* Takes the command line over. Returns what the program printed, or NULL if it failed. */
+static char *run(char *line)
 {
-    AUTO_FREE char *text = read_file(AT_FDCWD, path, 16 << 20, NULL);
-    AUTO_FREE char *number = xasprintf("%u", geteuid());
-    const struct passwd *account = getpwuid(geteuid());
-    struct range range;
+    AUTO(strings_free) struct strings words = strings_split(line, '\n');
+    AUTO(capture_free) struct capture capture = {0};
+    const struct subprocess process = {words.items, .environment = (char *[]){NULL}};
     struct error ignored;
 
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        const char *name = strsep(&line, ":"), *first = strsep(&line, ":");
+    free(line);
+    if (subprocess_capture(process, 1 << 20, NEVER, &capture, &ignored) < 0 || capture.status)
+        return NULL;
+    return take_pointer(&capture.output);
+}
 
-        if (line && (streq(name, number) || (account && streq(name, account->pw_name))) &&
-            parse_count(first, &range.first, &ignored) == 0 &&
-            parse_count(line, &range.count, &ignored) == 0)
-            return (struct range){range.first, MIN(range.count, ID_BLOCK)};
+/* The caller's first range, from /etc/subuid, /etc/subgid or NSS. Its count is 0 if it has none. */
+static struct id_range find_range(enum id_kind kind)
+{
+    const struct passwd *account = getpwuid(geteuid());
+    /* Each line is "INDEX: NAME FIRST COUNT". */
+    AUTO_FREE char *text = account
+                               ? run(xasprintf(RANGE_HELPER "%s\n%s",
+                                               kind == GROUP_IDS ? "\n-g" : "", account->pw_name))
+                               : NULL;
+    char *name = text ? strchr(text, ' ') : NULL, *numbers = name ? strchr(name + 1, ' ') : NULL;
+    struct id_range range = {.inside = 1};
+
+    if (numbers) {
+        range.outside = strtoul(numbers, &numbers, 10);
+        range.count = strtoul(numbers, NULL, 10);
+        range.count = MIN(range.count, ID_BLOCK);
     }
-    return (struct range){0};
+    return range;
 }
 
-bool subordinate_write(pid_t child, bool groups, const char *map)
+bool subordinate_write(pid_t child, enum id_kind kind, const char *map)
 {
-    const char *helper = groups ? GID_HELPER : UID_HELPER;
-    AUTO_FREE char *line = xasprintf("%s %d %s", helper, child, map);
+    char *line = xasprintf("%s\n%d", kind == GROUP_IDS ? GID_HELPER : UID_HELPER, child);
 
-    for (char *end = line; (end = strchr(end, '\n'));)
-        *end = end[1] ? ' ' : '\0';
-    AUTO(strings_free) struct strings words = strings_split(line, ' ');
-    posix_spawn_file_actions_t quiet;
-    int status = -1;
-    pid_t process;
+    for (struct id_range range; id_map_next(&map, &range);) {
+        AUTO_FREE char *shorter = line;
 
-    posix_spawn_file_actions_init(&quiet);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        posix_spawn_file_actions_addopen(&quiet, fd, "/dev/null", O_RDWR, 0);
-    if (posix_spawn(&process, helper, &quiet, NULL, words.items, (char *[]){NULL}) == 0)
-        waitpid(process, &status, 0);
-    posix_spawn_file_actions_destroy(&quiet);
-    return status == 0;
+        line = xasprintf("%s\n%lu\n%lu\n%lu", shorter, range.inside, range.outside, range.count);
+    }
+    AUTO_FREE char *output = run(line);
+
+    return output != NULL;
 }
 
-static bool map_range(pid_t child, bool groups, struct range range)
+static bool map_range(pid_t child, enum id_kind kind, struct id_range range)
 {
-    AUTO_FREE char *map = xasprintf("0 %u 1\n1 %ju %ju\n", groups ? getegid() : geteuid(),
-                                    (uintmax_t)range.first, (uintmax_t)range.count);
+    AUTO_FREE char *map =
+        xasprintf("0 %u 1\n1 %lu %lu\n", kind == GROUP_IDS ? getegid() : geteuid(), range.outside,
+                  range.count);
 
-    return subordinate_write(child, groups, map);
+    return subordinate_write(child, kind, map);
 }
 
 int subordinate_map(pid_t child, struct error *error)
 {
-    struct range uids = find_range("/etc/subuid"), gids = find_range("/etc/subgid");
+    static struct id_range uids, gids;
 
+    if (!uids.count)
+        uids = find_range(USER_IDS);
+    if (uids.count && !gids.count)
+        gids = find_range(GROUP_IDS);
     /* The helpers are setuid, and fail under no_new_privs as when they are not installed. */
-    if (!uids.count || !gids.count || !map_range(child, false, uids))
+    if (!gids.count || !map_range(child, USER_IDS, uids))
         return 0;
-    if (!map_range(child, true, gids))
+    if (!map_range(child, GROUP_IDS, gids))
         return fail(error, GID_HELPER " refused the range in /etc/subgid");
     return 1;
 }

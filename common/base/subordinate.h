@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "base/id-map.h"
 
 /* How many host ids a sandbox takes at most: subordinate ones, or root's spare ones. */
 enum { ID_BLOCK = 65536 };
@@ -14,4 +15,4 @@ enum { ID_BLOCK = 65536 };
 int subordinate_map(pid_t child, struct error *error);
 
 /* Has the helper write a uid_map or a gid_map, given as the kernel takes it. */
-bool subordinate_write(pid_t child, bool groups, const char *map);
+bool subordinate_write(pid_t child, enum id_kind kind, const char *map);

@@ -8,6 +8,8 @@
 #include <sys/sysinfo.h>
 
 #include "base/file.h"
+#include "base/proc.h"
+#include "cgroup/setting.h"
 
 enum {
     STATISTICS_LIMIT = 64 << 10,
@@ -15,16 +17,22 @@ enum {
     MOST_CPUS = 1000000 * 1000, /* in thousandths; keeps the quota in the kernel's range */
 };
 
-static int refused(const struct group *group, const char *file, struct error *error)
+static int set_text(const struct group *group, enum setting_name name, const char *text,
+                    struct error *error)
 {
-    return fail_errno(error, "cannot write '%s/%s'", group->path, file);
+    const char *file = setting_file(name, group->unified);
+
+    if (write_file(group->folder, file, "%s", text) < 0)
+        return fail_errno(error, "cannot write '%s/%s'", group->path, file);
+    return 0;
 }
 
-static int set(const struct group *group, const char *file, uint64_t value, struct error *error)
+static int set(const struct group *group, enum setting_name name, uint64_t value,
+               struct error *error)
 {
-    if (write_file(group->folder, file, "%" PRIu64, value) < 0)
-        return refused(group, file, error);
-    return 0;
+    AUTO_FREE char *text = xasprintf("%" PRIu64, value);
+
+    return set_text(group, name, text, error);
 }
 
 int excuse_swap_limit(struct error *error)
@@ -42,16 +50,15 @@ int excuse_swap_limit(struct error *error)
 static int limit_swap(const struct group *group, uint64_t bytes, struct error *error)
 {
     /* v2 counts swap apart, so a sum can be held only by allowing none. */
-    if ((group->unified ? set(group, "memory.swap.max", 0, error)
-                        : set(group, "memory.memsw.limit_in_bytes", bytes, error)) == 0)
+    if (set(group, SETTING_SWAP, group->unified ? 0 : bytes, error) == 0)
         return 0;
     return excuse_swap_limit(error);
 }
 
 static int limit_memory(const struct group *group, uint64_t bytes, struct error *error)
 {
-    if (set(group, group->unified ? "memory.max" : "memory.limit_in_bytes", bytes, error) < 0 ||
-        (group->unified && set(group, "memory.oom.group", 1, error) < 0))
+    if (set(group, SETTING_MEMORY, bytes, error) < 0 ||
+        (group->unified && set(group, SETTING_OOM_GROUP, 1, error) < 0))
         return -1;
     return limit_swap(group, bytes, error);
 }
@@ -61,29 +68,28 @@ static int limit_cpus(const struct group *group, uint64_t thousandths, struct er
     /* No quota may be under a millisecond, so a tiny share needs the longest period. */
     usec_t period = thousandths < 10 ? SECOND : 100 * MILLISECOND;
     usec_t quota = MIN(thousandths, MOST_CPUS) * (period / 1000);
+    AUTO_FREE char *both = xasprintf("%" PRIu64 " %" PRIu64, quota, period);
 
-    if (group->unified) {
-        if (write_file(group->folder, "cpu.max", "%" PRIu64 " %" PRIu64, quota, period) < 0)
-            return refused(group, "cpu.max", error);
-        return 0;
-    }
-    if (set(group, "cpu.cfs_period_us", period, error) < 0)
+    if (group->unified)
+        return set_text(group, SETTING_CPU_QUOTA, both, error);
+    if (set(group, SETTING_CPU_PERIOD, period, error) < 0)
         return -1;
     /* v1 refuses a share larger than an ancestor's, which then holds the limit for us. */
-    return set(group, "cpu.cfs_quota_us", quota, error) < 0 && errno != EINVAL ? -1 : 0;
+    return set(group, SETTING_CPU_QUOTA, quota, error) < 0 && errno != EINVAL ? -1 : 0;
 }
 
 /* `device` is MAJOR:MINOR. */
 static int limit_disk(const struct group *group, const char *device, uint64_t rate)
 {
-    if (group->unified)
-        return write_file(group->folder, "io.max", "%s rbps=%" PRIu64 " wbps=%" PRIu64, device,
-                          rate, rate);
-    if (write_file(group->folder, "blkio.throttle.read_bps_device", "%s %" PRIu64, device, rate) <
-        0)
-        return -1;
-    return write_file(group->folder, "blkio.throttle.write_bps_device", "%s %" PRIu64, device,
-                      rate);
+    AUTO_FREE char *digits = xasprintf("%" PRIu64, rate);
+
+    for (enum setting_name name = SETTING_READ_BPS; name <= SETTING_WRITE_BPS; name++) {
+        AUTO_FREE char *text = throttle_text(name, group->unified, device, digits);
+
+        if (write_file(group->folder, setting_file(name, group->unified), "%s", text) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static char *read_disk(DIR *disks, const char *name, const char *file)
@@ -128,22 +134,10 @@ int group_limit(const struct group *group, enum cgroup_limit limit, uint64_t val
     case CGROUP_CPUS:
         return limit_cpus(group, value, error);
     case CGROUP_PIDS:
-        return set(group, "pids.max", MIN(value, MOST_TASKS), error);
+        return set(group, SETTING_PIDS, MIN(value, MOST_TASKS), error);
     default:
         return limit_io(group, value, error);
     }
-}
-
-uint64_t keyed_number(const char *text, const char *key)
-{
-    for (const char *line = text; *line; line += *line == '\n') {
-        const char *rest = after_prefix(line, key);
-
-        if (rest && *rest == ' ')
-            return strtoull(rest, NULL, 10);
-        line = strchrnul(line, '\n');
-    }
-    return 0;
 }
 
 bool group_cpu_time(const struct group *group, usec_t *time)

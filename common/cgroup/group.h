@@ -19,6 +19,3 @@ int excuse_swap_limit(struct error *error);
 
 bool group_cpu_time(const struct group *group, usec_t *time);
 bool group_peak_memory(const struct group *group, uint64_t *bytes);
-
-/* The number on the line "KEY NUMBER" of `text`, or 0. */
-uint64_t keyed_number(const char *text, const char *key);

@@ -15,6 +15,8 @@ common_libsbx_a_SOURCES += \
 	%D%/place.h \
 	%D%/remedy.c \
 	%D%/remedy.h \
+	%D%/setting.c \
+	%D%/setting.h \
 	%D%/systemd.c \
 	%D%/systemd.h \
 	%D%/unified.c \

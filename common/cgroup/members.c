@@ -1,39 +1,43 @@
 #include "cgroup/members.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/pidfd.h>
 
 #include "base/file.h"
-#include "base/path.h"
+#include "base/tree.h"
 #include "cgroup/place.h"
 
 /* How many pidfds are open at once. */
 enum { BATCH = 256 };
 
-static void collect(const char *folder, struct strings *pids)
+static int collect(const struct tree_entry *entry, unsigned char type, void *pids)
 {
-    AUTO_FREE char *text = read_control(folder, "cgroup.procs");
-    AUTO_CLOSEDIR DIR *listing = open_folder(AT_FDCWD, folder);
+    if (entry->depth && type != DT_DIR)
+        return TREE_SKIP;
+    AUTO_FREE char *text = read_control(entry->path, "cgroup.procs");
 
     /* A process outside our PID namespace shows as 0. */
     for (char *rest = text, *pid; (pid = strsep(&rest, "\n"));)
         if (*pid && !streq(pid, "0"))
             strings_add(pids, pid);
-    for (const struct dirent *entry; listing && (entry = next_entry(listing));) {
-        AUTO_FREE char *child = entry->d_type == DT_DIR ? path_join(folder, entry->d_name) : NULL;
+    return TREE_DESCEND;
+}
 
-        if (child)
-            collect(child, pids);
-    }
+/* A cgroup may be removed at any time. */
+static int go_on(const struct tree_entry *entry, int number, void *context)
+{
+    (void)entry, (void)number, (void)context;
+    return 0;
 }
 
 struct strings members_list(const char *folder)
 {
     struct strings pids = {0};
 
-    collect(folder, &pids);
+    tree_walk(AT_FDCWD, folder, &(struct tree_visitor){UINT_MAX, collect, go_on, &pids});
     return pids;
 }
 

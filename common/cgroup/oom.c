@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/proc.h"
 
 /* The kernel logs a report between the event and the kill, which on a serial console
  * takes seconds. */

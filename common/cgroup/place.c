@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/id-map.h"
 #include "base/mounts.h"
 #include "base/path.h"
 
@@ -174,13 +175,11 @@ bool back_off(usec_t *last)
 unsigned long uid_outside(void)
 {
     uid_t uid = geteuid();
-    AUTO_FREE char *map = uid ? NULL : read_file(AT_FDCWD, "/proc/self/uid_map", 16384, NULL);
+    AUTO_FREE char *map = uid ? NULL : id_map_read(USER_IDS);
+    struct id_range range;
 
-    for (char *line = map; line && *line; line = strchr(line + 1, '\n')) {
-        char *rest;
-
-        if (strtoul(line, &rest, 10) == 0 && rest != line)
-            return strtoul(rest, NULL, 10);
-    }
+    for (const char *next = map; next && id_map_next(&next, &range);)
+        if (range.inside == 0)
+            return range.outside;
     return uid;
 }

@@ -72,8 +72,8 @@ static int take_data(struct draft *draft, const char *path, struct error *error)
     while (piece_read(in, &piece, error) == 0) {
         bool is_end = piece.header.type != PIECE_DATA;
 
-        if ((is_end ? draft_commit(draft) : write_all(draft->fd, piece.data, piece.header.length)) <
-            0)
+        if ((is_end ? draft_commit(draft)
+                    : write_all(draft->file.fd, piece.data, piece.header.length)) < 0)
             return fail_errno(error, "cannot write '%s'", path);
         if (is_end)
             return 0;
@@ -102,7 +102,7 @@ static int write_one(char *const *operands, struct error *error)
 
     if (folder < 0 || draft_open(&draft, folder, name, true) < 0)
         return fail_errno(error, "cannot write '%s'", operands[0]);
-    fchmod(draft.fd, status.st_mode & ACCESSPERMS);
+    fchmod(draft.file.fd, status.st_mode & ACCESSPERMS);
     return take_data(&draft, operands[0], error);
 }
 

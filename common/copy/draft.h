@@ -1,23 +1,16 @@
-/* A file that takes the place of another only when it is whole. These return -1 with errno. */
+/* The file that sbx-cp writes: an atomic file where one can be had. These return -1 with errno. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/atomic-file.h"
 
 struct draft {
-    int fd; /* to write to, from the start */
-
-    int folder;         /* not owned, nor is the next */
-    const char *target; /* a name in it */
+    struct atomic_file file; /* `file.fd` is to be written from its start */
+    const char *target;      /* a name in its folder; not owned */
     bool may_overwrite;
-    enum { DRAFT_NAMELESS, DRAFT_NAMED, DRAFT_IN_PLACE } form;
-    char name[32];
+    bool is_in_place; /* `file.fd` is the target itself */
 };
 
-#define DRAFT_NONE                                                                                 \
-    {                                                                                              \
-        .fd = -1                                                                                   \
-    }
+#define DRAFT_NONE ((struct draft){.file.fd = -1})
 
 /* With `may_overwrite`, a file that cannot be replaced, such as one that is granted by itself, is
  * written to. Even then it is not emptied first, since it may be the source too. */

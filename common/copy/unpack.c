@@ -88,7 +88,7 @@ static int make_file(struct unpacking *unpacking, int folder, const char *name, 
         return -1;
     if (draft_open(&draft, folder, name, !unpacking->on_host) < 0)
         return cannot(unpacking, title);
-    if (fill_file(unpacking, draft.fd, title) < 0)
+    if (fill_file(unpacking, draft.file.fd, title) < 0)
         return -1;
     return draft_commit(&draft) < 0 ? cannot(unpacking, title) : 0;
 }

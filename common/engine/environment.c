@@ -85,19 +85,15 @@ static void apply_policy(struct strings *environment, const struct policy *polic
     apply(environment, &entries);
 }
 
-static bool allows_loopback(const struct strings *hosts)
+static bool allows_loopback(const struct rules *hosts)
 {
-    struct endpoint rule;
-    struct error ignored;
-
-    for (size_t i = 0; i < hosts->count; i++)
-        if (rule_parse(hosts->items[i], &rule, &ignored) == 0 &&
-            (rule.is_ip ? ip_is_loopback(&rule.ip) : streq(rule.host, "localhost")))
+    for (const struct endpoint *rule = hosts->items; rule < hosts->items + hosts->count; rule++)
+        if (rule->is_ip ? ip_is_loopback(&rule->ip) : streq(rule->host, "localhost"))
             return true;
     return false;
 }
 
-static void announce_proxy(struct strings *environment, const struct strings *hosts)
+static void announce_proxy(struct strings *environment, const struct rules *hosts)
 {
     static const char *const names[] = {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"};
 

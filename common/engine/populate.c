@@ -6,18 +6,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/install.h"
 #include "base/path.h"
 #include "view/plan.h"
-
-char *own_file(const char *folder, const char *name)
-{
-    AUTO_FREE char *tool = read_link(AT_FDCWD, "/proc/self/exe");
-    AUTO_FREE char *beside = path_parent(tool ?: "/");
-    AUTO_FREE char *built = xasprintf("%s/%s/%s", beside, folder, name);
-    AUTO_FREE char *installed = path_join(PKGLIBEXECDIR, name);
-
-    return realpath(built, NULL) ?: realpath(installed, NULL);
-}
 
 static char *find_chosen(const struct engine_program *program, const char *chosen,
                          struct error *error)

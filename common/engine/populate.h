@@ -5,10 +5,6 @@
 #include "policy/policy.h"
 #include "view/view.h"
 
-/* A file that comes with sbx: in `folder` beside the tool in a build, or else where it was
- * installed. The path has no links. NULL if it is in neither place. */
-char *own_file(const char *folder, const char *name);
-
 struct engine_program {
     const char *title, *name;
     const char *variable; /* by which the caller may choose one */

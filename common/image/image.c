@@ -4,9 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/dialogue.h"
 #include "base/file.h"
+#include "base/install.h"
 #include "base/path.h"
+#include "base/subprocess.h"
 #include "image/facts.h"
 #include "image/origin.h"
 #include "image/reference.h"
@@ -49,11 +50,15 @@ static int fetch(const char *reference, bool is_file, bool wasm, struct digest_t
                           "--",
                           reference,
                           NULL};
-    AUTO_FREE char *answer = NULL;
-    int status = dialogue_run(argv, NULL, sizeof(error->text), &answer, error);
+    const struct subprocess process = {(char *const *)argv, .streams[2] = STDERR_FILENO,
+                                       .keeps_input = true};
+    AUTO(capture_free) struct capture capture = {0};
 
-    if (status < 0)
+    if (subprocess_capture(process, sizeof(error->text), NEVER, &capture, error) < 0)
         return -1;
+    char *answer = capture.output;
+    const int status = capture.status;
+
     if (*answer && answer[strlen(answer) - 1] == '\n')
         answer[strlen(answer) - 1] = '\0';
     if (status == 0)

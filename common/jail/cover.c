@@ -6,21 +6,17 @@
 #include <linux/openat2.h>
 #include <sched.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 
 #include "base/file.h"
 #include "base/jobs.h"
 #include "jail/stage.h"
-#include "state/usage.h"
 
 struct covering {
     int mounts;
     const struct identity *identity;
     const struct node *node;
-    int result;
-    struct error error;
 };
 
 /* In a copy of the namespace, so that the program never sees the stage. */
@@ -36,11 +32,13 @@ static int make_cover(const struct node *node, bool is_folder)
     return cover < 0 || mount_set_read_only(cover) < 0 ? -1 : take_fd(&cover);
 }
 
-static int enter_and_cover(const struct covering *covering, struct error *error)
+static int enter_and_cover(void *context, struct error *error)
 {
+    const struct covering *covering = context;
     AUTO_CLOSE int user = ioctl(covering->mounts, NS_GET_USERNS);
     struct stat status;
 
+    prctl(PR_SET_NAME, HELPER_TITLE);
     if (user < 0 || setns(user, CLONE_NEWUSER) < 0 || setns(covering->mounts, CLONE_NEWNS) < 0)
         return fail_errno(error, "cannot enter the sandbox");
     if (identity_assume(covering->identity, error) < 0)
@@ -58,26 +56,9 @@ static int enter_and_cover(const struct covering *covering, struct error *error)
     return errno == ENOENT || errno == EACCES ? 1 : fail_errno(error, "cannot mount on it");
 }
 
-static void work(size_t index, void *context)
-{
-    struct covering *covering = context;
-
-    (void)index;
-    prctl(PR_SET_NAME, HELPER_TITLE);
-    covering->result = enter_and_cover(covering, &covering->error);
-}
-
 int cover_again(int mounts, const struct identity *identity, const struct node *node,
                 struct error *error)
 {
-    struct covering *covering = jobs_share(sizeof(*covering));
-
-    *covering = (struct covering){mounts, identity, node, .result = -1};
-    fail(&covering->error, "cannot start a process");
-    jobs_run(1, work, covering);
-    const int result = covering->result;
-
-    *error = covering->error;
-    munmap(covering, sizeof(*covering));
-    return result;
+    return job_run(jobs_fork, "the process that mounts on it", enter_and_cover,
+                   &(struct covering){mounts, identity, node}, error);
 }

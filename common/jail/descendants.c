@@ -11,10 +11,11 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/proc.h"
 
 /* Where orphans cannot be kept, as in older gVisors, the descendants are known by a limit that is
  * inherited and that no kernel enforces. Otherwise 0. */
-static rlim_t mark;
+static rlim_t tag;
 
 struct relative {
     pid_t pid, parent;
@@ -25,27 +26,16 @@ void descendants_track(void)
 {
     if (prctl(PR_SET_CHILD_SUBREAPER, 1) == 0)
         return;
-    mark = ((rlim_t)1 << 60) + now();
-    setrlimit(RLIMIT_RSS, &(struct rlimit){mark, RLIM_INFINITY});
+    tag = ((rlim_t)1 << 60) + now();
+    setrlimit(RLIMIT_RSS, &(struct rlimit){tag, RLIM_INFINITY});
 }
 
-static bool read_relative(int proc, const char *name, struct relative *relative)
+static bool is_child_or_tagged(const struct proc_stat *process)
 {
-    AUTO_FREE char *path = xasprintf("%s/stat", name);
-    pid_t pid = (pid_t)strtol(name, NULL, 10);
-    AUTO_FREE char *text = pid > 0 ? read_file(proc, path, 4096, NULL) : NULL;
-    /* A process chooses its name, so only the last parenthesis is surely the kernel's. */
-    const char *rest = text ? strrchr(text, ')') : NULL;
     struct rlimit limit;
 
-    if (!rest || strlen(rest) < strlen(") S 1") || pid == getpid())
-        return false;
-    *relative = (struct relative){pid, (pid_t)strtol(rest + strlen(") S "), NULL, 10),
-                                  .has_ended = rest[2] == 'Z'};
-    relative->is_ours =
-        relative->parent == getpid() ||
-        (mark && prlimit(pid, RLIMIT_RSS, NULL, &limit) == 0 && limit.rlim_cur == mark);
-    return true;
+    return process->parent == getpid() ||
+           (tag && prlimit(process->pid, RLIMIT_RSS, NULL, &limit) == 0 && limit.rlim_cur == tag);
 }
 
 static int compare_pids(const void *one, const void *other)
@@ -75,13 +65,12 @@ static size_t signal_all(int signal)
     AUTO_FREE struct relative *all = NULL;
     size_t count = 0, alive = 0;
 
-    for (const struct dirent *entry; proc && (entry = next_entry(proc));) {
-        struct relative relative;
-
-        if (!read_relative(dirfd(proc), entry->d_name, &relative))
+    for (struct proc_stat process; proc_next(proc, &process);) {
+        if (process.pid == getpid())
             continue;
         all = array_grow(all, count, sizeof(*all));
-        all[count++] = relative;
+        all[count++] = (struct relative){process.pid, process.parent, is_child_or_tagged(&process),
+                                         process.state == 'Z'};
     }
     if (count)
         find_descendants(all, count);

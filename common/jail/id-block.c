@@ -18,17 +18,9 @@ enum { FIRST_ID = 0x70000000, BLOCKS = 4000 };
 
 bool id_map_covers(const char *map, unsigned long first, unsigned long count)
 {
-    for (char *end; *map; map = end + strspn(end, "\n")) {
-        unsigned long start = strtoul(map, &end, 10);
-
-        if (end == map)
-            break;
-        strtoul(end, &end, 10);
-        unsigned long length = strtoul(end, &end, 10);
-
-        if (first >= start && first + count <= start + length)
+    for (struct id_range range; id_map_next(&map, &range);)
+        if (first >= range.inside && first + count <= range.inside + range.count)
             return true;
-    }
     return false;
 }
 

@@ -28,7 +28,7 @@ static const cap_value_t root_capabilities[] = {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP
 /* Uid 0 of a user namespace may be an ordinary user in disguise, with no other id. */
 static int find_spare_ids(struct identity *identity, struct error *error)
 {
-    AUTO_FREE char *map = read_file(AT_FDCWD, "/proc/self/uid_map", 1 << 16, NULL);
+    AUTO_FREE char *map = id_map_read(USER_IDS);
     struct stat status;
 
     if (!map || stat("/proc/sys", &status) < 0)
@@ -119,22 +119,6 @@ char *identity_block_map(const struct identity *identity, unsigned owner, unsign
     return xasprintf("%u %u 1\n%s%s%s", owner, first, zero, below, above);
 }
 
-char *identity_same_map(const char *file)
-{
-    AUTO_FREE char *path = xasprintf("/proc/self/%s", file);
-    AUTO_FREE char *ours = read_file(AT_FDCWD, path, 1 << 16, NULL);
-    char *map = ours ? xstrdup("") : NULL;
-
-    for (char *next = ours; next && *next; next += strspn(next, "\n")) {
-        AUTO_FREE char *before = map;
-        unsigned long first = strtoul(next, &next, 10);
-
-        strtoul(next, &next, 10);
-        map = xasprintf("%s%lu %lu %lu\n", before, first, first, strtoul(next, &next, 10));
-    }
-    return map;
-}
-
 static bool has_more_ids(const struct identity *identity)
 {
     return identity->spare_count || identity->map == MAP_SAME;
@@ -147,11 +131,11 @@ static unsigned stranger_to(unsigned own)
 }
 
 /* The program's id, and the spare ones that it, its files or init need. */
-static char *choose_map(const struct identity *identity, const char *file, unsigned inside,
+static char *choose_map(const struct identity *identity, enum id_kind kind, unsigned inside,
                         unsigned host)
 {
     if (identity->map == MAP_SAME)
-        return identity_same_map(file);
+        return id_map_same(kind);
     if (identity->many_ids || (identity->map == MAP_BLOCK && identity_has_block(identity)))
         return identity_block_map(identity, inside, host);
     if (identity_keeps_root(identity) && identity->spare_count)
@@ -159,28 +143,21 @@ static char *choose_map(const struct identity *identity, const char *file, unsig
     return map_line(inside, host, 1);
 }
 
-static int write_maps(const struct identity *identity, int process, struct error *error)
+static int write_maps(const struct identity *identity, pid_t child, struct error *error)
 {
-    AUTO_FREE char *uids = choose_map(identity, "uid_map", identity->uid, identity->host_uid);
-    AUTO_FREE char *gids = choose_map(identity, "gid_map", identity->gid, identity->host_gid);
+    AUTO_FREE char *uids = choose_map(identity, USER_IDS, identity->uid, identity->host_uid);
+    AUTO_FREE char *gids = choose_map(identity, GROUP_IDS, identity->gid, identity->host_gid);
 
-    if (!uids || !gids ||
-        (!has_more_ids(identity) && write_file(process, "setgroups", "deny") < 0) ||
-        write_file(process, "uid_map", "%s", uids) < 0 ||
-        write_file(process, "gid_map", "%s", gids) < 0)
+    if (!uids || !gids || (!has_more_ids(identity) && id_map_deny_setgroups(child) < 0) ||
+        id_map_write(child, USER_IDS, uids) < 0 || id_map_write(child, GROUP_IDS, gids) < 0)
         return fail_errno(error, "cannot map ids into the user namespace");
     return 0;
 }
 
 int identity_map(struct identity *identity, pid_t child, struct error *error)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d", child);
-    AUTO_CLOSE int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-    if (process < 0)
-        return fail_errno(error, "cannot open '%s'", path);
     if (identity->map == MAP_SAME)
-        return write_maps(identity, process, error);
+        return write_maps(identity, child, error);
     if (identity->many_ids && !identity->from_root) {
         int mapped = subordinate_map(child, error);
 
@@ -188,7 +165,7 @@ int identity_map(struct identity *identity, pid_t child, struct error *error)
             return mapped < 0 ? -1 : 0;
     }
     identity->many_ids = identity->many_ids && identity->spare_count == ID_BLOCK;
-    return write_maps(identity, process, error);
+    return write_maps(identity, child, error);
 }
 
 /* Makes every permitted capability effective, but for those in `except`. */

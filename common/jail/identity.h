@@ -51,9 +51,6 @@ static inline bool identity_has_block(const struct identity *identity)
 /* An id map in which `owner` is `first`, and the other low ids are the spare ones. */
 char *identity_block_map(const struct identity *identity, unsigned owner, unsigned first);
 
-/* An id map with each range of our own `file`, uid_map or gid_map, as itself. NULL with errno. */
-char *identity_same_map(const char *file);
-
 /* The program has root's uid on the host, so files that only root may read need covering. */
 static inline bool identity_keeps_root(const struct identity *identity)
 {

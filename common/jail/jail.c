@@ -12,12 +12,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/jobs.h"
 #include "base/look.h"
 #include "base/socket.h"
 #include "jail/init.h"
 #include "jail/remedy.h"
 #include "jail/streams.h"
-#include "state/usage.h"
 
 /* Like fork(). Init makes its other namespaces itself, while its ids are being mapped. */
 static pid_t clone_init(int cgroup, int *pidfd, bool *in_cgroup)

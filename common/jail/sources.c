@@ -50,12 +50,12 @@ int source_open_folder(const char *path)
 
 /* The other low ids are mapped as well, since the kernel lets nobody write to a file whose group
  * is not. */
-static int write_mapping(int process, const char *file, unsigned owner,
+static int write_mapping(pid_t child, enum id_kind kind, unsigned owner,
                          const struct identity *identity)
 {
     AUTO_FREE char *map = identity_block_map(identity, owner, identity->spare);
 
-    return write_file(process, file, "%s", map);
+    return id_map_write(child, kind, map);
 }
 
 static int end_at_once(void *unused)
@@ -75,12 +75,11 @@ static int make_mapping(const struct node *node, const struct identity *identity
 
     if (child < 0)
         return -1;
-    AUTO_FREE char *path = xasprintf("/proc/%d", child);
-    AUTO_CLOSE int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FREE char *path = xasprintf("/proc/%d/ns/user", child);
 
-    if (process >= 0 && write_mapping(process, "uid_map", node->uid, identity) == 0 &&
-        write_mapping(process, "gid_map", node->gid, identity) == 0)
-        mapping = openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
+    if (write_mapping(child, USER_IDS, node->uid, identity) == 0 &&
+        write_mapping(child, GROUP_IDS, node->gid, identity) == 0)
+        mapping = open(path, O_RDONLY | O_CLOEXEC);
     waitpid(child, NULL, 0);
     return mapping;
 }

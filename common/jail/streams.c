@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/pty.h"
 
 static struct node node_of(const struct jail_stream *stream, int fd)
 {
@@ -71,17 +72,8 @@ static int reopen(struct reopened *reopened, const struct jail_plan *plan, int f
 
 static int open_terminal(struct stdio *stdio, const struct jail_terminal *wanted)
 {
-    const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
-
-    stdio->master = open("/dev/pts/ptmx", flags | O_NONBLOCK);
-    if (stdio->master < 0 || unlockpt(stdio->master) < 0)
-        return -1;
-    stdio->terminal = ioctl(stdio->master, TIOCGPTPEER, flags);
-    if (stdio->terminal < 0 || ioctl(stdio->terminal, TIOCSWINSZ, &wanted->size) < 0)
-        return -1;
-    /* A serial line's speed and parity do not carry over, which glibc calls a failure. */
-    tcsetattr(stdio->terminal, TCSANOW, &wanted->modes);
-    return ioctl(stdio->terminal, TIOCSCTTY, 0);
+    stdio->master = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    return stdio->terminal = pty_open_peer(stdio->master, &wanted->size, &wanted->modes);
 }
 
 static int install(struct stdio *stdio, const struct jail_plan *plan, int fd)

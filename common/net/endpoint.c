@@ -132,12 +132,36 @@ char *endpoint_grant(const struct endpoint *endpoint)
     return xasprintf("--allow-host %s", quoted);
 }
 
+bool endpoints_equal(const struct endpoint *one, const struct endpoint *other)
+{
+    return streq(one->host, other->host) && one->port == other->port &&
+           one->wildcard == other->wildcard;
+}
+
+bool rules_contain(const struct rules *rules, const struct endpoint *rule)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (endpoints_equal(&rules->items[i], rule))
+            return true;
+    return false;
+}
+
+void rules_add(struct rules *rules, const struct endpoint *rule)
+{
+    if (rules_contain(rules, rule))
+        return;
+    rules->items = array_grow(rules->items, rules->count, sizeof(*rule));
+    rules->items[rules->count++] = *rule;
+}
+
 int rules_parse(char *const *texts, struct rules *rules, struct error *error)
 {
+    struct endpoint rule;
+
     for (*rules = (struct rules){0}; texts && *texts; texts++) {
-        rules->items = array_grow(rules->items, rules->count, sizeof(*rules->items));
-        if (rule_parse(*texts, &rules->items[rules->count++], error) < 0)
+        if (rule_parse(*texts, &rule, error) < 0)
             return -1;
+        rules_add(rules, &rule);
     }
     return 0;
 }

@@ -27,6 +27,7 @@ int endpoint_parse(const char *text, struct endpoint *endpoint, struct error *er
 /* The same, but it may start with "*.". */
 int rule_parse(const char *text, struct endpoint *rule, struct error *error);
 
+bool endpoints_equal(const struct endpoint *one, const struct endpoint *other);
 struct endpoint endpoint_of_ip(const struct in6_addr *ip, uint16_t port);
 char *endpoint_format(const struct endpoint *endpoint);
 
@@ -40,6 +41,10 @@ struct rules {
 
 /* `texts` ends in NULL, or is NULL. The caller frees `items`. */
 int rules_parse(char *const *texts, struct rules *rules, struct error *error);
+
+/* Whether the very same rule is among them; and adding one that is not. */
+bool rules_contain(const struct rules *rules, const struct endpoint *rule);
+void rules_add(struct rules *rules, const struct endpoint *rule);
 
 /* A rule without a port allows 80 and 443. An empty list allows nothing. */
 bool rules_allow(const struct rules *rules, const struct endpoint *target);

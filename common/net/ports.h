@@ -13,6 +13,11 @@ struct published {
     uint16_t inside;
 };
 
+struct published_ports {
+    struct published *items; /* each outside port once */
+    size_t count;
+};
+
 /* [ADDR:]PORT. The address is 127.0.0.1 unless it is given. */
 int listening_place_parse(const char *text, struct endpoint *place, struct error *error);
 

@@ -30,33 +30,47 @@ static int parse_allowed_host(void *field, const struct argument *argument, stru
 
     if (rule_parse(argument->text, &rule, error) < 0)
         return -1;
-    AUTO_FREE char *text = endpoint_format(&rule);
-
-    if (!strings_contain(field, text))
-        strings_add(field, text);
+    rules_add(field, &rule);
     return 0;
 }
 
-const struct option_type allowed_host_type = {parse_allowed_host, format_strings,
+static void format_allowed_hosts(const void *field, struct strings *arguments)
+{
+    const struct rules *rules = field;
+
+    for (size_t i = 0; i < rules->count; i++)
+        strings_push(arguments, endpoint_format(&rules->items[i]));
+}
+
+const struct option_type allowed_host_type = {parse_allowed_host, format_allowed_hosts,
                                               .repeatable = true};
 
+/* It replaces an earlier one with the same outside port. */
 static int parse_published(void *field, const struct argument *argument, struct error *error)
 {
-    struct strings *list = field;
+    struct published_ports *list = field;
     struct published published;
+    size_t kept = 0;
 
     if (published_parse(argument->text, &published, error) < 0)
         return -1;
-    AUTO_FREE char *text = published_format(&published);
-    size_t outside = (size_t)(strrchr(text, ':') + 1 - text);
-
-    for (size_t i = list->count; i-- > 0;)
-        if (strncmp(list->items[i], text, outside) == 0)
-            strings_remove(list, i);
-    if (list->count == MOST_PUBLISHED)
+    for (size_t i = 0; i < list->count; i++)
+        if (!endpoints_equal(&list->items[i].outside, &published.outside))
+            list->items[kept++] = list->items[i];
+    if (kept == MOST_PUBLISHED)
         return fail(error, "at most %d ports can be published", MOST_PUBLISHED);
-    strings_add(list, text);
+    list->items = xrealloc(list->items, kept + 1, sizeof(published));
+    list->items[kept] = published;
+    list->count = kept + 1;
     return 0;
 }
 
-const struct option_type published_type = {parse_published, format_strings, .repeatable = true};
+static void format_published(const void *field, struct strings *arguments)
+{
+    const struct published_ports *list = field;
+
+    for (size_t i = 0; i < list->count; i++)
+        strings_push(arguments, published_format(&list->items[i]));
+}
+
+const struct option_type published_type = {parse_published, format_published, .repeatable = true};

@@ -13,8 +13,6 @@ bool policy_has_cow(const struct policy *policy)
 
 int policy_check(const struct policy *policy, struct error *error)
 {
-    struct published published;
-
     if (policy->image && policy->rootfs)
         return fail(error, "--image does not go with --rootfs: there is only one root");
     if (policy->container.root && (policy->image || policy->rootfs || policy->grants.count))
@@ -33,8 +31,7 @@ int policy_check(const struct policy *policy, struct error *error)
         return fail(error, "--allow-host does not go with --net %s, which reaches every host",
                     network_name(policy->network));
     for (size_t i = 0; i < policy->published.count; i++)
-        if (published_parse(policy->published.items[i], &published, error) == 0 &&
-            published.inside == PROXY_PORT)
+        if (policy->published.items[i].inside == PROXY_PORT)
             return fail(error, "cannot publish port %d: the proxy of --allow-host has it",
                         PROXY_PORT);
     return 0;

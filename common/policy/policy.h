@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/strings.h"
+#include "net/ports.h"
 #include "policy/tiers.h"
 
 #define DEFAULT_PIDS 4096
@@ -81,8 +82,8 @@ struct policy {
     bool best_effort;
 
     enum network network;
-    struct strings allowed_hosts; /* as endpoint_format() spells them */
-    struct strings published;     /* as published_format() does; each outer port once */
+    struct rules allowed_hosts;
+    struct published_ports published;
 
     char *seccomp;
     char *apparmor;

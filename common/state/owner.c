@@ -3,32 +3,24 @@
 #include "state/owner.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/id-map.h"
 #include "base/jobs.h"
 #include "base/socket.h"
 #include "base/subordinate.h"
-#include "state/usage.h"
 
 static void map_ids(bool has_subordinate_ids, pid_t child)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d", child);
-    AUTO_CLOSE int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct error ignored;
 
-    if (has_subordinate_ids && subordinate_map(child, &ignored) != 0)
-        return;
-    write_file(process, "setgroups", "deny");
-    write_file(process, "uid_map", "%1$u %1$u 1", geteuid());
-    write_file(process, "gid_map", "%1$u %1$u 1", getegid());
+    if (!has_subordinate_ids || subordinate_map(child, &ignored) == 0)
+        id_map_single(child, geteuid(), geteuid(), getegid(), getegid());
 }
 
 /* Where the namespace is refused the child goes on without, and reports what it cannot read. */
@@ -55,35 +47,19 @@ pid_t fork_as_owner(bool has_subordinate_ids)
     return 0;
 }
 
+static pid_t fork_with_own_ids(void)
+{
+    return fork_as_owner(false);
+}
+
+static pid_t fork_with_subordinate_ids(void)
+{
+    return fork_as_owner(true);
+}
+
 int run_as_owner(bool has_subordinate_ids, int (*work)(void *context, struct error *error),
                  void *context, struct error *error)
 {
-    struct answer {
-        int result;
-        struct error error;
-    } *answer = jobs_share(sizeof(*answer));
-
-    answer->result =
-        fail(&answer->error, "the process that reads the sandbox's files ended unexpectedly");
-    pid_t child = fork_as_owner(has_subordinate_ids);
-
-    if (child == 0) {
-        struct error own;
-        int result = work(context, &own);
-
-        if (result < 0)
-            answer->error = own;
-        answer->result = result;
-        _exit(0);
-    }
-    if (child < 0)
-        fail_errno(&answer->error, "cannot start a process");
-    else
-        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-    int result = answer->result;
-
-    if (result < 0)
-        *error = answer->error;
-    munmap(answer, sizeof(*answer));
-    return result;
+    return job_run(has_subordinate_ids ? fork_with_subordinate_ids : fork_with_own_ids,
+                   "the process that reads the sandbox's files", work, context, error);
 }

@@ -6,6 +6,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "base/atomic-file.h"
 #include "base/file.h"
 #include "state/folder.h"
 #include "state/lock.h"
@@ -47,11 +48,8 @@ static int write_record(struct record *record, const char *text, const char *suf
     record->lock = lock_keep(state, sandbox_file(record->id, LOCK_SUFFIX).text);
     if (record->lock < 0)
         return -1;
-    AUTO_CLOSE int fd = state_create_file(state, draft.text, O_WRONLY | O_EXCL);
-
-    if (fd < 0 || write_all(fd, text, strlen(text)) < 0)
-        return -1;
-    return renameat(state->fd, draft.text, state->fd, sandbox_file(record->id, suffix).text);
+    return atomic_write(state->fd, draft.text, sandbox_file(record->id, suffix).text,
+                        S_IRUSR | S_IWUSR, text, strlen(text));
 }
 
 /* The record comes before the name, so that it leads a sweep there. Going live comes last,

@@ -1,6 +1,5 @@
 #include "state/usage.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -9,24 +8,11 @@
 #include <unistd.h>
 
 #include "base/file.h"
-
-/* Fields of /proc/PID/stat, numbered as in proc(5). */
-enum {
-    FIELD_PARENT = 4,
-    FIELD_USER_TIME = 14,
-    FIELD_SYSTEM_TIME,
-    FIELD_CHILDREN_USER_TIME,
-    FIELD_CHILDREN_SYSTEM_TIME,
-    FIELD_THREADS = 20,
-    FIELD_START_TIME = 22,
-    FIELD_RESIDENT_PAGES = 24,
-    FIELD_EXIT_SIGNAL = 38,
-};
+#include "base/jobs.h"
+#include "base/proc.h"
 
 struct process {
-    pid_t pid, parent_pid;
-    bool stopped, ended, has_helper_title, has_exit_signal;
-    uint64_t own_ticks, reaped_ticks, start_time, pages;
+    struct proc_stat stat;
     struct process *parent, *first_child, *next_sibling;
 };
 
@@ -35,72 +21,15 @@ struct process_tree {
     size_t count;
 };
 
-static bool parse_stat(const char *text, struct process *process)
-{
-    /* A process chooses its name, so only the last parenthesis is surely the kernel's. */
-    const char *name_end = strrchr(text, ')');
-    uint64_t fields[FIELD_EXIT_SIGNAL + 1];
-
-    if (!name_end || strlen(name_end) < strlen(") S "))
-        return false;
-    const char *state = name_end + strlen(") "), *next = state + 1;
-
-    for (size_t i = FIELD_PARENT; i < COUNT(fields); i++) {
-        char *end;
-
-        fields[i] = strtoull(next, &end, 10);
-        if (end == next)
-            return false;
-        next = end;
-    }
-    *process = (struct process){
-        .pid = (pid_t)strtol(text, NULL, 10),
-        .parent_pid = (pid_t)fields[FIELD_PARENT],
-        .stopped = *state == 'T',
-        .ended = *state == 'Z' && fields[FIELD_THREADS] <= 1,
-        .has_helper_title = strstr(text, " (" HELPER_TITLE ") "),
-        .has_exit_signal = fields[FIELD_EXIT_SIGNAL],
-        .own_ticks = fields[FIELD_USER_TIME] + fields[FIELD_SYSTEM_TIME],
-        .reaped_ticks = fields[FIELD_CHILDREN_USER_TIME] + fields[FIELD_CHILDREN_SYSTEM_TIME],
-        .start_time = fields[FIELD_START_TIME],
-        .pages = fields[FIELD_RESIDENT_PAGES],
-    };
-    return true;
-}
-
-static bool read_process(int proc, const char *pid, struct process *process)
-{
-    char path[NAME_MAX + sizeof("/stat")], text[1024];
-
-    snprintf(path, sizeof(path), "%s/stat", pid);
-    AUTO_CLOSE int fd = openat(proc, path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof(text) - 1);
-
-    if (length <= 0)
-        return false;
-    text[length] = '\0';
-    return parse_stat(text, process);
-}
-
 bool process_start_time(pid_t pid, uint64_t *ticks)
 {
     AUTO_FREE char *folder = xasprintf("/proc/%d", pid);
-    struct process process;
+    struct proc_stat process;
 
-    if (!read_process(AT_FDCWD, folder, &process))
+    if (!proc_read_stat(AT_FDCWD, folder, &process))
         return false;
     *ticks = process.start_time;
     return true;
-}
-
-/* Skips the processes that end while they are read. */
-static bool next_process(DIR *proc, struct process *process)
-{
-    for (const struct dirent *entry; proc && (entry = readdir(proc));)
-        if (isdigit((unsigned char)*entry->d_name) &&
-            read_process(dirfd(proc), entry->d_name, process))
-            return true;
-    return false;
 }
 
 static usec_t from_ticks(uint64_t ticks)
@@ -113,19 +42,19 @@ usec_t proc_cpu_time(int proc)
     AUTO_CLOSEDIR DIR *folder = open_folder(proc, ".");
     uint64_t ticks = 0;
 
-    for (struct process process; next_process(folder, &process);)
+    for (struct proc_stat process; proc_next(folder, &process);)
         ticks += process.own_ticks + process.reaped_ticks;
     return from_ticks(ticks);
 }
 
 static int compare_pids(const void *a, const void *b)
 {
-    return ((const struct process *)a)->pid - ((const struct process *)b)->pid;
+    return ((const struct process *)a)->stat.pid - ((const struct process *)b)->stat.pid;
 }
 
 static struct process *find(const struct process_tree *tree, pid_t pid)
 {
-    struct process key = {.pid = pid};
+    struct process key = {.stat.pid = pid};
 
     return tree->count ? bsearch(&key, tree->items, tree->count, sizeof(key), compare_pids) : NULL;
 }
@@ -135,7 +64,7 @@ struct process_tree *process_tree_read(void)
     AUTO_CLOSEDIR DIR *proc = open_folder(AT_FDCWD, "/proc");
     struct process_tree *tree = xcalloc(1, sizeof(*tree));
 
-    for (struct process process; next_process(proc, &process);) {
+    for (struct process process = {0}; proc_next(proc, &process.stat);) {
         tree->items = array_grow(tree->items, tree->count, sizeof(process));
         tree->items[tree->count++] = process;
     }
@@ -144,7 +73,7 @@ struct process_tree *process_tree_read(void)
     for (size_t i = 0; i < tree->count; i++) {
         struct process *process = &tree->items[i];
 
-        process->parent = find(tree, process->parent_pid);
+        process->parent = find(tree, process->stat.parent);
         if (process->parent) {
             process->next_sibling = process->parent->first_child;
             process->parent->first_child = process;
@@ -162,7 +91,8 @@ void process_tree_free(struct process_tree **tree)
 
 static bool is_older(const struct process *a, const struct process *b)
 {
-    return a->start_time != b->start_time ? a->start_time < b->start_time : a->pid < b->pid;
+    return a->stat.start_time != b->stat.start_time ? a->stat.start_time < b->stat.start_time
+                                                    : a->stat.pid < b->stat.pid;
 }
 
 /* The runner may have inherited older children. */
@@ -171,7 +101,7 @@ static const struct process *init_of(const struct process *runner)
     const struct process *child = runner ? runner->first_child : NULL, *youngest = NULL;
 
     for (; child; child = child->next_sibling)
-        if (!child->has_helper_title && (!youngest || is_older(youngest, child)))
+        if (!streq(child->stat.name, HELPER_TITLE) && (!youngest || is_older(youngest, child)))
             youngest = child;
     return youngest;
 }
@@ -180,7 +110,7 @@ static const struct process *init_of(const struct process *runner)
  * kernel sets the exit signal of an orphan, and of a sibling made with CLONE_PARENT. */
 static bool is_tracer(const struct process *process, const struct process *init)
 {
-    return process->parent == init && !process->has_exit_signal;
+    return process->parent == init && !process->stat.exit_signal;
 }
 
 /* Init adopts younger orphans. */
@@ -205,15 +135,25 @@ static const struct process *next_under(const struct process *root, const struct
     return current == root || current->next_sibling == root ? NULL : current->next_sibling;
 }
 
+static bool has_ended(const struct process *process)
+{
+    return process->stat.state == 'Z' && process->stat.threads <= 1;
+}
+
+static bool is_stopped(const struct process *process)
+{
+    return process && process->stat.state == 'T';
+}
+
 static void add_up(struct usage *usage, const struct process *root, bool with_root)
 {
     const struct process *process = with_root ? root : next_under(root, root);
-    uint64_t ticks = with_root ? 0 : root->reaped_ticks, pages = 0;
+    uint64_t ticks = with_root ? 0 : root->stat.reaped_ticks, pages = 0;
 
     for (; process; process = next_under(root, process)) {
-        ticks += process->own_ticks + process->reaped_ticks;
-        pages += process->pages;
-        usage->processes += !process->ended && (with_root || !is_tracer(process, root));
+        ticks += process->stat.own_ticks + process->stat.reaped_ticks;
+        pages += process->stat.resident_pages;
+        usage->processes += !has_ended(process) && (with_root || !is_tracer(process, root));
     }
     usage->cpu = from_ticks(ticks);
     usage->memory = pages * (uint64_t)sysconf(_SC_PAGESIZE);
@@ -225,7 +165,7 @@ struct usage process_tree_usage(const struct process_tree *tree, pid_t superviso
     const struct process *init = init_of(runner), *program = program_of(init);
     struct usage usage = {.known = runner != NULL};
 
-    usage.stopped = (runner && runner->stopped) || (program && program->stopped);
+    usage.stopped = is_stopped(runner) || is_stopped(program);
     if (init)
         add_up(&usage, init, false);
     return usage;
@@ -234,7 +174,7 @@ struct usage process_tree_usage(const struct process_tree *tree, pid_t superviso
 struct usage process_tree_container_usage(const struct process_tree *tree, pid_t first)
 {
     const struct process *program = find(tree, first);
-    struct usage usage = {.known = program != NULL, .stopped = program && program->stopped};
+    struct usage usage = {.known = program != NULL, .stopped = is_stopped(program)};
 
     if (program)
         add_up(&usage, program, true);

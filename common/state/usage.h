@@ -7,9 +7,6 @@
 
 #include "base/clock.h"
 
-/* The process name of a runner's helpers, so that none is taken for its init. */
-#define HELPER_TITLE "sbx-helper"
-
 /* The CPU time of every process in the procfs open at `proc`, and of the children
  * that they have waited for. */
 usec_t proc_cpu_time(int proc);

@@ -117,7 +117,3 @@ void store_trim(const struct stored *spared, void (*dropped)(const struct stored
 /* record.c. Reading gives 0, or 1 if the record has a later version, or -1 if it is damaged. */
 char *stored_format(const struct stored *stored);
 int stored_read(struct stored *stored, int file);
-
-/* size.c: adds up the space that a tree takes, with at least 4 KiB for each name. Returns false if
- * a part could not be seen. */
-bool tree_measure(int folder, const char *name, uint64_t *bytes);

@@ -3,6 +3,7 @@
 #include <sys/file.h>
 #include <sys/statvfs.h>
 
+#include "base/tree.h"
 #include "base/units.h"
 #include "state/owner.h"
 #include "store/store.h"

@@ -141,15 +141,8 @@ static void classify_call(struct denials *denials, const char *text)
 
 static bool is_allowed(const struct policy *policy, struct endpoint target)
 {
-    struct error ignored;
-    struct rules rules;
-
     target.port = target.port ?: 443;
-    bool allowed = rules_parse(policy->allowed_hosts.items, &rules, &ignored) == 0 &&
-                   rules_allow(&rules, &target);
-
-    free(rules.items);
-    return allowed;
+    return rules_allow(&policy->allowed_hosts, &target);
 }
 
 /* Reading the kernel's table is slow, and programs connect again and again. */

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/jobs.h"
 #include "base/look.h"
+#include "base/tree.h"
 #include "state/owner.h"
 
 /* The next sample comes before a program that writes this fast could reach the cap. */

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/proc.h"
 
 enum { LARGEST_TEXT = 16 << 20, BLOCK_SIZE = 512 };
 
@@ -17,13 +18,6 @@ struct sums {
     uint64_t anonymous, mapped_shared, in_files, tasks;
     void *memory_files; /* a tree of the inode numbers that `in_files` has */
 };
-
-static uint64_t field(const char *text, const char *name)
-{
-    const char *found = strstr(text, name);
-
-    return found ? strtoull(found + strlen(name), NULL, 10) : 0;
-}
 
 static char *read_in(int proc, const char *folder, const char *name)
 {
@@ -65,19 +59,19 @@ static bool add_task(struct sums *sums, int proc, const char *folder)
 {
     AUTO_FREE char *status = read_in(proc, folder, "status");
 
-    if (!status || !strstr(status, "\nRssAnon:"))
+    if (!status || !keyed_text(status, "RssAnon"))
         return false;
     /* That of a process that is not dumpable may be closed to us. */
     AUTO_FREE char *shares = sums->is_exact ? read_in(proc, folder, "smaps_rollup") : NULL;
-    const bool has_shares = shares && strstr(shares, "\nPss_Anon:");
+    const bool has_shares = shares && keyed_text(shares, "Pss_Anon");
 
     sums->anonymous +=
-        1024 * (field(status, "\nVmPTE:") +
-                (has_shares ? field(shares, "\nPss_Anon:") + field(shares, "\nSwapPss:")
-                            : field(status, "\nRssAnon:") + field(status, "\nVmSwap:")));
+        1024 * (keyed_number(status, "VmPTE") +
+                (has_shares ? keyed_number(shares, "Pss_Anon") + keyed_number(shares, "SwapPss")
+                            : keyed_number(status, "RssAnon") + keyed_number(status, "VmSwap")));
     sums->mapped_shared +=
-        1024 * (has_shares ? field(shares, "\nPss_Shmem:") : field(status, "\nRssShmem:"));
-    sums->tasks += field(status, "\nThreads:");
+        1024 * (has_shares ? keyed_number(shares, "Pss_Shmem") : keyed_number(status, "RssShmem"));
+    sums->tasks += keyed_number(status, "Threads");
     add_memory_files(sums, proc, folder);
     return true;
 }

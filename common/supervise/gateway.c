@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/install.h"
 #include "base/socket.h"
 #include "engine/populate.h"
 #include "net/listeners.h"
@@ -32,22 +33,19 @@ static int assign(const struct gateway *gateway, enum listener_kind kind, uint16
     return 0;
 }
 
-static int publish(struct gateway *gateway, const char *text, bool shares_ports,
+static int publish(struct gateway *gateway, const struct published *published, bool shares_ports,
                    struct error *error)
 {
-    struct published published;
-
-    if (published_parse(text, &published, error) < 0)
-        return -1;
-    const struct endpoint *outside = &published.outside;
+    const struct endpoint *outside = &published->outside;
+    AUTO_FREE char *text = published_format(published);
 
     /* The program takes that very port itself. */
-    if (shares_ports && outside->port == published.inside && ip_is_loopback(&outside->ip))
+    if (shares_ports && outside->port == published->inside && ip_is_loopback(&outside->ip))
         return 0;
     AUTO_CLOSE int listener = port_listen(&outside->ip, outside->port);
 
     if (listener >= 0)
-        return assign(gateway, LISTENER_PUBLISH, published.inside, &listener, error);
+        return assign(gateway, LISTENER_PUBLISH, published->inside, &listener, error);
     fail_errno(error, "cannot publish %s", text);
     return errno == EACCES ? error_remedy(error, "choose a host port from 1024 up") : -1;
 }
@@ -70,7 +68,7 @@ int gateway_prepare(struct gateway *gateway, const struct policy *policy, bool o
          socket_pair(&plan->forward_socket, &gateway->lent[LENT_FORWARD_SOCKET]) < 0))
         return fail_errno(error, "cannot make sockets for the gateway");
     for (size_t i = 0; i < policy->published.count; i++)
-        if (publish(gateway, policy->published.items[i],
+        if (publish(gateway, &policy->published.items[i],
                     policy->network == NETWORK_HOST && !own_ports, error) < 0)
             return -1;
     return policy->network == NETWORK_NAT ? passt_start(&gateway->passt, error) : 0;
@@ -98,7 +96,7 @@ struct pollfd gateway_watch(const struct gateway *gateway)
 
 int gateway_start(struct gateway *gateway, struct error *error)
 {
-    const struct strings *rules = &gateway->policy->allowed_hosts;
+    const struct rules *rules = &gateway->policy->allowed_hosts;
     AUTO(strings_free) struct strings line = {0};
     AUTO(strings_free) struct strings variables = {0};
     AUTO_CLOSE int control = take_fd(&gateway->lent[LENT_CONTROL]);
@@ -108,7 +106,7 @@ int gateway_start(struct gateway *gateway, struct error *error)
     gateway->started = true;
     strings_add(&line, "/" PROGRAM);
     for (size_t i = 0; i < rules->count; i++)
-        strings_add(&line, rules->items[i]);
+        strings_push(&line, endpoint_format(&rules->items[i]));
     if (rules->count)
         variables = upstreams_variables();
     if (proxy >= 0 && assign(gateway, LISTENER_PROXY, 0, &proxy, error) < 0)

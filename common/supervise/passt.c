@@ -5,49 +5,33 @@
 #include <fcntl.h>
 #include <netinet/if_ether.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/subprocess.h"
 #include "engine/populate.h"
 #include "net/interface.h"
 
-enum { SOCKET_FD = 3, PATIENCE_MS = 20000 };
-
-/* Its name tells it to be passt and not pasta. The gateway's address would otherwise stand for the
- * host's loopback. */
-/* clang-format off */
-static const char *const arguments[] = {
-    "passt", "--foreground", "--quiet", "--stderr", "--fd", "3", "--ipv4-only", "--no-dhcp",
-    "--no-map-gw", "--address", NAT_ADDRESS, "--netmask", NAT_NETMASK, "--gateway", NAT_GATEWAY,
-    "--dns-forward", NAT_NAME_SERVER, NULL,
-};
-/* clang-format on */
+enum { PATIENCE_MS = 20000 };
 
 static int spawn(struct passt *passt, const char *path, int socket, int messages)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none;
+    AUTO_FREE char *number = xasprintf("%d", socket);
+    /* Its name tells it to be passt and not pasta. Without --no-map-gw, the gateway's address
+     * would stand for the host's loopback. */
+    /* clang-format off */
+    const char *const arguments[] = {
+        "passt", "--foreground", "--quiet", "--stderr", "--fd", number, "--ipv4-only", "--no-dhcp",
+        "--no-map-gw", "--address", NAT_ADDRESS, "--netmask", NAT_NETMASK, "--gateway", NAT_GATEWAY,
+        "--dns-forward", NAT_NAME_SERVER, NULL,
+    };
+    /* clang-format on */
 
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, messages, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, messages, STDERR_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, socket, SOCKET_FD);
-    posix_spawn_file_actions_addclosefrom_np(&actions, SOCKET_FD + 1);
-    errno = posix_spawn(&passt->pid, path, &actions, &attributes, (char *const *)arguments,
-                        (char *[]){NULL});
-    int result = errno ? -1 : 0;
-
-    posix_spawn_file_actions_destroy(&actions);
-    return result;
+    return passt->pid = subprocess_start(&(struct subprocess){
+               (char *const *)arguments, path, (char *[]){NULL}, .streams = {0, messages, messages},
+               .kept = &socket, .kept_count = 1, .is_detached = true});
 }
 
 /* Asks who has the gateway's address. The answer is left for the sandbox, which ignores it. */

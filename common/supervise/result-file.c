@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/strings.h"
@@ -74,40 +73,30 @@ static void restore_folder_mode(const struct result_file *file)
         chmod(link, file->folder_mode & ~S_IFMT);
 }
 
-static int put_in_place(int folder, const char *temporary, const char *name)
+static int put_in_place(struct result_file *file)
 {
-    if (renameat(folder, temporary, folder, name) == 0)
+    const char *name = path_name(file->path), *temporary = file->draft.temporary;
+
+    if (file->is_precious && fsync(file->draft.fd) < 0)
+        return -1;
+    if (atomic_commit(&file->draft, name) == 0)
         return 0;
     /* A folder that the sandbox made there is moved aside, and removed if it is empty. */
-    if (errno != EISDIR || renameat2(folder, temporary, folder, name, RENAME_EXCHANGE) < 0)
+    if (errno != EISDIR ||
+        renameat2(file->folder, temporary, file->folder, name, RENAME_EXCHANGE) < 0)
         return -1;
-    unlinkat(folder, temporary, AT_REMOVEDIR);
+    unlinkat(file->folder, temporary, AT_REMOVEDIR);
     return 0;
 }
 
-int result_file_begin(struct result_file *file, const char *id, struct error *error)
+int result_file_begin(struct result_file *file, struct error *error)
 {
     if (file->folder < 0)
         return file->stream;
     restore_folder_mode(file);
-    file->temporary = xasprintf(".sbx-%s-%jx", id, (uintmax_t)now());
-    /* Without a name, a kill leaves nothing. Not every file system can do that. */
-    file->stream = openat(file->folder, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
-    file->is_nameless = file->stream >= 0;
-    if (!file->is_nameless)
-        file->stream =
-            openat(file->folder, file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    return file->stream < 0 ? fail_errno(error, "cannot write '%s'", file->path) : file->stream;
-}
-
-/* Gives the finished file its temporary name. */
-static int settle(const struct result_file *file, int folder, const char *temporary)
-{
-    AUTO_FREE char *path = fd_path(file->stream, NULL);
-
-    if (file->is_precious && fsync(file->stream) < 0)
-        return -1;
-    return file->is_nameless ? linkat(AT_FDCWD, path, folder, temporary, AT_SYMLINK_FOLLOW) : 0;
+    if (atomic_open(&file->draft, file->folder, NULL, 0666) < 0)
+        return fail_errno(error, "cannot write '%s'", file->path);
+    return file->draft.fd;
 }
 
 static bool is_spared(const struct result_file *file, int folder)
@@ -124,31 +113,25 @@ static bool is_spared(const struct result_file *file, int folder)
 
 int result_file_finish(struct result_file *file, bool whole, struct error *error)
 {
-    const char *name = path_name(file->path);
-    AUTO_FREE char *temporary = take_pointer(&file->temporary);
-    AUTO_CLOSE int folder = take_fd(&file->folder);
+    const bool done =
+        whole && (file->folder < 0 ? close(take_fd(&file->stream)) : put_in_place(file)) == 0;
 
-    if (whole && (folder < 0 || settle(file, folder, temporary) == 0) &&
-        close(take_fd(&file->stream)) == 0 &&
-        (folder < 0 || put_in_place(folder, temporary, name) == 0))
-        return 0;
-    close_fd(&file->stream);
-    if (whole)
+    if (whole && !done)
         fail_errno(error, "cannot write '%s'", file->path);
+    atomic_discard(&file->draft);
     /* No result is better than one that may be the sandbox's. */
-    if (folder >= 0)
-        unlinkat(folder, temporary, 0);
-    if (folder >= 0 && !is_spared(file, folder))
-        unlinkat(folder, name, 0);
-    return -1;
+    if (!done && file->folder >= 0 && !is_spared(file, file->folder))
+        unlinkat(file->folder, path_name(file->path), 0);
+    close_fd(&file->stream);
+    close_fd(&file->folder);
+    return done ? 0 : -1;
 }
 
-int result_file_publish(struct result_file *file, const char *id, const char *text,
-                        struct error *error)
+int result_file_publish(struct result_file *file, const char *text, struct error *error)
 {
     if (file->stream < 0 && file->folder < 0)
         return 0;
-    int fd = result_file_begin(file, id, error);
+    int fd = result_file_begin(file, error);
     bool whole = fd >= 0 && write_all(fd, text, strlen(text)) == 0;
 
     if (fd >= 0 && !whole)

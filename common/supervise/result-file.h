@@ -7,33 +7,31 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "base/atomic-file.h"
 #include "base/error.h"
 #include "state/entry.h"
 
 struct result_file {
     const char *path;
-    int folder, stream; /* only one is open, until it is begun */
+    int folder, stream; /* only one is open */
     mode_t folder_mode;
 
     /* It is synced; and after a failure, what was there stays if nothing has touched it. */
     bool is_precious;
     char stamp[SEAL_SIZE]; /* of that */
 
-    char *temporary;  /* its name until it is put in place */
-    bool is_nameless; /* it gets that only when it is whole */
+    struct atomic_file draft; /* in the folder, once it is begun */
 };
 
-#define RESULT_FILE_CLOSED ((struct result_file){.folder = -1, .stream = -1})
+#define RESULT_FILE_CLOSED ((struct result_file){.folder = -1, .stream = -1, .draft.fd = -1})
 
 int result_file_open(struct result_file *file, const char *path, struct error *error);
 
-/* Returns the descriptor to write to, which result_file_finish() closes. `id` makes the
- * temporary name. */
-int result_file_begin(struct result_file *file, const char *id, struct error *error);
+/* Returns the descriptor to write to, which result_file_finish() closes. */
+int result_file_begin(struct result_file *file, struct error *error);
 
 /* Puts it in place if it is `whole`. If not, returns -1 and leaves the error as it is. */
 int result_file_finish(struct result_file *file, bool whole, struct error *error);
 
 /* Both of those. Does nothing if the file is not open. */
-int result_file_publish(struct result_file *file, const char *id, const char *text,
-                        struct error *error);
+int result_file_publish(struct result_file *file, const char *text, struct error *error);

@@ -85,10 +85,8 @@ void supervisor_publish(struct supervisor *supervisor, struct result_file *file)
         outcome->enforced = (struct enforced){0};
     AUTO_FREE char *text =
         report_format(supervisor->policy, supervisor->id, supervisor->engine, outcome);
-    /* The exec sessions of a sandbox have its id in common. */
-    AUTO_FREE char *unique = xasprintf("%s.%d", supervisor->id, getpid());
 
-    if (result_file_publish(file, unique, text, &error) < 0)
+    if (result_file_publish(file, text, &error) < 0)
         end_in_error(outcome, &error);
 }
 

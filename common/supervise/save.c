@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/jobs.h"
 #include "base/units.h"
 #include "changes/kept.h"
 #include "cli/message.h"
-#include "state/usage.h"
 #include "supervise/supervisor.h"
 
 /* In a session of its own, so that a KILL of the runner's whole job spares it. It shares the
@@ -116,10 +116,9 @@ static int keep(struct supervisor *supervisor, struct error *error)
 static int save_archive(struct supervisor *supervisor, struct error *error)
 {
     struct layers *layers = &supervisor->layers;
-    const struct collection collection = {
-        &layers->stored, .manifest = -1,
-        .archive = result_file_begin(&layers->archive, supervisor->id, error),
-        .progress = tell_progress, .context = supervisor->record};
+    const struct collection collection = {&layers->stored, .manifest = -1,
+                                          .archive = result_file_begin(&layers->archive, error),
+                                          .progress = tell_progress, .context = supervisor->record};
     const struct collected *collected = NULL;
     bool whole = collection.archive >= 0 && changes_collect(&collection, &collected, error) == 0;
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/pty.h"
 
 /* A shell does not signal a running job that it brings to the foreground, so we look. */
 #define LOOK_INTERVAL (100 * MILLISECOND)
@@ -101,14 +102,8 @@ void terminal_take(struct terminal *terminal)
     terminal_copy_size(terminal);
     if (!terminal->readable || !claim(terminal) || tcgetattr(terminal->outer, &terminal->saved) < 0)
         return;
-    struct termios raw = terminal->saved;
-
     read_typed_lines(terminal);
-    cfmakeraw(&raw);
-    raw.c_cflag = terminal->saved.c_cflag;
-    if (terminal->shared)
-        raw.c_oflag = terminal->saved.c_oflag;
-    terminal->changed = tcsetattr(terminal->outer, TCSANOW, &raw) == 0;
+    terminal->changed = terminal_make_raw(terminal->outer, &terminal->saved, terminal->shared);
 }
 
 void terminal_release(struct terminal *terminal)
@@ -123,10 +118,8 @@ void terminal_release(struct terminal *terminal)
 
 void terminal_copy_size(const struct terminal *terminal)
 {
-    struct winsize size;
-
-    if (terminal->master >= 0 && ioctl(terminal->outer, TIOCGWINSZ, &size) == 0)
-        ioctl(terminal->master, TIOCSWINSZ, &size);
+    if (terminal->master >= 0)
+        pty_copy_size(terminal->outer, terminal->master);
 }
 
 void terminal_attach(struct terminal *terminal, int master, struct budget *budget)

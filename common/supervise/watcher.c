@@ -17,7 +17,6 @@
 #include "base/path.h"
 #include "base/socket.h"
 #include "cli/message.h"
-#include "state/usage.h"
 #include "supervise/planted.h"
 
 #define SHORTEST_PAUSE (250 * MILLISECOND)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/install.h"
 #include "base/path.h"
 
 #define ROW(constant, name, runner, options, ...)                                                  \

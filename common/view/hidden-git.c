@@ -90,13 +90,13 @@ static void ignore_untracked(struct view *view, const char *repository,
     AUTO_FREE char *common = follow(view, repository, "commondir", ""), *text = NULL;
     AUTO(place_free) struct place exclude = {0};
     size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = xopen_memstream(&text, &size);
 
-    for (size_t i = 0; out && i < checkout->files.count; i++)
+    for (size_t i = 0; i < checkout->files.count; i++)
         if (!git_index_find(index, checkout->files.items[i]))
             print_pattern(checkout->files.items[i], out);
-    if (!out || fclose(out) != 0 || !size ||
-        !find(view, common ?: repository, "info/exclude", &exclude))
+    xclose_memstream(out);
+    if (!size || !find(view, common ?: repository, "info/exclude", &exclude))
         return;
     AUTO_FREE char *old = settings_text(exclude.host), *both = xasprintf("%s%s\n", old ?: "", text);
 

@@ -1,5 +1,6 @@
 #include "cmd/server/operations.h"
 #include "fuzz.h"
+#include "policy/types.h"
 
 #define OFFERED_HOST "a.test"
 #define OFFERED_PORT "127.0.0.1:8080:80"
@@ -47,12 +48,16 @@ int check_policy(struct child *child, const struct policy *policy, struct error 
     require(policy->network == NETWORK_NONE && !policy->grants.count && !policy->root);
     require(!policy->image || strings_contain(&broker.images, policy->image));
     for (size_t i = 0; i < policy->allowed_hosts.count; i++) {
-        const char *port = after_prefix(policy->allowed_hosts.items[i], OFFERED_HOST);
+        AUTO_FREE char *host = endpoint_format(&policy->allowed_hosts.items[i]);
+        const char *port = after_prefix(host, OFFERED_HOST);
 
         require(port && (!*port || streq(port, ":80") || streq(port, ":443")));
     }
-    for (size_t i = 0; i < policy->published.count; i++)
-        require(streq(policy->published.items[i], OFFERED_PORT));
+    for (size_t i = 0; i < policy->published.count; i++) {
+        AUTO_FREE char *port = published_format(&policy->published.items[i]);
+
+        require(streq(port, OFFERED_PORT));
+    }
     /* A name alone would pass on the server's own value. */
     for (size_t i = 0; i < policy->env.count; i++)
         require(strchr(policy->env.items[i], '='));
@@ -75,10 +80,14 @@ char *decline_to_run(struct child *child, const struct call *call, struct error 
 
 struct broker *broker_make(void)
 {
+    struct error error;
+
     broker.label = xstrdup(SERVER_LABEL "=fuzz");
     strings_add(&broker.images, "debian");
-    strings_add(&broker.ceiling.policy.allowed_hosts, OFFERED_HOST);
-    strings_add(&broker.ceiling.policy.published, OFFERED_PORT);
+    require(allowed_host_type.parse(&broker.ceiling.policy.allowed_hosts,
+                                    &(struct argument){.text = OFFERED_HOST}, &error) == 0);
+    require(published_type.parse(&broker.ceiling.policy.published,
+                                 &(struct argument){.text = OFFERED_PORT}, &error) == 0);
     broker.ceiling.vm.drives = (struct drives){.items = {{xstrdup("/disk"), false}}, .count = 1};
     return &broker;
 }

@@ -35,7 +35,7 @@ fuzz_sources = \
 fuzz_stand_ins = -Wl,--wrap=call_admit,--wrap=call_dismiss,--wrap=child_begin_runner \
 	-Wl,--wrap=child_run,--wrap=child_start,--wrap=connection_relay,--wrap=dial \
 	-Wl,--wrap=env_file_load,--wrap=find_sandbox,--wrap=hunks_make,--wrap=ingest_get_json \
-	-Wl,--wrap=mcp_send,--wrap=api_is_stranger,--wrap=dialogue_run,--wrap=http_ask
+	-Wl,--wrap=mcp_send,--wrap=api_is_stranger,--wrap=subprocess_capture,--wrap=http_ask
 
 check_PROGRAMS += %D%/replay
 %C%_replay_SOURCES = $(fuzz_sources) %D%/replay.c

@@ -1,5 +1,6 @@
 /* A connection carries one request or one tunnel, so nothing follows a check unchecked. */
 #include <errno.h>
+#include <nettle/base64.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -83,18 +84,13 @@ static int read_request(struct stream *client, struct request *request, struct r
 /* The whole field, or "". */
 static char *authorization_for(const struct upstream *upstream)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    const unsigned char *text = upstream ? (const void *)upstream->credentials : NULL;
+    const char *text = upstream ? upstream->credentials : NULL;
 
     if (!text)
         return xstrdup("");
-    size_t length = strlen(upstream->credentials), count = 0;
-    AUTO_FREE char *encoded = xcalloc(length + 3, 2);
+    AUTO_FREE char *encoded = xcalloc(BASE64_ENCODE_RAW_LENGTH(strlen(text)) + 1, 1);
 
-    for (size_t bit = 0; bit < 8 * length; bit += 6)
-        encoded[count++] = digits[(text[bit / 8] << 8 | text[bit / 8 + 1]) >> (10 - bit % 8) & 63];
-    while (count % 4)
-        encoded[count++] = '=';
+    base64_encode_raw(encoded, strlen(text), (const uint8_t *)text);
     return xasprintf("Proxy-Authorization: Basic %s\r\n", encoded);
 }
 

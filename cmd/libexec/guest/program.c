@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/pty.h"
 #include "guest.h"
 #include "jail/program.h"
 #include "policy/policy.h"
@@ -16,7 +17,7 @@ struct child {
     int streams[3];
 };
 
-static int open_pipe(struct guest *guest, unsigned number, bool is_input)
+static int relay_pipe(struct guest *guest, unsigned number, bool is_input)
 {
     int ends[2];
 
@@ -72,27 +73,17 @@ static int open_stream(struct guest *guest, const struct child *child, unsigned 
     case GUEST_STREAM_DEVICE:
         return open_device(stream);
     default:
-        return open_pipe(guest, number, stream->kind == GUEST_STREAM_INPUT);
+        return relay_pipe(guest, number, stream->kind == GUEST_STREAM_INPUT);
     }
 }
 
 int program_open_terminal(struct guest *guest)
 {
-    const struct start *start = &guest->start;
-    const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
-    AUTO_CLOSE int master = open("/dev/pts/ptmx", flags);
+    AUTO_CLOSE int master = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
 
-    if (master < 0 || unlockpt(master) < 0)
-        return -1;
-    guest->terminal = open(ptsname(master) ?: "", flags);
-    if (guest->terminal < 0 ||
-        (guest->owner != geteuid() &&
-         fchown(guest->terminal, guest->owner, guest->owning_group) < 0) ||
-        ioctl(guest->terminal, TIOCSWINSZ, &start->size) < 0)
-        return -1;
-    /* A serial line's speed and parity do not carry over, which glibc calls a failure. */
-    tcsetattr(guest->terminal, TCSANOW, &start->modes);
-    if (ioctl(guest->terminal, TIOCSCTTY, 0) < 0)
+    guest->terminal = pty_open_peer(master, &guest->start.size, &guest->start.modes);
+    if (guest->terminal < 0 || (guest->owner != geteuid() &&
+                                fchown(guest->terminal, guest->owner, guest->owning_group) < 0))
         return -1;
     return channel_join(&guest->channels, CHANNEL_TERMINAL, take_fd(&master));
 }

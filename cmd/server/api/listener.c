@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/proc.h"
 #include "base/socket.h"
 #include "cmd/server/api/api.h"
 
@@ -42,14 +43,14 @@ int api_listen(const char *path, struct error *error)
 }
 
 /* How many PID namespaces a process has a number in, or 0. */
-static size_t depth_of(const char *process)
+static size_t depth_of(pid_t process)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%s/status", process);
-    AUTO_FREE char *status = read_file(AT_FDCWD, path, 1 << 20, NULL);
-    size_t depth = 0;
+    AUTO_FREE char *status = proc_read(process, "status");
+    const char *numbers = keyed_text(status, "NSpid");
+    size_t depth = numbers != NULL;
 
-    for (const char *c = (strstr(status ?: "", "\nNSpid:") ?: "\n") + 1; *c && *c != '\n'; c++)
-        depth += *c == '\t';
+    for (; numbers && *numbers && *numbers != '\n'; numbers++)
+        depth += *numbers == '\t';
     return depth;
 }
 
@@ -64,8 +65,7 @@ bool api_is_stranger(int connection)
     /* It has no number here, so it is outside and not beneath us. */
     if (peer.pid == 0)
         return false;
-    AUTO_FREE char *number = xasprintf("%d", peer.pid);
-    size_t depth = depth_of(number);
+    size_t depth = depth_of(peer.pid);
 
-    return !depth || depth != depth_of("self");
+    return !depth || depth != depth_of(0);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "base/install.h"
 #include "base/json-write.h"
 #include "base/path.h"
 #include "engine/guest/guest.h"

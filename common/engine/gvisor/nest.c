@@ -13,25 +13,16 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/id-map.h"
 #include "base/strings.h"
-#include "jail/identity.h"
-
-static int write_map(int process, const char *file, unsigned own, bool many_ids)
-{
-    AUTO_FREE char *map = many_ids ? identity_same_map(file) : xasprintf("0 %u 1\n", own);
-
-    return map ? write_file(process, file, "%s", map) : -1;
-}
 
 static int map_ids(pid_t child, bool many_ids)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d", child);
-    AUTO_CLOSE int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (!many_ids)
+        return id_map_single(child, 0, geteuid(), 0, getegid());
+    AUTO_FREE char *uids = id_map_same(USER_IDS), *gids = id_map_same(GROUP_IDS);
 
-    if (process < 0 || (!many_ids && write_file(process, "setgroups", "deny") < 0) ||
-        write_map(process, "uid_map", geteuid(), many_ids) < 0)
-        return -1;
-    return write_map(process, "gid_map", getegid(), many_ids);
+    return id_map_write(child, USER_IDS, uids) < 0 ? -1 : id_map_write(child, GROUP_IDS, gids);
 }
 
 static bool take_turn(int socket, bool speak_first)

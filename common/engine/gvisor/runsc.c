@@ -1,10 +1,9 @@
 #include "engine/gvisor/runsc.h"
 
-#include <signal.h>
 #include <unistd.h>
 
-#include "base/capture.h"
 #include "base/file.h"
+#include "base/subprocess.h"
 #include "engine/gvisor/places.h"
 #include "engine/populate.h"
 #include "state/entry.h"
@@ -32,16 +31,15 @@ char *runsc_find(struct error *error)
 /* Returns 1 or 0, or -1 if it did not say. */
 static int try_directfs(const char *path)
 {
-    static struct capture capture;
-    sighandler_t for_children = signal(SIGCHLD, SIG_DFL);
+    AUTO(capture_free) struct capture capture = {0};
     char *arguments[] = {(char *)path, (char *)NO_DIRECTFS, (char *)"--version", NULL};
     struct error ignored;
-    int ran = capture_run(&capture, arguments, 60 * SECOND, &ignored);
+    int ran = subprocess_capture((struct subprocess){.arguments = arguments}, 1 << 20, 60 * SECOND,
+                                 &capture, &ignored);
 
-    signal(SIGCHLD, for_children);
     if (ran == 0 && after_prefix(capture.errors, "flag provided but not defined: -directfs\n"))
         return 0;
-    return ran == 0 && capture.wait_status == 0 ? 1 : -1;
+    return ran == 0 && capture.status == 0 ? 1 : -1;
 }
 
 static void remember(struct cache_entry *entry, bool has_it)

@@ -5,10 +5,11 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "base/proc.h"
 
 #define MEBIBYTE (UINT64_C(1) << 20)
 
-enum { LEAST_MEBIBYTES = 16, SAMPLE_MILLISECONDS = 5, STATUS_LIMIT = 1 << 20 };
+enum { LEAST_MEBIBYTES = 16, SAMPLE_MILLISECONDS = 5 };
 
 /* Written by init and read by the supervisor. Deno loses the mapping when it is executed. */
 static struct findings {
@@ -16,25 +17,17 @@ static struct findings {
     bool exceeded;
 } * findings;
 
-static uint64_t field_bytes(const char *status, const char *name)
-{
-    const char *field = strstr(status, name);
-
-    return field ? strtoull(field + strlen(name), NULL, 10) * 1024 : 0;
-}
-
 /* Pages of files are left out, since a cgroup would reclaim them before it killed. */
 static bool is_within(pid_t program, uint64_t limit)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/status", program);
-    AUTO_FREE char *status = read_file(AT_FDCWD, path, STATUS_LIMIT, NULL);
+    AUTO_FREE char *status = proc_read(program, "status");
 
     /* What cannot be measured does not get to run. */
     if (!status)
         return false;
-    uint64_t resident = field_bytes(status, "\nRssAnon:") + field_bytes(status, "\nRssShmem:");
+    uint64_t resident = keyed_number(status, "RssAnon") + keyed_number(status, "RssShmem");
 
-    return resident + field_bytes(status, "\nVmSwap:") <= limit;
+    return 1024 * (resident + keyed_number(status, "VmSwap")) <= limit;
 }
 
 static int watch(const struct jail_plan *plan, pid_t program)

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "base/install.h"
 #include "base/socket.h"
 #include "engine/populate.h"
 #include "engine/wasm/exchange.h"

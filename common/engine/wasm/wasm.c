@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/install.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "engine/environment.h"

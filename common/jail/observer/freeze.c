@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/proc.h"
 #include "jail/observer/fixup.h"
 
 /* A task stops only once its system call has ended, or can be interrupted. */
@@ -19,18 +20,12 @@
 static struct tasks tasks;
 static bool has_stopped_tracer;
 
-static char *read_task_file(pid_t id, const char *name)
-{
-    AUTO_FREE char *path = xasprintf("/proc/%d/%s", id, name);
-
-    return read_file(AT_FDCWD, path, 1 << 16, NULL);
-}
-
 bool task_is_gone(pid_t id)
 {
-    AUTO_FREE char *status = read_task_file(id, "status");
+    AUTO_FREE char *status = proc_read(id, "status");
+    const char *state = keyed_text(status, "State");
 
-    return !status || strstr(status, "\nState:\tZ") || strstr(status, "\nState:\tX");
+    return !state || *state == 'Z' || *state == 'X';
 }
 
 bool await_stop(pid_t id, siginfo_t *stop, usec_t deadline)
@@ -79,7 +74,7 @@ bool task_await(struct task *task)
 /* It cannot stop before its child has executed a program, and the child is stopped. */
 static bool waits_in_vfork(pid_t id)
 {
-    AUTO_FREE char *call = read_task_file(id, "syscall");
+    AUTO_FREE char *call = proc_read(id, "syscall");
     char *rest = NULL;
     long number = call ? strtol(call, &rest, 10) : -1;
 

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/proc.h"
 #include "jail/observer/fixup.h"
 
 struct fd_facts {
@@ -27,15 +28,11 @@ static struct strings list_fds(pid_t task)
 
 static struct fd_facts read_facts(pid_t task, int fd)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/fdinfo/%d", task, fd);
-    AUTO_FREE char *text = read_file(AT_FDCWD, path, 1 << 16, NULL);
-    const char *position = after_prefix(text ?: "", "pos:"), *flags = strstr(text ?: "", "flags:");
+    AUTO_FREE char *file = xasprintf("fdinfo/%d", fd), *text = proc_read(task, file);
 
-    if (!position || !flags)
-        return (struct fd_facts){0};
-    return (struct fd_facts){strtoll(position, NULL, 10),
-                             (int)strtol(flags + strlen("flags:"), NULL, 8),
-                             strstr(text, "\nlock:")};
+    return (struct fd_facts){(off_t)keyed_number(text, "pos"),
+                             (int)strtol(keyed_text(text, "flags") ?: "", NULL, 8),
+                             keyed_text(text, "lock") != NULL};
 }
 
 /* The very description that the process has, with its position. */

@@ -13,10 +13,10 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/jobs.h"
 #include "base/note.h"
 #include "base/socket.h"
 #include "jail/observer/parts.h"
-#include "state/usage.h"
 
 enum { CALL_STOP = SIGTRAP | 0x80, SLOTS = 4096 };
 

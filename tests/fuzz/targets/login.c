@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 #include "../fuzz.h"
-#include "base/dialogue.h"
+#include "base/file.h"
+#include "base/subprocess.h"
 
 #define AUTH_FILE "auth.json"
 #define SCOPE "scope=repository%3Ateam%2Fapp%3Apull"
@@ -14,8 +15,8 @@ static const char *said;
 
 int pretend_to_ask(struct http *http, const struct http_request *request, struct http_reply *reply,
                    struct error *error) STANDS_IN_FOR(http_ask);
-int pretend_to_run(const char *const *arguments, const char *question, size_t limit, char **answer,
-                   struct error *error) STANDS_IN_FOR(dialogue_run);
+int pretend_to_run(struct subprocess process, size_t limit, usec_t timeout, struct capture *capture,
+                   struct error *error) STANDS_IN_FOR(subprocess_capture);
 
 static void check_header(const char *value)
 {
@@ -33,14 +34,17 @@ int pretend_to_ask(struct http *http, const struct http_request *request, struct
     return 0;
 }
 
-int pretend_to_run(const char *const *arguments, const char *question, size_t limit, char **answer,
+int pretend_to_run(struct subprocess process, size_t limit, usec_t timeout, struct capture *capture,
                    struct error *error)
 {
-    (void)limit, (void)error;
-    require(after_prefix(arguments[0], "docker-credential-") && !strchr(arguments[0], '/'));
-    require(streq(question, "a.test"));
-    *answer = xstrdup(said);
-    return *said != '{';
+    AUTO_FREE char *question = read_all(process.streams[0], limit, NULL);
+    const char *program = process.arguments[0];
+
+    (void)timeout, (void)error;
+    require(after_prefix(program, "docker-credential-") && !strchr(program, '/'));
+    require(question && streq(question, "a.test"));
+    *capture = (struct capture){xstrdup(said), strlen(said), .status = *said != '{'};
+    return 0;
 }
 
 static void set_up(void)

@@ -23,8 +23,7 @@ static void release(union any_policy *any)
     char *texts[] = {policy->chdir,   policy->changes, policy->image,
                      policy->rootfs,  policy->seccomp, policy->apparmor,
                      policy->selinux, policy->name,    policy->report};
-    struct strings *lists[] = {&policy->hidden,   &policy->env,           &policy->env_files,
-                               &policy->file_env, &policy->allowed_hosts, &policy->published,
+    struct strings *lists[] = {&policy->hidden, &policy->env, &policy->env_files, &policy->file_env,
                                &policy->labels};
 
     for (size_t i = 0; i < COUNT(texts); i++)
@@ -36,6 +35,8 @@ static void release(union any_policy *any)
         free(policy->grants.items[i].destination);
     }
     free(policy->grants.items);
+    free(policy->allowed_hosts.items);
+    free(policy->published.items);
     if (policy->tier == TIER_VM) {
         free(any->vm.kernel);
         for (unsigned i = 0; i < any->vm.drives.count; i++)

@@ -15,6 +15,7 @@
 
 #include "../guest.h"
 #include "base/file.h"
+#include "base/id-map.h"
 #include "engine/gvisor/places.h"
 #include "policy/policy.h"
 
@@ -146,10 +147,11 @@ static int open_terminal(struct guest *guest)
 static int enter_namespace(const struct guest *guest)
 {
     AUTO_CLOSE int folder = open(".", O_PATH | O_CLOEXEC);
+    AUTO_FREE char *uids = xasprintf("%u 0 1\n", guest->start.uid);
+    AUTO_FREE char *gids = xasprintf("%u 0 1\n", guest->start.gid);
 
     if (folder < 0 || fchdir(guest->stage) < 0 || chroot(".") < 0 || unshare(CLONE_NEWUSER) < 0 ||
-        write_file(AT_FDCWD, "/proc/self/uid_map", "%u 0 1\n", guest->start.uid) < 0 ||
-        write_file(AT_FDCWD, "/proc/self/gid_map", "%u 0 1\n", guest->start.gid) < 0 ||
+        id_map_write(0, USER_IDS, uids) < 0 || id_map_write(0, GROUP_IDS, gids) < 0 ||
         chroot(ROOT) < 0)
         return -1;
     return fchdir(folder);

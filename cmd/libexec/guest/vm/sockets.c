@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/proc.h"
 #include "net/ports.h"
 #include "vm.h"
 
@@ -91,9 +92,7 @@ static int borrow_socket(const struct seccomp_notif *call, sa_family_t family)
 {
     AUTO_FREE char *path = xasprintf("proc/%u/status", call->pid);
     AUTO_FREE char *status = read_file(AT_FDCWD, path, 1 << 20, NULL);
-    const char *line = status ? strstr(status, "\nTgid:") : NULL;
-    AUTO_CLOSE int process =
-        line ? pidfd_open((pid_t)strtol(line + strlen("\nTgid:"), NULL, 10), 0) : -1;
+    AUTO_CLOSE int process = pidfd_open((pid_t)keyed_number(status, "Tgid"), 0);
     AUTO_CLOSE int socket = process < 0 ? -1 : pidfd_getfd(process, (int)call->data.args[0], 0);
 
     return socket >= 0 && is_our_stream(socket, family) ? take_fd(&socket) : -1;
