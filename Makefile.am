@@ -32,6 +32,7 @@ include common/cli/local.mk
 include common/net/local.mk
 include common/policy/local.mk
 include common/seccomp/local.mk
+include common/profile/local.mk
 include common/cgroup/local.mk
 include common/state/local.mk
 include common/store/local.mk
@@ -59,6 +60,7 @@ include cmd/server/local.mk
 include examples/local.mk
 include cmd/libexec/gateway/local.mk
 include cmd/libexec/guest/local.mk
+include cmd/libexec/helpers/local.mk
 include cmd/libexec/wasm/local.mk
 include cmd/local.mk
 include build-aux/local.mk

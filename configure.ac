@@ -22,13 +22,12 @@ PKG_CHECK_MODULES([YAJL], [yajl >= 2.1])
 PKG_CHECK_MODULES([ZLIB], [zlib])
 PKG_CHECK_MODULES([CURL], [libcurl >= 7.85])
 PKG_CHECK_MODULES([HTTPD], [libmicrohttpd >= 0.9.75])
-dnl The runners load these two when they save changes, by the sonames of these versions.
-PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.4 libarchive < 4])
+PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.4])
 PKG_CHECK_MODULES([NETTLE], [nettle >= 3.6 nettle < 4])
-dnl Only the header is used: the library is loaded when a scope is needed.
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd],
   [AC_DEFINE([HAVE_SYSTEMD], [1], [Define to ask systemd for cgroups.])],
   [AC_MSG_WARN([without libsystemd, sbx cannot ask systemd for a cgroup])])
+AM_CONDITIONAL([SYSTEMD], [test -n "$SYSTEMD_LIBS"])
 
 AC_CHECK_DECLS([mount_setattr], [],
   [AC_MSG_ERROR([sbx needs Linux and glibc 2.36 or later])], [[#include <sys/mount.h>]])

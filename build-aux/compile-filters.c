@@ -13,7 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "foreign-abi.h"
 #include "seccomp/builtin.h"
 
 /* It reaches up to the next one. */
@@ -139,12 +138,23 @@ static void print_filters(const char *name, void (*fill)(struct draft *, enum fi
     printf("};\n");
 }
 
+/* So that a runner can name a call without libseccomp. */
+static void print_call_names(void)
+{
+    printf(
+        "\nconst char *system_call_name(int number)\n{\n    static const char names[][32] = {\n");
+    for (int number = 0; number < CALL_LIMIT; number++) {
+        AUTO_FREE char *name = call_title(number);
+
+        if (name)
+            printf("        [%d] = \"%.31s\",\n", number, name);
+    }
+    printf("    };\n\n    return (size_t)number < COUNT(names) && *names[number] ? names[number] : "
+           "0;\n}\n");
+}
+
 int main(void)
 {
-    struct error error;
-
-    if (compiler_load(&error) < 0 || adopt_foreign_abi(&error) < 0)
-        errx(EXIT_FAILURE, "%s", error.text);
     printf("/* Made by compile-filters from common/seccomp/builtin.c. */\n"
            "#include \"seccomp/filter.h\"\n");
     print_filters("process", draft_process_filter);
@@ -153,6 +163,7 @@ int main(void)
     print_filter("guest", draft_guest_filter);
     print_filter("lending", draft_lending_filter);
     print_filter("parser", draft_parser_filter);
+    print_call_names();
     if (fflush(stdout) != 0 || ferror(stdout))
         err(EXIT_FAILURE, "cannot write");
     return EXIT_SUCCESS;

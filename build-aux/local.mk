@@ -14,11 +14,11 @@ generator_libs = $(NATIVE_LIBS)
 else
 native =
 generator_link = $(CC) $(AM_CFLAGS) $(CFLAGS) $(AM_LDFLAGS) $(LDFLAGS)
-generator_libs = $(SECCOMP_LIBS) $(CAP_LIBS) $(YAJL_LIBS) $(IMAGE_LIBS) $(HTTPD_LIBS) $(LIBS)
+generator_libs = $(SECCOMP_LIBS) $(CAP_LIBS) $(YAJL_LIBS) $(NETTLE_LIBS) $(IMAGE_LIBS) $(HTTPD_LIBS) $(LIBS)
 endif
 
 %D%/compile-filters: $(filter_sources:%.c=$(native)%.o)
-	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(generator_link) -o $@ $^
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(generator_link) -o $@ $^ $(generator_libs)
 
 $(describers): %D%/describe-%: $(native)cmd/%.o $(describe_sources:%.c=$(native)%.o) \
 		$(native)cmd/libtools.a $(native)common/libsbx.a

@@ -1,5 +1,4 @@
 /* sbx-run: run a command in a sandbox. */
-#include "engine/gvisor/gvisor.h"
 #include "engine/process/process.h"
 #include "supervise/run.h"
 #include "tier/parse.h"
@@ -9,8 +8,7 @@ static int run(char **argv)
     union any_policy settings;
 
     runner_parse(&this_tool, argv, TIER_PROCESS, &settings);
-    return run_sandbox(&settings.policy,
-                       settings.policy.tier == TIER_GVISOR ? &gvisor_engine : &process_engine);
+    return run_sandbox(&settings.policy, &process_engine);
 }
 
 static const struct option_group *const groups[] = {RUNNER_GROUPS, NULL};

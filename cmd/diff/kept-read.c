@@ -93,7 +93,7 @@ int kept_read(struct review *review, const struct stored *stored, bool is_runnin
     review->uppers = xcalloc(stored->sources.count, sizeof(*review->uppers));
     for (size_t i = 0; i < stored->sources.count; i++)
         review->uppers[i] = layer_open_upper(stored, i, O_PATH);
-    if (digest_load(error) < 0 || list_layers(&review->set, stored, is_running, error) < 0)
+    if (list_layers(&review->set, stored, is_running, error) < 0)
         return -1;
     return find_layers(&review->set, &stored->sources, error);
 }

@@ -189,8 +189,7 @@ int changes_unpack(struct changeset *set, int archive, int spool, uint64_t limit
     struct unpacker unpacker = {.set = set, .spool = spool, .limit = limit ?: usual_limit(archive)};
     struct tar_reader *tar = &unpacker.tar;
 
-    if (digest_load(error) < 0 || tar_reader_open(tar, archive, true, error) < 0 ||
-        find_manifest(tar, error) < 0 ||
+    if (tar_reader_open(tar, archive, true, error) < 0 || find_manifest(tar, error) < 0 ||
         manifest_read(&(struct manifest_reader){.set = set}, read_manifest_piece, &unpacker,
                       error) < 0)
         return -1;

@@ -16,7 +16,7 @@
 int ingest_open(struct ingest *ingest, const struct ingest_choices *choices, struct error *error)
 {
     *ingest = (struct ingest){.choices = *choices};
-    if (store_open(&ingest->store, error) < 0 || digest_load(error) < 0)
+    if (store_open(&ingest->store, error) < 0)
         return -1;
     return store_make_work(&ingest->store, &ingest->work, error);
 }

@@ -1,7 +1,7 @@
 /* The "process" of a config, which is also the file of `exec --process`. */
 #include "cmd/oci/config.h"
 #include "cmd/oci/values.h"
-#include "seccomp/profile.h"
+#include "profile/profile.h"
 
 // clang-format off
 static const struct field process_fields[] = {

@@ -5,10 +5,10 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
+#include "base/schema.h"
 #include "base/strings.h"
 #include "jail/capabilities.h"
 #include "policy/policy.h"
-#include "seccomp/schema.h"
 
 #define OCI_VERSION "1.2.0"
 

@@ -22,6 +22,7 @@
 #include "cmd/oci/rootfs.h"
 #include "cmd/oci/steps.h"
 #include "jail/remedy.h"
+#include "profile/compile.h"
 #include "state/mark.h"
 #include "state/record.h"
 
@@ -76,9 +77,8 @@ static int plan(struct creation *creation, struct error *error)
     if (config->tier != TIER_PROCESS)
         return handoff_plan(&first->runner, first->container, &creation->resources,
                             &creation->devices, error);
-    if (config->seccomp &&
-        filter_compile_json(config->seccomp, config->process.capabilities.bounding, &first->filter,
-                            error) < 0)
+    if (config->seccomp && profile_compile(config->seccomp, config->process.capabilities.bounding,
+                                           &first->filter, error) < 0)
         return error_context(error, "config.json");
     return 0;
 }

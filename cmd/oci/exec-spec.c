@@ -1,7 +1,7 @@
 #include "cmd/oci/exec-spec.h"
 
 #include "base/units.h"
-#include "seccomp/profile.h"
+#include "profile/profile.h"
 
 static int read_id(const char *text, unsigned *id, struct error *error)
 {

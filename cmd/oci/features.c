@@ -2,7 +2,7 @@
 
 #include "base/json-write.h"
 #include "cmd/oci/config.h"
-#include "seccomp/profile.h"
+#include "profile/profile.h"
 
 static void put_choices(struct json_writer *writer, const char *key, const struct choice *choices)
 {

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/install.h"
 #include "jail/stage.h"
 
 #ifndef MFD_EXEC
@@ -56,12 +57,17 @@ static int sealed_copy(int program)
     return sent < 0 || fcntl(copy, F_ADD_SEALS, SEALS) < 0 ? -1 : take_fd(&copy);
 }
 
-int seal_program(char *const *argv, struct error *error)
+int seal_program(char **argv, struct error *error)
 {
     AUTO_CLOSE int program = open(SELF, O_RDONLY | O_CLOEXEC);
 
-    if (program >= 0 && is_sealed(program))
+    if (program >= 0 && is_sealed(program)) {
+        if (*argv[0] == '/')
+            set_tool_path(argv[0]);
         return prctl(PR_SET_NAME, "sbx-oci");
+    }
+    /* The copy lies in no folder, so argv[0] has to tell it where the helper programs are. */
+    argv[0] = read_link(AT_FDCWD, SELF) ?: argv[0];
     AUTO_CLOSE int copy = program < 0 ? -1 : read_only_mount(program);
 
     if (program >= 0 && copy < 0)

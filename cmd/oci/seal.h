@@ -5,4 +5,4 @@
 
 /* Returns once the running program is a copy that nobody can write to. It may execute that copy,
  * with the same `argv`, to get there. */
-int seal_program(char *const *argv, struct error *error);
+int seal_program(char **argv, struct error *error);

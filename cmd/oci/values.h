@@ -1,8 +1,8 @@
 /* Short ways to describe and read the members of a config. An object may be NULL. */
 #pragma once
 
+#include "base/schema.h"
 #include "base/strings.h"
-#include "seccomp/schema.h"
 
 /* Rows of a struct field. Each takes the key, and then perhaps REQUIRED. */
 #define A_TEXT(...)                                                                                \

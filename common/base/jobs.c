@@ -21,10 +21,10 @@ void *jobs_share(size_t size)
     return memory;
 }
 
-void jobs_follow_parent(pid_t parent)
+void jobs_follow_parent(pid_t parent, int number)
 {
     signal(SIGTERM, SIG_DFL);
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    prctl(PR_SET_PDEATHSIG, number);
     /* In a new PID namespace the parent has no number. */
     if (getppid() != parent && getppid() != 0)
         _exit(EXIT_FAILURE);
@@ -42,7 +42,7 @@ pid_t jobs_fork(void)
     if (child != 0)
         return child;
     signal(SIGALRM, SIG_DFL);
-    jobs_follow_parent(parent);
+    jobs_follow_parent(parent, SIGTERM);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     return 0;

@@ -15,8 +15,8 @@ void *jobs_share(size_t size);
 /* Like fork(), but the child has no signal blocked, and gets SIGTERM when its parent dies. */
 pid_t jobs_fork(void);
 
-/* In a new child: asks for that SIGTERM, and exits if `parent` has died already. */
-void jobs_follow_parent(pid_t parent);
+/* In a new child: asks for that signal when `parent` dies, and exits if it has already. */
+void jobs_follow_parent(pid_t parent, int number);
 
 /* Calls `work` in a child that `start` forks, and returns its result and its error. If the child
  * dies, that is an error which names it by `title`. */

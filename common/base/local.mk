@@ -14,6 +14,8 @@ common_libsbx_a_SOURCES += \
 	%D%/extents.h \
 	%D%/file.c \
 	%D%/file.h \
+	%D%/helper.c \
+	%D%/helper.h \
 	%D%/id-map.c \
 	%D%/id-map.h \
 	%D%/install.c \
@@ -24,8 +26,6 @@ common_libsbx_a_SOURCES += \
 	%D%/json-read.h \
 	%D%/json-write.c \
 	%D%/json-write.h \
-	%D%/library.c \
-	%D%/library.h \
 	%D%/look.c \
 	%D%/look.h \
 	%D%/memory.c \
@@ -44,6 +44,8 @@ common_libsbx_a_SOURCES += \
 	%D%/processor.h \
 	%D%/pty.c \
 	%D%/pty.h \
+	%D%/schema.c \
+	%D%/schema.h \
 	%D%/signals.c \
 	%D%/signals.h \
 	%D%/socket.c \

@@ -53,8 +53,10 @@ static _Noreturn void execute(const struct subprocess *process, pid_t parent, vo
     if (process->is_detached)
         setsid();
     else
-        jobs_follow_parent(parent);
-    if (set_descriptors(process) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
+        jobs_follow_parent(parent, process->blocks_signals ? SIGKILL : SIGTERM);
+    if (!process->blocks_signals)
+        sigprocmask(SIG_SETMASK, &none, NULL);
+    if (set_descriptors(process) == 0 &&
         (!process->prepare || process->prepare(process->context) == 0))
         (process->path ? execve : execvpe)(process->path ?: process->arguments[0],
                                            process->arguments, environment);

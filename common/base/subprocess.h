@@ -20,6 +20,7 @@ struct subprocess {
     /* A detached program has its own session, default signal actions, and only the descriptors
      * above. Any other is part of our job, and gets SIGTERM if we die. */
     bool is_detached;
+    bool blocks_signals; /* it starts with all of them blocked, and gets SIGKILL if we die */
 
     /* Runs last before the exec, in a child that shares our memory, so it must not allocate.
      * Returns -1 with errno. May be NULL. */

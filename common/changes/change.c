@@ -5,13 +5,6 @@
 #include "base/path.h"
 #include "base/strings.h"
 
-const char *change_op_name(enum change_op op)
-{
-    static const char *const names[] = {"added", "modified", "deleted"};
-
-    return names[op];
-}
-
 enum change_op change_op(const struct change *change)
 {
     if (change->after.type == NODE_NONE)

@@ -1,193 +1,82 @@
 #include "changes/collect.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/param.h>
+#include <stddef.h>
 
 #include "base/file.h"
-#include "base/jobs.h"
-#include "base/path.h"
-#include "base/tree.h"
-#include "changes/manifest.h"
-#include "changes/pack.h"
-#include "changes/scan.h"
-#include "state/owner.h"
+#include "base/helper.h"
 
-struct job {
-    const struct collection *collection;
-    struct collected *collected;
-};
+#define PROGRAM "collect-changes"
 
-struct spare_names spare_names(const char *sandbox_id)
+const char *change_op_name(enum change_op op)
 {
-    struct spare_names names;
+    static const char *const names[] = {"added", "modified", "deleted"};
 
-    snprintf(names.file, sizeof(names.file), ".sbx-%s-file", sandbox_id);
-    snprintf(names.folder, sizeof(names.folder), ".sbx-%s-folder", sandbox_id);
-    snprintf(names.mark, sizeof(names.mark), ".sbx-%s-moving", sandbox_id);
-    return names;
+    return names[op];
 }
 
-int layer_open_upper(const struct stored *stored, size_t number, int flags)
+int collector_open(struct error *error)
 {
-    AUTO_FREE char *path = xasprintf("%zu/upper", number);
+    static int program = -1;
 
-    return open_resolved(stored->layers, path, flags | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    if (program >= 0)
+        return program;
+    AUTO_FREE char *path = helper_find(PROGRAM, error);
+
+    if (path && (program = open(path, O_PATH | O_CLOEXEC)) < 0)
+        fail_errno(error, "cannot open '%s'", path);
+    return program;
 }
 
-bool layers_are_empty(const struct stored *stored)
+static int run_collector(const struct collection *collection, struct capture *capture,
+                         struct error *error)
 {
-    for (size_t i = 0; i < stored->sources.count; i++) {
-        AUTO_CLOSE int upper = layer_open_upper(stored, i, O_PATH);
-        AUTO_CLOSEDIR DIR *listing = upper < 0 ? NULL : open_folder(upper, ".");
-
-        if (listing ? (errno = 0, next_entry(listing)) || errno : errno != ENOENT)
-            return false;
-    }
-    return true;
-}
-
-static int open_layer(const struct stored *stored, size_t number, struct layer *layer,
-                      struct error *error)
-{
-    AUTO_FREE char *name = xasprintf("%zu", number);
-    AUTO_CLOSE int folder = openat(stored->layers, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-
-    layer->source = stored->sources.items[number];
-    layer->upper = layer_open_upper(stored, number, O_RDONLY);
-    /* The runner was killed before it had made the layer. */
-    if (layer->upper < 0 && errno != ENOENT)
-        return fail_errno(error, "cannot open the layer of '%s'", layer->source);
-    layer->origins = origins_read(folder);
-    layer->lower =
-        open_resolved(AT_FDCWD, layer->source, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-    /* If the host's folder has gone, what the sandbox made can still be had. */
-    if (layer->lower < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
-        return fail_errno(error, "cannot open '%s'", layer->source);
-    return 0;
-}
-
-static void fill_list(struct change_list *list, const struct changeset *set)
-{
-    for (size_t i = 0; i < set->count && !list->truncated; i++) {
-        AUTO_FREE char *path = change_label(&set->items[i]);
-        size_t size = strlen(path) + 1;
-
-        list->truncated = i == MOST_CHANGES || size > sizeof(list->text) - list->used;
-        if (list->truncated)
-            break;
-        list->items[list->count++] = (struct listed_change){
-            change_op(&set->items[i]), memcpy(list->text + list->used, path, size)};
-        list->used += size;
-    }
-    list->truncated |= set->omitted > 0;
-}
-
-/* Unpackers skip the entries of reserved paths, so no other entry may be a link to one. */
-static int compare_files(const struct change *one, const struct change *other)
-{
-    if (one->layer != other->layer)
-        return one->layer < other->layer ? -1 : 1;
-    if (one->inode != other->inode)
-        return one->inode < other->inode ? -1 : 1;
-    return path_is_reserved(one->path) - path_is_reserved(other->path);
-}
-
-static int by_file(const void *a, const void *b, void *items)
-{
-    size_t one = *(const size_t *)a, other = *(const size_t *)b;
-    const struct change *changes = items;
-
-    return compare_files(&changes[one], &changes[other]) ?: (one < other ? -1 : 1);
-}
-
-static void find_hard_links(struct changeset *set)
-{
-    AUTO_FREE size_t *linked = xcalloc(set->count, sizeof(*linked));
+    const struct stored *stored = collection->stored;
+    const int64_t numbers[COLLECT_ARGUMENTS] = {[COLLECT_LAYERS] = stored->layers,
+                                                [COLLECT_IS_RUNNING] = collection->is_running,
+                                                [COLLECT_SINCE] = (int64_t)collection->since,
+                                                [COLLECT_MANIFEST] = collection->manifest,
+                                                [COLLECT_ARCHIVE] = collection->archive,
+                                                [COLLECT_PROGRESS] = collection->progress};
+    /* With the entry's descriptor it shares the lock, and so is gone before anyone else has that.
+     */
+    const int fds[] = {stored->layers, stored->fd, collection->manifest, collection->archive,
+                       collection->progress};
+    const int program = collector_open(error);
+    AUTO_FREE char *path = fd_path(program, NULL), *record = stored_format(stored);
+    AUTO_CLOSE int input = program < 0 ? -1 : memory_file(record, strlen(record));
+    AUTO(strings_free) struct strings words = {0};
+    int kept[COUNT(fds)];
     size_t count = 0;
 
-    for (size_t i = 0; i < set->count; i++)
-        if (set->items[i].inode)
-            linked[count++] = i;
-    qsort_r(linked, count, sizeof(*linked), by_file, set->items);
-    for (size_t first = 0, i = 1; i < count; i++) {
-        if (compare_files(&set->items[linked[first]], &set->items[linked[i]]) == 0 &&
-            nodes_alike(&set->items[linked[first]].after, &set->items[linked[i]].after))
-            set->items[linked[i]].origin = linked[first];
-        else
-            first = i;
-    }
-}
-
-/* A file may be deleted by one who cannot read it. Without a hash it is a conflict. */
-static int hash_old_files(struct changeset *set, const struct layer *layers, struct error *error)
-{
-    for (struct change *change = set->items; change < set->items + set->count; change++) {
-        if (change->before.type != NODE_FILE)
-            continue;
-        if (digest_load(error) < 0)
-            return -1;
-        node_hash(&change->before, layers[change->layer].lower,
-                  path_in_layer(set, change, layers[change->layer].source));
-    }
-    return 0;
-}
-
-static int write_manifest(const struct changeset *set, int fd, struct error *error)
-{
-    FILE *out = fdopen(fd, "w");
-
-    for (size_t i = 0; out; i++) {
-        AUTO_FREE char *line = manifest_line(set, i);
-
-        if (!line || fputs(line, out) == EOF)
-            break;
-    }
-    return !out || ferror(out) || fflush(out) ? fail_errno(error, "cannot write their list") : 0;
-}
-
-/* The child, which ends straight afterwards. */
-static int collect(void *context, struct error *error)
-{
-    const struct job *job = context;
-    const struct collection *collection = job->collection;
-    const struct stored *stored = collection->stored;
-    struct collected *collected = job->collected;
-    struct layer *layers = xcalloc(stored->sources.count, sizeof(*layers));
-    struct changeset set = {0};
-
-    for (size_t i = 0; i < stored->sources.count; i++)
-        if (open_layer(stored, i, &layers[i], error) < 0)
-            return -1;
-    if (!collection->is_running)
-        tree_remove(stored->layers, IMAGE_LAYER);
-    if (changes_scan(&set, collection, layers, &collected->size, error) < 0)
-        return -1;
-    collected->count = set.count;
-    collected->omitted = set.omitted;
-    if (set.omitted)
-        fail(&collected->first_omission, "'%.200s'%s: %s", set.omissions[0].path,
-             set.omitted > 1 ? " and more" : "", set.omissions[0].reason);
-    collected->list.truncated = false;
-    fill_list(&collected->list, &set);
-    if (collection->manifest < 0 && collection->archive < 0)
-        return 0;
-    find_hard_links(&set);
-    if (hash_old_files(&set, layers, error) < 0)
-        return -1;
-    return collection->archive >= 0 ? changes_pack(&set, collection, layers, error)
-                                    : write_manifest(&set, collection->manifest, error);
+    if (input < 0)
+        return program < 0 ? -1 : fail_errno(error, "cannot make a file in memory");
+    strings_add(&words, PROGRAM);
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        strings_push(&words, xasprintf("%jd", (intmax_t)numbers[i]));
+    for (size_t i = 0; i < COUNT(fds); i++)
+        if (fds[i] > 0)
+            kept[count++] = fds[i];
+    /* No signal but our own death may cut a save short. */
+    return helper_call((struct subprocess){words.items, path, .streams = {input}, .kept = kept,
+                                           .kept_count = count, .blocks_signals = true},
+                       sizeof(struct collected), capture, error);
 }
 
 int changes_collect(const struct collection *collection, const struct collected **collected,
                     struct error *error)
 {
-    struct job job = {collection, jobs_share(sizeof(*job.collected))};
+    AUTO(capture_free) struct capture capture = {0};
+    struct collected *answer = xcalloc(1, sizeof(*answer));
 
-    job.collected->list.truncated = true;
-    *collected = job.collected;
-    return run_as_owner(collection->stored->has_subordinate_ids, collect, &job, error);
+    answer->list.truncated = true;
+    *collected = answer;
+    if (run_collector(collection, &capture, error) < 0)
+        return -1;
+    if (capture.length < offsetof(struct collected, list.text))
+        return fail(error, PROGRAM " gave no answer");
+    memcpy(answer, capture.output, capture.length);
+    if (answer->result < 0)
+        *error = answer->error;
+    return answer->result;
 }

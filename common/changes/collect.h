@@ -1,22 +1,7 @@
 /* From the layers of --cow to a list of changes, and to the archive of sbx-changes(5). */
 #pragma once
 
-#include "store/store.h"
-
-#define IMAGE_LAYER "image"
-
-/* What an overlay with `userxattr` sets on a folder of its upper layer: if that was copied up from
- * the lower one, and if nothing of the lower one shows in it. */
-#define OVERLAY_ORIGIN "user.overlay.origin"
-#define OVERLAY_OPAQUE "user.overlay.opaque"
-
-/* What the jail makes in a layer while it replaces a file or a folder, and a kill may leave there.
- * The mark is a link to the name of the folder. */
-struct spare_names {
-    char file[32], folder[32], mark[32];
-};
-
-struct spare_names spare_names(const char *sandbox_id);
+#include "changes/layer.h"
 
 enum change_op { CHANGE_ADDED, CHANGE_MODIFIED, CHANGE_DELETED };
 
@@ -31,13 +16,15 @@ struct change_list {
     bool truncated;
     struct listed_change {
         enum change_op op;
-        const char *path;
+        size_t path; /* where it starts in `text` */
     } items[MOST_CHANGES];
     size_t used;
     char text[1 << 20];
 };
 
 struct collected {
+    int result;
+    struct error error; /* if that is -1 */
     size_t count;
     uint64_t size;  /* that the layers take */
     size_t omitted; /* how many parts were left out */
@@ -53,18 +40,24 @@ struct collection {
     int manifest; /* where to write that alone, without the hashes of new files; or -1 */
     int archive;  /* where to write the whole, which may be a pipe; or -1 */
 
-    /* May be NULL. It is called in another process, as the archive is written. */
-    void (*progress)(uint64_t done, uint64_t total, void *context);
-    void *context;
+    int progress; /* where to tell sbx-kill how far the archive is: record_status_fd(), or 0 */
 };
 
-/* Works in a child that has power over the layers, and loads libarchive and nettle only if it needs
- * them. `*collected` is set even on failure, and is never freed. */
+/* The arguments of the helper program, collect-changes. */
+enum collect_argument {
+    COLLECT_LAYERS,
+    COLLECT_IS_RUNNING,
+    COLLECT_SINCE,
+    COLLECT_MANIFEST,
+    COLLECT_ARCHIVE,
+    COLLECT_PROGRESS,
+    COLLECT_ARGUMENTS
+};
+
+/* Opens that program, once, and returns the descriptor. A runner does so before its sandbox starts,
+ * so that an upgrade or a removal of sbx during a long run costs no changes. */
+int collector_open(struct error *error);
+
+/* Runs that program. `*collected` is set even on failure, and is never freed. */
 int changes_collect(const struct collection *collection, const struct collected **collected,
                     struct error *error);
-
-/* Opens the upper folder of layer `number`. Returns -1 with errno. */
-int layer_open_upper(const struct stored *stored, size_t number, int flags);
-
-/* A quick test: whether the layers are surely empty. */
-bool layers_are_empty(const struct stored *stored);

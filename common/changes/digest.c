@@ -6,47 +6,23 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/library.h"
-
-#define NETTLE_FUNCTIONS(X)                                                                        \
-    X(nettle_sha1_digest)                                                                          \
-    X(nettle_sha1_init)                                                                            \
-    X(nettle_sha1_update)                                                                          \
-    X(nettle_sha256_digest)                                                                        \
-    X(nettle_sha256_init)                                                                          \
-    X(nettle_sha256_update)
-
-static struct {
-    NETTLE_FUNCTIONS(LIBRARY_MEMBER)
-} nettle;
-
 static const char digits[] = "0123456789abcdef";
-
-int digest_load(struct error *error)
-{
-#define SYMBOL(name) LIBRARY_SYMBOL(nettle, name)
-    static const struct library_symbol symbols[] = {NETTLE_FUNCTIONS(SYMBOL)};
-
-    if (nettle.nettle_sha256_update)
-        return 0;
-    return library_load("libnettle.so.8", symbols, COUNT(symbols), error);
-}
 
 void digest_start(struct sha256_ctx *state)
 {
-    nettle.nettle_sha256_init(state);
+    sha256_init(state);
 }
 
 void digest_add(struct sha256_ctx *state, const void *data, size_t length)
 {
-    nettle.nettle_sha256_update(state, length, data);
+    sha256_update(state, length, data);
 }
 
 struct digest digest_finish(struct sha256_ctx *state)
 {
     struct digest digest;
 
-    nettle.nettle_sha256_digest(state, sizeof(digest.bytes), digest.bytes);
+    sha256_digest(state, sizeof(digest.bytes), digest.bytes);
     return digest;
 }
 
@@ -56,14 +32,14 @@ void digest_for_git(const void *data, size_t length, void *result, size_t size)
     struct sha1_ctx old;
 
     if (size == SHA1_DIGEST_SIZE) {
-        nettle.nettle_sha1_init(&old);
-        nettle.nettle_sha1_update(&old, length, data);
-        nettle.nettle_sha1_digest(&old, size, result);
+        sha1_init(&old);
+        sha1_update(&old, length, data);
+        sha1_digest(&old, size, result);
         return;
     }
     digest_start(&state);
     digest_add(&state, data, length);
-    nettle.nettle_sha256_digest(&state, size, result);
+    sha256_digest(&state, size, result);
 }
 
 void hasher_start(struct file_hasher *hasher, bool sparse)

@@ -1,4 +1,4 @@
-/* SHA-256, from a nettle that is loaded on demand. */
+/* Hashes of files and of git's objects. */
 #pragma once
 
 #include <nettle/sha1.h>
@@ -18,9 +18,6 @@ struct digest {
 struct digest_text {
     char text[2 * SHA256_DIGEST_SIZE + 1];
 };
-
-/* Must come before any hash is made. */
-int digest_load(struct error *error);
 
 void digest_start(struct sha256_ctx *state);
 void digest_add(struct sha256_ctx *state, const void *data, size_t length);

@@ -49,8 +49,6 @@ bool git_entry_has_stat(const struct git_entry *entry, const struct stat *status
 bool git_entry_is_skipped(const struct git_entry *entry);
 void git_entry_set_skipped(struct git_entry *entry, bool skipped);
 
-/* The rest need digest_load(). */
-
 /* The object name of a file of no bytes; and whether that is what is staged for an entry. */
 void git_name_of_empty(void *name, size_t hash_size);
 bool git_entry_is_empty(const struct git_index *index, const struct git_entry *entry);

@@ -12,8 +12,6 @@
 
 #include "base/strings.h"
 
-#define ORIGINS_FILE "origins"
-
 struct origin {
     const char *path;
     const char *content;

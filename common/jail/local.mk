@@ -3,10 +3,12 @@ common_libsbx_a_SOURCES += \
 	%D%/capabilities.h \
 	%D%/cover.c \
 	%D%/cover.h \
-	%D%/exec-session.c \
-	%D%/exec-session.h \
 	%D%/descendants.c \
 	%D%/descendants.h \
+	%D%/exec-session.c \
+	%D%/exec-session.h \
+	%D%/exec-shim.c \
+	%D%/exec-shim.h \
 	%D%/id-block.c \
 	%D%/id-block.h \
 	%D%/identity.c \
@@ -17,30 +19,31 @@ common_libsbx_a_SOURCES += \
 	%D%/interpreter.h \
 	%D%/jail.c \
 	%D%/jail.h \
-	%D%/exec-shim.c \
-	%D%/exec-shim.h \
 	%D%/labels.c \
 	%D%/labels.h \
 	%D%/landlock.c \
 	%D%/landlock.h \
 	%D%/launch.h \
+	%D%/layers.h \
+	%D%/masking.c \
+	%D%/masking.h \
 	%D%/network.c \
 	%D%/network.h \
 	%D%/observer/call.c \
+	%D%/observer/fixup-call.c \
+	%D%/observer/fixup.c \
+	%D%/observer/fixup.h \
 	%D%/observer/freeze.c \
 	%D%/observer/holders.c \
 	%D%/observer/inject.c \
 	%D%/observer/links.c \
 	%D%/observer/locate.c \
-	%D%/observer/fixup-call.c \
-	%D%/observer/fixup.c \
-	%D%/observer/fixup.h \
 	%D%/observer/observer.h \
 	%D%/observer/parts.h \
 	%D%/observer/rename.c \
 	%D%/observer/replace.c \
-	%D%/observer/tracer.c \
 	%D%/observer/syscall-logger.c \
+	%D%/observer/tracer.c \
 	%D%/overlay.c \
 	%D%/overlay.h \
 	%D%/privileges.c \
@@ -57,8 +60,6 @@ common_libsbx_a_SOURCES += \
 	%D%/root.h \
 	%D%/service.c \
 	%D%/service.h \
-	%D%/masking.c \
-	%D%/masking.h \
 	%D%/sources.c \
 	%D%/sources.h \
 	%D%/spawn.c \

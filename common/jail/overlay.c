@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/xattrs.h"
-#include "changes/collect.h"
+#include "jail/layers.h"
 #include "jail/stage.h"
 
 static char *layer_name(const struct view *view, const struct node *node)

@@ -140,8 +140,7 @@ static void add_rule(struct draft *draft, const char *name, uint32_t action, uin
     struct outcome *outcome = find_outcome(draft, otherwise, true);
     int number = assign(draft, name, outcome);
 
-    if (number >= 0 &&
-        libseccomp.seccomp_rule_add_array(outcome->rules, action, number, count, conditions) < 0)
+    if (number >= 0 && compiler_add(outcome->rules, action, number, count, conditions) < 0)
         errx(EXIT_FAILURE, "libseccomp refuses a rule for '%s'", name);
 }
 

@@ -10,8 +10,6 @@
 /* The level of seccomp_api_set(3) that brought the last of the actions we use. */
 enum { API_NOTIFY = 5 };
 
-struct libseccomp libseccomp;
-
 /* Calls that an installed libseccomp may be too old to know. */
 static const struct {
     const char *name;
@@ -62,21 +60,9 @@ static const struct {
     {"rseq_slice_yield", 471},
 };
 
-int compiler_load(struct error *error)
-{
-#define SYMBOL(name) LIBRARY_SYMBOL(libseccomp, name)
-    static const struct library_symbol symbols[] = {LIBSECCOMP_FUNCTIONS(SYMBOL)};
-
-    if (library_load("libseccomp.so.2", symbols, COUNT(symbols), error) < 0)
-        return -1;
-    /* Else it asks the running kernel, which in a build under emulation has no seccomp. */
-    libseccomp.seccomp_api_set(API_NOTIFY);
-    return 0;
-}
-
 int call_number(const char *name)
 {
-    int number = libseccomp.seccomp_syscall_resolve_name(name);
+    int number = seccomp_syscall_resolve_name_arch(NATIVE_ARCHITECTURE, name);
 
     if (number != __NR_SCMP_ERROR)
         return number >= 0 && number < CALL_LIMIT ? number : CALL_FOREIGN;
@@ -91,26 +77,50 @@ char *call_title(int number)
     for (size_t i = 0; number >= 0 && i < COUNT(recent_calls); i++)
         if (recent_calls[i].number == number)
             return xstrdup(recent_calls[i].name);
-    return number < 0 ? NULL
-                      : libseccomp.seccomp_syscall_resolve_num_arch(NATIVE_ARCHITECTURE, number);
+    return number < 0 ? NULL : seccomp_syscall_resolve_num_arch(NATIVE_ARCHITECTURE, number);
+}
+
+/* In a cross build only the calls' numbers are translated. The flags that the rules test come from
+ * the build machine's headers, and tests/install/clean/arm64.bats shows that this changes nothing.
+ */
+static bool is_cross_build(void)
+{
+    return seccomp_arch_native() != NATIVE_ARCHITECTURE;
 }
 
 scmp_filter_ctx compiler_start(uint32_t default_action, struct error *error)
 {
-    scmp_filter_ctx rules = libseccomp.seccomp_init(default_action);
+    /* Else it asks the running kernel, which in a build under emulation has no seccomp. */
+    seccomp_api_set(API_NOTIFY);
+    scmp_filter_ctx rules = seccomp_init(default_action);
 
-    if (rules &&
-        libseccomp.seccomp_attr_set(rules, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0)
+    if (rules && (seccomp_attr_set(rules, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0 ||
+                  (is_cross_build() && (seccomp_arch_add(rules, NATIVE_ARCHITECTURE) < 0 ||
+                                        seccomp_arch_remove(rules, SCMP_ARCH_NATIVE) < 0))))
         compiler_free(&rules);
     if (!rules)
         fail(error, "libseccomp cannot start a filter");
     return rules;
 }
 
+int compiler_add(scmp_filter_ctx rules, uint32_t action, int number, unsigned count,
+                 const struct scmp_arg_cmp *conditions)
+{
+    /* A rule takes the build machine's number, whichever ABI the filter is for. */
+    if (is_cross_build()) {
+        AUTO_FREE char *name = call_title(number);
+
+        number = name ? seccomp_syscall_resolve_name(name) : __NR_SCMP_ERROR;
+    }
+    return number == __NR_SCMP_ERROR
+               ? -EDOM
+               : seccomp_rule_add_array(rules, action, number, count, conditions);
+}
+
 void compiler_free(scmp_filter_ctx *rules)
 {
     if (*rules)
-        libseccomp.seccomp_release(*rules);
+        seccomp_release(*rules);
     *rules = NULL;
 }
 
@@ -121,7 +131,7 @@ int compiler_finish(scmp_filter_ctx rules, struct sock_fprog *program, struct er
 
     if (fd < 0)
         return fail_errno(error, "cannot make a file for the filter");
-    errno = -libseccomp.seccomp_export_bpf(rules, fd);
+    errno = -seccomp_export_bpf(rules, fd);
     if (errno || lseek(fd, 0, SEEK_SET) < 0)
         return fail_errno(error, "libseccomp cannot compile the filter");
 

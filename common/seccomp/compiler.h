@@ -3,7 +3,7 @@
 
 #include <seccomp.h>
 
-#include "base/library.h"
+#include "base/error.h"
 #include "seccomp/program.h"
 
 #if !(defined(__x86_64__) || defined(__aarch64__)) || defined(__ILP32__)
@@ -24,23 +24,6 @@ static inline void program_require_native(struct sock_fprog *program)
     program_add(program, RETURN(SECCOMP_RET_KILL_PROCESS));
 }
 
-#define LIBSECCOMP_FUNCTIONS(X)                                                                    \
-    X(seccomp_api_set)                                                                             \
-    X(seccomp_attr_set)                                                                            \
-    X(seccomp_export_bpf)                                                                          \
-    X(seccomp_init)                                                                                \
-    X(seccomp_release)                                                                             \
-    X(seccomp_rule_add_array)                                                                      \
-    X(seccomp_syscall_resolve_name)                                                                \
-    X(seccomp_syscall_resolve_num_arch)
-
-/* Filled in by compiler_load(), which must come before all else here. */
-extern struct libseccomp {
-    LIBSECCOMP_FUNCTIONS(LIBRARY_MEMBER)
-} libseccomp;
-
-int compiler_load(struct error *error);
-
 enum {
     CALL_UNKNOWN = -1,
     CALL_FOREIGN = -2, /* it exists, but not in the native ABI */
@@ -56,6 +39,10 @@ char *call_title(int number);
 /* An empty set of rules for the native ABI, for AUTO(compiler_free). NULL on failure. */
 scmp_filter_ctx compiler_start(uint32_t default_action, struct error *error);
 void compiler_free(scmp_filter_ctx *rules);
+
+/* As seccomp_rule_add_array(), for the native call of that number. */
+int compiler_add(scmp_filter_ctx rules, uint32_t action, int number, unsigned count,
+                 const struct scmp_arg_cmp *conditions);
 
 /* Appends the compiled rules to `program`. */
 int compiler_finish(scmp_filter_ctx rules, struct sock_fprog *program, struct error *error);

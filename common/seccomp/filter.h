@@ -40,16 +40,8 @@ extern const struct sock_fprog parser_filter;
  * SECCOMP_FILTER_FLAG_* bits that a profile asked for, and filter_load() strips it. */
 #define FILTER_FLAGS_CODE 0xffff
 
-/* Compiles a Docker, Podman or OCI profile for the native ABI. `capabilities` is
- * the mask that the program will have, for the profile's includes and excludes.
- * The caller frees `filter->filter`. */
-int filter_compile(const char *path, uint64_t capabilities, struct sock_fprog *filter,
-                   struct error *error);
-
-/* The same for a profile that is part of another document. */
-struct json;
-int filter_compile_json(const struct json *document, uint64_t capabilities,
-                        struct sock_fprog *filter, struct error *error);
+/* The name of a native system call, or NULL. */
+const char *system_call_name(int number);
 
 /* Adds a filter to the calling thread, which must have no_new_privs or CAP_SYS_ADMIN. It makes no
  * system call after the one that loads the filter. */

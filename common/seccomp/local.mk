@@ -5,15 +5,8 @@ common_libsbx_a_SOURCES += \
 	%D%/load.c \
 	%D%/parser-jail.c \
 	%D%/parser-jail.h \
-	%D%/profile-args.c \
-	%D%/profile-compile.c \
-	%D%/profile-read.c \
-	%D%/profile-select.c \
-	%D%/profile.h \
 	%D%/program.h \
-	%D%/run.c \
-	%D%/schema.c \
-	%D%/schema.h
+	%D%/run.c
 
 nodist_common_libsbx_a_SOURCES += %D%/builtin-bpf.c
 CLEANFILES += %D%/builtin-bpf.c
@@ -21,16 +14,14 @@ CLEANFILES += %D%/builtin-bpf.c
 # The generator's output is part of libsbx.a, so it cannot link that.
 filter_sources = \
 	build-aux/compile-filters.c \
-	build-aux/foreign-abi.c \
 	%D%/builtin.c \
 	%D%/compiler.c \
 	common/base/error.c \
 	common/base/file.c \
-	common/base/library.c \
 	common/base/memory.c \
 	common/base/path.c \
 	common/base/strings.c
-filter_headers = %D%/builtin.h build-aux/foreign-abi.h
+filter_headers = %D%/builtin.h
 
 %D%/builtin-bpf.c: build-aux/compile-filters
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && build-aux/compile-filters >$@.tmp && mv $@.tmp $@

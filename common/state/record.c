@@ -92,10 +92,20 @@ void record_set_paused(const struct record *record, bool paused)
     lock_set_paused(record->lock, paused);
 }
 
+int record_status_fd(const struct record *record)
+{
+    return record ? record->lock : 0;
+}
+
+void save_status_write(int fd, const struct save_status *status)
+{
+    (void)!pwrite(fd, status, sizeof(*status), 0);
+}
+
 void record_set_saving(const struct record *record, const struct save_status *status)
 {
     if (record)
-        (void)!pwrite(record->lock, status, sizeof(*status), 0);
+        save_status_write(record->lock, status);
 }
 
 void record_abandon(struct record *record)

@@ -77,5 +77,9 @@ struct save_status {
 /* How the error of a failed save starts. */
 #define SAVE_FAILURE "cannot save the changes"
 
-/* Also for a child of the supervisor. `record` may be NULL. */
+/* The descriptor for save_status_write() in a helper program, or 0 if `record` is NULL. */
+int record_status_fd(const struct record *record);
+void save_status_write(int fd, const struct save_status *status);
+
+/* `record` may be NULL. */
 void record_set_saving(const struct record *record, const struct save_status *status);

@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "net/ports.h"
 #include "policy/types.h"
-#include "seccomp/compiler.h"
+#include "seccomp/filter.h"
 #include "supervise/denials.h"
 #include "view/plan.h"
 
@@ -125,13 +125,10 @@ static void classify_write(struct denials *denials, const char *path, const stru
 
 static void classify_call(struct denials *denials, const char *text)
 {
-    static int loaded;
-    struct error ignored;
     char *end;
     int number = (int)strtol(text, &end, 10);
-
-    loaded = loaded ?: compiler_load(&ignored) == 0 ? 1 : -1;
-    AUTO_FREE char *name = (loaded > 0 ? call_title(number) : NULL) ?: xasprintf("%d", number);
+    const char *known = system_call_name(number);
+    AUTO_FREE char *name = known ? xstrdup(known) : xasprintf("%d", number);
 
     if (!matches(name, replaced_calls, COUNT(replaced_calls)))
         denials_add(denials,

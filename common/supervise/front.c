@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/socket.h"
-#include "supervise/helper.h"
+#include "supervise/helper-jail.h"
 #include "supervise/supervisor.h"
 
 int front_start(struct supervisor *supervisor, struct error *error)
@@ -17,7 +17,7 @@ int front_start(struct supervisor *supervisor, struct error *error)
         return fail_errno(error, "cannot make sockets for %s", front->title);
     launch.lent[0] = theirs;
     int result =
-        helper_start(&supervisor->front_jail, front->program, &launch, NETWORK_NONE, error);
+        helper_jail_start(&supervisor->front_jail, front->program, &launch, NETWORK_NONE, error);
 
     for (size_t i = 1; i < LENT_COUNT; i++)
         if (launch.lent[i])

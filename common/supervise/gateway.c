@@ -12,7 +12,7 @@
 #include "net/listeners.h"
 #include "net/ports.h"
 #include "net/upstream.h"
-#include "supervise/helper.h"
+#include "supervise/helper-jail.h"
 
 #define PROGRAM "sbx-gateway"
 
@@ -114,7 +114,7 @@ int gateway_start(struct gateway *gateway, struct error *error)
     const struct launch launch = {line.items[0], line.items, variables,
                                   .lent = {control, forward_socket}};
 
-    if (helper_start(&gateway->jail, gateway->program, &launch, NETWORK_HOST, error) < 0)
+    if (helper_jail_start(&gateway->jail, gateway->program, &launch, NETWORK_HOST, error) < 0)
         return error_context(error, "cannot start the gateway");
     return 0;
 }
@@ -137,7 +137,7 @@ void gateway_close(struct gateway *gateway)
 {
     if (!gateway->program)
         return;
-    helper_end(&gateway->jail);
+    helper_jail_end(&gateway->jail);
     passt_end(&gateway->passt);
     close_fd(&gateway->control);
     close_fd(&gateway->proxy);

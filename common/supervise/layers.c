@@ -165,6 +165,9 @@ int layers_prepare(struct supervisor *supervisor, struct error *error)
     if (policy->changes && result_file_open(&layers->archive, policy->changes, error) < 0)
         return -1;
     layers->archive.is_precious = true;
+    if (view_has_cow(supervisor->plan.view) && (!policy->discard || policy->report) &&
+        collector_open(error) < 0)
+        return -1;
     fill_record(&layers->stored, supervisor);
     if (!layers->stored.is_temporary)
         record_set_saving(supervisor->record, &(struct save_status){.phase = SAVE_LATER});

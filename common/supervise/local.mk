@@ -1,4 +1,5 @@
 common_libsbx_a_SOURCES += \
+	%D%/classify.c \
 	%D%/control-client.c \
 	%D%/control.c \
 	%D%/control.h \
@@ -17,12 +18,11 @@ common_libsbx_a_SOURCES += \
 	%D%/front.c \
 	%D%/gateway.c \
 	%D%/gateway.h \
-	%D%/helper.c \
-	%D%/helper.h \
+	%D%/helper-jail.c \
+	%D%/helper-jail.h \
 	%D%/image.c \
 	%D%/input.c \
 	%D%/input.h \
-	%D%/classify.c \
 	%D%/layers.c \
 	%D%/layers.h \
 	%D%/limits.c \

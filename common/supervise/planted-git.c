@@ -182,13 +182,11 @@ void planted_check_git_folder(struct planted_check *check, int at, const char *f
 static bool is_claimed(const struct node *node, const char *host)
 {
     AUTO(strings_free) struct strings paths = {0};
-    struct error ignored;
 
     strings_push(&paths, xasprintf("%s%s", host, S_ISDIR(node->type) ? "/" : ""));
-    AUTO_FREE enum tracking *tracking = git_tracking(&paths, COMPARE_STAT, &ignored);
+    AUTO_FREE enum tracking *tracking = git_tracking(&paths, COMPARE_STAT);
 
-    return !tracking || *tracking == TRACKED ||
-           (*tracking == TRACKED_AND_CHANGED && !*node->source);
+    return *tracking == TRACKED || (*tracking == TRACKED_AND_CHANGED && !*node->source);
 }
 
 /* A secret that git tracks is shown, so a made-up index would show it to the next run. */

@@ -110,7 +110,6 @@ static bool is_from_git(const struct planted_check *check, const char *folder, c
                         const struct stat *status)
 {
     AUTO(strings_free) struct strings paths = {0};
-    struct error ignored;
 
     strings_push(&paths, path_join(folder, name));
     AUTO_FREE char *git = git_entry_above(paths.items[0]);
@@ -120,9 +119,9 @@ static bool is_from_git(const struct planted_check *check, const char *folder, c
         (planted_is_in_writable(check->view, git) &&
          !is_guarded_original(check->view, git, AT_FDCWD, git)))
         return false;
-    AUTO_FREE enum tracking *tracking = git_tracking(&paths, COMPARE_CONTENT, &ignored);
+    AUTO_FREE enum tracking *tracking = git_tracking(&paths, COMPARE_CONTENT);
 
-    return tracking && *tracking == TRACKED;
+    return *tracking == TRACKED;
 }
 
 /* What planted-git.c makes harmless in its own way. */

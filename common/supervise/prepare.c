@@ -8,6 +8,7 @@
 #include "base/socket.h"
 #include "cli/message.h"
 #include "engine/environment.h"
+#include "profile/compile.h"
 #include "state/kept.h"
 #include "supervise/supervisor.h"
 #include "view/plan.h"
@@ -120,8 +121,7 @@ static int plan_filters(struct jail_plan *plan, const struct engine *engine, str
     const char *profile = plan->policy->seccomp;
 
     plan->filter = &(profile ? floor_filters : engine->filters)[choose_guard(plan)];
-    return profile ? filter_compile(profile, plan->identity->capabilities, &plan->profile, error)
-                   : 0;
+    return profile ? profile_load(profile, plan->identity->capabilities, &plan->profile, error) : 0;
 }
 
 static struct strings list_writable(const struct view *view)

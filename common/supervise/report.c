@@ -101,7 +101,7 @@ static void put_changes(struct json_writer *json, const struct change_list *chan
     for (size_t i = 0; changes && i < changes->count; i++) {
         json_open_object(json, NULL);
         json_put_string(json, "op", change_op_name(changes->items[i].op));
-        json_put_string(json, "path", changes->items[i].path);
+        json_put_string(json, "path", changes->text + changes->items[i].path);
         json_close_object(json);
     }
     json_close_array(json);

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "state/kept.h"
-#include "supervise/helper.h"
+#include "supervise/helper-jail.h"
 #include "supervise/report.h"
 #include "supervise/result-file.h"
 #include "supervise/supervisor.h"
@@ -64,7 +64,7 @@ static void settle_results(struct supervisor *supervisor)
     struct error error;
 
     gateway_close(&supervisor->gateway);
-    helper_end(&supervisor->front_jail);
+    helper_jail_end(&supervisor->front_jail);
     if (supervisor->policy->explain)
         outcome_note_limit(outcome);
     denials_settle(&outcome->denials, outcome_status(outcome) != 0);

@@ -19,13 +19,15 @@
  * entry's lock, for which sbx-diff waits. */
 static _Noreturn void rescue(struct stored *stored, int lifeline, int init)
 {
-    const int kept[] = {lifeline, init, stored->fd, stored->layers};
-    const struct collected *collected;
     struct error ignored;
+    const int kept[] = {lifeline, init, stored->fd, stored->layers, collector_open(&ignored)};
+    const struct collected *collected;
 
     prctl(PR_SET_NAME, HELPER_TITLE);
     setsid();
     close_all_but(0, kept, COUNT(kept));
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        (void)!open("/dev/null", O_RDWR | O_CLOEXEC);
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){lifeline, POLLIN, 0}, 1, -1));
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){init, POLLIN, 0}, 1, -1));
     kept_write(stored, true, &collected, &ignored);
@@ -60,16 +62,6 @@ static void dismiss_rescuer(struct layers *layers)
     }
     layers->rescuer = 0;
     close_fd(&layers->lifeline);
-}
-
-static void tell_progress(uint64_t done, uint64_t total, void *record)
-{
-    static usec_t next;
-
-    if (now() < next)
-        return;
-    next = deadline_in(50 * MILLISECOND);
-    record_set_saving(record, &(struct save_status){SAVE_UNDER_WAY, done, .total = total});
 }
 
 void layers_begin_saving(struct supervisor *supervisor)
@@ -118,7 +110,7 @@ static int save_archive(struct supervisor *supervisor, struct error *error)
     struct layers *layers = &supervisor->layers;
     const struct collection collection = {&layers->stored, .manifest = -1,
                                           .archive = result_file_begin(&layers->archive, error),
-                                          .progress = tell_progress, .context = supervisor->record};
+                                          .progress = record_status_fd(supervisor->record)};
     const struct collected *collected = NULL;
     bool whole = collection.archive >= 0 && changes_collect(&collection, &collected, error) == 0;
 

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/helper.h"
+#include "base/install.h"
 #include "cli/table.h"
 
 /* What came through a pipe cannot be read again. The jail closes the copy like any descriptor. */
@@ -34,12 +36,14 @@ static int add_argument(struct strings *words, const struct argument *argument,
 int hand_over(enum tier tier, const struct command_line *line, const struct policy_file *files,
               struct error *error)
 {
-    AUTO_FREE char *runner = tier_find_runner(tier, error);
+    /* A helper program does gVisor's part of sbx-run, under that name. */
+    AUTO_FREE char *runner =
+        tier == TIER_GVISOR ? helper_find("run-gvisor", error) : tier_find_runner(tier, error);
     AUTO(strings_free) struct strings words = {0};
 
     if (!runner)
         return error_context(error, "--tier %s", tier_name(tier));
-    strings_add(&words, runner);
+    strings_push(&words, beside_this_tool(tier_runner(tier)));
     for (size_t i = 0; i < line->count; i++)
         if (add_argument(&words, &line->arguments[i], &files[i], error) < 0)
             return -1;

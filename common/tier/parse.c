@@ -148,7 +148,7 @@ void runner_parse(const struct tool *tool, char **argv, enum tier own, union any
                    tier_name(own), tier_name(request.tier), tier_name(request.tier));
     if (own != TIER_PROCESS)
         request.tier = own;
-    if (!streq(tier_runner(request.tier), tier_runner(own))) {
+    if (request.tier != own) {
         refuse_foreign_options(&request);
         hand_over(request.tier, &line, request.files, &error);
         give_up(tool, &error);

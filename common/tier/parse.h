@@ -8,7 +8,7 @@
  * options. Exits after --print-policy, and where cli_parse() does.
  *
  * `own` is the runner's tier, which beats that of a policy file. With TIER_PROCESS any tier may
- * be chosen, and if another tool runs it, that tool is executed in place of this one. */
+ * be chosen, and the program for another tier is executed in place of this one. */
 void runner_parse(const struct tool *tool, char **argv, enum tier own, union any_policy *settings);
 
 /* For a tool that only looks at a policy: the same for any tier, from a line that cli_scan() has

@@ -171,8 +171,6 @@ static int tell_checkout(struct view *view, const struct checkout *checkout, str
              tracked);
         return error_remedy(error, "use --cow, or run git update-index --skip-worktree %s", quoted);
     }
-    if (tracked && digest_load(error) < 0)
-        return -1;
     if (node_is_cow(cover))
         plan_index(cover, file.path, tracked ? &index : NULL, &checkout->hidden);
     ignore_untracked(view, repository, checkout, &index);

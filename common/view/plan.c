@@ -85,9 +85,10 @@ static int plan(struct view *view, const struct view_request *request, struct er
     if (plan_shown(view, request, error) < 0)
         return -1;
     if ((request->state_folder && protect_own_folders(view, request, error) < 0) ||
-        hide_paths(view, &policy->hidden, error) < 0 || search_grants(view, request, error) < 0 ||
-        (!policy->show_secrets && hide_secrets(view, request, error) < 0))
+        hide_paths(view, &policy->hidden, error) < 0 || search_grants(view, request, error) < 0)
         return -1;
+    if (!policy->show_secrets)
+        hide_secrets(view, request);
     protect_repositories(view);
     protect_autorun_files(view);
     if (request->state_folder)

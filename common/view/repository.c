@@ -53,34 +53,29 @@ static bool has_entry_beneath(const struct git_index *index, const char *folder)
     return false;
 }
 
-static int compare_with_index(const struct git_index *index, const char *path, const char *rest,
-                              enum comparison comparison, enum tracking *tracking,
-                              struct error *error)
+static enum tracking compare_with_index(const struct git_index *index, const char *path,
+                                        const char *rest, enum comparison comparison)
 {
     const struct git_entry *entry = git_index_find(index, rest);
     struct stat status;
     size_t size;
 
     if (rest[strlen(rest) - 1] == '/')
-        *tracking = has_entry_beneath(index, rest) ? TRACKED : UNTRACKED;
+        return has_entry_beneath(index, rest) ? TRACKED : UNTRACKED;
     if (!entry || look_lstat(path, &status) < 0)
-        return 0;
-    *tracking = TRACKED;
+        return UNTRACKED;
     if (comparison == COMPARE_STAT && git_entry_has_stat(entry, &status))
-        return 0;
+        return TRACKED;
     AUTO_FREE char *data = look_text(path, LARGEST_COMPARED, &size);
 
-    if (digest_load(error) < 0)
-        return -1;
-    if (!data || !git_entry_has_content(index, entry, data, size))
-        *tracking = git_entry_is_empty(index, entry) ? UNTRACKED : TRACKED_AND_CHANGED;
-    return 0;
+    if (data && git_entry_has_content(index, entry, data, size))
+        return TRACKED;
+    return git_entry_is_empty(index, entry) ? UNTRACKED : TRACKED_AND_CHANGED;
 }
 
 /* For the paths from `first` on that have the same .git. It clears their `entries`. */
-static int track_in_repository(const struct strings *paths, char **entries, size_t first,
-                               enum comparison comparison, enum tracking *trackings,
-                               struct error *error)
+static void track_in_repository(const struct strings *paths, char **entries, size_t first,
+                                enum comparison comparison, enum tracking *trackings)
 {
     AUTO_FREE char *entry = xstrdup(entries[first]);
     const size_t top = strlen(entry) - strlen(".git");
@@ -88,28 +83,24 @@ static int track_in_repository(const struct strings *paths, char **entries, size
     AUTO_FREE char *data = read_index(entry, &size);
     AUTO(git_index_free) struct git_index index = {0};
     AUTO(strings_free) struct strings wanted = {0};
-    int result = 0;
 
     for (size_t i = first; i < paths->count; i++)
         if (entries[i] && streq(entries[i], entry))
             strings_add(&wanted, paths->items[i] + top);
     if (data)
         git_index_parse_some(&index, data, size, &wanted);
-    for (size_t i = first; result == 0 && i < paths->count; i++)
+    for (size_t i = first; i < paths->count; i++)
         if (entries[i] && streq(entries[i], entry)) {
             free(take_pointer(&entries[i]));
-            result = compare_with_index(&index, paths->items[i], paths->items[i] + top, comparison,
-                                        &trackings[i], error);
+            trackings[i] =
+                compare_with_index(&index, paths->items[i], paths->items[i] + top, comparison);
         }
-    return result;
 }
 
-enum tracking *git_tracking(const struct strings *paths, enum comparison comparison,
-                            struct error *error)
+enum tracking *git_tracking(const struct strings *paths, enum comparison comparison)
 {
     AUTO_FREE enum tracking *trackings = xcalloc(paths->count, sizeof(*trackings));
     AUTO_FREE char **entries = xcalloc(paths->count, sizeof(*entries));
-    int result = 0;
 
     for (size_t i = 0; i < paths->count; i++) {
         AUTO_FREE char *path = path_join("/", paths->items[i]);
@@ -117,9 +108,9 @@ enum tracking *git_tracking(const struct strings *paths, enum comparison compari
         entries[i] = git_entry_above(path);
     }
     for (size_t i = 0; i < paths->count; i++) {
-        if (entries[i] && result == 0)
-            result = track_in_repository(paths, entries, i, comparison, trackings, error);
+        if (entries[i])
+            track_in_repository(paths, entries, i, comparison, trackings);
         free(entries[i]);
     }
-    return result < 0 ? NULL : take_pointer(&trackings);
+    return take_pointer(&trackings);
 }

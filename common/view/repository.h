@@ -1,7 +1,6 @@
 /* The host's git repositories: where their folders are, and what they track. */
 #pragma once
 
-#include "base/error.h"
 #include "view/view.h"
 
 /* The nearest .git beside `path` or beside a folder above it, or NULL. */
@@ -23,5 +22,4 @@ enum tracking {
 enum comparison { COMPARE_STAT, COMPARE_CONTENT };
 
 /* For each of the sorted `paths`, what its repository's index says. A folder's ends in a slash. */
-enum tracking *git_tracking(const struct strings *paths, enum comparison comparison,
-                            struct error *error);
+enum tracking *git_tracking(const struct strings *paths, enum comparison comparison);

@@ -323,7 +323,7 @@ static void collect(struct secrets *secrets, const struct view_request *request)
         consider_variables(secrets, request);
 }
 
-int hide_secrets(struct view *view, const struct view_request *request, struct error *error)
+void hide_secrets(struct view *view, const struct view_request *request)
 {
     AUTO(secrets_free) struct secrets secrets = {.view = view};
     AUTO(strings_free) struct strings paths = {0};
@@ -331,21 +331,18 @@ int hide_secrets(struct view *view, const struct view_request *request, struct e
 
     collect(&secrets, request);
     if (!secrets.count)
-        return 0;
+        return;
     /* A folder then comes before what it holds. */
     qsort(secrets.items, secrets.count, sizeof(*secrets.items), compare_secrets);
     settle_twins(&secrets);
     for (size_t i = 0; i < secrets.count; i++)
         if (secrets.items[i].may_be_tracked)
             strings_add(&paths, secrets.items[i].path);
-    AUTO_FREE enum tracking *trackings = git_tracking(&paths, COMPARE_STAT, error);
+    AUTO_FREE enum tracking *trackings = git_tracking(&paths, COMPARE_STAT);
 
-    if (!trackings)
-        return -1;
     for (size_t i = 0, asked = 0; i < secrets.count; i++)
         if (!secrets.items[i].may_be_tracked || !is_public(&secrets.items[i], trackings[asked++]))
             hide_secret(view, &secrets.items[i], is_named);
-    return 0;
 }
 
 char *secret_host_path(const struct view *view, const struct node *node)

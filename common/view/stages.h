@@ -77,7 +77,7 @@ void pin_links(struct view *view, const struct place *host);
 int search_grants(struct view *view, const struct view_request *request, struct error *error);
 
 /* secrets.c */
-int hide_secrets(struct view *view, const struct view_request *request, struct error *error);
+void hide_secrets(struct view *view, const struct view_request *request);
 
 /* git.c */
 void protect_repositories(struct view *view);

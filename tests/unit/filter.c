@@ -158,10 +158,6 @@ static void check_numbers(const char *name, const struct sock_fprog *program, ui
 
 int main(void)
 {
-    struct error error;
-
-    if (!check(compiler_load(&error) == 0, "libseccomp loads"))
-        return tap_done();
     for (size_t i = 0; i < COUNT(examples); i++)
         check_example(&examples[i]);
     for (int guard = 0; guard < GUARD_COUNT; guard++) {

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "engine/guest/guest.h"
 #include "engine/guest/layout.h"
+#include "profile/compile.h"
 
 static uint64_t bit_of(int signal)
 {
@@ -51,8 +52,8 @@ int guest_config_prepare(struct guest_config *guest_config, const struct policy 
     for (int signal = 1; signal < NSIG; signal++)
         if (sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
             guest_config->ignored |= bit_of(signal);
-    return policy->seccomp ? filter_compile(policy->seccomp, policy->root ? UINT64_MAX : 0,
-                                            &guest_config->filter, error)
+    return policy->seccomp ? profile_load(policy->seccomp, policy->root ? UINT64_MAX : 0,
+                                          &guest_config->filter, error)
                            : 0;
 }
 

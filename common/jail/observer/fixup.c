@@ -217,7 +217,7 @@ static int listen_to_calls(void)
 int fixup_start(const struct jail_plan *plan, struct error *error)
 {
     fixup.plan = plan;
-    fixup.spare = spare_names(plan->id);
+    fixup.temporary = temporary_names(plan->id);
     /* Before the filter, so that its own calls do not stop. */
     if (start_thread() < 0)
         return fail_errno(error, "cannot start a thread in the sandbox's init");

@@ -8,7 +8,7 @@
 
 #include <sys/user.h>
 
-#include "changes/collect.h"
+#include "changes/layer.h"
 #include "jail/observer/parts.h"
 
 enum { FIXUP_DEEPEST = 256 };
@@ -16,7 +16,7 @@ enum { FIXUP_DEEPEST = 256 };
 struct fixup {
     const struct jail_plan *plan;
     int listener;
-    struct spare_names spare;
+    struct temporary_names temporary;
 };
 
 extern struct fixup fixup;

@@ -72,13 +72,13 @@ static int relink(const struct spot *copy, const struct spot *name)
         status.st_dev != copy->status.st_dev || status.st_ino != copy->status.st_ino)
         return 0;
     note_origin(name);
-    if (linkat(copy->overlay->root, copy->path, folder, fixup.spare.file, 0) < 0)
+    if (linkat(copy->overlay->root, copy->path, folder, fixup.temporary.file, 0) < 0)
         return errno == EXDEV ? 0 : -1;
-    if (renameat(folder, fixup.spare.file, folder, path_name(name->path)) == 0)
+    if (renameat(folder, fixup.temporary.file, folder, path_name(name->path)) == 0)
         return 0;
     int cause = errno;
 
-    unlinkat(folder, fixup.spare.file, 0);
+    unlinkat(folder, fixup.temporary.file, 0);
     errno = cause;
     return -1;
 }

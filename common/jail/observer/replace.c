@@ -1,5 +1,5 @@
 /* Replacing a file or folder of an overlay with one like it that lies wholly in the private layer.
- * What a kill leaves half done is put right by changes/repair.c. */
+ * What a kill leaves half done is put right by cmd/libexec/helpers/collect/repair.c. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -33,39 +33,39 @@ static void copy_xattrs(int from, const char *name, int to, const char *new_name
     xattrs_copy(source, target);
 }
 
-static int copy_to_spare(int folder, const char *name, const struct stat *status)
+static int copy_to_temporary(int folder, const char *name, const struct stat *status)
 {
-    const char *spare = fixup.spare.file;
+    const char *temporary = fixup.temporary.file;
 
     if (S_ISLNK(status->st_mode)) {
         AUTO_FREE char *target = read_link(folder, name);
 
-        return target ? symlinkat(target, folder, spare) : -1;
+        return target ? symlinkat(target, folder, temporary) : -1;
     }
     if (S_ISFIFO(status->st_mode) || S_ISSOCK(status->st_mode))
-        return mknodat(folder, spare, status->st_mode & (S_IFMT | ACCESSPERMS), 0);
+        return mknodat(folder, temporary, status->st_mode & (S_IFMT | ACCESSPERMS), 0);
     AUTO_CLOSE int from = open_regular(folder, name);
     AUTO_CLOSE int to =
-        from < 0 ? -1 : openat(folder, spare, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        from < 0 ? -1 : openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     AUTO(extents_free) struct extents extents = {0};
 
     if (to < 0 || extents_find(&extents, from, status) < 0 ||
         extents_copy(&extents, (uint64_t)status->st_size, from, -1, to) < 0)
         return -1;
-    copy_xattrs(folder, name, folder, spare);
+    copy_xattrs(folder, name, folder, temporary);
     return fchmod(to, status->st_mode & ACCESSPERMS);
 }
 
 static int swap_in_copy(int folder, const char *name, const struct stat *status)
 {
-    const char *spare = fixup.spare.file;
+    const char *temporary = fixup.temporary.file;
 
-    if (copy_to_spare(folder, name, status) == 0 && set_times(folder, spare, status) == 0 &&
-        renameat(folder, spare, folder, name) == 0)
+    if (copy_to_temporary(folder, name, status) == 0 && set_times(folder, temporary, status) == 0 &&
+        renameat(folder, temporary, folder, name) == 0)
         return 0;
     int cause = errno;
 
-    unlinkat(folder, spare, 0);
+    unlinkat(folder, temporary, 0);
     errno = cause;
     return -1;
 }
@@ -162,28 +162,28 @@ static int move_folder(int from, const char *name, int to, const char *new_name,
 
 int replace_folder(const struct spot *spot)
 {
-    const struct spare_names *spare = &fixup.spare;
+    const struct temporary_names *temporary = &fixup.temporary;
     const char *name = path_name(spot->path);
     AUTO_CLOSE int folder = open_parent(spot->overlay->root, spot->path);
 
     if (folder < 0 || copy_up_folder(folder, name, &spot->status) < 0 ||
-        symlinkat(name, folder, spare->mark) < 0)
+        symlinkat(name, folder, temporary->journal) < 0)
         return -1;
     int result = -1, cause;
 
     /* Where the layer can keep no extended attributes, not even a new folder can be renamed. */
-    if (mkdirat(folder, spare->file, S_IRWXU) < 0 ||
-        renameat2(folder, spare->file, folder, spare->folder, RENAME_NOREPLACE) < 0) {
+    if (mkdirat(folder, temporary->file, S_IRWXU) < 0 ||
+        renameat2(folder, temporary->file, folder, temporary->folder, RENAME_NOREPLACE) < 0) {
         cause = errno;
-        unlinkat(folder, spare->file, AT_REMOVEDIR);
+        unlinkat(folder, temporary->file, AT_REMOVEDIR);
     } else {
-        result = move_folder(folder, name, folder, spare->folder, 0)
-                     ?: renameat(folder, spare->folder, folder, name);
+        result = move_folder(folder, name, folder, temporary->folder, 0)
+                     ?: renameat(folder, temporary->folder, folder, name);
         cause = errno;
-        if (result < 0 && move_folder(folder, spare->folder, folder, name, 0) < 0)
+        if (result < 0 && move_folder(folder, temporary->folder, folder, name, 0) < 0)
             return -1;
     }
-    unlinkat(folder, spare->mark, 0);
+    unlinkat(folder, temporary->journal, 0);
     errno = cause;
     return result;
 }

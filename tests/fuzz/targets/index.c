@@ -7,9 +7,7 @@ static void run(const char *data, size_t size)
     AUTO(git_index_free) struct git_index first = {0};
     AUTO(git_index_free) struct git_index second = {0};
     AUTO(strings_free) struct strings hidden = strings_split("a d", ' ');
-    struct error error;
 
-    require(digest_load(&error) == 0);
     if (!git_index_parse(&first, data, size))
         return;
     struct digest before = git_index_digest(&first, &hidden);

@@ -17,7 +17,6 @@ static void run(const char *data, size_t size)
     struct digest_text digest;
     struct error error;
 
-    require(digest_load(&error) == 0);
     if (layer_apply(&unpacking, &(struct descriptor){0}, fd, &digest, &error) == 0)
         require(unpacking.size <= unpacking.used && unpacking.used <= unpacking.limit);
     tree_check();

@@ -2,8 +2,9 @@
 #include <stdlib.h>
 
 #include "../fuzz.h"
+#include "profile/compile.h"
+#include "profile/profile.h"
 #include "seccomp/filter.h"
-#include "seccomp/profile.h"
 #include "seccomp/program.h"
 
 enum { CAPABILITIES = 1 };
@@ -79,7 +80,7 @@ static void run(const char *data, size_t size)
     struct error error;
     AUTO(json_free) struct json *document = json_parse(data, size, &error);
 
-    if (!document || filter_compile_json(document, CAPABILITIES, &filter, &error) < 0)
+    if (!document || profile_compile(document, CAPABILITIES, &filter, &error) < 0)
         return;
     bool has_flags = filter.filter[0].code == FILTER_FLAGS_CODE;
     const struct sock_fprog program = {filter.len - has_flags, filter.filter + has_flags};

@@ -1,4 +1,4 @@
-#include "changes/scan.h"
+#include "cmd/libexec/helpers/collect/scan.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,13 +20,11 @@ struct scan {
     const struct collection *collection;
     const struct layer *layers;
     struct changeset *set;
-    struct spare_names spare;
+    struct temporary_names temporary;
     size_t layer;
     struct change *found; /* in no order */
     size_t count;
     uint64_t size, manifest_size;
-    struct error *error;
-    bool failed;
 };
 
 /* A folder in both layers. It is -1 in one that has no folder there. */
@@ -145,9 +143,7 @@ static bool is_no_change(struct scan *scan, const struct level *level, struct ch
     if (is_stale_lock(change))
         return true;
     if (change->after.type == NODE_FILE && is_git_index_path(whole_path)) {
-        scan->failed |= digest_load(scan->error) < 0;
-        if (scan->failed ||
-            scan_git_index(change, origin, changeset_hidden(scan->set, change->path), level->upper,
+        if (scan_git_index(change, origin, changeset_hidden(scan->set, change->path), level->upper,
                            level->lower))
             return true;
     }
@@ -306,16 +302,17 @@ static bool is_ours(const struct scan *scan, const char *path)
     for (size_t i = 0; i < results->count; i++)
         if (streq(path_under(results->items[i], scan->set->folder) ?: "", path))
             return true;
-    return streq(path_name(path), scan->spare.file);
+    return streq(path_name(path), scan->temporary.file);
 }
 
 /* Returns the name of a folder that is left in the middle of being replaced, or NULL. */
 static char *settle_replacement(struct scan *scan, const struct level *level)
 {
-    AUTO_FREE char *name = level->upper < 0 ? NULL : read_link(level->upper, scan->spare.mark);
+    AUTO_FREE char *name =
+        level->upper < 0 ? NULL : read_link(level->upper, scan->temporary.journal);
 
     if (!name ||
-        (!scan->collection->is_running && layer_repair(level->upper, name, &scan->spare) == 0))
+        (!scan->collection->is_running && layer_repair(level->upper, name, &scan->temporary) == 0))
         return NULL;
     AUTO_FREE char *path = path_at(level, name);
 
@@ -339,8 +336,8 @@ static void scan_level(struct scan *scan, const struct level *level)
         AUTO_FREE char *path = path_at(level, name);
 
         if (is_ours(scan, path) ||
-            (moving && (streq(name, moving) || streq(name, scan->spare.folder) ||
-                        streq(name, scan->spare.mark))))
+            (moving && (streq(name, moving) || streq(name, scan->temporary.folder) ||
+                        streq(name, scan->temporary.journal))))
             continue;
         const char *refusal = scan_entry(scan, level, path);
 
@@ -380,11 +377,11 @@ static void note_hidden(struct changeset *set, const struct layer *layer, const 
     }
 }
 
-int changes_scan(struct changeset *set, const struct collection *collection,
-                 const struct layer *layers, uint64_t *size, struct error *error)
+uint64_t changes_scan(struct changeset *set, const struct collection *collection,
+                      const struct layer *layers)
 {
     const struct stored *stored = collection->stored;
-    struct scan scan = {collection, layers, set, spare_names(stored->id), .error = error};
+    struct scan scan = {collection, layers, set, .temporary = temporary_names(stored->id)};
 
     set->folder = common_folder(&stored->sources);
     set->began = stored->began;
@@ -412,6 +409,5 @@ int changes_scan(struct changeset *set, const struct collection *collection,
         change_free(&scan.found[i]);
     }
     free(scan.found);
-    *size = scan.size;
-    return scan.failed ? -1 : 0;
+    return scan.size;
 }

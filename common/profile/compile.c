@@ -3,12 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "seccomp/filter.h"
-#include "seccomp/profile.h"
-#include "seccomp/schema.h"
+#include "base/schema.h"
+#include "profile/compile.h"
+#include "profile/profile.h"
 
 enum {
-    PROFILE_LIMIT = 1 << 20,
     TREE_THRESHOLD = 32, /* libseccomp 2.5.4 cannot build a search tree of no calls */
 };
 
@@ -33,7 +32,7 @@ static void find_blanket_rules(const struct profile *profile,
 
 static int add_rule(scmp_filter_ctx rules, const struct profile_rule *rule, struct error *error)
 {
-    int result = libseccomp.seccomp_rule_add_array(rules, rule->action, rule->call, 0, NULL);
+    int result = compiler_add(rules, rule->action, rule->call, 0, NULL);
 
     if (result < 0)
         return fail_at(error, rule->name, "libseccomp refuses this rule for '%s': %s",
@@ -77,7 +76,7 @@ static int add_rules(scmp_filter_ctx rules, const struct profile *profile,
         }
     }
     if (added > TREE_THRESHOLD)
-        libseccomp.seccomp_attr_set(rules, SCMP_FLTATR_CTL_OPTIMIZE, 2);
+        seccomp_attr_set(rules, SCMP_FLTATR_CTL_OPTIMIZE, 2);
     qsort(with_args, with_args_count, sizeof(void *), by_strictness);
     profile_add_arg_rules(with_args, with_args_count, program);
     return 0;
@@ -113,29 +112,17 @@ static int compile(const struct profile *profile, struct sock_fprog *program, st
     return compiler_finish(rules, program, error);
 }
 
-int filter_compile_json(const struct json *document, uint64_t capabilities,
-                        struct sock_fprog *filter, struct error *error)
+int profile_compile(const struct json *document, uint64_t capabilities, struct sock_fprog *filter,
+                    struct error *error)
 {
     AUTO(profile_free) struct profile profile = {0};
     struct sock_fprog program = {0};
 
-    if (compiler_load(error) < 0 || profile_read(document, capabilities, &profile, error) < 0 ||
+    if (profile_read(document, capabilities, &profile, error) < 0 ||
         compile(&profile, &program, error) < 0) {
         free(program.filter);
         return -1;
     }
     *filter = program;
-    return 0;
-}
-
-int filter_compile(const char *path, uint64_t capabilities, struct sock_fprog *filter,
-                   struct error *error)
-{
-    AUTO(json_free) struct json *document = json_load(path, PROFILE_LIMIT, error);
-
-    if (!document)
-        return -1;
-    if (filter_compile_json(document, capabilities, filter, error) < 0)
-        return error_context(error, "%s", path);
     return 0;
 }

@@ -6,8 +6,8 @@
 
 /* Runs the host's file `program` under the name `launch->path`, and returns once it has started.
  * With NETWORK_HOST it can look up names too. */
-int helper_start(struct jail *jail, const char *program, const struct launch *launch,
-                 enum network network, struct error *error);
+int helper_jail_start(struct jail *jail, const char *program, const struct launch *launch,
+                      enum network network, struct error *error);
 
 /* Ends it, if it was started. */
-void helper_end(struct jail *jail);
+void helper_jail_end(struct jail *jail);

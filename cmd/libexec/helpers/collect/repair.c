@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "changes/scan.h"
+#include "cmd/libexec/helpers/collect/scan.h"
 
 enum { DEEPEST = 300 };
 
@@ -46,16 +46,17 @@ static int merge(int from, const char *name, int to, const char *new_name, unsig
     return unlinkat(from, name, AT_REMOVEDIR);
 }
 
-int layer_repair(int upper, const char *name, const struct spare_names *spare)
+int layer_repair(int upper, const char *name, const struct temporary_names *temporary)
 {
     struct stat status;
 
     /* The sandbox can make such a mark itself. */
     errno = EINVAL;
-    if (strchr(name, '/') || streq(name, ".") || streq(name, "..") || streq(name, spare->folder))
+    if (strchr(name, '/') || streq(name, ".") || streq(name, "..") ||
+        streq(name, temporary->folder))
         return -1;
-    if (fstatat(upper, spare->folder, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        merge(upper, spare->folder, upper, name, 0) < 0)
+    if (fstatat(upper, temporary->folder, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        merge(upper, temporary->folder, upper, name, 0) < 0)
         return -1;
-    return unlinkat(upper, spare->mark, 0);
+    return unlinkat(upper, temporary->journal, 0);
 }

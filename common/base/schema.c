@@ -1,4 +1,4 @@
-#include "seccomp/schema.h"
+#include "base/schema.h"
 
 #include <errno.h>
 #include <inttypes.h>

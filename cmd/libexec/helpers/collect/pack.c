@@ -1,4 +1,4 @@
-#include "changes/pack.h"
+#include "cmd/libexec/helpers/collect/pack.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -8,36 +8,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/library.h"
 #include "base/path.h"
 #include "base/strings.h"
 #include "changes/manifest.h"
-
-#define LIBARCHIVE_FUNCTIONS(X)                                                                    \
-    X(archive_entry_free)                                                                          \
-    X(archive_entry_new)                                                                           \
-    X(archive_entry_set_hardlink)                                                                  \
-    X(archive_entry_set_mode)                                                                      \
-    X(archive_entry_set_mtime)                                                                     \
-    X(archive_entry_set_pathname)                                                                  \
-    X(archive_entry_set_size)                                                                      \
-    X(archive_entry_set_symlink)                                                                   \
-    X(archive_entry_sparse_add_entry)                                                              \
-    X(archive_error_string)                                                                        \
-    X(archive_write_close)                                                                         \
-    X(archive_write_data)                                                                          \
-    X(archive_write_free)                                                                          \
-    X(archive_write_header)                                                                        \
-    X(archive_write_new)                                                                           \
-    X(archive_write_open)                                                                          \
-    X(archive_write_set_bytes_in_last_block)                                                       \
-    X(archive_write_set_bytes_per_block)                                                           \
-    X(archive_write_set_format_gnutar)                                                             \
-    X(archive_write_set_format_pax)
-
-static struct {
-    LIBARCHIVE_FUNCTIONS(LIBRARY_MEMBER)
-} lib;
 
 struct packer {
     const struct collection *collection;
@@ -57,23 +30,17 @@ struct header {
     const struct extents *sparse; /* or NULL */
 };
 
-static int load_libraries(struct error *error)
-{
-#define SYMBOL(name) LIBRARY_SYMBOL(lib, name)
-    static const struct library_symbol symbols[] = {LIBARCHIVE_FUNCTIONS(SYMBOL)};
-
-    if (library_load("libarchive.so.13", symbols, COUNT(symbols), error) < 0)
-        return -1;
-    return digest_load(error);
-}
-
 static void advance(struct packer *packer, uint64_t bytes)
 {
-    const struct collection *collection = packer->collection;
+    static usec_t next;
 
     packer->done += bytes;
-    if (collection->progress)
-        collection->progress(packer->done / 2, packer->total, collection->context);
+    if (!packer->collection->progress || now() < next)
+        return;
+    next = deadline_in(50 * MILLISECOND);
+    save_status_write(
+        packer->collection->progress,
+        &(struct save_status){SAVE_UNDER_WAY, packer->done / 2, .total = packer->total});
 }
 
 static const char *layer_path(const struct packer *packer, const struct change *change)
@@ -114,32 +81,32 @@ static int tar_failed(const struct packer *packer, struct error *error)
     if (errno)
         return fail_errno(error, "cannot write the archive");
     return fail(error, "cannot write the archive: %s",
-                lib.archive_error_string(packer->tar) ?: "libarchive failed");
+                archive_error_string(packer->tar) ?: "libarchive failed");
 }
 
 static int put_header(const struct packer *packer, const struct header *header, struct error *error)
 {
-    struct archive_entry *entry = lib.archive_entry_new();
+    struct archive_entry *entry = archive_entry_new();
 
     if (!entry)
         return fail(error, "out of memory");
-    lib.archive_entry_set_pathname(entry, header->name);
-    lib.archive_entry_set_mode(entry, header->mode);
-    lib.archive_entry_set_size(entry, (la_int64_t)header->size);
-    lib.archive_entry_set_mtime(entry, to_timespec(packer->set->began).tv_sec, 0);
+    archive_entry_set_pathname(entry, header->name);
+    archive_entry_set_mode(entry, header->mode);
+    archive_entry_set_size(entry, (la_int64_t)header->size);
+    archive_entry_set_mtime(entry, to_timespec(packer->set->began).tv_sec, 0);
     if (header->symlink)
-        lib.archive_entry_set_symlink(entry, header->symlink);
+        archive_entry_set_symlink(entry, header->symlink);
     if (header->hardlink)
-        lib.archive_entry_set_hardlink(entry, header->hardlink);
+        archive_entry_set_hardlink(entry, header->hardlink);
     for (size_t i = 0; header->sparse && i < header->sparse->count; i++)
-        lib.archive_entry_sparse_add_entry(entry, (la_int64_t)header->sparse->items[i].offset,
-                                           (la_int64_t)header->sparse->items[i].length);
+        archive_entry_sparse_add_entry(entry, (la_int64_t)header->sparse->items[i].offset,
+                                       (la_int64_t)header->sparse->items[i].length);
     /* With no entry at all it would be taken for a file without holes. */
     if (header->sparse && !header->sparse->count)
-        lib.archive_entry_sparse_add_entry(entry, (la_int64_t)header->size, 0);
-    int result = lib.archive_write_header(packer->tar, entry);
+        archive_entry_sparse_add_entry(entry, (la_int64_t)header->size, 0);
+    int result = archive_write_header(packer->tar, entry);
 
-    lib.archive_entry_free(entry);
+    archive_entry_free(entry);
     /* It warns when it keeps a name that is not ASCII as bytes, which is what we want. */
     return result == ARCHIVE_OK || result == ARCHIVE_WARN ? 0 : tar_failed(packer, error);
 }
@@ -147,7 +114,7 @@ static int put_header(const struct packer *packer, const struct header *header, 
 static int put_data(const struct packer *packer, const void *data, size_t length,
                     struct error *error)
 {
-    if (lib.archive_write_data(packer->tar, data, length) != (la_ssize_t)length)
+    if (archive_write_data(packer->tar, data, length) != (la_ssize_t)length)
         return tar_failed(packer, error);
     return 0;
 }
@@ -178,7 +145,7 @@ static int skip_to(struct packer *packer, uint64_t offset)
 
     for (size_t part; packer->position < offset; packer->position += part) {
         part = MIN(offset - packer->position, 1 << 30);
-        if (lib.archive_write_data(packer->tar, unread, part) != (la_ssize_t)part)
+        if (archive_write_data(packer->tar, unread, part) != (la_ssize_t)part)
             return -1;
     }
     return 0;
@@ -190,7 +157,7 @@ static int put_piece(void *context, uint64_t offset, const char *data, size_t le
     uint64_t start = packer->position;
 
     if (skip_to(packer, offset) < 0 ||
-        lib.archive_write_data(packer->tar, data, length) != (la_ssize_t)length)
+        archive_write_data(packer->tar, data, length) != (la_ssize_t)length)
         return -1;
     packer->position += length;
     advance(packer, packer->position - start);
@@ -241,23 +208,23 @@ static int put_change(struct packer *packer, size_t index, struct error *error)
 /* libarchive writes sparse files only as pax, which adds headers and so is not the first choice. */
 static int choose_format(const struct packer *packer)
 {
-    return manifest_version(packer->set) == 1 ? lib.archive_write_set_format_gnutar(packer->tar)
-                                              : lib.archive_write_set_format_pax(packer->tar);
+    return manifest_version(packer->set) == 1 ? archive_write_set_format_gnutar(packer->tar)
+                                              : archive_write_set_format_pax(packer->tar);
 }
 
 static int put_archive(struct packer *packer, struct error *error)
 {
     if (choose_format(packer) != ARCHIVE_OK ||
-        lib.archive_write_set_bytes_per_block(packer->tar, CHUNK_SIZE) != ARCHIVE_OK ||
-        lib.archive_write_set_bytes_in_last_block(packer->tar, 1) != ARCHIVE_OK ||
-        lib.archive_write_open(packer->tar, packer, NULL, write_block, NULL) != ARCHIVE_OK)
+        archive_write_set_bytes_per_block(packer->tar, CHUNK_SIZE) != ARCHIVE_OK ||
+        archive_write_set_bytes_in_last_block(packer->tar, 1) != ARCHIVE_OK ||
+        archive_write_open(packer->tar, packer, NULL, write_block, NULL) != ARCHIVE_OK)
         return tar_failed(packer, error);
     if (put_manifest(packer, error) < 0)
         return -1;
     for (size_t i = 0; i < packer->set->count; i++)
         if (put_change(packer, i, error) < 0)
             return -1;
-    if (lib.archive_write_close(packer->tar) != ARCHIVE_OK || packer->write_errno)
+    if (archive_write_close(packer->tar) != ARCHIVE_OK || packer->write_errno)
         return tar_failed(packer, error);
     return 0;
 }
@@ -267,20 +234,18 @@ int changes_pack(struct changeset *set, const struct collection *collection,
 {
     struct packer packer = {collection, layers, .set = set};
 
-    if (load_libraries(error) < 0)
-        return -1;
     for (size_t i = 0; i < set->count; i++)
         packer.total += set->items[i].origin == NO_CHANGE ? set->items[i].after.size : 0;
     for (size_t i = 0; i < set->count; i++)
         if (hash_change(&packer, &set->items[i], error) < 0)
             return -1;
-    packer.tar = lib.archive_write_new();
+    packer.tar = archive_write_new();
     if (!packer.tar)
         return fail(error, "out of memory");
     int result = put_archive(&packer, error);
 
     /* Freeing would round off a failed archive, so that it looked whole. */
     packer.write_errno = ECANCELED;
-    lib.archive_write_free(packer.tar);
+    archive_write_free(packer.tar);
     return result;
 }

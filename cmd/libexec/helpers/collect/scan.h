@@ -11,17 +11,17 @@ struct layer {
     struct origins origins;
 };
 
-/* Fills an empty set, without hashes, and adds up the space that the layers take. What is too deep,
+/* Fills an empty set, without hashes, and returns the space that the layers take. What is too deep,
  * too long or unreadable becomes one of its omissions, so that no part of a hostile tree costs the
  * rest. There is a layer for each source of the collection. */
-int changes_scan(struct changeset *set, const struct collection *collection,
-                 const struct layer *layers, uint64_t *size, struct error *error);
+uint64_t changes_scan(struct changeset *set, const struct collection *collection,
+                      const struct layer *layers);
 
 /* repair.c: finishes undoing the replacement of the folder `name` in `upper`, which a kill has cut
  * short. Returns -1 with errno. */
-int layer_repair(int upper, const char *name, const struct spare_names *spare);
+int layer_repair(int upper, const char *name, const struct temporary_names *temporary);
 
 /* scan-git.c: for a change to git's index, fills in what is staged on both sides. Returns whether
- * that is the same. It needs digest_load(). */
+ * that is the same. */
 bool scan_git_index(struct change *change, const struct origin *origin,
                     const struct strings *hidden, int upper, int lower);

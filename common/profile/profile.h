@@ -4,8 +4,8 @@
 #include <stdbool.h>
 
 #include "base/json-read.h"
+#include "base/schema.h"
 #include "seccomp/compiler.h"
-#include "seccomp/schema.h"
 
 /* The words of a profile. */
 extern const struct choice capability_names[], profile_actions[], profile_operators[],

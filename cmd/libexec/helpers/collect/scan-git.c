@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "changes/git-index.h"
-#include "changes/scan.h"
+#include "cmd/libexec/helpers/collect/scan.h"
 
 bool scan_git_index(struct change *change, const struct origin *origin,
                     const struct strings *hidden, int upper, int lower)

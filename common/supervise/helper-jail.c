@@ -1,4 +1,4 @@
-#include "supervise/helper.h"
+#include "supervise/helper-jail.h"
 
 #include "base/file.h"
 #include "engine/populate.h"
@@ -16,8 +16,8 @@ static int start_jail(struct jail *jail, struct jail_plan *plan, struct error *e
     return packet.type == PACKET_STARTED ? 0 : fail(error, "%s", packet.error.text);
 }
 
-int helper_start(struct jail *jail, const char *program, const struct launch *launch,
-                 enum network network, struct error *error)
+int helper_jail_start(struct jail *jail, const char *program, const struct launch *launch,
+                      enum network network, struct error *error)
 {
     const struct policy policy = {.network = network, .disk.value = 4096};
     AUTO(identity_free) struct identity identity = {0};
@@ -36,7 +36,7 @@ int helper_start(struct jail *jail, const char *program, const struct launch *la
     return start_jail(jail, &plan, error);
 }
 
-void helper_end(struct jail *jail)
+void helper_jail_end(struct jail *jail)
 {
     if (jail->pid <= 0)
         return;

@@ -1,12 +1,12 @@
 /* The "includes" and "excludes" of a profile's entry. */
-#include "seccomp/profile.h"
+#include "profile/profile.h"
 
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
 
+#include "base/schema.h"
 #include "base/strings.h"
-#include "seccomp/schema.h"
 
 // clang-format off
 #define CAP(name) {"CAP_" #name, CAP_##name}

@@ -1,11 +1,11 @@
 /* From a profile's JSON to its rules. */
-#include "seccomp/profile.h"
+#include "profile/profile.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/schema.h"
 #include "base/strings.h"
-#include "seccomp/schema.h"
 
 enum {
     MAX_ERRNO = 4094, /* the largest that libseccomp takes */
