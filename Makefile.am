@@ -13,13 +13,16 @@ AM_DISTCHECK_CONFIGURE_FLAGS = --with-wasmtime=$(WASMTIME)
 endif
 
 # --as-needed leaves each binary with only the libraries that it calls.
-LDADD = cmd/libtools.a common/libsbx.a $(SECCOMP_LIBS) $(CAP_LIBS) $(YAJL_LIBS) $(NETTLE_LIBS)
+LDADD = $(noinst_LIBRARIES) $(SECCOMP_LIBS) $(CAP_LIBS) $(YAJL_LIBS) $(NETTLE_LIBS)
 
 bin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
-# The second has the code that serves only one tool, from the folders of cmd/.
-noinst_LIBRARIES = common/libsbx.a cmd/libtools.a
+# Each uses only those after it. The first has the code that serves only one tool.
+noinst_LIBRARIES = cmd/libtools.a common/libsbx.a common/libcore.a common/libbase.a
+common_libbase_a_SOURCES =
+common_libcore_a_SOURCES =
+nodist_common_libcore_a_SOURCES =
 cmd_libtools_a_SOURCES =
 nodist_cmd_libtools_a_SOURCES =
 common_libsbx_a_SOURCES =
@@ -28,10 +31,12 @@ CLEANFILES =
 EXTRA_DIST = HACKING GNUmakefile setup
 
 include common/base/local.mk
+include common/core/seccomp/local.mk
+include common/core/view/local.mk
+include common/core/jail/local.mk
 include common/cli/local.mk
 include common/net/local.mk
 include common/policy/local.mk
-include common/seccomp/local.mk
 include common/profile/local.mk
 include common/cgroup/local.mk
 include common/state/local.mk
@@ -40,8 +45,8 @@ include common/sensitive/local.mk
 include common/copy/local.mk
 include common/changes/local.mk
 include common/image/local.mk
-include common/view/local.mk
-include common/jail/local.mk
+include common/protect/local.mk
+include common/observer/local.mk
 include common/engine/local.mk
 include common/supervise/local.mk
 include common/engine/guest/local.mk

@@ -1,5 +1,5 @@
 # AppArmor attaches a profile by a program's real path, so the build folder gets one of its own.
-# common/jail/remedy.c knows both names and both places.
+# common/core/jail/remedy.c knows both names and both places.
 apparmor_template = $(srcdir)/%D%/sbx.apparmor.in
 apparmor_fill = $(SHELL) $(srcdir)/%D%/fill.sh
 

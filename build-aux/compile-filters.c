@@ -13,7 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "seccomp/builtin.h"
+#include "core/seccomp/builtin.h"
 
 /* It reaches up to the next one. */
 struct run {
@@ -155,8 +155,8 @@ static void print_call_names(void)
 
 int main(void)
 {
-    printf("/* Made by compile-filters from common/seccomp/builtin.c. */\n"
-           "#include \"seccomp/filter.h\"\n");
+    printf("/* Made by compile-filters from common/core/seccomp/builtin.c. */\n"
+           "#include \"core/seccomp/filter.h\"\n");
     print_filters("process", draft_process_filter);
     print_filters("nesting", draft_nesting_filter);
     print_filters("floor", draft_floor_filter);

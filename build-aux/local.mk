@@ -21,19 +21,20 @@ endif
 	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(generator_link) -o $@ $^ $(generator_libs)
 
 $(describers): %D%/describe-%: $(native)cmd/%.o $(describe_sources:%.c=$(native)%.o) \
-		$(native)cmd/libtools.a $(native)common/libsbx.a
+		$(noinst_LIBRARIES:%=$(native)%)
 	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(generator_link) -o $@ $^ $(generator_libs)
 
 # Never made. Through it automake distributes these sources, and compiles and cleans their objects.
 EXTRA_LIBRARIES = %D%/libgenerators.a
 %C%_libgenerators_a_SOURCES = $(describe_sources) %D%/describe.h $(filter_sources) $(filter_headers)
 
-native_sources = $(filter %.c,$(common_libsbx_a_SOURCES) $(nodist_common_libsbx_a_SOURCES))
-native_tool_sources = $(filter %.c,$(cmd_libtools_a_SOURCES) $(nodist_cmd_libtools_a_SOURCES))
+native_objects = $(patsubst %.c,native/%.o,$(filter %.c,$($(1)_SOURCES) $(nodist_$(1)_SOURCES)))
 
-native/common/libsbx.a: $(native_sources:%.c=native/%.o)
-native/cmd/libtools.a: $(native_tool_sources:%.c=native/%.o)
-native/common/libsbx.a native/cmd/libtools.a:
+native/cmd/libtools.a: $(call native_objects,cmd_libtools_a)
+native/common/libsbx.a: $(call native_objects,common_libsbx_a)
+native/common/libcore.a: $(call native_objects,common_libcore_a)
+native/common/libbase.a: $(call native_objects,common_libbase_a)
+$(noinst_LIBRARIES:%=native/%):
 	$(AM_V_AR)rm -f $@ && "$$($(CC_FOR_BUILD) -print-prog-name=ar)" crs $@ $^
 
 native/%.o: %.c

@@ -15,7 +15,7 @@
 #include "cli/types.h"
 #include "cmd/cp/tar.h"
 #include "copy/host-path.h"
-#include "seccomp/parser-jail.h"
+#include "core/seccomp/parser-jail.h"
 #include "state/sandbox.h"
 #include "supervise/exec.h"
 

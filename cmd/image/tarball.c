@@ -12,7 +12,7 @@
 #include "base/jobs.h"
 #include "base/path.h"
 #include "cmd/image/ingest.h"
-#include "seccomp/parser-jail.h"
+#include "core/seccomp/parser-jail.h"
 
 enum { PIECE = 1 << 17, PIPE_ROOM = 1 << 20, TAR_BLOCK = 512 };
 

@@ -7,7 +7,7 @@
 
 #include "base/schema.h"
 #include "base/strings.h"
-#include "jail/capabilities.h"
+#include "core/jail/capabilities.h"
 #include "policy/policy.h"
 
 #define OCI_VERSION "1.2.0"

@@ -15,7 +15,7 @@
 #include "base/socket.h"
 #include "cmd/oci/steps.h"
 #include "cmd/oci/target.h"
-#include "jail/stage.h"
+#include "core/jail/stage.h"
 
 static bool is_on(int fd, long type)
 {

@@ -21,7 +21,7 @@
 #include "cmd/oci/process.h"
 #include "cmd/oci/rootfs.h"
 #include "cmd/oci/steps.h"
-#include "jail/remedy.h"
+#include "core/jail/remedy.h"
 #include "profile/compile.h"
 #include "state/mark.h"
 #include "state/record.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/oci/container.h"
-#include "seccomp/filter.h"
+#include "core/seccomp/filter.h"
 
 /* Runs those of one stage in order, under `filter` unless that is NULL. After the start all are
  * run whatever becomes of each; before it, the first failure is the end. */

@@ -14,7 +14,7 @@
 #include "cmd/oci/rootfs.h"
 #include "cmd/oci/steps.h"
 #include "cmd/oci/target.h"
-#include "jail/remedy.h"
+#include "core/jail/remedy.h"
 
 static int await_go(const struct first_process *first, struct error *error)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/oci/container.h"
-#include "seccomp/filter.h"
+#include "core/seccomp/filter.h"
 
 struct launch_options {
     const char *pid_file, *console_socket;

@@ -14,7 +14,7 @@
 #include "cmd/oci/rootfs.h"
 #include "cmd/oci/steps.h"
 #include "cmd/oci/target.h"
-#include "jail/stage.h"
+#include "core/jail/stage.h"
 
 static bool has_type(const struct oci_mount *mount, const char *type)
 {

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/interface.h"
 #include "base/subordinate.h"
-#include "net/interface.h"
 
 /* As /proc names them, in the order of namespace_types. The user namespace is the last. */
 static const char *const files[NAMESPACE_KINDS] = {"pid",    "net", "ipc", "uts",

@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "cmd/oci/rootfs.h"
 #include "cmd/oci/target.h"
-#include "jail/stage.h"
+#include "core/jail/stage.h"
 
 static const struct usual_node {
     const char *path;

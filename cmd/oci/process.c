@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "jail/interpreter.h"
-#include "jail/labels.h"
-#include "view/account.h"
+#include "core/jail/interpreter.h"
+#include "core/jail/labels.h"
+#include "image/account.h"
 
 #define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

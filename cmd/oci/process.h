@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/oci/config.h"
-#include "seccomp/filter.h"
+#include "core/seccomp/filter.h"
 
 /* What needs the rights of the caller: the OOM score, and hard limits that go up. */
 int process_prepare(const struct oci_process *process, pid_t pid, struct error *error);

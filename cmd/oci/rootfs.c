@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "cmd/oci/target.h"
-#include "jail/stage.h"
+#include "core/jail/stage.h"
 
 bool rootfs_leaves_out(const struct config *config, const char *path)
 {

@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "base/install.h"
-#include "jail/stage.h"
+#include "core/jail/stage.h"
 
 #ifndef MFD_EXEC
 #define MFD_EXEC 0x10U

@@ -6,8 +6,8 @@
 #include "base/path.h"
 #include "cmd/server/broker.h"
 #include "copy/host-path.h"
+#include "core/view/plan.h"
 #include "policy/types.h"
-#include "view/plan.h"
 
 /* Whether a sandbox could change the file, or the way to it. */
 static bool is_exposed(const struct policy *policy, const char *path)

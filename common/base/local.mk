@@ -1,4 +1,4 @@
-common_libsbx_a_SOURCES += \
+common_libbase_a_SOURCES += \
 	%D%/atomic-file.c \
 	%D%/atomic-file.h \
 	%D%/clock.h \
@@ -20,6 +20,8 @@ common_libsbx_a_SOURCES += \
 	%D%/id-map.h \
 	%D%/install.c \
 	%D%/install.h \
+	%D%/interface.c \
+	%D%/interface.h \
 	%D%/jobs.c \
 	%D%/jobs.h \
 	%D%/json-read.c \

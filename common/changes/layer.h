@@ -1,7 +1,7 @@
 /* The private layers of --cow, as the jail makes them and the collector reads them. */
 #pragma once
 
-#include "jail/layers.h"
+#include "core/jail/layers.h"
 #include "store/store.h"
 
 /* What the jail makes in a layer while it replaces a file or a folder, and a kill may leave there.

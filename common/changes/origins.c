@@ -7,7 +7,7 @@
 #include <sys/uio.h>
 
 #include "base/file.h"
-#include "jail/layers.h"
+#include "core/jail/layers.h"
 
 enum { PARTS = 3, LARGEST_FILE = 1 << 30 };
 enum { HEADER_SIZE = sizeof(struct stamp) + PARTS * sizeof(uint32_t) };

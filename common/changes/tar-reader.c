@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 #include "base/jobs.h"
-#include "seccomp/parser-jail.h"
+#include "core/seccomp/parser-jail.h"
 
 enum { LONGEST_PAYLOAD = 1 << 17, PIPE_ROOM = 1 << 20, MOST_XATTRS = 256 };
 

@@ -1,5 +1,6 @@
-/* Reading a hostile tar archive. libarchive runs in a child, in the jail of seccomp/parser-jail.h,
- * and sends each entry and its data as frames of bounded length. What they say is hostile too. */
+/* Reading a hostile tar archive. libarchive runs in a child, in the jail of
+ * core/seccomp/parser-jail.h, and sends each entry and its data as frames of bounded length. What
+ * they say is hostile too. */
 #pragma once
 
 #include <archive.h>

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/error.h"
-#include "jail/launch.h"
+#include "core/jail/launch.h"
+#include "core/view/view.h"
 #include "policy/policy.h"
-#include "view/view.h"
 
 /* An engine's `prepare`, for a command that is a native program. It finds the one that the
  * caller's shell would run: if that one is hidden, the error has status 127 and names the

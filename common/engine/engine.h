@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/json-write.h"
-#include "jail/jail.h"
+#include "core/jail/jail.h"
 
 enum verdict {
     VERDICT_EXITED,
@@ -71,7 +71,7 @@ struct engine {
     /* The command's ports are not the jail's, even with --net host. */
     bool own_ports;
 
-    bool takes_exec_sessions; /* see jail/exec-session.h */
+    bool takes_exec_sessions; /* see core/jail/exec-session.h */
     bool lax_terminal;        /* see struct jail_terminal */
 
     /* Its system call filter, for each enum filter_guard. */

@@ -1,8 +1,8 @@
 /* The command's environment. */
 #pragma once
 
+#include "core/view/view.h"
 #include "policy/policy.h"
-#include "view/view.h"
 
 #define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/install.h"
 #include "base/path.h"
-#include "view/plan.h"
+#include "core/view/plan.h"
 
 static char *find_chosen(const struct engine_program *program, const char *chosen,
                          struct error *error)

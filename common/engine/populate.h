@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "core/view/view.h"
 #include "policy/policy.h"
-#include "view/view.h"
 
 struct engine_program {
     const char *title, *name;

@@ -1,4 +1,6 @@
 common_libsbx_a_SOURCES += \
+	%D%/account.c \
+	%D%/account.h \
 	%D%/facts.c \
 	%D%/facts.h \
 	%D%/fields.c \

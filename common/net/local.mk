@@ -4,8 +4,6 @@ common_libsbx_a_SOURCES += \
 	%D%/listeners.h \
 	%D%/endpoint.c \
 	%D%/endpoint.h \
-	%D%/interface.c \
-	%D%/interface.h \
 	%D%/ports.c \
 	%D%/ports.h \
 	%D%/upstream.c \

@@ -4,8 +4,8 @@
  * an argument again, and then tests another in its place. Here each rule stands alone. */
 #include <endian.h>
 
+#include "core/seccomp/program.h"
 #include "profile/profile.h"
-#include "seccomp/program.h"
 
 _Static_assert(BYTE_ORDER == LITTLE_ENDIAN, "an argument's low half comes first");
 

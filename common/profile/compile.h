@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json-read.h"
-#include "seccomp/filter.h"
+#include "core/seccomp/filter.h"
 
 /* Compiles it for the native ABI. `capabilities` is the mask that the program will have, for the
  * profile's includes and excludes. The caller frees `filter->filter`. */

@@ -5,7 +5,7 @@
 
 #include "base/json-read.h"
 #include "base/schema.h"
-#include "seccomp/compiler.h"
+#include "core/seccomp/compiler.h"
 
 /* The words of a profile. */
 extern const struct choice capability_names[], profile_actions[], profile_operators[],

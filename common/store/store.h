@@ -9,7 +9,7 @@
  *
  *   record.json     its version, and whose layers these are (record.c); its time is their end
  *   processes       a link whose target is RUNNER/INIT, each as in state/mark.h
- *   layers/         as in jail/overlay.h; owned by the sandbox's host id
+ *   layers/         as in core/jail/overlay.h; owned by the sandbox's host id
  *   manifest        what the layers change, once that has been listed (changes/kept.h)
  *   changes.tar     in place of those two, if the layers were held in memory
  *   size            a link whose target is the bytes that it takes; written after the manifest

@@ -7,11 +7,11 @@
 
 #include "base/path.h"
 #include "base/units.h"
+#include "core/seccomp/filter.h"
+#include "core/view/plan.h"
 #include "net/ports.h"
 #include "policy/types.h"
-#include "seccomp/filter.h"
 #include "supervise/denials.h"
-#include "view/plan.h"
 
 /* What libraries, shells and interpreters try by themselves, and do without. */
 static const char *const noise[] = {

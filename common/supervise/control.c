@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 #include "base/socket.h"
-#include "jail/exec-shim.h"
+#include "core/jail/exec-shim.h"
 #include "supervise/control.h"
 #include "supervise/supervisor.h"
 

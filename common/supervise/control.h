@@ -13,8 +13,8 @@ enum { CONTROL_VERSION = 2 };
 
 enum call_type {
     CALL_HELLO,
-    CALL_EXEC_SESSION, /* with the socket of jail/exec-session.h. Until the caller leaves, nothing
-                          is idle */
+    CALL_EXEC_SESSION, /* with the socket of core/jail/exec-session.h. Until the caller leaves,
+                          nothing is idle */
     CALL_PAUSE,
     CALL_RESUME,
     CALL_ASK,     /* whether a limit has been reached */

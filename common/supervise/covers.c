@@ -5,9 +5,9 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "jail/cover.h"
+#include "core/jail/cover.h"
+#include "protect/search.h"
 #include "supervise/supervisor.h"
-#include "view/search.h"
 
 #define PAUSE (100 * MILLISECOND)
 

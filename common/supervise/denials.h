@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/note.h"
+#include "core/view/view.h"
 #include "policy/policy.h"
-#include "view/view.h"
 
 enum denial_kind { DENIAL_HOST, DENIAL_READ, DENIAL_WRITE, DENIAL_CALL, DENIAL_LIMIT };
 

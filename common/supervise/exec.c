@@ -7,8 +7,8 @@
 
 #include "base/file.h"
 #include "base/socket.h"
+#include "core/jail/exec-session.h"
 #include "engine/environment.h"
-#include "jail/exec-session.h"
 #include "supervise/control.h"
 #include "supervise/result-file.h"
 #include "supervise/supervisor.h"

@@ -5,7 +5,7 @@
 
 #include <poll.h>
 
-#include "jail/jail.h"
+#include "core/jail/jail.h"
 #include "supervise/passt.h"
 
 struct gateway {

@@ -2,7 +2,7 @@
  * the system's libraries, and no file of the user's. */
 #pragma once
 
-#include "jail/jail.h"
+#include "core/jail/jail.h"
 
 /* Runs the host's file `program` under the name `launch->path`, and returns once it has started.
  * With NETWORK_HOST it can look up names too. */

@@ -1,8 +1,8 @@
 /* --image: what an image adds to a run. */
 #include <stdlib.h>
 
+#include "image/account.h"
 #include "supervise/supervisor.h"
-#include "view/account.h"
 
 int image_prepare(struct supervisor *supervisor, struct policy *policy, struct error *error)
 {

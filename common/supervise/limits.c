@@ -5,8 +5,8 @@
 
 #include "cgroup/capacity.h"
 #include "cli/message.h"
-#include "jail/observer/observer.h"
-#include "jail/tasks.h"
+#include "core/jail/tasks.h"
+#include "observer/observer.h"
 #include "state/usage.h"
 #include "supervise/supervisor.h"
 

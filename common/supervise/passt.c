@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/interface.h"
 #include "base/subprocess.h"
 #include "engine/populate.h"
-#include "net/interface.h"
 
 enum { PATIENCE_MS = 20000 };
 

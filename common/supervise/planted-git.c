@@ -7,10 +7,10 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "core/view/plan.h"
+#include "protect/repository.h"
 #include "sensitive/git-config.h"
 #include "supervise/planted.h"
-#include "view/plan.h"
-#include "view/repository.h"
 
 struct git_folder {
     struct planted_check *check;

@@ -13,9 +13,9 @@
 #include "base/file.h"
 #include "base/look.h"
 #include "base/path.h"
+#include "core/view/plan.h"
+#include "protect/repository.h"
 #include "state/owner.h"
-#include "view/plan.h"
-#include "view/repository.h"
 
 /* A folder that is set aside has to be searched again under its new name. */
 enum { MOST_PASSES = 64, MOST_IN_ORDER = 128 };

@@ -4,7 +4,7 @@
  * following a link. Nothing tells who wrote a file, so one of the host's is set aside too. */
 #pragma once
 
-#include "view/search.h"
+#include "protect/search.h"
 
 #define HELD_SUFFIX ".sbx-held"
 

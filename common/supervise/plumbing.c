@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/look.h"
-#include "jail/landlock.h"
+#include "core/jail/landlock.h"
 
 static const char *const names[] = {"standard input", "standard output", "standard error"};
 

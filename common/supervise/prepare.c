@@ -7,11 +7,11 @@
 #include "base/path.h"
 #include "base/socket.h"
 #include "cli/message.h"
+#include "core/view/plan.h"
 #include "engine/environment.h"
 #include "profile/compile.h"
 #include "state/kept.h"
 #include "supervise/supervisor.h"
-#include "view/plan.h"
 
 /* With the host's network comes its name, which its /etc/hosts resolves. */
 static void choose_hostname(struct supervisor *supervisor)

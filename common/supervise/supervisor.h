@@ -3,6 +3,7 @@
 
 #include <sys/signalfd.h>
 
+#include "core/view/plan.h"
 #include "state/journal.h"
 #include "state/record.h"
 #include "supervise/detach.h"
@@ -11,7 +12,6 @@
 #include "supervise/plumbing.h"
 #include "supervise/pool.h"
 #include "supervise/watcher.h"
-#include "view/plan.h"
 
 /* How long output may wait for its reader once the run has been ended from outside. */
 #define DRAIN_GRACE (500 * MILLISECOND)

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "jail/jail.h"
+#include "core/jail/jail.h"
 #include "supervise/output.h"
 
 enum { TERMINAL_EVENTS = 4 };

@@ -1,8 +1,8 @@
 /* --verbose */
 #include "base/units.h"
 #include "cli/message.h"
+#include "core/view/plan.h"
 #include "supervise/supervisor.h"
-#include "view/plan.h"
 
 void verbose_plan(const struct supervisor *supervisor)
 {

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "cli/message.h"
-#include "jail/remedy.h"
+#include "core/jail/remedy.h"
 #include "net/listeners.h"
 #include "supervise/supervisor.h"
 

@@ -7,8 +7,8 @@
 
 #include <sys/types.h>
 
+#include "core/view/view.h"
 #include "supervise/outcome.h"
-#include "view/view.h"
 
 struct watcher {
     pid_t pid;

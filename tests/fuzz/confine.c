@@ -11,9 +11,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "core/seccomp/filter.h"
+#include "core/seccomp/program.h"
 #include "fuzz.h"
-#include "seccomp/filter.h"
-#include "seccomp/program.h"
 
 /* Nobody, to whom a layer's files go if their owners have no ids here. */
 enum { INNER_ID = 65534 };

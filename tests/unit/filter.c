@@ -1,5 +1,5 @@
 /* The built-in seccomp filters, run in an interpreter so that no call is really made. */
-#include "seccomp/filter.h"
+#include "core/seccomp/filter.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,8 +12,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "seccomp/compiler.h"
-#include "seccomp/program.h"
+#include "core/seccomp/compiler.h"
+#include "core/seccomp/program.h"
 #include "tap.h"
 
 #define ALLOW SECCOMP_RET_ALLOW

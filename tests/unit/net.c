@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "../../cmd/libexec/gateway/gateway.h"
-#include "net/interface.h"
+#include "base/interface.h"
 #include "tap.h"
 
 static const char *const public[] = {

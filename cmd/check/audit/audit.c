@@ -5,8 +5,8 @@
 
 #include "base/path.h"
 #include "cmd/check/trial.h"
-#include "jail/identity.h"
-#include "view/plan.h"
+#include "core/jail/identity.h"
+#include "core/view/plan.h"
 
 static bool is_known(const struct audit *audit, enum severity severity, const char *kind,
                      const char *subject)

@@ -12,8 +12,8 @@
 
 #include <stdio.h>
 
+#include "core/view/view.h"
 #include "tier/tier.h"
-#include "view/view.h"
 
 enum severity { SEVERITY_SERIOUS, SEVERITY_WARNING, SEVERITY_NOTE, SEVERITY_COUNT };
 

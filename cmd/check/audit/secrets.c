@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "jail/landlock.h"
+#include "core/jail/landlock.h"
 #include "sensitive/table.h"
 
 enum { MOST_ENTRIES = 50000, CREDENTIAL_DEPTH = 4 };

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/interface.h"
 #include "gateway.h"
-#include "net/interface.h"
 
 enum { LONGEST_FRAME = ETH_HLEN + IP_MAXPACKET, DNS_PORT = 53 };
 

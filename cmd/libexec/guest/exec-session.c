@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "core/jail/program.h"
 #include "guest.h"
-#include "jail/program.h"
 
 static void start_afresh(struct guest *guest, int link)
 {

@@ -11,10 +11,10 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "core/jail/launch.h"
+#include "core/seccomp/filter.h"
 #include "engine/guest/guest.h"
 #include "engine/guest/wire/channel.h"
-#include "jail/launch.h"
-#include "seccomp/filter.h"
 
 /* Init's own folders. They lie beneath the root that the program sees, and init's current
  * folder is the only way to them. */

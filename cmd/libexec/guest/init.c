@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "core/jail/descendants.h"
+#include "core/jail/program.h"
 #include "guest.h"
-#include "jail/descendants.h"
-#include "jail/program.h"
 #include "net/ports.h"
 
 enum { PAUSE_MILLISECONDS = 2 };

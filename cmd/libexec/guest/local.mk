@@ -24,11 +24,11 @@ guest_init_SOURCES = $(guest_sources) \
 	%D%/vm/sockets.c \
 	%D%/vm/vm.h
 guest_init_LDFLAGS = $(guest_ldflags)
-guest_init_LDADD = common/libsbx.a
+guest_init_LDADD = common/libsbx.a common/libcore.a common/libbase.a
 
 guest_gvisor_init_SOURCES = $(guest_sources) %D%/gvisor/kernel.c
 guest_gvisor_init_LDFLAGS = $(guest_ldflags)
-guest_gvisor_init_LDADD = common/libsbx.a
+guest_gvisor_init_LDADD = common/libsbx.a common/libcore.a common/libbase.a
 
 guest_gvisor_statx_so_SOURCES = %D%/gvisor/statx.c
 guest_gvisor_statx_so_CFLAGS = $(AM_CFLAGS) -fPIC

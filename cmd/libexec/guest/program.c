@@ -8,8 +8,8 @@
 
 #include "base/file.h"
 #include "base/pty.h"
+#include "core/jail/program.h"
 #include "guest.h"
-#include "jail/program.h"
 #include "policy/policy.h"
 
 struct child {

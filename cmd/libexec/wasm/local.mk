@@ -21,7 +21,7 @@ wasm_wasm_engine_SOURCES = \
 wasm_wasm_engine_CPPFLAGS = $(AM_CPPFLAGS) -isystem $(WASMTIME)/include
 # Static, so that its jail needs no libraries.
 wasm_wasm_engine_LDFLAGS = -static-pie -s -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack -Wl,--gc-sections
-wasm_wasm_engine_LDADD = common/libsbx.a $(WASMTIME)/lib/libwasmtime.a -lm
+wasm_wasm_engine_LDADD = common/libsbx.a common/libcore.a common/libbase.a $(WASMTIME)/lib/libwasmtime.a -lm
 
 wasm_wasm_front_SOURCES = \
 	%D%/front/cgi.c \

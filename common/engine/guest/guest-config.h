@@ -1,8 +1,8 @@
 /* Telling the guest about the run, and joining its streams to init's. */
 #pragma once
 
+#include "core/jail/service.h"
 #include "engine/guest/wire/channel.h"
-#include "jail/service.h"
 
 /* What the supervisor has settled for the guest. */
 struct guest_config {

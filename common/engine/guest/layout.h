@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "core/view/view.h"
 #include "engine/guest/wire/link.h"
-#include "view/view.h"
 
 /* Adds the view beneath JAIL_EXPORT, less what the guest has of its own. Refuses a grant that
  * cannot cross to a guest, which the message calls `guest`. */

@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/signals.h"
-#include "jail/exec-shim.h"
+#include "core/jail/exec-shim.h"
 
 /* How long the output of a program that was told to end may wait for its reader. */
 #define LAST_OUTPUT_GRACE (500 * MILLISECOND)

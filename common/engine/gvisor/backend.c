@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "core/jail/program.h"
 #include "engine/guest/dial.h"
 #include "engine/guest/guest.h"
 #include "engine/guest/log.h"
@@ -16,7 +17,6 @@
 #include "engine/gvisor/nest.h"
 #include "engine/gvisor/places.h"
 #include "engine/gvisor/runsc.h"
-#include "jail/program.h"
 
 enum { EVENT_CHILDREN, EVENT_MESSAGES, EVENT_LISTENER, EVENT_UNUSED };
 

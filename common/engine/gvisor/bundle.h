@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "view/view.h"
+#include "core/view/view.h"
 
 /* Starts the jail's view with runsc, the stage and the command's view. */
 int bundle_show(struct view *jail, const struct view *commands, const char *runsc,

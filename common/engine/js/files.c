@@ -6,9 +6,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "core/view/plan.h"
 #include "engine/js/deno.h"
 #include "engine/populate.h"
-#include "view/plan.h"
 
 static void show_devices(struct view *view, const struct view *commands)
 {

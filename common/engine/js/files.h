@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "core/view/view.h"
 #include "policy/policy.h"
-#include "view/view.h"
 
 /* Fills the empty `view`, taking the grants from the view that a command would have.
  * Returns the script's path in it, or "-" for standard input. */

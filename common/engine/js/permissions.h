@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "core/view/view.h"
 #include "policy/policy.h"
-#include "view/view.h"
 
 /* Adds the options to Deno's command line. `view` and `script` come from files_plan(). */
 int permissions_add(struct strings *line, const struct policy *policy, const struct view *view,

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "jail/program.h"
+#include "core/jail/program.h"
 
 #define PANIC "Kernel panic - not syncing: "
 

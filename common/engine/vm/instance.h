@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/clock.h"
+#include "core/jail/service.h"
 #include "engine/guest/log.h"
 #include "engine/vm/parts.h"
-#include "jail/service.h"
 
 enum { INSTANCE_EVENTS = 4 };
 

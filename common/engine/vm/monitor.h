@@ -3,9 +3,9 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "core/seccomp/filter.h"
 #include "engine/guest/wire/link.h"
 #include "engine/vm/machine.h"
-#include "seccomp/filter.h"
 
 enum start_mode {
     START_COLD,

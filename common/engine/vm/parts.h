@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/clock.h"
+#include "core/jail/identity.h"
+#include "core/view/view.h"
 #include "engine/vm/monitor.h"
-#include "jail/identity.h"
-#include "view/view.h"
 
 /* A panic resets the machine at once, which ends the monitor. The rest spares probes, patching
  * and large tables that have no point here. */

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "core/jail/remedy.h"
 #include "engine/vm/instance.h"
-#include "jail/remedy.h"
 
 enum { EVENT_LINK = INSTANCE_EVENTS, EVENT_COUNT };
 enum { LENT_MEMORY, LENT_STATE };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "view/view.h"
+#include "core/view/view.h"
 
 enum { KEY_LENGTH = 64 };
 

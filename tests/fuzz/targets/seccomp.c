@@ -2,10 +2,10 @@
 #include <stdlib.h>
 
 #include "../fuzz.h"
+#include "core/seccomp/filter.h"
+#include "core/seccomp/program.h"
 #include "profile/compile.h"
 #include "profile/profile.h"
-#include "seccomp/filter.h"
-#include "seccomp/program.h"
 
 enum { CAPABILITIES = 1 };
 

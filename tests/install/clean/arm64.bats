@@ -39,11 +39,11 @@ emulated() {
 }
 
 @test "the filters are those that an arm64 machine would have compiled" {
-    local made=$ROOT/home/user/sbx/common/seccomp/builtin-bpf.c
+    local made=$ROOT/home/user/sbx/common/core/seccomp/builtin-bpf.c
     echo 'on-arm64: $(filter_sources:.c=.o); $(LINK) $^' >"$ROOT/srv/on-arm64.mk"
     as_user 'make -s -C sbx -f Makefile -f /srv/on-arm64.mk on-arm64'
     emulated on-arm64 | cmp - "$made"
-    not cmp -s "$SBX_BUILD/common/seccomp/builtin-bpf.c" "$made"
+    not cmp -s "$SBX_BUILD/common/core/seccomp/builtin-bpf.c" "$made"
 }
 
 @test "the unit tests that need no kernel feature pass" {

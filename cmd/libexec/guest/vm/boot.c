@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/interface.h"
 #include "engine/vm/machine.h"
-#include "net/interface.h"
 #include "policy/policy.h"
 #include "vm.h"
 

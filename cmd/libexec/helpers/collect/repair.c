@@ -1,4 +1,4 @@
-/* jail/observer/replace.c moves a folder's entries one by one into a spare folder, so at every
+/* observer/replace.c moves a folder's entries one by one into a spare folder, so at every
  * moment the two hold all of them between them. This moves them back, in the upper layer itself. */
 #include <errno.h>
 #include <fcntl.h>

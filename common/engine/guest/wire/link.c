@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "jail/protocol.h"
+#include "core/jail/protocol.h"
 
 enum { MOST_QUEUED = 16 << 20, READ_SIZE = 64 << 10, NUMBER = sizeof(int32_t) };
 

@@ -30,7 +30,7 @@ enum frame_type {
     FRAME_FILTER,          /* a seccomp program */
     FRAME_STEP,            /* struct step, then two texts: its path and a link's target */
     FRAME_START,           /* struct start */
-    FRAME_ORDER,           /* struct order of jail/protocol.h */
+    FRAME_ORDER,           /* struct order of core/jail/protocol.h */
     FRAME_RESIZE,          /* struct winsize */
     FRAME_TERMINAL_SIGNAL, /* int32_t: for the foreground job of a shared terminal */
     FRAME_FORWARD_REQUEST, /* int32_t: join the channel to this port of the loopback */

@@ -1,0 +1,103 @@
+#include "core/jail/descendants.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/proc.h"
+
+/* Where orphans cannot be kept, as in older gVisors, the descendants are known by a limit that is
+ * inherited and that no kernel enforces. Otherwise 0. */
+static rlim_t tag;
+
+struct relative {
+    pid_t pid, parent;
+    bool is_ours, has_ended;
+};
+
+void descendants_track(void)
+{
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) == 0)
+        return;
+    tag = ((rlim_t)1 << 60) + now();
+    setrlimit(RLIMIT_RSS, &(struct rlimit){tag, RLIM_INFINITY});
+}
+
+static bool is_child_or_tagged(const struct proc_stat *process)
+{
+    struct rlimit limit;
+
+    return process->parent == getpid() ||
+           (tag && prlimit(process->pid, RLIMIT_RSS, NULL, &limit) == 0 && limit.rlim_cur == tag);
+}
+
+static int compare_pids(const void *one, const void *other)
+{
+    return ((const struct relative *)one)->pid - ((const struct relative *)other)->pid;
+}
+
+static void find_descendants(struct relative *all, size_t count)
+{
+    qsort(all, count, sizeof(*all), compare_pids);
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (size_t i = 0; i < count; i++) {
+            const struct relative *parent = bsearch(&(struct relative){.pid = all[i].parent}, all,
+                                                    count, sizeof(*all), compare_pids);
+
+            if (!all[i].is_ours && parent && parent->is_ours)
+                grew = all[i].is_ours = true;
+        }
+    }
+}
+
+/* Returns how many were alive. */
+static size_t signal_all(int signal)
+{
+    AUTO_CLOSEDIR DIR *proc = open_folder(AT_FDCWD, "/proc");
+    AUTO_FREE struct relative *all = NULL;
+    size_t count = 0, alive = 0;
+
+    for (struct proc_stat process; proc_next(proc, &process);) {
+        if (process.pid == getpid())
+            continue;
+        all = array_grow(all, count, sizeof(*all));
+        all[count++] = (struct relative){process.pid, process.parent, is_child_or_tagged(&process),
+                                         process.state == 'Z'};
+    }
+    if (count)
+        find_descendants(all, count);
+    for (size_t i = 0; i < count; i++)
+        alive += all[i].is_ours && kill(all[i].pid, signal) == 0 && !all[i].has_ended;
+    return alive;
+}
+
+void descendants_signal(int signal)
+{
+    signal_all(signal);
+}
+
+/* One that forks and exits in turns can slip past a scan, but it stays our child. */
+void descendants_end(void)
+{
+    enum { MOST_ROUNDS = 2000 };
+    const struct timespec pause = to_timespec(MILLISECOND);
+
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        size_t alive = signal_all(SIGKILL);
+        pid_t reaped;
+
+        while ((reaped = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)
+            continue;
+        if (reaped < 0 && !alive)
+            return;
+        nanosleep(&pause, NULL);
+    }
+}

@@ -1,0 +1,93 @@
+#include "core/jail/exec-session.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/socket.h"
+
+enum { LARGEST_TEXT = 16 << 20 };
+
+/* With it comes a file of the folder, the arguments and the variables, each ending in NUL; and
+ * then the streams that are not the terminal. */
+struct header {
+    size_t argument_count;
+    bool is_builtin;
+    bool on_terminal[3];
+    struct jail_terminal terminal;
+};
+
+static int write_texts(int file, char *const *texts, size_t *count)
+{
+    for (*count = 0; texts && texts[*count]; ++*count)
+        if (write_all(file, texts[*count], strlen(texts[*count]) + 1) < 0)
+            return -1;
+    return 0;
+}
+
+int exec_session_send(int socket, struct jail_plan *plan)
+{
+    static char here[] = ".";
+    const struct launch *launch = &plan->launch;
+    struct header header = {.is_builtin = launch->is_builtin, .terminal = plan->terminal};
+    AUTO_CLOSE int file = memfd_create("exec-session", MFD_CLOEXEC);
+    int fds[MOST_PASSED_FDS] = {file};
+    size_t count = 1, unused;
+
+    if (file < 0 || write_texts(file, (char *[]){launch->folder ?: here, NULL}, &unused) < 0 ||
+        write_texts(file, launch->arguments, &header.argument_count) < 0 ||
+        write_texts(file, launch->environment.items, &unused) < 0 || lseek(file, 0, SEEK_SET) < 0)
+        return -1;
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        header.on_terminal[fd] = plan->streams[fd].kind == STREAM_TERMINAL;
+        if (!header.on_terminal[fd])
+            fds[count++] = plan->streams[fd].fd;
+    }
+    int result = socket_send(socket, &header, sizeof(header), fds, count);
+
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        close_fd(&plan->streams[fd].fd);
+    return result;
+}
+
+static void take_texts(struct launch *launch, const char *text, size_t length, size_t count,
+                       const char *start)
+{
+    static struct strings arguments;
+    const char *end = text + length;
+    AUTO_FREE char *folder = path_expand_tilde(text, strings_lookup(&launch->environment, "HOME"));
+
+    launch->folder = path_join(start, folder);
+    for (text += strlen(text) + 1; text < end; text += strlen(text) + 1) {
+        if (arguments.count < count)
+            strings_add(&arguments, text);
+        else
+            strings_set(&launch->environment, text);
+    }
+    launch->arguments = arguments.items;
+    launch->path = arguments.count ? arguments.items[0] : NULL;
+}
+
+int exec_session_receive(int socket, struct jail_plan *plan, const char *start, struct error *error)
+{
+    struct header header;
+    int fds[MOST_PASSED_FDS];
+    size_t length, next = 1;
+
+    if (socket_receive(socket, &header, sizeof(header), fds, COUNT(fds)) != sizeof(header))
+        return fail(error, "the request is not whole");
+    AUTO_CLOSE int file = fds[0];
+    AUTO_FREE char *text = read_all(file, LARGEST_TEXT, &length);
+
+    if (!text)
+        return fail_errno(error, "cannot read the command");
+    take_texts(&plan->launch, text, length, header.argument_count, start);
+    plan->launch.is_builtin = header.is_builtin;
+    plan->terminal = header.terminal;
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        plan->streams[fd] = header.on_terminal[fd]
+                                ? (struct jail_stream){STREAM_TERMINAL, -1, NULL}
+                                : (struct jail_stream){STREAM_REPLACE, fds[next++], NULL};
+    return plan->launch.path ? 0 : fail(error, "no command given");
+}

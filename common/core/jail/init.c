@@ -1,0 +1,307 @@
+#include "core/jail/init.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/look.h"
+#include "core/jail/labels.h"
+#include "core/jail/landlock.h"
+#include "core/jail/network.h"
+#include "core/jail/privileges.h"
+#include "core/jail/proc.h"
+#include "core/jail/program.h"
+#include "core/jail/root.h"
+#include "core/jail/service.h"
+#include "core/jail/tasks.h"
+#include "net/ports.h"
+#include "observer/observer.h"
+
+struct init {
+    struct jail_plan *plan;
+    struct service service;
+    struct network_maker network;
+    struct private_space space;
+    bool powerless; /* the user namespace */
+};
+
+/* The first use of the new user namespace's capabilities, which a security module may deny. */
+static int make_namespaces(const struct jail_plan *plan, struct error *error)
+{
+    if (unshare(CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWCGROUP) < 0)
+        return fail_errno(error, "cannot create namespaces");
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return fail_errno(error, "cannot mount in the user namespace");
+    if (sethostname(plan->hostname, strlen(plan->hostname)) < 0)
+        return fail_errno(error, "cannot set the host name");
+    return 0;
+}
+
+static int await_ids(const struct init *init, struct error *error)
+{
+    struct order order;
+
+    if (recv(init->service.socket, &order, sizeof(order), 0) != sizeof(order) ||
+        order.type != ORDER_BUILD)
+        _exit(STATUS_FAILED);
+    init->plan->identity->many_ids = order.value;
+    return identity_assume(init->plan->identity, error);
+}
+
+static int limit_tasks(struct init *init, struct error *error)
+{
+    const struct jail_plan *plan = init->plan;
+    const struct limit *pids = &plan->policy->pids;
+
+    if (!pids->value)
+        return 0;
+    init->service.walls.pids =
+        plan->cgroup_counts_tasks ||
+        tasks_limit(pids->value + observer_tasks(plan), plan->identity, init->service.proc);
+    if (init->service.walls.pids || !pids->given || plan->policy->best_effort)
+        return 0;
+    return fail(error,
+                "cannot enforce --pids: %s needs a pids cgroup or Linux 6.14; %s, or add "
+                "--best-effort",
+                plan->identity->many_ids ? "--root" : "a grant that cannot be id-mapped",
+                plan->identity->many_ids ? "leave out --root" : "run as an ordinary user");
+}
+
+static int mount_view(struct init *init, struct error *error)
+{
+    struct jail_plan *plan = init->plan;
+    const struct node *proc = view_find(plan->view, "/proc");
+    struct masking masking = {.view = plan->view,
+                              .identity = plan->identity,
+                              .landlock_stops_sockets =
+                                  jail_uses_landlock(plan) && landlock_stops_sockets(),
+                              .nests = plan->nests,
+                              .sockets_closed = true};
+    mode_t mask = umask(0);
+
+    if (proc->kind != NODE_PROC)
+        return fail(error, "cannot hide '/proc': the sandbox needs it");
+    /* Root's uid alone may write to the host's settings there. A container has asked for it. */
+    if (plan->nests && identity_keeps_root(plan->identity) && plan->identity->map != MAP_SAME)
+        return fail(error, "this tier is not safe for root where a grant cannot be id-mapped; run "
+                           "as an ordinary user, or from a file system such as ext4");
+    plan->sources.trees[proc - plan->view->nodes] = init->service.proc;
+    if (root_enter(&masking, &plan->sources, &init->space, error) < 0)
+        return -1;
+    umask(mask);
+    plan->overlays = init->space.overlays;
+    init->service.walls.sockets = masking.sockets_closed;
+    return 0;
+}
+
+/* The network comes last, to give its helper time. But where all of /proc is to be read-only,
+ * its settings must be made first. */
+static int enter_view_and_network(struct init *init, struct error *error)
+{
+    if (init->plan->policy->network == NETWORK_HOST)
+        return mount_view(init, error);
+    AUTO_CLOSE int settings = openat(init->service.proc, "sys", O_PATH | O_CLOEXEC);
+
+    if (settings < 0 && is_no_answer(errno))
+        return fail_errno(error, "cannot open /proc/sys");
+    if (identity_keeps_root(init->plan->identity))
+        return network_enter(&init->network, settings, error) < 0 ? -1 : mount_view(init, error);
+    return mount_view(init, error) < 0 ? -1 : network_enter(&init->network, settings, error);
+}
+
+static int make_tap(struct init *init, struct error *error)
+{
+    if (init->plan->policy->network != NETWORK_NAT)
+        return 0;
+    int tap = network_begin_with_tap(&init->network, error);
+
+    if (tap >= 0)
+        service_hand_over(&init->service, HANDLE_TAP, tap);
+    return tap < 0 ? -1 : 0;
+}
+
+static int open_layer_folder(struct init *init, struct error *error)
+{
+    const struct jail_plan *plan = init->plan;
+
+    init->space = (struct private_space){plan->policy->disk.value, plan->layer_tree ?: -1,
+                                         plan->cow_on_disk, .image_on_disk = plan->image_on_disk};
+    if (plan->layer_folder && !plan->layer_tree &&
+        (init->space.layers = source_open_folder(plan->layer_folder)) < 0)
+        return fail_errno(error, "cannot mount '%s'", plan->layer_folder);
+    return 0;
+}
+
+static int start_fixup(const struct init *init, struct error *error)
+{
+    if (!view_has_copies(init->plan->view))
+        return 0;
+    int listener = fixup_start(init->plan, error);
+
+    if (listener < 0)
+        return -1;
+    program_expect_tracing();
+    service_hand_over(&init->service, HANDLE_LISTENER, listener);
+    return 0;
+}
+
+static int hand_over_space(const struct init *init, struct error *error)
+{
+    int segments = openat(init->service.proc, "sysvipc/shm", O_RDONLY | O_CLOEXEC);
+
+    if (segments < 0 && is_no_answer(errno))
+        return fail_errno(error, "cannot open /proc/sysvipc/shm");
+    if (segments >= 0)
+        service_hand_over(&init->service, HANDLE_SEGMENTS, segments);
+    service_hand_over(&init->service, HANDLE_SPACE, init->space.mount);
+    return 0;
+}
+
+/* A later mount must also reach the namespace of an engine that nests. Since that belongs to
+ * another user namespace, the kernel lets none come back. */
+static int hand_over_mounts(const struct init *init, struct error *error)
+{
+    int mounts = openat(init->service.proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC);
+
+    if (mounts < 0 || (init->plan->nests && mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL) < 0))
+        return fail_errno(error, "cannot prepare to keep files hidden");
+    service_hand_over(&init->service, HANDLE_MOUNTS, mounts);
+    return 0;
+}
+
+static int hand_over(struct init *init, struct error *error)
+{
+    if (view_has_cow(init->plan->view) && !init->plan->cow_on_disk)
+        service_hand_over(&init->service, HANDLE_LAYERS, init->space.layers);
+    if ((init->plan->is_sampled && hand_over_space(init, error) < 0) ||
+        (init->plan->has_covers && hand_over_mounts(init, error) < 0))
+        return -1;
+    if (init->plan->policy->allowed_hosts.count) {
+        int listener = port_listen_on_loopback(PROXY_PORT);
+
+        if (listener < 0)
+            return fail_errno(error, "cannot listen for the proxy");
+        service_hand_over(&init->service, HANDLE_PROXY, listener);
+    }
+    return 0;
+}
+
+/* After the last change of ids, each of which clears the setting. */
+static int die_with_supervisor(int socket, struct error *error)
+{
+    struct pollfd peer = {.fd = socket};
+
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || poll(&peer, 1, 0) < 0)
+        return fail_errno(error, "cannot tie the sandbox to its runner");
+    if (peer.revents)
+        _exit(STATUS_FAILED);
+    return 0;
+}
+
+/* Closes all above 2 that init has no more use for: the caller's, and those into the host. */
+static int close_others(const struct init *init)
+{
+    const struct stdio *stdio = &init->service.stdio;
+    const int *lent = init->plan->launch.lent;
+    const struct reopened *files = stdio->reopened;
+    int kept[] = {init->service.socket,
+                  init->service.proc,
+                  init->service.forward_socket,
+                  init->plan->notes,
+                  stdio->master,
+                  stdio->terminal,
+                  lent[0],
+                  lent[1],
+                  lent[2],
+                  lent[3],
+                  files[0].original,
+                  files[0].copy,
+                  files[1].original,
+                  files[1].copy,
+                  files[2].original,
+                  files[2].copy};
+
+    return close_all_but(STDERR_FILENO + 1, kept, COUNT(kept));
+}
+
+static int prepare_to_serve(struct init *init, struct error *error)
+{
+    sigset_t child;
+
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    if (close_others(init) < 0)
+        return fail_errno(error, "cannot close descriptors");
+    init->service.children = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (init->service.children < 0)
+        return fail_errno(error, "cannot watch for children");
+    return die_with_supervisor(init->service.socket, error);
+}
+
+/* Each built-in filter refuses this request, before the kernel would find that there is no such
+ * descriptor. */
+static bool is_filtered(void)
+{
+    return ioctl(-1, TIOCSTI, NULL) < 0 && errno != EBADF;
+}
+
+static int build(struct init *init, bool in_cgroup, struct error *error)
+{
+    struct jail_plan *plan = init->plan;
+
+    /* With the caller's ids, which reach files that the program's may not. */
+    if (cgroup_join(plan->cgroup, in_cgroup, error) < 0)
+        return -1;
+    if (plan->policy->network == NETWORK_NONE)
+        network_begin(&init->network);
+    if (make_namespaces(plan, error) < 0) {
+        init->powerless = true;
+        return -1;
+    }
+    if (sources_complete(&plan->sources, plan->view, error) < 0 ||
+        stdio_open_sources(plan, error) < 0 || open_layer_folder(init, error) < 0 ||
+        make_tap(init, error) < 0 || await_ids(init, error) < 0)
+        return -1;
+
+    /* With the program's ids, and all capabilities in the user namespace. */
+    if (setsid() < 0)
+        return fail_errno(error, "cannot start a session");
+    if (!plan->launch.serve && plan->launch.arguments[0])
+        init->service.group = program_group(plan->terminal.wanted, plan->policy->pids.value);
+    init->service.proc = proc_open(error);
+    if (init->service.proc < 0 || labels_request(plan->policy, init->service.proc, error) < 0 ||
+        limit_tasks(init, error) < 0 || enter_view_and_network(init, error) < 0 ||
+        hand_over(init, error) < 0 || stdio_install(&init->service.stdio, plan, error) < 0)
+        return -1;
+    if (privileges_drop(plan, error) < 0 || start_fixup(init, error) < 0)
+        return -1;
+    init->service.walls.seccomp = is_filtered();
+    init->service.walls.landlock = jail_uses_landlock(plan);
+    init->service.walls.low_ports_closed = init->network.low_ports_closed;
+
+    /* As confined as the program. */
+    return program_enter(plan->view->start, error) < 0 ? -1 : prepare_to_serve(init, error);
+}
+
+_Noreturn void init_main(struct jail_plan *plan, int socket, bool in_cgroup)
+{
+    struct init init = {
+        .plan = plan,
+        .service = {.plan = plan, .socket = socket, .forward_socket = plan->forward_socket ?: -1}};
+    struct error error;
+
+    if (plan->title)
+        prctl(PR_SET_NAME, plan->title);
+    if (build(&init, in_cgroup, &error) < 0)
+        service_fail(&init.service, &error, init.powerless);
+    (plan->launch.serve ?: service_run_program)(&init.service);
+    _exit(0);
+}

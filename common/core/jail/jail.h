@@ -1,0 +1,118 @@
+/* The jail: namespaces, a file view, limits and dropped privileges around one program.
+ *
+ *   supervisor   the caller's ids and namespaces
+ *       |  one socket pair, carrying the packets of protocol.h
+ *   init         PID 1 in the new namespaces. It builds the jail with the capabilities of
+ *       |        its user namespace, then drops them and is as confined as the program.
+ *   program      its child, in a session without the caller's terminal
+ *
+ * Init ends when the program does, when the socket closes, or by SIGKILL when the supervisor
+ * dies; and with PID 1 the kernel ends every process in the namespace. Init is not dumpable,
+ * so the program can reach neither its socket nor its binary. */
+#pragma once
+
+#include <sys/ioctl.h>
+#include <termios.h>
+
+#include "cgroup/cgroup.h"
+#include "core/jail/landlock.h"
+#include "core/jail/launch.h"
+#include "core/jail/overlay.h"
+#include "core/jail/protocol.h"
+#include "core/jail/sources.h"
+#include "core/seccomp/filter.h"
+#include "policy/policy.h"
+
+enum stream_kind {
+    STREAM_KEEP,    /* the caller's descriptor, as it is */
+    STREAM_REPLACE, /* `fd` in its place */
+    STREAM_REOPEN,  /* the same file, through a read-only mount of `path` */
+    STREAM_CLOSE,
+    STREAM_TERMINAL, /* the sandbox's own terminal */
+};
+
+struct jail_stream {
+    enum stream_kind kind;
+    int fd; /* for STREAM_REOPEN: the mount, once it is open, or -1 */
+    char *path;
+};
+
+struct jail_terminal {
+    bool wanted;
+    bool foreground; /* or else the program stops when it first reads or sets it */
+    bool lax;        /* but not if it does so through /dev/tty */
+    struct termios modes;
+    struct winsize size;
+};
+
+struct jail_plan {
+    const struct policy *policy;
+    const struct view *view;
+    struct identity *identity;
+    struct sources sources;
+    const struct cgroup *cgroup;
+    bool cgroup_counts_tasks;
+    bool has_covers; /* the supervisor may have to mount; see cover.h */
+    bool is_sampled; /* the supervisor measures its memory */
+    const char *hostname;
+    const char *title; /* for init's process, or NULL */
+    bool nests;        /* see struct engine */
+
+    /* The layers of overlay.h lie in private space, but for those that are `on_disk`. */
+    const char *id;           /* the sandbox's */
+    const char *layer_folder; /* on the host, or NULL */
+    int layer_tree; /* a detached mount of that, or 0 for init to make one; jail_start() closes it
+                     */
+    bool cow_on_disk, image_on_disk;
+    uint64_t layer_cap;       /* on that folder, or 0 */
+    struct overlays overlays; /* in init, once it has made them */
+
+    /* Init's ends of sockets, or 0. jail_start() closes them. */
+    int notes;          /* for --explain: see base/note.h */
+    int forward_socket; /* for -p: see net/listeners.h */
+
+    const struct sock_fprog *filter; /* for init and the program */
+    struct sock_fprog profile;       /* for the program alone, if not empty */
+
+    struct jail_stream streams[3];
+    struct jail_terminal terminal;
+    struct inherited inherited;
+    struct launch launch;
+};
+
+static inline bool jail_uses_landlock(const struct jail_plan *plan)
+{
+    return !plan->nests && landlock_available();
+}
+
+/* Completes a plan, whose `launch` is set, for a jail that holds a helper of ours and no
+ * command: one without streams or a cgroup. */
+void jail_plan_helper(struct jail_plan *plan, const struct policy *policy, const struct view *view,
+                      struct identity *identity);
+
+struct jail {
+    pid_t pid; /* of init */
+    int pidfd;
+    int socket;
+    bool is_borrowed; /* the socket is that of an exec session, and there is no process of ours */
+};
+
+/* Starts init, which answers with PACKET_STARTED or PACKET_FAILED. The caller must have every
+ * signal blocked. Even after a failure, `jail` may need jail_reap(). */
+int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error);
+
+/* The same in two steps. Between them init exists, but runs no program. */
+int jail_create(struct jail *jail, struct jail_plan *plan, struct error *error);
+int jail_release(struct jail *jail, const struct jail_plan *plan, struct error *error);
+
+/* Asks something of init. It never waits. Returns -1 with errno. */
+int jail_order(const struct jail *jail, enum order_type type, int signal);
+
+/* Gives init a copy of the socket of exec-session.h. Returns -1 with errno. */
+int jail_pass_exec_session(const struct jail *jail, int socket);
+
+/* Ends init, and so everything, without its help. */
+void jail_kill(const struct jail *jail);
+
+/* Waits until every process is gone. Returns the wait status of init. */
+int jail_reap(struct jail *jail, struct rusage *usage);

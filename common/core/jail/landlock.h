@@ -1,0 +1,15 @@
+/* Landlock, the second wall: it repeats the view's rights by inode, so they hold also for
+ * a file that is reached around the mounts, as through /proc/self/fd. */
+#pragma once
+
+#include "core/jail/sources.h"
+
+/* Whether the kernel's Landlock is of use, whether it can forbid truncation, and whether it
+ * can forbid connecting to a socket by its path. */
+bool landlock_available(void);
+bool landlock_stops_truncation(void);
+bool landlock_stops_sockets(void);
+
+/* Confines the calling thread, which needs no_new_privs, to the mounted view. Descriptors
+ * 0 to 2 may be opened again, in the mode that they have. */
+int landlock_confine(const struct view *view, const struct sources *mounts, struct error *error);

@@ -1,0 +1,152 @@
+#include "core/jail/overlay.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/xattrs.h"
+#include "core/jail/layers.h"
+#include "core/jail/stage.h"
+
+static char *layer_name(const struct view *view, const struct node *node)
+{
+    size_t number = 0;
+
+    if (!node_is_cow(node))
+        return xstrdup(IMAGE_LAYER);
+    while (node-- > view->nodes)
+        number += node_is_cow(node);
+    return xasprintf("%zu", number);
+}
+
+static int copy_attributes(int lower, int upper, const char *path)
+{
+    struct stat status;
+    AUTO_CLOSE int from = open_resolved(lower, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    AUTO_CLOSE int to = openat(upper, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (to < 0)
+        return -1;
+    /* It has gone since the view was planned, or lies in a folder that is closed to the program. */
+    if (from < 0 && errno != ENOENT && errno != EACCES && errno != ENOTDIR && errno != ELOOP)
+        return -1;
+    if (from < 0)
+        return unlinkat(upper, path, AT_REMOVEDIR);
+    if (!streq(path, ".")) {
+        AUTO_FREE char *source = fd_path(from, "."), *target = fd_path(to, ".");
+
+        xattrs_copy(source, target);
+        fsetxattr(to, OVERLAY_ORIGIN, "", 0, 0);
+    }
+    if (fstat(from, &status) < 0 || fchmod(to, status.st_mode & (ACCESSPERMS | S_ISVTX)) < 0)
+        return -1;
+    return futimens(to, (struct timespec[]){status.st_atim, status.st_mtim});
+}
+
+/* The kernel copies up no folder whose owner or group is not mapped, and so would let nothing in
+ * one change. That is done here, because an overlay does not notice it once it is mounted. */
+static int copy_up_folders(const struct node *node, int lower, int upper)
+{
+    const struct strings *paths = node->layer ? &node->layer->folders : &(struct strings){0};
+
+    for (size_t i = 0; i < paths->count; i++)
+        if (mkdirat(upper, paths->items[i], S_IRWXU) < 0)
+            return -1;
+    for (size_t i = paths->count; i-- > 0;)
+        if (copy_attributes(lower, upper, paths->items[i]) < 0)
+            return -1;
+    return copy_attributes(lower, upper, ".");
+}
+
+/* Whatever the image says, anyone may enter its root. */
+static int open_up_root(const struct node *node, int lower, const char *upper)
+{
+    struct stat status;
+
+    if (fstat(lower, &status) < 0 || chmod(upper, 0755) < 0)
+        return -1;
+    return node->layer ? 0 : chown(upper, status.st_uid, status.st_gid);
+}
+
+static int make_layer(struct overlay *overlay, int lower, const char *layer, const char *upper,
+                      const char *work)
+{
+    const struct node *node = overlay->node;
+    AUTO_FREE char *origins = xasprintf("%s/" ORIGINS_FILE, layer);
+
+    if (mkdir(layer, S_IRWXU) < 0 || mkdir(work, S_IRWXU) < 0 || mkdir(upper, S_IRWXU) < 0 ||
+        (overlay->upper = open(upper, O_PATH | O_CLOEXEC)) < 0 ||
+        copy_up_folders(node, lower, overlay->upper) < 0)
+        return -1;
+    if (!node_is_cow(node))
+        return open_up_root(node, lower, upper);
+    overlay->origins = open(origins, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    return overlay->origins < 0 ? -1 : 0;
+}
+
+/* By a rename, which works whoever owns the old file. Git compares the index's time with its
+ * entries', so that stays. */
+static int replace_index(const struct overlay *overlay, const struct origin *index)
+{
+    static const char draft[] = "index.sbx";
+    AUTO_CLOSE int folder = open_parent(overlay->root, index->path);
+    AUTO_CLOSE int file = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
+    const char *name = path_name(index->path);
+    struct stat old;
+
+    if (file < 0 || fstatat(folder, name, &old, AT_SYMLINK_NOFOLLOW) < 0 ||
+        write_all(file, index->content, index->content_size) < 0 ||
+        fchmod(file, old.st_mode & DEFFILEMODE) < 0 ||
+        futimens(file, (struct timespec[]){old.st_atim, old.st_mtim}) < 0)
+        return -1;
+    return renameat(folder, draft, folder, name);
+}
+
+static int replace_indexes(const struct overlay *overlay)
+{
+    const struct layer_plan *plan = overlay->node->layer;
+
+    for (size_t i = 0; plan && i < plan->index_count; i++)
+        if (origin_write(overlay->origins, &plan->indexes[i]) < 0 ||
+            (plan->indexes[i].content && replace_index(overlay, &plan->indexes[i]) < 0))
+            return -1;
+    return 0;
+}
+
+int overlay_make(const struct view *view, const struct node *node, const char *layers, int *tree,
+                 struct overlays *overlays, struct error *error)
+{
+    AUTO_FREE char *name = layer_name(view, node), *layer = xasprintf("%s/%s", layers, name);
+    AUTO_FREE char *upper = xasprintf("%s/upper", layer), *work = xasprintf("%s/work", layer);
+    AUTO_FREE char *lower = xasprintf("copied-%s", name);
+    AUTO_FREE char *title =
+        node_is_cow(node) ? xasprintf("--cow '%s'", node->source) : xstrdup("the image");
+    /* Without `volatile` the unmount would sync the whole file system that the layer lies on. */
+    const char *const options[] = {"lowerdir",  lower, "upperdir", upper, "workdir", work,
+                                   "userxattr", "",    "volatile", "",    NULL};
+    struct overlay overlay = {node, -1, -1, -1};
+
+    if (stage_make(AT_FDCWD, lower, S_IFDIR | 0755, NULL) < 0 ||
+        mount_attach(*tree, AT_FDCWD, lower) < 0 ||
+        make_layer(&overlay, *tree, layer, upper, work) < 0)
+        return fail_errno(error, "cannot make a layer for %s", title);
+    close_fd(tree);
+    overlay.root = *tree = mount_new("overlay", options, MOUNT_ATTR_NODEV);
+    if (*tree < 0) {
+        fail_errno(error, "cannot mount an overlay for %s", title);
+        return error_remedy(error, "sbx-check tells whether this host has overlays; some file "
+                                   "systems, such as FAT, cannot lie under one; and root needs "
+                                   "Linux 5.19");
+    }
+    if (replace_indexes(&overlay) < 0)
+        return fail_errno(error, "cannot tell git of the hidden files under %s", title);
+    overlays->items = array_grow(overlays->items, overlays->count, sizeof(overlay));
+    overlays->items[overlays->count++] = overlay;
+    return 0;
+}

@@ -1,0 +1,19 @@
+#include "core/jail/privileges.h"
+
+#include <sys/prctl.h>
+
+#include "core/jail/capabilities.h"
+#include "core/jail/landlock.h"
+
+int privileges_drop(const struct jail_plan *plan, struct error *error)
+{
+    const uint64_t kept = plan->identity->capabilities;
+
+    if (capabilities_limit(
+            &(struct capabilities){.bounding = kept, .permitted = kept, .effective = kept}) < 0 ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
+        return fail_errno(error, "cannot drop privileges");
+    if (jail_uses_landlock(plan) && landlock_confine(plan->view, &plan->sources, error) < 0)
+        return -1;
+    return filter_load(plan->filter, error);
+}

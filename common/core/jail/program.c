@@ -1,0 +1,146 @@
+#include "core/jail/program.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/signals.h"
+#include "core/jail/descendants.h"
+
+static bool is_exec_shim;
+static int last_call; /* the signal that has asked everyone, or an exec session, to end, or 0 */
+
+void program_keep_descendants(void)
+{
+    is_exec_shim = true;
+    last_call = 0;
+    descendants_track();
+}
+
+static void signal_everyone(int signal)
+{
+    if (signal_asks_to_end(signal))
+        last_call = signal;
+    if (is_exec_shim)
+        descendants_signal(signal);
+    else
+        kill(-1, signal);
+}
+
+bool program_obey(struct order order, pid_t program, int terminal)
+{
+    pid_t group = getpgid(program);
+    bool is_for_one = order.type == ORDER_SIGNAL_PROGRAM || order.type == ORDER_SIGNAL_GROUP;
+
+    if (!program && is_for_one) {
+        if (signal_asks_to_end(order.value))
+            signal_everyone(order.value);
+        return true;
+    }
+    if (is_exec_shim && is_for_one && signal_asks_to_end(order.value))
+        last_call = order.value;
+    switch (order.type) {
+    case ORDER_SIGNAL_PROGRAM:
+        kill(program, order.value);
+        return true;
+    case ORDER_SIGNAL_GROUP:
+        /* It may have joined ours, whose number kill() would read as "everyone". */
+        kill(group <= 1 ? 0 : -group, order.value);
+        return true;
+    case ORDER_SIGNAL_EVERYONE:
+        signal_everyone(order.value);
+        return true;
+    case ORDER_PAUSE:
+        signal_everyone(order.value ? SIGSTOP : SIGCONT);
+        return true;
+    case ORDER_FOREGROUND:
+        if (program && tcgetpgrp(terminal) == getpgrp())
+            tcsetpgrp(terminal, group);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool init_traces;
+
+void program_expect_tracing(void)
+{
+    init_traces = true;
+}
+
+/* Only waitid() tells a tracer's stop from a job's, but gVisor's reports any stop as a kill. */
+pid_t program_wait(int *status, int options)
+{
+    siginfo_t news = {0};
+
+    if (!init_traces)
+        return waitpid(-1, status, WNOHANG | __WALL | options);
+    do {
+        news.si_pid = 0;
+        if (waitid(P_ALL, 0, &news, WEXITED | WNOHANG | __WALL | options) < 0)
+            return -1;
+    } while (news.si_pid && news.si_code == CLD_TRAPPED);
+    *status = news.si_code == CLD_EXITED      ? W_EXITCODE(news.si_status, 0)
+              : news.si_code == CLD_STOPPED   ? W_STOPCODE(news.si_status)
+              : news.si_code == CLD_CONTINUED ? __W_CONTINUED
+                                              : W_EXITCODE(0, news.si_status);
+    return news.si_pid;
+}
+
+bool program_reap(pid_t program, enum packet_type *type, int *value)
+{
+    int status;
+
+    for (pid_t child; (child = program_wait(&status, WSTOPPED | WCONTINUED));) {
+        if (child < 0) {
+            *type = PACKET_ENDED;
+            *value = W_EXITCODE(0, last_call);
+            return !program && last_call;
+        }
+        if (child != program)
+            continue;
+        *type = WIFEXITED(status) || WIFSIGNALED(status) ? PACKET_ENDED : PACKET_STOPPED;
+        *value = *type == PACKET_ENDED ? status : WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
+        return true;
+    }
+    return false;
+}
+
+void program_end_others(void)
+{
+    if (is_exec_shim && last_call)
+        descendants_end();
+    if (is_exec_shim)
+        return;
+    kill(-1, SIGKILL);
+    while (waitpid(-1, NULL, __WALL) > 0)
+        continue;
+}
+
+struct consumption program_use(void)
+{
+    struct rusage usage = {0};
+
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (struct consumption){from_timeval(usage.ru_utime) + from_timeval(usage.ru_stime),
+                                (uint64_t)usage.ru_maxrss * 1024};
+}
+
+void program_forget_signals(struct inherited *inherited)
+{
+    struct sigaction action;
+
+    sigemptyset(&inherited->blocked);
+    inherited->ignores_children = false;
+    for (int number = 1; number < NSIG; number++)
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            signal(number, SIG_DFL);
+}
+
+void program_wake_on(int socket)
+{
+    if (fcntl(socket, F_SETOWN, getpid()) == 0 && fcntl(socket, F_SETSIG, SIGCONT) == 0)
+        fcntl(socket, F_SETFL, fcntl(socket, F_GETFL) | O_ASYNC);
+}

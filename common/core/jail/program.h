@@ -1,0 +1,71 @@
+/* Starting a program and looking after it, as PID 1. A guest's init uses this too. */
+#pragma once
+
+#include "core/jail/launch.h"
+#include "core/jail/protocol.h"
+#include "core/seccomp/filter.h"
+
+struct spawn_request {
+    const struct launch *launch;
+    const struct inherited *inherited;
+    const struct sock_fprog *filter; /* loaded last; may be NULL or empty */
+    int terminal;                    /* the session's, or -1 */
+    bool foreground;                 /* on that terminal */
+    pid_t group;                     /* to join, or 0 to lead its own */
+
+    /* Runs in the child, which shares our memory, before the filter. May be NULL. */
+    int (*prepare)(const void *context, struct error *error);
+    const void *context;
+};
+
+/* spawn.c */
+
+/* Once the caller leads its session: makes a process group for the program to join, or returns
+ * 0 if it is to lead its own. A command in a script leads none, and so may call setsid().
+ * A failure gives -1, which program_spawn() reports. */
+pid_t program_group(bool has_terminal, uint64_t task_limit);
+
+/* Changes to the folder that the program is to start in. */
+int program_enter(const char *folder, struct error *error);
+
+/* Returns the program's pid once it has been executed. A failure to execute gives status 126
+ * or 127. */
+pid_t program_spawn(const struct spawn_request *request, struct error *error);
+
+/* For `prepare`: puts each of up to 16 `fds` that is above 2 at `first` plus its index, to be
+ * inherited. */
+int program_place_fds(const int *fds, size_t count, int first, struct error *error);
+
+/* program.c. A `program` of 0 is none: the end has come when everyone has been asked to end, and
+ * has. */
+
+/* For an exec shim. "Everyone" is then what descends from it, and they are ended with the program
+ * only if they have been asked to end. */
+void program_keep_descendants(void);
+
+/* Also for an exec shim: an exec session does not inherit how the sandbox's caller treated signals.
+ */
+void program_forget_signals(struct inherited *inherited);
+
+/* An exec shim that the program has stopped goes on when there is something to read there. */
+void program_wake_on(int socket);
+
+/* Of the children that have been reaped. */
+struct consumption program_use(void);
+
+/* Returns false if the order is not one for a running program. */
+bool program_obey(struct order order, pid_t program, int terminal);
+
+/* As waitpid() for any child, without waiting. */
+pid_t program_wait(int *status, int options);
+
+/* Makes that pass over the stops of the tasks that init itself traces, as it does to rename a
+ * folder under --cow. */
+void program_expect_tracing(void);
+
+/* Reaps children until there is news of the program, and returns false if there is none.
+ * The news is a PACKET_STOPPED or PACKET_ENDED with its value. */
+bool program_reap(pid_t program, enum packet_type *type, int *value);
+
+/* Kills every other process, and waits for them so that their CPU time counts. */
+void program_end_others(void);

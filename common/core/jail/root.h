@@ -1,0 +1,22 @@
+/* Mounting a view, and making it the root. */
+#pragma once
+
+#include "core/jail/masking.h"
+#include "core/jail/overlay.h"
+#include "core/jail/sources.h"
+
+struct private_space {
+    uint64_t cap; /* in bytes, or 0 */
+
+    /* The folder for the layers that are on disk: a detached mount, or -1. Afterwards it is the
+     * folder with the layers of --cow. */
+    int layers;
+    bool cow_on_disk, image_on_disk;
+    struct overlays overlays; /* afterwards */
+    int mount;                /* afterwards: that of the space itself */
+};
+
+/* Builds the view from `sources`, which must be complete and hold the procfs too, and enters
+ * it. Afterwards `sources` holds a descriptor for each node that is a mount of its own. */
+int root_enter(struct masking *masking, struct sources *sources, struct private_space *space,
+               struct error *error);

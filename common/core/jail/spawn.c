@@ -1,0 +1,171 @@
+#include "core/jail/program.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "copy/builtin.h"
+#include "core/jail/interpreter.h"
+
+/* execvp copies the argument list to the stack to run a script without a #! line. */
+enum { STACK_SIZE = 8 << 20 };
+
+/* The child shares this with init until it executes. So it can tell of a failure without a
+ * system call, which a user's filter might deny. */
+struct spawn {
+    const struct spawn_request *request;
+    struct error *error;
+    bool failed;
+    int exec_errno;
+};
+
+static int join_group(const struct spawn_request *request)
+{
+    if (setpgid(0, request->group) < 0)
+        return -1;
+    if (request->terminal < 0)
+        return 0;
+    if (request->foreground)
+        return tcsetpgrp(request->terminal, getpid());
+    /* Its stop is how we learn that it wants the terminal. Shells ignore these in $(...). */
+    signal(SIGTTIN, SIG_DFL);
+    signal(SIGTTOU, SIG_DFL);
+    return 0;
+}
+
+static int restore_inherited(const struct inherited *inherited)
+{
+    if (inherited->ignores_children)
+        signal(SIGCHLD, SIG_IGN);
+    if (setrlimit(RLIMIT_NOFILE, &inherited->files) < 0)
+        return -1;
+    return sigprocmask(SIG_SETMASK, &inherited->blocked, NULL);
+}
+
+static int become_program(void *argument)
+{
+    struct spawn *spawn = argument;
+    const struct spawn_request *request = spawn->request;
+    const struct sock_fprog *filter = request->filter;
+
+    if (join_group(request) < 0 || restore_inherited(request->inherited) < 0) {
+        fail_errno(spawn->error, "cannot set up the program's process");
+    } else if ((!request->prepare || request->prepare(request->context, spawn->error) == 0) &&
+               (!filter || !filter->len || filter_load(filter, spawn->error) == 0)) {
+        execvp(request->launch->path, request->launch->arguments);
+        spawn->exec_errno = errno;
+    }
+    spawn->failed = true;
+    _exit(STATUS_FAILED);
+}
+
+static int explain(const struct launch *launch, int number, struct error *error)
+{
+    AUTO_FREE char *missing = number == ENOENT ? missing_interpreter(launch->path) : NULL;
+
+    errno = number;
+    if (missing && strchr(missing, '\r'))
+        fail(error, "cannot run '%s': its interpreter '%s' is not found; the #! line ends in CRLF",
+             launch->arguments[0], missing);
+    else if (missing)
+        fail(error,
+             "cannot run '%s': its interpreter '%s' is not in the sandbox; if the host has "
+             "it, grant its folder with --ro",
+             launch->arguments[0], missing);
+    else if (number == ENOENT && !strchr(launch->path, '/'))
+        fail(error, "cannot run '%s': command not found", launch->arguments[0]);
+    else
+        fail_errno(error, "cannot run '%s'", launch->arguments[0]);
+    error->status = number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
+    return -1;
+}
+
+static int lead_group(void *unused)
+{
+    (void)unused;
+    return setpgid(0, 0);
+}
+
+pid_t program_group(bool has_terminal, uint64_t task_limit)
+{
+    char stack[4096] __attribute__((aligned(16)));
+
+    /* On a terminal a shell's command leads its job. And the leader counts as a task. */
+    if (has_terminal || task_limit == 1)
+        return 0;
+    return clone(lead_group, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD,
+                 NULL);
+}
+
+int program_enter(const char *folder, struct error *error)
+{
+    if (chdir(folder) == 0)
+        return 0;
+    fail_errno(error, "cannot enter '%s'", folder);
+    if (errno == ENOENT || errno == EACCES) {
+        AUTO_FREE char *quoted = text_quote(folder);
+
+        error_remedy(error, "a folder of the host's needs a grant, such as --ro %s", quoted);
+    }
+    return -1;
+}
+
+int program_place_fds(const int *fds, size_t count, int first, struct error *error)
+{
+    int copies[16];
+
+    /* Out of the way first, since one may lie where another is to go. */
+    for (size_t i = 0; i < count; i++)
+        copies[i] = fds[i] > STDERR_FILENO ? fcntl(fds[i], F_DUPFD_CLOEXEC, first + (int)count) : 0;
+    for (size_t i = 0; i < count; i++)
+        if (copies[i] && dup2(copies[i], first + (int)i) < 0)
+            return fail_errno(error, "cannot pass descriptors to the engine");
+    return 0;
+}
+
+/* It is a copy of its parent, and stays as closed to others as that. */
+static pid_t spawn_builtin(const struct spawn_request *request, struct error *error)
+{
+    pid_t child = fork();
+
+    if (child != 0)
+        return child < 0 ? fail_errno(error, "cannot start a process") : child;
+    if (join_group(request) < 0 || restore_inherited(request->inherited) < 0 ||
+        (request->prepare && request->prepare(request->context, error) < 0) ||
+        close_all_but(STDERR_FILENO + 1, NULL, 0) < 0 ||
+        (request->filter && request->filter->len && filter_load(request->filter, error) < 0))
+        _exit(STATUS_FAILED);
+    _exit(builtin_run(request->launch->arguments));
+}
+
+pid_t program_spawn(const struct spawn_request *request, struct error *error)
+{
+    if (request->group < 0)
+        return fail(error, "cannot make a process group for the program");
+    environ = request->launch->environment.items;
+    if (request->launch->is_builtin)
+        return spawn_builtin(request, error);
+    struct spawn spawn = {.request = request, .error = error};
+    char *stack = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
+
+    if (stack == MAP_FAILED)
+        return fail_errno(error, "cannot start the program");
+    pid_t program =
+        clone(become_program, stack + STACK_SIZE, CLONE_VM | CLONE_VFORK | SIGCHLD, &spawn);
+
+    if (program < 0)
+        fail_errno(error, "cannot start the program");
+    munmap(stack, STACK_SIZE);
+    if (request->group)
+        waitpid(request->group, NULL, 0);
+    if (spawn.exec_errno)
+        return explain(request->launch, spawn.exec_errno, error);
+    return spawn.failed ? -1 : program;
+}

@@ -1,0 +1,119 @@
+#include "core/jail/streams.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/pty.h"
+
+static struct node node_of(const struct jail_stream *stream, int fd)
+{
+    struct stat status = {0};
+
+    fstat(fd, &status);
+    return (struct node){.kind = NODE_BIND,
+                         .source = stream->path,
+                         .type = status.st_mode & S_IFMT,
+                         .uid = status.st_uid,
+                         .gid = status.st_gid};
+}
+
+void stdio_prepare(struct jail_plan *plan)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (plan->streams[fd].kind == STREAM_REOPEN) {
+            struct node node = node_of(&plan->streams[fd], fd);
+
+            plan->streams[fd].fd = source_open_mapped(&node, plan->identity);
+        }
+}
+
+int stdio_open_sources(struct jail_plan *plan, struct error *error)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        struct jail_stream *stream = &plan->streams[fd];
+
+        if (stream->kind != STREAM_REOPEN || stream->fd >= 0)
+            continue;
+        struct node node = node_of(stream, fd);
+
+        stream->fd = source_open(&node);
+        if (stream->fd < 0 && errno != EACCES)
+            return fail_errno(error, "cannot mount '%s' for descriptor %d", stream->path, fd);
+    }
+    return 0;
+}
+
+static int reopen(struct reopened *reopened, const struct jail_plan *plan, int fd)
+{
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", plan->streams[fd].fd);
+    AUTO_FREE char *own_path = xasprintf("/proc/self/fd/%d", fd);
+    int flags = fcntl(fd, F_GETFL) & (O_ACCMODE | O_NONBLOCK);
+    struct stat original, copy;
+
+    if (fstat(fd, &original) < 0)
+        return -1;
+    reopened->copy = open(path, (S_ISREG(original.st_mode) ? O_RDONLY : flags) | O_CLOEXEC);
+    /* Root may hand over a file that the program could not open, and so cannot harm. */
+    if (reopened->copy < 0)
+        return original.st_uid != plan->identity->uid && access(own_path, W_OK) < 0 ? 0 : -1;
+    errno = ESTALE;
+    if (fstat(reopened->copy, &copy) < 0 || copy.st_dev != original.st_dev ||
+        copy.st_ino != original.st_ino)
+        return -1;
+    reopened->original = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    reopened->offset = lseek(fd, 0, SEEK_CUR);
+    if (reopened->original < 0 || lseek(reopened->copy, reopened->offset, SEEK_SET) < 0)
+        return -1;
+    return dup2(reopened->copy, fd);
+}
+
+static int open_terminal(struct stdio *stdio, const struct jail_terminal *wanted)
+{
+    stdio->master = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    return stdio->terminal = pty_open_peer(stdio->master, &wanted->size, &wanted->modes);
+}
+
+static int install(struct stdio *stdio, const struct jail_plan *plan, int fd)
+{
+    switch (plan->streams[fd].kind) {
+    case STREAM_REPLACE:
+        return dup2(plan->streams[fd].fd, fd);
+    case STREAM_TERMINAL:
+        return dup2(stdio->terminal, fd);
+    case STREAM_CLOSE:
+        /* Something stays in its place, so that nothing else is opened there. */
+        return dup3(plan->sources.trees[0], fd, O_CLOEXEC);
+    case STREAM_REOPEN:
+        return reopen(&stdio->reopened[fd], plan, fd);
+    default:
+        return 0;
+    }
+}
+
+int stdio_install(struct stdio *stdio, struct jail_plan *plan, struct error *error)
+{
+    *stdio = (struct stdio){.master = -1, .terminal = -1};
+    if (plan->terminal.wanted && open_terminal(stdio, &plan->terminal) < 0)
+        return fail_errno(error, "cannot make the sandbox's terminal");
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        stdio->reopened[fd] = (struct reopened){.original = -1, .copy = -1};
+        if (install(stdio, plan, fd) < 0)
+            return fail_errno(error, "cannot pass on descriptor %d", fd);
+    }
+    return 0;
+}
+
+void stdio_return_offsets(const struct stdio *stdio)
+{
+    for (size_t i = 0; i < COUNT(stdio->reopened); i++) {
+        const struct reopened *file = &stdio->reopened[i];
+        off_t offset = file->copy < 0 ? -1 : lseek(file->copy, 0, SEEK_CUR);
+
+        /* Untouched, it stays where the caller's other readers have moved it. */
+        if (offset >= 0 && offset != file->offset)
+            lseek(file->original, offset, SEEK_SET);
+    }
+}

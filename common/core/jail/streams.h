@@ -1,0 +1,26 @@
+/* The program's standard streams and its terminal, from init's side. */
+#pragma once
+
+#include "core/jail/jail.h"
+
+struct stdio {
+    int master, terminal; /* the two ends of the sandbox's terminal, or -1 */
+
+    /* For a file that was opened again: the caller's descriptor, ours, and where both began. */
+    struct reopened {
+        int original, copy;
+        off_t offset;
+    } reopened[3];
+};
+
+/* In the supervisor: opens the id-mapped mounts that STREAM_REOPEN needs. */
+void stdio_prepare(struct jail_plan *plan);
+
+/* In init, while it sees the host's files: opens the other mounts. */
+int stdio_open_sources(struct jail_plan *plan, struct error *error);
+
+/* In init, inside the view and in a new session: puts the streams on 0, 1 and 2. */
+int stdio_install(struct stdio *stdio, struct jail_plan *plan, struct error *error);
+
+/* Moves the caller's offset in each input file to where the program left off. */
+void stdio_return_offsets(const struct stdio *stdio);

@@ -1,0 +1,19 @@
+common_libcore_a_SOURCES += \
+	%D%/config.c \
+	%D%/copies.c \
+	%D%/glob.c \
+	%D%/grants.c \
+	%D%/hide.c \
+	%D%/own-root.c \
+	%D%/parents.c \
+	%D%/plan.c \
+	%D%/plan.h \
+	%D%/protect.c \
+	%D%/resolve.c \
+	%D%/settings.c \
+	%D%/steps.h \
+	%D%/system.c \
+	%D%/toolchains.c \
+	%D%/unfold.c \
+	%D%/view.c \
+	%D%/view.h

@@ -1,0 +1,111 @@
+/* Views whose root is not a folder of ours: that of an image, and that of a container. */
+#include "base/path.h"
+#include "core/view/steps.h"
+
+static void remove_at(struct view *view, const char *path)
+{
+    view_remove(view, (size_t)(view_find(view, path) - view->nodes));
+}
+
+/* An image may have put files there, so the private folder serves only where it has none. */
+static void prefer_images(struct view *view, const char *path)
+{
+    AUTO_FREE char *host = path_join(view->nodes[0].source, path + 1);
+    struct stat status;
+
+    remove_at(view, path);
+    if (look_lstat(host, &status) < 0 || !S_ISDIR(status.st_mode))
+        view_make(view, NODE_PRIVATE, FROM_SANDBOX, path, NULL);
+}
+
+static mode_t type_at(const struct view *view, const char *path)
+{
+    AUTO(place_free) struct place place = {0};
+
+    return view_resolve(view, path, &place) == 0 ? place.type : S_IFREG;
+}
+
+static void choose_home(struct view *view, const struct view_request *request)
+{
+    const char *home = strings_lookup(&request->image->environment, "HOME") ?: request->image_home;
+
+    home = home ?: request->uid ? "/home/sbx" : "/root";
+    if (*home == '/' && S_ISDIR(type_at(view, home)))
+        view->home = xstrdup(home);
+    else if (!try_home(view, home, false))
+        view->home = xstrdup("/tmp");
+}
+
+/* As engines read it: ".." takes off the name before it, which need not exist. */
+static char *clean_folder(const char *folder)
+{
+    AUTO(strings_free) struct strings parts = strings_split(folder, '/');
+    char *path = xstrdup("/");
+
+    for (size_t i = 0; i < parts.count; i++) {
+        AUTO_FREE char *before = path;
+
+        path =
+            streq(parts.items[i], "..") ? path_parent(before) : path_join(before, parts.items[i]);
+    }
+    return path;
+}
+
+static void make_start(struct view *view, const char *folder)
+{
+    AUTO_FREE char *path = clean_folder(folder);
+    AUTO(place_free) struct place place = {0};
+
+    if (view_resolve(view, path, &place) == 0 && !place.type &&
+        view_cover(view, place.path)->kind != NODE_PROC)
+        view_make(view, NODE_PRIVATE, FROM_SANDBOX, place.path, NULL);
+}
+
+void add_image(struct view *view, const struct view_request *request)
+{
+    const struct image *image = request->image;
+
+    view_put(view, (struct node){.kind = NODE_BIND,
+                                 .origin = FROM_IMAGE,
+                                 .path = view->nodes[0].path,
+                                 .source = image->root,
+                                 .type = S_IFDIR,
+                                 .copied = true,
+                                 .owned = true,
+                                 .uid = request->image_owner.uid,
+                                 .gid = request->image_owner.gid});
+    prefer_images(view, "/tmp");
+    remove_at(view, "/run");
+    choose_home(view, request);
+    if (image->folder)
+        make_start(view, image->folder);
+    add_hosts(view, request);
+    for (size_t i = 0; i < image->environment.count; i++)
+        if (strchr(image->environment.items[i], '='))
+            strings_set(&view->variables, image->environment.items[i]);
+}
+
+char *image_start(const struct view_request *request, const char *cwd)
+{
+    if (request->image->folder)
+        return clean_folder(request->image->folder);
+    return xstrdup(cwd && !request->image_command ? cwd : "/");
+}
+
+int add_container(struct view *view, const char *folder, struct error *error)
+{
+    AUTO(place_free) struct place host = {0};
+
+    if (host_resolve(folder, &host) < 0)
+        return fail_errno(error, "cannot use '%s' as the root", folder);
+    view_put(view, (struct node){.kind = NODE_BIND,
+                                 .origin = FROM_CONTAINER,
+                                 .path = view->nodes[0].path,
+                                 .source = host.path,
+                                 .type = host.type,
+                                 .writable = true});
+    remove_at(view, "/tmp");
+    remove_at(view, "/run");
+    view->home = xstrdup("/");
+    return 0;
+}

@@ -1,0 +1,120 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "changes/git-index.h"
+#include "observer/fixup.h"
+
+/* What an owner or group that is not mapped reads as. */
+enum { OVERFLOW_ID = 65534 };
+
+/* An image whose owners are all mapped needs help only with its folders. */
+static bool watches_files(void)
+{
+    const struct overlays *overlays = &fixup.plan->overlays;
+
+    for (size_t i = 0; i < overlays->count; i++)
+        if (node_is_cow(overlays->items[i].node) || overlays->items[i].node->layer)
+            return true;
+    return false;
+}
+
+static bool changes_file(enum use use)
+{
+    return use == USE_WRITE || use == USE_OUTPUT || use == USE_LINK || use == USE_UNLINK;
+}
+
+bool fixup_needs(const struct path_argument *argument)
+{
+    return argument->use == USE_MOVE ||
+           (watches_files() && (changes_file(argument->use) || argument->use >= USE_OPEN));
+}
+
+void note_origin(const struct spot *spot)
+{
+    struct origin origin = {spot->path, .stamp = stamp_of(&spot->status)};
+
+    if (spot->overlay->origins < 0)
+        return;
+    AUTO_FREE char *whole = xasprintf("%s/%s", spot->overlay->node->source, spot->path);
+    AUTO_CLOSE int index =
+        is_git_index_path(whole) ? open_regular(spot->overlay->root, spot->path) : -1;
+    AUTO_FREE char *content =
+        index < 0 ? NULL : read_all(index, GIT_INDEX_MOST_BYTES, &origin.content_size);
+
+    origin.content = content;
+    origin_write(spot->overlay->origins, &origin);
+}
+
+static bool is_foreign(const struct spot *spot)
+{
+    const struct identity *identity = fixup.plan->identity;
+
+    if (spot->status.st_uid == OVERFLOW_ID || spot->status.st_gid == OVERFLOW_ID)
+        return true;
+    return node_is_cow(spot->overlay->node) && spot->status.st_uid != identity->uid &&
+           !identity->capabilities;
+}
+
+int fix_up_spot(const struct seccomp_notif *call, const struct spot *spot)
+{
+    bool has_links = S_ISREG(spot->status.st_mode) && spot->status.st_nlink > 1 &&
+                     node_is_cow(spot->overlay->node);
+
+    note_origin(spot);
+    if (!has_links && !is_foreign(spot))
+        return 0;
+    if (spot_copy_up(spot) < 0) {
+        if (errno == ENOSPC || !is_foreign(spot) || replace_file(spot) < 0)
+            return -1;
+        holders_move_file(call, spot);
+    }
+    return has_links ? links_follow(spot) : 0;
+}
+
+/* Were the kernel to copy it up, its next link would get another inode number, and cp would not
+ * know that the two are one file. Not for a call that names it by a descriptor, which would be left
+ * with the old file. */
+static int fix_up_for_link(const struct seccomp_notif *call, const struct spot *spot)
+{
+    if (!S_ISREG(spot->status.st_mode) || spot->status.st_nlink > 1 ||
+        !node_is_cow(spot->overlay->node))
+        return fix_up_spot(call, spot);
+    note_origin(spot);
+    if (replace_file(spot) < 0)
+        return -1;
+    holders_move_file(call, spot);
+    return 0;
+}
+
+/* For any other failure the kernel's own answer to the call says more. */
+static int fix_up_path(const struct seccomp_notif *call, const struct named_file *file, bool follow,
+                       bool *is_link)
+{
+    AUTO(spot_free) struct spot spot;
+    AUTO_FREE char *path = xasprintf("%s%s%s", file->base, *file->rest ? "/" : "", file->rest);
+    AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC | (follow ? 0 : O_NOFOLLOW));
+    struct stat status;
+
+    *is_link = fd >= 0 && fstat(fd, &status) == 0 && S_ISLNK(status.st_mode);
+    if (!spot_of_fd(&spot, fd) || S_ISDIR(spot.status.st_mode) || !spot_is_untouched(&spot))
+        return 0;
+    if (file->use == USE_UNLINK)
+        note_origin(&spot);
+    else if ((file->use == USE_LINK && !follow ? fix_up_for_link : fix_up_spot)(call, &spot) < 0 &&
+             (errno == ENOSPC || errno == EDQUOT))
+        return errno;
+    return 0;
+}
+
+int fix_up_file(const struct seccomp_notif *call, const struct named_file *file)
+{
+    bool is_link = false;
+    int number = changes_file(file->use) ? fix_up_path(call, file, !*file->rest, &is_link) : 0;
+
+    /* Which of the two the call means depends on its flags. Readying both does no harm. */
+    if (!number && is_link && file->use != USE_UNLINK)
+        number = fix_up_path(call, file, true, &is_link);
+    return number;
+}

@@ -1,0 +1,236 @@
+#include "observer/observer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/falloc.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "core/seccomp/program.h"
+#include "observer/fixup.h"
+
+/* Newer than the oldest headers that sbx builds with. */
+#define NOTIF_SET_FLAGS SECCOMP_IOW(4, uint64_t)
+enum { FLAG_WAIT_KILLABLE = 1 << 5, FLAG_SYNC_WAKE_UP = 1 };
+
+enum { STACK_SIZE = 512 << 10, THAW_AGAIN = 100 /* microseconds */ };
+
+struct fixup fixup;
+
+static struct {
+    sem_t main, own; /* each thread waits on one for the other */
+    pid_t task;
+    int failure; /* an errno */
+} thread;
+
+static pthread_mutex_t busy = PTHREAD_MUTEX_INITIALIZER;
+
+/* A caller that got no answer would wait for ever. One that has gone needs none. */
+static void respond(struct seccomp_notif_resp *response)
+{
+    if (TEMP_FAILURE_RETRY(ioctl(fixup.listener, SECCOMP_IOCTL_NOTIF_SEND, response)) < 0 &&
+        errno == ENOMEM)
+        _exit(STATUS_FAILED);
+}
+
+void call_answer(const struct seccomp_notif *call, int number)
+{
+    struct seccomp_notif_resp response = {
+        .id = call->id, .error = -number, .flags = number ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+
+    respond(&response);
+}
+
+void call_skip(const struct seccomp_notif *call)
+{
+    respond(&(struct seccomp_notif_resp){.id = call->id});
+}
+
+int call_replace_fd(const struct seccomp_notif *call, int fd, int number, bool close_on_exec)
+{
+    struct seccomp_notif_addfd request = {call->id, SECCOMP_ADDFD_FLAG_SETFD, (uint32_t)fd,
+                                          (uint32_t)number, close_on_exec ? O_CLOEXEC : 0};
+
+    return ioctl(fixup.listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request);
+}
+
+/* It could fill the disk between two samples of the supervisor's. */
+static bool allocates_too_much(const struct seccomp_notif *call)
+{
+    AUTO_FREE char *link = xasprintf("/proc/%u/fd/%d", call->pid, (int)call->data.args[0]);
+    AUTO(spot_free) struct spot spot = {0};
+
+    return call->data.args[3] > fixup.plan->layer_cap &&
+           !(call->data.args[1] & FALLOC_FL_PUNCH_HOLE) && spot_of_path(&spot, link, "", true);
+}
+
+static void fix_up_call(const struct seccomp_notif *call)
+{
+    AUTO(named_file_free) struct named_file first = {0};
+    AUTO(named_file_free) struct named_file second = {0};
+    const struct path_argument *row = path_arguments;
+
+    if (call->data.nr == SYS_fallocate) {
+        call_answer(call, allocates_too_much(call) ? ENOSPC : 0);
+        return;
+    }
+    /* The filter stops only calls that have one. */
+    while (row->call != call->data.nr)
+        row++;
+    if (!call_name(call, row, &first) ||
+        (row->use == USE_MOVE && !call_name(call, row + 1, &second)))
+        call_answer(call, 0);
+    else if (row->use == USE_MOVE)
+        fix_up_rename(call, &first, &second,
+                      call->data.nr == SYS_renameat2 ? call->data.args[4] : 0);
+    else
+        call_answer(call, fix_up_file(call, &first));
+}
+
+void fixup_await(void)
+{
+    pthread_mutex_lock(&busy);
+    pthread_mutex_unlock(&busy);
+}
+
+/* In a table of its own, the descriptors of the layers are in no process that init forks. */
+static int take_descriptors(void)
+{
+    const struct overlays *overlays = &fixup.plan->overlays;
+    AUTO_FREE int *kept = xcalloc(3 * overlays->count + 1, sizeof(*kept));
+    size_t count = 0;
+
+    kept[count++] = fixup.listener;
+    for (size_t i = 0; i < overlays->count; i++) {
+        kept[count++] = overlays->items[i].root;
+        kept[count++] = overlays->items[i].upper;
+        kept[count++] = overlays->items[i].origins;
+    }
+    return unshare(CLONE_FILES) < 0 ? -1 : close_all_but(0, kept, count);
+}
+
+static void *serve(void *unused)
+{
+    (void)unused;
+    thread.task = gettid();
+    sem_post(&thread.main);
+    sem_wait(&thread.own);
+    thread.failure = take_descriptors() < 0 ? errno : 0;
+    sem_post(&thread.main);
+    /* A caller then hands us its own CPU, which is several times as fast. */
+    ioctl(fixup.listener, NOTIF_SET_FLAGS, (uint64_t)FLAG_SYNC_WAKE_UP);
+    while (!thread.failure) {
+        struct seccomp_notif call = {0};
+        const struct timespec soon = to_timespec(THAW_AGAIN);
+
+        while (thaw() && ppoll(&(struct pollfd){fixup.listener, POLLIN, 0}, 1, &soon, NULL) == 0)
+            continue;
+        if (ioctl(fixup.listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) {
+            if (errno != ENOENT && errno != EINTR)
+                _exit(STATUS_FAILED);
+        } else if (call.pid == 1) {
+            call_answer(&call, 0);
+        } else {
+            pthread_mutex_lock(&busy);
+            fix_up_call(&call);
+            pthread_mutex_unlock(&busy);
+        }
+    }
+    return NULL;
+}
+
+static int start_thread(void)
+{
+    pthread_attr_t attributes;
+    pthread_t handle;
+
+    sem_init(&thread.main, 0, 0);
+    sem_init(&thread.own, 0, 0);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    errno = pthread_create(&handle, &attributes, serve, NULL);
+    return errno ? -1 : sem_wait(&thread.main);
+}
+
+/* Stops the call if it may open a file that is there for writing. */
+static void add_open_rule(struct sock_fprog *program, const struct path_argument *argument)
+{
+    const uint32_t flags = offsetof(struct seccomp_data, args) + 8 * (size_t)(argument->path + 1);
+
+    program_add(program, JUMP(BPF_JEQ, (uint32_t)argument->call, 0, 6));
+    program_add(program, STATEMENT(BPF_LD | BPF_W | BPF_ABS, flags));
+    program_add(program, JUMP(BPF_JSET, O_ACCMODE | O_TRUNC, 0, 3));
+    program_add(program, STATEMENT(BPF_ALU | BPF_AND | BPF_K, O_CREAT | O_EXCL));
+    program_add(program, JUMP(BPF_JEQ, O_CREAT | O_EXCL, 1, 0));
+    program_add(program, RETURN(SECCOMP_RET_USER_NOTIF));
+    program_add(program, RETURN(SECCOMP_RET_ALLOW));
+}
+
+static void add_rule(struct sock_fprog *program, int call)
+{
+    program_add(program, JUMP(BPF_JEQ, (uint32_t)call, 0, 1));
+    program_add(program, RETURN(SECCOMP_RET_USER_NOTIF));
+}
+
+/* It lies on top of the jail's filter, whose refusals come first. */
+static struct sock_fprog make_filter(void)
+{
+    struct sock_fprog program = {0};
+
+    program_add(&program, LOAD(nr));
+    for (size_t i = 0; i < path_argument_count; i++) {
+        if (fixup_needs(&path_arguments[i]) && path_arguments[i].use == USE_OPEN)
+            add_open_rule(&program, &path_arguments[i]);
+        else if (fixup_needs(&path_arguments[i]))
+            add_rule(&program, path_arguments[i].call);
+    }
+    if (fixup.plan->layer_cap)
+        add_rule(&program, SYS_fallocate);
+    /* A thread's number reaches the limits of its whole process, which are init's. */
+    program_add(&program, JUMP(BPF_JEQ, SYS_prlimit64, 0, 3));
+    program_add(&program, LOAD(args[0]));
+    program_add(&program, JUMP(BPF_JEQ, (uint32_t)thread.task, 0, 1));
+    program_add(&program, RETURN(SECCOMP_RET_ERRNO | EPERM));
+    program_add(&program, RETURN(SECCOMP_RET_ALLOW));
+    return program;
+}
+
+static int listen_to_calls(void)
+{
+    const unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    struct sock_fprog filter = make_filter();
+    /* Once a call has been taken up, no signal is to interrupt it. That came with Linux 5.19. */
+    long fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | FLAG_WAIT_KILLABLE, &filter);
+
+    if (fd < 0 && errno == EINVAL)
+        fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
+    free(filter.filter);
+    return (int)fd;
+}
+
+int fixup_start(const struct jail_plan *plan, struct error *error)
+{
+    fixup.plan = plan;
+    fixup.temporary = temporary_names(plan->id);
+    /* Before the filter, so that its own calls do not stop. */
+    if (start_thread() < 0)
+        return fail_errno(error, "cannot start a thread in the sandbox's init");
+    fixup.listener = listen_to_calls();
+    if (fixup.listener >= 0) {
+        sem_post(&thread.own);
+        sem_wait(&thread.main);
+        errno = thread.failure;
+        if (!errno)
+            return fixup.listener;
+    }
+    fail_errno(error, "cannot watch system calls for --cow or --image");
+    if (errno == EBUSY)
+        error_remedy(error, "something around sbx, such as a container's manager, does so");
+    return -1;
+}

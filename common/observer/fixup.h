@@ -1,0 +1,162 @@
+/* The parts of the fix-up thread. Private to observer/.
+ *
+ * An overlay in a user namespace differs from the folder beneath it in three ways. It can rename no
+ * folder of the host's (EXDEV). It can change no file whose owner or group is not mapped
+ * (EOVERFLOW). And it separates a changed file from its other hard links. The fix-up thread removes
+ * the obstacle just before the call that would meet it. */
+#pragma once
+
+#include <sys/user.h>
+
+#include "changes/layer.h"
+#include "observer/parts.h"
+
+enum { FIXUP_DEEPEST = 256 };
+
+struct fixup {
+    const struct jail_plan *plan;
+    int listener;
+    struct temporary_names temporary;
+};
+
+extern struct fixup fixup;
+
+/* Answers a call: it goes on if `number` is 0, and else fails with that errno. */
+void call_answer(const struct seccomp_notif *call, int number);
+
+/* Has it return 0 without being made. */
+void call_skip(const struct seccomp_notif *call);
+
+/* Puts a copy of `fd` in the place of the waiting caller's descriptor `number`. */
+int call_replace_fd(const struct seccomp_notif *call, int fd, int number, bool close_on_exec);
+
+/* locate.c */
+
+/* A file in an overlay. */
+struct spot {
+    const struct overlay *overlay;
+    char *path; /* from its root */
+    struct stat status;
+};
+
+/* Whether an open file lies in an overlay, beneath its root. */
+bool spot_of_fd(struct spot *spot, int fd);
+
+/* The same for the file that `rest` leads to from the link `base`, as in struct named_file. */
+bool spot_of_path(struct spot *spot, const char *base, const char *rest, bool follow);
+
+/* Whether the private layer has nothing at its path yet. */
+bool spot_is_untouched(const struct spot *spot);
+
+/* Whether a folder has a part in the host's folder, which keeps it from being renamed. */
+bool spot_is_merged(const struct spot *spot);
+
+void spot_free(struct spot *spot);
+
+/* fixup-call.c */
+bool fixup_needs(const struct path_argument *argument);
+
+/* For a call that changes, removes or replaces a file. Returns an errno to fail it with, or 0. */
+int fix_up_file(const struct seccomp_notif *call, const struct named_file *file);
+
+/* Readies an untouched file that is no folder for a change. Returns -1 with errno. */
+int fix_up_spot(const struct seccomp_notif *call, const struct spot *spot);
+
+/* Adds an untouched file to the origins of its layer. */
+void note_origin(const struct spot *spot);
+
+/* links.c: once a file with several names has been copied up, makes the others links to the copy.
+ * `spot` has its old status. Returns -1 with errno. */
+int links_follow(const struct spot *spot);
+
+/* rename.c: for a call that renames. It answers the call. */
+void fix_up_rename(const struct seccomp_notif *call, const struct named_file *source,
+                   const struct named_file *target, uint64_t flags);
+
+/* replace.c: these return -1 with errno, and then have changed nothing that can be seen. */
+
+/* Copies a file or a folder up into the private layer, if the kernel will. */
+int spot_copy_up(const struct spot *spot);
+
+/* Puts a copy in the place of a file that the kernel will not copy up. */
+int replace_file(const struct spot *spot);
+
+/* Puts a new folder with the same entries in the place of a merged one. All that it holds must
+ * have been copied up. After a failure too, the folders in it may be new ones. */
+int replace_folder(const struct spot *spot);
+
+/* freeze.c */
+
+struct task {
+    pid_t id, process;
+    enum {
+        TASK_FREE,     /* we may not trace it, or it has gone */
+        TASK_SEIZED,   /* traced, and running */
+        TASK_STOPPING, /* it will run no more of its own code */
+        TASK_STOPPED,
+    } state;
+};
+
+struct tasks {
+    struct task *items;
+    size_t count;
+};
+
+/* Stops every task that may be traced, but only seizes `caller`. Returns them all, or NULL if one
+ * would not stop. Either way thaw() must follow. */
+struct tasks *freeze(pid_t caller);
+
+/* The task of that number in the last freeze(), or NULL. */
+struct task *frozen_task(pid_t id);
+
+/* Asks a seized task to stop; and waits until it has, which fails if it takes too long. */
+void task_interrupt(struct task *task);
+bool task_await(struct task *task);
+
+/* Lets them go on. One that has yet to stop cannot be let go: then it returns true, and has to be
+ * called again soon. */
+bool thaw(void);
+
+/* Whether the task has ended. */
+bool task_is_gone(pid_t id);
+
+/* Waits for a traced task's next stop, and returns false if it ends or `deadline` passes. */
+bool await_stop(pid_t id, siginfo_t *stop, usec_t deadline);
+
+/* inject.c: these make the calls in a stopped task, and leave it as it was. `path` starts from the
+ * descriptor's old folder. They return -1 on failure. */
+int inject_chdir(pid_t task, const char *path);
+int inject_reopen(pid_t task, int fd, const char *path, int flags);
+
+/* holders.c */
+
+/* A descriptor or a current folder that refers to a folder which is about to be replaced. */
+struct holder {
+    struct task *task;
+    int fd;    /* or AT_FDCWD */
+    int flags; /* of the descriptor */
+    bool was_read;
+    ino_t inode;
+    char *way; /* from the old folder to the new one, by way of ".." */
+};
+
+struct holders {
+    struct holder *items;
+    size_t count;
+};
+
+/* Adds those of `folder` and the folders in it. Returns false if one could not be moved. */
+bool holders_find(struct holders *holders, const struct spot *folder, const struct tasks *tasks,
+                  const struct task *caller);
+
+/* While the caller waits: moves all but its own current folder. Returns whether that is left. */
+bool holders_move(const struct holders *holders, const struct seccomp_notif *call);
+
+/* Once the caller has stopped too. */
+void holders_move_caller(const struct holders *holders, const struct task *caller);
+
+/* Moves the waiting caller's descriptors of a file that has been replaced. `spot` has its old
+ * status. */
+void holders_move_file(const struct seccomp_notif *call, const struct spot *spot);
+
+void holders_free(struct holders *holders);

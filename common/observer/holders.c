@@ -1,0 +1,224 @@
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/pidfd.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/proc.h"
+#include "observer/fixup.h"
+
+struct fd_facts {
+    off_t position;
+    int flags;
+    bool is_locked;
+};
+
+static char *link_of(pid_t task, int fd)
+{
+    return fd == AT_FDCWD ? xasprintf("/proc/%d/cwd", task) : xasprintf("/proc/%d/fd/%d", task, fd);
+}
+
+static struct strings list_fds(pid_t task)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/fd", task);
+
+    return list_folder(AT_FDCWD, path);
+}
+
+static struct fd_facts read_facts(pid_t task, int fd)
+{
+    AUTO_FREE char *file = xasprintf("fdinfo/%d", fd), *text = proc_read(task, file);
+
+    return (struct fd_facts){(off_t)keyed_number(text, "pos"),
+                             (int)strtol(keyed_text(text, "flags") ?: "", NULL, 8),
+                             keyed_text(text, "lock") != NULL};
+}
+
+/* The very description that the process has, with its position. */
+static int borrow_fd(const struct holder *holder)
+{
+    AUTO_CLOSE int process = pidfd_open(holder->task->process, 0);
+
+    return process < 0 ? -1 : pidfd_getfd(process, holder->fd, 0);
+}
+
+static ssize_t read_entries(int fd)
+{
+    static char entries[1 << 15];
+
+    return getdents64(fd, entries, sizeof(entries));
+}
+
+/* The new folder lists its entries in another order, so only its start and its end can be found. */
+static bool is_at_end(const struct holder *holder, off_t position)
+{
+    AUTO_CLOSE int fd = borrow_fd(holder);
+    ssize_t got = read_entries(fd);
+
+    if (got > 0)
+        lseek(fd, position, SEEK_SET);
+    return got == 0;
+}
+
+static char *way_round(const char *folder, const char *rest)
+{
+    char *way = xasprintf("../%s/%s", path_name(folder), rest);
+
+    for (const char *part = *rest ? rest : NULL; part; part = strchr(part + 1, '/')) {
+        AUTO_FREE char *shorter = way;
+
+        way = xasprintf("../%s", shorter);
+    }
+    return way;
+}
+
+/* Returns false if it is one, and cannot be moved. */
+static bool consider(struct holders *holders, const struct spot *folder, struct holder holder,
+                     bool can_move)
+{
+    AUTO_FREE char *link = link_of(holder.task->id, holder.fd);
+    AUTO(spot_free) struct spot spot = {0};
+    struct stat status;
+
+    if (stat(link, &status) < 0 || !S_ISDIR(status.st_mode) ||
+        status.st_dev != folder->status.st_dev || !spot_of_path(&spot, link, "", true) ||
+        !path_under(spot.path, folder->path) || !spot_is_merged(&spot))
+        return true;
+    struct fd_facts facts =
+        holder.fd == AT_FDCWD ? (struct fd_facts){0} : read_facts(holder.task->id, holder.fd);
+
+    if (!can_move || facts.is_locked || (facts.position && !is_at_end(&holder, facts.position)))
+        return false;
+    holder.flags = facts.flags;
+    holder.was_read = facts.position;
+    holder.inode = status.st_ino;
+    holder.way = way_round(folder->path, path_under(spot.path, folder->path));
+    holders->items = array_grow(holders->items, holders->count, sizeof(holder));
+    holders->items[holders->count++] = holder;
+    return true;
+}
+
+/* The one task of its process whose descriptors are looked at. */
+static const struct task *speaker_for(const struct task *task, const struct tasks *tasks,
+                                      const struct task *caller)
+{
+    const struct task *best = NULL;
+
+    if (task->process == caller->process)
+        return caller;
+    for (const struct task *other = tasks->items; other < tasks->items + tasks->count; other++)
+        if (other->process == task->process &&
+            (!best || (best->state != TASK_STOPPED && other->state == TASK_STOPPED)))
+            best = other;
+    return best;
+}
+
+bool holders_find(struct holders *holders, const struct spot *folder, const struct tasks *tasks,
+                  const struct task *caller)
+{
+    for (struct task *task = tasks->items; task < tasks->items + tasks->count; task++) {
+        bool obeys = task->state == TASK_STOPPED || task->state == TASK_SEIZED;
+        AUTO(strings_free) struct strings fds = {0};
+
+        if (!consider(holders, folder, (struct holder){task, .fd = AT_FDCWD}, obeys))
+            return false;
+        if (speaker_for(task, tasks, caller) == task)
+            fds = list_fds(task->id);
+        for (size_t i = 0; i < fds.count; i++) {
+            struct holder holder = {task, .fd = (int)strtol(fds.items[i], NULL, 10)};
+
+            if (!consider(holders, folder, holder, obeys || task == caller))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Threads share their current folder, so another may have moved it. */
+static bool is_stale(const struct holder *holder)
+{
+    AUTO_FREE char *link = link_of(holder->task->id, holder->fd);
+    AUTO_FREE char *path = xasprintf("%s/%s", link, holder->way);
+    struct stat held, current;
+
+    return stat(link, &held) == 0 && stat(path, &current) == 0 && held.st_ino == holder->inode &&
+           held.st_ino != current.st_ino;
+}
+
+/* The kernel hands over no O_PATH descriptor, so the new one is open for reading. */
+static int swap_callers_fd(const struct seccomp_notif *call, int number, const char *path,
+                           int flags)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | (flags & (O_DIRECTORY | O_NONBLOCK)));
+
+    return fd >= 0 && call_replace_fd(call, fd, number, flags & O_CLOEXEC) >= 0 ? take_fd(&fd) : -1;
+}
+
+/* The caller's are swapped from outside: gVisor's file server, for one, may not call dup3(). */
+static void move_descriptor(const struct holder *holder, const struct seccomp_notif *call)
+{
+    AUTO_FREE char *link = link_of(holder->task->id, holder->fd);
+    AUTO_FREE char *path = xasprintf("%s/%s", link, holder->way);
+    AUTO_CLOSE int fd = -1;
+
+    if (holder->task->id == (pid_t)call->pid)
+        fd = swap_callers_fd(call, holder->fd, path, holder->flags);
+    else if (inject_reopen(holder->task->id, holder->fd, holder->way, holder->flags) == 0)
+        fd = borrow_fd(holder);
+    while (holder->was_read && read_entries(fd) > 0)
+        continue;
+}
+
+bool holders_move(const struct holders *holders, const struct seccomp_notif *call)
+{
+    const struct holder *own = NULL;
+
+    for (size_t i = 0; i < holders->count; i++) {
+        const struct holder *holder = &holders->items[i];
+
+        if (!is_stale(holder))
+            continue;
+        if (holder->fd != AT_FDCWD)
+            move_descriptor(holder, call);
+        else if (holder->task->id == (pid_t)call->pid)
+            own = holder;
+        else
+            inject_chdir(holder->task->id, holder->way);
+    }
+    return own && is_stale(own);
+}
+
+void holders_move_caller(const struct holders *holders, const struct task *caller)
+{
+    for (size_t i = 0; i < holders->count; i++)
+        if (holders->items[i].task == caller && holders->items[i].fd == AT_FDCWD)
+            inject_chdir(caller->id, holders->items[i].way);
+}
+
+void holders_move_file(const struct seccomp_notif *call, const struct spot *spot)
+{
+    AUTO_FREE char *path = fd_path(spot->overlay->root, spot->path);
+    AUTO(strings_free) struct strings fds = list_fds((pid_t)call->pid);
+
+    for (size_t i = 0; i < fds.count && S_ISREG(spot->status.st_mode); i++) {
+        int number = (int)strtol(fds.items[i], NULL, 10);
+        AUTO_FREE char *link = link_of((pid_t)call->pid, number);
+        struct stat status;
+
+        if (stat(link, &status) < 0 || status.st_dev != spot->status.st_dev ||
+            status.st_ino != spot->status.st_ino)
+            continue;
+        struct fd_facts facts = read_facts((pid_t)call->pid, number);
+        AUTO_CLOSE int fd = swap_callers_fd(call, number, path, facts.flags);
+
+        lseek(fd, facts.position, SEEK_SET);
+    }
+}
+
+void holders_free(struct holders *holders)
+{
+    for (size_t i = 0; i < holders->count; i++)
+        free(holders->items[i].way);
+    free(holders->items);
+}

@@ -1,0 +1,17 @@
+common_libsbx_a_SOURCES += \
+	%D%/call.c \
+	%D%/fixup-call.c \
+	%D%/fixup.c \
+	%D%/fixup.h \
+	%D%/freeze.c \
+	%D%/holders.c \
+	%D%/inject.c \
+	%D%/links.c \
+	%D%/locate.c \
+	%D%/observer.h \
+	%D%/parts.h \
+	%D%/rename.c \
+	%D%/replace.c \
+	%D%/run-filter.c \
+	%D%/syscall-logger.c \
+	%D%/tracer.c

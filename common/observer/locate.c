@@ -1,0 +1,78 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/vfs.h>
+#include <sys/xattr.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "observer/fixup.h"
+
+static bool try_path(struct spot *spot, const struct overlay *overlay, const char *path)
+{
+    struct stat there;
+
+    if (!path || !*path || fstatat(overlay->root, path, &there, AT_SYMLINK_NOFOLLOW) < 0 ||
+        there.st_dev != spot->status.st_dev || there.st_ino != spot->status.st_ino)
+        return false;
+    spot->overlay = overlay;
+    spot->path = xstrdup(path);
+    return true;
+}
+
+bool spot_of_fd(struct spot *spot, int fd)
+{
+    const struct overlays *overlays = &fixup.plan->overlays;
+    struct statfs system;
+
+    *spot = (struct spot){0};
+    if (fd < 0 || fstatfs(fd, &system) < 0 || system.f_type != OVERLAYFS_SUPER_MAGIC ||
+        fstat(fd, &spot->status) < 0)
+        return false;
+    AUTO_FREE char *link = fd_path(fd, NULL), *path = read_link(AT_FDCWD, link);
+
+    for (size_t i = overlays->count; path && i-- > 0;) {
+        const char *point = overlays->items[i].node->path, *start = strstr(path, point);
+
+        /* gVisor's file server has a root of its own, so its paths start differently. */
+        if (try_path(spot, &overlays->items[i], start ? path_under(start, point) : NULL))
+            return true;
+    }
+    for (const char *slash = path; fixup.plan->nests && slash; slash = strchr(slash + 1, '/'))
+        for (size_t i = 0; i < overlays->count; i++)
+            if (try_path(spot, &overlays->items[i], slash + 1))
+                return true;
+    return false;
+}
+
+bool spot_of_path(struct spot *spot, const char *base, const char *rest, bool follow)
+{
+    AUTO_FREE char *path = xasprintf("%s%s%s", base, *rest ? "/" : "", rest);
+    AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC | (follow || !*rest ? 0 : O_NOFOLLOW));
+
+    return spot_of_fd(spot, fd);
+}
+
+bool spot_is_untouched(const struct spot *spot)
+{
+    struct stat status;
+
+    return fstatat(spot->overlay->upper, spot->path, &status, AT_SYMLINK_NOFOLLOW) < 0 &&
+           errno == ENOENT;
+}
+
+bool spot_is_merged(const struct spot *spot)
+{
+    AUTO_FREE char *upper = fd_path(spot->overlay->upper, spot->path);
+
+    if (lgetxattr(upper, OVERLAY_ORIGIN, NULL, 0) >= 0 || errno == ENOENT)
+        return true;
+    /* Where the attribute cannot be read, the count of links tells, on most file systems. */
+    return errno != ENODATA && spot->status.st_nlink == 1;
+}
+
+void spot_free(struct spot *spot)
+{
+    free(take_pointer(&spot->path));
+}

@@ -1,0 +1,220 @@
+/* A rename of one of the host's folders. The folder is replaced while every other task is stopped,
+ * so to the sandbox the replacement and the rename each happen at one instant. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "observer/fixup.h"
+
+/* The kernel's own answer for "make the call again". It acts on that when the task is stopped. */
+enum { ERESTARTNOINTR = 513 };
+
+/* How long a rename waits for a task that is in the way, and between its tries. */
+#define PATIENCE (2 * SECOND)
+#define PAUSE (2 * MILLISECOND)
+
+/* The caller that has been told to make its call again. */
+static struct {
+    pid_t task;
+    usec_t until;
+} waiting;
+
+struct renaming {
+    const struct seccomp_notif *call;
+    const struct spot *folders[2];
+    size_t count;
+};
+
+static int copy_up_tree(const struct seccomp_notif *call, const struct spot *folder,
+                        unsigned depth);
+
+static int copy_up_entry(const struct seccomp_notif *call, struct spot *spot, unsigned depth)
+{
+    struct statx mount;
+
+    if (statx(spot->overlay->root, spot->path, AT_SYMLINK_NOFOLLOW, 0, &mount) < 0 ||
+        fstatat(spot->overlay->root, spot->path, &spot->status, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    /* As from --hide. We cannot move a mount, and EXDEV would have mv copy what it shows. */
+    if ((mount.stx_attributes & STATX_ATTR_MOUNT_ROOT) || depth > FIXUP_DEEPEST) {
+        errno = EBUSY;
+        return -1;
+    }
+    if (S_ISDIR(spot->status.st_mode))
+        return spot_is_merged(spot) ? copy_up_tree(call, spot, depth) : 0;
+    if (!spot_is_untouched(spot))
+        return 0;
+    return fix_up_spot(call, spot) < 0 || (spot_is_untouched(spot) && spot_copy_up(spot) < 0) ? -1
+                                                                                              : 0;
+}
+
+/* This takes the time and the space, and changes nothing that can be seen. A folder that is closed
+ * to its owner is left to replace_folder(), which opens it. */
+static int copy_up_tree(const struct seccomp_notif *call, const struct spot *folder, unsigned depth)
+{
+    if ((folder->status.st_mode & (S_IRUSR | S_IXUSR)) != (S_IRUSR | S_IXUSR))
+        return 0;
+    AUTO(strings_free) struct strings names = list_folder(folder->overlay->root, folder->path);
+
+    if (errno)
+        return -1;
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO(spot_free)
+        struct spot spot = {folder->overlay,
+                            .path = xasprintf("%s/%s", folder->path, names.items[i])};
+
+        if (copy_up_entry(call, &spot, depth + 1) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Returns an errno, or 0. */
+static int replace_all(const struct renaming *renaming)
+{
+    for (size_t i = 0; i < renaming->count; i++)
+        if (copy_up_tree(renaming->call, renaming->folders[i], 0) < 0 ||
+            replace_folder(renaming->folders[i]) < 0)
+            return errno;
+    return 0;
+}
+
+/* Answers the call, and has the caller stop on its way out of it. */
+static bool answer_and_stop(const struct seccomp_notif *call, struct task *caller, int number)
+{
+    task_interrupt(caller);
+    call_answer(call, number);
+    return task_await(caller);
+}
+
+/* Something is in the way that may pass, such as a task in the middle of listing the folder. */
+static void try_again(const struct seccomp_notif *call, struct task *caller)
+{
+    if (waiting.task != (pid_t)call->pid || now() > waiting.until + PATIENCE) {
+        waiting.task = (pid_t)call->pid;
+        waiting.until = deadline_in(PATIENCE);
+    }
+    if (!caller || caller->state != TASK_SEIZED || now() > waiting.until) {
+        waiting.task = 0;
+        call_answer(call, EBUSY);
+        return;
+    }
+    answer_and_stop(call, caller, ERESTARTNOINTR);
+    thaw();
+    usleep(PAUSE);
+}
+
+static void replace_and_answer(const struct renaming *renaming)
+{
+    const struct seccomp_notif *call = renaming->call;
+    const struct tasks *tasks = freeze((pid_t)call->pid);
+    struct task *caller = frozen_task((pid_t)call->pid);
+    AUTO(holders_free) struct holders holders = {0};
+    bool is_ready = tasks && caller;
+
+    for (size_t i = 0; i < renaming->count; i++)
+        is_ready = is_ready && holders_find(&holders, renaming->folders[i], tasks, caller);
+    if (!is_ready) {
+        try_again(call, caller);
+        return;
+    }
+    int number = replace_all(renaming);
+
+    waiting.task = 0;
+    if (!holders_move(&holders, call))
+        call_answer(call, number);
+    else if (answer_and_stop(call, caller, number ?: ERESTARTNOINTR))
+        holders_move_caller(&holders, caller);
+}
+
+/* The mount of the folder that holds the file, if the caller may write there; or else 0. */
+static uint64_t writable_mount(const struct named_file *file)
+{
+    const char *name = path_name(file->rest);
+    AUTO_FREE char *parent = xasprintf("%s/%.*s", file->base, (int)(name - file->rest), file->rest);
+    struct statx status;
+
+    if (!*name || streq(name, ".") || streq(name, "..") ||
+        faccessat(AT_FDCWD, parent, W_OK | X_OK, AT_EACCESS) < 0 ||
+        statx(AT_FDCWD, parent, 0, STATX_MNT_ID, &status) < 0)
+        return 0;
+    return status.stx_mnt_id;
+}
+
+/* Replacing a folder has a price, which a rename that the kernel refuses anyway should not pay. */
+static bool reaches_overlay(const struct named_file *source, const struct named_file *target,
+                            const struct spot *from, const struct spot *to, uint64_t flags)
+{
+    uint64_t mount = writable_mount(source);
+
+    if (!mount || mount != writable_mount(target) || (to->path && streq(from->path, to->path)))
+        return false;
+    if (flags & RENAME_EXCHANGE)
+        return to->path && !path_under(to->path, from->path) && !path_under(from->path, to->path);
+    return !to->path || (S_ISDIR(to->status.st_mode) && !(flags & RENAME_NOREPLACE) &&
+                         !path_under(to->path, from->path));
+}
+
+static bool has_entries(const struct spot *folder)
+{
+    AUTO_CLOSEDIR DIR *listing = open_folder(folder->overlay->root, folder->path);
+
+    return listing && next_entry(listing);
+}
+
+/* Readies one side that is to move. Returns an errno, or 0. */
+static int add_side(struct renaming *renaming, const struct spot *spot)
+{
+    if (S_ISDIR(spot->status.st_mode)) {
+        if (spot_is_merged(spot))
+            renaming->folders[renaming->count++] = spot;
+        return 0;
+    }
+    bool failed = spot_is_untouched(spot) && fix_up_spot(renaming->call, spot) < 0;
+
+    return failed && (errno == ENOSPC || errno == EDQUOT) ? errno : 0;
+}
+
+/* A rename between two links of one file does nothing. The overlay answers ESTALE if one was made
+ * after the file had been copied up, since it gives that one an inode of its own. */
+static bool are_links_of_one_file(const struct spot *from, const struct spot *to)
+{
+    struct stat one, other;
+
+    return to->path && from->overlay == to->overlay && !S_ISDIR(from->status.st_mode) &&
+           from->status.st_nlink > 1 && from->status.st_ino != to->status.st_ino &&
+           fstatat(from->overlay->upper, from->path, &one, AT_SYMLINK_NOFOLLOW) == 0 &&
+           fstatat(to->overlay->upper, to->path, &other, AT_SYMLINK_NOFOLLOW) == 0 &&
+           one.st_ino == other.st_ino;
+}
+
+void fix_up_rename(const struct seccomp_notif *call, const struct named_file *source,
+                   const struct named_file *target, uint64_t flags)
+{
+    AUTO(spot_free) struct spot from = {0};
+    AUTO(spot_free) struct spot to = {0};
+    struct renaming renaming = {.call = call};
+    int number = 0;
+
+    if (spot_of_path(&from, source->base, source->rest, false)) {
+        spot_of_path(&to, target->base, target->rest, false);
+        number = add_side(&renaming, &from);
+    }
+    if (to.path && (flags & RENAME_EXCHANGE))
+        number = number ?: add_side(&renaming, &to);
+    else if (to.path && !S_ISDIR(to.status.st_mode) && spot_is_untouched(&to))
+        note_origin(&to);
+
+    if (!(flags & RENAME_NOREPLACE) && are_links_of_one_file(&from, &to))
+        call_skip(call);
+    else if (number || !renaming.count || !reaches_overlay(source, target, &from, &to, flags))
+        call_answer(call, number);
+    else if (to.path && !(flags & RENAME_EXCHANGE) && has_entries(&to))
+        call_answer(call, ENOTEMPTY);
+    else
+        replace_and_answer(&renaming);
+    thaw();
+}

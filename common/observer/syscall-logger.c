@@ -1,0 +1,211 @@
+/* An errno does not say which path was at fault, or why, so the logger looks with the same rights.
+ * The supervisor then finds out whether the sandbox is to blame. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/note.h"
+#include "base/path.h"
+#include "core/seccomp/program.h"
+#include "net/endpoint.h"
+#include "observer/parts.h"
+
+enum { DNS_PORT = 53, DNS_HEADER = 12, LONGEST_QUERY = 512 };
+
+static struct {
+    const struct jail_plan *plan;
+
+    /* The latest sockets that were connected to a name server. */
+    struct asker {
+        uint32_t task;
+        uint64_t socket;
+    } askers[16];
+    size_t next_asker;
+} syscall_logger;
+
+static void tell(enum note_kind kind, const char *text)
+{
+    note_send(syscall_logger.plan->notes, kind, text);
+}
+
+static bool is_read_only(const char *path)
+{
+    struct statvfs space;
+
+    return statvfs(path, &space) == 0 && (space.f_flag & ST_RDONLY);
+}
+
+static void look_at_read(const char *path, enum note_kind kind)
+{
+    bool fails = access(path, kind == NOTE_READ ? R_OK : F_OK) < 0;
+
+    if (fails ? errno == ENOENT || errno == EACCES
+              : kind == NOTE_READ &&
+                    view_cover(syscall_logger.plan->view, path)->origin == FROM_HIDING)
+        tell(kind, path);
+}
+
+static void look_at_write(const char *path, enum use use)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    bool makes = use == USE_OUTPUT || use == USE_MAKE || use == USE_MOVE;
+    struct stat status;
+
+    if (stat(path, &status) == 0) {
+        bool is_stored = S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
+
+        if (use != USE_MAKE && is_stored && is_read_only(path))
+            tell(NOTE_WRITE, path);
+    } else if (errno != ENOENT) {
+        return;
+    } else if (access(parent, F_OK) == 0 ? makes && is_read_only(parent) : use == USE_OUTPUT) {
+        tell(NOTE_WRITE, path);
+    } else if (use != USE_OUTPUT) {
+        /* One who makes folders goes on to make their parents. */
+        tell(use == USE_WRITE ? NOTE_WRITE : NOTE_PROBE, use == USE_MAKE ? parent : path);
+    }
+}
+
+static void look_at_file(const struct named_file *file)
+{
+    AUTO_FREE char *base = *file->rest == '/' ? xstrdup("/") : read_link(AT_FDCWD, file->base);
+    AUTO_FREE char *path = base && *base == '/' ? path_join(base, file->rest) : NULL;
+
+    /* Here "self" would be the tracer. */
+    if (!path || path_under(path, "/proc") || path_under(path, "/dev/fd") ||
+        after_prefix(path, "/dev/std"))
+        return;
+    if (file->use == USE_PROBE || file->use == USE_HANDLE)
+        look_at_read(path, NOTE_PROBE);
+    else if (file->use == USE_READ || file->use == USE_LINK)
+        look_at_read(path, NOTE_READ);
+    else
+        look_at_write(path, file->use);
+}
+
+static void look_at_connect(const struct seccomp_notif *call)
+{
+    struct {
+        union address address;
+        char end; /* of a path that fills its place */
+    } given = {0};
+    size_t length = MIN((socklen_t)call->data.args[2], sizeof(given.address));
+    struct in6_addr ip;
+    uint16_t port;
+
+    if (!call_read(call, call->data.args[1], &given.address, length))
+        return;
+    if (given.address.any.sa_family == AF_UNIX && *given.address.local.sun_path == '/')
+        look_at_read(given.address.local.sun_path, NOTE_READ);
+    if (syscall_logger.plan->policy->network != NETWORK_NONE ||
+        !ip_of(&given.address, length, &ip, &port))
+        return;
+    if (port == DNS_PORT) {
+        syscall_logger.askers[syscall_logger.next_asker++ % COUNT(syscall_logger.askers)] =
+            (struct asker){call->pid, call->data.args[0]};
+    } else {
+        const struct endpoint target = endpoint_of_ip(&ip, port);
+        AUTO_FREE char *text = endpoint_format(&target);
+
+        tell(ip_is_loopback(&ip) ? NOTE_LOOPBACK : NOTE_CONNECT, text);
+    }
+}
+
+/* The question's name is a row of labels, each after its length. */
+static void look_at_query(const struct seccomp_notif *call, uint64_t address, size_t length)
+{
+    unsigned char query[LONGEST_QUERY];
+    size_t at = DNS_HEADER;
+
+    if (length > sizeof(query) || !call_read(call, address, query, length))
+        return;
+    while (at < length && query[at]) {
+        size_t label = query[at];
+
+        query[at] = '.';
+        at += 1 + label;
+    }
+    if (at > DNS_HEADER && at < length)
+        tell(NOTE_LOOKUP, (const char *)query + DNS_HEADER + 1);
+}
+
+static void look_at_send(const struct seccomp_notif *call)
+{
+    struct iovec data;
+    struct msghdr message;
+
+    for (struct asker *asker = syscall_logger.askers;
+         asker < syscall_logger.askers + COUNT(syscall_logger.askers); asker++) {
+        if (asker->task != call->pid || asker->socket != call->data.args[0])
+            continue;
+        asker->task = 0;
+        if (call->data.nr == SYS_sendto)
+            look_at_query(call, call->data.args[1], call->data.args[2]);
+        else if (call_read(call, call->data.args[1], &message, sizeof(message)) &&
+                 call_read(call, (uintptr_t)message.msg_iov, &data, sizeof(data)))
+            look_at_query(call, (uintptr_t)data.iov_base, data.iov_len);
+    }
+}
+
+static void look_at_files(const struct seccomp_notif *call, int number)
+{
+    for (size_t i = 0; i < path_argument_count; i++) {
+        const struct path_argument *argument = &path_arguments[i];
+        AUTO(named_file_free) struct named_file file = {0};
+
+        /* A hidden file opens well. */
+        if (argument->call == call->data.nr && (number || argument->use >= USE_OPEN) &&
+            call_name(call, argument, &file) && *file.rest && (number || file.use == USE_READ))
+            look_at_file(&file);
+    }
+}
+
+static bool private_space_is_full(const struct view *view)
+{
+    struct statvfs space;
+
+    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+        if (node->kind == NODE_PRIVATE && statvfs(node->path, &space) == 0)
+            return space.f_blocks && (!space.f_bavail || !space.f_favail);
+    return false;
+}
+
+static bool starts_task(int call)
+{
+#ifdef SYS_fork
+    if (call == SYS_fork || call == SYS_vfork)
+        return true;
+#endif
+    return call == SYS_clone || call == SYS_clone3;
+}
+
+static bool is_refused(const struct sock_fprog *filter, const struct seccomp_notif *call)
+{
+    return filter->len &&
+           (program_run(filter, &call->data) & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO;
+}
+
+void syscall_log(const struct jail_plan *plan, const struct seccomp_notif *call, int number)
+{
+    syscall_logger.plan = plan;
+    if (number && (is_refused(plan->filter, call) || is_refused(&plan->profile, call))) {
+        AUTO_FREE char *text = xasprintf("%d %d", call->data.nr, number);
+
+        tell(NOTE_CALL, text);
+    } else if (number == ENOSPC && private_space_is_full(plan->view)) {
+        tell(NOTE_DISK, "");
+    } else if (number == EAGAIN && starts_task(call->data.nr) && plan->policy->pids.value) {
+        tell(NOTE_TASKS, "");
+    } else if (call->data.nr == SYS_connect) {
+        look_at_connect(call);
+    } else if (call->data.nr == SYS_sendmmsg || call->data.nr == SYS_sendto) {
+        look_at_send(call);
+    } else {
+        look_at_files(call, number);
+    }
+}

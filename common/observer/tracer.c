@@ -1,0 +1,141 @@
+/* Seccomp's notifications would be faster, but a signal makes a call that waits for one fail with
+ * EINTR, which no shell expects of stat() or fork(). And with no filter that depends on it, the
+ * tracer can leave at any time. */
+#include "observer/observer.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/jobs.h"
+#include "base/note.h"
+#include "base/socket.h"
+#include "observer/parts.h"
+
+enum { CALL_STOP = SIGTRAP | 0x80, SLOTS = 4096 };
+
+static pid_t tracer;
+
+/* The calls under way, by task. Of two tasks that share a slot, one call goes unseen. */
+static struct seccomp_notif *calls;
+
+static long ask(int request, pid_t task, unsigned long address, unsigned long data)
+{
+    return syscall(SYS_ptrace, request, task, address, data);
+}
+
+/* The kernel then lets go of every task. */
+static _Noreturn void leave(const struct jail_plan *plan)
+{
+    note_send(plan->notes, NOTE_BLIND, "");
+    _exit(0);
+}
+
+/* A task has one tracer at a time. Leak checkers start theirs out of our sight. */
+static bool starts_to_trace(const struct seccomp_data *call)
+{
+    return call->nr == SYS_ptrace || (call->nr == SYS_clone && (call->args[0] & CLONE_UNTRACED));
+}
+
+static void look_at_call(const struct jail_plan *plan, pid_t task)
+{
+    struct seccomp_notif *call = &calls[task % SLOTS];
+    struct __ptrace_syscall_info info;
+
+    if (ask(PTRACE_GET_SYSCALL_INFO, task, sizeof(info), (uintptr_t)&info) <= 0)
+        return;
+    if (info.op == PTRACE_SYSCALL_INFO_ENTRY) {
+        call->pid = (uint32_t)task;
+        call->data = (struct seccomp_data){.nr = (int)info.entry.nr, .arch = info.arch};
+        memcpy(call->data.args, info.entry.args, sizeof(call->data.args));
+        if (starts_to_trace(&call->data))
+            leave(plan);
+    } else if (info.op == PTRACE_SYSCALL_INFO_EXIT && call->pid == (uint32_t)task) {
+        syscall_log(plan, call, info.exit.is_error ? (int)-info.exit.rval : 0);
+        call->pid = 0;
+    }
+}
+
+static void follow(const struct jail_plan *plan)
+{
+    int status;
+
+    for (pid_t task; (task = waitpid(-1, &status, __WALL)) > 0;) {
+        int signal = WSTOPSIG(status), event = status >> 16;
+
+        if (!WIFSTOPPED(status))
+            continue;
+        if (signal == CALL_STOP)
+            look_at_call(plan, task);
+        /* Its arguments lay in the memory that has just been replaced. */
+        if (event == PTRACE_EVENT_EXEC)
+            calls[task % SLOTS].pid = 0;
+        if (event == PTRACE_EVENT_STOP && signal != SIGTRAP)
+            ask(PTRACE_LISTEN, task, 0, 0);
+        else
+            ask(PTRACE_SYSCALL, task, 0, event || signal == CALL_STOP ? 0 : (unsigned)signal);
+    }
+}
+
+static _Noreturn void trace(struct jail_plan plan, int socket)
+{
+    const unsigned options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE |
+                             PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
+    pid_t program;
+
+    prctl(PR_SET_NAME, HELPER_TITLE);
+    socket = dup2(socket, STDIN_FILENO);
+    plan.notes = dup2(plan.notes, STDOUT_FILENO);
+    close_range(STDERR_FILENO, ~0U, 0);
+    calls = xcalloc(SLOTS, sizeof(*calls));
+    if (recv(socket, &program, sizeof(program), 0) != sizeof(program) ||
+        ask(PTRACE_SEIZE, program, 0, options) < 0)
+        leave(&plan);
+    close(socket);
+    follow(&plan);
+    for (;;)
+        pause();
+}
+
+int tracer_start(const struct jail_plan *plan, struct error *error)
+{
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+
+    /* A fork with no exit signal, by which state/usage.c knows it. */
+    if (socket_pair(&ours, &theirs) < 0 ||
+        (tracer = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, NULL)) < 0)
+        return fail_errno(error, "cannot start a process for --explain");
+    if (tracer == 0)
+        trace(*plan, theirs);
+    return take_fd(&ours);
+}
+
+/* The process still has init's memory, which is open for this moment. No other runs yet. */
+void tracer_invite(int socket)
+{
+    pid_t self = getpid();
+
+    prctl(PR_SET_PTRACER, tracer);
+    prctl(PR_SET_DUMPABLE, 1);
+    if (socket_send(socket, &self, sizeof(self), NULL, 0) == 0)
+        recv(socket, &self, sizeof(self), 0);
+    prctl(PR_SET_DUMPABLE, 0);
+}
+
+void tracer_check(const struct jail_plan *plan)
+{
+    if (plan->notes && waitpid(tracer, NULL, WNOHANG | __WALL) != 0)
+        note_send(plan->notes, NOTE_BLIND, "");
+}
+
+pid_t tracer_process(void)
+{
+    return tracer;
+}

@@ -1,0 +1,9 @@
+common_libsbx_a_SOURCES += \
+	%D%/autorun.c \
+	%D%/git.c \
+	%D%/hidden-git.c \
+	%D%/repository.c \
+	%D%/repository.h \
+	%D%/search.c \
+	%D%/search.h \
+	%D%/secrets.c
