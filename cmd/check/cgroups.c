@@ -29,7 +29,8 @@ static void join(size_t index, void *context)
     const struct attempt *attempt = context;
     struct place places[CONTROLLER_COUNT] = {0};
     struct error error;
-    bool joined = cgroup_join(attempt->cgroup, false, &error) == 0;
+    const struct jail_cgroups cgroups = cgroup_for_jail(attempt->cgroup);
+    bool joined = jail_cgroups_join(&cgroups, false, &error) == 0;
 
     (void)index;
     find_places(ALL_LIMITS, places);

@@ -145,10 +145,11 @@ int probe_overlayfs(struct result *result)
 }
 
 /* Asks for the label that the caller has already, as a run would ask for another. */
-static int probe_label(struct result *result, const char *file, struct policy *policy, char **label,
+static int probe_label(struct result *result, const char *file,
+                       int (*request)(const char *setting, const char *label, int proc,
+                                      struct error *error),
                        const char *remedy)
 {
-    static char unknown[] = "unconfined";
     struct error *error = &result->error;
     AUTO_CLOSE int proc = open("/proc", O_PATH | O_CLOEXEC);
     AUTO_FREE char *current = read_file(proc, file, sizeof(result->detail) / 2, NULL);
@@ -159,8 +160,7 @@ static int probe_label(struct result *result, const char *file, struct policy *p
         /* AppArmor adds the mode. */
         *strchrnul(current, ' ') = '\0';
     }
-    *label = current ?: unknown;
-    if (labels_request(policy, proc, error) == 0)
+    if (request("a label", current ?: "unconfined", proc, error) == 0)
         return 0;
     if (!after_prefix(error->text, "cannot apply "))
         return error_remedy(error, "the module is on, and its rules for sbx must allow a change");
@@ -171,17 +171,13 @@ static int probe_label(struct result *result, const char *file, struct policy *p
 
 int probe_apparmor(struct result *result)
 {
-    struct policy policy = {0};
-
-    return probe_label(result, "self/attr/apparmor/current", &policy, &policy.apparmor,
+    return probe_label(result, "self/attr/apparmor/current", labels_request_apparmor,
                        "boot a kernel that has it with security=apparmor");
 }
 
 int probe_selinux(struct result *result)
 {
-    struct policy policy = {0};
-
-    return probe_label(result, "self/attr/current", &policy, &policy.selinux,
+    return probe_label(result, "self/attr/current", labels_request_selinux,
                        "install a policy and boot with security=selinux");
 }
 

@@ -78,5 +78,9 @@ bool is_memory_device(const struct stat *status);
 /* Makes a folder and its missing parents. */
 int make_folders(const char *path, mode_t mode);
 
+/* The same for a private folder in a user's home. Each new one belongs to the owner of the one
+ * above, who under sudo is not the caller. */
+int user_folder_make(const char *path);
+
 /* Closes every descriptor from `first` up, but for the `count` in `kept`. */
 int close_all_but(unsigned first, const int *kept, size_t count);

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 
-#include "net/address.h"
+#include "base/tcp.h"
 
 static struct sockaddr address_of(const char *text)
 {

@@ -1,17 +1,6 @@
 /* Setting up a network interface, for IPv4. These return -1 with errno. */
 #pragma once
 
-/* The sandbox's side of --net nat. It is link-local, so it stands in the way of no network that
- * the host could route to. */
-#define NAT_ADDRESS "169.254.1.2"
-#define NAT_NETMASK "255.255.255.0"
-#define NAT_GATEWAY "169.254.1.1"
-#define NAT_NAME_SERVER "169.254.1.3"
-
-/* A frame then crosses a Unix socket in one piece. Some versions of passt lose their place in
- * the stream after a part of one, and would take the program's bytes for frames. */
-enum { NAT_MTU = 16000 };
-
 struct interface {
     const char *name, *address, *netmask, *gateway;
 };

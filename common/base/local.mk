@@ -60,6 +60,8 @@ common_libbase_a_SOURCES += \
 	%D%/subprocess.h \
 	%D%/table.c \
 	%D%/table.h \
+	%D%/tcp.c \
+	%D%/tcp.h \
 	%D%/text.c \
 	%D%/text.h \
 	%D%/tree.c \

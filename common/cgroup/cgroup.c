@@ -167,24 +167,22 @@ const char *cgroup_unified_path(const struct cgroup *cgroup)
     return NULL;
 }
 
-int cgroup_clone_fd(const struct cgroup *cgroup)
+struct jail_cgroups cgroup_for_jail(const struct cgroup *cgroup)
 {
-    for (size_t i = 0; i < cgroup_paths(cgroup)->count; i++)
-        if (cgroup->groups[i].unified)
-            return cgroup->groups[i].folder;
-    return -1;
-}
+    struct jail_cgroups cgroups = {.limits_memory = cgroup_enforces(cgroup, CGROUP_MEMORY, NULL)};
 
-int cgroup_join(const struct cgroup *cgroup, bool cloned_into, struct error *error)
-{
+    _Static_assert(CONTROLLER_COUNT <= COUNT(cgroups.items), "a group for each controller");
     for (size_t i = 0; i < cgroup_paths(cgroup)->count; i++) {
         const struct group *group = &cgroup->groups[i];
 
-        if (group->members >= 0 && !(group->unified && cloned_into) &&
-            write_all(group->members, "0", 1) < 0)
-            return fail_errno(error, "cannot join the cgroup '%s'", group->path);
+        if (group->members < 0)
+            continue;
+        cgroups.items[cgroups.count++] =
+            (struct jail_cgroup){group->path, group->members, group->unified};
+        if (group->unified)
+            cgroups.unified_folder = group->folder;
     }
-    return 0;
+    return cgroups;
 }
 
 int cgroup_oom_fd(const struct cgroup *cgroup, short *events)

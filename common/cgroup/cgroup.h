@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/strings.h"
+#include "core/jail/cgroups.h"
 
 enum cgroup_limit { CGROUP_MEMORY, CGROUP_CPUS, CGROUP_PIDS, CGROUP_IO, CGROUP_LIMIT_COUNT };
 
@@ -51,16 +52,11 @@ void cgroup_create(struct cgroup *cgroup);
  * pass NULL to spare the system calls that work them out. */
 bool cgroup_enforces(const struct cgroup *cgroup, enum cgroup_limit limit, struct error *why);
 
-/* The v2 folder, for CLONE_INTO_CGROUP, or -1. */
-int cgroup_clone_fd(const struct cgroup *cgroup);
-
-/* Its path, or NULL. */
+/* The path of the v2 folder, or NULL. */
 const char *cgroup_unified_path(const struct cgroup *cgroup);
 
-/* Called by the new, single-threaded child, still with the supervisor's ids and
- * descriptors but in its own user and PID namespaces: joins the v1 groups, and the
- * v2 one unless it was `cloned_into` it. */
-int cgroup_join(const struct cgroup *cgroup, bool cloned_into, struct error *error);
+/* What a jail needs to join it, once it has been made. */
+struct jail_cgroups cgroup_for_jail(const struct cgroup *cgroup);
 
 /* A descriptor that polls `*events` when the memory limit may have killed, or -1. */
 int cgroup_oom_fd(const struct cgroup *cgroup, short *events);

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdlib.h>
-#include <sys/uio.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "core/jail/layers.h"
@@ -17,19 +17,28 @@ struct stamp stamp_of(const struct stat *status)
     return (struct stamp){status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec};
 }
 
+void origin_append(char **records, size_t *size, const struct origin *origin)
+{
+    const uint32_t sizes[PARTS] = {(uint32_t)strlen(origin->path) + 1,
+                                   (uint32_t)origin->content_size, (uint32_t)origin->hidden_size};
+    const size_t start = *size;
+
+    *size += HEADER_SIZE + sizes[0] + sizes[1] + sizes[2];
+    *records = xrealloc(*records, *size, 1);
+    char *next = mempcpy(*records + start, &origin->stamp, sizeof(origin->stamp));
+
+    next = mempcpy(mempcpy(next, sizes, sizeof(sizes)), origin->path, sizes[0]);
+    memcpy(mempcpy(next, origin->content ?: "", sizes[1]), origin->hidden ?: "", sizes[2]);
+}
+
 int origin_write(int file, const struct origin *origin)
 {
-    uint32_t sizes[PARTS] = {(uint32_t)strlen(origin->path) + 1, (uint32_t)origin->content_size,
-                             (uint32_t)origin->hidden_size};
-    const struct iovec parts[] = {{(void *)&origin->stamp, sizeof(origin->stamp)},
-                                  {sizes, sizeof(sizes)},
-                                  {(char *)origin->path, sizes[0]},
-                                  {(char *)origin->content, sizes[1]},
-                                  {(char *)origin->hidden, sizes[2]}};
-    size_t total = HEADER_SIZE + sizes[0] + sizes[1] + sizes[2];
+    AUTO_FREE char *record = NULL;
+    size_t size = 0;
 
+    origin_append(&record, &size, origin);
     errno = ENOSPC;
-    return writev(file, parts, COUNT(parts)) == (ssize_t)total ? 0 : -1;
+    return write(file, record, size) == (ssize_t)size ? 0 : -1;
 }
 
 static int by_path(const void *left, const void *right)

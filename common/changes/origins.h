@@ -31,7 +31,10 @@ struct origins {
     size_t count;
 };
 
-/* Appends a record in one write. Returns -1 with errno. */
+/* Appends a record to a buffer. */
+void origin_append(char **records, size_t *size, const struct origin *origin);
+
+/* Appends one to the file, in one write. Returns -1 with errno. */
 int origin_write(int file, const struct origin *origin);
 
 /* Reads the file in a layer's folder, up to the first damaged record. */

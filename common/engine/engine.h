@@ -4,6 +4,7 @@
 
 #include "base/json-write.h"
 #include "core/jail/jail.h"
+#include "policy/policy.h"
 
 enum verdict {
     VERDICT_EXITED,

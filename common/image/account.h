@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "policy/policy.h"
+#include "core/view/spec.h"
 
 struct account {
     struct owner ids;

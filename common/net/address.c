@@ -58,16 +58,6 @@ bool ip_of(const union address *address, size_t length, struct in6_addr *ip, uin
     return true;
 }
 
-socklen_t ip_to_address(const struct in6_addr *ip, uint16_t port, union address *address)
-{
-    if (IN6_IS_ADDR_V4MAPPED(ip)) {
-        address->in = (struct sockaddr_in){AF_INET, htons(port), .sin_addr = {ip->s6_addr32[3]}};
-        return sizeof(address->in);
-    }
-    address->in6 = (struct sockaddr_in6){AF_INET6, htons(port), .sin6_addr = *ip};
-    return sizeof(address->in6);
-}
-
 bool ip_has_prefix(const struct in6_addr *ip, const struct in6_addr *prefix, unsigned bits)
 {
     unsigned whole = bits / 8, rest = bits % 8;

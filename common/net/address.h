@@ -4,14 +4,8 @@
 #include <netinet/in.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/un.h>
 
-union address {
-    struct sockaddr any;
-    struct sockaddr_in in;
-    struct sockaddr_in6 in6;
-    struct sockaddr_un local;
-};
+#include "base/tcp.h"
 
 /* Takes only a dotted quad, or IPv6 without brackets or a zone. */
 bool ip_parse(const char *text, struct in6_addr *ip);
@@ -19,9 +13,6 @@ void ip_format(const struct in6_addr *ip, char text[INET6_ADDRSTRLEN]);
 
 /* Returns false if the `length` bytes at `address` hold no IP address. */
 bool ip_of(const union address *address, size_t length, struct in6_addr *ip, uint16_t *port);
-
-/* Returns the length of `address`. */
-socklen_t ip_to_address(const struct in6_addr *ip, uint16_t port, union address *address);
 
 /* Whether the first `bits` are the same. Those of IPv4 start at 96. */
 bool ip_has_prefix(const struct in6_addr *ip, const struct in6_addr *prefix, unsigned bits);

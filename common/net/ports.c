@@ -2,18 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <netinet/tcp.h>
-#include <poll.h>
 #include <strings.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
-
-static struct in6_addr loopback_four(void)
-{
-    return (struct in6_addr){.s6_addr32 = {0, 0, htonl(0xffff), htonl(INADDR_LOOPBACK)}};
-}
 
 int listening_place_parse(const char *text, struct endpoint *place, struct error *error)
 {
@@ -54,67 +46,6 @@ char *published_format(const struct published *published)
     AUTO_FREE char *outside = endpoint_format(&published->outside);
 
     return xasprintf("%s:%u", outside, published->inside);
-}
-
-/* What is relayed has been gathered already, and must not wait again. */
-static int open_socket(const union address *address)
-{
-    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-
-    if (fd >= 0)
-        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    return fd;
-}
-
-int port_listen(const struct in6_addr *ip, uint16_t port)
-{
-    union address address;
-    socklen_t length = ip_to_address(ip, port, &address);
-    AUTO_CLOSE int fd = open_socket(&address);
-
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        (address.any.sa_family == AF_INET6 &&
-         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){1}, sizeof(int)) < 0) ||
-        bind(fd, &address.any, length) < 0 || listen(fd, SOMAXCONN) < 0)
-        return -1;
-    return take_fd(&fd);
-}
-
-int port_listen_on_loopback(uint16_t port)
-{
-    const struct in6_addr loopback = loopback_four();
-
-    return port_listen(&loopback, port);
-}
-
-int connect_unwatched(int socket, const union address *address, socklen_t length)
-{
-    return (int)syscall(SYS_connect, socket, address, length, (long)UNWATCHED_CONNECT);
-}
-
-static int dial(const struct in6_addr *ip, uint16_t port)
-{
-    enum { PATIENCE_MS = 100 };
-    union address address;
-    socklen_t length = ip_to_address(ip, port, &address);
-    AUTO_CLOSE int fd = open_socket(&address);
-    int number = 0;
-
-    if (fd < 0 || (connect_unwatched(fd, &address, length) < 0 && errno != EINPROGRESS))
-        return -1;
-    /* A refusal comes at once. Silence means that the listener's queue is full. */
-    if (poll(&(struct pollfd){fd, POLLOUT, 0}, 1, PATIENCE_MS) > 0)
-        getsockopt(fd, SOL_SOCKET, SO_ERROR, &number, &(socklen_t){sizeof(number)});
-    errno = number;
-    return number ? -1 : take_fd(&fd);
-}
-
-int port_dial_loopback(uint16_t port)
-{
-    const struct in6_addr loopback = loopback_four();
-    int fd = dial(&loopback, port);
-
-    return fd >= 0 ? fd : dial(&in6addr_loopback, port);
 }
 
 bool port_has_listener(uint16_t port)

@@ -25,17 +25,5 @@ int listening_place_parse(const char *text, struct endpoint *place, struct error
 int published_parse(const char *text, struct published *published, struct error *error);
 char *published_format(const struct published *published);
 
-/* connect(), with a fourth argument that lets it past the filter of a VM's guest. The guest's init
- * answers for that filter, and would otherwise wait for itself. */
-#define UNWATCHED_CONNECT 0x73627863
-int connect_unwatched(int socket, const union address *address, socklen_t length);
-
-/* These return a socket that does not block, or -1 with errno. */
-int port_listen(const struct in6_addr *ip, uint16_t port);
-int port_listen_on_loopback(uint16_t port);
-
-/* Tries 127.0.0.1 and then ::1. It hardly waits, so the socket may still be connecting. */
-int port_dial_loopback(uint16_t port);
-
 /* Whether something in this network listens there. It is not called. */
 bool port_has_listener(uint16_t port);

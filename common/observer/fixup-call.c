@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "changes/git-index.h"
+#include "changes/origins.h"
 #include "observer/fixup.h"
 
 /* What an owner or group that is not mapped reads as. */

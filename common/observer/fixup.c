@@ -93,7 +93,7 @@ static void fix_up_call(const struct seccomp_notif *call)
         call_answer(call, fix_up_file(call, &first));
 }
 
-void fixup_await(void)
+static void fixup_await(void)
 {
     pthread_mutex_lock(&busy);
     pthread_mutex_unlock(&busy);
@@ -214,7 +214,7 @@ static int listen_to_calls(void)
     return (int)fd;
 }
 
-int fixup_start(const struct jail_plan *plan, struct error *error)
+static int fixup_start(const struct jail_plan *plan, struct error *error)
 {
     fixup.plan = plan;
     fixup.temporary = temporary_names(plan->id);
@@ -234,3 +234,5 @@ int fixup_start(const struct jail_plan *plan, struct error *error)
         error_remedy(error, "something around sbx, such as a container's manager, does so");
     return -1;
 }
+
+const struct jail_fixup overlay_fixup = {fixup_start, fixup_await};

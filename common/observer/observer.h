@@ -19,24 +19,10 @@
 
 #include "core/jail/jail.h"
 
-/* How many tasks they add to the jail. */
-static inline unsigned observer_tasks(const struct jail_plan *plan)
-{
-    return view_has_copies(plan->view) + (plan->notes != 0);
-}
+/* For a view with copies. The thread takes its own copies of the seccomp listener and of the
+ * overlays' descriptors, so init can close them. `finish` returns once no replacement is half done.
+ */
+extern const struct jail_fixup overlay_fixup;
 
-/* For a view with copies, once init is confined. Returns the seccomp listener. The thread takes its
- * own copies of that and of the overlays' descriptors, so init can close them. */
-int fixup_start(const struct jail_plan *plan, struct error *error);
-
-/* Returns once no replacement is half done. */
-void fixup_await(void);
-
-/* For a plan with `notes`. Returns the socket for tracer_invite(). */
-int tracer_start(const struct jail_plan *plan, struct error *error);
-
-/* In the program's process, before it executes. */
-void tracer_invite(int socket);
-
-/* When the program has exited: tells the supervisor if the tracer did not last so long. */
-void tracer_check(const struct jail_plan *plan);
+/* For a plan with `notes`. `check` tells the supervisor if the tracer ended before the program. */
+extern const struct jail_tracer explain_tracer;

@@ -102,8 +102,7 @@ static void look_at_connect(const struct seccomp_notif *call)
         return;
     if (given.address.any.sa_family == AF_UNIX && *given.address.local.sun_path == '/')
         look_at_read(given.address.local.sun_path, NOTE_READ);
-    if (syscall_logger.plan->policy->network != NETWORK_NONE ||
-        !ip_of(&given.address, length, &ip, &port))
+    if (syscall_logger.plan->network != NETWORK_NONE || !ip_of(&given.address, length, &ip, &port))
         return;
     if (port == DNS_PORT) {
         syscall_logger.askers[syscall_logger.next_asker++ % COUNT(syscall_logger.askers)] =
@@ -199,7 +198,7 @@ void syscall_log(const struct jail_plan *plan, const struct seccomp_notif *call,
         tell(NOTE_CALL, text);
     } else if (number == ENOSPC && private_space_is_full(plan->view)) {
         tell(NOTE_DISK, "");
-    } else if (number == EAGAIN && starts_task(call->data.nr) && plan->policy->pids.value) {
+    } else if (number == EAGAIN && starts_task(call->data.nr) && plan->pids) {
         tell(NOTE_TASKS, "");
     } else if (call->data.nr == SYS_connect) {
         look_at_connect(call);

@@ -103,7 +103,7 @@ static _Noreturn void trace(struct jail_plan plan, int socket)
         pause();
 }
 
-int tracer_start(const struct jail_plan *plan, struct error *error)
+static int tracer_start(const struct jail_plan *plan, struct error *error)
 {
     AUTO_CLOSE int ours = -1;
     AUTO_CLOSE int theirs = -1;
@@ -118,7 +118,7 @@ int tracer_start(const struct jail_plan *plan, struct error *error)
 }
 
 /* The process still has init's memory, which is open for this moment. No other runs yet. */
-void tracer_invite(int socket)
+static void tracer_invite(int socket)
 {
     pid_t self = getpid();
 
@@ -129,7 +129,7 @@ void tracer_invite(int socket)
     prctl(PR_SET_DUMPABLE, 0);
 }
 
-void tracer_check(const struct jail_plan *plan)
+static void tracer_check(const struct jail_plan *plan)
 {
     if (plan->notes && waitpid(tracer, NULL, WNOHANG | __WALL) != 0)
         note_send(plan->notes, NOTE_BLIND, "");
@@ -139,3 +139,5 @@ pid_t tracer_process(void)
 {
     return tracer;
 }
+
+const struct jail_tracer explain_tracer = {tracer_start, tracer_invite, tracer_check};

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/strings.h"
+#include "core/view/spec.h"
 #include "net/ports.h"
 #include "policy/tiers.h"
 
@@ -19,25 +20,10 @@
 #define DEFAULT_DISK (UINT64_C(1) << 30)
 #define DEFAULT_KILL_AFTER (2 * SECOND)
 
-enum grant_kind { GRANT_RO, GRANT_RW, GRANT_COW, GRANT_TMPFS };
-
-struct grant {
-    enum grant_kind kind;
-    char *source;      /* NULL for GRANT_TMPFS */
-    char *destination; /* NULL: where the source is */
-};
-
-struct grants {
-    struct grant *items; /* in the order given, policy files first */
-    size_t count;
-};
-
 struct limit {
     uint64_t value;
     bool given; /* asked for, so the run stops if it cannot be enforced */
 };
-
-enum network { NETWORK_NONE, NETWORK_HOST, NETWORK_NAT };
 
 struct policy {
     enum tier tier;
@@ -60,10 +46,7 @@ struct policy {
     struct container_settings {
         char *root;
         char *hostname;
-        struct owner {
-            uid_t uid;
-            gid_t gid;
-        } user;
+        struct owner user;
     } container;
 
     struct strings env;       /* NAME=VALUE, or NAME for the caller's value */

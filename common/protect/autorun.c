@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "core/view/steps.h"
+#include "protect/steps.h"
 #include "sensitive/git-config.h"
 
 struct file_identity file_identify(int at, const char *path)
@@ -32,16 +32,18 @@ static int compare_guarded(const void *one, const void *other)
 
 static void sort_guarded(struct view *view)
 {
-    if (view->guarded_count)
-        qsort(view->guarded, view->guarded_count, sizeof(*view->guarded), compare_guarded);
+    if (view->protection->guarded_count)
+        qsort(view->protection->guarded, view->protection->guarded_count,
+              sizeof(*view->protection->guarded), compare_guarded);
 }
 
 const struct guarded_file *guarded_at_start(const struct view *view, const char *path)
 {
     const struct guarded_file key = {.path = (char *)path};
     const struct guarded_file *file =
-        view->guarded_count
-            ? bsearch(&key, view->guarded, view->guarded_count, sizeof(key), compare_guarded)
+        view->protection->guarded_count
+            ? bsearch(&key, view->protection->guarded, view->protection->guarded_count, sizeof(key),
+                      compare_guarded)
             : NULL;
 
     return file && file->identity.inode ? file : NULL;
@@ -61,8 +63,9 @@ bool is_guarded_original(const struct view *view, const char *path, int at, cons
 
 static bool is_watched(const struct view *view, const char *host)
 {
-    for (size_t i = 0; i < view->search_count; i++)
-        if (view->searches[i].is_watched && search_reaches(&view->searches[i], host))
+    for (size_t i = 0; i < view->protection->search_count; i++)
+        if (view->protection->searches[i].is_watched &&
+            search_reaches(&view->protection->searches[i], host))
             return true;
     return false;
 }
@@ -71,8 +74,10 @@ void guard_remember(struct view *view, const char *host)
 {
     if (!is_watched(view, host))
         return;
-    view->guarded = array_grow(view->guarded, view->guarded_count, sizeof(*view->guarded));
-    view->guarded[view->guarded_count++] =
+    view->protection->guarded =
+        array_grow(view->protection->guarded, view->protection->guarded_count,
+                   sizeof(*view->protection->guarded));
+    view->protection->guarded[view->protection->guarded_count++] =
         (struct guarded_file){xstrdup(host), file_identify(AT_FDCWD, host)};
 }
 
@@ -80,8 +85,8 @@ void guard_remember(struct view *view, const char *host)
 static void guard_resolved(struct view *view, const char *host, mode_t type)
 {
     guard_remember(view, host);
-    for (size_t i = 0; type && i < view->search_count; i++) {
-        const struct search *search = &view->searches[i];
+    for (size_t i = 0; type && i < view->protection->search_count; i++) {
+        const struct search *search = &view->protection->searches[i];
         const char *rest = search->is_watched ? search_reaches(search, host) : NULL;
         AUTO_FREE char *inside = rest ? path_join(search->path, rest) : NULL;
 
@@ -188,8 +193,8 @@ void protect_autorun_files(struct view *view)
 {
     AUTO(strings_free) struct strings homes = {0};
 
-    for (size_t i = 0; i < view->search_count; i++) {
-        const struct search *search = &view->searches[i];
+    for (size_t i = 0; i < view->protection->search_count; i++) {
+        const struct search *search = &view->protection->searches[i];
 
         for (size_t j = 0; search->is_watched && j < search->homes.count; j++)
             if (!strings_contain(&homes, search->homes.items[j])) {
@@ -217,7 +222,7 @@ void search_move(struct view *view, struct search *search, const char *source)
     move_path(&search->source, from, source);
     for (size_t i = 0; i < search->skipped.count; i++)
         move_path(&search->skipped.items[i], from, source);
-    for (size_t i = 0; i < view->guarded_count; i++)
-        move_path(&view->guarded[i].path, from, source);
+    for (size_t i = 0; i < view->protection->guarded_count; i++)
+        move_path(&view->protection->guarded[i].path, from, source);
     sort_guarded(view);
 }

@@ -5,8 +5,8 @@
 #include <strings.h>
 
 #include "base/path.h"
-#include "core/view/steps.h"
 #include "protect/repository.h"
+#include "protect/steps.h"
 #include "sensitive/git-config.h"
 #include "sensitive/table.h"
 
@@ -48,8 +48,8 @@ static void guard_git_folder(struct view *view, const char *folder, const char *
         else if (path)
             guard_with_links(view, path);
     }
-    for (size_t i = 0; i < view->hook_folders.count; i++) {
-        AUTO_FREE char *hooks = path_join(worktree, view->hook_folders.items[i]);
+    for (size_t i = 0; i < view->protection->hook_folders.count; i++) {
+        AUTO_FREE char *hooks = path_join(worktree, view->protection->hook_folders.items[i]);
 
         guard_with_links(view, hooks);
     }
@@ -104,7 +104,7 @@ static void add_hook_folders(struct view *view, const char *folder, const char *
             if (*paths.items[j] == '/')
                 guard_with_links(view, paths.items[j]);
             else
-                strings_add(&view->hook_folders, paths.items[j]);
+                strings_add(&view->protection->hook_folders, paths.items[j]);
     }
 }
 
@@ -122,8 +122,8 @@ void protect_repositories(struct view *view)
 {
     if (view_is_watched(view))
         read_global_settings(view);
-    for (size_t i = 0; i < view->search_count; i++) {
-        const struct search *search = &view->searches[i];
+    for (size_t i = 0; i < view->protection->search_count; i++) {
+        const struct search *search = &view->protection->searches[i];
 
         if (!search->is_writable || streq(path_name(search->source), ".git"))
             continue;

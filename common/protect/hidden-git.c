@@ -8,7 +8,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "changes/git-index.h"
-#include "core/view/steps.h"
+#include "changes/origins.h"
+#include "protect/steps.h"
 
 /* All paths are the sandbox's. */
 struct checkout {
@@ -122,8 +123,9 @@ static const char *skip_tracked(struct git_index *index, const struct strings *h
 static void plan_index(const struct node *cow, const char *path, const struct git_index *index,
                        const struct strings *hidden)
 {
-    struct origin origin = {.path = xstrdup(path_under(path, cow->path))};
-    char *list = NULL;
+    struct layer_plan *layer = cow->layer;
+    struct origin origin = {.path = path_under(path, cow->path)};
+    AUTO_FREE char *list = NULL;
 
     for (size_t i = 0; i < hidden->count; i++) {
         size_t size = strlen(hidden->items[i]) + 1;
@@ -133,10 +135,15 @@ static void plan_index(const struct node *cow, const char *path, const struct gi
         origin.hidden_size += size;
     }
     origin.hidden = list;
-    if (index)
-        origin.content = git_index_format(index, &origin.content_size);
-    cow->layer->indexes = array_grow(cow->layer->indexes, cow->layer->index_count, sizeof(origin));
-    cow->layer->indexes[cow->layer->index_count++] = origin;
+    if (index) {
+        char *content = git_index_format(index, &origin.content_size);
+
+        origin.content = content;
+        layer->files = array_grow(layer->files, layer->file_count, sizeof(*layer->files));
+        layer->files[layer->file_count++] =
+            (struct layer_file){xstrdup(origin.path), content, origin.content_size};
+    }
+    origin_append(&layer->origins, &layer->origins_size, &origin);
 }
 
 static int tell_checkout(struct view *view, const struct checkout *checkout, struct error *error)

@@ -2,8 +2,11 @@ common_libsbx_a_SOURCES += \
 	%D%/autorun.c \
 	%D%/git.c \
 	%D%/hidden-git.c \
+	%D%/plan.c \
+	%D%/plan.h \
 	%D%/repository.c \
 	%D%/repository.h \
 	%D%/search.c \
 	%D%/search.h \
-	%D%/secrets.c
+	%D%/secrets.c \
+	%D%/steps.h

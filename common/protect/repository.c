@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 #include "changes/git-index.h"
-#include "core/view/steps.h"
+#include "protect/steps.h"
 
 enum { LARGEST_COMPARED = 16 << 20 };
 

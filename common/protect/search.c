@@ -5,8 +5,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "core/view/steps.h"
 #include "policy/types.h"
+#include "protect/steps.h"
 #include "state/owner.h"
 
 /* Every sandbox sees these, and nobody keeps secrets in them. */
@@ -66,17 +66,6 @@ static void add_home_once(struct strings *homes, const char *home)
 {
     if (home && !streq(home, "/") && !strings_contain(homes, home))
         strings_add(homes, home);
-}
-
-static void add_own_homes(struct strings *homes, const struct view_request *request)
-{
-    const char *spelled[] = {getenv("HOME"), request->account_home};
-
-    for (size_t i = 0; i < COUNT(spelled); i++) {
-        AUTO_FREE char *home = spelled[i] ? look_real_path(spelled[i]) : NULL;
-
-        add_home_once(homes, home);
-    }
 }
 
 static bool is_closed_to_stranger(const struct searcher *searcher, const char *folder)
@@ -190,7 +179,7 @@ static int run_search(struct view *view, struct search *search, const struct vie
     if (is_closed_to_stranger(&searcher, search->source))
         return 0;
     list_skipped(view, search);
-    add_own_homes(&search->homes, request);
+    search->homes = caller_homes(request->spec.account_home);
     if (is_home(search->source))
         add_home_once(&search->homes, search->source);
     if (!search->is_writable &&
@@ -206,7 +195,7 @@ static int run_search(struct view *view, struct search *search, const struct vie
             settle_closed(view, search, searcher.closed.items[i], request->policy->root, error);
     strings_free(&searcher.closed);
     /* A view that is only looked at leaves nothing behind. */
-    if (request->state_folder)
+    if (request->spec.state_folder)
         search_save(search);
     if (!search->is_watched)
         scan_free(&search->scan);
@@ -225,8 +214,10 @@ static bool is_named_repository(const char *folder)
 static void add_search(struct view *view, const struct policy *policy, const struct node *cover,
                        const char *path)
 {
-    view->searches = array_grow(view->searches, view->search_count, sizeof(*view->searches));
-    struct search *search = &view->searches[view->search_count++];
+    view->protection->searches =
+        array_grow(view->protection->searches, view->protection->search_count,
+                   sizeof(*view->protection->searches));
+    struct search *search = &view->protection->searches[view->protection->search_count++];
 
     search->path = xstrdup(path);
     search->source = path_join(cover->source, path_under(path, cover->path));
@@ -260,36 +251,16 @@ int search_grants(struct view *view, const struct view_request *request, struct 
             add_search(view, policy, node, node->path);
     if (request->implicit_grants && !policy->show_secrets)
         add_cwd_search(view, policy);
-    for (size_t i = 0; i < view->search_count; i++)
-        if (run_search(view, &view->searches[i], request, error) < 0)
+    for (size_t i = 0; i < view->protection->search_count; i++)
+        if (run_search(view, &view->protection->searches[i], request, error) < 0)
             return -1;
     return 0;
 }
 
 bool view_is_watched(const struct view *view)
 {
-    for (size_t i = 0; i < view->search_count; i++)
-        if (view->searches[i].is_watched)
+    for (size_t i = 0; i < view->protection->search_count; i++)
+        if (view->protection->searches[i].is_watched)
             return true;
     return false;
-}
-
-void searches_free(struct view *view)
-{
-    for (size_t i = 0; i < view->search_count; i++) {
-        struct search *search = &view->searches[i];
-
-        free(search->source);
-        free(search->path);
-        free(search->granted);
-        strings_free(&search->skipped);
-        strings_free(&search->found);
-        strings_free(&search->homes);
-        scan_free(&search->scan);
-    }
-    for (size_t i = 0; i < view->guarded_count; i++)
-        free(view->guarded[i].path);
-    free(view->searches);
-    free(view->guarded);
-    strings_free(&view->hook_folders);
 }

@@ -30,6 +30,14 @@ struct guarded_file {
     struct file_identity identity;
 };
 
+struct protection {
+    struct search *searches;
+    size_t search_count;
+    struct guarded_file *guarded;
+    size_t guarded_count;
+    struct strings hook_folders; /* relative paths from which git takes every checkout's hooks */
+};
+
 struct file_identity file_identify(int at, const char *path);
 
 /* The guarded file at that path, if it existed at the start; or NULL. */
@@ -52,5 +60,3 @@ bool view_is_watched(const struct view *view);
 
 /* Keeps the scan for the next run. */
 void search_save(struct search *search);
-
-void searches_free(struct view *view);

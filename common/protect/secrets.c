@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "core/view/steps.h"
 #include "policy/types.h"
 #include "protect/repository.h"
+#include "protect/steps.h"
 #include "sensitive/git-config.h"
 
 /* A larger file is no key, and no list of settings. */
@@ -39,8 +39,9 @@ static void secrets_free(struct secrets *secrets)
 /* Whether a searched folder holds that path, or lies in it. */
 static bool meets_search(const struct view *view, const char *path)
 {
-    for (size_t i = 0; i < view->search_count; i++)
-        if (search_reaches(&view->searches[i], path) || path_under(view->searches[i].source, path))
+    for (size_t i = 0; i < view->protection->search_count; i++)
+        if (search_reaches(&view->protection->searches[i], path) ||
+            path_under(view->protection->searches[i].source, path))
             return true;
     return false;
 }
@@ -207,7 +208,7 @@ static void consider_variables(struct secrets *secrets, const struct view_reques
         AUTO(strings_free) struct strings paths = strings_split(getenv(names.items[i]) ?: "", ':');
 
         for (size_t j = 0; j < paths.count; j++)
-            if (*paths.items[j] == '/' && !holds_home(request, paths.items[j]))
+            if (*paths.items[j] == '/' && !holds_home(request->spec.account_home, paths.items[j]))
                 consider(secrets, paths.items[j], SECRET, true);
     }
 }
@@ -281,8 +282,8 @@ static void hide_secret(struct view *view, const struct secret *secret, bool *is
 {
     AUTO_FREE char *host = path_join("/", secret->path);
 
-    for (size_t i = 0; i < view->search_count; i++) {
-        const struct search *search = &view->searches[i];
+    for (size_t i = 0; i < view->protection->search_count; i++) {
+        const struct search *search = &view->protection->searches[i];
         const char *rest = path_under(search->source, host) ? "" : search_reaches(search, host);
         AUTO_FREE char *inside = rest ? path_join(search->path, rest) : NULL;
 
@@ -311,15 +312,15 @@ static void collect(struct secrets *secrets, const struct view_request *request)
 {
     const struct view *view = secrets->view;
 
-    for (const struct search *search = view->searches; search < view->searches + view->search_count;
-         search++) {
+    for (const struct search *search = view->protection->searches;
+         search < view->protection->searches + view->protection->search_count; search++) {
         consider_way_to(secrets, search->source);
         for (size_t i = 0; i < search->homes.count; i++)
             consider_home(secrets, search, search->homes.items[i]);
         for (size_t i = 0; i < search->found.count; i++)
             consider_found(secrets, search, search->found.items[i]);
     }
-    if (view->search_count)
+    if (view->protection->search_count)
         consider_variables(secrets, request);
 }
 
@@ -327,7 +328,7 @@ void hide_secrets(struct view *view, const struct view_request *request)
 {
     AUTO(secrets_free) struct secrets secrets = {.view = view};
     AUTO(strings_free) struct strings paths = {0};
-    AUTO_FREE bool *is_named = xcalloc(view->search_count, sizeof(*is_named));
+    AUTO_FREE bool *is_named = xcalloc(view->protection->search_count, sizeof(*is_named));
 
     collect(&secrets, request);
     if (!secrets.count)
@@ -349,10 +350,10 @@ char *secret_host_path(const struct view *view, const struct node *node)
 {
     const struct search *deepest = NULL;
 
-    for (size_t i = 0; i < view->search_count; i++)
-        if (path_under(node->path, view->searches[i].path) &&
-            (!deepest || path_under(view->searches[i].path, deepest->path)))
-            deepest = &view->searches[i];
+    for (size_t i = 0; i < view->protection->search_count; i++)
+        if (path_under(node->path, view->protection->searches[i].path) &&
+            (!deepest || path_under(view->protection->searches[i].path, deepest->path)))
+            deepest = &view->protection->searches[i];
     return deepest ? path_join(deepest->source, path_under(node->path, deepest->path))
                    : xstrdup(node->path);
 }

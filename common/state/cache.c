@@ -31,27 +31,6 @@ char *cache_path(void)
     return user_folder_path("SBX_CACHE_DIR", "XDG_CACHE_HOME", ".cache");
 }
 
-int user_folder_make(const char *path)
-{
-    AUTO_FREE char *parent = path_parent(path);
-    struct stat above;
-
-    if (stat(parent, &above) < 0 &&
-        (errno != ENOENT || user_folder_make(parent) < 0 || stat(parent, &above) < 0))
-        return -1;
-    /* The caller's umask may leave nothing. */
-    mode_t mask = umask(0);
-    int made = mkdir(path, 0700);
-
-    umask(mask);
-    if (made < 0)
-        return errno == EEXIST ? 0 : -1;
-    bool shared = above.st_mode & S_IWOTH;
-
-    return geteuid() == 0 && !shared && above.st_uid != 0 ? lchown(path, above.st_uid, above.st_gid)
-                                                          : 0;
-}
-
 /* Under sudo `top` may be another user's, who must keep the usual name. */
 static char *own_folder(const char *top, const struct stat *status, const char *kind)
 {

@@ -8,10 +8,6 @@
  * `xdg_variable` names or in that part of the home folder. NULL if the caller has no home. */
 char *user_folder_path(const char *variable, const char *xdg_variable, const char *in_home);
 
-/* Makes that folder and its parents. They belong to the owner of the one above, who under sudo
- * is not the caller. Returns -1 with errno. */
-int user_folder_make(const char *path);
-
 /* Opens the caller's own folder `kind` in it, making both if need be. `path` has no links. */
 int user_folder_open(const char *top, const char *kind, char **path, struct error *error);
 

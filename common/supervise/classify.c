@@ -8,9 +8,9 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "core/seccomp/filter.h"
-#include "core/view/plan.h"
 #include "net/ports.h"
 #include "policy/types.h"
+#include "protect/plan.h"
 #include "supervise/denials.h"
 
 /* What libraries, shells and interpreters try by themselves, and do without. */

@@ -59,7 +59,7 @@ static int begin(struct supervisor *supervisor, int connection, struct error *er
     open_closed_streams();
     supervisor->plumbing.relays_all = true;
     if (signals_take_over(supervisor, error) < 0 ||
-        plumbing_plan(&supervisor->plumbing, plan, error) < 0)
+        plumbing_plan(&supervisor->plumbing, supervisor->jail_policy, plan, error) < 0)
         return -1;
     plan->launch.arguments = policy->command;
     plan->launch.folder = policy->chdir;
@@ -152,7 +152,6 @@ int exec_in_sandbox(const char *word, struct policy *policy, bool is_builtin)
     usec_t since = 0;
 
     supervisor_init(&supervisor, policy, NULL);
-    supervisor.plan.policy = policy;
     supervisor.plan.launch.is_builtin = is_builtin;
     if (!policy->report || result_file_open(&report, policy->report, error) == 0)
         connection = control_connect(word, &answer, error);

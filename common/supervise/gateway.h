@@ -6,6 +6,7 @@
 #include <poll.h>
 
 #include "core/jail/jail.h"
+#include "policy/policy.h"
 #include "supervise/passt.h"
 
 struct gateway {

@@ -19,10 +19,9 @@ static int start_jail(struct jail *jail, struct jail_plan *plan, struct error *e
 int helper_jail_start(struct jail *jail, const char *program, const struct launch *launch,
                       enum network network, struct error *error)
 {
-    const struct policy policy = {.network = network, .disk.value = 4096};
     AUTO(identity_free) struct identity identity = {0};
     AUTO(view_free) struct view view = {0};
-    struct jail_plan plan = {.launch = *launch};
+    struct jail_plan plan = {.launch = *launch, .network = network};
 
     populate_start(&view);
     populate_libraries(&view);
@@ -32,7 +31,7 @@ int helper_jail_start(struct jail *jail, const char *program, const struct launc
         identity_choose(&identity, false, error) < 0)
         return -1;
     getrlimit(RLIMIT_NOFILE, &plan.inherited.files);
-    jail_plan_helper(&plan, &policy, &view, &identity);
+    jail_plan_helper(&plan, &view, &identity);
     return start_jail(jail, &plan, error);
 }
 

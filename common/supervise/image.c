@@ -32,8 +32,7 @@ int image_prepare(struct supervisor *supervisor, struct policy *policy, struct e
     return 0;
 }
 
-int image_adopt_user(struct supervisor *supervisor, struct view_request *request,
-                     struct error *error)
+int image_adopt_user(struct supervisor *supervisor, struct view_image *shown, struct error *error)
 {
     static struct account account;
     const struct image *image = &supervisor->image;
@@ -48,11 +47,13 @@ int image_adopt_user(struct supervisor *supervisor, struct view_request *request
     identity->gid = account.ids.gid;
     if (image->has_owners && identity_has_block(identity)) {
         identity->map = MAP_BLOCK;
-        request->image_owner = account.ids;
+        shown->owner = account.ids;
     }
-    request->image = image;
-    request->image_home = account.home;
-    request->image_command = supervisor->policy->command == image->command.items;
+    shown->root = image->root;
+    shown->folder = image->folder;
+    shown->environment = image->environment;
+    shown->home = account.home;
+    shown->runs_own_command = supervisor->policy->command == image->command.items;
     return 0;
 }
 

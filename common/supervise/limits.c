@@ -23,7 +23,7 @@ static bool is_demanded(const struct limit *limit)
 
 void limits_plan(struct supervisor *supervisor)
 {
-    const struct policy *policy = supervisor->plan.policy;
+    const struct policy *policy = supervisor->jail_policy;
     struct cgroup_request request = {.id = supervisor->id};
     bool needs_pids = policy->pids.value && !tasks_fit_rlimit(&supervisor->identity);
 
@@ -35,8 +35,10 @@ void limits_plan(struct supervisor *supervisor)
     request.limits[CGROUP_CPUS] = policy->cpus.value;
     request.limits[CGROUP_IO] = policy->io_bps.value;
     /* Init's own tasks are extra. */
-    request.limits[CGROUP_PIDS] =
-        needs_pids ? policy->pids.value + 1 + observer_tasks(&supervisor->plan) : 0;
+    request.limits[CGROUP_PIDS] = needs_pids ? policy->pids.value + 1 +
+                                                   view_has_copies(supervisor->plan.view) +
+                                                   (supervisor->plan.notes != 0)
+                                             : 0;
     request.accounting = policy->report || policy->cpu_time.value || policy->detach;
     request.insist = is_demanded(&policy->memory) || is_demanded(&policy->cpus) ||
                      is_demanded(&policy->io_bps) || (needs_pids && policy->pids.given) ||
@@ -66,7 +68,7 @@ static int require(const struct supervisor *supervisor, enum cgroup_limit which,
 static int apply_memory(struct supervisor *supervisor, struct enforced *enforced,
                         struct error *error)
 {
-    const struct limit *limit = &supervisor->plan.policy->memory;
+    const struct limit *limit = &supervisor->jail_policy->memory;
     const uint64_t cap = supervisor->memory_cap;
     const bool is_strict = is_demanded(limit) && !supervisor->policy->best_effort;
 
@@ -89,7 +91,7 @@ static int apply_memory(struct supervisor *supervisor, struct enforced *enforced
 
 int limits_apply(struct supervisor *supervisor, struct error *error)
 {
-    const struct policy *policy = supervisor->plan.policy;
+    const struct policy *policy = supervisor->jail_policy;
     struct enforced enforced = {
         .memory = supervisor->outer_jail.memory,
         .cpus = supervisor->outer_jail.cpus,
@@ -102,10 +104,10 @@ int limits_apply(struct supervisor *supervisor, struct error *error)
     };
 
     cgroup_create(supervisor->cgroup);
-    supervisor->plan.cgroup = supervisor->cgroup;
-    supervisor->plan.cgroup_counts_tasks = policy->pids.value &&
-                                           !tasks_fit_rlimit(&supervisor->identity) &&
-                                           cgroup_enforces(supervisor->cgroup, CGROUP_PIDS, NULL);
+    supervisor->plan.cgroups = cgroup_for_jail(supervisor->cgroup);
+    supervisor->plan.cgroups.counts_tasks = policy->pids.value &&
+                                            !tasks_fit_rlimit(&supervisor->identity) &&
+                                            cgroup_enforces(supervisor->cgroup, CGROUP_PIDS, NULL);
     if (apply_memory(supervisor, &enforced, error) < 0 ||
         (policy->pool.file && pool_join(&supervisor->sampler.pool, policy->pool.file, error) < 0) ||
         require(supervisor, CGROUP_CPUS, "--cpus", &policy->cpus, &enforced.cpus, error) < 0 ||

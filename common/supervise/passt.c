@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/interface.h"
 #include "base/subprocess.h"
+#include "core/view/network.h"
 #include "engine/populate.h"
 
 enum { PATIENCE_MS = 20000 };

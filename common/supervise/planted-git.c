@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "core/view/plan.h"
+#include "protect/plan.h"
 #include "protect/repository.h"
 #include "sensitive/git-config.h"
 #include "supervise/planted.h"
@@ -144,7 +144,7 @@ static bool is_hidden(const struct view *view, const char *folder, const char *n
 /* Those that the caller's own settings name. git looks for them from where it runs hooks. */
 static void check_hook_folders(struct planted_check *check, int at, const char *folder)
 {
-    const struct strings *paths = &check->view->hook_folders;
+    const struct strings *paths = &check->view->protection->hook_folders;
 
     for (size_t i = 0; i < paths->count; i++)
         if (!strstr(paths->items[i], "..") && !streq(paths->items[i], ".") &&

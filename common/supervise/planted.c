@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/look.h"
 #include "base/path.h"
-#include "core/view/plan.h"
+#include "protect/plan.h"
 #include "protect/repository.h"
 #include "state/owner.h"
 
@@ -39,8 +39,8 @@ bool planted_is_new(const struct planted_check *check, int at, const char *folde
 
 bool planted_is_in_writable(const struct view *view, const char *host)
 {
-    for (const struct search *search = view->searches; search < view->searches + view->search_count;
-         search++)
+    for (const struct search *search = view->protection->searches;
+         search < view->protection->searches + view->protection->search_count; search++)
         if (search->is_writable && (streq(host, search->source) || search_reaches(search, host)))
             return true;
     return false;
@@ -282,14 +282,16 @@ void planted_hold_folders(struct planted_check *check)
 {
     const struct view *view = check->view;
 
-    check->folders = xcalloc(view->search_count, sizeof(*check->folders));
-    for (size_t i = 0; i < view->search_count; i++)
-        check->folders[i] = open(view->searches[i].source, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    check->folders = xcalloc(view->protection->search_count, sizeof(*check->folders));
+    for (size_t i = 0; i < view->protection->search_count; i++)
+        check->folders[i] =
+            open(view->protection->searches[i].source, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 static void follow_move(struct planted_check *check, struct search *search)
 {
-    const int folder = check->folders ? check->folders[search - check->view->searches] : -1;
+    const int folder =
+        check->folders ? check->folders[search - check->view->protection->searches] : -1;
     AUTO_FREE char *name = fd_path(folder, NULL), *source = read_link(AT_FDCWD, name);
     struct stat status;
 
@@ -313,8 +315,8 @@ static void check_search(struct planted_check *check, struct search *search)
     run_scan(check, &search->scan, search->source);
     check_linked(check);
     check_secrets(check, top);
-    for (size_t i = 0; i < view->guarded_count; i++) {
-        const char *rest = search_reaches(search, view->guarded[i].path);
+    for (size_t i = 0; i < view->protection->guarded_count; i++) {
+        const char *rest = search_reaches(search, view->protection->guarded[i].path);
 
         if (rest)
             planted_check_path(check, top, search->source, rest);
@@ -329,9 +331,9 @@ static int check_all(void *context, struct error *error)
     do {
         check->has_acted = check->needs_owner = false;
         check->result = 0;
-        for (size_t i = 0; i < check->view->search_count; i++)
-            if (check->view->searches[i].is_watched)
-                check_search(check, &check->view->searches[i]);
+        for (size_t i = 0; i < check->view->protection->search_count; i++)
+            if (check->view->protection->searches[i].is_watched)
+                check_search(check, &check->view->protection->searches[i]);
     } while (check->has_acted && ++passes < MOST_PASSES);
     if (check->has_acted && check->result == 0)
         return fail(error, "files that the host would run keep appearing in '%s'",

@@ -106,7 +106,7 @@ static int relay(struct plumbing *plumbing, const struct stream *stream, struct 
     output_open(&plumbing->outputs[stream->fd], ours, stream->fd, &plumbing->budget);
     plumbing->outputs[stream->fd].log = plumbing->log;
     /* Streams that are on a second terminal come here. */
-    if (terminal_device(stream) && !plan->policy->no_terminal_filter)
+    if (terminal_device(stream) && !plumbing->policy->no_terminal_filter)
         output_add_filter(&plumbing->outputs[stream->fd]);
     return fcntl(ours, F_SETFL, O_NONBLOCK);
 }
@@ -115,7 +115,7 @@ static int plan_stream(struct plumbing *plumbing, const struct stream *stream,
                        struct jail_plan *plan)
 {
     if (plumbing->relays_all ||
-        (!stream->is_input && (plan->policy->max_output.value || plumbing->log)))
+        (!stream->is_input && (plumbing->policy->max_output.value || plumbing->log)))
         return relay(plumbing, stream, plan);
     bool is_file = S_ISREG(stream->status.st_mode), is_null = is_memory_device(&stream->status);
     /* An owner could chmod the host's /dev/null. */
@@ -185,17 +185,19 @@ static int plan_terminal(struct plumbing *plumbing, const struct stream *streams
     bool alone = plan->streams[STDIN_FILENO].kind == STREAM_TERMINAL &&
                  plan->streams[STDOUT_FILENO].kind == STREAM_TERMINAL;
 
-    plumbing->terminal.is_filtered = !plan->policy->no_terminal_filter;
+    plumbing->terminal.is_filtered = !plumbing->policy->no_terminal_filter;
     return best < 0 ? 0 : terminal_open(&plumbing->terminal, best, alone, &plan->terminal, error);
 }
 
-int plumbing_plan(struct plumbing *plumbing, struct jail_plan *plan, struct error *error)
+int plumbing_plan(struct plumbing *plumbing, const struct policy *policy, struct jail_plan *plan,
+                  struct error *error)
 {
     struct pollfd events[PLUMBING_EVENTS];
     struct stream streams[3];
     int open[3];
 
-    plumbing->budget.left = plan->policy->max_output.value ?: UINT64_MAX;
+    plumbing->policy = policy;
+    plumbing->budget.left = plumbing->policy->max_output.value ?: UINT64_MAX;
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         plan->streams[fd] = (struct jail_stream){STREAM_KEEP, -1, NULL};
         open[fd] = examine(&streams[fd], fd, error);

@@ -17,12 +17,14 @@
  */
 #pragma once
 
+#include "policy/policy.h"
 #include "supervise/input.h"
 #include "supervise/terminal.h"
 
 enum { PLUMBING_EVENTS = TERMINAL_EVENTS + 3 * 4 };
 
 struct plumbing {
+    const struct policy *policy;
     struct terminal terminal;
     struct input inputs[3];
     struct output outputs[3];
@@ -37,7 +39,8 @@ struct plumbing {
 void plumbing_init(struct plumbing *plumbing);
 
 /* Fills in the plan's streams and terminal. Its identity must be final. */
-int plumbing_plan(struct plumbing *plumbing, struct jail_plan *plan, struct error *error);
+int plumbing_plan(struct plumbing *plumbing, const struct policy *policy, struct jail_plan *plan,
+                  struct error *error);
 
 void plumbing_watch(const struct plumbing *plumbing, struct pollfd events[PLUMBING_EVENTS]);
 void plumbing_step(struct plumbing *plumbing, const struct pollfd events[PLUMBING_EVENTS],

@@ -7,9 +7,11 @@
 #include "base/path.h"
 #include "base/socket.h"
 #include "cli/message.h"
-#include "core/view/plan.h"
+#include "copy/builtin.h"
 #include "engine/environment.h"
+#include "observer/observer.h"
 #include "profile/compile.h"
+#include "protect/plan.h"
 #include "state/kept.h"
 #include "supervise/supervisor.h"
 
@@ -57,16 +59,16 @@ static int plan_view(struct supervisor *supervisor, struct error *error)
     struct view_request request = {
         .policy = supervisor->policy,
         .implicit_grants = supervisor->engine->implicit_grants,
-        .hostname = supervisor->hostname,
-        .account_home = identity->account_home,
-        .state_folder = state_folder(supervisor),
+        .spec.hostname = supervisor->hostname,
+        .spec.account_home = identity->account_home,
+        .spec.state_folder = state_folder(supervisor),
     };
 
-    if (supervisor->policy->image && image_adopt_user(supervisor, &request, error) < 0)
+    if (supervisor->policy->image && image_adopt_user(supervisor, &request.spec.image, error) < 0)
         return -1;
-    request.user = identity->user;
-    request.uid = identity->uid;
-    request.gid = identity->gid;
+    request.spec.user = identity->user;
+    request.spec.uid = identity->uid;
+    request.spec.gid = identity->gid;
     if (view_plan(&supervisor->view, &request, error) < 0)
         return -1;
     list_hidden(&supervisor->view, &supervisor->outcome.hidden);
@@ -87,7 +89,7 @@ static int plan_launch(struct supervisor *supervisor, struct error *error)
         return 0;
     *outer_jail = (struct outer_jail){
         .policy = *policy, .identity = plan->identity, .state_folder = state_folder(supervisor)};
-    plan->policy = &outer_jail->policy;
+    supervisor->jail_policy = &outer_jail->policy;
     plan->view = &outer_jail->view;
     if (engine->plan_outer_jail(policy, &supervisor->view, &plan->launch, outer_jail, error) < 0)
         return -1;
@@ -98,9 +100,9 @@ static int plan_launch(struct supervisor *supervisor, struct error *error)
 
 /* In a team's folder every chmod of a subfolder repeats the setgid bit, so it must be allowed.
  * That is safe while the program acts for that group and cannot take root's. */
-static enum filter_guard choose_guard(const struct jail_plan *plan)
+static enum filter_guard choose_guard(const struct policy *policy, const struct jail_plan *plan)
 {
-    bool keeps_group = !plan->policy->root && !plan->policy->seccomp;
+    bool keeps_group = !policy->root && !policy->seccomp;
     enum filter_guard guard = GUARD_NONE;
 
     for (size_t i = 0; i < plan->view->count; i++) {
@@ -116,11 +118,14 @@ static enum filter_guard choose_guard(const struct jail_plan *plan)
     return guard;
 }
 
-static int plan_filters(struct jail_plan *plan, const struct engine *engine, struct error *error)
+static int plan_filters(struct supervisor *supervisor, struct error *error)
 {
-    const char *profile = plan->policy->seccomp;
+    const struct policy *policy = supervisor->jail_policy;
+    struct jail_plan *plan = &supervisor->plan;
+    const char *profile = policy->seccomp;
 
-    plan->filter = &(profile ? floor_filters : engine->filters)[choose_guard(plan)];
+    plan->filter =
+        &(profile ? floor_filters : supervisor->engine->filters)[choose_guard(policy, plan)];
     return profile ? profile_load(profile, plan->identity->capabilities, &plan->profile, error) : 0;
 }
 
@@ -215,12 +220,28 @@ static int plan_notes(struct supervisor *supervisor, struct error *error)
     return 0;
 }
 
+/* Once the limits are settled: copies what the jail needs of its policy. */
+static void complete_plan(struct jail_plan *plan, const struct policy *policy)
+{
+    plan->network = policy->network;
+    plan->proxy_port = policy->allowed_hosts.count ? PROXY_PORT : 0;
+    plan->apparmor = policy->apparmor;
+    plan->selinux = policy->selinux;
+    plan->disk = policy->disk.value;
+    plan->memory = policy->memory.value;
+    plan->pids = policy->pids.value;
+    plan->needs_pids = policy->pids.given && !policy->best_effort;
+    plan->keeps_oom_score = policy->container.root;
+    plan->fixup = view_has_copies(plan->view) ? &overlay_fixup : NULL;
+    plan->tracer = plan->notes ? &explain_tracer : NULL;
+    plan->launch.run_builtin = builtin_run;
+}
+
 int supervisor_prepare(struct supervisor *supervisor, struct error *error)
 {
     const struct policy *policy = supervisor->policy;
     struct jail_plan *plan = &supervisor->plan;
 
-    plan->policy = policy;
     plan->view = &supervisor->view;
     plan->identity = &supervisor->identity;
     plan->id = supervisor->id;
@@ -230,7 +251,7 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     raise_file_limit(&plan->inherited);
     choose_hostname(supervisor);
     if (choose_state_and_identity(supervisor, error) < 0 || plan_view(supervisor, error) < 0 ||
-        plan_launch(supervisor, error) < 0 || plan_filters(plan, supervisor->engine, error) < 0 ||
+        plan_launch(supervisor, error) < 0 || plan_filters(supervisor, error) < 0 ||
         plan_notes(supervisor, error) < 0) {
         /* It would be the cause of whatever seemed to be missing. */
         look_check(error);
@@ -250,9 +271,10 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
         gateway_prepare(&supervisor->gateway, policy, supervisor->engine->own_ports, plan, error) <
             0)
         return -1;
+    complete_plan(plan, supervisor->jail_policy);
     if (!supervisor->engine->plan_outer_jail)
         show_cgroups(supervisor);
     if (policy->verbose)
         verbose_plan(supervisor);
-    return plumbing_plan(&supervisor->plumbing, plan, error);
+    return plumbing_plan(&supervisor->plumbing, supervisor->jail_policy, plan, error);
 }

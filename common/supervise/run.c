@@ -129,7 +129,7 @@ static void release(struct supervisor *supervisor)
 void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
                      const struct engine *engine)
 {
-    supervisor->policy = policy;
+    supervisor->policy = supervisor->jail_policy = policy;
     supervisor->engine = engine;
     supervisor->signals = supervisor->proc = supervisor->notes = supervisor->kept = -1;
     supervisor->control.listener = supervisor->control.events = supervisor->detachment.parent = -1;

@@ -3,7 +3,9 @@
 
 #include <sys/signalfd.h>
 
-#include "core/view/plan.h"
+#include "cgroup/cgroup.h"
+#include "image/image.h"
+#include "protect/plan.h"
 #include "state/journal.h"
 #include "state/record.h"
 #include "supervise/detach.h"
@@ -46,6 +48,7 @@ struct control {
 
 struct supervisor {
     const struct policy *policy;
+    const struct policy *jail_policy; /* the same, or that of the outer jail */
     const struct engine *engine;
     char id[SANDBOX_ID_LENGTH + 1];
     char hostname[65];
@@ -151,9 +154,8 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error);
 /* image.c: gets the image, and gives the policy its command if that has none. */
 int image_prepare(struct supervisor *supervisor, struct policy *policy, struct error *error);
 
-/* Makes the image's user the program's, and completes the request for the view. */
-int image_adopt_user(struct supervisor *supervisor, struct view_request *request,
-                     struct error *error);
+/* Makes the image's user the program's, and describes the image for the view. */
+int image_adopt_user(struct supervisor *supervisor, struct view_image *shown, struct error *error);
 
 /* Once the identity is final. */
 void image_settle_owners(struct supervisor *supervisor);

@@ -4,6 +4,25 @@
 #include "core/view/plan.h"
 #include "supervise/supervisor.h"
 
+static char *node_describe(const struct node *node)
+{
+    static const char *const kinds[] = {
+        [NODE_BIND] = "ro",       [NODE_FOLDER] = "folder", [NODE_FILE] = "file",
+        [NODE_LINK] = "link",     [NODE_PROC] = "proc",     [NODE_PTS] = "devpts",
+        [NODE_PRIVATE] = "tmpfs",
+    };
+    const char *kind = node->origin == FROM_HIDING ? "hidden" : kinds[node->kind];
+
+    if (node->kind == NODE_LINK)
+        return xasprintf("%-6s %s -> %s", kind, node->path, node->source);
+    if (node->kind == NODE_BIND && node->writable)
+        kind = S_ISCHR(node->type) || S_ISBLK(node->type) ? "device" : "rw";
+    if (node->copied)
+        kind = node_is_cow(node) ? "cow" : "image";
+    if (node->kind == NODE_BIND && !streq(node->source, node->path))
+        return xasprintf("%-6s %s from %s", kind, node->path, node->source);
+    return xasprintf("%-6s %s", kind, node->path);
+}
 void verbose_plan(const struct supervisor *supervisor)
 {
     const struct identity *identity = &supervisor->identity;

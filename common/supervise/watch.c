@@ -42,7 +42,7 @@ static int await(struct pollfd events[EVENT_COUNT], usec_t deadline)
 
 static void note_start(struct supervisor *supervisor, const struct packet *packet, const int *fds)
 {
-    const struct limit *pids = &supervisor->plan.policy->pids;
+    const struct limit *pids = &supervisor->jail_policy->pids;
     struct enforced *enforced = &supervisor->outcome.enforced;
 
     supervisor->outcome.started = true;

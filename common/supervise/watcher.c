@@ -52,9 +52,9 @@ static void check_last(const struct watcher *watcher, struct planted_check *chec
     check->at_once = true;
     watcher->result->result = planted_check_run(check, &watcher->result->error);
     watcher->result->is_done = true;
-    for (size_t i = 0; i < watcher->view->search_count; i++)
-        if (watcher->view->searches[i].is_watched)
-            search_save(&watcher->view->searches[i]);
+    for (size_t i = 0; i < watcher->view->protection->search_count; i++)
+        if (watcher->view->protection->searches[i].is_watched)
+            search_save(&watcher->view->protection->searches[i]);
 }
 
 static void send_byte(int socket, char byte)

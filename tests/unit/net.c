@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "../../cmd/libexec/gateway/gateway.h"
-#include "base/interface.h"
+#include "core/view/network.h"
 #include "tap.h"
 
 static const char *const public[] = {

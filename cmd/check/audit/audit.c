@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "cmd/check/trial.h"
 #include "core/jail/identity.h"
-#include "core/view/plan.h"
+#include "protect/plan.h"
 
 static bool is_known(const struct audit *audit, enum severity severity, const char *kind,
                      const char *subject)
@@ -75,11 +75,11 @@ static int plan(struct audit *audit, struct error *error)
     const struct view_request request = {
         .policy = &policy,
         .implicit_grants = tier_is_native(policy.tier),
-        .user = identity.user,
-        .uid = identity.uid,
-        .gid = identity.gid,
-        .hostname = "sbx",
-        .account_home = identity.account_home,
+        .spec.user = identity.user,
+        .spec.uid = identity.uid,
+        .spec.gid = identity.gid,
+        .spec.hostname = "sbx",
+        .spec.account_home = identity.account_home,
     };
 
     add_home(audit, getenv("HOME"));

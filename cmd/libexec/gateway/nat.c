@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/interface.h"
+#include "core/view/network.h"
 #include "gateway.h"
 
 enum { LONGEST_FRAME = ETH_HLEN + IP_MAXPACKET, DNS_PORT = 53 };

@@ -101,7 +101,7 @@ static pid_t start_program(const struct service *service, struct error *error)
     };
 
     /* The kernel gives the label at the next exec. */
-    if (plan->launch.is_builtin && (plan->policy->apparmor || plan->policy->selinux))
+    if (plan->launch.is_builtin && (plan->apparmor || plan->selinux))
         return fail(error,
                     "files cannot be copied under --apparmor or --selinux; run tar with sbx-exec");
     return program_enter(plan->launch.folder, error) < 0 ? -1 : program_spawn(&request, error);

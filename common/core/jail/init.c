@@ -13,6 +13,7 @@
 
 #include "base/file.h"
 #include "base/look.h"
+#include "base/tcp.h"
 #include "core/jail/labels.h"
 #include "core/jail/landlock.h"
 #include "core/jail/network.h"
@@ -22,8 +23,6 @@
 #include "core/jail/root.h"
 #include "core/jail/service.h"
 #include "core/jail/tasks.h"
-#include "net/ports.h"
-#include "observer/observer.h"
 
 struct init {
     struct jail_plan *plan;
@@ -56,17 +55,27 @@ static int await_ids(const struct init *init, struct error *error)
     return identity_assume(init->plan->identity, error);
 }
 
+static int request_labels(const struct init *init, struct error *error)
+{
+    const struct jail_plan *plan = init->plan;
+    const int proc = init->service.proc;
+
+    if (plan->apparmor && labels_request_apparmor("--apparmor", plan->apparmor, proc, error) < 0)
+        return -1;
+    return plan->selinux ? labels_request_selinux("--selinux", plan->selinux, proc, error) : 0;
+}
+
 static int limit_tasks(struct init *init, struct error *error)
 {
     const struct jail_plan *plan = init->plan;
-    const struct limit *pids = &plan->policy->pids;
+    const uint64_t own_tasks = (plan->fixup != NULL) + (plan->tracer != NULL);
 
-    if (!pids->value)
+    if (!plan->pids)
         return 0;
     init->service.walls.pids =
-        plan->cgroup_counts_tasks ||
-        tasks_limit(pids->value + observer_tasks(plan), plan->identity, init->service.proc);
-    if (init->service.walls.pids || !pids->given || plan->policy->best_effort)
+        plan->cgroups.counts_tasks ||
+        tasks_limit(plan->pids + own_tasks, plan->identity, init->service.proc);
+    if (init->service.walls.pids || !plan->needs_pids)
         return 0;
     return fail(error,
                 "cannot enforce --pids: %s needs a pids cgroup or Linux 6.14; %s, or add "
@@ -106,7 +115,7 @@ static int mount_view(struct init *init, struct error *error)
  * its settings must be made first. */
 static int enter_view_and_network(struct init *init, struct error *error)
 {
-    if (init->plan->policy->network == NETWORK_HOST)
+    if (init->plan->network == NETWORK_HOST)
         return mount_view(init, error);
     AUTO_CLOSE int settings = openat(init->service.proc, "sys", O_PATH | O_CLOEXEC);
 
@@ -119,7 +128,7 @@ static int enter_view_and_network(struct init *init, struct error *error)
 
 static int make_tap(struct init *init, struct error *error)
 {
-    if (init->plan->policy->network != NETWORK_NAT)
+    if (init->plan->network != NETWORK_NAT)
         return 0;
     int tap = network_begin_with_tap(&init->network, error);
 
@@ -132,8 +141,8 @@ static int open_layer_folder(struct init *init, struct error *error)
 {
     const struct jail_plan *plan = init->plan;
 
-    init->space = (struct private_space){plan->policy->disk.value, plan->layer_tree ?: -1,
-                                         plan->cow_on_disk, .image_on_disk = plan->image_on_disk};
+    init->space = (struct private_space){plan->disk, plan->layer_tree ?: -1, plan->cow_on_disk,
+                                         .image_on_disk = plan->image_on_disk};
     if (plan->layer_folder && !plan->layer_tree &&
         (init->space.layers = source_open_folder(plan->layer_folder)) < 0)
         return fail_errno(error, "cannot mount '%s'", plan->layer_folder);
@@ -142,9 +151,9 @@ static int open_layer_folder(struct init *init, struct error *error)
 
 static int start_fixup(const struct init *init, struct error *error)
 {
-    if (!view_has_copies(init->plan->view))
+    if (!init->plan->fixup)
         return 0;
-    int listener = fixup_start(init->plan, error);
+    int listener = init->plan->fixup->start(init->plan, error);
 
     if (listener < 0)
         return -1;
@@ -184,8 +193,8 @@ static int hand_over(struct init *init, struct error *error)
     if ((init->plan->is_sampled && hand_over_space(init, error) < 0) ||
         (init->plan->has_covers && hand_over_mounts(init, error) < 0))
         return -1;
-    if (init->plan->policy->allowed_hosts.count) {
-        int listener = port_listen_on_loopback(PROXY_PORT);
+    if (init->plan->proxy_port) {
+        int listener = port_listen_on_loopback(init->plan->proxy_port);
 
         if (listener < 0)
             return fail_errno(error, "cannot listen for the proxy");
@@ -258,9 +267,9 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
     struct jail_plan *plan = init->plan;
 
     /* With the caller's ids, which reach files that the program's may not. */
-    if (cgroup_join(plan->cgroup, in_cgroup, error) < 0)
+    if (jail_cgroups_join(&plan->cgroups, in_cgroup, error) < 0)
         return -1;
-    if (plan->policy->network == NETWORK_NONE)
+    if (plan->network == NETWORK_NONE)
         network_begin(&init->network);
     if (make_namespaces(plan, error) < 0) {
         init->powerless = true;
@@ -275,11 +284,11 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
     if (setsid() < 0)
         return fail_errno(error, "cannot start a session");
     if (!plan->launch.serve && plan->launch.arguments[0])
-        init->service.group = program_group(plan->terminal.wanted, plan->policy->pids.value);
+        init->service.group = program_group(plan->terminal.wanted, plan->pids);
     init->service.proc = proc_open(error);
-    if (init->service.proc < 0 || labels_request(plan->policy, init->service.proc, error) < 0 ||
-        limit_tasks(init, error) < 0 || enter_view_and_network(init, error) < 0 ||
-        hand_over(init, error) < 0 || stdio_install(&init->service.stdio, plan, error) < 0)
+    if (init->service.proc < 0 || request_labels(init, error) < 0 || limit_tasks(init, error) < 0 ||
+        enter_view_and_network(init, error) < 0 || hand_over(init, error) < 0 ||
+        stdio_install(&init->service.stdio, plan, error) < 0)
         return -1;
     if (privileges_drop(plan, error) < 0 || start_fixup(init, error) < 0)
         return -1;

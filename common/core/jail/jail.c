@@ -39,10 +39,9 @@ static pid_t clone_init(int cgroup, int *pidfd, bool *in_cgroup)
     return (pid_t)syscall(SYS_clone, flags | SIGCHLD, NULL, pidfd, NULL, NULL);
 }
 
-void jail_plan_helper(struct jail_plan *plan, const struct policy *policy, const struct view *view,
-                      struct identity *identity)
+void jail_plan_helper(struct jail_plan *plan, const struct view *view, struct identity *identity)
 {
-    plan->policy = policy;
+    plan->disk = 4096;
     plan->view = view;
     plan->identity = identity;
     plan->hostname = "sbx";
@@ -76,7 +75,7 @@ int jail_create(struct jail *jail, struct jail_plan *plan, struct error *error)
     stdio_prepare(plan);
     if (socket_pair(&sockets[0], &sockets[1]) < 0)
         return fail_errno(error, "cannot make a socket pair");
-    pid_t child = clone_init(cgroup_clone_fd(plan->cgroup), &jail->pidfd, &in_cgroup);
+    pid_t child = clone_init(plan->cgroups.unified_folder ?: -1, &jail->pidfd, &in_cgroup);
 
     if (child == 0) {
         close(sockets[0]);
@@ -100,7 +99,7 @@ int jail_create(struct jail *jail, struct jail_plan *plan, struct error *error)
         close(plan->forward_socket);
     if (identity_map(plan->identity, child, error) < 0)
         return remedy_namespaces(error);
-    return plan->policy->container.root ? 0 : raise_oom_score(child, error);
+    return plan->keeps_oom_score ? 0 : raise_oom_score(child, error);
 }
 
 int jail_release(struct jail *jail, const struct jail_plan *plan, struct error *error)

@@ -14,14 +14,14 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
-#include "cgroup/cgroup.h"
+#include "core/jail/cgroups.h"
 #include "core/jail/landlock.h"
 #include "core/jail/launch.h"
 #include "core/jail/overlay.h"
 #include "core/jail/protocol.h"
 #include "core/jail/sources.h"
 #include "core/seccomp/filter.h"
-#include "policy/policy.h"
+#include "core/view/network.h"
 
 enum stream_kind {
     STREAM_KEEP,    /* the caller's descriptor, as it is */
@@ -45,15 +45,41 @@ struct jail_terminal {
     struct winsize size;
 };
 
+/* Code from beside the core, for --cow and --explain; see observer/observer.h. Init calls it only
+ * when it is as confined as the program. Each adds one task to the jail. */
+struct jail_fixup {
+    int (*start)(const struct jail_plan *plan,
+                 struct error *error); /* returns a seccomp listener */
+    void (*finish)(void);              /* after the last process */
+};
+
+struct jail_tracer {
+    int (*start)(const struct jail_plan *plan, struct error *error); /* returns a socket */
+    void (*invite)(int socket);                  /* in the program's process, before it executes */
+    void (*check)(const struct jail_plan *plan); /* when the program has exited */
+};
+
+/* All that a jail is built from. A limit of 0 is off. */
 struct jail_plan {
-    const struct policy *policy;
     const struct view *view;
     struct identity *identity;
     struct sources sources;
-    const struct cgroup *cgroup;
-    bool cgroup_counts_tasks;
-    bool has_covers; /* the supervisor may have to mount; see cover.h */
-    bool is_sampled; /* the supervisor measures its memory */
+
+    enum network network;
+    uint16_t proxy_port; /* init listens there, on the loopback, for the gateway; or 0 */
+    const char *apparmor, *selinux;
+
+    struct jail_cgroups cgroups;
+    uint64_t disk;   /* bytes of private space */
+    uint64_t memory; /* for `launch.watch`; the core does not enforce it */
+    uint64_t pids;
+    bool needs_pids; /* it is a failure if that limit cannot be enforced */
+    bool keeps_oom_score;
+
+    const struct jail_fixup *fixup;   /* or NULL */
+    const struct jail_tracer *tracer; /* likewise */
+    bool has_covers;                  /* the supervisor may have to mount; see cover.h */
+    bool is_sampled;                  /* the supervisor measures its memory */
     const char *hostname;
     const char *title; /* for init's process, or NULL */
     bool nests;        /* see struct engine */
@@ -85,10 +111,9 @@ static inline bool jail_uses_landlock(const struct jail_plan *plan)
     return !plan->nests && landlock_available();
 }
 
-/* Completes a plan, whose `launch` is set, for a jail that holds a helper of ours and no
- * command: one without streams or a cgroup. */
-void jail_plan_helper(struct jail_plan *plan, const struct policy *policy, const struct view *view,
-                      struct identity *identity);
+/* Completes a plan, whose `launch` and `network` are set, for a jail that holds a helper of ours
+ * and no command: one without streams or a cgroup. */
+void jail_plan_helper(struct jail_plan *plan, const struct view *view, struct identity *identity);
 
 struct jail {
     pid_t pid; /* of init */

@@ -41,11 +41,3 @@ int labels_request_selinux(const char *setting, const char *label, int proc, str
                     label);
     return fail_errno(error, "cannot change to the SELinux label '%s'", label);
 }
-
-int labels_request(const struct policy *policy, int proc, struct error *error)
-{
-    if (policy->apparmor &&
-        labels_request_apparmor("--apparmor", policy->apparmor, proc, error) < 0)
-        return -1;
-    return policy->selinux ? labels_request_selinux("--selinux", policy->selinux, proc, error) : 0;
-}

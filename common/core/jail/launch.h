@@ -19,7 +19,8 @@ struct launch {
 
     /* For an exec session. */
     char *folder;
-    bool is_builtin; /* see copy/builtin.h */
+    bool is_builtin;
+    int (*run_builtin)(char *const *arguments); /* in place of executing it; see copy/builtin.h */
 
     /* For a command that is no process of the jail. Init calls this in place of executing it,
      * and exits when it returns. See service.h. */

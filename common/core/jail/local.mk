@@ -1,6 +1,8 @@
 common_libcore_a_SOURCES += \
 	%D%/capabilities.c \
 	%D%/capabilities.h \
+	%D%/cgroups.c \
+	%D%/cgroups.h \
 	%D%/cover.c \
 	%D%/cover.h \
 	%D%/descendants.c \
@@ -43,6 +45,7 @@ common_libcore_a_SOURCES += \
 	%D%/remedy.h \
 	%D%/root.c \
 	%D%/root.h \
+	%D%/serve-program.c \
 	%D%/service.c \
 	%D%/service.h \
 	%D%/sources.c \

@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/interface.h"
 #include "base/look.h"
+#include "core/view/network.h"
 
 /* Moves the calling process to a new namespace. As the helper it shares init's memory and
  * descriptors, so it makes plain system calls and nothing else. */

@@ -8,6 +8,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/atomic-file.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/xattrs.h"
@@ -90,31 +91,32 @@ static int make_layer(struct overlay *overlay, int lower, const char *layer, con
     return overlay->origins < 0 ? -1 : 0;
 }
 
-/* By a rename, which works whoever owns the old file. Git compares the index's time with its
- * entries', so that stays. */
-static int replace_index(const struct overlay *overlay, const struct origin *index)
+/* By a rename, which works whoever owns the old file. Git compares the time of its index with those
+ * of the entries, so that stays. */
+static int replace_file(int root, const struct layer_file *file)
 {
-    static const char draft[] = "index.sbx";
-    AUTO_CLOSE int folder = open_parent(overlay->root, index->path);
-    AUTO_CLOSE int file = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
-    const char *name = path_name(index->path);
+    AUTO_CLOSE int folder = open_parent(root, file->path);
+    AUTO(atomic_discard) struct atomic_file copy = ATOMIC_FILE_NONE;
+    const char *name = path_name(file->path);
     struct stat old;
 
-    if (file < 0 || fstatat(folder, name, &old, AT_SYMLINK_NOFOLLOW) < 0 ||
-        write_all(file, index->content, index->content_size) < 0 ||
-        fchmod(file, old.st_mode & DEFFILEMODE) < 0 ||
-        futimens(file, (struct timespec[]){old.st_atim, old.st_mtim}) < 0)
+    if (folder < 0 || fstatat(folder, name, &old, AT_SYMLINK_NOFOLLOW) < 0 ||
+        atomic_open(&copy, folder, NULL, 0600) < 0 ||
+        write_all(copy.fd, file->content, file->size) < 0 ||
+        fchmod(copy.fd, old.st_mode & DEFFILEMODE) < 0 ||
+        futimens(copy.fd, (struct timespec[]){old.st_atim, old.st_mtim}) < 0)
         return -1;
-    return renameat(folder, draft, folder, name);
+    return atomic_commit(&copy, name);
 }
 
-static int replace_indexes(const struct overlay *overlay)
+static int fill_layer(const struct overlay *overlay)
 {
-    const struct layer_plan *plan = overlay->node->layer;
+    const struct layer_plan *plan = overlay->node->layer ?: &(struct layer_plan){0};
 
-    for (size_t i = 0; plan && i < plan->index_count; i++)
-        if (origin_write(overlay->origins, &plan->indexes[i]) < 0 ||
-            (plan->indexes[i].content && replace_index(overlay, &plan->indexes[i]) < 0))
+    if (write_all(overlay->origins, plan->origins, plan->origins_size) < 0)
+        return -1;
+    for (size_t i = 0; i < plan->file_count; i++)
+        if (replace_file(overlay->root, &plan->files[i]) < 0)
             return -1;
     return 0;
 }
@@ -144,7 +146,7 @@ int overlay_make(const struct view *view, const struct node *node, const char *l
                                    "systems, such as FAT, cannot lie under one; and root needs "
                                    "Linux 5.19");
     }
-    if (replace_indexes(&overlay) < 0)
+    if (fill_layer(&overlay) < 0)
         return fail_errno(error, "cannot tell git of the hidden files under %s", title);
     overlays->items = array_grow(overlays->items, overlays->count, sizeof(overlay));
     overlays->items[overlays->count++] = overlay;

@@ -9,10 +9,7 @@
 
 #include "base/file.h"
 #include "base/socket.h"
-#include "core/jail/exec-shim.h"
 #include "core/jail/program.h"
-#include "net/ports.h"
-#include "observer/observer.h"
 
 static void tell(const struct service *service, enum packet_type type, int value)
 {
@@ -79,7 +76,8 @@ void service_end(struct service *service, int result)
 {
     if (!service->is_exec_shim) {
         program_end_others();
-        fixup_await();
+        if (service->plan->fixup)
+            service->plan->fixup->finish();
         stdio_return_offsets(&service->stdio);
     }
     tell(service, PACKET_ENDED, result);
@@ -109,84 +107,4 @@ bool service_reap(const struct service *service, pid_t program, int *status)
         service_tell_stop(service, *status);
     }
     return false;
-}
-
-struct preparation {
-    const int *lent;
-    int tracer; /* its socket, or -1 */
-};
-
-static int prepare_program(const void *context, struct error *error)
-{
-    const struct preparation *preparation = context;
-
-    if (preparation->tracer >= 0)
-        tracer_invite(preparation->tracer);
-    return program_place_fds(preparation->lent, LENT_COUNT, STDERR_FILENO + 1, error);
-}
-
-static pid_t start_program(const struct service *service, struct error *error)
-{
-    const struct jail_plan *plan = service->plan;
-
-    if (!plan->launch.arguments[0])
-        return 0;
-    AUTO_CLOSE int tracer = plan->notes ? tracer_start(plan, error) : -1;
-    const struct spawn_request request = {
-        .launch = &plan->launch,
-        .inherited = &plan->inherited,
-        .filter = &plan->profile,
-        .terminal = service->stdio.terminal,
-        .foreground = plan->terminal.foreground,
-        .group = service->group,
-        .prepare = prepare_program,
-        .context = &(struct preparation){plan->launch.lent, tracer},
-    };
-
-    return plan->notes && tracer < 0 ? -1 : program_spawn(&request, error);
-}
-
-static void obey(const struct service *service, pid_t program)
-{
-    int exec_session;
-    struct order order = service_hear(service, &exec_session);
-
-    if (order.type == ORDER_EXEC_SESSION)
-        exec_shim_start(service, exec_session, service->plan->view->start, -1,
-                        exec_shim_run_program);
-    else if (!program_obey(order, program, service->stdio.terminal))
-        _exit(STATUS_FAILED);
-}
-
-void service_run_program(struct service *service)
-{
-    const struct jail_plan *plan = service->plan;
-    struct pollfd events[] = {{service->socket, POLLIN, 0},
-                              {service->children, POLLIN, 0},
-                              {service->forward_socket, POLLIN, 0}};
-    struct error error;
-    pid_t program = start_program(service, &error);
-    int status = 0;
-
-    if (program < 0)
-        service_fail(service, &error, false);
-    service_start(service);
-    /* The program must be the only holder, or its close would go unnoticed. */
-    close_range(0, STDERR_FILENO, 0);
-    do {
-        int patience = plan->launch.watch ? plan->launch.watch(plan, program) : -1;
-
-        if (TEMP_FAILURE_RETRY(poll(events, COUNT(events), patience)) < 0)
-            _exit(STATUS_FAILED);
-        if (events[0].revents)
-            obey(service, program);
-        uint16_t port = events[2].revents ? service_receive_forward_request(service) : 0;
-
-        if (port)
-            service_answer_forward_request(service, port_dial_loopback(port));
-        events[2].fd = service->forward_socket;
-    } while ((program && !events[1].revents) || !service_reap(service, program, &status));
-    if (WIFEXITED(status))
-        tracer_check(plan);
-    service_end(service, status);
 }

@@ -47,5 +47,6 @@ void service_end(struct service *service, int result);
 _Noreturn void service_fail(const struct service *service, const struct error *error,
                             bool powerless);
 
-/* The service for a command that is a process of the jail. Its result is the wait status. */
+/* serve-program.c: the service for a command that is a process of the jail. Its result is the wait
+ * status. */
 void service_run_program(struct service *service);

@@ -10,7 +10,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "copy/builtin.h"
 #include "core/jail/interpreter.h"
 
 /* execvp copies the argument list to the stack to run a script without a #! line. */
@@ -141,7 +140,7 @@ static pid_t spawn_builtin(const struct spawn_request *request, struct error *er
         close_all_but(STDERR_FILENO + 1, NULL, 0) < 0 ||
         (request->filter && request->filter->len && filter_load(request->filter, error) < 0))
         _exit(STATUS_FAILED);
-    _exit(builtin_run(request->launch->arguments));
+    _exit(request->launch->run_builtin(request->launch->arguments));
 }
 
 pid_t program_spawn(const struct spawn_request *request, struct error *error)

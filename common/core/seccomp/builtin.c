@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 
 #include "base/strings.h"
-#include "net/ports.h"
+#include "base/tcp.h"
 
 static const char allowed_calls[] =
     /* Descriptors */

@@ -26,7 +26,7 @@ extern const struct sock_fprog nesting_filters[GUARD_COUNT];
 extern const struct sock_fprog floor_filters[GUARD_COUNT];
 
 /* For all of a VM's guest: the floor, and a notification of each connect() that does not have
- * UNWATCHED_CONNECT of net/ports.h. That is a convenience, not a wall. */
+ * UNWATCHED_CONNECT of base/tcp.h. That is a convenience, not a wall. */
 extern const struct sock_fprog guest_filter;
 
 /* For a VM's monitor: an open for O_RDWR and nothing more returns descriptor 0, which cannot

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/file.h"
-#include "base/interface.h"
 #include "base/path.h"
+#include "core/view/network.h"
 #include "core/view/steps.h"
 
 /* A final '*' stands for a version. Each entry that exists costs a mount at every start. */
@@ -93,25 +93,24 @@ static void show_if_listed(struct view *view, const char *name)
 }
 
 /* Written, not shown: the host's lists name every account, and may lack the caller's. */
-static void add_accounts(struct view *view, const struct view_request *request)
+static void add_accounts(struct view *view, const struct view_spec *spec)
 {
     AUTO_FREE char *passwd =
         xasprintf("%s%s:x:%u:%u::%s:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/false\n",
-                  request->uid ? "root:x:0:0::/root:/bin/sh\n" : "", request->user, request->uid,
-                  request->gid, view->home);
-    AUTO_FREE char *group =
-        xasprintf("%s%s:x:%u:\nnogroup:x:65534:\n", request->gid ? "root:x:0:\n" : "",
-                  request->user, request->gid);
+                  spec->uid ? "root:x:0:0::/root:/bin/sh\n" : "", spec->user, spec->uid, spec->gid,
+                  view->home);
+    AUTO_FREE char *group = xasprintf("%s%s:x:%u:\nnogroup:x:65534:\n",
+                                      spec->gid ? "root:x:0:\n" : "", spec->user, spec->gid);
 
     view_make(view, NODE_FILE, FROM_CONFIG, "/etc/passwd", passwd);
     view_make(view, NODE_FILE, FROM_CONFIG, "/etc/group", group);
 }
 
-void add_hosts(struct view *view, const struct view_request *request)
+void add_hosts(struct view *view, const struct view_spec *spec)
 {
     AUTO(place_free) struct place etc = {0};
     AUTO_FREE char *hosts =
-        xasprintf("127.0.0.1 localhost %s\n::1 localhost ip6-localhost\n", request->hostname);
+        xasprintf("127.0.0.1 localhost %s\n::1 localhost ip6-localhost\n", spec->hostname);
     AUTO_FREE char *path =
         view_resolve(view, "/etc", &etc) == 0 ? path_join(etc.path, "hosts") : NULL;
 
@@ -119,14 +118,14 @@ void add_hosts(struct view *view, const struct view_request *request)
         view_make(view, NODE_FILE, FROM_CONFIG, path, hosts);
 }
 
-void add_config(struct view *view, const struct view_request *request)
+void add_config(struct view *view, const struct view_spec *spec)
 {
     AUTO_CLOSEDIR DIR *etc = look_folder("/etc");
 
     for (const struct dirent *entry; etc && (entry = look_entry(etc, "/etc"));)
         show_if_listed(view, entry->d_name);
-    add_accounts(view, request);
-    add_hosts(view, request);
+    add_accounts(view, spec);
+    add_hosts(view, spec);
     view_make(view, NODE_FILE, FROM_CONFIG, "/etc/nsswitch.conf",
               "passwd: files\ngroup: files\nhosts: files dns\n");
     /* An owner who is not mapped shows as nobody, whose repositories git refuses in case they

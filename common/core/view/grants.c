@@ -202,15 +202,15 @@ void mirror_spelled_cwd(struct view *view, const char *cwd)
         view_mirror_links(view, &host);
 }
 
-void add_cwd(struct view *view, const struct view_request *request, const char *cwd)
+void add_cwd(struct view *view, const struct view_spec *spec, const char *cwd)
 {
     AUTO(place_free) struct place host = {0};
 
-    if (holds_home(request, cwd) || is_runtime_folder(cwd) || host_resolve(cwd, &host) < 0)
+    if (holds_home(spec->account_home, cwd) || is_runtime_folder(cwd) ||
+        host_resolve(cwd, &host) < 0)
         return;
     /* A root folder's own /usr or /etc is what --rootfs was given for, as is an image's /app. */
-    if ((request->image || (request->policy->rootfs && is_system_path(cwd))) &&
-        !view_shows(view, cwd)) {
+    if ((spec->image.root || (spec->rootfs && is_system_path(cwd))) && !view_shows(view, cwd)) {
         AUTO(place_free) struct place inside = {0};
 
         if (view_resolve(view, cwd, &inside) < 0 || inside.type)

@@ -4,6 +4,7 @@ common_libcore_a_SOURCES += \
 	%D%/glob.c \
 	%D%/grants.c \
 	%D%/hide.c \
+	%D%/network.h \
 	%D%/own-root.c \
 	%D%/parents.c \
 	%D%/plan.c \
@@ -11,6 +12,8 @@ common_libcore_a_SOURCES += \
 	%D%/protect.c \
 	%D%/resolve.c \
 	%D%/settings.c \
+	%D%/settings.h \
+	%D%/spec.h \
 	%D%/steps.h \
 	%D%/system.c \
 	%D%/toolchains.c \

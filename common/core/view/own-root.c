@@ -25,11 +25,11 @@ static mode_t type_at(const struct view *view, const char *path)
     return view_resolve(view, path, &place) == 0 ? place.type : S_IFREG;
 }
 
-static void choose_home(struct view *view, const struct view_request *request)
+static void choose_home(struct view *view, const struct view_spec *spec)
 {
-    const char *home = strings_lookup(&request->image->environment, "HOME") ?: request->image_home;
+    const char *home = strings_lookup(&spec->image.environment, "HOME") ?: spec->image.home;
 
-    home = home ?: request->uid ? "/home/sbx" : "/root";
+    home = home ?: spec->uid ? "/home/sbx" : "/root";
     if (*home == '/' && S_ISDIR(type_at(view, home)))
         view->home = xstrdup(home);
     else if (!try_home(view, home, false))
@@ -61,9 +61,9 @@ static void make_start(struct view *view, const char *folder)
         view_make(view, NODE_PRIVATE, FROM_SANDBOX, place.path, NULL);
 }
 
-void add_image(struct view *view, const struct view_request *request)
+void add_image(struct view *view, const struct view_spec *spec)
 {
-    const struct image *image = request->image;
+    const struct view_image *image = &spec->image;
 
     view_put(view, (struct node){.kind = NODE_BIND,
                                  .origin = FROM_IMAGE,
@@ -72,24 +72,24 @@ void add_image(struct view *view, const struct view_request *request)
                                  .type = S_IFDIR,
                                  .copied = true,
                                  .owned = true,
-                                 .uid = request->image_owner.uid,
-                                 .gid = request->image_owner.gid});
+                                 .uid = spec->image.owner.uid,
+                                 .gid = spec->image.owner.gid});
     prefer_images(view, "/tmp");
     remove_at(view, "/run");
-    choose_home(view, request);
+    choose_home(view, spec);
     if (image->folder)
         make_start(view, image->folder);
-    add_hosts(view, request);
+    add_hosts(view, spec);
     for (size_t i = 0; i < image->environment.count; i++)
         if (strchr(image->environment.items[i], '='))
             strings_set(&view->variables, image->environment.items[i]);
 }
 
-char *image_start(const struct view_request *request, const char *cwd)
+char *image_start(const struct view_spec *spec, const char *cwd)
 {
-    if (request->image->folder)
-        return clean_folder(request->image->folder);
-    return xstrdup(cwd && !request->image_command ? cwd : "/");
+    if (spec->image.folder)
+        return clean_folder(spec->image.folder);
+    return xstrdup(cwd && !spec->image.runs_own_command ? cwd : "/");
 }
 
 int add_container(struct view *view, const char *folder, struct error *error)

@@ -6,40 +6,37 @@
 #include "base/path.h"
 #include "core/view/steps.h"
 
-static int add_root(struct view *view, const struct view_request *request, struct error *error)
+static int add_root(struct view *view, const struct view_spec *spec, struct error *error)
 {
-    const struct policy *policy = request->policy;
-
-    if (request->image) {
-        add_image(view, request);
+    if (spec->image.root) {
+        add_image(view, spec);
         return 0;
     }
-    if (!policy_replaces_system(policy))
+    if (!spec->replaces_system)
         add_system_folders(view);
-    else if (policy->rootfs && add_rootfs(view, policy->rootfs, error) < 0)
+    else if (spec->rootfs && add_rootfs(view, spec->rootfs, error) < 0)
         return -1;
-    add_home(view, request);
-    if (!policy_replaces_system(policy))
-        add_config(view, request);
+    add_home(view, spec);
+    if (!spec->replaces_system)
+        add_config(view, spec);
     return 0;
 }
 
-static int plan_shown(struct view *view, const struct view_request *request, struct error *error)
+static int plan_shown(struct view *view, const struct view_spec *spec, struct error *error)
 {
-    const struct policy *policy = request->policy;
     AUTO_FREE char *cwd = look_cwd();
 
-    if (add_root(view, request, error) < 0 || add_grants(view, &policy->grants, error) < 0)
+    if (add_root(view, spec, error) < 0 || add_grants(view, &spec->grants, error) < 0)
         return -1;
 
-    if (request->implicit_grants && !policy->no_cwd && cwd)
-        add_cwd(view, request, cwd);
+    if (spec->shows_cwd && cwd)
+        add_cwd(view, spec, cwd);
     if (cwd)
         mirror_spelled_cwd(view, cwd);
-    if (request->implicit_grants && !policy->no_toolchains && !policy_replaces_system(policy))
-        add_toolchains(view, request);
-    if (policy->network != NETWORK_NONE)
-        add_resolver(view, policy->network);
+    if (spec->shows_toolchains)
+        add_toolchains(view, spec);
+    if (spec->network != NETWORK_NONE)
+        add_resolver(view, spec->network);
     return 0;
 }
 
@@ -60,70 +57,40 @@ static char *find_cwd(const struct view *view)
     return NULL;
 }
 
-static char *choose_start(const struct view *view, const struct view_request *request)
+static char *choose_start(const struct view *view, const struct view_spec *spec)
 {
-    if (request->policy->chdir) {
-        AUTO_FREE char *folder = path_expand_tilde(request->policy->chdir, view->home);
+    if (spec->chdir) {
+        AUTO_FREE char *folder = path_expand_tilde(spec->chdir, view->home);
 
         return path_join("/", folder);
     }
     AUTO_FREE char *cwd = find_cwd(view);
 
-    return request->image ? image_start(request, cwd) : xstrdup(cwd ?: view->home);
+    return spec->image.root ? image_start(spec, cwd) : xstrdup(cwd ?: view->home);
 }
 
-static int plan(struct view *view, const struct view_request *request, struct error *error)
+int view_begin(struct view *view, const struct view_spec *spec, struct error *error)
 {
-    const struct policy *policy = request->policy;
-
     view_make(view, NODE_FOLDER, FROM_SANDBOX, "/", NULL);
     add_sandbox_folders(view);
-    if (policy->container.root) {
-        view->start = xstrdup(policy->chdir ?: "/");
-        return add_container(view, policy->container.root, error);
+    if (spec->container_root) {
+        view->start = xstrdup(spec->chdir ?: "/");
+        return add_container(view, spec->container_root, error);
     }
-    if (plan_shown(view, request, error) < 0)
+    if (plan_shown(view, spec, error) < 0 ||
+        (spec->state_folder && protect_own_folders(view, spec, error) < 0))
         return -1;
-    if ((request->state_folder && protect_own_folders(view, request, error) < 0) ||
-        hide_paths(view, &policy->hidden, error) < 0 || search_grants(view, request, error) < 0)
-        return -1;
-    if (!policy->show_secrets)
-        hide_secrets(view, request);
-    protect_repositories(view);
-    protect_autorun_files(view);
-    if (request->state_folder)
-        protect_results(view, policy);
-    if (tell_git_of_hidden(view, error) < 0 || make_mount_points(view, error) < 0)
+    return hide_paths(view, &spec->hidden, error);
+}
+
+int view_finish(struct view *view, const struct view_spec *spec, struct error *error)
+{
+    if (spec->state_folder)
+        protect_results(view, spec);
+    if (make_mount_points(view, error) < 0)
         return -1;
     close_parents(view);
     pin_parents(view);
-    view->start = choose_start(view, request);
+    view->start = choose_start(view, spec);
     return 0;
-}
-
-int view_plan(struct view *view, const struct view_request *request, struct error *error)
-{
-    int result = plan(view, request, error);
-
-    return look_check(error) < 0 ? -1 : result;
-}
-
-char *node_describe(const struct node *node)
-{
-    static const char *const kinds[] = {
-        [NODE_BIND] = "ro",       [NODE_FOLDER] = "folder", [NODE_FILE] = "file",
-        [NODE_LINK] = "link",     [NODE_PROC] = "proc",     [NODE_PTS] = "devpts",
-        [NODE_PRIVATE] = "tmpfs",
-    };
-    const char *kind = node->origin == FROM_HIDING ? "hidden" : kinds[node->kind];
-
-    if (node->kind == NODE_LINK)
-        return xasprintf("%-6s %s -> %s", kind, node->path, node->source);
-    if (node->kind == NODE_BIND && node->writable)
-        kind = S_ISCHR(node->type) || S_ISBLK(node->type) ? "device" : "rw";
-    if (node->copied)
-        kind = node_is_cow(node) ? "cow" : "image";
-    if (node->kind == NODE_BIND && !streq(node->source, node->path))
-        return xasprintf("%-6s %s from %s", kind, node->path, node->source);
-    return xasprintf("%-6s %s", kind, node->path);
 }

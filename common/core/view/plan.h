@@ -1,55 +1,43 @@
-/* From a policy to its view. */
+/* From a specification to its view. The plan has two halves, so that a caller can hide and protect
+ * more between them, as common/protect does. */
 #pragma once
 
 #include "base/error.h"
+#include "core/view/spec.h"
 #include "core/view/view.h"
-#include "image/image.h"
-#include "policy/policy.h"
 
-struct view_request {
-    const struct policy *policy;
-    bool implicit_grants; /* the current folder and the toolchains, unless the policy says no */
+/* Adds all that shows, and then hides what is to be hidden. */
+int view_begin(struct view *view, const struct view_spec *spec, struct error *error);
 
-    /* The account inside. */
-    const char *user;
-    uid_t uid;
-    gid_t gid;
-    const char *hostname;
-
-    const char *account_home; /* the caller's, from the user database; may be NULL */
-
-    /* For --image, unless the view is only looked at. */
-    const struct image *image;
-    const char *image_home;   /* of the account, or NULL */
-    bool image_command;       /* the command is the image's own */
-    struct owner image_owner; /* whose files in the store are to be the program's */
-
-    /* NULL for a view that is only looked at: sbx's own folders are then neither protected nor
-     * made. */
-    const char *state_folder;
-};
-
-/* Plans what is shown, hidden and protected, and chooses the folder to start in. */
-int view_plan(struct view *view, const struct view_request *request, struct error *error);
-
-/* The host's folders that the caller's PATH would bring in as toolchains now. */
-struct strings toolchains_find(void);
+/* Makes room for the mounts, pins the way to each, and chooses the folder to start in. */
+int view_finish(struct view *view, const struct view_spec *spec, struct error *error);
 
 /* Makes a host path, which has no links in it, read as empty wherever it shows. */
 void hide_host_path(struct view *view, const char *path, mode_t type);
 
-/* For a node that `is_secret`: the host's file, and how `option`, --ro or --rw, would show it. */
-char *secret_host_path(const struct view *view, const struct node *node);
-char *secret_grant(const struct view *view, const struct node *node, const char *option);
+/* Mounts a host path, or each link on the way to one, on itself in every writable grant that holds
+ * it. A mount point cannot be renamed or removed. */
+void pin(struct view *view, const char *host, mode_t type, bool writable);
+void pin_links(struct view *view, const struct place *host);
+bool is_writable_folder(const struct node *node);
+
+/* The caller's home folders without links: that of $HOME, and `account_home`, which may be NULL. */
+struct strings caller_homes(const char *account_home);
+
+/* Whether `folder` is "/", one of those or above one. */
+bool holds_home(const char *account_home, const char *folder);
+
+/* Whether it is "/", or /usr, /etc or their like as a whole. */
+bool is_system_top(const char *path);
+
+/* Whether it lies in one of those, and not where people keep work there, such as /var/www. */
+bool is_system_path(const char *path);
+
+/* The host's folders that the caller's PATH would bring in as toolchains now. */
+struct strings toolchains_find(void);
 
 /* For an image whose files have owners that the sandbox does not map: gives it a `layer`. */
 void plan_foreign_image(struct node *node);
 
 /* The text of resolv.conf for --net nat. */
 char *nat_resolver_settings(void);
-
-/* One line about a node, for --verbose. */
-char *node_describe(const struct node *node);
-
-/* Whether a path lies in /usr, /etc, /var or their like, and not where people keep work there. */
-bool is_system_path(const char *path);

@@ -11,8 +11,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "core/view/steps.h"
-#include "state/cache.h"
-#include "store/store.h"
 
 bool is_writable_folder(const struct node *node)
 {
@@ -67,10 +65,9 @@ static int find_own_folder(struct view *view, const char *path, bool is_wanted, 
 }
 
 /* It holds other runs' work. A run with --cow is about to make it. */
-static int hide_store(struct view *view, struct error *error)
+static int hide_store(struct view *view, const char *store, struct error *error)
 {
     AUTO(place_free) struct place host = {0};
-    AUTO_FREE char *store = store_path();
 
     if (find_own_folder(view, store, view_has_cow(view), &host) < 0)
         return fail_errno(error, "cannot protect the store '%s'", store);
@@ -81,10 +78,9 @@ static int hide_store(struct view *view, struct error *error)
     return 0;
 }
 
-static int protect_cache(struct view *view, struct error *error)
+static int protect_cache(struct view *view, const char *cache, struct error *error)
 {
     AUTO(place_free) struct place host = {0};
-    AUTO_FREE char *cache = cache_path();
 
     if (find_own_folder(view, cache, false, &host) < 0)
         return fail_errno(error, "cannot protect the cache folder '%s'", cache);
@@ -108,24 +104,29 @@ static void protect_result(struct view *view, const char *file)
     }
 }
 
-int protect_own_folders(struct view *view, const struct view_request *request, struct error *error)
+int protect_own_folders(struct view *view, const struct view_spec *spec, struct error *error)
 {
     AUTO(place_free) struct place state = {0};
 
     /* Hidden, not just read-only: it names other runs, and a reader could hold its locks. */
-    if (host_resolve(request->state_folder, &state) < 0)
-        return fail_errno(error, "cannot protect the state folder '%s'", request->state_folder);
+    if (host_resolve(spec->state_folder, &state) < 0)
+        return fail_errno(error, "cannot protect the state folder '%s'", spec->state_folder);
     pin_links(view, &state);
     hide_host_path(view, state.path, state.type);
-    return protect_cache(view, error) < 0 || hide_store(view, error) < 0 ? -1 : 0;
+    return protect_cache(view, spec->cache_folder, error) < 0 ||
+                   hide_store(view, spec->store_folder, error) < 0
+               ? -1
+               : 0;
 }
 
-void protect_results(struct view *view, const struct policy *policy)
+void protect_results(struct view *view, const struct view_spec *spec)
 {
-    if (policy->report)
-        protect_result(view, policy->report);
-    if (policy->changes)
-        protect_result(view, policy->changes);
+    if (spec->report)
+        protect_result(view, spec->report);
+    if (spec->changes)
+        protect_result(view, spec->changes);
+    if (spec->collector)
+        pin(view, spec->collector, S_IFREG, false);
 }
 
 void pin_parents(struct view *view)

@@ -1,6 +1,5 @@
-/* Hints from other tools' files. They may be a sandbox's work, so a hint only ever says
- * where to look. */
-#include "core/view/steps.h"
+#include "core/view/settings.h"
+#include "base/look.h"
 
 enum { SETTINGS_LIMIT = 1 << 20 };
 

@@ -99,25 +99,36 @@ bool try_home(struct view *view, const char *home, bool mirror)
     return true;
 }
 
-void add_home(struct view *view, const struct view_request *request)
+void add_home(struct view *view, const struct view_spec *spec)
 {
-    bool mirror = !policy_replaces_system(request->policy);
+    bool mirror = !spec->replaces_system;
 
     /* The caller's own path, so that a grant such as ~/.gitconfig is found. */
-    if (!try_home(view, getenv("HOME") ?: request->account_home, mirror) &&
+    if (!try_home(view, getenv("HOME") ?: spec->account_home, mirror) &&
         !try_home(view, "/home/sbx", false))
         view->home = xstrdup("/tmp");
 }
 
-bool holds_home(const struct view_request *request, const char *folder)
+struct strings caller_homes(const char *account_home)
 {
-    const char *homes[] = {getenv("HOME"), request->account_home};
+    const char *spelled[] = {getenv("HOME"), account_home};
+    struct strings homes = {0};
 
-    for (size_t i = 0; i < COUNT(homes); i++) {
-        AUTO_FREE char *home = homes[i] ? look_real_path(homes[i]) : NULL;
+    for (size_t i = 0; i < COUNT(spelled); i++) {
+        AUTO_FREE char *home = spelled[i] ? look_real_path(spelled[i]) : NULL;
 
-        if (home && path_under(home, folder))
-            return true;
+        if (home && !streq(home, "/") && !strings_contain(&homes, home))
+            strings_add(&homes, home);
     }
+    return homes;
+}
+
+bool holds_home(const char *account_home, const char *folder)
+{
+    AUTO(strings_free) struct strings homes = caller_homes(account_home);
+
+    for (size_t i = 0; i < homes.count; i++)
+        if (path_under(homes.items[i], folder))
+            return true;
     return streq(folder, "/");
 }

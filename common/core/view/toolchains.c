@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "core/view/settings.h"
 #include "core/view/steps.h"
 
 /* Lists are words with spaces between them, and paths are relative to the root: the
@@ -133,7 +134,7 @@ static void for_each_part(struct view *view, const char *root, const char *words
 
 static bool may_show(const struct view *view, const char *host)
 {
-    const struct strings *fixed = view->fixed_toolchains;
+    const struct strings *fixed = &view->fixed_toolchains;
 
     for (size_t i = 0; fixed && i < fixed->count; i++)
         if (path_under(host, fixed->items[i]))
@@ -163,12 +164,12 @@ static void set_variable(struct view *view, const char *name, const char *value)
 }
 
 /* Cargo's programs are proxies for the compilers that rustup keeps elsewhere. */
-static void add_rustup_home(struct view *view, const struct view_request *request)
+static void add_rustup_home(struct view *view, const struct view_spec *spec)
 {
     AUTO(place_free) struct place host = {0};
     AUTO_FREE char *path = path_join(getenv("HOME") ?: "/", getenv("RUSTUP_HOME") ?: ".rustup");
 
-    if (host_resolve(path, &host) == 0 && !holds_home(request, host.path) &&
+    if (host_resolve(path, &host) == 0 && !holds_home(spec->account_home, host.path) &&
         has_marker(host.path, "toolchains")) {
         show_part(view, &host);
         set_variable(view, "RUSTUP_HOME", path);
@@ -195,8 +196,7 @@ static void hide_credentials(struct view *view, const char *root, const struct t
 
 /* Shows the toolchain that a folder of programs belongs to. Returns its kind, or NULL, and
  * leaves its root in `root`. */
-static const struct toolchain *add_from_folder(struct view *view,
-                                               const struct view_request *request,
+static const struct toolchain *add_from_folder(struct view *view, const struct view_spec *spec,
                                                const char *folder, char **root)
 {
     AUTO(place_free) struct place host = {0};
@@ -210,7 +210,7 @@ static const struct toolchain *add_from_folder(struct view *view,
         return NULL;
     const struct toolchain *kind = recognise(*root, path_name(host.path));
 
-    if (!kind || holds_home(request, *root))
+    if (!kind || holds_home(spec->account_home, *root))
         return NULL;
     for_each_part(view, *root, kind->parts ?: ".", show_part);
     hide_credentials(view, *root, kind);
@@ -221,7 +221,7 @@ static const struct toolchain *add_from_folder(struct view *view,
 }
 
 /* Its python is a link to the original, or a copy of it. */
-static void add_base_python(struct view *view, const struct view_request *request, const char *root)
+static void add_base_python(struct view *view, const struct view_spec *spec, const char *root)
 {
     AUTO(place_free) struct place host = {0};
     AUTO_FREE char *python = path_join(root, "bin/python");
@@ -236,50 +236,47 @@ static void add_base_python(struct view *view, const struct view_request *reques
     for (size_t i = 0; i < folders.count; i++) {
         AUTO_FREE char *base = NULL;
 
-        add_from_folder(view, request, folders.items[i], &base);
+        add_from_folder(view, spec, folders.items[i], &base);
     }
     if (view_shows(view, host.path))
         view_mirror_links(view, &host);
 }
 
-static void add_with_needs(struct view *view, const struct view_request *request,
-                           const char *folder)
+static void add_with_needs(struct view *view, const struct view_spec *spec, const char *folder)
 {
     AUTO_FREE char *root = NULL;
-    const struct toolchain *kind = add_from_folder(view, request, folder, &root);
+    const struct toolchain *kind = add_from_folder(view, spec, folder, &root);
 
     if (kind && kind->virtualenv)
-        add_base_python(view, request, root);
+        add_base_python(view, spec, root);
     if (kind && kind->rustup)
-        add_rustup_home(view, request);
+        add_rustup_home(view, spec);
 }
 
 /* `.venv/bin/pytest` needs the same as it would with that folder on PATH. */
-static void add_for_command(struct view *view, const struct view_request *request)
+static void add_for_command(struct view *view, const struct view_spec *spec)
 {
-    const struct policy *policy = request->policy;
-    AUTO_FREE char *cwd = strchr(policy->command[0] ?: "", '/') ? look_cwd() : NULL;
-    AUTO_FREE char *start = cwd ? path_expand_tilde(policy->chdir ?: cwd, view->home) : NULL;
-    AUTO_FREE char *command = cwd ? path_join(start, policy->command[0]) : NULL;
+    AUTO_FREE char *cwd = strchr(spec->command ?: "", '/') ? look_cwd() : NULL;
+    AUTO_FREE char *start = cwd ? path_expand_tilde(spec->chdir ?: cwd, view->home) : NULL;
+    AUTO_FREE char *command = cwd ? path_join(start, spec->command) : NULL;
     AUTO_FREE char *folder = command ? path_parent(command) : NULL;
 
     if (folder && view_shows(view, folder))
-        add_with_needs(view, request, folder);
+        add_with_needs(view, spec, folder);
 }
 
-void add_toolchains(struct view *view, const struct view_request *request)
+void add_toolchains(struct view *view, const struct view_spec *spec)
 {
     AUTO(strings_free) struct strings folders = strings_split(getenv("PATH") ?: "", ':');
     AUTO(strings_free) struct strings seen = {0};
 
-    view->fixed_toolchains = &request->policy->fixed_toolchains;
+    view->fixed_toolchains = spec->fixed_toolchains;
     for (size_t i = 0; i < folders.count; i++) {
         if (!strings_contain(&seen, folders.items[i]))
-            add_with_needs(view, request, folders.items[i]);
+            add_with_needs(view, spec, folders.items[i]);
         strings_add(&seen, folders.items[i]);
     }
-    if (!request->policy->is_for_client)
-        add_for_command(view, request);
+    add_for_command(view, spec);
     for_each_part(view, "/usr", "etc/npmrc local/etc/npmrc", hide_part);
     for (size_t i = 0; i < COUNT(variables); i++) {
         AUTO(place_free) struct place inside = {0};
@@ -292,12 +289,11 @@ void add_toolchains(struct view *view, const struct view_request *request)
 
 struct strings toolchains_find(void)
 {
-    static const struct policy policy = {.is_for_client = true};
     AUTO(view_free) struct view view = {0};
     struct strings folders = {0};
 
     view_make(&view, NODE_FOLDER, FROM_SANDBOX, "/", NULL);
-    add_toolchains(&view, &(struct view_request){.policy = &policy});
+    add_toolchains(&view, &(struct view_spec){0});
     for (size_t i = 0; i < view.count; i++)
         if (view.nodes[i].origin == FROM_TOOLCHAIN)
             strings_add(&folders, view.nodes[i].source);

@@ -5,7 +5,6 @@
 
 #include "base/memory.h"
 #include "base/path.h"
-#include "protect/search.h"
 
 mode_t private_mode(const struct node *node)
 {
@@ -144,6 +143,5 @@ void view_free(struct view *view)
     free(view->start);
     strings_free(&view->variables);
     strings_free(&view->excluded);
-    searches_free(view);
     *view = (struct view){0};
 }

@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 
 #include "base/strings.h"
-#include "changes/origins.h"
 
 enum node_kind {
     NODE_BIND,    /* the host's `source` */
@@ -43,9 +42,16 @@ struct layer_plan {
     /* The folders that have another owner or group, and those on the way, parents first. */
     struct strings folders;
 
-    /* The indexes of repositories with hidden files; with content if git is to skip some. */
-    struct origin *indexes;
-    size_t index_count;
+    /* The start of its file of origins (core/jail/layers.h). */
+    char *origins;
+    size_t origins_size;
+
+    /* Files that take the place of the host's, with their modes and times. */
+    struct layer_file {
+        char *path, *content;
+        size_t size;
+    } * files;
+    size_t file_count;
 };
 
 struct node {
@@ -77,14 +83,9 @@ struct view {
     struct strings variables; /* NAME=VALUE that the toolchains or the image need */
     struct strings excluded;  /* the paths of --hide, with each pattern replaced by its matches */
 
-    const struct strings *fixed_toolchains; /* the policy's */
+    struct strings fixed_toolchains; /* those of the specification; not owned */
 
-    /* See search.h. */
-    struct search *searches;
-    size_t search_count;
-    struct guarded_file *guarded;
-    size_t guarded_count;
-    struct strings hook_folders; /* relative paths from which git takes every checkout's hooks */
+    struct protection *protection; /* what common/protect has found in it; the core never looks */
 };
 
 /* Whether the program finds that it can write there. */

@@ -3,6 +3,7 @@
 
 #include "core/jail/service.h"
 #include "engine/guest/wire/channel.h"
+#include "policy/policy.h"
 
 /* What the supervisor has settled for the guest. */
 struct guest_config {

@@ -68,7 +68,7 @@ static int spawn(struct error *error)
     AUTO_FREE char *id = xasprintf("sbx-%s-%s", runsc.plan->id, runsc.platform ?: "default");
     const struct runsc_request request = {.id = id,
                                           .has_directfs = runsc.plan->has_directfs,
-                                          .host_network = jail->policy->network != NETWORK_NONE,
+                                          .host_network = jail->network != NETWORK_NONE,
                                           .platform = runsc.platform};
     AUTO(strings_free) struct strings line = runsc_command(&request);
     AUTO_CLOSE int messages = open_messages();

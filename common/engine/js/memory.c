@@ -32,12 +32,12 @@ static bool is_within(pid_t program, uint64_t limit)
 
 static int watch(const struct jail_plan *plan, pid_t program)
 {
-    if (cgroup_enforces(plan->cgroup, CGROUP_MEMORY, NULL)) {
+    if (plan->cgroups.limits_memory) {
         findings->guard = "cgroup";
         return -1;
     }
     findings->guard = "sampling";
-    if (is_within(program, plan->policy->memory.value))
+    if (is_within(program, plan->memory))
         return SAMPLE_MILLISECONDS;
     findings->exceeded = true;
     kill(program, SIGKILL);

@@ -86,7 +86,6 @@ static int run_jail(struct jail_plan *plan, struct error *error)
 
 int save_machine(const struct parts *parts, int memory, int state, struct error *error)
 {
-    static const struct policy policy = {.disk.value = 4096};
     AUTO(identity_free) struct identity identity = {0};
     AUTO(view_free) struct view view = {0};
     struct jail_plan plan = {
@@ -98,6 +97,6 @@ int save_machine(const struct parts *parts, int memory, int state, struct error 
     if (identity_choose(&identity, false, error) < 0 ||
         parts_show(parts, &view, &identity, error) < 0)
         return -1;
-    jail_plan_helper(&plan, &policy, &view, &identity);
+    jail_plan_helper(&plan, &view, &identity);
     return run_jail(&plan, error);
 }

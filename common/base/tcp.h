@@ -1,0 +1,31 @@
+/* Listening and connecting on TCP ports. An IPv4 address is given in its mapped IPv6 form. */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdint.h>
+#include <sys/un.h>
+
+union address {
+    struct sockaddr any;
+    struct sockaddr_in in;
+    struct sockaddr_in6 in6;
+    struct sockaddr_un local;
+};
+
+/* 127.0.0.1 */
+struct in6_addr loopback_four(void);
+
+/* Returns the length of `address`. */
+socklen_t ip_to_address(const struct in6_addr *ip, uint16_t port, union address *address);
+
+/* connect(), with a fourth argument that lets it past the filter of a VM's guest. The guest's init
+ * answers for that filter, and would otherwise wait for itself. */
+#define UNWATCHED_CONNECT 0x73627863
+int connect_unwatched(int socket, const union address *address, socklen_t length);
+
+/* These return a socket that does not block, or -1 with errno. */
+int port_listen(const struct in6_addr *ip, uint16_t port);
+int port_listen_on_loopback(uint16_t port);
+
+/* Tries 127.0.0.1 and then ::1. It hardly waits, so the socket may still be connecting. */
+int port_dial_loopback(uint16_t port);

@@ -1,0 +1,92 @@
+/* Init's loop while a command of the jail runs: it reaps, passes on signals, and starts exec shims.
+ */
+#include <errno.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/tcp.h"
+#include "core/jail/exec-shim.h"
+#include "core/jail/program.h"
+#include "core/jail/service.h"
+
+struct preparation {
+    const struct jail_plan *plan;
+    int tracer; /* its socket, or -1 */
+};
+
+static int prepare_program(const void *context, struct error *error)
+{
+    const struct preparation *preparation = context;
+
+    if (preparation->tracer >= 0)
+        preparation->plan->tracer->invite(preparation->tracer);
+    return program_place_fds(preparation->plan->launch.lent, LENT_COUNT, STDERR_FILENO + 1, error);
+}
+
+static pid_t start_program(const struct service *service, struct error *error)
+{
+    const struct jail_plan *plan = service->plan;
+
+    if (!plan->launch.arguments[0])
+        return 0;
+    AUTO_CLOSE int tracer = plan->tracer ? plan->tracer->start(plan, error) : -1;
+    const struct spawn_request request = {
+        .launch = &plan->launch,
+        .inherited = &plan->inherited,
+        .filter = &plan->profile,
+        .terminal = service->stdio.terminal,
+        .foreground = plan->terminal.foreground,
+        .group = service->group,
+        .prepare = prepare_program,
+        .context = &(struct preparation){plan, tracer},
+    };
+
+    return plan->tracer && tracer < 0 ? -1 : program_spawn(&request, error);
+}
+
+static void obey(const struct service *service, pid_t program)
+{
+    int exec_session;
+    struct order order = service_hear(service, &exec_session);
+
+    if (order.type == ORDER_EXEC_SESSION)
+        exec_shim_start(service, exec_session, service->plan->view->start, -1,
+                        exec_shim_run_program);
+    else if (!program_obey(order, program, service->stdio.terminal))
+        _exit(STATUS_FAILED);
+}
+
+void service_run_program(struct service *service)
+{
+    const struct jail_plan *plan = service->plan;
+    struct pollfd events[] = {{service->socket, POLLIN, 0},
+                              {service->children, POLLIN, 0},
+                              {service->forward_socket, POLLIN, 0}};
+    struct error error;
+    pid_t program = start_program(service, &error);
+    int status = 0;
+
+    if (program < 0)
+        service_fail(service, &error, false);
+    service_start(service);
+    /* The program must be the only holder, or its close would go unnoticed. */
+    close_range(0, STDERR_FILENO, 0);
+    do {
+        int patience = plan->launch.watch ? plan->launch.watch(plan, program) : -1;
+
+        if (TEMP_FAILURE_RETRY(poll(events, COUNT(events), patience)) < 0)
+            _exit(STATUS_FAILED);
+        if (events[0].revents)
+            obey(service, program);
+        uint16_t port = events[2].revents ? service_receive_forward_request(service) : 0;
+
+        if (port)
+            service_answer_forward_request(service, port_dial_loopback(port));
+        events[2].fd = service->forward_socket;
+    } while ((program && !events[1].revents) || !service_reap(service, program, &status));
+    if (plan->tracer && WIFEXITED(status))
+        plan->tracer->check(plan);
+    service_end(service, status);
+}

@@ -1,0 +1,63 @@
+/* What a view is planned from. NULL means not given. Paths are absolute, as path_join() leaves
+ * them, and need not exist. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/strings.h"
+#include "core/view/network.h"
+
+enum grant_kind { GRANT_RO, GRANT_RW, GRANT_COW, GRANT_TMPFS };
+
+struct grant {
+    enum grant_kind kind;
+    char *source;      /* NULL for GRANT_TMPFS */
+    char *destination; /* NULL: where the source is */
+};
+
+struct grants {
+    struct grant *items; /* in the order given, policy files first */
+    size_t count;
+};
+
+struct owner {
+    uid_t uid;
+    gid_t gid;
+};
+
+struct view_spec {
+    struct grants grants;
+    struct strings hidden; /* paths, and patterns with *, ?, [] and ** */
+    const char *chdir;
+    enum network network;
+
+    /* What shows without a grant. */
+    bool shows_cwd, shows_toolchains;
+    struct strings fixed_toolchains; /* if there are any, no other folder is shown as a toolchain */
+    const char *command;             /* its toolchain is shown too */
+
+    /* Whether something takes the place of the host's system folders, and which of the three. */
+    bool replaces_system;
+    const char *rootfs, *container_root;
+    struct view_image {
+        char *root;
+        const char *folder; /* its working folder */
+        const char *home;   /* of its account */
+        struct strings environment;
+        bool runs_own_command;
+        struct owner owner; /* whose files in the store are to be the program's */
+    } image;
+
+    /* The account inside. */
+    const char *user;
+    uid_t uid;
+    gid_t gid;
+    const char *hostname;
+    const char *account_home; /* the caller's, from the user database */
+
+    /* What no grant may reach, or change. */
+    const char *state_folder, *store_folder, *cache_folder;
+    const char *report, *changes; /* files that the runner will write */
+    const char *collector;        /* a program that it will run when the sandbox has ended */
+};

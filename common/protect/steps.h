@@ -1,0 +1,32 @@
+/* The steps of planning, in the order in which plan.c calls them. Private to protect/. */
+#pragma once
+
+#include "base/look.h"
+#include "core/view/settings.h"
+#include "protect/plan.h"
+#include "protect/search.h"
+
+/* search.c: scans the grants and the current folder. What is hidden by then is left out. */
+int search_grants(struct view *view, const struct view_request *request, struct error *error);
+
+/* secrets.c */
+void hide_secrets(struct view *view, const struct view_request *request);
+
+/* git.c */
+void protect_repositories(struct view *view);
+
+/* autorun.c */
+void protect_autorun_files(struct view *view);
+
+/* Makes a host path and the links on the way read-only where a watched search has them, and adds
+ * them to the guarded files. For a folder, the same goes for where its links lead. */
+void guard_with_links(struct view *view, const char *path);
+
+/* Adds a host path without links to the guarded files, if a watched search has it. */
+void guard_remember(struct view *view, const char *host);
+
+/* Guards a configuration of git's, what it includes, and the hooks that it names. */
+void guard_git_config(struct view *view, const char *file, const char *worktree);
+
+/* hidden-git.c: keeps git from committing a hidden file as empty, or as deleted. */
+int tell_git_of_hidden(struct view *view, struct error *error);
