@@ -50,4 +50,4 @@ clean-native:
 	rm -rf native
 
 CLEANFILES += %D%/compile-filters $(describers)
-EXTRA_DIST += %D%/check-includes %D%/lint %D%/lint-packages %D%/packages
+EXTRA_DIST += %D%/check-calls %D%/check-includes %D%/lint %D%/lint-packages %D%/packages

@@ -5,6 +5,7 @@ cmd_libtools_a_SOURCES += \
 	%D%/audit/audit.c \
 	%D%/audit/audit.h \
 	%D%/audit/exposure.c \
+	%D%/audit/findings.c \
 	%D%/audit/grants.c \
 	%D%/audit/network.c \
 	%D%/audit/secrets.c \

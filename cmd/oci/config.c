@@ -1,6 +1,7 @@
 #include "cmd/oci/config.h"
 
 #include "base/document.h"
+#include "base/path.h"
 #include "cmd/oci/values.h"
 
 // clang-format off
@@ -111,4 +112,10 @@ int config_load(struct config *config, const char *path, struct error *error)
 const char *config_annotation(const struct config *config, const char *name)
 {
     return value_text(config->annotations, name);
+}
+
+bool config_leaves_out(const struct config *config, const char *path)
+{
+    return config->tier != TIER_PROCESS &&
+           (path_under(path, "/dev") || path_under(path, "/proc") || path_under(path, "/sys"));
 }

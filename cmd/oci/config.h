@@ -113,3 +113,6 @@ int config_read_linux(const struct json *object, struct config *config, struct e
 
 /* Refuses names and sysctls that would be the host's. */
 int config_check_scope(const struct config *config, struct error *error);
+
+/* Whether the container's kernel, and not sbx-oci, supplies that path. */
+bool config_leaves_out(const struct config *config, const char *path);

@@ -42,7 +42,7 @@ static int check(const struct config *config, struct error *error)
         return fail(error, "the %s tier cannot run a startContainer hook", tier);
     for (const struct oci_mount *mount = config->mounts;
          mount < config->mounts + config->mount_count; mount++)
-        if (rootfs_leaves_out(config, mount->destination) && !is_usual_mount(mount->destination))
+        if (config_leaves_out(config, mount->destination) && !is_usual_mount(mount->destination))
             return fail(error, "the %s tier cannot have a mount on '%s'", tier, mount->destination);
     for (size_t i = 0; config->sysctls && i < config->sysctls->count; i++)
         if (!after_prefix(config->sysctls->items[i].key, "net"))

@@ -74,7 +74,7 @@ static int open_cgroups(struct rootfs *rootfs, const struct oci_mount *mount, st
 static bool is_lent(const struct config *config, const struct oci_mount *mount)
 {
     return (config->fresh | config->joined) & CLONE_NEWUSER && mount->bind &&
-           !rootfs_leaves_out(config, mount->destination);
+           !config_leaves_out(config, mount->destination);
 }
 
 void mounts_lend(const struct config *config, const char *bundle, pid_t pid, int channel)
@@ -115,7 +115,7 @@ int mounts_open(struct rootfs *rootfs, int channel, struct error *error)
         const struct oci_mount *mount = &config->mounts[i];
 
         rootfs->trees[i] = -1;
-        if (rootfs_leaves_out(config, mount->destination))
+        if (config_leaves_out(config, mount->destination))
             continue;
         if (has_type(mount, "cgroup") && open_cgroups(rootfs, mount, error) < 0)
             return -1;
@@ -298,7 +298,7 @@ int mounts_place(struct rootfs *rootfs, struct error *error)
     for (size_t i = 0; i < rootfs->config->mount_count; i++) {
         const struct oci_mount *mount = &rootfs->config->mounts[i];
 
-        if (!rootfs_leaves_out(rootfs->config, mount->destination) && place(rootfs, i, error) < 0)
+        if (!config_leaves_out(rootfs->config, mount->destination) && place(rootfs, i, error) < 0)
             return error_context(error, "cannot mount %s on '%s'",
                                  mount->bind ? mount->source : mount->type, mount->destination);
     }

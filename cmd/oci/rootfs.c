@@ -10,12 +10,6 @@
 #include "cmd/oci/target.h"
 #include "core/jail/stage.h"
 
-bool rootfs_leaves_out(const struct config *config, const char *path)
-{
-    return config->tier != TIER_PROCESS &&
-           (path_under(path, "/dev") || path_under(path, "/proc") || path_under(path, "/sys"));
-}
-
 /* A volume that is to be shared with the host is copied before the ties are cut. */
 int rootfs_open(struct rootfs *rootfs, const struct config *config, const char *path, int channel,
                 struct error *error)
@@ -68,7 +62,7 @@ static int cover_each(const struct rootfs *rootfs, const struct json *paths, int
     for (size_t i = 0; i < paths->count; i++) {
         const char *path = paths->items[i].text;
 
-        if (rootfs_leaves_out(rootfs->config, path))
+        if (config_leaves_out(rootfs->config, path))
             continue;
         AUTO_CLOSE int target = target_open(rootfs->root, path, 0);
 

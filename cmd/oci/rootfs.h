@@ -23,9 +23,6 @@ int rootfs_restrict(const struct rootfs *rootfs, struct error *error);
 
 int rootfs_enter(const struct rootfs *rootfs, struct error *error);
 
-/* Whether the container's kernel, and not we, supplies that path. */
-bool rootfs_leaves_out(const struct config *config, const char *path);
-
 /* mounts.c. The first is for the creator, who opens sources in the mount namespace of `pid`. */
 void mounts_lend(const struct config *config, const char *bundle, pid_t pid, int channel);
 int mounts_open(struct rootfs *rootfs, int channel, struct error *error);

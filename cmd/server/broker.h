@@ -49,7 +49,7 @@ enum refusal {
     REFUSED_TOO_LARGE = -6,
 };
 
-/* Like fail(). */
+/* refusal.c: like fail(). */
 int refuse_call(struct error *error, enum refusal kind, const char *format, ...) PRINTF(3, 4);
 
 struct call {

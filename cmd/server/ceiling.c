@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -60,18 +59,6 @@ const struct option_group broker_options = {
             "for less, and never for more.",
 };
 /* clang-format on */
-
-int refuse_call(struct error *error, enum refusal kind, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(error->text, sizeof(error->text), format, arguments);
-    va_end(arguments);
-    error->status = STATUS_FAILED;
-    error->number = kind;
-    return -1;
-}
 
 static void refuse_misfits(const struct broker *broker, char **operands)
 {

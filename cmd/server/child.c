@@ -13,6 +13,7 @@
 #include "base/install.h"
 #include "base/path.h"
 #include "base/subprocess.h"
+#include "cmd/server/arguments.h"
 #include "policy/file.h"
 
 static void close_lent(struct child *child)
@@ -185,4 +186,21 @@ char *child_run(struct child *child, const struct call *call, struct error *erro
         child_check_status(child, &outputs.streams[1], error) < 0)
         return NULL;
     return xstrdup(outputs.streams[0].data ?: "");
+}
+
+int child_add_command(const struct call *call, struct child *child, bool is_required,
+                      struct error *error)
+{
+    const struct json *words = argument(call, "argv");
+    const char *line = argument_text(call, "command");
+    bool has_words = words && words->count;
+
+    if ((line && has_words) || (is_required && !line && !has_words))
+        return refuse_call(error, REFUSED_INVALID, "give either 'command' or 'argv'");
+    child_add(child, "--");
+    for (size_t i = 0; has_words && i < words->count; i++)
+        child_add(child, words->items[i].text);
+    for (const char **word = (const char *[]){"/bin/sh", "-c", line, NULL}; line && *word; word++)
+        child_add(child, *word);
+    return 0;
 }

@@ -54,3 +54,7 @@ int child_check_status(const struct child *child, const struct excerpt *complain
 
 /* All three, for a tool that prints little. Returns its stdout. */
 char *child_run(struct child *child, const struct call *call, struct error *error);
+
+/* Ends the command line with the call's command, if it has one. */
+int child_add_command(const struct call *call, struct child *child, bool is_required,
+                      struct error *error);

@@ -12,22 +12,6 @@
 
 enum { LARGEST_REPORT = 16 << 20 };
 
-int add_command(const struct call *call, struct child *child, bool is_required, struct error *error)
-{
-    const struct json *words = argument(call, "argv");
-    const char *line = argument_text(call, "command");
-    bool has_words = words && words->count;
-
-    if ((line && has_words) || (is_required && !line && !has_words))
-        return refuse_call(error, REFUSED_INVALID, "give either 'command' or 'argv'");
-    child_add(child, "--");
-    for (size_t i = 0; has_words && i < words->count; i++)
-        child_add(child, words->items[i].text);
-    for (const char **word = (const char *[]){"/bin/sh", "-c", line, NULL}; line && *word; word++)
-        child_add(child, *word);
-    return 0;
-}
-
 static void limit_time_by_default(const struct call *call, struct limit *timeout)
 {
     if (!argument(call, "timeout"))
@@ -102,14 +86,14 @@ static int start_with_input(const struct call *call, struct child *child, struct
 int begin_run(struct call *call, struct child *child, struct error *error)
 {
     if (prepare_run(call, call->broker->ceiling.policy.tier, child, error) < 0 ||
-        add_command(call, child, true, error) < 0)
+        child_add_command(call, child, true, error) < 0)
         return -1;
     return start_with_input(call, child, error);
 }
 
 int begin_exec(struct call *call, struct child *child, struct error *error)
 {
-    if (prepare_exec(call, child, error) < 0 || add_command(call, child, true, error) < 0)
+    if (prepare_exec(call, child, error) < 0 || child_add_command(call, child, true, error) < 0)
         return -1;
     return start_with_input(call, child, error);
 }
@@ -129,10 +113,10 @@ static int begin_typescript(struct call *call, struct child *child, struct error
 
 static int check_fits_exec(const struct call *call, struct error *error)
 {
-    for (const struct parameter *wall = operation_find("run")->groups[2]; wall->name; wall++)
-        if (argument(call, wall->name))
+    for (const struct parameter *parameter = isolation_parameters; parameter->name; parameter++)
+        if (argument(call, parameter->name))
             return refuse_call(error, REFUSED_INVALID, "'%s' is fixed when a sandbox is created",
-                               wall->name);
+                               parameter->name);
     return 0;
 }
 

@@ -18,11 +18,14 @@ cmd_libtools_a_SOURCES += \
 	%D%/mcp/calls.c \
 	%D%/mcp/mcp.h \
 	%D%/mcp/methods.c \
+	%D%/mcp/output.c \
+	%D%/mcp/replies.c \
 	%D%/mcp/transport.c \
 	%D%/narrow.c \
 	%D%/narrow.h \
 	%D%/operations.c \
 	%D%/operations.h \
+	%D%/refusal.c \
 	%D%/sandboxes.c
 
 dist_pkgdata_DATA = %D%/api/openapi.yaml

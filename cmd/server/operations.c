@@ -38,7 +38,7 @@ static const struct parameter process[] = {
     {0},
 };
 
-static const struct parameter walls[] = {
+const struct parameter isolation_parameters[] = {
     {"tier", KIND_TEXT, .help = "The isolation, from weakest to strongest. The default is the server's, "
                         "and a weaker one is refused.", CHOICES("process", "gvisor", "vm")},
     {"image", KIND_TEXT, .help = "An OCI image that the server offers."},
@@ -88,13 +88,13 @@ static const struct parameter writing[] = {
 static const struct operation operations[] = {
     {"run", "Run a command in a fresh sandbox, which is gone afterwards. Returns its verdict, "
             "status and output.",
-     {command, process, walls}, perform_run, begin_run, false},
+     {command, process, isolation_parameters}, perform_run, begin_run, false},
     {"run_code", "Run a snippet of code, in a fresh sandbox or in one that stays. Returns its "
                  "verdict, status and output.",
-     {code, process, walls}, perform_run_code, NULL, false},
+     {code, process, isolation_parameters}, perform_run_code, NULL, false},
     {"create_sandbox", "Start a sandbox that stays, to keep files and background processes from "
                        "call to call. With a command, it ends when that does.",
-     {life, command, walls}, perform_create, NULL, false},
+     {life, command, isolation_parameters}, perform_create, NULL, false},
     {"list_sandboxes", "List the sandboxes, with their state and usage.",
      {NULL}, perform_list, NULL, true},
     {"inspect_sandbox", "Show the state, CPU time, memory and process count of a sandbox.",

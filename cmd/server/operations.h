@@ -19,6 +19,9 @@ struct operation {
 const struct operation *operation_at(size_t index);
 const struct operation *operation_find(const char *name);
 
+/* The arguments that shape a new sandbox. */
+extern const struct parameter isolation_parameters[];
+
 /* At most MOST_CALLS are between these two. */
 int call_admit(struct error *error);
 void call_dismiss(void);
@@ -29,10 +32,6 @@ int begin_exec(struct call *call, struct child *child, struct error *error);
 int perform_run(struct call *call, struct error *error);
 int perform_run_code(struct call *call, struct error *error);
 int perform_exec(struct call *call, struct error *error);
-
-/* Ends the command line with the call's command, if it has one. */
-int add_command(const struct call *call, struct child *child, bool is_required,
-                struct error *error);
 
 /* After the end of a command: the keys of its report that a client gets, but for
  * "truncated", whose value it returns. */

@@ -145,7 +145,7 @@ static int prepare_create(const struct call *call, struct child *child, struct e
         return -1;
     if (call->broker->is_parent)
         child_tether(child, call->broker);
-    return add_command(call, child, false, error);
+    return child_add_command(call, child, false, error);
 }
 
 int perform_create(struct call *call, struct error *error)

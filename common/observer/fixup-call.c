@@ -3,8 +3,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "changes/git-index.h"
-#include "changes/origins.h"
 #include "observer/fixup.h"
 
 /* What an owner or group that is not mapped reads as. */
@@ -30,22 +28,6 @@ bool fixup_needs(const struct path_argument *argument)
 {
     return argument->use == USE_MOVE ||
            (watches_files() && (changes_file(argument->use) || argument->use >= USE_OPEN));
-}
-
-void note_origin(const struct spot *spot)
-{
-    struct origin origin = {spot->path, .stamp = stamp_of(&spot->status)};
-
-    if (spot->overlay->origins < 0)
-        return;
-    AUTO_FREE char *whole = xasprintf("%s/%s", spot->overlay->node->source, spot->path);
-    AUTO_CLOSE int index =
-        is_git_index_path(whole) ? open_regular(spot->overlay->root, spot->path) : -1;
-    AUTO_FREE char *content =
-        index < 0 ? NULL : read_all(index, GIT_INDEX_MOST_BYTES, &origin.content_size);
-
-    origin.content = content;
-    origin_write(spot->overlay->origins, &origin);
 }
 
 static bool is_foreign(const struct spot *spot)

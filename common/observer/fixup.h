@@ -21,7 +21,7 @@ struct fixup {
 
 extern struct fixup fixup;
 
-/* Answers a call: it goes on if `number` is 0, and else fails with that errno. */
+/* answer.c: the call goes on if `number` is 0, and else fails with that errno. */
 void call_answer(const struct seccomp_notif *call, int number);
 
 /* Has it return 0 without being made. */
@@ -51,6 +51,9 @@ bool spot_is_untouched(const struct spot *spot);
 /* Whether a folder has a part in the host's folder, which keeps it from being renamed. */
 bool spot_is_merged(const struct spot *spot);
 
+/* Adds an untouched file to the origins of its layer. */
+void note_origin(const struct spot *spot);
+
 void spot_free(struct spot *spot);
 
 /* fixup-call.c */
@@ -61,9 +64,6 @@ int fix_up_file(const struct seccomp_notif *call, const struct named_file *file)
 
 /* Readies an untouched file that is no folder for a change. Returns -1 with errno. */
 int fix_up_spot(const struct seccomp_notif *call, const struct spot *spot);
-
-/* Adds an untouched file to the origins of its layer. */
-void note_origin(const struct spot *spot);
 
 /* links.c: once a file with several names has been copied up, makes the others links to the copy.
  * `spot` has its old status. Returns -1 with errno. */

@@ -1,4 +1,5 @@
 common_libsbx_a_SOURCES += \
+	%D%/answer.c \
 	%D%/call.c \
 	%D%/fixup-call.c \
 	%D%/fixup.c \

@@ -7,6 +7,8 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "changes/git-index.h"
+#include "changes/origins.h"
 #include "observer/fixup.h"
 
 static bool try_path(struct spot *spot, const struct overlay *overlay, const char *path)
@@ -75,4 +77,20 @@ bool spot_is_merged(const struct spot *spot)
 void spot_free(struct spot *spot)
 {
     free(take_pointer(&spot->path));
+}
+
+void note_origin(const struct spot *spot)
+{
+    struct origin origin = {spot->path, .stamp = stamp_of(&spot->status)};
+
+    if (spot->overlay->origins < 0)
+        return;
+    AUTO_FREE char *whole = xasprintf("%s/%s", spot->overlay->node->source, spot->path);
+    AUTO_CLOSE int index =
+        is_git_index_path(whole) ? open_regular(spot->overlay->root, spot->path) : -1;
+    AUTO_FREE char *content =
+        index < 0 ? NULL : read_all(index, GIT_INDEX_MOST_BYTES, &origin.content_size);
+
+    origin.content = content;
+    origin_write(spot->overlay->origins, &origin);
 }

@@ -1,6 +1,7 @@
 /* Observers: parts of init that look at the system calls of the sandbox.
  *
  *   fixup.c           for --cow: a thread that some calls stop at, by seccomp's user notification
+ *   answer.c          lets such a call go on, or fail
  *   locate.c          finds the file that such a call is about, in its overlay
  *   fixup-call.c      readies a file of the host's for its first change
  *   links.c           keeps its hard links together

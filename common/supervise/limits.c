@@ -10,9 +10,6 @@
 #include "state/usage.h"
 #include "supervise/supervisor.h"
 
-/* How long init gets to end everything in good order, which keeps the accounts whole. */
-#define INIT_GRACE SECOND
-
 #define SHORTEST_SAMPLE (10 * MILLISECOND)
 #define LONGEST_SAMPLE (100 * MILLISECOND)
 
@@ -157,23 +154,6 @@ usec_t limits_next_deadline(const struct supervisor *supervisor)
 
     return MIN(MIN(supervisor->layers.meter.next_sample, supervisor->sampler.next_sample),
                supervisor->limited ? ending : MIN(ending, limit));
-}
-
-void supervisor_kill(struct supervisor *supervisor)
-{
-    pause_end(supervisor);
-    jail_order(&supervisor->jail, ORDER_SIGNAL_EVERYONE, SIGKILL);
-    supervisor->kill_at = NEVER;
-    supervisor->abandon_at = MIN(supervisor->abandon_at, deadline_in(INIT_GRACE));
-}
-
-bool limits_note(struct supervisor *supervisor, enum verdict verdict)
-{
-    if (supervisor->limited)
-        return false;
-    supervisor->limited = true;
-    supervisor->outcome.ending.verdict = verdict;
-    return true;
 }
 
 static void end_with_grace(struct supervisor *supervisor, enum verdict verdict)

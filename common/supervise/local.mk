@@ -35,6 +35,7 @@ common_libsbx_a_SOURCES += \
 	%D%/passt.h \
 	%D%/pause.c \
 	%D%/pipe.h \
+	%D%/planted-file.c \
 	%D%/planted-git.c \
 	%D%/planted.c \
 	%D%/planted.h \
@@ -52,6 +53,7 @@ common_libsbx_a_SOURCES += \
 	%D%/sampler.c \
 	%D%/save.c \
 	%D%/signals.c \
+	%D%/stop.c \
 	%D%/supervisor.h \
 	%D%/terminal.c \
 	%D%/terminal.h \

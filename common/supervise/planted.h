@@ -35,7 +35,7 @@ void planted_hold_folders(struct planted_check *check);
 /* It does all that it can even if it fails. */
 int planted_check_run(struct planted_check *check, struct error *error);
 
-/* The rest is for planted-git.c. `at` is the descriptor of `folder`, an absolute path. */
+/* planted-file.c. `at` is the descriptor of `folder`, an absolute path. */
 
 /* Whether that entry is one that the sandbox could have written. */
 bool planted_is_new(const struct planted_check *check, int at, const char *folder,

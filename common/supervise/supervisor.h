@@ -18,6 +18,9 @@
 /* How long output may wait for its reader once the run has been ended from outside. */
 #define DRAIN_GRACE (500 * MILLISECOND)
 
+/* How long init gets to end everything in good order, which keeps the accounts whole. */
+#define INIT_GRACE SECOND
+
 /* Samples of the sandbox's CPU time. */
 struct cpu_meter {
     usec_t last, lost;
@@ -180,9 +183,6 @@ void limits_start_clocks(struct supervisor *supervisor);
 void limits_start_idling(struct supervisor *supervisor);
 usec_t limits_next_deadline(const struct supervisor *supervisor);
 
-/* Makes `verdict` the run's, and returns true, unless another limit was reached first. */
-bool limits_note(struct supervisor *supervisor, enum verdict verdict);
-
 /* Ends the run if a limit has been reached. */
 void limits_check(struct supervisor *supervisor, bool memory_event);
 
@@ -194,8 +194,11 @@ void sampler_start(struct supervisor *supervisor);
 void sampler_step(struct supervisor *supervisor);
 void sampler_stop(struct supervisor *supervisor);
 
-/* Kills every process of the sandbox. */
+/* stop.c: kills every process of the sandbox. */
 void supervisor_kill(struct supervisor *supervisor);
+
+/* Makes `verdict` the run's, and returns true, unless another limit was reached first. */
+bool limits_note(struct supervisor *supervisor, enum verdict verdict);
 
 /* signals.c: blocks every signal, noting what the program is to inherit. */
 int signals_take_over(struct supervisor *supervisor, struct error *error);

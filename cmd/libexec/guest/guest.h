@@ -5,6 +5,7 @@
  *   program.c       the program's streams and process state
  *   exec-session.c  a copy of init, for each command of sbx-exec
  *   ports.c         the proxy, and published ports
+ *   signals.c       the signalfds
  *   vm/             the `kernel` table for Linux in a virtual machine; vm.h is its map
  *   gvisor/     the one for gVisor */
 #pragma once
@@ -95,7 +96,7 @@ struct kernel {
 
 extern const struct kernel kernel;
 
-/* init.c, for `boot`: blocks every signal, and opens `signals` and `reads`. */
+/* signals.c, for `boot`: blocks every signal, and opens `signals` and `reads`. */
 int watch_signals(struct guest *guest);
 
 /* mounts.c: makes the private space. Unless the root is ROOT_BUILT, it mounts that on `folder` in

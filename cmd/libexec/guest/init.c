@@ -234,26 +234,6 @@ static int step(struct guest *guest, struct error *error)
     return link_flush(&guest->link) ? 0 : fail_errno(error, "cannot write to the host");
 }
 
-static int watch_signal(int number)
-{
-    sigset_t one;
-
-    sigemptyset(&one);
-    sigaddset(&one, number);
-    return signalfd(-1, &one, SFD_NONBLOCK | SFD_CLOEXEC);
-}
-
-int watch_signals(struct guest *guest)
-{
-    sigset_t all;
-
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    guest->signals = watch_signal(SIGCHLD);
-    guest->reads = watch_signal(SIGIO);
-    return guest->signals < 0 || guest->reads < 0 ? -1 : 0;
-}
-
 int main(void)
 {
     static struct guest guest = {

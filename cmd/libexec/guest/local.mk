@@ -13,7 +13,8 @@ if STATIC
 guest_PROGRAMS = guest/gvisor-init guest/gvisor-statx.so
 endif
 
-guest_sources = %D%/exec-session.c %D%/guest.h %D%/init.c %D%/mounts.c %D%/ports.c %D%/program.c
+guest_sources = %D%/exec-session.c %D%/guest.h %D%/init.c %D%/mounts.c %D%/ports.c %D%/program.c \
+	%D%/signals.c
 guest_ldflags = -static -s -Wl,--gc-sections -Wl,-z,noexecstack
 
 guest_init_SOURCES = $(guest_sources) \

@@ -19,8 +19,8 @@ static uint64_t fuel_left(void)
 
 _Noreturn void end_serving(const char *reason)
 {
-    if (job.is_worker)
-        worker_end(reason);
+    if (job.end_request)
+        job.end_request(reason);
     end_refusing(STATUS_FAILED, "%s, as it is instantiated", reason);
 }
 
@@ -39,10 +39,10 @@ static void end_instance(enum job_end end, const struct error *error, int status
         end_serving("out of fuel (--fuel)");
     if (end == JOB_OUT_OF_MEMORY)
         end_serving(xasprintf("out of memory (--memory %s)", format_size(job.memory)));
-    if (job.is_worker && (error || status))
+    if (job.end_request && (error || status))
         fail_instance(error ? error->text : xasprintf("exit status %d", status));
-    if (job.is_worker)
-        worker_end(NULL);
+    if (job.end_request)
+        job.end_request(NULL);
 }
 
 static _Noreturn void leave(enum job_end end, const struct error *error, int status)
@@ -76,7 +76,7 @@ _Noreturn void end_with_status(int status)
 
 void exit_returns(int status)
 {
-    if (status || !job.is_worker || job.call != CALL_RUNNING)
+    if (status || !job.end_request || job.call != CALL_RUNNING)
         end_with_status(status);
     job.call = CALL_EXITED;
 }

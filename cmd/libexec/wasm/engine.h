@@ -47,8 +47,11 @@ struct job {
     /* For --serve; or 0. */
     uint64_t workers, max_output;
     usec_t timeout, grace;
-    bool is_trial;  /* the module is instantiated and checked, but not called */
-    bool is_worker; /* the end of the job is that of one request */
+    bool is_trial; /* the module is instantiated and checked, but not called */
+
+    /* Set in a worker, where the end of the job is that of one request. It sends the last reply:
+     * the output if `reason` is NULL, or else a failure. It does not return. */
+    void (*end_request)(const char *reason);
 
     /* A worker's call of the command: see exit_returns(). */
     enum { CALL_NONE, CALL_RUNNING, CALL_EXITED } call;
@@ -110,9 +113,6 @@ void set_alarm(usec_t delay);
 /* worker.c: these are for a new process. The first sends the job's result if it fails. */
 _Noreturn void worker_try(void);
 _Noreturn void worker_run(int channel);
-
-/* Sends the last reply: the output if `reason` is NULL, or else a failure. */
-_Noreturn void worker_end(const char *reason);
 
 /* Whether WASI preview 1 has that import. */
 bool module_can_import(const wasm_importtype_t *import);

@@ -153,6 +153,18 @@ static void send_output(enum reply_kind kind)
         madvise(reply, size, MADV_DONTNEED);
 }
 
+static _Noreturn void worker_end(const char *reason)
+{
+    const struct reply_header header = {REPLY_FAILURE,
+                                        reason ? strnlen(reason, LONGEST_REASON) : 0};
+
+    if (!reason)
+        send_output(REPLY_LAST_OUTPUT);
+    else if (write_all(front, &header, sizeof(header)) == 0)
+        write_all(front, reason, header.size);
+    _exit(EXIT_SUCCESS);
+}
+
 static void take_request(void)
 {
     AUTO(strings_free) struct strings arguments = {0};
@@ -173,22 +185,10 @@ static void take_request(void)
     run_instance(texts, arguments.count ? arguments.items + 1 : NULL, variables.items, &body);
 }
 
-_Noreturn void worker_end(const char *reason)
-{
-    const struct reply_header header = {REPLY_FAILURE,
-                                        reason ? strnlen(reason, LONGEST_REASON) : 0};
-
-    if (!reason)
-        send_output(REPLY_LAST_OUTPUT);
-    else if (write_all(front, &header, sizeof(header)) == 0)
-        write_all(front, reason, header.size);
-    _exit(EXIT_SUCCESS);
-}
-
 _Noreturn void worker_run(int channel)
 {
     front = channel;
-    job.is_worker = true;
+    job.end_request = worker_end;
     map_reply();
     for (int count = 1; count < MOST_REQUESTS; count++) {
         take_request();

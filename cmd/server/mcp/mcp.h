@@ -1,11 +1,15 @@
 /* The Model Context Protocol, on standard input and output.
  *
- *   transport.c   lines in and out
+ *   transport.c   lines in
+ *   output.c      lines out
+ *   replies.c     the envelope of a result or an error
  *   methods.c     JSON-RPC, both with the initialize handshake and without it
  *   calls.c       tools/list and tools/call */
 #pragma once
 
 #include "cmd/server/broker.h"
+
+#define META(key) "io.modelcontextprotocol/" key
 
 enum rpc_code {
     RPC_PARSE_ERROR = -32700,
@@ -26,11 +30,21 @@ struct rpc_request {
 /* transport.c: returns when the input ends or a signal asks for that. */
 int mcp_serve(const struct broker *broker, struct error *error);
 
-/* Finishes the writer and sends it as one line, from any thread. */
+/* output.c: finishes the writer and sends it as one line, from any thread. */
 void mcp_send(struct json_writer *json);
+
+/* Makes that stop waiting for the client once the signalfd can be read. */
+void mcp_send_until(int ending_signals);
 
 /* methods.c. `is_whole` is false for the start of a line that is too long. */
 void mcp_take(const struct broker *broker, const char *line, size_t length, bool is_whole);
+
+/* replies.c: these open the object "result" or "error", and rpc_end_result() sends the reply. */
+struct json_writer *rpc_begin_reply(const struct json *id, const char *kind);
+struct json_writer *rpc_begin_error(const struct json *id, enum rpc_code code, const char *text);
+
+/* The server's name and version. */
+void rpc_put_server(struct json_writer *json, const char *key);
 
 /* Between these two go the members of the result. `is_lasting`: a client may cache it. */
 struct json_writer *rpc_begin_result(const struct rpc_request *request, bool is_lasting);

@@ -3,70 +3,10 @@
 
 #include "cmd/server/mcp/mcp.h"
 
-#define META(key) "io.modelcontextprotocol/" key
 #define STATELESS_VERSION "2026-07-28"
-
-enum { CACHE_MILLISECONDS = 3600 * 1000 };
 
 static const char *const handshake_versions[] = {"2025-11-25", "2025-06-18", "2025-03-26",
                                                  "2024-11-05"};
-
-static struct json_writer *begin_reply(const struct json *id, const char *kind)
-{
-    struct json_writer *json = json_start(false);
-
-    json_open_object(json, NULL);
-    json_put_string(json, "jsonrpc", "2.0");
-    json_put_value(json, "id", id);
-    json_open_object(json, kind);
-    return json;
-}
-
-static void put_server(struct json_writer *json, const char *key)
-{
-    json_open_object(json, key);
-    json_put_string(json, "name", "sbx-mcp");
-    json_put_string(json, "version", PACKAGE_VERSION);
-    json_close_object(json);
-}
-
-struct json_writer *rpc_begin_result(const struct rpc_request *request, bool is_lasting)
-{
-    struct json_writer *json = begin_reply(request->id, "result");
-
-    if (!request->is_stateless)
-        return json;
-    json_put_string(json, "resultType", "complete");
-    json_open_object(json, "_meta");
-    put_server(json, META("serverInfo"));
-    json_close_object(json);
-    if (is_lasting) {
-        json_put_integer(json, "ttlMs", CACHE_MILLISECONDS);
-        json_put_string(json, "cacheScope", "private");
-    }
-    return json;
-}
-
-void rpc_end_result(struct json_writer *json)
-{
-    json_close_object(json);
-    json_close_object(json);
-    mcp_send(json);
-}
-
-static struct json_writer *begin_error(const struct json *id, enum rpc_code code, const char *text)
-{
-    struct json_writer *json = begin_reply(id, "error");
-
-    json_put_integer(json, "code", code);
-    json_put_string(json, "message", text);
-    return json;
-}
-
-void rpc_refuse(const struct json *id, enum rpc_code code, const char *text)
-{
-    rpc_end_result(begin_error(id, code, text));
-}
 
 static void introduce(struct json_writer *json, const struct broker *broker)
 {
@@ -100,10 +40,10 @@ static void initialize(struct rpc_request *request)
     for (size_t i = 0; i < COUNT(handshake_versions); i++)
         if (streq(wish->text, handshake_versions[i]))
             version = handshake_versions[i];
-    struct json_writer *json = begin_reply(request->id, "result");
+    struct json_writer *json = rpc_begin_reply(request->id, "result");
 
     json_put_string(json, "protocolVersion", version);
-    put_server(json, "serverInfo");
+    rpc_put_server(json, "serverInfo");
     introduce(json, request->broker);
     rpc_end_result(json);
 }
@@ -148,7 +88,7 @@ static bool check_envelope(struct rpc_request *request)
     if (!version || streq(version->text, STATELESS_VERSION))
         return true;
     struct json_writer *json =
-        begin_error(request->id, RPC_UNSUPPORTED_VERSION, "unsupported protocol version");
+        rpc_begin_error(request->id, RPC_UNSUPPORTED_VERSION, "unsupported protocol version");
 
     json_open_object(json, "data");
     put_versions(json, "supported");

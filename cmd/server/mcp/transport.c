@@ -1,6 +1,4 @@
 #include <errno.h>
-#include <limits.h>
-#include <pthread.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -10,34 +8,6 @@
 #include "cmd/server/mcp/mcp.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-static int signals = -1;
-
-/* In parts that fit a pipe, since a client that does not read must not keep us from ending. */
-static int write_line(const char *line)
-{
-    struct pollfd events[] = {{STDOUT_FILENO, POLLOUT, 0}, {signals, POLLIN, 0}};
-
-    for (size_t left = strlen(line), part; left; line += part, left -= part) {
-        part = MIN(left, PIPE_BUF);
-        if (TEMP_FAILURE_RETRY(poll(events, COUNT(events), -1)) < 0 || events[1].revents ||
-            write_all(STDOUT_FILENO, line, part) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-void mcp_send(struct json_writer *json)
-{
-    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-    AUTO_FREE char *line = json_finish(json);
-
-    pthread_mutex_lock(&turn);
-    /* Nobody listens, and the main thread has to learn of it. */
-    if (write_line(line) < 0)
-        kill(getpid(), SIGHUP);
-    pthread_mutex_unlock(&turn);
-}
 
 static void end_line(const struct broker *broker, struct excerpt *line)
 {
@@ -69,7 +39,9 @@ int mcp_serve(const struct broker *broker, struct error *error)
     static char data[1 << 16];
     AUTO(excerpt_free) struct excerpt line = {.cap = LARGEST_REQUEST};
 
-    signals = broker_watch_signals(error);
+    const int signals = broker_watch_signals(error);
+
+    mcp_send_until(signals);
     struct pollfd events[] = {{STDIN_FILENO, POLLIN, 0}, {signals, POLLIN, 0}};
     ssize_t got = 1;
 

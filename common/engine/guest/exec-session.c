@@ -36,17 +36,14 @@ static enum recovery recover(enum phase phase, struct error *error)
     return phase >= PHASE_RUNNING ? RECOVERY_HUNG_UP : RECOVERY_NONE;
 }
 
-void session_keep(struct service *service, const struct guest_config *guest_config, int link)
+const struct backend *exec_session_backend(int link)
 {
     static const struct backend backend = {.link = &exec_session_link,
                                            .start = start,
                                            .watch = watch,
                                            .step = step,
                                            .recover = recover};
-    struct guest_config own = *guest_config;
 
-    own.shares_terminal = false;
-    own.ignored = 0;
     exec_session_link.fd = link;
-    session_serve(service, &own, &backend);
+    return &backend;
 }

@@ -149,9 +149,13 @@ static int hear_guest(struct session *session, struct error *error)
 
 static const struct guest_config *sandbox_guest_config;
 
-static void keep(struct service *service, int link)
+static void serve_exec_session(struct service *service, int link)
 {
-    session_keep(service, sandbox_guest_config, link);
+    struct guest_config own = *sandbox_guest_config;
+
+    own.shares_terminal = false;
+    own.ignored = 0;
+    session_serve(service, &own, exec_session_backend(link));
 }
 
 static void start_exec_session(struct session *session, int socket)
@@ -163,7 +167,8 @@ static void start_exec_session(struct session *session, int socket)
 
     sandbox_guest_config = session->guest_config;
     if (link >= 0) {
-        exec_shim_start(session->service, socket, session->guest_config->view->start, link, keep);
+        exec_shim_start(session->service, socket, session->guest_config->view->start, link,
+                        serve_exec_session);
         return;
     }
     fail(&error, is_running ? "the guest has no channel to spare" : "the sandbox is ending");

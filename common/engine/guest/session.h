@@ -44,8 +44,9 @@ struct backend {
 void session_serve(struct service *service, const struct guest_config *guest_config,
                    const struct backend *backend);
 
-/* exec-session.c: for an exec shim, whose backend is `link`. `guest_config` is the sandbox's. */
-void session_keep(struct service *service, const struct guest_config *guest_config, int link);
+/* exec-session.c: the backend of an exec shim, which is only the `link` to its part of the guest.
+ */
+const struct backend *exec_session_backend(int link);
 
 /* For the engine's `conclude`. */
 struct ending session_conclude(int result, struct error *error);

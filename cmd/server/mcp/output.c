@@ -1,0 +1,42 @@
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cmd/server/mcp/mcp.h"
+
+static int signals = -1;
+
+void mcp_send_until(int ending_signals)
+{
+    signals = ending_signals;
+}
+
+/* In parts that fit a pipe, since a client that does not read must not keep us from ending. */
+static int write_line(const char *line)
+{
+    struct pollfd events[] = {{STDOUT_FILENO, POLLOUT, 0}, {signals, POLLIN, 0}};
+
+    for (size_t left = strlen(line), part; left; line += part, left -= part) {
+        part = MIN(left, PIPE_BUF);
+        if (TEMP_FAILURE_RETRY(poll(events, COUNT(events), -1)) < 0 || events[1].revents ||
+            write_all(STDOUT_FILENO, line, part) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void mcp_send(struct json_writer *json)
+{
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    AUTO_FREE char *line = json_finish(json);
+
+    pthread_mutex_lock(&turn);
+    /* Nobody listens, and the main thread has to learn of it. */
+    if (write_line(line) < 0)
+        kill(getpid(), SIGHUP);
+    pthread_mutex_unlock(&turn);
+}

@@ -1,0 +1,36 @@
+/* Answers to a system call that waits at the seccomp listener. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "observer/fixup.h"
+
+/* A caller that got no answer would wait for ever. One that has gone needs none. */
+static void respond(struct seccomp_notif_resp *response)
+{
+    if (TEMP_FAILURE_RETRY(ioctl(fixup.listener, SECCOMP_IOCTL_NOTIF_SEND, response)) < 0 &&
+        errno == ENOMEM)
+        _exit(STATUS_FAILED);
+}
+
+void call_answer(const struct seccomp_notif *call, int number)
+{
+    struct seccomp_notif_resp response = {
+        .id = call->id, .error = -number, .flags = number ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+
+    respond(&response);
+}
+
+void call_skip(const struct seccomp_notif *call)
+{
+    respond(&(struct seccomp_notif_resp){.id = call->id});
+}
+
+int call_replace_fd(const struct seccomp_notif *call, int fd, int number, bool close_on_exec)
+{
+    struct seccomp_notif_addfd request = {call->id, SECCOMP_ADDFD_FLAG_SETFD, (uint32_t)fd,
+                                          (uint32_t)number, close_on_exec ? O_CLOEXEC : 0};
+
+    return ioctl(fixup.listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request);
+}

@@ -1,0 +1,22 @@
+/* Ending a run from outside. */
+#include <signal.h>
+#include <sys/param.h>
+
+#include "supervise/supervisor.h"
+
+void supervisor_kill(struct supervisor *supervisor)
+{
+    pause_end(supervisor);
+    jail_order(&supervisor->jail, ORDER_SIGNAL_EVERYONE, SIGKILL);
+    supervisor->kill_at = NEVER;
+    supervisor->abandon_at = MIN(supervisor->abandon_at, deadline_in(INIT_GRACE));
+}
+
+bool limits_note(struct supervisor *supervisor, enum verdict verdict)
+{
+    if (supervisor->limited)
+        return false;
+    supervisor->limited = true;
+    supervisor->outcome.ending.verdict = verdict;
+    return true;
+}
