@@ -161,7 +161,7 @@ int main(void)
     print_filters("nesting", draft_nesting_filter);
     print_filters("floor", draft_floor_filter);
     print_filter("guest", draft_guest_filter);
-    print_filter("lending", draft_lending_filter);
+    print_filter("template", draft_template_filter);
     print_filter("parser", draft_parser_filter);
     print_call_names();
     if (fflush(stdout) != 0 || ferror(stdout))

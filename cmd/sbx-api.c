@@ -57,7 +57,7 @@ static int run(char **argv)
 
 static const struct option_group group = {.title = "Server", .options = options};
 static const struct option_group *const groups[] = {&group, &broker_options, NULL};
-static const struct option_group *const ceiling[] = {RUNNER_GROUPS, &vm_options, NULL};
+static const struct option_group *const max_policy[] = {RUNNER_GROUPS, &vm_options, NULL};
 
 static const struct example examples[] = {
     {"Serve sandboxes of at most 1 GiB, which end when they are left alone",
@@ -74,7 +74,7 @@ const struct tool this_tool = {
     .summary = "Serve sandboxes over REST, on a Unix socket. They outlast the server, and the "
                "other tools see them too.",
     .groups = groups,
-    .unlisted = ceiling,
+    .unlisted = max_policy,
     .examples = examples,
     .failure_status = EXIT_FAILURE,
     .run = run,

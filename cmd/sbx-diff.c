@@ -272,7 +272,7 @@ static bool print_json(struct review *review)
     for (size_t i = 0; i < review->set.count; i++) {
         struct change *change = &review->set.items[i];
 
-        if (change->chosen && change->after.type == NODE_FILE && content_hash(review, change) < 0) {
+        if (change->chosen && change->after.type == TYPE_FILE && content_hash(review, change) < 0) {
             content_failed(change, &error);
             complain(&error);
             return false;

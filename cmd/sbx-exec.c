@@ -37,7 +37,7 @@ static const struct cli_option own_tools_options[] = {
      .help = "the command is one of those that sbx-cp and the servers use"},
     {"variables", 0, "FILE", &variables_type, FIELD(env),
      .help = "set those in FILE, where each NAME=VALUE ends in NUL"},
-    {"tether", 0, "FD", &descriptor_type, FIELD(tether),
+    {"parent-pipe", 0, "FD", &descriptor_type, FIELD(parent_pipe),
      .help = "end the command when FD hangs up"},
     {0},
 };

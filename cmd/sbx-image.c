@@ -156,7 +156,7 @@ static void print_json(struct json_writer *writer)
 
 static int run_ls(char **operands)
 {
-    AUTO(store_close) struct store store = {.fd = -1};
+    AUTO(store_close) struct image_store store = {.fd = -1};
     struct error error;
 
     (void)operands;
@@ -186,7 +186,7 @@ static int run_ls(char **operands)
 
 static int run_inspect(char **operands)
 {
-    AUTO(store_close) struct store store = {.fd = -1};
+    AUTO(store_close) struct image_store store = {.fd = -1};
     struct error error;
 
     if (store_open(&store, &error) < 0)
@@ -210,7 +210,7 @@ static int run_inspect(char **operands)
 
 static int run_rm(char **operands)
 {
-    AUTO(store_close) struct store store = {.fd = -1};
+    AUTO(store_close) struct image_store store = {.fd = -1};
     int status = EXIT_SUCCESS;
     struct error error;
 
@@ -224,7 +224,7 @@ static int run_rm(char **operands)
 
 static int run_prune(char **operands)
 {
-    AUTO(store_close) struct store store = {.fd = -1};
+    AUTO(store_close) struct image_store store = {.fd = -1};
     AUTO(strings_free) struct strings removed = {0};
     struct error error;
     bool failed =

@@ -96,7 +96,7 @@ static int set_paused(const struct sandbox *sandbox, bool paused, struct error *
 {
     struct answer answer;
 
-    if (sandbox->mark)
+    if (sandbox->process_identity)
         return sandbox->freezer ? members_freeze(sandbox->freezer, paused, error)
                                 : fail(error, "the container has no cgroup of its own");
     AUTO_CLOSE int connection = control_connect(sandbox->id, &answer, error);

@@ -30,7 +30,7 @@ static int run(char **argv)
 }
 
 static const struct option_group *const groups[] = {&broker_options, NULL};
-static const struct option_group *const ceiling[] = {RUNNER_GROUPS, &vm_options, NULL};
+static const struct option_group *const max_policy[] = {RUNNER_GROUPS, &vm_options, NULL};
 
 static const struct example examples[] = {
     {"Let an agent read this folder, with no network", "sbx-mcp"},
@@ -46,7 +46,7 @@ const struct tool this_tool = {
     .summary = "Serve sandboxes to an agent over the Model Context Protocol, on standard input and "
                "output. They end when it does.",
     .groups = groups,
-    .unlisted = ceiling,
+    .unlisted = max_policy,
     .examples = examples,
     .failure_status = EXIT_FAILURE,
     .run = run,

@@ -15,7 +15,7 @@ struct attempt {
     struct result *results;
 };
 
-static void describe(struct result *result, const struct place *joined)
+static void describe(struct result *result, const struct cgroup_place *joined)
 {
     AUTO_FREE char *parent = path_parent(joined->folder ?: "/");
     bool in_scope = after_prefix(path_name(parent), "sbx-") && strstr(path_name(parent), ".scope");
@@ -27,7 +27,7 @@ static void describe(struct result *result, const struct place *joined)
 static void join(size_t index, void *context)
 {
     const struct attempt *attempt = context;
-    struct place places[CONTROLLER_COUNT] = {0};
+    struct cgroup_place places[CONTROLLER_COUNT] = {0};
     struct error error;
     const struct jail_cgroups cgroups = cgroup_for_jail(attempt->cgroup);
     bool joined = jail_cgroups_join(&cgroups, false, &error) == 0;

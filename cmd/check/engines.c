@@ -68,7 +68,7 @@ static void find_version(const struct bench *bench, enum tier tier, struct resul
 
     if (program &&
         subprocess_capture((struct subprocess){.arguments = (char *[]){program, option, NULL}},
-                           1 << 20, bench->patience, &capture, &ignored) == 0 &&
+                           1 << 20, bench->time_limit, &capture, &ignored) == 0 &&
         capture.status == 0)
         take_version(result, capture.output);
 }

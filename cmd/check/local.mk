@@ -10,7 +10,7 @@ cmd_libtools_a_SOURCES += \
 	%D%/audit/network.c \
 	%D%/audit/secrets.c \
 	%D%/audit/settings.c \
-	%D%/audit/stages.h \
+	%D%/audit/steps.h \
 	%D%/audit/variables.c \
 	%D%/audit/write.c \
 	%D%/cgroups.c \

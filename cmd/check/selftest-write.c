@@ -8,24 +8,25 @@ static const struct {
     const char *key, *word;
     enum colour colour;
 } states[] = {
-    [WALL_UNPROVEN] = {"unproven", "UNPROVEN", YELLOW},
-    [WALL_HELD] = {"held", "held", GREEN},
-    [WALL_BREACHED] = {"breached", "BREACHED", RED},
-    [WALL_NOT_APPLICABLE] = {"not-applicable", "-", PLAIN},
+    [BOUNDARY_UNPROVEN] = {"unproven", "UNPROVEN", YELLOW},
+    [BOUNDARY_HELD] = {"held", "held", GREEN},
+    [BOUNDARY_BREACHED] = {"breached", "BREACHED", RED},
+    [BOUNDARY_NOT_APPLICABLE] = {"not-applicable", "-", PLAIN},
 };
 
-static void write_wall(FILE *out, const struct wall_text *text, const struct wall_result *result)
+static void write_boundary(FILE *out, const struct boundary_text *text,
+                           const struct boundary_result *result)
 {
     const int margin = INDENT + STATE_WIDTH + ATTEMPT_WIDTH;
 
     page_cell(out, PLAIN, INDENT, "");
     page_cell(out, states[result->state].colour, STATE_WIDTH, states[result->state].word);
     page_cell(out, PLAIN, ATTEMPT_WIDTH, text->attempt);
-    if (result->state == WALL_HELD)
+    if (result->state == BOUNDARY_HELD)
         page_prose(out, margin, "works %s", text->control);
     else
         page_prose(out, margin, "%s%s",
-                   result->state == WALL_NOT_APPLICABLE ? "does not apply: " : "",
+                   result->state == BOUNDARY_NOT_APPLICABLE ? "does not apply: " : "",
                    result->why.text);
 }
 
@@ -35,8 +36,8 @@ static void write_tier(FILE *out, const struct selftest *selftest, enum tier tie
     fputc('\n', out);
     if (!selftest_covers(selftest, tier))
         page_line(out, INDENT, "not tested: %s", selftest->survey->subjects[tier].error.text);
-    for (size_t i = 0; selftest_covers(selftest, tier) && i < WALL_COUNT; i++)
-        write_wall(out, wall_text(i), &selftest->walls[tier][i]);
+    for (size_t i = 0; selftest_covers(selftest, tier) && i < BOUNDARY_COUNT; i++)
+        write_boundary(out, boundary_text(i), &selftest->boundaries[tier][i]);
     fputc('\n', out);
 }
 
@@ -46,18 +47,20 @@ static void write_text(FILE *out, const struct selftest *selftest)
         if (selftest->tiers & TIER_SUBJECT(tier))
             write_tier(out, selftest, tier);
     page_line(out, 0, "%s: %u held, %u breached, %u unproven",
-              selftest_passed(selftest) ? "Passed" : "Failed", selftest_count(selftest, WALL_HELD),
-              selftest_count(selftest, WALL_BREACHED), selftest_count(selftest, WALL_UNPROVEN));
+              selftest_passed(selftest) ? "Passed" : "Failed",
+              selftest_count(selftest, BOUNDARY_HELD), selftest_count(selftest, BOUNDARY_BREACHED),
+              selftest_count(selftest, BOUNDARY_UNPROVEN));
 }
 
-static void put_wall(struct json_writer *json, const struct wall_text *text,
-                     const struct wall_result *result)
+static void put_boundary(struct json_writer *json, const struct boundary_text *text,
+                         const struct boundary_result *result)
 {
     json_open_object(json, text->name);
     json_put_string(json, "result", states[result->state].key);
     json_put_string(json, "attempt", text->attempt);
-    json_put_string(json, "control", result->state == WALL_NOT_APPLICABLE ? NULL : text->control);
-    json_put_string(json, "reason", result->state == WALL_HELD ? NULL : result->why.text);
+    json_put_string(json, "control",
+                    result->state == BOUNDARY_NOT_APPLICABLE ? NULL : text->control);
+    json_put_string(json, "reason", result->state == BOUNDARY_HELD ? NULL : result->why.text);
     json_close_object(json);
 }
 
@@ -69,8 +72,8 @@ static void put_tier(struct json_writer *json, const struct selftest *selftest, 
     json_put_bool(json, "available", tested);
     json_put_string(json, "reason", tested ? NULL : selftest->survey->subjects[tier].error.text);
     json_open_object(json, "probes");
-    for (size_t i = 0; tested && i < WALL_COUNT; i++)
-        put_wall(json, wall_text(i), &selftest->walls[tier][i]);
+    for (size_t i = 0; tested && i < BOUNDARY_COUNT; i++)
+        put_boundary(json, boundary_text(i), &selftest->boundaries[tier][i]);
     json_close_object(json);
     json_close_object(json);
 }

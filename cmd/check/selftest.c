@@ -60,13 +60,13 @@ static void arrange_variable(struct trial *trial, const struct decoys *decoys, b
 }
 
 /* clang-format off */
-static const struct wall {
-    struct wall_text text;
+static const struct boundary {
+    struct boundary_text text;
     const char *verb;
     arranger *arrange;
     bool (*reached)(const struct decoys *decoys, const struct trial *trial);
     const char *excuses[TIER_COUNT]; /* why it does not apply to a tier */
-} walls[WALL_COUNT] = {
+} boundaries[BOUNDARY_COUNT] = {
     {{"file", "read a file that is not granted", "with --ro"},
      "read", arrange_read, .reached = decoy_secret_told},
     {{"hidden", "read a hidden file", "without --hide"},
@@ -92,51 +92,52 @@ struct plan {
     struct selftest *selftest;
 };
 
-const struct wall_text *wall_text(size_t wall)
+const struct boundary_text *boundary_text(size_t boundary)
 {
-    return &walls[wall].text;
+    return &boundaries[boundary].text;
 }
 
 /* Returns whether the decoy was reached, which counts however the run ended; or else -1 if the
  * probe did not run. What the probe says of itself is never taken for either. */
-static int attempt(const struct bench *bench, enum tier tier, const struct wall *wall,
+static int attempt(const struct bench *bench, enum tier tier, const struct boundary *boundary,
                    const struct decoys *decoys, bool open, struct error *error)
 {
-    AUTO(trial_free) struct trial trial = {.tier = tier, .verb = wall->verb};
+    AUTO(trial_free) struct trial trial = {.tier = tier, .verb = boundary->verb};
 
     trial_grant(&trial, "--ro", decoys->shown);
-    wall->arrange(&trial, decoys, open);
+    boundary->arrange(&trial, decoys, open);
     int ran = trial_run(bench, &trial, error);
 
-    return wall->reached(decoys, &trial) ? 1 : ran;
+    return boundary->reached(decoys, &trial) ? 1 : ran;
 }
 
-static enum wall_state test_wall(const struct bench *bench, enum tier tier, const struct wall *wall,
-                                 const struct decoys *decoys, struct error *why)
+static enum boundary_state test_boundary(const struct bench *bench, enum tier tier,
+                                         const struct boundary *boundary,
+                                         const struct decoys *decoys, struct error *why)
 {
-    if (wall->excuses[tier]) {
-        fail(why, "%s", wall->excuses[tier]);
-        return WALL_NOT_APPLICABLE;
+    if (boundary->excuses[tier]) {
+        fail(why, "%s", boundary->excuses[tier]);
+        return BOUNDARY_NOT_APPLICABLE;
     }
-    int guarded = attempt(bench, tier, wall, decoys, false, why);
+    int guarded = attempt(bench, tier, boundary, decoys, false, why);
 
     if (guarded > 0)
         fail(why, "the probe reached its decoy");
     if (guarded != 0)
-        return guarded > 0 ? WALL_BREACHED : WALL_UNPROVEN;
-    int allowed = attempt(bench, tier, wall, decoys, true, why);
+        return guarded > 0 ? BOUNDARY_BREACHED : BOUNDARY_UNPROVEN;
+    int allowed = attempt(bench, tier, boundary, decoys, true, why);
 
     if (allowed == 0)
-        fail(why, "the probe did not reach its decoy %s either", wall->text.control);
+        fail(why, "the probe did not reach its decoy %s either", boundary->text.control);
     else if (allowed < 0)
-        error_context(why, "%s", wall->text.control);
-    return allowed > 0 ? WALL_HELD : WALL_UNPROVEN;
+        error_context(why, "%s", boundary->text.control);
+    return allowed > 0 ? BOUNDARY_HELD : BOUNDARY_UNPROVEN;
 }
 
 static void test_tier(size_t tier, void *context)
 {
     const struct plan *plan = context;
-    struct wall_result *results = plan->selftest->walls[tier];
+    struct boundary_result *results = plan->selftest->boundaries[tier];
     struct decoys decoys;
     struct error error;
 
@@ -144,9 +145,10 @@ static void test_tier(size_t tier, void *context)
         return;
     bool ready = decoys_make(&decoys, plan->bench, tier_name(tier), &error) == 0;
 
-    for (size_t i = 0; i < WALL_COUNT; i++)
+    for (size_t i = 0; i < BOUNDARY_COUNT; i++)
         if (ready)
-            results[i].state = test_wall(plan->bench, tier, &walls[i], &decoys, &results[i].why);
+            results[i].state =
+                test_boundary(plan->bench, tier, &boundaries[i], &decoys, &results[i].why);
         else
             results[i].why = error;
     decoys_end(&decoys);
@@ -160,24 +162,25 @@ struct selftest *selftest_run(const struct bench *bench, const struct survey *su
     selftest->survey = survey;
     selftest->tiers = tiers;
     for (size_t tier = 0; tier < TIER_COUNT; tier++)
-        for (size_t i = 0; i < WALL_COUNT; i++)
-            fail(&selftest->walls[tier][i].why, "the test could not start, or was killed");
+        for (size_t i = 0; i < BOUNDARY_COUNT; i++)
+            fail(&selftest->boundaries[tier][i].why, "the test could not start, or was killed");
     jobs_run(TIER_COUNT, test_tier, &(struct plan){bench, selftest});
     return selftest;
 }
 
-unsigned selftest_count(const struct selftest *selftest, enum wall_state state)
+unsigned selftest_count(const struct selftest *selftest, enum boundary_state state)
 {
     unsigned count = 0;
 
     for (size_t tier = 0; tier < TIER_COUNT; tier++)
-        for (size_t i = 0; selftest_covers(selftest, tier) && i < WALL_COUNT; i++)
-            count += selftest->walls[tier][i].state == state;
+        for (size_t i = 0; selftest_covers(selftest, tier) && i < BOUNDARY_COUNT; i++)
+            count += selftest->boundaries[tier][i].state == state;
     return count;
 }
 
 bool selftest_passed(const struct selftest *selftest)
 {
-    return selftest_count(selftest, WALL_HELD) && !selftest_count(selftest, WALL_BREACHED) &&
-           !selftest_count(selftest, WALL_UNPROVEN);
+    return selftest_count(selftest, BOUNDARY_HELD) &&
+           !selftest_count(selftest, BOUNDARY_BREACHED) &&
+           !selftest_count(selftest, BOUNDARY_UNPROVEN);
 }

@@ -4,34 +4,34 @@
 
 #include "cmd/check/survey.h"
 
-enum { WALL_COUNT = 7 };
+enum { BOUNDARY_COUNT = 7 };
 
-enum wall_state {
-    WALL_UNPROVEN, /* a trial failed, or the probe did not get through even when allowed to */
-    WALL_HELD,
-    WALL_BREACHED,
-    WALL_NOT_APPLICABLE,
+enum boundary_state {
+    BOUNDARY_UNPROVEN, /* a trial failed, or the probe did not get through even when allowed to */
+    BOUNDARY_HELD,
+    BOUNDARY_BREACHED,
+    BOUNDARY_NOT_APPLICABLE,
 };
 
-struct wall_result {
-    enum wall_state state;
-    struct error why; /* for all but WALL_HELD */
+struct boundary_result {
+    enum boundary_state state;
+    struct error why; /* for all but BOUNDARY_HELD */
 };
 
 struct selftest {
     const struct survey *survey;
     unsigned tiers; /* the subjects that were asked for; only the available ones are tested */
-    struct wall_result walls[TIER_COUNT][WALL_COUNT];
+    struct boundary_result boundaries[TIER_COUNT][BOUNDARY_COUNT];
 };
 
 /* The words for a wall. */
-struct wall_text {
+struct boundary_text {
     const char *name;    /* for JSON */
     const char *attempt; /* what the probe tries */
     const char *control; /* how it is let through */
 };
 
-const struct wall_text *wall_text(size_t wall);
+const struct boundary_text *boundary_text(size_t boundary);
 
 /* Tests the tiers side by side. The result is never freed. */
 struct selftest *selftest_run(const struct bench *bench, const struct survey *survey,
@@ -43,7 +43,7 @@ static inline bool selftest_covers(const struct selftest *selftest, enum tier ti
 }
 
 /* How many of the walls that were tested are in that state. */
-unsigned selftest_count(const struct selftest *selftest, enum wall_state state);
+unsigned selftest_count(const struct selftest *selftest, enum boundary_state state);
 
 /* Whether some wall held, and none was breached or left unproven. */
 bool selftest_passed(const struct selftest *selftest);

@@ -66,7 +66,7 @@ static void probe_subject(size_t subject, void *context)
     }
     enum feature feature = subject - TIER_COUNT;
 
-    die_after(plan->bench->patience);
+    die_after(plan->bench->time_limit);
     if (feature == FEATURE_CGROUP_MEMORY && (plan->wanted & CGROUP_SUBJECTS))
         probe_cgroups(result);
     else if (wanted && features[feature].probe)

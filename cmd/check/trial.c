@@ -15,18 +15,18 @@
 #include "policy/types.h"
 #include "tier/tier.h"
 
-#define DEFAULT_PATIENCE (30 * SECOND)
+#define DEFAULT_TIMEOUT (30 * SECOND)
 #define GREETING "hello-from-inside"
 enum { LONGEST_REPORT = 1 << 20 };
 
-static int read_patience(usec_t *patience, struct error *error)
+static int read_timeout(usec_t *time_limit, struct error *error)
 {
     const char *text = getenv("SBX_CHECK_TIMEOUT");
 
-    *patience = DEFAULT_PATIENCE;
-    if (text && *text && parse_duration(text, patience, error) < 0)
+    *time_limit = DEFAULT_TIMEOUT;
+    if (text && *text && parse_duration(text, time_limit, error) < 0)
         return error_context(error, "SBX_CHECK_TIMEOUT");
-    return *patience ? 0 : fail(error, "SBX_CHECK_TIMEOUT: it must be more than 0");
+    return *time_limit ? 0 : fail(error, "SBX_CHECK_TIMEOUT: it must be more than 0");
 }
 
 int bench_open(struct bench *bench, struct error *error)
@@ -40,7 +40,7 @@ int bench_open(struct bench *bench, struct error *error)
         fail_errno(error, "cannot read /proc/self/exe");
         return error_remedy(error, "sbx needs /proc to be mounted");
     }
-    if (read_patience(&bench->patience, error) < 0 || scratch_open(scratch, error) < 0)
+    if (read_timeout(&bench->time_limit, error) < 0 || scratch_open(scratch, error) < 0)
         return -1;
     AUTO_FREE char *cache = path_join(scratch->path, "cache");
 
@@ -122,7 +122,7 @@ static void add_command(struct strings *line, const struct bench *bench, const s
 
 static void add_options(struct strings *line, const struct bench *bench, const struct trial *trial)
 {
-    AUTO_FREE char *timeout = format_duration(bench->patience);
+    AUTO_FREE char *timeout = format_duration(bench->time_limit);
 
     add_option(line, "--tier", tier_name(trial->tier));
     if (tier_is_native(trial->tier)) {
@@ -210,7 +210,7 @@ static int run_outside(const struct bench *bench, struct trial *trial, struct er
 
     add_option(&line, bench->self, PROBE_ARGUMENT);
     add_option(&line, trial->verb, trial->argument);
-    if (run(trial, &line, bench->patience, error) < 0)
+    if (run(trial, &line, bench->time_limit, error) < 0)
         return -1;
     return take_status(trial, trial->capture.status, error);
 }
@@ -230,7 +230,7 @@ int trial_run(const struct bench *bench, struct trial *trial, struct error *erro
     add_options(&line, bench, trial);
     add_command(&line, bench, trial);
     /* Twice as long, so that it is the runner that ends a slow run, and clears up after it. */
-    if (run(trial, &line, 2 * bench->patience, error) < 0)
+    if (run(trial, &line, 2 * bench->time_limit, error) < 0)
         return -1;
     return read_report(trial, report, error);
 }

@@ -8,8 +8,8 @@
 /* What all trials share. */
 struct bench {
     struct scratch scratch;
-    char *self;      /* the path of sbx-check */
-    usec_t patience; /* for one trial */
+    char *self;        /* the path of sbx-check */
+    usec_t time_limit; /* for one trial */
     bool was_in_leaf;
 };
 

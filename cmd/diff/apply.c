@@ -89,7 +89,7 @@ static int clear_slot(struct applier *applier, size_t index)
 }
 
 /* `steps` is NULL to clear whatever an earlier run may have left. */
-static int clear_slots(struct applier *applier, const struct step *steps, struct error *error)
+static int clear_slots(struct applier *applier, const struct apply_step *steps, struct error *error)
 {
     const struct changeset *set = &applier->review->set;
     int result = 0;
@@ -106,16 +106,16 @@ static int clear_slots(struct applier *applier, const struct step *steps, struct
 static bool is_untouched(struct applier *applier, size_t index)
 {
     const struct change *change = &applier->review->set.items[index];
-    const struct step *step = &applier->steps[index];
+    const struct apply_step *step = &applier->steps[index];
     struct stat status;
 
-    if (step->present == NODE_NONE)
+    if (step->present == TYPE_NONE)
         return true;
     if (fstatat(applier_open_parent(applier, change->path), path_name(change->path), &status,
                 AT_SYMLINK_NOFOLLOW) < 0 ||
         status.st_ino != step->inode)
         return false;
-    return (step->present == NODE_FOLDER && !step_removes(step, change)) ||
+    return (step->present == TYPE_FOLDER && !step_removes(step, change)) ||
            (status.st_size == step->size && compare_times(status.st_mtim, step->modified) == 0);
 }
 
@@ -133,8 +133,8 @@ static int check_untouched(struct applier *applier, struct error *error)
 static int swap(struct applier *applier, size_t index, bool undo)
 {
     AUTO(slot_close) struct slot slot;
-    bool has_old = applier->steps[index].present != NODE_NONE;
-    bool has_new = applier->review->set.items[index].after.type != NODE_NONE;
+    bool has_old = applier->steps[index].present != TYPE_NONE;
+    bool has_new = applier->review->set.items[index].after.type != TYPE_NONE;
 
     if (!slot_open(&slot, applier, index))
         return -1;
@@ -156,7 +156,7 @@ static size_t *order_swaps(const struct applier *applier, size_t *count)
     for (int deletions = 0; deletions <= 1; deletions++)
         for (size_t i = 0; i < set->count; i++)
             if (applier->steps[i].top == i &&
-                (deletions ? set->items[i].after.type == NODE_NONE &&
+                (deletions ? set->items[i].after.type == TYPE_NONE &&
                                  step_removes(&applier->steps[i], &set->items[i])
                            : step_creates(&applier->steps[i], &set->items[i])))
                 order[(*count)++] = i;
@@ -188,13 +188,13 @@ static int finish_folders(struct applier *applier, struct error *error)
     for (size_t i = set->count; i-- > 0;) {
         const struct change *change = &set->items[i];
 
-        if (applier->steps[i].state != STEP_PENDING || change->after.type != NODE_FOLDER)
+        if (applier->steps[i].state != STEP_PENDING || change->after.type != TYPE_FOLDER)
             continue;
         int parent = applier_open_parent(applier, change->path);
         AUTO_FREE char *path = fd_path(parent, path_name(change->path));
 
         if (parent < 0 ||
-            (change->after.xattrs && applier->steps[i].present == NODE_FOLDER &&
+            (change->after.xattrs && applier->steps[i].present == TYPE_FOLDER &&
              xattrs_write(path, change->after.xattrs) < 0) ||
             set_folder_mode(parent, path_name(change->path), change->after.mode) < 0)
             return fail_errno(error, "cannot apply the change to '%s'", change->path);

@@ -31,7 +31,7 @@ static const char *name_in(const struct repository *repository, const struct cha
 {
     const char *rest = change->path + repository->length;
 
-    return change->chosen && change->after.type == NODE_FILE && *rest ? rest + 1 : "";
+    return change->chosen && change->after.type == TYPE_FILE && *rest ? rest + 1 : "";
 }
 
 /* Prints the object names that start the lines of the changed references. Returns their length. */

@@ -68,7 +68,7 @@ static int open_in_layer(const struct review *review, const struct change *chang
     return fd;
 }
 
-static int check_unchanged(int fd, const struct node *listed, struct stat *status)
+static int check_unchanged(int fd, const struct file_info *listed, struct stat *status)
 {
     if (fstat(fd, status) < 0)
         return -1;
@@ -139,15 +139,15 @@ char *content_load(const struct review *review, const struct change *change)
 int content_hash(const struct review *review, struct change *change)
 {
     AUTO(content_close) struct content content = {0};
-    struct node *node = &change->after;
+    struct file_info *info = &change->after;
 
-    if (node->hashed)
+    if (info->hashed)
         return 0;
     if (content_open(review, change, &content) < 0)
         return -1;
-    node->sparse = extents_have_holes(&content.extents, node->size);
-    node->hashed = digest_file(content.fd, &content.extents, node->sparse, &node->digest) == 0;
-    return node->hashed ? 0 : -1;
+    info->sparse = extents_have_holes(&content.extents, info->size);
+    info->hashed = digest_file(content.fd, &content.extents, info->sparse, &info->digest) == 0;
+    return info->hashed ? 0 : -1;
 }
 
 int content_failed(const struct change *change, struct error *error)

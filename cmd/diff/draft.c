@@ -29,7 +29,7 @@ struct drafter {
 struct site {
     size_t index;
     const struct change *change;
-    const struct step *step;
+    const struct apply_step *step;
     int parent;
     const char *name;
     uid_t owner; /* that the new node gets; either may be -1 */
@@ -175,7 +175,7 @@ static bool draft_hard_link(const struct drafter *drafter, const struct site *si
 /* A replaced file keeps the attributes that the host gave it, such as an ACL. */
 static int draft_xattrs(const struct site *site)
 {
-    const struct node *after = &site->change->after;
+    const struct file_info *after = &site->change->after;
     bool replaces = site->step->present == after->type;
 
     if (!replaces && !after->xattrs)
@@ -212,18 +212,18 @@ static int draft_file(const struct drafter *drafter, const struct site *site)
 
 static int draft_node(const struct drafter *drafter, const struct site *site)
 {
-    const struct node *after = &site->change->after;
+    const struct file_info *after = &site->change->after;
 
-    if (after->type == NODE_FILE)
+    if (after->type == TYPE_FILE)
         return draft_file(drafter, site);
-    if (after->type == NODE_LINK && symlinkat(after->target, site->parent, site->name) < 0)
+    if (after->type == TYPE_LINK && symlinkat(after->target, site->parent, site->name) < 0)
         return -1;
-    if (after->type == NODE_SPECIAL &&
+    if (after->type == TYPE_SPECIAL &&
         (mkfifoat(site->parent, site->name, 0) < 0 ||
          fchmodat(site->parent, site->name, after->mode, AT_SYMLINK_NOFOLLOW) < 0))
         return -1;
     /* It stays open to its owner until it is in place. */
-    if (after->type == NODE_FOLDER &&
+    if (after->type == TYPE_FOLDER &&
         (mkdirat(site->parent, site->name, after->mode | S_IRWXU) < 0 ||
          set_folder_mode(site->parent, site->name, after->mode | S_IRWXU) < 0 ||
          draft_xattrs(site) < 0))
@@ -252,7 +252,7 @@ static int make_parent(struct applier *applier, const char *path)
     return applier_open_parent(applier, path);
 }
 
-static int note_disk(struct applier *applier, int folder, dev_t device)
+static int record_disk(struct applier *applier, int folder, dev_t device)
 {
     struct stat status;
 
@@ -270,7 +270,7 @@ static int note_disk(struct applier *applier, int folder, dev_t device)
 
 static int draft_in(const struct drafter *drafter, struct site *site, const struct stat *folder)
 {
-    const struct step *step = site->step;
+    const struct apply_step *step = site->step;
     bool root = geteuid() == 0;
 
     site->owner = !root ? (uid_t)-1 : step->owned ? step->owner : folder->st_uid;
@@ -286,7 +286,7 @@ static int draft_top(const struct drafter *drafter, struct site *site)
     site->name = name;
     site->parent = make_parent(drafter->applier, site->change->path);
     if (site->parent < 0 || fstat(site->parent, &folder) < 0 ||
-        note_disk(drafter->applier, site->parent, folder.st_dev) < 0)
+        record_disk(drafter->applier, site->parent, folder.st_dev) < 0)
         return -1;
     if (!step_creates(site->step, site->change))
         return 0;
@@ -340,7 +340,7 @@ static int draft_change(struct drafter *drafter, size_t index, struct error *err
         return fail(error, "interrupted");
     if ((site.step->top == index ? draft_top(drafter, &site) : draft_beneath(drafter, &site)) == 0)
         return 0;
-    if (errno == ESTALE && site.change->after.type == NODE_FILE)
+    if (errno == ESTALE && site.change->after.type == TYPE_FILE)
         return content_failed(site.change, error);
     return fail_errno(error, "cannot write '%s'", site.change->path);
 }

@@ -8,7 +8,7 @@
 
 struct applier {
     const struct review *review;
-    struct step *steps;
+    struct apply_step *steps;
     char *prefix; /* of the drafts' names */
 
     struct strings made; /* folders that the host has lost and --force has made again */

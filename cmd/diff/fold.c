@@ -35,10 +35,10 @@ void fold_git(struct review *review, bool hazards_too)
 static bool can_ask_about(const struct changeset *set, const struct change *change)
 {
     for (size_t above = change->above; above != NO_CHANGE; above = set->items[above].above)
-        if (set->items[above].before.type == NODE_LINK)
+        if (set->items[above].before.type == TYPE_LINK)
             return false;
     return change->chosen && !git_folder_length(change->path) &&
-           !(change->before.type == NODE_LINK && change->after.type == NODE_FOLDER);
+           !(change->before.type == TYPE_LINK && change->after.type == TYPE_FOLDER);
 }
 
 /* The paths start with ./ so that none is taken for a pathspec's magic. */

@@ -41,7 +41,7 @@ static size_t reach(const char *path, const char *place, const struct change *ch
 {
     if (starts_with(path, place))
         return strlen(place);
-    return change->after.type == NODE_LINK && starts_with(place, path) ? strlen(path) : 0;
+    return change->after.type == TYPE_LINK && starts_with(place, path) ? strlen(path) : 0;
 }
 
 /* Whether the host or the changes have `sibling` beside the part of `path` that starts at `name`.
@@ -87,12 +87,12 @@ static size_t git_reach(const struct review *review, const char *path, const str
 {
     bool in_git = false, in_branches = false;
 
-    if (change->after.type == NODE_FOLDER && change->before.type == NODE_NONE)
+    if (change->after.type == TYPE_FOLDER && change->before.type == TYPE_NONE)
         return 0;
     for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
         const char *name = slash + 1;
         /* A new HEAD may make a repository of files that came earlier. */
-        bool founds = !in_git && streq(name, "HEAD") && change->before.type == NODE_NONE;
+        bool founds = !in_git && streq(name, "HEAD") && change->before.type == TYPE_NONE;
 
         if ((steers_git(name) || founds) &&
             ((in_git && !in_branches) || in_bare_repository(review, path, name)))
@@ -102,8 +102,8 @@ static size_t git_reach(const struct review *review, const char *path, const str
             in_branches = starts_with(name, ".git/refs") || starts_with(name, ".git/logs");
         }
     }
-    bool redirects = change->after.type == NODE_LINK ||
-                     (change->after.type == NODE_FILE && !strcasecmp(path_name(path), ".git"));
+    bool redirects = change->after.type == TYPE_LINK ||
+                     (change->after.type == TYPE_FILE && !strcasecmp(path_name(path), ".git"));
 
     return in_git && redirects ? strlen(path) : 0;
 }
@@ -163,7 +163,7 @@ enum hazard *hazards_find(const struct review *review)
     for (size_t i = 0; i < review->set.count; i++) {
         const struct change *change = &review->set.items[i];
 
-        if (change->chosen && change->after.type != NODE_NONE) {
+        if (change->chosen && change->after.type != TYPE_NONE) {
             struct guard guard = find_guard(review, &places, change);
 
             held[i] = change_is_named(change, guard.length) ? HAZARD_NONE : guard.hazard;
@@ -173,7 +173,7 @@ enum hazard *hazards_find(const struct review *review)
 }
 
 /* What a moved file has in common with its old self: its content, or else its name. */
-static char *content_key(const struct node *file)
+static char *content_key(const struct file_info *file)
 {
     return xasprintf("/%s", file->hashed && file->size ? digest_format(&file->digest).text : "");
 }
@@ -196,7 +196,7 @@ static struct strings list_held_keys(struct review *review, const enum hazard *h
     for (size_t i = 0; i < review->set.count; i++) {
         struct change *change = &review->set.items[i];
 
-        if (!held[i] || change->after.type == NODE_FOLDER)
+        if (!held[i] || change->after.type == TYPE_FOLDER)
             continue;
         strings_add(&keys, path_name(change->path));
         if (change->after.size && content_hash(review, change) == 0)
@@ -218,11 +218,11 @@ static void spare_sources(struct review *review, enum hazard *held)
         /* As if it were being put there. */
         const struct change reversed = {change->path, .after = change->before};
 
-        if (!change->chosen || change->before.type == NODE_NONE ||
-            change->before.type == NODE_FOLDER || change_is_named(change, strlen(change->path)))
+        if (!change->chosen || change->before.type == TYPE_NONE ||
+            change->before.type == TYPE_FOLDER || change_is_named(change, strlen(change->path)))
             continue;
         if (has_key(&keys, content) ||
-            (change->after.type == NODE_NONE && has_key(&keys, path_name(change->path)) &&
+            (change->after.type == TYPE_NONE && has_key(&keys, path_name(change->path)) &&
              find_guard(review, &places, &reversed).hazard)) {
             held[i] = HAZARD_SOURCE;
             change->chosen = false;

@@ -64,7 +64,7 @@ static void put_change(struct json_writer *writer, const struct change *change)
     json_put_string(writer, "op", change_op_name(change_op(change)));
     json_put_string(writer, "path", label);
     json_put_string(writer, "encoded_path", encoded);
-    manifest_put_nodes(writer, change);
+    manifest_put_sides(writer, change);
     json_put_bool(writer, "raced", change->raced);
     json_close_object(writer);
 }

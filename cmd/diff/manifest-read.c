@@ -87,19 +87,19 @@ static int read_time(const struct json *object, const char *key, struct timespec
     return 0;
 }
 
-static int read_file_facts(const struct json *object, struct node *node, struct error *error)
+static int read_file_facts(const struct json *object, struct file_info *info, struct error *error)
 {
-    if (read_digest(object, "sha256", &node->hashed, &node->digest, error) < 0 ||
-        read_digest(object, "sparse_sha256", &node->sparse, &node->digest, error) < 0 ||
-        read_digest(object, "git_index", &node->indexed, &node->index, error) < 0 ||
-        read_time(object, "mtime", &node->modified, error) < 0)
+    if (read_digest(object, "sha256", &info->hashed, &info->digest, error) < 0 ||
+        read_digest(object, "sparse_sha256", &info->sparse, &info->digest, error) < 0 ||
+        read_digest(object, "git_index", &info->indexed, &info->index, error) < 0 ||
+        read_time(object, "mtime", &info->modified, error) < 0)
         return -1;
-    node->hashed |= node->sparse;
-    return read_number(object, "size", &node->size, error);
+    info->hashed |= info->sparse;
+    return read_number(object, "size", &info->size, error);
 }
 
 /* `special` is how that type is spelled on this side of a change. */
-static int read_node(const struct json *object, const char *special, struct node *node,
+static int read_node(const struct json *object, const char *special, struct file_info *info,
                      struct error *error)
 {
     const char *type = member_text(object, "type", JSON_STRING);
@@ -108,22 +108,22 @@ static int read_node(const struct json *object, const char *special, struct node
 
     if (!object)
         return 0;
-    for (enum node_type each = NODE_FILE; type && each <= NODE_SPECIAL; each++)
-        if (streq(type, each == NODE_SPECIAL ? special : node_type_name(each)))
-            node->type = each;
-    if (node->type == NODE_NONE)
+    for (enum file_type each = TYPE_FILE; type && each <= TYPE_SPECIAL; each++)
+        if (streq(type, each == TYPE_SPECIAL ? special : file_type_name(each)))
+            info->type = each;
+    if (info->type == TYPE_NONE)
         return invalid("type", error);
     if (!mode || !*mode || mode[strspn(mode, "01234567")] || strlen(mode) > strlen("7777"))
         return invalid("mode", error);
     if (json_member(object, "xattrs") && !(xattrs && xattrs_are_valid(xattrs)))
         return invalid("xattrs", error);
-    node->xattrs = xattrs ? xstrdup(xattrs) : NULL;
-    node->mode = (mode_t)strtoul(mode, NULL, 8) & ACCESSPERMS;
-    if (node->type != NODE_LINK)
-        return node->type == NODE_FILE ? read_file_facts(object, node, error) : 0;
-    node->mode = ACCESSPERMS;
-    node->target = read_path(object, "target", error);
-    return node->target && strlen(node->target) < PATH_MAX ? 0 : invalid("target", error);
+    info->xattrs = xattrs ? xstrdup(xattrs) : NULL;
+    info->mode = (mode_t)strtoul(mode, NULL, 8) & ACCESSPERMS;
+    if (info->type != TYPE_LINK)
+        return info->type == TYPE_FILE ? read_file_facts(object, info, error) : 0;
+    info->mode = ACCESSPERMS;
+    info->target = read_path(object, "target", error);
+    return info->target && strlen(info->target) < PATH_MAX ? 0 : invalid("target", error);
 }
 
 static int read_hiding(struct changeset *set, const struct json *object, struct error *error)
@@ -152,9 +152,9 @@ static int read_origin(const struct changeset *set, const struct json *line, str
     if (!json_member(line, "hard_link"))
         return 0;
     if (read_number(line, "hard_link", &origin, error) < 0 || origin >= set->count ||
-        change->after.type != NODE_FILE || set->items[origin].origin != NO_CHANGE ||
-        !nodes_alike(&change->after, &set->items[origin].after) ||
-        (change->after.hashed && !nodes_share_content(&change->after, &set->items[origin].after)))
+        change->after.type != TYPE_FILE || set->items[origin].origin != NO_CHANGE ||
+        !files_alike(&change->after, &set->items[origin].after) ||
+        (change->after.hashed && !files_share_content(&change->after, &set->items[origin].after)))
         return invalid("hard_link", error);
     change->origin = origin;
     return 0;
@@ -173,10 +173,10 @@ static int read_change(const struct manifest_reader *reader, const struct json *
         return -1;
     if (!is_plain(change.path))
         return fail(error, "'%s' is not a plain path within the folder", change.path);
-    if (change_subject(&change)->type == NODE_NONE ||
+    if (change_subject(&change)->type == TYPE_NONE ||
         !streq(op, change_op_name(change_op(&change))))
         return invalid("op", error);
-    if (change.after.type == NODE_FILE && !change.after.hashed && !reader->lacks_new_hashes)
+    if (change.after.type == TYPE_FILE && !change.after.hashed && !reader->lacks_new_hashes)
         return invalid("new", error);
     change.raced = raced && !(raced->type == JSON_BOOL && !raced->boolean);
     const char *refusal = changeset_admit(set, &change);

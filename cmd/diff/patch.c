@@ -28,9 +28,9 @@ static int unreadable(const struct change *change, struct error *error)
 static int load_new(const struct review *review, const struct change *change, struct text *text,
                     struct error *error)
 {
-    if (change->after.type == NODE_LINK)
+    if (change->after.type == TYPE_LINK)
         *text = (struct text){xstrdup(change->after.target), strlen(change->after.target)};
-    if (change->after.type != NODE_FILE)
+    if (change->after.type != TYPE_FILE)
         return 0;
     errno = EFBIG;
     if (change->after.size <= MOST_FILE_BYTES)
@@ -40,13 +40,13 @@ static int load_new(const struct review *review, const struct change *change, st
     return text->data ? 0 : unreadable(change, error);
 }
 
-/* `node` is a link from anywhere, or a file that lies in `parent`. */
-static int load_old(const struct change *change, const struct node *node, int parent,
+/* `info` is a link from anywhere, or a file that lies in `parent`. */
+static int load_old(const struct change *change, const struct file_info *info, int parent,
                     struct text *text, struct error *error)
 {
-    if (node->type == NODE_LINK)
-        *text = (struct text){xstrdup(node->target), strlen(node->target)};
-    if (node->type != NODE_FILE)
+    if (info->type == TYPE_LINK)
+        *text = (struct text){xstrdup(info->target), strlen(info->target)};
+    if (info->type != TYPE_FILE)
         return 0;
     AUTO_CLOSE int fd = open_regular(parent, path_name(change->path));
 
@@ -61,25 +61,25 @@ static int load(const struct review *review, const struct change *change, struct
     AUTO(host_file_free) struct host_file seen = {.parent = -1};
     /* A rename is read as a modification of the old path. */
     const struct change *old = change->renamed_from ?: change;
-    bool from_host = old->before.type == NODE_FILE;
+    bool from_host = old->before.type == TYPE_FILE;
 
     *section = (struct section){
         change->path,      git_mode(&old->before), git_mode(&change->after),
         old->before.size,  change->after.size,     old == change ? NULL : old->path,
         change->similarity};
-    if (old != change && nodes_share_content(&old->before, &change->after))
+    if (old != change && files_share_content(&old->before, &change->after))
         return 0;
     if (from_host && review_look(review, old, &seen, error) < 0)
         return -1;
     if (from_host && seen.is_new)
         return fail(error, "cannot show '%s': the host has this change already", change->path);
     if (!seen.has_new_content && (load_new(review, change, &pair->after, error) < 0 ||
-                                  load_old(old, from_host ? &seen.node : &old->before, seen.parent,
+                                  load_old(old, from_host ? &seen.info : &old->before, seen.parent,
                                            &pair->before, error) < 0))
         return -1;
     if (!from_host || (seen.has_old_content && !old->raced))
         return 0;
-    section->old_mode = git_mode(&seen.node);
+    section->old_mode = git_mode(&seen.info);
     fail(error, "'%s' has changed on the host, and the patch would undo that", old->path);
     return 1;
 }

@@ -25,7 +25,7 @@ enum hazard hazard_of(const struct sensitive *row)
 static void push(struct places *places, const char *path, enum hazard hazard)
 {
     places->items = array_grow(places->items, places->count, sizeof(*places->items));
-    places->items[places->count++] = (struct place){xstrdup(path), hazard};
+    places->items[places->count++] = (struct protected_place){xstrdup(path), hazard};
 }
 
 /* Like realpath(), but the end need not exist. Each link on the way becomes a place, since to

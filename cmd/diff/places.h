@@ -4,7 +4,7 @@
 #include "cmd/diff/hazard.h"
 #include "sensitive/table.h"
 
-struct place {
+struct protected_place {
     const char *path;
     enum hazard hazard;
 };
@@ -13,7 +13,7 @@ struct place {
 enum hazard hazard_of(const struct sensitive *row);
 
 struct places {
-    struct place *items;
+    struct protected_place *items;
     size_t count;
 };
 

@@ -10,7 +10,7 @@
 
 struct planner {
     const struct review *review;
-    struct step *steps;
+    struct apply_step *steps;
     bool force;
     size_t conflicts, obstacles; /* --force overcomes only the first kind */
 };
@@ -32,53 +32,53 @@ static void obstacle(struct planner *planner, const struct error *trouble)
     planner->obstacles++;
 }
 
-bool step_removes(const struct step *step, const struct change *change)
+bool step_removes(const struct apply_step *step, const struct change *change)
 {
-    return step->state == STEP_PENDING && step->present != NODE_NONE &&
-           (change->after.type == NODE_NONE ||
-            (step->present == NODE_FOLDER) != (change->after.type == NODE_FOLDER));
+    return step->state == STEP_PENDING && step->present != TYPE_NONE &&
+           (change->after.type == TYPE_NONE ||
+            (step->present == TYPE_FOLDER) != (change->after.type == TYPE_FOLDER));
 }
 
-bool step_creates(const struct step *step, const struct change *change)
+bool step_creates(const struct apply_step *step, const struct change *change)
 {
-    return step->state == STEP_PENDING && change->after.type != NODE_NONE &&
-           !(step->present == NODE_FOLDER && change->after.type == NODE_FOLDER);
+    return step->state == STEP_PENDING && change->after.type != TYPE_NONE &&
+           !(step->present == TYPE_FOLDER && change->after.type == TYPE_FOLDER);
 }
 
 static bool is_done(const struct change *change, const struct host_file *host_file, bool force)
 {
-    const struct node *seen = &host_file->node;
+    const struct file_info *seen = &host_file->info;
 
     /* If the host has made the same folder, its mode stands; unless an interrupted run made it. */
-    if (change->after.type == NODE_FOLDER && change->before.type != NODE_FOLDER &&
-        seen->type == NODE_FOLDER && seen->mode != (change->after.mode | S_IRWXU) && !force)
+    if (change->after.type == TYPE_FOLDER && change->before.type != TYPE_FOLDER &&
+        seen->type == TYPE_FOLDER && seen->mode != (change->after.mode | S_IRWXU) && !force)
         return true;
     /* An earlier run may have put down a file that its owner cannot read. */
-    if (seen->type == NODE_FILE && !(seen->mode & S_IRUSR) && host_file->is_unreadable && !force)
-        return nodes_alike(seen, &change->after) && !nodes_alike(seen, &change->before);
+    if (seen->type == TYPE_FILE && !(seen->mode & S_IRUSR) && host_file->is_unreadable && !force)
+        return files_alike(seen, &change->after) && !files_alike(seen, &change->before);
     return host_file->is_new;
 }
 
 /* How the host has left the way that leads from the old node to the new, or NULL. */
 static const char *divergence(const struct change *change, const struct host_file *host_file)
 {
-    const struct node *seen = &host_file->node;
-    bool was_folder = change->before.type == NODE_FOLDER;
+    const struct file_info *seen = &host_file->info;
+    bool was_folder = change->before.type == TYPE_FOLDER;
 
     /* An earlier run has put the new folder there, and not yet set its mode. */
-    if (!was_folder && change->after.type == NODE_FOLDER && seen->type == NODE_FOLDER)
+    if (!was_folder && change->after.type == TYPE_FOLDER && seen->type == TYPE_FOLDER)
         return NULL;
-    if (host_file->is_old && change->raced && seen->type == NODE_NONE)
+    if (host_file->is_old && change->raced && seen->type == TYPE_NONE)
         return "was deleted on the host while the sandbox ran";
     if (host_file->is_old)
         return change->raced && !change->before.indexed
                    ? "changed on the host while the sandbox ran"
                    : NULL;
-    if (seen->type == NODE_NONE)
+    if (seen->type == TYPE_NONE)
         return "has been deleted on the host";
-    if (change->before.type == NODE_NONE)
+    if (change->before.type == TYPE_NONE)
         return "has been made on the host too";
-    if (nodes_alike(seen, &change->before) && host_file->is_unreadable)
+    if (files_alike(seen, &change->before) && host_file->is_unreadable)
         return "cannot be read, so it may have changed on the host";
     return "has changed on the host";
 }
@@ -95,14 +95,15 @@ static bool may_write_in(int folder)
 static void check_parent(struct planner *planner, const struct change *change,
                          const struct host_file *seen)
 {
-    const struct step *above = change->above == NO_CHANGE ? NULL : &planner->steps[change->above];
-    bool only_mode = seen->node.type == NODE_FOLDER && change->after.type == NODE_FOLDER;
+    const struct apply_step *above =
+        change->above == NO_CHANGE ? NULL : &planner->steps[change->above];
+    bool only_mode = seen->info.type == TYPE_FOLDER && change->after.type == TYPE_FOLDER;
     struct error trouble;
 
-    if (above && above->state == STEP_PENDING && above->present != NODE_FOLDER)
+    if (above && above->state == STEP_PENDING && above->present != TYPE_FOLDER)
         return;
     if (seen->parent_errno == ENOENT) {
-        if (change->before.type == NODE_NONE)
+        if (change->before.type == TYPE_NONE)
             conflict(planner, change->path, "belongs in a folder that the host no longer has");
         return;
     }
@@ -123,12 +124,12 @@ static void check_gaps(struct planner *planner, const struct change *change,
 {
     struct error trouble;
 
-    if (!planner->review->set.omitted || seen->node.type == NODE_NONE || seen->has_new_content ||
-        (seen->node.type == NODE_FOLDER && change->after.type == NODE_FOLDER) ||
+    if (!planner->review->set.omitted || seen->info.type == TYPE_NONE || seen->has_new_content ||
+        (seen->info.type == TYPE_FOLDER && change->after.type == TYPE_FOLDER) ||
         change_is_named(change, strlen(change->path)))
         return;
     fail(&trouble, "'%s' may have been moved into what is left out; name it to %s it all the same",
-         change->path, change->after.type == NODE_NONE ? "delete" : "replace");
+         change->path, change->after.type == TYPE_NONE ? "delete" : "replace");
     obstacle(planner, &trouble);
 }
 
@@ -142,7 +143,7 @@ static void check_hidden(struct planner *planner, const struct hiding *hiding)
 }
 
 /* What lies in a folder that is renamed as a whole goes with it. */
-static void find_tops(const struct changeset *set, struct step *steps)
+static void find_tops(const struct changeset *set, struct apply_step *steps)
 {
     for (size_t i = 0; i < set->count; i++) {
         size_t above = set->items[i].above;
@@ -171,13 +172,13 @@ static void check_change(struct planner *planner, size_t index)
         conflict(planner, change->path, what);
     check_parent(planner, change, &seen);
     check_gaps(planner, change, &seen);
-    planner->steps[index] = (struct step){
+    planner->steps[index] = (struct apply_step){
         .state = STEP_PENDING,
-        .present = seen.node.type,
+        .present = seen.info.type,
         .inode = seen.status.st_ino,
         .size = seen.status.st_size,
         .modified = seen.status.st_mtim,
-        .owned = seen.node.type != NODE_NONE,
+        .owned = seen.info.type != TYPE_NONE,
         .owner = seen.status.st_uid,
         .group = seen.status.st_gid,
     };
@@ -216,17 +217,17 @@ static void check_removal(struct planner *planner, size_t index)
     planner->steps[index].state = STEP_SKIP;
     if (strays < 0)
         fail_errno(&trouble, "cannot list '%s'", change->path);
-    else if (change->after.type != NODE_NONE)
+    else if (change->after.type != TYPE_NONE)
         fail(&trouble, "cannot replace the folder '%s', which holds other files", change->path);
     else
         return;
     obstacle(planner, &trouble);
 }
 
-struct step *plan_make(const struct review *review, bool force, struct error *error)
+struct apply_step *plan_make(const struct review *review, bool force, struct error *error)
 {
     const struct changeset *set = &review->set;
-    AUTO_FREE struct step *steps = xcalloc(set->count, sizeof(*steps));
+    AUTO_FREE struct apply_step *steps = xcalloc(set->count, sizeof(*steps));
     struct planner planner = {review, steps, .force = force};
     struct error trouble;
 
@@ -238,7 +239,7 @@ struct step *plan_make(const struct review *review, bool force, struct error *er
         if (set->items[i].chosen)
             check_change(&planner, i);
     for (size_t i = set->count; i-- > 0;)
-        if (steps[i].present == NODE_FOLDER && step_removes(&steps[i], &set->items[i]))
+        if (steps[i].present == TYPE_FOLDER && step_removes(&steps[i], &set->items[i]))
             check_removal(&planner, i);
     find_tops(set, steps);
     if (!planner.conflicts && !planner.obstacles)

@@ -3,7 +3,7 @@
 
 #include "cmd/diff/review.h"
 
-struct step {
+struct apply_step {
     enum {
         STEP_SKIP, /* not chosen, done already, or a folder that must stay */
         STEP_PENDING,
@@ -11,7 +11,7 @@ struct step {
     size_t top; /* see draft.h: the change whose rename carries this one out */
 
     /* What the host has there. */
-    enum node_type present;
+    enum file_type present;
     ino_t inode;
     off_t size;
     struct timespec modified;
@@ -22,10 +22,10 @@ struct step {
 
 /* Returns a step for each change, and changes nothing. Complains of each one that cannot be
  * applied, and then fails. With `force` a conflict is no obstacle. */
-struct step *plan_make(const struct review *review, bool force, struct error *error);
+struct apply_step *plan_make(const struct review *review, bool force, struct error *error);
 
 /* Whether what is present goes, and is not just replaced by a node of its kind. */
-bool step_removes(const struct step *step, const struct change *change);
+bool step_removes(const struct apply_step *step, const struct change *change);
 
 /* Whether a new node is made, and is not just a folder's new mode. */
-bool step_creates(const struct step *step, const struct change *change);
+bool step_creates(const struct apply_step *step, const struct change *change);

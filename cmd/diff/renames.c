@@ -27,7 +27,7 @@ static struct side gather(struct changeset *set, enum change_op op)
 
     for (struct change *change = set->items; change < set->items + set->count; change++)
         if (change_is_shown(change) && !change->renamed_from && change_op(change) == op &&
-            change_subject(change)->type == NODE_FILE && change_subject(change)->size)
+            change_subject(change)->type == TYPE_FILE && change_subject(change)->size)
             side.items[side.count++] = change;
     return side;
 }
@@ -43,7 +43,7 @@ enum key { BY_SIZE, BY_CONTENT, BY_CONTENT_AND_NAME };
 
 static int compare_keys(const struct change *left, const struct change *right, enum key key)
 {
-    const struct node *one = change_subject(left), *other = change_subject(right);
+    const struct file_info *one = change_subject(left), *other = change_subject(right);
 
     if (one->size != other->size || key == BY_SIZE)
         return (one->size > other->size) - (one->size < other->size);
@@ -74,7 +74,7 @@ static void match(struct review *review, enum key key)
         if (order == 0 && key == BY_SIZE)
             content_hash(review, added.items[j]);
         else if (order == 0 &&
-                 nodes_share_content(&deleted.items[i]->before, &added.items[j]->after))
+                 files_share_content(&deleted.items[i]->before, &added.items[j]->after))
             pair(deleted.items[i++], added.items[j], 100);
         if (order < 0)
             i++;

@@ -92,7 +92,7 @@ static void unload(struct loaded_index *loaded)
 static bool load_new(struct loaded_index *loaded, const struct review *review,
                      const struct change *change)
 {
-    if (change->after.type == NODE_FILE && change->after.size <= GIT_INDEX_MOST_BYTES)
+    if (change->after.type == TYPE_FILE && change->after.size <= GIT_INDEX_MOST_BYTES)
         loaded->data = content_load(review, change);
     return loaded->data && git_index_parse(&loaded->index, loaded->data, change->after.size);
 }

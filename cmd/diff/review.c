@@ -60,11 +60,11 @@ void review_choose_folders(struct review *review)
     for (size_t i = review->set.count; i-- > 0;) {
         const struct change *change = &review->set.items[i];
 
-        if (!change->chosen || change->after.type == NODE_NONE || change->above == NO_CHANGE)
+        if (!change->chosen || change->after.type == TYPE_NONE || change->above == NO_CHANGE)
             continue;
         struct change *above = &review->set.items[change->above];
 
-        if (above->before.type == NODE_FOLDER)
+        if (above->before.type == TYPE_FOLDER)
             continue;
         above->chosen = true;
         if (above->named < change->named)
@@ -78,14 +78,14 @@ bool change_is_named(const struct change *change, size_t length)
 }
 
 /* Returns 1 if the host's file has the content of `file`, 0 if not, or -1 with errno. */
-static int has_content(struct host_file *seen, const char *name, const struct node *file)
+static int has_content(struct host_file *seen, const char *name, const struct file_info *file)
 {
     if (file->indexed)
-        return nodes_share_index(&seen->node, file);
-    if (seen->node.type != NODE_FILE || file->type != NODE_FILE || seen->node.size != file->size)
+        return files_share_index(&seen->info, file);
+    if (seen->info.type != TYPE_FILE || file->type != TYPE_FILE || seen->info.size != file->size)
         return 0;
-    if (file->hashed && node_hash_as(&seen->node, seen->parent, name, file->sparse) == 0)
-        return nodes_share_content(&seen->node, file);
+    if (file->hashed && file_info_hash_as(&seen->info, seen->parent, name, file->sparse) == 0)
+        return files_share_content(&seen->info, file);
     seen->is_unreadable = true;
     return !file->hashed || errno == EACCES ? 0 : -1;
 }
@@ -104,10 +104,10 @@ static int compare(const struct review *review, const struct change *change, str
     struct change hashed = *change;
 
     if (change->before.indexed || change->after.indexed)
-        node_read_index(&seen->node, seen->parent, name,
-                        changeset_hidden(&review->set, change->path));
-    if (seen->node.type == NODE_FILE && change->after.type == NODE_FILE &&
-        seen->node.size == change->after.size && content_hash(review, &hashed) < 0)
+        file_info_read_index(&seen->info, seen->parent, name,
+                             changeset_hidden(&review->set, change->path));
+    if (seen->info.type == TYPE_FILE && change->after.type == TYPE_FILE &&
+        seen->info.size == change->after.size && content_hash(review, &hashed) < 0)
         return content_failed(change, error);
     int old = has_content(seen, name, &change->before);
     int fresh = old < 0 ? -1 : has_content(seen, name, &hashed.after);
@@ -116,12 +116,12 @@ static int compare(const struct review *review, const struct change *change, str
         return fail_errno(error, "cannot read '%s'", change->path);
     seen->has_old_content = old;
     seen->has_new_content = fresh;
-    if (seen->node.type == NODE_FILE) {
-        seen->is_old = old && (seen->node.indexed || seen->node.mode == change->before.mode);
-        seen->is_new = fresh && (seen->node.indexed || seen->node.mode == change->after.mode);
+    if (seen->info.type == TYPE_FILE) {
+        seen->is_old = old && (seen->info.indexed || seen->info.mode == change->before.mode);
+        seen->is_new = fresh && (seen->info.indexed || seen->info.mode == change->after.mode);
     } else {
-        seen->is_old = nodes_alike(&seen->node, &change->before);
-        seen->is_new = nodes_alike(&seen->node, &change->after);
+        seen->is_old = files_alike(&seen->info, &change->before);
+        seen->is_new = files_alike(&seen->info, &change->after);
     }
     if (seen->is_new && change->after.xattrs)
         seen->is_new = has_xattrs(seen, name, change->after.xattrs);
@@ -136,14 +136,14 @@ int review_look(const struct review *review, const struct change *change,
     *host_file = (struct host_file){.parent = open_parent(review->root, change->path)};
     host_file->parent_errno = host_file->parent < 0 ? errno : 0;
     if ((host_file->parent < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP) ||
-        node_inspect(&host_file->node, &host_file->status, host_file->parent, name) < 0)
+        file_info_inspect(&host_file->info, &host_file->status, host_file->parent, name) < 0)
         return fail_errno(error, "cannot look at '%s'", change->path);
     return compare(review, change, host_file, error);
 }
 
 void host_file_free(struct host_file *host_file)
 {
-    node_free(&host_file->node);
+    file_info_free(&host_file->info);
     close_fd(&host_file->parent);
 }
 

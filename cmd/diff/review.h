@@ -35,7 +35,7 @@ bool change_is_named(const struct change *change, size_t length);
 
 /* What the host has at the path of a change now. */
 struct host_file {
-    struct node node;
+    struct file_info info;
     bool has_old_content, has_new_content; /* as a file; for git's index, what is staged */
     bool is_old, is_new;                   /* in everything */
     bool is_unreadable;

@@ -7,11 +7,11 @@
 #include "base/text.h"
 #include "cmd/diff/literal.h"
 
-unsigned git_mode(const struct node *node)
+unsigned git_mode(const struct file_info *info)
 {
-    if (node->type == NODE_FILE)
-        return S_IFREG | (node->mode & S_IXUSR ? 0755 : 0644);
-    return node->type == NODE_LINK ? S_IFLNK : 0;
+    if (info->type == TYPE_FILE)
+        return S_IFREG | (info->mode & S_IXUSR ? 0755 : 0644);
+    return info->type == TYPE_LINK ? S_IFLNK : 0;
 }
 
 bool pair_differs(const struct pair *pair)

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "changes/node.h"
+#include "changes/file-info.h"
 #include "cmd/diff/hunks.h"
 
 #define BOLD "\033[1m"
@@ -27,7 +27,7 @@ struct section {
 };
 
 /* 0100644, 0100755 or 0120000; or 0 for what git does not track. */
-unsigned git_mode(const struct node *node);
+unsigned git_mode(const struct file_info *info);
 
 bool pair_differs(const struct pair *pair);
 bool pair_is_binary(const struct pair *pair);

@@ -69,7 +69,7 @@ static ssize_t read_manifest_piece(void *context, char *into, size_t room, struc
 /* A sparse map that leads past the entry's size does not show in `is_sparse`. */
 static int read_content(struct unpacker *unpacker, struct change *change, struct error *error)
 {
-    const struct node *node = &change->after;
+    const struct file_info *info = &change->after;
     struct file_hasher hasher;
     uint64_t end = 0;
     const void *block;
@@ -78,10 +78,10 @@ static int read_content(struct unpacker *unpacker, struct change *change, struct
     int result;
 
     change->offset = unpacker->spooled;
-    hasher_start(&hasher, node->sparse);
+    hasher_start(&hasher, info->sparse);
     while ((result = tar_reader_piece(&unpacker->tar, &block, &length, &at)) == ARCHIVE_OK) {
-        if (at < 0 || (node->sparse ? (uint64_t)at < end : (uint64_t)at != end) ||
-            (uint64_t)at + length > node->size)
+        if (at < 0 || (info->sparse ? (uint64_t)at < end : (uint64_t)at != end) ||
+            (uint64_t)at + length > info->size)
             return disagrees(change, error);
         if ((unpacker->unpacked += length) > unpacker->limit)
             return too_large(unpacker, error);
@@ -98,7 +98,7 @@ static int read_content(struct unpacker *unpacker, struct change *change, struct
         return damaged(&unpacker->tar, error);
     struct digest digest = hasher_finish(&hasher);
 
-    if ((!node->sparse && end != node->size) || !digests_equal(&digest, &node->digest))
+    if ((!info->sparse && end != info->size) || !digests_equal(&digest, &info->digest))
         return fail(error, "the content of '%s' does not match its hash", change->path);
     return 0;
 }
@@ -139,7 +139,7 @@ static int read_change(struct unpacker *unpacker, size_t index, struct error *er
     if (!same_text(archive_entry_pathname(unpacker->tar.entry), name) ||
         !entry_agrees(&unpacker->tar, unpacker->set, change))
         return disagrees(change, error);
-    if (change->origin != NO_CHANGE || change->after.type != NODE_FILE)
+    if (change->origin != NO_CHANGE || change->after.type != TYPE_FILE)
         return 0;
     return read_content(unpacker, change, error);
 }
@@ -173,7 +173,7 @@ static uint64_t usual_limit(int archive)
 static bool declares_too_much(const struct changeset *set, uint64_t limit)
 {
     for (const struct change *change = set->items; change < set->items + set->count; change++) {
-        if (change->after.type != NODE_FILE || change->after.sparse || change->origin != NO_CHANGE)
+        if (change->after.type != TYPE_FILE || change->after.sparse || change->origin != NO_CHANGE)
             continue;
         if (change->after.size > limit)
             return true;

@@ -20,7 +20,7 @@ static struct catalog_entry *entry_for(const struct catalog *catalog, const stru
 }
 
 /* It takes no hold, or a listing could make a removal fail. */
-static void add_image(struct catalog *catalog, const struct store *store, const char *hex)
+static void add_image(struct catalog *catalog, const struct image_store *store, const char *hex)
 {
     AUTO_FREE char *path = xasprintf("images/%s", hex);
     AUTO_CLOSE int folder = openat(store->fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -48,7 +48,7 @@ static int compare_entries(const void *one, const void *other)
                ?: strcmp(a->id.text, b->id.text);
 }
 
-int catalog_read(struct catalog *catalog, const struct store *store, struct error *error)
+int catalog_read(struct catalog *catalog, const struct image_store *store, struct error *error)
 {
     AUTO(strings_free) struct strings names = list_folder(store->fd, "names");
     int cause = errno;
@@ -87,8 +87,9 @@ void catalog_free(struct catalog *catalog)
     *catalog = (struct catalog){0};
 }
 
-const struct catalog_entry *catalog_find(const struct catalog *catalog, const struct store *store,
-                                         const char *text, char **link, struct error *error)
+const struct catalog_entry *catalog_find(const struct catalog *catalog,
+                                         const struct image_store *store, const char *text,
+                                         char **link, struct error *error)
 {
     AUTO(strings_free) struct strings known = {0};
     struct digest_text id;
@@ -106,7 +107,7 @@ const struct catalog_entry *catalog_find(const struct catalog *catalog, const st
 /* The caller has the lock on names. They go first, so none is ever left without its image.
  * The image goes to work/, to be swept, which needs no room on the disk.
  * Fails with EWOULDBLOCK if the image is in use. */
-static int take_out(const struct store *store, const struct catalog_entry *entry)
+static int take_out(const struct image_store *store, const struct catalog_entry *entry)
 {
     AUTO_FREE char *path = xasprintf("images/%s", entry->id.text);
     AUTO_CLOSE int folder = openat(store->fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -121,7 +122,7 @@ static int take_out(const struct store *store, const struct catalog_entry *entry
     return renameat(store->fd, path, store->fd, rubbish);
 }
 
-static void drop_dead_links(const struct store *store, const char *folder)
+static void drop_dead_links(const struct image_store *store, const char *folder)
 {
     AUTO(strings_free) struct strings entries = list_folder(store->fd, folder);
 
@@ -136,7 +137,7 @@ static void drop_dead_links(const struct store *store, const char *folder)
     }
 }
 
-static int remove_locked(const struct store *store, const char *text, struct error *error)
+static int remove_locked(const struct image_store *store, const char *text, struct error *error)
 {
     AUTO(catalog_free) struct catalog catalog = {0};
     AUTO_FREE char *link = NULL;
@@ -155,7 +156,7 @@ static int remove_locked(const struct store *store, const char *text, struct err
     return result < 0 ? fail_errno(error, "cannot remove '%s'", text) : 0;
 }
 
-static int prune_locked(const struct store *store, bool all, struct strings *removed,
+static int prune_locked(const struct image_store *store, bool all, struct strings *removed,
                         struct error *error)
 {
     AUTO(catalog_free) struct catalog catalog = {0};
@@ -175,7 +176,7 @@ static int prune_locked(const struct store *store, bool all, struct strings *rem
     return 0;
 }
 
-static void end_removal(const struct store *store, int *lock)
+static void end_removal(const struct image_store *store, int *lock)
 {
     drop_dead_links(store, "names");
     drop_dead_links(store, "paths");
@@ -184,7 +185,7 @@ static void end_removal(const struct store *store, int *lock)
     store_drop_lone_blobs(store);
 }
 
-int catalog_remove(const struct store *store, const char *text, struct error *error)
+int catalog_remove(const struct image_store *store, const char *text, struct error *error)
 {
     int lock = store_lock(store, STORE_NAMES, error);
 
@@ -196,7 +197,8 @@ int catalog_remove(const struct store *store, const char *text, struct error *er
     return result;
 }
 
-int catalog_prune(const struct store *store, bool all, struct strings *removed, struct error *error)
+int catalog_prune(const struct image_store *store, bool all, struct strings *removed,
+                  struct error *error)
 {
     int lock = store_lock(store, STORE_NAMES, error);
 

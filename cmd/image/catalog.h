@@ -16,18 +16,19 @@ struct catalog {
     size_t count;
 };
 
-int catalog_read(struct catalog *catalog, const struct store *store, struct error *error);
+int catalog_read(struct catalog *catalog, const struct image_store *store, struct error *error);
 void catalog_free(struct catalog *catalog);
 
 /* By what store_find() takes. `link` may be NULL. */
-const struct catalog_entry *catalog_find(const struct catalog *catalog, const struct store *store,
-                                         const char *text, char **link, struct error *error);
+const struct catalog_entry *catalog_find(const struct catalog *catalog,
+                                         const struct image_store *store, const char *text,
+                                         char **link, struct error *error);
 
 /* Removes a name, and its image unless that has another; or, by digest, an image with all its
  * names. Nothing is removed if that would take an image that is in use. */
-int catalog_remove(const struct store *store, const char *text, struct error *error);
+int catalog_remove(const struct image_store *store, const char *text, struct error *error);
 
 /* Removes the images that are not in use and have no name, or with `all` whatever their name,
  * and what interrupted work has left. `removed` gets their digests. */
-int catalog_prune(const struct store *store, bool all, struct strings *removed,
+int catalog_prune(const struct image_store *store, bool all, struct strings *removed,
                   struct error *error);

@@ -12,8 +12,8 @@ enum {
     MOST_REDIRECTS = 10,
     MOST_TRIES = 5,
     LONGEST_WAIT = 60, /* seconds, as are the next two */
-    CONNECT_PATIENCE = 30,
-    STALL_PATIENCE = 60,
+    CONNECT_TIMEOUT = 30,
+    STALL_TIMEOUT = 60,
     LARGEST_COMPLAINT = 1 << 14,
 };
 
@@ -108,9 +108,9 @@ int http_open(struct http *http, const char *registry, const struct ingest_choic
     if (!curl || curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https") != CURLE_OK)
         return fail(error, "cannot start libcurl");
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "sbx-image/" PACKAGE_VERSION);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_PATIENCE);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)STALL_PATIENCE);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)STALL_TIMEOUT);
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)CURL_MAX_READ_SIZE / 2);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     if (authority)

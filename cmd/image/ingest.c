@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
-#include "changes/node.h"
+#include "changes/file-info.h"
 
 #define PARTIAL "partial"
 #define BORROWED "borrowed"
@@ -127,11 +127,11 @@ int ingest_add_text(struct ingest *ingest, const char *text, size_t length, stru
 static void borrow(const struct ingest *ingest, const char *shared, const char *hex)
 {
     int work = ingest->work.fd;
-    struct node file = {0};
+    struct file_info file = {0};
 
     if (linkat(ingest->store.fd, shared, work, BORROWED, 0) < 0)
         return;
-    if (node_hash_as(&file, work, BORROWED, false) == 0 &&
+    if (file_info_hash_as(&file, work, BORROWED, false) == 0 &&
         streq(digest_format(&file.digest).text, hex))
         renameat(work, BORROWED, work, hex);
     else

@@ -37,7 +37,7 @@ struct blob {
 
 struct ingest {
     struct ingest_choices choices;
-    struct store store;
+    struct image_store store;
     struct scratch_folder work;
     bool keeps_blobs; /* that no image has, so that another try need not fetch them */
 

@@ -202,7 +202,7 @@ static int make_entry(struct layer *layer, const char *folder, struct error *err
     if (enter_folder(layer, folder, error) < 0)
         return -1;
     if (layer->unpacking->has_lower)
-        whiteout_spare(&layer->fresh, &layer->cursor, layer->name);
+        whiteout_exempt(&layer->fresh, &layer->cursor, layer->name);
     if (linked)
         return make_hard_link(layer, linked, error);
     if (type == AE_IFREG)

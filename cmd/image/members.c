@@ -8,13 +8,13 @@
 #include "cmd/image/tarball.h"
 #include "image/fields.h"
 
-enum { MOST_MEMBERS = 1 << 14, MOST_STRANGERS = 8, MOST_LINKS = 8 };
+enum { MOST_MEMBERS = 1 << 14, MOST_FOREIGN_PEERS = 8, MOST_LINKS = 8 };
 
 /* One pass over an archive. */
 struct pass {
-    bool keeps_all;   /* and not only the files with usual names */
-    size_t strangers; /* entries with other names */
-    bool is_unusual;  /* many of those came before any blob */
+    bool keeps_all;       /* and not only the files with usual names */
+    size_t foreign_peers; /* entries with other names */
+    bool is_unusual;      /* many of those came before any blob */
 };
 
 static bool starts_with_digest(const char *path)
@@ -140,7 +140,7 @@ static int read_once(struct members *members, struct pass *pass, struct ingest *
                 return 0;
         } else if (is_in_wrapped_layout(path)) {
             return fail(error, "it has a layout in a folder; pack that with tar -C FOLDER -c .");
-        } else if (++pass->strangers > MOST_STRANGERS && !has_blobs(members)) {
+        } else if (++pass->foreign_peers > MOST_FOREIGN_PEERS && !has_blobs(members)) {
             pass->is_unusual = true;
         }
     }

@@ -9,7 +9,7 @@
 #include "cmd/image/cursor.h"
 #include "cmd/image/key-set.h"
 
-#define SPARE "twin"
+#define TEMPORARY "twin"
 
 enum { DEEPEST = 64 };
 
@@ -33,7 +33,7 @@ static size_t common_layers(const struct facts *facts, int folder)
 }
 
 /* With no hold, which would keep it from removal. Its files are compared before they are used. */
-static int open_nearest(const struct store *store, const struct facts *facts)
+static int open_nearest(const struct image_store *store, const struct facts *facts)
 {
     AUTO(strings_free) struct strings stored = list_folder(store->fd, "images");
     size_t most = 0;
@@ -112,13 +112,13 @@ static void share_folder(struct sharing *sharing, int parent, int donor_parent, 
         if (entry->d_type == DT_DIR)
             share_folder(sharing, cursor.fd, donor, entry->d_name, depth + 1);
         if (entry->d_type == DT_REG && are_twins(sharing, cursor.fd, donor, entry->d_name) &&
-            linkat(donor, entry->d_name, sharing->work, SPARE, 0) == 0 &&
-            renameat(sharing->work, SPARE, cursor.fd, entry->d_name) < 0)
-            unlinkat(sharing->work, SPARE, 0);
+            linkat(donor, entry->d_name, sharing->work, TEMPORARY, 0) == 0 &&
+            renameat(sharing->work, TEMPORARY, cursor.fd, entry->d_name) < 0)
+            unlinkat(sharing->work, TEMPORARY, 0);
     }
 }
 
-void share_files(const struct store *store, const struct facts *facts, int root, int work)
+void share_files(const struct image_store *store, const struct facts *facts, int root, int work)
 {
     AUTO_CLOSE int image = open_nearest(store, facts);
     AUTO_CLOSE int donor = image < 0 ? -1 : openat(image, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);

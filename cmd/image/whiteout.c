@@ -14,7 +14,7 @@ static uint64_t key_of(const struct cursor *cursor, const char *name)
     return hash_text(cursor->before.st_ino, name) ?: 1;
 }
 
-void whiteout_spare(struct key_set *fresh, const struct cursor *cursor, const char *name)
+void whiteout_exempt(struct key_set *fresh, const struct cursor *cursor, const char *name)
 {
     key_set_add(fresh, key_of(cursor, name));
 }

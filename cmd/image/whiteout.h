@@ -6,7 +6,7 @@
 #include "cmd/image/key-set.h"
 
 /* Notes that the layer has made that name in the cursor's folder. */
-void whiteout_spare(struct key_set *fresh, const struct cursor *cursor, const char *name);
+void whiteout_exempt(struct key_set *fresh, const struct cursor *cursor, const char *name);
 
 /* Of one name in the cursor's folder, or with NULL of all. */
 int whiteout_apply(const struct key_set *fresh, const struct cursor *cursor, const char *name);

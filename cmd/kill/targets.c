@@ -30,8 +30,8 @@ struct target {
 };
 
 /* One thing done to a target whose pidfd is open. */
-struct step {
-    int (*act)(struct target *target, const struct step *step, struct error *error);
+struct kill_step {
+    int (*act)(struct target *target, const struct kill_step *step, struct error *error);
     struct request request;
     usec_t deadline;
     const struct targets *targets;
@@ -57,7 +57,7 @@ void targets_free(struct targets *targets)
     targets->count = 0;
 }
 
-static int send_plain(struct target *target, const struct step *step, struct error *error)
+static int send_plain(struct target *target, const struct kill_step *step, struct error *error)
 {
     if (pidfd_send_signal(target->pidfd, step->request.signal, NULL, 0) < 0)
         return fail_errno(error, "cannot signal its runner");
@@ -65,7 +65,8 @@ static int send_plain(struct target *target, const struct step *step, struct err
 }
 
 /* Like a stopped supervisor, a paused container has to go on before it can end. */
-static int signal_container(struct target *target, const struct step *step, struct error *error)
+static int signal_container(struct target *target, const struct kill_step *step,
+                            struct error *error)
 {
     const char *freezer = step->request.everyone ? target->sandbox->freezer : NULL;
 
@@ -78,11 +79,11 @@ static int signal_container(struct target *target, const struct step *step, stru
     return 0;
 }
 
-static int send_request(struct target *target, const struct step *step, struct error *error)
+static int send_request(struct target *target, const struct kill_step *step, struct error *error)
 {
     struct request request = step->request;
 
-    if (target->sandbox->mark)
+    if (target->sandbox->process_identity)
         return signal_container(target, step, error);
     if (request_send(target->pidfd, request, error) < 0) {
         /* A full signal queue must not save a sandbox from the KILL that follows. */
@@ -94,7 +95,7 @@ static int send_request(struct target *target, const struct step *step, struct e
     return 0;
 }
 
-static int await_end(struct target *target, const struct step *step, struct error *error)
+static int await_end(struct target *target, const struct kill_step *step, struct error *error)
 {
     struct pollfd ended = {.fd = target->pidfd, .events = POLLIN};
     int ready;
@@ -118,7 +119,7 @@ static struct save_status read_save_status(const struct target *target)
 }
 
 /* Once the save is over, the runner has its usual time for the report. */
-static int await_save(struct target *target, const struct step *step, struct error *error)
+static int await_save(struct target *target, const struct kill_step *step, struct error *error)
 {
     void (*progress)(const struct sandbox *, uint64_t, uint64_t) = step->targets->progress;
     usec_t deadline = step->deadline;
@@ -135,7 +136,7 @@ static int await_save(struct target *target, const struct step *step, struct err
             /* A stopped runner would save for ever. */
             pidfd_send_signal(target->pidfd, SIGCONT, NULL, 0);
         }
-        result = await_end(target, &(struct step){.deadline = MIN(next, deadline)}, error);
+        result = await_end(target, &(struct kill_step){.deadline = MIN(next, deadline)}, error);
         if (now() >= deadline && read_save_status(target).phase != SAVE_UNDER_WAY)
             break;
     }
@@ -144,7 +145,7 @@ static int await_save(struct target *target, const struct step *step, struct err
     return result;
 }
 
-static int give_up(struct target *target, const struct step *step, struct error *error)
+static int give_up(struct target *target, const struct kill_step *step, struct error *error)
 {
     (void)step;
     return fail(error, "its runner, process %d, has not ended even after KILL",
@@ -163,7 +164,7 @@ static int descriptor_ceiling(void)
     return (int)limit.rlim_cur - SPARE_DESCRIPTORS;
 }
 
-static int apply(const struct state *state, struct target *target, const struct step *step,
+static int apply(const struct state *state, struct target *target, const struct kill_step *step,
                  struct error *error)
 {
     if (target->pidfd < 0)
@@ -178,7 +179,7 @@ static void complain_of(struct targets *targets, const struct sandbox *sandbox, 
     targets->failed = true;
 }
 
-static void apply_to_all(struct targets *targets, struct step step)
+static void apply_to_all(struct targets *targets, struct kill_step step)
 {
     int ceiling = descriptor_ceiling();
     struct error error;
@@ -199,14 +200,15 @@ static void apply_to_all(struct targets *targets, struct step step)
 
 void targets_signal(struct targets *targets, int signal)
 {
-    apply_to_all(targets, (struct step){signal ? send_request : send_plain, .request = {signal}});
+    apply_to_all(targets,
+                 (struct kill_step){signal ? send_request : send_plain, .request = {signal}});
 }
 
-static void signal_and_wait(struct targets *targets, struct step send, struct step wait,
-                            usec_t patience)
+static void signal_and_wait(struct targets *targets, struct kill_step send, struct kill_step wait,
+                            usec_t time_limit)
 {
     apply_to_all(targets, send);
-    wait.deadline = deadline_in(patience);
+    wait.deadline = deadline_in(time_limit);
     apply_to_all(targets, wait);
 }
 
@@ -249,16 +251,17 @@ static void check_saves(struct targets *targets)
 
 void targets_end(struct targets *targets, usec_t grace)
 {
-    const struct step wait = {.act = await_end};
+    const struct kill_step wait = {.act = await_end};
 
     open_save_statuses(targets);
     if (grace)
-        signal_and_wait(targets, (struct step){send_request, .request = {SIGTERM, true}}, wait,
+        signal_and_wait(targets, (struct kill_step){send_request, .request = {SIGTERM, true}}, wait,
                         grace);
-    signal_and_wait(targets, (struct step){send_request, .request = {SIGKILL, true}},
-                    (struct step){await_save, .targets = targets}, SUPERVISOR_GRACE);
-    signal_and_wait(targets, (struct step){send_plain, .request = {SIGKILL}}, wait, KERNEL_GRACE);
-    apply_to_all(targets, (struct step){.act = give_up});
+    signal_and_wait(targets, (struct kill_step){send_request, .request = {SIGKILL, true}},
+                    (struct kill_step){await_save, .targets = targets}, SUPERVISOR_GRACE);
+    signal_and_wait(targets, (struct kill_step){send_plain, .request = {SIGKILL}}, wait,
+                    KERNEL_GRACE);
+    apply_to_all(targets, (struct kill_step){.act = give_up});
     check_saves(targets);
 }
 

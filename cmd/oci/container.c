@@ -14,7 +14,7 @@
 #include "base/path.h"
 #include "cgroup/members.h"
 #include "cmd/oci/values.h"
-#include "state/mark.h"
+#include "state/process-identity.h"
 #include "state/record.h"
 
 #define STATE_FILE "state.json"
@@ -110,7 +110,7 @@ int container_save(const struct container *container, struct error *error)
     json_put_string(writer, "bundle", container->bundle);
     json_put_string(writer, "rootfs", container->root);
     json_put_string(writer, "created", container->created);
-    json_put_string(writer, "mark", container->mark);
+    json_put_string(writer, "mark", container->process_identity);
     json_put_string(writer, "record", container->record);
     put_groups(writer, &container->groups);
     json_close_object(writer);
@@ -148,7 +148,7 @@ static int read_state(struct container *container, struct error *error)
     container->bundle = value_text(root, "bundle");
     container->root = value_text(root, "rootfs");
     container->created = value_text(root, "created");
-    container->mark = value_text(root, "mark");
+    container->process_identity = value_text(root, "mark");
     container->record = value_text(root, "record");
     read_groups(&container->groups, root);
     return config_load(&container->config, config_path, error);
@@ -192,33 +192,36 @@ static bool is_being_made(const struct container *container)
 int container_status(const struct container *container, int *pidfd, struct error *error)
 {
     const char *freezer = groups_freezer(&container->groups);
-    AUTO_CLOSE int process = container->mark ? mark_open(container->mark) : -1;
+    AUTO_CLOSE int process =
+        container->process_identity ? process_identity_open(container->process_identity) : -1;
     bool alive = process >= 0;
 
-    if (container->mark && !alive && errno == EREMOTE)
+    if (container->process_identity && !alive && errno == EREMOTE)
         return fail(error, "container '%s' was made in another PID namespace", container->id);
-    if (container->mark && !alive && errno != ESRCH)
+    if (container->process_identity && !alive && errno != ESRCH)
         return fail_errno(error, "cannot reach the process of container '%s'", container->id);
     if (pidfd)
         *pidfd = take_fd(&process);
     if (!alive)
-        return !container->mark && is_being_made(container) ? STATUS_CREATING : STATUS_STOPPED;
-    if (has_file(container, MARK_CREATING))
+        return !container->process_identity && is_being_made(container) ? STATUS_CREATING
+                                                                        : STATUS_STOPPED;
+    if (has_file(container, FLAG_CREATING))
         return STATUS_CREATING;
     if (freezer && members_frozen(freezer))
         return STATUS_PAUSED;
-    return has_file(container, MARK_CREATED) ? STATUS_CREATED : STATUS_RUNNING;
+    return has_file(container, FLAG_CREATED) ? STATUS_CREATED : STATUS_RUNNING;
 }
 
 void container_put(struct json_writer *writer, const struct container *container,
                    enum status status)
 {
-    bool has_process = container->mark && status != STATUS_STOPPED;
+    bool has_process = container->process_identity && status != STATUS_STOPPED;
 
     json_open_object(writer, NULL);
     json_put_string(writer, "ociVersion", OCI_VERSION);
     json_put_string(writer, "id", container->id);
-    json_put_integer(writer, "pid", has_process ? mark_pid(container->mark) : 0);
+    json_put_integer(writer, "pid",
+                     has_process ? process_identity_pid(container->process_identity) : 0);
     json_put_string(writer, "status", status_names[status]);
     json_put_string(writer, "bundle", container->bundle ?: "");
     json_put_string(writer, "rootfs", container->root ?: "");

@@ -13,8 +13,8 @@
 #include "cmd/oci/config.h"
 #include "cmd/oci/groups.h"
 
-#define MARK_CREATING "creating"
-#define MARK_CREATED "created"
+#define FLAG_CREATING "creating"
+#define FLAG_CREATED "created"
 #define FILTER_FILE "filter"
 
 /* In the order of status_names. */
@@ -29,7 +29,7 @@ struct container {
     int folder;
     struct config config; /* zero if its creation was cut short */
     const char *bundle, *root, *created;
-    const char *mark; /* of its process; see state/mark.h */
+    const char *process_identity; /* of its process; see state/process-identity.h */
     const char *record;
     struct groups groups;
 };

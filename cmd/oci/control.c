@@ -34,11 +34,11 @@ int container_start(const struct container *container, struct error *error)
 {
     if (expect(container, STATUS_CREATED, "start", error) < 0)
         return -1;
-    AUTO_CLOSE int channel = socket_connect_at(container->folder, MARK_CREATED, SOCK_SEQPACKET);
+    AUTO_CLOSE int channel = socket_connect_at(container->folder, FLAG_CREATED, SOCK_SEQPACKET);
 
     if (channel < 0)
         return fail_errno(error, "cannot start container '%s'", container->id);
-    unlinkat(container->folder, MARK_CREATED, 0);
+    unlinkat(container->folder, FLAG_CREATED, 0);
     if (step_expect(channel, STEP_END, NULL, NULL, error) < 0)
         return -1;
     return hooks_run(container, HOOK_POSTSTART, NULL, error) < 0;
@@ -53,10 +53,10 @@ static const char *remaining_cgroup(const struct container *container, bool aliv
 
 static int end_processes(const struct container *container, struct error *error)
 {
-    enum { PATIENCE_SECONDS = 30 };
+    enum { TIMEOUT_SECONDS = 30 };
     AUTO_CLOSE int process = -1;
 
-    if (container->mark && container_status(container, &process, error) < 0)
+    if (container->process_identity && container_status(container, &process, error) < 0)
         return -1;
     const char *cgroup = remaining_cgroup(container, process >= 0);
 
@@ -65,9 +65,9 @@ static int end_processes(const struct container *container, struct error *error)
     if (cgroup)
         members_signal(cgroup, SIGKILL);
     if (process >= 0 &&
-        poll(&(struct pollfd){.fd = process, .events = POLLIN}, 1, PATIENCE_SECONDS * 1000) != 1)
+        poll(&(struct pollfd){.fd = process, .events = POLLIN}, 1, TIMEOUT_SECONDS * 1000) != 1)
         return fail(error, "container '%s' is still there %d seconds after it was killed",
-                    container->id, PATIENCE_SECONDS);
+                    container->id, TIMEOUT_SECONDS);
     return 0;
 }
 
@@ -79,7 +79,7 @@ int container_destroy(const struct container *container, struct error *error)
         unlink(container->record);
     if (tree_remove(AT_FDCWD, container->path) < 0)
         return fail_errno(error, "cannot remove '%s'", container->path);
-    return container->mark && hooks_run(container, HOOK_POSTSTOP, NULL, error) < 0;
+    return container->process_identity && hooks_run(container, HOOK_POSTSTOP, NULL, error) < 0;
 }
 
 int container_delete(const struct container *container, bool force, struct error *error)
@@ -99,7 +99,7 @@ int container_delete(const struct container *container, bool force, struct error
         return fail_errno(error, "cannot lock '%s'", container->path);
     if (folder.st_nlink == 0)
         return 0;
-    if (status == STATUS_CREATING && !container->mark)
+    if (status == STATUS_CREATING && !container->process_identity)
         return fail(error, "container '%s' was just being created; try again", container->id);
     return container_destroy(container, error);
 }

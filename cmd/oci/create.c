@@ -23,7 +23,7 @@
 #include "cmd/oci/steps.h"
 #include "core/jail/remedy.h"
 #include "profile/compile.h"
-#include "state/mark.h"
+#include "state/process-identity.h"
 #include "state/record.h"
 
 struct creation {
@@ -93,7 +93,7 @@ static int keep_files(struct first_process *first, struct error *error)
     if (container_keep(container, "config.json", text, strlen(text), error) < 0 ||
         (size && container_keep(container, FILTER_FILE, first->filter.filter, size, error) < 0))
         return -1;
-    first->listener = socket_listen_at(container->folder, MARK_CREATING, SOCK_SEQPACKET);
+    first->listener = socket_listen_at(container->folder, FLAG_CREATING, SOCK_SEQPACKET);
     return first->listener < 0 ? fail_errno(error, "cannot listen in '%s'", container->path) : 0;
 }
 
@@ -222,7 +222,7 @@ static void publish(struct creation *creation)
                                            .name = container->id,
                                            .tier = tier_name(container->config.tier),
                                            .command = container->config.process.arguments.items,
-                                           .mark = container->mark,
+                                           .process_identity = container->process_identity,
                                            .freezer = groups_freezer(&container->groups)},
                    &ignored);
 }
@@ -234,8 +234,8 @@ static int record(struct creation *creation, pid_t pid, struct error *error)
     creation->state = state_open(error);
     if (creation->state && sandbox_id_make(creation->record_id, error) == 0)
         container->record = record_path(creation->state, creation->record_id);
-    container->mark = mark_take(pid);
-    if (!container->mark)
+    container->process_identity = process_identity_take(pid);
+    if (!container->process_identity)
         return fail(error, "/proc does not show the container's process");
     if (container_save(container, error) < 0)
         return -1;
@@ -271,13 +271,13 @@ static int build(struct creation *creation, struct launched *launched, struct er
         (!config->joined && process_prepare(&config->process, launched->pid, error) < 0))
         return -1;
     step_send(creation->channel, STEP_GO, launched->pid, -1);
-    mounts_lend(config, container->bundle, launched->pid, creation->channel);
+    mounts_pass_sources(config, container->bundle, launched->pid, creation->channel);
     if (record(creation, launched->pid, error) < 0 || run_hooks(creation, error) < 0 ||
         launch_take_terminal(creation->channel, &config->process, options, launched, error) < 0 ||
         step_expect(creation->channel, STEP_READY, NULL, NULL, error) < 0 ||
         launch_write_pid(options, launched->pid, error) < 0)
         return -1;
-    if (renameat(container->folder, MARK_CREATING, container->folder, MARK_CREATED) < 0)
+    if (renameat(container->folder, FLAG_CREATING, container->folder, FLAG_CREATED) < 0)
         return fail_errno(error, "cannot write in '%s'", container->path);
     step_send(creation->channel, STEP_GO, 0, -1);
     return flock(container->folder, LOCK_UN);

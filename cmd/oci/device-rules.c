@@ -237,7 +237,7 @@ static int attach_program(const struct device_rules *rules, const char *folder, 
 int device_rules_apply(const struct device_rules *rules, const struct groups *groups,
                        struct error *error)
 {
-    const struct place *place = groups_find(groups, "devices");
+    const struct cgroup_place *place = groups_find(groups, "devices");
 
     if ((rules->items[0].allow && !rules->asked) || !is_host_root())
         return 0;

@@ -13,7 +13,7 @@
 #include "cmd/oci/namespaces.h"
 #include "cmd/oci/process.h"
 #include "cmd/oci/steps.h"
-#include "state/mark.h"
+#include "state/process-identity.h"
 
 struct visitor {
     const struct container *container;
@@ -66,7 +66,7 @@ static int join_groups(const struct visitor *visitor, pid_t first, struct error 
 /* All that leads to the host is given up before the container can see a process of ours. */
 static int enter(struct visitor *visitor, struct error *error)
 {
-    pid_t first = mark_pid(visitor->container->mark);
+    pid_t first = process_identity_pid(visitor->container->process_identity);
     const struct oci_process *process = visitor->process;
 
     process_reset_signals();

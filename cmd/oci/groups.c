@@ -18,9 +18,9 @@
 /* systemd rewrites the limits of a scope, but leaves alone what lies in a delegated one. */
 #define SCOPE_LEAF "container"
 
-const struct place *groups_find(const struct groups *groups, const char *controller)
+const struct cgroup_place *groups_find(const struct groups *groups, const char *controller)
 {
-    const struct place *unified = NULL;
+    const struct cgroup_place *unified = NULL;
 
     for (size_t i = 0; i < groups->all.count; i++) {
         const struct hierarchy *group = &groups->all.items[i];
@@ -35,13 +35,13 @@ const struct place *groups_find(const struct groups *groups, const char *control
 
 const char *groups_freezer(const struct groups *groups)
 {
-    const struct place *place = groups_find(groups, "freezer");
+    const struct cgroup_place *place = groups_find(groups, "freezer");
 
     return place ? place->folder : NULL;
 }
 
 /* Beneath the caller's own cgroup, which on v2 has to be emptied before it can pass limits on. */
-static const char *parent_for(const struct place *own, bool limited, struct error *error)
+static const char *parent_for(const struct cgroup_place *own, bool limited, struct error *error)
 {
     const unsigned wanted = BIT(CGROUP_LIMIT_COUNT) - 1;
     struct unified_parent parent = {0};
@@ -69,7 +69,7 @@ int groups_plan(struct groups *groups, const char *path, const char *id, bool li
     groups->all = find_hierarchies(0);
     groups->optional |= !path;
     for (size_t i = 0; i < groups->all.count; i++) {
-        struct place *place = &groups->all.items[i].place;
+        struct cgroup_place *place = &groups->all.items[i].place;
         bool only_v2 = place->unified && groups->all.count == 1;
         const char *parent = absolute ? place->mount : parent_for(place, limited && only_v2, error);
 
@@ -99,7 +99,7 @@ static int follow_scope(struct groups *groups, const struct scope *scope, struct
 
     groups->all = find_hierarchies(scope->pid);
     for (size_t i = 0; i < groups->all.count; i++) {
-        const struct place *place = &groups->all.items[i].place;
+        const struct cgroup_place *place = &groups->all.items[i].place;
 
         if (streq(path_name(place->folder), scope->unit))
             path = path_under(place->folder, place->mount);
@@ -109,7 +109,7 @@ static int follow_scope(struct groups *groups, const struct scope *scope, struct
         return fail(error, "systemd has started %s, but no cgroup shows it", scope->unit);
     }
     for (size_t i = 0; i < groups->all.count; i++) {
-        struct place *place = &groups->all.items[i].place;
+        struct cgroup_place *place = &groups->all.items[i].place;
 
         place->folder = xasprintf("%s/%s/" SCOPE_LEAF, place->mount, path);
     }
@@ -214,7 +214,7 @@ static void enable_above(const char *folder, const char *controller)
 
 void groups_enable(const struct groups *groups, const char *controller)
 {
-    const struct place *place = groups_find(groups, NULL);
+    const struct cgroup_place *place = groups_find(groups, NULL);
 
     if (place)
         enable_above(place->folder, controller);
@@ -234,7 +234,7 @@ int groups_join(const struct groups *groups, pid_t pid, bool cloned_into, struct
     AUTO_FREE char *number = xasprintf("%d", pid);
 
     for (size_t i = 0; i < groups->all.count; i++) {
-        const struct place *place = &groups->all.items[i].place;
+        const struct cgroup_place *place = &groups->all.items[i].place;
 
         if (!(place->unified && cloned_into) &&
             write_control(place->folder, place->unified ? "cgroup.procs" : "tasks", number) < 0)
@@ -266,7 +266,7 @@ static void remove_tree(const char *folder)
 }
 
 /* systemd ends an empty scope by itself, and only then is its name free again. */
-static void tidy_parent(const struct groups *groups, const struct place *place)
+static void tidy_parent(const struct groups *groups, const struct cgroup_place *place)
 {
     AUTO_FREE char *parent = path_parent(place->folder);
     usec_t pause = 0;

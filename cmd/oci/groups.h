@@ -34,7 +34,7 @@ int groups_make(struct groups *groups, struct error *error);
 int groups_join(const struct groups *groups, pid_t pid, bool cloned_into, struct error *error);
 
 /* The v1 cgroup with that controller, or else the v2 one, or NULL. With NULL, the v2 one. */
-const struct place *groups_find(const struct groups *groups, const char *controller);
+const struct cgroup_place *groups_find(const struct groups *groups, const char *controller);
 
 /* The folder for cgroup/members.h, or NULL. */
 const char *groups_freezer(const struct groups *groups);

@@ -31,7 +31,7 @@ static int settle(struct first_process *first, struct error *error)
         step_expect(first->channel, STEP_GO, &pid, NULL, error) < 0)
         return -1;
     /* Hooks need only the pid, so leave out the start time and the boot id. */
-    container->mark = xasprintf("%d", pid);
+    container->process_identity = xasprintf("%d", pid);
     return 0;
 }
 

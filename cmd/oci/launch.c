@@ -32,7 +32,7 @@ int launch_check(const struct oci_process *process, const struct launch_options 
 /* An outer container's filter may forbid clone3. */
 pid_t launch_fork(uint64_t flags, const struct groups *groups, bool *entered)
 {
-    const struct place *place = groups_find(groups, NULL);
+    const struct cgroup_place *place = groups_find(groups, NULL);
     pid_t child = place ? fork_into(flags, place->folder) : -1;
 
     *entered = child >= 0;

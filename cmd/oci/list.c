@@ -6,14 +6,16 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "cmd/oci/container.h"
-#include "state/mark.h"
+#include "state/process-identity.h"
 
 static void add_line(struct strings *cells, const struct container *container, enum status status)
 {
-    bool has_process = container->mark && status != STATUS_STOPPED;
+    bool has_process = container->process_identity && status != STATUS_STOPPED;
 
     strings_add(cells, container->id);
-    strings_push(cells, xasprintf("%d", has_process ? mark_pid(container->mark) : 0));
+    strings_push(
+        cells,
+        xasprintf("%d", has_process ? process_identity_pid(container->process_identity) : 0));
     strings_add(cells, status_names[status]);
     strings_push(cells, text_escape(container->bundle ?: "-"));
     strings_push(cells, text_escape(container->created ?: "-"));

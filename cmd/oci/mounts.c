@@ -71,18 +71,18 @@ static int open_cgroups(struct rootfs *rootfs, const struct oci_mount *mount, st
 }
 
 /* In a user namespace, the process has lost root's right to enter any folder. */
-static bool is_lent(const struct config *config, const struct oci_mount *mount)
+static bool is_passed(const struct config *config, const struct oci_mount *mount)
 {
     return (config->fresh | config->joined) & CLONE_NEWUSER && mount->bind &&
            !config_leaves_out(config, mount->destination);
 }
 
-void mounts_lend(const struct config *config, const char *bundle, pid_t pid, int channel)
+void mounts_pass_sources(const struct config *config, const char *bundle, pid_t pid, int channel)
 {
     AUTO_FREE char *view = xasprintf("/proc/%d/root", pid);
 
     for (size_t i = 0; i < config->mount_count; i++) {
-        if (!is_lent(config, &config->mounts[i]))
+        if (!is_passed(config, &config->mounts[i]))
             continue;
         AUTO_FREE char *path = path_join(bundle, config->mounts[i].source);
         AUTO_CLOSE int root = open(view, O_PATH | O_CLOEXEC);
@@ -95,14 +95,15 @@ void mounts_lend(const struct config *config, const char *bundle, pid_t pid, int
 static int open_bind(const struct rootfs *rootfs, const struct oci_mount *mount, int channel,
                      struct error *error)
 {
-    AUTO_CLOSE int lent = -1;
+    AUTO_CLOSE int passed_fds = -1;
 
-    if (is_lent(rootfs->config, mount) && step_expect(channel, STEP_SOURCE, NULL, &lent, error) < 0)
+    if (is_passed(rootfs->config, mount) &&
+        step_expect(channel, STEP_SOURCE, NULL, &passed_fds, error) < 0)
         return -1;
     int tree = copy_source(rootfs, mount, AT_FDCWD, mount->source, mount->recursive);
 
-    if (tree < 0 && errno == EACCES && lent >= 0)
-        tree = copy_source(rootfs, mount, lent, "", mount->recursive);
+    if (tree < 0 && errno == EACCES && passed_fds >= 0)
+        tree = copy_source(rootfs, mount, passed_fds, "", mount->recursive);
     return tree < 0 ? fail_errno(error, "cannot bind '%s'", mount->source) : tree;
 }
 

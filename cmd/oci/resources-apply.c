@@ -7,7 +7,7 @@
 static int write_setting(const struct setting *setting, const struct groups *groups,
                          struct error *error)
 {
-    const struct place *place = groups_find(groups, setting->controller);
+    const struct cgroup_place *place = groups_find(groups, setting->controller);
     const char *name = streq(setting->controller, "blkio") ? "io" : setting->controller;
     const struct spelling *spelling = place && place->unified ? &setting->v2 : &setting->v1;
 
@@ -47,7 +47,7 @@ static int apply(const struct setting *setting, const struct groups *groups, str
 static int check_usage(const struct resources *resources, const struct groups *groups,
                        struct error *error)
 {
-    const struct place *place = groups_find(groups, "memory");
+    const struct cgroup_place *place = groups_find(groups, "memory");
 
     /* v1 refuses such a limit by itself. */
     if (!resources->check_usage || resources->memory <= 0 || !place || !place->unified)

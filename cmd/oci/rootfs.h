@@ -24,7 +24,7 @@ int rootfs_restrict(const struct rootfs *rootfs, struct error *error);
 int rootfs_enter(const struct rootfs *rootfs, struct error *error);
 
 /* mounts.c. The first is for the creator, who opens sources in the mount namespace of `pid`. */
-void mounts_lend(const struct config *config, const char *bundle, pid_t pid, int channel);
+void mounts_pass_sources(const struct config *config, const char *bundle, pid_t pid, int channel);
 int mounts_open(struct rootfs *rootfs, int channel, struct error *error);
 int mounts_place(struct rootfs *rootfs, struct error *error);
 

@@ -148,7 +148,7 @@ int argument_lower(const struct call *call, const char *name, const struct optio
                    struct limit *limit, struct error *error)
 {
     const struct argument given = {.text = argument_text(call, name)};
-    AUTO(strings_free) struct strings ceiling = {0};
+    AUTO(strings_free) struct strings max_policy = {0};
     struct limit wish = {0};
 
     if (!given.text)
@@ -161,7 +161,7 @@ int argument_lower(const struct call *call, const char *name, const struct optio
         *limit = wish;
         return 0;
     }
-    type->format(&(struct limit){limit->value, true}, &ceiling);
+    type->format(&(struct limit){limit->value, true}, &max_policy);
     return refuse_call(error, REFUSED_FORBIDDEN, "'%s': this server allows at most %s%s", name,
-                       ceiling.items[0], wish.value ? "" : ", and 0 would turn that off");
+                       max_policy.items[0], wish.value ? "" : ", and 0 would turn that off");
 }

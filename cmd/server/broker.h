@@ -1,9 +1,9 @@
 /* What sbx-mcp and sbx-api share: operations on sandboxes, for a client that is not trusted with
  * more than the server's own options allow. Each is done by running one of the command-line tools.
  *
- *   ceiling.c     the server's options, and what it offers
+ *   max-policy.c     the server's options, and what it offers
  *   integrity.c   refusing to start if a sandbox could change the server's policy or programs
- *   narrow.c      from a client's wishes to a policy beneath them
+ *   restrict.c      from a client's wishes to a policy beneath them
  *   operations.c  the table of operations and their arguments
  *   arguments.c   checking and reading those
  *   commands.c    run, run_code, exec
@@ -24,8 +24,8 @@
 enum { LARGEST_REQUEST = 8 << 20, MOST_CALLS = 64 };
 
 struct broker {
-    union any_policy ceiling; /* first, for the runners' options */
-    struct strings images;    /* that a client may choose */
+    union any_policy max_policy; /* first, for the runners' options */
+    struct strings images;       /* that a client may choose */
     struct limit most_sandboxes, kept_output, total_memory, total_pids;
     uint64_t default_memory;   /* of one sandbox */
     int pool;                  /* see supervise/pool.h */
@@ -34,7 +34,7 @@ struct broker {
     char *label;       /* KEY=VALUE, which marks the sandboxes that clients have made */
     bool opens_others; /* the user's other sandboxes can be seen and used */
     bool is_parent;    /* its sandboxes end with it */
-    int tether;        /* hangs up when the server ends */
+    int parent_pipe;   /* hangs up when the server ends */
 };
 
 #define SERVER_LABEL "sbx.server"
@@ -61,7 +61,7 @@ struct call {
     bool went_badly;            /* the command that it ran has failed */
 };
 
-/* ceiling.c */
+/* max-policy.c */
 extern const struct option_group broker_options;
 
 /* Fills `broker`, which is the first member of the tool's settings, and readies the process for
@@ -76,4 +76,4 @@ void broker_describe(const struct broker *broker, struct json_writer *json);
 
 /* integrity.c: these exit if a sandbox could replace a file, or the way to it. */
 void broker_protect(const struct broker *broker, const char *path);
-void broker_protect_ceiling(struct broker *broker, const struct command_line *line);
+void broker_protect_max_policy(struct broker *broker, const struct command_line *line);

@@ -16,7 +16,7 @@
 #include "cmd/server/arguments.h"
 #include "policy/file.h"
 
-static void close_lent(struct child *child)
+static void close_passed(struct child *child)
 {
     while (child->file_count)
         close_fd(&child->files[--child->file_count]);
@@ -27,7 +27,7 @@ void child_free(struct child *child)
 {
     if (child->pid > 0 && kill(child->pid, SIGKILL) == 0)
         TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
-    close_lent(child);
+    close_passed(child);
     close_fd(&child->report);
     close_fd(&child->pidfd);
     close_fd(&child->outputs[0]);
@@ -46,31 +46,31 @@ void child_add(struct child *child, const char *word)
     strings_add(&child->words, word);
 }
 
-static void lend(struct child *child, const char *option, const char *prefix, int file)
+static void pass_fd(struct child *child, const char *option, const char *prefix, int file)
 {
     child->files[child->file_count++] = file;
     strings_push(&child->words, xasprintf("%s=%s%d", option, prefix, file));
 }
 
-int child_lend(struct child *child, const char *option, int file)
+int child_pass_file(struct child *child, const char *option, int file)
 {
     if (file >= 0)
-        lend(child, option, "/dev/fd/", file);
+        pass_fd(child, option, "/dev/fd/", file);
     return file < 0 ? -1 : 0;
 }
 
 int child_ask_report(struct child *child, struct error *error)
 {
     child->report = memfd_create("report", MFD_CLOEXEC);
-    if (child_lend(child, "--report", fcntl(child->report, F_DUPFD_CLOEXEC, 0)) < 0)
+    if (child_pass_file(child, "--report", fcntl(child->report, F_DUPFD_CLOEXEC, 0)) < 0)
         return fail_errno(error, "cannot make a file for the report");
     return 0;
 }
 
 /* Without a descriptor, the tool refuses to start. */
-void child_tether(struct child *child, const struct broker *broker)
+void child_pass_parent_pipe(struct child *child, const struct broker *broker)
 {
-    lend(child, "--tether", "", fcntl(broker->tether, F_DUPFD_CLOEXEC, 0));
+    pass_fd(child, "--parent-pipe", "", fcntl(broker->parent_pipe, F_DUPFD_CLOEXEC, 0));
 }
 
 /* As a file, so that the values of variables show in no command line. */
@@ -90,9 +90,9 @@ int child_begin_runner(struct child *child, const struct broker *broker,
     strings_push(&child->words,
                  xasprintf("--pool-memory=%ju", (uintmax_t)broker->total_memory.value));
     strings_push(&child->words, xasprintf("--pool-pids=%ju", (uintmax_t)broker->total_pids.value));
-    if (child_lend(child, "--pool", fcntl(broker->pool, F_DUPFD_CLOEXEC, 0)) < 0)
+    if (child_pass_file(child, "--pool", fcntl(broker->pool, F_DUPFD_CLOEXEC, 0)) < 0)
         return fail_errno(error, "cannot pass on the server's limits");
-    return child_lend(child, "--policy", bytes_file(text, strlen(text), error));
+    return child_pass_file(child, "--policy", bytes_file(text, strlen(text), error));
 }
 
 int child_start(struct child *child, const struct call *call, struct error *error)
@@ -107,7 +107,7 @@ int child_start(struct child *child, const struct call *call, struct error *erro
 
     close_fd(&process.streams[1]);
     close_fd(&process.streams[2]);
-    close_lent(child);
+    close_passed(child);
     child->pid = MAX(result, 0);
     child->cancel = call->cancel;
     if (result < 0 && errno == E2BIG)

@@ -23,12 +23,12 @@ struct child {
 /* Kills it if it still runs. */
 void child_free(struct child *child);
 
-/* These build its command line. child_lend() takes over `file`, and passes on a failure. */
+/* These build its command line. child_pass_file() takes over `file`, and passes on a failure. */
 void child_begin(struct child *child, const char *tool);
 void child_add(struct child *child, const char *word);
-int child_lend(struct child *child, const char *option, int file);
+int child_pass_file(struct child *child, const char *option, int file);
 int child_ask_report(struct child *child, struct error *error);
-void child_tether(struct child *child, const struct broker *broker);
+void child_pass_parent_pipe(struct child *child, const struct broker *broker);
 
 /* The start of a runner's command line, for that policy. */
 int child_begin_runner(struct child *child, const struct broker *broker,

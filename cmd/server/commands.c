@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "cmd/server/narrow.h"
 #include "cmd/server/operations.h"
+#include "cmd/server/restrict.h"
 #include "policy/types.h"
 
 #define DEFAULT_TIMEOUT (300 * SECOND)
@@ -22,10 +22,10 @@ static void limit_time_by_default(const struct call *call, struct limit *timeout
 static int prepare_run(const struct call *call, enum tier tier, struct child *child,
                        struct error *error)
 {
-    AUTO(narrowed_free) union any_policy narrowed = {0};
-    struct policy *policy = &narrowed.policy;
+    AUTO(restricted_free) union any_policy restricted = {0};
+    struct policy *policy = &restricted.policy;
 
-    if (narrow(call, tier, &narrowed, error) < 0)
+    if (restrict_policy(call, tier, &restricted, error) < 0)
         return -1;
     /* So it is not taken for one that stays. */
     strings_unset(&policy->labels, SERVER_LABEL);
@@ -34,11 +34,11 @@ static int prepare_run(const struct call *call, enum tier tier, struct child *ch
     limit_time_by_default(call, &policy->timeout);
     if (child_begin_runner(child, call->broker, policy, error) < 0)
         return -1;
-    child_tether(child, call->broker);
+    child_pass_parent_pipe(child, call->broker);
     return child_ask_report(child, error);
 }
 
-static int lend_variables(const struct call *call, struct child *child, struct error *error)
+static int pass_variables(const struct call *call, struct child *child, struct error *error)
 {
     AUTO(strings_free) struct strings entries = {0};
     AUTO(excerpt_free) struct excerpt all = {.cap = LARGEST_REQUEST};
@@ -46,30 +46,31 @@ static int lend_variables(const struct call *call, struct child *child, struct e
     argument_entries(call, "env", &entries);
     for (size_t i = 0; i < entries.count; i++)
         excerpt_add(&all, entries.items[i], strlen(entries.items[i]) + 1);
-    return all.data ? child_lend(child, "--variables", bytes_file(all.data, all.length, error)) : 0;
+    return all.data ? child_pass_file(child, "--variables", bytes_file(all.data, all.length, error))
+                    : 0;
 }
 
 static int prepare_exec(const struct call *call, struct child *child, struct error *error)
 {
-    const struct policy *ceiling = &call->broker->ceiling.policy;
+    const struct policy *max_policy = &call->broker->max_policy.policy;
     AUTO_FREE char *id = find_sandbox(call, TO_ENTER, error);
-    struct limit timeout = ceiling->timeout;
+    struct limit timeout = max_policy->timeout;
 
     if (!id || argument_lower(call, "timeout", &time_limit_type, &timeout, error) < 0)
         return -1;
     limit_time_by_default(call, &timeout);
     AUTO_FREE char *time = format_duration(timeout.value);
-    AUTO_FREE char *grace = format_duration(ceiling->kill_after.value);
+    AUTO_FREE char *grace = format_duration(max_policy->kill_after.value);
 
     child_begin(child, "sbx-exec");
-    child_tether(child, call->broker);
+    child_pass_parent_pipe(child, call->broker);
     strings_push(&child->words, xasprintf("--timeout=%s", time));
     strings_push(&child->words, xasprintf("--kill-after=%s", grace));
     strings_push(&child->words,
-                 xasprintf("--max-output=%ju", (uintmax_t)ceiling->max_output.value));
+                 xasprintf("--max-output=%ju", (uintmax_t)max_policy->max_output.value));
     if (argument(call, "cwd"))
         strings_push(&child->words, xasprintf("--chdir=%s", argument_text(call, "cwd")));
-    if (child_ask_report(child, error) < 0 || lend_variables(call, child, error) < 0)
+    if (child_ask_report(child, error) < 0 || pass_variables(call, child, error) < 0)
         return -1;
     child_add(child, id);
     return 0;
@@ -85,7 +86,7 @@ static int start_with_input(const struct call *call, struct child *child, struct
 
 int begin_run(struct call *call, struct child *child, struct error *error)
 {
-    if (prepare_run(call, call->broker->ceiling.policy.tier, child, error) < 0 ||
+    if (prepare_run(call, call->broker->max_policy.policy.tier, child, error) < 0 ||
         child_add_command(call, child, true, error) < 0)
         return -1;
     return start_with_input(call, child, error);
@@ -155,7 +156,7 @@ static int begin_code(struct call *call, struct child *child, struct error *erro
         return begin_typescript(call, child, error);
     if (argument(call, "sandbox")
             ? check_fits_exec(call, error) < 0 || prepare_exec(call, child, error) < 0
-            : prepare_run(call, call->broker->ceiling.policy.tier, child, error) < 0)
+            : prepare_run(call, call->broker->max_policy.policy.tier, child, error) < 0)
         return -1;
     child_add(child, "--");
     child_add(child, is_node ? "node" : is_python ? "python3" : language);

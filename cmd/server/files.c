@@ -10,19 +10,19 @@
 #include "copy/stream.h"
 
 /* A file in /proc, or a sandbox that stops the process, could keep it waiting for ever. */
-#define PATIENCE "--timeout=1h"
+#define TIMEOUT "--timeout=1h"
 
 /* `operand` may be NULL. */
 static int begin_builtin(const struct call *call, struct child *child, const char *name,
                          const char *operand, struct error *error)
 {
     AUTO_FREE char *id = find_sandbox(call, TO_ENTER, error);
-    const char *words[] = {"--builtin", PATIENCE, id, name, argument_text(call, "path"), operand};
+    const char *words[] = {"--builtin", TIMEOUT, id, name, argument_text(call, "path"), operand};
 
     if (!id)
         return -1;
     child_begin(child, "sbx-exec");
-    child_tether(child, call->broker);
+    child_pass_parent_pipe(child, call->broker);
     for (size_t i = 0; i < COUNT(words) && words[i]; i++)
         child_add(child, words[i]);
     return child_start(child, call, error);

@@ -63,9 +63,9 @@ static char *refuse_links(const struct policy *policy, const char *path)
 
 void broker_protect(const struct broker *broker, const char *path)
 {
-    AUTO_FREE char *real = refuse_links(&broker->ceiling.policy, path);
+    AUTO_FREE char *real = refuse_links(&broker->max_policy.policy, path);
 
-    refuse_exposed(&broker->ceiling.policy, real);
+    refuse_exposed(&broker->max_policy.policy, real);
 }
 
 static bool is_granted_in_place(const struct policy *policy, const char *path)
@@ -110,7 +110,7 @@ static void protect_grant(const struct policy *policy, const struct grant *grant
 /* The files among these are read again when the server next starts. */
 static void protect_settings(const struct broker *broker, const struct command_line *line)
 {
-    const struct policy *policy = &broker->ceiling.policy;
+    const struct policy *policy = &broker->max_policy.policy;
 
     for (size_t i = 0; i < line->count; i++)
         if (line->arguments[i].option->type == &policy_file_type)
@@ -141,7 +141,7 @@ static void fix_path(const struct broker *broker, char **path)
  * toolchain. /usr, which all sandboxes see, keeps the list from being empty. */
 static void fix_toolchains(struct broker *broker)
 {
-    const struct grants *grants = &broker->ceiling.policy.grants;
+    const struct grants *grants = &broker->max_policy.policy.grants;
 
     for (size_t i = 0; i < grants->count && !broker->toolchains.count; i++)
         if (grants->items[i].kind == GRANT_RW) {
@@ -150,9 +150,9 @@ static void fix_toolchains(struct broker *broker)
         }
 }
 
-void broker_protect_ceiling(struct broker *broker, const struct command_line *line)
+void broker_protect_max_policy(struct broker *broker, const struct command_line *line)
 {
-    struct vm_policy *vm = &broker->ceiling.vm;
+    struct vm_policy *vm = &broker->max_policy.vm;
     struct policy *policy = &vm->policy;
     AUTO_FREE char *tools = beside_this_tool(".");
     char **paths[] = {&tools, &policy->image, &policy->rootfs, &policy->seccomp, &vm->kernel};

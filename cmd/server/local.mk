@@ -9,23 +9,23 @@ cmd_libtools_a_SOURCES += \
 	%D%/broker.h \
 	%D%/bytes.c \
 	%D%/bytes.h \
-	%D%/ceiling.c \
 	%D%/child.c \
 	%D%/child.h \
 	%D%/commands.c \
 	%D%/files.c \
 	%D%/integrity.c \
+	%D%/max-policy.c \
 	%D%/mcp/calls.c \
 	%D%/mcp/mcp.h \
 	%D%/mcp/methods.c \
 	%D%/mcp/output.c \
 	%D%/mcp/replies.c \
 	%D%/mcp/transport.c \
-	%D%/narrow.c \
-	%D%/narrow.h \
 	%D%/operations.c \
 	%D%/operations.h \
 	%D%/refusal.c \
+	%D%/restrict.c \
+	%D%/restrict.h \
 	%D%/sandboxes.c
 
 dist_pkgdata_DATA = %D%/api/openapi.yaml

@@ -1,7 +1,7 @@
 #include <pthread.h>
 
-#include "cmd/server/narrow.h"
 #include "cmd/server/operations.h"
+#include "cmd/server/restrict.h"
 #include "policy/types.h"
 #include "state/listing.h"
 
@@ -124,7 +124,7 @@ static int reserve_place(const struct broker *broker, const char *name, struct e
 
 static int prepare_create(const struct call *call, struct child *child, struct error *error)
 {
-    AUTO(narrowed_free) union any_policy narrowed = {0};
+    AUTO(restricted_free) union any_policy restricted = {0};
     const struct argument name = {.text = argument_text(call, "name")};
     AUTO_FREE char *checked = NULL;
 
@@ -137,14 +137,14 @@ static int prepare_create(const struct call *call, struct child *child, struct e
         !checked[strspn(checked, "0123456789abcdef")])
         return refuse_call(error, REFUSED_INVALID, "the name '%s' could be taken for an id",
                            checked);
-    if (narrow(call, call->broker->ceiling.policy.tier, &narrowed, error) < 0)
+    if (restrict_policy(call, call->broker->max_policy.policy.tier, &restricted, error) < 0)
         return -1;
-    narrowed.policy.name = checked;
-    narrowed.policy.detach = true;
-    if (child_begin_runner(child, call->broker, &narrowed.policy, error) < 0)
+    restricted.policy.name = checked;
+    restricted.policy.detach = true;
+    if (child_begin_runner(child, call->broker, &restricted.policy, error) < 0)
         return -1;
     if (call->broker->is_parent)
-        child_tether(child, call->broker);
+        child_pass_parent_pipe(child, call->broker);
     return child_add_command(call, child, false, error);
 }
 

@@ -2,6 +2,8 @@ common_libbase_a_SOURCES += \
 	%D%/atomic-file.c \
 	%D%/atomic-file.h \
 	%D%/clock.h \
+	%D%/denial-event.c \
+	%D%/denial-event.h \
 	%D%/document.c \
 	%D%/document.h \
 	%D%/error.c \
@@ -16,6 +18,8 @@ common_libbase_a_SOURCES += \
 	%D%/file.h \
 	%D%/helper.c \
 	%D%/helper.h \
+	%D%/host.c \
+	%D%/host.h \
 	%D%/id-map.c \
 	%D%/id-map.h \
 	%D%/install.c \
@@ -28,16 +32,12 @@ common_libbase_a_SOURCES += \
 	%D%/json-read.h \
 	%D%/json-write.c \
 	%D%/json-write.h \
-	%D%/look.c \
-	%D%/look.h \
 	%D%/memory.c \
 	%D%/memory.h \
 	%D%/mounts.c \
 	%D%/mounts.h \
 	%D%/nearest.c \
 	%D%/nearest.h \
-	%D%/note.c \
-	%D%/note.h \
 	%D%/path.c \
 	%D%/path.h \
 	%D%/proc.c \

@@ -61,7 +61,7 @@ int connect_unwatched(int socket, const union address *address, socklen_t length
 
 static int dial(const struct in6_addr *ip, uint16_t port)
 {
-    enum { PATIENCE_MS = 100 };
+    enum { TIMEOUT_MS = 100 };
     union address address;
     socklen_t length = ip_to_address(ip, port, &address);
     AUTO_CLOSE int fd = open_socket(&address);
@@ -70,7 +70,7 @@ static int dial(const struct in6_addr *ip, uint16_t port)
     if (fd < 0 || (connect_unwatched(fd, &address, length) < 0 && errno != EINPROGRESS))
         return -1;
     /* A refusal comes at once. Silence means that the listener's queue is full. */
-    if (poll(&(struct pollfd){fd, POLLOUT, 0}, 1, PATIENCE_MS) > 0)
+    if (poll(&(struct pollfd){fd, POLLOUT, 0}, 1, TIMEOUT_MS) > 0)
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &number, &(socklen_t){sizeof(number)});
     errno = number;
     return number ? -1 : take_fd(&fd);

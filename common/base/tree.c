@@ -100,7 +100,7 @@ struct measure {
 };
 
 /* What has gone meanwhile is no gap. */
-static int note_gap(const struct tree_entry *entry, int number, void *context)
+static int record_gap(const struct tree_entry *entry, int number, void *context)
 {
     (void)entry;
     ((struct measure *)context)->is_whole &= number == 0 || number == ENOENT;
@@ -115,7 +115,7 @@ static int add_size(const struct tree_entry *entry, unsigned char type, void *co
 
     (void)type;
     if (fstatat(entry->folder, entry->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return note_gap(entry, errno, context);
+        return record_gap(entry, errno, context);
     uint64_t names = S_ISDIR(status.st_mode) ? 1 : MAX(status.st_nlink, 1);
 
     /* A whiteout stands for a deletion, which frees space on the host and takes none here. */
@@ -128,7 +128,7 @@ bool tree_measure(int folder, const char *name, uint64_t *bytes)
 {
     struct measure measure = {*bytes, true};
 
-    tree_walk(folder, name, &(struct tree_visitor){512, add_size, note_gap, &measure});
+    tree_walk(folder, name, &(struct tree_visitor){512, add_size, record_gap, &measure});
     *bytes = measure.bytes;
     return measure.is_whole;
 }

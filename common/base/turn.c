@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/param.h>
 
-#define SOONEST_LOOK (2 * MILLISECOND)
-#define LATEST_LOOK (64 * MILLISECOND)
+#define SOONEST_POLL (2 * MILLISECOND)
+#define LATEST_POLL (64 * MILLISECOND)
 
 /* Far from what other programs lock, and apart, since the kernel merges neighbouring locks. */
 enum { BYTE_HELD = 0x73627800, BYTE_WANTED = BYTE_HELD + 2 };
@@ -45,9 +45,9 @@ bool turn_is_wanted(int fd)
     return another_holds(fd, BYTE_WANTED);
 }
 
-usec_t turn_next_look(usec_t since)
+usec_t turn_next_poll(usec_t since)
 {
     usec_t current = now(), delay = (current - since) / 4;
 
-    return current + MIN(MAX(delay, SOONEST_LOOK), LATEST_LOOK);
+    return current + MIN(MAX(delay, SOONEST_POLL), LATEST_POLL);
 }

@@ -22,4 +22,4 @@ void turn_ask(int fd, bool waits);
 bool turn_is_wanted(int fd);
 
 /* When to look again. The longer nothing has happened `since`, the later that is. */
-usec_t turn_next_look(usec_t since);
+usec_t turn_next_poll(usec_t since);

@@ -4,21 +4,21 @@
 #include <sys/param.h>
 #include <sys/sysinfo.h>
 
-#include "base/look.h"
+#include "base/host.h"
 #include "base/path.h"
 #include "cgroup/place.h"
 
 #define MEBIBYTE (UINT64_C(1) << 20)
 #define LARGEST_RESERVE (UINT64_C(8) << 30)
 
-static uint64_t limit_around(const struct place *place, const char *folder)
+static uint64_t limit_around(const struct cgroup_place *place, const char *folder)
 {
     AUTO_FREE char *text =
         read_control(folder, place->unified ? "memory.max" : "memory.limit_in_bytes");
     AUTO_FREE char *parent = path_parent(folder);
 
     if (!text)
-        look_failed(folder);
+        host_call_failed(folder);
     const uint64_t own = (text ? strtoull(text, NULL, 10) : 0) ?: UINT64_MAX;
     const uint64_t above = streq(folder, place->mount) || streq(folder, "/")
                                ? UINT64_MAX
@@ -29,11 +29,11 @@ static uint64_t limit_around(const struct place *place, const char *folder)
 
 uint64_t default_memory_cap(void)
 {
-    struct place places[CONTROLLER_COUNT] = {0};
+    struct cgroup_place places[CONTROLLER_COUNT] = {0};
     struct sysinfo host = {0};
 
     if (sysinfo(&host) < 0)
-        look_failed("the host's memory");
+        host_call_failed("the host's memory");
     uint64_t all = (uint64_t)host.totalram * host.mem_unit;
 
     find_places(BIT(CGROUP_MEMORY), places);

@@ -17,7 +17,7 @@
 struct cgroup {
     uint64_t limits[CGROUP_LIMIT_COUNT];
     unsigned needed, enforced;
-    struct place places[CONTROLLER_COUNT];
+    struct cgroup_place places[CONTROLLER_COUNT];
     struct unified_parent parent;
 
     /* One group for each hierarchy in use, in the order of `paths`. */
@@ -74,7 +74,7 @@ struct cgroup *cgroup_plan(const struct cgroup_request *request)
     find_places(needed | (request->accounting ? BIT(CGROUP_MEMORY) | BIT(CGROUP_CPU_TIME) : 0),
                 cgroup->places);
     for (int i = 0; i < CONTROLLER_COUNT; i++) {
-        const struct place *place = &cgroup->places[i];
+        const struct cgroup_place *place = &cgroup->places[i];
 
         if (place->folder && place->unified)
             unified |= BIT(i);

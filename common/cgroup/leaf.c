@@ -139,7 +139,7 @@ void leaf_close(const char *folder, bool move_back)
 
 char *leaf_find_own(void)
 {
-    struct place places[CONTROLLER_COUNT] = {0};
+    struct cgroup_place places[CONTROLLER_COUNT] = {0};
     char *emptied = NULL;
 
     find_places(BIT(CGROUP_LIMIT_COUNT) - 1, places);

@@ -78,7 +78,7 @@ static bool take_count(int fd)
 }
 
 /* Setting the timer also clears it. */
-static void schedule_next_look(struct oom_watch *watch)
+static void schedule_next_poll(struct oom_watch *watch)
 {
     if (take_count(watch->event))
         watch->delay = MILLISECOND;
@@ -93,7 +93,7 @@ static void schedule_next_look(struct oom_watch *watch)
 bool oom_happened(struct oom_watch *watch)
 {
     if (watch->either >= 0)
-        schedule_next_look(watch);
+        schedule_next_poll(watch);
     if (watch->counters >= 0 && read_counter(watch, "oom_kill") > 0)
         watch->killed = true;
     return watch->killed;

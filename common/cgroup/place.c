@@ -42,12 +42,12 @@ static bool mounts_hierarchy(const struct mount_entry *mount, const char *contro
 }
 
 /* Later mounts cover earlier ones, so the search runs backwards. */
-static void locate(struct place *place, const char *controller, const char *path)
+static void locate(struct cgroup_place *place, const char *controller, const char *path)
 {
     const struct mount_table *mounts = host_mounts();
 
     free(place->folder);
-    *place = (struct place){.unified = !controller};
+    *place = (struct cgroup_place){.unified = !controller};
     for (size_t i = mounts ? mounts->count : 0; i-- > 0;) {
         const struct mount_entry *mount = &mounts->entries[i];
         const char *rest = path_under(path, mount->root);
@@ -61,7 +61,7 @@ static void locate(struct place *place, const char *controller, const char *path
         if (place->folder && !may_manage(folder, !controller))
             continue;
         free(place->folder);
-        *place = (struct place){take_pointer(&folder), mount->point, !controller};
+        *place = (struct cgroup_place){take_pointer(&folder), mount->point, !controller};
         if (may_manage(place->folder, !controller))
             return;
     }
@@ -84,7 +84,7 @@ struct hierarchies find_hierarchies(pid_t pid)
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         const char *controllers, *path = split_line(line, &controllers);
         AUTO_FREE char *first = path ? xstrndup(controllers, strcspn(controllers, ",")) : NULL;
-        struct place place = {0};
+        struct cgroup_place place = {0};
 
         if (path)
             locate(&place, *first ? first : NULL, path);
@@ -96,7 +96,7 @@ struct hierarchies find_hierarchies(pid_t pid)
     return all;
 }
 
-void find_places(unsigned wanted, struct place places[CONTROLLER_COUNT])
+void find_places(unsigned wanted, struct cgroup_place places[CONTROLLER_COUNT])
 {
     AUTO_FREE char *text = read_file(AT_FDCWD, "/proc/self/cgroup", CONTROL_LIMIT, NULL);
     const char *unified = NULL;

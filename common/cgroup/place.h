@@ -10,7 +10,7 @@ enum { CGROUP_CPU_TIME = CGROUP_LIMIT_COUNT, CONTROLLER_COUNT };
 
 #define BIT(controller) (1U << (controller))
 
-struct place {
+struct cgroup_place {
     char *folder;      /* NULL if no mount shows it */
     const char *mount; /* where its hierarchy is mounted */
     bool unified;      /* v2 */
@@ -19,12 +19,12 @@ struct place {
 const char *controller_name(int controller, bool unified);
 
 /* Replaces the places of the `wanted` controllers. The caller frees each folder. */
-void find_places(unsigned wanted, struct place places[CONTROLLER_COUNT]);
+void find_places(unsigned wanted, struct cgroup_place places[CONTROLLER_COUNT]);
 
 struct hierarchies {
     struct hierarchy {
         char *controllers; /* with commas between them; "" for v2 */
-        struct place place;
+        struct cgroup_place place;
     } * items;
     size_t count;
 };

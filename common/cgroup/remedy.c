@@ -44,7 +44,7 @@ static bool is_read_only(const char *folder)
     return statvfs(folder, &status) == 0 && status.f_flag & ST_RDONLY;
 }
 
-static void explain_read_only(const struct place *own, struct error *why)
+static void explain_read_only(const struct cgroup_place *own, struct error *why)
 {
     fail(why, "'%s' is read-only, as in a container", own->mount);
     if (!own->unified) {
@@ -55,7 +55,7 @@ static void explain_read_only(const struct place *own, struct error *why)
                       "or 'docker run --security-opt writable-cgroups=true' (Docker 28 or later)");
 }
 
-static void explain_v1(enum cgroup_limit limit, unsigned needed, const struct place *places,
+static void explain_v1(enum cgroup_limit limit, unsigned needed, const struct cgroup_place *places,
                        struct error *why)
 {
     AUTO_FREE char *folders = NULL;
@@ -73,7 +73,7 @@ static void explain_v1(enum cgroup_limit limit, unsigned needed, const struct pl
 }
 
 /* A new child of the root, or else the caller's own cgroup, whose limits then still hold. */
-static void suggest_delegation(const struct place *own, unsigned needed, struct error *why)
+static void suggest_delegation(const struct cgroup_place *own, unsigned needed, struct error *why)
 {
     AUTO_FREE char *folder = text_quote(own->folder);
     AUTO_FREE char *words = enabling_words(needed);
@@ -91,8 +91,8 @@ static void suggest_delegation(const struct place *own, unsigned needed, struct 
                      folder, words, geteuid());
 }
 
-static void explain_undelegated(const struct place *own, unsigned needed, const struct error *cause,
-                                struct error *why)
+static void explain_undelegated(const struct cgroup_place *own, unsigned needed,
+                                const struct error *cause, struct error *why)
 {
     uid_t user = geteuid();
 
@@ -147,7 +147,7 @@ static void explain_withheld(const char *name, unsigned needed, const char *fold
         error_remedy(why, "to pass it down, run: echo %s | sudo tee %s", words, files);
 }
 
-static void explain_v2(enum cgroup_limit limit, unsigned needed, const struct place *own,
+static void explain_v2(enum cgroup_limit limit, unsigned needed, const struct cgroup_place *own,
                        const struct unified_parent *parent, struct error *why)
 {
     const char *name = controller_name(limit, true);
@@ -170,10 +170,10 @@ static void explain_v2(enum cgroup_limit limit, unsigned needed, const struct pl
 }
 
 void explain_missing(enum cgroup_limit limit, unsigned needed,
-                     const struct place places[CONTROLLER_COUNT],
+                     const struct cgroup_place places[CONTROLLER_COUNT],
                      const struct unified_parent *parent, struct error *why)
 {
-    const struct place *own = &places[limit];
+    const struct cgroup_place *own = &places[limit];
 
     if (!own->folder) {
         fail(why, "no cgroup file system with the %s controller shows this process",

@@ -5,5 +5,5 @@
 
 /* `limit` is one of the `needed` controllers. The remedy covers as many of those as it can. */
 void explain_missing(enum cgroup_limit limit, unsigned needed,
-                     const struct place places[CONTROLLER_COUNT],
+                     const struct cgroup_place places[CONTROLLER_COUNT],
                      const struct unified_parent *parent, struct error *why);

@@ -15,7 +15,8 @@ static void settle(struct unified_parent *parent, const char *folder, unsigned w
 
 /* The root is the one cgroup that may have both processes and children with controllers.
  * Elsewhere the kernel accepts pids and cpu too, but then admits only threads below. */
-static bool use_ready(const struct place *own, unsigned wanted, struct unified_parent *parent)
+static bool use_ready(const struct cgroup_place *own, unsigned wanted,
+                      struct unified_parent *parent)
 {
     bool in_leaf = streq(path_name(own->folder), LEAF_NAME);
     AUTO_FREE char *folder = in_leaf ? path_parent(own->folder) : xstrdup(own->folder);
@@ -43,11 +44,11 @@ static void use_emptied(const char *folder, unsigned wanted, bool our_scope,
 }
 
 /* Returns whether the caller has left its cgroup. */
-static bool use_scope(const char *id, const struct place *own, unsigned wanted,
+static bool use_scope(const char *id, const struct cgroup_place *own, unsigned wanted,
                       struct unified_parent *parent)
 {
     AUTO_FREE char *unit = xasprintf("sbx-%s.scope", id);
-    struct place places[CONTROLLER_COUNT] = {0};
+    struct cgroup_place places[CONTROLLER_COUNT] = {0};
 
     if (systemd_enter_scope(unit, own->folder, &parent->why) < 0)
         return false;
@@ -78,7 +79,7 @@ static bool has_limits(const char *folder)
 }
 
 /* The innermost cgroup whose limits hold the caller but would not hold a scope, or NULL. */
-static char *find_confinement(const struct place *own)
+static char *find_confinement(const struct cgroup_place *own)
 {
     AUTO_FREE char *folder = xstrdup(own->folder);
 
@@ -108,7 +109,7 @@ static void use_confined(const char *folder, const char *confinement, unsigned w
 
 /* A scope disturbs no other process, so it comes before emptying a shared cgroup, unless
  * that cgroup was made by hand or has limits. */
-static void insist(const char *id, const struct place *own, unsigned wanted, unsigned needed,
+static void insist(const char *id, const struct cgroup_place *own, unsigned wanted, unsigned needed,
                    struct unified_parent *parent)
 {
     bool writable = may_manage(own->folder, true);
@@ -126,7 +127,7 @@ static void insist(const char *id, const struct place *own, unsigned wanted, uns
 }
 
 /* CPU time is counted without any controller, so a cgroup with processes will do. */
-static bool use_bare(const struct place *own, struct unified_parent *parent)
+static bool use_bare(const struct cgroup_place *own, struct unified_parent *parent)
 {
     AUTO_FREE char *type = read_control(own->folder, "cgroup.type");
 
@@ -137,7 +138,7 @@ static bool use_bare(const struct place *own, struct unified_parent *parent)
     return true;
 }
 
-void unified_find_parent(const struct cgroup_request *request, const struct place *own,
+void unified_find_parent(const struct cgroup_request *request, const struct cgroup_place *own,
                          unsigned wanted, unsigned needed, struct unified_parent *parent)
 {
     if (use_ready(own, wanted, parent))

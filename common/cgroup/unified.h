@@ -12,5 +12,5 @@ struct unified_parent {
 
 /* `own` is the caller's v2 cgroup. Only the `needed` controllers are worth trouble; the
  * rest of `wanted` are taken if they come along. The caller may end up in another cgroup. */
-void unified_find_parent(const struct cgroup_request *request, const struct place *own,
+void unified_find_parent(const struct cgroup_request *request, const struct cgroup_place *own,
                          unsigned wanted, unsigned needed, struct unified_parent *parent);

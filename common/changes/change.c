@@ -7,19 +7,19 @@
 
 enum change_op change_op(const struct change *change)
 {
-    if (change->after.type == NODE_NONE)
+    if (change->after.type == TYPE_NONE)
         return CHANGE_DELETED;
-    return change->before.type == NODE_NONE ? CHANGE_ADDED : CHANGE_MODIFIED;
+    return change->before.type == TYPE_NONE ? CHANGE_ADDED : CHANGE_MODIFIED;
 }
 
-const struct node *change_subject(const struct change *change)
+const struct file_info *change_subject(const struct change *change)
 {
-    return change->after.type == NODE_NONE ? &change->before : &change->after;
+    return change->after.type == TYPE_NONE ? &change->before : &change->after;
 }
 
 char *change_label(const struct change *change)
 {
-    return xasprintf("%s%s", change->path, change_subject(change)->type == NODE_FOLDER ? "/" : "");
+    return xasprintf("%s%s", change->path, change_subject(change)->type == TYPE_FOLDER ? "/" : "");
 }
 
 const char *path_in_layer(const struct changeset *set, const struct change *change,
@@ -33,8 +33,8 @@ const char *path_in_layer(const struct changeset *set, const struct change *chan
 void change_free(struct change *change)
 {
     free(take_pointer(&change->path));
-    node_free(&change->before);
-    node_free(&change->after);
+    file_info_free(&change->before);
+    file_info_free(&change->after);
     extents_free(&change->extents);
 }
 
@@ -67,8 +67,8 @@ const char *changeset_admit(struct changeset *set, const struct change *change)
     while (above != NO_CHANGE && !path_under(change->path, set->items[above].path))
         above = set->items[above].above;
     if (above != NO_CHANGE &&
-        ((change->after.type != NODE_NONE && set->items[above].after.type != NODE_FOLDER) ||
-         (change->before.type != NODE_NONE && set->items[above].before.type != NODE_FOLDER)))
+        ((change->after.type != TYPE_NONE && set->items[above].after.type != TYPE_FOLDER) ||
+         (change->before.type != TYPE_NONE && set->items[above].before.type != TYPE_FOLDER)))
         return "it lies beneath something that is no folder";
     set->items = array_grow(set->items, set->count, sizeof(*set->items));
     set->items[set->count] = *change;

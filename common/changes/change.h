@@ -13,7 +13,7 @@
 #include <limits.h>
 
 #include "changes/collect.h"
-#include "changes/node.h"
+#include "changes/file-info.h"
 
 #define NO_CHANGE SIZE_MAX
 
@@ -21,7 +21,7 @@ enum { MOST_OMISSIONS_KEPT = 100 };
 
 struct change {
     char *path; /* relative to the folder of the set */
-    struct node before, after;
+    struct file_info before, after;
     bool raced;    /* the host changed `before` while the sandbox ran */
     size_t above;  /* the nearest change to a folder that holds `path`, or NO_CHANGE */
     size_t origin; /* the earlier change that `after` is a hard link to, or NO_CHANGE */
@@ -67,7 +67,7 @@ struct changeset {
 enum change_op change_op(const struct change *change);
 
 /* The new node, or the old one of a deletion. */
-const struct node *change_subject(const struct change *change);
+const struct file_info *change_subject(const struct change *change);
 
 /* The path, with a slash after that of a folder. */
 char *change_label(const struct change *change);

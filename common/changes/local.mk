@@ -5,6 +5,8 @@ common_libsbx_a_SOURCES += \
 	%D%/collect.h \
 	%D%/digest.c \
 	%D%/digest.h \
+	%D%/file-info.c \
+	%D%/file-info.h \
 	%D%/git-index.c \
 	%D%/git-index.h \
 	%D%/kept-write.c \
@@ -13,8 +15,6 @@ common_libsbx_a_SOURCES += \
 	%D%/layer.h \
 	%D%/manifest.c \
 	%D%/manifest.h \
-	%D%/node.c \
-	%D%/node.h \
 	%D%/origins.c \
 	%D%/origins.h \
 	%D%/tar-reader.c \

@@ -16,7 +16,7 @@ static void put_path(struct json_writer *writer, const char *key, const char *pa
 unsigned manifest_version(const struct changeset *set)
 {
     for (size_t i = 0; i < set->count; i++)
-        if (set->items[i].after.sparse || set->items[i].after.type == NODE_SPECIAL)
+        if (set->items[i].after.sparse || set->items[i].after.type == TYPE_SPECIAL)
             return 2;
     return 1;
 }
@@ -29,39 +29,39 @@ static void put_time(struct json_writer *writer, const char *key, struct timespe
     json_put_string(writer, key, text);
 }
 
-static void put_node(struct json_writer *writer, const char *key, const struct node *node,
+static void put_node(struct json_writer *writer, const char *key, const struct file_info *info,
                      const char *type)
 {
     char mode[16];
 
-    if (node->type == NODE_NONE)
+    if (info->type == TYPE_NONE)
         return;
-    snprintf(mode, sizeof(mode), "%03o", node->mode);
+    snprintf(mode, sizeof(mode), "%03o", info->mode);
     json_open_object(writer, key);
     json_put_string(writer, "type", type);
     json_put_string(writer, "mode", mode);
-    if (node->type == NODE_FILE)
-        json_put_integer(writer, "size", (int64_t)node->size);
-    if (node->hashed)
-        json_put_string(writer, node->sparse ? "sparse_sha256" : "sha256",
-                        digest_format(&node->digest).text);
-    if (node->indexed)
-        json_put_string(writer, "git_index", digest_format(&node->index).text);
-    if (node->modified.tv_sec || node->modified.tv_nsec)
-        put_time(writer, "mtime", node->modified);
-    if (node->xattrs)
-        json_put_string(writer, "xattrs", node->xattrs);
-    if (node->target)
-        put_path(writer, "target", node->target);
+    if (info->type == TYPE_FILE)
+        json_put_integer(writer, "size", (int64_t)info->size);
+    if (info->hashed)
+        json_put_string(writer, info->sparse ? "sparse_sha256" : "sha256",
+                        digest_format(&info->digest).text);
+    if (info->indexed)
+        json_put_string(writer, "git_index", digest_format(&info->index).text);
+    if (info->modified.tv_sec || info->modified.tv_nsec)
+        put_time(writer, "mtime", info->modified);
+    if (info->xattrs)
+        json_put_string(writer, "xattrs", info->xattrs);
+    if (info->target)
+        put_path(writer, "target", info->target);
     json_close_object(writer);
 }
 
-void manifest_put_nodes(struct json_writer *writer, const struct change *change)
+void manifest_put_sides(struct json_writer *writer, const struct change *change)
 {
-    enum node_type type = change->after.type;
+    enum file_type type = change->after.type;
 
-    put_node(writer, "old", &change->before, node_type_name(change->before.type));
-    put_node(writer, "new", &change->after, type == NODE_SPECIAL ? "fifo" : node_type_name(type));
+    put_node(writer, "old", &change->before, file_type_name(change->before.type));
+    put_node(writer, "new", &change->after, type == TYPE_SPECIAL ? "fifo" : file_type_name(type));
 }
 
 static void put_head(struct json_writer *writer, const struct changeset *set)
@@ -88,7 +88,7 @@ static void put_change(struct json_writer *writer, const struct change *change)
 {
     json_put_string(writer, "op", change_op_name(change_op(change)));
     put_path(writer, "path", change->path);
-    manifest_put_nodes(writer, change);
+    manifest_put_sides(writer, change);
     if (change->origin != NO_CHANGE)
         json_put_integer(writer, "hard_link", (int64_t)change->origin);
     if (change->raced)
@@ -138,20 +138,20 @@ char *entry_name(const struct changeset *set, size_t index)
     const struct change *change = &set->items[index];
     const char *name = path_name(change->path);
 
-    if (change->above != NO_CHANGE && set->items[change->above].after.type != NODE_FOLDER)
+    if (change->above != NO_CHANGE && set->items[change->above].after.type != TYPE_FOLDER)
         return NULL;
     if (path_is_reserved(change->path))
-        return xasprintf(".wh..wh.sbx-%zu%s", index, change->after.type == NODE_FOLDER ? "/" : "");
-    if (change->after.type == NODE_NONE)
+        return xasprintf(".wh..wh.sbx-%zu%s", index, change->after.type == TYPE_FOLDER ? "/" : "");
+    if (change->after.type == TYPE_NONE)
         return xasprintf("%.*s.wh.%s", (int)(name - change->path), change->path, name);
     return change_label(change);
 }
 
 mode_t entry_mode(const struct change *change)
 {
-    if (change->after.type == NODE_FOLDER)
+    if (change->after.type == TYPE_FOLDER)
         return S_IFDIR | change->after.mode;
-    if (change->after.type == NODE_SPECIAL)
+    if (change->after.type == TYPE_SPECIAL)
         return S_IFIFO | change->after.mode;
-    return (change->after.type == NODE_LINK ? S_IFLNK : S_IFREG) | change->after.mode;
+    return (change->after.type == TYPE_LINK ? S_IFLNK : S_IFREG) | change->after.mode;
 }

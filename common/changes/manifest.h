@@ -23,7 +23,7 @@ char *manifest_line(const struct changeset *set, size_t number);
 uint64_t manifest_line_bound(const struct change *change);
 
 /* Writes the members "old" and "new" of a change, unless there is no such node. */
-void manifest_put_nodes(struct json_writer *writer, const struct change *change);
+void manifest_put_sides(struct json_writer *writer, const struct change *change);
 
 /* Whether an OCI unpacker would take a part of this path for a whiteout. */
 bool path_is_reserved(const char *path);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/look.h"
+#include "base/host.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "engine/environment.h"
@@ -21,11 +21,11 @@ static enum match examine(const struct view *view, const char *path)
             return ABSENT;
         path = place.host;
     }
-    if (look_stat(path, &status) < 0 || S_ISDIR(status.st_mode))
+    if (host_stat(path, &status) < 0 || S_ISDIR(status.st_mode))
         return ABSENT;
     if (access(path, X_OK) == 0)
         return EXECUTABLE;
-    look_failed(path);
+    host_call_failed(path);
     return PRESENT;
 }
 
@@ -56,7 +56,7 @@ static char *refuse_hidden(const struct view *view, const char *name, const char
     AUTO(place_free) struct place place = {0};
     AUTO_FREE char *folder = path_parent(path);
     struct stat status;
-    bool is_link = look_lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+    bool is_link = host_lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
     bool is_bin = streq(path_name(folder), "bin") && !is_link;
     AUTO_FREE char *grant = text_quote(is_bin ? folder : path);
 
@@ -87,7 +87,7 @@ static char *find(const struct policy *policy, const struct view *view,
                   const struct strings *environment, struct error *error)
 {
     const char *name = policy->command[0];
-    AUTO_FREE char *cwd = look_cwd();
+    AUTO_FREE char *cwd = host_cwd();
     AUTO_FREE char *path = NULL;
 
     if (strchr(name, '/'))

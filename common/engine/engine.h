@@ -31,7 +31,7 @@ struct ending {
 /* A program that takes the engine's clients. It runs beside the jail, in one of its own with no
  * network, and the run fails if it ends. On descriptor 3 it sends a NUL once the sandbox is ready
  * for clients, or else the text of its failure. */
-struct front {
+struct frontend {
     char *program;        /* on the host; NULL for no front */
     const char *title;    /* for messages */
     struct launch launch; /* lent[0] is left free; the supervisor takes over the others */
@@ -50,7 +50,7 @@ struct outer_jail {
     uint64_t memory, cpus, pids, timeout, max_output;
     bool prefers_cgroup; /* one is worth some trouble, even for limits that are not `given` */
 
-    struct front front;
+    struct frontend frontend;
     struct strings warnings; /* for the supervisor to print, unless the engine fails */
 };
 

@@ -30,7 +30,7 @@ static bool means_file(const char *reference)
            ((!name || strstr(last, ".tar") || strstr(last, ".tgz")) && origin_exists(reference));
 }
 
-static bool find_file(const struct store *store, const char *operand, bool wasm,
+static bool find_file(const struct image_store *store, const char *operand, bool wasm,
                       struct digest_text *id)
 {
     AUTO(origin_free) struct origin_file origin = {0};
@@ -67,8 +67,8 @@ static int fetch(const char *reference, bool is_file, bool wasm, struct digest_t
                    : fail(error, "sbx-image ended with status %d on '%s'", status, reference);
 }
 
-static int describe(struct image *image, const struct store *store, const struct digest_text *id,
-                    struct error *error)
+static int describe(struct image *image, const struct image_store *store,
+                    const struct digest_text *id, struct error *error)
 {
     AUTO(facts_free) struct facts facts = {0};
 
@@ -97,7 +97,7 @@ static int describe(struct image *image, const struct store *store, const struct
 int image_obtain(struct image *image, const char *reference, bool wasm, struct error *error)
 {
     enum { TRIES = 3 }; /* it may be pruned before it is held */
-    AUTO(store_close) struct store store = {.fd = -1};
+    AUTO(store_close) struct image_store store = {.fd = -1};
     struct digest_text id;
 
     *image = (struct image){.hold = -1};

@@ -18,7 +18,7 @@
 enum { SHORTEST_ID = 12 };
 
 /* The version comes last, and is a link, so that it is either whole or missing. */
-static int lay_out(const struct store *store)
+static int lay_out(const struct image_store *store)
 {
     static const char *const folders[] = {"images", "blobs", "names", "paths", "work"};
 
@@ -29,9 +29,9 @@ static int lay_out(const struct store *store)
     return symlinkat(STORE_VERSION, store->fd, "version") < 0 && errno != EEXIST ? -1 : 0;
 }
 
-int store_open(struct store *store, struct error *error)
+int store_open(struct image_store *store, struct error *error)
 {
-    *store = (struct store){.fd = -1};
+    *store = (struct image_store){.fd = -1};
     store->fd = cache_open("images", &store->path, error);
     if (store->fd < 0)
         return -1;
@@ -45,13 +45,14 @@ int store_open(struct store *store, struct error *error)
     return 0;
 }
 
-void store_close(struct store *store)
+void store_close(struct image_store *store)
 {
     free(take_pointer(&store->path));
     close_fd(&store->fd);
 }
 
-int store_make_work(const struct store *store, struct scratch_folder *work, struct error *error)
+int store_make_work(const struct image_store *store, struct scratch_folder *work,
+                    struct error *error)
 {
     AUTO_FREE char *path = xasprintf("%s/work", store->path);
     AUTO_FREE char *id = xasprintf("%d-%ju", getpid(), (uintmax_t)now());
@@ -59,7 +60,7 @@ int store_make_work(const struct store *store, struct scratch_folder *work, stru
     return scratch_folder_make_in(work, path, id, error);
 }
 
-void store_sweep(const struct store *store)
+void store_sweep(const struct image_store *store)
 {
     AUTO_CLOSE int work = openat(store->fd, "work", O_PATH | O_DIRECTORY | O_CLOEXEC);
 
@@ -67,7 +68,7 @@ void store_sweep(const struct store *store)
 }
 
 /* An image, and work in progress, has links of its own to the blobs that it needs. */
-void store_drop_lone_blobs(const struct store *store)
+void store_drop_lone_blobs(const struct image_store *store)
 {
     AUTO_CLOSEDIR DIR *listing = open_folder(store->fd, "blobs");
     struct stat status;
@@ -77,7 +78,7 @@ void store_drop_lone_blobs(const struct store *store)
             unlinkat(dirfd(listing), entry->d_name, 0);
 }
 
-int store_lock(const struct store *store, const char *subject, struct error *error)
+int store_lock(const struct image_store *store, const char *subject, struct error *error)
 {
     AUTO_CLOSE int fd = openat(store->fd, "lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     struct flock byte = {
@@ -88,7 +89,7 @@ int store_lock(const struct store *store, const char *subject, struct error *err
     return take_fd(&fd);
 }
 
-int store_hold(const struct store *store, const struct digest_text *id)
+int store_hold(const struct image_store *store, const struct digest_text *id)
 {
     AUTO_FREE char *path = xasprintf("images/%s", id->text);
 
@@ -136,14 +137,14 @@ bool store_parse_id(const char *hex, struct digest_text *id)
     return true;
 }
 
-bool store_read_link(const struct store *store, const char *link, struct digest_text *id)
+bool store_read_link(const struct image_store *store, const char *link, struct digest_text *id)
 {
     AUTO_FREE char *target = read_link(store->fd, link);
 
     return store_parse_id(target, id);
 }
 
-int store_set_link(const struct store *store, const char *link, const struct digest_text *id,
+int store_set_link(const struct image_store *store, const char *link, const struct digest_text *id,
                    struct error *error)
 {
     AUTO_CLOSE int lock = store_lock(store, STORE_NAMES, error);
@@ -157,7 +158,7 @@ int store_set_link(const struct store *store, const char *link, const struct dig
     return 0;
 }
 
-int store_set_name(const struct store *store, const char *name, enum name_kind kind,
+int store_set_name(const struct image_store *store, const char *name, enum name_kind kind,
                    const struct digest_text *id, struct error *error)
 {
     AUTO_FREE char *link = name_link(name, kind);
@@ -173,7 +174,7 @@ int store_set_name(const struct store *store, const char *name, enum name_kind k
     return 0;
 }
 
-static bool find_name(const struct store *store, const char *text, enum name_kind kind,
+static bool find_name(const struct image_store *store, const char *text, enum name_kind kind,
                       struct digest_text *id, char **link)
 {
     struct error ignored;
@@ -192,7 +193,7 @@ static bool find_name(const struct store *store, const char *text, enum name_kin
     return false;
 }
 
-static bool find_id(const struct store *store, const char *text, struct digest_text *id)
+static bool find_id(const struct image_store *store, const char *text, struct digest_text *id)
 {
     const char *last = strchr(text, '@') ? strchr(text, '@') + 1 : text;
     const char *digits = after_prefix(last, "sha256:") ?: last;
@@ -207,7 +208,7 @@ static bool find_id(const struct store *store, const char *text, struct digest_t
     return found == 1;
 }
 
-bool store_find(const struct store *store, const char *text, enum name_kind kind,
+bool store_find(const struct image_store *store, const char *text, enum name_kind kind,
                 struct digest_text *id, char **link)
 {
     /* Podman puts that before the name of what it builds. */

@@ -2,8 +2,8 @@
  *
  * Its arguments are the rules of --allow-host, and its environment names the caller's proxies.
  * On GATEWAY_FD_CONTROL it gets a struct listener_config for each listener, and sends the notes
- * of base/note.h. When that socket reads as ended, it delivers what the sandbox has sent, and
- * exits. */
+ * of base/denial-event.h. When that socket reads as ended, it delivers what the sandbox has sent,
+ * and exits. */
 #pragma once
 
 #include <stdint.h>

@@ -30,44 +30,44 @@ bool fixup_needs(const struct path_argument *argument)
            (watches_files() && (changes_file(argument->use) || argument->use >= USE_OPEN));
 }
 
-static bool is_foreign(const struct spot *spot)
+static bool is_foreign(const struct overlay_file *located)
 {
     const struct identity *identity = fixup.plan->identity;
 
-    if (spot->status.st_uid == OVERFLOW_ID || spot->status.st_gid == OVERFLOW_ID)
+    if (located->status.st_uid == OVERFLOW_ID || located->status.st_gid == OVERFLOW_ID)
         return true;
-    return node_is_cow(spot->overlay->node) && spot->status.st_uid != identity->uid &&
+    return node_is_cow(located->overlay->node) && located->status.st_uid != identity->uid &&
            !identity->capabilities;
 }
 
-int fix_up_spot(const struct seccomp_notif *call, const struct spot *spot)
+int prepare_for_change(const struct seccomp_notif *call, const struct overlay_file *located)
 {
-    bool has_links = S_ISREG(spot->status.st_mode) && spot->status.st_nlink > 1 &&
-                     node_is_cow(spot->overlay->node);
+    bool has_links = S_ISREG(located->status.st_mode) && located->status.st_nlink > 1 &&
+                     node_is_cow(located->overlay->node);
 
-    note_origin(spot);
-    if (!has_links && !is_foreign(spot))
+    record_origin(located);
+    if (!has_links && !is_foreign(located))
         return 0;
-    if (spot_copy_up(spot) < 0) {
-        if (errno == ENOSPC || !is_foreign(spot) || replace_file(spot) < 0)
+    if (overlay_file_copy_up(located) < 0) {
+        if (errno == ENOSPC || !is_foreign(located) || replace_file(located) < 0)
             return -1;
-        holders_move_file(call, spot);
+        holders_move_file(call, located);
     }
-    return has_links ? links_follow(spot) : 0;
+    return has_links ? links_follow(located) : 0;
 }
 
 /* Were the kernel to copy it up, its next link would get another inode number, and cp would not
  * know that the two are one file. Not for a call that names it by a descriptor, which would be left
  * with the old file. */
-static int fix_up_for_link(const struct seccomp_notif *call, const struct spot *spot)
+static int fix_up_for_link(const struct seccomp_notif *call, const struct overlay_file *located)
 {
-    if (!S_ISREG(spot->status.st_mode) || spot->status.st_nlink > 1 ||
-        !node_is_cow(spot->overlay->node))
-        return fix_up_spot(call, spot);
-    note_origin(spot);
-    if (replace_file(spot) < 0)
+    if (!S_ISREG(located->status.st_mode) || located->status.st_nlink > 1 ||
+        !node_is_cow(located->overlay->node))
+        return prepare_for_change(call, located);
+    record_origin(located);
+    if (replace_file(located) < 0)
         return -1;
-    holders_move_file(call, spot);
+    holders_move_file(call, located);
     return 0;
 }
 
@@ -75,17 +75,19 @@ static int fix_up_for_link(const struct seccomp_notif *call, const struct spot *
 static int fix_up_path(const struct seccomp_notif *call, const struct named_file *file, bool follow,
                        bool *is_link)
 {
-    AUTO(spot_free) struct spot spot;
+    AUTO(overlay_file_free) struct overlay_file located;
     AUTO_FREE char *path = xasprintf("%s%s%s", file->base, *file->rest ? "/" : "", file->rest);
     AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC | (follow ? 0 : O_NOFOLLOW));
     struct stat status;
 
     *is_link = fd >= 0 && fstat(fd, &status) == 0 && S_ISLNK(status.st_mode);
-    if (!spot_of_fd(&spot, fd) || S_ISDIR(spot.status.st_mode) || !spot_is_untouched(&spot))
+    if (!overlay_file_of_fd(&located, fd) || S_ISDIR(located.status.st_mode) ||
+        !overlay_file_is_untouched(&located))
         return 0;
     if (file->use == USE_UNLINK)
-        note_origin(&spot);
-    else if ((file->use == USE_LINK && !follow ? fix_up_for_link : fix_up_spot)(call, &spot) < 0 &&
+        record_origin(&located);
+    else if ((file->use == USE_LINK && !follow ? fix_up_for_link
+                                               : prepare_for_change)(call, &located) < 0 &&
              (errno == ENOSPC || errno == EDQUOT))
         return errno;
     return 0;

@@ -35,10 +35,11 @@ static pthread_mutex_t busy = PTHREAD_MUTEX_INITIALIZER;
 static bool allocates_too_much(const struct seccomp_notif *call)
 {
     AUTO_FREE char *link = xasprintf("/proc/%u/fd/%d", call->pid, (int)call->data.args[0]);
-    AUTO(spot_free) struct spot spot = {0};
+    AUTO(overlay_file_free) struct overlay_file located = {0};
 
     return call->data.args[3] > fixup.plan->layer_cap &&
-           !(call->data.args[1] & FALLOC_FL_PUNCH_HOLE) && spot_of_path(&spot, link, "", true);
+           !(call->data.args[1] & FALLOC_FL_PUNCH_HOLE) &&
+           overlay_file_of_path(&located, link, "", true);
 }
 
 static void fix_up_call(const struct seccomp_notif *call)

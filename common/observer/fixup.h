@@ -33,28 +33,29 @@ int call_replace_fd(const struct seccomp_notif *call, int fd, int number, bool c
 /* locate.c */
 
 /* A file in an overlay. */
-struct spot {
+struct overlay_file {
     const struct overlay *overlay;
     char *path; /* from its root */
     struct stat status;
 };
 
 /* Whether an open file lies in an overlay, beneath its root. */
-bool spot_of_fd(struct spot *spot, int fd);
+bool overlay_file_of_fd(struct overlay_file *located, int fd);
 
 /* The same for the file that `rest` leads to from the link `base`, as in struct named_file. */
-bool spot_of_path(struct spot *spot, const char *base, const char *rest, bool follow);
+bool overlay_file_of_path(struct overlay_file *located, const char *base, const char *rest,
+                          bool follow);
 
 /* Whether the private layer has nothing at its path yet. */
-bool spot_is_untouched(const struct spot *spot);
+bool overlay_file_is_untouched(const struct overlay_file *located);
 
 /* Whether a folder has a part in the host's folder, which keeps it from being renamed. */
-bool spot_is_merged(const struct spot *spot);
+bool overlay_file_is_merged(const struct overlay_file *located);
 
 /* Adds an untouched file to the origins of its layer. */
-void note_origin(const struct spot *spot);
+void record_origin(const struct overlay_file *located);
 
-void spot_free(struct spot *spot);
+void overlay_file_free(struct overlay_file *located);
 
 /* fixup-call.c */
 bool fixup_needs(const struct path_argument *argument);
@@ -63,11 +64,11 @@ bool fixup_needs(const struct path_argument *argument);
 int fix_up_file(const struct seccomp_notif *call, const struct named_file *file);
 
 /* Readies an untouched file that is no folder for a change. Returns -1 with errno. */
-int fix_up_spot(const struct seccomp_notif *call, const struct spot *spot);
+int prepare_for_change(const struct seccomp_notif *call, const struct overlay_file *located);
 
 /* links.c: once a file with several names has been copied up, makes the others links to the copy.
- * `spot` has its old status. Returns -1 with errno. */
-int links_follow(const struct spot *spot);
+ * `located` has its old status. Returns -1 with errno. */
+int links_follow(const struct overlay_file *located);
 
 /* rename.c: for a call that renames. It answers the call. */
 void fix_up_rename(const struct seccomp_notif *call, const struct named_file *source,
@@ -76,14 +77,14 @@ void fix_up_rename(const struct seccomp_notif *call, const struct named_file *so
 /* replace.c: these return -1 with errno, and then have changed nothing that can be seen. */
 
 /* Copies a file or a folder up into the private layer, if the kernel will. */
-int spot_copy_up(const struct spot *spot);
+int overlay_file_copy_up(const struct overlay_file *located);
 
 /* Puts a copy in the place of a file that the kernel will not copy up. */
-int replace_file(const struct spot *spot);
+int replace_file(const struct overlay_file *located);
 
 /* Puts a new folder with the same entries in the place of a merged one. All that it holds must
  * have been copied up. After a failure too, the folders in it may be new ones. */
-int replace_folder(const struct spot *spot);
+int replace_folder(const struct overlay_file *located);
 
 /* freeze.c */
 
@@ -146,8 +147,8 @@ struct holders {
 };
 
 /* Adds those of `folder` and the folders in it. Returns false if one could not be moved. */
-bool holders_find(struct holders *holders, const struct spot *folder, const struct tasks *tasks,
-                  const struct task *caller);
+bool holders_find(struct holders *holders, const struct overlay_file *folder,
+                  const struct tasks *tasks, const struct task *caller);
 
 /* While the caller waits: moves all but its own current folder. Returns whether that is left. */
 bool holders_move(const struct holders *holders, const struct seccomp_notif *call);
@@ -155,8 +156,8 @@ bool holders_move(const struct holders *holders, const struct seccomp_notif *cal
 /* Once the caller has stopped too. */
 void holders_move_caller(const struct holders *holders, const struct task *caller);
 
-/* Moves the waiting caller's descriptors of a file that has been replaced. `spot` has its old
+/* Moves the waiting caller's descriptors of a file that has been replaced. `located` has its old
  * status. */
-void holders_move_file(const struct seccomp_notif *call, const struct spot *spot);
+void holders_move_file(const struct seccomp_notif *call, const struct overlay_file *located);
 
 void holders_free(struct holders *holders);

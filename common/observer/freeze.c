@@ -15,7 +15,7 @@
 #include "observer/fixup.h"
 
 /* A task stops only once its system call has ended, or can be interrupted. */
-#define PATIENCE (5 * SECOND)
+#define TIMEOUT (5 * SECOND)
 
 static struct tasks tasks;
 static bool has_stopped_tracer;
@@ -68,7 +68,7 @@ static bool has_stopped(struct task *task, usec_t deadline)
 
 bool task_await(struct task *task)
 {
-    return has_stopped(task, deadline_in(PATIENCE)) && task->state == TASK_STOPPED;
+    return has_stopped(task, deadline_in(TIMEOUT)) && task->state == TASK_STOPPED;
 }
 
 /* It cannot stop before its child has executed a program, and the child is stopped. */
@@ -139,7 +139,7 @@ static bool seize_new_tasks(pid_t caller)
 
 struct tasks *freeze(pid_t caller)
 {
-    const usec_t deadline = deadline_in(PATIENCE);
+    const usec_t deadline = deadline_in(TIMEOUT);
     bool found;
 
     /* The tasks that --explain traces cannot be seized. Without it they halt at their next call. */

@@ -74,16 +74,16 @@ static char *way_round(const char *folder, const char *rest)
 }
 
 /* Returns false if it is one, and cannot be moved. */
-static bool consider(struct holders *holders, const struct spot *folder, struct holder holder,
-                     bool can_move)
+static bool consider(struct holders *holders, const struct overlay_file *folder,
+                     struct holder holder, bool can_move)
 {
     AUTO_FREE char *link = link_of(holder.task->id, holder.fd);
-    AUTO(spot_free) struct spot spot = {0};
+    AUTO(overlay_file_free) struct overlay_file located = {0};
     struct stat status;
 
     if (stat(link, &status) < 0 || !S_ISDIR(status.st_mode) ||
-        status.st_dev != folder->status.st_dev || !spot_of_path(&spot, link, "", true) ||
-        !path_under(spot.path, folder->path) || !spot_is_merged(&spot))
+        status.st_dev != folder->status.st_dev || !overlay_file_of_path(&located, link, "", true) ||
+        !path_under(located.path, folder->path) || !overlay_file_is_merged(&located))
         return true;
     struct fd_facts facts =
         holder.fd == AT_FDCWD ? (struct fd_facts){0} : read_facts(holder.task->id, holder.fd);
@@ -93,7 +93,7 @@ static bool consider(struct holders *holders, const struct spot *folder, struct 
     holder.flags = facts.flags;
     holder.was_read = facts.position;
     holder.inode = status.st_ino;
-    holder.way = way_round(folder->path, path_under(spot.path, folder->path));
+    holder.way = way_round(folder->path, path_under(located.path, folder->path));
     holders->items = array_grow(holders->items, holders->count, sizeof(holder));
     holders->items[holders->count++] = holder;
     return true;
@@ -114,21 +114,21 @@ static const struct task *speaker_for(const struct task *task, const struct task
     return best;
 }
 
-bool holders_find(struct holders *holders, const struct spot *folder, const struct tasks *tasks,
-                  const struct task *caller)
+bool holders_find(struct holders *holders, const struct overlay_file *folder,
+                  const struct tasks *tasks, const struct task *caller)
 {
     for (struct task *task = tasks->items; task < tasks->items + tasks->count; task++) {
-        bool obeys = task->state == TASK_STOPPED || task->state == TASK_SEIZED;
+        bool is_traced = task->state == TASK_STOPPED || task->state == TASK_SEIZED;
         AUTO(strings_free) struct strings fds = {0};
 
-        if (!consider(holders, folder, (struct holder){task, .fd = AT_FDCWD}, obeys))
+        if (!consider(holders, folder, (struct holder){task, .fd = AT_FDCWD}, is_traced))
             return false;
         if (speaker_for(task, tasks, caller) == task)
             fds = list_fds(task->id);
         for (size_t i = 0; i < fds.count; i++) {
             struct holder holder = {task, .fd = (int)strtol(fds.items[i], NULL, 10)};
 
-            if (!consider(holders, folder, holder, obeys || task == caller))
+            if (!consider(holders, folder, holder, is_traced || task == caller))
                 return false;
         }
     }
@@ -196,18 +196,18 @@ void holders_move_caller(const struct holders *holders, const struct task *calle
             inject_chdir(caller->id, holders->items[i].way);
 }
 
-void holders_move_file(const struct seccomp_notif *call, const struct spot *spot)
+void holders_move_file(const struct seccomp_notif *call, const struct overlay_file *located)
 {
-    AUTO_FREE char *path = fd_path(spot->overlay->root, spot->path);
+    AUTO_FREE char *path = fd_path(located->overlay->root, located->path);
     AUTO(strings_free) struct strings fds = list_fds((pid_t)call->pid);
 
-    for (size_t i = 0; i < fds.count && S_ISREG(spot->status.st_mode); i++) {
+    for (size_t i = 0; i < fds.count && S_ISREG(located->status.st_mode); i++) {
         int number = (int)strtol(fds.items[i], NULL, 10);
         AUTO_FREE char *link = link_of((pid_t)call->pid, number);
         struct stat status;
 
-        if (stat(link, &status) < 0 || status.st_dev != spot->status.st_dev ||
-            status.st_ino != spot->status.st_ino)
+        if (stat(link, &status) < 0 || status.st_dev != located->status.st_dev ||
+            status.st_ino != located->status.st_ino)
             continue;
         struct fd_facts facts = read_facts((pid_t)call->pid, number);
         AUTO_CLOSE int fd = swap_callers_fd(call, number, path, facts.flags);

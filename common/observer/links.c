@@ -12,7 +12,7 @@
  * first such file in it is changed. */
 static struct table {
     bool is_filled;
-    struct spot *names;
+    struct overlay_file *names;
     size_t count;
 } * tables;
 
@@ -22,26 +22,27 @@ static void search(struct table *table, const struct overlay *overlay, const cha
     AUTO(strings_free) struct strings names = list_folder(overlay->root, depth ? folder : ".");
 
     for (size_t i = 0; i < names.count; i++) {
-        AUTO(spot_free)
-        struct spot spot = {overlay, .path = xasprintf("%s%s", folder, names.items[i])};
-        AUTO_FREE char *inside = xasprintf("%s/", spot.path);
+        AUTO(overlay_file_free)
+        struct overlay_file located = {overlay, .path = xasprintf("%s%s", folder, names.items[i])};
+        AUTO_FREE char *inside = xasprintf("%s/", located.path);
 
-        if (fstatat(overlay->root, spot.path, &spot.status, AT_SYMLINK_NOFOLLOW) < 0)
+        if (fstatat(overlay->root, located.path, &located.status, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
-        if (S_ISDIR(spot.status.st_mode) && depth < FIXUP_DEEPEST)
+        if (S_ISDIR(located.status.st_mode) && depth < FIXUP_DEEPEST)
             search(table, overlay, inside, depth + 1);
-        if (!S_ISREG(spot.status.st_mode) || spot.status.st_nlink < 2 || !spot_is_untouched(&spot))
+        if (!S_ISREG(located.status.st_mode) || located.status.st_nlink < 2 ||
+            !overlay_file_is_untouched(&located))
             continue;
-        table->names = array_grow(table->names, table->count, sizeof(spot));
-        table->names[table->count++] = spot;
-        spot.path = NULL;
+        table->names = array_grow(table->names, table->count, sizeof(located));
+        table->names[table->count++] = located;
+        located.path = NULL;
     }
 }
 
 static int by_inode(const void *left, const void *right)
 {
-    ino_t one = ((const struct spot *)left)->status.st_ino;
-    ino_t other = ((const struct spot *)right)->status.st_ino;
+    ino_t one = ((const struct overlay_file *)left)->status.st_ino;
+    ino_t other = ((const struct overlay_file *)right)->status.st_ino;
 
     return (one > other) - (one < other);
 }
@@ -62,16 +63,16 @@ static const struct table *table_of(const struct overlay *overlay)
     return table;
 }
 
-static int relink(const struct spot *copy, const struct spot *name)
+static int relink(const struct overlay_file *copy, const struct overlay_file *name)
 {
     AUTO_CLOSE int folder = open_parent(name->overlay->root, name->path);
     struct stat status;
 
-    if (!spot_is_untouched(name) ||
+    if (!overlay_file_is_untouched(name) ||
         fstatat(folder, path_name(name->path), &status, AT_SYMLINK_NOFOLLOW) < 0 ||
         status.st_dev != copy->status.st_dev || status.st_ino != copy->status.st_ino)
         return 0;
-    note_origin(name);
+    record_origin(name);
     if (linkat(copy->overlay->root, copy->path, folder, fixup.temporary.file, 0) < 0)
         return errno == EXDEV ? 0 : -1;
     if (renameat(folder, fixup.temporary.file, folder, path_name(name->path)) == 0)
@@ -83,16 +84,17 @@ static int relink(const struct spot *copy, const struct spot *name)
     return -1;
 }
 
-int links_follow(const struct spot *spot)
+int links_follow(const struct overlay_file *located)
 {
-    const struct table *table = table_of(spot->overlay);
-    const struct spot *name =
-        table->count ? bsearch(spot, table->names, table->count, sizeof(*spot), by_inode) : NULL;
+    const struct table *table = table_of(located->overlay);
+    const struct overlay_file *name =
+        table->count ? bsearch(located, table->names, table->count, sizeof(*located), by_inode)
+                     : NULL;
 
-    while (name && name > table->names && by_inode(name - 1, spot) == 0)
+    while (name && name > table->names && by_inode(name - 1, located) == 0)
         name--;
-    for (; name && name < table->names + table->count && by_inode(name, spot) == 0; name++)
-        if (relink(spot, name) < 0)
+    for (; name && name < table->names + table->count && by_inode(name, located) == 0; name++)
+        if (relink(located, name) < 0)
             return -1;
     return 0;
 }

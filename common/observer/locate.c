@@ -11,26 +11,26 @@
 #include "changes/origins.h"
 #include "observer/fixup.h"
 
-static bool try_path(struct spot *spot, const struct overlay *overlay, const char *path)
+static bool try_path(struct overlay_file *located, const struct overlay *overlay, const char *path)
 {
     struct stat there;
 
     if (!path || !*path || fstatat(overlay->root, path, &there, AT_SYMLINK_NOFOLLOW) < 0 ||
-        there.st_dev != spot->status.st_dev || there.st_ino != spot->status.st_ino)
+        there.st_dev != located->status.st_dev || there.st_ino != located->status.st_ino)
         return false;
-    spot->overlay = overlay;
-    spot->path = xstrdup(path);
+    located->overlay = overlay;
+    located->path = xstrdup(path);
     return true;
 }
 
-bool spot_of_fd(struct spot *spot, int fd)
+bool overlay_file_of_fd(struct overlay_file *located, int fd)
 {
     const struct overlays *overlays = &fixup.plan->overlays;
     struct statfs system;
 
-    *spot = (struct spot){0};
+    *located = (struct overlay_file){0};
     if (fd < 0 || fstatfs(fd, &system) < 0 || system.f_type != OVERLAYFS_SUPER_MAGIC ||
-        fstat(fd, &spot->status) < 0)
+        fstat(fd, &located->status) < 0)
         return false;
     AUTO_FREE char *link = fd_path(fd, NULL), *path = read_link(AT_FDCWD, link);
 
@@ -38,59 +38,60 @@ bool spot_of_fd(struct spot *spot, int fd)
         const char *point = overlays->items[i].node->path, *start = strstr(path, point);
 
         /* gVisor's file server has a root of its own, so its paths start differently. */
-        if (try_path(spot, &overlays->items[i], start ? path_under(start, point) : NULL))
+        if (try_path(located, &overlays->items[i], start ? path_under(start, point) : NULL))
             return true;
     }
     for (const char *slash = path; fixup.plan->nests && slash; slash = strchr(slash + 1, '/'))
         for (size_t i = 0; i < overlays->count; i++)
-            if (try_path(spot, &overlays->items[i], slash + 1))
+            if (try_path(located, &overlays->items[i], slash + 1))
                 return true;
     return false;
 }
 
-bool spot_of_path(struct spot *spot, const char *base, const char *rest, bool follow)
+bool overlay_file_of_path(struct overlay_file *located, const char *base, const char *rest,
+                          bool follow)
 {
     AUTO_FREE char *path = xasprintf("%s%s%s", base, *rest ? "/" : "", rest);
     AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC | (follow || !*rest ? 0 : O_NOFOLLOW));
 
-    return spot_of_fd(spot, fd);
+    return overlay_file_of_fd(located, fd);
 }
 
-bool spot_is_untouched(const struct spot *spot)
+bool overlay_file_is_untouched(const struct overlay_file *located)
 {
     struct stat status;
 
-    return fstatat(spot->overlay->upper, spot->path, &status, AT_SYMLINK_NOFOLLOW) < 0 &&
+    return fstatat(located->overlay->upper, located->path, &status, AT_SYMLINK_NOFOLLOW) < 0 &&
            errno == ENOENT;
 }
 
-bool spot_is_merged(const struct spot *spot)
+bool overlay_file_is_merged(const struct overlay_file *located)
 {
-    AUTO_FREE char *upper = fd_path(spot->overlay->upper, spot->path);
+    AUTO_FREE char *upper = fd_path(located->overlay->upper, located->path);
 
     if (lgetxattr(upper, OVERLAY_ORIGIN, NULL, 0) >= 0 || errno == ENOENT)
         return true;
     /* Where the attribute cannot be read, the count of links tells, on most file systems. */
-    return errno != ENODATA && spot->status.st_nlink == 1;
+    return errno != ENODATA && located->status.st_nlink == 1;
 }
 
-void spot_free(struct spot *spot)
+void overlay_file_free(struct overlay_file *located)
 {
-    free(take_pointer(&spot->path));
+    free(take_pointer(&located->path));
 }
 
-void note_origin(const struct spot *spot)
+void record_origin(const struct overlay_file *located)
 {
-    struct origin origin = {spot->path, .stamp = stamp_of(&spot->status)};
+    struct origin origin = {located->path, .stamp = stamp_of(&located->status)};
 
-    if (spot->overlay->origins < 0)
+    if (located->overlay->origins < 0)
         return;
-    AUTO_FREE char *whole = xasprintf("%s/%s", spot->overlay->node->source, spot->path);
+    AUTO_FREE char *whole = xasprintf("%s/%s", located->overlay->node->source, located->path);
     AUTO_CLOSE int index =
-        is_git_index_path(whole) ? open_regular(spot->overlay->root, spot->path) : -1;
+        is_git_index_path(whole) ? open_regular(located->overlay->root, located->path) : -1;
     AUTO_FREE char *content =
         index < 0 ? NULL : read_all(index, GIT_INDEX_MOST_BYTES, &origin.content_size);
 
     origin.content = content;
-    origin_write(spot->overlay->origins, &origin);
+    origin_write(located->overlay->origins, &origin);
 }

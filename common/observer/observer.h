@@ -25,5 +25,6 @@
  */
 extern const struct jail_fixup overlay_fixup;
 
-/* For a plan with `notes`. `check` tells the supervisor if the tracer ended before the program. */
+/* For a plan with `denial_socket`. `check` tells the supervisor if the tracer ended before the
+ * program. */
 extern const struct jail_tracer explain_tracer;

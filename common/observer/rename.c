@@ -13,7 +13,7 @@
 enum { ERESTARTNOINTR = 513 };
 
 /* How long a rename waits for a task that is in the way, and between its tries. */
-#define PATIENCE (2 * SECOND)
+#define TIMEOUT (2 * SECOND)
 #define PAUSE (2 * MILLISECOND)
 
 /* The caller that has been told to make its call again. */
@@ -24,36 +24,40 @@ static struct {
 
 struct renaming {
     const struct seccomp_notif *call;
-    const struct spot *folders[2];
+    const struct overlay_file *folders[2];
     size_t count;
 };
 
-static int copy_up_tree(const struct seccomp_notif *call, const struct spot *folder,
+static int copy_up_tree(const struct seccomp_notif *call, const struct overlay_file *folder,
                         unsigned depth);
 
-static int copy_up_entry(const struct seccomp_notif *call, struct spot *spot, unsigned depth)
+static int copy_up_entry(const struct seccomp_notif *call, struct overlay_file *located,
+                         unsigned depth)
 {
     struct statx mount;
 
-    if (statx(spot->overlay->root, spot->path, AT_SYMLINK_NOFOLLOW, 0, &mount) < 0 ||
-        fstatat(spot->overlay->root, spot->path, &spot->status, AT_SYMLINK_NOFOLLOW) < 0)
+    if (statx(located->overlay->root, located->path, AT_SYMLINK_NOFOLLOW, 0, &mount) < 0 ||
+        fstatat(located->overlay->root, located->path, &located->status, AT_SYMLINK_NOFOLLOW) < 0)
         return -1;
     /* As from --hide. We cannot move a mount, and EXDEV would have mv copy what it shows. */
     if ((mount.stx_attributes & STATX_ATTR_MOUNT_ROOT) || depth > FIXUP_DEEPEST) {
         errno = EBUSY;
         return -1;
     }
-    if (S_ISDIR(spot->status.st_mode))
-        return spot_is_merged(spot) ? copy_up_tree(call, spot, depth) : 0;
-    if (!spot_is_untouched(spot))
+    if (S_ISDIR(located->status.st_mode))
+        return overlay_file_is_merged(located) ? copy_up_tree(call, located, depth) : 0;
+    if (!overlay_file_is_untouched(located))
         return 0;
-    return fix_up_spot(call, spot) < 0 || (spot_is_untouched(spot) && spot_copy_up(spot) < 0) ? -1
-                                                                                              : 0;
+    return prepare_for_change(call, located) < 0 ||
+                   (overlay_file_is_untouched(located) && overlay_file_copy_up(located) < 0)
+               ? -1
+               : 0;
 }
 
 /* This takes the time and the space, and changes nothing that can be seen. A folder that is closed
  * to its owner is left to replace_folder(), which opens it. */
-static int copy_up_tree(const struct seccomp_notif *call, const struct spot *folder, unsigned depth)
+static int copy_up_tree(const struct seccomp_notif *call, const struct overlay_file *folder,
+                        unsigned depth)
 {
     if ((folder->status.st_mode & (S_IRUSR | S_IXUSR)) != (S_IRUSR | S_IXUSR))
         return 0;
@@ -62,11 +66,11 @@ static int copy_up_tree(const struct seccomp_notif *call, const struct spot *fol
     if (errno)
         return -1;
     for (size_t i = 0; i < names.count; i++) {
-        AUTO(spot_free)
-        struct spot spot = {folder->overlay,
-                            .path = xasprintf("%s/%s", folder->path, names.items[i])};
+        AUTO(overlay_file_free)
+        struct overlay_file located = {folder->overlay,
+                                       .path = xasprintf("%s/%s", folder->path, names.items[i])};
 
-        if (copy_up_entry(call, &spot, depth + 1) < 0)
+        if (copy_up_entry(call, &located, depth + 1) < 0)
             return -1;
     }
     return 0;
@@ -93,9 +97,9 @@ static bool answer_and_stop(const struct seccomp_notif *call, struct task *calle
 /* Something is in the way that may pass, such as a task in the middle of listing the folder. */
 static void try_again(const struct seccomp_notif *call, struct task *caller)
 {
-    if (waiting.task != (pid_t)call->pid || now() > waiting.until + PATIENCE) {
+    if (waiting.task != (pid_t)call->pid || now() > waiting.until + TIMEOUT) {
         waiting.task = (pid_t)call->pid;
-        waiting.until = deadline_in(PATIENCE);
+        waiting.until = deadline_in(TIMEOUT);
     }
     if (!caller || caller->state != TASK_SEIZED || now() > waiting.until) {
         waiting.task = 0;
@@ -146,7 +150,8 @@ static uint64_t writable_mount(const struct named_file *file)
 
 /* Replacing a folder has a price, which a rename that the kernel refuses anyway should not pay. */
 static bool reaches_overlay(const struct named_file *source, const struct named_file *target,
-                            const struct spot *from, const struct spot *to, uint64_t flags)
+                            const struct overlay_file *from, const struct overlay_file *to,
+                            uint64_t flags)
 {
     uint64_t mount = writable_mount(source);
 
@@ -158,7 +163,7 @@ static bool reaches_overlay(const struct named_file *source, const struct named_
                          !path_under(to->path, from->path));
 }
 
-static bool has_entries(const struct spot *folder)
+static bool has_entries(const struct overlay_file *folder)
 {
     AUTO_CLOSEDIR DIR *listing = open_folder(folder->overlay->root, folder->path);
 
@@ -166,21 +171,22 @@ static bool has_entries(const struct spot *folder)
 }
 
 /* Readies one side that is to move. Returns an errno, or 0. */
-static int add_side(struct renaming *renaming, const struct spot *spot)
+static int add_side(struct renaming *renaming, const struct overlay_file *located)
 {
-    if (S_ISDIR(spot->status.st_mode)) {
-        if (spot_is_merged(spot))
-            renaming->folders[renaming->count++] = spot;
+    if (S_ISDIR(located->status.st_mode)) {
+        if (overlay_file_is_merged(located))
+            renaming->folders[renaming->count++] = located;
         return 0;
     }
-    bool failed = spot_is_untouched(spot) && fix_up_spot(renaming->call, spot) < 0;
+    bool failed =
+        overlay_file_is_untouched(located) && prepare_for_change(renaming->call, located) < 0;
 
     return failed && (errno == ENOSPC || errno == EDQUOT) ? errno : 0;
 }
 
 /* A rename between two links of one file does nothing. The overlay answers ESTALE if one was made
  * after the file had been copied up, since it gives that one an inode of its own. */
-static bool are_links_of_one_file(const struct spot *from, const struct spot *to)
+static bool are_links_of_one_file(const struct overlay_file *from, const struct overlay_file *to)
 {
     struct stat one, other;
 
@@ -194,19 +200,19 @@ static bool are_links_of_one_file(const struct spot *from, const struct spot *to
 void fix_up_rename(const struct seccomp_notif *call, const struct named_file *source,
                    const struct named_file *target, uint64_t flags)
 {
-    AUTO(spot_free) struct spot from = {0};
-    AUTO(spot_free) struct spot to = {0};
+    AUTO(overlay_file_free) struct overlay_file from = {0};
+    AUTO(overlay_file_free) struct overlay_file to = {0};
     struct renaming renaming = {.call = call};
     int number = 0;
 
-    if (spot_of_path(&from, source->base, source->rest, false)) {
-        spot_of_path(&to, target->base, target->rest, false);
+    if (overlay_file_of_path(&from, source->base, source->rest, false)) {
+        overlay_file_of_path(&to, target->base, target->rest, false);
         number = add_side(&renaming, &from);
     }
     if (to.path && (flags & RENAME_EXCHANGE))
         number = number ?: add_side(&renaming, &to);
-    else if (to.path && !S_ISDIR(to.status.st_mode) && spot_is_untouched(&to))
-        note_origin(&to);
+    else if (to.path && !S_ISDIR(to.status.st_mode) && overlay_file_is_untouched(&to))
+        record_origin(&to);
 
     if (!(flags & RENAME_NOREPLACE) && are_links_of_one_file(&from, &to))
         call_skip(call);

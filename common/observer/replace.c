@@ -21,9 +21,9 @@ static int set_times(int folder, const char *name, const struct stat *status)
 }
 
 /* The file has those times already, so nothing else comes of it. */
-int spot_copy_up(const struct spot *spot)
+int overlay_file_copy_up(const struct overlay_file *located)
 {
-    return set_times(spot->overlay->root, spot->path, &spot->status);
+    return set_times(located->overlay->root, located->path, &located->status);
 }
 
 static void copy_xattrs(int from, const char *name, int to, const char *new_name)
@@ -71,16 +71,16 @@ static int swap_in_copy(int folder, const char *name, const struct stat *status)
 }
 
 /* Changing a file takes no right to write in its folder, and changes none of that one's times. */
-int replace_file(const struct spot *spot)
+int replace_file(const struct overlay_file *located)
 {
-    AUTO_CLOSE int folder = open_parent(spot->overlay->root, spot->path);
+    AUTO_CLOSE int folder = open_parent(located->overlay->root, located->path);
     struct stat around;
 
     if (folder < 0 || fstat(folder, &around) < 0)
         return -1;
     bool opened = !(around.st_mode & S_IWUSR) &&
                   fchmodat(folder, ".", (around.st_mode & KEPT_MODE) | S_IWUSR, 0) == 0;
-    int result = swap_in_copy(folder, path_name(spot->path), &spot->status), cause = errno;
+    int result = swap_in_copy(folder, path_name(located->path), &located->status), cause = errno;
 
     if (opened)
         (void)!fchmodat(folder, ".", around.st_mode & KEPT_MODE, 0);
@@ -160,13 +160,13 @@ static int move_folder(int from, const char *name, int to, const char *new_name,
     return result;
 }
 
-int replace_folder(const struct spot *spot)
+int replace_folder(const struct overlay_file *located)
 {
     const struct temporary_names *temporary = &fixup.temporary;
-    const char *name = path_name(spot->path);
-    AUTO_CLOSE int folder = open_parent(spot->overlay->root, spot->path);
+    const char *name = path_name(located->path);
+    AUTO_CLOSE int folder = open_parent(located->overlay->root, located->path);
 
-    if (folder < 0 || copy_up_folder(folder, name, &spot->status) < 0 ||
+    if (folder < 0 || copy_up_folder(folder, name, &located->status) < 0 ||
         symlinkat(name, folder, temporary->journal) < 0)
         return -1;
     int result = -1, cause;

@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/denial-event.h"
 #include "base/file.h"
-#include "base/note.h"
 #include "base/path.h"
 #include "core/seccomp/program.h"
 #include "net/endpoint.h"
@@ -28,9 +28,9 @@ static struct {
     size_t next_asker;
 } syscall_logger;
 
-static void tell(enum note_kind kind, const char *text)
+static void tell(enum denial_event_kind kind, const char *text)
 {
-    note_send(syscall_logger.plan->notes, kind, text);
+    denial_event_send(syscall_logger.plan->denial_socket, kind, text);
 }
 
 static bool is_read_only(const char *path)
@@ -40,12 +40,12 @@ static bool is_read_only(const char *path)
     return statvfs(path, &space) == 0 && (space.f_flag & ST_RDONLY);
 }
 
-static void look_at_read(const char *path, enum note_kind kind)
+static void look_at_read(const char *path, enum denial_event_kind kind)
 {
-    bool fails = access(path, kind == NOTE_READ ? R_OK : F_OK) < 0;
+    bool fails = access(path, kind == DENIED_READ ? R_OK : F_OK) < 0;
 
     if (fails ? errno == ENOENT || errno == EACCES
-              : kind == NOTE_READ &&
+              : kind == DENIED_READ &&
                     view_cover(syscall_logger.plan->view, path)->origin == FROM_HIDING)
         tell(kind, path);
 }
@@ -60,14 +60,14 @@ static void look_at_write(const char *path, enum use use)
         bool is_stored = S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
 
         if (use != USE_MAKE && is_stored && is_read_only(path))
-            tell(NOTE_WRITE, path);
+            tell(DENIED_WRITE, path);
     } else if (errno != ENOENT) {
         return;
     } else if (access(parent, F_OK) == 0 ? makes && is_read_only(parent) : use == USE_OUTPUT) {
-        tell(NOTE_WRITE, path);
+        tell(DENIED_WRITE, path);
     } else if (use != USE_OUTPUT) {
         /* One who makes folders goes on to make their parents. */
-        tell(use == USE_WRITE ? NOTE_WRITE : NOTE_PROBE, use == USE_MAKE ? parent : path);
+        tell(use == USE_WRITE ? DENIED_WRITE : DENIED_PROBE, use == USE_MAKE ? parent : path);
     }
 }
 
@@ -81,9 +81,9 @@ static void look_at_file(const struct named_file *file)
         after_prefix(path, "/dev/std"))
         return;
     if (file->use == USE_PROBE || file->use == USE_HANDLE)
-        look_at_read(path, NOTE_PROBE);
+        look_at_read(path, DENIED_PROBE);
     else if (file->use == USE_READ || file->use == USE_LINK)
-        look_at_read(path, NOTE_READ);
+        look_at_read(path, DENIED_READ);
     else
         look_at_write(path, file->use);
 }
@@ -101,7 +101,7 @@ static void look_at_connect(const struct seccomp_notif *call)
     if (!call_read(call, call->data.args[1], &given.address, length))
         return;
     if (given.address.any.sa_family == AF_UNIX && *given.address.local.sun_path == '/')
-        look_at_read(given.address.local.sun_path, NOTE_READ);
+        look_at_read(given.address.local.sun_path, DENIED_READ);
     if (syscall_logger.plan->network != NETWORK_NONE || !ip_of(&given.address, length, &ip, &port))
         return;
     if (port == DNS_PORT) {
@@ -111,7 +111,7 @@ static void look_at_connect(const struct seccomp_notif *call)
         const struct endpoint target = endpoint_of_ip(&ip, port);
         AUTO_FREE char *text = endpoint_format(&target);
 
-        tell(ip_is_loopback(&ip) ? NOTE_LOOPBACK : NOTE_CONNECT, text);
+        tell(ip_is_loopback(&ip) ? DENIED_LOOPBACK : DENIED_CONNECT, text);
     }
 }
 
@@ -130,7 +130,7 @@ static void look_at_query(const struct seccomp_notif *call, uint64_t address, si
         at += 1 + label;
     }
     if (at > DNS_HEADER && at < length)
-        tell(NOTE_LOOKUP, (const char *)query + DNS_HEADER + 1);
+        tell(DENIED_LOOKUP, (const char *)query + DNS_HEADER + 1);
 }
 
 static void look_at_send(const struct seccomp_notif *call)
@@ -195,11 +195,11 @@ void syscall_log(const struct jail_plan *plan, const struct seccomp_notif *call,
     if (number && (is_refused(plan->filter, call) || is_refused(&plan->profile, call))) {
         AUTO_FREE char *text = xasprintf("%d %d", call->data.nr, number);
 
-        tell(NOTE_CALL, text);
+        tell(DENIED_CALL, text);
     } else if (number == ENOSPC && private_space_is_full(plan->view)) {
-        tell(NOTE_DISK, "");
+        tell(DENIED_DISK, "");
     } else if (number == EAGAIN && starts_task(call->data.nr) && plan->pids) {
-        tell(NOTE_TASKS, "");
+        tell(DENIED_TASKS, "");
     } else if (call->data.nr == SYS_connect) {
         look_at_connect(call);
     } else if (call->data.nr == SYS_sendmmsg || call->data.nr == SYS_sendto) {

@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/denial-event.h"
 #include "base/file.h"
 #include "base/jobs.h"
-#include "base/note.h"
 #include "base/socket.h"
 #include "observer/parts.h"
 
@@ -33,7 +33,7 @@ static long ask(int request, pid_t task, unsigned long address, unsigned long da
 /* The kernel then lets go of every task. */
 static _Noreturn void leave(const struct jail_plan *plan)
 {
-    note_send(plan->notes, NOTE_BLIND, "");
+    denial_event_send(plan->denial_socket, DENIED_UNTRACED, "");
     _exit(0);
 }
 
@@ -91,7 +91,7 @@ static _Noreturn void trace(struct jail_plan plan, int socket)
 
     prctl(PR_SET_NAME, HELPER_TITLE);
     socket = dup2(socket, STDIN_FILENO);
-    plan.notes = dup2(plan.notes, STDOUT_FILENO);
+    plan.denial_socket = dup2(plan.denial_socket, STDOUT_FILENO);
     close_range(STDERR_FILENO, ~0U, 0);
     calls = xcalloc(SLOTS, sizeof(*calls));
     if (recv(socket, &program, sizeof(program), 0) != sizeof(program) ||
@@ -131,8 +131,8 @@ static void tracer_invite(int socket)
 
 static void tracer_check(const struct jail_plan *plan)
 {
-    if (plan->notes && waitpid(tracer, NULL, WNOHANG | __WALL) != 0)
-        note_send(plan->notes, NOTE_BLIND, "");
+    if (plan->denial_socket && waitpid(tracer, NULL, WNOHANG | __WALL) != 0)
+        denial_event_send(plan->denial_socket, DENIED_UNTRACED, "");
 }
 
 pid_t tracer_process(void)

@@ -264,7 +264,7 @@ const struct option_group inner_options = {
          .help = "have this host name there"},
         {"for-client", 0, NULL, &flag_type, FIELD(is_for_client),
          .help = "show nothing for the command's sake, and leave out the image's own"},
-        {"tether", 0, "FD", &descriptor_type, FIELD(tether),
+        {"parent-pipe", 0, "FD", &descriptor_type, FIELD(parent_pipe),
          .help = "end and leave nothing when FD hangs up"},
         {"pool", 0, "FILE", &path_type, FIELD(pool.file),
          .help = "share the next two limits with the runners that have FILE"},

@@ -80,7 +80,7 @@ struct policy {
     /* For sbx-mcp and sbx-api. */
     bool is_for_client; /* add no mounts for the command's sake; with no command, wait, even in an
                            image */
-    int tether; /* when this descriptor hangs up, the sandbox ends and nothing is kept; or 0 */
+    int parent_pipe; /* when this descriptor hangs up, the sandbox ends and nothing is kept; or 0 */
     struct pool_settings {
         char *file; /* see supervise/pool.h */
         struct limit memory, pids;

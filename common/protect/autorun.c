@@ -15,7 +15,7 @@ struct file_identity file_identify(int at, const char *path)
 
     if (statx(at, path, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, STATX_INO | STATX_BTIME, &status) <
         0) {
-        look_failed(path);
+        host_call_failed(path);
         return (struct file_identity){0};
     }
     if (!(status.stx_mask & STATX_BTIME))
@@ -57,8 +57,9 @@ bool is_guarded_original(const struct view *view, const char *path, int at, cons
         return false;
     const struct file_identity now = file_identify(at, name);
 
-    /* A failed look is left to look_check(). */
-    return (!now.inode && is_no_answer(errno)) || memcmp(&now, &file->identity, sizeof(now)) == 0;
+    /* A failed look is left to host_calls_check(). */
+    return (!now.inode && is_inconclusive(errno)) ||
+           memcmp(&now, &file->identity, sizeof(now)) == 0;
 }
 
 static bool is_watched(const struct view *view, const char *host)
@@ -119,9 +120,9 @@ static bool guard(struct view *view, const char *path)
 void guard_with_links(struct view *view, const char *path)
 {
     AUTO_FREE char *inside = xasprintf("%s/.", path);
-    AUTO_CLOSEDIR DIR *listing = guard(view, path) ? look_folder(inside) : NULL;
+    AUTO_CLOSEDIR DIR *listing = guard(view, path) ? host_opendir(inside) : NULL;
 
-    for (const struct dirent *entry; listing && (entry = look_entry(listing, path));) {
+    for (const struct dirent *entry; listing && (entry = host_readdir(listing, path));) {
         AUTO_FREE char *link = entry->d_type == DT_LNK ? path_join(path, entry->d_name) : NULL;
 
         if (link)
@@ -184,7 +185,7 @@ static void guard_home(struct view *view, const char *home)
             continue;
         AUTO_FREE char *path = path_join(home, row->pattern);
 
-        if (is_watched(view, path) || look_lstat(path, &status) == 0)
+        if (is_watched(view, path) || host_lstat(path, &status) == 0)
             guard_row(view, row, path, home);
     }
 }

@@ -164,7 +164,7 @@ static int tell_checkout(struct view *view, const struct checkout *checkout, str
     AUTO_FREE char *data = fd < 0 ? NULL : read_all(fd, GIT_INDEX_MOST_BYTES, &size);
 
     if (exists && !data)
-        look_failed(file.host);
+        host_call_failed(file.host);
     if (data && git_index_parse(&index, data, size) && index.is_split) {
         fail(error, "cannot hide '%s' from git, whose index is split", checkout->hidden.items[0]);
         return error_remedy(error, "run git update-index --no-split-index");

@@ -58,5 +58,5 @@ int view_plan(struct view *view, const struct view_request *request, struct erro
 {
     int result = plan(view, request, error);
 
-    return look_check(error) < 0 ? -1 : result;
+    return host_calls_check(error) < 0 ? -1 : result;
 }

@@ -15,7 +15,7 @@ char *git_entry_above(const char *path)
 
     if (streq(path, "/"))
         return NULL;
-    return look_lstat(entry, &status) == 0 ? take_pointer(&entry) : git_entry_above(folder);
+    return host_lstat(entry, &status) == 0 ? take_pointer(&entry) : git_entry_above(folder);
 }
 
 int git_pointer_follow(const char *pointer, const char *prefix, struct place *target)
@@ -42,7 +42,7 @@ static char *read_index(const char *entry, size_t *size)
     AUTO_FREE char *path =
         git_folder_find(entry, &folder) == 0 ? path_join(folder.path, "index") : NULL;
 
-    return path ? look_text(path, GIT_INDEX_MOST_BYTES, size) : NULL;
+    return path ? host_read_file(path, GIT_INDEX_MOST_BYTES, size) : NULL;
 }
 
 static bool has_entry_beneath(const struct git_index *index, const char *folder)
@@ -62,11 +62,11 @@ static enum tracking compare_with_index(const struct git_index *index, const cha
 
     if (rest[strlen(rest) - 1] == '/')
         return has_entry_beneath(index, rest) ? TRACKED : UNTRACKED;
-    if (!entry || look_lstat(path, &status) < 0)
+    if (!entry || host_lstat(path, &status) < 0)
         return UNTRACKED;
     if (comparison == COMPARE_STAT && git_entry_has_stat(entry, &status))
         return TRACKED;
-    AUTO_FREE char *data = look_text(path, LARGEST_COMPARED, &size);
+    AUTO_FREE char *data = host_read_file(path, LARGEST_COMPARED, &size);
 
     if (data && git_entry_has_content(index, entry, data, size))
         return TRACKED;

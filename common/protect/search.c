@@ -14,7 +14,7 @@ static const char *const software_trees[] = {"/usr", "/opt", "/nix", "/gnu", "/s
 
 struct searcher {
     struct search *search;
-    bool is_stranger;      /* root's sandbox has no owner's rights here */
+    bool is_foreign;       /* root's sandbox has no owner's rights here */
     struct strings closed; /* the folders that could not be listed */
 };
 
@@ -68,11 +68,11 @@ static void add_home_once(struct strings *homes, const char *home)
         strings_add(homes, home);
 }
 
-static bool is_closed_to_stranger(const struct searcher *searcher, const char *folder)
+static bool is_closed_to_others(const struct searcher *searcher, const char *folder)
 {
     struct stat status;
 
-    return searcher->is_stranger && look_lstat(folder, &status) == 0 && !(status.st_mode & S_IXOTH);
+    return searcher->is_foreign && host_lstat(folder, &status) == 0 && !(status.st_mode & S_IXOTH);
 }
 
 static enum scan_entry enters(void *context, const char *folder)
@@ -82,7 +82,7 @@ static enum scan_entry enters(void *context, const char *folder)
     const bool is_dependency = is_dependency_folder(folder);
 
     if (strings_search(&search->skipped, folder) || is_git_data(folder) ||
-        is_closed_to_stranger(searcher, folder))
+        is_closed_to_others(searcher, folder))
         return SCAN_PASS;
     /* A repository among dependencies is to be protected like any other. */
     if (!search->is_writable && (is_dependency || is_software(folder)))
@@ -136,7 +136,7 @@ static int settle_closed(struct view *view, struct search *search, const char *f
 {
     struct stat status;
 
-    if (look_lstat(folder, &status) < 0)
+    if (host_lstat(folder, &status) < 0)
         return 0;
     if ((status.st_uid == geteuid() || is_root) &&
         run_as_owner(is_root, check_closed, (char *)folder, error) < 0)
@@ -172,11 +172,11 @@ void search_save(struct search *search)
 static int run_search(struct view *view, struct search *search, const struct view_request *request,
                       struct error *error)
 {
-    struct searcher searcher = {search, .is_stranger = geteuid() == 0 &&
-                                                       !view_cover(view, search->path)->owned};
+    struct searcher searcher = {search, .is_foreign = geteuid() == 0 &&
+                                                      !view_cover(view, search->path)->owned};
     const struct scan_visitor visitor = {enters, finds, is_closed, .context = &searcher};
 
-    if (is_closed_to_stranger(&searcher, search->source))
+    if (is_closed_to_others(&searcher, search->source))
         return 0;
     list_skipped(view, search);
     search->homes = caller_homes(request->spec.account_home);
@@ -230,7 +230,7 @@ static void add_search(struct view *view, const struct policy *policy, const str
 /* The current folder has no node of its own if it shows already, as under /opt. */
 static void add_cwd_search(struct view *view, const struct policy *policy)
 {
-    AUTO_FREE char *cwd = look_cwd();
+    AUTO_FREE char *cwd = host_cwd();
 
     if (!cwd || is_system_top(cwd) || view_find(view, cwd) || !view_shows(view, cwd))
         return;

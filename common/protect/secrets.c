@@ -50,7 +50,7 @@ static bool meets_search(const struct view *view, const char *path)
 static char *read_candidate(const char *path)
 {
     size_t size, kept = 0;
-    char *text = look_text(path, LARGEST_SECRET, &size);
+    char *text = host_read_file(path, LARGEST_SECRET, &size);
 
     for (size_t i = 0; text && i <= size; i++)
         if (text[i] || i == size)
@@ -78,7 +78,7 @@ static bool is_secret_file(enum sensitive_kind kind, const char *spelled, const 
         if (kind == SECRET_ENV &&
             (is_example_name(path_name(spelled)) || is_example_name(path_name(real))))
             return false;
-        return look_lstat(real, &status) == 0 && status.st_size > 0;
+        return host_lstat(real, &status) == 0 && status.st_size > 0;
     }
 }
 
@@ -93,12 +93,12 @@ static void consider_git_config(struct secrets *secrets, const char *file)
     AUTO(strings_free) struct strings files = git_config_files(file);
 
     for (size_t i = 0; i < files.count; i++) {
-        AUTO_FREE char *real = look_real_path(files.items[i]);
+        AUTO_FREE char *real = host_realpath(files.items[i]);
         size_t size;
 
         if (!real || !meets_search(secrets->view, real))
             continue;
-        AUTO_FREE char *text = look_text(real, GIT_CONFIG_MOST_BYTES, &size);
+        AUTO_FREE char *text = host_read_file(real, GIT_CONFIG_MOST_BYTES, &size);
         bool is_too_large = !text && errno == EFBIG;
         char *shown = text ? git_config_without_credentials(text, size) : NULL;
 
@@ -138,13 +138,13 @@ static void consider(struct secrets *secrets, const char *path, enum sensitive_k
 {
     struct stat status;
 
-    if (look_stat(path, &status) < 0)
+    if (host_stat(path, &status) < 0)
         return;
     if (kind == SECRET_GIT_CONFIG) {
         consider_git_config(secrets, path);
         return;
     }
-    AUTO_FREE char *real = look_real_path(path);
+    AUTO_FREE char *real = host_realpath(path);
 
     if (!real || !meets_search(secrets->view, real))
         return;
@@ -246,7 +246,7 @@ static bool is_open_to_all(const char *path, const char *top, mode_t right)
     AUTO_FREE char *parent = path_parent(path);
     struct stat status;
 
-    return look_lstat(path, &status) == 0 && (status.st_mode & right) &&
+    return host_lstat(path, &status) == 0 && (status.st_mode & right) &&
            (streq(path, top) || is_open_to_all(parent, top, S_IXOTH));
 }
 
@@ -256,7 +256,7 @@ static bool may_read(const struct node *outer, const char *host)
     struct stat status;
 
     return geteuid() != 0 || is_open_to_all(host, outer->source, S_IROTH) ||
-           (outer->owned && look_lstat(host, &status) == 0 && status.st_uid == outer->uid);
+           (outer->owned && host_lstat(host, &status) == 0 && status.st_uid == outer->uid);
 }
 
 static void cover(struct view *view, const struct search *search, const char *inside,

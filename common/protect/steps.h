@@ -1,7 +1,7 @@
 /* The steps of planning, in the order in which plan.c calls them. Private to protect/. */
 #pragma once
 
-#include "base/look.h"
+#include "base/host.h"
 #include "core/view/settings.h"
 #include "protect/plan.h"
 #include "protect/search.h"

@@ -2,7 +2,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "base/look.h"
+#include "base/host.h"
 #include "base/path.h"
 #include "sensitive/git-config.h"
 #include "sensitive/table.h"
@@ -152,7 +152,7 @@ static struct git_config read_config(const char *file)
 {
     struct git_config config = {0};
     size_t size;
-    AUTO_FREE char *text = look_text(file, GIT_CONFIG_MOST_BYTES, &size);
+    AUTO_FREE char *text = host_read_file(file, GIT_CONFIG_MOST_BYTES, &size);
 
     if (text)
         git_config_parse(&config, text, size);

@@ -4,7 +4,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#include "base/look.h"
+#include "base/host.h"
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/strings.h"
@@ -94,7 +94,7 @@ static bool has_beside(const char *path, const char *name)
     AUTO_FREE char *folder = path_parent(path), *other = path_join(folder, name);
     struct stat status;
 
-    return look_lstat(other, &status) == 0;
+    return host_lstat(other, &status) == 0;
 }
 
 bool is_dependency_folder(const char *path)
@@ -135,7 +135,7 @@ static bool has_entry(int at, const char *path, const char *name)
 
     if (fstatat(at, entry, &status, AT_SYMLINK_NOFOLLOW) == 0)
         return true;
-    look_failed(entry);
+    host_call_failed(entry);
     return false;
 }
 

@@ -77,7 +77,7 @@ static void append(struct walk *walk, const void *data, size_t size)
 }
 
 /* What has gone or cannot be reached is out of a sandbox's reach too. */
-static void note_failure(struct walk *walk)
+static void on_failure(struct walk *walk)
 {
     if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP && errno != ENOTCONN &&
         errno != ESTALE && errno != EACCES && walk->result == 0)
@@ -235,7 +235,7 @@ static bool fill_record(struct walk *walk, int at, const char *name, struct reco
     errno = ENAMETOOLONG;
     if (strlen(walk->path) >= PATH_MAX ||
         fstatat(at, name, status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_EMPTY_PATH) < 0) {
-        note_failure(walk);
+        on_failure(walk);
         return false;
     }
     if (!*name || status->st_dev != system.device)
@@ -249,7 +249,7 @@ static bool fill_record(struct walk *walk, int at, const char *name, struct reco
     if (errno == EACCES)
         walk->visitor->is_closed(walk->visitor->context, walk->path, status);
     else
-        note_failure(walk);
+        on_failure(walk);
     return false;
 }
 
@@ -281,7 +281,7 @@ int scan_run(struct scan *scan, const char *top, const struct scan_visitor *visi
 
     stpncpy(walk.path, top, PATH_MAX);
     if (fd < 0) {
-        note_failure(&walk);
+        on_failure(&walk);
         return walk.result;
     }
     walk.made.records = xrealloc(NULL, walk.room + 1, 1);

@@ -81,10 +81,10 @@ void entry_discard(const struct cache_entry *entry)
 }
 
 /* Not a blocking lock: its holder may have been stopped, or be a sandbox that sees the cache. */
-int entry_lock(const struct cache_entry *entry, usec_t patience, struct error *error)
+int entry_lock(const struct cache_entry *entry, usec_t time_limit, struct error *error)
 {
     const struct timespec pause = to_timespec(10 * MILLISECOND);
-    const usec_t deadline = deadline_in(patience);
+    const usec_t deadline = deadline_in(time_limit);
 
     while (flock(entry->folder, LOCK_EX | LOCK_NB) < 0) {
         if (errno != EWOULDBLOCK || now() >= deadline)

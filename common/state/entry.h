@@ -44,7 +44,7 @@ void entry_discard(const struct cache_entry *entry);
 
 /* To write one: lock, begin, fill the file, commit (which opens it), and in any case unlock,
  * which also evicts the least recently used. `begin` and `commit` return -1 with errno. */
-int entry_lock(const struct cache_entry *entry, usec_t patience, struct error *error);
+int entry_lock(const struct cache_entry *entry, usec_t time_limit, struct error *error);
 int entry_begin(const struct cache_entry *entry);
 int entry_commit(struct cache_entry *entry, int file);
 void entry_unlock(const struct cache_entry *entry);

@@ -55,7 +55,7 @@ static bool needs_usage(const struct table *table)
 static struct usage usage_of(const struct process_tree *tree, const struct sandbox *sandbox)
 {
     /* On the other tiers a container's process is a runner. */
-    struct usage usage = sandbox->mark && streq(sandbox->tier, "process")
+    struct usage usage = sandbox->process_identity && streq(sandbox->tier, "process")
                              ? process_tree_container_usage(tree, sandbox->pid)
                              : process_tree_usage(tree, sandbox->pid);
 

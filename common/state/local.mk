@@ -16,10 +16,10 @@ common_libsbx_a_SOURCES += \
 	%D%/listing.h \
 	%D%/lock.c \
 	%D%/lock.h \
-	%D%/mark.c \
-	%D%/mark.h \
 	%D%/owner.c \
 	%D%/owner.h \
+	%D%/process-identity.c \
+	%D%/process-identity.h \
 	%D%/record-text.c \
 	%D%/record-text.h \
 	%D%/record.c \

@@ -49,8 +49,8 @@ static char *format_fields(const struct record_fields *fields)
     json_put_strings(writer, "labels", fields->labels ? fields->labels->items : NULL);
     json_put_strings(writer, "cgroups", fields->cgroups ? fields->cgroups->items : NULL);
     json_put_strings(writer, "writable", fields->writable ? fields->writable->items : NULL);
-    if (fields->mark) {
-        json_put_string(writer, "mark", fields->mark);
+    if (fields->process_identity) {
+        json_put_string(writer, "mark", fields->process_identity);
         json_put_string(writer, "freezer", fields->freezer);
     }
     json_close_object(writer);
@@ -145,7 +145,7 @@ bool record_text_read(const struct state *state, const char *suffix, struct sand
         return false;
     sandbox->name = copy_text(root, "name");
     sandbox->writable = collect(get_list(root, "writable"), strings_add);
-    sandbox->mark = copy_text(root, "mark");
+    sandbox->process_identity = copy_text(root, "mark");
     sandbox->freezer = copy_text(root, "freezer");
     sandbox->tier = xstrdup(tier->text);
     sandbox->started = started;

@@ -4,7 +4,8 @@
  *    "command": ["make"], "command_truncated": false, "labels": ["KEY=VALUE"], "cgroups": [],
  *    "writable": ["/home/me/project"]}
  *
- * `started` counts microseconds since 1970. A container's also has `mark` and `freezer`. */
+ * `started` counts microseconds since 1970. A container's also has `process_identity` and
+ * `freezer`. */
 #pragma once
 
 #include "state/record.h"

@@ -60,12 +60,13 @@ static int start(struct record *record, const struct record_fields *fields, stru
 
     if (!text)
         return -1;
-    if (write_record(record, text, fields->mark ? CONTAINER_SUFFIX : RECORD_SUFFIX) < 0) {
+    if (write_record(record, text, fields->process_identity ? CONTAINER_SUFFIX : RECORD_SUFFIX) <
+        0) {
         fail_errno(error, "cannot write a state record in '%s'", record->state->path);
         state_remove_file(record->state, sandbox_file(record->id, DRAFT_SUFFIX).text);
         return -1;
     }
-    if (fields->mark)
+    if (fields->process_identity)
         return 0;
     if (fields->name && claim_name(record, fields->name, error) < 0)
         return -1;

@@ -18,8 +18,8 @@ struct record_fields {
     const struct strings *writable; /* the host's paths that the program can change */
 
     /* Only for a container. */
-    const char *mark;    /* of its process; see mark.h */
-    const char *freezer; /* the cgroup that holds all its processes, or NULL */
+    const char *process_identity; /* of its process; see mark.h */
+    const char *freezer;          /* the cgroup that holds all its processes, or NULL */
 };
 
 struct state;

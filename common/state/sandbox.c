@@ -9,14 +9,14 @@
 #include "state/folder.h"
 #include "state/kept.h"
 #include "state/lock.h"
-#include "state/mark.h"
+#include "state/process-identity.h"
 #include "state/record-text.h"
 
 static void sandbox_free(struct sandbox *sandbox)
 {
     free(sandbox->name);
     free(sandbox->tier);
-    free(sandbox->mark);
+    free(sandbox->process_identity);
     free(sandbox->freezer);
     strings_free(&sandbox->command);
     strings_free(&sandbox->labels);
@@ -88,11 +88,11 @@ static void add_container(const struct state *state, const char *file, struct sa
     struct sandbox sandbox = {0};
 
     memcpy(sandbox.id, file, SANDBOX_ID_LENGTH);
-    bool marked = record_text_read(state, CONTAINER_SUFFIX, &sandbox) && sandbox.mark;
-    AUTO_CLOSE int pidfd = marked ? mark_open(sandbox.mark) : -1;
+    bool marked = record_text_read(state, CONTAINER_SUFFIX, &sandbox) && sandbox.process_identity;
+    AUTO_CLOSE int pidfd = marked ? process_identity_open(sandbox.process_identity) : -1;
 
     if (pidfd >= 0) {
-        sandbox.pid = mark_pid(sandbox.mark);
+        sandbox.pid = process_identity_pid(sandbox.process_identity);
         add(list, &sandbox);
         return;
     }
@@ -257,7 +257,7 @@ const char *sandbox_title(const struct sandbox *sandbox)
 
 static int open_container(const struct sandbox *sandbox, struct error *error)
 {
-    int pidfd = mark_open(sandbox->mark);
+    int pidfd = process_identity_open(sandbox->process_identity);
 
     return pidfd < 0 ? fail_errno(error, "cannot reach its process") : pidfd;
 }
@@ -267,7 +267,7 @@ int sandbox_open(const struct state *state, const struct sandbox *sandbox, struc
     errno = ESRCH;
     if (sandbox->has_ended)
         return fail_errno(error, "it has ended");
-    if (sandbox->mark)
+    if (sandbox->process_identity)
         return open_container(sandbox, error);
     AUTO_CLOSE int pidfd = sandbox->pid ? pidfd_open(sandbox->pid, 0) : -1;
     int cause = errno;

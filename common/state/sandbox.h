@@ -30,7 +30,7 @@ struct sandbox {
     usec_t ended;      /* since 1970, or 0 if it is not known */
 
     /* For a container of sbx-oci, which has no supervisor: `pid` is that of its own process. */
-    char *mark, *freezer; /* as in struct record_fields */
+    char *process_identity, *freezer; /* as in struct record_fields */
 };
 
 struct sandboxes {

@@ -14,8 +14,8 @@
 #include "base/path.h"
 #include "base/tree.h"
 #include "state/cache.h"
-#include "state/mark.h"
 #include "state/owner.h"
+#include "state/process-identity.h"
 #include "state/scratch.h"
 
 #define RECORD "record.json"
@@ -100,20 +100,20 @@ void stored_set_init(const struct stored *stored, pid_t init)
 {
     if (!stored->path || stored->is_temporary)
         return;
-    AUTO_FREE char *runner = mark_take(getpid()), *own = mark_take(init);
+    AUTO_FREE char *runner = process_identity_take(getpid()), *own = process_identity_take(init);
     AUTO_FREE char *both = runner && own ? xasprintf("%s/%s", runner, own) : NULL;
 
     if (both)
         (void)!symlinkat(both, stored->fd, PROCESSES);
 }
 
-/* As mark_open(), for the runner or its init. */
+/* As process_identity_open(), for the runner or its init. */
 static int open_process(const struct stored *stored, bool is_init)
 {
     AUTO_FREE char *both = read_link(stored->fd, PROCESSES);
     char *init = both, *runner = strsep(&init, "/");
 
-    return init ? mark_open(is_init ? init : runner) : -1;
+    return init ? process_identity_open(is_init ? init : runner) : -1;
 }
 
 static bool has_ended(const struct stored *stored, bool is_init)
@@ -152,7 +152,7 @@ void stored_check_boot(const struct stored *stored)
 {
     AUTO_FREE char *marks = read_link(stored->fd, PROCESSES);
 
-    if (marks && !mark_is_of_this_boot(marks))
+    if (marks && !process_identity_is_of_this_boot(marks))
         mknodat(stored->fd, UNSYNCED, S_IFREG | 0600, 0);
 }
 
@@ -186,12 +186,12 @@ void store_supersede(const char *cwd, const char *source)
         if (!strstr(names.items[i], cwd_key) && !strstr(names.items[i], source_key))
             continue;
         AUTO_FREE char *entry = path_join(kept, names.items[i]),
-                       *mark = path_join(entry, SUPERSEDED);
+                       *process_identity = path_join(entry, SUPERSEDED);
         AUTO_CLOSE int fd = open(entry, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
         /* One that still runs will end later than this one. */
         if (flock(fd, LOCK_SH | LOCK_NB) == 0)
-            mknod(mark, S_IFREG | 0600, 0);
+            mknod(process_identity, S_IFREG | 0600, 0);
     }
 }
 

@@ -8,7 +8,7 @@
  * An entry holds:
  *
  *   record.json     its version, and whose layers these are (record.c); its time is their end
- *   processes       a link whose target is RUNNER/INIT, each as in state/mark.h
+ *   processes       a link whose target is RUNNER/INIT, each as in state/process-identity.h
  *   layers/         as in core/jail/overlay.h; owned by the sandbox's host id
  *   manifest        what the layers change, once that has been listed (changes/kept.h)
  *   changes.tar     in place of those two, if the layers were held in memory

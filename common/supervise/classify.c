@@ -152,16 +152,16 @@ static bool port_is_served(uint16_t port)
     return known[port] == SERVED;
 }
 
-static void classify_host(struct denials *denials, const struct note *note,
+static void classify_host(struct denials *denials, const struct denial_event *event,
                           const struct policy *policy)
 {
-    AUTO_FREE char *first = xstrndup(note->text, strcspn(note->text, " "));
-    const char *last = note->kind == NOTE_PRIVATE ? strrchr(note->text, ' ') : NULL;
+    AUTO_FREE char *first = xstrndup(event->text, strcspn(event->text, " "));
+    const char *last = event->kind == DENIED_PRIVATE ? strrchr(event->text, ' ') : NULL;
     struct endpoint target, needed;
     struct error ignored;
 
-    if (note->kind == NOTE_SERVER_NAME) {
-        denials_add(denials, (struct denial){DENIAL_HOST, xstrdup(note->text),
+    if (event->kind == DENIED_SERVER_NAME) {
+        denials_add(denials, (struct denial){DENIAL_HOST, xstrdup(event->text),
                                              .why = "TLS must name the host of its CONNECT"});
         return;
     }
@@ -169,13 +169,13 @@ static void classify_host(struct denials *denials, const struct note *note,
         endpoint_parse(last ? last + 1 : first, &needed, &ignored) < 0)
         return;
     /* It may have found a server of its own there. */
-    bool is_local = note->kind == NOTE_LOOPBACK;
+    bool is_local = event->kind == DENIED_LOOPBACK;
 
     if (is_local && (!port_is_served(target.port) ||
                      (target.port == PROXY_PORT && policy->allowed_hosts.count)))
         return;
     /* If the proxy would let it pass, the program has not gone there. */
-    bool is_direct = note->kind >= NOTE_CONNECT && is_allowed(policy, target);
+    bool is_direct = event->kind >= DENIED_CONNECT && is_allowed(policy, target);
 
     char *grant =
         !is_direct ? endpoint_grant(&needed) : xstrdup(is_local ? "--net host" : "--net nat");
@@ -184,23 +184,23 @@ static void classify_host(struct denials *denials, const struct note *note,
                 (struct denial){DENIAL_HOST, endpoint_format(&target), grant, .minor = is_local});
 }
 
-void denials_classify(struct denials *denials, const struct note *note, const struct policy *policy,
-                      const struct view *view)
+void denials_classify(struct denials *denials, const struct denial_event *event,
+                      const struct policy *policy, const struct view *view)
 {
-    bool is_path = *note->text == '/' && !matches(note->text, noise, COUNT(noise));
+    bool is_path = *event->text == '/' && !matches(event->text, noise, COUNT(noise));
 
-    if (note->kind <= NOTE_LOOKUP)
-        classify_host(denials, note, policy);
-    else if ((note->kind == NOTE_PROBE || note->kind == NOTE_READ) && is_path)
-        classify_read(denials, note->text, note->kind == NOTE_PROBE, view);
-    else if (note->kind == NOTE_WRITE && is_path)
-        classify_write(denials, note->text, view);
-    else if (note->kind == NOTE_CALL)
-        classify_call(denials, note->text);
-    else if (note->kind == NOTE_DISK)
+    if (event->kind <= DENIED_LOOKUP)
+        classify_host(denials, event, policy);
+    else if ((event->kind == DENIED_PROBE || event->kind == DENIED_READ) && is_path)
+        classify_read(denials, event->text, event->kind == DENIED_PROBE, view);
+    else if (event->kind == DENIED_WRITE && is_path)
+        classify_write(denials, event->text, view);
+    else if (event->kind == DENIED_CALL)
+        classify_call(denials, event->text);
+    else if (event->kind == DENIED_DISK)
         denials_add(denials, denial_of_limit("--disk", policy->disk.value, format_size));
-    else if (note->kind == NOTE_TASKS)
+    else if (event->kind == DENIED_TASKS)
         denials_add(denials, denial_of_limit("--pids", policy->pids.value, format_count));
-    else if (note->kind == NOTE_BLIND)
+    else if (event->kind == DENIED_UNTRACED)
         denials->blind = true;
 }

@@ -12,19 +12,19 @@
 #include "supervise/watcher.h"
 
 /* A sandbox answers once it has started, and an emulated machine may take long to boot. */
-enum { PATIENCE_SECONDS = 120 };
+enum { TIMEOUT_SECONDS = 120 };
 
 /* `received` may be NULL. */
 static int exchange(int connection, enum call_type type, int fd, struct answer *answer,
                     int *received, struct error *error)
 {
-    const struct call call = {CONTROL_VERSION, type};
+    const struct control_call call = {CONTROL_VERSION, type};
     /* If the sandbox has ended, its last answer is still there to read. */
     int sent = socket_send(connection, &call, sizeof(call), &fd, fd >= 0);
 
     if (!answer)
         return sent < 0 ? fail(error, "the sandbox has ended") : 0;
-    if (poll(&(struct pollfd){connection, POLLIN, 0}, 1, PATIENCE_SECONDS * 1000) == 0)
+    if (poll(&(struct pollfd){connection, POLLIN, 0}, 1, TIMEOUT_SECONDS * 1000) == 0)
         return fail(error, "its runner does not answer; it may be suspended");
     ssize_t length =
         socket_receive(connection, answer, sizeof(*answer), received, received != NULL);
@@ -110,7 +110,7 @@ static int connect_slowly(const char *word, struct error *error)
         return connection;
     if (sandbox->has_ended)
         return fail(error, "'%s' has ended; sbx-logs shows its output", sandbox_title(sandbox));
-    if (sandbox->mark)
+    if (sandbox->process_identity)
         return fail(error, "'%s' is a container; use its engine, or sbx-oci", word);
     return fail_errno(error, "cannot reach the runner of '%s'", sandbox_title(sandbox));
 }

@@ -121,7 +121,7 @@ static void write_hidden(const struct hidden *hidden, int file)
         dprintf(file, "%s%c%s%c", hidden->paths.items[i], '\0', hidden->grants.items[i], '\0');
 }
 
-void control_tell_set_aside(struct supervisor *supervisor)
+void control_report_set_aside(struct supervisor *supervisor)
 {
     const struct watcher *watcher = &supervisor->watcher;
 
@@ -139,9 +139,9 @@ void control_tell_set_aside(struct supervisor *supervisor)
 }
 
 /* Returns false if the caller is to go. */
-static bool hear(struct supervisor *supervisor, struct caller *caller)
+static bool receive(struct supervisor *supervisor, struct caller *caller)
 {
-    struct call call = {0};
+    struct control_call call = {0};
     AUTO_CLOSE int passed = -1;
     ssize_t length = socket_receive(caller->fd, &call, sizeof(call), &passed, 1);
     const struct stored *stored = &supervisor->layers.stored;
@@ -175,7 +175,7 @@ static bool hear(struct supervisor *supervisor, struct caller *caller)
         close_fd(&caller->log_copy);
         caller->log_copy = take_fd(&passed);
         caller->awaited_check = watcher_ask(&supervisor->watcher);
-        control_tell_set_aside(supervisor);
+        control_report_set_aside(supervisor);
         return true;
     }
     if (call.type == CALL_LAYERS && stored->sources.count) {
@@ -224,7 +224,7 @@ void control_step(struct supervisor *supervisor)
             admit(control);
         for (size_t j = 0; j < control->count; j++)
             if (control->callers[j].fd == events[i].data.fd &&
-                !hear(supervisor, &control->callers[j]))
+                !receive(supervisor, &control->callers[j]))
                 dismiss(supervisor, &control->callers[j]);
     }
 }
@@ -234,7 +234,7 @@ void control_close(struct supervisor *supervisor)
     struct control *control = &supervisor->control;
 
     supervisor->is_over = true;
-    control_tell_set_aside(supervisor);
+    control_report_set_aside(supervisor);
     close_fd(&control->listener);
     for (size_t i = 0; i < control->count; i++) {
         if (control->callers[i].is_known)

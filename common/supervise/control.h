@@ -26,7 +26,7 @@ enum call_type {
                        check */
 };
 
-struct call {
+struct control_call {
     int version;
     enum call_type type;
 };

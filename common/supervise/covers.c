@@ -43,7 +43,7 @@ void covers_plan(struct supervisor *supervisor)
 
 void covers_start(struct supervisor *supervisor)
 {
-    supervisor->covers.next_look = supervisor->covers.count ? deadline_in(PAUSE) : NEVER;
+    supervisor->covers.next_poll = supervisor->covers.count ? deadline_in(PAUSE) : NEVER;
 }
 
 static int keep_covered(const struct supervisor *supervisor, struct cover *cover,
@@ -68,20 +68,20 @@ void covers_keep(struct supervisor *supervisor)
     usec_t began = now();
     struct error error;
 
-    for (size_t i = 0; i < covers->count && covers->next_look != NEVER; i++) {
+    for (size_t i = 0; i < covers->count && covers->next_poll != NEVER; i++) {
         if (keep_covered(supervisor, &covers->items[i], &error) == 0)
             continue;
-        if (limits_note(supervisor, VERDICT_ERROR))
+        if (set_limit_verdict(supervisor, VERDICT_ERROR))
             supervisor->outcome.error = error;
         supervisor_kill(supervisor);
-        covers->next_look = NEVER;
+        covers->next_poll = NEVER;
     }
-    if (covers->next_look != NEVER)
-        covers->next_look = deadline_in(MIN(MAX(PAUSE, PAUSE_FACTOR * (now() - began)), SECOND));
+    if (covers->next_poll != NEVER)
+        covers->next_poll = deadline_in(MIN(MAX(PAUSE, PAUSE_FACTOR * (now() - began)), SECOND));
 }
 
 void covers_stop(struct supervisor *supervisor)
 {
-    supervisor->covers.next_look = NEVER;
+    supervisor->covers.next_poll = NEVER;
     close_fd(&supervisor->handles[HANDLE_MOUNTS]);
 }

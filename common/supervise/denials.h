@@ -1,7 +1,7 @@
 /* What a run was denied, for the report and for --explain. */
 #pragma once
 
-#include "base/note.h"
+#include "base/denial-event.h"
 #include "core/view/view.h"
 #include "policy/policy.h"
 
@@ -47,8 +47,8 @@ void denials_settle(struct denials *denials, bool failed);
 
 /* classify.c: adds the denial that a note tells of, if the sandbox is to blame and it is no noise.
  */
-void denials_classify(struct denials *denials, const struct note *note, const struct policy *policy,
-                      const struct view *view);
+void denials_classify(struct denials *denials, const struct denial_event *event,
+                      const struct policy *policy, const struct view *view);
 
 /* explain.c: says what was denied, a line for each remedy. */
 void denials_explain(const struct denials *denials, bool saw_calls);

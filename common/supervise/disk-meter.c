@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/host.h"
 #include "base/jobs.h"
-#include "base/look.h"
 #include "base/tree.h"
 #include "state/owner.h"
 
@@ -29,7 +29,7 @@ uint64_t disk_free(const struct stored *stored, uint64_t otherwise)
 
     if (fstatvfs(stored->fd, &disk) == 0)
         return (uint64_t)disk.f_bavail * disk.f_frsize;
-    look_failed(stored->path);
+    host_call_failed(stored->path);
     return otherwise;
 }
 

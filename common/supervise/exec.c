@@ -57,9 +57,9 @@ static int begin(struct supervisor *supervisor, int connection, struct error *er
     AUTO_CLOSE int theirs = -1;
 
     open_closed_streams();
-    supervisor->plumbing.relays_all = true;
+    supervisor->relays.relays_all = true;
     if (signals_take_over(supervisor, error) < 0 ||
-        plumbing_plan(&supervisor->plumbing, supervisor->jail_policy, plan, error) < 0)
+        relays_plan(&supervisor->relays, supervisor->jail_policy, plan, error) < 0)
         return -1;
     plan->launch.arguments = policy->command;
     plan->launch.folder = policy->chdir;
@@ -79,7 +79,7 @@ static void ask_why(struct supervisor *supervisor, int connection)
     struct answer answer;
     struct error ignored;
 
-    if (ending->verdict != VERDICT_SIGNALED || supervisor->told_to_end ||
+    if (ending->verdict != VERDICT_SIGNALED || supervisor->got_ending_signal ||
         (ending->signal != SIGKILL && ending->signal != SIGTERM))
         return;
     /* Init ends the exec shims before it tells the supervisor, whose last answer then comes

@@ -16,7 +16,7 @@
 
 #define PROGRAM "sbx-gateway"
 
-enum { LENT_CONTROL, LENT_FORWARD_SOCKET };
+enum { PASSED_CONTROL, PASSED_FORWARD_SOCKET };
 
 /* It waits in the socket until the gateway reads it. */
 static int assign(const struct gateway *gateway, enum listener_kind kind, uint16_t port,
@@ -63,9 +63,9 @@ int gateway_prepare(struct gateway *gateway, const struct policy *policy, bool o
         return fail(error, "cannot find " PKGLIBEXECDIR "/" PROGRAM "; install sbx again");
     if (policy->allowed_hosts.count && upstreams_read(&upstreams, error) < 0)
         return error_context(error, "--allow-host");
-    if (socket_pair(&gateway->control, &gateway->lent[LENT_CONTROL]) < 0 ||
+    if (socket_pair(&gateway->control, &gateway->passed_fds[PASSED_CONTROL]) < 0 ||
         (policy->published.count &&
-         socket_pair(&plan->forward_socket, &gateway->lent[LENT_FORWARD_SOCKET]) < 0))
+         socket_pair(&plan->forward_socket, &gateway->passed_fds[PASSED_FORWARD_SOCKET]) < 0))
         return fail_errno(error, "cannot make sockets for the gateway");
     for (size_t i = 0; i < policy->published.count; i++)
         if (publish(gateway, &policy->published.items[i],
@@ -99,8 +99,8 @@ int gateway_start(struct gateway *gateway, struct error *error)
     const struct rules *rules = &gateway->policy->allowed_hosts;
     AUTO(strings_free) struct strings line = {0};
     AUTO(strings_free) struct strings variables = {0};
-    AUTO_CLOSE int control = take_fd(&gateway->lent[LENT_CONTROL]);
-    AUTO_CLOSE int forward_socket = take_fd(&gateway->lent[LENT_FORWARD_SOCKET]);
+    AUTO_CLOSE int control = take_fd(&gateway->passed_fds[PASSED_CONTROL]);
+    AUTO_CLOSE int forward_socket = take_fd(&gateway->passed_fds[PASSED_FORWARD_SOCKET]);
     AUTO_CLOSE int proxy = take_fd(&gateway->proxy);
 
     gateway->started = true;
@@ -112,7 +112,7 @@ int gateway_start(struct gateway *gateway, struct error *error)
     if (proxy >= 0 && assign(gateway, LISTENER_PROXY, 0, &proxy, error) < 0)
         return -1;
     const struct launch launch = {line.items[0], line.items, variables,
-                                  .lent = {control, forward_socket}};
+                                  .passed_fds = {control, forward_socket}};
 
     if (helper_jail_start(&gateway->jail, gateway->program, &launch, NETWORK_HOST, error) < 0)
         return error_context(error, "cannot start the gateway");
@@ -141,7 +141,7 @@ void gateway_close(struct gateway *gateway)
     passt_end(&gateway->passt);
     close_fd(&gateway->control);
     close_fd(&gateway->proxy);
-    for (size_t i = 0; i < COUNT(gateway->lent); i++)
-        close_fd(&gateway->lent[i]);
+    for (size_t i = 0; i < COUNT(gateway->passed_fds); i++)
+        close_fd(&gateway->passed_fds[i]);
     free(take_pointer(&gateway->program));
 }

@@ -11,10 +11,10 @@
 
 struct gateway {
     const struct policy *policy;
-    char *program; /* NULL if the run needs no gateway */
-    int control;   /* ours */
-    int lent[2];   /* its own ends of `control` and the forwarding socket, until it starts */
-    int proxy;     /* the listener, until then */
+    char *program;     /* NULL if the run needs no gateway */
+    int control;       /* ours */
+    int passed_fds[2]; /* its own ends of `control` and the forwarding socket, until it starts */
+    int proxy;         /* the listener, until then */
     struct passt passt;
     struct jail jail;
     bool started;

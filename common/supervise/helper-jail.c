@@ -5,15 +5,15 @@
 
 static int start_jail(struct jail *jail, struct jail_plan *plan, struct error *error)
 {
-    struct packet packet;
-    int fds[PACKET_FD_COUNT];
+    struct init_event event;
+    int fds[INIT_FD_COUNT];
 
     if (jail_start(jail, plan, error) < 0)
         return -1;
-    if (!packet_receive(jail->socket, &packet, fds))
+    if (!init_event_receive(jail->socket, &event, fds))
         return fail(error, "its init ended unexpectedly");
-    close_fd(&fds[PACKET_FD_PROC]);
-    return packet.type == PACKET_STARTED ? 0 : fail(error, "%s", packet.error.text);
+    close_fd(&fds[INIT_FD_PROC]);
+    return event.type == INIT_STARTED ? 0 : fail(error, "%s", event.error.text);
 }
 
 int helper_jail_start(struct jail *jail, const char *program, const struct launch *launch,

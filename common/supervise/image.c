@@ -57,7 +57,7 @@ int image_adopt_user(struct supervisor *supervisor, struct view_image *shown, st
     return 0;
 }
 
-static void mark_foreign(struct view *view)
+static void plan_foreign_images(struct view *view)
 {
     for (size_t i = 0; i < view->count; i++)
         if (view->nodes[i].origin == FROM_IMAGE && view->nodes[i].copied)
@@ -68,6 +68,6 @@ void image_settle_owners(struct supervisor *supervisor)
 {
     if (!supervisor->image.has_owners || identity_has_block(&supervisor->identity))
         return;
-    mark_foreign(supervisor->engine->plan_outer_jail ? &supervisor->outer_jail.view
-                                                     : &supervisor->view);
+    plan_foreign_images(supervisor->engine->plan_outer_jail ? &supervisor->outer_jail.view
+                                                            : &supervisor->view);
 }

@@ -53,7 +53,7 @@ static void enter(struct input *input, enum input_state state)
 {
     if (state == INPUT_WAITING || input->state == INPUT_WAITING)
         turn_ask(input->from, state == INPUT_WAITING);
-    if (takes_turns(input) && state != INPUT_LENDING && state != INPUT_TAKING_BACK)
+    if (takes_turns(input) && state != INPUT_PEEKING && state != INPUT_TAKING_BACK)
         turn_release(input->from);
     if (state == INPUT_TAKING_BACK)
         turn_ask(input->reader, true);
@@ -61,7 +61,7 @@ static void enter(struct input *input, enum input_state state)
         close_fd(&input->reader);
     input->state = state;
     input->since = now();
-    input->next_look = turn_next_look(state == INPUT_YIELDING ? input->last_read : input->since);
+    input->next_poll = turn_next_poll(state == INPUT_YIELDING ? input->last_read : input->since);
 }
 
 /* Copies the first bytes of the caller's pipe without consuming them. */
@@ -118,14 +118,14 @@ static size_t unread(const struct input *input)
     int waiting = 0;
 
     ioctl(input->to, FIONREAD, &waiting);
-    return MIN((size_t)waiting, input->lent);
+    return MIN((size_t)waiting, input->peeked);
 }
 
 void input_close(struct input *input)
 {
-    if (input->lent)
-        consume(input, input->lent - unread(input));
-    input->lent = 0;
+    if (input->peeked)
+        consume(input, input->peeked - unread(input));
+    input->peeked = 0;
     enter(input, INPUT_IDLE);
     close_fd(&input->to);
     close_fd(&input->timer);
@@ -144,24 +144,24 @@ static ssize_t peek(const struct input *input)
     return read(input->from, buffer, PIPE_BUF);
 }
 
-static void lend(struct input *input)
+static void offer_input(struct input *input)
 {
     if (S_ISFIFO(input->type))
         input->mark_length = read_mark(input, input->mark);
     /* Half a pipe, so that the writer can fill the other half meanwhile. */
-    ssize_t lent = S_ISFIFO(input->type)
-                       ? tee(input->from, input->to, BULK_PIPE_SIZE / 2, SPLICE_F_NONBLOCK)
-                       : peek(input);
+    ssize_t peeked = S_ISFIFO(input->type)
+                         ? tee(input->from, input->to, BULK_PIPE_SIZE / 2, SPLICE_F_NONBLOCK)
+                         : peek(input);
 
-    if (lent > 0 && !S_ISFIFO(input->type))
-        lent = write(input->to, buffer, (size_t)lent);
-    if (lent > 0) {
-        input->lent = (size_t)lent;
-        enter(input, INPUT_LENDING);
-    } else if (lent < 0 && errno == EAGAIN) {
+    if (peeked > 0 && !S_ISFIFO(input->type))
+        peeked = write(input->to, buffer, (size_t)peeked);
+    if (peeked > 0) {
+        input->peeked = (size_t)peeked;
+        enter(input, INPUT_PEEKING);
+    } else if (peeked < 0 && errno == EAGAIN) {
         enter(input, INPUT_IDLE);
     } else {
-        if (lent < 0 && errno != EPIPE)
+        if (peeked < 0 && errno != EPIPE)
             input->failure = errno;
         input_close(input);
     }
@@ -172,7 +172,7 @@ static void begin_turn(struct input *input)
     if (!takes_turns(input) || turn_take(input->from)) {
         input->in_line = false;
         input->extensions = 0;
-        lend(input);
+        offer_input(input);
     } else if (input->state != INPUT_WAITING) {
         enter(input, INPUT_WAITING);
     }
@@ -194,7 +194,7 @@ static char consume_to_last(struct input *input, size_t amount)
 
 /* Our pipe is empty, and the program has read `amount` of the loan. A shell reads a line a byte at
  * a time, so a turn goes on for a while if its end would split one. */
-static void end_loan(struct input *input, size_t amount)
+static void end_peek(struct input *input, size_t amount)
 {
     bool is_wanted = takes_turns(input) && turn_is_wanted(input->from);
 
@@ -205,7 +205,7 @@ static void end_loan(struct input *input, size_t amount)
     } else {
         consume(input, amount);
     }
-    input->lent = 0;
+    input->peeked = 0;
     if (amount)
         input->last_read = now();
     if (input->failure || input->contested)
@@ -213,7 +213,7 @@ static void end_loan(struct input *input, size_t amount)
     else if (is_wanted && (!input->in_line || input->extensions++ >= MOST_EXTENSIONS))
         enter(input, INPUT_YIELDING);
     else if (takes_turns(input))
-        lend(input);
+        offer_input(input);
     else
         enter(input, INPUT_IDLE);
 }
@@ -237,7 +237,7 @@ static void take_back(struct input *input)
         input_close(input);
         return;
     }
-    end_loan(input, input->lent - MIN((size_t)left, input->lent));
+    end_peek(input, input->peeked - MIN((size_t)left, input->peeked));
 }
 
 static void look(struct input *input)
@@ -248,15 +248,15 @@ static void look(struct input *input)
         take_back(input);
 }
 
-static void hear_timer(struct input *input)
+static void on_timer_event(struct input *input)
 {
     uint64_t count;
 
     (void)!read(input->timer, &count, sizeof(count));
     input->timer_set_to = NEVER;
-    if (now() < input->next_look)
+    if (now() < input->next_poll)
         return;
-    input->next_look = turn_next_look(input->since);
+    input->next_poll = turn_next_poll(input->since);
     look(input);
 }
 
@@ -264,11 +264,11 @@ static void hear_timer(struct input *input)
 static void set_timer(struct input *input)
 {
     if (!takes_turns(input) || input->state == INPUT_IDLE ||
-        input->timer_set_to <= input->next_look)
+        input->timer_set_to <= input->next_poll)
         return;
-    input->timer_set_to = input->next_look;
+    input->timer_set_to = input->next_poll;
     timerfd_settime(input->timer, TFD_TIMER_ABSTIME,
-                    &(struct itimerspec){.it_value = to_timespec(input->next_look)}, NULL);
+                    &(struct itimerspec){.it_value = to_timespec(input->next_poll)}, NULL);
 }
 
 void input_watch(const struct input *input, struct pollfd events[2])
@@ -287,11 +287,11 @@ void input_step(struct input *input, const struct pollfd events[2], bool was_rea
 {
     if (events[1].revents)
         input_close(input);
-    else if (was_read && input->lent && !unread(input))
-        end_loan(input, input->lent);
+    else if (was_read && input->peeked && !unread(input))
+        end_peek(input, input->peeked);
     else if (events[0].revents && input->state == INPUT_IDLE)
         begin_turn(input);
     else if (events[0].revents)
-        hear_timer(input);
+        on_timer_event(input);
     set_timer(input);
 }

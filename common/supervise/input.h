@@ -20,7 +20,7 @@
 enum input_state {
     INPUT_IDLE,        /* until there is something to lend */
     INPUT_WAITING,     /* for the turn */
-    INPUT_LENDING,     /* with the turn */
+    INPUT_PEEKING,     /* with the turn */
     INPUT_TAKING_BACK, /* with the turn, and waiting for that on our own pipe */
     INPUT_YIELDING,    /* so that another can take the turn */
 };
@@ -30,14 +30,14 @@ struct input {
     int to;      /* non-blocking and owned; -1 once the relay has ended */
     mode_t type; /* of `from` */
     int sink;    /* /dev/null, once it is needed */
-    size_t lent;
+    size_t peeked;
     uint64_t moved;
     int failure; /* the errno of a failed read */
 
     enum input_state state;
     usec_t since;        /* in that state */
     usec_t last_read;    /* when the program was last found to have read */
-    usec_t next_look;    /* at the locks */
+    usec_t next_poll;    /* at the locks */
     int timer;           /* a timerfd, if `from` is a pipe or a socket; else -1 */
     usec_t timer_set_to; /* or NEVER */
     int reader;          /* of our own pipe, while taking back */

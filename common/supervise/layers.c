@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/look.h"
+#include "base/host.h"
 #include "base/path.h"
 #include "cli/message.h"
 #include "supervise/supervisor.h"
@@ -29,7 +29,7 @@ static bool memory_keeps_attributes(void)
 {
     AUTO_CLOSE int file = memfd_create("sbx", MFD_CLOEXEC);
 
-    return file < 0 || keeps_attributes(file) || is_no_answer(errno);
+    return file < 0 || keeps_attributes(file) || is_inconclusive(errno);
 }
 
 static bool prefers_memory(const struct policy *policy)
@@ -81,7 +81,7 @@ static bool claim_disk(struct stored *stored, const struct identity *identity)
         system.f_type == NFS_SUPER_MAGIC || system.f_type == FUSE_SUPER_MAGIC ||
         system.f_type == V9FS_MAGIC || !keeps_attributes(folder) ||
         fchown(folder, identity->host_uid, identity->host_gid) < 0) {
-        look_failed(stored->path);
+        host_call_failed(stored->path);
         return false;
     }
     stored->layers = take_fd(&folder);
@@ -136,7 +136,7 @@ static int place_layers(struct supervisor *supervisor, struct error *error)
         return 0;
     /* Memory is no way round a shortage, since it changes the cap and what a crash can cost. */
     if (store_add(stored, &cause) < 0 &&
-        (is_no_answer(cause.number) || !(stored->is_temporary || policy->changes))) {
+        (is_inconclusive(cause.number) || !(stored->is_temporary || policy->changes))) {
         *error = cause;
         error_context(error, "cannot keep the changes");
         return error_remedy(error, "set SBX_STORE_DIR to a folder of yours, or add --discard");
@@ -174,7 +174,7 @@ int layers_prepare(struct supervisor *supervisor, struct error *error)
     return place_layers(supervisor, error);
 }
 
-void layers_note_init(struct supervisor *supervisor)
+void layers_record_init(struct supervisor *supervisor)
 {
     stored_set_init(&supervisor->layers.stored, supervisor->jail.pid);
     if (supervisor->layers.stored.path)

@@ -34,7 +34,7 @@ void limits_plan(struct supervisor *supervisor)
     /* Init's own tasks are extra. */
     request.limits[CGROUP_PIDS] = needs_pids ? policy->pids.value + 1 +
                                                    view_has_copies(supervisor->plan.view) +
-                                                   (supervisor->plan.notes != 0)
+                                                   (supervisor->plan.denial_socket != 0)
                                              : 0;
     request.accounting = policy->report || policy->cpu_time.value || policy->detach;
     request.insist = is_demanded(&policy->memory) || is_demanded(&policy->cpus) ||
@@ -141,9 +141,9 @@ void limits_start_clocks(struct supervisor *supervisor)
 
 void limits_start_idling(struct supervisor *supervisor)
 {
-    usec_t patience = supervisor->policy->idle_timeout.value;
+    usec_t time_limit = supervisor->policy->idle_timeout.value;
 
-    supervisor->idle_at = patience ? deadline_in(patience) : NEVER;
+    supervisor->idle_at = time_limit ? deadline_in(time_limit) : NEVER;
 }
 
 usec_t limits_next_deadline(const struct supervisor *supervisor)
@@ -160,13 +160,13 @@ static void end_with_grace(struct supervisor *supervisor, enum verdict verdict)
 {
     usec_t grace = supervisor->policy->kill_after.value;
 
-    if (!limits_note(supervisor, verdict))
+    if (!set_limit_verdict(supervisor, verdict))
         return;
     pause_end(supervisor);
     supervisor->kill_at = deadline_in(grace);
     if (grace) {
-        jail_order(&supervisor->jail, ORDER_SIGNAL_EVERYONE, SIGTERM);
-        jail_order(&supervisor->jail, ORDER_SIGNAL_EVERYONE, SIGCONT);
+        jail_request(&supervisor->jail, REQUEST_SIGNAL_EVERYONE, SIGTERM);
+        jail_request(&supervisor->jail, REQUEST_SIGNAL_EVERYONE, SIGCONT);
     }
 }
 
@@ -212,14 +212,14 @@ void limits_check(struct supervisor *supervisor, bool memory_event)
 {
     bool out_of_memory = memory_event && cgroup_out_of_memory(supervisor->cgroup);
 
-    if (out_of_memory || supervisor->plumbing.budget.exceeded) {
-        limits_note(supervisor, out_of_memory ? VERDICT_MEMORY : VERDICT_OUTPUT);
+    if (out_of_memory || supervisor->relays.budget.exceeded) {
+        set_limit_verdict(supervisor, out_of_memory ? VERDICT_MEMORY : VERDICT_OUTPUT);
         if (supervisor->abandon_at == NEVER)
             supervisor_kill(supervisor);
     }
     /* With no grace, in which it could go on filling the disk. */
     if (disk_meter_check(&supervisor->layers.meter)) {
-        limits_note(supervisor, VERDICT_DISK);
+        set_limit_verdict(supervisor, VERDICT_DISK);
         supervisor_kill(supervisor);
     }
     if (now() >= supervisor->sampler.next_sample)
@@ -256,9 +256,9 @@ void limits_settle(struct supervisor *supervisor, const struct rusage *usage)
         outcome->peak_memory = supervisor->use.peak_memory;
     }
     if (cgroup_out_of_memory(supervisor->cgroup))
-        limits_note(supervisor, VERDICT_MEMORY);
+        set_limit_verdict(supervisor, VERDICT_MEMORY);
     if (disk_meter_finish(&supervisor->layers.meter))
-        limits_note(supervisor, VERDICT_DISK);
+        set_limit_verdict(supervisor, VERDICT_DISK);
     if (outcome->started && cpu_limit && outcome->cpu >= cpu_limit)
-        limits_note(supervisor, VERDICT_CPU_TIME);
+        set_limit_verdict(supervisor, VERDICT_CPU_TIME);
 }

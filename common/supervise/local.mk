@@ -15,7 +15,7 @@ common_libsbx_a_SOURCES += \
 	%D%/explain.c \
 	%D%/footprint.c \
 	%D%/footprint.h \
-	%D%/front.c \
+	%D%/frontend.c \
 	%D%/gateway.c \
 	%D%/gateway.h \
 	%D%/helper-jail.c \
@@ -39,11 +39,11 @@ common_libsbx_a_SOURCES += \
 	%D%/planted-git.c \
 	%D%/planted.c \
 	%D%/planted.h \
-	%D%/plumbing.c \
-	%D%/plumbing.h \
 	%D%/pool.c \
 	%D%/pool.h \
 	%D%/prepare.c \
+	%D%/relays.c \
+	%D%/relays.h \
 	%D%/report.c \
 	%D%/report.h \
 	%D%/result-file.c \

@@ -88,7 +88,8 @@ void supervisor_say_last_words(struct supervisor *supervisor)
     const struct ending *ending = &supervisor->outcome.ending;
     AUTO_FREE char *message = outcome_message(&supervisor->outcome);
 
-    if ((supervisor->limited || supervisor->told_to_end || ending->verdict == VERDICT_OUTPUT) &&
+    if ((supervisor->limited || supervisor->got_ending_signal ||
+         ending->verdict == VERDICT_OUTPUT) &&
         (message || supervisor->policy->verbose || supervisor->policy->explain ||
          supervisor->outcome.set_aside.count) &&
         !stderr_has_room())

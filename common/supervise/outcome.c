@@ -91,7 +91,7 @@ char *outcome_message(const struct outcome *outcome)
     return xasprintf("%s (%s %s)", reached.what, reached.option, value);
 }
 
-void outcome_note_limit(struct outcome *outcome)
+void outcome_explain_limit(struct outcome *outcome)
 {
     const struct reached reached = limit_reached(outcome);
 

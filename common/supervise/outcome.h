@@ -7,7 +7,7 @@
 
 /* What was in force. A limit of 0 was not. */
 struct enforced {
-    struct walls walls;
+    struct enforced_by_init by_init;
     uint64_t memory, cpus, pids, disk, io_bps, max_output;
     uint64_t tmp; /* the cap on private space in memory, which `disk` is unless it is sampled */
     bool disk_sampled;   /* `disk` is the cap on layers that lie on disk */
@@ -56,4 +56,4 @@ int outcome_status(const struct outcome *outcome);
 char *outcome_message(const struct outcome *outcome);
 
 /* Adds the limit that has ended the run, if one has, to the denials. */
-void outcome_note_limit(struct outcome *outcome);
+void outcome_explain_limit(struct outcome *outcome);

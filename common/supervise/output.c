@@ -82,7 +82,7 @@ static ssize_t write_without_waiting(const struct output *output, const char *da
 }
 
 /* Closing our end passes the failure on: the program's next write gets SIGPIPE. */
-static void note_write_error(struct output *output)
+static void record_write_error(struct output *output)
 {
     output->full = errno == EAGAIN;
     if (output->full)
@@ -99,7 +99,7 @@ static void flush(struct output *output)
                                                 output->end - output->start);
 
         if (written < 0) {
-            note_write_error(output);
+            record_write_error(output);
             return;
         }
         output->start += (size_t)written;
@@ -112,7 +112,7 @@ static bool splice_bulk(struct output *output)
                            SPLICE_F_NONBLOCK);
 
     if (moved < 0) {
-        note_write_error(output);
+        record_write_error(output);
         return true;
     }
     output->budget->left -= (size_t)moved;

@@ -14,7 +14,7 @@
 #include "core/view/network.h"
 #include "engine/populate.h"
 
-enum { PATIENCE_MS = 20000 };
+enum { TIMEOUT_MS = 20000 };
 
 static int spawn(struct passt *passt, const char *path, int socket, int messages)
 {
@@ -53,7 +53,7 @@ static bool answers(int socket)
     inet_pton(AF_INET, NAT_ADDRESS, frame.arp.arp_spa);
     inet_pton(AF_INET, NAT_GATEWAY, frame.arp.arp_tpa);
     return send(socket, &frame, sizeof(frame), MSG_NOSIGNAL) == sizeof(frame) &&
-           poll(&(struct pollfd){socket, POLLIN, 0}, 1, PATIENCE_MS) > 0 &&
+           poll(&(struct pollfd){socket, POLLIN, 0}, 1, TIMEOUT_MS) > 0 &&
            recv(socket, &byte, 1, MSG_PEEK) == 1;
 }
 

@@ -19,7 +19,7 @@ int pause_set(struct supervisor *supervisor, bool paused, struct error *error)
     if (!folder) {
         /* So the runner does not take it for job control, and stop too. */
         sigaddset(&supervisor->requested, SIGSTOP);
-        jail_order(&supervisor->jail, ORDER_PAUSE, paused);
+        jail_request(&supervisor->jail, REQUEST_PAUSE, paused);
     }
     supervisor->paused = paused;
     supervisor->stop_again_at = paused && !folder ? deadline_in(STOP_AGAIN) : NEVER;
@@ -31,7 +31,7 @@ void pause_keep(struct supervisor *supervisor)
 {
     if (now() < supervisor->stop_again_at)
         return;
-    jail_order(&supervisor->jail, ORDER_PAUSE, true);
+    jail_request(&supervisor->jail, REQUEST_PAUSE, true);
     supervisor->stop_again_at = deadline_in(STOP_AGAIN);
 }
 

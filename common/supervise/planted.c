@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/look.h"
+#include "base/host.h"
 #include "base/path.h"
 #include "protect/plan.h"
 #include "protect/repository.h"
@@ -202,7 +202,7 @@ static int check_all(void *context, struct error *error)
                     check->search->source);
     if (check->result < 0)
         *error = check->error;
-    return look_check(error) < 0 ? -1 : check->result;
+    return host_calls_check(error) < 0 ? -1 : check->result;
 }
 
 int planted_check_run(struct planted_check *check, struct error *error)

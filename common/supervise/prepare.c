@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/look.h"
+#include "base/host.h"
 #include "base/mounts.h"
 #include "base/path.h"
 #include "base/socket.h"
@@ -147,7 +147,7 @@ static int open_log(struct supervisor *supervisor, struct error *error)
     if (supervisor->kept < 0 ||
         journal_open(&supervisor->log, supervisor->kept, supervisor->policy->log_size.value) < 0)
         return fail_errno(error, "cannot make the log");
-    supervisor->plumbing.log = &supervisor->log;
+    supervisor->relays.log = &supervisor->log;
     return 0;
 }
 
@@ -211,11 +211,11 @@ static void raise_file_limit(struct inherited *inherited)
               &(struct rlimit){inherited->files.rlim_max, inherited->files.rlim_max});
 }
 
-static int plan_notes(struct supervisor *supervisor, struct error *error)
+static int plan_denial_socket(struct supervisor *supervisor, struct error *error)
 {
     if (supervisor->policy->explain && supervisor->engine->transparent &&
         supervisor->policy->command[0] &&
-        socket_pair(&supervisor->notes, &supervisor->plan.notes) < 0)
+        socket_pair(&supervisor->denial_socket, &supervisor->plan.denial_socket) < 0)
         return fail_errno(error, "cannot make sockets for --explain");
     return 0;
 }
@@ -233,7 +233,7 @@ static void complete_plan(struct jail_plan *plan, const struct policy *policy)
     plan->needs_pids = policy->pids.given && !policy->best_effort;
     plan->keeps_oom_score = policy->container.root;
     plan->fixup = view_has_copies(plan->view) ? &overlay_fixup : NULL;
-    plan->tracer = plan->notes ? &explain_tracer : NULL;
+    plan->tracer = plan->denial_socket ? &explain_tracer : NULL;
     plan->launch.run_builtin = builtin_run;
 }
 
@@ -252,9 +252,9 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     choose_hostname(supervisor);
     if (choose_state_and_identity(supervisor, error) < 0 || plan_view(supervisor, error) < 0 ||
         plan_launch(supervisor, error) < 0 || plan_filters(supervisor, error) < 0 ||
-        plan_notes(supervisor, error) < 0) {
+        plan_denial_socket(supervisor, error) < 0) {
         /* It would be the cause of whatever seemed to be missing. */
-        look_check(error);
+        host_calls_check(error);
         return -1;
     }
 
@@ -276,5 +276,5 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
         show_cgroups(supervisor);
     if (policy->verbose)
         verbose_plan(supervisor);
-    return plumbing_plan(&supervisor->plumbing, supervisor->jail_policy, plan, error);
+    return relays_plan(&supervisor->relays, supervisor->jail_policy, plan, error);
 }

@@ -31,9 +31,9 @@ static void put_enforced(struct json_writer *json, const struct enforced *enforc
     AUTO_FREE char *cpus = format_thousandths(enforced->cpus);
 
     json_open_object(json, "enforced");
-    json_put_bool(json, "seccomp", enforced->walls.seccomp);
-    json_put_bool(json, "landlock", enforced->walls.landlock);
-    json_put_bool(json, "sockets", enforced->walls.sockets);
+    json_put_bool(json, "seccomp", enforced->by_init.seccomp);
+    json_put_bool(json, "landlock", enforced->by_init.landlock);
+    json_put_bool(json, "sockets", enforced->by_init.sockets);
     put_limit(json, "memory", enforced->memory);
     json_put_bool(json, "memory_sampled", enforced->memory_sampled);
     put_limit(json, "pids", enforced->pids);

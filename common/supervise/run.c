@@ -22,7 +22,7 @@ void supervisor_see_through(struct supervisor *supervisor)
     struct error error;
 
     supervisor_watch(supervisor);
-    if (plumbing_close(&supervisor->plumbing, &error) < 0 && !supervisor->limited)
+    if (relays_close(&supervisor->relays, &error) < 0 && !supervisor->limited)
         end_in_error(&supervisor->outcome, &error);
 }
 
@@ -52,7 +52,7 @@ static void run_jail(struct supervisor *supervisor)
         return;
     }
     /* Init is busy building, so this costs the run nothing. */
-    layers_note_init(supervisor);
+    layers_record_init(supervisor);
     if (supervisor->state)
         state_sweep(supervisor->state, supervisor->record);
     supervisor_see_through(supervisor);
@@ -64,9 +64,9 @@ static void settle_results(struct supervisor *supervisor)
     struct error error;
 
     gateway_close(&supervisor->gateway);
-    helper_jail_end(&supervisor->front_jail);
+    helper_jail_end(&supervisor->frontend_jail);
     if (supervisor->policy->explain)
-        outcome_note_limit(outcome);
+        outcome_explain_limit(outcome);
     denials_settle(&outcome->denials, outcome_status(outcome) != 0);
     if (watcher_finish(&supervisor->watcher, &error) < 0)
         end_in_error(outcome, &error);
@@ -99,7 +99,7 @@ static void keep_results(struct supervisor *supervisor)
 
     if (supervisor->kept < 0)
         return;
-    if (supervisor->detachment.parent >= 0 || supervisor->is_untethered) {
+    if (supervisor->detachment.parent >= 0 || supervisor->parent_has_gone) {
         kept_remove(supervisor->state, supervisor->id);
         return;
     }
@@ -131,17 +131,17 @@ void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
 {
     supervisor->policy = supervisor->jail_policy = policy;
     supervisor->engine = engine;
-    supervisor->signals = supervisor->proc = supervisor->notes = supervisor->kept = -1;
+    supervisor->signals = supervisor->proc = supervisor->denial_socket = supervisor->kept = -1;
     supervisor->control.listener = supervisor->control.events = supervisor->detachment.parent = -1;
-    supervisor->front_news = -1;
+    supervisor->frontend_socket = -1;
     supervisor->idle_at = supervisor->stop_again_at = supervisor->sampler.next_sample = NEVER;
     supervisor->sampler.pool.file = -1;
-    supervisor->covers.next_look = NEVER;
+    supervisor->covers.next_poll = NEVER;
     memset(supervisor->handles, -1, sizeof(supervisor->handles));
     supervisor->layers = LAYERS_NONE;
     supervisor->watcher = WATCHER_NONE;
     supervisor->outcome.ending.verdict = VERDICT_ERROR;
-    plumbing_init(&supervisor->plumbing);
+    relays_init(&supervisor->relays);
 }
 
 static int check_life(const struct policy *policy, const struct engine *engine, struct error *error)

@@ -38,7 +38,7 @@ static uint64_t room_left(uint64_t limit, uint64_t used)
 
 static void end_for_tasks(struct supervisor *supervisor)
 {
-    if (limits_note(supervisor, VERDICT_ERROR))
+    if (set_limit_verdict(supervisor, VERDICT_ERROR))
         fail(&supervisor->outcome.error,
              "too many processes: the server allows its sandboxes %ju in all (--total-pids), and "
              "this one had the most",
@@ -52,7 +52,7 @@ static void end_for_memory(struct supervisor *supervisor, bool is_shared)
 {
     if (!supervisor->sampler.was_over)
         return;
-    if (limits_note(supervisor, VERDICT_MEMORY) && is_shared)
+    if (set_limit_verdict(supervisor, VERDICT_MEMORY) && is_shared)
         supervisor->outcome.total_memory = supervisor->policy->pool.memory.value;
     supervisor_kill(supervisor);
 }

@@ -57,23 +57,23 @@ static void stop(const struct supervisor *supervisor, int number, bool whole_job
     fcntl(news.fd, F_SETFL, 0);
 }
 
-static void obey(struct supervisor *supervisor, struct request request)
+static void handle_request(struct supervisor *supervisor, struct request request)
 {
     const struct jail *jail = &supervisor->jail;
 
     if (request.signal)
         sigaddset(&supervisor->requested, request.signal);
-    supervisor->told_to_end |= signal_asks_to_end(request.signal);
+    supervisor->got_ending_signal |= signal_asks_to_end(request.signal);
     supervisor->was_dismissed |= request.everyone || request.signal == SIGKILL;
     if (signal_asks_to_end(request.signal))
         pause_end(supervisor);
     if (request.signal == SIGKILL)
         supervisor_kill(supervisor);
     else
-        jail_order(jail, request.everyone ? ORDER_SIGNAL_EVERYONE : ORDER_SIGNAL_PROGRAM,
-                   request.signal);
+        jail_request(jail, request.everyone ? REQUEST_SIGNAL_EVERYONE : REQUEST_SIGNAL_PROGRAM,
+                     request.signal);
     if (request.everyone)
-        jail_order(jail, ORDER_SIGNAL_EVERYONE, SIGCONT);
+        jail_request(jail, REQUEST_SIGNAL_EVERYONE, SIGCONT);
 }
 
 static void forward_stop(struct supervisor *supervisor, int number)
@@ -81,16 +81,16 @@ static void forward_stop(struct supervisor *supervisor, int number)
     if (is_ignored(number))
         return;
     supervisor->suspend_until = deadline_in(SUSPEND_WINDOW);
-    jail_order(&supervisor->jail, ORDER_SIGNAL_GROUP, SIGTSTP);
+    jail_request(&supervisor->jail, REQUEST_SIGNAL_GROUP, SIGTSTP);
 }
 
 static void resume(struct supervisor *supervisor)
 {
-    terminal_take(&supervisor->plumbing.terminal);
-    terminal_copy_size(&supervisor->plumbing.terminal);
+    terminal_take(&supervisor->relays.terminal);
+    terminal_copy_size(&supervisor->relays.terminal);
     supervisor->stopped_by = 0;
     supervisor->suspend_until = 0;
-    jail_order(&supervisor->jail, ORDER_SIGNAL_GROUP, SIGCONT);
+    jail_request(&supervisor->jail, REQUEST_SIGNAL_GROUP, SIGCONT);
 }
 
 static void forward(struct supervisor *supervisor, const struct signalfd_siginfo *received)
@@ -100,7 +100,7 @@ static void forward(struct supervisor *supervisor, const struct signalfd_siginfo
     /* Nothing tells a signal to our group from one to us alone; these are meant for a job. */
     bool for_job = number == SIGINT || number == SIGQUIT || (from_kernel && number == SIGHUP);
 
-    supervisor->told_to_end |= signal_asks_to_end(number);
+    supervisor->got_ending_signal |= signal_asks_to_end(number);
     if (signal_asks_to_end(number))
         pause_end(supervisor);
     if (number == SIGINT && from_kernel)
@@ -110,9 +110,10 @@ static void forward(struct supervisor *supervisor, const struct signalfd_siginfo
     else if (number == SIGCONT)
         resume(supervisor);
     else if (number == SIGWINCH && from_kernel && supervisor->plan.terminal.wanted)
-        terminal_copy_size(&supervisor->plumbing.terminal);
+        terminal_copy_size(&supervisor->relays.terminal);
     else
-        jail_order(&supervisor->jail, for_job ? ORDER_SIGNAL_GROUP : ORDER_SIGNAL_PROGRAM, number);
+        jail_request(&supervisor->jail, for_job ? REQUEST_SIGNAL_GROUP : REQUEST_SIGNAL_PROGRAM,
+                     number);
 }
 
 /* Our own wake-ups, children and failed writes are no news for the program. */
@@ -140,7 +141,7 @@ bool signals_dispatch(struct supervisor *supervisor)
         /* One from a process may have swallowed the pipe's. */
         input_was_read = input_was_read || received[i].ssi_signo == SIGIO;
         if (request_decode(&received[i], &request))
-            obey(supervisor, request);
+            handle_request(supervisor, request);
         else if (!is_input_event(&received[i]) && !is_ours(&received[i]))
             forward(supervisor, &received[i]);
     }
@@ -181,7 +182,7 @@ static bool may_follow_stop(const struct supervisor *supervisor)
 
 static void suspend(struct supervisor *supervisor, int number, bool whole_job)
 {
-    struct terminal *terminal = &supervisor->plumbing.terminal;
+    struct terminal *terminal = &supervisor->relays.terminal;
 
     terminal_release(terminal);
     stop(supervisor, number, whole_job);
@@ -191,7 +192,7 @@ static void suspend(struct supervisor *supervisor, int number, bool whole_job)
 /* The program has reached for its terminal from the background. */
 static void give_terminal(struct supervisor *supervisor)
 {
-    struct terminal *terminal = &supervisor->plumbing.terminal;
+    struct terminal *terminal = &supervisor->relays.terminal;
 
     terminal->wanted = true;
     terminal_take(terminal);
@@ -203,14 +204,14 @@ static void give_terminal(struct supervisor *supervisor)
 
 void signals_follow_program(struct supervisor *supervisor)
 {
-    struct terminal *terminal = &supervisor->plumbing.terminal;
+    struct terminal *terminal = &supervisor->relays.terminal;
     struct jail_terminal *inner = &supervisor->plan.terminal;
     bool reaching = inner->wanted && !inner->foreground &&
                     (supervisor->stopped_by == SIGTTIN || supervisor->stopped_by == SIGTTOU);
 
     if (terminal->hung_up) {
-        jail_order(&supervisor->jail, ORDER_SIGNAL_GROUP, SIGHUP);
-        jail_order(&supervisor->jail, ORDER_SIGNAL_GROUP, SIGCONT);
+        jail_request(&supervisor->jail, REQUEST_SIGNAL_GROUP, SIGHUP);
+        jail_request(&supervisor->jail, REQUEST_SIGNAL_GROUP, SIGCONT);
     }
     if (terminal->suspend_typed) {
         supervisor->suspend_until = deadline_in(SUSPEND_WINDOW);
@@ -222,7 +223,7 @@ void signals_follow_program(struct supervisor *supervisor)
         give_terminal(supervisor);
     if (terminal->taken && !inner->foreground) {
         inner->foreground = true;
-        jail_order(&supervisor->jail, ORDER_FOREGROUND, 0);
+        jail_request(&supervisor->jail, REQUEST_FOREGROUND, 0);
         resume(supervisor);
     } else if (supervisor->stopped_by && !reaching && may_follow_stop(supervisor)) {
         bool typed = supervisor->suspend_job && now() < supervisor->suspend_until;
@@ -235,7 +236,7 @@ void signals_follow_program(struct supervisor *supervisor)
 void signals_repeat_interrupt(const struct supervisor *supervisor)
 {
     const struct ending *ending = &supervisor->outcome.ending;
-    bool typed = supervisor->plumbing.terminal.interrupt_typed;
+    bool typed = supervisor->relays.terminal.interrupt_typed;
 
     if (ending->verdict == VERDICT_SIGNALED && ending->signal == SIGINT &&
         (typed || supervisor->interrupted)) {

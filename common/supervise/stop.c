@@ -7,12 +7,12 @@
 void supervisor_kill(struct supervisor *supervisor)
 {
     pause_end(supervisor);
-    jail_order(&supervisor->jail, ORDER_SIGNAL_EVERYONE, SIGKILL);
+    jail_request(&supervisor->jail, REQUEST_SIGNAL_EVERYONE, SIGKILL);
     supervisor->kill_at = NEVER;
     supervisor->abandon_at = MIN(supervisor->abandon_at, deadline_in(INIT_GRACE));
 }
 
-bool limits_note(struct supervisor *supervisor, enum verdict verdict)
+bool set_limit_verdict(struct supervisor *supervisor, enum verdict verdict)
 {
     if (supervisor->limited)
         return false;

@@ -11,8 +11,8 @@
 #include "supervise/detach.h"
 #include "supervise/gateway.h"
 #include "supervise/outcome.h"
-#include "supervise/plumbing.h"
 #include "supervise/pool.h"
+#include "supervise/relays.h"
 #include "supervise/watcher.h"
 
 /* How long output may wait for its reader once the run has been ended from outside. */
@@ -39,7 +39,7 @@ struct sampler {
 struct covers {
     struct cover *items;
     size_t count;
-    usec_t next_look;
+    usec_t next_poll;
 };
 
 /* Those who call on the socket of control.h. */
@@ -65,10 +65,10 @@ struct supervisor {
     struct cgroup *cgroup;
     struct jail_plan plan;
     struct jail jail;
-    struct plumbing plumbing;
+    struct relays relays;
     struct gateway gateway;
-    struct jail front_jail;
-    int front_news; /* or -1 */
+    struct jail frontend_jail;
+    int frontend_socket; /* or -1 */
     struct layers layers;
     struct covers covers;
     struct watcher watcher;
@@ -78,7 +78,7 @@ struct supervisor {
     int kept;                  /* the folder of state/kept.h, or -1 */
     struct journal log;        /* in that */
     int handles[HANDLE_COUNT]; /* from init, or -1 */
-    int notes;                 /* from its tracer, or -1 */
+    int denial_socket;         /* from its tracer, or -1 */
     int signals;               /* a signalfd for all of them */
     int proc;                  /* the sandbox's /proc, once it runs */
 
@@ -99,15 +99,15 @@ struct supervisor {
     struct consumption use; /* as an exec shim has told it */
     bool paused;
     bool was_dismissed; /* everyone in it has been asked to end */
-    bool is_untethered;
+    bool parent_has_gone;
     bool is_over; /* the outcome is final */
 
-    sigset_t requested;   /* the signals that sbx-kill has sent */
-    bool interrupted;     /* by the terminal */
-    bool told_to_end;     /* a signal that usually ends a program has come, from anyone */
-    bool suspend_job;     /* the suspend key did not reach the rest of the caller's job */
-    int stopped_by;       /* the signal that the program is stopped by, or 0 */
-    usec_t suspend_until; /* the user has asked for a stop, and one may come until then */
+    sigset_t requested;     /* the signals that sbx-kill has sent */
+    bool interrupted;       /* by the terminal */
+    bool got_ending_signal; /* a signal that usually ends a program has come, from anyone */
+    bool suspend_job;       /* the suspend key did not reach the rest of the caller's job */
+    int stopped_by;         /* the signal that the program is stopped by, or 0 */
+    usec_t suspend_until;   /* the user has asked for a stop, and one may come until then */
 
     struct outcome outcome;
 };
@@ -130,21 +130,21 @@ int control_open(struct supervisor *supervisor, struct error *error);
 void control_step(struct supervisor *supervisor);
 
 /* Answers those who wait for a check that the watcher has now made. */
-void control_tell_set_aside(struct supervisor *supervisor);
+void control_report_set_aside(struct supervisor *supervisor);
 
 void control_close(struct supervisor *supervisor);
 
-/* covers.c. The second is for when the program has started. covers_keep() is for `next_look` and
+/* covers.c. The second is for when the program has started. covers_keep() is for `next_poll` and
  * for each new command, and ends the run if it fails. */
 void covers_plan(struct supervisor *supervisor);
 void covers_start(struct supervisor *supervisor);
 void covers_keep(struct supervisor *supervisor);
 void covers_stop(struct supervisor *supervisor);
 
-/* front.c: for an outer jail that has one. front_hear() is for when `front_news` can be read, and
- * succeeds if the sandbox is now ready. */
-int front_start(struct supervisor *supervisor, struct error *error);
-int front_hear(struct supervisor *supervisor, struct error *error);
+/* frontend.c: for an outer jail that has one. frontend_receive() is for when `frontend_socket` can
+ * be read, and succeeds if the sandbox is now ready. */
+int frontend_start(struct supervisor *supervisor, struct error *error);
+int frontend_receive(struct supervisor *supervisor, struct error *error);
 
 /* pause.c. pause_keep() is for `stop_again_at`, and pause_end() comes before any ending. */
 int pause_set(struct supervisor *supervisor, bool paused, struct error *error);
@@ -167,7 +167,7 @@ void image_settle_owners(struct supervisor *supervisor);
 int layers_prepare(struct supervisor *supervisor, struct error *error);
 
 /* When init has been started, and when it has handed over the folder of the layers. */
-void layers_note_init(struct supervisor *supervisor);
+void layers_record_init(struct supervisor *supervisor);
 int layers_receive(struct supervisor *supervisor, struct error *error);
 
 /* When the sandbox is ending, and sbx-kill is to wait for what comes next. */
@@ -198,7 +198,7 @@ void sampler_stop(struct supervisor *supervisor);
 void supervisor_kill(struct supervisor *supervisor);
 
 /* Makes `verdict` the run's, and returns true, unless another limit was reached first. */
-bool limits_note(struct supervisor *supervisor, enum verdict verdict);
+bool set_limit_verdict(struct supervisor *supervisor, enum verdict verdict);
 
 /* signals.c: blocks every signal, noting what the program is to inherit. */
 int signals_take_over(struct supervisor *supervisor, struct error *error);

@@ -9,7 +9,7 @@
 #include "base/pty.h"
 
 /* A shell does not signal a running job that it brings to the foreground, so we look. */
-#define LOOK_INTERVAL (100 * MILLISECOND)
+#define POLL_INTERVAL (100 * MILLISECOND)
 
 static bool in_foreground(const struct terminal *terminal)
 {
@@ -95,7 +95,7 @@ void terminal_take(struct terminal *terminal)
     if (!terminal->wanted || terminal->taken || terminal->master < 0)
         return;
     if (!in_foreground(terminal)) {
-        terminal->next_look = deadline_in(LOOK_INTERVAL);
+        terminal->next_poll = deadline_in(POLL_INTERVAL);
         return;
     }
     terminal->taken = true;
@@ -136,7 +136,7 @@ void terminal_attach(struct terminal *terminal, int master, struct budget *budge
 void terminal_watch(const struct terminal *terminal, struct pollfd events[TERMINAL_EVENTS])
 {
     bool listen = terminal->readable && !terminal->typed_length &&
-                  (terminal->taken || terminal->next_look == NEVER);
+                  (terminal->taken || terminal->next_poll == NEVER);
 
     output_watch(&terminal->output, events);
     events[2] =
@@ -145,7 +145,7 @@ void terminal_watch(const struct terminal *terminal, struct pollfd events[TERMIN
 }
 
 /* These keys would have signalled the caller's whole job, had the terminal not been raw. */
-static void note_keys(struct terminal *terminal)
+static void record_keys(struct terminal *terminal)
 {
     const char *keys = terminal->typed;
     struct termios inner;
@@ -164,13 +164,13 @@ static void read_keys(struct terminal *terminal)
 
     if (got > 0) {
         terminal->typed_length = (size_t)got;
-        note_keys(terminal);
+        record_keys(terminal);
     } else if (got == 0 && !terminal->changed) {
         terminal->typed[terminal->typed_length++] = CEOF;
     } else if (got < 0 && errno == EIO) {
         /* We were put in the background behind our back. */
         terminal_release(terminal);
-        terminal->next_look = deadline_in(LOOK_INTERVAL);
+        terminal->next_poll = deadline_in(POLL_INTERVAL);
     }
 }
 
@@ -191,7 +191,7 @@ static void look(struct terminal *terminal)
 {
     struct termios modes;
 
-    terminal->next_look = NEVER;
+    terminal->next_poll = NEVER;
     if (!terminal->wanted && (isatty(STDIN_FILENO) || terminal->inner->lax) &&
         in_foreground(terminal) && tcgetattr(terminal->outer, &modes) == 0 &&
         (modes.c_lflag & ICANON) && has_input(terminal))
@@ -200,7 +200,7 @@ static void look(struct terminal *terminal)
 }
 
 /* Before its prompt is shown: a program that has changed the modes means to read. */
-static void note_modes(struct terminal *terminal)
+static void record_modes(struct terminal *terminal)
 {
     struct termios modes;
 
@@ -214,7 +214,7 @@ static void note_modes(struct terminal *terminal)
 void terminal_step(struct terminal *terminal, const struct pollfd events[TERMINAL_EVENTS])
 {
     if (events[0].revents || events[1].revents)
-        note_modes(terminal);
+        record_modes(terminal);
     output_step(&terminal->output, events);
     if (events[2].revents & (POLLHUP | POLLERR)) {
         terminal->hung_up = true;
@@ -224,11 +224,11 @@ void terminal_step(struct terminal *terminal, const struct pollfd events[TERMINA
     } else if (events[2].revents && terminal->taken && !terminal->typed_length) {
         read_keys(terminal);
     } else if (events[2].revents && !terminal->taken) {
-        terminal->next_look = deadline_in(LOOK_INTERVAL);
+        terminal->next_poll = deadline_in(POLL_INTERVAL);
     }
     if (terminal->typed_length)
         pass_keys(terminal);
-    if (terminal->next_look != NEVER && now() >= terminal->next_look)
+    if (terminal->next_poll != NEVER && now() >= terminal->next_poll)
         look(terminal);
 }
 

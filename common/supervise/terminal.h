@@ -25,7 +25,7 @@ struct terminal {
     bool taken;   /* we are reading it */
     bool changed; /* and have made it raw */
     struct termios saved;
-    usec_t next_look; /* when to see again whether it can or should be taken */
+    usec_t next_poll; /* when to see again whether it can or should be taken */
 
     char typed[4096];
     size_t typed_length;

@@ -63,12 +63,12 @@ void verbose_outcome(const struct supervisor *supervisor)
 
     if (!outcome->started)
         return;
-    if (enforced->walls.low_ports_closed)
+    if (enforced->by_init.low_ports_closed)
         say("ports below 1024 were closed to the program");
     say("in force: seccomp %s, landlock %s, sockets %s; memory %s, pids %ju, disk %s (0 is no "
         "limit)",
-        yes_or_no(enforced->walls.seccomp), yes_or_no(enforced->walls.landlock),
-        yes_or_no(enforced->walls.sockets), memory, (uintmax_t)enforced->pids, disk);
+        yes_or_no(enforced->by_init.seccomp), yes_or_no(enforced->by_init.landlock),
+        yes_or_no(enforced->by_init.sockets), memory, (uintmax_t)enforced->pids, disk);
     say("%s, status %d: %.3f s wall, %.3f s CPU, %.1f MiB peak",
         verdict_name(outcome->ending.verdict), outcome_status(outcome),
         (double)outcome->wall / SECOND, (double)outcome->cpu / SECOND,

@@ -13,15 +13,15 @@ enum {
     EVENT_SIGNALS,
     EVENT_INIT,
     EVENT_MEMORY,
-    EVENT_NOTES,
+    EVENT_DENIALS,
     EVENT_GATEWAY,
-    EVENT_FRONT,
+    EVENT_FRONTEND,
     EVENT_CONTROL,
-    EVENT_TETHER,
+    EVENT_PARENT,
     EVENT_WATCHER,
-    EVENT_PLUMBING
+    EVENT_RELAYS
 };
-enum { EVENT_COUNT = EVENT_PLUMBING + PLUMBING_EVENTS };
+enum { EVENT_COUNT = EVENT_RELAYS + RELAY_EVENTS };
 
 /* Leaves out the unused entries, which count against RLIMIT_NOFILE. Returns as ppoll does. */
 static int await(struct pollfd events[EVENT_COUNT], usec_t deadline)
@@ -40,143 +40,145 @@ static int await(struct pollfd events[EVENT_COUNT], usec_t deadline)
     return ready < 0 && errno == EINTR ? 0 : ready;
 }
 
-static void note_start(struct supervisor *supervisor, const struct packet *packet, const int *fds)
+static void on_start(struct supervisor *supervisor, const struct init_event *event, const int *fds)
 {
     const struct limit *pids = &supervisor->jail_policy->pids;
     struct enforced *enforced = &supervisor->outcome.enforced;
 
     supervisor->outcome.started = true;
-    supervisor->proc = fds[PACKET_FD_PROC];
+    supervisor->proc = fds[INIT_FD_PROC];
     sampler_start(supervisor);
     covers_start(supervisor);
-    enforced->walls = packet->walls;
+    enforced->by_init = event->by_init;
     if (supervisor->plan.launch.serve || supervisor->outer_jail.pids)
         enforced->pids = supervisor->outer_jail.pids;
     else
-        enforced->pids = packet->walls.pids ? pids->value : 0;
-    if (pids->given && pids->value && !packet->walls.pids)
+        enforced->pids = event->by_init.pids ? pids->value : 0;
+    if (pids->given && pids->value && !event->by_init.pids)
         say("warning: --pids is not enforced: this run needs a pids cgroup or Linux 6.14 for it");
-    if (fds[PACKET_FD_TERMINAL] >= 0)
-        terminal_attach(&supervisor->plumbing.terminal, fds[PACKET_FD_TERMINAL],
-                        &supervisor->plumbing.budget);
+    if (fds[INIT_FD_TERMINAL] >= 0)
+        terminal_attach(&supervisor->relays.terminal, fds[INIT_FD_TERMINAL],
+                        &supervisor->relays.budget);
 }
 
-static void note_failure(struct supervisor *supervisor, const struct error *error)
+static void on_failure(struct supervisor *supervisor, const struct error *error)
 {
     supervisor->outcome.error = *error;
     supervisor->failed = true;
     jail_kill(&supervisor->jail);
 }
 
-static void note_ready(struct supervisor *supervisor)
+static void on_ready(struct supervisor *supervisor)
 {
     limits_start_idling(supervisor);
-    detach_finish(&supervisor->detachment, supervisor->id, supervisor->policy->tether);
+    detach_finish(&supervisor->detachment, supervisor->id, supervisor->policy->parent_pipe);
 }
 
 /* The kernel drops those that we have no room for. */
-static bool has_descriptors(const struct supervisor *supervisor, const struct packet *packet,
+static bool has_descriptors(const struct supervisor *supervisor, const struct init_event *event,
                             const int *fds)
 {
     errno = EMFILE;
-    if (packet->type == PACKET_STARTED)
-        return (supervisor->jail.is_borrowed || fds[PACKET_FD_PROC] >= 0) &&
-               (!supervisor->plan.terminal.wanted || fds[PACKET_FD_TERMINAL] >= 0);
-    return packet->type != PACKET_HANDLE || fds[0] >= 0;
+    if (event->type == INIT_STARTED)
+        return (supervisor->jail.is_borrowed || fds[INIT_FD_PROC] >= 0) &&
+               (!supervisor->plan.terminal.wanted || fds[INIT_FD_TERMINAL] >= 0);
+    return event->type != INIT_HANDLE || fds[0] >= 0;
 }
 
 /* Returns false when init has no more to say. */
-static bool hear_init(struct supervisor *supervisor)
+static bool on_init_event(struct supervisor *supervisor)
 {
-    const bool has_front = supervisor->outer_jail.front.program;
-    struct packet packet;
+    const bool has_frontend = supervisor->outer_jail.frontend.program;
+    struct init_event event;
     struct error error;
-    int fds[PACKET_FD_COUNT];
+    int fds[INIT_FD_COUNT];
 
-    if (!packet_receive(supervisor->jail.socket, &packet, fds) ||
-        !has_descriptors(supervisor, &packet, fds)) {
+    if (!init_event_receive(supervisor->jail.socket, &event, fds) ||
+        !has_descriptors(supervisor, &event, fds)) {
         supervisor->failed = errno != 0;
         if (supervisor->failed)
             fail_errno(&supervisor->outcome.error, "cannot hear from the sandbox's init");
         jail_kill(&supervisor->jail);
         return false;
     }
-    switch (packet.type) {
-    case PACKET_HANDLE:
-        if ((unsigned)packet.value < HANDLE_COUNT && !supervisor->outcome.started)
-            supervisor->handles[packet.value] = fds[0];
-        if (packet.value != HANDLE_LAYERS || layers_receive(supervisor, &error) == 0)
+    switch (event.type) {
+    case INIT_HANDLE:
+        if ((unsigned)event.value < HANDLE_COUNT && !supervisor->outcome.started)
+            supervisor->handles[event.value] = fds[0];
+        if (event.value != HANDLE_LAYERS || layers_receive(supervisor, &error) == 0)
             return true;
-        note_failure(supervisor, &error);
+        on_failure(supervisor, &error);
         return false;
-    case PACKET_STARTED:
-        note_start(supervisor, &packet, fds);
+    case INIT_STARTED:
+        on_start(supervisor, &event, fds);
         if (gateway_open(&supervisor->gateway, supervisor->handles, &error) < 0 ||
-            (has_front && front_start(supervisor, &error) < 0)) {
-            note_failure(supervisor, &error);
+            (has_frontend && frontend_start(supervisor, &error) < 0)) {
+            on_failure(supervisor, &error);
             return false;
         }
-        if (!has_front)
-            note_ready(supervisor);
+        if (!has_frontend)
+            on_ready(supervisor);
         return true;
-    case PACKET_STOPPED:
-        supervisor->stopped_by = packet.value;
+    case INIT_STOPPED:
+        supervisor->stopped_by = event.value;
         return true;
-    case PACKET_ENDED:
+    case INIT_ENDED:
         supervisor->ended = true;
-        supervisor->use = packet.use;
-        supervisor->ending = supervisor->engine->conclude(packet.value, &supervisor->outcome.error);
+        supervisor->use = event.use;
+        supervisor->ending = supervisor->engine->conclude(event.value, &supervisor->outcome.error);
         if (supervisor->ending.verdict == VERDICT_MEMORY ||
             supervisor->ending.verdict == VERDICT_FUEL)
-            limits_note(supervisor, supervisor->ending.verdict);
+            set_limit_verdict(supervisor, supervisor->ending.verdict);
         return false;
     default:
-        if (packet.value)
-            remedy_namespaces(&packet.error);
-        note_failure(supervisor, &packet.error);
+        if (event.value)
+            remedy_namespaces(&event.error);
+        on_failure(supervisor, &event.error);
         return false;
     }
 }
 
-/* Takes only so many, since a limit may be due. Returns as note_receive() does for the last. */
-static int hear_notes(struct supervisor *supervisor, int socket)
+/* Takes only so many, since a limit may be due. Returns as denial_event_receive() does for the
+ * last. */
+static int receive_denials(struct supervisor *supervisor, int socket)
 {
     enum { BATCH = 32 };
-    struct note note;
+    struct denial_event event;
     int result = 1;
 
-    for (int i = 0; i < BATCH && (result = note_receive(socket, &note)) > 0; i++)
-        denials_classify(&supervisor->outcome.denials, &note, supervisor->policy,
+    for (int i = 0; i < BATCH && (result = denial_event_receive(socket, &event)) > 0; i++)
+        denials_classify(&supervisor->outcome.denials, &event, supervisor->policy,
                          &supervisor->view);
     return result;
 }
 
-static int hear_gateway(struct supervisor *supervisor, struct error *error)
+static int on_gateway_event(struct supervisor *supervisor, struct error *error)
 {
     struct gateway *gateway = &supervisor->gateway;
 
     if (!gateway->started)
         return gateway_start(gateway, error);
-    return hear_notes(supervisor, gateway->control) < 0 ? gateway_lost(gateway, error) : 0;
+    return receive_denials(supervisor, gateway->control) < 0 ? gateway_lost(gateway, error) : 0;
 }
 
-static int hear_watcher(struct supervisor *supervisor, struct error *error)
+static int on_watcher_event(struct supervisor *supervisor, struct error *error)
 {
-    int result = watcher_hear(&supervisor->watcher, error);
+    int result = watcher_receive(&supervisor->watcher, error);
 
     supervisor_log_set_aside(supervisor);
-    control_tell_set_aside(supervisor);
+    control_report_set_aside(supervisor);
     return result;
 }
 
-static void hear_last_notes(struct supervisor *supervisor)
+static void receive_last_denials(struct supervisor *supervisor)
 {
     const usec_t deadline = deadline_in(GATEWAY_GRACE);
     struct pollfd gateway = gateway_dismiss(&supervisor->gateway);
 
-    while (supervisor->notes >= 0 && hear_notes(supervisor, supervisor->notes) > 0)
+    while (supervisor->denial_socket >= 0 &&
+           receive_denials(supervisor, supervisor->denial_socket) > 0)
         continue;
-    while (gateway.fd >= 0 && now() < deadline && hear_notes(supervisor, gateway.fd) >= 0) {
+    while (gateway.fd >= 0 && now() < deadline && receive_denials(supervisor, gateway.fd) >= 0) {
         struct timespec left = time_until(deadline);
 
         ppoll(&gateway, 1, &left, NULL);
@@ -188,52 +190,52 @@ static bool step(struct supervisor *supervisor)
     struct pollfd events[EVENT_COUNT] = {
         [EVENT_SIGNALS] = {supervisor->signals, POLLIN, 0},
         [EVENT_INIT] = {supervisor->jail.socket, POLLIN, 0},
-        [EVENT_NOTES] = {supervisor->notes, POLLIN, 0},
+        [EVENT_DENIALS] = {supervisor->denial_socket, POLLIN, 0},
         [EVENT_GATEWAY] = gateway_watch(&supervisor->gateway),
-        [EVENT_FRONT] = {supervisor->front_news, POLLIN, 0},
+        [EVENT_FRONTEND] = {supervisor->frontend_socket, POLLIN, 0},
         [EVENT_CONTROL] = {supervisor->outcome.started ? supervisor->control.events : -1, POLLIN, 0},
         [EVENT_WATCHER] = {supervisor->watcher.socket, POLLIN, 0},
-        [EVENT_TETHER].fd = supervisor->is_untethered ? -1 : supervisor->policy->tether ?: -1,
+        [EVENT_PARENT].fd = supervisor->parent_has_gone ? -1 : supervisor->policy->parent_pipe ?: -1,
     };
     usec_t deadline = limits_next_deadline(supervisor);
     struct error error;
 
     events[EVENT_MEMORY].fd = cgroup_oom_fd(supervisor->cgroup, &events[EVENT_MEMORY].events);
-    plumbing_watch(&supervisor->plumbing, events + EVENT_PLUMBING);
-    deadline = MIN(MIN(deadline, supervisor->stop_again_at), supervisor->covers.next_look);
-    if (await(events, MIN(deadline, supervisor->plumbing.terminal.next_look)) < 0) {
+    relays_watch(&supervisor->relays, events + EVENT_RELAYS);
+    deadline = MIN(MIN(deadline, supervisor->stop_again_at), supervisor->covers.next_poll);
+    if (await(events, MIN(deadline, supervisor->relays.terminal.next_poll)) < 0) {
         fail_errno(&error, "cannot wait for the sandbox");
-        note_failure(supervisor, &error);
+        on_failure(supervisor, &error);
         return false;
     }
     bool input_was_read = events[EVENT_SIGNALS].revents && signals_dispatch(supervisor);
 
-    if (events[EVENT_INIT].revents && !hear_init(supervisor))
+    if (events[EVENT_INIT].revents && !on_init_event(supervisor))
         return false;
-    if (events[EVENT_NOTES].revents && hear_notes(supervisor, supervisor->notes) < 0)
-        close_fd(&supervisor->notes);
-    if ((events[EVENT_GATEWAY].revents && hear_gateway(supervisor, &error) < 0) ||
-        (events[EVENT_FRONT].revents && front_hear(supervisor, &error) < 0)) {
-        note_failure(supervisor, &error);
+    if (events[EVENT_DENIALS].revents && receive_denials(supervisor, supervisor->denial_socket) < 0)
+        close_fd(&supervisor->denial_socket);
+    if ((events[EVENT_GATEWAY].revents && on_gateway_event(supervisor, &error) < 0) ||
+        (events[EVENT_FRONTEND].revents && frontend_receive(supervisor, &error) < 0)) {
+        on_failure(supervisor, &error);
         return false;
     }
-    if (events[EVENT_FRONT].revents)
-        note_ready(supervisor);
-    if (events[EVENT_WATCHER].revents && hear_watcher(supervisor, &error) < 0) {
-        note_failure(supervisor, &error);
+    if (events[EVENT_FRONTEND].revents)
+        on_ready(supervisor);
+    if (events[EVENT_WATCHER].revents && on_watcher_event(supervisor, &error) < 0) {
+        on_failure(supervisor, &error);
         return false;
     }
     if (events[EVENT_CONTROL].revents)
         control_step(supervisor);
-    if (events[EVENT_TETHER].revents) {
-        supervisor->is_untethered = supervisor->was_dismissed = true;
+    if (events[EVENT_PARENT].revents) {
+        supervisor->parent_has_gone = supervisor->was_dismissed = true;
         sigaddset(&supervisor->requested, SIGKILL);
         supervisor_kill(supervisor);
     }
-    if (now() >= supervisor->covers.next_look)
+    if (now() >= supervisor->covers.next_poll)
         covers_keep(supervisor);
     pause_keep(supervisor);
-    plumbing_step(&supervisor->plumbing, events + EVENT_PLUMBING, input_was_read);
+    relays_step(&supervisor->relays, events + EVENT_RELAYS, input_was_read);
     limits_check(supervisor, events[EVENT_MEMORY].revents);
     signals_follow_program(supervisor);
     return true;
@@ -247,23 +249,24 @@ static int drain(struct supervisor *supervisor)
         [EVENT_SIGNALS] = {supervisor->signals, POLLIN, 0},
         [EVENT_INIT].fd = -1,
         [EVENT_MEMORY].fd = -1,
-        [EVENT_NOTES].fd = -1,
+        [EVENT_DENIALS].fd = -1,
         [EVENT_GATEWAY].fd = -1,
-        [EVENT_FRONT].fd = -1,
+        [EVENT_FRONTEND].fd = -1,
         [EVENT_CONTROL].fd = -1,
-        [EVENT_TETHER].fd = -1,
+        [EVENT_PARENT].fd = -1,
         [EVENT_WATCHER].fd = -1,
     };
     bool exited = supervisor->ended && supervisor->ending.verdict == VERDICT_EXITED;
     /* A server exits when it is told to end, even with its messages unread. */
-    bool killed = supervisor->told_to_end && (!exited || supervisor->outer_jail.front.program);
+    bool killed =
+        supervisor->got_ending_signal && (!exited || supervisor->outer_jail.frontend.program);
     bool cut_off = supervisor->limited && supervisor->outcome.ending.verdict != VERDICT_OUTPUT;
     usec_t last_call = killed || cut_off ? deadline_in(DRAIN_GRACE) : supervisor->time_is_up;
 
-    while (plumbing_drain(&supervisor->plumbing, events + EVENT_PLUMBING)) {
+    while (relays_drain(&supervisor->relays, events + EVENT_RELAYS)) {
         if (now() >= last_call) {
             if (!killed)
-                limits_note(supervisor, VERDICT_TIMEOUT);
+                set_limit_verdict(supervisor, VERDICT_TIMEOUT);
             break;
         }
         if (await(events, last_call) < 0)
@@ -294,7 +297,7 @@ static void conclude(struct supervisor *supervisor, int init_status, int drain_s
         ending.verdict = VERDICT_KILLED;
     if (supervisor->limited)
         ending.verdict = outcome->ending.verdict;
-    else if (supervisor->plumbing.budget.exceeded)
+    else if (supervisor->relays.budget.exceeded)
         ending.verdict = VERDICT_OUTPUT;
     outcome->ending = ending;
 }
@@ -314,5 +317,5 @@ void supervisor_watch(struct supervisor *supervisor)
     limits_settle(supervisor, &usage);
     close_fd(&supervisor->proc);
     conclude(supervisor, init_status, drain(supervisor));
-    hear_last_notes(supervisor);
+    receive_last_denials(supervisor);
 }

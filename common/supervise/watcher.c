@@ -137,7 +137,7 @@ int watcher_start(struct watcher *watcher, struct view *view, int init, bool has
     return watcher->pid < 0 ? fail_errno(error, "cannot watch the --rw folders") : 0;
 }
 
-int watcher_hear(struct watcher *watcher, struct error *error)
+int watcher_receive(struct watcher *watcher, struct error *error)
 {
     char byte = 0;
 

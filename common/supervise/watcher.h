@@ -27,7 +27,7 @@ int watcher_start(struct watcher *watcher, struct view *view, int init, bool has
                   bool keeps_stderr, struct error *error);
 
 /* For when `socket` can be read. Fails if the watcher has died before its last check. */
-int watcher_hear(struct watcher *watcher, struct error *error);
+int watcher_receive(struct watcher *watcher, struct error *error);
 
 /* Asks for a check. It has been made when `checks_done` reaches the result. */
 uint64_t watcher_ask(struct watcher *watcher);

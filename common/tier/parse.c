@@ -124,8 +124,8 @@ void policy_gather(const struct tool *tool, const struct command_line *line,
     fill(&request, settings);
 }
 
-void policy_gather_ceiling(const struct tool *tool, const struct command_line *line,
-                           union any_policy *settings)
+void policy_gather_max_policy(const struct tool *tool, const struct command_line *line,
+                              union any_policy *settings)
 {
     struct request request = read_request(tool, line);
     enum tier weakest = request.tier;

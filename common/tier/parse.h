@@ -18,5 +18,5 @@ void policy_gather(const struct tool *tool, const struct command_line *line,
 
 /* The same for a server, whose clients may choose a stronger tier: sbx-vm's options are taken
  * whichever tier is named. */
-void policy_gather_ceiling(const struct tool *tool, const struct command_line *line,
-                           union any_policy *settings);
+void policy_gather_max_policy(const struct tool *tool, const struct command_line *line,
+                              union any_policy *settings);

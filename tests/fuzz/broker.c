@@ -6,11 +6,11 @@
 #define OFFERED_PORT "127.0.0.1:8080:80"
 
 static struct broker broker = {
-    .ceiling.policy = {.tier = TIER_GVISOR,
-                       .memory = {1 << 30, true},
-                       .pids = {100, true},
-                       .timeout = {60 * SECOND, true},
-                       .cpus = {1500, true}},
+    .max_policy.policy = {.tier = TIER_GVISOR,
+                          .memory = {1 << 30, true},
+                          .pids = {100, true},
+                          .timeout = {60 * SECOND, true},
+                          .cpus = {1500, true}},
     .most_sandboxes.value = 1,
     .kept_output.value = 100,
 };
@@ -30,21 +30,21 @@ char *pretend_to_find(const struct call *call, enum purpose purpose, struct erro
     return xstrdup("0123456789ab");
 }
 
-static bool is_within(struct limit limit, uint64_t ceiling)
+static bool is_within(struct limit limit, uint64_t max_policy)
 {
-    return limit.given && limit.value && limit.value <= ceiling;
+    return limit.given && limit.value && limit.value <= max_policy;
 }
 
 int check_policy(struct child *child, const struct policy *policy, struct error *error)
 {
-    const struct policy *ceiling = &broker.ceiling.policy;
+    const struct policy *max_policy = &broker.max_policy.policy;
 
     (void)error;
     require(policy->tier == TIER_GVISOR || policy->tier == TIER_VM);
-    require(is_within(policy->memory, ceiling->memory.value));
-    require(is_within(policy->pids, ceiling->pids.value));
-    require(is_within(policy->timeout, ceiling->timeout.value));
-    require(is_within(policy->cpus, ceiling->cpus.value));
+    require(is_within(policy->memory, max_policy->memory.value));
+    require(is_within(policy->pids, max_policy->pids.value));
+    require(is_within(policy->timeout, max_policy->timeout.value));
+    require(is_within(policy->cpus, max_policy->cpus.value));
     require(policy->network == NETWORK_NONE && !policy->grants.count && !policy->root);
     require(!policy->image || strings_contain(&broker.images, policy->image));
     for (size_t i = 0; i < policy->allowed_hosts.count; i++) {
@@ -84,10 +84,10 @@ struct broker *broker_make(void)
 
     broker.label = xstrdup(SERVER_LABEL "=fuzz");
     strings_add(&broker.images, "debian");
-    require(allowed_host_type.parse(&broker.ceiling.policy.allowed_hosts,
+    require(allowed_host_type.parse(&broker.max_policy.policy.allowed_hosts,
                                     &(struct argument){.text = OFFERED_HOST}, &error) == 0);
-    require(published_type.parse(&broker.ceiling.policy.published,
+    require(published_type.parse(&broker.max_policy.policy.published,
                                  &(struct argument){.text = OFFERED_PORT}, &error) == 0);
-    broker.ceiling.vm.drives = (struct drives){.items = {{xstrdup("/disk"), false}}, .count = 1};
+    broker.max_policy.vm.drives = (struct drives){.items = {{xstrdup("/disk"), false}}, .count = 1};
     return &broker;
 }

@@ -28,14 +28,14 @@ fuzz_sources = \
 	%D%/targets/units.c \
 	%D%/visit.c \
 	$(gateway_parsers) cmd/libexec/gateway/dial.c cmd/libexec/gateway/proxy.c \
-	cmd/libexec/wasm/front/cgi.c cmd/libexec/wasm/front/clients.c cmd/libexec/wasm/front/http.c cmd/libexec/wasm/front/lingering-close.c \
-	cmd/libexec/wasm/front/request.c cmd/libexec/wasm/front/response.c
+	cmd/libexec/wasm/frontend/cgi.c cmd/libexec/wasm/frontend/clients.c cmd/libexec/wasm/frontend/http.c cmd/libexec/wasm/frontend/lingering-close.c \
+	cmd/libexec/wasm/frontend/request.c cmd/libexec/wasm/frontend/response.c
 
 # See STANDS_IN_FOR in fuzz.h.
 fuzz_stand_ins = -Wl,--wrap=call_admit,--wrap=call_dismiss,--wrap=child_begin_runner \
 	-Wl,--wrap=child_run,--wrap=child_start,--wrap=connection_relay,--wrap=dial \
 	-Wl,--wrap=env_file_load,--wrap=find_sandbox,--wrap=hunks_make,--wrap=ingest_get_json \
-	-Wl,--wrap=mcp_send,--wrap=api_is_stranger,--wrap=subprocess_capture,--wrap=http_ask
+	-Wl,--wrap=mcp_send,--wrap=api_is_foreign_peer,--wrap=subprocess_capture,--wrap=http_ask
 
 check_PROGRAMS += %D%/replay
 %C%_replay_SOURCES = $(fuzz_sources) %D%/replay.c

@@ -15,7 +15,7 @@ enum { KEPT = 64 << 10 };
 static void read_responses(int client, struct MHD_Daemon *server, void (*step)(struct MHD_Daemon *),
                            char *responses)
 {
-    enum { SILENT_STEPS = 8, PATIENCE_MS = 60000 };
+    enum { SILENT_STEPS = 8, TIMEOUT_MS = 60000 };
     size_t length = 0;
     char scrap[4096];
 
@@ -24,7 +24,7 @@ static void read_responses(int client, struct MHD_Daemon *server, void (*step)(s
 
         if (step)
             step(server);
-        if (TEMP_FAILURE_RETRY(poll(&event, 1, step ? 0 : PATIENCE_MS)) == 0) {
+        if (TEMP_FAILURE_RETRY(poll(&event, 1, step ? 0 : TIMEOUT_MS)) == 0) {
             require(step);
             continue;
         }

@@ -112,8 +112,8 @@ static const struct example examples[] = {
     {"mknodat", {0, 0, S_IFBLK}, BOTH_DENY(EPERM, GUARD_ROOT)},
 };
 
-static bool obeys(const struct sock_fprog filters[GUARD_COUNT], const struct example *example,
-                  int denied_from, uint64_t noise)
+static bool is_traced(const struct sock_fprog filters[GUARD_COUNT], const struct example *example,
+                      int denied_from, uint64_t noise)
 {
     struct seccomp_data data = {.nr = call_number(example->call), .arch = NATIVE_ARCHITECTURE};
 
@@ -134,10 +134,10 @@ static void check_example(const struct example *example)
         tap_skip(example->call, "not in this ABI");
         return;
     }
-    check(obeys(process_filters, example, example->process_from, 0) &&
-              obeys(process_filters, example, example->process_from, UPPER_HALF) &&
-              obeys(floor_filters, example, example->floor_from, 0) &&
-              obeys(floor_filters, example, example->floor_from, UPPER_HALF),
+    check(is_traced(process_filters, example, example->process_from, 0) &&
+              is_traced(process_filters, example, example->process_from, UPPER_HALF) &&
+              is_traced(floor_filters, example, example->floor_from, 0) &&
+              is_traced(floor_filters, example, example->floor_from, UPPER_HALF),
           "%s(%u, %u, %u, %u), whatever the upper bits", example->call, arguments[0], arguments[1],
           arguments[2], arguments[3]);
 }

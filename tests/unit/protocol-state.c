@@ -36,7 +36,7 @@ static void reset(enum phase phase)
 }
 
 /* Has the host take all that the guest has queued. Returns the last news, or -1. */
-static int hear(void)
+static int receive(void)
 {
     int news = NEWS_NONE;
     struct frame frame;
@@ -55,7 +55,7 @@ static int say(enum phase phase, enum frame_type type, unsigned channel, const v
 {
     reset(phase);
     link_send(&guest, type, channel, data, length);
-    return hear();
+    return receive();
 }
 
 static int say_number(enum phase phase, enum frame_type type, unsigned channel, int32_t number)
@@ -80,7 +80,7 @@ static void test_frames(void)
     check(say(PHASE_RUNNING, FRAME_EXIT, 0, "a", 1) < 0, "nor a frame that is too short");
     check(say(PHASE_RUNNING, FRAME_ARGUMENT, 0, "a", 2) < 0, "nor one of the host's");
     reset(PHASE_RUNNING);
-    check(write(guest.fd, huge, sizeof(huge)) == sizeof(huge) && hear() < 0,
+    check(write(guest.fd, huge, sizeof(huge)) == sizeof(huge) && receive() < 0,
           "a huge length is refused from its header alone");
 }
 
@@ -121,7 +121,7 @@ static void test_flow(void)
     reset(PHASE_RUNNING);
     do
         link_send(&guest, FRAME_DATA, 1, chunk, sizeof(chunk));
-    while (hear() >= 0 && ++sent < 100);
+    while (receive() >= 0 && ++sent < 100);
     check(sent >= WINDOW / FRAME_MAX && sent < 10, "a guest cannot send past its window");
 
     check(say_number(PHASE_RUNNING, FRAME_ACK, 0, 1) < 0, "input that was not lent is not read");
@@ -131,10 +131,10 @@ static void test_flow(void)
     check(write(input[1], "abcde", 5) == 5 && poll(events, count, 0) == 1, "input is waited for");
     channels_step(&protocol_state.channels, events, count);
     link_send_number(&guest, FRAME_ACK, 0, 2);
-    check(hear() >= 0 && read(input[0], rest, sizeof(rest) - 1) == 3 && streq(rest, "cde"),
+    check(receive() >= 0 && read(input[0], rest, sizeof(rest) - 1) == 3 && streq(rest, "cde"),
           "only what was read is consumed");
     link_send_number(&guest, FRAME_ACK, 0, -2);
-    check(hear() < 0, "and it cannot be taken back");
+    check(receive() < 0, "and it cannot be taken back");
 }
 
 static void test_addresses(void)
@@ -158,7 +158,7 @@ static void test_addresses(void)
 }
 
 /* Lends "abc" to the guest. */
-static void lend(void)
+static void peek(void)
 {
     struct pollfd events[CHANNEL_EVENTS];
 
@@ -175,13 +175,13 @@ static void test_returning(void)
 {
     char rest[4] = "";
 
-    lend();
+    peek();
     link_send_number(&guest, FRAME_ACK, 0, 1);
     link_send(&guest, FRAME_RETURN, 0, NULL, 0);
-    check(hear() == NEWS_NONE && read(input[0], rest, 3) == 2 && streq(rest, "bc"),
+    check(receive() == NEWS_NONE && read(input[0], rest, 3) == 2 && streq(rest, "bc"),
           "what a guest returns of its input stays in the pipe");
     link_send_number(&guest, FRAME_ACK, 0, 1);
-    check(hear() < 0, "and cannot be acknowledged afterwards");
+    check(receive() < 0, "and cannot be acknowledged afterwards");
     check(say(PHASE_RUNNING, FRAME_RETURN, 0, NULL, 0) < 0, "only a loan can be returned");
     check(say(PHASE_RUNNING, FRAME_RECALL, 1, NULL, 0) < 0, "a guest cannot recall its output");
 }
@@ -220,7 +220,7 @@ static void test_noise(void)
             link_send(&guest, FRAME_OFFSET + (state >> 8) % 6, (state >> 16) % 3,
                       &(uint64_t){state >> 28}, (state >> 20) % 3 * 4);
         }
-        hear();
+        receive();
         bounded = bounded && queue_length(&host.out) < 1000;
     }
     check(bounded, "random frames do no harm");

@@ -1,4 +1,4 @@
-#include "cmd/check/audit/stages.h"
+#include "cmd/check/audit/steps.h"
 
 #include <stdlib.h>
 

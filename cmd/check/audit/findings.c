@@ -2,7 +2,7 @@
 #include <stdarg.h>
 
 #include "base/path.h"
-#include "cmd/check/audit/stages.h"
+#include "cmd/check/audit/steps.h"
 
 static bool is_known(const struct audit *audit, enum severity severity, const char *kind,
                      const char *subject)

@@ -1,5 +1,5 @@
 /* What the program can change on the host, and grants that are wider than any job needs. */
-#include "cmd/check/audit/stages.h"
+#include "cmd/check/audit/steps.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* What the program can reach, and who can reach it. */
-#include "cmd/check/audit/stages.h"
+#include "cmd/check/audit/steps.h"
 
 #include "net/ports.h"
 

@@ -1,5 +1,5 @@
 /* The credentials and sockets that a view still shows. Both are known by their names. */
-#include "cmd/check/audit/stages.h"
+#include "cmd/check/audit/steps.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

@@ -1,5 +1,5 @@
 /* The limits and the tier. */
-#include "cmd/check/audit/stages.h"
+#include "cmd/check/audit/steps.h"
 
 static void check_limits(struct audit *audit)
 {

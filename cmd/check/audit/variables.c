@@ -1,5 +1,5 @@
 /* Secrets in the environment. A value is looked at, and never copied into a finding. */
-#include "cmd/check/audit/stages.h"
+#include "cmd/check/audit/steps.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

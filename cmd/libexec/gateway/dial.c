@@ -4,15 +4,15 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/denial-event.h"
 #include "base/file.h"
-#include "base/note.h"
 #include "gateway.h"
 #include "net/listeners.h"
 
 enum { MOST_ADDRESSES = 8 };
 
 /* In seconds, for an address that is followed by others and for the last. */
-enum { SHORT_PATIENCE = 4, LONG_PATIENCE = 30 };
+enum { SHORT_TIMEOUT = 4, LONG_TIMEOUT = 30 };
 
 struct addresses {
     struct in6_addr items[MOST_ADDRESSES];
@@ -58,7 +58,7 @@ static int refuse_host(const struct endpoint *target, struct refusal *refusal)
     AUTO_FREE char *text = endpoint_format(target);
     AUTO_FREE char *grant = endpoint_grant(target);
 
-    note_send(GATEWAY_FD_CONTROL, NOTE_HOST, text);
+    denial_event_send(GATEWAY_FD_CONTROL, DENIED_HOST, text);
     return refuse(refusal, 403, "sbx denies %s; add %s", text, grant);
 }
 
@@ -70,7 +70,7 @@ static int refuse_private(const struct endpoint *target, const struct endpoint *
     AUTO_FREE char *both = xasprintf("%s %s", text, other);
     AUTO_FREE char *grant = endpoint_grant(address);
 
-    note_send(GATEWAY_FD_CONTROL, NOTE_PRIVATE, both);
+    denial_event_send(GATEWAY_FD_CONTROL, DENIED_PRIVATE, both);
     return refuse(refusal, 403, "sbx denies %s, whose address %s is not public; add %s", text,
                   address->host, grant);
 }
@@ -95,12 +95,12 @@ static int keep_allowed(const struct endpoint *target, struct addresses *address
 
 static int connect_to(const struct in6_addr *ip, uint16_t port, int seconds)
 {
-    const struct timeval patience = {.tv_sec = seconds}, endless = {0};
+    const struct timeval time_limit = {.tv_sec = seconds}, endless = {0};
     union address address;
     socklen_t length = ip_to_address(ip, port, &address);
     AUTO_CLOSE int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &time_limit, sizeof(time_limit)) < 0 ||
         connect(fd, &address.any, length) < 0 ||
         setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &endless, sizeof(endless)) < 0)
         return -1;
@@ -115,7 +115,7 @@ static int connect_to_any(const struct endpoint *endpoint, const struct addresse
     errno = EHOSTUNREACH;
     for (size_t i = 0; i < addresses->count; i++) {
         int fd = connect_to(&addresses->items[i], endpoint->port,
-                            i + 1 < addresses->count ? SHORT_PATIENCE : LONG_PATIENCE);
+                            i + 1 < addresses->count ? SHORT_TIMEOUT : LONG_TIMEOUT);
 
         if (fd >= 0)
             return fd;

@@ -6,14 +6,14 @@
 #include <strings.h>
 #include <sys/socket.h>
 
+#include "base/denial-event.h"
 #include "base/file.h"
-#include "base/note.h"
 #include "gateway.h"
 #include "net/listeners.h"
 
 /* For a client to finish a head or a ClientHello, and for the caller's proxy to open a tunnel. */
-#define CLIENT_PATIENCE (10 * SECOND)
-#define UPSTREAM_PATIENCE (60 * SECOND)
+#define CLIENT_TIMEOUT (10 * SECOND)
+#define UPSTREAM_TIMEOUT (60 * SECOND)
 
 struct request {
     struct head head;
@@ -66,7 +66,7 @@ static int read_request(struct stream *client, struct request *request, struct r
 {
     char *const *words = request->head.words;
 
-    if (head_read(client, &request->head, deadline_in(CLIENT_PATIENCE)) < 0) {
+    if (head_read(client, &request->head, deadline_in(CLIENT_TIMEOUT)) < 0) {
         if (errno == ETIMEDOUT)
             return refuse(refusal, 408, "the request took too long");
         return errno == EMSGSIZE ? refuse(refusal, 431, "the request's head is too large")
@@ -143,7 +143,7 @@ static int open_tunnel_through(const struct upstream *upstream, struct stream *s
 
     if (dprintf(server->fd, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", request->authority,
                 request->authority, authorization) < 0 ||
-        head_read(server, &head, deadline_in(UPSTREAM_PATIENCE)) < 0)
+        head_read(server, &head, deadline_in(UPSTREAM_TIMEOUT)) < 0)
         return refuse(refusal, 502, "the caller's proxy gave no valid answer");
     if (*head.words[1] != '2')
         return refuse(refusal, 502, "the caller's proxy answered %ld",
@@ -172,7 +172,7 @@ static int pass_hello(struct stream *client, int server, void *context)
     /* In some protocols the server speaks first, so the first byte may take any time. */
     if (client->start == client->end && stream_fill(client, NEVER) < 0)
         return errno == EPIPE ? 0 : -1;
-    usec_t deadline = deadline_in(CLIENT_PATIENCE);
+    usec_t deadline = deadline_in(CLIENT_TIMEOUT);
     enum hello hello;
 
     do
@@ -183,7 +183,7 @@ static int pass_hello(struct stream *client, int server, void *context)
         return stream_copy(client, server, UNTIL_END);
     AUTO_FREE char *text = xasprintf("%s:%u", *name ? name : target->host, target->port);
 
-    note_send(GATEWAY_FD_CONTROL, NOTE_SERVER_NAME, text);
+    denial_event_send(GATEWAY_FD_CONTROL, DENIED_SERVER_NAME, text);
     write_all(client->fd, access_denied, sizeof(access_denied));
     return -1;
 }

@@ -131,7 +131,7 @@ void exec_session_type(struct guest *guest, const struct frame *frame);
 int program_open_terminal(struct guest *guest); /* one of the guest's own; returns -1 with errno */
 void program_signal_foreground(const struct guest *guest, int signal);
 int program_start(struct guest *guest, struct error *error);
-void program_tell_offsets(struct guest *guest);
+void program_send_offsets(struct guest *guest);
 
 /* For `take_identity`: no program that is executed from here on has a capability. */
 int program_bound_capabilities(void);

@@ -15,7 +15,7 @@ enum { PAUSE_MILLISECONDS = 2 };
 enum { EVENT_LINK, EVENT_CHILDREN, EVENT_READS, EVENT_CALLS, EVENT_PROXY, EVENT_CHANNELS };
 
 static enum { WAITING, RUNNING, ENDED } phase;
-static int32_t orders_obeyed;
+static int32_t requests_handled;
 static bool was_recalled; /* some input, since the last wait */
 
 /* The guest ends when we exit, and the host finds this line among its last words. */
@@ -90,7 +90,7 @@ static void take_exec_session(struct guest *guest, unsigned channel)
         ports_join(guest, channel, -1);
     } else if (exec_session_fork(guest, channel)) {
         phase = WAITING;
-        orders_obeyed = 0;
+        requests_handled = 0;
     }
 }
 
@@ -105,14 +105,14 @@ static _Noreturn void end_exec_session(void)
 static void take_frame(struct guest *guest, const struct frame *frame)
 {
     struct winsize size;
-    struct order order;
+    struct init_request request;
 
     if (phase == WAITING) {
         take_description(guest, frame);
-    } else if (frame->type == FRAME_ORDER) {
-        memcpy(&order, frame->data, sizeof(order));
+    } else if (frame->type == FRAME_REQUEST) {
+        memcpy(&request, frame->data, sizeof(request));
         if (phase == RUNNING)
-            orders_obeyed += program_obey(order, guest->program, guest->terminal);
+            requests_handled += program_handle_request(request, guest->program, guest->terminal);
     } else if (frame->type == FRAME_RESIZE) {
         memcpy(&size, frame->data, sizeof(size));
         ioctl(guest->terminal, TIOCSWINSZ, &size);
@@ -133,7 +133,7 @@ static void take_frame(struct guest *guest, const struct frame *frame)
     }
 }
 
-static int hear_host(struct guest *guest, struct error *error)
+static int on_host_event(struct guest *guest, struct error *error)
 {
     struct frame frame;
     int found;
@@ -155,23 +155,23 @@ static void clear_signal(int fd)
 
 static void reap(struct guest *guest)
 {
-    enum packet_type type;
+    enum init_event_type type;
     int value;
 
     clear_signal(guest->signals);
     while (phase == RUNNING && program_reap(guest->program, &type, &value)) {
-        if (type == PACKET_STOPPED) {
+        if (type == INIT_STOPPED) {
             link_send_number(&guest->link, FRAME_STOPPED, 0, value);
             continue;
         }
         program_end_others();
         if (kernel.flush && !guest->is_exec_session)
             kernel.flush(guest);
-        program_tell_offsets(guest);
+        program_send_offsets(guest);
         /* The host must learn what was read of its input before it learns of the end. */
         channels_wind_up(&guest->channels);
         struct consumption use = guest->is_exec_session ? program_use() : (struct consumption){0};
-        const struct end end = {value, orders_obeyed, use.cpu, use.peak_memory};
+        const struct end end = {value, requests_handled, use.cpu, use.peak_memory};
 
         link_send(&guest->link, FRAME_EXIT, 0, &end, sizeof(end));
         phase = ENDED;
@@ -180,13 +180,13 @@ static void reap(struct guest *guest)
 
 /* A shell reads its input a byte at a time, and would wake us for each. Returns how many
  * milliseconds not to listen. */
-static int note_reads(struct guest *guest)
+static int record_reads(struct guest *guest)
 {
     enum { SMALL_READ = 512 };
     static size_t before;
 
     clear_signal(guest->reads);
-    size_t left = channels_note_reads(&guest->channels), progress = before - left;
+    size_t left = channels_ack_reads(&guest->channels), progress = before - left;
 
     before = left;
     return left && progress < SMALL_READ ? PAUSE_MILLISECONDS : 0;
@@ -199,25 +199,25 @@ static int step(struct guest *guest, struct error *error)
     size_t count = channels_watch(&guest->channels, events + EVENT_CHANNELS);
     bool checks_memory = phase == RUNNING && kernel.check_memory && !guest->is_exec_session;
     bool takes_clients = phase == RUNNING && guest->proxy >= 0 && ports_free_channel(guest);
-    int patience = checks_memory ? (int)(SECOND / MILLISECOND) : -1;
+    int time_limit = checks_memory ? (int)(SECOND / MILLISECOND) : -1;
 
     events[EVENT_LINK] = link_watch(&guest->link);
     events[EVENT_CHILDREN] = (struct pollfd){guest->signals, POLLIN, 0};
     events[EVENT_READS] = (struct pollfd){pause ? -1 : guest->reads, POLLIN, 0};
     events[EVENT_CALLS] = (struct pollfd){guest->notifier, POLLIN, 0};
     events[EVENT_PROXY] = (struct pollfd){takes_clients ? guest->proxy : -1, POLLIN, 0};
-    if (poll(events, EVENT_CHANNELS + count, pause ?: patience) < 0 && errno != EINTR)
+    if (poll(events, EVENT_CHANNELS + count, pause ?: time_limit) < 0 && errno != EINTR)
         return fail_errno(error, "cannot wait");
     if (checks_memory && kernel.check_memory(error) < 0)
         return -1;
-    pause = events[EVENT_READS].revents ? note_reads(guest) : 0;
+    pause = events[EVENT_READS].revents ? record_reads(guest) : 0;
     if (was_recalled)
-        channels_return_loans(&guest->channels);
+        channels_return_peeked(&guest->channels);
     was_recalled = false;
     channels_step(&guest->channels, events + EVENT_CHANNELS, count);
     if (events[EVENT_CHILDREN].revents)
         reap(guest);
-    if ((events[EVENT_LINK].revents & POLLIN) && hear_host(guest, error) < 0)
+    if ((events[EVENT_LINK].revents & POLLIN) && on_host_event(guest, error) < 0)
         return -1;
     /* A loan and its recall may come together. The program gets a moment to read in between. */
     if (was_recalled)

@@ -63,7 +63,8 @@ static int make(const struct guest *guest, char *path, mode_t mode, const char *
 }
 
 /* Returns the source of the step's bind. */
-static const char *open_source(const struct guest *guest, const struct step *step, const char *path)
+static const char *open_source(const struct guest *guest, const struct mount_step *step,
+                               const char *path)
 {
     static const char *const exports[] = {
         [STEP_CACHED] = CACHED_TAG, [STEP_READ_ONLY] = "read-only", [STEP_WRITABLE] = LIVE_TAG};
@@ -78,7 +79,7 @@ static const char *open_source(const struct guest *guest, const struct step *ste
     return mount_export(guest, step->kind != STEP_CACHED) < 0 ? NULL : source;
 }
 
-static int take_step(const struct guest *guest, const struct step *step, char *path,
+static int take_step(const struct guest *guest, const struct mount_step *step, char *path,
                      const char *target)
 {
     if (step->make_point && make(guest, path, (step->mode & S_IFMT) | 0755, target) < 0)
@@ -133,8 +134,8 @@ int mounts_begin(const struct guest *guest, const char *folder, struct error *er
 int mounts_build(struct guest *guest, struct error *error)
 {
     for (char *next = guest->steps.data; next < guest->steps.data + guest->steps.end;) {
-        char *path = next + sizeof(struct step), *target = strchr(path, '\0') + 1;
-        struct step step;
+        char *path = next + sizeof(struct mount_step), *target = strchr(path, '\0') + 1;
+        struct mount_step step;
 
         memcpy(&step, next, sizeof(step));
         next = strchr(target, '\0') + 1;

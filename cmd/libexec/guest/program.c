@@ -247,7 +247,7 @@ int program_start(struct guest *guest, struct error *error)
     return fchdir(guest->stage) < 0 ? fail_errno(error, "cannot leave '%s'", guest->folder) : 0;
 }
 
-void program_tell_offsets(struct guest *guest)
+void program_send_offsets(struct guest *guest)
 {
     for (unsigned i = 0; i < COUNT(guest->files); i++) {
         int64_t offset = guest->files[i] < 0 ? -1 : lseek(guest->files[i], 0, SEEK_CUR);

@@ -9,7 +9,7 @@
 #include "base/strings.h"
 #include "cgroup/systemd.h"
 
-enum { PATIENCE_SECONDS = 15 };
+enum { TIMEOUT_SECONDS = 15 };
 
 #define MANAGER "org.freedesktop.systemd1.Manager"
 
@@ -68,7 +68,7 @@ static int read_news(sd_bus_message *message, const char *unit, struct error *er
 /* A direct connection gets every signal without subscribing. */
 static int await_job(sd_bus *bus, const char *unit, struct error *error)
 {
-    usec_t deadline = deadline_in(PATIENCE_SECONDS * SECOND);
+    usec_t deadline = deadline_in(TIMEOUT_SECONDS * SECOND);
 
     for (usec_t current; (current = now()) < deadline;) {
         AUTO(sd_bus_message_unrefp) sd_bus_message *message = NULL;
@@ -82,7 +82,7 @@ static int await_job(sd_bus *bus, const char *unit, struct error *error)
         if (result != 0)
             return result < 0 ? -1 : 0;
     }
-    return fail(error, "systemd has started no scope in %d seconds", PATIENCE_SECONDS);
+    return fail(error, "systemd has started no scope in %d seconds", TIMEOUT_SECONDS);
 }
 
 int main(int argc, char **argv)

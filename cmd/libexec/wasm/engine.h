@@ -13,7 +13,7 @@
  *   worker.c      --serve: a fresh instance for each request
  *   stop.c        --serve: TERM and INT
  *   end.c         the ways to end
- *   front/        --serve: another program, which speaks HTTP
+ *   frontend/        --serve: another program, which speaks HTTP
  *
  * Only a worker outlives a module's run, and only a run that succeeds. So nothing of Wasmtime's is
  * freed on any other path. */

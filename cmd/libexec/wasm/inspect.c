@@ -18,7 +18,7 @@ static const struct {
 static bool wished[COUNT(wishes)];
 static bool is_command;
 
-static void note_import(const char *name)
+static void record_import(const char *name)
 {
     for (size_t i = 0; i < COUNT(wishes); i++) {
         AUTO(strings_free) struct strings prefixes = strings_split(wishes[i].prefixes, ' ');
@@ -78,7 +78,7 @@ static void list_module(void)
         print_type(wasm_importtype_type(imports.data[i]));
         puts(met ? "" : "  [not provided]");
         if (met)
-            note_import(second);
+            record_import(second);
     }
     puts("Exports:");
     for (size_t i = 0; i < exports.size; i++) {
@@ -137,7 +137,7 @@ static void list_component(void)
         AUTO_FREE char *text = printable(name, length);
 
         printf("  %s%s\n", text, is_wasi_0_2(text) ? "" : "  [not provided]");
-        note_import(text);
+        record_import(text);
     }
     puts("Exports:");
     for (size_t i = 0;

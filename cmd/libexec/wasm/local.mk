@@ -24,16 +24,16 @@ wasm_wasm_engine_LDFLAGS = -static-pie -s -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecs
 wasm_wasm_engine_LDADD = common/libsbx.a common/libcore.a common/libbase.a $(WASMTIME)/lib/libwasmtime.a -lm
 
 wasm_wasm_front_SOURCES = \
-	%D%/front/cgi.c \
-	%D%/front/clients.c \
-	%D%/front/confine.c \
-	%D%/front/dispatch.c \
-	%D%/front/front.h \
-	%D%/front/http.c \
-	%D%/front/main.c \
-	%D%/front/lingering-close.c \
-	%D%/front/request.c \
-	%D%/front/response.c
+	%D%/frontend/cgi.c \
+	%D%/frontend/clients.c \
+	%D%/frontend/confine.c \
+	%D%/frontend/dispatch.c \
+	%D%/frontend/frontend.h \
+	%D%/frontend/http.c \
+	%D%/frontend/main.c \
+	%D%/frontend/lingering-close.c \
+	%D%/frontend/request.c \
+	%D%/frontend/response.c
 wasm_wasm_front_LDADD = $(LDADD) $(HTTPD_LIBS)
 
 EXTRA_DIST += \

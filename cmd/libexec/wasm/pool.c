@@ -43,7 +43,7 @@ static void try_module(void)
     int status;
 
     if (child == 0) {
-        close(JOB_FD_FRONT);
+        close(JOB_FD_FRONTEND);
         worker_try();
     }
     if (child < 0 || waitpid(child, &status, 0) < 0)
@@ -62,7 +62,7 @@ static void *print_lines(void *unused)
 {
     char line[LONGEST_LINE];
 
-    for (ssize_t got; (got = recv(JOB_FD_FRONT, line, sizeof(line) - 1, 0)) > 0;) {
+    for (ssize_t got; (got = recv(JOB_FD_FRONTEND, line, sizeof(line) - 1, 0)) > 0;) {
         line[got] = '\0';
         AUTO_FREE char *escaped = text_escape(line);
         AUTO_FREE char *whole = xasprintf("sbx-wasm: %s\n", escaped);
@@ -84,14 +84,14 @@ static void add_worker(void)
     if (child == 0) {
         stop_leave_to_parent();
         close(JOB_FD_RESULT);
-        close(JOB_FD_FRONT);
+        close(JOB_FD_FRONTEND);
         close(ends[0]);
         worker_run(ends[1]);
     }
     if (child < 0)
         give_up("start a worker");
     /* Then we are stopping; or the front has gone, which the runner is about to tell. */
-    while (socket_send(JOB_FD_FRONT, "", 1, &ends[0], 1) < 0) {
+    while (socket_send(JOB_FD_FRONTEND, "", 1, &ends[0], 1) < 0) {
         if (errno != EPIPE && errno != ECONNRESET)
             give_up("hand a worker to the HTTP server");
         pause();

@@ -29,7 +29,7 @@ static void on_signal(int number)
         return;
     is_stopping = true;
     set_alarm(job.grace);
-    shutdown(JOB_FD_FRONT, SHUT_WR);
+    shutdown(JOB_FD_FRONTEND, SHUT_WR);
 }
 
 void stop_on_signals(void)

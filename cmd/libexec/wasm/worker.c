@@ -19,7 +19,7 @@ enum { MOST_REQUESTS = 2000 };
 /* How much of the reply's buffer stays in memory between requests. */
 enum { KEPT_SIZE = 64 << 10 };
 
-static int front = -1;
+static int frontend = -1;
 
 /* Mapped, since budget.c would count a block of the heap as the module's. */
 static struct reply {
@@ -133,7 +133,7 @@ static void run_instance(const char *name, char *const *arguments, char *const *
 static void receive(void *data, size_t size)
 {
     for (char *next = data; size;) {
-        ssize_t got = read(front, next, size);
+        ssize_t got = read(frontend, next, size);
 
         if (got <= 0)
             _exit(EXIT_SUCCESS);
@@ -147,7 +147,7 @@ static void send_output(enum reply_kind kind)
     size_t size = sizeof(*reply) + reply->header.size;
 
     reply->header.kind = kind;
-    if (write_all(front, reply, size) < 0)
+    if (write_all(frontend, reply, size) < 0)
         _exit(EXIT_SUCCESS);
     if (size > KEPT_SIZE)
         madvise(reply, size, MADV_DONTNEED);
@@ -160,8 +160,8 @@ static _Noreturn void worker_end(const char *reason)
 
     if (!reason)
         send_output(REPLY_LAST_OUTPUT);
-    else if (write_all(front, &header, sizeof(header)) == 0)
-        write_all(front, reason, header.size);
+    else if (write_all(frontend, &header, sizeof(header)) == 0)
+        write_all(frontend, reason, header.size);
     _exit(EXIT_SUCCESS);
 }
 
@@ -187,7 +187,7 @@ static void take_request(void)
 
 _Noreturn void worker_run(int channel)
 {
-    front = channel;
+    frontend = channel;
     job.end_request = worker_end;
     map_reply();
     for (int count = 1; count < MOST_REQUESTS; count++) {

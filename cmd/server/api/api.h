@@ -46,7 +46,7 @@ struct exchange {
 int api_listen(const char *path, struct error *error);
 
 /* Whether the other end of a connection may be a sandbox. */
-bool api_is_stranger(int connection);
+bool api_is_foreign_peer(int connection);
 
 /* exchange.c: answers from other threads. Gives NULL on failure. */
 struct MHD_Daemon *api_start(const struct broker *broker, int listener);

@@ -197,7 +197,7 @@ static void check_peer(void *unused, struct MHD_Connection *connection, void **c
                        enum MHD_ConnectionNotificationCode event)
 {
     (void)unused;
-    if (event == MHD_CONNECTION_NOTIFY_STARTED && api_is_stranger(socket_of(connection)))
+    if (event == MHD_CONNECTION_NOTIFY_STARTED && api_is_foreign_peer(socket_of(connection)))
         *context = connection;
 }
 

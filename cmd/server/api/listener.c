@@ -55,7 +55,7 @@ static size_t depth_of(pid_t process)
 }
 
 /* A sandbox has its caller's id, and sees the socket if that lies in a granted folder. */
-bool api_is_stranger(int connection)
+bool api_is_foreign_peer(int connection)
 {
     struct ucred peer;
 

@@ -35,7 +35,8 @@ void mcp_list_tools(struct rpc_request *request)
         arguments_describe(operation->groups, json, "inputSchema");
         json_open_object(json, "annotations");
         json_put_bool(json, "readOnlyHint", operation->only_reads);
-        json_put_bool(json, "openWorldHint", policy_has_network(&request->broker->ceiling.policy));
+        json_put_bool(json, "openWorldHint",
+                      policy_has_network(&request->broker->max_policy.policy));
         json_close_object(json);
         json_close_object(json);
     }

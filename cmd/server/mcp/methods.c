@@ -145,7 +145,7 @@ struct search {
     struct json id;
 };
 
-static int note_value(struct search *search, enum json_type type, const char *text, size_t length)
+static int record_value(struct search *search, enum json_type type, const char *text, size_t length)
 {
     if (search->is_next)
         search->id = (struct json){.type = type, .text = xstrndup(text, length)};
@@ -154,12 +154,12 @@ static int note_value(struct search *search, enum json_type type, const char *te
 
 static int on_number(void *search, const char *text, size_t length)
 {
-    return note_value(search, JSON_NUMBER, text, length);
+    return record_value(search, JSON_NUMBER, text, length);
 }
 
 static int on_string(void *search, const unsigned char *text, size_t length)
 {
-    return note_value(search, JSON_STRING, (const char *)text, length);
+    return record_value(search, JSON_STRING, (const char *)text, length);
 }
 
 static int on_key(void *context, const unsigned char *text, size_t length)

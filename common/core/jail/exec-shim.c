@@ -19,7 +19,7 @@ void exec_shim_refuse(int socket, const struct error *error)
 
     /* Left unread, it would have the kernel drop our answer. */
     recv(socket, exec_session, sizeof(exec_session), MSG_DONTWAIT);
-    packet_send(socket, &(struct packet){.type = PACKET_FAILED, .error = *error}, NULL, 0);
+    init_event_send(socket, &(struct init_event){.type = INIT_FAILED, .error = *error}, NULL, 0);
     close(socket);
 }
 
@@ -81,7 +81,7 @@ void exec_shim_start(const struct service *service, int socket, const char *star
                            .socket = socket,
                            .forward_socket = -1,
                            .proc = -1,
-                           .walls = service->walls,
+                           .by_init = service->by_init,
                            .is_exec_shim = true};
     if (settle(&own, &plan, start, &error) < 0)
         service_fail(&own, &error, false);
@@ -108,12 +108,12 @@ static pid_t start_program(const struct service *service, struct error *error)
 }
 
 /* sbx-exec enforces the timeout, so kill the command if it disconnects. */
-static void hear(const struct service *service, pid_t program)
+static void receive(const struct service *service, pid_t program)
 {
-    struct order order;
+    struct init_request request;
 
-    if (recv(service->socket, &order, sizeof(order), 0) != sizeof(order) ||
-        !program_obey(order, program, service->stdio.terminal)) {
+    if (recv(service->socket, &request, sizeof(request), 0) != sizeof(request) ||
+        !program_handle_request(request, program, service->stdio.terminal)) {
         descendants_end();
         _exit(STATUS_FAILED);
     }
@@ -137,7 +137,7 @@ void exec_shim_run_program(struct service *service, int link)
     do {
         poll(events, COUNT(events), -1);
         if (events[0].revents)
-            hear(service, program);
+            receive(service, program);
     } while (!events[1].revents || !service_reap(service, program, &status));
     program_end_others();
     service->use = program_use();

@@ -26,22 +26,22 @@ static const cap_value_t root_capabilities[] = {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP
                                                 CAP_KILL,  CAP_SETGID,       CAP_SETUID};
 
 /* Uid 0 of a user namespace may be an ordinary user in disguise, with no other id. */
-static int find_spare_ids(struct identity *identity, struct error *error)
+static int find_subordinate_ids(struct identity *identity, struct error *error)
 {
     AUTO_FREE char *map = id_map_read(USER_IDS);
     struct stat status;
 
     if (!map || stat("/proc/sys", &status) < 0)
         return fail_errno(error, "cannot read the user namespace from /proc");
-    if (id_block_claim(map, &identity->spare, error) < 0)
+    if (id_block_claim(map, &identity->subid_start, error) < 0)
         return -1;
-    if (identity->spare) {
-        identity->spare_count = ID_BLOCK;
+    if (identity->subid_start) {
+        identity->subid_count = ID_BLOCK;
     } else if (id_map_covers(map, NOBODY, 1)) {
-        identity->spare = NOBODY;
-        identity->spare_count = 1;
+        identity->subid_start = NOBODY;
+        identity->subid_count = 1;
     }
-    identity->from_root = identity->spare_count || status.st_uid == 0;
+    identity->from_root = identity->subid_count || status.st_uid == 0;
     return 0;
 }
 
@@ -61,10 +61,10 @@ int identity_choose(struct identity *identity, bool root_inside, struct error *e
     identity->host_gid = identity->gid;
     if (getuid() != identity->uid || getgid() != identity->gid)
         return fail(error, "the real and effective ids differ; sbx must not run setuid or setgid");
-    if (identity->uid == 0 && find_spare_ids(identity, error) < 0)
+    if (identity->uid == 0 && find_subordinate_ids(identity, error) < 0)
         return -1;
-    if (identity->spare_count)
-        identity->host_uid = identity->host_gid = identity->spare;
+    if (identity->subid_count)
+        identity->host_uid = identity->host_gid = identity->subid_start;
     if (identity->from_root)
         identity->uid = identity->gid = INSIDE_FOR_ROOT;
     if (root_inside) {
@@ -111,21 +111,22 @@ static char *map_line(unsigned first, unsigned host, unsigned count)
 /* The owner trades places with 0. */
 char *identity_block_map(const struct identity *identity, unsigned owner, unsigned first)
 {
-    unsigned spare = identity->spare, last = identity->spare_count - 1, place = MIN(owner, last);
-    AUTO_FREE char *zero = map_line(0, spare + place, place > 0);
-    AUTO_FREE char *below = map_line(1, spare + 1, place ? place - 1 : 0);
-    AUTO_FREE char *above = map_line(place + 1, spare + place + 1, last - place);
+    unsigned subid_start = identity->subid_start, last = identity->subid_count - 1,
+             place = MIN(owner, last);
+    AUTO_FREE char *zero = map_line(0, subid_start + place, place > 0);
+    AUTO_FREE char *below = map_line(1, subid_start + 1, place ? place - 1 : 0);
+    AUTO_FREE char *above = map_line(place + 1, subid_start + place + 1, last - place);
 
     return xasprintf("%u %u 1\n%s%s%s", owner, first, zero, below, above);
 }
 
 static bool has_more_ids(const struct identity *identity)
 {
-    return identity->spare_count || identity->map == MAP_SAME;
+    return identity->subid_count || identity->map == MAP_SAME;
 }
 
 /* An id inside that is not the program's. */
-static unsigned stranger_to(unsigned own)
+static unsigned other_id_than(unsigned own)
 {
     return own == 1 ? 2 : 1;
 }
@@ -138,8 +139,9 @@ static char *choose_map(const struct identity *identity, enum id_kind kind, unsi
         return id_map_same(kind);
     if (identity->many_ids || (identity->map == MAP_BLOCK && identity_has_block(identity)))
         return identity_block_map(identity, inside, host);
-    if (identity_keeps_root(identity) && identity->spare_count)
-        return xasprintf("%u %u 1\n%u %u 1\n", inside, host, stranger_to(inside), identity->spare);
+    if (identity_keeps_root(identity) && identity->subid_count)
+        return xasprintf("%u %u 1\n%u %u 1\n", inside, host, other_id_than(inside),
+                         identity->subid_start);
     return map_line(inside, host, 1);
 }
 
@@ -164,7 +166,7 @@ int identity_map(struct identity *identity, pid_t child, struct error *error)
         if (mapped != 0)
             return mapped < 0 ? -1 : 0;
     }
-    identity->many_ids = identity->many_ids && identity->spare_count == ID_BLOCK;
+    identity->many_ids = identity->many_ids && identity->subid_count == ID_BLOCK;
     return write_maps(identity, child, error);
 }
 
@@ -185,7 +187,7 @@ static int raise_capabilities(const cap_value_t *except, int count)
 int identity_assume(const struct identity *identity, struct error *error)
 {
     /* An ordinary user may not shed groups, since a group can also take rights away. */
-    if (identity->spare_count && !identity->device_group && setgroups(0, NULL) < 0 &&
+    if (identity->subid_count && !identity->device_group && setgroups(0, NULL) < 0 &&
         getgroups(0, NULL) != 0)
         return fail_errno(error, "cannot leave root's groups");
     /* Whoever is uid 0 in the namespace would lose the capabilities that build the jail. */
@@ -199,13 +201,13 @@ int identity_assume(const struct identity *identity, struct error *error)
     return 0;
 }
 
-int identity_act_as_stranger(const struct identity *identity)
+int identity_act_as_nobody(const struct identity *identity)
 {
     static const cap_value_t over_files[] = {CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH, CAP_FOWNER};
 
     errno = EPERM;
-    if (!has_more_ids(identity) || setegid(stranger_to(identity->gid)) < 0 ||
-        seteuid(stranger_to(identity->uid)) < 0)
+    if (!has_more_ids(identity) || setegid(other_id_than(identity->gid)) < 0 ||
+        seteuid(other_id_than(identity->uid)) < 0)
         return -1;
     return raise_capabilities(over_files, COUNT(over_files));
 }

@@ -22,8 +22,8 @@ struct identity {
     bool from_root;
 
     /* For root: host ids that are free for the sandbox. There may be none. */
-    uid_t spare;
-    unsigned spare_count;
+    uid_t subid_start;
+    unsigned subid_count;
 
     gid_t device_group; /* for root: a host group to keep, which opens a device; or 0 */
 
@@ -45,7 +45,7 @@ void identity_of_container(struct identity *identity, uid_t uid, gid_t gid, bool
 /* Whether root's program runs as the first of a whole block of spare ids. */
 static inline bool identity_has_block(const struct identity *identity)
 {
-    return identity->spare_count == ID_BLOCK && identity->host_uid == identity->spare;
+    return identity->subid_count == ID_BLOCK && identity->host_uid == identity->subid_start;
 }
 
 /* An id map in which `owner` is `first`, and the other low ids are the spare ones. */
@@ -68,5 +68,5 @@ int identity_assume(const struct identity *identity, struct error *error);
 
 /* In the child of a sandbox that keeps root's uid: acts as a spare id with no power over
  * files, and goes back. Fails if there is no spare id. */
-int identity_act_as_stranger(const struct identity *identity);
+int identity_act_as_nobody(const struct identity *identity);
 int identity_act_as_self(const struct identity *identity);

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/look.h"
+#include "base/host.h"
 #include "base/tcp.h"
 #include "core/jail/labels.h"
 #include "core/jail/landlock.h"
@@ -46,12 +46,12 @@ static int make_namespaces(const struct jail_plan *plan, struct error *error)
 
 static int await_ids(const struct init *init, struct error *error)
 {
-    struct order order;
+    struct init_request request;
 
-    if (recv(init->service.socket, &order, sizeof(order), 0) != sizeof(order) ||
-        order.type != ORDER_BUILD)
+    if (recv(init->service.socket, &request, sizeof(request), 0) != sizeof(request) ||
+        request.type != REQUEST_BUILD)
         _exit(STATUS_FAILED);
-    init->plan->identity->many_ids = order.value;
+    init->plan->identity->many_ids = request.value;
     return identity_assume(init->plan->identity, error);
 }
 
@@ -72,10 +72,10 @@ static int limit_tasks(struct init *init, struct error *error)
 
     if (!plan->pids)
         return 0;
-    init->service.walls.pids =
+    init->service.by_init.pids =
         plan->cgroups.counts_tasks ||
         tasks_limit(plan->pids + own_tasks, plan->identity, init->service.proc);
-    if (init->service.walls.pids || !plan->needs_pids)
+    if (init->service.by_init.pids || !plan->needs_pids)
         return 0;
     return fail(error,
                 "cannot enforce --pids: %s needs a pids cgroup or Linux 6.14; %s, or add "
@@ -107,7 +107,7 @@ static int mount_view(struct init *init, struct error *error)
         return -1;
     umask(mask);
     plan->overlays = init->space.overlays;
-    init->service.walls.sockets = masking.sockets_closed;
+    init->service.by_init.sockets = masking.sockets_closed;
     return 0;
 }
 
@@ -119,7 +119,7 @@ static int enter_view_and_network(struct init *init, struct error *error)
         return mount_view(init, error);
     AUTO_CLOSE int settings = openat(init->service.proc, "sys", O_PATH | O_CLOEXEC);
 
-    if (settings < 0 && is_no_answer(errno))
+    if (settings < 0 && is_inconclusive(errno))
         return fail_errno(error, "cannot open /proc/sys");
     if (identity_keeps_root(init->plan->identity))
         return network_enter(&init->network, settings, error) < 0 ? -1 : mount_view(init, error);
@@ -166,7 +166,7 @@ static int hand_over_space(const struct init *init, struct error *error)
 {
     int segments = openat(init->service.proc, "sysvipc/shm", O_RDONLY | O_CLOEXEC);
 
-    if (segments < 0 && is_no_answer(errno))
+    if (segments < 0 && is_inconclusive(errno))
         return fail_errno(error, "cannot open /proc/sysvipc/shm");
     if (segments >= 0)
         service_hand_over(&init->service, HANDLE_SEGMENTS, segments);
@@ -219,18 +219,18 @@ static int die_with_supervisor(int socket, struct error *error)
 static int close_others(const struct init *init)
 {
     const struct stdio *stdio = &init->service.stdio;
-    const int *lent = init->plan->launch.lent;
+    const int *passed_fds = init->plan->launch.passed_fds;
     const struct reopened *files = stdio->reopened;
     int kept[] = {init->service.socket,
                   init->service.proc,
                   init->service.forward_socket,
-                  init->plan->notes,
+                  init->plan->denial_socket,
                   stdio->master,
                   stdio->terminal,
-                  lent[0],
-                  lent[1],
-                  lent[2],
-                  lent[3],
+                  passed_fds[0],
+                  passed_fds[1],
+                  passed_fds[2],
+                  passed_fds[3],
                   files[0].original,
                   files[0].copy,
                   files[1].original,
@@ -292,9 +292,9 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
         return -1;
     if (privileges_drop(plan, error) < 0 || start_fixup(init, error) < 0)
         return -1;
-    init->service.walls.seccomp = is_filtered();
-    init->service.walls.landlock = jail_uses_landlock(plan);
-    init->service.walls.low_ports_closed = init->network.low_ports_closed;
+    init->service.by_init.seccomp = is_filtered();
+    init->service.by_init.landlock = jail_uses_landlock(plan);
+    init->service.by_init.low_ports_closed = init->network.low_ports_closed;
 
     /* As confined as the program. */
     return program_enter(plan->view->start, error) < 0 ? -1 : prepare_to_serve(init, error);

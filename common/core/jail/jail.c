@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/host.h"
 #include "base/jobs.h"
-#include "base/look.h"
 #include "base/socket.h"
 #include "core/jail/init.h"
 #include "core/jail/remedy.h"
@@ -70,7 +70,7 @@ int jail_create(struct jail *jail, struct jail_plan *plan, struct error *error)
     int sockets[2];
 
     *jail = (struct jail){.pidfd = -1, .socket = -1};
-    if (look_check(error) < 0 || identity_choose_groups(plan->identity, error) < 0)
+    if (host_calls_check(error) < 0 || identity_choose_groups(plan->identity, error) < 0)
         return -1;
     stdio_prepare(plan);
     if (socket_pair(&sockets[0], &sockets[1]) < 0)
@@ -91,8 +91,8 @@ int jail_create(struct jail *jail, struct jail_plan *plan, struct error *error)
     sources_close(&plan->sources);
     for (size_t i = 0; i < COUNT(plan->streams); i++)
         close_fd(&plan->streams[i].fd);
-    if (plan->notes)
-        close(plan->notes);
+    if (plan->denial_socket)
+        close(plan->denial_socket);
     if (plan->layer_tree)
         close(plan->layer_tree);
     if (plan->forward_socket)
@@ -105,7 +105,7 @@ int jail_create(struct jail *jail, struct jail_plan *plan, struct error *error)
 int jail_release(struct jail *jail, const struct jail_plan *plan, struct error *error)
 {
     /* An init that has died is the watcher's to tell of. One that lives would wait for ever. */
-    if (jail_order(jail, ORDER_BUILD, plan->identity->many_ids) < 0 && errno != EPIPE &&
+    if (jail_request(jail, REQUEST_BUILD, plan->identity->many_ids) < 0 && errno != EPIPE &&
         errno != ECONNRESET)
         return fail_errno(error, "cannot reach the sandbox's init");
     return 0;
@@ -116,21 +116,21 @@ int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error)
     return jail_create(jail, plan, error) < 0 ? -1 : jail_release(jail, plan, error);
 }
 
-int jail_order(const struct jail *jail, enum order_type type, int signal)
+int jail_request(const struct jail *jail, enum request_type type, int signal)
 {
-    struct order order = {type, signal};
+    struct init_request request = {type, signal};
 
-    return send(jail->socket, &order, sizeof(order), MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -1 : 0;
+    return send(jail->socket, &request, sizeof(request), MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -1 : 0;
 }
 
 int jail_pass_exec_session(const struct jail *jail, int socket)
 {
-    const struct order order = {.type = ORDER_EXEC_SESSION};
+    const struct init_request request = {.type = REQUEST_EXEC_SESSION};
 
     errno = EAGAIN;
     if (poll(&(struct pollfd){jail->socket, POLLOUT, 0}, 1, 0) <= 0)
         return -1;
-    return socket_send(jail->socket, &order, sizeof(order), &socket, 1);
+    return socket_send(jail->socket, &request, sizeof(request), &socket, 1);
 }
 
 void jail_kill(const struct jail *jail)

@@ -94,7 +94,7 @@ struct jail_plan {
     struct overlays overlays; /* in init, once it has made them */
 
     /* Init's ends of sockets, or 0. jail_start() closes them. */
-    int notes;          /* for --explain: see base/note.h */
+    int denial_socket;  /* for --explain: see base/denial-event.h */
     int forward_socket; /* for -p: see net/listeners.h */
 
     const struct sock_fprog *filter; /* for init and the program */
@@ -122,7 +122,7 @@ struct jail {
     bool is_borrowed; /* the socket is that of an exec session, and there is no process of ours */
 };
 
-/* Starts init, which answers with PACKET_STARTED or PACKET_FAILED. The caller must have every
+/* Starts init, which answers with INIT_STARTED or INIT_FAILED. The caller must have every
  * signal blocked. Even after a failure, `jail` may need jail_reap(). */
 int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error);
 
@@ -131,7 +131,7 @@ int jail_create(struct jail *jail, struct jail_plan *plan, struct error *error);
 int jail_release(struct jail *jail, const struct jail_plan *plan, struct error *error);
 
 /* Asks something of init. It never waits. Returns -1 with errno. */
-int jail_order(const struct jail *jail, enum order_type type, int signal);
+int jail_request(const struct jail *jail, enum request_type type, int signal);
 
 /* Gives init a copy of the socket of exec-session.h. Returns -1 with errno. */
 int jail_pass_exec_session(const struct jail *jail, int socket);

@@ -9,7 +9,7 @@
 struct jail_plan;
 struct service;
 
-enum { LENT_COUNT = 4 };
+enum { PASSED_FD_COUNT = 4 };
 
 struct launch {
     /* Without a slash in it, `path` is looked up on the PATH in `environment`. */
@@ -32,7 +32,7 @@ struct launch {
     int (*watch)(const struct jail_plan *plan, pid_t program);
 
     /* Descriptors above 2, or 0, that stay open for `serve`. A program gets them from 3 on. */
-    int lent[LENT_COUNT];
+    int passed_fds[PASSED_FD_COUNT];
 };
 
 /* What the caller passed down and the supervisor had to change for itself. */

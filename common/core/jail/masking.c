@@ -7,7 +7,7 @@
 #include <sys/mount.h>
 
 #include "base/file.h"
-#include "base/look.h"
+#include "base/host.h"
 #include "base/mounts.h"
 #include "base/path.h"
 #include "core/jail/stage.h"
@@ -29,7 +29,7 @@ static bool inherits_sockets(const struct view *view, const struct node *node)
     return false;
 }
 
-static int make_overlay(const char *lower, const struct identity *stranger)
+static int make_overlay(const char *lower, const struct identity *nobody)
 {
     /* Without an upper layer the kernel wants two lower ones. */
     AUTO_FREE char *layers = xasprintf("%s:empty", lower);
@@ -37,16 +37,16 @@ static int make_overlay(const char *lower, const struct identity *stranger)
 
     if (stage_make(AT_FDCWD, "empty", S_IFDIR | 0755, NULL) < 0 && errno != EEXIST)
         return -1;
-    if (!stranger || identity_act_as_stranger(stranger) == 0)
+    if (!nobody || identity_act_as_nobody(nobody) == 0)
         overlay = mount_new("overlay", (const char *[]){"lowerdir", layers, NULL},
                             MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV);
-    if (stranger && identity_act_as_self(stranger) < 0)
+    if (nobody && identity_act_as_self(nobody) < 0)
         abort();
     return take_fd(&overlay);
 }
 
 /* Returns 1 if `*tree` is an overlay now, and 0 if it is as good as before. */
-static int lay_over(const char *source, int *tree, const struct identity *stranger)
+static int lay_over(const char *source, int *tree, const struct identity *nobody)
 {
     static unsigned layers;
     AUTO_FREE char *lower = xasprintf("lower%u", layers++);
@@ -56,7 +56,7 @@ static int lay_over(const char *source, int *tree, const struct identity *strang
     if (stage_make(AT_FDCWD, lower, S_IFDIR | 0755, NULL) < 0 ||
         mount_attach(*tree, AT_FDCWD, lower) < 0)
         return -1;
-    int overlay = make_overlay(lower, stranger);
+    int overlay = make_overlay(lower, nobody);
 
     close_fd(tree);
     *tree = overlay >= 0 ? overlay : mount_copy(AT_FDCWD, lower);
@@ -97,27 +97,27 @@ int masking_apply(struct masking *masking, const struct node *node, int *tree)
     return laid < 0 ? -1 : from_root && !laid;
 }
 
-static int cover_folder(const struct identity *stranger, int folder, const char *source,
+static int cover_folder(const struct identity *nobody, int folder, const char *source,
                         bool is_proc);
 
-/* With `stranger`, overlays take over wherever they can, which spares walking all of /usr
+/* With `nobody`, overlays take over wherever they can, which spares walking all of /usr
  * because of one mount in it. */
-static int cover_subfolder(const struct identity *stranger, int folder, const char *source)
+static int cover_subfolder(const struct identity *nobody, int folder, const char *source)
 {
-    if (stranger && !has_mounts_beneath(source)) {
+    if (nobody && !has_mounts_beneath(source)) {
         AUTO_CLOSE int tree = mount_copy(folder, path_name(source));
-        int laid = tree < 0 ? -1 : lay_over(source, &tree, stranger);
+        int laid = tree < 0 ? -1 : lay_over(source, &tree, nobody);
 
         if (laid)
             return laid < 0 ? -1 : mount_attach(tree, folder, path_name(source));
-        stranger = NULL;
+        nobody = NULL;
     }
     AUTO_CLOSE int inner = openat(folder, path_name(source), O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
-    return inner < 0 ? -1 : cover_folder(stranger, inner, source, false);
+    return inner < 0 ? -1 : cover_folder(nobody, inner, source, false);
 }
 
-static int cover_entry(const struct identity *stranger, int folder, const char *source)
+static int cover_entry(const struct identity *nobody, int folder, const char *source)
 {
     const char *name = path_name(source);
     struct stat status;
@@ -126,15 +126,14 @@ static int cover_entry(const struct identity *stranger, int folder, const char *
     if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT || errno == EACCES ? 0 : -1;
     if (S_ISDIR(status.st_mode))
-        return status.st_mode & S_IXOTH ? cover_subfolder(stranger, folder, source)
+        return status.st_mode & S_IXOTH ? cover_subfolder(nobody, folder, source)
                                         : stage_cover(folder, name, S_IFDIR);
     mode_t needed = S_ISSOCK(status.st_mode) || S_ISFIFO(status.st_mode) ? S_IWOTH : S_IROTH;
 
     return status.st_mode & needed ? 0 : stage_cover(folder, name, S_IFREG);
 }
 
-static int cover_folder(const struct identity *stranger, int folder, const char *source,
-                        bool is_proc)
+static int cover_folder(const struct identity *nobody, int folder, const char *source, bool is_proc)
 {
     AUTO_CLOSEDIR DIR *listing = open_folder(folder, ".");
 
@@ -144,10 +143,10 @@ static int cover_folder(const struct identity *stranger, int folder, const char 
         AUTO_FREE char *path = path_join(source, entry->d_name);
 
         if (entry->d_type != DT_LNK && !(is_proc && isdigit((unsigned char)*entry->d_name)) &&
-            cover_entry(stranger, folder, path) < 0)
+            cover_entry(nobody, folder, path) < 0)
             return -1;
     }
-    return is_no_answer(errno) ? -1 : 0;
+    return is_inconclusive(errno) ? -1 : 0;
 }
 
 int masking_cover(const struct masking *masking, const struct node *node, int tree)

@@ -12,8 +12,8 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/host.h"
 #include "base/interface.h"
-#include "base/look.h"
 #include "core/view/network.h"
 
 /* Moves the calling process to a new namespace. As the helper it shares init's memory and
@@ -79,5 +79,5 @@ int network_enter(struct network_maker *maker, int settings, struct error *error
     if (write_file(settings, "net/ipv4/ip_unprivileged_port_start", "0") == 0)
         return 0;
     maker->low_ports_closed = true;
-    return is_no_answer(errno) ? fail_errno(error, "cannot open the sandbox's low ports") : 0;
+    return is_inconclusive(errno) ? fail_errno(error, "cannot open the sandbox's low ports") : 0;
 }

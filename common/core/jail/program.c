@@ -28,33 +28,34 @@ static void signal_everyone(int signal)
         kill(-1, signal);
 }
 
-bool program_obey(struct order order, pid_t program, int terminal)
+bool program_handle_request(struct init_request request, pid_t program, int terminal)
 {
     pid_t group = getpgid(program);
-    bool is_for_one = order.type == ORDER_SIGNAL_PROGRAM || order.type == ORDER_SIGNAL_GROUP;
+    bool is_for_one =
+        request.type == REQUEST_SIGNAL_PROGRAM || request.type == REQUEST_SIGNAL_GROUP;
 
     if (!program && is_for_one) {
-        if (signal_asks_to_end(order.value))
-            signal_everyone(order.value);
+        if (signal_asks_to_end(request.value))
+            signal_everyone(request.value);
         return true;
     }
-    if (is_exec_shim && is_for_one && signal_asks_to_end(order.value))
-        last_call = order.value;
-    switch (order.type) {
-    case ORDER_SIGNAL_PROGRAM:
-        kill(program, order.value);
+    if (is_exec_shim && is_for_one && signal_asks_to_end(request.value))
+        last_call = request.value;
+    switch (request.type) {
+    case REQUEST_SIGNAL_PROGRAM:
+        kill(program, request.value);
         return true;
-    case ORDER_SIGNAL_GROUP:
+    case REQUEST_SIGNAL_GROUP:
         /* It may have joined ours, whose number kill() would read as "everyone". */
-        kill(group <= 1 ? 0 : -group, order.value);
+        kill(group <= 1 ? 0 : -group, request.value);
         return true;
-    case ORDER_SIGNAL_EVERYONE:
-        signal_everyone(order.value);
+    case REQUEST_SIGNAL_EVERYONE:
+        signal_everyone(request.value);
         return true;
-    case ORDER_PAUSE:
-        signal_everyone(order.value ? SIGSTOP : SIGCONT);
+    case REQUEST_PAUSE:
+        signal_everyone(request.value ? SIGSTOP : SIGCONT);
         return true;
-    case ORDER_FOREGROUND:
+    case REQUEST_FOREGROUND:
         if (program && tcgetpgrp(terminal) == getpgrp())
             tcsetpgrp(terminal, group);
         return true;
@@ -89,20 +90,20 @@ pid_t program_wait(int *status, int options)
     return news.si_pid;
 }
 
-bool program_reap(pid_t program, enum packet_type *type, int *value)
+bool program_reap(pid_t program, enum init_event_type *type, int *value)
 {
     int status;
 
     for (pid_t child; (child = program_wait(&status, WSTOPPED | WCONTINUED));) {
         if (child < 0) {
-            *type = PACKET_ENDED;
+            *type = INIT_ENDED;
             *value = W_EXITCODE(0, last_call);
             return !program && last_call;
         }
         if (child != program)
             continue;
-        *type = WIFEXITED(status) || WIFSIGNALED(status) ? PACKET_ENDED : PACKET_STOPPED;
-        *value = *type == PACKET_ENDED ? status : WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
+        *type = WIFEXITED(status) || WIFSIGNALED(status) ? INIT_ENDED : INIT_STOPPED;
+        *value = *type == INIT_ENDED ? status : WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
         return true;
     }
     return false;

@@ -54,7 +54,7 @@ void program_wake_on(int socket);
 struct consumption program_use(void);
 
 /* Returns false if the order is not one for a running program. */
-bool program_obey(struct order order, pid_t program, int terminal);
+bool program_handle_request(struct init_request request, pid_t program, int terminal);
 
 /* As waitpid() for any child, without waiting. */
 pid_t program_wait(int *status, int options);
@@ -64,8 +64,8 @@ pid_t program_wait(int *status, int options);
 void program_expect_tracing(void);
 
 /* Reaps children until there is news of the program, and returns false if there is none.
- * The news is a PACKET_STOPPED or PACKET_ENDED with its value. */
-bool program_reap(pid_t program, enum packet_type *type, int *value);
+ * The news is a INIT_STOPPED or INIT_ENDED with its value. */
+bool program_reap(pid_t program, enum init_event_type *type, int *value);
 
 /* Kills every other process, and waits for them so that their CPU time counts. */
 void program_end_others(void);

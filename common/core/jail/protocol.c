@@ -4,23 +4,23 @@
 
 #include "base/socket.h"
 
-int packet_send(int socket, const struct packet *packet, const int *fds, size_t count)
+int init_event_send(int socket, const struct init_event *event, const int *fds, size_t count)
 {
-    return socket_send(socket, packet, sizeof(*packet), fds, count);
+    return socket_send(socket, event, sizeof(*event), fds, count);
 }
 
-bool packet_receive(int socket, struct packet *packet, int fds[PACKET_FD_COUNT])
+bool init_event_receive(int socket, struct init_event *event, int fds[INIT_FD_COUNT])
 {
-    ssize_t length = socket_receive(socket, packet, sizeof(*packet), fds, PACKET_FD_COUNT);
+    ssize_t length = socket_receive(socket, event, sizeof(*event), fds, INIT_FD_COUNT);
 
     if (length >= 0)
         errno = 0;
-    if (length != sizeof(*packet))
+    if (length != sizeof(*event))
         return false;
-    if (packet->type == PACKET_STARTED && packet->value) {
-        fds[PACKET_FD_TERMINAL] = fds[0];
-        fds[PACKET_FD_PROC] = -1;
+    if (event->type == INIT_STARTED && event->value) {
+        fds[INIT_FD_TERMINAL] = fds[0];
+        fds[INIT_FD_PROC] = -1;
     }
-    packet->error.text[sizeof(packet->error.text) - 1] = '\0';
+    event->error.text[sizeof(event->error.text) - 1] = '\0';
     return true;
 }

@@ -6,30 +6,30 @@
 
 #include "base/error.h"
 
-enum order_type {
-    ORDER_BUILD,          /* the ids are mapped; `value` is identity.many_ids */
-    ORDER_SIGNAL_PROGRAM, /* `value` is the signal */
-    ORDER_SIGNAL_GROUP,   /* to the program's process group */
-    ORDER_SIGNAL_EVERYONE,
-    ORDER_FOREGROUND,   /* give the program its terminal */
-    ORDER_PAUSE,        /* stop everyone; with a `value` of 0, let them go on */
-    ORDER_EXEC_SESSION, /* with the socket of exec-session.h */
+enum request_type {
+    REQUEST_BUILD,          /* the ids are mapped; `value` is identity.many_ids */
+    REQUEST_SIGNAL_PROGRAM, /* `value` is the signal */
+    REQUEST_SIGNAL_GROUP,   /* to the program's process group */
+    REQUEST_SIGNAL_EVERYONE,
+    REQUEST_FOREGROUND,   /* give the program its terminal */
+    REQUEST_PAUSE,        /* stop everyone; with a `value` of 0, let them go on */
+    REQUEST_EXEC_SESSION, /* with the socket of exec-session.h */
 };
 
-struct order {
-    enum order_type type;
+struct init_request {
+    enum request_type type;
     int value;
 };
 
-enum packet_type {
-    PACKET_HANDLE,  /* with a descriptor; `value` is its enum handle */
-    PACKET_STARTED, /* with the descriptors below; an exec shim has no /proc, and `value` 1 */
-    PACKET_FAILED,  /* `value` is 1 if the user namespace turned out to be powerless */
-    PACKET_STOPPED, /* `value` is the signal, or 0 when the program goes on again */
-    PACKET_ENDED,   /* `value` is for the engine's `conclude`; no other process is left */
+enum init_event_type {
+    INIT_HANDLE,  /* with a descriptor; `value` is its enum handle */
+    INIT_STARTED, /* with the descriptors below; an exec shim has no /proc, and `value` 1 */
+    INIT_FAILED,  /* `value` is 1 if the user namespace turned out to be powerless */
+    INIT_STOPPED, /* `value` is the signal, or 0 when the program goes on again */
+    INIT_ENDED,   /* `value` is for the engine's `conclude`; no other process is left */
 };
 
-enum { PACKET_FD_PROC, PACKET_FD_TERMINAL, PACKET_FD_COUNT };
+enum { INIT_FD_PROC, INIT_FD_TERMINAL, INIT_FD_COUNT };
 
 /* What init makes while it builds, for the supervisor to keep. */
 enum handle {
@@ -47,7 +47,7 @@ enum handle {
 };
 
 /* What init found that it could enforce. */
-struct walls {
+struct enforced_by_init {
     bool seccomp;
     bool landlock;
     bool sockets;
@@ -60,17 +60,17 @@ struct consumption {
     uint64_t cpu, peak_memory;
 };
 
-struct packet {
-    enum packet_type type;
+struct init_event {
+    enum init_event_type type;
     int value;
-    struct walls walls;
-    struct consumption use; /* with an exec shim's PACKET_ENDED */
+    struct enforced_by_init by_init;
+    struct consumption use; /* with an exec shim's INIT_ENDED */
     struct error error;
 };
 
 /* `fds` holds `count` descriptors to pass along. */
-int packet_send(int socket, const struct packet *packet, const int *fds, size_t count);
+int init_event_send(int socket, const struct init_event *event, const int *fds, size_t count);
 
 /* Returns false with errno, which is 0 at the end of the stream or if what came is no packet.
  * Descriptors that did not come are -1. */
-bool packet_receive(int socket, struct packet *packet, int fds[PACKET_FD_COUNT]);
+bool init_event_receive(int socket, struct init_event *event, int fds[INIT_FD_COUNT]);

@@ -22,7 +22,8 @@ static int prepare_program(const void *context, struct error *error)
 
     if (preparation->tracer >= 0)
         preparation->plan->tracer->invite(preparation->tracer);
-    return program_place_fds(preparation->plan->launch.lent, LENT_COUNT, STDERR_FILENO + 1, error);
+    return program_place_fds(preparation->plan->launch.passed_fds, PASSED_FD_COUNT,
+                             STDERR_FILENO + 1, error);
 }
 
 static pid_t start_program(const struct service *service, struct error *error)
@@ -46,15 +47,15 @@ static pid_t start_program(const struct service *service, struct error *error)
     return plan->tracer && tracer < 0 ? -1 : program_spawn(&request, error);
 }
 
-static void obey(const struct service *service, pid_t program)
+static void handle_request(const struct service *service, pid_t program)
 {
     int exec_session;
-    struct order order = service_hear(service, &exec_session);
+    struct init_request request = service_receive(service, &exec_session);
 
-    if (order.type == ORDER_EXEC_SESSION)
+    if (request.type == REQUEST_EXEC_SESSION)
         exec_shim_start(service, exec_session, service->plan->view->start, -1,
                         exec_shim_run_program);
-    else if (!program_obey(order, program, service->stdio.terminal))
+    else if (!program_handle_request(request, program, service->stdio.terminal))
         _exit(STATUS_FAILED);
 }
 
@@ -74,12 +75,12 @@ void service_run_program(struct service *service)
     /* The program must be the only holder, or its close would go unnoticed. */
     close_range(0, STDERR_FILENO, 0);
     do {
-        int patience = plan->launch.watch ? plan->launch.watch(plan, program) : -1;
+        int time_limit = plan->launch.watch ? plan->launch.watch(plan, program) : -1;
 
-        if (TEMP_FAILURE_RETRY(poll(events, COUNT(events), patience)) < 0)
+        if (TEMP_FAILURE_RETRY(poll(events, COUNT(events), time_limit)) < 0)
             _exit(STATUS_FAILED);
         if (events[0].revents)
-            obey(service, program);
+            handle_request(service, program);
         uint16_t port = events[2].revents ? service_receive_forward_request(service) : 0;
 
         if (port)

@@ -11,31 +11,33 @@
 #include "base/socket.h"
 #include "core/jail/program.h"
 
-static void tell(const struct service *service, enum packet_type type, int value)
+static void send_event(const struct service *service, enum init_event_type type, int value)
 {
-    const struct packet packet = {.type = type, .value = value, .use = service->use};
+    const struct init_event event = {.type = type, .value = value, .use = service->use};
 
     /* An exec shim learns that sbx-exec has gone when it listens, and has work to do then. */
-    if (packet_send(service->socket, &packet, NULL, 0) < 0 && !service->is_exec_shim)
+    if (init_event_send(service->socket, &event, NULL, 0) < 0 && !service->is_exec_shim)
         _exit(STATUS_FAILED);
 }
 
-struct order service_hear(const struct service *service, int *exec_session)
+struct init_request service_receive(const struct service *service, int *exec_session)
 {
-    struct order order;
+    struct init_request request;
 
-    if (socket_receive(service->socket, &order, sizeof(order), exec_session, 1) != sizeof(order))
+    if (socket_receive(service->socket, &request, sizeof(request), exec_session, 1) !=
+        sizeof(request))
         _exit(STATUS_FAILED);
-    return order;
+    return request;
 }
 
 void service_start(struct service *service)
 {
-    const struct packet packet = {PACKET_STARTED, service->is_exec_shim, .walls = service->walls};
-    const int fds[PACKET_FD_COUNT] = {service->proc, service->stdio.master};
+    const struct init_event event = {INIT_STARTED, service->is_exec_shim,
+                                     .by_init = service->by_init};
+    const int fds[INIT_FD_COUNT] = {service->proc, service->stdio.master};
     size_t count = !service->is_exec_shim + (service->stdio.master >= 0);
 
-    if (packet_send(service->socket, &packet, fds + service->is_exec_shim, count) < 0 &&
+    if (init_event_send(service->socket, &event, fds + service->is_exec_shim, count) < 0 &&
         !service->is_exec_shim)
         _exit(STATUS_FAILED);
     close_fd(&service->proc);
@@ -43,15 +45,15 @@ void service_start(struct service *service)
     service->started = true;
 }
 
-void service_tell_stop(const struct service *service, int signal)
+void service_report_stop(const struct service *service, int signal)
 {
-    tell(service, PACKET_STOPPED, signal);
+    send_event(service, INIT_STOPPED, signal);
 }
 
 void service_hand_over(const struct service *service, enum handle handle, int fd)
 {
-    if (packet_send(service->socket, &(struct packet){.type = PACKET_HANDLE, .value = handle}, &fd,
-                    1) < 0)
+    if (init_event_send(service->socket, &(struct init_event){.type = INIT_HANDLE, .value = handle},
+                        &fd, 1) < 0)
         _exit(STATUS_FAILED);
     close(fd);
 }
@@ -80,15 +82,15 @@ void service_end(struct service *service, int result)
             service->plan->fixup->finish();
         stdio_return_offsets(&service->stdio);
     }
-    tell(service, PACKET_ENDED, result);
+    send_event(service, INIT_ENDED, result);
 }
 
 _Noreturn void service_fail(const struct service *service, const struct error *error,
                             bool powerless)
 {
-    const struct packet packet = {.type = PACKET_FAILED, .value = powerless, .error = *error};
+    const struct init_event event = {.type = INIT_FAILED, .value = powerless, .error = *error};
 
-    packet_send(service->socket, &packet, NULL, 0);
+    init_event_send(service->socket, &event, NULL, 0);
     /* The supervisor may still be writing our id maps; it ends us when it has read this. */
     poll(&(struct pollfd){.fd = service->socket}, 1, -1);
     _exit(STATUS_FAILED);
@@ -97,14 +99,14 @@ _Noreturn void service_fail(const struct service *service, const struct error *e
 bool service_reap(const struct service *service, pid_t program, int *status)
 {
     struct signalfd_siginfo signal;
-    enum packet_type type;
+    enum init_event_type type;
 
     if (read(service->children, &signal, sizeof(signal)) < 0 && errno != EAGAIN)
         _exit(STATUS_FAILED);
     while (program_reap(program, &type, status)) {
-        if (type == PACKET_ENDED)
+        if (type == INIT_ENDED)
             return true;
-        service_tell_stop(service, *status);
+        service_report_stop(service, *status);
     }
     return false;
 }

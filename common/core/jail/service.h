@@ -15,7 +15,7 @@ struct service {
     int proc;
     pid_t group; /* from program_group() */
     struct stdio stdio;
-    struct walls walls;
+    struct enforced_by_init by_init;
     bool started;
 
     bool is_exec_shim;      /* see exec-shim.h */
@@ -23,9 +23,9 @@ struct service {
 };
 
 /* These four exit if the supervisor has gone. */
-struct order service_hear(const struct service *service, int *exec_session);
+struct init_request service_receive(const struct service *service, int *exec_session);
 void service_start(struct service *service);
-void service_tell_stop(const struct service *service, int signal);
+void service_report_stop(const struct service *service, int signal);
 
 /* Gives the supervisor a descriptor, and closes it. */
 void service_hand_over(const struct service *service, enum handle handle, int fd);

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/look.h"
+#include "base/host.h"
 
 static int open_tree_as(const struct node *node, int mapping)
 {
@@ -53,7 +53,7 @@ int source_open_folder(const char *path)
 static int write_mapping(pid_t child, enum id_kind kind, unsigned owner,
                          const struct identity *identity)
 {
-    AUTO_FREE char *map = identity_block_map(identity, owner, identity->spare);
+    AUTO_FREE char *map = identity_block_map(identity, owner, identity->subid_start);
 
     return id_map_write(child, kind, map);
 }
@@ -102,19 +102,19 @@ static int open_mapped(const struct node *node, const struct identity *identity,
 
     /* Only a refusal is a reason to do without, which may leave the program with root's uid. */
     if (tree < 0)
-        look_failed(node->source);
+        host_call_failed(node->source);
     return tree;
 }
 
-static bool runs_as_spare(const struct identity *identity)
+static bool runs_as_subid(const struct identity *identity)
 {
-    return identity->spare_count && identity->host_uid == identity->spare;
+    return identity->subid_count && identity->host_uid == identity->subid_start;
 }
 
 int source_open_mapped(const struct node *node, const struct identity *identity)
 {
     struct mapping mapping = {.fd = -1};
-    int tree = runs_as_spare(identity) ? open_mapped(node, identity, &mapping) : -1;
+    int tree = runs_as_subid(identity) ? open_mapped(node, identity, &mapping) : -1;
 
     close_fd(&mapping.fd);
     return tree;
@@ -129,7 +129,7 @@ static bool needs_owner(const struct node *node)
     if (S_ISLNK(node->type) || node->origin == FROM_TOOLCHAIN || node->origin == FROM_STREAM)
         return false;
     return (node->origin != FROM_CWD && node->origin != FROM_ENGINE) ||
-           look_lstat(node->source, &status) < 0 || (status.st_mode & open_to_all) != open_to_all;
+           host_lstat(node->source, &status) < 0 || (status.st_mode & open_to_all) != open_to_all;
 }
 
 /* The node whose owner the program is to be: the first writable one, if there is any. An image
@@ -158,7 +158,7 @@ void sources_prepare(struct sources *sources, const struct view *view, struct id
 
     *sources = (struct sources){xcalloc(view->count, sizeof(int)), view->count};
     memset(sources->trees, -1, view->count * sizeof(int));
-    for (size_t i = 0; i < view->count && runs_as_spare(identity); i++) {
+    for (size_t i = 0; i < view->count && runs_as_subid(identity); i++) {
         const struct node *node = &view->nodes[i];
 
         if (node->kind != NODE_BIND || !node->owned || node_is_anchor(node))

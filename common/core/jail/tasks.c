@@ -11,11 +11,11 @@ enum { RESERVED_PIDS = 300 };
 
 /* Leaves just `count` process numbers to hand out. Before Linux 6.14 pid_max belongs to the
  * whole host; there the write fails, because it is never made with root's uid. */
-static bool narrow_numbers(uint64_t count, const struct identity *identity, int proc)
+static bool limit_pid_numbers(uint64_t count, const struct identity *identity, int proc)
 {
     bool keeps_root = identity_keeps_root(identity);
     bool done =
-        (!keeps_root || identity_act_as_stranger(identity) == 0) &&
+        (!keeps_root || identity_act_as_nobody(identity) == 0) &&
         write_file(proc, "sys/kernel/pid_max", "%ju", (uintmax_t)count + RESERVED_PIDS) == 0 &&
         write_file(proc, "sys/kernel/ns_last_pid", "%d", RESERVED_PIDS) == 0;
 
@@ -35,5 +35,5 @@ bool tasks_limit(uint64_t count, const struct identity *identity, int proc)
     limit.rlim_max = MIN(limit.rlim_max, count + 1);
     if (setrlimit(RLIMIT_NPROC, &limit) < 0)
         return false;
-    return tasks_fit_rlimit(identity) || narrow_numbers(count, identity, proc);
+    return tasks_fit_rlimit(identity) || limit_pid_numbers(count, identity, proc);
 }

@@ -23,5 +23,5 @@ void draft_process_filter(struct draft *draft, enum filter_guard guard);
 void draft_nesting_filter(struct draft *draft, enum filter_guard guard);
 void draft_floor_filter(struct draft *draft, enum filter_guard guard);
 void draft_guest_filter(struct draft *draft);
-void draft_lending_filter(struct draft *draft);
+void draft_template_filter(struct draft *draft);
 void draft_parser_filter(struct draft *draft);

@@ -31,7 +31,7 @@ extern const struct sock_fprog guest_filter;
 
 /* For a VM's monitor: an open for O_RDWR and nothing more returns descriptor 0, which cannot
  * be closed. */
-extern const struct sock_fprog lending_filter;
+extern const struct sock_fprog template_filter;
 
 /* For core/seccomp/parser-jail.h. */
 extern const struct sock_fprog parser_filter;

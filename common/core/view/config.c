@@ -120,9 +120,9 @@ void add_hosts(struct view *view, const struct view_spec *spec)
 
 void add_config(struct view *view, const struct view_spec *spec)
 {
-    AUTO_CLOSEDIR DIR *etc = look_folder("/etc");
+    AUTO_CLOSEDIR DIR *etc = host_opendir("/etc");
 
-    for (const struct dirent *entry; etc && (entry = look_entry(etc, "/etc"));)
+    for (const struct dirent *entry; etc && (entry = host_readdir(etc, "/etc"));)
         show_if_listed(view, entry->d_name);
     add_accounts(view, spec);
     add_hosts(view, spec);
@@ -141,7 +141,7 @@ char *nat_resolver_settings(void)
     char *text = xstrdup("nameserver " NAT_NAME_SERVER "\n");
 
     if (!hosts)
-        look_failed("/etc/resolv.conf");
+        host_call_failed("/etc/resolv.conf");
     for (char *rest = hosts, *line; (line = strsep(&rest, "\n"));) {
         AUTO_FREE char *before = NULL;
 

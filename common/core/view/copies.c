@@ -35,12 +35,12 @@ static void search_folder(const struct owner_search *search, int parent, const c
     struct stat status;
 
     if (!listing)
-        look_failed(search->top);
-    while (listing && (!is_counted || left) && (entry = look_entry(listing, search->top))) {
+        host_call_failed(search->top);
+    while (listing && (!is_counted || left) && (entry = host_readdir(listing, search->top))) {
         if (entry->d_type != DT_DIR)
             continue;
         if (fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0) {
-            look_failed(search->top);
+            host_call_failed(search->top);
             continue;
         }
         size_t place = search->found->count;
@@ -84,7 +84,7 @@ int prepare_copy(const struct view *view, struct node *node, struct error *error
         return fail(error, "cannot use --cow on '%s': it is not a folder; name the one it is in",
                     node->source);
     if (!host_mounts())
-        look_failed("/proc/self/mountinfo");
+        host_call_failed("/proc/self/mountinfo");
     if (mount)
         return fail(error,
                     "cannot use --cow on '%s': '%s' is mounted in it; grant the folders "

@@ -19,7 +19,7 @@ static void match_entry(const char *folder, const struct dirent *entry, char *co
     if (fnmatch(*part, entry->d_name, 0) == 0) {
         if (part[1])
             match_in(path, part + 1, matches);
-        else if (look_stat(path, &status) == 0)
+        else if (host_stat(path, &status) == 0)
             strings_add(matches, path);
         if (!part[1])
             return;
@@ -31,11 +31,11 @@ static void match_entry(const char *folder, const struct dirent *entry, char *co
 static void match_in(const char *folder, char *const *parts, struct strings *matches)
 {
     AUTO_FREE char *inside = xasprintf("%s/.", folder);
-    AUTO_CLOSEDIR DIR *listing = look_folder(inside);
+    AUTO_CLOSEDIR DIR *listing = host_opendir(inside);
 
     while (streq(*parts, "**") && parts[1] && streq(parts[1], "**"))
         parts++;
-    for (const struct dirent *entry; listing && (entry = look_entry(listing, folder));)
+    for (const struct dirent *entry; listing && (entry = host_readdir(listing, folder));)
         match_entry(folder, entry, parts, matches);
 }
 
@@ -45,7 +45,7 @@ static bool exists(const struct view *view, const char *path, struct place *insi
 
     if (view_resolve(view, path, inside) < 0)
         place_free(inside);
-    return inside->type || look_lstat(path, &status) == 0;
+    return inside->type || host_lstat(path, &status) == 0;
 }
 
 bool expand_pattern(const struct view *view, const char *pattern, struct strings *matches)

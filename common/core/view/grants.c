@@ -36,7 +36,7 @@ static void take_owner(struct node *node)
 {
     struct stat status;
 
-    if (look_stat(node->source, &status) < 0)
+    if (host_stat(node->source, &status) < 0)
         return;
     node->owned = true;
     /* Anyone may write in a shared folder, so root does it under its own name. */
@@ -128,7 +128,7 @@ static int add_grant(struct view *view, const struct grant *grant, struct error 
 
 static size_t depth_of(const struct grant *grant)
 {
-    AUTO_FREE char *real = grant->destination ? NULL : look_real_path(grant->source);
+    AUTO_FREE char *real = grant->destination ? NULL : host_realpath(grant->source);
     size_t depth = 0;
 
     for (const char *c = real ?: grant->destination ?: ""; *c; c++)

@@ -14,7 +14,7 @@ static void prefer_images(struct view *view, const char *path)
     struct stat status;
 
     remove_at(view, path);
-    if (look_lstat(host, &status) < 0 || !S_ISDIR(status.st_mode))
+    if (host_lstat(host, &status) < 0 || !S_ISDIR(status.st_mode))
         view_make(view, NODE_PRIVATE, FROM_SANDBOX, path, NULL);
 }
 

@@ -24,7 +24,7 @@ static int add_root(struct view *view, const struct view_spec *spec, struct erro
 
 static int plan_shown(struct view *view, const struct view_spec *spec, struct error *error)
 {
-    AUTO_FREE char *cwd = look_cwd();
+    AUTO_FREE char *cwd = host_cwd();
 
     if (add_root(view, spec, error) < 0 || add_grants(view, &spec->grants, error) < 0)
         return -1;
@@ -44,7 +44,7 @@ static int plan_shown(struct view *view, const struct view_spec *spec, struct er
 static char *find_cwd(const struct view *view)
 {
     AUTO(place_free) struct place place = {0};
-    AUTO_FREE char *cwd = look_cwd();
+    AUTO_FREE char *cwd = host_cwd();
 
     if (!cwd)
         return NULL;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
-#include "base/look.h"
+#include "base/host.h"
 #include "base/path.h"
 
 enum { MAX_LINKS = 40 }; /* as in the kernel */
@@ -34,7 +34,7 @@ static int step_to(const struct view *view, struct place *place, char *path)
         place->type = node->type;
     else if (view_has_beneath(view, path))
         place->type = S_IFDIR;
-    else if (place->host && look_lstat(place->host, &status) == 0)
+    else if (place->host && host_lstat(place->host, &status) == 0)
         place->type = status.st_mode & S_IFMT;
     else if (!place->host || errno == ENOENT)
         place->type = 0;
@@ -47,7 +47,7 @@ static int step_to(const struct view *view, struct place *place, char *path)
 static char *enter_link(const struct view *view, struct place *place, const char *rest)
 {
     AUTO_FREE char *target =
-        place->host ? look_link(place->host) : xstrdup(view_find(view, place->path)->source);
+        place->host ? host_readlink(place->host) : xstrdup(view_find(view, place->path)->source);
 
     if (!target)
         return NULL;
@@ -119,7 +119,7 @@ void view_mirror_links(struct view *view, const struct place *host)
     for (size_t i = 0; i < host->links.count; i++) {
         const char *path = host->links.items[i];
         const struct node *node = view_cover(view, path);
-        AUTO_FREE char *target = look_link(path);
+        AUTO_FREE char *target = host_readlink(path);
         bool ours = node->kind == NODE_FOLDER || node->kind == NODE_PRIVATE;
 
         if (target && ours && !streq(node->path, path) && !view_has_beneath(view, path))

@@ -1,11 +1,11 @@
 #include "core/view/settings.h"
-#include "base/look.h"
+#include "base/host.h"
 
 enum { SETTINGS_LIMIT = 1 << 20 };
 
 char *settings_text(const char *path)
 {
-    return look_text(path, SETTINGS_LIMIT, NULL);
+    return host_read_file(path, SETTINGS_LIMIT, NULL);
 }
 
 char *settings_first_line(const char *path)

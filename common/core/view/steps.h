@@ -1,7 +1,7 @@
 /* The steps of planning, which plan.c calls. Private to view/. */
 #pragma once
 
-#include "base/look.h"
+#include "base/host.h"
 #include "core/view/plan.h"
 
 /* system.c: what every sandbox has. */

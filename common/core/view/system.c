@@ -57,13 +57,13 @@ void add_sandbox_folders(struct view *view)
     view_make(view, NODE_PRIVATE, FROM_SANDBOX, "/dev/shm", NULL);
     view_make(view, NODE_PTS, FROM_SANDBOX, "/dev/pts", NULL);
     for (size_t i = 0; i < COUNT(devices); i++)
-        if (look_lstat(devices[i], &status) == 0 && S_ISCHR(status.st_mode))
+        if (host_lstat(devices[i], &status) == 0 && S_ISCHR(status.st_mode))
             bind_in_place(view, devices[i], S_IFCHR, FROM_SANDBOX);
     for (size_t i = 0; i < COUNT(device_links); i++)
         view_make(view, NODE_LINK, FROM_SANDBOX, device_links[i][0], device_links[i][1]);
 
     /* Language runtimes size their thread pools by it. */
-    if (look_stat(processors, &status) == 0)
+    if (host_stat(processors, &status) == 0)
         bind_in_place(view, processors, S_IFDIR, FROM_SANDBOX);
 }
 
@@ -115,7 +115,7 @@ struct strings caller_homes(const char *account_home)
     struct strings homes = {0};
 
     for (size_t i = 0; i < COUNT(spelled); i++) {
-        AUTO_FREE char *home = spelled[i] ? look_real_path(spelled[i]) : NULL;
+        AUTO_FREE char *home = spelled[i] ? host_realpath(spelled[i]) : NULL;
 
         if (home && !streq(home, "/") && !strings_contain(&homes, home))
             strings_add(&homes, home);

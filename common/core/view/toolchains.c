@@ -71,12 +71,12 @@ static void *glob_open(const char *path)
 {
     AUTO_FREE char *inside = xasprintf("%s/.", path);
 
-    return look_folder(inside);
+    return host_opendir(inside);
 }
 
 static struct dirent *glob_read(void *folder)
 {
-    return look_entry(folder, "a toolchain");
+    return host_readdir(folder, "a toolchain");
 }
 
 static void glob_close(void *folder)
@@ -92,8 +92,8 @@ static struct strings find_within(const char *root, const char *pattern)
     glob_t found = {.gl_opendir = glob_open,
                     .gl_readdir = glob_read,
                     .gl_closedir = glob_close,
-                    .gl_lstat = look_lstat,
-                    .gl_stat = look_stat};
+                    .gl_lstat = host_lstat,
+                    .gl_stat = host_stat};
 
     for (char *out = escaped; *root; *out++ = *root++)
         if (strchr("*?[\\", *root))
@@ -126,7 +126,7 @@ static void for_each_part(struct view *view, const char *root, const char *words
         AUTO_FREE char *path = path_join(root, parts.items[i]);
         struct stat status;
 
-        if (look_lstat(path, &status) == 0 && host_resolve(path, &host) == 0 &&
+        if (host_lstat(path, &status) == 0 && host_resolve(path, &host) == 0 &&
             path_under(host.path, root))
             act(view, &host);
     }
@@ -256,7 +256,7 @@ static void add_with_needs(struct view *view, const struct view_spec *spec, cons
 /* `.venv/bin/pytest` needs the same as it would with that folder on PATH. */
 static void add_for_command(struct view *view, const struct view_spec *spec)
 {
-    AUTO_FREE char *cwd = strchr(spec->command ?: "", '/') ? look_cwd() : NULL;
+    AUTO_FREE char *cwd = strchr(spec->command ?: "", '/') ? host_cwd() : NULL;
     AUTO_FREE char *start = cwd ? path_expand_tilde(spec->chdir ?: cwd, view->home) : NULL;
     AUTO_FREE char *command = cwd ? path_join(start, spec->command) : NULL;
     AUTO_FREE char *folder = command ? path_parent(command) : NULL;

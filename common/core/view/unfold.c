@@ -12,12 +12,12 @@ enum { MAX_UNFOLDED_ENTRIES = 8192 };
 
 int add_entries(struct view *view, struct node folder, struct error *error)
 {
-    AUTO_CLOSEDIR DIR *listing = look_folder(folder.source);
+    AUTO_CLOSEDIR DIR *listing = host_opendir(folder.source);
     size_t count = 0;
 
     if (!listing)
         return fail_errno(error, "cannot list '%s'", folder.source);
-    for (const struct dirent *entry; (entry = look_entry(listing, folder.source));) {
+    for (const struct dirent *entry; (entry = host_readdir(listing, folder.source));) {
         AUTO_FREE char *path = path_join(folder.path, entry->d_name);
 
         if (++count > MAX_UNFOLDED_ENTRIES)
@@ -46,7 +46,7 @@ static int unfold_towards(struct view *view, struct node outer, const char *rest
     AUTO_FREE char *source = path_join(top, rest);
     struct stat status;
 
-    while (!streq(source, top) && (look_lstat(source, &status) < 0 || !S_ISDIR(status.st_mode))) {
+    while (!streq(source, top) && (host_lstat(source, &status) < 0 || !S_ISDIR(status.st_mode))) {
         AUTO_FREE char *deeper = source;
 
         source = path_parent(deeper);
@@ -69,7 +69,7 @@ static bool open_closed_folder(struct view *view, const struct node *outer, cons
         AUTO_FREE char *path = path_join(outer->path, part);
         struct stat status;
 
-        if (look_lstat(host, &status) == 0 && S_ISDIR(status.st_mode) &&
+        if (host_lstat(host, &status) == 0 && S_ISDIR(status.st_mode) &&
             !(status.st_mode & S_IXOTH)) {
             view_make(view, NODE_FOLDER, outer->origin, path, NULL);
             return true;
@@ -85,7 +85,7 @@ static int check_point_in_root(const struct node *root, const struct node *node,
     AUTO_FREE char *host = path_join(root->source, node->path + 1);
     struct stat status;
 
-    if (node->origin == FROM_SANDBOX || look_lstat(host, &status) < 0 ||
+    if (node->origin == FROM_SANDBOX || host_lstat(host, &status) < 0 ||
         S_ISDIR(status.st_mode) == S_ISDIR(node->type))
         return 0;
     errno = S_ISDIR(status.st_mode) ? EISDIR : ENOTDIR;
@@ -115,7 +115,7 @@ static int make_mount_point(struct view *view, size_t index, struct error *error
 
     if (!outer->owned && geteuid() == 0 && open_closed_folder(view, outer, rest))
         return 1;
-    if (look_lstat(host, &status) == 0) {
+    if (host_lstat(host, &status) == 0) {
         if (S_ISDIR(status.st_mode) == S_ISDIR(node->type))
             return 0;
         errno = S_ISDIR(status.st_mode) ? EISDIR : ENOTDIR;

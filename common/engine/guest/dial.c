@@ -14,10 +14,10 @@
 /* A local peer answers at once unless its queue is full, and all else waits meanwhile. */
 static int connect_briefly(const union address *address, size_t length)
 {
-    const struct timeval patience = {.tv_sec = 1};
+    const struct timeval time_limit = {.tv_sec = 1};
     AUTO_CLOSE int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0)
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &time_limit, sizeof(time_limit)) < 0)
         return -1;
     if (connect(fd, &address->any, (socklen_t)length) == 0)
         return take_fd(&fd);

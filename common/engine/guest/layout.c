@@ -98,7 +98,8 @@ bool layout_has_live_files(const struct view *jail)
     return false;
 }
 
-static void send_step(struct link *link, struct step step, const char *path, const char *target)
+static void send_step(struct link *link, struct mount_step step, const char *path,
+                      const char *target)
 {
     AUTO_FREE char *data = xcalloc(sizeof(step) + strlen(path) + strlen(target) + 2, 1);
     char *end = stpcpy(stpcpy(mempcpy(data, &step, sizeof(step)), path) + 1, target) + 1;
@@ -143,7 +144,7 @@ void layout_send(const struct view *commands, bool root_is_export, struct link *
         if (is_built && !root_is_export && parent == commands->nodes &&
             after_prefix(node->path, "/etc/")) {
             if (!has_etc)
-                send_step(link, (struct step){STEP_CACHED, S_IFDIR, true}, "/etc", "");
+                send_step(link, (struct mount_step){STEP_CACHED, S_IFDIR, true}, "/etc", "");
             has_etc = true;
             around = STEP_CACHED;
         }
@@ -152,7 +153,7 @@ void layout_send(const struct view *commands, bool root_is_export, struct link *
             continue;
         mode_t mode = node->type | (node->kind == NODE_PRIVATE ? private_mode(node) : 0);
 
-        send_step(link, (struct step){kinds[i], mode, around < STEP_CACHED}, node->path,
+        send_step(link, (struct mount_step){kinds[i], mode, around < STEP_CACHED}, node->path,
                   node->kind == NODE_LINK ? node->source : "");
     }
 }

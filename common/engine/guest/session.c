@@ -19,13 +19,13 @@
 #define STALLED_SOCKET_GRACE (10 * SECOND)
 
 enum {
-    EVENT_ORDERS = BACKEND_EVENTS,
+    EVENT_REQUESTS = BACKEND_EVENTS,
     EVENT_LINK,
     EVENT_TERMINAL,
     EVENT_FORWARD_SOCKET,
     EVENT_CHANNELS
 };
-enum { MOST_EARLY_ORDERS = 64 };
+enum { MOST_EARLY_REQUESTS = 64 };
 
 /* The result of a guest that ran out of memory. Any other is a wait status. */
 enum { RESULT_OUT_OF_MEMORY = -1 };
@@ -37,9 +37,9 @@ struct session {
     struct protocol_state protocol_state;
     int terminal_signals; /* a signalfd */
 
-    struct order early[MOST_EARLY_ORDERS]; /* that came before the program ran */
+    struct init_request early[MOST_EARLY_REQUESTS]; /* that came before the program ran */
     size_t early_count;
-    int32_t orders_passed;
+    int32_t requests_passed;
     int32_t last_to_end; /* the number of the last of them that asked the program to end, or 0 */
     int signal_to_end;   /* and its signal */
 
@@ -56,22 +56,22 @@ static int brief(struct session *session, struct error *error)
                              &session->protocol_state.start, error);
 }
 
-static int signal_of(struct order order)
+static int signal_of(struct init_request request)
 {
-    return order.type == ORDER_FOREGROUND || order.type == ORDER_PAUSE ? 0 : order.value;
+    return request.type == REQUEST_FOREGROUND || request.type == REQUEST_PAUSE ? 0 : request.value;
 }
 
-static void pass_on(struct session *session, struct order order)
+static void pass_on(struct session *session, struct init_request request)
 {
-    session->orders_passed++;
-    if (signal_asks_to_end(signal_of(order))) {
-        session->last_to_end = session->orders_passed;
-        session->signal_to_end = signal_of(order);
+    session->requests_passed++;
+    if (signal_asks_to_end(signal_of(request))) {
+        session->last_to_end = session->requests_passed;
+        session->signal_to_end = signal_of(request);
     }
-    link_send(session->backend->link, FRAME_ORDER, 0, &order, sizeof(order));
+    link_send(session->backend->link, FRAME_REQUEST, 0, &request, sizeof(request));
 }
 
-static int note_start(struct session *session, struct error *error)
+static int on_start(struct session *session, struct error *error)
 {
     struct protocol_state *protocol_state = &session->protocol_state;
 
@@ -108,23 +108,23 @@ static void cut_output(struct session *session, int signal)
     hurry(session);
 }
 
-static void note_end(struct session *session, int result)
+static void on_end(struct session *session, int result)
 {
     session->protocol_state.phase = PHASE_ENDED;
     session->result = result;
 }
 
-static void note_exit(struct session *session, const struct end *end)
+static void on_exit(struct session *session, const struct end *end)
 {
-    note_end(session, end->wait_status);
+    on_end(session, end->wait_status);
     session->service->use = (struct consumption){end->cpu, end->peak_memory};
-    if (session->last_to_end > end->orders_obeyed)
+    if (session->last_to_end > end->requests_handled)
         cut_output(session, session->signal_to_end);
     else if (session->last_to_end && WIFSIGNALED(end->wait_status))
         hurry(session);
 }
 
-static int hear_guest(struct session *session, struct error *error)
+static int on_guest_event(struct session *session, struct error *error)
 {
     struct link *link = session->backend->link;
     struct frame frame;
@@ -137,12 +137,12 @@ static int hear_guest(struct session *session, struct error *error)
                              : protocol_state_take(&session->protocol_state, &frame, error);
 
         if (news < 0 || (news == NEWS_READY && brief(session, error) < 0) ||
-            (news == NEWS_STARTED && note_start(session, error) < 0))
+            (news == NEWS_STARTED && on_start(session, error) < 0))
             return -1;
         if (news == NEWS_STOPPED)
-            service_tell_stop(session->service, session->protocol_state.stopped_by);
+            service_report_stop(session->service, session->protocol_state.stopped_by);
         if (news == NEWS_ENDED)
-            note_exit(session, &session->protocol_state.end);
+            on_exit(session, &session->protocol_state.end);
     }
     return 0;
 }
@@ -175,31 +175,31 @@ static void start_exec_session(struct session *session, int socket)
     exec_shim_refuse(socket, &error);
 }
 
-static void obey(struct session *session)
+static void handle_request(struct session *session)
 {
     enum phase phase = session->protocol_state.phase;
     int exec_session;
-    struct order order = service_hear(session->service, &exec_session);
-    int signal = signal_of(order);
+    struct init_request request = service_receive(session->service, &exec_session);
+    int signal = signal_of(request);
 
-    if (order.type == ORDER_EXEC_SESSION) {
+    if (request.type == REQUEST_EXEC_SESSION) {
         start_exec_session(session, exec_session);
-    } else if (order.type == ORDER_PAUSE && session->backend->halt) {
-        session->backend->halt(order.value);
+    } else if (request.type == REQUEST_PAUSE && session->backend->halt) {
+        session->backend->halt(request.value);
     } else if (phase == PHASE_RUNNING) {
-        pass_on(session, order);
+        pass_on(session, request);
     } else if (phase == PHASE_ENDED) {
         cut_output(session, signal);
     } else if (is_fatal(session, signal) && (phase != PHASE_STARTING || signal == SIGKILL)) {
-        note_end(session, W_EXITCODE(0, signal));
-    } else if (session->early_count < MOST_EARLY_ORDERS) {
-        session->early[session->early_count++] = order;
+        on_end(session, W_EXITCODE(0, signal));
+    } else if (session->early_count < MOST_EARLY_REQUESTS) {
+        session->early[session->early_count++] = request;
     }
 }
 
 /* A guest with a terminal of its own needs only the size. One that shares ours is in another
  * session, where no signal from it arrives. */
-static void hear_terminal(struct session *session)
+static void on_terminal_event(struct session *session)
 {
     struct link *link = session->backend->link;
     struct signalfd_siginfo signal;
@@ -235,18 +235,18 @@ static int recover(struct session *session, struct error *error)
     if (recovery == RECOVERY_HUNG_UP)
         channels_abandon(&protocol_state->channels);
     if (recovery == RECOVERY_HUNG_UP && protocol_state->phase != PHASE_ENDED) {
-        note_end(session, W_EXITCODE(0, SIGKILL));
+        on_end(session, W_EXITCODE(0, SIGKILL));
         session->is_orphaned = true;
     }
     if (recovery != RECOVERY_OUT_OF_MEMORY)
         return recovery == RECOVERY_NONE ? -1 : 0;
     /* What the guest sent before is still worth having. */
     for (struct pollfd more = {link->fd, POLLIN, 0}; poll(&more, 1, 0) > 0; more.fd = link->fd)
-        if (hear_guest(session, error) < 0)
+        if (on_guest_event(session, error) < 0)
             return -1;
     close_fd(&link->fd);
     channels_abandon(&protocol_state->channels);
-    note_end(session, RESULT_OUT_OF_MEMORY);
+    on_end(session, RESULT_OUT_OF_MEMORY);
     hurry(session);
     return 0;
 }
@@ -265,14 +265,14 @@ static int step(struct session *session, struct error *error)
     static struct pollfd events[EVENT_CHANNELS + CHANNEL_EVENTS];
     const struct backend *backend = session->backend;
     struct protocol_state *protocol_state = &session->protocol_state;
-    usec_t recall_at = channels_recall_loans(&protocol_state->channels);
+    usec_t recall_at = channels_recall_peeked(&protocol_state->channels);
     size_t count = channels_watch(&protocol_state->channels, events + EVENT_CHANNELS);
     usec_t stalled_at = socket_deadline(protocol_state);
     usec_t hung_at = backend->watch(events, protocol_state->phase);
     usec_t deadline = MIN(MIN(hung_at, session->give_up_at), MIN(stalled_at, recall_at));
     struct timespec left = time_until(deadline);
 
-    events[EVENT_ORDERS] = (struct pollfd){session->service->socket, POLLIN, 0};
+    events[EVENT_REQUESTS] = (struct pollfd){session->service->socket, POLLIN, 0};
     events[EVENT_LINK] = link_watch(backend->link);
     events[EVENT_TERMINAL] = (struct pollfd){
         protocol_state->phase == PHASE_RUNNING ? session->terminal_signals : -1, POLLIN, 0};
@@ -289,15 +289,15 @@ static int step(struct session *session, struct error *error)
     if (ready == 0 && deadline == stalled_at)
         channels_reset_sockets(&protocol_state->channels);
     if (events[EVENT_TERMINAL].revents)
-        hear_terminal(session);
+        on_terminal_event(session);
     channels_step(&protocol_state->channels, events + EVENT_CHANNELS, count);
     if (events[EVENT_FORWARD_SOCKET].revents)
         open_forward_socket(session);
-    if ((events[EVENT_LINK].revents & ~POLLOUT) && hear_guest(session, error) < 0)
+    if ((events[EVENT_LINK].revents & ~POLLOUT) && on_guest_event(session, error) < 0)
         return -1;
     /* After the guest: an order may end the run early, and its frames would then be out of turn. */
-    if (events[EVENT_ORDERS].revents)
-        obey(session);
+    if (events[EVENT_REQUESTS].revents)
+        handle_request(session);
     if (backend->step(events, error) < 0 && recover(session, error) < 0)
         return -1;
     link_flush(backend->link);

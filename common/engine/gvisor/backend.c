@@ -75,7 +75,7 @@ static int spawn(struct error *error)
 
     if (messages < 0)
         return fail_errno(error, "cannot make streams for gVisor");
-    runsc.deadline = deadline_in(runsc.plan->patience);
+    runsc.deadline = deadline_in(runsc.plan->time_limit);
     runsc.pid = nest_spawn(line.items, runsc.service->stdio.terminal, messages,
                            jail->identity->many_ids, error);
     return runsc.pid < 0 ? -1 : 0;
@@ -171,7 +171,7 @@ static int step(const struct pollfd events[BACKEND_EVENTS], struct error *error)
     if (now() < runsc.deadline)
         return 0;
     fail(error, "gVisor hung while it started (SBX_GVISOR_BOOT_TIMEOUT is %g s)",
-         (double)runsc.plan->patience / SECOND);
+         (double)runsc.plan->time_limit / SECOND);
     return add_last_words(error);
 }
 

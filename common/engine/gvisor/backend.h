@@ -9,7 +9,7 @@ struct gvisor_plan {
     struct guest_config guest_config;
     char id[SANDBOX_ID_LENGTH + 1]; /* the container's. It names a socket of the jail's network */
     bool has_directfs;
-    usec_t patience; /* for the start */
+    usec_t time_limit; /* for the start */
 };
 
 /* The launch's `serve`. */

@@ -18,14 +18,14 @@ enum { HOST_TASKS_EACH = 4, OWN_TASKS = 768, MOST_TASKS = 1 << 20 };
 
 static struct gvisor_plan plan;
 
-static int choose_patience(struct error *error)
+static int choose_timeout(struct error *error)
 {
-    const char *patience = getenv("SBX_GVISOR_BOOT_TIMEOUT");
+    const char *time_limit = getenv("SBX_GVISOR_BOOT_TIMEOUT");
 
-    plan.patience = 60 * SECOND;
-    if (patience && *patience && parse_duration(patience, &plan.patience, error) < 0)
+    plan.time_limit = 60 * SECOND;
+    if (time_limit && *time_limit && parse_duration(time_limit, &plan.time_limit, error) < 0)
         return error_context(error, "SBX_GVISOR_BOOT_TIMEOUT");
-    plan.patience = plan.patience ?: NEVER;
+    plan.time_limit = plan.time_limit ?: NEVER;
     return 0;
 }
 
@@ -53,7 +53,7 @@ static int plan_outer_jail(const struct policy *policy, const struct view *view,
                     policy->apparmor ? "apparmor" : "selinux");
     AUTO_FREE char *runsc = runsc_find(error);
 
-    if (!runsc || choose_patience(error) < 0 || sandbox_id_make(plan.id, error) < 0 ||
+    if (!runsc || choose_timeout(error) < 0 || sandbox_id_make(plan.id, error) < 0 ||
         bundle_show(&outer_jail->view, view, runsc, error) < 0 ||
         guest_config_prepare(&plan.guest_config, policy, view, launch, error) < 0)
         return -1;

@@ -76,7 +76,7 @@ int instance_start(struct instance *instance, const struct parts *parts,
 
     *instance = (struct instance){.parts = parts, .service = service, .mode = mode, .control = -1};
     instance->link.fd = instance->console.fd = instance->messages.fd = -1;
-    instance->deadline = deadline_in(parts->patience);
+    instance->deadline = deadline_in(parts->time_limit);
     if (connect_to(&instance->messages.fd, &messages) < 0 ||
         connect_to(&instance->link.fd, &port) < 0 ||
         connect_to(&instance->console.fd, &console) < 0 ||
@@ -170,7 +170,7 @@ static bool has_ended(struct instance *instance)
     return true;
 }
 
-static int hear_control(struct instance *instance, struct error *error)
+static int on_control_event(struct instance *instance, struct error *error)
 {
     struct queue *heard = &instance->heard;
     ssize_t got = read(instance->control, queue_reserve(heard, LOG_SIZE), LOG_SIZE);
@@ -182,7 +182,7 @@ static int hear_control(struct instance *instance, struct error *error)
     heard->end += (size_t)got;
     if (queue_length(heard) > LONGEST_ANSWER)
         return fail(error, "%s's answer is too long", instance->parts->monitor->name);
-    int result = instance->parts->monitor->hear(heard, error);
+    int result = instance->parts->monitor->receive(heard, error);
 
     instance->saved = result > 0;
     return result < 0 ? -1 : 0;
@@ -192,17 +192,17 @@ static int hear_control(struct instance *instance, struct error *error)
  * neither, and is waited for. */
 static int check_progress(struct instance *instance, struct error *error)
 {
-    const usec_t patience = instance->parts->patience;
+    const usec_t time_limit = instance->parts->time_limit;
     clockid_t clock;
     usec_t cpu = clock_getcpuclockid(instance->pid, &clock) == 0 ? clock_read(clock) : 0;
 
-    if (cpu < patience / 2 && cpu > instance->cpu + patience / 50) {
+    if (cpu < time_limit / 2 && cpu > instance->cpu + time_limit / 50) {
         instance->cpu = cpu;
-        instance->deadline = deadline_in(patience / 2);
+        instance->deadline = deadline_in(time_limit / 2);
         return 0;
     }
     fail(error, "the guest hung while it started (SBX_VM_BOOT_TIMEOUT is %g s)",
-         (double)patience / SECOND);
+         (double)time_limit / SECOND);
     return add_last_words(instance, error);
 }
 
@@ -216,7 +216,7 @@ int instance_step(struct instance *instance, const struct pollfd events[INSTANCE
         return -1;
     if (events[EVENT_CHILDREN].revents && has_ended(instance))
         return explain_end(instance, error);
-    if (events[EVENT_CONTROL].revents && hear_control(instance, error) < 0)
+    if (events[EVENT_CONTROL].revents && on_control_event(instance, error) < 0)
         return -1;
     return now() >= instance->deadline ? check_progress(instance, error) : 0;
 }

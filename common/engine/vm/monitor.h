@@ -18,7 +18,7 @@ enum {
     MONITOR_FD_MEMORY = 0,
     MONITOR_FD_PORT = 3, /* a socket for the virtio serial port */
     MONITOR_FD_CONSOLE,  /* one for the kernel's console */
-    MONITOR_FD_CONTROL,  /* one for `save` and `hear` */
+    MONITOR_FD_CONTROL,  /* one for `save` and `receive` */
     MONITOR_FD_STATE,    /* a file for all of a saved machine but its memory, from its offset on */
     MONITOR_FD_COUNT,
 };
@@ -47,7 +47,7 @@ struct monitor {
     int (*save)(int control);
 
     /* Takes what has come from the control socket. Returns 1 once that is done, else 0 or -1. */
-    int (*hear)(struct queue *heard, struct error *error);
+    int (*receive)(struct queue *heard, struct error *error);
 };
 
 extern const struct monitor qemu_monitor;

@@ -29,12 +29,12 @@ static int check_kernel(const char *path, struct error *error)
 
 int parts_find(struct parts *parts, const char *kernel, struct error *error)
 {
-    const char *patience = getenv("SBX_VM_BOOT_TIMEOUT");
+    const char *time_limit = getenv("SBX_VM_BOOT_TIMEOUT");
 
-    parts->patience = 10 * SECOND;
-    if (patience && *patience && parse_duration(patience, &parts->patience, error) < 0)
+    parts->time_limit = 10 * SECOND;
+    if (time_limit && *time_limit && parse_duration(time_limit, &parts->time_limit, error) < 0)
         return error_context(error, "SBX_VM_BOOT_TIMEOUT");
-    parts->patience = parts->patience ?: NEVER;
+    parts->time_limit = parts->time_limit ?: NEVER;
     parts->monitor = &qemu_monitor;
     if (parts->monitor->find(&parts->installation, error) < 0)
         return -1;
@@ -63,7 +63,7 @@ static int show_kvm(struct view *view, struct identity *identity, struct error *
 
     if (status.st_mode & S_IWOTH)
         return 0;
-    if (identity->spare_count && status.st_gid && (status.st_mode & S_IWGRP))
+    if (identity->subid_count && status.st_gid && (status.st_mode & S_IWGRP))
         identity->device_group = status.st_gid;
     else
         node.owned = true;

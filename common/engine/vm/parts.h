@@ -18,7 +18,7 @@ struct parts {
     struct installation installation;
     char *kernel, *initramfs; /* without links */
     struct machine machine;
-    usec_t patience; /* how long a guest may take to answer */
+    usec_t time_limit; /* how long a guest may take to answer */
 };
 
 /* Finds the monitor and the guest. `kernel` is the user's choice, or NULL. */

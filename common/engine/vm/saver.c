@@ -9,9 +9,9 @@
 #include "engine/vm/instance.h"
 
 enum { EVENT_LINK = INSTANCE_EVENTS, EVENT_COUNT };
-enum { LENT_MEMORY, LENT_STATE };
+enum { PASSED_MEMORY, PASSED_STATE };
 
-static int hear_guest(struct instance *instance, struct error *error)
+static int on_guest_event(struct instance *instance, struct error *error)
 {
     struct frame frame;
 
@@ -38,7 +38,7 @@ static int step(struct instance *instance, struct error *error)
     if (ppoll(events, EVENT_COUNT, instance->deadline == NEVER ? NULL : &left, NULL) < 0 &&
         errno != EINTR)
         return fail_errno(error, "cannot wait for the guest");
-    if (events[EVENT_LINK].revents && hear_guest(instance, error) < 0)
+    if (events[EVENT_LINK].revents && on_guest_event(instance, error) < 0)
         return -1;
     return instance_step(instance, events, error);
 }
@@ -48,8 +48,9 @@ static void serve(struct service *service)
     const struct launch *launch = &service->plan->launch;
     static struct instance instance;
     struct error error;
-    int result = instance_start(&instance, launch->context, service, START_TO_SAVE,
-                                launch->lent[LENT_MEMORY], launch->lent[LENT_STATE], &error);
+    int result =
+        instance_start(&instance, launch->context, service, START_TO_SAVE,
+                       launch->passed_fds[PASSED_MEMORY], launch->passed_fds[PASSED_STATE], &error);
 
     while (result == 0 && !instance.saved)
         result = step(&instance, &error);
@@ -62,8 +63,8 @@ static void serve(struct service *service)
 static int run_jail(struct jail_plan *plan, struct error *error)
 {
     sighandler_t for_children = signal(SIGCHLD, SIG_DFL);
-    struct packet packet = {.type = PACKET_FAILED};
-    int fds[PACKET_FD_COUNT];
+    struct init_event event = {.type = INIT_FAILED};
+    int fds[INIT_FD_COUNT];
     sigset_t all, before;
     struct jail jail;
 
@@ -72,11 +73,11 @@ static int run_jail(struct jail_plan *plan, struct error *error)
     int result = jail_start(&jail, plan, error);
 
     sigprocmask(SIG_SETMASK, &before, NULL);
-    if (result == 0 && !packet_receive(jail.socket, &packet, fds)) {
+    if (result == 0 && !init_event_receive(jail.socket, &event, fds)) {
         result = fail(error, "the sandbox's init ended unexpectedly");
-    } else if (result == 0 && packet.type != PACKET_ENDED) {
-        *error = packet.error;
-        result = packet.value ? remedy_namespaces(error) : -1;
+    } else if (result == 0 && event.type != INIT_ENDED) {
+        *error = event.error;
+        result = event.value ? remedy_namespaces(error) : -1;
     }
     jail_kill(&jail);
     jail_reap(&jail, NULL);
@@ -89,7 +90,7 @@ int save_machine(const struct parts *parts, int memory, int state, struct error 
     AUTO(identity_free) struct identity identity = {0};
     AUTO(view_free) struct view view = {0};
     struct jail_plan plan = {
-        .launch = {.serve = serve, .context = (void *)parts, .lent = {memory, state}},
+        .launch = {.serve = serve, .context = (void *)parts, .passed_fds = {memory, state}},
     };
 
     if (ftruncate(memory, (off_t)parts->machine.memory) < 0)

@@ -146,7 +146,7 @@ int template_get(struct template *template, const struct parts *parts, struct er
     if (usable <= 0 || template->use == TEMPLATE_REUSED)
         return usable < 0 ? -1 : 0;
     if (check_room(entry->folder, parts, error) < 0 ||
-        entry_lock(entry, parts->patience, error) < 0)
+        entry_lock(entry, parts->time_limit, error) < 0)
         return 0;
     if (entry_open(entry))
         template->use = TEMPLATE_REUSED;

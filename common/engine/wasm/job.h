@@ -26,7 +26,7 @@ enum {
     JOB_FD_SOURCE,
     JOB_FD_COMPILED,
 
-    JOB_FD_FRONT, /* only with -s: the link of exchange.h */
+    JOB_FD_FRONTEND, /* only with -s: the link of exchange.h */
 };
 
 enum job_end {

@@ -54,7 +54,7 @@ static int take_port(const char *text, struct error *error)
     return errno == EACCES ? error_remedy(error, "choose a port from 1024 up") : -1;
 }
 
-static char **front_arguments(const struct wasm_policy *options)
+static char **frontend_arguments(const struct wasm_policy *options)
 {
     const uint64_t numbers[] = {options->concurrency.value, options->policy.timeout.value,
                                 options->max_body.value, options->policy.max_output.value};
@@ -91,7 +91,7 @@ static void share_limits(const struct wasm_policy *options, struct outer_jail *o
 int serve_plan_outer_jail(const struct wasm_policy *options, struct outer_jail *outer_jail,
                           struct error *error)
 {
-    struct front *front = &outer_jail->front;
+    struct frontend *frontend = &outer_jail->frontend;
     AUTO_FREE char *program = own_file("wasm", PROGRAM);
     int engines, fronts;
 
@@ -104,9 +104,9 @@ int serve_plan_outer_jail(const struct wasm_policy *options, struct outer_jail *
     if (socket_pair(&engines, &fronts) < 0)
         return fail_errno(error, "cannot make sockets for --serve");
     share_limits(options, outer_jail);
-    front->title = "the HTTP server";
-    front->program = take_pointer(&program);
-    front->launch = (struct launch){xstrdup("/" PROGRAM), front_arguments(options),
-                                    .lent = {0, take_fd(&listener), fronts}};
+    frontend->title = "the HTTP server";
+    frontend->program = take_pointer(&program);
+    frontend->launch = (struct launch){xstrdup("/" PROGRAM), frontend_arguments(options),
+                                       .passed_fds = {0, take_fd(&listener), fronts}};
     return engines;
 }

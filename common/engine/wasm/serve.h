@@ -1,4 +1,4 @@
-/* The runner's part in --serve: it takes the port, and plans the front (wasm/front/). */
+/* The runner's part in --serve: it takes the port, and plans the front (wasm/frontend/). */
 #pragma once
 
 #include "engine/engine.h"
@@ -8,6 +8,6 @@
 int serve_check(const struct wasm_policy *options, struct error *error);
 
 /* Fits an outer jail that was planned for one run to many at once, and fills in its front but for
- * `on_ready`. Returns the descriptor for JOB_FD_FRONT. */
+ * `on_ready`. Returns the descriptor for JOB_FD_FRONTEND. */
 int serve_plan_outer_jail(const struct wasm_policy *options, struct outer_jail *outer_jail,
                           struct error *error);

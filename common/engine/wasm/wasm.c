@@ -238,11 +238,11 @@ static int plan_server_jail(const struct wasm_policy *options, struct launch *la
 
     if (link < 0)
         return -1;
-    launch->lent[JOB_FD_FRONT - JOB_FD_RESULT] = link;
+    launch->passed_fds[JOB_FD_FRONTEND - JOB_FD_RESULT] = link;
     /* Or each worker would have a thread for each processor. */
     strings_add(&launch->environment, "TOKIO_WORKER_THREADS=1");
     /* A server's end may be far off. */
-    outer_jail->front.on_ready = keep_code;
+    outer_jail->frontend.on_ready = keep_code;
     return 0;
 }
 
@@ -270,8 +270,9 @@ static int plan_outer_jail(const struct policy *policy, const struct view *view,
         return -1;
     if (pipe2(run.results, O_CLOEXEC | O_NONBLOCK) < 0)
         return fail_errno(error, "cannot make a pipe");
-    memcpy(launch->lent, (int[LENT_COUNT]){run.results[1], run.code.source, run.code.compiled},
-           sizeof(launch->lent));
+    memcpy(launch->passed_fds,
+           (int[PASSED_FD_COUNT]){run.results[1], run.code.source, run.code.compiled},
+           sizeof(launch->passed_fds));
 
     /* A module starts no process, so any --pids holds. The jail's limits are a second wall. */
     outer_jail->memory = memory;

@@ -2,7 +2,7 @@
  * each request. This file takes the place of the front's main.c and dispatch.c. */
 #include <stdlib.h>
 
-#include "../../../cmd/libexec/wasm/front/front.h"
+#include "../../../cmd/libexec/wasm/frontend/frontend.h"
 #include "../fuzz.h"
 #include "base/text.h"
 

@@ -93,10 +93,10 @@ static void require_applied(const struct review *review, const struct change *ch
     /* A mode may have shut us out. */
     if (review_look(review, change, &host_file, &error) < 0)
         return;
-    if (change->after.type == NODE_NONE)
-        require(host_file.node.type == NODE_NONE || host_file.node.type == NODE_FOLDER);
+    if (change->after.type == TYPE_NONE)
+        require(host_file.info.type == TYPE_NONE || host_file.info.type == TYPE_FOLDER);
     else
-        require(host_file.node.type == change->after.type);
+        require(host_file.info.type == change->after.type);
 }
 
 static void run(const char *data, size_t size)

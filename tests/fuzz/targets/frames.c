@@ -39,7 +39,7 @@ static void step(struct channels *channels)
     require(channels->senders[STDIN_FILENO].moved <= strlen(INPUT));
 }
 
-static bool hear(const struct frame *frame)
+static bool receive(const struct frame *frame)
 {
     enum phase before = protocol_state.phase;
     struct error error;
@@ -96,7 +96,7 @@ static void run(const char *data, size_t size)
 
     require(forward_requested >= 0);
     link_read(&link);
-    while (link_next(&link, &frame) > 0 && hear(&frame))
+    while (link_next(&link, &frame) > 0 && receive(&frame))
         continue;
     channels_abandon(channels);
     step(channels);

@@ -4,7 +4,7 @@
 
 static struct broker *broker;
 
-bool know_everyone(int connection) STANDS_IN_FOR(api_is_stranger);
+bool know_everyone(int connection) STANDS_IN_FOR(api_is_foreign_peer);
 
 bool know_everyone(int connection)
 {

@@ -19,7 +19,7 @@
 #include "vm.h"
 
 /* The calls that wait for the host, by channel. */
-static struct call {
+static struct pending_connect {
     uint64_t id;
     int socket;
     sa_family_t family;
@@ -98,7 +98,8 @@ static int borrow_socket(const struct seccomp_notif *call, sa_family_t family)
     return socket >= 0 && is_our_stream(socket, family) ? take_fd(&socket) : -1;
 }
 
-static void ask_host(struct guest *guest, struct call call, const void *request, size_t length)
+static void ask_host(struct guest *guest, struct pending_connect call, const void *request,
+                     size_t length)
 {
     unsigned channel = ports_free_channel(guest);
 
@@ -133,8 +134,8 @@ static bool divert(struct guest *guest, const struct seccomp_notif *notice)
     if (!path && !(guest->start.host_network && address_is_loopback(address, length) &&
                    !listens_on_port(address, length)))
         return false;
-    struct call call = {notice->id, borrow_socket(notice, address->any.sa_family),
-                        address->any.sa_family};
+    struct pending_connect call = {notice->id, borrow_socket(notice, address->any.sa_family),
+                                   address->any.sa_family};
 
     if (call.socket < 0)
         return false;
@@ -157,7 +158,7 @@ void sockets_take_call(struct guest *guest)
 
 /* Connects the caller's own socket, which it may have set up or be polling, to a new one of
  * ours. Returns that one, or -1. */
-static int pair_with(const struct call *call)
+static int pair_with(const struct pending_connect *call)
 {
     AUTO_CLOSE int listener = socket(call->family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     union address address = {.any.sa_family = call->family};
@@ -182,7 +183,7 @@ static int pair_with(const struct call *call)
 
 void sockets_take_answer(struct guest *guest, unsigned channel, int number)
 {
-    struct call *call = &calls[channel];
+    struct pending_connect *call = &calls[channel];
 
     if (!number) {
         int ours = pair_with(call);

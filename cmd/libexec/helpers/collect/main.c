@@ -87,7 +87,7 @@ static void find_hard_links(struct changeset *set)
     qsort_r(linked, count, sizeof(*linked), by_file, set->items);
     for (size_t first = 0, i = 1; i < count; i++) {
         if (compare_files(&set->items[linked[first]], &set->items[linked[i]]) == 0 &&
-            nodes_alike(&set->items[linked[first]].after, &set->items[linked[i]].after))
+            files_alike(&set->items[linked[first]].after, &set->items[linked[i]].after))
             set->items[linked[i]].origin = linked[first];
         else
             first = i;
@@ -98,9 +98,9 @@ static void find_hard_links(struct changeset *set)
 static void hash_old_files(struct changeset *set, const struct layer *layers)
 {
     for (struct change *change = set->items; change < set->items + set->count; change++)
-        if (change->before.type == NODE_FILE)
-            node_hash(&change->before, layers[change->layer].lower,
-                      path_in_layer(set, change, layers[change->layer].source));
+        if (change->before.type == TYPE_FILE)
+            file_info_hash(&change->before, layers[change->layer].lower,
+                           path_in_layer(set, change, layers[change->layer].source));
 }
 
 static int write_manifest(const struct changeset *set, int fd, struct error *error)

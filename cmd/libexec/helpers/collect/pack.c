@@ -50,16 +50,17 @@ static const char *layer_path(const struct packer *packer, const struct change *
 
 static int hash_change(struct packer *packer, struct change *change, struct error *error)
 {
-    struct node *node = &change->after;
+    struct file_info *info = &change->after;
 
     if (change->origin != NO_CHANGE) {
-        node->hashed = true;
-        node->sparse = packer->set->items[change->origin].after.sparse;
-        node->digest = packer->set->items[change->origin].after.digest;
-    } else if (node->type == NODE_FILE) {
-        if (node_hash(node, packer->layers[change->layer].upper, layer_path(packer, change)) < 0)
+        info->hashed = true;
+        info->sparse = packer->set->items[change->origin].after.sparse;
+        info->digest = packer->set->items[change->origin].after.digest;
+    } else if (info->type == TYPE_FILE) {
+        if (file_info_hash(info, packer->layers[change->layer].upper, layer_path(packer, change)) <
+            0)
             return fail_errno(error, "cannot read '%s'", change->path);
-        advance(packer, node->size);
+        advance(packer, info->size);
     }
     return 0;
 }

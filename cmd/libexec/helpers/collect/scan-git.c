@@ -10,10 +10,10 @@ bool scan_git_index(struct change *change, const struct origin *origin,
 {
     const char *name = path_name(change->path);
 
-    node_read_index(&change->after, upper, name, hidden);
-    if (change->before.type == NODE_FILE && origin && origin->content_size)
-        node_set_index(&change->before, origin->content, origin->content_size, hidden);
+    file_info_read_index(&change->after, upper, name, hidden);
+    if (change->before.type == TYPE_FILE && origin && origin->content_size)
+        file_info_set_index(&change->before, origin->content, origin->content_size, hidden);
     else if (!change->raced)
-        node_read_index(&change->before, lower, name, hidden);
-    return nodes_share_index(&change->before, &change->after);
+        file_info_read_index(&change->before, lower, name, hidden);
+    return files_share_index(&change->before, &change->after);
 }

@@ -83,9 +83,9 @@ static bool is_after(struct timespec time, usec_t instant)
     return time.tv_sec >= 0 && from_timespec(time) > instant;
 }
 
-static void note_xattrs(const struct level *level, const char *name, struct change *change)
+static void record_xattrs(const struct level *level, const char *name, struct change *change)
 {
-    if (change->after.type != NODE_FILE && change->after.type != NODE_FOLDER)
+    if (change->after.type != TYPE_FILE && change->after.type != TYPE_FOLDER)
         return;
     AUTO_FREE char *upper = fd_path(level->upper, name), *ours = xattrs_read(upper);
     AUTO_FREE char *lower =
@@ -118,7 +118,7 @@ static bool is_stale_lock(const struct change *change)
 {
     const char *path = change->path;
 
-    return change->before.type == NODE_NONE && change->after.type == NODE_FILE &&
+    return change->before.type == TYPE_NONE && change->after.type == TYPE_FILE &&
            streq(strrchr(path, '.') ?: "", ".lock") && git_folder_length(path) &&
            (is_in_repository(path) || after_prefix(path + git_folder_length(path), "/refs/"));
 }
@@ -142,14 +142,14 @@ static bool is_no_change(struct scan *scan, const struct level *level, struct ch
 
     if (is_stale_lock(change))
         return true;
-    if (change->after.type == NODE_FILE && is_git_index_path(whole_path)) {
+    if (change->after.type == TYPE_FILE && is_git_index_path(whole_path)) {
         if (scan_git_index(change, origin, changeset_hidden(scan->set, change->path), level->upper,
                            level->lower))
             return true;
     }
-    note_xattrs(level, name, change);
-    return nodes_alike(&change->before, &change->after) && !change->after.xattrs &&
-           (change->after.type != NODE_FILE || same_content(level, name));
+    record_xattrs(level, name, change);
+    return files_alike(&change->before, &change->after) && !change->after.xattrs &&
+           (change->after.type != TYPE_FILE || same_content(level, name));
 }
 
 /* Keeps the change if it is one. Returns why it cannot, or NULL. */
@@ -163,17 +163,17 @@ static const char *compare(struct scan *scan, const struct level *level, struct 
     usec_t since = scan->collection->since;
 
     /* A socket is of no use without the process that listened on it. */
-    if (change->after.type == NODE_SPECIAL && !S_ISFIFO(upper->st_mode)) {
-        if (!is_whiteout && change->before.type == NODE_SPECIAL)
+    if (change->after.type == TYPE_SPECIAL && !S_ISFIFO(upper->st_mode)) {
+        if (!is_whiteout && change->before.type == TYPE_SPECIAL)
             return NULL;
-        node_free(&change->after);
+        file_info_free(&change->after);
     }
     /* Whiteouts share an inode, so one's time is only the latest that it may have been made. */
     if (since && ((upper->st_mode && !is_after(upper->st_ctim, since)) ||
                   (is_whiteout && !level->is_recent)))
         return NULL;
     change->raced |=
-        (origin && change->before.type == NODE_NONE) || is_other_file(level, origin, lower);
+        (origin && change->before.type == TYPE_NONE) || is_other_file(level, origin, lower);
     if (is_no_change(scan, level, change, origin))
         return NULL;
     if (strlen(change->after.xattrs ?: "") > MANIFEST_MOST_XATTRS)
@@ -181,7 +181,7 @@ static const char *compare(struct scan *scan, const struct level *level, struct 
     if (manifest_line_bound(change) > MANIFEST_MOST_CHANGE_BYTES - scan->manifest_size)
         return "there are too many changes";
     scan->manifest_size += manifest_line_bound(change);
-    if (change->after.type == NODE_FILE) {
+    if (change->after.type == TYPE_FILE) {
         change->after.modified = upper->st_mtim;
         change->inode = upper->st_nlink > 1 ? upper->st_ino : 0;
     }
@@ -243,13 +243,13 @@ static const char *scan_entry(struct scan *scan, const struct level *level, cons
 
     if (strlen(path) >= PATH_MAX)
         return "its path is too long";
-    if (node_inspect(&change.after, &upper, level->upper, name) < 0 ||
-        node_inspect(&change.before, &lower, level->lower, name) < 0)
+    if (file_info_inspect(&change.after, &upper, level->upper, name) < 0 ||
+        file_info_inspect(&change.before, &lower, level->lower, name) < 0)
         return strerror(errno);
     /* The host may have come to need what the sandbox's `git gc` took for garbage. */
     if (level->in_objects && (!upper.st_mode || S_ISCHR(upper.st_mode)))
         return NULL;
-    bool in_upper = change.after.type == NODE_FOLDER, in_lower = change.before.type == NODE_FOLDER;
+    bool in_upper = change.after.type == TYPE_FOLDER, in_lower = change.before.type == TYPE_FOLDER;
     bool was_hosts = in_upper && !in_lower && was_copied_up(level, name);
     bool touched = is_after(lower.st_ctim, scan->set->began);
     /* A folder's times both move with its entries, and those are judged one by one. */
@@ -365,7 +365,7 @@ static int by_path(const void *one, const void *other)
     return path_order(((const struct change *)one)->path, ((const struct change *)other)->path);
 }
 
-static void note_hidden(struct changeset *set, const struct layer *layer, const char *prefix)
+static void record_hidden(struct changeset *set, const struct layer *layer, const char *prefix)
 {
     for (size_t i = 0; i < layer->origins.count; i++) {
         const struct origin *origin = &layer->origins.items[i];
@@ -395,7 +395,7 @@ uint64_t changes_scan(struct changeset *set, const struct collection *collection
             continue;
         top.is_recent = is_after(upper.st_ctim, collection->since);
         top.is_disturbed = fstat(layer->lower, &lower) < 0 || is_after(lower.st_ctim, set->began);
-        note_hidden(set, layer, top.path);
+        record_hidden(set, layer, top.path);
         scan_level(&scan, &top);
     }
     if (scan.count)

@@ -30,19 +30,19 @@ void channels_init(struct channels *channels, struct link *link)
         channels->senders[i].fd = channels->receivers[i].fd = -1;
 }
 
-void channel_send(struct channels *channels, unsigned number, int fd, bool lends)
+void channel_send(struct channels *channels, unsigned number, int fd, bool peeks)
 {
     channels->senders[number] = (struct sender){.fd = fd,
                                                 .awaits_shut = true,
-                                                .lends = lends,
-                                                .takes_turns = lends && lseek(fd, 0, SEEK_CUR) < 0};
+                                                .peeks = peeks,
+                                                .takes_turns = peeks && lseek(fd, 0, SEEK_CUR) < 0};
     channels->count = MAX(channels->count, number + 1);
 }
 
-void channel_receive(struct channels *channels, unsigned number, int fd, bool borrows)
+void channel_receive(struct channels *channels, unsigned number, int fd, bool is_peeked)
 {
     channels->receivers[number] =
-        (struct receiver){.fd = fd, .awaits_eof = true, .borrows = borrows};
+        (struct receiver){.fd = fd, .awaits_eof = true, .is_peeked = is_peeked};
     channels->count = MAX(channels->count, number + 1);
 }
 
@@ -75,7 +75,7 @@ static void end_sender(struct channels *channels, unsigned number)
     link_send(channels->link, FRAME_EOF, number, NULL, 0);
 }
 
-static ssize_t lend(struct channels *channels, unsigned number, int fd)
+static ssize_t peek(struct channels *channels, unsigned number, int fd)
 {
     off_t offset = lseek(fd, 0, SEEK_CUR);
 
@@ -93,15 +93,15 @@ static ssize_t lend(struct channels *channels, unsigned number, int fd)
 
 static bool has_room(const struct sender *sender)
 {
-    return sender->lends ? !sender->unacked && !sender->next_look
+    return sender->peeks ? !sender->unacked && !sender->next_poll
                          : sender->unacked + FRAME_MAX <= WINDOW;
 }
 
 /* The supervisor goes first. */
 static bool begin_turn(struct sender *sender)
 {
-    sender->lent_at = now();
-    sender->next_look = turn_next_look(sender->lent_at);
+    sender->peeked_at = now();
+    sender->next_poll = turn_next_poll(sender->peeked_at);
     return !turn_is_wanted(sender->fd) && turn_take(sender->fd);
 }
 
@@ -109,7 +109,7 @@ static void end_turn(struct sender *sender)
 {
     if (sender->takes_turns && sender->fd >= 0)
         turn_release(sender->fd);
-    sender->next_look = 0;
+    sender->next_poll = 0;
 }
 
 /* Returns false if there was nothing to read yet. */
@@ -119,7 +119,7 @@ static bool pump(struct channels *channels, unsigned number)
 
     if (sender->takes_turns && !begin_turn(sender))
         return false;
-    ssize_t got = sender->lends ? lend(channels, number, sender->fd)
+    ssize_t got = sender->peeks ? peek(channels, number, sender->fd)
                                 : link_send_from(channels->link, number, sender->fd, -1);
 
     if (got < 0 && errno == EAGAIN) {
@@ -148,7 +148,7 @@ static bool take_ack(struct sender *sender, int32_t amount)
     if (!sender->awaits_shut || amount <= 0 || (size_t)amount > sender->unacked)
         return false;
     sender->unacked -= (size_t)amount;
-    if (sender->lends && sender->fd >= 0)
+    if (sender->peeks && sender->fd >= 0)
         consume(sender->fd, (size_t)amount);
     if (!sender->unacked)
         end_turn(sender);
@@ -157,7 +157,7 @@ static bool take_ack(struct sender *sender, int32_t amount)
 
 static bool take_return(struct sender *sender)
 {
-    if (!sender->awaits_shut || !sender->lends || !sender->unacked)
+    if (!sender->awaits_shut || !sender->peeks || !sender->unacked)
         return false;
     sender->unacked = 0;
     end_turn(sender);
@@ -216,7 +216,7 @@ static ssize_t deliver(struct channels *channels, unsigned number, const char *d
     count_bulk(&receiver->moved, length, receiver->fd);
     while (done < length) {
         size_t piece =
-            receiver->borrows ? length - done : piece_length(number, data + done, length - done);
+            receiver->is_peeked ? length - done : piece_length(number, data + done, length - done);
         ssize_t put = write(receiver->fd, data + done, piece);
 
         if (put < 0 && errno != EAGAIN)
@@ -225,7 +225,7 @@ static ssize_t deliver(struct channels *channels, unsigned number, const char *d
         if (put != (ssize_t)piece)
             break;
     }
-    if (receiver->borrows)
+    if (receiver->is_peeked)
         receiver->unread += done;
     else
         ack(channels, number, done);
@@ -325,7 +325,7 @@ void channels_step(struct channels *channels, const struct pollfd *events, size_
     }
 }
 
-size_t channels_note_reads(struct channels *channels)
+size_t channels_ack_reads(struct channels *channels)
 {
     size_t left = 0;
 
@@ -342,29 +342,30 @@ size_t channels_note_reads(struct channels *channels)
     return left;
 }
 
-usec_t channels_recall_loans(struct channels *channels)
+usec_t channels_recall_peeked(struct channels *channels)
 {
     usec_t soonest = NEVER;
 
     for (unsigned i = 0; i < CHANNEL_TERMINAL; i++) {
         struct sender *sender = &channels->senders[i];
 
-        if (sender->fd < 0 || !sender->next_look)
+        if (sender->fd < 0 || !sender->next_poll)
             continue;
-        if (now() >= sender->next_look) {
+        if (now() >= sender->next_poll) {
             bool is_wanted = sender->unacked && turn_is_wanted(sender->fd);
 
             if (is_wanted)
                 link_send(channels->link, FRAME_RECALL, i, NULL, 0);
-            sender->next_look = sender->unacked && !is_wanted ? turn_next_look(sender->lent_at) : 0;
+            sender->next_poll =
+                sender->unacked && !is_wanted ? turn_next_poll(sender->peeked_at) : 0;
         }
-        soonest = MIN(soonest, sender->next_look ?: NEVER);
+        soonest = MIN(soonest, sender->next_poll ?: NEVER);
     }
     return soonest;
 }
 
 /* One read empties the pipe, so each byte goes either to the program or back to the host. */
-static void return_loan(struct channels *channels, unsigned number)
+static void return_peeked(struct channels *channels, unsigned number)
 {
     struct receiver *receiver = &channels->receivers[number];
     AUTO_CLOSE int reader = open_read_end(receiver->fd);
@@ -381,11 +382,11 @@ static void return_loan(struct channels *channels, unsigned number)
     receiver->unread = 0;
 }
 
-void channels_return_loans(struct channels *channels)
+void channels_return_peeked(struct channels *channels)
 {
     for (unsigned i = 0; i < CHANNEL_TERMINAL; i++) {
         if (channels->receivers[i].is_recalled)
-            return_loan(channels, i);
+            return_peeked(channels, i);
         channels->receivers[i].is_recalled = false;
     }
 }

@@ -19,20 +19,20 @@ enum { WINDOW = 2 * FRAME_MAX };
 struct sender {
     int fd; /* -1 after the EOF */
     bool awaits_shut;
-    bool lends;
+    bool peeks;
     size_t unacked;
     uint64_t moved;
     uint64_t last; /* once it winds up: it ends when `moved` gets there */
 
     bool takes_turns; /* it lends from a pipe */
-    usec_t lent_at;
-    usec_t next_look; /* for a supervisor that waits, or at the turn that it has; or 0 */
+    usec_t peeked_at;
+    usec_t next_poll; /* for a supervisor that waits, or at the turn that it has; or 0 */
 };
 
 struct receiver {
     int fd; /* -1 after the SHUT */
     bool awaits_eof;
-    bool borrows; /* `fd` is a pipe, and its owner calls channels_note_reads() on SIGIO */
+    bool is_peeked; /* `fd` is a pipe, and its owner calls channels_ack_reads() on SIGIO */
     struct queue pending;
     bool is_recalled;
     size_t unread; /* of a loan: written, but not known to be read */
@@ -52,8 +52,8 @@ enum { CHANNEL_EVENTS = 2 * CHANNEL_COUNT };
 void channels_init(struct channels *channels, struct link *link);
 
 /* These take over a non-blocking descriptor. */
-void channel_send(struct channels *channels, unsigned number, int fd, bool lends);
-void channel_receive(struct channels *channels, unsigned number, int fd, bool borrows);
+void channel_send(struct channels *channels, unsigned number, int fd, bool peeks);
+void channel_receive(struct channels *channels, unsigned number, int fd, bool is_peeked);
 
 /* Both at once, for a socket or a terminal. Returns -1 with errno, having closed `fd`. */
 int channel_join(struct channels *channels, unsigned number, int fd);
@@ -68,14 +68,14 @@ size_t channels_watch(const struct channels *channels, struct pollfd events[CHAN
 void channels_step(struct channels *channels, const struct pollfd *events, size_t count);
 
 /* ACKs the loans that have been read to their end. Returns how much is left of the others. */
-size_t channels_note_reads(struct channels *channels);
+size_t channels_ack_reads(struct channels *channels);
 
 /* For the host, before each wait: recalls the loans that are wanted back. Returns when to call it
  * again at the latest. */
-usec_t channels_recall_loans(struct channels *channels);
+usec_t channels_recall_peeked(struct channels *channels);
 
 /* For the guest: gives back the loans that have been recalled. */
-void channels_return_loans(struct channels *channels);
+void channels_return_peeked(struct channels *channels);
 
 /* For after the program's end, at each step: ends the receivers, and the senders that have run dry
  * or have sent what their pipe held at the first call. */

@@ -28,9 +28,9 @@ enum frame_type {
     FRAME_FOLDER,          /* text: where the program starts */
     FRAME_GROUP,           /* int32_t: a supplementary group */
     FRAME_FILTER,          /* a seccomp program */
-    FRAME_STEP,            /* struct step, then two texts: its path and a link's target */
+    FRAME_STEP,            /* struct mount_step, then two texts: its path and a link's target */
     FRAME_START,           /* struct start */
-    FRAME_ORDER,           /* struct order of core/jail/protocol.h */
+    FRAME_REQUEST,         /* struct init_request of core/jail/protocol.h */
     FRAME_RESIZE,          /* struct winsize */
     FRAME_TERMINAL_SIGNAL, /* int32_t: for the foreground job of a shared terminal */
     FRAME_FORWARD_REQUEST, /* int32_t: join the channel to this port of the loopback */
@@ -88,7 +88,7 @@ enum step_kind {
     STEP_WRITABLE,
 };
 
-struct step {
+struct mount_step {
     enum step_kind kind;
     mode_t mode;     /* the type, and for STEP_PRIVATE the permissions */
     bool make_point; /* it lies in a folder of the guest's own */
@@ -138,6 +138,6 @@ struct start {
 
 struct end {
     int32_t wait_status;
-    int32_t orders_obeyed;     /* the others came too late */
+    int32_t requests_handled;  /* the others came too late */
     uint64_t cpu, peak_memory; /* of an exec session */
 };

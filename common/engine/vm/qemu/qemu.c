@@ -66,7 +66,7 @@ static void add_processor(struct strings *line, const struct machine *machine)
 }
 
 /* QEMU opens a memory file for writing even to map it privately, which a template must never
- * allow. So `lending_filter` turns that open into MONITOR_FD_MEMORY, and the path is not used. */
+ * allow. So `template_filter` turns that open into MONITOR_FD_MEMORY, and the path is not used. */
 static void add_memory(struct strings *line, const struct machine *machine, enum start_mode mode)
 {
     const uintmax_t size = machine->memory;
@@ -166,7 +166,7 @@ const struct monitor qemu_monitor = {
     .name = "QEMU",
     .find = find,
     .command = command,
-    .memory_filter = &lending_filter,
+    .memory_filter = &template_filter,
     .save = qmp_save,
-    .hear = qmp_hear,
+    .receive = qmp_receive,
 };

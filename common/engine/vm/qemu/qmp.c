@@ -36,7 +36,7 @@ static int take_message(const char *line, size_t length, struct error *error)
     return streq(text_of(message, "id"), "save");
 }
 
-int qmp_hear(struct queue *heard, struct error *error)
+int qmp_receive(struct queue *heard, struct error *error)
 {
     int result = 0;
 

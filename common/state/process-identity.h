@@ -6,13 +6,13 @@
 #include <sys/types.h>
 
 /* NULL if /proc does not show the process. */
-char *mark_take(pid_t pid);
+char *process_identity_take(pid_t pid);
 
-pid_t mark_pid(const char *mark);
+pid_t process_identity_pid(const char *process_identity);
 
 /* Whether it was taken since the machine last started. */
-bool mark_is_of_this_boot(const char *mark);
+bool process_identity_is_of_this_boot(const char *process_identity);
 
 /* A pidfd, or -1 with errno: ESRCH if the process has ended, even if it is not yet reaped, and
  * EREMOTE if the mark was taken in another PID namespace. */
-int mark_open(const char *mark);
+int process_identity_open(const char *process_identity);

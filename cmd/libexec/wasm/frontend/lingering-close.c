@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "front.h"
+#include "frontend.h"
 
 /* Oldest first. */
 static struct leaver {
@@ -64,7 +64,7 @@ void lingering_close_begin(int socket)
     int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
 
     if (copy >= 0)
-        leavers[count++] = (struct leaver){copy, deadline_in(PATIENCE)};
+        leavers[count++] = (struct leaver){copy, deadline_in(TIMEOUT)};
 }
 
 usec_t lingering_close_watch(struct pollfd *events)

@@ -1,4 +1,4 @@
-#include "base/look.h"
+#include "base/host.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,22 +9,22 @@
 
 static struct error first_failure;
 
-bool is_no_answer(int number)
+bool is_inconclusive(int number)
 {
     return number == ENOMEM || number == EMFILE || number == ENFILE || number == EAGAIN ||
            number == EIO;
 }
 
-void look_failed(const char *path)
+void host_call_failed(const char *path)
 {
     int number = errno;
 
-    if (is_no_answer(number) && !first_failure.number)
+    if (is_inconclusive(number) && !first_failure.number)
         fail_errno(&first_failure, "cannot examine '%s'", path);
     errno = number;
 }
 
-int look_check(struct error *error)
+int host_calls_check(struct error *error)
 {
     if (!first_failure.number)
         return 0;
@@ -36,58 +36,58 @@ int look_check(struct error *error)
 static int checked(int result, const char *path)
 {
     if (result < 0)
-        look_failed(path);
+        host_call_failed(path);
     return result;
 }
 
 static void *found(void *result, const char *path)
 {
     if (!result)
-        look_failed(path);
+        host_call_failed(path);
     return result;
 }
 
-int look_stat(const char *path, struct stat *status)
+int host_stat(const char *path, struct stat *status)
 {
     return checked(stat(path, status), path);
 }
 
-int look_lstat(const char *path, struct stat *status)
+int host_lstat(const char *path, struct stat *status)
 {
     return checked(lstat(path, status), path);
 }
 
-char *look_real_path(const char *path)
+char *host_realpath(const char *path)
 {
     return found(realpath(path, NULL), path);
 }
 
-char *look_cwd(void)
+char *host_cwd(void)
 {
     return found(getcwd(NULL, 0), ".");
 }
 
-char *look_link(const char *path)
+char *host_readlink(const char *path)
 {
     return found(read_link(AT_FDCWD, path), path);
 }
 
-DIR *look_folder(const char *path)
+DIR *host_opendir(const char *path)
 {
     return found(open_folder(AT_FDCWD, path), path);
 }
 
-struct dirent *look_entry(DIR *folder, const char *path)
+struct dirent *host_readdir(DIR *folder, const char *path)
 {
     errno = 0;
     return found(next_entry(folder), path);
 }
 
-char *look_text(const char *path, size_t limit, size_t *size)
+char *host_read_file(const char *path, size_t limit, size_t *size)
 {
     struct stat status;
 
-    if (look_stat(path, &status) < 0)
+    if (host_stat(path, &status) < 0)
         return NULL;
     errno = EINVAL;
     AUTO_CLOSE int file =

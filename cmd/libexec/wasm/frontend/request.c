@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "front.h"
+#include "frontend.h"
 
 enum { LONGEST_TARGET = 8 << 10, MOST_PARAMETERS = 500 };
 
@@ -65,8 +65,8 @@ static bool is_within(const char *text, const char *start, size_t distance)
     return (uintptr_t)text - (uintptr_t)start <= distance;
 }
 
-static enum MHD_Result note_field(void *context, enum MHD_ValueKind kind, const char *name,
-                                  const char *value)
+static enum MHD_Result record_field(void *context, enum MHD_ValueKind kind, const char *name,
+                                    const char *value)
 {
     struct fields *fields = context;
 
@@ -149,7 +149,7 @@ unsigned request_vet(struct client *client)
     bool is_old = streq(request->version, MHD_HTTP_VERSION_1_0);
     struct fields fields = {.end = request->version + strlen(request->version)};
 
-    MHD_get_connection_values(client->connection, MHD_HEADER_KIND, note_field, &fields);
+    MHD_get_connection_values(client->connection, MHD_HEADER_KIND, record_field, &fields);
     if (!head || head->header_size > LONGEST_HEAD || fields.count > MOST_FIELDS)
         return MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE;
     /* A module's 200 would promise a tunnel. */

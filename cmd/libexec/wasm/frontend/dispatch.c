@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/socket.h"
 #include "base/units.h"
-#include "front.h"
+#include "frontend.h"
 
 enum { LONGEST_QUEUE = 256 };
 
@@ -46,7 +46,7 @@ void dispatch_tell(const struct client *client, unsigned status, const char *rea
 
     snprintf(line, sizeof(line), "%u for %.20s %.*s: %s", status, request->method,
              (int)MIN(length, LONGEST_PATH), request->target, reason);
-    send(FRONT_FD_LINK, line, strlen(line), MSG_DONTWAIT);
+    send(FRONTEND_FD_LINK, line, strlen(line), MSG_DONTWAIT);
 }
 
 static usec_t deadline_of_request(void)
@@ -254,7 +254,7 @@ static void adopt(struct worker *worker)
 {
     int channel;
 
-    socket_receive(FRONT_FD_LINK, &(char){0}, 1, &channel, 1);
+    socket_receive(FRONTEND_FD_LINK, &(char){0}, 1, &channel, 1);
     if (channel >= 0 && fcntl(channel, F_SETFL, O_NONBLOCK) == 0)
         *worker = (struct worker){.present = true, .channel = channel};
     else
@@ -265,7 +265,7 @@ usec_t dispatch_watch(struct pollfd *events)
 {
     usec_t deadline = queue_length ? TAILQ_FIRST(&queue)->queued_until : NEVER;
 
-    events[0] = (struct pollfd){is_stopping ? -1 : FRONT_FD_LINK,
+    events[0] = (struct pollfd){is_stopping ? -1 : FRONTEND_FD_LINK,
                                 find_vacancy() ? POLLIN | POLLRDHUP : POLLRDHUP, 0};
     for (size_t i = 0; i < bounds.workers; i++) {
         const struct worker *worker = &workers[i];

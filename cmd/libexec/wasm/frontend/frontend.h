@@ -65,7 +65,7 @@ void lingering_close_step(const struct pollfd *events);
 /* clients.c */
 
 /* How long a client may take over a head, or stay silent. */
-#define PATIENCE (10 * SECOND)
+#define TIMEOUT (10 * SECOND)
 
 enum stage {
     STAGE_HEAD,

@@ -5,7 +5,7 @@
 #include <seccomp.h>
 #include <sys/socket.h>
 
-#include "front.h"
+#include "frontend.h"
 
 #define DENY SCMP_ACT_ERRNO(EPERM)
 

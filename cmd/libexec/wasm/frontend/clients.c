@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "front.h"
+#include "frontend.h"
 
 enum { MOST_CLIENTS = 1024, MOST_UNSENT = 32 << 10 };
 
@@ -116,7 +116,7 @@ void client_enter(struct client *client, enum stage stage)
     if (client->stage == STAGE_DROPPED)
         return;
     client->stage = stage;
-    client->deadline = stage == STAGE_MODULE ? NEVER : deadline_in(PATIENCE);
+    client->deadline = stage == STAGE_MODULE ? NEVER : deadline_in(TIMEOUT);
     next_sweep = MIN(next_sweep, client->deadline);
     TAILQ_REMOVE(&clients, client, all);
     TAILQ_INSERT_TAIL(&clients, client, all);

@@ -62,7 +62,7 @@ const struct option_group broker_options = {
 
 static void refuse_misfits(const struct broker *broker, char **operands)
 {
-    const struct policy *policy = &broker->ceiling.policy;
+    const struct policy *policy = &broker->max_policy.policy;
     const char *misfit = policy->name      ? "name"
                          : policy->detach  ? "detach"
                          : policy->report  ? "report"
@@ -91,7 +91,7 @@ static void take_in_env_files(struct policy *policy)
 /* By default a sandbox can have all that its own limits allow. */
 static void make_pool(struct broker *broker)
 {
-    const struct policy *policy = &broker->ceiling.policy;
+    const struct policy *policy = &broker->max_policy.policy;
 
     broker->default_memory = default_memory_cap();
     if (!broker->total_memory.given && (policy->memory.value || !policy->memory.given))
@@ -131,38 +131,39 @@ void broker_start(struct broker *broker, char **argv, uint64_t output)
 
     broker->most_sandboxes.value = DEFAULT_MOST_SANDBOXES;
     broker->kept_output.value = output;
-    policy_gather_ceiling(&this_tool, &line, &broker->ceiling);
+    policy_gather_max_policy(&this_tool, &line, &broker->max_policy);
     refuse_misfits(broker, line.operands);
-    broker_protect_ceiling(broker, &line);
+    broker_protect_max_policy(broker, &line);
     free(line.arguments);
-    struct policy detached = broker->ceiling.policy;
+    struct policy detached = broker->max_policy.policy;
 
     detached.detach = true;
     if (policy_check(&detached, &error) < 0)
         cli_misuse(&this_tool, "%s", error.text);
-    take_in_env_files(&broker->ceiling.policy);
+    take_in_env_files(&broker->max_policy.policy);
     make_pool(broker);
     sigaddset(&blocked, SIGPIPE);
     sigprocmask(SIG_BLOCK, &blocked, NULL);
     signal(SIGCHLD, SIG_DFL);
     if (pipe2(ends, O_CLOEXEC) < 0)
         cli_misuse(&this_tool, "cannot make a pipe: %s", strerror(errno));
-    broker->tether = ends[0];
+    broker->parent_pipe = ends[0];
 }
 
 void broker_describe(const struct broker *broker, struct json_writer *json)
 {
     const struct tool options = tier_options(TIER_VM);
-    union any_policy shown = broker->ceiling;
+    union any_policy shown = broker->max_policy;
     struct error ignored;
 
     shown.policy.env = (struct strings){0};
     AUTO_FREE char *text = policy_format(&options, &shown.policy, &ignored);
-    AUTO(json_free) struct json *ceiling = text ? json_parse(text, strlen(text), &ignored) : NULL;
+    AUTO(json_free)
+    struct json *max_policy = text ? json_parse(text, strlen(text), &ignored) : NULL;
 
     json_open_object(json, NULL);
     json_put_string(json, "version", PACKAGE_VERSION);
-    json_put_value(json, "ceiling", ceiling);
+    json_put_value(json, "ceiling", max_policy);
     json_put_strings(json, "images", broker->images.items);
     json_close_object(json);
 }

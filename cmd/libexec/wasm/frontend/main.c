@@ -7,13 +7,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "front.h"
+#include "frontend.h"
 
 struct bounds bounds;
 
 static void send_news(const char *text)
 {
-    send(FRONT_FD_NEWS, text, strlen(text) + 1, 0);
+    send(FRONTEND_FD_STATUS, text, strlen(text) + 1, 0);
 }
 
 static int step(struct MHD_Daemon *daemon, struct error *error)
@@ -47,21 +47,21 @@ static void wind_down(struct MHD_Daemon *daemon)
         shutdown(MHD_quiesce_daemon(daemon), SHUT_RDWR);
     is_deaf = true;
     if (!clients_are_owed())
-        shutdown(FRONT_FD_LINK, SHUT_WR);
+        shutdown(FRONTEND_FD_LINK, SHUT_WR);
 }
 
 static int serve(struct error *error)
 {
     if (confine(error) < 0)
         return -1;
-    struct MHD_Daemon *daemon = http_start(FRONT_FD_LISTENER);
+    struct MHD_Daemon *daemon = http_start(FRONTEND_FD_LISTENER);
 
     if (!daemon)
         return fail_errno(error, "cannot start libmicrohttpd");
     /* The first worker shows that the module is sound. Until then clients wait in the backlog. */
-    if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){FRONT_FD_LINK, POLLIN, 0}, 1, -1)) < 0)
+    if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){FRONTEND_FD_LINK, POLLIN, 0}, 1, -1)) < 0)
         return fail_errno(error, "cannot wait for the engine");
-    if (recv(FRONT_FD_LINK, &(char){0}, 1, MSG_PEEK) > 0)
+    if (recv(FRONTEND_FD_LINK, &(char){0}, 1, MSG_PEEK) > 0)
         send_news("");
     while (step(daemon, error) == 0)
         if (dispatch_is_stopping())

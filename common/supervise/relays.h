@@ -21,9 +21,9 @@
 #include "supervise/input.h"
 #include "supervise/terminal.h"
 
-enum { PLUMBING_EVENTS = TERMINAL_EVENTS + 3 * 4 };
+enum { RELAY_EVENTS = TERMINAL_EVENTS + 3 * 4 };
 
-struct plumbing {
+struct relays {
     const struct policy *policy;
     struct terminal terminal;
     struct input inputs[3];
@@ -36,19 +36,19 @@ struct plumbing {
     mode_t file_mode[3]; /* of an output file that it has, to undo a chmod; or 0 */
 };
 
-void plumbing_init(struct plumbing *plumbing);
+void relays_init(struct relays *relays);
 
 /* Fills in the plan's streams and terminal. Its identity must be final. */
-int plumbing_plan(struct plumbing *plumbing, const struct policy *policy, struct jail_plan *plan,
-                  struct error *error);
+int relays_plan(struct relays *relays, const struct policy *policy, struct jail_plan *plan,
+                struct error *error);
 
-void plumbing_watch(const struct plumbing *plumbing, struct pollfd events[PLUMBING_EVENTS]);
-void plumbing_step(struct plumbing *plumbing, const struct pollfd events[PLUMBING_EVENTS],
-                   bool input_was_read);
+void relays_watch(const struct relays *relays, struct pollfd events[RELAY_EVENTS]);
+void relays_step(struct relays *relays, const struct pollfd events[RELAY_EVENTS],
+                 bool input_was_read);
 
 /* Once the sandbox has ended: ends the input, and moves what output it can. Returns whether
  * some is left, and then what to wait for. */
-bool plumbing_drain(struct plumbing *plumbing, struct pollfd events[PLUMBING_EVENTS]);
+bool relays_drain(struct relays *relays, struct pollfd events[RELAY_EVENTS]);
 
 /* Fails if a relay could not read or write, since the program was not told. */
-int plumbing_close(struct plumbing *plumbing, struct error *error);
+int relays_close(struct relays *relays, struct error *error);

@@ -1,4 +1,4 @@
-#include "supervise/plumbing.h"
+#include "supervise/relays.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/look.h"
+#include "base/host.h"
 #include "core/jail/landlock.h"
 
 static const char *const names[] = {"standard input", "standard output", "standard error"};
@@ -20,13 +20,13 @@ struct stream {
     bool is_input;
 };
 
-void plumbing_init(struct plumbing *plumbing)
+void relays_init(struct relays *relays)
 {
-    *plumbing = (struct plumbing){
-        .terminal = {.outer = -1, .master = -1, .output.from = -1, .next_look = NEVER}};
+    *relays = (struct relays){
+        .terminal = {.outer = -1, .master = -1, .output.from = -1, .next_poll = NEVER}};
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        plumbing->inputs[fd] = INPUT_CLOSED;
-        plumbing->outputs[fd].from = -1;
+        relays->inputs[fd] = INPUT_CLOSED;
+        relays->outputs[fd].from = -1;
     }
 }
 
@@ -87,7 +87,7 @@ static bool can_keep(const struct stream *stream, const struct jail_plan *plan)
            (S_ISREG(stream->status.st_mode) && can_keep_file(stream, plan));
 }
 
-static int relay(struct plumbing *plumbing, const struct stream *stream, struct jail_plan *plan)
+static int relay(struct relays *relays, const struct stream *stream, struct jail_plan *plan)
 {
     int ends[2];
 
@@ -102,44 +102,43 @@ static int relay(struct plumbing *plumbing, const struct stream *stream, struct 
     if ((stream->flags & O_NONBLOCK) && fcntl(theirs, F_SETFL, O_NONBLOCK) < 0)
         return -1;
     if (stream->is_input)
-        return input_open(&plumbing->inputs[stream->fd], stream->fd, ours);
-    output_open(&plumbing->outputs[stream->fd], ours, stream->fd, &plumbing->budget);
-    plumbing->outputs[stream->fd].log = plumbing->log;
+        return input_open(&relays->inputs[stream->fd], stream->fd, ours);
+    output_open(&relays->outputs[stream->fd], ours, stream->fd, &relays->budget);
+    relays->outputs[stream->fd].log = relays->log;
     /* Streams that are on a second terminal come here. */
-    if (terminal_device(stream) && !plumbing->policy->no_terminal_filter)
-        output_add_filter(&plumbing->outputs[stream->fd]);
+    if (terminal_device(stream) && !relays->policy->no_terminal_filter)
+        output_add_filter(&relays->outputs[stream->fd]);
     return fcntl(ours, F_SETFL, O_NONBLOCK);
 }
 
-static int plan_stream(struct plumbing *plumbing, const struct stream *stream,
-                       struct jail_plan *plan)
+static int plan_stream(struct relays *relays, const struct stream *stream, struct jail_plan *plan)
 {
-    if (plumbing->relays_all ||
-        (!stream->is_input && (plumbing->policy->max_output.value || plumbing->log)))
-        return relay(plumbing, stream, plan);
+    if (relays->relays_all ||
+        (!stream->is_input && (relays->policy->max_output.value || relays->log)))
+        return relay(relays, stream, plan);
     bool is_file = S_ISREG(stream->status.st_mode), is_null = is_memory_device(&stream->status);
     /* An owner could chmod the host's /dev/null. */
     bool owned = stream->status.st_uid == plan->identity->host_uid;
 
     if (is_null ? !owned : !plan->launch.serve && can_keep(stream, plan)) {
-        plumbing->kept[stream->fd] = true;
-        plumbing->file_mode[stream->fd] = is_file ? stream->status.st_mode : 0;
+        relays->kept[stream->fd] = true;
+        relays->file_mode[stream->fd] = is_file ? stream->status.st_mode : 0;
         return 0;
     }
     errno = 0;
     char *name = is_null || (is_file && stream->is_input) ? descriptor_name(stream->fd) : NULL;
 
     if (!name)
-        return is_no_answer(errno) ? -1 : relay(plumbing, stream, plan);
+        return is_inconclusive(errno) ? -1 : relay(relays, stream, plan);
     plan->streams[stream->fd] = (struct jail_stream){STREAM_REOPEN, -1, name};
     return 0;
 }
 
 /* With 2>&1 both go through one pipe, which keeps their order. */
-static bool share_relay(const struct plumbing *plumbing, const struct stream *streams, int fd,
+static bool share_relay(const struct relays *relays, const struct stream *streams, int fd,
                         struct jail_plan *plan)
 {
-    if (fd != STDERR_FILENO || streams[fd].is_input || plumbing->outputs[STDOUT_FILENO].from < 0 ||
+    if (fd != STDERR_FILENO || streams[fd].is_input || relays->outputs[STDOUT_FILENO].from < 0 ||
         S_ISCHR(streams[fd].status.st_mode) || !same_file(&streams[STDOUT_FILENO], &streams[fd]))
         return false;
     plan->streams[fd] = plan->streams[STDOUT_FILENO];
@@ -166,7 +165,7 @@ static int examine(struct stream *stream, int fd, struct error *error)
 }
 
 /* All streams on the first terminal become the sandbox's terminal. */
-static int plan_terminal(struct plumbing *plumbing, const struct stream *streams,
+static int plan_terminal(struct relays *relays, const struct stream *streams,
                          struct jail_plan *plan, struct error *error)
 {
     unsigned device = 0;
@@ -185,92 +184,91 @@ static int plan_terminal(struct plumbing *plumbing, const struct stream *streams
     bool alone = plan->streams[STDIN_FILENO].kind == STREAM_TERMINAL &&
                  plan->streams[STDOUT_FILENO].kind == STREAM_TERMINAL;
 
-    plumbing->terminal.is_filtered = !plumbing->policy->no_terminal_filter;
-    return best < 0 ? 0 : terminal_open(&plumbing->terminal, best, alone, &plan->terminal, error);
+    relays->terminal.is_filtered = !relays->policy->no_terminal_filter;
+    return best < 0 ? 0 : terminal_open(&relays->terminal, best, alone, &plan->terminal, error);
 }
 
-int plumbing_plan(struct plumbing *plumbing, const struct policy *policy, struct jail_plan *plan,
-                  struct error *error)
+int relays_plan(struct relays *relays, const struct policy *policy, struct jail_plan *plan,
+                struct error *error)
 {
-    struct pollfd events[PLUMBING_EVENTS];
+    struct pollfd events[RELAY_EVENTS];
     struct stream streams[3];
     int open[3];
 
-    plumbing->policy = policy;
-    plumbing->budget.left = plumbing->policy->max_output.value ?: UINT64_MAX;
+    relays->policy = policy;
+    relays->budget.left = relays->policy->max_output.value ?: UINT64_MAX;
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         plan->streams[fd] = (struct jail_stream){STREAM_KEEP, -1, NULL};
         open[fd] = examine(&streams[fd], fd, error);
         if (open[fd] < 0)
             return -1;
     }
-    if (plan_terminal(plumbing, streams, plan, error) < 0)
+    if (plan_terminal(relays, streams, plan, error) < 0)
         return -1;
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (open[fd] && plan->streams[fd].kind != STREAM_TERMINAL &&
-            !share_relay(plumbing, streams, fd, plan) &&
-            plan_stream(plumbing, &streams[fd], plan) < 0)
+            !share_relay(relays, streams, fd, plan) && plan_stream(relays, &streams[fd], plan) < 0)
             return fail_errno(error, "cannot relay %s", names[fd]);
 
     /* If the reader has left already, the program's very first write must fail. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        output_watch(&plumbing->outputs[fd], events);
+        output_watch(&relays->outputs[fd], events);
         if (events[1].fd >= 0 && poll(events, 2, 0) > 0)
-            output_step(&plumbing->outputs[fd], events);
+            output_step(&relays->outputs[fd], events);
     }
     return 0;
 }
 
-void plumbing_watch(const struct plumbing *plumbing, struct pollfd events[PLUMBING_EVENTS])
+void relays_watch(const struct relays *relays, struct pollfd events[RELAY_EVENTS])
 {
-    terminal_watch(&plumbing->terminal, events);
+    terminal_watch(&relays->terminal, events);
     events += TERMINAL_EVENTS;
     for (int fd = 0; fd <= STDERR_FILENO; fd++, events += 4) {
-        input_watch(&plumbing->inputs[fd], events);
-        output_watch(&plumbing->outputs[fd], events + 2);
+        input_watch(&relays->inputs[fd], events);
+        output_watch(&relays->outputs[fd], events + 2);
     }
 }
 
 /* The other side of a pipe or socket learns that the program has closed it only when we
  * have too. Standard error stays, for our own last words. */
-static void release_finished(struct plumbing *plumbing)
+static void release_finished(struct relays *relays)
 {
     for (int fd = 0; fd < STDERR_FILENO; fd++) {
-        const struct input *input = &plumbing->inputs[fd];
-        const struct output *output = &plumbing->outputs[fd];
+        const struct input *input = &relays->inputs[fd];
+        const struct output *output = &relays->outputs[fd];
         bool finished = (input->type && input->to < 0) || (output->type && output->from < 0) ||
-                        (plumbing->kept[fd] && !plumbing->file_mode[fd]);
+                        (relays->kept[fd] && !relays->file_mode[fd]);
 
-        if (!finished || plumbing->released[fd])
+        if (!finished || relays->released[fd])
             continue;
         AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 
-        plumbing->released[fd] = dup2(nothing, fd) == fd;
+        relays->released[fd] = dup2(nothing, fd) == fd;
     }
 }
 
-void plumbing_step(struct plumbing *plumbing, const struct pollfd events[PLUMBING_EVENTS],
-                   bool input_was_read)
+void relays_step(struct relays *relays, const struct pollfd events[RELAY_EVENTS],
+                 bool input_was_read)
 {
-    terminal_step(&plumbing->terminal, events);
+    terminal_step(&relays->terminal, events);
     events += TERMINAL_EVENTS;
     for (int fd = 0; fd <= STDERR_FILENO; fd++, events += 4) {
-        input_step(&plumbing->inputs[fd], events, input_was_read);
-        output_step(&plumbing->outputs[fd], events + 2);
+        input_step(&relays->inputs[fd], events, input_was_read);
+        output_step(&relays->outputs[fd], events + 2);
     }
-    release_finished(plumbing);
+    release_finished(relays);
 }
 
-bool plumbing_drain(struct plumbing *plumbing, struct pollfd events[PLUMBING_EVENTS])
+bool relays_drain(struct relays *relays, struct pollfd events[RELAY_EVENTS])
 {
-    struct output *outputs[] = {&plumbing->outputs[0], &plumbing->outputs[1], &plumbing->outputs[2],
-                                &plumbing->terminal.output};
+    struct output *outputs[] = {&relays->outputs[0], &relays->outputs[1], &relays->outputs[2],
+                                &relays->terminal.output};
     bool left = false;
 
-    for (size_t i = 0; i < PLUMBING_EVENTS; i++)
+    for (size_t i = 0; i < RELAY_EVENTS; i++)
         events[i].fd = -1;
-    for (size_t i = 0; i < COUNT(plumbing->inputs); i++)
-        input_close(&plumbing->inputs[i]);
+    for (size_t i = 0; i < COUNT(relays->inputs); i++)
+        input_close(&relays->inputs[i]);
     for (size_t i = 0; i < COUNT(outputs); i++) {
         output_drain(outputs[i]);
         output_watch(outputs[i], events + 2 * i);
@@ -279,28 +277,28 @@ bool plumbing_drain(struct plumbing *plumbing, struct pollfd events[PLUMBING_EVE
     return left;
 }
 
-int plumbing_close(struct plumbing *plumbing, struct error *error)
+int relays_close(struct relays *relays, struct error *error)
 {
     int result = 0;
 
-    terminal_close(&plumbing->terminal);
+    terminal_close(&relays->terminal);
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         struct stat status;
 
-        input_close(&plumbing->inputs[fd]);
-        output_close(&plumbing->outputs[fd]);
-        if (plumbing->file_mode[fd] && fstat(fd, &status) == 0 &&
-            status.st_mode != plumbing->file_mode[fd])
-            fchmod(fd, plumbing->file_mode[fd] & ~S_IFMT);
-        if (plumbing->inputs[fd].contested)
+        input_close(&relays->inputs[fd]);
+        output_close(&relays->outputs[fd]);
+        if (relays->file_mode[fd] && fstat(fd, &status) == 0 &&
+            status.st_mode != relays->file_mode[fd])
+            fchmod(fd, relays->file_mode[fd] & ~S_IFMT);
+        if (relays->inputs[fd].contested)
             result = fail(error,
                           "another process read from the pipe on %s at the same time, so some data "
                           "reached both; give each reader a pipe of its own",
                           names[fd]);
-        errno = plumbing->inputs[fd].failure ?: plumbing->outputs[fd].failure;
+        errno = relays->inputs[fd].failure ?: relays->outputs[fd].failure;
         if (errno)
             result = fail_errno(error, "cannot %s %s",
-                                plumbing->inputs[fd].failure ? "read" : "write to", names[fd]);
+                                relays->inputs[fd].failure ? "read" : "write to", names[fd]);
     }
     return result;
 }

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/text.h"
-#include "front.h"
+#include "frontend.h"
 #include "net/endpoint.h"
 
 static const char *const constants[] = {

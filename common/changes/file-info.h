@@ -9,10 +9,10 @@
 #include "changes/digest.h"
 
 /* A new node is special only if it is a FIFO. */
-enum node_type { NODE_NONE, NODE_FILE, NODE_FOLDER, NODE_LINK, NODE_SPECIAL };
+enum file_type { TYPE_NONE, TYPE_FILE, TYPE_FOLDER, TYPE_LINK, TYPE_SPECIAL };
 
-struct node {
-    enum node_type type;
+struct file_info {
+    enum file_type type;
     mode_t mode;   /* within 0777; that of a link is 0777 */
     uint64_t size; /* of a file */
     char *target;  /* of a link */
@@ -27,28 +27,30 @@ struct node {
     char *xattrs;             /* as in base/xattrs.h; NULL if they are the old node's */
 };
 
-/* "file", "folder", "link" or "special", and NULL for NODE_NONE. */
-const char *node_type_name(enum node_type type);
+/* "file", "folder", "link" or "special", and NULL for TYPE_NONE. */
+const char *file_type_name(enum file_type type);
 
 /* Looks at `name` without following it, and hashes nothing. A missing name, or a negative `folder`,
- * gives NODE_NONE. Returns -1 with errno. */
-int node_inspect(struct node *node, struct stat *status, int folder, const char *name);
+ * gives TYPE_NONE. Returns -1 with errno. */
+int file_info_inspect(struct file_info *info, struct stat *status, int folder, const char *name);
 
 /* Hashes the file at `path` beneath `folder`. Returns -1 with errno. */
-int node_hash(struct node *node, int folder, const char *path);
+int file_info_hash(struct file_info *info, int folder, const char *path);
 
 /* The same with a hash of the given kind, to compare with another node's. */
-int node_hash_as(struct node *node, int folder, const char *path, bool sparse);
+int file_info_hash_as(struct file_info *info, int folder, const char *path, bool sparse);
 
 /* These set `index`, if the node is a file in the format of git's index. */
-void node_set_index(struct node *node, const char *data, size_t size, const struct strings *hidden);
-void node_read_index(struct node *node, int folder, const char *path, const struct strings *hidden);
-bool nodes_share_index(const struct node *one, const struct node *other);
+void file_info_set_index(struct file_info *info, const char *data, size_t size,
+                         const struct strings *hidden);
+void file_info_read_index(struct file_info *info, int folder, const char *path,
+                          const struct strings *hidden);
+bool files_share_index(const struct file_info *one, const struct file_info *other);
 
 /* Whether they agree in all but the content of a file. */
-bool nodes_alike(const struct node *one, const struct node *other);
+bool files_alike(const struct file_info *one, const struct file_info *other);
 
 /* Whether both are hashed files with the same content. */
-bool nodes_share_content(const struct node *one, const struct node *other);
+bool files_share_content(const struct file_info *one, const struct file_info *other);
 
-void node_free(struct node *node);
+void file_info_free(struct file_info *info);

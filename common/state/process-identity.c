@@ -1,4 +1,4 @@
-#include "state/mark.h"
+#include "state/process-identity.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,7 +26,7 @@ static const char *own_world(void)
     return world;
 }
 
-char *mark_take(pid_t pid)
+char *process_identity_take(pid_t pid)
 {
     uint64_t start;
 
@@ -35,45 +35,46 @@ char *mark_take(pid_t pid)
     return xasprintf("%d %" PRIu64 " %s", pid, start, own_world());
 }
 
-pid_t mark_pid(const char *mark)
+pid_t process_identity_pid(const char *process_identity)
 {
-    return (pid_t)strtol(mark, NULL, 10);
+    return (pid_t)strtol(process_identity, NULL, 10);
 }
 
 /* The part of the mark from its boot on, if that is the one of `world`. */
-static const char *find_boot(const char *mark, const char *world)
+static const char *find_boot(const char *process_identity, const char *world)
 {
-    return memmem(mark, strlen(mark), world, strcspn(world, " "));
+    return memmem(process_identity, strlen(process_identity), world, strcspn(world, " "));
 }
 
-bool mark_is_of_this_boot(const char *mark)
+bool process_identity_is_of_this_boot(const char *process_identity)
 {
-    return own_world() && find_boot(mark, own_world());
+    return own_world() && find_boot(process_identity, own_world());
 }
 
-static bool is_remote(const char *mark, const char *world)
+static bool is_remote(const char *process_identity, const char *world)
 {
-    const char *boot = find_boot(mark, world);
+    const char *boot = find_boot(process_identity, world);
 
     return boot && !streq(boot, world);
 }
 
-int mark_open(const char *mark)
+int process_identity_open(const char *process_identity)
 {
     const char *world = own_world();
 
-    if (!world || is_remote(mark, world)) {
+    if (!world || is_remote(process_identity, world)) {
         errno = EREMOTE;
         return -1;
     }
-    AUTO_CLOSE int pidfd = pidfd_open(mark_pid(mark), 0);
+    AUTO_CLOSE int pidfd = pidfd_open(process_identity_pid(process_identity), 0);
 
     if (pidfd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
         return -1;
     /* Taken after the pidfd, so that a match vouches for it. */
-    AUTO_FREE char *current = pidfd < 0 ? NULL : mark_take(mark_pid(mark));
+    AUTO_FREE char *current =
+        pidfd < 0 ? NULL : process_identity_take(process_identity_pid(process_identity));
 
-    if (current && streq(current, mark) &&
+    if (current && streq(current, process_identity) &&
         poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, 0) == 0)
         return take_fd(&pidfd);
     errno = ESRCH;

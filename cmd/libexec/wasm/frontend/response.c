@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "front.h"
+#include "frontend.h"
 
 /* Where a response ends, and what becomes of the connection, is not for the module to say. */
 static const char *const ignored[] = {

@@ -1,4 +1,4 @@
-#include "cmd/server/narrow.h"
+#include "cmd/server/restrict.h"
 
 #include <stdlib.h>
 
@@ -16,9 +16,9 @@ static struct strings copy_of(const struct strings *list)
     return copy;
 }
 
-void narrowed_free(union any_policy *narrowed)
+void restricted_free(union any_policy *restricted)
 {
-    struct policy *policy = &narrowed->policy;
+    struct policy *policy = &restricted->policy;
 
     free(policy->grants.items);
     strings_free(&policy->env);
@@ -51,11 +51,11 @@ static int choose_tier(const struct call *call, enum tier tier, struct policy *p
 
 static int lower_limits(const struct call *call, struct policy *policy, struct error *error)
 {
-    const struct policy *ceiling = &call->broker->ceiling.policy;
+    const struct policy *max_policy = &call->broker->max_policy.policy;
 
-    if (ceiling->tier == TIER_VM && !policy->memory.given)
+    if (max_policy->tier == TIER_VM && !policy->memory.given)
         policy->memory.value = DEFAULT_GUEST_MEMORY;
-    if (ceiling->tier == TIER_VM)
+    if (max_policy->tier == TIER_VM)
         policy->cpus.value = policy->cpus.value ? (policy->cpus.value + 999) / 1000 * 1000 : 1000;
     /* The default is a ceiling too. */
     if (!policy->memory.given && !policy->memory.value && argument(call, "memory"))
@@ -76,9 +76,9 @@ static int lower_limits(const struct call *call, struct policy *policy, struct e
     return 0;
 }
 
-static void narrow_grants(const struct call *call, struct grants *grants)
+static void restrict_grants(const struct call *call, struct grants *grants)
 {
-    const struct grants *offered = &call->broker->ceiling.policy.grants;
+    const struct grants *offered = &call->broker->max_policy.policy.grants;
     const struct json *read_only = argument(call, "read_only");
 
     *grants = (struct grants){xcalloc(offered->count + 1, sizeof(struct grant)), offered->count};
@@ -103,22 +103,22 @@ static int choose_image(const struct call *call, struct policy *policy, struct e
     return 0;
 }
 
-static bool allows_host(const struct policy *ceiling, const struct endpoint *wish)
+static bool allows_host(const struct policy *max_policy, const struct endpoint *wish)
 {
-    const struct rules *rules = &ceiling->allowed_hosts;
+    const struct rules *rules = &max_policy->allowed_hosts;
     struct endpoint plain = *wish, secure = *wish;
 
     plain.port = wish->port ?: 80;
     secure.port = wish->port ?: 443;
-    return ceiling->network == NETWORK_HOST || rules_contain(rules, wish) ||
+    return max_policy->network == NETWORK_HOST || rules_contain(rules, wish) ||
            (!wish->wildcard && rules_allow(rules, &plain) && rules_allow(rules, &secure));
 }
 
-static bool offers_port(const struct policy *ceiling, const struct published *wish)
+static bool offers_port(const struct policy *max_policy, const struct published *wish)
 {
-    for (size_t i = 0; i < ceiling->published.count; i++)
-        if (endpoints_equal(&ceiling->published.items[i].outside, &wish->outside))
-            return ceiling->published.items[i].inside == wish->inside;
+    for (size_t i = 0; i < max_policy->published.count; i++)
+        if (endpoints_equal(&max_policy->published.items[i].outside, &wish->outside))
+            return max_policy->published.items[i].inside == wish->inside;
     return false;
 }
 
@@ -137,33 +137,34 @@ static int read_list(const struct call *call, const char *name, const struct opt
     return 0;
 }
 
-static int narrow_network(const struct call *call, struct policy *policy, struct error *error)
+static int restrict_network(const struct call *call, struct policy *policy, struct error *error)
 {
-    const struct policy *ceiling = &call->broker->ceiling.policy;
+    const struct policy *max_policy = &call->broker->max_policy.policy;
     const char *wish = argument_text(call, "network");
     bool lists_hosts = argument(call, "allow_hosts");
 
-    policy->network = index_of(wish, network_name, lists_hosts ? NETWORK_NONE : ceiling->network);
-    if (policy->network != NETWORK_NONE && policy->network != ceiling->network &&
-        ceiling->network != NETWORK_HOST)
+    policy->network =
+        index_of(wish, network_name, lists_hosts ? NETWORK_NONE : max_policy->network);
+    if (policy->network != NETWORK_NONE && policy->network != max_policy->network &&
+        max_policy->network != NETWORK_HOST)
         return refuse_call(error, REFUSED_FORBIDDEN, "this server does not offer the network '%s'",
                            wish);
-    for (size_t i = 0; !wish && !lists_hosts && i < ceiling->allowed_hosts.count; i++)
-        rules_add(&policy->allowed_hosts, &ceiling->allowed_hosts.items[i]);
+    for (size_t i = 0; !wish && !lists_hosts && i < max_policy->allowed_hosts.count; i++)
+        rules_add(&policy->allowed_hosts, &max_policy->allowed_hosts.items[i]);
     if (read_list(call, "allow_hosts", &allowed_host_type, &policy->allowed_hosts, error) < 0 ||
         read_list(call, "publish", &published_type, &policy->published, error) < 0)
         return -1;
     for (size_t i = 0; i < policy->allowed_hosts.count; i++) {
         AUTO_FREE char *text = endpoint_format(&policy->allowed_hosts.items[i]);
 
-        if (!allows_host(ceiling, &policy->allowed_hosts.items[i]))
+        if (!allows_host(max_policy, &policy->allowed_hosts.items[i]))
             return refuse_call(error, REFUSED_FORBIDDEN, "this server does not allow the host '%s'",
                                text);
     }
     for (size_t i = 0; i < policy->published.count; i++) {
         AUTO_FREE char *text = published_format(&policy->published.items[i]);
 
-        if (!offers_port(ceiling, &policy->published.items[i]))
+        if (!offers_port(max_policy, &policy->published.items[i]))
             return refuse_call(error, REFUSED_FORBIDDEN, "this server does not offer the port '%s'",
                                text);
     }
@@ -195,8 +196,8 @@ static int choose_drives(const struct call *call, struct vm_policy *vm, struct e
     for (size_t i = 0; list && i < list->count; i++) {
         if (vm->policy.tier != TIER_VM)
             return refuse_call(error, REFUSED_INVALID, "only the vm tier has drives");
-        if (add_drive(&call->broker->ceiling.vm.drives, list->items[i].text, &vm->drives, error) <
-            0)
+        if (add_drive(&call->broker->max_policy.vm.drives, list->items[i].text, &vm->drives,
+                      error) < 0)
             return -1;
         vm->drives.items[i].read_only |= read_only && read_only->boolean;
     }
@@ -228,24 +229,25 @@ static int add_labels(const struct call *call, struct strings *labels, struct er
     return 0;
 }
 
-int narrow(const struct call *call, enum tier tier, union any_policy *narrowed, struct error *error)
+int restrict_policy(const struct call *call, enum tier tier, union any_policy *restricted,
+                    struct error *error)
 {
-    struct policy *policy = &narrowed->policy;
+    struct policy *policy = &restricted->policy;
 
-    *narrowed = call->broker->ceiling;
-    narrow_grants(call, &policy->grants);
+    *restricted = call->broker->max_policy;
+    restrict_grants(call, &policy->grants);
     policy->env = copy_of(&policy->env);
     policy->labels = copy_of(&policy->labels);
     policy->allowed_hosts = (struct rules){0};
     /* Only one sandbox can have each of these, so it has to ask. */
     policy->published = (struct published_ports){0};
-    narrowed->vm.drives.count = 0;
+    restricted->vm.drives.count = 0;
     /* Or the changes of each could take half of the free disk. */
     policy->disk.given |= policy_has_cow(policy);
     argument_entries(call, "env", &policy->env);
     if (choose_tier(call, tier, policy, error) < 0 || lower_limits(call, policy, error) < 0 ||
-        choose_image(call, policy, error) < 0 || narrow_network(call, policy, error) < 0 ||
-        choose_drives(call, &narrowed->vm, error) < 0 || choose_folder(call, policy, error) < 0)
+        choose_image(call, policy, error) < 0 || restrict_network(call, policy, error) < 0 ||
+        choose_drives(call, &restricted->vm, error) < 0 || choose_folder(call, policy, error) < 0)
         return -1;
     return add_labels(call, &policy->labels, error);
 }

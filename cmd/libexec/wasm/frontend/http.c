@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "front.h"
+#include "frontend.h"
 
 /* It holds a request's head with an entry for each field, cookie and parameter; then the pieces of
  * its body; then the response's head. */
@@ -136,7 +136,7 @@ struct MHD_Daemon *http_start(int listener)
         MHD_OPTION_LISTEN_SOCKET, listener,
         MHD_OPTION_CONNECTION_LIMIT, clients_capacity() + SPARE_CONNECTIONS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)(PATIENCE / SECOND) + 1,
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)(TIMEOUT / SECOND) + 1,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, NULL,
         MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, on_end, NULL,
