@@ -58,8 +58,14 @@ fake_host() {
     fake sbx-vm "extra='\"accel\": \"$1\",'"
 }
 
+# need_tier TIER[,TIER]...
 need_tier() {
-    sbx-check --require "$1" || missing "the $1 tier does not work here"
+    local -A parts=([vm]=guest/kernel [wasm]=sbx-wasm [js]=js/deno)
+    local tier
+    for tier in ${1//,/ }; do
+        [[ -e $SBX_BUILD/${parts[$tier]} ]] || missing "the $tier tier is not built: run ./setup --all"
+    done
+    [[ $1 != *vm* ]] || need qemu-system-x86_64
 }
 
 nothing_left() {
@@ -110,7 +116,7 @@ clear_of() {
 
 @test "the cgroups that it makes are removed" {
     need strace
-    sbx-check --require cgroup_pids || skip "no cgroup can be made here"
+    need_cgroup pids
     strace -f -o trace -e trace=mkdir,mkdirat sbx-check --require cgroup_pids
     grep -o '/sys/fs/cgroup[^"]*/sbx-[0-9a-f]*"' trace | tr -d '"' >made
     [[ -s made ]]

@@ -65,6 +65,59 @@ need() {
     done
 }
 
+# The probes below ask the host, never sbx: a fault in sbx must fail a test, not skip it.
+
+# Prints the version of Landlock's ABI, or -1.
+landlock_abi() {
+    perl -e 'print syscall(444, 0, 0, 1)'
+}
+
+# sbx leaves the first version alone.
+has_landlock() {
+    (($(landlock_abi) >= 2))
+}
+
+# own_cgroup [CONTROLLER]: the caller's folder in that hierarchy of cgroup v1, or in v2.
+own_cgroup() {
+    local kind=(--types cgroup2) mount root path
+    [[ ! ${1-} ]] || kind=(--types cgroup --options "$1")
+    read -r mount root < <(findmnt --noheadings --raw --output TARGET,FSROOT "${kind[@]}") || return
+    path=$(sed -En "s/^[0-9]+:${1:+([^:]*,)?$1(,[^:]*)?}://p" /proc/self/cgroup)
+    echo "$mount${path#"${root%/}"}"
+}
+
+# has_cgroup memory|cpu|io|pids: whether the caller can make a cgroup with that limit beneath its own.
+has_cgroup() {
+    local folder file status=0
+    if ! folder=$(own_cgroup "${1/io/blkio}"); then
+        folder=$(own_cgroup) && [[ -w $folder && -w $folder/cgroup.procs ]] &&
+            grep -qw "$1" "$folder/cgroup.controllers"
+        return
+    fi
+    case $1 in
+    memory)
+        file=memory.limit_in_bytes
+        ! grep -qs ^/ /proc/swaps || file=memory.memsw.limit_in_bytes
+        ;;
+    cpu) file=cpu.cfs_quota_us ;;
+    io) file=blkio.throttle.write_bps_device ;;
+    pids) file=pids.max ;;
+    esac
+    folder=$(mktemp -d "$folder/probe.XXXXXX" 2>/dev/null) || return
+    [[ -w $folder/$file ]] || status=1
+    rmdir "$folder"
+    return $status
+}
+
+need_cgroup() {
+    has_cgroup "$1" || skip "no cgroup for $1"
+}
+
+# is_installed NAME: whether `make install` has left that helper where this build looks for it.
+is_installed() {
+    [[ -e $(sed -n 's/^prefix = //p' "$SBX_BUILD/Makefile")/libexec/sbx/$1 ]]
+}
+
 # wait_until COMMAND...: polls until COMMAND succeeds, and fails after 20 s.
 wait_until() {
     local deadline=$((SECONDS + 20 * SBX_TIME_SCALE))

@@ -252,9 +252,10 @@ subprocess.run(["sbx-run", "head", "-1", "/proc/self/uid_map"], check=True)' >ma
 }
 
 @test "Landlock closes a FIFO that a read-only mount leaves open" {
+    has_landlock || skip "this kernel has no Landlock"
     mkfifo -m 666 "$OUTSIDE/fifo"
     reported --rw "$OUTSIDE:/data" sh -c ': <>/data/fifo'
-    [[ $(report .enforced.landlock) == true ]] || skip "this kernel has no Landlock"
+    report_has .enforced.landlock
     run ! sandbox --ro "$OUTSIDE:/data" sh -c ': <>/data/fifo'
     contains "$output" "Permission denied"
 }
@@ -270,9 +271,8 @@ subprocess.run(["sbx-run", "head", "-1", "/proc/self/uid_map"], check=True)' >ma
 
 @test "a wall that cannot be built stops the run, with --best-effort too" {
     need strace
-    reported true
     calls=(seccomp pivot_root)
-    [[ $(report .enforced.landlock) != true ]] || calls+=(landlock_restrict_self)
+    ! has_landlock || calls+=(landlock_restrict_self)
     for call in "${calls[@]}"; do
         traced=(bounded strace -f -o /dev/null -e "trace=$call")
         same "$("${traced[@]}" "${RUNNER[@]}" --best-effort echo ran)" ran

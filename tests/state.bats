@@ -194,7 +194,7 @@ in_private_tmp() {
 }
 
 @test "a sweep removes a crashed run's cgroups" {
-    sbx-run -m 64M true || skip "no cgroup can be made here"
+    need_cgroup memory
     idle web -m 64M
     local cgroups cgroup
     mapfile -t cgroups < <(jq -r '.cgroups[]' "$SBX_STATE_DIR"/*.json)

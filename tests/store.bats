@@ -190,7 +190,7 @@ kept() {
 }
 
 @test "the work may be larger than the memory" {
-    need_limit --memory 48M
+    need_cgroup memory
     [[ $(stat -f -c %T .) != tmpfs ]] || skip 'the tests lie in memory'
     sandbox --cow . --memory 48M sh -ec 'head -c 128M /dev/zero >big'
     same "$(sbx-diff --json | jq .changes[0].new.size)" $((128 << 20))

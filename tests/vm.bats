@@ -260,7 +260,6 @@ base.executescript("pragma journal_mode=wal; create table t(a); insert into t va
     echo text >file
     start --hide hidden sh -c "echo ready; sleep $LONG"
     root=/proc/$(monitor)/root
-    [[ -d $root/ ]] || skip "cannot look into the monitor's jail"
     same "$(cat "$root/guest/cached$PWD"/{file,hidden})" text
     [[ ! -e $root/guest/cached$OUTSIDE && ! -e $root$OUTSIDE && ! -e $root$PWD && ! -e $root/etc/passwd ]]
     run ! chmod u+w "$root/vm/template"
@@ -322,9 +321,8 @@ ctypes.CDLL(None).reboot(0x4321fedc); time.sleep(30)'
     mkdir -p "$OUTSIDE/guest"
     cp "$SBX_BUILD/sbx-vm" "$OUTSIDE"
     cp "$SBX_BUILD/guest/initramfs" "$OUTSIDE/guest"
-    run "$OUTSIDE/sbx-vm" --accel tcg true
-    ((status != 0)) || skip "an installed sbx has a kernel"
-    same "$status" 125
+    ! is_installed kernel || skip "an installed sbx has a kernel"
+    run -125 "$OUTSIDE/sbx-vm" --accel tcg true
     contains "$output" './setup --vm'
     "$OUTSIDE/sbx-vm" --accel tcg --kernel "$SBX_BUILD/guest/kernel" true
 }

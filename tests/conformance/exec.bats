@@ -148,7 +148,7 @@ load stay
 }
 
 @test "commands count against the sandbox's --memory" {
-    need_limit -m 256M
+    need_memory_limit
     stay -m 256M --ro "$TOOLS"
     inside "$TOOLS/consume.py" memory 20
     run -137 exec_reported job "$TOOLS/consume.py" memory 600

@@ -100,7 +100,7 @@ for _ in range(30):
 }
 
 @test "--memory ends a hog with 137, and lets a modest program run" {
-    need_limit -m 64M
+    need_memory_limit
     run -0 consume memory 20 -m 64M
     report_has '.enforced.memory == 67108864'
     limited 137 memory -m 64M sh -c '$C memory 300'
@@ -108,14 +108,14 @@ for _ in range(30):
 }
 
 @test "an out-of-memory kill of any process ends the run" {
-    need_limit -m 64M
+    need_memory_limit
     limited 137 memory -m 64M sh -c "\$C memory 300; sleep $LONG"
     limited 137 memory -m 64M sh -c '$C memory 300; exit 0'
     was_prompt
 }
 
 @test "--memory adds up processes, and files in private space" {
-    need_limit -m 64M
+    need_memory_limit
     limited 137 memory -m 64M sh -c "for i in \$(seq 8); do
         python3 -c 'import time; held = b\"x\" * (20 << 20); time.sleep($LONG)' & done; wait"
     limited 137 memory -m 64M sh -c 'head -c 300M /dev/zero >/tmp/file'
@@ -123,20 +123,20 @@ for _ in range(30):
 
 @test "--memory is not a limit on address space" {
     need node
-    need_limit -m 256M
+    need_memory_limit
     run -0 sandbox -m 256M node -e 'console.log(1)'
     same "$output" 1
 }
 
 @test "--cpus holds the tree to its share" {
     ! in_vm || skip "a VM rounds it up"
-    need_limit --cpus 0.25
+    need_cgroup cpu
     reported --ro "$TOOLS" --cpus 0.25 sh -c '"$0" cpu 0.2 & "$0" cpu 0.2; wait' "$TOOLS/consume.py"
     report_has '.wall_seconds >= 1.2'
 }
 
 @test "--io-bps slows writes to a disk" {
-    need_limit --io-bps 1M
+    need_cgroup io
     [[ -b $(findmnt --noheadings --nofsroot --output SOURCE --target .) ]] || skip "not on a disk"
     reported -w --io-bps 1M dd if=/dev/zero of=file bs=64K count=32 oflag=direct conv=fsync
     report_has '.wall_seconds >= 1.2'
@@ -150,7 +150,8 @@ without_cgroups() {
 
 @test "a limit is enforced, or the run stops with 125 and a remedy" {
     run reported -m 64M true
-    if ((status == 0)); then
+    if ((status == 0)) || in_vm || has_cgroup memory; then
+        same "$status" 0
         report_has '.enforced.memory == 67108864'
     else
         same "$status" 125

@@ -8,6 +8,16 @@ fetch() {
     reported --ro "$TOOLS" "${@:2}" "$TOOLS/greet.py" fetch "$1"
 }
 
+# Whether the host has a means to close the sockets in a read-only folder: a guest's kernel, Landlock,
+# or an overlay. Root's would lie on an id-mapped mount, which takes Linux 5.19.
+can_close_sockets() {
+    if in_vm || in_gvisor || (($(landlock_abi) >= 9)); then
+        return 0
+    fi
+    ! is_root || printf '%s\n' 5.19 "$(uname -r)" | sort --check=quiet --version-sort || return
+    unshare --map-root-user --mount mount -t overlay -o "lowerdir=$OUTSIDE:$HOME" none "$PWD"
+}
+
 @test "the loopback works, and there is no route out" {
     run -0 sandbox --ro "$TOOLS" bash -c 'read -r port < <("$0" serve 0); "$0" fetch "$port"' \
         "$TOOLS/greet.py"
@@ -44,11 +54,17 @@ fetch() {
 @test "a socket in a read-only folder is refused, or the report says that it is not" {
     serve "$OUTSIDE/s"
     run fetch "$SERVER" --ro "$OUTSIDE"
-    [[ $(report .enforced.sockets) == true ]] || skip "this host cannot enforce it"
-    same "$status" 1
+    if can_close_sockets || ((status != 0)); then
+        same "$status" 1
+    else
+        report_has '.enforced.sockets == false'
+    fi
+    # With overlays, the report also depends on the host's mounts beneath /usr.
+    (($(landlock_abi) < 9)) || report_has .enforced.sockets
 }
 
 @test "a socket in the current folder is refused, even one made after the start" {
+    can_close_sockets || skip "this kernel cannot close the sockets in a folder"
     mkfifo "$OUTSIDE/go"
     exec 5<>"$OUTSIDE/go"
     "${RUNNER[@]}" --report "$REPORT" --ro "$TOOLS" \
@@ -58,7 +74,6 @@ fetch() {
     serve s
     echo >&5
     finish 0
-    [[ $(report .enforced.sockets) == true ]] || skip "this host cannot enforce it"
     contains "$output" $'ready\nE'
 }
 
@@ -77,7 +92,8 @@ fetch() {
 }
 
 @test "the program can serve a socket in a writable grant" {
-    ! in_vm || sandbox -w mkfifo f || skip "this QEMU makes no special files in a shared folder"
+    ! in_vm || [[ $("${SBX_QEMU:-qemu-system-x86_64}" --version) != *'version 7.'* ]] ||
+        skip "this QEMU makes no special files in a shared folder"
     run -0 sandbox -w --ro "$TOOLS" bash -ec 'read -r < <("$0" serve ./s); "$0" fetch ./s' \
         "$TOOLS/greet.py"
     same "$output" hello

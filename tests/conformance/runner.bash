@@ -153,10 +153,9 @@ serve() {
     SERVER=$(<"$said")
 }
 
-# need_limit OPTION VALUE: skips where the host gives the caller no cgroup for it.
-need_limit() {
-    run sandbox "$@" true
-    [[ $status != 125 || $output != *cgroup* ]] || skip "no cgroup for $1"
+# A VM's memory is the size of its machine, which takes no cgroup.
+need_memory_limit() {
+    in_vm || need_cgroup memory
 }
 
 need_root() {

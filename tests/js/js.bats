@@ -100,9 +100,11 @@ stops() {
     cp "$SBX_BUILD/sbx-js" "$OUTSIDE"
     ln -s "$deno" "$OUTSIDE/deno"
     SBX_DENO=$deno "$OUTSIDE/sbx-js" a.js
-    SBX_DENO='' PATH=$OUTSIDE:$PATH run "$OUTSIDE/sbx-js" a.js
-    ((status != 0)) || skip "this host has a Deno of its own"
-    same "$status ${#lines[@]}" "125 1"
+    if is_installed deno || [[ -x /usr/bin/deno || -x /usr/local/bin/deno ]]; then
+        skip "this host has a Deno of its own"
+    fi
+    SBX_DENO='' PATH=$OUTSIDE:$PATH run -125 "$OUTSIDE/sbx-js" a.js
+    same "${#lines[@]}" 1
     contains "$output" './setup --js'
 }
 
@@ -223,7 +225,6 @@ stops() {
     same "$(grep -aoE 'hunter2|token' "/proc/$pid/environ")" token
     same "$(awk '/^(CapEff|NoNewPrivs|Seccomp):/ { print $2 + 0 }' "/proc/$pid/status" | xargs)" "0 1 2"
     root=/proc/$pid/root
-    [[ -d $root/ ]] || skip "cannot look into the jail"
     [[ -e $root$PWD/idle.js && ! -e $root/usr/bin && ! -e $root/etc/passwd && ! -e $root$HOME ]]
 }
 

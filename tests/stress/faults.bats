@@ -72,19 +72,21 @@ failing() {
 }
 
 @test "a cgroup that cannot be removed is left to the next sweep" {
-    need_limit -m 256M
+    need_cgroup memory
     survives writable '^0 rmdir ' "ran as confined"
 }
 
 @test "-v lists no cgroup that could not be made" {
-    need_limit -m 256M
+    need_cgroup memory
+    # Where one cgroup holds every controller, the next controller tries again.
+    [[ -w $(own_cgroup cpuacct) && $(own_cgroup cpuacct) != "$(own_cgroup memory)" ]] ||
+        skip "there is only one hierarchy"
     call_of '^0 mkdir.*/sbx-[0-9a-f]{12}$' sbx-run -v --report "$REPORT" true
     run -0 sandbox -v --report "$REPORT" true
     local made
     made=$(grep -c ': cgroup ' <<<"$output")
     run -0 failing sbx-run -v --report "$REPORT" true
-    # Where one cgroup holds every controller, the next controller tries again.
-    ((made > 1)) || skip "there is only one hierarchy"
+    ((made > 1))
     same "$(grep -c ': cgroup ' <<<"$output")" $((made - 1))
 }
 
