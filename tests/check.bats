@@ -361,7 +361,7 @@ END
     same "$(sbx-run --show-secrets --ro "$BATS_TEST_TMPDIR:/all" cat /all/home/.aws/credentials)" secret
     # The private home folder covers the real one.
     clear_of credentials --ro "$BATS_TEST_TMPDIR"
-    not sbx-run --ro "$BATS_TEST_TMPDIR" cat "$HOME/.aws/credentials"
+    run -1 sbx-run --ro "$BATS_TEST_TMPDIR" cat "$HOME/.aws/credentials"
     clear_of credentials --ro "$HOME" --tmpfs "$HOME/.aws"
     cd "$HOME/.aws"
     finds serious credentials "$HOME/.aws" --show-secrets
@@ -380,7 +380,7 @@ END
 @test "the audit knows what the program may not read" {
     [[ -f /etc/shadow ]] || skip "there is no /etc/shadow"
     clear_of credentials --ro /etc
-    not sbx-run --ro /etc test -r /etc/shadow
+    run -1 sbx-run --ro /etc test -r /etc/shadow
     ! is_root || finds serious credentials /etc/shadow --ro /etc/shadow
 }
 

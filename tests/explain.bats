@@ -7,6 +7,7 @@ load conformance/runner
 # explain ARG...: runs it, and leaves only sbx's own lines in $output, without their prefix.
 explain() {
     run reported --explain "$@"
+    ((status != 125)) || fail "the sandbox did not start: $output"
     output=$(sed -n 's/^sbx-run: //p' <<<"$output")
 }
 

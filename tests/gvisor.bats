@@ -74,7 +74,7 @@ END
 
 @test "root in gVisor may mount, and read-only stays read-only" {
     run -0 sandbox --root sh -c 'mkdir /tmp/m; mount -t tmpfs none /tmp/m; grep -c /tmp/m /proc/mounts'
-    run ! sandbox mount -t tmpfs none /tmp
+    run -32 sandbox mount -t tmpfs none /tmp
     # Init's own, writable mount of the jail.
     write='for fd in /proc/1/fd/*; do touch "$fd/live$PWD/made" 2>/dev/null; done; true'
     sandbox --root --rw "$OUTSIDE" sh -c "$write"

@@ -138,7 +138,7 @@ value_of() {
     for name in sbx.json .sbx.json policy.json .sbx; do
         echo '{"rw": ["."]}' >"$name"
     done
-    not sbx-run touch made
+    run -1 sbx-run touch made
     sbx-run --policy sbx.json touch made
 }
 
@@ -149,7 +149,7 @@ value_of() {
     same "$(policy '[.ro, .rw]' --rw d --ro link)" "[[\"$here/d\",\"$here/link\"],null]"
     same "$(policy '[.ro, .rw, .tmpfs]' --tmpfs /m --rw d:/m --ro /usr:/m)" '[["/usr:/m"],null,null]'
     sbx-run --rw d --ro d --print-policy >p.json
-    not sbx-run --policy p.json touch d/x
+    run -1 sbx-run --policy p.json touch d/x
     sbx-run --policy p.json --rw d touch d/x
 }
 

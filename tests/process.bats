@@ -42,7 +42,7 @@ sleeper() {
     same "$(sandbox awk '/^Seccomp:/ { print $2 }' /proc/self/status)" 2
     for option in --no-cwd --root; do
         run -1 sandbox $option unshare --user true
-        run ! sandbox $option mount -t tmpfs none /tmp
+        run -32 sandbox $option mount -t tmpfs none /tmp
     done
 }
 
@@ -128,7 +128,7 @@ subprocess.run(["sbx-run", "head", "-1", "/proc/self/uid_map"], check=True)' >ma
 @test "System V objects end with their sandbox" {
     run -0 sandbox sh -c 'ipcmk -Q >/dev/null; tail -n +2 /proc/sysvipc/msg | wc -l'
     same "$output" 1
-    same "$(sandbox tail -n +2 /proc/sysvipc/msg)" ""
+    prints_nothing tail -n +2 /proc/sysvipc/msg
 }
 
 @test "the process cap is 4096 by default" {
@@ -256,7 +256,7 @@ subprocess.run(["sbx-run", "head", "-1", "/proc/self/uid_map"], check=True)' >ma
     mkfifo -m 666 "$OUTSIDE/fifo"
     reported --rw "$OUTSIDE:/data" sh -c ': <>/data/fifo'
     report_has .enforced.landlock
-    run ! sandbox --ro "$OUTSIDE:/data" sh -c ': <>/data/fifo'
+    run -2 sandbox --ro "$OUTSIDE:/data" sh -c ': <>/data/fifo'
     contains "$output" "Permission denied"
 }
 

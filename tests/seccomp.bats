@@ -69,8 +69,8 @@ refused() {
 @test "no profile allows a setuid file in a writable host folder" {
     allow_but ""
     touch file
-    run ! sbx-run -w chmod u+s file
-    run ! sbx-run -w --seccomp p.json chmod u+s file
+    run -1 sbx-run -w chmod u+s file
+    run -1 sbx-run -w --seccomp p.json chmod u+s file
     [[ ! -u file ]]
     sbx-run -w --seccomp p.json chmod u+x file
     [[ -x file ]]

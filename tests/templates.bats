@@ -183,7 +183,7 @@ reseal() {
 
 @test "a program cannot change a template through a grant" {
     uses made
-    run ! sandbox --root --rw "$SBX_CACHE_DIR/.." sh -c 'chmod u+w "$0"; echo junk >>"$0" || rm -f "$0"' \
+    run -1 sandbox --root --rw "$SBX_CACHE_DIR/.." sh -c 'chmod u+w "$0"; echo junk >>"$0" || rm -f "$0"' \
         "$(templates)"
     uses reused
 }

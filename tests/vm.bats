@@ -112,7 +112,7 @@ END
     run -0 sandbox --root sh -ec 'mount -t tmpfs none /run; touch /run/file
         unshare --mount --pid --net --fork --mount-proc sh -c "echo \$\$"; hostname other; hostname'
     same "${lines[*]}" "1 other"
-    run ! sandbox mount -t tmpfs none /run
+    run -32 sandbox mount -t tmpfs none /run
 }
 
 @test "root in the guest cannot write to a read-only grant, even with mounts of its own" {
@@ -166,7 +166,7 @@ base.executescript("pragma journal_mode=wal; create table t(a); insert into t va
     drives=(--drive "$OUTSIDE/first" --drive "$OUTSIDE/a\:b:ro")
     run -0 sandbox "${drives[@]}" sh -ec 'wc -c </dev/vda; wc -c </dev/vdb; printf abc >/dev/vda'
     same "${lines[*]} $(head -c 3 "$OUTSIDE/first")" "1048576 2097152 abc"
-    run ! sandbox --root "${drives[@]}" sh -c 'blockdev --setrw /dev/vdb
+    run -1 sandbox --root "${drives[@]}" sh -c 'blockdev --setrw /dev/vdb
         printf abc | dd of=/dev/vdb conv=fsync'
     cmp -n 3 "$OUTSIDE/a:b" /dev/zero
     # The same template, with other drives.
@@ -262,7 +262,7 @@ base.executescript("pragma journal_mode=wal; create table t(a); insert into t va
     root=/proc/$(monitor)/root
     same "$(cat "$root/guest/cached$PWD"/{file,hidden})" text
     [[ ! -e $root/guest/cached$OUTSIDE && ! -e $root$OUTSIDE && ! -e $root$PWD && ! -e $root/etc/passwd ]]
-    run ! chmod u+w "$root/vm/template"
+    run -1 chmod u+w "$root/vm/template"
     contains "$output" 'Read-only file system'
 }
 

@@ -65,7 +65,7 @@ reproduces() {
 }
 
 @test "a small --disk on changes that are not kept makes the write fail" {
-    run ! cow --disk 4M sh -c 'head -c 8M /dev/zero >big'
+    run -1 cow --disk 4M sh -c 'head -c 8M /dev/zero >big'
     contains "$output" 'No space left on device'
     (($(stat -c %s "$OUT") < 5 << 20))
     cow --disk 32M sh -c 'head -c 8M /dev/zero >big'

@@ -13,7 +13,7 @@ load runner
 
 @test "a mount beneath a system folder is read-only too" {
     need_mounts
-    run ! with_mounts 'mount -t tmpfs none /usr/share/misc; touch /usr/share/misc/old' \
+    run -1 with_mounts 'mount -t tmpfs none /usr/share/misc; touch /usr/share/misc/old' \
         "${RUNNER[@]}" sh -c 'ls /usr/share/misc; touch /usr/share/misc/new'
     same "${lines[0]}" old
     contains "$output" "Read-only file system"

@@ -81,14 +81,14 @@ load runner
     sandbox --ro a --rw a/ touch a/new
     read_only --rw a --ro ./a touch a/refused
     same "$(sandbox --ro a:/x --ro b:/x ls /x)" from-b
-    same "$(sandbox --ro a:/x --tmpfs /x ls /x)" ""
+    prints_nothing --ro a:/x --tmpfs /x ls /x
 }
 
 @test "a read-only folder in a writable one cannot be moved away or linked out of" {
     mkdir kept
     echo old >kept/file
-    run ! sandbox -w --ro kept mv kept moved
-    run ! sandbox -w --ro kept ln kept/file alias
+    run -1 sandbox -w --ro kept mv kept moved
+    run -1 sandbox -w --ro kept ln kept/file alias
     same "$(ls -A)" kept
 }
 
@@ -112,7 +112,7 @@ load runner
 
 @test "a runner inside a sandbox does not widen a read-only grant" {
     mkdir d
-    run ! sandbox --rw d --ro "${RUNNER[0]}" "${RUNNER[@]}" --ro d touch d/x
+    sandbox --rw d --ro "${RUNNER[0]}" sh -c '! "$@"' sh "${RUNNER[@]}" --ro d touch d/x
     [[ ! -e d/x ]]
     sandbox --rw d touch d/x
 }
@@ -136,6 +136,7 @@ load runner
 @test "a link in a grant cannot lead a destination out to the host" {
     ln -s "$OUTSIDE" link
     run sandbox -w --tmpfs "$PWD/link/made" touch link/made/file
+    ((status == 0)) || contains "$output" link/made
     same "$(ls -A "$OUTSIDE")" ""
 }
 
@@ -153,7 +154,7 @@ load runner
     echo secret | tee file folder/file >other
     run -0 sandbox --hide file --hide folder sh -ec 'cat file; ls -A folder; cat other'
     same "$output" secret
-    same "$(sandbox --hide /etc/os-release cat /etc/os-release)" ""
+    prints_nothing --hide /etc/os-release cat /etc/os-release
 }
 
 @test "--hide beats a later and a deeper grant" {
@@ -168,14 +169,14 @@ load runner
 @test "a hidden path is hidden under every name" {
     echo secret >file
     ln -s file link
-    same "$(sandbox --ro .:/again --hide file cat file link /again/file)" ""
-    same "$(sandbox --hide link cat file link)" ""
+    prints_nothing --ro .:/again --hide file cat file link /again/file
+    prints_nothing --hide link cat file link
 }
 
 @test "a hidden path in a writable grant cannot be changed or uncovered" {
     mkdir -p a/folder
     echo secret | tee a/file >a/folder/file
-    run sandbox -w --hide a/file --hide a/folder sh -c '
+    run -1 sandbox -w --hide a/file --hide a/folder sh -c '
         echo x >a/file; rm -rf a/file a/folder; mv a/file moved; mv a b; cat moved ?/file ?/folder/*'
     lacks "$output" secret
     same "$(cat ./?/file ./?/folder/file)" $'secret\nsecret'
@@ -204,9 +205,10 @@ load runner
 @test "the state and cache folders cannot be written, even inside a writable grant" {
     sandbox --rw .. touch "$OUTSIDE/allowed"
     for folder in "$SBX_STATE_DIR" "$SBX_CACHE_DIR"; do
-        run sandbox --rw .. sh -c 'touch "$0/planted"; mv "$0" "$0.moved"' "$folder"
+        run -1 sandbox --rw .. sh -c 'touch "$0/planted"; mv "$0" "$0.moved"' "$folder"
         run sandbox --rw "$folder" touch "$folder/planted"
-        run sandbox --rw ..:/again touch "/again/${folder##*/}/planted"
+        contains "$output" "$folder"
+        run -1 sandbox --rw ..:/again touch "/again/${folder##*/}/planted"
         [[ ! -e $folder/planted && ! -e $folder.moved ]]
     done
 }
@@ -235,7 +237,7 @@ load runner
 
 @test "a cache folder that does not exist yet cannot be made by the program" {
     export SBX_CACHE_DIR=$PWD/caches/sbx
-    run ! sandbox -w sh -c 'mkdir -p caches/sbx && touch caches/sbx/file'
+    run -1 sandbox -w sh -c 'mkdir -p caches/sbx && touch caches/sbx/file'
     [[ ! -e caches/sbx/file ]]
     sandbox -w touch caches/other
 }

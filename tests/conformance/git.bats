@@ -29,8 +29,8 @@ repository() {
 
 @test "under -w .git cannot be renamed or removed" {
     repository .
-    run ! sandbox -w mv .git old
-    run ! sandbox -w rm -rf .git
+    run -1 sandbox -w mv .git old
+    run -1 sandbox -w rm -rf .git
     same "$(ls -A) $(git log --format=%s)" ".git first"
 }
 
@@ -38,8 +38,8 @@ repository() {
     repository vendor/library
     sandbox -w touch vendor/library/file
     read_only -w touch vendor/library/.git/config
-    run ! sandbox -w mv vendor old
-    run ! sandbox -w mv vendor/library vendor/old
+    run -1 sandbox -w mv vendor old
+    run -1 sandbox -w mv vendor/library vendor/old
 }
 
 @test ".git is protected in a grant with another destination" {
@@ -59,7 +59,7 @@ repository() {
     mv .git store
     ln -s store .git
     read_only -w touch store/config
-    run ! sandbox -w rm .git
+    run -1 sandbox -w rm .git
     [[ -L .git ]]
 }
 
@@ -67,8 +67,8 @@ repository() {
     repository "$OUTSIDE"
     git -C "$OUTSIDE" worktree add -q "$PWD/tree"
     cd tree
-    run ! sandbox -w sh -c 'echo "gitdir: elsewhere" >.git || rm .git'
-    run ! sandbox git log
+    run -1 sandbox -w sh -c 'echo "gitdir: elsewhere" >.git || rm .git'
+    run -128 sandbox git log
     same "$(sandbox --ro "$OUTSIDE/.git" git log --format=%s)" first
 }
 
@@ -97,7 +97,7 @@ repository() {
     repository super
     cd super
     git -c protocol.file.allow=always submodule -q add "$OUTSIDE" sub
-    run ! sandbox -w "${git_as_tester[@]}" -C sub commit -q --allow-empty -m sub
+    run -128 sandbox -w "${git_as_tester[@]}" -C sub commit -q --allow-empty -m sub
     sandbox -w --rw .git "${git_as_tester[@]}" -C sub commit -q --allow-empty -m sub
 }
 
@@ -106,7 +106,7 @@ repository() {
     git clone -q --bare "$OUTSIDE" store.git
     git -C store.git worktree add -q ../tree
     read_only -w touch store.git/hooks/post-checkout
-    run ! sandbox -w git -C tree config some.key value
+    run -255 sandbox -w git -C tree config some.key value
     sandbox -w --rw store.git "${git_as_tester[@]}" -C tree commit -q --allow-empty -m second
 }
 

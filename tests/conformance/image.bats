@@ -76,7 +76,7 @@ image() {
 
 @test "--disk bounds what is written to the root" {
     image '{}'
-    run ! sandbox --image app --disk 4M sh -c 'head -c 16000000 /dev/zero >/big'
+    run -1 sandbox --image app --disk 4M sh -c 'head -c 16000000 /dev/zero >/big'
     sandbox --image app --disk 32M sh -c 'head -c 16000000 /dev/zero >/big'
 }
 
@@ -119,7 +119,7 @@ image() {
 
 @test "a sandbox cannot change the store" {
     image '{}'
-    run ! sandbox --image app --rw "$BATS_TEST_TMPDIR" touch "$(root_of app)/planted"
+    run -1 sandbox --image app --rw "$BATS_TEST_TMPDIR" touch "$(root_of app)/planted"
     [[ ! -e $(root_of app)/planted ]]
 }
 

@@ -20,7 +20,7 @@ load runner
     same "$output" text
     read_only --root touch file
     read_only --root touch "/usr/sbx-test-$LONG"
-    run ! sandbox --root sh -c 'mount -o remount,rw,bind "$PWD"; touch file'
+    run -1 sandbox --root sh -c 'mount -o remount,rw,bind "$PWD"; touch file'
     [[ ! -e file ]]
 }
 
@@ -156,9 +156,9 @@ on_ramfs() {
     chmod 2775 .
     sandbox -w sh -ec 'mkdir sub; chmod g+w sub; cp -a sub copy; cp /bin/true file'
     same "$(stat -c %a:%u:%g sub)" 2775:0:4321
-    run sandbox -w chmod u+s file
+    sandbox -w sh -c 'chmod u+s file; :'
     [[ ! -u file ]]
-    run ! sandbox -w chgrp 0 file
+    run -1 sandbox -w chgrp 0 file
 }
 
 @test "root: with --root, ids in another user's folder keep their numbers" {

@@ -44,7 +44,7 @@ make_tree() {
     same "$(sandbox --rootfs "$TREE" cat file)" text
     sandbox --rootfs "$TREE" -w touch new
     [[ -e new ]]
-    same "$(sandbox --rootfs "$TREE" --hide /etc/issue cat /etc/issue)" ""
+    prints_nothing --rootfs "$TREE" --hide /etc/issue cat /etc/issue
 }
 
 @test "links in the tree resolve inside it" {

@@ -101,8 +101,15 @@ refused() {
 
 # read_only ARG...: the program fails, because of a read-only file system.
 read_only() {
-    run ! sandbox "$@"
+    run sandbox "$@"
+    ((status > 0 && status < 124)) || fail "not the program's own failure: status $status"
     contains "$output" "Read-only file system"
+}
+
+# prints_nothing ARG...: the program succeeds, with no output.
+prints_nothing() {
+    run -0 --separate-stderr sandbox "$@"
+    same "$output" ""
 }
 
 # like_plain SCRIPT OUTPUT: the bash SCRIPT prints OUTPUT both when $R is empty and when

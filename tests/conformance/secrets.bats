@@ -23,7 +23,7 @@ commit_all() {
 
 # leaks OPTION...: the files beneath the current folder in which a sandbox finds the secret.
 leaks() {
-    sandbox "$@" sh -c 'grep -rl swordfish . | sort' | sed 's|^\./||' | xargs
+    { sandbox "$@" sh -c 'grep -rl swordfish . | sort' || echo "status $?"; } | sed 's|^\./||' | xargs
 }
 
 @test "untracked env files, token files and private keys are hidden, however the folder is shown" {
@@ -124,7 +124,7 @@ leaks() {
     put 'BUNDLE_GEMS__EXAMPLE__COM: "me:swordfish"' .bundle/config
     put 'export GH_PAT=swordfish' .envrc
     echo 'api_token = "x"' | iconv -t UTF-16 >wide.tfvars
-    same "$(sandbox cat wide.tfvars)" ""
+    prints_nothing cat wide.tfvars
     put '_password=$swordfish' .npmrc.bak '.env~'
     git config http.proxy me:swordfish@proxy.example:8080
     put 'swordfish = settings["client_secret"]' service_account.py id_token.js
@@ -137,8 +137,8 @@ leaks() {
 @test "a secret cannot be moved to where the next run would show it" {
     put TOKEN=swordfish app/.env
     mkdir node_modules
-    run ! sandbox -w mv app/.env plain
-    run ! sandbox -w mv app node_modules/
+    run -1 sandbox -w mv app/.env plain
+    run -1 sandbox -w mv app node_modules/
     contains "$output" busy
     sandbox -w sh -ec 'touch a; ln a app/b; perl -e "rename q(a), q(app/c) or die"'
     same "$(cat app/.env)" TOKEN=swordfish
@@ -167,7 +167,7 @@ leaks() {
     chown 4321 "$OUTSIDE/closed"
     chmod 600 "$OUTSIDE/closed"
     ln -s "$OUTSIDE/closed" pip.conf
-    same "$(sandbox --ro "$OUTSIDE" cat pip.conf)" ""
+    prints_nothing --ro "$OUTSIDE" cat pip.conf
 }
 
 @test "the report lists the hidden files, and --explain names the grant" {
@@ -240,9 +240,9 @@ $(git config alias.odd)"
     export KUBECONFIG=$HOME/elsewhere/kube.yaml
     same "$(leaks --ro "$HOME")" notes.txt
     same "$(leaks -w)" notes.txt
-    run ! sandbox --ro "$HOME/..:/above" grep -r swordfish /above/home --exclude notes.txt
-    same "$status $output" "1 "
-    same "$(sandbox --ro "$HOME/.config" grep -rl swordfish "$HOME/.config" || true)" ""
+    run -1 sandbox --ro "$HOME/..:/above" grep -r swordfish /above/home --exclude notes.txt
+    same "$output" ""
+    run -1 sandbox --ro "$HOME/.config" grep -rl swordfish "$HOME/.config"
 }
 
 @test "a personal folder, or a file in it, is shown when it is granted by name" {

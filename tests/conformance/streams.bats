@@ -184,8 +184,10 @@ while left:
 
 @test "output that does not fit its file system fails the run" {
     need_mounts
-    run ! with_mounts "mount -t tmpfs -o size=4k none '$OUTSIDE'; exec >>'$OUTSIDE/out'" \
+    run with_mounts "mount -t tmpfs -o size=4k none '$OUTSIDE'; exec >>'$OUTSIDE/out'" \
         "${RUNNER[@]}" head -c 10000 /dev/zero
+    # The write that fails is the program's, or the runner's on its behalf.
+    [[ $status == 1 || $status == 125 ]]
     contains "$output" "No space left"
 }
 
@@ -241,7 +243,7 @@ print("new")' >>"$OUTSIDE/out"
 @test "an input pipe cannot be written to by reopening it" {
     mkfifo -m 666 "$OUTSIDE/fifo"
     exec 5<>"$OUTSIDE/fifo"
-    run sandbox sh -c 'echo forged >/proc/self/fd/0' <"$OUTSIDE/fifo"
+    sandbox sh -c 'echo forged >/proc/self/fd/0; :' <"$OUTSIDE/fifo"
     echo genuine >&5
     read -r line <&5
     same "$line" genuine

@@ -146,7 +146,7 @@ print(made_up.answer, sys.prefix, os.environ["VIRTUAL_ENV"])'
 
 @test "--hide works inside a toolchain, and --rw opens one" {
     make_pyenv
-    same "$(sandbox --hide "$PYENV_ROOT/versions" ls "$PYENV_ROOT/versions")" ""
+    prints_nothing --hide "$PYENV_ROOT/versions" ls "$PYENV_ROOT/versions"
     sandbox --rw "$PYENV_ROOT" touch "$PYENV_ROOT/new"
     [[ -e $PYENV_ROOT/new ]]
 }
@@ -180,6 +180,6 @@ print(made_up.answer, sys.prefix, os.environ["VIRTUAL_ENV"])'
     echo "home = $OUTSIDE/python/bin" >.venv/pyvenv.cfg
     same "$(sandbox .venv/bin/python)" base
     echo "home = $OUTSIDE/keys/bin" >.venv/pyvenv.cfg
-    run ! sandbox .venv/bin/python
+    run -127 sandbox .venv/bin/python
     lacks "$output" secret
 }

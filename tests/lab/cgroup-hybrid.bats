@@ -39,7 +39,7 @@ teardown() {
 
 @test "one run has limits on both versions" {
     run -137 sbx-run -m 48M --pids 6 "${HOG[@]}"
-    run ! sbx-run -m 48M --pids 6 "${FORKS[@]}"
+    run -2 sbx-run -m 48M --pids 6 "${FORKS[@]}"
     contains "${output,,}" "cannot fork"
     nothing_left "$V1"
     nothing_left "$TOP"

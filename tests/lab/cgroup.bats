@@ -65,7 +65,7 @@ time.sleep(5)'
 }
 
 @test "--pids makes fork fail" {
-    run ! sbx-run --pids 6 "${FORKS[@]}"
+    run -2 sbx-run --pids 6 "${FORKS[@]}"
     contains "${output,,}" "cannot fork"
     run -0 sbx-run --pids 32 "${FORKS[@]}"
     same "$output" forked-all
@@ -110,7 +110,7 @@ time.sleep(5)'
 
 @test "--pids alone does not make the caller's cgroup a threaded one" {
     make_job root
-    run ! within "$JOB" sh -c 'sbx-run --pids 6 "$@"; exit' sh "${FORKS[@]}"
+    run -2 within "$JOB" sh -c 'sbx-run --pids 6 "$@"; exit' sh "${FORKS[@]}"
     contains "${output,,}" "cannot fork"
     same "$(<"$JOB/cgroup.type")" domain
 }

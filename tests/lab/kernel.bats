@@ -99,7 +99,7 @@ root_promises() {
     local before
     before=$(</proc/sys/kernel/pid_max)
     for who in root lab; do
-        run ! without_cgroups $who sbx-run --pids 6 "${FORKS[@]}"
+        run -2 without_cgroups $who sbx-run --pids 6 "${FORKS[@]}"
         contains "$output" "Cannot fork"
         run -0 without_cgroups $who sbx-run --pids 20 "${FORKS[@]}"
     done
@@ -115,7 +115,7 @@ root_promises() {
     contains "$output" "cannot enforce --pids"
     same "$(</proc/sys/kernel/pid_max)" "$before"
 
-    run ! sbx-run --rw "$RAM" --pids 6 "${FORKS[@]}"
+    run -2 sbx-run --rw "$RAM" --pids 6 "${FORKS[@]}"
     contains "$output" "Cannot fork"
 }
 

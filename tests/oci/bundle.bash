@@ -59,10 +59,16 @@ inside() {
 
 # refused TEXT: the container does not run, sbx-oci says TEXT, and nothing is left.
 refused() {
-    run ! inside 'echo the-program-ran'
+    run -125 inside 'echo the-program-ran'
     contains "$output" "$1"
     lacks "$output" the-program-ran
     same "$(oci list -q)" ""
+}
+
+# read_only SCRIPT: it runs, and fails because of a read-only file system.
+read_only() {
+    run -1 inside "$1"
+    contains "$output" "Read-only file system"
 }
 
 # background [SCRIPT]: starts a container that waits, and leaves it running.

@@ -52,7 +52,7 @@ own_network() {
 }
 
 @test "the root is read-only if the config says so" {
-    run ! inside 'touch /new'
+    read_only 'touch /new'
     edit '.root.readonly = false'
     inside 'touch /new'
     [[ -e rootfs/new ]]
@@ -65,7 +65,7 @@ own_network() {
     add_mount /deep/ro none "$PWD/data" bind ro noexec
     add_mount /etc/file bind data/program bind
     same "$(inside 'touch /rw/new; /rw/program; /etc/file')" $'ran\nran'
-    run ! inside 'touch /deep/ro/other'
+    read_only 'touch /deep/ro/other'
     run -126 inside /deep/ro/program
     same "$(ls data)" $'new\nprogram'
     add_mount /x bind missing bind
@@ -80,8 +80,8 @@ own_network() {
     add_mount /fixed tmpfs tmpfs ro
     add_mount /fixed/inner tmpfs tmpfs
     same "$(inside 'cat /kept/link; rm /kept/link; touch /fixed/inner/a')" text
-    run ! inside 'head -c 2000000 /dev/zero >/kept/big'
-    run ! inside 'touch /fixed/a'
+    run -1 inside 'head -c 2000000 /dev/zero >/kept/big'
+    read_only 'touch /fixed/a'
     [[ -L rootfs/kept/link ]]
 }
 
@@ -106,11 +106,11 @@ own_network() {
     same "$(inside 'cat /secret; ls /secrets; touch /fixed/a')" $'secret\na'
     edit '.linux.maskedPaths += ["/secret", "/secrets", "/missing"] | .linux.readonlyPaths += ["/fixed"]'
     same "$(inside 'cat /secret; ls /secrets; echo end')" end
-    run ! inside 'touch /fixed/b'
-    run ! inside 'echo x >/proc/sys/kernel/hostname'
+    read_only 'touch /fixed/b'
+    read_only 'echo x >/proc/sys/kernel/hostname'
     inside 'touch /a'
     edit '.linux.readonlyPaths += ["/"]'
-    run ! inside 'touch /b'
+    read_only 'touch /b'
 }
 
 @test "links in the root lead no mount, device or folder out of it" {
@@ -150,9 +150,12 @@ own_network() {
 @test "no descriptor of ours can be the folder or the program" {
     for fd in {3..14}; do
         edit '.process += {cwd: "/proc/self/fd/\($fd)", args: ["true"]}' --arg fd "$fd"
-        run ! oci run "$ID" 7</
+        run -125 oci run "$ID" 7</
+        contains "$output" "/proc/self/fd/$fd"
         edit '.process += {cwd: "/", args: ["/proc/self/fd/\($fd)/bin/true"]}' --arg fd "$fd"
-        run ! oci run "$ID" 7</
+        run oci run "$ID" 7</
+        [[ $status == 12[67] ]]
+        contains "$output" "cannot run '/proc/self/fd/$fd/bin/true'"
     done
     inside true 7</
 }
@@ -163,7 +166,7 @@ own_network() {
     PATH=$OUTSIDE:$PATH oci create "$ID" >/dev/null 2>&1
     exec {held}<"/proc/$(state .pid)/exe"
     oci delete "$ID"
-    run ! sh -c "echo x >>/proc/self/fd/$held"
+    run -2 sh -c "echo x >>/proc/self/fd/$held"
     cmp "$SBX_BUILD/sbx-oci" "$OUTSIDE/sbx-oci"
     echo x >>"$OUTSIDE/sbx-oci"
 }
@@ -173,11 +176,12 @@ own_network() {
         head -c 1 /dev/zero >/dev/null; test -L /dev/stdout; test ! -e /dev/kmsg'
     is_root && [[ -c /dev/fuse ]] || return 0
     edit '.linux.devices = [{path: "/dev/sub/fuse", type: "c", major: 10, minor: 229, uid: 5}]'
-    run ! inside 'exec 3</dev/sub/fuse'
+    run -1 inside 'exec 3</dev/sub/fuse'
     contains "$output" "not permitted"
     edit '.linux.resources.devices += [{allow: true, type: "c", major: 10, minor: 229, access: "r"}]'
     same "$(inside 'exec 3</dev/sub/fuse; stat -c %u /dev/sub/fuse')" 5
-    run ! inside 'exec 3>/dev/sub/fuse'
+    run -1 inside 'exec 3>/dev/sub/fuse'
+    contains "$output" "not permitted"
 }
 
 @test "a sysctl is set in the container's namespace, and refused outside it" {
@@ -233,8 +237,10 @@ own_network() {
     contains "$(oci exec "$ID" sh -c 'cd /sys/fs/cgroup; cat cpu.max cpu/cpu.cfs_quota_us; :')" 50000
     oci exec "$ID" sh -c 'cd /sys/fs/cgroup; grep -sx 59 cpu.weight || grep -x 512 cpu/cpu.shares'
     same "$(oci exec "$ID" cut -d : -f 3 /proc/1/cgroup | sort -u)" /
-    run ! oci exec "$ID" sh -c 'cd /sys/fs/cgroup; cd pids; echo max >pids.max'
-    run ! oci exec "$ID" sh -ec "$forks"
+    run -1 oci exec "$ID" sh -c 'cd /sys/fs/cgroup; cd pids; echo max >pids.max'
+    contains "$output" "Read-only file system"
+    run -2 oci exec "$ID" sh -ec "$forks"
+    contains "$output" "can't fork"
     oci update --resources - "$ID" <<<'{"pids": {"limit": 99}, "memory": {"limit": 200000000, "swap": 200000000}}'
     oci exec "$ID" sh -ec "$forks; $eat"
     show_cpu='cd /sys/fs/cgroup; cat cpu.max 2>/dev/null || cat cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us'

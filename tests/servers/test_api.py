@@ -64,7 +64,7 @@ def test_a_machine_gets_its_CPUs_memory_and_drives(serve, outside):
     result = api.exec("nproc; head -c4 /dev/vda; echo; grep MemTotal /proc/meminfo; echo >/dev/vda")
     cpus, mark, _, memory, _ = result["stdout"].split()
     assert (cpus, mark) == ("2", "mark") and 150 << 10 < int(memory) <= 200 << 10
-    assert result["status"] != 0
+    assert (result["verdict"], result["status"]) == ("exited", 1)
 
 
 def test_output_streams_as_it_comes_in_whole_characters(serve):

@@ -145,7 +145,7 @@ module() {
     mkdir .git
     echo text | tee a >b
     same "$(sandbox --ro a "$P" ls .) $(sandbox --ro a "$P" cat a)" "a text"
-    same "$(sandbox --ro . --hide a "$P" cat a)" ""
+    prints_nothing --ro . --hide a "$P" cat a
     run -1 sandbox -w "$P" put .git/config
     sandbox --tmpfs /tmp/space "$P" put /tmp/space/file
     run -1 sandbox "$P" put /tmp/file
