@@ -57,6 +57,8 @@ EXTRA_DIST += \
 	%D%/process.bats \
 	%D%/review.bats \
 	%D%/run \
+	%D%/run.bats \
+	%D%/skips \
 	%D%/seccomp.bats \
 	%D%/state.bats \
 	%D%/store.bats \
