@@ -110,12 +110,13 @@ load stay
 
 @test "a signal reaches the command" {
     stay
-    sbx-exec job sh -c "trap 'exit 9' TERM; echo ready; sleep $LONG & wait" >"$LOG" 3>&- &
-    wait_until grep -q ready "$LOG"
+    sbx-exec job sh -c "trap 'exit 9' TERM; sleep $LONG & wait" 3>&- &
+    # A child that has yet to become sleep would miss the signal.
+    wait_until has_sleepers 1
     kill -TERM $!
     wait $! || status=$?
     same "$status" 9
-    has_sleepers 0
+    wait_until has_sleepers 0
 }
 
 @test "--max-output ends the command and spares the sandbox" {
@@ -139,12 +140,13 @@ load stay
 }
 
 @test "commands count against the sandbox's --pids" {
+    forks="for i in \$(seq 40); do sleep $LONG >/dev/null 2>&1 & done"
     stay --pids 20
-    run inside sh -c 'for i in $(seq 40); do sleep 1 & done; wait; echo all'
-    lacks "$output" all
+    run -2 inside sh -c "$forks"
+    contains "$output" "Cannot fork"
     sbx-kill job
     stay --pids 60
-    run -0 inside sh -c 'for i in $(seq 40); do sleep 1 & done; wait; echo all'
+    inside sh -c "$forks"
 }
 
 @test "commands count against the sandbox's --memory" {

@@ -221,11 +221,11 @@ held = b"x" * (60 << 20); os.fork(); os.fork(); os.fork(); time.sleep(0.5)'
     folder=/sys/fs/cgroup/memory$(sed -n 's/^[0-9]*:memory://p' /proc/self/cgroup)
     [[ -d $folder ]] || skip "the lab has this for cgroup v2"
     small+="; mkdir -p $folder; echo $((400 << 20)) >$folder/memory.limit_in_bytes"
-    hog=(python3 -c 'import time; held = b"x" * (500 << 20); time.sleep(2)')
-    run -137 with_mounts "$small" "${RUNNER[@]}" --report "$REPORT" "${hog[@]}"
+    hog=(python3 -c 'import sys, time; held = b"x" * (500 << 20); time.sleep(float(sys.argv[1]))')
+    run -137 with_mounts "$small" "${RUNNER[@]}" --report "$REPORT" "${hog[@]}" "$LONG"
     contains "$output" "out of memory (--memory 300M)"
     same "$(report '[.verdict, .enforced.memory_sampled]')" '["memory",true]'
-    with_mounts "$small" "${RUNNER[@]}" -m 0 "${hog[@]}"
+    with_mounts "$small" "${RUNNER[@]}" -m 0 "${hog[@]}" 2
 }
 
 @test "without cgroups, the defaults are silent and --timeout, --cpu-time and --pids work" {

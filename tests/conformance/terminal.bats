@@ -362,7 +362,7 @@ END
 }
 
 @test "a program that stops and is continued from inside does not hang its caller" {
-    echo '(sleep 0.5; kill -CONT $$) & kill -STOP $$; echo "went" on' >stops
+    echo 'while sleep 0.5; do kill -CONT $$; done & kill -STOP $$; echo "went" on' >stops
     in_shell <<'END'
         expect outer>
         send sh -c '$R sh stops; echo "all" done'\n

@@ -172,7 +172,7 @@ stops() {
 
 @test "--memory holds for the heap and for buffers, with or without a cgroup" {
     for fill in "$FILL_HEAP" "$FILL_BUFFERS"; do
-        run -137 js "$fill; setTimeout(() => {}, 5000)" -m 64M
+        run -137 js "$fill; setTimeout(() => {}, $LONG * 1000)" -m 64M
         same "$(report '[.verdict, .enforced.memory]')" '["memory",67108864]'
         contains "${lines[-1]}" 'out of memory (--memory 64M)'
         js "$fill" -m 1G

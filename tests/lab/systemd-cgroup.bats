@@ -90,5 +90,7 @@ as_lab_in_scope() {
     run -125 as_lab sbx-run --io-bps 10M true
     contains "$output" "does not delegate the io controller"
     as_lab sh -c "$(remedy_in "$output")"
+    # The remedy returns while the user's systemd is still executing itself again.
+    wait_until as_lab XDG_RUNTIME_DIR=/run/user/1000 systemctl --user show --property Version
     as_lab sbx-run --io-bps 10M true
 }

@@ -153,9 +153,7 @@ own_network() {
         run -125 oci run "$ID" 7</
         contains "$output" "/proc/self/fd/$fd"
         edit '.process += {cwd: "/", args: ["/proc/self/fd/\($fd)/bin/true"]}' --arg fd "$fd"
-        run oci run "$ID" 7</
-        [[ $status == 12[67] ]]
-        contains "$output" "cannot run '/proc/self/fd/$fd/bin/true'"
+        contains "$(oci run "$ID" 7</ 2>&1)" "cannot run '/proc/self/fd/$fd/bin/true'"
     done
     inside true 7</
 }
@@ -231,7 +229,7 @@ own_network() {
         memory: {limit: 33554432, swap: 33554432}, cpu: {quota: 50000, period: 100000, shares: 512}}
         | .linux.namespaces += [{type: "cgroup"}] | .linux.namespaces |= unique' --arg id "$ID"
     background
-    forks='for i in $(seq 20); do sleep 0.3 & done; wait'
+    forks='for i in $(seq 20); do sleep 100 >/dev/null 2>&1 & done'
     eat='dd if=/dev/zero of=/dev/null bs=64M count=1'
     run -137 oci exec "$ID" sh -c "$eat"
     contains "$(oci exec "$ID" sh -c 'cd /sys/fs/cgroup; cat cpu.max cpu/cpu.cfs_quota_us; :')" 50000

@@ -68,7 +68,7 @@ def wait_until(condition):
 
 
 def tool(*words):
-    return subprocess.run(words, check=True, capture_output=True, text=True, timeout=60).stdout
+    return subprocess.run(words, check=True, capture_output=True, text=True, timeout=60 * SCALE).stdout
 
 
 def listed():

@@ -3,6 +3,7 @@ import json
 import os
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -134,7 +135,7 @@ def test_the_socket_is_for_its_owner_and_no_sandbox(serve, work):
 
 
 def test_the_socket_cannot_lie_where_sandboxes_write():
-    result = subprocess.run(["sbx-api", "-w", "--socket", "s"], capture_output=True, text=True, timeout=20)
+    result = subprocess.run(["sbx-api", "-w", "--socket", "s"], capture_output=True, text=True, timeout=20 * SCALE)
     assert result.returncode == 1 and "could replace" in result.stderr
 
 
@@ -153,7 +154,7 @@ def test_an_upload_replaces_a_file_only_when_it_is_whole(serve):
 def test_it_takes_the_place_of_no_file_and_no_server(serve, work):
     (work / "file").write_text("mine")
     for path, reason in (work / "file", "not a socket"), (serve().path, "another server"):
-        result = subprocess.run(["sbx-api", "--socket", path], capture_output=True, text=True, timeout=20)
+        result = subprocess.run(["sbx-api", "--socket", path], capture_output=True, text=True, timeout=20 * SCALE)
         assert result.returncode == 1 and reason in result.stderr and os.path.exists(path)
 
 
@@ -242,6 +243,13 @@ def test_a_result_says_when_its_list_of_changes_is_cut_short(serve):
             assert (len(result["changes"]), result["truncated"]) == (1000, is_cut)
 
 
+def time_to_start(api, **arguments):
+    """A timeout that comes well after the interpreter has started, however slow that is here."""
+    began = time.monotonic()
+    assert api.ask("POST", "/v1/run-code", {**arguments, "code": "\n"})["status"] == 0
+    return round(2 * SCALE + 4 * (time.monotonic() - began), 1)
+
+
 @pytest.mark.parametrize(
     "language, code",
     [
@@ -255,7 +263,9 @@ def test_a_result_says_when_its_list_of_changes_is_cut_short(serve):
 )
 def test_code_that_spins_until_its_timeout_returns_its_output(serve, language, code):
     need(language != "typescript" or (BUILD / "js/deno").exists(), "Deno")
-    result = serve().ask("POST", "/v1/run-code", {"language": language, "code": code, "timeout": 2 * SCALE})
+    api = serve()
+    timeout = time_to_start(api, language=language)
+    result = api.ask("POST", "/v1/run-code", {"language": language, "code": code, "timeout": timeout})
     assert (result["verdict"], len(result["stdout"]), result["stdout"][-6:]) == ("timeout", 300005, "x\nend\n")
 
 
@@ -280,5 +290,5 @@ def test_code_that_spins_in_a_sandbox_that_stays_returns_its_output(serve, tier)
     api = serve("--tier", tier)
     api.create()
     body = {"language": "python", "code": "print(1)\nwhile True: pass", "sandbox": "job"}
-    result = api.ask("POST", "/v1/run-code", {**body, "timeout": (8 if tier == "vm" else 3) * SCALE})
+    result = api.ask("POST", "/v1/run-code", {**body, "timeout": time_to_start(api, **body)})
     assert (result["verdict"], result["stdout"]) == ("timeout", "1\n")

@@ -7,7 +7,7 @@ import subprocess
 import threading
 
 import pytest
-from conftest import BUILD, LONG, need, need_tier
+from conftest import BUILD, LONG, SCALE, need, need_tier
 
 
 def test_limits_can_be_lowered_and_not_raised_or_turned_off(serve, work):
@@ -169,7 +169,7 @@ def test_a_ceiling_that_could_not_hold_is_refused(server, work, outside):
         (["--name", "job"], "--name"),
         (["--net", "host", "--allow-host", "example.test"], "does not go with"),
     ]:
-        result = subprocess.run(server + options, input="", capture_output=True, text=True, timeout=20)
+        result = subprocess.run(server + options, input="", capture_output=True, text=True, timeout=20 * SCALE)
         assert result.returncode == 1 and part in result.stderr
     subprocess.run(["sbx-mcp", "-w", "--ro", "disk", "--drive", "disk", "--policy", outside / "p.json"], input="", check=True)
 
@@ -181,7 +181,7 @@ def test_the_sandboxes_share_a_total_of_memory(serve):
     api = serve("--total-memory", "200M")
     assert api.run(HOLD % (150, 0.5))["status"] == 0
     api.create(command=HOLD % (80, LONG))
-    result = api.run(HOLD % (150, 20))
+    result = api.run(HOLD % (150, 20 * SCALE))
     assert result["verdict"] == "memory" and "--total-memory 200M" in result["stderr"]
     assert api.exec("true")["status"] == 0
 
@@ -191,7 +191,7 @@ def test_the_sandboxes_share_a_total_of_processes(serve):
     api = serve("--total-pids", "50")
     assert api.run(many % (35, 0.5))["status"] == 0
     api.create(command=many % (20, LONG))
-    result = api.run(many % (35, 20))
+    result = api.run(many % (35, 20 * SCALE))
     assert result["verdict"] == "error" and "--total-pids" in result["error"]
     assert api.exec("true")["status"] == 0
 

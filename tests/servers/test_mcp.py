@@ -8,7 +8,7 @@ import subprocess
 
 import jsonschema
 import pytest
-from conftest import BUILD, LONG, listed, need, need_tier, sleepers, tool, wait_until
+from conftest import BUILD, LONG, SCALE, listed, need, need_tier, sleepers, tool, wait_until
 from mcp import Client, StdioServerParameters
 
 
@@ -19,7 +19,7 @@ def asynchronous(test):
 def connect(*options, **settings):
     arguments = ["--accel", "tcg", *options]
     server = StdioServerParameters(command="sbx-mcp", args=arguments, env=dict(os.environ))
-    return Client(server, read_timeout_seconds=120, **settings)
+    return Client(server, read_timeout_seconds=120 * SCALE, **settings)
 
 
 async def call(client, operation, fails=False, **arguments):
@@ -172,7 +172,7 @@ def test_nothing_outlives_it(ending):
             server.process.stdin.close()
         else:
             server.process.send_signal(signal.Signals["SIG" + ending])
-        server.process.wait(20)
+        server.process.wait(20 * SCALE)
         wait_until(lambda: sleepers() == 0 and listed() == [])
 
 
@@ -214,4 +214,4 @@ def test_TERM_ends_it_though_the_client_reads_nothing():
             server.send(request(number, "tools/list"))
         server.process.stdout.read(1)
         server.process.terminate()
-        assert server.process.wait(20) == 0
+        assert server.process.wait(20 * SCALE) == 0
