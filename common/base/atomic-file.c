@@ -28,10 +28,10 @@ int atomic_commit(struct atomic_file *file, const char *name)
 {
     AUTO_FREE char *path = fd_path(file->fd, NULL);
 
-    /* A remote file system tells of failed writes on each close. */
+    /* A remote file system reports failed writes on each close. */
     if (close(fcntl(file->fd, F_DUPFD_CLOEXEC, 0)) < 0)
         return -1;
-    /* A link replaces nothing, so over an old file it takes a temporary name and a rename. */
+    /* linkat() cannot replace a file, so in that case link to a temporary name and rename. */
     if (file->has_name || linkat(AT_FDCWD, path, file->folder, name, AT_SYMLINK_FOLLOW) < 0) {
         if (!file->has_name &&
             linkat(AT_FDCWD, path, file->folder, file->temporary, AT_SYMLINK_FOLLOW) < 0)

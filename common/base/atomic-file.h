@@ -1,5 +1,5 @@
-/* A file that takes the place of another only when it is whole. Where the file system allows, it
- * has no name until then, so that a kill leaves nothing behind. These return -1 with errno. */
+/* A file that replaces another only once it is complete. Where the file system allows, it has no
+ * name until then, so that a kill leaves nothing behind. These functions return -1 with errno. */
 #pragma once
 
 #include <limits.h>
@@ -10,7 +10,7 @@ struct atomic_file {
     int fd;     /* for reading and writing; -1 once it is committed or discarded */
     int folder; /* not owned */
     char temporary[NAME_MAX + 1];
-    bool has_name; /* it is in the folder, as `temporary` */
+    bool has_name; /* the file is in the folder, as `temporary` */
 };
 
 #define ATOMIC_FILE_NONE ((struct atomic_file){.fd = -1})
@@ -18,12 +18,12 @@ struct atomic_file {
 /* Returns `fd`. The umask applies to `mode`. A NULL `temporary` stands for a new hidden name. */
 int atomic_open(struct atomic_file *file, int folder, const char *temporary, mode_t mode);
 
-/* Renames it to `name`. If only that step fails, the file is still open, and `has_name`. */
+/* Renames the file to `name`. If only the rename fails, the file stays open, with `has_name`. */
 int atomic_commit(struct atomic_file *file, const char *name);
 
-/* Removes it, unless it has been committed. It keeps errno. */
+/* Removes the file, unless it has been committed. Keeps errno. */
 void atomic_discard(struct atomic_file *file);
 
-/* All of those, for a file whose mode is exactly `mode`. */
+/* Opens, writes and commits a file whose mode is exactly `mode`. */
 int atomic_write(int folder, const char *temporary, const char *name, mode_t mode, const void *data,
                  size_t length);

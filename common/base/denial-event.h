@@ -1,4 +1,4 @@
-/* Notes: how a confined process tells the supervisor what the sandbox was denied. */
+/* Denial events: how a confined process reports to the supervisor what the sandbox was denied. */
 #pragma once
 
 #include <limits.h>
@@ -13,13 +13,13 @@ enum denial_event_kind {
     DENIED_CONNECT,  /* ADDRESS:PORT */
     DENIED_LOOPBACK, /* the same */
     DENIED_LOOKUP,   /* a name */
-    DENIED_PROBE,    /* a path that was only asked about */
+    DENIED_PROBE,    /* a path that was only tested, as by stat() */
     DENIED_READ,     /* a path */
     DENIED_WRITE,    /* a path */
     DENIED_CALL,     /* the number of a system call, a space, and the errno */
-    DENIED_DISK,     /* nothing */
-    DENIED_TASKS,    /* nothing */
-    DENIED_UNTRACED, /* nothing: no more calls will be seen */
+    DENIED_DISK,     /* no text */
+    DENIED_TASKS,    /* no text */
+    DENIED_UNTRACED, /* no text; no more calls will be traced */
 };
 
 struct denial_event {
@@ -27,9 +27,9 @@ struct denial_event {
     char text[PATH_MAX];
 };
 
-/* Waits for room. A text that is too long is left unsaid. */
+/* Blocks until the socket has room. An event whose text is too long is not sent. */
 void denial_event_send(int socket, enum denial_event_kind kind, const char *text);
 
-/* Does not wait. Returns 1 with a note, whose text is hostile; 0 if none has come; or -1 at the
- * end. */
+/* Does not block. Returns 1 with an event, whose text is untrusted; 0 if there is none; or -1 at
+ * the end of the stream. */
 int denial_event_receive(int socket, struct denial_event *event);

@@ -10,7 +10,7 @@
 #include "base/strings.h"
 #include "base/units.h"
 
-/* Without a byte-order mark, UTF-16 shows by the zero half of its first two characters. */
+/* Without a byte-order mark, UTF-16 is recognised by the zero bytes of its first two characters. */
 static const char *wide_encoding(const char *data, size_t length)
 {
     if (after_prefix(data, "\xff\xfe"))

@@ -1,4 +1,4 @@
-/* Text files as people and their editors save them. */
+/* Reading text files in whatever encoding and line endings an editor saved them. */
 #pragma once
 
 #include <stddef.h>

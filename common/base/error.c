@@ -26,7 +26,7 @@ static void PRINTF(2, 3) append(struct error *error, const char *format, ...)
 static void PRINTF(3, 0)
     replace(struct error *error, int number, const char *format, va_list arguments)
 {
-    /* Built aside, since an argument may be the old text. */
+    /* Built in a copy, since an argument may be the old text. */
     struct error fresh = {.status = STATUS_FAILED, .number = number};
 
     append_list(&fresh, format, arguments);

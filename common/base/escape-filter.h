@@ -1,7 +1,7 @@
 /* Filters a sandbox's output on its way to the caller's terminal.
  *
- * Each escape sequence is held until it is whole, and passed on only if escape-rules.h allows it.
- * A terminal therefore never has to decide what a malformed one means. */
+ * Each escape sequence is held until it is complete, and passed on only if escape-rules.h allows
+ * it. A terminal therefore never has to decide what a malformed one means. */
 #pragma once
 
 #include <stdbool.h>
@@ -29,7 +29,7 @@ struct escape_filter {
     bool is_malformed;
 };
 
-/* Takes the next bytes of the stream. Returns how many it has put in `out`. */
+/* Filters the next bytes of the stream. Returns how many bytes it has put in `out`. */
 size_t escape_filter_apply(struct escape_filter *filter, const char *data, size_t length,
                            char *out);
 

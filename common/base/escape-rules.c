@@ -63,7 +63,7 @@ static bool has_no_controls(const char *text)
     return streq(escaped, text);
 }
 
-/* Other schemes start programs of the desktop's. An empty address ends the link. */
+/* Other URL schemes start desktop programs. An empty address ends the link. */
 static bool link_is_allowed(const char *parameters)
 {
     const char *address = strchr(parameters, ';');

@@ -7,5 +7,5 @@
 /* For a byte below 0x20, other than ESC. */
 bool control_is_allowed(char byte);
 
-/* `sequence` is a whole one, without its ESC and its terminator. */
+/* `sequence` is complete, but lacks its ESC and its terminator. */
 bool escape_is_allowed(const char *sequence);

@@ -13,10 +13,10 @@ struct extents {
     size_t count;
 };
 
-/* Appends one that lies after the others, and joins it to the last if they touch. */
+/* Appends an extent that lies after the others, and merges it with the last if they touch. */
 void extents_add(struct extents *extents, uint64_t offset, uint64_t length);
 
-/* Those of an open file. Returns -1 with errno. */
+/* Finds the extents of an open file. Returns -1 with errno. */
 int extents_find(struct extents *extents, int fd, const struct stat *status);
 
 bool extents_have_holes(const struct extents *extents, uint64_t size);

@@ -54,7 +54,7 @@ int open_resolved(int folder, const char *path, int flags, unsigned resolve)
     struct open_how how = {.flags = (unsigned)(flags | O_CLOEXEC), .resolve = resolve};
     int fd, tries = 0;
 
-    /* A rename anywhere on the host makes the kernel doubt a "..". */
+    /* A rename anywhere on the host can make openat2() fail on a ".." with EAGAIN. */
     do
         fd = (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
     while (fd < 0 && errno == EAGAIN && ++tries < MOST_TRIES);
@@ -281,7 +281,7 @@ struct strings list_folder(int folder, const char *path)
 int close_all_but(unsigned first, const int *kept, size_t count)
 {
     for (;;) {
-        unsigned next = INT_MAX; /* older gVisors take no more */
+        unsigned next = INT_MAX; /* older gVisors reject a higher number */
 
         for (size_t i = 0; i < count; i++)
             if (kept[i] >= (int)first && (unsigned)kept[i] < next)
@@ -302,7 +302,7 @@ int user_folder_make(const char *path)
     if (stat(parent, &above) < 0 &&
         (errno != ENOENT || user_folder_make(parent) < 0 || stat(parent, &above) < 0))
         return -1;
-    /* The caller's umask may leave nothing. */
+    /* The caller's umask might clear even the owner's permissions. */
     mode_t mask = umask(0);
     int made = mkdir(path, 0700);
 

@@ -22,9 +22,9 @@ int take_fd(int *fd);
 /* openat2(2) with O_CLOEXEC. `resolve` holds RESOLVE_* flags. */
 int open_resolved(int folder, const char *path, int flags, unsigned resolve);
 
-/* These two stay beneath `folder` and follow no link. The first opens a regular file for reading,
- * and gives EINVAL for anything else. The second opens, with O_PATH, the folder that holds `path`.
- */
+/* These two stay beneath `folder` and follow no link. The first opens a regular file for
+ * reading, and gives EINVAL for anything else. The second opens, with O_PATH, the folder
+ * that holds `path`. */
 int open_regular(int folder, const char *path);
 int open_parent(int folder, const char *path);
 
@@ -34,8 +34,8 @@ DIR *open_folder(int folder, const char *path);
 /* The next entry other than "." and "..", with d_type filled in on every file system. */
 struct dirent *next_entry(DIR *folder);
 
-/* The names in a folder, in order. One that cannot be read has none, and sets errno, which is
- * otherwise 0. */
+/* The sorted names in a folder. If the folder cannot be read, the list is empty and errno is set;
+ * otherwise errno is 0. */
 struct strings list_folder(int folder, const char *path);
 
 /* Reads to the end and appends a NUL. More than `limit` bytes gives EFBIG.
@@ -46,8 +46,8 @@ char *read_file(int folder, const char *path, size_t limit, size_t *length);
 /* Writes everything, waiting if the descriptor is non-blocking. */
 int write_all(int fd, const void *data, size_t length);
 
-/* For draining a pipe whose writer may never stop: the count of bytes, `so_far` included, that is
- * one past what it holds now. For anything else, UINT64_MAX. */
+/* For draining a pipe whose writer may never stop: returns `so_far`, plus the bytes now in the
+ * pipe, plus 1. If `fd` is no pipe, returns UINT64_MAX. */
 uint64_t pipe_horizon(int fd, uint64_t so_far);
 
 /* Writes to an existing file in one call, as files in /proc and cgroups need. */
@@ -72,14 +72,14 @@ int open_pipe(int *reader, int *writer);
 /* A sealed memfd with these bytes, to be read from its start. */
 int memory_file(const void *data, size_t length);
 
-/* null, zero, full, random and urandom */
+/* Whether the file is /dev/null, zero, full, random or urandom. */
 bool is_memory_device(const struct stat *status);
 
 /* Makes a folder and its missing parents. */
 int make_folders(const char *path, mode_t mode);
 
-/* The same for a private folder in a user's home. Each new one belongs to the owner of the one
- * above, who under sudo is not the caller. */
+/* The same for a private folder in a user's home. Each new folder gets the owner of its parent, who
+ * under sudo is not the caller. */
 int user_folder_make(const char *path);
 
 /* Closes every descriptor from `first` up, but for the `count` in `kept`. */

@@ -4,11 +4,11 @@
 
 #include "base/subprocess.h"
 
-/* The path of one, without links; or NULL with an error. */
+/* The path of a helper program, without links; or NULL with an error. */
 char *helper_find(const char *name, struct error *error);
 
-/* Runs the helper that arguments[0] names, unless `path` is set, and captures its output. If it
- * fails, its error is the caller's. */
+/* Runs the helper that arguments[0] names, unless `path` is set, and captures its output. If the
+ * helper fails, its error is copied to `error`. */
 int helper_call(struct subprocess process, size_t limit, struct capture *capture,
                 struct error *error);
 

@@ -1,8 +1,8 @@
-/* Looking at the host's files, to plan by what is there.
+/* Host calls: examining the host's files in order to plan a sandbox.
  *
- * A plan passes over what is missing or closed. A look that fails for want of memory or
- * descriptors, or on a bad disk, says neither: what it missed may be a .git or a credential.
- * So the first such failure is kept, and host_calls_check() stops the run for it. */
+ * A plan skips files that are missing or inaccessible. A call that fails for lack of memory or
+ * descriptors, or on a bad disk, shows neither, and may have missed a .git or a credential. So the
+ * first such failure is recorded, and host_calls_check() then stops the run. */
 #pragma once
 
 #include <dirent.h>
@@ -11,13 +11,13 @@
 
 #include "base/error.h"
 
-/* Whether a call that fails with `number` has left its question open. */
+/* Whether the errno `number` is a shortage or an I/O error, and so says nothing about the file. */
 bool is_inconclusive(int number);
 
-/* Tells that a call about `path` has just failed. It keeps errno. */
+/* Records that a call on `path` has just failed, if errno is inconclusive. Keeps errno. */
 void host_call_failed(const char *path);
 
-/* Fails if a look has had no answer since the last check, and else leaves `error` alone. */
+/* Fails if a host call was inconclusive since the last check. Otherwise leaves `error` alone. */
 int host_calls_check(struct error *error);
 
 /* As stat(), lstat(), realpath(), getcwd(), read_link(), open_folder() and next_entry(). */

@@ -18,10 +18,10 @@ char *id_map_read(enum id_kind kind);
 /* Parses the line at `*map` and moves past it. Returns false at the end. */
 bool id_map_next(const char **map, struct id_range *range);
 
-/* A map for a child namespace in which each id of the caller's namespace is itself. */
+/* A map for a child namespace that maps each id of the caller's namespace to itself. */
 char *id_map_same(enum id_kind kind);
 
-/* A NULL `map`, as after a failure to make it, fails too. */
+/* Fails if `map` is NULL, so that a failure to make the map needs no separate check. */
 int id_map_write(pid_t process, enum id_kind kind, const char *map);
 
 /* An unprivileged writer must do this before it writes the gid_map. */

@@ -1,5 +1,5 @@
 /* Finding the other parts of sbx, in a build folder or where they were installed. Nothing is looked
- * up on PATH, which may lead into the very folder that is not trusted. */
+ * up on PATH, which may lead into an untrusted folder. */
 #pragma once
 
 /* The path of a file in the folder of the running tool. */

@@ -5,7 +5,7 @@ struct interface {
     const char *name, *address, *netmask, *gateway;
 };
 
-/* Gives it its address, brings it up, and routes all through it. `handle` is an IPv4 socket. */
+/* Sets the address, brings the interface up and adds a default route. `handle` is AF_INET. */
 int interface_start(int handle, const struct interface *interface);
 
 /* Makes connections to a network fail at once. */

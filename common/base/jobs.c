@@ -13,7 +13,7 @@ void *jobs_share(size_t size)
 {
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
-    /* Out of memory, and so the end, as for xcalloc(). */
+    /* Running out of memory is fatal, as in xcalloc(). */
     if (memory == MAP_FAILED) {
         perror(program_invocation_short_name);
         exit(STATUS_FAILED);
@@ -25,7 +25,7 @@ void jobs_follow_parent(pid_t parent, int number)
 {
     signal(SIGTERM, SIG_DFL);
     prctl(PR_SET_PDEATHSIG, number);
-    /* In a new PID namespace the parent has no number. */
+    /* In a new PID namespace getppid() returns 0. */
     if (getppid() != parent && getppid() != 0)
         _exit(EXIT_FAILURE);
 }
@@ -35,7 +35,7 @@ pid_t jobs_fork(void)
     pid_t parent = getpid();
     sigset_t none;
 
-    /* If it is ignored, no child can be waited for. */
+    /* While SIGCHLD is ignored, no child can be waited for. */
     signal(SIGCHLD, SIG_DFL);
     pid_t child = fork();
 

@@ -16,7 +16,7 @@ struct parser {
     yajl_handle handle;
     const char *text;
     const char *position; /* just past the latest token */
-    unsigned line;        /* that of `position` */
+    unsigned line;        /* the line of `position` */
     struct json *root;
     struct json *open[JSON_MAX_DEPTH]; /* the lists and objects not yet closed */
     size_t depth;
@@ -51,7 +51,7 @@ static struct json *append_item(struct parser *parser)
     return &parent->items[parent->count++];
 }
 
-/* The node of the value that starts here. That of a member was made for its key. */
+/* The node of the value that starts here. A member's node was already made for its key. */
 static struct json *start_value(struct parser *parser, enum json_type type)
 {
     struct json *parent = parser->depth ? parser->open[parser->depth - 1] : NULL;
@@ -177,8 +177,8 @@ static const char *skip_space(const char *text, const char *end)
     return text;
 }
 
-/* Names the slips that people make, for which yajl has only general words. It moves
- * to the token after the last good one, which is the one at fault. */
+/* Describes common mistakes, for which yajl has only generic messages. Advances the parser to the
+ * token at fault, which follows the last good one. */
 static const char *common_slip(struct parser *parser, const char *end)
 {
     const char *next = skip_space(parser->position, end);
@@ -221,7 +221,7 @@ static bool is_surrogate(const char *text, const char *end, const char *digits)
            (text[2] == 'd' || text[2] == 'D') && strchr(digits, text[3]);
 }
 
-/* For well-formed JSON. yajl quietly turns a first half without a second into "?". */
+/* For well-formed JSON. yajl silently turns an unpaired high surrogate into "?". */
 static int check_surrogates(const char *text, const char *end, struct error *error)
 {
     for (const char *c = text; c < end; c += *c == '\\' ? 2 : 1)

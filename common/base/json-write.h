@@ -35,5 +35,5 @@ void json_put_string(struct json_writer *writer, const char *key, const char *va
 /* An array of the strings up to the first NULL. `values` itself may be NULL. */
 void json_put_strings(struct json_writer *writer, const char *key, char *const *values);
 
-/* A copy of what was read. NULL is written as null. */
+/* Writes a parsed value. NULL is written as null. */
 void json_put_value(struct json_writer *writer, const char *key, const struct json *value);

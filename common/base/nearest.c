@@ -32,8 +32,8 @@ static size_t edit_distance(const char *a, const char *b)
     return cost[rows][columns];
 }
 
-/* Lower is nearer, and SIZE_MAX is unrelated. A slip of the hand ranks before a word
- * that holds the other, as "memory_limit" and "mem" do with "memory". */
+/* Lower is nearer, and SIZE_MAX is unrelated. A typo ranks before a substring match, such as that
+ * of "memory_limit" or "mem" with "memory". */
 static size_t rank(const char *word, const char *name)
 {
     size_t distance = edit_distance(word, name);

@@ -1,4 +1,4 @@
-/* Guessing what a misspelt word was meant to be. */
+/* Suggesting a correction for a misspelt word. */
 #pragma once
 
 #include "base/error.h"

@@ -9,25 +9,25 @@
 /* The fields of /proc/PID/stat that sbx uses. Times are in clock ticks. */
 struct proc_stat {
     pid_t pid, parent;
-    char name[16]; /* the process chooses it */
+    char name[16]; /* untrusted: the process chooses it */
     char state;
     uint64_t own_ticks, reaped_ticks; /* CPU time: its own, and that of children it waited for */
     uint64_t threads, start_time, resident_pages, exit_signal;
 };
 
-/* `process` is the path of its folder, from `proc`. Returns false if it has gone. */
+/* `process` is the process's folder, relative to `proc`. Returns false if the process has gone. */
 bool proc_read_stat(int proc, const char *process, struct proc_stat *fields);
 
 /* The same for the next process in a listing of /proc, which may be NULL. */
 bool proc_next(DIR *proc, struct proc_stat *fields);
 
-/* The text of `file` in the folder of a process or thread, where 0 is the caller; or NULL with
- * errno. */
+/* The text of `file` in the folder of a process or thread, where 0 is the caller; or
+ * NULL with errno. */
 char *proc_read(pid_t process, const char *file);
 
 /* For files of lines "KEY: VALUE" or "KEY VALUE", such as status, fdinfo and a cgroup's cpu.stat.
  * Returns the start of the value, or NULL if there is no such line or no `text`. */
 const char *keyed_text(const char *text, const char *key);
 
-/* The decimal number there, or 0. */
+/* The same value as a decimal number, or 0. */
 uint64_t keyed_number(const char *text, const char *key);

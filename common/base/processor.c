@@ -16,7 +16,7 @@ static bool describes_model(const char *line)
     return false;
 }
 
-/* The kernel's word rather than the processor's: it drops a flag that cannot be used. */
+/* From the kernel rather than from the processor, since the kernel drops unusable flags. */
 const char *processor_model(void)
 {
     static char *model;

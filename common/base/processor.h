@@ -1,5 +1,5 @@
 /* The host's processor. */
 #pragma once
 
-/* The lines of /proc/cpuinfo that tell this model from others. */
+/* The lines of /proc/cpuinfo that identify the model. */
 const char *processor_model(void);

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 
-/* It is reached from its master, never by a path that a sandbox could change. */
+/* The peer is opened through its master, never by a path that a sandbox could change. */
 int pty_open_peer(int master, const struct winsize *size, const struct termios *modes)
 {
     AUTO_CLOSE int peer = master < 0 || unlockpt(master) < 0
@@ -14,7 +14,7 @@ int pty_open_peer(int master, const struct winsize *size, const struct termios *
 
     if (peer < 0 || ioctl(peer, TIOCSWINSZ, size) < 0)
         return -1;
-    /* A serial line's speed and parity do not carry over, which glibc calls a failure. */
+    /* A serial line's speed and parity do not carry over, which glibc reports as a failure. */
     if (modes)
         tcsetattr(peer, TCSANOW, modes);
     return ioctl(peer, TIOCSCTTY, 0) < 0 ? -1 : take_fd(&peer);

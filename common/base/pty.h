@@ -9,9 +9,9 @@
  * must lead a session. `modes` may be NULL. Returns -1 with errno. */
 int pty_open_peer(int master, const struct winsize *size, const struct termios *modes);
 
-/* Gives a pseudo-terminal the size of the terminal `from`. Returns false if that is none. */
+/* Copies the size of the terminal `from` to a pty. Returns false if `from` is no terminal. */
 bool pty_copy_size(int from, int master);
 
-/* Makes a terminal, whose modes are `saved`, pass on every byte as it is. One that `is_shared` with
- * other writers keeps its output processing. Returns false if it is unchanged. */
+/* Puts a terminal, whose modes are `saved`, in raw mode. If it `is_shared` with other writers, it
+ * keeps its output processing. Returns false if the modes could not be set. */
 bool terminal_make_raw(int terminal, const struct termios *saved, bool is_shared);

@@ -26,7 +26,7 @@ int fail_at(struct error *error, const struct json *value, const char *format, .
 /* Refuses unknown keys, wrong types and missing keys. Null counts as missing. */
 int schema_check(const struct json *object, const struct field *fields, struct error *error);
 
-/* The same, but it passes over unknown keys. */
+/* The same, but unknown keys are ignored. */
 int schema_check_known(const struct json *object, const struct field *fields, struct error *error);
 
 /* The member `key`, or NULL if it is missing, null or "", as Go writes what is not set. */
@@ -35,7 +35,7 @@ const struct json *schema_member(const struct json *object, const char *key);
 /* The same for a list, except that a missing one is empty. */
 const struct json *schema_list(const struct json *object, const char *key);
 
-/* Reads a whole number of at most `maximum`. If `value` is NULL, `*number` stays. */
+/* Reads a whole number of at most `maximum`. If `value` is NULL, `*number` is unchanged. */
 int schema_number(const struct json *value, uint64_t maximum, uint64_t *number,
                   struct error *error);
 

@@ -40,7 +40,7 @@ ssize_t socket_receive(int socket, void *data, size_t room, int *fds, size_t cou
 
     message.msg_control = &control;
     message.msg_controllen = CMSG_LEN(count * sizeof(int));
-    /* If the peer left something unread, the kernel says so once, before its last messages. */
+    /* If the peer closed with data unread, ECONNRESET comes once, before its last messages. */
     do
         length = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
     while (length < 0 && errno == ECONNRESET);

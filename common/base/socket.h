@@ -12,10 +12,10 @@ int socket_send(int socket, const void *data, size_t length, const int *fds, siz
  * for those that did not come. */
 ssize_t socket_receive(int socket, void *data, size_t room, int *fds, size_t count);
 
-/* Two connected ends for such messages. */
+/* A connected pair of SOCK_SEQPACKET sockets. */
 int socket_pair(int *one, int *other);
 
-/* For a socket of that type at `path` within `folder`, however long their names. Only its owner
- * can connect to a new one. */
+/* Connect to, or listen on, a socket of `type` within `folder`, even if its full path is too long
+ * for sun_path. Only the owner can connect to a new socket. */
 int socket_connect_at(int folder, const char *path, int type);
 int socket_listen_at(int folder, const char *name, int type);

@@ -12,16 +12,16 @@ struct strings {
     size_t count;
 };
 
-/* Appends `text` and takes it over. */
+/* Appends `text` and takes ownership of it. */
 void strings_push(struct strings *list, char *text);
 
 /* Appends a copy of `text`. */
 void strings_add(struct strings *list, const char *text);
 
-/* By their bytes. */
+/* Sorts in the order of strcmp(). */
 void strings_sort(struct strings *list);
 
-/* For a list that is sorted. */
+/* Whether a sorted list contains `text`. */
 bool strings_search(const struct strings *list, const char *text);
 
 void strings_remove(struct strings *list, size_t index);

@@ -8,13 +8,14 @@
 #include "base/strings.h"
 #include "base/subprocess.h"
 
-/* Shadow's programs. They are not looked up on PATH, which may lead into the project that is to be
- * confined. getsubids is libsubid's own command; linking the library would load eleven more. */
+/* Programs of the shadow suite. They are not looked up on PATH, which may lead into the
+ * project that is to be confined. getsubids is libsubid's command; linking libsubid would load
+ * eleven more libraries. */
 #define UID_HELPER "/usr/bin/newuidmap"
 #define GID_HELPER "/usr/bin/newgidmap"
 #define RANGE_HELPER "/usr/bin/getsubids"
 
-/* Takes the command line over. Returns what the program printed, or NULL if it failed. */
+/* Frees `line`, which has one word per line. Returns the program's output, or NULL if it failed. */
 static char *run(char *line)
 {
     AUTO(strings_free) struct strings words = strings_split(line, '\n');
@@ -79,7 +80,7 @@ int subordinate_map(pid_t child, struct error *error)
         uids = find_range(USER_IDS);
     if (uids.count && !gids.count)
         gids = find_range(GROUP_IDS);
-    /* The helpers are setuid, and fail under no_new_privs as when they are not installed. */
+    /* The helpers are setuid, so they fail under no_new_privs, just as if not installed. */
     if (!gids.count || !map_range(child, USER_IDS, uids))
         return 0;
     if (!map_range(child, GROUP_IDS, gids))

@@ -28,7 +28,7 @@ static int set_descriptors(const struct subprocess *process)
 {
     int copies[3];
 
-    /* Out of the way first, since one may lie where another is to go. */
+    /* Duplicate them all first, since one source may have the number of another's target. */
     for (int fd = process->keeps_input; fd <= STDERR_FILENO; fd++)
         copies[fd] = fcntl(process->streams[fd] ?: open("/dev/null", O_RDWR | O_CLOEXEC),
                            F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -64,7 +64,7 @@ static _Noreturn void execute(const struct subprocess *process, pid_t parent, vo
     _exit(STATUS_CANNOT_EXECUTE);
 }
 
-/* This is what posix_spawn() does, but that can set no parent-death signal and load no filter. */
+/* Like posix_spawn(), which however cannot set a parent-death signal or load a filter. */
 pid_t subprocess_start(const struct subprocess *process)
 {
     const pid_t parent = getpid();
@@ -135,7 +135,7 @@ static ssize_t read_some(struct pollfd *pipe, char *chunk, size_t room)
     return length;
 }
 
-/* It ends with the child and not with the pipes, which a process that was left behind may hold. */
+/* Stops when the child exits, not when the pipes close: a background process may hold them. */
 static int read_outputs(struct capture *capture, const int pipes[2], pid_t child, size_t limit,
                         usec_t deadline)
 {

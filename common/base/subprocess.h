@@ -18,9 +18,9 @@ struct subprocess {
     size_t kept_count;
 
     /* A detached program has its own session, default signal actions, and only the descriptors
-     * above. Any other is part of our job, and gets SIGTERM if we die. */
+     * above. Any other program is part of our job, and gets SIGTERM if we die. */
     bool is_detached;
-    bool blocks_signals; /* it starts with all of them blocked, and gets SIGKILL if we die */
+    bool blocks_signals; /* it starts with all signals blocked, and gets SIGKILL if we die */
 
     /* Runs last before the exec, in a child that shares our memory, so it must not allocate.
      * Returns -1 with errno. May be NULL. */
@@ -48,8 +48,8 @@ struct capture {
 };
 
 /* Runs a program to its end, and fills a `capture` that is zeroed or has been used before. Fails,
- * and kills the program, if that prints more than `limit` bytes or outlasts `timeout`, which may
- * be NEVER. A status other than 0 is no failure. */
+ * and kills the program, if it prints more than `limit` bytes or outlasts `timeout`, which may be
+ * NEVER. A status other than 0 is no failure. */
 int subprocess_capture(struct subprocess process, size_t limit, usec_t timeout,
                        struct capture *capture, struct error *error);
 void capture_free(struct capture *capture);

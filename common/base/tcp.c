@@ -23,7 +23,7 @@ socklen_t ip_to_address(const struct in6_addr *ip, uint16_t port, union address 
     return sizeof(address->in6);
 }
 
-/* What is relayed has been gathered already, and must not wait again. */
+/* TCP_NODELAY, since the sender has already batched the data that is relayed. */
 static int open_socket(const union address *address)
 {
     int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -69,7 +69,7 @@ static int dial(const struct in6_addr *ip, uint16_t port)
 
     if (fd < 0 || (connect_unwatched(fd, &address, length) < 0 && errno != EINPROGRESS))
         return -1;
-    /* A refusal comes at once. Silence means that the listener's queue is full. */
+    /* A refusal comes at once. A timeout means that the listener's queue is full. */
     if (poll(&(struct pollfd){fd, POLLOUT, 0}, 1, TIMEOUT_MS) > 0)
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &number, &(socklen_t){sizeof(number)});
     errno = number;

@@ -18,8 +18,8 @@ struct in6_addr loopback_four(void);
 /* Returns the length of `address`. */
 socklen_t ip_to_address(const struct in6_addr *ip, uint16_t port, union address *address);
 
-/* connect(), with a fourth argument that lets it past the filter of a VM's guest. The guest's init
- * answers for that filter, and would otherwise wait for itself. */
+/* connect(), with a fourth argument that exempts it from the seccomp filter of a VM's guest. The
+ * guest's init handles that filter's notifications, and would otherwise wait for itself. */
 #define UNWATCHED_CONNECT 0x73627863
 int connect_unwatched(int socket, const union address *address, socklen_t length);
 
@@ -27,5 +27,5 @@ int connect_unwatched(int socket, const union address *address, socklen_t length
 int port_listen(const struct in6_addr *ip, uint16_t port);
 int port_listen_on_loopback(uint16_t port);
 
-/* Tries 127.0.0.1 and then ::1. It hardly waits, so the socket may still be connecting. */
+/* Tries 127.0.0.1 and then ::1. Waits only briefly, so the socket may still be connecting. */
 int port_dial_loopback(uint16_t port);

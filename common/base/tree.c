@@ -99,7 +99,7 @@ struct measure {
     bool is_whole;
 };
 
-/* What has gone meanwhile is no gap. */
+/* A file that was removed meanwhile does not make the measure incomplete. */
 static int record_gap(const struct tree_entry *entry, int number, void *context)
 {
     (void)entry;

@@ -14,7 +14,7 @@ static int set_lock(int fd, off_t byte, short type)
     return fcntl(fd, F_SETLK, &(struct flock){.l_type = type, .l_start = byte, .l_len = 1});
 }
 
-/* A lock of another extent belongs to some other program, which would never give way. */
+/* A lock of another length belongs to some other program, which would never release it for us. */
 static bool another_holds(int fd, off_t byte)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};

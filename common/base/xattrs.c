@@ -61,7 +61,7 @@ char *xattrs_read(const char *path)
     return text;
 }
 
-/* Decodes the digits at `*text` up to `end`, and steps past that. NULL if they are not valid. */
+/* Decodes the digits at `*text` up to `end`, and steps past `end`. NULL if they are not valid. */
 static char *take_hex(const char **text, char end, size_t *length)
 {
     size_t digits = strspn(*text, "0123456789abcdef");

@@ -3,15 +3,14 @@
 
 #include <stdbool.h>
 
-/* Those of the `user` namespace, but for an overlay's own, as sorted lines of NAME=VALUE with both
- * sides in hexadecimal. "" if there are none, or if they cannot be read. */
+/* The attributes of the `user` namespace, except overlayfs's, as sorted lines of NAME=VALUE with
+ * both sides in hexadecimal. "" if there are none, or if they cannot be read. */
 char *xattrs_read(const char *path);
 
 /* Whether `text` is such a list. */
 bool xattrs_are_valid(const char *text);
 
-/* Gives the file those of `text` in place of the ones that xattrs_read() finds. Returns -1 with
- * errno. */
+/* Replaces the attributes that xattrs_read() finds with those in `text`. Returns -1 with errno. */
 int xattrs_write(const char *path, const char *text);
 
 /* Copies every attribute that the caller may set, such as an ACL, but no file capability and

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-/* Each is a mask. The functions for them return -1 with errno. */
+/* Each field is a mask. The functions that set capabilities return -1 with errno. */
 struct capabilities {
     uint64_t bounding, permitted, effective, inheritable, ambient;
 };
@@ -12,5 +12,5 @@ struct capabilities {
 uint64_t capabilities_held(void);
 int capabilities_set(uint64_t permitted, uint64_t effective, uint64_t inheritable);
 
-/* Leaves it just these. It needs CAP_SETPCAP, and an empty ambient set. */
+/* Limits the calling thread to `kept`. Needs CAP_SETPCAP, and an empty ambient set. */
 int capabilities_limit(const struct capabilities *kept);

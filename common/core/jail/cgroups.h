@@ -8,7 +8,7 @@
 struct jail_cgroups {
     struct jail_cgroup {
         const char *path;
-        int members; /* writing "0" here joins it */
+        int members; /* writing "0" here joins the cgroup */
         bool is_unified;
     } items[8];
     size_t count;
@@ -16,6 +16,6 @@ struct jail_cgroups {
     bool counts_tasks, limits_memory;
 };
 
-/* For a new, single-threaded child, still with the supervisor's ids: joins the v1 groups, and the
- * v2 one unless it was `cloned_into` that. */
+/* For a new, single-threaded child, still with the supervisor's ids: joins the v1 cgroups, and the
+ * v2 cgroup unless the child was `cloned_into` it. */
 int jail_cgroups_join(const struct jail_cgroups *cgroups, bool cloned_into, struct error *error);

@@ -19,7 +19,7 @@ struct covering {
     const struct node *node;
 };
 
-/* In a copy of the namespace, so that the program never sees the stage. */
+/* Works in a copy of the mount namespace, so that the program never sees the staging tmpfs. */
 static int make_cover(const struct node *node, bool is_folder)
 {
     AUTO_CLOSE int cover = -1;
@@ -52,7 +52,7 @@ static int enter_and_cover(void *context, struct error *error)
     if (cover >= 0 && setns(covering->mounts, CLONE_NEWNS) == 0 &&
         mount_attach(cover, point, "") == 0)
         return 0;
-    /* It has gone again, or is closed to the program too. */
+    /* The file has been removed again, or the program cannot reach it either. */
     return errno == ENOENT || errno == EACCES ? 1 : fail_errno(error, "cannot mount on it");
 }
 

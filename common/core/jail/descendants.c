@@ -13,8 +13,8 @@
 #include "base/file.h"
 #include "base/proc.h"
 
-/* Where orphans cannot be kept, as in older gVisors, the descendants are known by a limit that is
- * inherited and that no kernel enforces. Otherwise 0. */
+/* Without PR_SET_CHILD_SUBREAPER, as in older gVisors, descendants are recognised by this value of
+ * RLIMIT_RSS, which is inherited and which no kernel enforces. Otherwise 0. */
 static rlim_t tag;
 
 struct relative {
@@ -84,7 +84,7 @@ void descendants_signal(int signal)
     signal_all(signal);
 }
 
-/* One that forks and exits in turns can slip past a scan, but it stays our child. */
+/* A process that keeps forking and exiting can slip past a scan, but it stays our child. */
 void descendants_end(void)
 {
     enum { MOST_ROUNDS = 2000 };

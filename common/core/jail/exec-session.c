@@ -9,8 +9,8 @@
 
 enum { LARGEST_TEXT = 16 << 20 };
 
-/* With it comes a file of the folder, the arguments and the variables, each ending in NUL; and
- * then the streams that are not the terminal. */
+/* Sent with descriptors: first a memfd that holds the folder, the arguments and the variables, each
+ * ending in NUL; then the streams that are not the terminal. */
 struct header {
     size_t argument_count;
     bool is_builtin;

@@ -17,13 +17,13 @@ void exec_shim_refuse(int socket, const struct error *error)
 {
     char exec_session[1];
 
-    /* Left unread, it would have the kernel drop our answer. */
+    /* If the session's message were left unread, the kernel would drop our answer. */
     recv(socket, exec_session, sizeof(exec_session), MSG_DONTWAIT);
     init_event_send(socket, &(struct init_event){.type = INIT_FAILED, .error = *error}, NULL, 0);
     close(socket);
 }
 
-/* Init may have closed its standard streams, so any descriptor may lie there. */
+/* Init may have closed its standard streams, so any descriptor may have their numbers. */
 static int tidy_descriptors(int *socket, int *link)
 {
     *socket = fcntl(*socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -100,7 +100,7 @@ static pid_t start_program(const struct service *service, struct error *error)
         .foreground = plan->terminal.foreground,
     };
 
-    /* The kernel gives the label at the next exec. */
+    /* The kernel applies the label at the next exec, which a built-in command never makes. */
     if (plan->launch.is_builtin && (plan->apparmor || plan->selinux))
         return fail(error,
                     "files cannot be copied under --apparmor or --selinux; run tar with sbx-exec");
@@ -132,7 +132,7 @@ void exec_shim_run_program(struct service *service, int link)
     if (program < 0)
         service_fail(service, &error, false);
     service_start(service);
-    /* The program must be the only holder, or its close would go unnoticed. */
+    /* Only the program may hold the streams, or nobody would notice when it closes them. */
     close_range(0, STDERR_FILENO, 0);
     do {
         poll(events, COUNT(events), -1);

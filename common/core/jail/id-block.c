@@ -1,6 +1,6 @@
-/* A claim is a lock on one byte of the user namespace's own file, which all processes in that
- * namespace share, whatever their mounts, pids and state folders. It cannot be opened for writing,
- * so a claimant takes a read lock and then looks whether anyone else has one. */
+/* A claim is a lock on one byte of /proc/self/ns/user, which all processes in that namespace share,
+ * whatever their mounts, pids and state folders. The file cannot be opened for writing, so a
+ * process takes a read lock and then checks whether anyone else has one. */
 #include "core/jail/id-block.h"
 
 #include <fcntl.h>
@@ -24,7 +24,7 @@ bool id_map_covers(const char *map, unsigned long first, unsigned long count)
     return false;
 }
 
-/* Returns 1 if the block is now ours, and 0 if it is another's. */
+/* Returns 1 if the block is now ours, and 0 if another process has claimed it. */
 static int try_block(int file, uid_t first)
 {
     struct flock lock = {.l_type = F_RDLCK, .l_start = first, .l_len = 1}, rival = lock;
@@ -47,7 +47,7 @@ static int claim(const char *map, uid_t *first)
 
     if (file < 0 || fstat(file, &status) < 0)
         return -1;
-    /* Another namespace, whose claims we cannot see, starts elsewhere. */
+    /* Start at a different block in each namespace, since the others' claims are invisible. */
     const uint64_t start = status.st_ino + (uint64_t)getpid();
 
     *first = 0;

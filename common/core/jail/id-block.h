@@ -1,4 +1,4 @@
-/* The host ids that root's sandboxes run as: a block of ID_BLOCK for each runner. */
+/* Root's subordinate ids: a reserved range of host ids, with one ID_BLOCK for each runner. */
 #pragma once
 
 #include <stdbool.h>

@@ -18,14 +18,14 @@
 
 enum {
     NOBODY = 65534,
-    INSIDE_FOR_ROOT = 1000, /* not 0, which tar and others take as licence to chown */
+    INSIDE_FOR_ROOT = 1000, /* not 0, since tar and others would then try to chown */
 };
 
 /* Enough to install packages: to own and change the sandbox's files, and to switch ids. */
 static const cap_value_t root_capabilities[] = {CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID,
                                                 CAP_KILL,  CAP_SETGID,       CAP_SETUID};
 
-/* Uid 0 of a user namespace may be an ordinary user in disguise, with no other id. */
+/* Uid 0 of a user namespace may really be an ordinary user, with no other id mapped. */
 static int find_subordinate_ids(struct identity *identity, struct error *error)
 {
     AUTO_FREE char *map = id_map_read(USER_IDS);
@@ -108,7 +108,7 @@ static char *map_line(unsigned first, unsigned host, unsigned count)
     return count ? xasprintf("%u %u %u\n", first, host, count) : xstrdup("");
 }
 
-/* The owner trades places with 0. */
+/* The owner swaps places with id 0. */
 char *identity_block_map(const struct identity *identity, unsigned owner, unsigned first)
 {
     unsigned subid_start = identity->subid_start, last = identity->subid_count - 1,
@@ -131,7 +131,7 @@ static unsigned other_id_than(unsigned own)
     return own == 1 ? 2 : 1;
 }
 
-/* The program's id, and the spare ones that it, its files or init need. */
+/* Maps the program's id, and the subordinate ids that the program, its files or init need. */
 static char *choose_map(const struct identity *identity, enum id_kind kind, unsigned inside,
                         unsigned host)
 {
@@ -186,11 +186,11 @@ static int raise_capabilities(const cap_value_t *except, int count)
 
 int identity_assume(const struct identity *identity, struct error *error)
 {
-    /* An ordinary user may not shed groups, since a group can also take rights away. */
+    /* An ordinary user may not drop groups, since a group can also take rights away. */
     if (identity->subid_count && !identity->device_group && setgroups(0, NULL) < 0 &&
         getgroups(0, NULL) != 0)
         return fail_errno(error, "cannot leave root's groups");
-    /* Whoever is uid 0 in the namespace would lose the capabilities that build the jail. */
+    /* Changing from the namespace's uid 0 would clear the capabilities that build the jail. */
     bool leaves_zero = identity->map == MAP_SAME && identity->uid;
 
     if ((leaves_zero && prctl(PR_SET_KEEPCAPS, 1) < 0) ||

@@ -29,7 +29,7 @@ struct init {
     struct service service;
     struct network_maker network;
     struct private_space space;
-    bool powerless; /* the user namespace */
+    bool powerless; /* the user namespace's capabilities were denied */
 };
 
 /* The first use of the new user namespace's capabilities, which a security module may deny. */
@@ -98,7 +98,7 @@ static int mount_view(struct init *init, struct error *error)
 
     if (proc->kind != NODE_PROC)
         return fail(error, "cannot hide '/proc': the sandbox needs it");
-    /* Root's uid alone may write to the host's settings there. A container has asked for it. */
+    /* Root's uid needs no capability to write the host's /proc/sys. A container chose that uid. */
     if (plan->nests && identity_keeps_root(plan->identity) && plan->identity->map != MAP_SAME)
         return fail(error, "this tier is not safe for root where a grant cannot be id-mapped; run "
                            "as an ordinary user, or from a file system such as ext4");
@@ -111,8 +111,8 @@ static int mount_view(struct init *init, struct error *error)
     return 0;
 }
 
-/* The network comes last, to give its helper time. But where all of /proc is to be read-only,
- * its settings must be made first. */
+/* The network comes last, to give its helper process time. But where all of /proc is to be
+ * read-only, the network's sysctls must be written first. */
 static int enter_view_and_network(struct init *init, struct error *error)
 {
     if (init->plan->network == NETWORK_HOST)
@@ -174,8 +174,8 @@ static int hand_over_space(const struct init *init, struct error *error)
     return 0;
 }
 
-/* A later mount must also reach the namespace of an engine that nests. Since that belongs to
- * another user namespace, the kernel lets none come back. */
+/* The supervisor's later mounts must propagate to the mount namespace of an engine that nests. That
+ * belongs to another user namespace, so the kernel propagates nothing back. */
 static int hand_over_mounts(const struct init *init, struct error *error)
 {
     int mounts = openat(init->service.proc, "self/ns/mnt", O_RDONLY | O_CLOEXEC);
@@ -203,7 +203,7 @@ static int hand_over(struct init *init, struct error *error)
     return 0;
 }
 
-/* After the last change of ids, each of which clears the setting. */
+/* Call after the last change of ids, since each change clears the parent-death signal. */
 static int die_with_supervisor(int socket, struct error *error)
 {
     struct pollfd peer = {.fd = socket};
@@ -215,7 +215,7 @@ static int die_with_supervisor(int socket, struct error *error)
     return 0;
 }
 
-/* Closes all above 2 that init has no more use for: the caller's, and those into the host. */
+/* Closes the descriptors above 2 that init no longer needs: the caller's, and the host's files. */
 static int close_others(const struct init *init)
 {
     const struct stdio *stdio = &init->service.stdio;
@@ -255,8 +255,8 @@ static int prepare_to_serve(struct init *init, struct error *error)
     return die_with_supervisor(init->service.socket, error);
 }
 
-/* Each built-in filter refuses this request, before the kernel would find that there is no such
- * descriptor. */
+/* Every built-in filter refuses TIOCSTI, before the kernel would find that the
+ * descriptor is bad. */
 static bool is_filtered(void)
 {
     return ioctl(-1, TIOCSTI, NULL) < 0 && errno != EBADF;
@@ -296,7 +296,7 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
     init->service.by_init.landlock = jail_uses_landlock(plan);
     init->service.by_init.low_ports_closed = init->network.low_ports_closed;
 
-    /* As confined as the program. */
+    /* From here on init is as confined as the program. */
     return program_enter(plan->view->start, error) < 0 ? -1 : prepare_to_serve(init, error);
 }
 

@@ -1,4 +1,4 @@
-/* Why execve says that a file which is there was not found. */
+/* Explaining why execve() gives ENOENT for a file that exists. */
 #pragma once
 
 /* The interpreter, named by a #! line or an ELF header, that keeps `path` from running

@@ -57,7 +57,7 @@ static int raise_oom_score(pid_t init, struct error *error)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/oom_score_adj", init);
 
-    /* An init that has died tells why by itself. */
+    /* If init has died, the cause is reported through its socket. */
     if (write_file(AT_FDCWD, path, "%d", OOM_SCORE_ADJ_MAX) < 0 && errno != ESRCH &&
         errno != EACCES)
         return fail_errno(error, "cannot write '%s'", path);
@@ -104,7 +104,7 @@ int jail_create(struct jail *jail, struct jail_plan *plan, struct error *error)
 
 int jail_release(struct jail *jail, const struct jail_plan *plan, struct error *error)
 {
-    /* An init that has died is the watcher's to tell of. One that lives would wait for ever. */
+    /* The event loop reports a dead init. A live one would wait for this request for ever. */
     if (jail_request(jail, REQUEST_BUILD, plan->identity->many_ids) < 0 && errno != EPIPE &&
         errno != ECONNRESET)
         return fail_errno(error, "cannot reach the sandbox's init");

@@ -1,14 +1,14 @@
 /* The jail: namespaces, a file view, limits and dropped privileges around one program.
  *
  *   supervisor   the caller's ids and namespaces
- *       |  one socket pair, carrying the packets of protocol.h
+ *       |  one socket pair, carrying the messages of protocol.h
  *   init         PID 1 in the new namespaces. It builds the jail with the capabilities of
  *       |        its user namespace, then drops them and is as confined as the program.
  *   program      its child, in a session without the caller's terminal
  *
- * Init ends when the program does, when the socket closes, or by SIGKILL when the supervisor
- * dies; and with PID 1 the kernel ends every process in the namespace. Init is not dumpable,
- * so the program can reach neither its socket nor its binary. */
+ * Init ends when the program does, when the socket closes, or by SIGKILL when the supervisor dies;
+ * and with PID 1 the kernel ends every process in the namespace. Init is not dumpable, so the
+ * program can reach neither its socket nor its binary. */
 #pragma once
 
 #include <sys/ioctl.h>
@@ -40,13 +40,13 @@ struct jail_stream {
 struct jail_terminal {
     bool wanted;
     bool foreground; /* or else the program stops when it first reads or sets it */
-    bool lax;        /* but not if it does so through /dev/tty */
+    bool lax;        /* but a use of /dev/tty does not stop it */
     struct termios modes;
     struct winsize size;
 };
 
-/* Code from beside the core, for --cow and --explain; see observer/observer.h. Init calls it only
- * when it is as confined as the program. Each adds one task to the jail. */
+/* Hooks for code outside the core, for --cow and --explain; see observer/observer.h. Init calls
+ * them only once it is as confined as the program. Each struct adds one task to the jail. */
 struct jail_fixup {
     int (*start)(const struct jail_plan *plan,
                  struct error *error); /* returns a seccomp listener */
@@ -73,7 +73,7 @@ struct jail_plan {
     uint64_t disk;   /* bytes of private space */
     uint64_t memory; /* for `launch.watch`; the core does not enforce it */
     uint64_t pids;
-    bool needs_pids; /* it is a failure if that limit cannot be enforced */
+    bool needs_pids; /* fail if `pids` cannot be enforced */
     bool keeps_oom_score;
 
     const struct jail_fixup *fixup;   /* or NULL */
@@ -82,15 +82,14 @@ struct jail_plan {
     bool is_sampled;                  /* the supervisor measures its memory */
     const char *hostname;
     const char *title; /* for init's process, or NULL */
-    bool nests;        /* see struct engine */
+    bool nests;        /* the engine makes its own namespaces and mounts */
 
     /* The layers of overlay.h lie in private space, but for those that are `on_disk`. */
     const char *id;           /* the sandbox's */
     const char *layer_folder; /* on the host, or NULL */
-    int layer_tree; /* a detached mount of that, or 0 for init to make one; jail_start() closes it
-                     */
+    int layer_tree; /* a detached mount of it, or 0 for init to make one; jail_start() closes it */
     bool cow_on_disk, image_on_disk;
-    uint64_t layer_cap;       /* on that folder, or 0 */
+    uint64_t layer_cap;       /* bytes allowed in `layer_folder`, or 0 */
     struct overlays overlays; /* in init, once it has made them */
 
     /* Init's ends of sockets, or 0. jail_start() closes them. */
@@ -111,15 +110,15 @@ static inline bool jail_uses_landlock(const struct jail_plan *plan)
     return !plan->nests && landlock_available();
 }
 
-/* Completes a plan, whose `launch` and `network` are set, for a jail that holds a helper of ours
- * and no command: one without streams or a cgroup. */
+/* Completes a plan, whose `launch` and `network` are set, for a jail that runs a helper program of
+ * sbx and no user's command. Such a jail has no standard streams and no cgroup. */
 void jail_plan_helper(struct jail_plan *plan, const struct view *view, struct identity *identity);
 
 struct jail {
     pid_t pid; /* of init */
     int pidfd;
     int socket;
-    bool is_borrowed; /* the socket is that of an exec session, and there is no process of ours */
+    bool is_borrowed; /* the socket leads to an exec shim, and init is not our child */
 };
 
 /* Starts init, which answers with INIT_STARTED or INIT_FAILED. The caller must have every
@@ -130,13 +129,13 @@ int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error);
 int jail_create(struct jail *jail, struct jail_plan *plan, struct error *error);
 int jail_release(struct jail *jail, const struct jail_plan *plan, struct error *error);
 
-/* Asks something of init. It never waits. Returns -1 with errno. */
+/* Sends init a request, without blocking. Returns -1 with errno. */
 int jail_request(const struct jail *jail, enum request_type type, int signal);
 
-/* Gives init a copy of the socket of exec-session.h. Returns -1 with errno. */
+/* Passes init the socket of an exec session (exec-session.h). Returns -1 with errno. */
 int jail_pass_exec_session(const struct jail *jail, int socket);
 
-/* Ends init, and so everything, without its help. */
+/* Kills init, and with it every process. For an exec session it shuts the socket down. */
 void jail_kill(const struct jail *jail);
 
 /* Waits until every process is gone. Returns the wait status of init. */

@@ -69,8 +69,8 @@ static int allow(int ruleset, int fd, uint64_t rights)
     return (int)syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
 }
 
-/* Sockets that the sandbox makes itself need no right, so private folders get none for
- * read-only folders beneath them to inherit. */
+/* Sockets that the sandbox makes itself need no right. So private folders do not get
+ * ACCESS_RESOLVE_UNIX, which the read-only folders beneath them would inherit. */
 static uint64_t rights_of(const struct node *node)
 {
     switch (node->kind) {

@@ -1,11 +1,11 @@
-/* Landlock, the second wall: it repeats the view's rights by inode, so they hold also for
- * a file that is reached around the mounts, as through /proc/self/fd. */
+/* Landlock, the second layer of defence: it repeats the view's rights by inode, so they also hold
+ * for a file that is reached without the mounts, as through /proc/self/fd. */
 #pragma once
 
 #include "core/jail/sources.h"
 
-/* Whether the kernel's Landlock is of use, whether it can forbid truncation, and whether it
- * can forbid connecting to a socket by its path. */
+/* Whether the kernel's Landlock is recent enough to use, whether it can forbid truncation, and
+ * whether it can forbid connecting to a socket by its path. */
 bool landlock_available(void);
 bool landlock_stops_truncation(void);
 bool landlock_stops_sockets(void);

@@ -20,22 +20,23 @@ struct launch {
     /* For an exec session. */
     char *folder;
     bool is_builtin;
-    int (*run_builtin)(char *const *arguments); /* in place of executing it; see copy/builtin.h */
+    int (*run_builtin)(char *const *arguments); /* called in place of exec; see copy/builtin.h */
 
-    /* For a command that is no process of the jail. Init calls this in place of executing it,
-     * and exits when it returns. See service.h. */
+    /* For a command that is not a process of the jail, as in a VM. Init calls this in place of
+     * executing the command, and exits when it returns. See service.h. */
     void (*serve)(struct service *service);
     void *context;
 
-    /* For one that is. Init calls this whenever it wakes while the program runs. It returns the
-     * most milliseconds until the next call, or -1 for no limit. May be NULL. */
+    /* For a command that is a process of the jail. Init calls this whenever it wakes while the
+     * program runs. It returns the most milliseconds until the next call, or -1 for no limit.
+     * May be NULL. */
     int (*watch)(const struct jail_plan *plan, pid_t program);
 
     /* Descriptors above 2, or 0, that stay open for `serve`. A program gets them from 3 on. */
     int passed_fds[PASSED_FD_COUNT];
 };
 
-/* What the caller passed down and the supervisor had to change for itself. */
+/* The caller's process state, which the supervisor changes for itself and the program gets back. */
 struct inherited {
     sigset_t blocked;
     bool ignores_children;

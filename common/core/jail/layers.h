@@ -8,7 +8,7 @@
 #define IMAGE_LAYER "image"
 #define ORIGINS_FILE "origins"
 
-/* What an overlay with `userxattr` sets on a folder of its upper layer: if that was copied up from
- * the lower one, and if nothing of the lower one shows in it. */
+/* The attributes that an overlay with `userxattr` sets on a folder of its upper layer: the first if
+ * the folder was copied up, and the second if it hides the lower layer's folder. */
 #define OVERLAY_ORIGIN "user.overlay.origin"
 #define OVERLAY_OPAQUE "user.overlay.opaque"

@@ -12,7 +12,7 @@
 #include "base/path.h"
 #include "core/jail/stage.h"
 
-/* An overlay would leave these out. */
+/* An overlay does not show the mounts beneath its lower layer. */
 static bool has_mounts_beneath(const char *path)
 {
     return !host_mounts() || mount_beneath(path);
@@ -45,7 +45,7 @@ static int make_overlay(const char *lower, const struct identity *nobody)
     return take_fd(&overlay);
 }
 
-/* Returns 1 if `*tree` is an overlay now, and 0 if it is as good as before. */
+/* Returns 1 if `*tree` is now an overlay, and 0 if it is still a plain bind. */
 static int lay_over(const char *source, int *tree, const struct identity *nobody)
 {
     static unsigned layers;
@@ -100,8 +100,8 @@ int masking_apply(struct masking *masking, const struct node *node, int *tree)
 static int cover_folder(const struct identity *nobody, int folder, const char *source,
                         bool is_proc);
 
-/* With `nobody`, overlays take over wherever they can, which spares walking all of /usr
- * because of one mount in it. */
+/* If `nobody` is set, uses an overlay for each subfolder that has no mount beneath it. That avoids
+ * walking all of /usr because of one mount in it. */
 static int cover_subfolder(const struct identity *nobody, int folder, const char *source)
 {
     if (nobody && !has_mounts_beneath(source)) {
@@ -122,7 +122,7 @@ static int cover_entry(const struct identity *nobody, int folder, const char *so
     const char *name = path_name(source);
     struct stat status;
 
-    /* What is gone, or closed even to us, is no concern. */
+    /* A file that is gone, or that even we cannot reach, needs no cover. */
     if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT || errno == EACCES ? 0 : -1;
     if (S_ISDIR(status.st_mode))

@@ -1,8 +1,9 @@
 /* Masking: the protection that a read-only bind does not give by itself.
  *
  * A socket in it can still be connected to, unless Landlock forbids that. And a program that
- * keeps root's uid can read root's files in it. An overlay ends both: a socket seen through
- * one is another inode, and every access is checked again with the rights of its maker. */
+ * keeps root's uid can read root's files in it. An overlay prevents both: a socket seen through
+ * it is another inode, and every access is checked again with the credentials of the process
+ * that mounted it. */
 #pragma once
 
 #include "core/jail/identity.h"
@@ -20,5 +21,5 @@ struct masking {
  * files in it still need masking_cover(), 0 if not, and -1 with errno. */
 int masking_apply(struct masking *masking, const struct node *node, int *tree);
 
-/* Covers, one by one, the files in a mounted node that a stranger may not read. */
+/* Covers, one by one, the files in a mounted node that an unprivileged id may not read. */
 int masking_cover(const struct masking *masking, const struct node *node, int tree);

@@ -75,7 +75,7 @@ int network_enter(struct network_maker *maker, int settings, struct error *error
     close_fd(&maker->handle);
     if (!entered)
         return fail_errno(error, "cannot create the network namespace");
-    /* No port is special where there is nobody else. */
+    /* Allow low ports: in a private network there is no service to impersonate. */
     if (write_file(settings, "net/ipv4/ip_unprivileged_port_start", "0") == 0)
         return 0;
     maker->low_ports_closed = true;

@@ -13,15 +13,15 @@ struct network_maker {
     pid_t helper; /* or -1 */
     int handle;   /* a socket in the new namespace, or -1 */
     bool entered;
-    bool low_ports_closed; /* the host has refused to open them */
+    bool low_ports_closed; /* the host refused to lower ip_unprivileged_port_start */
     char stack[8192] __attribute__((aligned(16)));
 };
 
-/* In init, with the capabilities of its user namespace. */
+/* Starts the helper process. For init, with the capabilities of its user namespace. */
 void network_begin(struct network_maker *maker);
 
-/* In place of that, while init has the caller's ids: makes and enters the namespace now, with an
- * interface in it. Returns the other side of that. */
+/* In place of network_begin(), while init has the caller's ids: makes and enters the namespace now,
+ * with a tap interface in it. Returns the tap's descriptor. */
 int network_begin_with_tap(struct network_maker *maker, struct error *error);
 
 /* Waits for the helper and enters the namespace, or makes one now if the helper could not.

@@ -34,7 +34,7 @@ static int copy_attributes(int lower, int upper, const char *path)
 
     if (to < 0)
         return -1;
-    /* It has gone since the view was planned, or lies in a folder that is closed to the program. */
+    /* The folder has gone since the view was planned, or the program cannot reach it. */
     if (from < 0 && errno != ENOENT && errno != EACCES && errno != ENOTDIR && errno != ELOOP)
         return -1;
     if (from < 0)
@@ -50,8 +50,8 @@ static int copy_attributes(int lower, int upper, const char *path)
     return futimens(to, (struct timespec[]){status.st_atim, status.st_mtim});
 }
 
-/* The kernel copies up no folder whose owner or group is not mapped, and so would let nothing in
- * one change. That is done here, because an overlay does not notice it once it is mounted. */
+/* The kernel copies up no folder whose owner or group is not mapped, so nothing in it could be
+ * changed. Copy those up now, since an overlay ignores changes to its layers once it is mounted. */
 static int copy_up_folders(const struct node *node, int lower, int upper)
 {
     const struct strings *paths = node->layer ? &node->layer->folders : &(struct strings){0};
@@ -65,7 +65,7 @@ static int copy_up_folders(const struct node *node, int lower, int upper)
     return copy_attributes(lower, upper, ".");
 }
 
-/* Whatever the image says, anyone may enter its root. */
+/* Makes the root folder mode 755, whatever its mode in the image. */
 static int open_up_root(const struct node *node, int lower, const char *upper)
 {
     struct stat status;
@@ -91,8 +91,8 @@ static int make_layer(struct overlay *overlay, int lower, const char *layer, con
     return overlay->origins < 0 ? -1 : 0;
 }
 
-/* By a rename, which works whoever owns the old file. Git compares the time of its index with those
- * of the entries, so that stays. */
+/* Replaces by rename, which works whoever owns the old file. The times are kept, since git compares
+ * the time of its index with those of the entries. */
 static int replace_file(int root, const struct layer_file *file)
 {
     AUTO_CLOSE int folder = open_parent(root, file->path);

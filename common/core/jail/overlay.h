@@ -1,14 +1,14 @@
-/* --cow and --image: a folder of the host's under a private layer, which takes its changes.
+/* --cow and --image: a host folder under a private overlay layer, which receives the changes.
  *
- * Each layer is a folder with an overlay's `upper` and `work` in it, and for --cow the file of
- * changes/origins.h. That of the Nth --cow folder in the view is named N, and an image's `image`.
- */
+ * Each layer is a folder with an overlay's `upper` and `work` in it, and for --cow the
+ * file of changes/origins.h. The layer of the view's Nth --cow folder is named N, and
+ * an image's `image`. */
 #pragma once
 
 #include "core/jail/identity.h"
 #include "core/view/view.h"
 
-/* Where the layers lie on the stage. */
+/* Where the layers lie in the staging tmpfs (stage.h). */
 #define LAYERS_ON_DISK "layers"
 #define LAYERS_IN_MEMORY "private/layers"
 

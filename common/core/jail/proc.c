@@ -9,7 +9,7 @@
 #include "core/jail/remedy.h"
 #include "core/jail/stage.h"
 
-/* Anyone may read these. What only root may read needs no cover from a stranger. */
+/* These are world-readable. An unprivileged id cannot read root-only files anyway. */
 static const char *const masked[] = {
     "acpi", "asound", "cmdline", "kallsyms", "keys", "latency_stats", "sched_debug", "scsi",
 };
@@ -28,7 +28,7 @@ static int mask(int proc, const char *name)
 {
     struct stat status;
 
-    /* What a security module closes to us is closed to the program. */
+    /* What a security module denies to us, it denies to the program too. */
     if (fstatat(proc, name, &status, 0) < 0)
         return errno == ENOENT || errno == EACCES ? 0 : -1;
     return stage_cover(proc, name, S_ISDIR(status.st_mode) ? S_IFDIR | 0555 : S_IFREG | 0444);
@@ -36,7 +36,7 @@ static int mask(int proc, const char *name)
 
 int proc_mask(int proc, const struct identity *identity)
 {
-    /* Root's uid alone may write to, and even chmod, the host's entries. */
+    /* Root's uid needs no capability to write to, and even chmod, the host's entries. */
     if (identity_keeps_root(identity)) {
         if (mount_set_read_only(proc) < 0)
             return -1;

@@ -6,5 +6,5 @@
 /* A detached procfs of the caller's PID namespace. */
 int proc_open(struct error *error);
 
-/* Once it is mounted: covers what tells of the host, and closes /proc/sys to writing. */
+/* Once the procfs is mounted: covers the files that describe the host, and makes sys read-only. */
 int proc_mask(int proc, const struct identity *identity);

@@ -9,7 +9,7 @@
 #include "core/jail/descendants.h"
 
 static bool is_exec_shim;
-static int last_call; /* the signal that has asked everyone, or an exec session, to end, or 0 */
+static int last_call; /* the terminating signal sent to all, or to an exec session; or 0 */
 
 void program_keep_descendants(void)
 {
@@ -46,7 +46,7 @@ bool program_handle_request(struct init_request request, pid_t program, int term
         kill(program, request.value);
         return true;
     case REQUEST_SIGNAL_GROUP:
-        /* It may have joined ours, whose number kill() would read as "everyone". */
+        /* The program may have joined our group, 1, and kill(-1) would signal every process. */
         kill(group <= 1 ? 0 : -group, request.value);
         return true;
     case REQUEST_SIGNAL_EVERYONE:
@@ -71,7 +71,7 @@ void program_expect_tracing(void)
     init_traces = true;
 }
 
-/* Only waitid() tells a tracer's stop from a job's, but gVisor's reports any stop as a kill. */
+/* Only waitid() tells a ptrace stop from a job stop, but gVisor's reports any stop as a kill. */
 pid_t program_wait(int *status, int options)
 {
     siginfo_t news = {0};

@@ -1,4 +1,4 @@
-/* Starting a program and looking after it, as PID 1. A guest's init uses this too. */
+/* Starting, signalling and reaping a program, as PID 1. A guest's init uses this too. */
 #pragma once
 
 #include "core/jail/launch.h"
@@ -20,9 +20,9 @@ struct spawn_request {
 
 /* spawn.c */
 
-/* Once the caller leads its session: makes a process group for the program to join, or returns
- * 0 if it is to lead its own. A command in a script leads none, and so may call setsid().
- * A failure gives -1, which program_spawn() reports. */
+/* For a session leader: makes a process group for the program to join, or returns 0 if the program
+ * is to lead its own. A command in a shell script is no group leader, and so may call setsid(). A
+ * failure gives -1, which program_spawn() reports. */
 pid_t program_group(bool has_terminal, uint64_t task_limit);
 
 /* Changes to the folder that the program is to start in. */
@@ -32,39 +32,38 @@ int program_enter(const char *folder, struct error *error);
  * or 127. */
 pid_t program_spawn(const struct spawn_request *request, struct error *error);
 
-/* For `prepare`: puts each of up to 16 `fds` that is above 2 at `first` plus its index, to be
- * inherited. */
+/* For `prepare`: puts each of up to 16 `fds` that is above 2 at `first` plus its index,
+ * to be inherited. */
 int program_place_fds(const int *fds, size_t count, int first, struct error *error);
 
-/* program.c. A `program` of 0 is none: the end has come when everyone has been asked to end, and
- * has. */
+/* program.c. A `program` of 0 means none: the sandbox then ends once all its processes have been
+ * sent a terminating signal, and have exited. */
 
-/* For an exec shim. "Everyone" is then what descends from it, and they are ended with the program
- * only if they have been asked to end. */
+/* For an exec shim. REQUEST_SIGNAL_EVERYONE then reaches only its descendants. They are killed when
+ * the program exits only if the session has been sent a terminating signal. */
 void program_keep_descendants(void);
 
-/* Also for an exec shim: an exec session does not inherit how the sandbox's caller treated signals.
- */
+/* Also for an exec shim: resets the signal mask and the ignored signals of the sandbox's caller. */
 void program_forget_signals(struct inherited *inherited);
 
-/* An exec shim that the program has stopped goes on when there is something to read there. */
+/* Makes input on `socket` send SIGCONT to the exec shim, in case the program has stopped it. */
 void program_wake_on(int socket);
 
-/* Of the children that have been reaped. */
+/* The resources used by the children that have been reaped. */
 struct consumption program_use(void);
 
-/* Returns false if the order is not one for a running program. */
+/* Returns false if the request is not valid for a running program. */
 bool program_handle_request(struct init_request request, pid_t program, int terminal);
 
 /* As waitpid() for any child, without waiting. */
 pid_t program_wait(int *status, int options);
 
-/* Makes that pass over the stops of the tasks that init itself traces, as it does to rename a
+/* Makes program_wait() ignore the stops of tasks that init itself traces, as it does to rename a
  * folder under --cow. */
 void program_expect_tracing(void);
 
-/* Reaps children until there is news of the program, and returns false if there is none.
- * The news is a INIT_STOPPED or INIT_ENDED with its value. */
+/* Reaps children until the program has stopped, continued or ended, and returns false if it has
+ * not. Sets `type` to INIT_STOPPED or INIT_ENDED, and `value` to that event's value. */
 bool program_reap(pid_t program, enum init_event_type *type, int *value);
 
 /* Kills every other process, and waits for them so that their CPU time counts. */

@@ -1,4 +1,4 @@
-/* The packets between the supervisor and init. Each has a fixed size. */
+/* The supervisor's requests to init, and init's events. Each message has a fixed size. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +12,7 @@ enum request_type {
     REQUEST_SIGNAL_GROUP,   /* to the program's process group */
     REQUEST_SIGNAL_EVERYONE,
     REQUEST_FOREGROUND,   /* give the program its terminal */
-    REQUEST_PAUSE,        /* stop everyone; with a `value` of 0, let them go on */
+    REQUEST_PAUSE,        /* stop every process, or continue them if `value` is 0 */
     REQUEST_EXEC_SESSION, /* with the socket of exec-session.h */
 };
 
@@ -23,21 +23,21 @@ struct init_request {
 
 enum init_event_type {
     INIT_HANDLE,  /* with a descriptor; `value` is its enum handle */
-    INIT_STARTED, /* with the descriptors below; an exec shim has no /proc, and `value` 1 */
-    INIT_FAILED,  /* `value` is 1 if the user namespace turned out to be powerless */
-    INIT_STOPPED, /* `value` is the signal, or 0 when the program goes on again */
+    INIT_STARTED, /* with the descriptors below; from an exec shim, no /proc and `value` 1 */
+    INIT_FAILED,  /* `value` is 1 if the user namespace's capabilities were denied */
+    INIT_STOPPED, /* `value` is the signal, or 0 when the program continues */
     INIT_ENDED,   /* `value` is for the engine's `conclude`; no other process is left */
 };
 
 enum { INIT_FD_PROC, INIT_FD_TERMINAL, INIT_FD_COUNT };
 
-/* What init makes while it builds, for the supervisor to keep. */
+/* The descriptors that init passes to the supervisor while it builds the jail. */
 enum handle {
     HANDLE_LAYERS, /* the folder with the layers of --cow, if they lie in memory */
     HANDLE_PROXY,  /* a listener on the sandbox's loopback */
     HANDLE_TAP,    /* the other side of the sandbox's interface for --net nat */
-    /* The fix-up thread's seccomp listener, only to be held. A killed init closes its own a moment
-     * before the other processes end, and their calls would fail with ENOSYS meanwhile. */
+    /* The fix-up thread's seccomp listener, which the supervisor only holds open. A killed init
+     * closes its copy just before the other processes die, and their calls would get ENOSYS. */
     HANDLE_LISTENER,
     /* For a sandbox that is sampled: its private space, and its /proc/sysvipc/shm. */
     HANDLE_SPACE,
@@ -55,7 +55,7 @@ struct enforced_by_init {
     bool low_ports_closed;
 };
 
-/* What the processes of an exec session took. */
+/* The resources that the processes of an exec session used. */
 struct consumption {
     uint64_t cpu, peak_memory;
 };
@@ -71,6 +71,6 @@ struct init_event {
 /* `fds` holds `count` descriptors to pass along. */
 int init_event_send(int socket, const struct init_event *event, const int *fds, size_t count);
 
-/* Returns false with errno, which is 0 at the end of the stream or if what came is no packet.
+/* Returns false with errno, which is 0 at the end of the stream or for a message of the wrong size.
  * Descriptors that did not come are -1. */
 bool init_event_receive(int socket, struct init_event *event, int fds[INIT_FD_COUNT]);

@@ -32,7 +32,7 @@ static bool in_container(void)
     return access("/.dockerenv", F_OK) == 0 || access("/run/.containerenv", F_OK) == 0;
 }
 
-/* As a container's command, this very process is number 1. */
+/* As a container's command, this process would itself be PID 1. */
 static bool in_sandbox(void)
 {
     AUTO_FREE char *init = read_file(AT_FDCWD, "/proc/1/comm", 64, NULL);

@@ -14,7 +14,7 @@
 /* One tmpfs behind every private folder, so that one cap covers them all. Returns its mount. */
 static int make_private_space(uint64_t disk)
 {
-    /* Without a size, a tmpfs does not tell how much it holds. */
+    /* Without a size, a tmpfs does not report how much it holds. */
     AUTO_FREE char *size = xasprintf("%ju", (uintmax_t)(disk ?: UINT64_C(1) << 50));
     AUTO_FREE char *inodes = xasprintf("%ju", (uintmax_t)private_inodes(disk));
     AUTO_CLOSE int space = mount_new(
@@ -92,7 +92,7 @@ static int attach(const struct node *node, int tree, const struct node *base, in
     return point < 0 ? -1 : mount_attach(tree, point, "");
 }
 
-/* Whether `node` is an anchor with only others between it and `grant`. */
+/* Whether `node` is an anchor (view.h) with only other anchors between it and `grant`. */
 static bool is_anchor_of(const struct view *view, const struct node *node, const struct node *grant)
 {
     if (!node_is_anchor(node))
@@ -102,14 +102,14 @@ static bool is_anchor_of(const struct view *view, const struct node *node, const
     return node == grant;
 }
 
-/* A mount on a folder keeps it in place, but makes a rename or a link across it fail. It does the
- * first for every mount of that file system in the namespace. So the anchors go on the attached
- * `*tree`, and a copy without them covers it. */
+/* A mount on a folder stops it being renamed, through every mount of that file system in the
+ * namespace. But it also makes a rename or a link across it fail. So the anchors are mounted on the
+ * attached `*tree`, which is then covered by a copy without them. */
 static int lay_anchors(const struct view *view, const struct node *grant, int *tree)
 {
     AUTO_CLOSE int copy = -1;
 
-    /* The deepest first, while the way to it is open. */
+    /* The deepest first, before an anchor above it hides its path. */
     for (const struct node *node = view->nodes + view->count; node-- > grant + 1;) {
         if (!is_anchor_of(view, node, grant))
             continue;
@@ -118,7 +118,7 @@ static int lay_anchors(const struct view *view, const struct node *grant, int *t
         AUTO_CLOSE int point =
             open_resolved(*tree, path_under(node->path, grant->path), O_PATH | O_DIRECTORY,
                           RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
-        /* What is closed to us is closed to the program. */
+        /* What we cannot reach, the program cannot reach either. */
         if (point < 0 && errno == EACCES)
             continue;
         AUTO_CLOSE int anchor = point < 0 ? -1 : stage_part(S_IFDIR | 0555, NULL);
@@ -161,7 +161,7 @@ static int mount_node(struct masking *masking, struct sources *sources, size_t i
         *tree = make_tree(node, index);
     if (uncovered < 0 || *tree < 0)
         return -1;
-    /* A secret that we cannot reach, the program cannot either. */
+    /* If we cannot reach a secret, the program cannot reach it either. */
     if (attach(node, *tree, base, folder) < 0)
         return node->is_secret && errno == EACCES ? 0 : -1;
     if (node->kind == NODE_BIND && node->writable && S_ISDIR(node->type))
@@ -180,8 +180,8 @@ static int make_root(struct sources *sources)
     return sources->trees[0] < 0 ? -1 : mount_attach(sources->trees[0], AT_FDCWD, "root");
 }
 
-/* runsc remounts its root without these flags, which its namespace would find locked. Nothing
- * lies on this mount but our own folders and texts. */
+/* runsc remounts its root without nosuid and nodev, which would be locked in its namespace. This
+ * mount holds only the folders and text files that sbx has made. */
 static int loosen_root(int tree)
 {
     struct mount_attr wanted = {.attr_clr = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV};
@@ -221,7 +221,7 @@ static int make_overlays(const struct masking *masking, struct sources *sources,
         const struct node *node = &view->nodes[i];
         bool on_disk = node_is_cow(node) ? space->cow_on_disk : space->image_on_disk;
 
-        /* No mask could keep root's own files in it closed. */
+        /* Masking could not keep the program from reading root's files in the overlay. */
         if (node->copied && !node->owned && identity_keeps_root(masking->identity))
             return fail(error,
                         "cannot use --cow on '%s' as root where a grant cannot be id-mapped; "

@@ -8,12 +8,12 @@
 struct private_space {
     uint64_t cap; /* in bytes, or 0 */
 
-    /* The folder for the layers that are on disk: a detached mount, or -1. Afterwards it is the
-     * folder with the layers of --cow. */
+    /* The folder for the layers that are on disk: a detached mount, or -1. After root_enter() it is
+     * the folder with the layers of --cow. */
     int layers;
     bool cow_on_disk, image_on_disk;
-    struct overlays overlays; /* afterwards */
-    int mount;                /* afterwards: that of the space itself */
+    struct overlays overlays; /* set by root_enter() */
+    int mount;                /* the space's own tmpfs; set by root_enter() */
 };
 
 /* Builds the view from `sources`, which must be complete and hold the procfs too, and enters

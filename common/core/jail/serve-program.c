@@ -1,5 +1,4 @@
-/* Init's loop while a command of the jail runs: it reaps, passes on signals, and starts exec shims.
- */
+/* Init's loop while the program runs: it reaps, forwards signals, and starts exec shims. */
 #include <errno.h>
 #include <poll.h>
 #include <sys/wait.h>
@@ -72,7 +71,7 @@ void service_run_program(struct service *service)
     if (program < 0)
         service_fail(service, &error, false);
     service_start(service);
-    /* The program must be the only holder, or its close would go unnoticed. */
+    /* Only the program may hold the streams, or nobody would notice when it closes them. */
     close_range(0, STDERR_FILENO, 0);
     do {
         int time_limit = plan->launch.watch ? plan->launch.watch(plan, program) : -1;

@@ -15,7 +15,7 @@ static void send_event(const struct service *service, enum init_event_type type,
 {
     const struct init_event event = {.type = type, .value = value, .use = service->use};
 
-    /* An exec shim learns that sbx-exec has gone when it listens, and has work to do then. */
+    /* An exec shim must not exit here: it kills the command when its next read fails. */
     if (init_event_send(service->socket, &event, NULL, 0) < 0 && !service->is_exec_shim)
         _exit(STATUS_FAILED);
 }
@@ -91,7 +91,7 @@ _Noreturn void service_fail(const struct service *service, const struct error *e
     const struct init_event event = {.type = INIT_FAILED, .value = powerless, .error = *error};
 
     init_event_send(service->socket, &event, NULL, 0);
-    /* The supervisor may still be writing our id maps; it ends us when it has read this. */
+    /* The supervisor may still be writing our id maps. It kills us once it has read the event. */
     poll(&(struct pollfd){.fd = service->socket}, 1, -1);
     _exit(STATUS_FAILED);
 }

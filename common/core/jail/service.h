@@ -1,4 +1,4 @@
-/* Init, once the jail is built: it starts the command and answers to the supervisor.
+/* Init, once the jail is built: it starts the command and handles the supervisor's requests.
  *
  * It has every signal blocked, and the command's streams on 0, 1 and 2. It must end with
  * service_fail(), or with service_start() and then service_end(). */
@@ -9,7 +9,7 @@
 
 struct service {
     const struct jail_plan *plan;
-    int socket;         /* orders come from here */
+    int socket;         /* requests come from here */
     int children;       /* a signalfd for SIGCHLD */
     int forward_socket; /* or -1 */
     int proc;
@@ -19,7 +19,7 @@ struct service {
     bool started;
 
     bool is_exec_shim;      /* see exec-shim.h */
-    struct consumption use; /* for it to tell */
+    struct consumption use; /* sent with INIT_ENDED */
 };
 
 /* These four exit if the supervisor has gone. */
@@ -33,20 +33,20 @@ void service_hand_over(const struct service *service, enum handle handle, int fd
 /* When `forward_socket` can be read: the port that the gateway asks for, or 0. */
 uint16_t service_receive_forward_request(struct service *service);
 
-/* Answers that with a connection, which it closes, or with -1. */
+/* Answers that request with a connection, which it then closes, or with -1. */
 void service_answer_forward_request(const struct service *service, int connection);
 
 /* Returns whether the program has ended, and then its wait status in `status`. */
 bool service_reap(const struct service *service, pid_t program, int *status);
 
-/* Init ends every other process. `result` goes to the engine's `conclude`. */
+/* Sends INIT_ENDED with `result`, for the engine's `conclude`. Init first kills all processes. */
 void service_end(struct service *service, int result);
 
-/* Reports the failure and exits. `powerless` is true if the user namespace was made but its
+/* Reports the failure and exits. `caps_denied` is true if the user namespace was made but its
  * capabilities were denied, as by AppArmor. */
 _Noreturn void service_fail(const struct service *service, const struct error *error,
                             bool powerless);
 
-/* serve-program.c: the service for a command that is a process of the jail. Its result is the wait
- * status. */
+/* serve-program.c: the service for a command that is a process of the jail. Its result is
+ * the wait status. */
 void service_run_program(struct service *service);

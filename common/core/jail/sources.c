@@ -48,8 +48,7 @@ int source_open_folder(const char *path)
     return source_open(&(struct node){.source = (char *)path, .type = S_IFDIR, .writable = true});
 }
 
-/* The other low ids are mapped as well, since the kernel lets nobody write to a file whose group
- * is not. */
+/* Maps the other low ids too, since nobody may write to a file whose group is not mapped. */
 static int write_mapping(pid_t child, enum id_kind kind, unsigned owner,
                          const struct identity *identity)
 {
@@ -100,7 +99,7 @@ static int open_mapped(const struct node *node, const struct identity *identity,
     }
     int tree = last->fd < 0 ? -1 : open_tree_as(node, last->fd);
 
-    /* Only a refusal is a reason to do without, which may leave the program with root's uid. */
+    /* Going without the mapping may keep root's uid, so a mere shortage must stop the run. */
     if (tree < 0)
         host_call_failed(node->source);
     return tree;
@@ -120,7 +119,7 @@ int source_open_mapped(const struct node *node, const struct identity *identity)
     return tree;
 }
 
-/* What was not asked for is no reason to keep root's uid, as long as a stranger can read it. */
+/* An implicit mount is no reason to keep root's uid, as long as an unprivileged id can read it. */
 static bool needs_owner(const struct node *node)
 {
     const mode_t open_to_all = S_ISDIR(node->type) ? S_IROTH | S_IXOTH : S_IROTH;
@@ -132,8 +131,8 @@ static bool needs_owner(const struct node *node)
            host_lstat(node->source, &status) < 0 || (status.st_mode & open_to_all) != open_to_all;
 }
 
-/* The node whose owner the program is to be: the first writable one, if there is any. An image
- * must not choose who it is on the host, so with one that is root. */
+/* The node whose owner the program is to run as: the first writable node, if there is any. An image
+ * must not choose its host uid, so with an image the fallback is root. */
 static const struct node *leading_node(const struct view *view, const struct node *unmapped)
 {
     static const struct node of_root;

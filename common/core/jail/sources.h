@@ -14,18 +14,18 @@ struct sources {
  * `identity` so that the program runs as that grant's owner, who may be root. */
 void sources_prepare(struct sources *sources, const struct view *view, struct identity *identity);
 
-/* Adds a bind that is not `owned`, at a free place, to a view whose sources are prepared. */
+/* Adds a bind that is not `owned`, at an unused path, to a view whose sources are prepared. */
 void sources_add(struct sources *sources, struct view *view, struct node node);
 
-/* In the child, while it still has the caller's ids: opens the others. */
+/* In the child, while it still has the caller's ids: opens the remaining sources. */
 int sources_complete(struct sources *sources, const struct view *view, struct error *error);
 
 void sources_close(struct sources *sources);
 
-/* One node, id-mapped, or -1 if that is not possible or not needed. */
+/* An id-mapped mount of one node, or -1 if that is not possible or not needed. */
 int source_open_mapped(const struct node *node, const struct identity *identity);
 
-/* One node as it is. Returns -1 with errno. */
+/* A mount of one node, without id mapping. Returns -1 with errno. */
 int source_open(const struct node *node);
 
 /* The same for a folder that is to be writable. */

@@ -15,8 +15,8 @@
 /* execvp copies the argument list to the stack to run a script without a #! line. */
 enum { STACK_SIZE = 8 << 20 };
 
-/* The child shares this with init until it executes. So it can tell of a failure without a
- * system call, which a user's filter might deny. */
+/* The child shares this with init until it executes. So it can report a failure without a system
+ * call, which a user's filter might deny. */
 struct spawn {
     const struct spawn_request *request;
     struct error *error;
@@ -32,7 +32,7 @@ static int join_group(const struct spawn_request *request)
         return 0;
     if (request->foreground)
         return tcsetpgrp(request->terminal, getpid());
-    /* Its stop is how we learn that it wants the terminal. Shells ignore these in $(...). */
+    /* The program's stop shows that it wants the terminal. Shells ignore these in $(...). */
     signal(SIGTTIN, SIG_DFL);
     signal(SIGTTOU, SIG_DFL);
     return 0;
@@ -95,7 +95,7 @@ pid_t program_group(bool has_terminal, uint64_t task_limit)
 {
     char stack[4096] __attribute__((aligned(16)));
 
-    /* On a terminal a shell's command leads its job. And the leader counts as a task. */
+    /* On a terminal a command leads its group, as in a shell. A separate leader costs a task. */
     if (has_terminal || task_limit == 1)
         return 0;
     return clone(lead_group, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD,
@@ -119,7 +119,7 @@ int program_place_fds(const int *fds, size_t count, int first, struct error *err
 {
     int copies[16];
 
-    /* Out of the way first, since one may lie where another is to go. */
+    /* Duplicate them all first, since one source may have the number of another's target. */
     for (size_t i = 0; i < count; i++)
         copies[i] = fds[i] > STDERR_FILENO ? fcntl(fds[i], F_DUPFD_CLOEXEC, first + (int)count) : 0;
     for (size_t i = 0; i < count; i++)
@@ -128,7 +128,7 @@ int program_place_fds(const int *fds, size_t count, int first, struct error *err
     return 0;
 }
 
-/* It is a copy of its parent, and stays as closed to others as that. */
+/* A built-in command runs in a fork of its parent, and so stays non-dumpable. */
 static pid_t spawn_builtin(const struct spawn_request *request, struct error *error)
 {
     pid_t child = fork();

@@ -56,7 +56,7 @@ int mount_set_read_only(int tree)
 
 int mount_pivot(int tree)
 {
-    /* With "." for both, the old root ends up on top of the new one, and is taken off. */
+    /* With "." for both, the old root ends up on top of the new one, and can be unmounted. */
     if (fchdir(tree) < 0 || syscall(SYS_pivot_root, ".", ".") < 0)
         return -1;
     return umount2(".", MNT_DETACH);

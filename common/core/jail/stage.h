@@ -1,6 +1,5 @@
-/* The stage: a small tmpfs on which the child puts the view together. It holds the
- * folders and files that sbx makes itself, and is out of reach once the root has changed.
- * These return -1 with errno. */
+/* The stage: a small staging tmpfs on which init assembles the view. It holds the folders and files
+ * that sbx makes itself, and is unreachable after pivot_root(). These return -1 with errno. */
 #pragma once
 
 #include <sys/types.h>
@@ -10,7 +9,7 @@
 int mount_make(const char *type, const char *source, const char *const *options,
                unsigned attributes);
 
-/* The same for one of sbx's own, which is always nosuid. */
+/* The same for a file system of sbx's own, which is always nosuid. */
 int mount_new(const char *type, const char *const *options, unsigned attributes);
 
 /* Gives one such option to a context from fsopen(). */

@@ -56,7 +56,7 @@ static int reopen(struct reopened *reopened, const struct jail_plan *plan, int f
     if (fstat(fd, &original) < 0)
         return -1;
     reopened->copy = open(path, (S_ISREG(original.st_mode) ? O_RDONLY : flags) | O_CLOEXEC);
-    /* Root may hand over a file that the program could not open, and so cannot harm. */
+    /* Root may pass a file that the program cannot open, and so cannot harm: keep it as it is. */
     if (reopened->copy < 0)
         return original.st_uid != plan->identity->uid && access(own_path, W_OK) < 0 ? 0 : -1;
     errno = ESTALE;
@@ -84,7 +84,7 @@ static int install(struct stdio *stdio, const struct jail_plan *plan, int fd)
     case STREAM_TERMINAL:
         return dup2(stdio->terminal, fd);
     case STREAM_CLOSE:
-        /* Something stays in its place, so that nothing else is opened there. */
+        /* A placeholder, so that no other descriptor gets this number. */
         return dup3(plan->sources.trees[0], fd, O_CLOEXEC);
     case STREAM_REOPEN:
         return reopen(&stdio->reopened[fd], plan, fd);
@@ -112,7 +112,7 @@ void stdio_return_offsets(const struct stdio *stdio)
         const struct reopened *file = &stdio->reopened[i];
         off_t offset = file->copy < 0 ? -1 : lseek(file->copy, 0, SEEK_CUR);
 
-        /* Untouched, it stays where the caller's other readers have moved it. */
+        /* If the program read nothing, keep the offset, which other readers may have moved. */
         if (offset >= 0 && offset != file->offset)
             lseek(file->original, offset, SEEK_SET);
     }

@@ -6,7 +6,7 @@
 struct stdio {
     int master, terminal; /* the two ends of the sandbox's terminal, or -1 */
 
-    /* For a file that was opened again: the caller's descriptor, ours, and where both began. */
+    /* For a reopened file: the caller's descriptor, ours, and the offset at which both began. */
     struct reopened {
         int original, copy;
         off_t offset;

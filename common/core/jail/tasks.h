@@ -1,9 +1,9 @@
-/* The cap on processes and threads, where no cgroup keeps it. */
+/* The cap on processes and threads, where no cgroup enforces it. */
 #pragma once
 
 #include "core/jail/identity.h"
 
-/* Whether RLIMIT_NPROC will do. It does not bind root's uid, and counts each uid apart. */
+/* Whether RLIMIT_NPROC is enough. It exempts root's uid, and counts each uid separately. */
 static inline bool tasks_fit_rlimit(const struct identity *identity)
 {
     return !identity_keeps_root(identity) && !identity->many_ids;

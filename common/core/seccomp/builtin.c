@@ -42,14 +42,14 @@ static const char allowed_calls[] =
     "arch_prctl execve execveat exit exit_group fork get_thread_area getpgid getpgrp getpid "
     "getppid getrlimit getrusage getsid gettid pidfd_open prctl prlimit64 rseq rseq_slice_yield "
     "set_thread_area set_tid_address setpgid setrlimit setsid vfork wait4 waitid "
-    /* Debugging, which the PID namespace confines. The kernel plants the last two. */
+    /* Debugging, which the PID namespace confines. The kernel's uprobes make the last two calls. */
     "kcmp pidfd_getfd process_madvise process_mrelease process_vm_readv process_vm_writev ptrace "
     "uprobe uretprobe "
     /* Scheduling */
     "getcpu getpriority ioprio_get ioprio_set sched_get_priority_max sched_get_priority_min "
     "sched_getaffinity sched_getattr sched_getparam sched_getscheduler sched_rr_get_interval "
     "sched_setaffinity sched_setattr sched_setparam sched_setscheduler sched_yield setpriority "
-    /* Identity, and giving up more */
+    /* Identity, and dropping further privileges */
     "capget capset getegid geteuid getgid getgroups getresgid getresuid getuid setfsgid setfsuid "
     "setgid setgroups setregid setresgid setresuid setreuid setuid "
     "landlock_add_rule landlock_create_ruleset landlock_restrict_self seccomp "
@@ -70,8 +70,8 @@ static const char allowed_calls[] =
     /* The system */
     "getrandom sysinfo uname";
 
-/* These get EPERM. Calls on neither list get ENOSYS, on which programs fall back: that
- * includes io_uring, which no filter sees into, and clone3, whose flags lie in memory. */
+/* These get EPERM. Calls on neither list get ENOSYS, on which programs fall back: that includes
+ * io_uring, whose operations bypass seccomp, and clone3, whose flags lie in memory. */
 static const char forbidden_calls[] =
     "chroot fsconfig fsmount fsopen fspick mount mount_setattr move_mount open_tree "
     "open_tree_attr pivot_root setns umount2 "
@@ -170,8 +170,8 @@ static void protect_terminal(struct draft *draft)
         add_rule(draft, "ioctl", SCMP_ACT_ERRNO(EPERM), SCMP_ACT_ALLOW, 1, &requests[i]);
 }
 
-/* Init has the program's uid. With its limits lowered it would fail, and the run would pass
- * for a fault of sbx. */
+/* Init has the program's uid. If the program lowered init's limits, init would fail, and the
+ * failure would be blamed on sbx. */
 static void protect_init(struct draft *draft)
 {
     const struct scmp_arg_cmp lowering[] = {equals(0, 1), {2, SCMP_CMP_NE, 0, 0}};
@@ -284,7 +284,7 @@ void draft_template_filter(struct draft *draft)
 
     add_outcome(draft, SCMP_ACT_ALLOW);
     add_rule(draft, "openat", SCMP_ACT_ERRNO(0), SCMP_ACT_ALLOW, 1, &plain_open);
-    /* Or another file could take its place. */
+    /* Or another file could become descriptor 0. */
     add_rule(draft, "close", SCMP_ACT_ERRNO(0), SCMP_ACT_ALLOW, 1, &passed_fds);
 }
 

@@ -80,9 +80,9 @@ char *call_title(int number)
     return number < 0 ? NULL : seccomp_syscall_resolve_num_arch(NATIVE_ARCHITECTURE, number);
 }
 
-/* In a cross build only the calls' numbers are translated. The flags that the rules test come from
- * the build machine's headers, and tests/install/clean/arm64.bats shows that this changes nothing.
- */
+/* In a cross build only the calls' numbers are translated. The flags that the rules test
+ * come from the build machine's headers, and tests/install/clean/arm64.bats shows that
+ * this changes nothing. */
 static bool is_cross_build(void)
 {
     return seccomp_arch_native() != NATIVE_ARCHITECTURE;
@@ -90,7 +90,7 @@ static bool is_cross_build(void)
 
 scmp_filter_ctx compiler_start(uint32_t default_action, struct error *error)
 {
-    /* Else it asks the running kernel, which in a build under emulation has no seccomp. */
+    /* Otherwise libseccomp probes the running kernel, which under emulation has no seccomp. */
     seccomp_api_set(API_NOTIFY);
     scmp_filter_ctx rules = seccomp_init(default_action);
 

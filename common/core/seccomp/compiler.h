@@ -8,7 +8,7 @@
 
 #if !(defined(__x86_64__) || defined(__aarch64__)) || defined(__ILP32__)
 #error "the system call filters are written for x86-64 and AArch64"
-#elif defined(FOREIGN_ARCHITECTURE) /* the generator of a cross build */
+#elif defined(FOREIGN_ARCHITECTURE) /* for the generator in a cross build */
 #define NATIVE_ARCHITECTURE FOREIGN_ARCHITECTURE
 #elif defined(__x86_64__)
 #define NATIVE_ARCHITECTURE SCMP_ARCH_X86_64

@@ -21,22 +21,22 @@ extern const struct sock_fprog process_filters[GUARD_COUNT];
 /* The same for an engine that makes namespaces and mounts of its own. It sets no xattrs. */
 extern const struct sock_fprog nesting_filters[GUARD_COUNT];
 
-/* What holds whatever profile is loaded on top: no foreign ABI, no TIOCSTI or
- * TIOCLINUX, and the guard. All else is allowed. */
+/* The minimum beneath any user's profile: no foreign ABI, no TIOCSTI or TIOCLINUX, and the guard.
+ * All else is allowed. */
 extern const struct sock_fprog floor_filters[GUARD_COUNT];
 
 /* For all of a VM's guest: the floor, and a notification of each connect() that does not have
- * UNWATCHED_CONNECT of base/tcp.h. That is a convenience, not a wall. */
+ * UNWATCHED_CONNECT of base/tcp.h. That is a convenience, not a security boundary. */
 extern const struct sock_fprog guest_filter;
 
-/* For a VM's monitor: an open for O_RDWR and nothing more returns descriptor 0, which cannot
- * be closed. */
+/* For a VM's monitor, to pass it a template's memory file: an open with exactly O_RDWR returns
+ * descriptor 0, which cannot be closed. */
 extern const struct sock_fprog template_filter;
 
 /* For core/seccomp/parser-jail.h. */
 extern const struct sock_fprog parser_filter;
 
-/* A program may open with this code, which is no instruction: its `k` holds the
+/* A program may start with this code, which is no BPF instruction: its `k` holds the
  * SECCOMP_FILTER_FLAG_* bits that a profile asked for, and filter_load() strips it. */
 #define FILTER_FLAGS_CODE 0xffff
 

@@ -19,6 +19,6 @@ static inline void program_add(struct sock_fprog *program, struct sock_filter in
     program->filter[program->len++] = instruction;
 }
 
-/* What a filter that the kernel has accepted returns for a call. It knows only the instructions
- * that libseccomp and we write. */
+/* Interprets a filter that the kernel has accepted, and returns its result for `call`. Knows only
+ * the instructions that libseccomp and sbx emit. */
 uint32_t program_run(const struct sock_fprog *program, const struct seccomp_data *call);

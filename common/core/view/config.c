@@ -1,5 +1,5 @@
-/* What programs need of /etc. It is a list of what to show, because the rest holds
- * secrets that anyone may read: tokens in pip.conf and npmrc, machine-id, service settings. */
+/* What programs need of /etc. This is an allow-list, because the rest holds world-readable secrets:
+ * tokens in pip.conf and npmrc, machine-id, service settings. */
 #include <fcntl.h>
 #include <stdlib.h>
 
@@ -64,7 +64,7 @@ static void show(struct view *view, const char *path)
 
     if (host_resolve(path, &host) < 0 || !(S_ISREG(host.type) || S_ISDIR(host.type)))
         return;
-    /* The link's text matters too: that of localtime names the time zone. */
+    /* The link's text matters too: the target of localtime names the time zone. */
     if (host.links.count && view_cover(view, host.path)->origin == FROM_SYSTEM) {
         view_make(view, NODE_LINK, FROM_CONFIG, path, host.path);
         return;
@@ -92,7 +92,7 @@ static void show_if_listed(struct view *view, const char *name)
     }
 }
 
-/* Written, not shown: the host's lists name every account, and may lack the caller's. */
+/* Generated, since the host's files name every account, and may lack the caller's. */
 static void add_accounts(struct view *view, const struct view_spec *spec)
 {
     AUTO_FREE char *passwd =
@@ -128,7 +128,7 @@ void add_config(struct view *view, const struct view_spec *spec)
     add_hosts(view, spec);
     view_make(view, NODE_FILE, FROM_CONFIG, "/etc/nsswitch.conf",
               "passwd: files\ngroup: files\nhosts: files dns\n");
-    /* An owner who is not mapped shows as nobody, whose repositories git refuses in case they
+    /* An unmapped owner shows as nobody, and git refuses another user's repositories in case they
      * run code. Inside a sandbox that is no danger. */
     view_make(view, NODE_FILE, FROM_CONFIG, "/etc/gitconfig", "[safe]\n\tdirectory = *\n");
     view_make(view, NODE_LINK, FROM_CONFIG, "/etc/mtab", "/proc/self/mounts");
@@ -153,7 +153,7 @@ char *nat_resolver_settings(void)
     return text;
 }
 
-/* The file itself, however many links into /run lead to it. */
+/* Binds the real file, however many links into /run lead to it. */
 static void show_resolver_file(struct view *view, const char *path)
 {
     AUTO(place_free) struct place host = {0};

@@ -20,8 +20,8 @@ struct owner_search {
     struct strings *found;
 };
 
-/* Adds the folders in `parent` that are not ours, or hold one that is not. The start waits for
- * this, so it looks at no file, and does not list a folder that has none in it. */
+/* Adds the folders in `parent` that have another owner, or that hold such a folder. This delays the
+ * start, so it examines no file, and does not list a folder without subfolders. */
 static void search_folder(const struct owner_search *search, int parent, const char *name,
                           const char *path, nlink_t links, unsigned depth)
 {

@@ -1,5 +1,4 @@
-/* The patterns of --hide. glob(3) has no `**`, and does not tell of a folder that it cannot read.
- */
+/* The patterns of --hide. glob(3) has no `**`, and does not report a folder that it cannot read. */
 #include <fnmatch.h>
 
 #include "base/file.h"
@@ -8,7 +7,7 @@
 
 static void match_in(const char *folder, char *const *parts, struct strings *matches);
 
-/* `**` follows no link, so that it ends. */
+/* `**` follows no link, so that the search terminates. */
 static void match_entry(const char *folder, const struct dirent *entry, char *const *parts,
                         struct strings *matches)
 {
@@ -55,7 +54,7 @@ bool expand_pattern(const struct view *view, const char *pattern, struct strings
 
     if (!path_has_wildcard(pattern))
         return false;
-    /* As far as it exists it is no pattern, whatever its folders are called. */
+    /* The leading part that exists is literal, even if its folders' names hold wildcards. */
     while (!exists(view, folder, &inside)) {
         AUTO_FREE char *deeper = folder;
 

@@ -1,11 +1,11 @@
-/* What the user names, and the current folder. */
+/* The user's grants, and the current folder. */
 #include <errno.h>
 #include <stdlib.h>
 
 #include "base/path.h"
 #include "core/view/steps.h"
 
-/* Root's own rights never apply to these as a whole: `--ro /etc` leaves shadow closed. */
+/* A grant of one of these as a whole lacks root's rights: `--ro /etc` keeps shadow unreadable. */
 static const char *const system_trees[] = {"/etc", "/boot", "/run", "/var", "/usr", "/sys"};
 
 /* Places within them where people keep their own work. */
@@ -39,7 +39,7 @@ static void take_owner(struct node *node)
     if (host_stat(node->source, &status) < 0)
         return;
     node->owned = true;
-    /* Anyone may write in a shared folder, so root does it under its own name. */
+    /* In a world-writable folder root acts as itself, not as the folder's owner. */
     if (!(S_ISDIR(status.st_mode) && (status.st_mode & S_IWOTH)) && status.st_uid != 0) {
         node->uid = status.st_uid;
         node->gid = status.st_gid;
@@ -49,8 +49,7 @@ static void take_owner(struct node *node)
         node->gid = status.st_gid;
 }
 
-/* A grant decides its whole tree, so the defaults in it give way. /dev, /tmp and the
- * home folder stay: they are deeper. */
+/* A grant overrides the default mounts beneath it, except /dev, /tmp and the home folder. */
 static void put_over_defaults(struct view *view, struct node node)
 {
     for (size_t i = view->count; i-- > 1;) {
@@ -60,7 +59,7 @@ static void put_over_defaults(struct view *view, struct node node)
             path_under(old->path, node.path))
             view_remove(view, i);
     }
-    /* The root stays ours, and /proc and /dev with it, whatever the folder holds. */
+    /* The root node stays sbx's own, with /proc and /dev, whatever the granted folder holds. */
     if (!streq(node.path, "/"))
         view_put(view, node);
 }
@@ -181,7 +180,7 @@ void add_implicit(struct view *view, const struct place *host, enum node_origin 
     view_mirror_links(view, host);
 }
 
-/* The host's sockets and devices live in these, not anybody's work. */
+/* These folders hold the host's sockets and devices, not anybody's work. */
 static bool is_runtime_folder(const char *path)
 {
     AUTO_FREE char *parent = path_parent(path);
@@ -209,7 +208,7 @@ void add_cwd(struct view *view, const struct view_spec *spec, const char *cwd)
     if (holds_home(spec->account_home, cwd) || is_runtime_folder(cwd) ||
         host_resolve(cwd, &host) < 0)
         return;
-    /* A root folder's own /usr or /etc is what --rootfs was given for, as is an image's /app. */
+    /* Do not cover the /usr or /etc of --rootfs, or an image's /app, with the current folder. */
     if ((spec->image.root || (spec->rootfs && is_system_path(cwd))) && !view_shows(view, cwd)) {
         AUTO(place_free) struct place inside = {0};
 

@@ -13,7 +13,7 @@ static void put_empty(struct view *view, const char *path, mode_t type)
     view_make(view, S_ISDIR(type) ? NODE_FOLDER : NODE_FILE, FROM_HIDING, path, "");
 }
 
-/* One place at which `path` or a part of it still shows, or NULL. */
+/* One path in the sandbox at which `path` or a part of it is still visible, or NULL. */
 static char *find_shown(const struct view *view, const char *path, mode_t *type)
 {
     for (size_t i = 0; i < view->count; i++) {
@@ -21,7 +21,7 @@ static char *find_shown(const struct view *view, const char *path, mode_t *type)
 
         if (node->kind != NODE_BIND)
             continue;
-        /* An image is none of the caller's files, though it is stored among them. */
+        /* An image is stored among the caller's files, but does not count as one of them. */
         if (path_under(node->source, path) && !node_is_own_root(node)) {
             *type = node->type;
             return xstrdup(node->path);

@@ -1,4 +1,4 @@
-/* Views whose root is not a folder of ours: that of an image, and that of a container. */
+/* Views whose root is an image or a container's root, rather than a folder that sbx makes. */
 #include "base/path.h"
 #include "core/view/steps.h"
 
@@ -7,7 +7,7 @@ static void remove_at(struct view *view, const char *path)
     view_remove(view, (size_t)(view_find(view, path) - view->nodes));
 }
 
-/* An image may have put files there, so the private folder serves only where it has none. */
+/* An image may have files at `path`, so use a private folder only if the image lacks the folder. */
 static void prefer_images(struct view *view, const char *path)
 {
     AUTO_FREE char *host = path_join(view->nodes[0].source, path + 1);
@@ -36,7 +36,7 @@ static void choose_home(struct view *view, const struct view_spec *spec)
         view->home = xstrdup("/tmp");
 }
 
-/* As engines read it: ".." takes off the name before it, which need not exist. */
+/* Resolves ".." lexically, as container engines do: the name before it need not exist. */
 static char *clean_folder(const char *folder)
 {
     AUTO(strings_free) struct strings parts = strings_split(folder, '/');

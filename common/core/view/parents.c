@@ -1,5 +1,5 @@
-/* In ~/code/p the folder ~/code is there only to lead to the grant. As a part of the private home
- * folder it would take a write to ../out, and lose it. */
+/* With a grant of ~/code/p, the folder ~/code exists only to lead to it. If it were a part of the
+ * private home folder, a write to ../out would succeed and then be lost. */
 #include "base/path.h"
 #include "core/view/steps.h"
 
@@ -8,8 +8,8 @@ static bool is_work(const struct node *node)
     return node->origin == FROM_CWD || node->origin == FROM_GRANT;
 }
 
-/* Programs make their own files beside their toolchains, and in the home folder and its hidden
- * folders. */
+/* Programs make their own files beside their toolchains, and in the home folder and
+ * its hidden folders. */
 static bool must_stay_writable(const struct view *view, const char *folder)
 {
     for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
@@ -19,7 +19,7 @@ static bool must_stay_writable(const struct view *view, const char *folder)
     return false;
 }
 
-/* The highest folder between `base` and `node` that can be closed, or NULL. */
+/* The highest folder between `base` and `node` that can be made read-only, or NULL. */
 static char *find_parent(const struct view *view, const struct node *base, const struct node *node)
 {
     const char *rest = path_under(node->path, base->path);

@@ -6,17 +6,17 @@
 #include "core/view/spec.h"
 #include "core/view/view.h"
 
-/* Adds all that shows, and then hides what is to be hidden. */
+/* Adds everything that is visible, and then hides what is to be hidden. */
 int view_begin(struct view *view, const struct view_spec *spec, struct error *error);
 
-/* Makes room for the mounts, pins the way to each, and chooses the folder to start in. */
+/* Provides the mount points, pins the folders above each, and chooses the starting folder. */
 int view_finish(struct view *view, const struct view_spec *spec, struct error *error);
 
 /* Makes a host path, which has no links in it, read as empty wherever it shows. */
 void hide_host_path(struct view *view, const char *path, mode_t type);
 
-/* Mounts a host path, or each link on the way to one, on itself in every writable grant that holds
- * it. A mount point cannot be renamed or removed. */
+/* Pinning: mounts a host path, or each link on the way to it, on itself in every writable grant
+ * that holds it. A mount point cannot be renamed or removed. */
 void pin(struct view *view, const char *host, mode_t type, bool writable);
 void pin_links(struct view *view, const struct place *host);
 bool is_writable_folder(const struct node *node);
@@ -24,13 +24,13 @@ bool is_writable_folder(const struct node *node);
 /* The caller's home folders without links: that of $HOME, and `account_home`, which may be NULL. */
 struct strings caller_homes(const char *account_home);
 
-/* Whether `folder` is "/", one of those or above one. */
+/* Whether `folder` is "/", one of the caller's home folders, or above one. */
 bool holds_home(const char *account_home, const char *folder);
 
-/* Whether it is "/", or /usr, /etc or their like as a whole. */
+/* Whether `path` is exactly "/" or a system folder such as /usr or /etc. */
 bool is_system_top(const char *path);
 
-/* Whether it lies in one of those, and not where people keep work there, such as /var/www. */
+/* Whether `path` is or lies in a system folder, other than a place for work such as /var/www. */
 bool is_system_path(const char *path);
 
 /* The host's folders that the caller's PATH would bring in as toolchains now. */

@@ -1,8 +1,8 @@
 /* What a writable grant must not reach: sbx's own folders, and the way to the results.
  *
- * A read-only mount keeps a folder's contents. That alone is not enough, since the program
- * could rename a folder above it and put its own in that place. So each folder and link on
- * the way is pinned: made a mount point, which cannot be renamed or removed. */
+ * A read-only mount protects a folder's contents. That alone is not enough, since the program could
+ * rename a folder above it and put its own in that place. So each folder and link on the way is
+ * pinned: made a mount point, which cannot be renamed or removed. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -47,12 +47,12 @@ void pin_links(struct view *view, const struct place *host)
         pin(view, host->links.items[i], S_IFLNK, false);
 }
 
-/* Finds a folder of ours in the caller's home. If a file is in the way, `host` is that file. */
+/* Finds one of sbx's folders in the caller's home. If a file is in the way, `host` is that file. */
 static int find_own_folder(struct view *view, const char *path, bool is_wanted, struct place *host)
 {
     if (!path)
         return 0;
-    /* One that the sandbox could make, with contents of its choice, must be there first. */
+    /* If the sandbox could create the folder, with contents of its choice, create it first. */
     if (host_resolve(path, host) < 0 && errno == ENOENT) {
         bool is_exposed = lies_in_writable(view, host->path);
 
@@ -64,7 +64,7 @@ static int find_own_folder(struct view *view, const char *path, bool is_wanted, 
     return 0;
 }
 
-/* It holds other runs' work. A run with --cow is about to make it. */
+/* The store holds other runs' changes. A run with --cow is about to create it. */
 static int hide_store(struct view *view, const char *store, struct error *error)
 {
     AUTO(place_free) struct place host = {0};
@@ -131,7 +131,7 @@ void protect_results(struct view *view, const struct view_spec *spec)
 
 void pin_parents(struct view *view)
 {
-    /* Backwards: a pin sorts before its child, so the pin's own parent gets its turn. */
+    /* Backwards: a pin sorts before its child, so the pin's own parent is visited next. */
     for (size_t i = view->count; i-- > 1;) {
         struct node outer = *view_parent(view, &view->nodes[i]);
         AUTO_FREE char *parent = path_parent(view->nodes[i].path);

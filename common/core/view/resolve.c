@@ -1,4 +1,4 @@
-/* Path resolution over a view that is not mounted yet. The host is the view with one bind. */
+/* Path resolution over a view that is not mounted yet. The host counts as a view of one bind. */
 #include "core/view/view.h"
 
 #include <errno.h>
@@ -19,7 +19,7 @@ void place_free(struct place *place)
     *place = (struct place){0};
 }
 
-/* Moves to `path`, which it takes over, and looks at what is there. */
+/* Moves `place` to `path`, taking ownership of the string, and examines what is there. */
 static int step_to(const struct view *view, struct place *place, char *path)
 {
     const struct node *node = view_cover(view, path);

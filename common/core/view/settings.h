@@ -1,5 +1,5 @@
-/* Reading other tools' small settings files, for hints of where to look. They may be a sandbox's
- * work. */
+/* Reading other tools' small settings files, for hints of where to look. A sandbox may
+ * have written them. */
 #pragma once
 
 #include "base/strings.h"

@@ -32,21 +32,21 @@ struct view_spec {
     const char *chdir;
     enum network network;
 
-    /* What shows without a grant. */
+    /* What is visible without a grant. */
     bool shows_cwd, shows_toolchains;
-    struct strings fixed_toolchains; /* if there are any, no other folder is shown as a toolchain */
+    struct strings fixed_toolchains; /* if not empty, the only folders shown as toolchains */
     const char *command;             /* its toolchain is shown too */
 
-    /* Whether something takes the place of the host's system folders, and which of the three. */
+    /* Whether the host's system folders are replaced, by one of the three fields below. */
     bool replaces_system;
     const char *rootfs, *container_root;
     struct view_image {
         char *root;
-        const char *folder; /* its working folder */
-        const char *home;   /* of its account */
+        const char *folder; /* the image's working folder */
+        const char *home;   /* of the image's user */
         struct strings environment;
         bool runs_own_command;
-        struct owner owner; /* whose files in the store are to be the program's */
+        struct owner owner; /* this owner's files in the store become the program's */
     } image;
 
     /* The account inside. */
@@ -59,5 +59,5 @@ struct view_spec {
     /* What no grant may reach, or change. */
     const char *state_folder, *store_folder, *cache_folder;
     const char *report, *changes; /* files that the runner will write */
-    const char *collector;        /* a program that it will run when the sandbox has ended */
+    const char *collector;        /* the helper that the runner executes after the run */
 };

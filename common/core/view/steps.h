@@ -17,7 +17,7 @@ bool try_home(struct view *view, const char *home, bool mirror);
 void add_image(struct view *view, const struct view_spec *spec);
 int add_container(struct view *view, const char *folder, struct error *error);
 
-/* Where the command starts in an image, unless -C says. `cwd` is where that is inside, or NULL. */
+/* Where the command starts in an image, without -C. `cwd` is the current folder inside, or NULL. */
 char *image_start(const struct view_spec *spec, const char *cwd);
 
 /* config.c: what programs need of /etc. */
@@ -28,7 +28,7 @@ void add_resolver(struct view *view, enum network network);
 /* copies.c: refuses a `copied` node that no overlay could serve, and sets its `layer`. */
 int prepare_copy(const struct view *view, struct node *node, struct error *error);
 
-/* grants.c: what the user names, and the current folder. */
+/* grants.c: the user's grants, and the current folder. */
 int add_rootfs(struct view *view, const char *folder, struct error *error);
 int add_grants(struct view *view, const struct grants *grants, struct error *error);
 void add_cwd(struct view *view, const struct view_spec *spec, const char *cwd);
@@ -36,7 +36,7 @@ void add_cwd(struct view *view, const struct view_spec *spec, const char *cwd);
 /* Makes the shell's $PWD work inside, if it reaches the current folder through links. */
 void mirror_spelled_cwd(struct view *view, const char *cwd);
 
-/* Shows a host path where it is, read-only, unless a grant has decided that place. */
+/* Shows a host path read-only at the same path inside, unless a grant covers that path. */
 void add_implicit(struct view *view, const struct place *host, enum node_origin origin);
 
 /* toolchains.c */
@@ -46,10 +46,10 @@ void add_toolchains(struct view *view, const struct view_spec *spec);
 int hide_paths(struct view *view, const struct strings *paths, struct error *error);
 
 /* glob.c: adds the paths that match an absolute pattern, on the host or in the view. Returns false
- * if it is no pattern, but the path of something that exists or is simply missing. */
+ * if `pattern` is a literal path, whether that exists or not. */
 bool expand_pattern(const struct view *view, const char *pattern, struct strings *matches);
 
-/* parents.c: a write beside a grant is to fail, and not to vanish with the private space. */
+/* parents.c: makes a write beside a grant fail, rather than vanish with the private space. */
 void close_parents(struct view *view);
 
 /* protect.c: what a writable grant must not reach. */
@@ -59,5 +59,5 @@ void pin_parents(struct view *view);
 /* unfold.c */
 int make_mount_points(struct view *view, struct error *error);
 
-/* Adds a node for each entry of the bind `folder` whose place is still free. */
+/* Adds a node for each entry of the bind `folder` that has no node yet. */
 int add_entries(struct view *view, struct node folder, struct error *error);

@@ -62,7 +62,7 @@ void add_sandbox_folders(struct view *view)
     for (size_t i = 0; i < COUNT(device_links); i++)
         view_make(view, NODE_LINK, FROM_SANDBOX, device_links[i][0], device_links[i][1]);
 
-    /* Language runtimes size their thread pools by it. */
+    /* Language runtimes read this to size their thread pools. */
     if (host_stat(processors, &status) == 0)
         bind_in_place(view, processors, S_IFDIR, FROM_SANDBOX);
 }
@@ -103,7 +103,7 @@ void add_home(struct view *view, const struct view_spec *spec)
 {
     bool mirror = !spec->replaces_system;
 
-    /* The caller's own path, so that a grant such as ~/.gitconfig is found. */
+    /* The caller's own path, so that programs find a grant such as ~/.gitconfig. */
     if (!try_home(view, getenv("HOME") ?: spec->account_home, mirror) &&
         !try_home(view, "/home/sbx", false))
         view->home = xstrdup("/tmp");

@@ -29,8 +29,7 @@ struct toolchain {
 static const struct toolchain toolchains[] = {
     {"shims", .marker = "libexec/pyenv", .variable = "PYENV_ROOT", .inner = "versions/*"},
     {"shims", .marker = "libexec/rbenv", .variable = "RBENV_ROOT"},
-    {"shims", .marker = "versions",
-     .inner = "versions/*"}, /* their relatives, and copies from a package manager */
+    {"shims", .marker = "versions", .inner = "versions/*"}, /* similar tools, and packaged copies */
     {"shims", .marker = "installs", .inner = "installs/*/*"}, /* asdf, mise */
     {"bin", .marker = "pyvenv.cfg", .virtualenv = true},
     {"bin", .marker = "conda-meta", .inner = "envs/*"},
@@ -66,7 +65,7 @@ static const char *const variables[] = {
     "GOPATH",        "JAVA_HOME",     "RUSTUP_HOME",      "CARGO_HOME",
 };
 
-/* glob() would not tell of a failure. It follows a link to a folder, as the "." does. */
+/* glob() would not report a failure. The "/." follows a link to a folder, as glob() expects. */
 static void *glob_open(const char *path)
 {
     AUTO_FREE char *inside = xasprintf("%s/.", path);
@@ -114,8 +113,7 @@ static bool has_marker(const char *root, const char *marker)
     return found.count > 0;
 }
 
-/* Calls `act` on each of `words` that exists within `root`. One that a link leads out of
- * the root is passed over. */
+/* Calls `act` on each of `words` that exists within `root`, unless a link leads it outside. */
 static void for_each_part(struct view *view, const char *root, const char *words,
                           void (*act)(struct view *, const struct place *))
 {
@@ -220,7 +218,7 @@ static const struct toolchain *add_from_folder(struct view *view, const struct v
     return kind;
 }
 
-/* Its python is a link to the original, or a copy of it. */
+/* A virtualenv's python is a link to the original, or a copy of it. */
 static void add_base_python(struct view *view, const struct view_spec *spec, const char *root)
 {
     AUTO(place_free) struct place host = {0};

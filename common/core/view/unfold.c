@@ -59,8 +59,9 @@ static int unfold_towards(struct view *view, struct node outer, const char *rest
     return add_entries(view, outer, error);
 }
 
-/* Root's sandbox is a stranger in the system folders, and could not pass a closed one on the
- * way to a grant. Such a folder is replaced by an empty one. Returns whether there was one. */
+/* Root's sandbox has an unprivileged id in the system folders, and could not traverse one
+ * that is closed to others on the way to a grant. Replaces such a folder by an empty one,
+ * and returns true. */
 static bool open_closed_folder(struct view *view, const struct node *outer, const char *rest)
 {
     for (const char *end = rest; (end = strchr(end, '/')); end++) {
@@ -78,7 +79,7 @@ static bool open_closed_folder(struct view *view, const struct node *outer, cons
     return false;
 }
 
-/* A missing one is made there. What the sandbox needs replaces a file or link in its way. */
+/* In an image a missing mount point is created. The sandbox's own mounts replace a file or link. */
 static int check_point_in_root(const struct node *root, const struct node *node,
                                struct error *error)
 {

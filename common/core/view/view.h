@@ -1,8 +1,8 @@
 /* The file view: everything that a sandbox sees, as plain data.
  *
- * A view is planned in the supervisor, where it can be asked questions, and mounted later
- * by the jail. No path in it passes through a symbolic link, so the jail refuses any link
- * that it meets: one that appeared in between fails the run instead of moving a mount. */
+ * A view is planned in the supervisor, where it can be queried, and mounted later by the jail. No
+ * path in it passes through a symbolic link, so the jail refuses any link that it meets: one that
+ * appeared in between fails the run instead of moving a mount. */
 #pragma once
 
 #include <stdbool.h>
@@ -23,8 +23,8 @@ enum node_kind {
 
 enum node_origin {
     FROM_SANDBOX,   /* /dev, /proc, /sys, /tmp, the home folder */
-    FROM_SYSTEM,    /* /usr and its kin, or the root that replaces them */
-    FROM_IMAGE,     /* a root of its own, which takes the mount points of all that lies in it */
+    FROM_SYSTEM,    /* /usr and the like, or the root that replaces them */
+    FROM_IMAGE,     /* a root of its own, in which missing mount points are created */
     FROM_CONTAINER, /* the same, with the mounts and the rights that it has on the host */
     FROM_CONFIG,    /* the chosen parts of /etc */
     FROM_TOOLCHAIN,
@@ -39,10 +39,10 @@ enum node_origin {
 
 /* What a private layer holds from the start. */
 struct layer_plan {
-    /* The folders that have another owner or group, and those on the way, parents first. */
+    /* The folders that have another owner or group, and their ancestors, parents first. */
     struct strings folders;
 
-    /* The start of its file of origins (core/jail/layers.h). */
+    /* The initial content of the layer's origins file (core/jail/layers.h). */
     char *origins;
     size_t origins_size;
 
@@ -62,12 +62,12 @@ struct node {
     mode_t type; /* S_IFDIR and the like */
     bool writable;
     bool copied; /* a bind that is not `writable`, under a private layer that takes its changes */
-    bool is_secret; /* FROM_HIDING by default, so that a grant of its own would show it */
-    bool is_among_dependencies; /* and so was found by way of a link or a variable */
+    bool is_secret;             /* hidden by default, so that granting it by name would show it */
+    bool is_among_dependencies; /* and so was found only through a link or a variable */
     struct layer_plan *layer;   /* for `copied`, or NULL; copies of the node share it */
 
-    /* When root is the caller: the program is to act as this owner here. Without `owned`
-     * it has only the rights of a stranger. */
+    /* When root is the caller: the program is to act as this owner here. Without `owned` it has
+     * only the rights of an unprivileged id. */
     bool owned;
     uid_t uid;
     gid_t gid;
@@ -83,18 +83,18 @@ struct view {
     struct strings variables; /* NAME=VALUE that the toolchains or the image need */
     struct strings excluded;  /* the paths of --hide, with each pattern replaced by its matches */
 
-    struct strings fixed_toolchains; /* those of the specification; not owned */
+    struct strings fixed_toolchains; /* from the specification; not owned */
 
-    struct protection *protection; /* what common/protect has found in it; the core never looks */
+    struct protection *protection; /* common/protect's findings; the core never reads them */
 };
 
-/* Whether the program finds that it can write there. */
+/* Whether writes succeed there, be it on the host or in a private layer. */
 static inline bool node_takes_writes(const struct node *node)
 {
     return node->writable || node->copied;
 }
 
-/* A writable folder that must only stay where it is; see protect.c. */
+/* An anchor: a writable folder that only must not be renamed or removed; see protect.c. */
 static inline bool node_is_anchor(const struct node *node)
 {
     return node->origin == FROM_PROTECTION && node->writable && S_ISDIR(node->type);
@@ -106,7 +106,7 @@ static inline bool node_is_own_root(const struct node *node)
            (node->origin == FROM_IMAGE || node->origin == FROM_CONTAINER);
 }
 
-/* A folder of --cow. An image is copied too, but nobody asks what changed there. */
+/* A folder of --cow. An image is `copied` too, but its changes are never collected. */
 static inline bool node_is_cow(const struct node *node)
 {
     return node->copied && node->origin != FROM_IMAGE;
@@ -115,7 +115,7 @@ static inline bool node_is_cow(const struct node *node)
 /* The permissions of a NODE_PRIVATE. */
 mode_t private_mode(const struct node *node);
 
-/* How many files a private space of that size may hold: empty ones take memory too. */
+/* How many files a private space of that size may hold: empty files take memory too. */
 uint64_t private_inodes(uint64_t disk);
 
 /* Where a path leads. */
@@ -154,8 +154,8 @@ bool view_has_beneath(const struct view *view, const char *path);
 /* Adds a bind of what lies at `rest` within the bind `whole`, with the same rights. */
 void view_put_part(struct view *view, struct node whole, const char *rest, mode_t type);
 
-/* Follows an absolute path as the sandbox will. A missing end is no failure: it gives
- * type 0. Returns -1 with errno for a loop, a file in the middle or a closed folder. */
+/* Follows an absolute path as the sandbox will. A missing end is no failure: it gives type 0.
+ * Returns -1 with errno for a loop, a file in the middle or a folder that cannot be searched. */
 int view_resolve(const struct view *view, const char *path, struct place *place);
 
 /* The same on the host, where a missing end gives ENOENT. */
@@ -164,6 +164,5 @@ int host_resolve(const char *path, struct place *place);
 /* Whether `path` leads to the same host file inside as outside. */
 bool view_shows(const struct view *view, const char *path);
 
-/* Repeats inside the links on the way to a host file, so that the path works there as
- * it was spelled. */
+/* Recreates in the view the links on the way to a host file, so that its path works as spelled. */
 void view_mirror_links(struct view *view, const struct place *host);
