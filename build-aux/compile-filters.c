@@ -15,7 +15,7 @@
 
 #include "core/seccomp/builtin.h"
 
-/* It reaches up to the next one. */
+/* A range of call numbers with one outcome. It extends to the start of the next run. */
 struct run {
     uint32_t first;
     size_t outcome;
@@ -32,7 +32,7 @@ static void add_run(struct layout *layout, uint32_t first, size_t outcome)
         layout->runs[layout->count++] = (struct run){first, outcome};
 }
 
-/* The exit after the draft's own kills the process. */
+/* Outcome number draft->count, just after the draft's own, kills the process. */
 static void find_runs(const struct draft *draft, struct layout *layout)
 {
     const uint32_t x32_bit = 0x40000000;
@@ -45,7 +45,7 @@ static void find_runs(const struct draft *draft, struct layout *layout)
     add_run(layout, UINT32_MAX, 0);
 }
 
-/* From the instruction that is about to be added. */
+/* The jump offset to `target` from the instruction that is about to be added. */
 static uint8_t distance(const struct sock_fprog *program, size_t target)
 {
     size_t skipped = target - program->len - 1;

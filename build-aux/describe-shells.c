@@ -150,7 +150,7 @@ void describe_zsh(const struct tool *tool)
         printf("    '*:%s:%s'\n", source->bash, source->zsh);
 }
 
-/* As argparse takes it. */
+/* In the form that fish's argparse takes. */
 static void print_fish_spec(const struct cli_option *option, const char *spelling)
 {
     printf(" %s%s", spelling + strspn(spelling, "-"), option->argument ? "=" : "");

@@ -2,9 +2,9 @@
  *
  *     describe-TOOL man|bash|zsh|fish < TEMPLATE
  *
- * It is linked with the tool's own file from cmd/, so it sees the very table that the
- * tool parses. A line that holds @OPTIONS@ gives way to the options, and @TOOL@ and
- * @VERSION@ are replaced wherever they stand. */
+ * It is linked with the tool's own file from cmd/, so it sees the very table that the tool parses.
+ * A line that holds @OPTIONS@ is replaced by the options, and @TOOL@ and @VERSION@ are replaced
+ * wherever they stand. */
 #include "describe.h"
 
 #include <stdio.h>

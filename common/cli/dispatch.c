@@ -28,7 +28,7 @@ static bool takes(const struct tool_command *command, const char *name)
     return strstr(command->options, word);
 }
 
-/* An option that no command names goes with them all. */
+/* An option that no command lists is valid for all of them. */
 static void check_option(const struct tool *tool, const struct tool_command *command,
                          const char *name)
 {

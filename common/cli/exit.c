@@ -20,7 +20,7 @@ void cli_misuse(const struct tool *tool, const char *format, ...)
     exit(tool->failure_status);
 }
 
-/* Asked of the descriptor, since stdio forgets why an earlier write failed. */
+/* Polls the descriptor, since stdio does not keep the errno of an earlier write. */
 static bool reader_has_gone(void)
 {
     struct pollfd output = {.fd = STDOUT_FILENO};

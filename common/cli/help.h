@@ -3,5 +3,5 @@
 
 #include "cli/tool.h"
 
-/* Prints it to stdout, in 80 columns. */
+/* Prints the help to stdout, in 80 columns. */
 void print_help(const struct tool *tool);

@@ -1,4 +1,4 @@
-/* What a tool says on stderr. Only cmd/, cli/ and the supervisor print. */
+/* A tool's messages on stderr. Only cmd/, cli/ and the supervisor print. */
 #pragma once
 
 #include "base/memory.h"

@@ -28,7 +28,7 @@ struct cli_option;
 struct argument {
     const struct cli_option *option;
     const char *text;   /* NULL for a flag */
-    const char *folder; /* that of the policy file it stands in; NULL on the command line */
+    const char *folder; /* of the policy file that gives it; NULL on the command line */
     bool negated;       /* a flag that a policy file sets to false */
 };
 
@@ -38,8 +38,8 @@ struct option_type {
      * NULL for an option that is picked out of the result of cli_scan(). */
     int (*parse)(void *field, const struct argument *argument, struct error *error);
 
-    /* For policy files: appends the arguments that would give `field` its value, and
-     * "" for a flag that is set. An option whose type lacks this is no policy key. */
+    /* For policy files: appends the arguments that would give `field` its value, and "" for a flag
+     * that is set. If this is NULL, the option is no policy key. */
     void (*format)(const void *field, struct strings *arguments);
 
     bool repeatable; /* each use adds to a list; otherwise the last one wins */
@@ -62,8 +62,8 @@ struct cli_option {
     /* Sentences that only the man page adds, or NULL. `Backquotes` give bold type. */
     const char *details;
 
-    /* Word number `index` of those that the argument may be, and NULL after the last.
-     * A function, so that the words can come from a table that exists anyway. */
+    /* Returns valid argument number `index`, or NULL after the last. A function, so that the words
+     * can come from a table that exists anyway. */
     const char *(*choices)(size_t index);
 
     enum completion complete;

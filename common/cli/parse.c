@@ -40,7 +40,7 @@ static struct scanner scanner_make(const struct tool *tool)
     struct option *name = scanner.names = xcalloc(count + 1, sizeof(*name));
     char *letter = scanner.letters = xcalloc(count + 1, sizeof("x::"));
 
-    /* "-" hands operands over in order, whatever POSIXLY_CORRECT says; ":" silences getopt. */
+    /* "-" returns operands in order, whatever POSIXLY_CORRECT says; ":" silences getopt. */
     letter = stpcpy(letter, tool->operands >= COMPLETE_COMMAND ? "+:" : "-:");
     for (int i = 0; scanner.options[i]; i++) {
         const struct cli_option *option = scanner.options[i];
@@ -66,7 +66,7 @@ static const struct cli_option *option_for(const struct scanner *scanner, int co
     return NULL;
 }
 
-/* The option that `word` stands for if it is -KILL, -9 or a failed try at one. */
+/* The option that `word` stands for if it is -KILL, -9 or a mistyped form of those. */
 static const struct cli_option *dash_form(const struct scanner *scanner, const char *word)
 {
     const struct cli_option **option = scanner->options;

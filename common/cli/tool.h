@@ -12,13 +12,13 @@ struct example {
     const char *command;
 };
 
-/* What the first operand of some tools names. */
+/* A subcommand, which the first operand of some tools names. */
 struct tool_command {
     const char *name;
     const char *operands; /* their placeholders, or "" */
     const char *help;
     size_t fewest, most; /* operands */
-    const char *options; /* the long ones that go with it, with a space before and after each */
+    const char *options; /* its long options, with a space before and after each */
     int (*run)(char **operands);
     bool wraps; /* options end at its first operand, since another program's may follow */
 };
@@ -31,8 +31,8 @@ struct tool {
     /* Ends with NULL. --help and --version are added to every tool. */
     const struct option_group *const *groups;
 
-    /* More that it takes, but that --help, the man page and the completions leave out. Ends with
-     * NULL, or is NULL. */
+    /* Further options, which --help, the man page and the completions leave out. Ends with NULL,
+     * or is NULL. */
     const struct option_group *const *unlisted;
 
     const struct tool_command *commands; /* ends with {0}, or is NULL */

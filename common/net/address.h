@@ -14,13 +14,13 @@ void ip_format(const struct in6_addr *ip, char text[INET6_ADDRSTRLEN]);
 /* Returns false if the `length` bytes at `address` hold no IP address. */
 bool ip_of(const union address *address, size_t length, struct in6_addr *ip, uint16_t *port);
 
-/* Whether the first `bits` are the same. Those of IPv4 start at 96. */
+/* Whether the first `bits` are the same. An IPv4 address starts at bit 96. */
 bool ip_has_prefix(const struct in6_addr *ip, const struct in6_addr *prefix, unsigned bits);
 
 /* The unspecified address counts: connect() takes it for the loopback. */
 bool ip_is_loopback(const struct in6_addr *ip);
 
-/* Not loopback, private, link-local, multicast or otherwise set aside, nor a tunnel to such. */
+/* Not loopback, private, link-local, multicast or otherwise reserved, nor a tunnel to such. */
 bool ip_is_public(const struct in6_addr *ip);
 
 bool address_is_loopback(const union address *address, size_t length);

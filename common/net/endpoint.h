@@ -1,4 +1,4 @@
-/* HOST[:PORT], as a rule of --allow-host or as where a request wants to go.
+/* HOST[:PORT], as a rule of --allow-host or as the target of a request.
  *
  * It is made canonical once, when it is parsed: names in lower case without a final dot, and
  * addresses as inet_ntop() prints them. What a resolver could take for another spelling of an
@@ -24,14 +24,14 @@ int port_parse(const char *text, uint16_t *port, struct error *error);
 
 int endpoint_parse(const char *text, struct endpoint *endpoint, struct error *error);
 
-/* The same, but it may start with "*.". */
+/* The same, but the host may start with "*.". */
 int rule_parse(const char *text, struct endpoint *rule, struct error *error);
 
 bool endpoints_equal(const struct endpoint *one, const struct endpoint *other);
 struct endpoint endpoint_of_ip(const struct in6_addr *ip, uint16_t port);
 char *endpoint_format(const struct endpoint *endpoint);
 
-/* The option that allows it, such as "--allow-host example.org". */
+/* The option that allows the endpoint, such as "--allow-host example.org". */
 char *endpoint_grant(const struct endpoint *endpoint);
 
 struct rules {
@@ -42,7 +42,7 @@ struct rules {
 /* `texts` ends in NULL, or is NULL. The caller frees `items`. */
 int rules_parse(char *const *texts, struct rules *rules, struct error *error);
 
-/* Whether the very same rule is among them; and adding one that is not. */
+/* rules_contain() looks for an identical rule. rules_add() skips a rule that is there already. */
 bool rules_contain(const struct rules *rules, const struct endpoint *rule);
 void rules_add(struct rules *rules, const struct endpoint *rule);
 

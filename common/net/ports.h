@@ -1,4 +1,4 @@
-/* TCP ports: those that -p publishes, and listening and connecting on the loopback. */
+/* TCP ports: those that -p publishes, and the proxy's. */
 #pragma once
 
 #include "net/endpoint.h"
@@ -25,5 +25,5 @@ int listening_place_parse(const char *text, struct endpoint *place, struct error
 int published_parse(const char *text, struct published *published, struct error *error);
 char *published_format(const struct published *published);
 
-/* Whether something in this network listens there. It is not called. */
+/* Whether something in this network namespace listens on `port`. Makes no connection. */
 bool port_has_listener(uint16_t port);

@@ -97,7 +97,7 @@ static bool is_in_network(const char *word, const struct endpoint *target)
            ip_has_prefix(&target->ip, &prefix, skipped + (unsigned)bits);
 }
 
-/* As curl has it, a name stands for itself and for all beneath it. */
+/* As in curl, a name matches itself and all its subdomains. */
 static bool is_excepted(const char *word, const struct endpoint *target)
 {
     struct endpoint forms[2];

@@ -27,7 +27,7 @@ static size_t name_length(const char *text)
     return *text == '_' || isalpha((unsigned char)*text) ? length : 0;
 }
 
-/* That of a pattern that is alone on its line, or else 0. */
+/* The length of a pattern that is alone on its line, or else 0. */
 static size_t pattern_length(const char *text)
 {
     size_t length = 0;

@@ -8,14 +8,14 @@
 enum {
     POLICY_VERSION = 1,
 
-    /* These two bind env files as well. */
+    /* These two limits apply to env files as well. */
     POLICY_MAX_BYTES = 1 << 20,
     POLICY_MAX_ITEMS = 10000, /* in one list */
 };
 
 struct policy_file {
     const char *path;
-    char *folder; /* that its relative paths start from; NULL for a pipe or a descriptor */
+    char *folder; /* the base of its relative paths; NULL for a pipe or a descriptor */
     char *text;
     struct json *root;
 };
@@ -24,7 +24,7 @@ struct policy_file {
 int policy_read(struct policy_file *file, const char *path, enum tier *tier, struct error *error);
 void policy_file_free(struct policy_file *file);
 
-/* Applies it on top of what `policy` holds. */
+/* Applies the file on top of what `policy` holds. */
 int policy_apply(const struct tool *tool, const struct policy_file *file, struct policy *policy,
                  struct error *error);
 

@@ -45,7 +45,7 @@ static void format_allowed_hosts(const void *field, struct strings *arguments)
 const struct option_type allowed_host_type = {parse_allowed_host, format_allowed_hosts,
                                               .repeatable = true};
 
-/* It replaces an earlier one with the same outside port. */
+/* A mapping replaces an earlier one with the same outside port. */
 static int parse_published(void *field, const struct argument *argument, struct error *error)
 {
     struct published_ports *list = field;

@@ -7,7 +7,7 @@
 extern const struct option_group file_options, root_options, environment_options, limit_options,
     network_options, kernel_options, life_options, result_options, policy_options;
 
-/* What sbx-oci, sbx-mcp and sbx-api tell a runner. They are no interface for users. */
+/* The options that sbx-oci, sbx-mcp and sbx-api pass to a runner. They are not for users. */
 extern const struct option_group inner_options;
 
 /* For the `groups` of a runner. */

@@ -11,7 +11,7 @@
 
 char *argument_path(const struct argument *argument, const char *path, struct error *error)
 {
-    /* On the command line, the tilde is the shell's business. */
+    /* On the command line, expanding a tilde is left to the shell. */
     bool in_home = argument->folder && path_has_tilde(path);
     const char *home = getenv("HOME") ?: "";
 
@@ -55,7 +55,7 @@ static int parse_paths(void *field, const struct argument *argument, struct erro
 
 const struct option_type paths_type = {.parse = parse_paths, .repeatable = true};
 
-/* A tilde that neither a shell nor a policy file's rules have expanded is the sandbox's. */
+/* A tilde that neither a shell nor a policy file has expanded means the sandbox's home. */
 static int parse_start(void *field, const struct argument *argument, struct error *error)
 {
     bool keeps_tilde = !argument->folder && path_has_tilde(argument->text);
@@ -137,7 +137,7 @@ static int parse_hidden(void *field, const struct argument *argument, struct err
     if (!path)
         return -1;
     AUTO_FREE char *folder = path_parent(path);
-    /* As in .gitignore. */
+    /* As in .gitignore, a pattern without a slash matches at any depth. */
     bool is_for_any_depth = !strchr(argument->text, '/') && path_has_wildcard(argument->text) &&
                             lstat(path, &status) < 0;
     AUTO_FREE char *rest = xasprintf("**/%s", path_name(path));
@@ -249,8 +249,8 @@ static struct strings places_of(const struct grants *grants)
     return places;
 }
 
-/* The last grant for the place of number `index`, or NULL if `index` then adds nothing.
- * It still adds its links when it names the same file by another path. */
+/* The last grant with the same destination as grant `index`, or NULL if grant `index` then has no
+ * effect. It still adds its links when it names the same file by another path. */
 static const struct grant *winner_of(const struct grants *grants, const struct strings *places,
                                      size_t index)
 {
@@ -266,7 +266,7 @@ static const struct grant *winner_of(const struct grants *grants, const struct s
     return winner;
 }
 
-/* Each place goes under one key only, so that the order of keys cannot matter. */
+/* Each destination goes under one key only, so that the order of keys cannot matter. */
 static void format_grants(enum grant_kind kind, const struct grants *grants,
                           struct strings *arguments)
 {

@@ -22,7 +22,7 @@
 
 struct limit {
     uint64_t value;
-    bool given; /* asked for, so the run stops if it cannot be enforced */
+    bool given; /* set by the user, so the run stops if it cannot be enforced */
 };
 
 struct policy {
@@ -51,7 +51,7 @@ struct policy {
 
     struct strings env;       /* NAME=VALUE, or NAME for the caller's value */
     struct strings env_files; /* their paths */
-    struct strings file_env;  /* what they hold, in the form of `env`, which beats it */
+    struct strings file_env;  /* their entries, in the form of `env`, which overrides them */
 
     struct limit timeout;    /* microseconds */
     struct limit kill_after; /* microseconds; 0: KILL at once */
@@ -78,14 +78,14 @@ struct policy {
     bool detach;
 
     /* For sbx-mcp and sbx-api. */
-    bool is_for_client; /* add no mounts for the command's sake; with no command, wait, even in an
-                           image */
+    /* Add no mounts for the command's sake. With no command, idle; do not run the image's own. */
+    bool is_for_client;
     int parent_pipe; /* when this descriptor hangs up, the sandbox ends and nothing is kept; or 0 */
     struct pool_settings {
         char *file; /* see supervise/pool.h */
         struct limit memory, pids;
     } pool;
-    struct strings fixed_toolchains; /* if there are any, no other folder is shown as a toolchain */
+    struct strings fixed_toolchains; /* if not empty, the only folders shown as toolchains */
 
     char *report;
     bool verbose;
@@ -95,7 +95,7 @@ struct policy {
     char **command; /* the operands, ending in NULL; empty to run an image's own, or to wait */
 };
 
-/* Whether there is anyone outside to talk to. */
+/* Whether the sandbox can exchange any traffic with the outside. */
 static inline bool policy_has_network(const struct policy *policy)
 {
     return policy->network != NETWORK_NONE || policy->allowed_hosts.count ||
@@ -110,5 +110,5 @@ static inline bool policy_replaces_system(const struct policy *policy)
 
 bool policy_has_cow(const struct policy *policy);
 
-/* Refuses options that contradict each other. A policy file by itself may hold such. */
+/* Refuses options that contradict each other. For the merged policy, not a single file. */
 int policy_check(const struct policy *policy, struct error *error);

@@ -86,7 +86,7 @@ const struct option_type env_type = {
     .repeatable = true,
 };
 
-/* A pattern that covers the variable gives way to the other names that it matches. */
+/* A pattern that matches the variable is first expanded, so that its other matches remain. */
 static void unset_variable(struct strings *entries, const char *variable)
 {
     if (variables_match(entries, variable)) {

@@ -12,7 +12,7 @@ extern const struct option_type hidden_type; /* struct strings, absolute */
 extern const struct option_type ro_type, rw_type, cow_type, writable_cwd_type,
     tmpfs_type; /* struct grants */
 
-/* `path` made absolute, as it is meant where `argument` stands. */
+/* `path` made absolute, from the folder of `argument`'s policy file or from the current folder. */
 char *argument_path(const struct argument *argument, const char *path, struct error *error);
 
 /* Undoes \: and \\, and cuts at the other colons if `split`. Other backslashes stay. */
@@ -38,7 +38,7 @@ extern const struct option_type env_file_type; /* the whole struct policy */
 
 /* network.c */
 extern const struct option_type network_type;                      /* enum network */
-extern const struct option_type allowed_host_type, published_type; /* struct strings */
+extern const struct option_type allowed_host_type, published_type; /* struct rules, and ports */
 
 /* The `choices` of network_type. */
 const char *network_name(size_t index);

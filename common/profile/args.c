@@ -12,7 +12,7 @@ _Static_assert(BYTE_ORDER == LITTLE_ENDIAN, "an argument's low half comes first"
 /* Stand-ins for the length of a jump. No rule is nearly so long. */
 enum { NEXT_CONDITION = 254, NEXT_RULE = 255 };
 
-/* Points the jumps to `label`, from instruction `first` on, at the present end. */
+/* Points the jumps to `label`, from instruction `first` on, at the current end of the program. */
 static void place(struct sock_fprog *program, unsigned first, uint8_t label)
 {
     for (unsigned i = first; i < program->len; i++) {

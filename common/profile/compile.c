@@ -17,8 +17,8 @@ static bool stricter(uint32_t a, uint32_t b)
     return (int32_t)(a & SECCOMP_RET_ACTION_FULL) < (int32_t)(b & SECCOMP_RET_ACTION_FULL);
 }
 
-/* Of a call's rules without conditions libseccomp would keep the first, and so lose a
- * denial appended to an allow-list. Here the strictest holds. */
+/* Of a call's rules without conditions libseccomp would keep the first, and so lose a denial
+ * appended to an allow-list. Here the strictest wins. */
 static void find_blanket_rules(const struct profile *profile,
                                const struct profile_rule *blankets[CALL_LIMIT])
 {
@@ -48,7 +48,7 @@ static int by_strictness(const void *one, const void *other)
     return stricter(b->action, a->action) - stricter(a->action, b->action) ?: (a > b) - (a < b);
 }
 
-/* Those with conditions go straight into `program`, and the others to libseccomp. */
+/* Rules with conditions go straight into `program`, and the others to libseccomp. */
 static int add_rules(scmp_filter_ctx rules, const struct profile *profile,
                      struct sock_fprog *program, struct error *error)
 {

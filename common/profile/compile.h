@@ -9,7 +9,7 @@
 int profile_compile(const struct json *document, uint64_t capabilities, struct sock_fprog *filter,
                     struct error *error);
 
-/* The same for a file, by the helper program compile-profile, so that the caller needs no
- * libseccomp. */
+/* The same for a file, by the helper program compile-profile, so that the caller
+ * needs no libseccomp. */
 int profile_load(const char *path, uint64_t capabilities, struct sock_fprog *filter,
                  struct error *error);

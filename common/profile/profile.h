@@ -7,7 +7,7 @@
 #include "base/schema.h"
 #include "core/seccomp/compiler.h"
 
-/* The words of a profile. */
+/* The names that a profile may use. */
 extern const struct choice capability_names[], profile_actions[], profile_operators[],
     profile_flags[];
 
@@ -16,7 +16,7 @@ enum {
     MAX_CONDITIONS = 256, /* each takes up to ten of a filter's 4096 instructions */
 };
 
-/* For one call. It applies when all of its conditions hold. */
+/* A rule for one call. It applies when all of its conditions hold. */
 struct profile_rule {
     const struct json *name; /* in the document, for messages */
     int call;
@@ -39,7 +39,7 @@ int profile_read(const struct json *document, uint64_t capabilities, struct prof
                  struct error *error);
 void profile_free(struct profile *profile);
 
-/* Appends code by which the first of `rules` that applies decides. If none does, it goes on. */
+/* Appends code in which the first of `rules` that applies decides. Otherwise it falls through. */
 void profile_add_arg_rules(const struct profile_rule *const *rules, size_t count,
                            struct sock_fprog *program);
 

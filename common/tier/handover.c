@@ -8,7 +8,7 @@
 #include "base/install.h"
 #include "cli/table.h"
 
-/* What came through a pipe cannot be read again. The jail closes the copy like any descriptor. */
+/* A policy from a pipe cannot be read again. The jail closes the copy like any descriptor. */
 static char *copy_of(const struct policy_file *file, struct error *error)
 {
     int copy = memfd_create("policy", 0);

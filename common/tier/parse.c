@@ -22,7 +22,8 @@ static bool is_tier_option(const struct argument *argument)
     return argument->option->type == &tier_type;
 }
 
-/* A file is read once, since it may be a pipe, and before anything says what its keys mean. */
+/* Reads each file once, since it may be a pipe, and finds the tier, which decides
+ * the valid keys. */
 static struct request read_request(const struct tool *tool, const struct command_line *line)
 {
     struct request request = {

@@ -4,14 +4,14 @@
 #include "cli/parse.h"
 #include "tier/tier.h"
 
-/* For a runner. Fills `settings` from the defaults, then the policy files, then the other
- * options. Exits after --print-policy, and where cli_parse() does.
+/* For a runner. Fills `settings` from the defaults, then the policy files, then the other options.
+ * Exits after --print-policy, and where cli_parse() does.
  *
- * `own` is the runner's tier, which beats that of a policy file. With TIER_PROCESS any tier may
+ * `own` is the runner's tier, which overrides that of a policy file. With TIER_PROCESS any tier may
  * be chosen, and the program for another tier is executed in place of this one. */
 void runner_parse(const struct tool *tool, char **argv, enum tier own, union any_policy *settings);
 
-/* For a tool that only looks at a policy: the same for any tier, from a line that cli_scan() has
+/* For a tool that only inspects a policy: the same for any tier, from a line that cli_scan() has
  * split. The tool's own options go to the struct that `settings` is the first member of. */
 void policy_gather(const struct tool *tool, const struct command_line *line,
                    union any_policy *settings);

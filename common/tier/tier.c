@@ -12,7 +12,7 @@
 
 static const struct {
     const char *runner;
-    const struct option_group *const *groups; /* the first is its own, or NULL */
+    const struct option_group *const *groups; /* the first is the tier's own, or NULL */
 } tiers[] = {TIERS(ROW)};
 
 const char *tier_runner(enum tier tier)
@@ -20,7 +20,7 @@ const char *tier_runner(enum tier tier)
     return tiers[tier].runner;
 }
 
-/* Never on PATH, which may lead into the very folder that is not trusted. */
+/* Never searches PATH, which may lead into an untrusted folder. */
 char *tier_find_runner(enum tier tier, struct error *error)
 {
     AUTO_FREE char *path = beside_this_tool(tiers[tier].runner);

@@ -19,7 +19,7 @@ union any_policy {
 /* The name of the tool that runs the tier. */
 const char *tier_runner(enum tier tier);
 
-/* Its path, beside the running tool. */
+/* The path of that tool, beside the running one. */
 char *tier_find_runner(enum tier tier, struct error *error);
 
 /* A table of the options that the tier takes, for policy/file.h. */
