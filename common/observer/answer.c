@@ -6,7 +6,7 @@
 
 #include "observer/fixup.h"
 
-/* A caller that got no answer would wait for ever. One that has gone needs none. */
+/* A caller that got no answer would wait for ever. A caller that has died needs none. */
 static void respond(struct seccomp_notif_resp *response)
 {
     if (TEMP_FAILURE_RETRY(ioctl(fixup.listener, SECCOMP_IOCTL_NOTIF_SEND, response)) < 0 &&

@@ -56,9 +56,9 @@ int prepare_for_change(const struct seccomp_notif *call, const struct overlay_fi
     return has_links ? links_follow(located) : 0;
 }
 
-/* Were the kernel to copy it up, its next link would get another inode number, and cp would not
- * know that the two are one file. Not for a call that names it by a descriptor, which would be left
- * with the old file. */
+/* If the kernel copied the file up, its new link would get another inode number, and cp would not
+ * know that the two are one file. Not for a call that names the file by a descriptor, which would
+ * still refer to the old file. */
 static int fix_up_for_link(const struct seccomp_notif *call, const struct overlay_file *located)
 {
     if (!S_ISREG(located->status.st_mode) || located->status.st_nlink > 1 ||
@@ -71,7 +71,7 @@ static int fix_up_for_link(const struct seccomp_notif *call, const struct overla
     return 0;
 }
 
-/* For any other failure the kernel's own answer to the call says more. */
+/* Returns only ENOSPC or EDQUOT. For any other failure the kernel's own errno says more. */
 static int fix_up_path(const struct seccomp_notif *call, const struct named_file *file, bool follow,
                        bool *is_link)
 {
@@ -98,7 +98,7 @@ int fix_up_file(const struct seccomp_notif *call, const struct named_file *file)
     bool is_link = false;
     int number = changes_file(file->use) ? fix_up_path(call, file, !*file->rest, &is_link) : 0;
 
-    /* Which of the two the call means depends on its flags. Readying both does no harm. */
+    /* The call's flags decide between the link and its target. Preparing both does no harm. */
     if (!number && is_link && file->use != USE_UNLINK)
         number = fix_up_path(call, file, true, &is_link);
     return number;

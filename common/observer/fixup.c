@@ -31,7 +31,7 @@ static struct {
 
 static pthread_mutex_t busy = PTHREAD_MUTEX_INITIALIZER;
 
-/* It could fill the disk between two samples of the supervisor's. */
+/* A single fallocate() could fill the disk between two of the supervisor's samples. */
 static bool allocates_too_much(const struct seccomp_notif *call)
 {
     AUTO_FREE char *link = xasprintf("/proc/%u/fd/%d", call->pid, (int)call->data.args[0]);
@@ -52,7 +52,7 @@ static void fix_up_call(const struct seccomp_notif *call)
         call_answer(call, allocates_too_much(call) ? ENOSPC : 0);
         return;
     }
-    /* The filter stops only calls that have one. */
+    /* The filter stops only calls that have a row. */
     while (row->call != call->data.nr)
         row++;
     if (!call_name(call, row, &first) ||
@@ -71,7 +71,7 @@ static void fixup_await(void)
     pthread_mutex_unlock(&busy);
 }
 
-/* In a table of its own, the descriptors of the layers are in no process that init forks. */
+/* Gives the thread its own descriptor table, so that init's forks do not get the layers. */
 static int take_descriptors(void)
 {
     const struct overlays *overlays = &fixup.plan->overlays;
@@ -95,7 +95,7 @@ static void *serve(void *unused)
     sem_wait(&thread.own);
     thread.failure = take_descriptors() < 0 ? errno : 0;
     sem_post(&thread.main);
-    /* A caller then hands us its own CPU, which is several times as fast. */
+    /* The kernel then wakes us on the caller's CPU, which is several times as fast. */
     ioctl(fixup.listener, NOTIF_SET_FLAGS, (uint64_t)FLAG_SYNC_WAKE_UP);
     while (!thread.failure) {
         struct seccomp_notif call = {0};
@@ -130,7 +130,7 @@ static int start_thread(void)
     return errno ? -1 : sem_wait(&thread.main);
 }
 
-/* Stops the call if it may open a file that is there for writing. */
+/* Stops the call if it may open an existing file for writing. */
 static void add_open_rule(struct sock_fprog *program, const struct path_argument *argument)
 {
     const uint32_t flags = offsetof(struct seccomp_data, args) + 8 * (size_t)(argument->path + 1);
@@ -150,7 +150,7 @@ static void add_rule(struct sock_fprog *program, int call)
     program_add(program, RETURN(SECCOMP_RET_USER_NOTIF));
 }
 
-/* It lies on top of the jail's filter, whose refusals come first. */
+/* This filter is stacked on the jail's, whose denials take precedence. */
 static struct sock_fprog make_filter(void)
 {
     struct sock_fprog program = {0};
@@ -164,7 +164,7 @@ static struct sock_fprog make_filter(void)
     }
     if (fixup.plan->layer_cap)
         add_rule(&program, SYS_fallocate);
-    /* A thread's number reaches the limits of its whole process, which are init's. */
+    /* prlimit() on this thread's id would change the limits of init as a whole. */
     program_add(&program, JUMP(BPF_JEQ, SYS_prlimit64, 0, 3));
     program_add(&program, LOAD(args[0]));
     program_add(&program, JUMP(BPF_JEQ, (uint32_t)thread.task, 0, 1));
@@ -177,7 +177,7 @@ static int listen_to_calls(void)
 {
     const unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
     struct sock_fprog filter = make_filter();
-    /* Once a call has been taken up, no signal is to interrupt it. That came with Linux 5.19. */
+    /* Once a notification is received, no signal is to interrupt the call. Since Linux 5.19. */
     long fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | FLAG_WAIT_KILLABLE, &filter);
 
     if (fd < 0 && errno == EINVAL)
@@ -190,7 +190,7 @@ static int fixup_start(const struct jail_plan *plan, struct error *error)
 {
     fixup.plan = plan;
     fixup.temporary = temporary_names(plan->id);
-    /* Before the filter, so that its own calls do not stop. */
+    /* Before the filter is loaded, so that the thread's own calls do not stop. */
     if (start_thread() < 0)
         return fail_errno(error, "cannot start a thread in the sandbox's init");
     fixup.listener = listen_to_calls();

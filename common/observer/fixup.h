@@ -21,10 +21,10 @@ struct fixup {
 
 extern struct fixup fixup;
 
-/* answer.c: the call goes on if `number` is 0, and else fails with that errno. */
+/* answer.c: the call continues if `number` is 0, and else fails with that errno. */
 void call_answer(const struct seccomp_notif *call, int number);
 
-/* Has it return 0 without being made. */
+/* Makes the call return 0 without being executed. */
 void call_skip(const struct seccomp_notif *call);
 
 /* Puts a copy of `fd` in the place of the waiting caller's descriptor `number`. */
@@ -35,7 +35,7 @@ int call_replace_fd(const struct seccomp_notif *call, int fd, int number, bool c
 /* A file in an overlay. */
 struct overlay_file {
     const struct overlay *overlay;
-    char *path; /* from its root */
+    char *path; /* from the overlay's root */
     struct stat status;
 };
 
@@ -46,10 +46,10 @@ bool overlay_file_of_fd(struct overlay_file *located, int fd);
 bool overlay_file_of_path(struct overlay_file *located, const char *base, const char *rest,
                           bool follow);
 
-/* Whether the private layer has nothing at its path yet. */
+/* Whether the private layer has nothing at the file's path yet. */
 bool overlay_file_is_untouched(const struct overlay_file *located);
 
-/* Whether a folder has a part in the host's folder, which keeps it from being renamed. */
+/* Whether a folder is merged with one in the host's layer, which keeps it from being renamed. */
 bool overlay_file_is_merged(const struct overlay_file *located);
 
 /* Adds an untouched file to the origins of its layer. */
@@ -63,27 +63,27 @@ bool fixup_needs(const struct path_argument *argument);
 /* For a call that changes, removes or replaces a file. Returns an errno to fail it with, or 0. */
 int fix_up_file(const struct seccomp_notif *call, const struct named_file *file);
 
-/* Readies an untouched file that is no folder for a change. Returns -1 with errno. */
+/* Prepares an untouched file, other than a folder, for a change. Returns -1 with errno. */
 int prepare_for_change(const struct seccomp_notif *call, const struct overlay_file *located);
 
 /* links.c: once a file with several names has been copied up, makes the others links to the copy.
  * `located` has its old status. Returns -1 with errno. */
 int links_follow(const struct overlay_file *located);
 
-/* rename.c: for a call that renames. It answers the call. */
+/* rename.c: handles and answers a call that renames. */
 void fix_up_rename(const struct seccomp_notif *call, const struct named_file *source,
                    const struct named_file *target, uint64_t flags);
 
-/* replace.c: these return -1 with errno, and then have changed nothing that can be seen. */
+/* replace.c: on failure these return -1 with errno, and have made no visible change. */
 
-/* Copies a file or a folder up into the private layer, if the kernel will. */
+/* Has the kernel copy a file or a folder up into the private layer. */
 int overlay_file_copy_up(const struct overlay_file *located);
 
 /* Puts a copy in the place of a file that the kernel will not copy up. */
 int replace_file(const struct overlay_file *located);
 
-/* Puts a new folder with the same entries in the place of a merged one. All that it holds must
- * have been copied up. After a failure too, the folders in it may be new ones. */
+/* Replaces a merged folder by a new one with the same entries. All its contents must have been
+ * copied up. Even after a failure, its subfolders may have been replaced. */
 int replace_folder(const struct overlay_file *located);
 
 /* freeze.c */
@@ -103,19 +103,19 @@ struct tasks {
     size_t count;
 };
 
-/* Stops every task that may be traced, but only seizes `caller`. Returns them all, or NULL if one
- * would not stop. Either way thaw() must follow. */
+/* Stops every task that may be traced, except `caller`, which is only seized. Returns all tasks, or
+ * NULL if one would not stop. Either way thaw() must follow. */
 struct tasks *freeze(pid_t caller);
 
 /* The task of that number in the last freeze(), or NULL. */
 struct task *frozen_task(pid_t id);
 
-/* Asks a seized task to stop; and waits until it has, which fails if it takes too long. */
+/* The first asks a seized task to stop. The second waits for the stop, and fails on a timeout. */
 void task_interrupt(struct task *task);
 bool task_await(struct task *task);
 
-/* Lets them go on. One that has yet to stop cannot be let go: then it returns true, and has to be
- * called again soon. */
+/* Resumes the tasks. A task that has yet to stop cannot be detached: then thaw() returns true, and
+ * has to be called again soon. */
 bool thaw(void);
 
 /* Whether the task has ended. */
@@ -146,18 +146,19 @@ struct holders {
     size_t count;
 };
 
-/* Adds those of `folder` and the folders in it. Returns false if one could not be moved. */
+/* Adds the holders of `folder` and its subfolders. Returns false if one could not be moved. */
 bool holders_find(struct holders *holders, const struct overlay_file *folder,
                   const struct tasks *tasks, const struct task *caller);
 
-/* While the caller waits: moves all but its own current folder. Returns whether that is left. */
+/* While the caller waits: moves every holder but the caller's current folder. Returns whether that
+ * folder still has to be moved. */
 bool holders_move(const struct holders *holders, const struct seccomp_notif *call);
 
-/* Once the caller has stopped too. */
+/* Moves the caller's current folder, once the caller has stopped too. */
 void holders_move_caller(const struct holders *holders, const struct task *caller);
 
-/* Moves the waiting caller's descriptors of a file that has been replaced. `located` has its old
- * status. */
+/* Moves the waiting caller's descriptors of a file that has been replaced. `located` has
+ * its old status. */
 void holders_move_file(const struct seccomp_notif *call, const struct overlay_file *located);
 
 void holders_free(struct holders *holders);

@@ -1,7 +1,7 @@
-/* Stopping the sandbox with PTRACE_INTERRUPT. Unlike SIGSTOP, no parent or shell is told of it.
+/* Stopping the sandbox with PTRACE_INTERRUPT. Unlike with SIGSTOP, no parent or shell notices.
  *
- * Init's main thread waits for any child, and so may take the news of a stop. So we never wait for
- * one: we ask the task. */
+ * Init's main thread waits for any child, and so may consume the notification of a stop. So this
+ * file never calls wait(): it polls the task with PTRACE_GETSIGINFO. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -48,7 +48,7 @@ void task_interrupt(struct task *task)
     task->state = ptrace(PTRACE_INTERRUPT, task->id, NULL, NULL) == 0 ? TASK_STOPPING : TASK_FREE;
 }
 
-/* A task that stops for a signal is given it, and then stops for us. */
+/* If the task stops for a signal, deliver the signal and interrupt the task again. */
 static bool has_stopped(struct task *task, usec_t deadline)
 {
     siginfo_t stop;
@@ -71,7 +71,7 @@ bool task_await(struct task *task)
     return has_stopped(task, deadline_in(TIMEOUT)) && task->state == TASK_STOPPED;
 }
 
-/* It cannot stop before its child has executed a program, and the child is stopped. */
+/* A task in vfork() cannot stop before its child executes, and the child is stopped. */
 static bool waits_in_vfork(pid_t id)
 {
     AUTO_FREE char *call = proc_read(id, "syscall");
@@ -111,7 +111,7 @@ static void seize(pid_t id, pid_t process, pid_t caller)
         task_interrupt(&tasks.items[tasks.count - 1]);
 }
 
-/* Returns whether one of them could be seized, and may have started another meanwhile. */
+/* Returns whether any new task was seized, and so may have started another meanwhile. */
 static bool seize_new_tasks(pid_t caller)
 {
     AUTO(strings_free) struct strings processes = list_folder(AT_FDCWD, "/proc");
@@ -142,7 +142,8 @@ struct tasks *freeze(pid_t caller)
     const usec_t deadline = deadline_in(TIMEOUT);
     bool found;
 
-    /* The tasks that --explain traces cannot be seized. Without it they halt at their next call. */
+    /* Tasks that --explain traces cannot be seized. With the tracer stopped, they halt at
+     * their next call. */
     has_stopped_tracer = tracer_process() && kill(tracer_process(), SIGSTOP) == 0;
     do {
         found = seize_new_tasks(caller);

@@ -35,7 +35,7 @@ static struct fd_facts read_facts(pid_t task, int fd)
                              keyed_text(text, "lock") != NULL};
 }
 
-/* The very description that the process has, with its position. */
+/* A duplicate of the holder's descriptor, which shares its position. */
 static int borrow_fd(const struct holder *holder)
 {
     AUTO_CLOSE int process = pidfd_open(holder->task->process, 0);
@@ -50,7 +50,7 @@ static ssize_t read_entries(int fd)
     return getdents64(fd, entries, sizeof(entries));
 }
 
-/* The new folder lists its entries in another order, so only its start and its end can be found. */
+/* The new folder lists its entries in another order, so only the start or end can be restored. */
 static bool is_at_end(const struct holder *holder, off_t position)
 {
     AUTO_CLOSE int fd = borrow_fd(holder);
@@ -73,7 +73,7 @@ static char *way_round(const char *folder, const char *rest)
     return way;
 }
 
-/* Returns false if it is one, and cannot be moved. */
+/* Adds `holder` if it refers to `folder` or a subfolder. Returns false if it cannot be moved. */
 static bool consider(struct holders *holders, const struct overlay_file *folder,
                      struct holder holder, bool can_move)
 {
@@ -99,7 +99,7 @@ static bool consider(struct holders *holders, const struct overlay_file *folder,
     return true;
 }
 
-/* The one task of its process whose descriptors are looked at. */
+/* The one task of its process whose descriptors are examined. */
 static const struct task *speaker_for(const struct task *task, const struct tasks *tasks,
                                       const struct task *caller)
 {
@@ -135,7 +135,7 @@ bool holders_find(struct holders *holders, const struct overlay_file *folder,
     return true;
 }
 
-/* Threads share their current folder, so another may have moved it. */
+/* Threads share their current folder, so another thread may have moved it already. */
 static bool is_stale(const struct holder *holder)
 {
     AUTO_FREE char *link = link_of(holder->task->id, holder->fd);
@@ -146,7 +146,7 @@ static bool is_stale(const struct holder *holder)
            held.st_ino != current.st_ino;
 }
 
-/* The kernel hands over no O_PATH descriptor, so the new one is open for reading. */
+/* SECCOMP_IOCTL_NOTIF_ADDFD takes no O_PATH descriptor, so the new one is open for reading. */
 static int swap_callers_fd(const struct seccomp_notif *call, int number, const char *path,
                            int flags)
 {
@@ -155,7 +155,7 @@ static int swap_callers_fd(const struct seccomp_notif *call, int number, const c
     return fd >= 0 && call_replace_fd(call, fd, number, flags & O_CLOEXEC) >= 0 ? take_fd(&fd) : -1;
 }
 
-/* The caller's are swapped from outside: gVisor's file server, for one, may not call dup3(). */
+/* The caller's descriptors are swapped from outside: gVisor's file server may not call dup3(). */
 static void move_descriptor(const struct holder *holder, const struct seccomp_notif *call)
 {
     AUTO_FREE char *link = link_of(holder->task->id, holder->fd);

@@ -43,7 +43,7 @@ static void set_call(struct user_regs_struct *registers, uint64_t at, long numbe
 
 struct borrowed_task {
     pid_t id;
-    uint64_t instruction; /* the address of one that makes a system call */
+    uint64_t instruction; /* the address of a system call instruction */
     struct user_regs_struct registers;
     uint64_t blocked;
     int deferred_signal;
@@ -87,7 +87,7 @@ static bool write_memory(const struct borrowed_task *task, const void *data)
     return process_vm_writev(task->id, &ours, 1, &task->path, 1, 0) == (ssize_t)ours.iov_len;
 }
 
-/* Only a task that may run no signal handler is left with the wrong registers. */
+/* Saves the task's state, and blocks its signals so that no handler runs with our registers. */
 static bool borrow(struct borrowed_task *task, pid_t id, const char *path)
 {
     size_t size = strlen(path) + 1;
@@ -108,8 +108,9 @@ static bool borrow(struct borrowed_task *task, pid_t id, const char *path)
     return true;
 }
 
-/* Lets the task run to a stop of that kind. STOP cannot be blocked, so it is put off. A signal from
- * the kernel means that the task could not make the call, as when its own filter forbids it. */
+/* Runs the task to a system call stop if `to_call`, else to an interrupt stop. SIGSTOP cannot be
+ * blocked, so it is deferred. A signal from the kernel means that the task could not make the call,
+ * as when its own filter forbids it. */
 static bool run_to(struct borrowed_task *task, int request, bool to_call)
 {
     siginfo_t stop;
@@ -138,14 +139,14 @@ static long make_call(struct borrowed_task *task, long number, const long with[A
     set_call(&registers, task->instruction, number, with);
     if (move_registers(PTRACE_SETREGSET, task->id, &registers) < 0)
         return -1;
-    /* It stops on the way in, and on the way out. */
+    /* The task stops on entry to the call, and on exit. */
     for (int stops = 0; stops < 2; stops++)
         if (!run_to(task, PTRACE_SYSCALL, true))
             return -1;
     return move_registers(PTRACE_GETREGSET, task->id, &registers) < 0 ? -1 : (long)registers.RESULT;
 }
 
-/* Back in the kind of stop that it was found in, the kernel restarts the call that it was in. */
+/* Restores the task in its original kind of stop, so that its interrupted call restarts. */
 static void give_back(struct borrowed_task *task)
 {
     AUTO_FREE void *overwritten = task->overwritten.iov_base;

@@ -8,8 +8,8 @@
 #include "base/path.h"
 #include "observer/fixup.h"
 
-/* Every name of a host's file that has several, sorted by inode. An overlay is searched when the
- * first such file in it is changed. */
+/* Every name of the host's files that have several hard links, sorted by inode. An overlay is
+ * searched when the first such file in it is changed. */
 static struct table {
     bool is_filled;
     struct overlay_file *names;

@@ -71,7 +71,7 @@ bool overlay_file_is_merged(const struct overlay_file *located)
 
     if (lgetxattr(upper, OVERLAY_ORIGIN, NULL, 0) >= 0 || errno == ENOENT)
         return true;
-    /* Where the attribute cannot be read, the count of links tells, on most file systems. */
+    /* If the attribute cannot be read: on most file systems only a merged folder has one link. */
     return errno != ENODATA && located->status.st_nlink == 1;
 }
 

@@ -10,7 +10,7 @@ enum use {
     USE_PROBE,
     USE_HANDLE, /* opens with O_PATH */
     USE_READ,
-    USE_WRITE,  /* to a file that is there */
+    USE_WRITE,  /* to an existing file */
     USE_OUTPUT, /* opens for writing, and makes the file if need be */
     USE_MAKE,
     USE_REMOVE, /* a folder */
@@ -18,7 +18,7 @@ enum use {
     USE_MOVE, /* either side of a rename */
     USE_LINK, /* the file that gets another name */
 
-    /* Only in the table: the flags tell. */
+    /* Only in the table: the call's flags decide the actual use. */
     USE_OPEN,
     USE_OPEN_HOW,
 };
@@ -45,7 +45,7 @@ bool call_name(const struct seccomp_notif *call, const struct path_argument *arg
                struct named_file *file);
 void named_file_free(struct named_file *file);
 
-/* tracer.c: its process, or 0. */
+/* tracer.c: the tracer's pid, or 0. */
 pid_t tracer_process(void);
 
 /* syscall-logger.c: a call has ended, with that errno or 0. */

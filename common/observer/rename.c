@@ -9,14 +9,14 @@
 #include "base/path.h"
 #include "observer/fixup.h"
 
-/* The kernel's own answer for "make the call again". It acts on that when the task is stopped. */
+/* The kernel's internal errno for restarting a call. It takes effect when the task is stopped. */
 enum { ERESTARTNOINTR = 513 };
 
 /* How long a rename waits for a task that is in the way, and between its tries. */
 #define TIMEOUT (2 * SECOND)
 #define PAUSE (2 * MILLISECOND)
 
-/* The caller that has been told to make its call again. */
+/* The caller whose call is being restarted, and until when. */
 static struct {
     pid_t task;
     usec_t until;
@@ -39,7 +39,7 @@ static int copy_up_entry(const struct seccomp_notif *call, struct overlay_file *
     if (statx(located->overlay->root, located->path, AT_SYMLINK_NOFOLLOW, 0, &mount) < 0 ||
         fstatat(located->overlay->root, located->path, &located->status, AT_SYMLINK_NOFOLLOW) < 0)
         return -1;
-    /* As from --hide. We cannot move a mount, and EXDEV would have mv copy what it shows. */
+    /* A mount, as from --hide, cannot be moved, and EXDEV would make mv copy what it shows. */
     if ((mount.stx_attributes & STATX_ATTR_MOUNT_ROOT) || depth > FIXUP_DEEPEST) {
         errno = EBUSY;
         return -1;
@@ -54,8 +54,8 @@ static int copy_up_entry(const struct seccomp_notif *call, struct overlay_file *
                : 0;
 }
 
-/* This takes the time and the space, and changes nothing that can be seen. A folder that is closed
- * to its owner is left to replace_folder(), which opens it. */
+/* The slow part, which needs disk space but makes no visible change. A folder that its owner cannot
+ * list is left to replace_folder(), which changes its mode. */
 static int copy_up_tree(const struct seccomp_notif *call, const struct overlay_file *folder,
                         unsigned depth)
 {
@@ -94,7 +94,7 @@ static bool answer_and_stop(const struct seccomp_notif *call, struct task *calle
     return task_await(caller);
 }
 
-/* Something is in the way that may pass, such as a task in the middle of listing the folder. */
+/* For an obstacle that may go away, such as a task in the middle of listing the folder. */
 static void try_again(const struct seccomp_notif *call, struct task *caller)
 {
     if (waiting.task != (pid_t)call->pid || now() > waiting.until + TIMEOUT) {
@@ -148,7 +148,7 @@ static uint64_t writable_mount(const struct named_file *file)
     return status.stx_mnt_id;
 }
 
-/* Replacing a folder has a price, which a rename that the kernel refuses anyway should not pay. */
+/* Replacing a folder is costly, so skip it for a rename that the kernel refuses anyway. */
 static bool reaches_overlay(const struct named_file *source, const struct named_file *target,
                             const struct overlay_file *from, const struct overlay_file *to,
                             uint64_t flags)
@@ -170,7 +170,7 @@ static bool has_entries(const struct overlay_file *folder)
     return listing && next_entry(listing);
 }
 
-/* Readies one side that is to move. Returns an errno, or 0. */
+/* Prepares one side of the rename that is to move. Returns an errno, or 0. */
 static int add_side(struct renaming *renaming, const struct overlay_file *located)
 {
     if (S_ISDIR(located->status.st_mode)) {
@@ -184,8 +184,8 @@ static int add_side(struct renaming *renaming, const struct overlay_file *locate
     return failed && (errno == ENOSPC || errno == EDQUOT) ? errno : 0;
 }
 
-/* A rename between two links of one file does nothing. The overlay answers ESTALE if one was made
- * after the file had been copied up, since it gives that one an inode of its own. */
+/* A rename between two links of one file should do nothing. The overlay answers ESTALE if a link
+ * was made after the file had been copied up, since it gives that link an inode of its own. */
 static bool are_links_of_one_file(const struct overlay_file *from, const struct overlay_file *to)
 {
     struct stat one, other;

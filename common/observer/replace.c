@@ -20,7 +20,7 @@ static int set_times(int folder, const char *name, const struct stat *status)
     return utimensat(folder, name, times, AT_SYMLINK_NOFOLLOW);
 }
 
-/* The file has those times already, so nothing else comes of it. */
+/* Setting the times that the file has already triggers a copy-up, and changes nothing else. */
 int overlay_file_copy_up(const struct overlay_file *located)
 {
     return set_times(located->overlay->root, located->path, &located->status);
@@ -70,7 +70,7 @@ static int swap_in_copy(int folder, const char *name, const struct stat *status)
     return -1;
 }
 
-/* Changing a file takes no right to write in its folder, and changes none of that one's times. */
+/* Changing a file needs no write permission on its folder, and keeps the folder's times. */
 int replace_file(const struct overlay_file *located)
 {
     AUTO_CLOSE int folder = open_parent(located->overlay->root, located->path);
@@ -90,8 +90,8 @@ int replace_file(const struct overlay_file *located)
     return result;
 }
 
-/* It comes first, since to the repair a folder that the layer lacks has been moved whole. Only in
- * an image, which is not repaired, can the folder be another owner's. */
+/* Must come first: repair.c assumes that a folder missing from the layer was moved completely. Only
+ * in an image, which is not repaired, can the folder have another owner. */
 static int copy_up_folder(int parent, const char *name, const struct stat *status)
 {
     return set_times(parent, name, status) < 0 && errno != EPERM ? -1 : 0;
@@ -129,8 +129,8 @@ static int move_entries(int from, const char *name, int to, const char *new_name
     return 0;
 }
 
-/* Moves what a folder holds into another, which may exist, and removes it. No step destroys
- * anything, so the same in the other direction undoes a failure. */
+/* Moves a folder's contents into another folder, which may exist, and removes the first. No step
+ * destroys anything, so a move in the other direction undoes a failure. */
 static int move_folder(int from, const char *name, int to, const char *new_name, unsigned depth)
 {
     struct stat status;

@@ -1,5 +1,5 @@
-/* An errno does not say which path was at fault, or why, so the logger looks with the same rights.
- * The supervisor then finds out whether the sandbox is to blame. */
+/* An errno does not say which path was at fault, or why, so the logger examines the path with the
+ * program's rights. The supervisor then decides whether the sandbox caused the failure. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/param.h>
@@ -66,7 +66,7 @@ static void look_at_write(const char *path, enum use use)
     } else if (access(parent, F_OK) == 0 ? makes && is_read_only(parent) : use == USE_OUTPUT) {
         tell(DENIED_WRITE, path);
     } else if (use != USE_OUTPUT) {
-        /* One who makes folders goes on to make their parents. */
+        /* A failed mkdir is usually followed by one for the parent, so report the parent. */
         tell(use == USE_WRITE ? DENIED_WRITE : DENIED_PROBE, use == USE_MAKE ? parent : path);
     }
 }
@@ -92,7 +92,7 @@ static void look_at_connect(const struct seccomp_notif *call)
 {
     struct {
         union address address;
-        char end; /* of a path that fills its place */
+        char end; /* the NUL for a path that fills sun_path */
     } given = {0};
     size_t length = MIN((socklen_t)call->data.args[2], sizeof(given.address));
     struct in6_addr ip;
@@ -115,7 +115,7 @@ static void look_at_connect(const struct seccomp_notif *call)
     }
 }
 
-/* The question's name is a row of labels, each after its length. */
+/* The name in a DNS question is a sequence of labels, each preceded by its length. */
 static void look_at_query(const struct seccomp_notif *call, uint64_t address, size_t length)
 {
     unsigned char query[LONGEST_QUERY];
@@ -157,7 +157,7 @@ static void look_at_files(const struct seccomp_notif *call, int number)
         const struct path_argument *argument = &path_arguments[i];
         AUTO(named_file_free) struct named_file file = {0};
 
-        /* A hidden file opens well. */
+        /* Opening a hidden file succeeds, so successful opens are examined too. */
         if (argument->call == call->data.nr && (number || argument->use >= USE_OPEN) &&
             call_name(call, argument, &file) && *file.rest && (number || file.use == USE_READ))
             look_at_file(&file);

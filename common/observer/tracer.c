@@ -1,6 +1,6 @@
-/* Seccomp's notifications would be faster, but a signal makes a call that waits for one fail with
- * EINTR, which no shell expects of stat() or fork(). And with no filter that depends on it, the
- * tracer can leave at any time. */
+/* The tracer of --explain uses ptrace. Seccomp notifications would be faster, but a signal makes a
+ * call that waits for one fail with EINTR, which no shell expects of stat() or fork(). And with no
+ * filter that depends on it, the tracer can exit at any time. */
 #include "observer/observer.h"
 
 #include <errno.h>
@@ -30,14 +30,14 @@ static long ask(int request, pid_t task, unsigned long address, unsigned long da
     return syscall(SYS_ptrace, request, task, address, data);
 }
 
-/* The kernel then lets go of every task. */
+/* When the tracer exits, the kernel detaches every task. */
 static _Noreturn void leave(const struct jail_plan *plan)
 {
     denial_event_send(plan->denial_socket, DENIED_UNTRACED, "");
     _exit(0);
 }
 
-/* A task has one tracer at a time. Leak checkers start theirs out of our sight. */
+/* A task can have only one tracer. Leak checkers start theirs with CLONE_UNTRACED. */
 static bool starts_to_trace(const struct seccomp_data *call)
 {
     return call->nr == SYS_ptrace || (call->nr == SYS_clone && (call->args[0] & CLONE_UNTRACED));
@@ -73,7 +73,7 @@ static void follow(const struct jail_plan *plan)
             continue;
         if (signal == CALL_STOP)
             look_at_call(plan, task);
-        /* Its arguments lay in the memory that has just been replaced. */
+        /* The call's arguments lay in the memory that the exec has just replaced. */
         if (event == PTRACE_EVENT_EXEC)
             calls[task % SLOTS].pid = 0;
         if (event == PTRACE_EVENT_STOP && signal != SIGTRAP)
@@ -108,7 +108,7 @@ static int tracer_start(const struct jail_plan *plan, struct error *error)
     AUTO_CLOSE int ours = -1;
     AUTO_CLOSE int theirs = -1;
 
-    /* A fork with no exit signal, by which state/usage.c knows it. */
+    /* A fork with no exit signal, by which state/usage.c recognises the tracer. */
     if (socket_pair(&ours, &theirs) < 0 ||
         (tracer = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, NULL)) < 0)
         return fail_errno(error, "cannot start a process for --explain");
@@ -117,7 +117,7 @@ static int tracer_start(const struct jail_plan *plan, struct error *error)
     return take_fd(&ours);
 }
 
-/* The process still has init's memory, which is open for this moment. No other runs yet. */
+/* This process still shares init's memory, so init is briefly dumpable. No program runs yet. */
 static void tracer_invite(int socket)
 {
     pid_t self = getpid();

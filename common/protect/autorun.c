@@ -1,5 +1,6 @@
-/* The files in a --rw folder that the host runs unasked. Those that exist are made read-only. All
- * are remembered as guarded files, by which supervise/planted.c later knows what is new. */
+/* Autorun files: the files in a --rw folder that the host runs automatically. Existing ones
+ * are made read-only. All are recorded as guarded files, so that supervise/planted.c can tell
+ * what is new. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -57,7 +58,7 @@ bool is_guarded_original(const struct view *view, const char *path, int at, cons
         return false;
     const struct file_identity now = file_identify(at, name);
 
-    /* A failed look is left to host_calls_check(). */
+    /* An inconclusive host call is left to host_calls_check(). */
     return (!now.inode && is_inconclusive(errno)) ||
            memcmp(&now, &file->identity, sizeof(now)) == 0;
 }
@@ -101,7 +102,7 @@ static void guard_resolved(struct view *view, const char *host, mode_t type)
     }
 }
 
-/* Returns whether it leads to a folder. */
+/* Returns whether `path` leads to a folder. */
 static bool guard(struct view *view, const char *path)
 {
     AUTO(place_free) struct place host = {0};
@@ -175,7 +176,7 @@ static void guard_found(struct view *view, const struct search *search, const ch
     }
 }
 
-/* Also one outside the grants, whose links may lead into a folder of dotfiles. */
+/* Also for a home outside the grants, whose links may lead into a granted folder of dotfiles. */
 static void guard_home(struct view *view, const char *home)
 {
     struct stat status;

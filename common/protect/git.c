@@ -37,7 +37,7 @@ static void protect_folder(struct view *view, const struct place *host)
     guard_remember(view, host->path);
 }
 
-/* Its settings and hooks, and those that they name elsewhere. */
+/* Guards a git folder's settings and hooks, and those that the settings name elsewhere. */
 static void guard_git_folder(struct view *view, const char *folder, const char *worktree)
 {
     for (const struct sensitive *row = sensitive_table(); row->pattern; row++) {

@@ -1,5 +1,5 @@
 /* A hidden file reads as empty, and a hidden folder has no files. Git would commit that. So where
- * it can write to its index, it is told to skip those that it tracks, and to ignore the others. */
+ * git can write its index, tracked hidden files get skip-worktree, and the others are ignored. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,7 +32,7 @@ static void checkouts_free(struct checkouts *checkouts)
     free(checkouts->items);
 }
 
-/* Whether that leads to a file of the host's. */
+/* Whether `name` in `folder` leads to a host file. */
 static bool find(const struct view *view, const char *folder, const char *name, struct place *place)
 {
     AUTO_FREE char *path = path_join(folder, name);
@@ -66,7 +66,7 @@ static void add_hidden(struct checkouts *checkouts, const char *top, const struc
         strings_add(&checkout->files, path_under(node->path, top));
 }
 
-/* Follows the file `name` in `folder` to the folder that it names after `prefix`, if it is one. */
+/* The folder that the file `name` in `folder` names after `prefix`, or NULL. */
 static char *follow(const struct view *view, const char *folder, const char *name,
                     const char *prefix)
 {
@@ -84,7 +84,7 @@ static void print_pattern(const char *path, FILE *out)
         fprintf(out, *path == '\n' ? "?" : strchr("\\*?[ ", *path) ? "\\%c" : "%c", *path);
 }
 
-/* By covering info/exclude with a longer one, which changes nothing on the host. */
+/* Covers info/exclude with a longer copy, which changes nothing on the host. */
 static void ignore_untracked(struct view *view, const char *repository,
                              const struct checkout *checkout, const struct git_index *index)
 {
@@ -105,7 +105,7 @@ static void ignore_untracked(struct view *view, const char *repository,
         view_make(view, NODE_FILE, FROM_CONFIG, exclude.path, both);
 }
 
-/* Returns the first that git did not skip already, or NULL. */
+/* Returns the first path that git did not skip already, or NULL. */
 static const char *skip_tracked(struct git_index *index, const struct strings *hidden)
 {
     const char *first = NULL;
@@ -119,7 +119,7 @@ static const char *skip_tracked(struct git_index *index, const struct strings *h
     return first;
 }
 
-/* `index` is NULL if the host's can stay. The layer's plan is never freed. */
+/* `index` is NULL if the host's index needs no change. The layer's plan is never freed. */
 static void plan_index(const struct node *cow, const char *path, const struct git_index *index,
                        const struct strings *hidden)
 {

@@ -1,5 +1,5 @@
-/* From a policy to its view: that of core/view, with the secrets in it hidden and its autorun files
- * protected. */
+/* From a policy to its view: the view of core/view, with its secrets hidden and its
+ * autorun files protected. */
 #pragma once
 
 #include "core/view/plan.h"
@@ -9,14 +9,15 @@ struct view_request {
     const struct policy *policy;
     bool implicit_grants; /* the current folder and the toolchains, unless the policy says no */
 
-    /* The caller sets what no policy says: the account, the image and the state folder. Without
-     * that folder the view is only for inspection, and sbx's own folders are not protected or made.
-     */
+    /* The caller sets what is not in the policy: the account, the image and the state folder.
+     * Without that folder the view is only for inspection, and sbx's own folders are not
+     * protected or made. */
     struct view_spec spec;
 };
 
 int view_plan(struct view *view, const struct view_request *request, struct error *error);
 
-/* For a node that `is_secret`: the host's file, and how `option`, --ro or --rw, would show it. */
+/* For a node that `is_secret`: its host path, and the grant with `option` (--ro or --rw)
+ * to show it. */
 char *secret_host_path(const struct view *view, const struct node *node);
 char *secret_grant(const struct view *view, const struct node *node, const char *option);

@@ -21,5 +21,5 @@ enum tracking {
 /* Stat data is quick to compare, but a sandbox that can write the file can forge it. */
 enum comparison { COMPARE_STAT, COMPARE_CONTENT };
 
-/* For each of the sorted `paths`, what its repository's index says. A folder's ends in a slash. */
+/* The tracking state of each of the sorted `paths`. A folder's path ends in a slash. */
 enum tracking *git_tracking(const struct strings *paths, enum comparison comparison);

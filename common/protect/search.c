@@ -45,7 +45,7 @@ static bool is_software(const char *folder)
     return false;
 }
 
-/* Of .git, only the parts that hold other repositories' folders. */
+/* Within .git, only the parts that hold other repositories' folders are searched. */
 static bool is_git_data(const char *folder)
 {
     const size_t before = strlen("/.git/");
@@ -89,7 +89,7 @@ static enum scan_entry enters(void *context, const char *folder)
         return SCAN_PASS;
     if (is_home(folder))
         add_home_once(&search->homes, folder);
-    /* The links are for the checks that start from this scan. */
+    /* supervise/planted.c needs the links, and starts from this scan. */
     return search->is_writable && !is_dependency ? SCAN_ENTER_WITH_LINKS : SCAN_ENTER;
 }
 
@@ -109,8 +109,8 @@ static void is_closed(void *context, const char *folder, const struct stat *stat
     strings_add(&searcher->closed, folder);
 }
 
-/* Where the owner's rights show something sensitive in a closed folder, the plan cannot reach it.
- */
+/* Lists an unreadable folder with its owner's rights. Fails on a sensitive file: it
+ * cannot be covered. */
 static int check_closed(void *context, struct error *error)
 {
     struct search search = {.source = context};
@@ -130,7 +130,8 @@ static int refuse_folder(const char *folder, struct error *error)
     return error_remedy(error, "run chmod u+rx %s, or add %s", quoted, option);
 }
 
-/* A sandbox can open a folder of the caller's with chmod, and with --root any of its own ids. */
+/* A sandbox can chmod an unreadable folder of the caller's, and with --root one of
+ * any mapped id. */
 static int settle_closed(struct view *view, struct search *search, const char *folder, bool is_root,
                          struct error *error)
 {
@@ -143,7 +144,7 @@ static int settle_closed(struct view *view, struct search *search, const char *f
         return refuse_folder(folder, error);
     if (status.st_uid == geteuid() || !search->is_writable || access(folder, X_OK) < 0)
         return 0;
-    /* Another user's, in which nobody would see what the sandbox leaves. */
+    /* Another user's folder, which we could not check for files that the sandbox leaves. */
     if (streq(folder, search->source) && search->is_watched) {
         fail(error, "cannot watch '%s' for files that the host would run: you cannot list it",
              folder);
@@ -194,7 +195,7 @@ static int run_search(struct view *view, struct search *search, const struct vie
         result =
             settle_closed(view, search, searcher.closed.items[i], request->policy->root, error);
     strings_free(&searcher.closed);
-    /* A view that is only looked at leaves nothing behind. */
+    /* A view that is only for inspection writes no cache. */
     if (request->spec.state_folder)
         search_save(search);
     if (!search->is_watched)
@@ -202,7 +203,7 @@ static int run_search(struct view *view, struct search *search, const struct vie
     return result;
 }
 
-/* A repository's own folder, or a part of one. It goes by the name, which no sandbox can change. */
+/* Whether it is a git folder or a part of one. Judged by the name, which no sandbox can change. */
 static bool is_named_repository(const char *folder)
 {
     const char *suffix = strrchr(path_name(folder), '.');

@@ -1,11 +1,11 @@
-/* The folders of the user's that a view shows, and the sensitive files that were found in them. */
+/* The user's folders that a view shows, and the sensitive files that were found in them. */
 #pragma once
 
 #include "core/view/view.h"
 #include "sensitive/scan.h"
 #include "sensitive/table.h"
 
-/* All paths but `path` are the host's. */
+/* The search of one such folder. `path` is in the sandbox; all other paths are the host's. */
 struct search {
     char *source, *path;
     char *granted; /* the grant that shows it, or NULL for the current folder alone */
@@ -13,18 +13,19 @@ struct search {
     bool is_watched; /* its autorun files are protected, and new ones are to be set aside */
 
     struct strings skipped; /* where something else is mounted; sorted */
-    struct strings found;   /* whose names are sensitive, a folder's before those beneath it */
-    struct strings homes;   /* the caller's, wherever they are, and the others in `source` */
+    struct strings found;   /* paths with sensitive names, a folder's before those beneath it */
+    struct strings homes;   /* the caller's home folders, and any others in `source` */
     struct scan scan;
 };
 
-/* It tells a file from a later one at the same path, which may get the same inode number. */
+/* Distinguishes a file from a later one at the same path, which may reuse the inode number. */
 struct file_identity {
     uint64_t inode; /* 0 if there is no file */
     int64_t born_seconds, born_nanoseconds;
 };
 
-/* Where the host would run a file unasked, and what was there at the start. Sorted by `path`. */
+/* A path that the host would run automatically, and what was there at the start.
+ * Sorted by `path`. */
 struct guarded_file {
     char *path;
     struct file_identity identity;
@@ -43,17 +44,17 @@ struct file_identity file_identify(int at, const char *path);
 /* The guarded file at that path, if it existed at the start; or NULL. */
 const struct guarded_file *guarded_at_start(const struct view *view, const char *path);
 
-/* Whether that is a guarded file, and still the one that was there at the start. */
+/* Whether `name` in `at` is still the guarded file that was at `path` at the start. */
 bool is_guarded_original(const struct view *view, const char *path, int at, const char *name);
 
 /* The part of a host path beneath the search's folder, if the sandbox reaches it by way of that
  * folder's own mount. Otherwise NULL. */
 const char *search_reaches(const struct search *search, const char *host);
 
-/* The bits of enum sensitive_scope that hold for a folder in it, apart from IN_HOME. */
+/* The bits of enum sensitive_scope that hold for a folder of the search, apart from IN_HOME. */
 unsigned search_scope(const struct search *search, const char *folder);
 
-/* For when the host has moved the search's folder to `source`. */
+/* Updates the paths after the host has moved the search's folder to `source`. */
 void search_move(struct view *view, struct search *search, const char *source);
 
 bool view_is_watched(const struct view *view);

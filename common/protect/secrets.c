@@ -11,13 +11,13 @@
 #include "protect/steps.h"
 #include "sensitive/git-config.h"
 
-/* A larger file is no key, and no list of settings. */
+/* A larger file is assumed to be neither a key nor a list of settings. */
 enum { LARGEST_SECRET = 1 << 20 };
 
 struct secret {
-    char *path; /* on the host. A folder's ends in a slash */
+    char *path; /* on the host; ends in a slash for a folder */
     enum sensitive_kind kind;
-    bool may_be_tracked; /* it is a project's, and so may be there for all to see */
+    bool may_be_tracked; /* it belongs to a project, so git may track it as public */
     char *text;          /* what is shown in its place, or NULL for nothing */
 };
 
@@ -46,7 +46,7 @@ static bool meets_search(const struct view *view, const char *path)
     return false;
 }
 
-/* Without its NULs, which would end the text. What is ASCII in UTF-16 can then be read too. */
+/* The file's text without NULs, which would end it. This also makes ASCII in UTF-16 readable. */
 static char *read_candidate(const char *path)
 {
     size_t size, kept = 0;
@@ -108,7 +108,7 @@ static void consider_git_config(struct secrets *secrets, const char *file)
     }
 }
 
-/* What is shown of such a file, or NULL if it holds no secret. */
+/* The part of a key or settings file that is shown, or NULL if the file holds no secret. */
 static char *public_part(enum sensitive_kind kind, const char *path)
 {
     AUTO_FREE char *text = read_candidate(path);
@@ -132,7 +132,7 @@ static void consider_file(struct secrets *secrets, struct secret secret, const c
     add_secret(secrets, secret);
 }
 
-/* A link that has a secret's name makes a secret of what it leads to. */
+/* If a link has a secret's name, its target counts as a secret. */
 static void consider(struct secrets *secrets, const char *path, enum sensitive_kind kind,
                      bool is_personal)
 {
@@ -151,7 +151,7 @@ static void consider(struct secrets *secrets, const char *path, enum sensitive_k
     if (S_ISDIR(status.st_mode) && (kind == SECRET_FOLDER || (kind == SECRET && is_personal)))
         add_secret(secrets,
                    (struct secret){xasprintf("%s/", real), kind, .may_be_tracked = !is_personal});
-    /* Password managers serve .env through one. */
+    /* Password managers serve .env through a FIFO. */
     else if (S_ISFIFO(status.st_mode) && kind == SECRET_ENV)
         add_secret(secrets, (struct secret){take_pointer(&real), .kind = kind});
     else if (S_ISREG(status.st_mode))
@@ -188,7 +188,7 @@ static bool is_in_hidden_folder(const char *path, const char *home)
 
 static void consider_home(struct secrets *secrets, const struct search *search, const char *home)
 {
-    /* As for nearly every project. */
+    /* The usual case: the folder neither holds the home folder nor lies in its dotfiles. */
     if (!path_under(home, search->source) && !is_in_hidden_folder(search->source, home))
         return;
     for (const struct sensitive *row = sensitive_table(); row->pattern; row++) {
@@ -213,7 +213,7 @@ static void consider_variables(struct secrets *secrets, const struct view_reques
     }
 }
 
-/* A search does not see the name of its own folder, or those above. */
+/* A search does not see the name of its own folder, or the names above, so check them here. */
 static void consider_way_to(struct secrets *secrets, const char *folder)
 {
     AUTO_FREE char *parent = path_parent(folder);
@@ -230,8 +230,8 @@ static int compare_secrets(const void *one, const void *other)
     return strcmp(((const struct secret *)one)->path, ((const struct secret *)other)->path);
 }
 
-/* What git has can be read from git, and the project's own work needs it. A token that has been
- * added since, as CI jobs do to .npmrc, is not there. */
+/* A tracked file can be read from git anyway, and the project needs it. But git does not have a
+ * token that was added since, as CI jobs do to .npmrc. */
 static bool is_public(const struct secret *secret, enum tracking tracking)
 {
     if (tracking == UNTRACKED)
@@ -240,7 +240,7 @@ static bool is_public(const struct secret *secret, enum tracking tracking)
            !file_holds(secret->path, text_has_token);
 }
 
-/* Whether all the way down from `top` is open to others. */
+/* Whether others have `right` on `path`, and can search each folder from `top` down to it. */
 static bool is_open_to_all(const char *path, const char *top, mode_t right)
 {
     AUTO_FREE char *parent = path_parent(path);
@@ -293,7 +293,7 @@ static void hide_secret(struct view *view, const struct secret *secret, bool *is
     }
 }
 
-/* By a link, one file can be of several kinds. What one would show, another may hide. */
+/* Through links, one file can be of several kinds. If their public parts differ, show nothing. */
 static void settle_twins(struct secrets *secrets)
 {
     for (size_t first = 0, end; first < secrets->count; first = end) {

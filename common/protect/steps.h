@@ -25,7 +25,7 @@ void guard_with_links(struct view *view, const char *path);
 /* Adds a host path without links to the guarded files, if a watched search has it. */
 void guard_remember(struct view *view, const char *host);
 
-/* Guards a configuration of git's, what it includes, and the hooks that it names. */
+/* Guards a git configuration file, the files that it includes, and the hooks that it names. */
 void guard_git_config(struct view *view, const char *file, const char *worktree);
 
 /* hidden-git.c: keeps git from committing a hidden file as empty, or as deleted. */

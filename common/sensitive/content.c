@@ -60,8 +60,7 @@ char *text_without_logins(const char *text)
     return copy;
 }
 
-/* Whether a value follows the rest of a setting's name, as in `_ID = "x"`, `>x<` or `" "x"`.
- */
+/* Whether a value follows the rest of a setting's name, as in `_ID = "x"`, `>x<` or `" "x"`. */
 static bool has_literal_value(const char *rest)
 {
     enum { LONGEST_NAME = 64 };
@@ -111,7 +110,7 @@ bool text_has_token(const char *text)
     return found;
 }
 
-/* A word by itself is no setting, and may be a token, unless it goes on from a harmless line. */
+/* A lone word is no setting, and may be a token, unless it continues a harmless line. */
 static bool is_harmless_line(const char *line, bool follows_harmless)
 {
     const char *start = line + strspn(line, " \t\r");

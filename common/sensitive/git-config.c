@@ -86,7 +86,7 @@ static char *take_escape(struct parser *parser, char *out)
     return out;
 }
 
-/* After the equals sign. Blanks around it count only within quotes. */
+/* After the equals sign. Blanks around the value count only within quotes. */
 static char *take_value(struct parser *parser)
 {
     char *out = parser->buffer, *end = out;

@@ -20,8 +20,8 @@ struct git_config {
     size_t count;
 };
 
-/* Returns false, with the settings up to the fault, for what git refuses. So it does for a NUL or
- * a lone CR, which versions of git read differently. */
+/* Returns false, with the settings up to the fault, for text that git refuses. It also does for a
+ * NUL or a lone CR, which versions of git read differently. */
 bool git_config_parse(struct git_config *config, const char *text, size_t size);
 
 char *git_config_format(const struct git_config *config);
@@ -38,11 +38,11 @@ bool git_setting_is(const struct git_setting *setting, const char *key);
 /* The text of a configuration without its credentials, or NULL if it has none. */
 char *git_config_without_credentials(const char *text, size_t size);
 
-/* Whether it is known to make git run no program, and read no other settings. */
+/* Whether the setting is known to make git run no program, and read no other settings. */
 bool git_setting_is_inert(const struct git_setting *setting);
 
-/* The absolute paths that the settings with that key name in `file`, an absolute path. A relative
- * one starts in `folder`. */
+/* The absolute paths that the settings with `key` name in `file`, itself an absolute path. A
+ * relative value is taken from `folder`. */
 struct strings git_config_paths(const char *file, const char *key, const char *folder);
 
 /* `file`, and the files that it includes under any condition, whether they exist or not. */

@@ -96,7 +96,7 @@ bool git_setting_is_inert(const struct git_setting *setting)
 static bool is_no_credential(const struct git_setting *setting, const void *unused)
 {
     AUTO_FREE char *line = xasprintf("%s=x", setting->name);
-    /* Its URL needs no scheme. */
+    /* A proxy's URL needs no scheme, so text_without_logins() would miss its login. */
     bool is_proxy_login = streq(setting->name, "proxy") && strchr(setting->value ?: "", '@');
 
     (void)unused;
@@ -125,7 +125,7 @@ char *git_config_without_credentials(const char *text, size_t size)
         drop_logins(&config.items[i].value);
     }
     AUTO_FREE char *after = git_config_format(&config);
-    /* A comment may hold an old one. */
+    /* A comment may hold an old credential. */
     bool is_clean = is_sound && !had_keys && streq(before, after) && streq(plain, text) &&
                     !strcasestr(text, "extraheader");
 

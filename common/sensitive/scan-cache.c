@@ -1,5 +1,5 @@
-/* A scan in the cache is its records, followed by a trailer. It is only ever a shortcut: one of
- * another tree or version, or a damaged one, is passed over. */
+/* A scan in the cache is its records, followed by a trailer. It is only an optimisation: a scan of
+ * another tree or version, or a damaged one, is ignored. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 #include "sensitive/table.h"
 #include "state/cache.h"
 
-/* Trees share so many files, which bounds the cache with no need to clean it. */
+/* All trees share FILES cache files, which bounds the cache with no need to clean it. */
 enum { FORMAT = 2, FILES = 256, LARGEST = 256 << 20, WORTH_SAVING = 500 };
 
 struct trailer {
@@ -48,7 +48,7 @@ void scan_load(struct scan *scan, const char *top, unsigned variant)
         *scan = (struct scan){take_pointer(&records), .size = size};
 }
 
-/* Whoever reads while this writes, or writes too, finds a wrong checksum. */
+/* A concurrent reader or writer only causes a wrong checksum, so no lock is needed. */
 void scan_save(struct scan *scan, const char *top, unsigned variant)
 {
     AUTO_FREE char *path = NULL;

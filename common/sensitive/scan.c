@@ -16,8 +16,8 @@
 #define ZFS_SUPER_MAGIC 0x2fc12fc1
 
 /* A folder's record is this header, its name, its sensitive names, and the records of the folders
- * in it in the order of their names. Each name ends in NUL. That of a link is among the sensitive
- * ones, after a slash. */
+ * in it in the order of their names. Each name ends in NUL. A link's name is stored among the
+ * sensitive names, with a leading slash. */
 struct header {
     uint64_t inode; /* 0 if the folder must be listed again */
     struct timespec changed;
@@ -43,7 +43,7 @@ struct walk {
     bool with_links;
     struct error *error;
     int result;
-    /* A name more than the longest path that is entered fits. */
+    /* Room for the longest path that is entered, and one more name. */
     char path[PATH_MAX + NAME_MAX + 2];
 };
 
@@ -152,8 +152,7 @@ static void walk_into(struct walk *walk, int at, const char *name, struct record
     *end = '\0';
 }
 
-/* These two add all but the header and the folder's own name, and return false if they could not.
- */
+/* This and make_listing() append all but the header and the folder's name. False on failure. */
 static bool repeat_listing(struct walk *walk, int at, struct record old, struct file_system system,
                            size_t *names_end)
 {
@@ -176,10 +175,10 @@ static bool repeat_listing(struct walk *walk, int at, struct record old, struct 
     return true;
 }
 
-/* Returns the folder, or -1. The listing's large buffer is not kept while we go deeper. */
+/* Returns the folder's descriptor, or -1. The listing's large buffer is freed before we descend. */
 static int read_names(struct walk *walk, int at, const char *name, struct strings *folders)
 {
-    /* By way of ".", which takes the right to enter as well as the right to list. */
+    /* Opening "." needs permission to search the folder as well as to list it. */
     AUTO_CLOSE int fd = openat(at, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     AUTO_CLOSEDIR DIR *listing = fd < 0 ? NULL : open_folder(fd, ".");
 
@@ -222,7 +221,7 @@ static bool make_listing(struct walk *walk, int at, const char *name, struct rec
     return true;
 }
 
-/* Returns whether the record may stand for the folder while `status` holds. */
+/* Returns whether the record can be reused for as long as the folder's `status` is unchanged. */
 static bool fill_record(struct walk *walk, int at, const char *name, struct record old,
                         struct file_system system, struct stat *status, size_t *names_end)
 {

@@ -18,10 +18,10 @@ struct scan {
     size_t listed; /* how many entries have been read since it was loaded or saved */
 };
 
-/* What a scan does at a folder. It enters the top in the last way. */
+/* What a scan does at a folder. The top folder always gets SCAN_ENTER_WITH_LINKS. */
 enum scan_entry {
     SCAN_PASS,
-    SCAN_ENTER, /* and tells of no link in it or beneath it */
+    SCAN_ENTER, /* but reports no link in it or beneath it */
     SCAN_ENTER_WITH_LINKS,
 };
 

@@ -53,7 +53,7 @@ static const struct sensitive groups[] = {
      ".claude.json .claude/.credentials.json .codex/auth.json .gemini/oauth_creds.json "
      ".config/github-copilot .local/share/opencode/auth.json"},
 
-    /* Browsers, mail, and what was typed. */
+    /* Browsers, mail, and command histories. */
     {SECRET, IN_HOME, .pattern =
      ".mozilla .librewolf .thunderbird .config/mozilla .config/chromium .config/google-chrome "
      ".config/google-chrome-beta .config/BraveSoftware .config/microsoft-edge .config/opera "

@@ -1,6 +1,6 @@
 /* The one table of files that need care: the secrets that a sandbox does not see, and the autorun
- * files, which the host runs without being asked. Autorun files are read-only under --rw, set aside
- * when they appear there, and held back by sbx-diff. */
+ * files, which the host runs automatically. Autorun files are read-only under --rw, set aside when
+ * they appear there, and held back by sbx-diff. */
 #pragma once
 
 #include <stdbool.h>
@@ -21,8 +21,8 @@ enum sensitive_kind {
     AUTORUN_LOGIN,
     AUTORUN_SBX,
 
-    /* A package manager fills it. The secrets and settings in it are those of other people's
-     * projects, and no tool reads them. */
+    /* A folder that a package manager fills. The secrets and settings in it are those of other
+     * people's projects, and no tool reads them. */
     DEPENDENCIES,
 };
 
@@ -38,7 +38,7 @@ struct sensitive {
     enum sensitive_kind kind;
     enum sensitive_scope scope;
 
-    /* A relative path. One without a slash may have one `*`. Letter case is ignored, as some file
+    /* A relative path. Without a slash it may have one `*`. Letter case is ignored, as some file
      * systems ignore it. */
     const char *pattern;
     const char *beside; /* the pattern counts only if this file is beside it; or NULL */
@@ -77,7 +77,7 @@ bool is_dependency_folder(const char *path);
 /* Whether `folder` is or lies in such a folder, of those at and beneath `top`. */
 bool is_among_dependencies(const char *folder, const char *top);
 
-/* Whether git would take the folder `path`, relative to `at`, for a repository's own. */
+/* Whether git would take the folder `path`, relative to `at`, for a repository's git folder. */
 bool is_git_folder(int at, const char *path);
 
 /* content.c. Whether a name is like .env.example. */
@@ -85,7 +85,7 @@ bool is_example_name(const char *name);
 
 bool text_has_private_key(const char *text);
 
-/* Whether a setting in it seems to give a token or a password, and not just a variable's name. */
+/* Whether a setting in `text` seems to give a token or a password, not just a variable's name. */
 bool text_has_token(const char *text);
 
 /* A copy of `text` in which no URL has a user's token or password. */

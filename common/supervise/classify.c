@@ -1,5 +1,5 @@
-/* Turning notes into denials. A note comes from the sandbox and is untrusted, so each is checked
- * against the policy and the view. */
+/* Turning denial events into denials. Events come from the sandbox and are untrusted, so each is
+ * checked against the policy and the view. */
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -13,7 +13,7 @@
 #include "protect/plan.h"
 #include "supervise/denials.h"
 
-/* What libraries, shells and interpreters try by themselves, and do without. */
+/* Paths that libraries, shells and interpreters try by themselves, and can do without. */
 static const char *const noise[] = {
     "/proc/*",           "/sys/*",
     "/dev/log",          "/run/systemd/*",
@@ -39,7 +39,7 @@ static const char *const settings[] = {
     "*/.pip/*",   "*/.wgetrc",   "*/pip.conf", "*/.netrc",     "/etc/wgetrc",
 };
 
-/* Their callers fall back at once. */
+/* The callers of these fall back to an older call at once. */
 static const char *const replaced_calls[] = {"clone3", "openat2"};
 
 static const char why_hidden[] = "that is hidden, by --hide or as a file of credentials";
@@ -63,14 +63,14 @@ static void classify_read(struct denials *denials, const char *path, bool is_pro
         view_resolve(view, path, &inside) == 0 ? view_cover(view, inside.path) : view->nodes;
 
     if (cover->is_secret) {
-        /* Of settings such as git's, which are read every time, only the credentials are missing.
-         */
+        /* Minor for settings such as git's, which are always read and lack
+         * only their credentials. */
         denials_add(denials,
                     (struct denial){DENIAL_READ, xstrdup(path), secret_grant(view, cover, "--ro"),
                                     .is_secret = true, .minor = is_probe || *cover->source});
         return;
     }
-    /* What an image lacks of a system, the host's would not make up for. */
+    /* Granting the host's system files would not make up for those that an image lacks. */
     if ((node_is_own_root(view->nodes) && is_system_path(path)) || stat(path, &status) < 0 ||
         (!is_probe && access(path, R_OK) < 0))
         return;
@@ -86,7 +86,7 @@ static void classify_read(struct denials *denials, const char *path, bool is_pro
     denials_add(denials, denial);
 }
 
-/* `folder` is the host's nearest that exists. */
+/* `folder` is the nearest host path that exists. */
 static char *grant_to_write(const struct node *cover, const char *folder)
 {
     if (cover->origin == FROM_CWD)
@@ -168,13 +168,13 @@ static void classify_host(struct denials *denials, const struct denial_event *ev
     if (endpoint_parse(first, &target, &ignored) < 0 ||
         endpoint_parse(last ? last + 1 : first, &needed, &ignored) < 0)
         return;
-    /* It may have found a server of its own there. */
+    /* On the loopback the program may have reached a server of its own. */
     bool is_local = event->kind == DENIED_LOOPBACK;
 
     if (is_local && (!port_is_served(target.port) ||
                      (target.port == PROXY_PORT && policy->allowed_hosts.count)))
         return;
-    /* If the proxy would let it pass, the program has not gone there. */
+    /* If the proxy would allow the target, the program has bypassed the proxy. */
     bool is_direct = event->kind >= DENIED_CONNECT && is_allowed(policy, target);
 
     char *grant =

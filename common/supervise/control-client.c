@@ -96,7 +96,7 @@ int control_get_hidden(int connection, struct hidden *hidden, struct error *erro
     return file < 0 ? -1 : 0;
 }
 
-/* With every record read, it can be told what is wrong with the word. */
+/* Reads every record, so that an error can say what is wrong with `word`. */
 static int connect_slowly(const char *word, struct error *error)
 {
     AUTO(sandboxes_free) struct sandboxes list = {.with_ended = true};

@@ -47,7 +47,7 @@ static void send_answer(const struct supervisor *supervisor, int fd, const char 
 {
     struct answer answer;
 
-    /* Padding too. */
+    /* memset() clears the padding too. */
     memset(&answer, 0, sizeof(answer));
     answer.version = CONTROL_VERSION;
     snprintf(answer.id, sizeof(answer.id), "%s", supervisor->id);
@@ -138,7 +138,7 @@ void control_report_set_aside(struct supervisor *supervisor)
     }
 }
 
-/* Returns false if the caller is to go. */
+/* Returns false if the caller is to be disconnected. */
 static bool receive(struct supervisor *supervisor, struct caller *caller)
 {
     struct control_call call = {0};
@@ -203,7 +203,7 @@ static void dismiss(struct supervisor *supervisor, struct caller *caller)
 {
     struct control *control = &supervisor->control;
 
-    /* A helper that is being started may have a copy, which would keep it in the set. */
+    /* A helper that is starting may hold a copy, which would keep it in the epoll set. */
     epoll_ctl(control->events, EPOLL_CTL_DEL, caller->fd, NULL);
     close(caller->fd);
     close_fd(&caller->log_copy);

@@ -1,8 +1,8 @@
-/* The socket on which a supervisor serves other tools: for exec sessions, and to pause.
+/* The control socket, on which a supervisor serves other tools: for exec sessions, and to pause.
  *
  * A caller starts with CALL_HELLO and a descriptor of its PID namespace, which must be the
- * supervisor's: a sandbox that has been granted some state folder cannot show that. Each call but
- * CALL_EXEC_SESSION is answered. When the sandbox ends, every caller gets one more answer. */
+ * supervisor's: a sandbox that has been granted a state folder has no such descriptor. Each call
+ * but CALL_EXEC_SESSION is answered. When the sandbox ends, every caller gets one more answer. */
 #pragma once
 
 #include "state/record.h"
@@ -13,17 +13,14 @@ enum { CONTROL_VERSION = 2 };
 
 enum call_type {
     CALL_HELLO,
-    CALL_EXEC_SESSION, /* with the socket of core/jail/exec-session.h. Until the caller leaves,
-                          nothing is idle */
+    CALL_EXEC_SESSION, /* with the socket of core/jail/exec-session.h; suspends the idle timeout */
     CALL_PAUSE,
     CALL_RESUME,
-    CALL_ASK,     /* whether a limit has been reached */
-    CALL_DENIALS, /* with a file, for those since the caller's exec session began; see
-                     denials_write() */
-    CALL_LAYERS,  /* with a file, for the record of the --cow layers; the answer has their folder */
-    CALL_HIDDEN,  /* with a file, for each hidden secret's path and grant, each ending in NUL */
-    CALL_SET_ASIDE, /* with a file, for the watcher's log since the exec session began, after a
-                       check */
+    CALL_ASK,       /* whether a limit has been reached */
+    CALL_DENIALS,   /* with a file, for the denials of the caller's exec session (denials.h) */
+    CALL_LAYERS,    /* with a file, for the --cow layers' record; the answer has their folder */
+    CALL_HIDDEN,    /* with a file, for each hidden secret's path and grant, ending in NUL */
+    CALL_SET_ASIDE, /* with a file, for the watcher's log of the exec session, after a check */
 };
 
 struct control_call {
@@ -42,7 +39,7 @@ struct answer {
 
     bool is_ending;       /* or has ended */
     enum verdict verdict; /* if so */
-    char refusal[256];    /* of this call, or "" */
+    char refusal[256];    /* why this call was refused, or "" */
 };
 
 /* control-client.c. `word` is as for sandboxes_find(). Returns the connection, after the hello. */

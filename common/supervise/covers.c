@@ -1,5 +1,5 @@
 /* Keeping hidden files hidden. When the host replaces one, as many editors and git config do, the
- * kernel takes the mount off it in every namespace. */
+ * kernel detaches the mount that covers it, in every namespace. */
 #include <fcntl.h>
 #include <sys/param.h>
 
@@ -11,7 +11,7 @@
 
 #define PAUSE (100 * MILLISECOND)
 
-/* A pause is at least this many times as long as a look at all of them. */
+/* A pause is at least this many times as long as one poll of all the files. */
 enum { PAUSE_FACTOR = 100 };
 
 struct cover {
@@ -27,7 +27,7 @@ void covers_plan(struct supervisor *supervisor)
     for (const struct node *node = view->nodes + 1; node < view->nodes + view->count; node++) {
         const struct node *outer = node->origin == FROM_HIDING ? view_parent(view, node) : NULL;
 
-        /* In an overlay the mount is on a name of the overlay's own. */
+        /* In an overlay the mount is on the overlay's own entry, which the host cannot replace. */
         if (!outer || outer->kind != NODE_BIND || outer->copied ||
             !(outer->origin == FROM_CWD || outer->origin == FROM_GRANT ||
               outer->origin == FROM_PROTECTION || node->is_secret))

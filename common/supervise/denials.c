@@ -40,7 +40,7 @@ void denials_add(struct denials *denials, struct denial denial)
     for (struct denial *old = denials->items; old < denials->items + denials->count; old++)
         if (old->kind == denial.kind && streq(old->target, denial.target) &&
             old->why == denial.why) {
-            /* Asking about a file and then opening it is one attempt. */
+            /* A stat() of a file and then an open() count as one attempt. */
             old->count = old->minor == denial.minor ? old->count + 1 : old->minor ? 1 : old->count;
             old->minor = old->minor && denial.minor;
             denial_free(&denial);

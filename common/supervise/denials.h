@@ -20,35 +20,35 @@ struct denial {
 };
 
 struct denials {
-    struct denial *items; /* in the order of their first time */
+    struct denial *items; /* in the order of first occurrence */
     size_t count;
     bool truncated;
-    bool blind; /* the tracer had to leave */
+    bool blind; /* the tracer had to stop early */
 };
 
 const char *denial_kind_name(enum denial_kind kind);
 
-/* Counts one more time, and takes over the strings. */
+/* Adds a denial, or counts a repeat. Takes ownership of its strings. */
 void denials_add(struct denials *denials, struct denial denial);
 
 /* A copy with only the kinds, the targets and the counts. */
 struct denials denials_copy(const struct denials *denials);
 void denials_free(struct denials *denials);
 
-/* To another process: those that are not minor, less the ones in the earlier copy `before`. */
+/* For another process: writes the denials that are not minor, less those in the copy `before`. */
 void denials_write(const struct denials *denials, const struct denials *before, int file);
 void denials_read(struct denials *denials, int file);
 
 /* A limit that was reached, with twice its value as the grant. */
 struct denial denial_of_limit(const char *option, uint64_t value, char *(*format)(uint64_t));
 
-/* Drops the minor ones, unless the run has failed and nothing else could tell why. */
+/* Drops the minor denials, unless the run has failed and there are no others to explain it. */
 void denials_settle(struct denials *denials, bool failed);
 
-/* classify.c: adds the denial that a note tells of, if the sandbox is to blame and it is no noise.
- */
+/* classify.c: adds the denial that an event reports, if the sandbox caused it and it
+ * is no noise. */
 void denials_classify(struct denials *denials, const struct denial_event *event,
                       const struct policy *policy, const struct view *view);
 
-/* explain.c: says what was denied, a line for each remedy. */
+/* explain.c: prints what was denied, a line for each remedy. */
 void denials_explain(const struct denials *denials, bool saw_calls);

@@ -35,7 +35,7 @@ static struct strings list_inherited(void)
     return numbers;
 }
 
-/* What the child has had to say is in `tale`: a helper of its may hold that for long. */
+/* The child's stderr is `messages`, a memfd: its helpers could hold a pipe open for long. */
 static int await_child(pid_t child, int pipe, int tale)
 {
     char id[SANDBOX_ID_LENGTH + 1] = "";
@@ -75,7 +75,7 @@ int detach_begin(struct detachment *detachment)
         close(ends[1]);
         return await_child(child, reader, tale);
     }
-    /* Whoever interrupts the start does not want the sandbox. */
+    /* If the parent is killed before the sandbox is ready, the sandbox dies too. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent || setsid() < 0)
         _exit(STATUS_FAILED);
     signal(SIGCHLD, for_children);

@@ -1,19 +1,19 @@
-/* --detach: the runner goes on in a child, and its parent returns once the sandbox is ready. */
+/* --detach: the runner continues in a child, and its parent returns once the sandbox is ready. */
 #pragma once
 
 #include "base/strings.h"
 #include "policy/policy.h"
 
 struct detachment {
-    int parent;               /* a pipe to it, until then; or -1 */
+    int parent;               /* a pipe to the parent, until then; or -1 */
     struct strings inherited; /* the numbers of the caller's descriptors */
 };
 
 /* Returns -1 in the child, whose input and output are /dev/null, and else the exit status. */
 int detach_begin(struct detachment *detachment);
 
-/* In place of /dev/null, an input that never ends. */
+/* Replaces /dev/null on standard input with a pipe that never reaches end-of-file. */
 void detach_hold_input(void);
 
-/* Lets go of all that is the caller's, but for descriptor `kept`. */
+/* Closes all the caller's descriptors but `kept`, and sends the parent the sandbox's id. */
 void detach_finish(struct detachment *detachment, const char *id, int kept);

@@ -19,8 +19,8 @@ enum { BYTES_PER_MICROSECOND = 4096 };
 #define SHORTEST_SAMPLE (2 * MILLISECOND)
 #define LONGEST_SAMPLE SECOND
 
-/* Counts that the free space gives no cause for take this small a share of a CPU. They catch
- * growth that something else on the disk has made room for. */
+/* Periodic counts take one part in this many of a CPU. They catch growth that the free space does
+ * not show, because something else on the disk has shrunk. */
 enum { COUNT_ONE_IN = 100 };
 
 uint64_t disk_free(const struct stored *stored, uint64_t otherwise)
@@ -48,7 +48,7 @@ void disk_meter_start(struct disk_meter *meter, const struct stored *stored, uin
     schedule(meter);
 }
 
-/* Returns whether the free space has moved. */
+/* Returns whether the free space has changed. */
 static bool sample(struct disk_meter *meter)
 {
     uint64_t free = disk_free(meter->stored, meter->free_before), before = meter->free_before;
@@ -74,7 +74,7 @@ static void begin_count(struct disk_meter *meter)
     meter->counter = MAX(meter->counter, 0);
 }
 
-/* Where a part could not be seen, the disk's word stands. */
+/* If a part could not be counted, the estimate from the free space stands. */
 static void end_count(struct disk_meter *meter)
 {
     const struct count *count = meter->count;

@@ -1,7 +1,8 @@
 /* The cap on layers that lie on disk. Linux gives an ordinary user no quota, so it is sampled.
  *
- * A sample reads only the disk's free space. The layers can have grown by no more than that has
- * shrunk, so a child adds up their files only when they may be past the cap, and now and then. */
+ * A sample reads only the disk's free space. The layers can have grown by no more than
+ * that has shrunk, so a child adds up their files only when they may be past the cap, and
+ * at long intervals. */
 #pragma once
 
 #include "store/store.h"
@@ -13,7 +14,7 @@ struct disk_meter {
     usec_t next_count;
 
     uint64_t free_at_start, free_before; /* bytes; the second at the last sample */
-    uint64_t counted, grown;             /* the last count, and the most that has come since */
+    uint64_t counted, grown;             /* the last count, and the most growth since then */
 
     /* The child that counts, or 0. */
     pid_t counter;
@@ -25,13 +26,13 @@ struct disk_meter {
     } * count;
 };
 
-/* The bytes that an ordinary user can still write where the entry lies. */
+/* The bytes that an ordinary user can still write on the store's disk, or `otherwise`. */
 uint64_t disk_free(const struct stored *stored, uint64_t otherwise);
 
 void disk_meter_start(struct disk_meter *meter, const struct stored *stored, uint64_t cap);
 
-/* For `next_sample`. Returns true, once, if the cap has been passed. */
+/* Call at `next_sample`. Returns true, once, if the cap has been passed. */
 bool disk_meter_check(struct disk_meter *meter);
 
-/* After the last process: stops the meter, and returns whether the cap was passed unseen. */
+/* After the last process: stops the meter, and returns whether the cap was passed unnoticed. */
 bool disk_meter_finish(struct disk_meter *meter);

@@ -1,4 +1,4 @@
-/* It is a run whose jail is there already, so it is supervised like any other. */
+/* An exec session is a run whose jail exists already, so it is supervised like any other. */
 #include "supervise/exec.h"
 
 #include <fcntl.h>
@@ -71,7 +71,7 @@ static int begin(struct supervisor *supervisor, int connection, struct error *er
     return control_call(connection, CALL_EXEC_SESSION, theirs, NULL, error);
 }
 
-/* A command that was killed may have shared the sandbox's fate. */
+/* If the command was killed because the sandbox is ending, use the sandbox's verdict. */
 static void ask_why(struct supervisor *supervisor, int connection)
 {
     struct outcome *outcome = &supervisor->outcome;
@@ -82,9 +82,8 @@ static void ask_why(struct supervisor *supervisor, int connection)
     if (ending->verdict != VERDICT_SIGNALED || supervisor->got_ending_signal ||
         (ending->signal != SIGKILL && ending->signal != SIGTERM))
         return;
-    /* Init ends the exec shims before it tells the supervisor, whose last answer then comes
-     * unasked.
-     */
+    /* Init kills the exec shims before it reports its end, so wait for the
+     * supervisor's last answer. */
     if (!supervisor->ended)
         poll(&(struct pollfd){connection, POLLIN, 0}, 1, LAST_ANSWER_MILLISECONDS);
     if (control_call(connection, CALL_ASK, -1, &answer, &ignored) < 0 || !answer.is_ending)
@@ -96,8 +95,8 @@ static void ask_why(struct supervisor *supervisor, int connection)
         ending->verdict = VERDICT_KILLED;
 }
 
-/* What other commands do at the same time is listed too. What cannot be had, as when the sandbox
- * has ended, makes the report `truncated`. */
+/* The effects of concurrent commands are listed too. If they cannot be fetched, as when the sandbox
+ * has ended, the report is marked `truncated`. */
 static void list_effects(struct outcome *outcome, int connection, const struct stored *stored,
                          usec_t since)
 {
@@ -113,8 +112,8 @@ static void list_effects(struct outcome *outcome, int connection, const struct s
     outcome->changes = &collected->list;
 }
 
-/* The caller goes on only once the host can run nothing of the command's. A sandbox that has ended
- * meanwhile has seen to that. */
+/* Waits until the command's autorun files have been set aside, so that the caller cannot run them.
+ * A sandbox that has ended meanwhile has set them aside already. */
 static void list_guarded(struct outcome *outcome, int connection, const struct answer *answer,
                          bool has_report)
 {
@@ -126,8 +125,8 @@ static void list_guarded(struct outcome *outcome, int connection, const struct a
         control_get_hidden(connection, &outcome->hidden, &ignored);
 }
 
-/* Files get their times from a coarse clock, or a finer one just after someone has looked. So this
- * waits for the first to pass all that the second has given. */
+/* Files get their times from the coarse clock, or from the fine clock just after a stat(). So this
+ * waits until the coarse clock has passed the fine clock's current time. */
 static usec_t await_tick(void)
 {
     const usec_t start = clock_read(CLOCK_REALTIME);

@@ -1,9 +1,9 @@
-/* One more command in a sandbox that runs. */
+/* Running an exec session: an additional command in a running sandbox. */
 #pragma once
 
 #include "policy/policy.h"
 
-/* Of the policy it takes the command, the variables, the folder, the limits on time and output,
- * and the report. `is_builtin`: the command is one of copy/builtin.h. Prints what there is to say,
- * and returns the exit status. */
+/* Uses only the policy's command, variables, folder, limits on time and output, and report.
+ * `is_builtin` means that the command is one of copy/builtin.h. Prints the final messages, and
+ * returns the exit status. */
 int exec_in_sandbox(const char *word, struct policy *policy, bool is_builtin);

@@ -14,7 +14,7 @@ static const char *const verbs[] = {[DENIAL_HOST] = "denied reaching",
                                     [DENIAL_CALL] = "denied calling",
                                     [DENIAL_LIMIT] = "reached"};
 
-/* Several files of one folder call for that folder, unless that would show too much. */
+/* Suggests the folder for several denied files in it, unless that would show too much. */
 static char *shared_folder(const struct denials *denials, const struct denial *denial)
 {
     AUTO_FREE char *folder = path_parent(denial->target);
@@ -47,7 +47,7 @@ static char *remedy_of(const struct denials *denials, const struct denial *denia
     return xasprintf("%s %s", denial->kind == DENIAL_LIMIT ? "try" : "add", grant);
 }
 
-/* Says the line of number `first`, and clears the remedies of all that it covers. */
+/* Prints the line for denial `first`, and clears the remedies of all denials that it covers. */
 static void say_group(const struct denials *denials, char **remedies, size_t first)
 {
     const enum denial_kind kind = denials->items[first].kind;

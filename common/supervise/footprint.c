@@ -31,7 +31,7 @@ static int compare_inodes(const void *one, const void *other)
     return (one > other) - (one < other);
 }
 
-/* What memfd_create() has made takes memory without being mapped. */
+/* A memfd takes memory even when it is not mapped. */
 static void add_memory_files(struct sums *sums, int proc, const char *folder)
 {
     AUTO_FREE char *path = xasprintf("%s/fd", folder);
@@ -61,7 +61,7 @@ static bool add_task(struct sums *sums, int proc, const char *folder)
 
     if (!status || !keyed_text(status, "RssAnon"))
         return false;
-    /* That of a process that is not dumpable may be closed to us. */
+    /* We may not be allowed to read smaps_rollup of a process that is not dumpable. */
     AUTO_FREE char *shares = sums->is_exact ? read_in(proc, folder, "smaps_rollup") : NULL;
     const bool has_shares = shares && keyed_text(shares, "Pss_Anon");
 
@@ -76,7 +76,7 @@ static bool add_task(struct sums *sums, int proc, const char *folder)
     return true;
 }
 
-/* Its first thread may have ended before the others. */
+/* A process's first thread may have ended before the others. */
 static void add_process(struct sums *sums, int proc, const char *pid)
 {
     if (add_task(sums, proc, pid))

@@ -1,4 +1,4 @@
-/* What a sandbox holds, as far as /proc shows it: for limits that no cgroup enforces. */
+/* A sandbox's memory and tasks, as far as /proc shows them: for limits that no cgroup enforces. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* The supervisor's side of an engine's front: see struct frontend. */
+/* The supervisor's side of an engine's frontend: see struct frontend. */
 #include <sys/socket.h>
 #include <unistd.h>
 

@@ -18,7 +18,7 @@
 
 enum { PASSED_CONTROL, PASSED_FORWARD_SOCKET };
 
-/* It waits in the socket until the gateway reads it. */
+/* The message waits in the socket until the gateway reads it. */
 static int assign(const struct gateway *gateway, enum listener_kind kind, uint16_t port,
                   const int *fds, struct error *error)
 {
@@ -39,7 +39,7 @@ static int publish(struct gateway *gateway, const struct published *published, b
     const struct endpoint *outside = &published->outside;
     AUTO_FREE char *text = published_format(published);
 
-    /* The program takes that very port itself. */
+    /* The program binds that very port itself. */
     if (shares_ports && outside->port == published->inside && ip_is_loopback(&outside->ip))
         return 0;
     AUTO_CLOSE int listener = port_listen(&outside->ip, outside->port);

@@ -1,6 +1,6 @@
 /* The supervisor's side of --allow-host, -p and --net nat: it holds their descriptors, and starts
- * the gateway (net/listeners.h) in a second jail. For --allow-host alone that waits for the first
- * connection, so a run that makes none pays nothing. */
+ * the gateway (net/listeners.h) in a second jail. For --allow-host alone the gateway starts at the
+ * first connection, so a run that makes none pays nothing. */
 #pragma once
 
 #include <poll.h>
@@ -12,32 +12,31 @@
 struct gateway {
     const struct policy *policy;
     char *program;     /* NULL if the run needs no gateway */
-    int control;       /* ours */
-    int passed_fds[2]; /* its own ends of `control` and the forwarding socket, until it starts */
-    int proxy;         /* the listener, until then */
+    int control;       /* the supervisor's end of the control socket */
+    int passed_fds[2]; /* the gateway's ends of `control` and the forward socket, until it starts */
+    int proxy;         /* the proxy's listener, until then */
     struct passt passt;
     struct jail jail;
     bool started;
 };
 
-/* Takes the host's ports, starts passt, and sets the plan's `forward_socket`. `own_ports`: see
- * struct engine.
- */
+/* Binds the host's ports, starts passt, and sets the plan's `forward_socket`. For `own_ports`,
+ * see struct engine. */
 int gateway_prepare(struct gateway *gateway, const struct policy *policy, bool own_ports,
                     struct jail_plan *plan, struct error *error);
 
-/* Once the command runs. It takes over the handles that it needs. */
+/* Call once the command runs. Takes over the handles that the gateway needs. */
 int gateway_open(struct gateway *gateway, int handles[HANDLE_COUNT], struct error *error);
 
-/* What to wait for: a first client, and once it has started, notes on `control`. */
+/* What to wait for: the first client, or denial events on `control` once the gateway runs. */
 struct pollfd gateway_watch(const struct gateway *gateway);
 
 int gateway_start(struct gateway *gateway, struct error *error);
 
-/* The error for `control` ending while the sandbox runs. */
+/* Sets the error for end-of-file on `control` while the sandbox runs. Returns -1. */
 int gateway_lost(struct gateway *gateway, struct error *error);
 
-/* Asks it to finish. Returns what to wait on for its last notes and its end, if it runs. */
+/* Asks the gateway to finish. If it runs, returns what to poll for its last events and its exit. */
 struct pollfd gateway_dismiss(const struct gateway *gateway);
 
 void gateway_close(struct gateway *gateway);

@@ -1,5 +1,5 @@
-/* A program of ours that serves a sandbox from a jail of its own. That jail holds the program and
- * the system's libraries, and no file of the user's. */
+/* A helper program of sbx that serves a sandbox from a jail of its own. That jail holds the program
+ * and the system's libraries, and no file of the user's. */
 #pragma once
 
 #include "core/jail/jail.h"
@@ -9,5 +9,5 @@
 int helper_jail_start(struct jail *jail, const char *program, const struct launch *launch,
                       enum network network, struct error *error);
 
-/* Ends it, if it was started. */
+/* Kills and reaps the jail, if it was started. */
 void helper_jail_end(struct jail *jail);

@@ -26,7 +26,8 @@ int image_prepare(struct supervisor *supervisor, struct policy *policy, struct e
     if (!image->command.count)
         return fail(error, "no command given, and the image '%s' has none", policy->image);
     policy->command = image->command.items;
-    /* Many images start a shell or an interpreter, which then waits, as no command would. */
+    /* Many images start a shell or an interpreter. With an open input it waits, and
+     * the sandbox persists. */
     if (may_wait)
         detach_hold_input();
     return 0;

@@ -88,7 +88,7 @@ static void consume_from_pipe(struct input *input, size_t amount)
 {
     char mark[sizeof(input->mark)];
 
-    /* What lies there now is not what the program read, and must not be thrown away. */
+    /* Another reader has taken the peeked bytes. What is there now must not be thrown away. */
     if (read_mark(input, mark) < input->mark_length ||
         memcmp(mark, input->mark, input->mark_length) != 0) {
         input->contested = true;
@@ -112,7 +112,7 @@ static void consume(struct input *input, size_t amount)
     }
 }
 
-/* The program can write into its own pipe, so the count is not trusted beyond the loan. */
+/* The program can write into its own pipe, so the count is capped at what was peeked. */
 static size_t unread(const struct input *input)
 {
     int waiting = 0;
@@ -178,7 +178,8 @@ static void begin_turn(struct input *input)
     }
 }
 
-/* Returns the last byte of them. That of a pipe goes by itself, so that it can be looked at. */
+/* Consumes `amount` bytes and returns the last. From a pipe it is consumed separately,
+ * to see it. */
 static char consume_to_last(struct input *input, size_t amount)
 {
     if (S_ISSOCK(input->type)) {
@@ -192,8 +193,8 @@ static char consume_to_last(struct input *input, size_t amount)
     return *input->mark;
 }
 
-/* Our pipe is empty, and the program has read `amount` of the loan. A shell reads a line a byte at
- * a time, so a turn goes on for a while if its end would split one. */
+/* Our pipe is empty, and the program has read `amount` of the peeked bytes. A shell reads a line a
+ * byte at a time, so a turn is extended for a while if its end would split a line. */
 static void end_peek(struct input *input, size_t amount)
 {
     bool is_wanted = takes_turns(input) && turn_is_wanted(input->from);
@@ -260,7 +261,7 @@ static void on_timer_event(struct input *input)
     look(input);
 }
 
-/* A timer that is due too early is left as it is, which spares bulk data a call for each loan. */
+/* A timer that is due too early is left as it is, which saves bulk data a call for each peek. */
 static void set_timer(struct input *input)
 {
     if (!takes_turns(input) || input->state == INPUT_IDLE ||
@@ -275,7 +276,7 @@ void input_watch(const struct input *input, struct pollfd events[2])
 {
     int waiting = 0, fd = input->state == INPUT_IDLE ? input->from : input->timer;
 
-    /* Nothing is lent behind bytes that the program wrote there itself. */
+    /* Offer no input while the pipe holds bytes that the program wrote there itself. */
     if (input->to < 0 ||
         (input->state == INPUT_IDLE && ioctl(input->to, FIONREAD, &waiting) == 0 && waiting))
         fd = -1;

@@ -1,13 +1,13 @@
-/* Carrying a descriptor of the caller's to the program through a pipe of ours.
+/* Relaying an input descriptor of the caller's to the program through a pipe of ours.
  *
- * Input is lent, not taken: it is copied without being consumed, and consumed only when the
- * program has read it. What the program leaves is still there for the caller's next command.
- * The pipe sends us SIGIO whenever the program reads.
+ * Input is peeked: it is copied without being consumed, and consumed only when the program has read
+ * it. What the program leaves is still there for the caller's next command. The pipe sends us SIGIO
+ * whenever the program reads.
  *
- * Runs that share a pipe or a socket would lend the same bytes, so they take turns (base/turn.h).
- * When another waits, we take back what the program has not read, by reading our own pipe. An
- * engine that lends that pipe's bytes further holds the turn on it meanwhile, so we wait for that
- * turn first. */
+ * Runs that share a pipe or a socket would peek the same bytes, so they take turns
+ * (base/turn.h). When another run waits, we take back what the program has not read, by reading
+ * our own pipe. An engine that itself peeks at our pipe holds the turn on it meanwhile, so we
+ * wait for that turn first. */
 #pragma once
 
 #include <poll.h>
@@ -18,10 +18,10 @@
 #include "base/clock.h"
 
 enum input_state {
-    INPUT_IDLE,        /* until there is something to lend */
+    INPUT_IDLE,        /* until there is input to peek */
     INPUT_WAITING,     /* for the turn */
     INPUT_PEEKING,     /* with the turn */
-    INPUT_TAKING_BACK, /* with the turn, and waiting for that on our own pipe */
+    INPUT_TAKING_BACK, /* with the turn, and waiting for the turn on our own pipe */
     INPUT_YIELDING,    /* so that another can take the turn */
 };
 
@@ -35,16 +35,17 @@ struct input {
     int failure; /* the errno of a failed read */
 
     enum input_state state;
-    usec_t since;        /* in that state */
+    usec_t since;        /* when that state was entered */
     usec_t last_read;    /* when the program was last found to have read */
-    usec_t next_poll;    /* at the locks */
+    usec_t next_poll;    /* of the locks */
     int timer;           /* a timerfd, if `from` is a pipe or a socket; else -1 */
     usec_t timer_set_to; /* or NEVER */
     int reader;          /* of our own pipe, while taking back */
     bool in_line;        /* the program has stopped within a line */
-    unsigned extensions; /* of this turn, for the sake of that line */
+    unsigned extensions; /* of this turn, to let the program finish that line */
 
-    /* A reader that is no run takes no turns. The first bytes of a pipe tell of such a one. */
+    /* A reader other than sbx takes no turns. It is detected by a change in a
+     * pipe's first bytes. */
     int probe[2];
     char mark[64];
     size_t mark_length;

@@ -1,7 +1,7 @@
 /* Where the layers lie. Those of --cow go to the store, on disk. They stay in private space, in
  * memory, if the store cannot hold an overlay's layer, or if a small cap was asked for on changes
- * that are not to be kept: there the kernel holds it to the byte. An image's stays in memory,
- * unless tmpfs cannot hold one. */
+ * that are not to be kept: there the kernel enforces the cap exactly. An image's layer stays in
+ * memory, unless tmpfs cannot hold a layer. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -18,13 +18,13 @@
 #include "cli/message.h"
 #include "supervise/supervisor.h"
 
-/* An overlay marks a replaced folder with one. */
+/* An overlay needs user attributes, to mark a replaced folder. */
 static bool keeps_attributes(int fd)
 {
     return fsetxattr(fd, "user.sbx", "y", 1, 0) == 0;
 }
 
-/* Since Linux 6.6. */
+/* tmpfs has user attributes since Linux 6.6. */
 static bool memory_keeps_attributes(void)
 {
     AUTO_CLOSE int file = memfd_create("sbx", MFD_CLOEXEC);
@@ -70,7 +70,7 @@ static void fill_record(struct stored *stored, const struct supervisor *supervis
     stored->is_temporary = policy->discard || !stored->sources.count;
 }
 
-/* Opens the entry's folder of layers and gives it to the sandbox, if it can hold them. */
+/* Opens the store entry's folder of layers and chowns it to the sandbox, if it can hold them. */
 static bool claim_disk(struct stored *stored, const struct identity *identity)
 {
     AUTO_CLOSE int folder = openat(stored->fd, STORED_LAYERS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -134,7 +134,7 @@ static int place_layers(struct supervisor *supervisor, struct error *error)
 
     if (!cow_wants_disk && memory_serves && stored->is_temporary)
         return 0;
-    /* Memory is no way round a shortage, since it changes the cap and what a crash can cost. */
+    /* Do not fall back to memory on a shortage: that changes the cap and what a crash can lose. */
     if (store_add(stored, &cause) < 0 &&
         (is_inconclusive(cause.number) || !(stored->is_temporary || policy->changes))) {
         *error = cause;

@@ -1,5 +1,4 @@
-/* The supervisor's side of --cow: where the layers lie (layers.c), and what becomes of them
- * (save.c). */
+/* The supervisor's side of --cow: where the layers lie (layers.c), and saving them (save.c). */
 #pragma once
 
 #include "changes/collect.h"
@@ -11,7 +10,7 @@ struct layers {
     struct result_file archive;
     struct disk_meter meter;
     pid_t rescuer; /* or 0: saves layers that lie in memory, if the runner is killed */
-    int lifeline;  /* the runner's end of a pipe to that */
+    int lifeline;  /* the runner's end of the parent pipe to that process */
 };
 
 #define LAYERS_NONE                                                                                \

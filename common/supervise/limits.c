@@ -61,7 +61,7 @@ static int require(const struct supervisor *supervisor, enum cgroup_limit which,
     return error_remedy(error, "or add --best-effort to run without the limit");
 }
 
-/* A limit that was given needs a cgroup, unless the best effort will do. */
+/* A limit that was given needs a cgroup, except with --best-effort. */
 static int apply_memory(struct supervisor *supervisor, struct enforced *enforced,
                         struct error *error)
 {
@@ -77,7 +77,7 @@ static int apply_memory(struct supervisor *supervisor, struct enforced *enforced
         error_context(error, "cannot enforce --memory");
         return error_remedy(error, "or add --best-effort to enforce it by sampling");
     }
-    /* The engine holds the command to less. */
+    /* The engine enforces a lower limit on the command. */
     if (enforced->memory && enforced->memory <= cap)
         return 0;
     enforced->memory = cap;
@@ -115,7 +115,7 @@ int limits_apply(struct supervisor *supervisor, struct error *error)
     return 0;
 }
 
-/* A stopped supervisor could not end the run, and only SIGCONT wakes one. */
+/* A stopped supervisor could not end the run, so a timer sends it SIGCONT at the deadline. */
 static void wake_at(usec_t deadline)
 {
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
@@ -170,8 +170,8 @@ static void end_with_grace(struct supervisor *supervisor, enum verdict verdict)
     }
 }
 
-/* Without a cgroup the time of a child that nobody waits for vanishes with it, so a fall in
- * the sum is kept. A scan can also miss a child just as it is reaped; a second one tells. */
+/* Without a cgroup, the time of a child that nobody waits for vanishes with it, so a fall in the
+ * sum is added back. A scan can also miss a child just as it is reaped, so a fall is rechecked. */
 static usec_t sample_cpu(struct supervisor *supervisor)
 {
     struct cgroup_usage usage = cgroup_measure(supervisor->cgroup);
@@ -217,7 +217,7 @@ void limits_check(struct supervisor *supervisor, bool memory_event)
         if (supervisor->abandon_at == NEVER)
             supervisor_kill(supervisor);
     }
-    /* With no grace, in which it could go on filling the disk. */
+    /* No grace period, in which the program could go on filling the disk. */
     if (disk_meter_check(&supervisor->layers.meter)) {
         set_limit_verdict(supervisor, VERDICT_DISK);
         supervisor_kill(supervisor);

@@ -1,4 +1,4 @@
-/* What the runner says of a run that has ended. */
+/* The runner's messages about a run that has ended. */
 #include <errno.h>
 #include <unistd.h>
 
@@ -15,7 +15,7 @@ static bool had_read_only_cwd(const struct view *view)
     return false;
 }
 
-/* A limit must end the run even if the reader of stderr is what the program waited for. */
+/* A limit must end the run even if the reader of stderr has stalled. */
 static bool stderr_has_room(void)
 {
     return poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, DRAIN_GRACE / MILLISECOND) != 0;
@@ -26,8 +26,8 @@ static bool is_git_config(const char *path)
     return strstr(path, ".git/") || streq(path_name(path), ".gitconfig");
 }
 
-/* As in "'.env' and 2 more were hidden as secrets; --ro .env shows the first". Without a network
- * git's credentials cannot have been missed. */
+/* As in "'.env' and 2 more were hidden as secrets; --ro .env shows the first". Git's credentials
+ * are left out if there is no network to use them on. */
 static char *describe_hidden(const struct supervisor *supervisor)
 {
     const struct hidden *hidden = &supervisor->outcome.hidden;
@@ -47,7 +47,7 @@ static char *describe_hidden(const struct supervisor *supervisor)
                  : NULL;
 }
 
-/* Clients tell little of a 403, so a refused host comes first. */
+/* HTTP clients say little about a 403, so a denied host comes first. */
 static void give_hint(const struct supervisor *supervisor)
 {
     const struct denials *denials = &supervisor->outcome.denials;

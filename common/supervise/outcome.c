@@ -12,7 +12,7 @@ enum {
 
 static const struct {
     const char *name;
-    int status; /* 0: it depends */
+    int status; /* 0: from the exit code, the signal or the error */
 } verdicts[] = {
     [VERDICT_EXITED] = {"exited", 0},
     [VERDICT_SIGNALED] = {"signaled", 0},
@@ -45,7 +45,7 @@ int outcome_status(const struct outcome *outcome)
 }
 
 struct reached {
-    const char *what, *option; /* NULL if no limit was */
+    const char *what, *option; /* NULL if no limit was reached */
     uint64_t value;            /* 0 if it is not known */
     char *(*format)(uint64_t);
 };

@@ -5,13 +5,13 @@
 #include "supervise/denials.h"
 #include "supervise/layers.h"
 
-/* What was in force. A limit of 0 was not. */
+/* What was enforced. A limit of 0 was off. */
 struct enforced {
     struct enforced_by_init by_init;
     uint64_t memory, cpus, pids, disk, io_bps, max_output;
-    uint64_t tmp; /* the cap on private space in memory, which `disk` is unless it is sampled */
+    uint64_t tmp;        /* the cap on private space; equals `disk` unless that is sampled */
     bool disk_sampled;   /* `disk` is the cap on layers that lie on disk */
-    bool memory_sampled; /* no cgroup holds `memory` */
+    bool memory_sampled; /* no cgroup enforces `memory` */
     usec_t timeout, cpu_time, idle_timeout;
 };
 
@@ -44,7 +44,7 @@ struct outcome {
     struct hidden hidden;
     struct set_aside set_aside;
     const struct change_list *changes; /* or NULL */
-    bool is_kept;                      /* they are in the store */
+    bool is_kept;                      /* the changes are in the store */
 };
 
 const char *verdict_name(enum verdict verdict);

@@ -138,7 +138,7 @@ static bool move(struct output *output)
                                  : read(output->from, output->buffer, room);
 
     if (got <= 0) {
-        /* EIO is how a terminal ends. */
+        /* A pty's master reports end-of-file as EIO. */
         if (got < 0 && errno != EAGAIN && errno != EIO)
             output->failure = errno;
         if (got == 0 || errno != EAGAIN)

@@ -1,4 +1,4 @@
-/* Carrying the program's output to a descriptor of the caller's, without ever waiting for it. */
+/* Relaying the program's output to a descriptor of the caller's, without ever blocking. */
 #pragma once
 
 #include <poll.h>
@@ -20,7 +20,7 @@ struct output {
     int to;
     mode_t type; /* of `to` */
     struct budget *budget;
-    struct journal *log;          /* if not NULL, `to` only tells it the stream */
+    struct journal *log;          /* if not NULL, gets the output; `to` only names the stream */
     struct escape_filter *filter; /* owned; NULL if every byte is passed on */
 
     char *buffer;

@@ -19,8 +19,8 @@ enum { TIMEOUT_MS = 20000 };
 static int spawn(struct passt *passt, const char *path, int socket, int messages)
 {
     AUTO_FREE char *number = xasprintf("%d", socket);
-    /* Its name tells it to be passt and not pasta. Without --no-map-gw, the gateway's address
-     * would stand for the host's loopback. */
+    /* argv[0] selects passt rather than pasta. Without --no-map-gw, the gateway's address would
+     * stand for the host's loopback. */
     /* clang-format off */
     const char *const arguments[] = {
         "passt", "--foreground", "--quiet", "--stderr", "--fd", number, "--ipv4-only", "--no-dhcp",
@@ -34,7 +34,7 @@ static int spawn(struct passt *passt, const char *path, int socket, int messages
                .kept = &socket, .kept_count = 1, .is_detached = true});
 }
 
-/* Asks who has the gateway's address. The answer is left for the sandbox, which ignores it. */
+/* Sends an ARP request for the gateway. The reply is left for the sandbox, which ignores it. */
 static bool answers(int socket)
 {
     struct __attribute__((packed)) {

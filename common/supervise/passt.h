@@ -1,5 +1,5 @@
-/* passt, which turns the frames of --net nat into sockets of the host's. It confines itself, and
- * ends when its socket does. */
+/* passt, which turns the frames of --net nat into the host's socket calls. It confines itself, and
+ * exits when its socket closes. */
 #pragma once
 
 #include <sys/types.h>
@@ -18,10 +18,10 @@ struct passt {
         .socket = -1, .messages.fd = -1                                                            \
     }
 
-/* Returns once it answers. */
+/* Returns once passt answers an ARP request. */
 int passt_start(struct passt *passt, struct error *error);
 
-/* Returns -1. */
+/* Appends the last line that passt printed to the error. Returns -1. */
 int passt_add_last_words(struct passt *passt, struct error *error);
 
 void passt_end(struct passt *passt);

@@ -3,7 +3,7 @@
 #include "cgroup/members.h"
 #include "supervise/supervisor.h"
 
-/* A timer of its own can continue a stopped process, and one that was forking can be missed. */
+/* A process's own timer can continue it, and a process that was forking can be missed. */
 #define STOP_AGAIN (100 * MILLISECOND)
 
 int pause_set(struct supervisor *supervisor, bool paused, struct error *error)
@@ -17,7 +17,7 @@ int pause_set(struct supervisor *supervisor, bool paused, struct error *error)
     if (folder && members_freeze(folder, paused, error) < 0)
         return -1;
     if (!folder) {
-        /* So the runner does not take it for job control, and stop too. */
+        /* So that the runner does not mistake the stop for job control, and stop too. */
         sigaddset(&supervisor->requested, SIGSTOP);
         jail_request(&supervisor->jail, REQUEST_PAUSE, paused);
     }

@@ -60,7 +60,7 @@ static char *rename_to_held(int at, const char *name)
 {
     const int room = NAME_MAX - (int)strlen(HELD_SUFFIX ".4294967295");
 
-    /* A sandbox could take any row of numbers. */
+    /* A sandbox could occupy any predictable sequence of numbers, so go random after a while. */
     for (unsigned number = 1;;
          number = number < MOST_IN_ORDER ? number + 1 : arc4random() | MOST_IN_ORDER) {
         AUTO_FREE char *held = number == 1
@@ -88,7 +88,7 @@ bool planted_set_aside(struct planted_check *check, int at, const char *folder, 
         bool is_full = errno == ENOSPC || errno == EDQUOT;
 
         planted_fail(check, path);
-        /* That takes no space. */
+        /* Unlike a rename, a chmod needs no free space. */
         if (is_full)
             (void)!fchmodat(at, name, 0, AT_SYMLINK_NOFOLLOW);
         return false;
@@ -101,8 +101,8 @@ bool planted_set_aside(struct planted_check *check, int at, const char *folder, 
     return true;
 }
 
-/* As after git pull on the host: it has replaced a protected file, which no sandbox can do, with
- * the bytes that a read-only repository has staged. */
+/* Whether the host has replaced a protected file, as git pull does and no sandbox can, with the
+ * bytes that a read-only repository has staged. */
 static bool is_from_git(const struct planted_check *check, const char *folder, const char *name,
                         const struct stat *status)
 {
@@ -121,7 +121,7 @@ static bool is_from_git(const struct planted_check *check, const char *folder, c
     return *tracking == TRACKED;
 }
 
-/* What planted-git.c makes harmless in its own way. */
+/* Whether planted-git.c handles this entry instead. */
 static bool is_left_to_git(int at, const char *name)
 {
     for (const struct sensitive *row = sensitive_table(); row->pattern; row++)

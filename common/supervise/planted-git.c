@@ -87,7 +87,7 @@ static void check_hooks(const struct git_folder *git, const char *name)
             planted_set_aside(git->check, hooks, path, names.items[i]);
 }
 
-/* It names the folder with the settings and hooks. That of a worktree is always two levels up. */
+/* commondir names the folder with the settings and hooks. For a worktree that is always "../..". */
 static void check_commondir(const struct git_folder *git, const char *name)
 {
     AUTO_FREE char *worktrees = path_parent(git->path), *common = path_parent(worktrees);
@@ -102,7 +102,7 @@ static void check_commondir(const struct git_folder *git, const char *name)
     planted_set_aside(git->check, git->fd, git->path, name);
 }
 
-/* git rebase --continue runs the exec lines of the list. The rest is left, so that it can abort. */
+/* git rebase --continue runs the exec lines of the todo list. The rest stays, for --abort. */
 static void check_rebase(const struct git_folder *git, const char *name)
 {
     static const char list[] = "git-rebase-todo";
@@ -127,7 +127,7 @@ static void check_rebase(const struct git_folder *git, const char *name)
         planted_set_aside(git->check, fd, path, list);
 }
 
-/* Under another name, the next run would show it. */
+/* A hidden secret must not be renamed: under another name, the next run would show it. */
 static bool is_hidden(const struct view *view, const char *folder, const char *name)
 {
     AUTO_FREE char *path = path_join(folder, name);
@@ -141,7 +141,7 @@ static bool is_hidden(const struct view *view, const char *folder, const char *n
     return false;
 }
 
-/* Those that the caller's own settings name. git looks for them from where it runs hooks. */
+/* The hook folders that the caller's global settings name, relative to where git runs hooks. */
 static void check_hook_folders(struct planted_check *check, int at, const char *folder)
 {
     const struct strings *paths = &check->view->protection->hook_folders;
@@ -178,7 +178,8 @@ void planted_check_git_folder(struct planted_check *check, int at, const char *f
     check_hook_folders(check, at, folder);
 }
 
-/* Where a part is shown, to stage that is no claim, since the token stays hidden all the same. */
+/* Whether the index would expose the secret. A partly shown file that differs from
+ * it stays hidden. */
 static bool is_claimed(const struct node *node, const char *host)
 {
     AUTO(strings_free) struct strings paths = {0};
@@ -189,7 +190,7 @@ static bool is_claimed(const struct node *node, const char *host)
     return *tracking == TRACKED || (*tracking == TRACKED_AND_CHANGED && !*node->source);
 }
 
-/* A secret that git tracks is shown, so a made-up index would show it to the next run. */
+/* A secret that git tracks is shown, so a forged index would show it to the next run. */
 static bool claims_secret(const struct view *view, const char *entry)
 {
     for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
@@ -203,7 +204,7 @@ static bool claims_secret(const struct view *view, const char *entry)
 }
 
 /* Whether the repository was there at the start. Its settings and hooks are the host's own, but
- * they may name files of the checkout, and would find the sandbox's in a new one. */
+ * they may name files of the checkout, and in a new checkout those are the sandbox's. */
 static bool is_older_repository(const struct view *view, const char *folder)
 {
     AUTO_FREE char *config = path_join(folder, "config"), *parent = path_parent(folder);
@@ -212,7 +213,7 @@ static bool is_older_repository(const struct view *view, const char *folder)
            (!streq(folder, "/") && is_older_repository(view, parent));
 }
 
-/* The folder that it leads to gets a check of its own, or is granted by name. */
+/* Whether a .git file or link leads to a folder that gets its own check, or is granted by name. */
 static bool leads_to_checked_folder(const struct view *view, const char *entry)
 {
     AUTO(place_free) struct place folder = {0};
@@ -232,7 +233,7 @@ void planted_check_git_entry(struct planted_check *check, int at, const char *fo
     AUTO_CLOSE int fd = openat(at, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
     check_hook_folders(check, at, folder);
-    /* Even without HEAD: git init would keep the rest. */
+    /* Checked even without HEAD, since git init would keep the other files. */
     if (fd >= 0)
         planted_check_git_folder(check, fd, path);
     if ((fd < 0 && !leads_to_checked_folder(check->view, path)) || claims_secret(check->view, path))

@@ -28,7 +28,7 @@ static enum scan_entry enters(void *context, const char *folder)
     return is_dependency_folder(folder) ? SCAN_ENTER : SCAN_ENTER_WITH_LINKS;
 }
 
-/* By such a link, what lies among dependencies looks like a folder of the project. */
+/* Through such a link, a folder among dependencies looks like a folder of the project. */
 static void finds_link(void *context, const char *folder, const char *name)
 {
     struct planted_check *check = context;
@@ -73,7 +73,7 @@ static void finds(void *context, int at, const char *folder, const char *name)
     }
 }
 
-/* Another user's was closed to the sandbox too, or read-only there. */
+/* Another user's unreadable folder was inaccessible to the sandbox too, or read-only there. */
 static void is_closed(void *context, const char *folder, const struct stat *status)
 {
     struct planted_check *check = context;
@@ -108,8 +108,8 @@ static void check_linked(struct planted_check *check)
     strings_free(&check->linked);
 }
 
-/* A new go.mod would make dependencies of the vendor beside it, and no later run would hide the
- * secrets there. */
+/* A new go.mod would turn the vendor folder beside it into dependencies, and no later run would
+ * hide the secrets there. */
 static void check_way_to_secret(struct planted_check *check, int top, const char *path)
 {
     const struct search *search = check->search;
@@ -215,7 +215,7 @@ int planted_check_run(struct planted_check *check, struct error *error)
     strings_sort(&check->seen_before);
     if (!check->needs_owner || geteuid() == 0)
         return result;
-    /* The sandbox has closed a folder or a file. The child cannot pass on what it has seen. */
+    /* The sandbox made a folder or file unreadable. The child cannot return its `seen` list. */
     check->at_once = true;
     return run_as_owner(check->has_subordinate_ids, check_all, check, error);
 }

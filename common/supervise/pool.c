@@ -48,7 +48,7 @@ struct footprint pool_others(const struct pool *pool, struct footprint *largest)
          slot += sizeof(other)) {
         struct flock lock = lock_at(slot);
 
-        /* Our own lock is no obstacle either. */
+        /* Skips free slots, and our own, whose lock does not conflict either. */
         if (fcntl(pool->file, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK)
             continue;
         sum = (struct footprint){sum.memory + other.memory, sum.tasks + other.tasks};

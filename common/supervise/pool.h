@@ -19,5 +19,5 @@ void pool_leave(struct pool *pool);
 
 void pool_publish(const struct pool *pool, struct footprint own);
 
-/* The sum of the other sandboxes' footprints, and the most that one of them has of each. */
+/* The sum of the other sandboxes' footprints. `largest` gets the maximum of each field. */
 struct footprint pool_others(const struct pool *pool, struct footprint *largest);

@@ -15,7 +15,7 @@
 #include "state/kept.h"
 #include "supervise/supervisor.h"
 
-/* With the host's network comes its name, which its /etc/hosts resolves. */
+/* With the host's network, use the host's name, which its /etc/hosts resolves. */
 static void choose_hostname(struct supervisor *supervisor)
 {
     const char *given = supervisor->policy->container.hostname;
@@ -30,7 +30,7 @@ static const char *state_folder(const struct supervisor *supervisor)
     return supervisor->state ? state_path(supervisor->state) : NULL;
 }
 
-/* A container's record and ids are the business of sbx-oci. */
+/* For a container, sbx-oci keeps the record and chooses the ids. */
 static int choose_state_and_identity(struct supervisor *supervisor, struct error *error)
 {
     const struct policy *policy = supervisor->policy;
@@ -98,8 +98,8 @@ static int plan_launch(struct supervisor *supervisor, struct error *error)
     return 0;
 }
 
-/* In a team's folder every chmod of a subfolder repeats the setgid bit, so it must be allowed.
- * That is safe while the program acts for that group and cannot take root's. */
+/* In a setgid team folder every chmod of a subfolder repeats the setgid bit, so it must be allowed.
+ * That is safe while the program acts for that group and cannot take root's group. */
 static enum filter_guard choose_guard(const struct policy *policy, const struct jail_plan *plan)
 {
     bool keeps_group = !policy->root && !policy->seccomp;
@@ -220,7 +220,7 @@ static int plan_denial_socket(struct supervisor *supervisor, struct error *error
     return 0;
 }
 
-/* Once the limits are settled: copies what the jail needs of its policy. */
+/* Once the limits are final: copies what the jail needs of its policy. */
 static void complete_plan(struct jail_plan *plan, const struct policy *policy)
 {
     plan->network = policy->network;
@@ -253,12 +253,12 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     if (choose_state_and_identity(supervisor, error) < 0 || plan_view(supervisor, error) < 0 ||
         plan_launch(supervisor, error) < 0 || plan_filters(supervisor, error) < 0 ||
         plan_denial_socket(supervisor, error) < 0) {
-        /* It would be the cause of whatever seemed to be missing. */
+        /* An inconclusive host call would be the real cause of whatever seemed to be missing. */
         host_calls_check(error);
         return -1;
     }
 
-    /* Until here a signal ends the runner, as there is nothing to clear away. */
+    /* Until here a signal kills the runner, as there is nothing to clean up. */
     if (signals_take_over(supervisor, error) < 0)
         return -1;
     sources_prepare(&plan->sources, plan->view, plan->identity);

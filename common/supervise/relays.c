@@ -60,7 +60,7 @@ static bool is_connected_unix_stream(const struct stream *stream)
 
 static bool can_keep_file(const struct stream *stream, const struct jail_plan *plan)
 {
-    /* A stranger could not open /dev/stdout. */
+    /* Root's program has an unprivileged id, and could not reopen the file as /dev/stdout. */
     if (plan->identity->from_root || (stream->flags & O_APPEND) ||
         stream->status.st_uid != geteuid())
         return false;
@@ -70,7 +70,7 @@ static bool can_keep_file(const struct stream *stream, const struct jail_plan *p
     return !stream->is_input && stream->status.st_nlink && landlock_available();
 }
 
-/* A stranger can be let in to read a pipe, as `cat /dev/stdin` needs, and still not write. */
+/* Lets an unprivileged id reopen a pipe to read, as `cat /dev/stdin` needs, but not to write. */
 static bool share_input_pipe(const struct stream *stream, const struct identity *identity)
 {
     struct statfs system;
@@ -152,7 +152,7 @@ static int examine(struct stream *stream, int fd, struct error *error)
     int mode = stream->flags & O_ACCMODE;
 
     stream->is_input = mode == O_RDONLY || (mode == O_RDWR && fd == STDIN_FILENO);
-    /* What stands in for a stream that the caller closed is close-on-exec. */
+    /* The placeholder for a stream that the caller closed (cli/main.c) is close-on-exec. */
     if ((stream->flags & O_PATH) && (fcntl(fd, F_GETFD) & FD_CLOEXEC))
         return 0;
     if (fstat(fd, &stream->status) < 0)
@@ -229,8 +229,8 @@ void relays_watch(const struct relays *relays, struct pollfd events[RELAY_EVENTS
     }
 }
 
-/* The other side of a pipe or socket learns that the program has closed it only when we
- * have too. Standard error stays, for our own last words. */
+/* The peer of a pipe or socket sees the program's close only once we have closed it too. Standard
+ * error stays open, for our own final messages. */
 static void release_finished(struct relays *relays)
 {
     for (int fd = 0; fd < STDERR_FILENO; fd++) {

@@ -1,8 +1,8 @@
 /* How each standard stream reaches the program.
  *
- * A stream must grant no more than the mode that it was opened in, yet a descriptor can be
- * opened again through /proc, in any mode that its owner may use. So the program gets the
- * caller's own descriptor only where that is harmless:
+ * A stream must grant no more than the mode that it was opened in, yet a descriptor can be opened
+ * again through /proc, in any mode that its owner may use. So the program gets the caller's own
+ * descriptor only where that is harmless:
  *
  *   terminal                     one of its own, relayed
  *   pipe, FIFO, other device     a pipe of ours, relayed; but root's input pipe itself
@@ -10,11 +10,10 @@
  *   output file                  itself, if Landlock can hold it to its mode and the program is
  *                                the caller; relayed if not, or if it is opened for appending
  *   connected Unix stream        itself. Any other socket could be aimed elsewhere: relayed
- *   /dev/null and its kin        itself
+ *   /dev/null and the like       itself
  *
- * An engine that serves the streams itself gets only the terminal, pipes of ours, input files
- * and those devices, so it can make each non-blocking without disturbing the caller.
- */
+ * An engine that serves the streams itself gets only the terminal, pipes of ours, input files and
+ * those devices, so it can make each non-blocking without disturbing the caller. */
 #pragma once
 
 #include "policy/policy.h"
@@ -31,9 +30,9 @@ struct relays {
     struct budget budget;
     bool relays_all;     /* for an exec session: nothing but the terminal and pipes of ours */
     struct journal *log; /* takes the place of stdout and stderr, or NULL */
-    bool released[3];    /* we have let go of the caller's descriptor */
+    bool released[3];    /* we have closed the caller's descriptor */
     bool kept[3];        /* the program has the caller's descriptor */
-    mode_t file_mode[3]; /* of an output file that it has, to undo a chmod; or 0 */
+    mode_t file_mode[3]; /* of an output file that the program has, to undo a chmod; or 0 */
 };
 
 void relays_init(struct relays *relays);
@@ -50,5 +49,5 @@ void relays_step(struct relays *relays, const struct pollfd events[RELAY_EVENTS]
  * some is left, and then what to wait for. */
 bool relays_drain(struct relays *relays, struct pollfd events[RELAY_EVENTS]);
 
-/* Fails if a relay could not read or write, since the program was not told. */
+/* Fails if a relay could not read or write, since the program saw no error. */
 int relays_close(struct relays *relays, struct error *error);

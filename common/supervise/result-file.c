@@ -13,7 +13,7 @@
 #include "base/strings.h"
 #include "base/units.h"
 
-/* These are links, which are otherwise replaced and never followed. */
+/* The descriptor that a path such as /dev/stdout names, or -1. Any other link is replaced. */
 static int descriptor_named(const char *path)
 {
     const char *digits = after_prefix(path, "/dev/fd/") ?: after_prefix(path, "/proc/self/fd/");
@@ -63,7 +63,7 @@ int result_file_open(struct result_file *file, const char *path, struct error *e
     return 0;
 }
 
-/* The sandbox may have closed the folder to us, to keep a file of its own in place. */
+/* The sandbox may have removed our permissions on the folder, to keep its own file in place. */
 static void restore_folder_mode(const struct result_file *file)
 {
     AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", file->folder);
@@ -119,7 +119,7 @@ int result_file_finish(struct result_file *file, bool whole, struct error *error
     if (whole && !done)
         fail_errno(error, "cannot write '%s'", file->path);
     atomic_discard(&file->draft);
-    /* No result is better than one that may be the sandbox's. */
+    /* Better no result file than one that the sandbox may have forged. */
     if (!done && file->folder >= 0 && !is_spared(file, file->folder))
         unlinkat(file->folder, path_name(file->path), 0);
     close_fd(&file->stream);

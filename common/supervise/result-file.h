@@ -1,6 +1,6 @@
 /* A file of results that the sandbox cannot forge, even if it lies in a writable grant.
  *
- * Its folder is opened before the run, and it is put in place by rename after every process
+ * Its folder is opened before the run, and the file is put in place by rename after every process
  * has ended. A stream, such as /dev/stdout or a FIFO, is opened before and simply written. */
 #pragma once
 
@@ -16,9 +16,9 @@ struct result_file {
     int folder, stream; /* only one is open */
     mode_t folder_mode;
 
-    /* It is synced; and after a failure, what was there stays if nothing has touched it. */
+    /* Sync the file; and after a failure, keep the old file if nothing has changed it. */
     bool is_precious;
-    char stamp[SEAL_SIZE]; /* of that */
+    char stamp[SEAL_SIZE]; /* of the old file */
 
     struct atomic_file draft; /* in the folder, once it is begun */
 };
@@ -30,8 +30,8 @@ int result_file_open(struct result_file *file, const char *path, struct error *e
 /* Returns the descriptor to write to, which result_file_finish() closes. */
 int result_file_begin(struct result_file *file, struct error *error);
 
-/* Puts it in place if it is `whole`. If not, returns -1 and leaves the error as it is. */
+/* Puts the file in place if it is `whole`. If not, returns -1 and leaves the error as it is. */
 int result_file_finish(struct result_file *file, bool whole, struct error *error);
 
-/* Both of those. Does nothing if the file is not open. */
+/* Begins, writes and finishes the file. Does nothing if it is not open. */
 int result_file_publish(struct result_file *file, const char *text, struct error *error);

@@ -90,7 +90,7 @@ void supervisor_publish(struct supervisor *supervisor, struct result_file *file)
         end_in_error(outcome, &error);
 }
 
-/* Whoever waits for a detached sandbox finds the last words in its log. */
+/* The final messages of a detached sandbox go to its log. */
 static void keep_results(struct supervisor *supervisor)
 {
     const struct outcome *outcome = &supervisor->outcome;

@@ -4,6 +4,6 @@
 #include "engine/engine.h"
 #include "policy/policy.h"
 
-/* Runs the policy's command on `engine`, prints what there is to say, and
- * returns the runner's exit status. */
+/* Runs the policy's command on `engine`, prints the final messages, and returns the
+ * runner's exit status. */
 int run_sandbox(struct policy *policy, const struct engine *engine);

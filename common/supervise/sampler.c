@@ -1,4 +1,4 @@
-/* The limits that are held by sampling: memory without a cgroup, and a server's totals. */
+/* The limits that are enforced by sampling: memory without a cgroup, and a server's totals. */
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -10,7 +10,7 @@
 #define LONGEST_PAUSE SECOND
 #define LONGEST_PAUSE_IN_POOL (200 * MILLISECOND)
 
-/* More than one CPU can fill, in bytes a microsecond. */
+/* Faster than one CPU can fill memory, in bytes a microsecond. */
 enum { FASTEST_GROWTH = 4096 };
 
 /* The next sample comes before the room can have been used up. */
@@ -46,8 +46,8 @@ static void end_for_tasks(struct supervisor *supervisor)
     supervisor_kill(supervisor);
 }
 
-/* A child of vfork() shows its parent's memory as its own for a moment, so one sample is no proof.
- */
+/* A child of vfork() shows its parent's memory as its own for a moment, so one sample
+ * is no proof. */
 static void end_for_memory(struct supervisor *supervisor, bool is_shared)
 {
     if (!supervisor->sampler.was_over)
@@ -68,7 +68,7 @@ void sampler_step(struct supervisor *supervisor)
     const uint64_t own_limit = sampler->memory ?: UINT64_MAX;
     const uint64_t shared_limit = room_left(totals->memory.value, others.memory);
     const struct footprint own = footprint_measure(&sources, MIN(own_limit, shared_limit));
-    /* Of sandboxes that have too much together, the largest gives way. */
+    /* If the sandboxes together exceed the limit, the largest is killed. */
     const bool is_over_shared = own.memory > shared_limit && own.memory >= largest.memory;
 
     pool_publish(&sampler->pool, own);

@@ -1,5 +1,5 @@
 /* What becomes of the layers: they stay in the store, go to the file of --changes, or are thrown
- * away. They leave the store only once that file is whole and on the disk. */
+ * away. They leave the store only once that file is complete and synced. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -15,8 +15,8 @@
 #include "cli/message.h"
 #include "supervise/supervisor.h"
 
-/* In a session of its own, so that a KILL of the runner's whole job spares it. It shares the
- * entry's lock, for which sbx-diff waits. */
+/* Saves the layers if the runner dies. It has its own session, so that a KILL of the runner's whole
+ * job misses it. It shares the store entry's lock, for which sbx-diff waits. */
 static _Noreturn void rescue(struct stored *stored, int lifeline, int init)
 {
     struct error ignored;

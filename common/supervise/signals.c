@@ -6,7 +6,7 @@
 #include "state/request.h"
 #include "supervise/supervisor.h"
 
-/* How long after the suspend key a stop of the program counts as the user's wish. */
+/* How long after the suspend key a stop of the program counts as requested by the user. */
 #define SUSPEND_WINDOW SECOND
 
 int signals_take_over(struct supervisor *supervisor, struct error *error)
@@ -41,8 +41,8 @@ static void let_through(int number)
     sigprocmask(SIG_BLOCK, &one, NULL);
 }
 
-/* Stops, alone or with the rest of our job, until we are continued or init has news: the
- * program may go on, or end, without our doing. A SIGCONT cancels the pending stop. */
+/* Stops, alone or with the rest of our job, until we are continued or init sends an event: the
+ * program may continue, or end, without us. A SIGCONT cancels the pending stop. */
 static void stop(const struct supervisor *supervisor, int number, bool whole_job)
 {
     struct pollfd news = {supervisor->jail.socket, POLLIN, 0};
@@ -97,7 +97,7 @@ static void forward(struct supervisor *supervisor, const struct signalfd_siginfo
 {
     int number = (int)received->ssi_signo;
     bool from_kernel = received->ssi_code == SI_KERNEL;
-    /* Nothing tells a signal to our group from one to us alone; these are meant for a job. */
+    /* A signal to our group looks like one to us alone; assume that these are for a job. */
     bool for_job = number == SIGINT || number == SIGQUIT || (from_kernel && number == SIGHUP);
 
     supervisor->got_ending_signal |= signal_asks_to_end(number);
@@ -116,7 +116,7 @@ static void forward(struct supervisor *supervisor, const struct signalfd_siginfo
                      number);
 }
 
-/* Our own wake-ups, children and failed writes are no news for the program. */
+/* Signals from our own timers, children and failed writes are not forwarded to the program. */
 static bool is_ours(const struct signalfd_siginfo *received)
 {
     return received->ssi_code == SI_TIMER ||
@@ -138,7 +138,7 @@ bool signals_dispatch(struct supervisor *supervisor)
     struct request request;
 
     for (ssize_t i = 0; i < length / (ssize_t)sizeof(*received); i++) {
-        /* One from a process may have swallowed the pipe's. */
+        /* A SIGIO from a process may have been merged with the pipe's. */
         input_was_read = input_was_read || received[i].ssi_signo == SIGIO;
         if (request_decode(&received[i], &request))
             handle_request(supervisor, request);
@@ -166,8 +166,8 @@ int signals_ask_to_end(struct supervisor *supervisor)
     return 0;
 }
 
-/* While we are stopped nothing is relayed or timed, so the program's word alone must not
- * stop a run that has a limit on its time. */
+/* While we are stopped nothing is relayed or timed, so the program must not be able to stop, by
+ * itself, a run that has a time limit. */
 static bool may_follow_stop(const struct supervisor *supervisor)
 {
     const struct policy *policy = supervisor->policy;
@@ -189,7 +189,7 @@ static void suspend(struct supervisor *supervisor, int number, bool whole_job)
     resume(supervisor);
 }
 
-/* The program has reached for its terminal from the background. */
+/* The program has tried to use its terminal from the background. */
 static void give_terminal(struct supervisor *supervisor)
 {
     struct terminal *terminal = &supervisor->relays.terminal;

@@ -18,7 +18,7 @@
 /* How long output may wait for its reader once the run has been ended from outside. */
 #define DRAIN_GRACE (500 * MILLISECOND)
 
-/* How long init gets to end everything in good order, which keeps the accounts whole. */
+/* How long init gets to kill and reap everything itself, which keeps the usage figures complete. */
 #define INIT_GRACE SECOND
 
 /* Samples of the sandbox's CPU time. */
@@ -29,10 +29,10 @@ struct cpu_meter {
 
 /* See sampler.c. */
 struct sampler {
-    uint64_t memory; /* the limit that it holds, or 0 */
+    uint64_t memory; /* the limit that it enforces, or 0 */
     struct pool pool;
     usec_t next_sample;
-    bool was_over; /* at the last one */
+    bool was_over; /* at the last sample */
 };
 
 /* The hidden files that the host could replace. */
@@ -42,7 +42,7 @@ struct covers {
     usec_t next_poll;
 };
 
-/* Those who call on the socket of control.h. */
+/* The control socket of control.h, and its clients. */
 struct control {
     int listener, events; /* or -1; the second is an epoll for all */
     struct caller *callers;
@@ -72,14 +72,14 @@ struct supervisor {
     struct layers layers;
     struct covers covers;
     struct watcher watcher;
-    off_t logged; /* how much of the watcher's log has gone to that of a detached sandbox */
+    off_t logged; /* how much of the watcher's log has been copied to `log` */
     struct control control;
     struct detachment detachment;
     int kept;                  /* the folder of state/kept.h, or -1 */
-    struct journal log;        /* in that */
+    struct journal log;        /* a detached sandbox's log, in that folder */
     int handles[HANDLE_COUNT]; /* from init, or -1 */
-    int denial_socket;         /* from its tracer, or -1 */
-    int signals;               /* a signalfd for all of them */
+    int denial_socket;         /* from the tracer, or -1 */
+    int signals;               /* a signalfd for all signals */
     int proc;                  /* the sandbox's /proc, once it runs */
 
     /* Deadlines, or NEVER. */
@@ -94,20 +94,20 @@ struct supervisor {
     bool limited;         /* outcome.ending.verdict is that of a limit */
     bool failed;          /* outcome.error says why */
     bool ended;           /* init has sent its result */
-    struct ending ending; /* what the engine makes of that */
+    struct ending ending; /* the engine's reading of that result */
     usec_t began;
-    struct consumption use; /* as an exec shim has told it */
+    struct consumption use; /* as reported by an exec shim */
     bool paused;
-    bool was_dismissed; /* everyone in it has been asked to end */
+    bool was_dismissed; /* all its processes have been asked to end */
     bool parent_has_gone;
     bool is_over; /* the outcome is final */
 
     sigset_t requested;     /* the signals that sbx-kill has sent */
     bool interrupted;       /* by the terminal */
     bool got_ending_signal; /* a signal that usually ends a program has come, from anyone */
-    bool suspend_job;       /* the suspend key did not reach the rest of the caller's job */
+    bool suspend_job;       /* the suspend key missed the rest of the caller's job */
     int stopped_by;         /* the signal that the program is stopped by, or 0 */
-    usec_t suspend_until;   /* the user has asked for a stop, and one may come until then */
+    usec_t suspend_until;   /* until then, a stop counts as requested by the user */
 
     struct outcome outcome;
 };
@@ -119,7 +119,7 @@ void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
 void supervisor_see_through(struct supervisor *supervisor);
 void supervisor_publish(struct supervisor *supervisor, struct result_file *file);
 
-/* messages.c: what the runner has to say once the sandbox has ended. */
+/* messages.c: prints the runner's messages once the sandbox has ended. */
 void supervisor_say_last_words(struct supervisor *supervisor);
 
 /* Puts what the watcher has set aside since the last call in the log of a detached sandbox. */
@@ -129,24 +129,24 @@ void supervisor_log_set_aside(struct supervisor *supervisor);
 int control_open(struct supervisor *supervisor, struct error *error);
 void control_step(struct supervisor *supervisor);
 
-/* Answers those who wait for a check that the watcher has now made. */
+/* Answers the callers who wait for a check that the watcher has now made. */
 void control_report_set_aside(struct supervisor *supervisor);
 
 void control_close(struct supervisor *supervisor);
 
-/* covers.c. The second is for when the program has started. covers_keep() is for `next_poll` and
- * for each new command, and ends the run if it fails. */
+/* covers.c. Call covers_start() once the program has started. Call covers_keep() at `next_poll` and
+ * for each exec session; it ends the run if it fails. */
 void covers_plan(struct supervisor *supervisor);
 void covers_start(struct supervisor *supervisor);
 void covers_keep(struct supervisor *supervisor);
 void covers_stop(struct supervisor *supervisor);
 
-/* frontend.c: for an outer jail that has one. frontend_receive() is for when `frontend_socket` can
- * be read, and succeeds if the sandbox is now ready. */
+/* frontend.c: for an outer jail that has a frontend. Call frontend_receive() when `frontend_socket`
+ * can be read; it succeeds if the sandbox is now ready. */
 int frontend_start(struct supervisor *supervisor, struct error *error);
 int frontend_receive(struct supervisor *supervisor, struct error *error);
 
-/* pause.c. pause_keep() is for `stop_again_at`, and pause_end() comes before any ending. */
+/* pause.c. Call pause_keep() at `stop_again_at`, and pause_end() before ending the run. */
 int pause_set(struct supervisor *supervisor, bool paused, struct error *error);
 void pause_keep(struct supervisor *supervisor);
 void pause_end(struct supervisor *supervisor);
@@ -154,23 +154,23 @@ void pause_end(struct supervisor *supervisor);
 /* prepare.c: everything up to the start of init. */
 int supervisor_prepare(struct supervisor *supervisor, struct error *error);
 
-/* image.c: gets the image, and gives the policy its command if that has none. */
+/* image.c: gets the image, and gives the policy the image's command if it has none. */
 int image_prepare(struct supervisor *supervisor, struct policy *policy, struct error *error);
 
 /* Makes the image's user the program's, and describes the image for the view. */
 int image_adopt_user(struct supervisor *supervisor, struct view_image *shown, struct error *error);
 
-/* Once the identity is final. */
+/* Once the identity is final: plans for the image's files whose owners are not mapped. */
 void image_settle_owners(struct supervisor *supervisor);
 
 /* layers.c. The first needs the final identity, and comes after limits_apply(). */
 int layers_prepare(struct supervisor *supervisor, struct error *error);
 
-/* When init has been started, and when it has handed over the folder of the layers. */
+/* Call the first when init has started, and the second when it has passed the layers' folder. */
 void layers_record_init(struct supervisor *supervisor);
 int layers_receive(struct supervisor *supervisor, struct error *error);
 
-/* When the sandbox is ending, and sbx-kill is to wait for what comes next. */
+/* When the sandbox is ending: records that saving is under way, so that sbx-kill waits for it. */
 void layers_begin_saving(struct supervisor *supervisor);
 
 /* After the last process: keeps, saves or discards the changes, and lists them for the report. */
@@ -186,10 +186,10 @@ usec_t limits_next_deadline(const struct supervisor *supervisor);
 /* Ends the run if a limit has been reached. */
 void limits_check(struct supervisor *supervisor, bool memory_event);
 
-/* After the last process: fills in what was used, and notes a limit that went unseen. */
+/* After the last process: fills in the usage, and detects a limit that was passed unnoticed. */
 void limits_settle(struct supervisor *supervisor, const struct rusage *usage);
 
-/* sampler.c. The first is for when the program has started, and the second for `next_sample`. */
+/* sampler.c. Call the first once the program has started, and the second at `next_sample`. */
 void sampler_start(struct supervisor *supervisor);
 void sampler_step(struct supervisor *supervisor);
 void sampler_stop(struct supervisor *supervisor);
@@ -206,14 +206,14 @@ int signals_take_over(struct supervisor *supervisor, struct error *error);
 /* Acts on the signals that have come. Returns whether the program has read from its input. */
 bool signals_dispatch(struct supervisor *supervisor);
 
-/* After the sandbox's end: the first signal that has come to end the runner too, or 0. */
+/* After the sandbox's end: the first pending signal that asks the runner to end too, or 0. */
 int signals_ask_to_end(struct supervisor *supervisor);
 
-/* Stops with the program, and hands it the terminal, as job control calls for. */
+/* Job control: stops the runner when the program stops, and gives the program the terminal. */
 void signals_follow_program(struct supervisor *supervisor);
 
-/* If Ctrl-C has killed the program, it kills the runner and its job too, so that a calling
- * loop ends. Otherwise it returns. */
+/* If Ctrl-C has killed the program, raises SIGINT in the runner and its job too, so that a calling
+ * loop ends. Otherwise returns. */
 void signals_repeat_interrupt(const struct supervisor *supervisor);
 
 /* watch.c: the event loop, from the start of init until the output has been delivered. */

@@ -8,14 +8,14 @@
 #include "base/file.h"
 #include "base/pty.h"
 
-/* A shell does not signal a running job that it brings to the foreground, so we look. */
+/* A shell does not signal a running job that it brings to the foreground, so we poll. */
 #define POLL_INTERVAL (100 * MILLISECOND)
 
 static bool in_foreground(const struct terminal *terminal)
 {
     pid_t group = tcgetpgrp(terminal->outer);
 
-    /* One that is not our controlling terminal has no job control. */
+    /* A terminal that is not our controlling terminal has no job control. */
     return group < 0 || group == getpgrp();
 }
 
@@ -168,7 +168,7 @@ static void read_keys(struct terminal *terminal)
     } else if (got == 0 && !terminal->changed) {
         terminal->typed[terminal->typed_length++] = CEOF;
     } else if (got < 0 && errno == EIO) {
-        /* We were put in the background behind our back. */
+        /* We were moved to the background without a signal. */
         terminal_release(terminal);
         terminal->next_poll = deadline_in(POLL_INTERVAL);
     }
@@ -185,8 +185,8 @@ static void pass_keys(struct terminal *terminal)
         memmove(terminal->typed, terminal->typed + written, terminal->typed_length);
 }
 
-/* A program that polls before it reads is never stopped. A whole line that nobody else has
- * picked up is taken to be meant for it. */
+/* A program that polls before it reads is never stopped. So a whole line that no other process has
+ * read is taken to be meant for the program. */
 static void look(struct terminal *terminal)
 {
     struct termios modes;
@@ -199,7 +199,7 @@ static void look(struct terminal *terminal)
     terminal_take(terminal);
 }
 
-/* Before its prompt is shown: a program that has changed the modes means to read. */
+/* A program that has changed the modes means to read, so take the keyboard before its prompt. */
 static void record_modes(struct terminal *terminal)
 {
     struct termios modes;

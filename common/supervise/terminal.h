@@ -1,9 +1,9 @@
 /* The caller's terminal, and the relay to the sandbox's own.
  *
- * If the run has the terminal to itself, it is made raw at once and the sandbox's terminal
- * does all the work. In a pipeline or in the background another program may be using it, a
- * pager for one. Then it is left alone until the program asks: the program starts in the
- * background of its own terminal, where the kernel stops it at its first read. */
+ * If the run has the terminal to itself, it is made raw at once and the sandbox's terminal does all
+ * the work. In a pipeline or in the background another program may be using it, such as a pager.
+ * Then it is left alone until the program asks: the program starts in the background of its own
+ * terminal, where the kernel stops it at its first read. */
 #pragma once
 
 #include "base/clock.h"
@@ -25,7 +25,7 @@ struct terminal {
     bool taken;   /* we are reading it */
     bool changed; /* and have made it raw */
     struct termios saved;
-    usec_t next_poll; /* when to see again whether it can or should be taken */
+    usec_t next_poll; /* when to check again whether to take the keyboard */
 
     char typed[4096];
     size_t typed_length;
@@ -38,7 +38,7 @@ struct terminal {
 int terminal_open(struct terminal *terminal, int fd, bool alone, struct jail_terminal *inner,
                   struct error *error);
 
-/* Starts relaying, once the sandbox has sent its end. */
+/* Starts relaying, once init has sent the master of the sandbox's terminal. */
 void terminal_attach(struct terminal *terminal, int master, struct budget *budget);
 
 void terminal_watch(const struct terminal *terminal, struct pollfd events[TERMINAL_EVENTS]);
@@ -47,7 +47,7 @@ void terminal_step(struct terminal *terminal, const struct pollfd events[TERMINA
 /* Takes the keyboard if it is wanted and we are in the foreground, or keeps trying. */
 void terminal_take(struct terminal *terminal);
 
-/* Gives it back, with the modes that it had. */
+/* Gives the keyboard back, and restores the terminal's modes. */
 void terminal_release(struct terminal *terminal);
 
 void terminal_copy_size(const struct terminal *terminal);

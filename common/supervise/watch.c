@@ -74,7 +74,7 @@ static void on_ready(struct supervisor *supervisor)
     detach_finish(&supervisor->detachment, supervisor->id, supervisor->policy->parent_pipe);
 }
 
-/* The kernel drops those that we have no room for. */
+/* The kernel drops passed descriptors that exceed our limit. */
 static bool has_descriptors(const struct supervisor *supervisor, const struct init_event *event,
                             const int *fds)
 {
@@ -85,7 +85,7 @@ static bool has_descriptors(const struct supervisor *supervisor, const struct in
     return event->type != INIT_HANDLE || fds[0] >= 0;
 }
 
-/* Returns false when init has no more to say. */
+/* Returns false when init will send no more events. */
 static bool on_init_event(struct supervisor *supervisor)
 {
     const bool has_frontend = supervisor->outer_jail.frontend.program;
@@ -138,8 +138,8 @@ static bool on_init_event(struct supervisor *supervisor)
     }
 }
 
-/* Takes only so many, since a limit may be due. Returns as denial_event_receive() does for the
- * last. */
+/* Reads at most one batch, since a limit may be due. Returns
+ * denial_event_receive()'s last result. */
 static int receive_denials(struct supervisor *supervisor, int socket)
 {
     enum { BATCH = 32 };
@@ -241,8 +241,8 @@ static bool step(struct supervisor *supervisor)
     return true;
 }
 
-/* Without us the program would still be waiting to write this, so the reader gets as long as
- * the program would have. Returns a signal that cut the wait short, or 0. */
+/* Delivers the remaining output. Without the relay the program would still be blocked on it, so the
+ * reader gets as long as the program would have had. Returns a signal that cut this short, or 0. */
 static int drain(struct supervisor *supervisor)
 {
     struct pollfd events[EVENT_COUNT] = {

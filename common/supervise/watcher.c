@@ -62,7 +62,7 @@ static void send_byte(int socket, char byte)
     send(socket, &byte, 1, MSG_NOSIGNAL | (byte == LOG_HAS_GROWN ? MSG_DONTWAIT : 0));
 }
 
-/* Returns when init has ended. A failure is left for the last check to meet again. */
+/* Returns when init has ended. A failure is ignored, since the last check will meet it again. */
 static void watch(const struct watcher *watcher, struct planted_check *check, int init)
 {
     struct pollfd events[] = {{init, POLLIN, 0}, {watcher->socket, POLLIN, 0}};
@@ -106,7 +106,7 @@ static _Noreturn void become_watcher(const struct watcher *watcher, int init, bo
     planted_hold_folders(&check);
     watch(watcher, &check, init);
     check_last(watcher, &check);
-    /* The runner would have told. */
+    /* If the runner has died, print the messages in its place. */
     if (keeps_stderr && poll(&runner, 1, 0) > 0) {
         set_aside_read(&files, watcher->log, 0);
         set_aside_say(&files);
@@ -166,7 +166,7 @@ int watcher_finish(struct watcher *watcher, struct error *error)
     watcher->pid = 0;
     watcher->checks_done = UINT64_MAX;
     close_fd(&watcher->socket);
-    /* Someone has killed it. */
+    /* The watcher was killed, so make the last check here. */
     if (!watcher->result->is_done) {
         struct planted_check check = check_of(watcher);
 

@@ -1,5 +1,5 @@
 /* The watcher: a process that sets aside the autorun files that appear in --rw folders (planted.h).
- * It checks now and then, when asked, and when the sandbox has ended. It is in a session of its
+ * It checks periodically, when asked, and when the sandbox has ended. It is in a session of its
  * own, and so makes that last check even if the runner has been killed.
  *
  * It polls, because inotify allows a user only so many watches, which editors need. */
@@ -12,7 +12,7 @@
 
 struct watcher {
     pid_t pid;
-    int socket; /* or -1. It can be read when a check is done, or the log has grown */
+    int socket; /* or -1. Readable when a check is done, or the log has grown */
     int log;    /* or -1. See struct planted_check */
     uint64_t checks_asked, checks_done;
     struct view *view;
@@ -26,10 +26,10 @@ struct watcher {
 int watcher_start(struct watcher *watcher, struct view *view, int init, bool has_subordinate_ids,
                   bool keeps_stderr, struct error *error);
 
-/* For when `socket` can be read. Fails if the watcher has died before its last check. */
+/* Call when `socket` can be read. Fails if the watcher has died before its last check. */
 int watcher_receive(struct watcher *watcher, struct error *error);
 
-/* Asks for a check. It has been made when `checks_done` reaches the result. */
+/* Asks for a check. The check is done when `checks_done` reaches the returned number. */
 uint64_t watcher_ask(struct watcher *watcher);
 
 /* After the sandbox's last process: waits for the last check. */
@@ -41,7 +41,7 @@ off_t watcher_position(const struct watcher *watcher);
 /* Adds the entries from `start` on, and returns where they end. */
 off_t set_aside_read(struct set_aside *files, int log, off_t start);
 
-/* The lines that tell of them. */
+/* The messages that report the files. */
 struct strings set_aside_describe(const struct set_aside *files);
 
 void set_aside_say(const struct set_aside *files);
