@@ -179,7 +179,7 @@ static const char *skip_space(const char *text, const char *end)
 
 /* Describes common mistakes, for which yajl has only generic messages. Advances the parser to the
  * token at fault, which follows the last good one. */
-static const char *common_slip(struct parser *parser, const char *end)
+static const char *common_mistake(struct parser *parser, const char *end)
 {
     const char *next = skip_space(parser->position, end);
     bool comma = next < end && *next == ',';
@@ -205,12 +205,12 @@ static const char *common_slip(struct parser *parser, const char *end)
 
 static void explain_syntax(struct parser *parser, const char *end)
 {
-    const char *slip = common_slip(parser, end);
+    const char *mistake = common_mistake(parser, end);
     unsigned char *message = yajl_get_error(parser->handle, 0, NULL, 0);
     char *text = (char *)message;
 
     text[strcspn(text, "\n")] = '\0';
-    refuse(parser, slip ?: text);
+    refuse(parser, mistake ?: text);
     yajl_free_error(parser->handle, message);
 }
 

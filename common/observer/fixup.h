@@ -138,7 +138,7 @@ struct holder {
     int flags; /* of the descriptor */
     bool was_read;
     ino_t inode;
-    char *way; /* from the old folder to the new one, by way of ".." */
+    char *new_path; /* from the old folder to the new one, by way of ".." */
 };
 
 struct holders {

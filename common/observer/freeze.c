@@ -85,7 +85,7 @@ static bool waits_in_vfork(pid_t id)
     return number == SYS_clone && (strtoul(rest, NULL, 16) & CLONE_VFORK);
 }
 
-static bool await_stillness(struct task *task, usec_t deadline)
+static bool await_frozen(struct task *task, usec_t deadline)
 {
     while (!has_stopped(task, deadline_in(MILLISECOND)) && !waits_in_vfork(task->id))
         if (now() >= deadline)
@@ -148,7 +148,7 @@ struct tasks *freeze(pid_t caller)
     do {
         found = seize_new_tasks(caller);
         for (size_t i = 0; i < tasks.count; i++)
-            if (tasks.items[i].id != caller && !await_stillness(&tasks.items[i], deadline))
+            if (tasks.items[i].id != caller && !await_frozen(&tasks.items[i], deadline))
                 return NULL;
     } while (found);
     return &tasks;

@@ -8,7 +8,7 @@
 #include "base/proc.h"
 #include "observer/fixup.h"
 
-struct fd_facts {
+struct fd_info {
     off_t position;
     int flags;
     bool is_locked;
@@ -26,17 +26,17 @@ static struct strings list_fds(pid_t task)
     return list_folder(AT_FDCWD, path);
 }
 
-static struct fd_facts read_facts(pid_t task, int fd)
+static struct fd_info read_fd_info(pid_t task, int fd)
 {
     AUTO_FREE char *file = xasprintf("fdinfo/%d", fd), *text = proc_read(task, file);
 
-    return (struct fd_facts){(off_t)keyed_number(text, "pos"),
-                             (int)strtol(keyed_text(text, "flags") ?: "", NULL, 8),
-                             keyed_text(text, "lock") != NULL};
+    return (struct fd_info){(off_t)keyed_number(text, "pos"),
+                            (int)strtol(keyed_text(text, "flags") ?: "", NULL, 8),
+                            keyed_text(text, "lock") != NULL};
 }
 
 /* A duplicate of the holder's descriptor, which shares its position. */
-static int borrow_fd(const struct holder *holder)
+static int duplicate_fd(const struct holder *holder)
 {
     AUTO_CLOSE int process = pidfd_open(holder->task->process, 0);
 
@@ -53,7 +53,7 @@ static ssize_t read_entries(int fd)
 /* The new folder lists its entries in another order, so only the start or end can be restored. */
 static bool is_at_end(const struct holder *holder, off_t position)
 {
-    AUTO_CLOSE int fd = borrow_fd(holder);
+    AUTO_CLOSE int fd = duplicate_fd(holder);
     ssize_t got = read_entries(fd);
 
     if (got > 0)
@@ -61,16 +61,16 @@ static bool is_at_end(const struct holder *holder, off_t position)
     return got == 0;
 }
 
-static char *way_round(const char *folder, const char *rest)
+static char *path_to_replacement(const char *folder, const char *rest)
 {
-    char *way = xasprintf("../%s/%s", path_name(folder), rest);
+    char *new_path = xasprintf("../%s/%s", path_name(folder), rest);
 
     for (const char *part = *rest ? rest : NULL; part; part = strchr(part + 1, '/')) {
-        AUTO_FREE char *shorter = way;
+        AUTO_FREE char *shorter = new_path;
 
-        way = xasprintf("../%s", shorter);
+        new_path = xasprintf("../%s", shorter);
     }
-    return way;
+    return new_path;
 }
 
 /* Adds `holder` if it refers to `folder` or a subfolder. Returns false if it cannot be moved. */
@@ -85,23 +85,23 @@ static bool consider(struct holders *holders, const struct overlay_file *folder,
         status.st_dev != folder->status.st_dev || !overlay_file_of_path(&located, link, "", true) ||
         !path_under(located.path, folder->path) || !overlay_file_is_merged(&located))
         return true;
-    struct fd_facts facts =
-        holder.fd == AT_FDCWD ? (struct fd_facts){0} : read_facts(holder.task->id, holder.fd);
+    struct fd_info info =
+        holder.fd == AT_FDCWD ? (struct fd_info){0} : read_fd_info(holder.task->id, holder.fd);
 
-    if (!can_move || facts.is_locked || (facts.position && !is_at_end(&holder, facts.position)))
+    if (!can_move || info.is_locked || (info.position && !is_at_end(&holder, info.position)))
         return false;
-    holder.flags = facts.flags;
-    holder.was_read = facts.position;
+    holder.flags = info.flags;
+    holder.was_read = info.position;
     holder.inode = status.st_ino;
-    holder.way = way_round(folder->path, path_under(located.path, folder->path));
+    holder.new_path = path_to_replacement(folder->path, path_under(located.path, folder->path));
     holders->items = array_grow(holders->items, holders->count, sizeof(holder));
     holders->items[holders->count++] = holder;
     return true;
 }
 
 /* The one task of its process whose descriptors are examined. */
-static const struct task *speaker_for(const struct task *task, const struct tasks *tasks,
-                                      const struct task *caller)
+static const struct task *representative_of(const struct task *task, const struct tasks *tasks,
+                                            const struct task *caller)
 {
     const struct task *best = NULL;
 
@@ -123,7 +123,7 @@ bool holders_find(struct holders *holders, const struct overlay_file *folder,
 
         if (!consider(holders, folder, (struct holder){task, .fd = AT_FDCWD}, is_traced))
             return false;
-        if (speaker_for(task, tasks, caller) == task)
+        if (representative_of(task, tasks, caller) == task)
             fds = list_fds(task->id);
         for (size_t i = 0; i < fds.count; i++) {
             struct holder holder = {task, .fd = (int)strtol(fds.items[i], NULL, 10)};
@@ -139,7 +139,7 @@ bool holders_find(struct holders *holders, const struct overlay_file *folder,
 static bool is_stale(const struct holder *holder)
 {
     AUTO_FREE char *link = link_of(holder->task->id, holder->fd);
-    AUTO_FREE char *path = xasprintf("%s/%s", link, holder->way);
+    AUTO_FREE char *path = xasprintf("%s/%s", link, holder->new_path);
     struct stat held, current;
 
     return stat(link, &held) == 0 && stat(path, &current) == 0 && held.st_ino == holder->inode &&
@@ -159,13 +159,13 @@ static int swap_callers_fd(const struct seccomp_notif *call, int number, const c
 static void move_descriptor(const struct holder *holder, const struct seccomp_notif *call)
 {
     AUTO_FREE char *link = link_of(holder->task->id, holder->fd);
-    AUTO_FREE char *path = xasprintf("%s/%s", link, holder->way);
+    AUTO_FREE char *path = xasprintf("%s/%s", link, holder->new_path);
     AUTO_CLOSE int fd = -1;
 
     if (holder->task->id == (pid_t)call->pid)
         fd = swap_callers_fd(call, holder->fd, path, holder->flags);
-    else if (inject_reopen(holder->task->id, holder->fd, holder->way, holder->flags) == 0)
-        fd = borrow_fd(holder);
+    else if (inject_reopen(holder->task->id, holder->fd, holder->new_path, holder->flags) == 0)
+        fd = duplicate_fd(holder);
     while (holder->was_read && read_entries(fd) > 0)
         continue;
 }
@@ -184,7 +184,7 @@ bool holders_move(const struct holders *holders, const struct seccomp_notif *cal
         else if (holder->task->id == (pid_t)call->pid)
             own = holder;
         else
-            inject_chdir(holder->task->id, holder->way);
+            inject_chdir(holder->task->id, holder->new_path);
     }
     return own && is_stale(own);
 }
@@ -193,7 +193,7 @@ void holders_move_caller(const struct holders *holders, const struct task *calle
 {
     for (size_t i = 0; i < holders->count; i++)
         if (holders->items[i].task == caller && holders->items[i].fd == AT_FDCWD)
-            inject_chdir(caller->id, holders->items[i].way);
+            inject_chdir(caller->id, holders->items[i].new_path);
 }
 
 void holders_move_file(const struct seccomp_notif *call, const struct overlay_file *located)
@@ -209,16 +209,16 @@ void holders_move_file(const struct seccomp_notif *call, const struct overlay_fi
         if (stat(link, &status) < 0 || status.st_dev != located->status.st_dev ||
             status.st_ino != located->status.st_ino)
             continue;
-        struct fd_facts facts = read_facts((pid_t)call->pid, number);
-        AUTO_CLOSE int fd = swap_callers_fd(call, number, path, facts.flags);
+        struct fd_info info = read_fd_info((pid_t)call->pid, number);
+        AUTO_CLOSE int fd = swap_callers_fd(call, number, path, info.flags);
 
-        lseek(fd, facts.position, SEEK_SET);
+        lseek(fd, info.position, SEEK_SET);
     }
 }
 
 void holders_free(struct holders *holders)
 {
     for (size_t i = 0; i < holders->count; i++)
-        free(holders->items[i].way);
+        free(holders->items[i].new_path);
     free(holders->items);
 }

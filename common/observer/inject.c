@@ -41,7 +41,7 @@ static void set_call(struct user_regs_struct *registers, uint64_t at, long numbe
 }
 #endif
 
-struct borrowed_task {
+struct saved_task {
     pid_t id;
     uint64_t instruction; /* the address of a system call instruction */
     struct user_regs_struct registers;
@@ -80,7 +80,7 @@ static long move_mask(int request, pid_t task, const uint64_t *mask)
     return syscall(SYS_ptrace, request, task, sizeof(*mask), mask);
 }
 
-static bool write_memory(const struct borrowed_task *task, const void *data)
+static bool write_memory(const struct saved_task *task, const void *data)
 {
     const struct iovec ours = {(void *)data, task->path.iov_len};
 
@@ -88,11 +88,11 @@ static bool write_memory(const struct borrowed_task *task, const void *data)
 }
 
 /* Saves the task's state, and blocks its signals so that no handler runs with our registers. */
-static bool borrow(struct borrowed_task *task, pid_t id, const char *path)
+static bool save_task(struct saved_task *task, pid_t id, const char *path)
 {
     size_t size = strlen(path) + 1;
 
-    *task = (struct borrowed_task){.id = id, .instruction = find_instruction(id)};
+    *task = (struct saved_task){.id = id, .instruction = find_instruction(id)};
     if (!task->instruction || move_registers(PTRACE_GETREGSET, id, &task->registers) < 0 ||
         move_mask(PTRACE_GETSIGMASK, id, &task->blocked) < 0)
         return false;
@@ -111,7 +111,7 @@ static bool borrow(struct borrowed_task *task, pid_t id, const char *path)
 /* Runs the task to a system call stop if `to_call`, else to an interrupt stop. SIGSTOP cannot be
  * blocked, so it is deferred. A signal from the kernel means that the task could not make the call,
  * as when its own filter forbids it. */
-static bool run_to(struct borrowed_task *task, int request, bool to_call)
+static bool run_to(struct saved_task *task, int request, bool to_call)
 {
     siginfo_t stop;
 
@@ -132,7 +132,7 @@ static bool run_to(struct borrowed_task *task, int request, bool to_call)
 }
 
 /* Returns the result, which is negative on failure. */
-static long make_call(struct borrowed_task *task, long number, const long with[ARGUMENTS])
+static long make_call(struct saved_task *task, long number, const long with[ARGUMENTS])
 {
     struct user_regs_struct registers = task->registers;
 
@@ -147,7 +147,7 @@ static long make_call(struct borrowed_task *task, long number, const long with[A
 }
 
 /* Restores the task in its original kind of stop, so that its interrupted call restarts. */
-static void give_back(struct borrowed_task *task)
+static void restore_task(struct saved_task *task)
 {
     AUTO_FREE void *overwritten = task->overwritten.iov_base;
 
@@ -161,21 +161,21 @@ static void give_back(struct borrowed_task *task)
 
 int inject_chdir(pid_t id, const char *path)
 {
-    struct borrowed_task task;
+    struct saved_task task;
 
-    if (!borrow(&task, id, path))
+    if (!save_task(&task, id, path))
         return -1;
     long result = make_call(&task, SYS_chdir, (long[ARGUMENTS]){(long)task.path.iov_base});
 
-    give_back(&task);
+    restore_task(&task);
     return result < 0 ? -1 : 0;
 }
 
 int inject_reopen(pid_t id, int fd, const char *path, int flags)
 {
-    struct borrowed_task task;
+    struct saved_task task;
 
-    if (!borrow(&task, id, path))
+    if (!save_task(&task, id, path))
         return -1;
     long fresh = make_call(&task, SYS_openat, (long[]){fd, (long)task.path.iov_base, flags});
     long result =
@@ -183,6 +183,6 @@ int inject_reopen(pid_t id, int fd, const char *path, int flags)
 
     if (fresh >= 0)
         make_call(&task, SYS_close, (long[ARGUMENTS]){fresh});
-    give_back(&task);
+    restore_task(&task);
     return result < 0 ? -1 : 0;
 }

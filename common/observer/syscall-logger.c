@@ -21,16 +21,16 @@ static struct {
     const struct jail_plan *plan;
 
     /* The latest sockets that were connected to a name server. */
-    struct asker {
+    struct dns_socket {
         uint32_t task;
         uint64_t socket;
-    } askers[16];
-    size_t next_asker;
-} syscall_logger;
+    } dns_sockets[16];
+    size_t next_dns_socket;
+} logger;
 
-static void tell(enum denial_event_kind kind, const char *text)
+static void report(enum denial_event_kind kind, const char *text)
 {
-    denial_event_send(syscall_logger.plan->denial_socket, kind, text);
+    denial_event_send(logger.plan->denial_socket, kind, text);
 }
 
 static bool is_read_only(const char *path)
@@ -40,17 +40,16 @@ static bool is_read_only(const char *path)
     return statvfs(path, &space) == 0 && (space.f_flag & ST_RDONLY);
 }
 
-static void look_at_read(const char *path, enum denial_event_kind kind)
+static void examine_read(const char *path, enum denial_event_kind kind)
 {
     bool fails = access(path, kind == DENIED_READ ? R_OK : F_OK) < 0;
 
     if (fails ? errno == ENOENT || errno == EACCES
-              : kind == DENIED_READ &&
-                    view_cover(syscall_logger.plan->view, path)->origin == FROM_HIDING)
-        tell(kind, path);
+              : kind == DENIED_READ && view_cover(logger.plan->view, path)->origin == FROM_HIDING)
+        report(kind, path);
 }
 
-static void look_at_write(const char *path, enum use use)
+static void examine_write(const char *path, enum use use)
 {
     AUTO_FREE char *parent = path_parent(path);
     bool makes = use == USE_OUTPUT || use == USE_MAKE || use == USE_MOVE;
@@ -60,18 +59,18 @@ static void look_at_write(const char *path, enum use use)
         bool is_stored = S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
 
         if (use != USE_MAKE && is_stored && is_read_only(path))
-            tell(DENIED_WRITE, path);
+            report(DENIED_WRITE, path);
     } else if (errno != ENOENT) {
         return;
     } else if (access(parent, F_OK) == 0 ? makes && is_read_only(parent) : use == USE_OUTPUT) {
-        tell(DENIED_WRITE, path);
+        report(DENIED_WRITE, path);
     } else if (use != USE_OUTPUT) {
         /* A failed mkdir is usually followed by one for the parent, so report the parent. */
-        tell(use == USE_WRITE ? DENIED_WRITE : DENIED_PROBE, use == USE_MAKE ? parent : path);
+        report(use == USE_WRITE ? DENIED_WRITE : DENIED_PROBE, use == USE_MAKE ? parent : path);
     }
 }
 
-static void look_at_file(const struct named_file *file)
+static void examine_file(const struct named_file *file)
 {
     AUTO_FREE char *base = *file->rest == '/' ? xstrdup("/") : read_link(AT_FDCWD, file->base);
     AUTO_FREE char *path = base && *base == '/' ? path_join(base, file->rest) : NULL;
@@ -81,14 +80,14 @@ static void look_at_file(const struct named_file *file)
         after_prefix(path, "/dev/std"))
         return;
     if (file->use == USE_PROBE || file->use == USE_HANDLE)
-        look_at_read(path, DENIED_PROBE);
+        examine_read(path, DENIED_PROBE);
     else if (file->use == USE_READ || file->use == USE_LINK)
-        look_at_read(path, DENIED_READ);
+        examine_read(path, DENIED_READ);
     else
-        look_at_write(path, file->use);
+        examine_write(path, file->use);
 }
 
-static void look_at_connect(const struct seccomp_notif *call)
+static void examine_connect(const struct seccomp_notif *call)
 {
     struct {
         union address address;
@@ -101,22 +100,22 @@ static void look_at_connect(const struct seccomp_notif *call)
     if (!call_read(call, call->data.args[1], &given.address, length))
         return;
     if (given.address.any.sa_family == AF_UNIX && *given.address.local.sun_path == '/')
-        look_at_read(given.address.local.sun_path, DENIED_READ);
-    if (syscall_logger.plan->network != NETWORK_NONE || !ip_of(&given.address, length, &ip, &port))
+        examine_read(given.address.local.sun_path, DENIED_READ);
+    if (logger.plan->network != NETWORK_NONE || !ip_of(&given.address, length, &ip, &port))
         return;
     if (port == DNS_PORT) {
-        syscall_logger.askers[syscall_logger.next_asker++ % COUNT(syscall_logger.askers)] =
-            (struct asker){call->pid, call->data.args[0]};
+        logger.dns_sockets[logger.next_dns_socket++ % COUNT(logger.dns_sockets)] =
+            (struct dns_socket){call->pid, call->data.args[0]};
     } else {
         const struct endpoint target = endpoint_of_ip(&ip, port);
         AUTO_FREE char *text = endpoint_format(&target);
 
-        tell(ip_is_loopback(&ip) ? DENIED_LOOPBACK : DENIED_CONNECT, text);
+        report(ip_is_loopback(&ip) ? DENIED_LOOPBACK : DENIED_CONNECT, text);
     }
 }
 
 /* The name in a DNS question is a sequence of labels, each preceded by its length. */
-static void look_at_query(const struct seccomp_notif *call, uint64_t address, size_t length)
+static void examine_query(const struct seccomp_notif *call, uint64_t address, size_t length)
 {
     unsigned char query[LONGEST_QUERY];
     size_t at = DNS_HEADER;
@@ -130,28 +129,28 @@ static void look_at_query(const struct seccomp_notif *call, uint64_t address, si
         at += 1 + label;
     }
     if (at > DNS_HEADER && at < length)
-        tell(DENIED_LOOKUP, (const char *)query + DNS_HEADER + 1);
+        report(DENIED_LOOKUP, (const char *)query + DNS_HEADER + 1);
 }
 
-static void look_at_send(const struct seccomp_notif *call)
+static void examine_send(const struct seccomp_notif *call)
 {
     struct iovec data;
     struct msghdr message;
 
-    for (struct asker *asker = syscall_logger.askers;
-         asker < syscall_logger.askers + COUNT(syscall_logger.askers); asker++) {
-        if (asker->task != call->pid || asker->socket != call->data.args[0])
+    for (struct dns_socket *dns_socket = logger.dns_sockets;
+         dns_socket < logger.dns_sockets + COUNT(logger.dns_sockets); dns_socket++) {
+        if (dns_socket->task != call->pid || dns_socket->socket != call->data.args[0])
             continue;
-        asker->task = 0;
+        dns_socket->task = 0;
         if (call->data.nr == SYS_sendto)
-            look_at_query(call, call->data.args[1], call->data.args[2]);
+            examine_query(call, call->data.args[1], call->data.args[2]);
         else if (call_read(call, call->data.args[1], &message, sizeof(message)) &&
                  call_read(call, (uintptr_t)message.msg_iov, &data, sizeof(data)))
-            look_at_query(call, (uintptr_t)data.iov_base, data.iov_len);
+            examine_query(call, (uintptr_t)data.iov_base, data.iov_len);
     }
 }
 
-static void look_at_files(const struct seccomp_notif *call, int number)
+static void examine_files(const struct seccomp_notif *call, int number)
 {
     for (size_t i = 0; i < path_argument_count; i++) {
         const struct path_argument *argument = &path_arguments[i];
@@ -160,7 +159,7 @@ static void look_at_files(const struct seccomp_notif *call, int number)
         /* Opening a hidden file succeeds, so successful opens are examined too. */
         if (argument->call == call->data.nr && (number || argument->use >= USE_OPEN) &&
             call_name(call, argument, &file) && *file.rest && (number || file.use == USE_READ))
-            look_at_file(&file);
+            examine_file(&file);
     }
 }
 
@@ -191,20 +190,20 @@ static bool is_refused(const struct sock_fprog *filter, const struct seccomp_not
 
 void syscall_log(const struct jail_plan *plan, const struct seccomp_notif *call, int number)
 {
-    syscall_logger.plan = plan;
+    logger.plan = plan;
     if (number && (is_refused(plan->filter, call) || is_refused(&plan->profile, call))) {
         AUTO_FREE char *text = xasprintf("%d %d", call->data.nr, number);
 
-        tell(DENIED_CALL, text);
+        report(DENIED_CALL, text);
     } else if (number == ENOSPC && private_space_is_full(plan->view)) {
-        tell(DENIED_DISK, "");
+        report(DENIED_DISK, "");
     } else if (number == EAGAIN && starts_task(call->data.nr) && plan->pids) {
-        tell(DENIED_TASKS, "");
+        report(DENIED_TASKS, "");
     } else if (call->data.nr == SYS_connect) {
-        look_at_connect(call);
+        examine_connect(call);
     } else if (call->data.nr == SYS_sendmmsg || call->data.nr == SYS_sendto) {
-        look_at_send(call);
+        examine_send(call);
     } else {
-        look_at_files(call, number);
+        examine_files(call, number);
     }
 }

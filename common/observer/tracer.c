@@ -25,13 +25,13 @@ static pid_t tracer;
 /* The calls under way, by task. Of two tasks that share a slot, one call goes unseen. */
 static struct seccomp_notif *calls;
 
-static long ask(int request, pid_t task, unsigned long address, unsigned long data)
+static long raw_ptrace(int request, pid_t task, unsigned long address, unsigned long data)
 {
     return syscall(SYS_ptrace, request, task, address, data);
 }
 
 /* When the tracer exits, the kernel detaches every task. */
-static _Noreturn void leave(const struct jail_plan *plan)
+static _Noreturn void stop_tracing(const struct jail_plan *plan)
 {
     denial_event_send(plan->denial_socket, DENIED_UNTRACED, "");
     _exit(0);
@@ -43,19 +43,19 @@ static bool starts_to_trace(const struct seccomp_data *call)
     return call->nr == SYS_ptrace || (call->nr == SYS_clone && (call->args[0] & CLONE_UNTRACED));
 }
 
-static void look_at_call(const struct jail_plan *plan, pid_t task)
+static void on_call_stop(const struct jail_plan *plan, pid_t task)
 {
     struct seccomp_notif *call = &calls[task % SLOTS];
     struct __ptrace_syscall_info info;
 
-    if (ask(PTRACE_GET_SYSCALL_INFO, task, sizeof(info), (uintptr_t)&info) <= 0)
+    if (raw_ptrace(PTRACE_GET_SYSCALL_INFO, task, sizeof(info), (uintptr_t)&info) <= 0)
         return;
     if (info.op == PTRACE_SYSCALL_INFO_ENTRY) {
         call->pid = (uint32_t)task;
         call->data = (struct seccomp_data){.nr = (int)info.entry.nr, .arch = info.arch};
         memcpy(call->data.args, info.entry.args, sizeof(call->data.args));
         if (starts_to_trace(&call->data))
-            leave(plan);
+            stop_tracing(plan);
     } else if (info.op == PTRACE_SYSCALL_INFO_EXIT && call->pid == (uint32_t)task) {
         syscall_log(plan, call, info.exit.is_error ? (int)-info.exit.rval : 0);
         call->pid = 0;
@@ -72,14 +72,15 @@ static void follow(const struct jail_plan *plan)
         if (!WIFSTOPPED(status))
             continue;
         if (signal == CALL_STOP)
-            look_at_call(plan, task);
+            on_call_stop(plan, task);
         /* The call's arguments lay in the memory that the exec has just replaced. */
         if (event == PTRACE_EVENT_EXEC)
             calls[task % SLOTS].pid = 0;
         if (event == PTRACE_EVENT_STOP && signal != SIGTRAP)
-            ask(PTRACE_LISTEN, task, 0, 0);
+            raw_ptrace(PTRACE_LISTEN, task, 0, 0);
         else
-            ask(PTRACE_SYSCALL, task, 0, event || signal == CALL_STOP ? 0 : (unsigned)signal);
+            raw_ptrace(PTRACE_SYSCALL, task, 0,
+                       event || signal == CALL_STOP ? 0 : (unsigned)signal);
     }
 }
 
@@ -95,8 +96,8 @@ static _Noreturn void trace(struct jail_plan plan, int socket)
     close_range(STDERR_FILENO, ~0U, 0);
     calls = xcalloc(SLOTS, sizeof(*calls));
     if (recv(socket, &program, sizeof(program), 0) != sizeof(program) ||
-        ask(PTRACE_SEIZE, program, 0, options) < 0)
-        leave(&plan);
+        raw_ptrace(PTRACE_SEIZE, program, 0, options) < 0)
+        stop_tracing(&plan);
     close(socket);
     follow(&plan);
     for (;;)
@@ -118,7 +119,7 @@ static int tracer_start(const struct jail_plan *plan, struct error *error)
 }
 
 /* This process still shares init's memory, so init is briefly dumpable. No program runs yet. */
-static void tracer_invite(int socket)
+static void tracer_attach(int socket)
 {
     pid_t self = getpid();
 
@@ -140,4 +141,4 @@ pid_t tracer_process(void)
     return tracer;
 }
 
-const struct jail_tracer explain_tracer = {tracer_start, tracer_invite, tracer_check};
+const struct jail_tracer explain_tracer = {tracer_start, tracer_attach, tracer_check};

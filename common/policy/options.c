@@ -193,7 +193,7 @@ const struct option_group kernel_options = {
     },
 };
 
-const struct option_group life_options = {
+const struct option_group lifecycle_options = {
     .title = "Life",
     .options = (const struct cli_option[]){
         {"name", 0, "NAME", &name_type, FIELD(name),

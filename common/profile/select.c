@@ -44,7 +44,7 @@ struct matches {
     bool all, any;
 };
 
-static void note(struct matches *matches, bool match)
+static void add_match(struct matches *matches, bool match)
 {
     matches->all &= match;
     matches->any |= match;
@@ -62,7 +62,7 @@ static int match_architectures(const struct json *names, struct matches *matches
         native |= token == NATIVE_ARCHITECTURE;
     }
     if (names->count > 0)
-        note(matches, native);
+        add_match(matches, native);
     return 0;
 }
 
@@ -74,7 +74,7 @@ static int match_capabilities(const struct json *names, uint64_t capabilities,
     for (size_t i = 0; i < names->count; i++) {
         if (schema_choice(&names->items[i], "capability", capability_names, &bit, error) < 0)
             return -1;
-        note(matches, capabilities >> bit & 1);
+        add_match(matches, capabilities >> bit & 1);
     }
     return 0;
 }
@@ -98,7 +98,7 @@ static int match_kernel(const struct json *minimum, struct matches *matches, str
         return fail_at(error, minimum, "expected a version such as 5.10, not '%.80s'",
                        minimum->text);
     uname(&host);
-    note(matches, strverscmp(host.release, minimum->text) >= 0);
+    add_match(matches, strverscmp(host.release, minimum->text) >= 0);
     return 0;
 }
 

@@ -146,7 +146,7 @@ static void plan_index(const struct node *cow, const char *path, const struct gi
     origin_append(&layer->origins, &layer->origins_size, &origin);
 }
 
-static int tell_checkout(struct view *view, const struct checkout *checkout, struct error *error)
+static int update_checkout(struct view *view, const struct checkout *checkout, struct error *error)
 {
     AUTO_FREE char *repository =
         follow(view, checkout->top, ".git", "gitdir: ") ?: path_join(checkout->top, ".git");
@@ -192,7 +192,7 @@ static bool takes_any_writes(const struct view *view)
     return false;
 }
 
-int tell_git_of_hidden(struct view *view, struct error *error)
+int keep_hidden_from_git(struct view *view, struct error *error)
 {
     AUTO(checkouts_free) struct checkouts checkouts = {0};
 
@@ -205,7 +205,7 @@ int tell_git_of_hidden(struct view *view, struct error *error)
             add_hidden(&checkouts, top, node);
     }
     for (size_t i = 0; i < checkouts.count; i++)
-        if (tell_checkout(view, &checkouts.items[i], error) < 0)
+        if (update_checkout(view, &checkouts.items[i], error) < 0)
             return -1;
     return 0;
 }

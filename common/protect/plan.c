@@ -30,7 +30,7 @@ static int protect(struct view *view, const struct view_request *request, struct
         hide_secrets(view, request);
     protect_repositories(view);
     protect_autorun_files(view);
-    return tell_git_of_hidden(view, error);
+    return keep_hidden_from_git(view, error);
 }
 
 static int plan(struct view *view, const struct view_request *request, struct error *error)

@@ -132,7 +132,7 @@ static int refuse_folder(const char *folder, struct error *error)
 
 /* A sandbox can chmod an unreadable folder of the caller's, and with --root one of
  * any mapped id. */
-static int settle_closed(struct view *view, struct search *search, const char *folder, bool is_root,
+static int handle_closed(struct view *view, struct search *search, const char *folder, bool is_root,
                          struct error *error)
 {
     struct stat status;
@@ -193,7 +193,7 @@ static int run_search(struct view *view, struct search *search, const struct vie
         error_remedy(error, "leave that folder out with --hide");
     for (size_t i = 0; result == 0 && i < searcher.closed.count; i++)
         result =
-            settle_closed(view, search, searcher.closed.items[i], request->policy->root, error);
+            handle_closed(view, search, searcher.closed.items[i], request->policy->root, error);
     strings_free(&searcher.closed);
     /* A view that is only for inspection writes no cache. */
     if (request->spec.state_folder)

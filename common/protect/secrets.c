@@ -294,7 +294,7 @@ static void hide_secret(struct view *view, const struct secret *secret, bool *is
 }
 
 /* Through links, one file can be of several kinds. If their public parts differ, show nothing. */
-static void settle_twins(struct secrets *secrets)
+static void resolve_duplicates(struct secrets *secrets)
 {
     for (size_t first = 0, end; first < secrets->count; first = end) {
         const struct secret *leader = &secrets->items[first];
@@ -335,7 +335,7 @@ void hide_secrets(struct view *view, const struct view_request *request)
         return;
     /* A folder then comes before what it holds. */
     qsort(secrets.items, secrets.count, sizeof(*secrets.items), compare_secrets);
-    settle_twins(&secrets);
+    resolve_duplicates(&secrets);
     for (size_t i = 0; i < secrets.count; i++)
         if (secrets.items[i].may_be_tracked)
             strings_add(&paths, secrets.items[i].path);

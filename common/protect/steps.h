@@ -29,4 +29,4 @@ void guard_remember(struct view *view, const char *host);
 void guard_git_config(struct view *view, const char *file, const char *worktree);
 
 /* hidden-git.c: keeps git from committing a hidden file as empty, or as deleted. */
-int tell_git_of_hidden(struct view *view, struct error *error);
+int keep_hidden_from_git(struct view *view, struct error *error);

@@ -62,7 +62,7 @@ static void send_answer(const struct supervisor *supervisor, int fd, const char 
     answer.has_hidden = supervisor->outcome.hidden.paths.count;
     answer.is_watched = supervisor->watcher.log >= 0;
     answer.enforced = supervisor->outcome.enforced;
-    answer.is_ending = supervisor->limited || supervisor->is_over || supervisor->was_dismissed;
+    answer.is_ending = supervisor->limited || supervisor->is_over || supervisor->end_requested;
     answer.verdict = supervisor->limited || supervisor->is_over ? supervisor->outcome.ending.verdict
                                                                 : VERDICT_KILLED;
     socket_send(fd, &answer, sizeof(answer), &passed, passed >= 0);
@@ -87,7 +87,7 @@ static int check_exec_session(const struct supervisor *supervisor, struct error 
                     tier_name(supervisor->engine->tier));
     if (supervisor->paused)
         return fail(error, "the sandbox is paused; sbx-kill --resume lets it go on");
-    if (supervisor->limited || supervisor->was_dismissed)
+    if (supervisor->limited || supervisor->end_requested)
         return fail(error, "the sandbox is ending");
     if (supervisor->control.exec_sessions >= MOST_EXEC_SESSIONS)
         return fail(error, "the sandbox runs %d commands already", MOST_EXEC_SESSIONS);
@@ -187,7 +187,7 @@ static bool receive(struct supervisor *supervisor, struct caller *caller)
     return true;
 }
 
-static void admit(struct control *control)
+static void accept_caller(struct control *control)
 {
     AUTO_CLOSE int fd = accept4(control->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     struct epoll_event event = {EPOLLIN, {.fd = fd}};
@@ -199,7 +199,7 @@ static void admit(struct control *control)
     control->callers[control->count++] = (struct caller){.fd = take_fd(&fd), .log_copy = -1};
 }
 
-static void dismiss(struct supervisor *supervisor, struct caller *caller)
+static void drop_caller(struct supervisor *supervisor, struct caller *caller)
 {
     struct control *control = &supervisor->control;
 
@@ -221,11 +221,11 @@ void control_step(struct supervisor *supervisor)
 
     for (int i = 0; i < ready; i++) {
         if (events[i].data.fd == control->listener)
-            admit(control);
+            accept_caller(control);
         for (size_t j = 0; j < control->count; j++)
             if (control->callers[j].fd == events[i].data.fd &&
                 !receive(supervisor, &control->callers[j]))
-                dismiss(supervisor, &control->callers[j]);
+                drop_caller(supervisor, &control->callers[j]);
     }
 }
 

@@ -137,7 +137,7 @@ struct denial denial_of_limit(const char *option, uint64_t value, char *(*format
                            .grant = xasprintf("%s %s", option, doubled)};
 }
 
-void denials_settle(struct denials *denials, bool failed)
+void denials_drop_minor(struct denials *denials, bool failed)
 {
     bool has_major = false;
 

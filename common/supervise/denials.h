@@ -43,7 +43,7 @@ void denials_read(struct denials *denials, int file);
 struct denial denial_of_limit(const char *option, uint64_t value, char *(*format)(uint64_t));
 
 /* Drops the minor denials, unless the run has failed and there are no others to explain it. */
-void denials_settle(struct denials *denials, bool failed);
+void denials_drop_minor(struct denials *denials, bool failed);
 
 /* classify.c: adds the denial that an event reports, if the sandbox caused it and it
  * is no noise. */

@@ -13,7 +13,7 @@
 #include "cli/message.h"
 #include "state/record.h"
 
-enum { LONGEST_TALE = 1 << 20 };
+enum { LONGEST_MESSAGES = 1 << 20 };
 
 static void replace_with_nothing(int fd)
 {
@@ -36,7 +36,7 @@ static struct strings list_inherited(void)
 }
 
 /* The child's stderr is `messages`, a memfd: its helpers could hold a pipe open for long. */
-static int await_child(pid_t child, int pipe, int tale)
+static int await_child(pid_t child, int pipe, int messages)
 {
     char id[SANDBOX_ID_LENGTH + 1] = "";
     bool is_ready = TEMP_FAILURE_RETRY(read(pipe, id, SANDBOX_ID_LENGTH)) == SANDBOX_ID_LENGTH;
@@ -45,7 +45,8 @@ static int await_child(pid_t child, int pipe, int tale)
 
     if (!is_ready)
         TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-    AUTO_FREE char *text = lseek(tale, 0, SEEK_SET) ? NULL : read_all(tale, LONGEST_TALE, &length);
+    AUTO_FREE char *text =
+        lseek(messages, 0, SEEK_SET) ? NULL : read_all(messages, LONGEST_MESSAGES, &length);
 
     if (text)
         write_all(STDERR_FILENO, text, length);
@@ -62,9 +63,9 @@ int detach_begin(struct detachment *detachment)
     pid_t parent = getpid();
 
     detachment->inherited = list_inherited();
-    AUTO_CLOSE int tale = memfd_create("stderr", MFD_CLOEXEC);
+    AUTO_CLOSE int messages = memfd_create("stderr", MFD_CLOEXEC);
     sighandler_t for_children = signal(SIGCHLD, SIG_DFL);
-    pid_t child = tale < 0 || pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    pid_t child = messages < 0 || pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
     AUTO_CLOSE int reader = ends[0];
 
     if (child < 0) {
@@ -73,7 +74,7 @@ int detach_begin(struct detachment *detachment)
     }
     if (child > 0) {
         close(ends[1]);
-        return await_child(child, reader, tale);
+        return await_child(child, reader, messages);
     }
     /* If the parent is killed before the sandbox is ready, the sandbox dies too. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent || setsid() < 0)
@@ -81,8 +82,8 @@ int detach_begin(struct detachment *detachment)
     signal(SIGCHLD, for_children);
     replace_with_nothing(STDIN_FILENO);
     replace_with_nothing(STDOUT_FILENO);
-    fcntl(tale, F_SETFL, O_APPEND);
-    dup2(tale, STDERR_FILENO);
+    fcntl(messages, F_SETFL, O_APPEND);
+    dup2(messages, STDERR_FILENO);
     detachment->parent = ends[1];
     return -1;
 }

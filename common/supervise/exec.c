@@ -64,7 +64,7 @@ static int begin(struct supervisor *supervisor, int connection, struct error *er
     plan->launch.arguments = policy->command;
     plan->launch.folder = policy->chdir;
     plan->launch.environment = environment_of_exec_session(policy, plan->terminal.wanted);
-    supervisor->jail = (struct jail){.pidfd = -1, .is_borrowed = true};
+    supervisor->jail = (struct jail){.pidfd = -1, .is_exec_session = true};
     if (socket_pair(&supervisor->jail.socket, &theirs) < 0 ||
         exec_session_send(supervisor->jail.socket, plan) < 0)
         return fail_errno(error, "cannot send the command");
@@ -72,7 +72,7 @@ static int begin(struct supervisor *supervisor, int connection, struct error *er
 }
 
 /* If the command was killed because the sandbox is ending, use the sandbox's verdict. */
-static void ask_why(struct supervisor *supervisor, int connection)
+static void query_verdict(struct supervisor *supervisor, int connection)
 {
     struct outcome *outcome = &supervisor->outcome;
     struct ending *ending = &outcome->ending;
@@ -165,8 +165,8 @@ int exec_in_sandbox(const char *word, struct policy *policy, bool is_builtin)
     }
     if (has_begun) {
         limits_start_clocks(&supervisor);
-        supervisor_see_through(&supervisor);
-        ask_why(&supervisor, connection);
+        supervisor_run_to_end(&supervisor);
+        query_verdict(&supervisor, connection);
     }
     if (has_begun)
         list_guarded(&supervisor.outcome, connection, &answer, policy->report);
@@ -174,7 +174,7 @@ int exec_in_sandbox(const char *word, struct policy *policy, bool is_builtin)
         list_effects(&supervisor.outcome, connection, &stored, since);
     if (policy->report)
         supervisor_publish(&supervisor, &report);
-    supervisor_say_last_words(&supervisor);
+    supervisor_print_messages(&supervisor);
     signals_repeat_interrupt(&supervisor);
     return outcome_status(&supervisor.outcome);
 }

@@ -28,12 +28,12 @@ int frontend_start(struct supervisor *supervisor, struct error *error)
 int frontend_receive(struct supervisor *supervisor, struct error *error)
 {
     const struct frontend *frontend = &supervisor->outer_jail.frontend;
-    char news[256] = "";
+    char message[256] = "";
 
-    if (recv(supervisor->frontend_socket, news, sizeof(news) - 1, MSG_DONTWAIT) <= 0)
+    if (recv(supervisor->frontend_socket, message, sizeof(message) - 1, MSG_DONTWAIT) <= 0)
         return fail(error, "%s ended unexpectedly", frontend->title);
-    if (*news)
-        return fail(error, "%s failed: %s", frontend->title, news);
+    if (*message)
+        return fail(error, "%s failed: %s", frontend->title, message);
     frontend->on_ready();
     return 0;
 }

@@ -19,8 +19,8 @@
 enum { PASSED_CONTROL, PASSED_FORWARD_SOCKET };
 
 /* The message waits in the socket until the gateway reads it. */
-static int assign(const struct gateway *gateway, enum listener_kind kind, uint16_t port,
-                  const int *fds, struct error *error)
+static int send_listener(const struct gateway *gateway, enum listener_kind kind, uint16_t port,
+                         const int *fds, struct error *error)
 {
     struct listener_config listener_config;
 
@@ -45,7 +45,7 @@ static int publish(struct gateway *gateway, const struct published *published, b
     AUTO_CLOSE int listener = port_listen(&outside->ip, outside->port);
 
     if (listener >= 0)
-        return assign(gateway, LISTENER_PUBLISH, published->inside, &listener, error);
+        return send_listener(gateway, LISTENER_PUBLISH, published->inside, &listener, error);
     fail_errno(error, "cannot publish %s", text);
     return errno == EACCES ? error_remedy(error, "choose a host port from 1024 up") : -1;
 }
@@ -82,7 +82,7 @@ int gateway_open(struct gateway *gateway, int handles[HANDLE_COUNT], struct erro
     AUTO_CLOSE int passt = take_fd(&gateway->passt.socket);
 
     gateway->proxy = take_fd(&handles[HANDLE_PROXY]);
-    if (tap >= 0 && assign(gateway, LISTENER_NAT, 0, (int[]){tap, passt}, error) < 0)
+    if (tap >= 0 && send_listener(gateway, LISTENER_NAT, 0, (int[]){tap, passt}, error) < 0)
         return -1;
     return tap >= 0 || gateway->policy->published.count ? gateway_start(gateway, error) : 0;
 }
@@ -109,7 +109,7 @@ int gateway_start(struct gateway *gateway, struct error *error)
         strings_push(&line, endpoint_format(&rules->items[i]));
     if (rules->count)
         variables = upstreams_variables();
-    if (proxy >= 0 && assign(gateway, LISTENER_PROXY, 0, &proxy, error) < 0)
+    if (proxy >= 0 && send_listener(gateway, LISTENER_PROXY, 0, &proxy, error) < 0)
         return -1;
     const struct launch launch = {line.items[0], line.items, variables,
                                   .passed_fds = {control, forward_socket}};
@@ -123,10 +123,10 @@ int gateway_lost(struct gateway *gateway, struct error *error)
 {
     close_fd(&gateway->control);
     fail(error, "the network's gateway ended unexpectedly");
-    return passt_add_last_words(&gateway->passt, error);
+    return passt_add_last_message(&gateway->passt, error);
 }
 
-struct pollfd gateway_dismiss(const struct gateway *gateway)
+struct pollfd gateway_shutdown(const struct gateway *gateway)
 {
     bool runs = gateway->started && shutdown(gateway->control, SHUT_WR) == 0;
 

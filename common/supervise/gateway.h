@@ -37,6 +37,6 @@ int gateway_start(struct gateway *gateway, struct error *error);
 int gateway_lost(struct gateway *gateway, struct error *error);
 
 /* Asks the gateway to finish. If it runs, returns what to poll for its last events and its exit. */
-struct pollfd gateway_dismiss(const struct gateway *gateway);
+struct pollfd gateway_shutdown(const struct gateway *gateway);
 
 void gateway_close(struct gateway *gateway);

@@ -65,7 +65,7 @@ static void plan_foreign_images(struct view *view)
             plan_foreign_image(&view->nodes[i]);
 }
 
-void image_settle_owners(struct supervisor *supervisor)
+void image_plan_owners(struct supervisor *supervisor)
 {
     if (!supervisor->image.has_owners || identity_has_block(&supervisor->identity))
         return;

@@ -65,13 +65,13 @@ static void enter(struct input *input, enum input_state state)
 }
 
 /* Copies the first bytes of the caller's pipe without consuming them. */
-static size_t read_mark(struct input *input, char mark[sizeof(input->mark)])
+static size_t read_head(struct input *input, char head[sizeof(input->head)])
 {
     if (input->probe[0] < 0 && pipe2(input->probe, O_CLOEXEC | O_NONBLOCK) < 0)
         return 0;
-    ssize_t length = tee(input->from, input->probe[1], sizeof(input->mark), SPLICE_F_NONBLOCK);
+    ssize_t length = tee(input->from, input->probe[1], sizeof(input->head), SPLICE_F_NONBLOCK);
 
-    return length > 0 && read(input->probe[0], mark, (size_t)length) == length ? (size_t)length : 0;
+    return length > 0 && read(input->probe[0], head, (size_t)length) == length ? (size_t)length : 0;
 }
 
 /* Returns how much there was, up to `most`. */
@@ -86,11 +86,11 @@ static ssize_t discard(struct input *input, int pipe, size_t most)
 
 static void consume_from_pipe(struct input *input, size_t amount)
 {
-    char mark[sizeof(input->mark)];
+    char head[sizeof(input->head)];
 
     /* Another reader has taken the peeked bytes. What is there now must not be thrown away. */
-    if (read_mark(input, mark) < input->mark_length ||
-        memcmp(mark, input->mark, input->mark_length) != 0) {
+    if (read_head(input, head) < input->head_length ||
+        memcmp(head, input->head, input->head_length) != 0) {
         input->contested = true;
         return;
     }
@@ -147,7 +147,7 @@ static ssize_t peek(const struct input *input)
 static void offer_input(struct input *input)
 {
     if (S_ISFIFO(input->type))
-        input->mark_length = read_mark(input, input->mark);
+        input->head_length = read_head(input, input->head);
     /* Half a pipe, so that the writer can fill the other half meanwhile. */
     ssize_t peeked = S_ISFIFO(input->type)
                          ? tee(input->from, input->to, BULK_PIPE_SIZE / 2, SPLICE_F_NONBLOCK)
@@ -188,9 +188,9 @@ static char consume_to_last(struct input *input, size_t amount)
     }
     consume(input, amount - 1);
     if (amount > 1 && !input->contested)
-        input->mark_length = read_mark(input, input->mark);
+        input->head_length = read_head(input, input->head);
     consume(input, 1);
-    return *input->mark;
+    return *input->head;
 }
 
 /* Our pipe is empty, and the program has read `amount` of the peeked bytes. A shell reads a line a
@@ -241,7 +241,7 @@ static void take_back(struct input *input)
     end_peek(input, input->peeked - MIN((size_t)left, input->peeked));
 }
 
-static void look(struct input *input)
+static void poll_locks(struct input *input)
 {
     if (input->state == INPUT_WAITING || input->state == INPUT_YIELDING)
         begin_turn(input);
@@ -258,7 +258,7 @@ static void on_timer_event(struct input *input)
     if (now() < input->next_poll)
         return;
     input->next_poll = turn_next_poll(input->since);
-    look(input);
+    poll_locks(input);
 }
 
 /* A timer that is due too early is left as it is, which saves bulk data a call for each peek. */

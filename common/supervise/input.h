@@ -47,8 +47,8 @@ struct input {
     /* A reader other than sbx takes no turns. It is detected by a change in a
      * pipe's first bytes. */
     int probe[2];
-    char mark[64];
-    size_t mark_length;
+    char head[64];
+    size_t head_length;
     bool contested;
 };
 

@@ -9,9 +9,10 @@ struct layers {
     struct stored stored; /* with a `path` if they have an entry in the store */
     struct result_file archive;
     struct disk_meter meter;
-    pid_t rescuer; /* or 0: saves layers that lie in memory, if the runner is killed */
-    int lifeline;  /* the runner's end of the parent pipe to that process */
+    pid_t saver;     /* or 0: saves layers that lie in memory, if the runner is killed */
+    int parent_pipe; /* the runner's end of the parent pipe to that process */
 };
 
 #define LAYERS_NONE                                                                                \
-    ((struct layers){STORED_NONE, RESULT_FILE_CLOSED, .meter.next_sample = NEVER, .lifeline = -1})
+    ((struct layers){STORED_NONE, RESULT_FILE_CLOSED, .meter.next_sample = NEVER,                  \
+                     .parent_pipe = -1})

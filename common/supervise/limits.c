@@ -238,7 +238,7 @@ void limits_check(struct supervisor *supervisor, bool memory_event)
     }
 }
 
-void limits_settle(struct supervisor *supervisor, const struct rusage *usage)
+void limits_finish(struct supervisor *supervisor, const struct rusage *usage)
 {
     struct cgroup_usage measured = cgroup_measure(supervisor->cgroup);
     struct outcome *outcome = &supervisor->outcome;
@@ -251,7 +251,7 @@ void limits_settle(struct supervisor *supervisor, const struct rusage *usage)
     outcome->peak_of_all = measured.has_peak_memory;
     outcome->peak_memory =
         measured.has_peak_memory ? measured.peak_memory : (uint64_t)usage->ru_maxrss * 1024;
-    if (supervisor->jail.is_borrowed) {
+    if (supervisor->jail.is_exec_session) {
         outcome->cpu = supervisor->use.cpu;
         outcome->peak_memory = supervisor->use.peak_memory;
     }

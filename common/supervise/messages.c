@@ -83,7 +83,7 @@ static void say_how_to_review(const struct supervisor *supervisor)
         supervisor->id);
 }
 
-void supervisor_say_last_words(struct supervisor *supervisor)
+void supervisor_print_messages(struct supervisor *supervisor)
 {
     const struct ending *ending = &supervisor->outcome.ending;
     AUTO_FREE char *message = outcome_message(&supervisor->outcome);

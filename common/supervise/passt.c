@@ -87,10 +87,10 @@ int passt_start(struct passt *passt, struct error *error)
     if (answers(passt->socket))
         return 0;
     fail(error, "--net nat: passt did not start; it needs a default route for IPv4");
-    return passt_add_last_words(passt, error);
+    return passt_add_last_message(passt, error);
 }
 
-int passt_add_last_words(struct passt *passt, struct error *error)
+int passt_add_last_message(struct passt *passt, struct error *error)
 {
     while (passt->messages.fd >= 0 && log_read(&passt->messages))
         continue;

@@ -22,6 +22,6 @@ struct passt {
 int passt_start(struct passt *passt, struct error *error);
 
 /* Appends the last line that passt printed to the error. Returns -1. */
-int passt_add_last_words(struct passt *passt, struct error *error);
+int passt_add_last_message(struct passt *passt, struct error *error);
 
 void passt_end(struct passt *passt);

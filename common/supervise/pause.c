@@ -12,7 +12,7 @@ int pause_set(struct supervisor *supervisor, bool paused, struct error *error)
 
     if (paused == supervisor->paused)
         return 0;
-    if (paused && (supervisor->limited || supervisor->was_dismissed))
+    if (paused && (supervisor->limited || supervisor->end_requested))
         return fail(error, "the sandbox is ending");
     if (folder && members_freeze(folder, paused, error) < 0)
         return -1;

@@ -262,7 +262,7 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     if (signals_take_over(supervisor, error) < 0)
         return -1;
     sources_prepare(&plan->sources, plan->view, plan->identity);
-    image_settle_owners(supervisor);
+    image_plan_owners(supervisor);
     covers_plan(supervisor);
     limits_plan(supervisor);
     if ((supervisor->state && publish_record(supervisor, error) < 0) ||

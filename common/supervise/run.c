@@ -17,7 +17,7 @@ static void end_in_error(struct outcome *outcome, const struct error *error)
     outcome->error = *error;
 }
 
-void supervisor_see_through(struct supervisor *supervisor)
+void supervisor_run_to_end(struct supervisor *supervisor)
 {
     struct error error;
 
@@ -48,17 +48,17 @@ static void run_jail(struct supervisor *supervisor)
 
         jail_kill(&supervisor->jail);
         jail_reap(&supervisor->jail, &usage);
-        limits_settle(supervisor, &usage);
+        limits_finish(supervisor, &usage);
         return;
     }
     /* Init is busy building, so this costs the run nothing. */
     layers_record_init(supervisor);
     if (supervisor->state)
         state_sweep(supervisor->state, supervisor->record);
-    supervisor_see_through(supervisor);
+    supervisor_run_to_end(supervisor);
 }
 
-static void settle_results(struct supervisor *supervisor)
+static void finish_results(struct supervisor *supervisor)
 {
     struct outcome *outcome = &supervisor->outcome;
     struct error error;
@@ -67,7 +67,7 @@ static void settle_results(struct supervisor *supervisor)
     helper_jail_end(&supervisor->frontend_jail);
     if (supervisor->policy->explain)
         outcome_explain_limit(outcome);
-    denials_settle(&outcome->denials, outcome_status(outcome) != 0);
+    denials_drop_minor(&outcome->denials, outcome_status(outcome) != 0);
     if (watcher_finish(&supervisor->watcher, &error) < 0)
         end_in_error(outcome, &error);
     set_aside_read(&outcome->set_aside, supervisor->watcher.log, 0);
@@ -108,7 +108,7 @@ static void keep_results(struct supervisor *supervisor)
         report_format(supervisor->policy, supervisor->id, supervisor->engine, outcome);
 
     if (file >= 0 && dup2(file, STDERR_FILENO) >= 0)
-        supervisor_say_last_words(supervisor);
+        supervisor_print_messages(supervisor);
     if (lseek(file, 0, SEEK_SET) == 0 && (words = read_all(file, JOURNAL_LONGEST_PIECE, &length)))
         journal_write(&supervisor->log, STDERR_FILENO, words, length);
     kept_finish(supervisor->kept, report);
@@ -144,7 +144,8 @@ void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
     relays_init(&supervisor->relays);
 }
 
-static int check_life(const struct policy *policy, const struct engine *engine, struct error *error)
+static int check_lifecycle(const struct policy *policy, const struct engine *engine,
+                           struct error *error)
 {
     if (!engine->takes_exec_sessions && policy->idle_timeout.value)
         return fail(error,
@@ -170,18 +171,18 @@ int run_sandbox(struct policy *policy, const struct engine *engine)
         return status;
     if (sandbox_id_make(supervisor.id, error) == 0 &&
         (!policy->report || result_file_open(&report, policy->report, error) == 0) &&
-        policy_check(policy, error) == 0 && check_life(policy, engine, error) == 0 &&
+        policy_check(policy, error) == 0 && check_lifecycle(policy, engine, error) == 0 &&
         image_prepare(&supervisor, policy, error) == 0 &&
         supervisor_prepare(&supervisor, error) == 0)
         run_jail(&supervisor);
     if (engine->finish)
         engine->finish();
     /* Before the record goes, so that the results are there when sbx-kill returns. */
-    settle_results(&supervisor);
+    finish_results(&supervisor);
     if (policy->report)
         supervisor_publish(&supervisor, &report);
     release(&supervisor);
-    supervisor_say_last_words(&supervisor);
+    supervisor_print_messages(&supervisor);
     signals_repeat_interrupt(&supervisor);
     return outcome_status(&supervisor.outcome);
 }

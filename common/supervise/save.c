@@ -17,10 +17,10 @@
 
 /* Saves the layers if the runner dies. It has its own session, so that a KILL of the runner's whole
  * job misses it. It shares the store entry's lock, for which sbx-diff waits. */
-static _Noreturn void rescue(struct stored *stored, int lifeline, int init)
+static _Noreturn void run_saver(struct stored *stored, int parent_pipe, int init)
 {
     struct error ignored;
-    const int kept[] = {lifeline, init, stored->fd, stored->layers, collector_open(&ignored)};
+    const int kept[] = {parent_pipe, init, stored->fd, stored->layers, collector_open(&ignored)};
     const struct collected *collected;
 
     prctl(PR_SET_NAME, HELPER_TITLE);
@@ -28,7 +28,7 @@ static _Noreturn void rescue(struct stored *stored, int lifeline, int init)
     close_all_but(0, kept, COUNT(kept));
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         (void)!open("/dev/null", O_RDWR | O_CLOEXEC);
-    TEMP_FAILURE_RETRY(poll(&(struct pollfd){lifeline, POLLIN, 0}, 1, -1));
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){parent_pipe, POLLIN, 0}, 1, -1));
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){init, POLLIN, 0}, 1, -1));
     kept_write(stored, true, &collected, &ignored);
     _exit(0);
@@ -45,23 +45,23 @@ int layers_receive(struct supervisor *supervisor, struct error *error)
     layers->stored.layers = take_fd(&supervisor->handles[HANDLE_LAYERS]);
     if (!layers->stored.path || layers->stored.is_temporary)
         return 0;
-    if (pipe2(ends, O_CLOEXEC) < 0 || (layers->rescuer = fork()) < 0)
+    if (pipe2(ends, O_CLOEXEC) < 0 || (layers->saver = fork()) < 0)
         return fail_errno(error, "cannot start a process to look after the changes");
-    if (layers->rescuer == 0)
-        rescue(&layers->stored, ends[0], supervisor->jail.pidfd);
+    if (layers->saver == 0)
+        run_saver(&layers->stored, ends[0], supervisor->jail.pidfd);
     close(ends[0]);
-    layers->lifeline = ends[1];
+    layers->parent_pipe = ends[1];
     return 0;
 }
 
-static void dismiss_rescuer(struct layers *layers)
+static void stop_saver(struct layers *layers)
 {
-    if (layers->rescuer > 0) {
-        kill(layers->rescuer, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(layers->rescuer, NULL, 0));
+    if (layers->saver > 0) {
+        kill(layers->saver, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(layers->saver, NULL, 0));
     }
-    layers->rescuer = 0;
-    close_fd(&layers->lifeline);
+    layers->saver = 0;
+    close_fd(&layers->parent_pipe);
 }
 
 void layers_begin_saving(struct supervisor *supervisor)
@@ -70,7 +70,7 @@ void layers_begin_saving(struct supervisor *supervisor)
         record_set_saving(supervisor->record, &(struct save_status){.phase = SAVE_UNDER_WAY});
 }
 
-static void tell_of_drop(const struct stored *dropped)
+static void report_drop(const struct stored *dropped)
 {
     AUTO_FREE char *time = format_instant(dropped->began);
 
@@ -100,7 +100,7 @@ static int keep(struct supervisor *supervisor, struct error *error)
         say("warning: the changes leave out %s", collected->first_omission.text);
     if (outcome->is_kept) {
         stored_set_ended(stored);
-        store_trim(stored, tell_of_drop);
+        store_trim(stored, report_drop);
     }
     return outcome->is_kept ? 0 : result;
 }
@@ -138,7 +138,7 @@ static bool was_built(const struct supervisor *supervisor)
            (supervisor->failed && supervisor->outcome.error.status != STATUS_FAILED);
 }
 
-static int settle(struct supervisor *supervisor, struct error *error)
+static int save_or_discard(struct supervisor *supervisor, struct error *error)
 {
     const struct policy *policy = supervisor->policy;
     const struct stored *stored = &supervisor->layers.stored;
@@ -181,9 +181,9 @@ int layers_finish(struct supervisor *supervisor, struct error *error)
 {
     struct layers *layers = &supervisor->layers;
     struct save_status status = {.phase = SAVE_DONE};
-    int result = settle(supervisor, error);
+    int result = save_or_discard(supervisor, error);
 
-    dismiss_rescuer(layers);
+    stop_saver(layers);
     if (!supervisor->outcome.is_kept) {
         if (policy_has_cow(supervisor->policy) && !supervisor->policy->discard)
             supersede(&layers->stored);

@@ -45,16 +45,16 @@ static void let_through(int number)
  * program may continue, or end, without us. A SIGCONT cancels the pending stop. */
 static void stop(const struct supervisor *supervisor, int number, bool whole_job)
 {
-    struct pollfd news = {supervisor->jail.socket, POLLIN, 0};
+    struct pollfd init_socket = {supervisor->jail.socket, POLLIN, 0};
 
     kill(whole_job ? 0 : getpid(), number);
-    fcntl(news.fd, F_SETOWN, getpid());
-    fcntl(news.fd, F_SETSIG, SIGCONT);
-    fcntl(news.fd, F_SETFL, O_ASYNC);
-    if (poll(&news, 1, 0) > 0)
+    fcntl(init_socket.fd, F_SETOWN, getpid());
+    fcntl(init_socket.fd, F_SETSIG, SIGCONT);
+    fcntl(init_socket.fd, F_SETFL, O_ASYNC);
+    if (poll(&init_socket, 1, 0) > 0)
         kill(getpid(), SIGCONT);
     let_through(number);
-    fcntl(news.fd, F_SETFL, 0);
+    fcntl(init_socket.fd, F_SETFL, 0);
 }
 
 static void handle_request(struct supervisor *supervisor, struct request request)
@@ -64,7 +64,7 @@ static void handle_request(struct supervisor *supervisor, struct request request
     if (request.signal)
         sigaddset(&supervisor->requested, request.signal);
     supervisor->got_ending_signal |= signal_asks_to_end(request.signal);
-    supervisor->was_dismissed |= request.everyone || request.signal == SIGKILL;
+    supervisor->end_requested |= request.everyone || request.signal == SIGKILL;
     if (signal_asks_to_end(request.signal))
         pause_end(supervisor);
     if (request.signal == SIGKILL)

@@ -98,7 +98,7 @@ struct supervisor {
     usec_t began;
     struct consumption use; /* as reported by an exec shim */
     bool paused;
-    bool was_dismissed; /* all its processes have been asked to end */
+    bool end_requested; /* all its processes have been asked to end */
     bool parent_has_gone;
     bool is_over; /* the outcome is final */
 
@@ -116,11 +116,11 @@ struct supervisor {
 struct result_file;
 void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
                      const struct engine *engine);
-void supervisor_see_through(struct supervisor *supervisor);
+void supervisor_run_to_end(struct supervisor *supervisor);
 void supervisor_publish(struct supervisor *supervisor, struct result_file *file);
 
 /* messages.c: prints the runner's messages once the sandbox has ended. */
-void supervisor_say_last_words(struct supervisor *supervisor);
+void supervisor_print_messages(struct supervisor *supervisor);
 
 /* Puts what the watcher has set aside since the last call in the log of a detached sandbox. */
 void supervisor_log_set_aside(struct supervisor *supervisor);
@@ -161,7 +161,7 @@ int image_prepare(struct supervisor *supervisor, struct policy *policy, struct e
 int image_adopt_user(struct supervisor *supervisor, struct view_image *shown, struct error *error);
 
 /* Once the identity is final: plans for the image's files whose owners are not mapped. */
-void image_settle_owners(struct supervisor *supervisor);
+void image_plan_owners(struct supervisor *supervisor);
 
 /* layers.c. The first needs the final identity, and comes after limits_apply(). */
 int layers_prepare(struct supervisor *supervisor, struct error *error);
@@ -187,7 +187,7 @@ usec_t limits_next_deadline(const struct supervisor *supervisor);
 void limits_check(struct supervisor *supervisor, bool memory_event);
 
 /* After the last process: fills in the usage, and detects a limit that was passed unnoticed. */
-void limits_settle(struct supervisor *supervisor, const struct rusage *usage);
+void limits_finish(struct supervisor *supervisor, const struct rusage *usage);
 
 /* sampler.c. Call the first once the program has started, and the second at `next_sample`. */
 void sampler_start(struct supervisor *supervisor);

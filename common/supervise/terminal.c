@@ -187,7 +187,7 @@ static void pass_keys(struct terminal *terminal)
 
 /* A program that polls before it reads is never stopped. So a whole line that no other process has
  * read is taken to be meant for the program. */
-static void look(struct terminal *terminal)
+static void poll_terminal(struct terminal *terminal)
 {
     struct termios modes;
 
@@ -229,7 +229,7 @@ void terminal_step(struct terminal *terminal, const struct pollfd events[TERMINA
     if (terminal->typed_length)
         pass_keys(terminal);
     if (terminal->next_poll != NEVER && now() >= terminal->next_poll)
-        look(terminal);
+        poll_terminal(terminal);
 }
 
 void terminal_close(struct terminal *terminal)

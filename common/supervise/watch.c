@@ -80,7 +80,7 @@ static bool has_descriptors(const struct supervisor *supervisor, const struct in
 {
     errno = EMFILE;
     if (event->type == INIT_STARTED)
-        return (supervisor->jail.is_borrowed || fds[INIT_FD_PROC] >= 0) &&
+        return (supervisor->jail.is_exec_session || fds[INIT_FD_PROC] >= 0) &&
                (!supervisor->plan.terminal.wanted || fds[INIT_FD_TERMINAL] >= 0);
     return event->type != INIT_HANDLE || fds[0] >= 0;
 }
@@ -173,7 +173,7 @@ static int on_watcher_event(struct supervisor *supervisor, struct error *error)
 static void receive_last_denials(struct supervisor *supervisor)
 {
     const usec_t deadline = deadline_in(GATEWAY_GRACE);
-    struct pollfd gateway = gateway_dismiss(&supervisor->gateway);
+    struct pollfd gateway = gateway_shutdown(&supervisor->gateway);
 
     while (supervisor->denial_socket >= 0 &&
            receive_denials(supervisor, supervisor->denial_socket) > 0)
@@ -228,7 +228,7 @@ static bool step(struct supervisor *supervisor)
     if (events[EVENT_CONTROL].revents)
         control_step(supervisor);
     if (events[EVENT_PARENT].revents) {
-        supervisor->parent_has_gone = supervisor->was_dismissed = true;
+        supervisor->parent_has_gone = supervisor->end_requested = true;
         sigaddset(&supervisor->requested, SIGKILL);
         supervisor_kill(supervisor);
     }
@@ -261,15 +261,15 @@ static int drain(struct supervisor *supervisor)
     bool killed =
         supervisor->got_ending_signal && (!exited || supervisor->outer_jail.frontend.program);
     bool cut_off = supervisor->limited && supervisor->outcome.ending.verdict != VERDICT_OUTPUT;
-    usec_t last_call = killed || cut_off ? deadline_in(DRAIN_GRACE) : supervisor->time_is_up;
+    usec_t deadline = killed || cut_off ? deadline_in(DRAIN_GRACE) : supervisor->time_is_up;
 
     while (relays_drain(&supervisor->relays, events + EVENT_RELAYS)) {
-        if (now() >= last_call) {
+        if (now() >= deadline) {
             if (!killed)
                 set_limit_verdict(supervisor, VERDICT_TIMEOUT);
             break;
         }
-        if (await(events, last_call) < 0)
+        if (await(events, deadline) < 0)
             break;
         int signal = events[EVENT_SIGNALS].revents ? signals_ask_to_end(supervisor) : 0;
 
@@ -314,7 +314,7 @@ void supervisor_watch(struct supervisor *supervisor)
     supervisor->outcome.wall = now() - supervisor->began;
     int init_status = jail_reap(&supervisor->jail, &usage);
 
-    limits_settle(supervisor, &usage);
+    limits_finish(supervisor, &usage);
     close_fd(&supervisor->proc);
     conclude(supervisor, init_status, drain(supervisor));
     receive_last_denials(supervisor);

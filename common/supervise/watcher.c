@@ -24,7 +24,7 @@
 /* A pause is at least this many times as long as a check that finds nothing changed. */
 enum { PAUSE_FACTOR = 50 };
 
-enum { MOST_LISTED = 1000, MOST_TOLD = 10 };
+enum { MOST_LISTED = 1000, MOST_REPORTED = 10 };
 
 /* What goes over the socket. */
 enum { CHECK_NOW = 'c', CHECKED = 'd', LOG_HAS_GROWN = 'g' };
@@ -201,13 +201,13 @@ struct strings set_aside_describe(const struct set_aside *files)
 {
     struct strings lines = {0};
 
-    for (size_t i = 0; i < files->paths.count && i < MOST_TOLD; i++)
+    for (size_t i = 0; i < files->paths.count && i < MOST_REPORTED; i++)
         strings_push(&lines,
                      xasprintf("set aside '%s' as '%s': the host could have run it unasked",
                                files->paths.items[i], path_name(files->new_paths.items[i])));
-    if (files->count > MOST_TOLD)
+    if (files->count > MOST_REPORTED)
         strings_push(&lines,
-                     xasprintf("and %zu more, as NAME" HELD_SUFFIX, files->count - MOST_TOLD));
+                     xasprintf("and %zu more, as NAME" HELD_SUFFIX, files->count - MOST_REPORTED));
     return lines;
 }
 

@@ -17,7 +17,7 @@
  * RLIMIT_RSS, which is inherited and which no kernel enforces. Otherwise 0. */
 static rlim_t tag;
 
-struct relative {
+struct process_entry {
     pid_t pid, parent;
     bool is_ours, has_ended;
 };
@@ -40,17 +40,18 @@ static bool is_child_or_tagged(const struct proc_stat *process)
 
 static int compare_pids(const void *one, const void *other)
 {
-    return ((const struct relative *)one)->pid - ((const struct relative *)other)->pid;
+    return ((const struct process_entry *)one)->pid - ((const struct process_entry *)other)->pid;
 }
 
-static void find_descendants(struct relative *all, size_t count)
+static void find_descendants(struct process_entry *all, size_t count)
 {
     qsort(all, count, sizeof(*all), compare_pids);
     for (bool grew = true; grew;) {
         grew = false;
         for (size_t i = 0; i < count; i++) {
-            const struct relative *parent = bsearch(&(struct relative){.pid = all[i].parent}, all,
-                                                    count, sizeof(*all), compare_pids);
+            const struct process_entry *parent =
+                bsearch(&(struct process_entry){.pid = all[i].parent}, all, count, sizeof(*all),
+                        compare_pids);
 
             if (!all[i].is_ours && parent && parent->is_ours)
                 grew = all[i].is_ours = true;
@@ -62,15 +63,15 @@ static void find_descendants(struct relative *all, size_t count)
 static size_t signal_all(int signal)
 {
     AUTO_CLOSEDIR DIR *proc = open_folder(AT_FDCWD, "/proc");
-    AUTO_FREE struct relative *all = NULL;
+    AUTO_FREE struct process_entry *all = NULL;
     size_t count = 0, alive = 0;
 
     for (struct proc_stat process; proc_next(proc, &process);) {
         if (process.pid == getpid())
             continue;
         all = array_grow(all, count, sizeof(*all));
-        all[count++] = (struct relative){process.pid, process.parent, is_child_or_tagged(&process),
-                                         process.state == 'Z'};
+        all[count++] = (struct process_entry){process.pid, process.parent,
+                                              is_child_or_tagged(&process), process.state == 'Z'};
     }
     if (count)
         find_descendants(all, count);

@@ -24,7 +24,7 @@ void exec_shim_refuse(int socket, const struct error *error)
 }
 
 /* Init may have closed its standard streams, so any descriptor may have their numbers. */
-static int tidy_descriptors(int *socket, int *link)
+static int arrange_descriptors(int *socket, int *link)
 {
     *socket = fcntl(*socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (*link >= 0)
@@ -37,8 +37,8 @@ static int tidy_descriptors(int *socket, int *link)
     return 0;
 }
 
-static int settle(struct service *service, struct jail_plan *plan, const char *start,
-                  struct error *error)
+static int set_up_session(struct service *service, struct jail_plan *plan, const char *start,
+                          struct error *error)
 {
     sigset_t child;
 
@@ -75,7 +75,7 @@ void exec_shim_start(const struct service *service, int socket, const char *star
     static struct service own;
 
     plan = *service->plan;
-    if (tidy_descriptors(&socket, &link) < 0)
+    if (arrange_descriptors(&socket, &link) < 0)
         _exit(STATUS_FAILED);
     own = (struct service){.plan = &plan,
                            .socket = socket,
@@ -83,7 +83,7 @@ void exec_shim_start(const struct service *service, int socket, const char *star
                            .proc = -1,
                            .by_init = service->by_init,
                            .is_exec_shim = true};
-    if (settle(&own, &plan, start, &error) < 0)
+    if (set_up_session(&own, &plan, start, &error) < 0)
         service_fail(&own, &error, false);
     serve(&own, link);
     _exit(0);

@@ -29,7 +29,7 @@ struct init {
     struct service service;
     struct network_maker network;
     struct private_space space;
-    bool powerless; /* the user namespace's capabilities were denied */
+    bool caps_denied; /* the user namespace's capabilities were denied */
 };
 
 /* The first use of the new user namespace's capabilities, which a security module may deny. */
@@ -272,7 +272,7 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
     if (plan->network == NETWORK_NONE)
         network_begin(&init->network);
     if (make_namespaces(plan, error) < 0) {
-        init->powerless = true;
+        init->caps_denied = true;
         return -1;
     }
     if (sources_complete(&plan->sources, plan->view, error) < 0 ||
@@ -310,7 +310,7 @@ _Noreturn void init_main(struct jail_plan *plan, int socket, bool in_cgroup)
     if (plan->title)
         prctl(PR_SET_NAME, plan->title);
     if (build(&init, in_cgroup, &error) < 0)
-        service_fail(&init.service, &error, init.powerless);
+        service_fail(&init.service, &error, init.caps_denied);
     (plan->launch.serve ?: service_run_program)(&init.service);
     _exit(0);
 }

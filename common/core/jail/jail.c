@@ -135,7 +135,7 @@ int jail_pass_exec_session(const struct jail *jail, int socket)
 
 void jail_kill(const struct jail *jail)
 {
-    if (jail->is_borrowed)
+    if (jail->is_exec_session)
         shutdown(jail->socket, SHUT_RDWR);
     else
         pidfd_send_signal(jail->pidfd, SIGKILL, NULL, 0);
@@ -143,7 +143,7 @@ void jail_kill(const struct jail *jail)
 
 int jail_reap(struct jail *jail, struct rusage *usage)
 {
-    int status = jail->is_borrowed ? W_EXITCODE(0, SIGKILL) : 0;
+    int status = jail->is_exec_session ? W_EXITCODE(0, SIGKILL) : 0;
 
     if (jail->pid > 0)
         TEMP_FAILURE_RETRY(wait4(jail->pid, &status, 0, usage));

@@ -55,7 +55,7 @@ struct jail_fixup {
 
 struct jail_tracer {
     int (*start)(const struct jail_plan *plan, struct error *error); /* returns a socket */
-    void (*invite)(int socket);                  /* in the program's process, before it executes */
+    void (*attach)(int socket);                  /* in the program's process, before it executes */
     void (*check)(const struct jail_plan *plan); /* when the program has exited */
 };
 
@@ -118,7 +118,7 @@ struct jail {
     pid_t pid; /* of init */
     int pidfd;
     int socket;
-    bool is_borrowed; /* the socket leads to an exec shim, and init is not our child */
+    bool is_exec_session; /* the socket leads to an exec shim, and init is not our child */
 };
 
 /* Starts init, which answers with INIT_STARTED or INIT_FAILED. The caller must have every

@@ -9,19 +9,19 @@
 #include "core/jail/descendants.h"
 
 static bool is_exec_shim;
-static int last_call; /* the terminating signal sent to all, or to an exec session; or 0 */
+static int ending_signal; /* the terminating signal sent to all, or to an exec session; or 0 */
 
 void program_keep_descendants(void)
 {
     is_exec_shim = true;
-    last_call = 0;
+    ending_signal = 0;
     descendants_track();
 }
 
 static void signal_everyone(int signal)
 {
     if (signal_asks_to_end(signal))
-        last_call = signal;
+        ending_signal = signal;
     if (is_exec_shim)
         descendants_signal(signal);
     else
@@ -40,7 +40,7 @@ bool program_handle_request(struct init_request request, pid_t program, int term
         return true;
     }
     if (is_exec_shim && is_for_one && signal_asks_to_end(request.value))
-        last_call = request.value;
+        ending_signal = request.value;
     switch (request.type) {
     case REQUEST_SIGNAL_PROGRAM:
         kill(program, request.value);
@@ -74,20 +74,20 @@ void program_expect_tracing(void)
 /* Only waitid() tells a ptrace stop from a job stop, but gVisor's reports any stop as a kill. */
 pid_t program_wait(int *status, int options)
 {
-    siginfo_t news = {0};
+    siginfo_t info = {0};
 
     if (!init_traces)
         return waitpid(-1, status, WNOHANG | __WALL | options);
     do {
-        news.si_pid = 0;
-        if (waitid(P_ALL, 0, &news, WEXITED | WNOHANG | __WALL | options) < 0)
+        info.si_pid = 0;
+        if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | __WALL | options) < 0)
             return -1;
-    } while (news.si_pid && news.si_code == CLD_TRAPPED);
-    *status = news.si_code == CLD_EXITED      ? W_EXITCODE(news.si_status, 0)
-              : news.si_code == CLD_STOPPED   ? W_STOPCODE(news.si_status)
-              : news.si_code == CLD_CONTINUED ? __W_CONTINUED
-                                              : W_EXITCODE(0, news.si_status);
-    return news.si_pid;
+    } while (info.si_pid && info.si_code == CLD_TRAPPED);
+    *status = info.si_code == CLD_EXITED      ? W_EXITCODE(info.si_status, 0)
+              : info.si_code == CLD_STOPPED   ? W_STOPCODE(info.si_status)
+              : info.si_code == CLD_CONTINUED ? __W_CONTINUED
+                                              : W_EXITCODE(0, info.si_status);
+    return info.si_pid;
 }
 
 bool program_reap(pid_t program, enum init_event_type *type, int *value)
@@ -97,8 +97,8 @@ bool program_reap(pid_t program, enum init_event_type *type, int *value)
     for (pid_t child; (child = program_wait(&status, WSTOPPED | WCONTINUED));) {
         if (child < 0) {
             *type = INIT_ENDED;
-            *value = W_EXITCODE(0, last_call);
-            return !program && last_call;
+            *value = W_EXITCODE(0, ending_signal);
+            return !program && ending_signal;
         }
         if (child != program)
             continue;
@@ -111,7 +111,7 @@ bool program_reap(pid_t program, enum init_event_type *type, int *value)
 
 void program_end_others(void)
 {
-    if (is_exec_shim && last_call)
+    if (is_exec_shim && ending_signal)
         descendants_end();
     if (is_exec_shim)
         return;

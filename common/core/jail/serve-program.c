@@ -20,7 +20,7 @@ static int prepare_program(const void *context, struct error *error)
     const struct preparation *preparation = context;
 
     if (preparation->tracer >= 0)
-        preparation->plan->tracer->invite(preparation->tracer);
+        preparation->plan->tracer->attach(preparation->tracer);
     return program_place_fds(preparation->plan->launch.passed_fds, PASSED_FD_COUNT,
                              STDERR_FILENO + 1, error);
 }

@@ -86,9 +86,9 @@ void service_end(struct service *service, int result)
 }
 
 _Noreturn void service_fail(const struct service *service, const struct error *error,
-                            bool powerless)
+                            bool caps_denied)
 {
-    const struct init_event event = {.type = INIT_FAILED, .value = powerless, .error = *error};
+    const struct init_event event = {.type = INIT_FAILED, .value = caps_denied, .error = *error};
 
     init_event_send(service->socket, &event, NULL, 0);
     /* The supervisor may still be writing our id maps. It kills us once it has read the event. */

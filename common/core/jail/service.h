@@ -45,7 +45,7 @@ void service_end(struct service *service, int result);
 /* Reports the failure and exits. `caps_denied` is true if the user namespace was made but its
  * capabilities were denied, as by AppArmor. */
 _Noreturn void service_fail(const struct service *service, const struct error *error,
-                            bool powerless);
+                            bool caps_denied);
 
 /* serve-program.c: the service for a command that is a process of the jail. Its result is
  * the wait status. */

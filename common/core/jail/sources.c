@@ -57,7 +57,7 @@ static int write_mapping(pid_t child, enum id_kind kind, unsigned owner,
     return id_map_write(child, kind, map);
 }
 
-static int end_at_once(void *unused)
+static int exit_at_once(void *unused)
 {
     (void)unused;
     return 0;
@@ -68,7 +68,7 @@ static int end_at_once(void *unused)
 static int make_mapping(const struct node *node, const struct identity *identity)
 {
     char stack[4096] __attribute__((aligned(16)));
-    pid_t child = clone(end_at_once, stack + sizeof(stack),
+    pid_t child = clone(exit_at_once, stack + sizeof(stack),
                         CLONE_NEWUSER | CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, NULL);
     int mapping = -1;
 

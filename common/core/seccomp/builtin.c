@@ -280,12 +280,12 @@ void draft_guest_filter(struct draft *draft)
 
 void draft_template_filter(struct draft *draft)
 {
-    const struct scmp_arg_cmp plain_open = equals(2, O_RDWR), passed_fds = equals(0, 0);
+    const struct scmp_arg_cmp plain_open = equals(2, O_RDWR), is_fd_zero = equals(0, 0);
 
     add_outcome(draft, SCMP_ACT_ALLOW);
     add_rule(draft, "openat", SCMP_ACT_ERRNO(0), SCMP_ACT_ALLOW, 1, &plain_open);
     /* Or another file could become descriptor 0. */
-    add_rule(draft, "close", SCMP_ACT_ERRNO(0), SCMP_ACT_ALLOW, 1, &passed_fds);
+    add_rule(draft, "close", SCMP_ACT_ERRNO(0), SCMP_ACT_ALLOW, 1, &is_fd_zero);
 }
 
 void draft_parser_filter(struct draft *draft)
