@@ -203,7 +203,8 @@ static int fixup_start(const struct jail_plan *plan, struct error *error)
     }
     fail_errno(error, "cannot watch system calls for --cow or --image");
     if (errno == EBUSY)
-        error_remedy(error, "something around sbx, such as a container's manager, does so");
+        error_remedy(error,
+                     "something around sbx, such as a container manager, already watches them");
     return -1;
 }
 

@@ -14,31 +14,32 @@ const struct option_group file_options = {
          .complete = COMPLETE_FILE},
         {"rw", 0, "PATH[:DEST]", &rw_type, FIELD(grants),
          .help = "show PATH writable, at DEST if that is given",
-         .details = "Changes reach the host at once. Files that the host runs unasked, such as "
-                    "`.git`, `.envrc` and `.vscode/tasks.json`, stay read-only unless they are "
-                    "granted by name, and new ones are set aside. See `sbx-files`(7).",
+         .details = "Changes reach the host at once. Files that the host runs automatically, "
+                    "such as `.git`, `.envrc` and `.vscode/tasks.json`, stay read-only unless they "
+                    "are granted by name, and new ones are set aside. See `sbx-files`(7).",
          .complete = COMPLETE_FILE},
         {NULL, 'w', NULL, &writable_cwd_type, FIELD(grants),
          .help = "make the current folder writable",
          .details = "This is short for `--rw .`"},
         {"cow", 0, "PATH[:DEST]", &cow_type, FIELD(grants),
-         .help = "show the folder PATH writable, but keep changes from the host",
-         .details = "They are kept for `sbx-diff`(1), and listed in the report. "
+         .help = "show a writable copy of the folder PATH; the host's is not changed",
+         .details = "Changes are kept for `sbx-diff`(1), and listed in the report. "
                     "See `sbx-cow`(7).",
          .complete = COMPLETE_FOLDER},
         {"hide", 0, "PATH", &hidden_type, FIELD(hidden),
          .help = "make a file or folder read as empty",
-         .details = "This beats every grant. PATH may be a pattern, in quotes, such as `'*.db'` or "
-                    "`'conf/**/prod.*'`. One without a slash matches in every subfolder.",
+         .details = "This overrides every grant. PATH may be a pattern, in quotes, such as "
+                    "`'*.db'` or `'conf/**/prod.*'`. A pattern without a slash matches in every "
+                    "subfolder.",
          .complete = COMPLETE_FILE},
         {"show-secrets", 0, NULL, &flag_type, FIELD(show_secrets),
          .help = "do not hide .env files, tokens and private keys",
          .details = "To show just one, grant it by name, as with `--ro .env`. "
                     "See `sbx-files`(7)."},
         {"allow-autorun", 0, NULL, &flag_type, FIELD(allow_autorun),
-         .help = "let --rw cover the files that the host runs unasked",
-         .details = "Nothing is set aside then. An existing `.git` still has to be granted by "
-                    "name."},
+         .help = "let --rw change files that the host runs automatically",
+         .details = "New autorun files are then not set aside. An existing `.git` still has to be "
+                    "granted by name."},
         {"tmpfs", 0, "DEST", &tmpfs_type, FIELD(grants),
          .help = "put a private, empty, writable folder at DEST",
          .details = "What it holds counts towards `--disk`, and is gone after the run.",
@@ -55,7 +56,7 @@ const struct option_group file_options = {
          .complete = COMPLETE_FOLDER},
         {"changes", 0, "FILE", &path_type, FIELD(changes),
          .help = "save what changed under --cow to FILE, for sbx-diff",
-         .details = "That is done however the command ends, and then they are not kept in the "
+         .details = "The changes are saved however the command ends, and are then not kept in the "
                     "store. See `sbx-changes`(5).",
          .complete = COMPLETE_FILE},
         {"discard", 0, NULL, &flag_type, FIELD(discard),
@@ -94,7 +95,7 @@ const struct option_group environment_options = {
         {"env", 'e', "NAME[=VALUE]", &env_type, FIELD(env),
          .help = "set a variable, or pass on your own value of it",
          .details = "A NAME alone may be a pattern, such as `'AGENT_*'`. "
-                    "This beats `--env-file`, wherever it stands.",
+                    "This overrides `--env-file`, whichever comes first.",
          .complete = COMPLETE_VARIABLE},
         {"env-file", 0, "FILE", &env_file_type, 0,
          .help = "read variables from FILE",
@@ -194,20 +195,20 @@ const struct option_group kernel_options = {
 };
 
 const struct option_group lifecycle_options = {
-    .title = "Life",
+    .title = "Lifecycle",
     .options = (const struct cli_option[]){
         {"name", 0, "NAME", &name_type, FIELD(name),
          .help = "name the sandbox, for sbx-ls and sbx-kill",
          .details = "A name is 1 to 64 ASCII letters, digits, underscores, dots and hyphens, and "
                     "starts with a letter or digit. No two running sandboxes of one user share it."},
         {"label", 0, "KEY=VALUE", &labels_type, FIELD(labels),
-         .help = "attach a label, by which those tools can select"},
+         .help = "attach a label, by which sbx-ls and sbx-kill can select"},
         {"detach", 'd', NULL, &flag_type, FIELD(detach),
-         .help = "print the id once it runs, and leave it in the background",
+         .help = "run the sandbox in the background, and print its id",
          .details = "With no command it just waits for `sbx-exec`(1) and `sbx-cp`(1). Its output "
                     "and verdict are kept for `sbx-logs`(1) until `sbx-kill`(1) removes it."},
         {"idle-timeout", 0, "DURATION", &time_limit_type, FIELD(idle_timeout),
-         .help = "end it after this long with no sbx-exec or sbx-cp",
+         .help = "end the sandbox after this long with no sbx-exec or sbx-cp",
          .details = "What its own command does meanwhile does not count."},
         {"log-size", 0, "SIZE", &size_limit_type, FIELD(log_size),
          .help = "with -d, keep this much of the output (default 8M)",
@@ -224,9 +225,9 @@ const struct option_group result_options = {
          .details = "Unlike the exit status, the program cannot forge it. See `sbx-report`(5).",
          .complete = COMPLETE_FILE},
         {"verbose", 'v', NULL, &flag_type, FIELD(verbose),
-         .help = "print the file view and what is in force"},
+         .help = "print the file view and the protections in force"},
         {"explain", 0, NULL, &flag_type, FIELD(explain),
-         .help = "end with what was denied, and the option that allows it",
+         .help = "at the end, list what was denied and the options to allow it",
          .details = "See `sbx`(7)."},
         {"no-terminal-filter", 0, NULL, &flag_type, FIELD(no_terminal_filter),
          .help = "let every escape sequence reach your terminal",
@@ -263,9 +264,9 @@ const struct option_group inner_options = {
         {"container-hostname", 0, "NAME", &text_type, FIELD(container.hostname),
          .help = "have this host name there"},
         {"for-client", 0, NULL, &flag_type, FIELD(is_for_client),
-         .help = "show nothing for the command's sake, and leave out the image's own"},
+         .help = "add no mounts for the command; never run the image's own"},
         {"parent-pipe", 0, "FD", &descriptor_type, FIELD(parent_pipe),
-         .help = "end and leave nothing when FD hangs up"},
+         .help = "end the sandbox and keep nothing when FD hangs up"},
         {"pool", 0, "FILE", &path_type, FIELD(pool.file),
          .help = "share the next two limits with the runners that have FILE"},
         {"pool-memory", 0, "SIZE", &size_limit_type, FIELD(pool.memory),

@@ -119,7 +119,9 @@ static int check_closed(void *context, struct error *error)
     if (scan_run(&search.scan, search.source,
                  &(struct scan_visitor){enters, finds, is_closed, .context = &searcher}, error) < 0)
         return -1;
-    return search.found.count ? fail(error, "it is closed to you, but a sandbox could open it") : 0;
+    return search.found.count
+               ? fail(error, "you cannot list it, but a sandbox could make it readable")
+               : 0;
 }
 
 static int refuse_folder(const char *folder, struct error *error)

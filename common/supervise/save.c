@@ -46,7 +46,7 @@ int layers_receive(struct supervisor *supervisor, struct error *error)
     if (!layers->stored.path || layers->stored.is_temporary)
         return 0;
     if (pipe2(ends, O_CLOEXEC) < 0 || (layers->saver = fork()) < 0)
-        return fail_errno(error, "cannot start a process to look after the changes");
+        return fail_errno(error, "cannot start a process to save the changes");
     if (layers->saver == 0)
         run_saver(&layers->stored, ends[0], supervisor->jail.pidfd);
     close(ends[0]);

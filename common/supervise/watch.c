@@ -97,7 +97,7 @@ static bool on_init_event(struct supervisor *supervisor)
         !has_descriptors(supervisor, &event, fds)) {
         supervisor->failed = errno != 0;
         if (supervisor->failed)
-            fail_errno(&supervisor->outcome.error, "cannot hear from the sandbox's init");
+            fail_errno(&supervisor->outcome.error, "cannot receive from the sandbox's init");
         jail_kill(&supervisor->jail);
         return false;
     }

@@ -203,7 +203,7 @@ struct strings set_aside_describe(const struct set_aside *files)
 
     for (size_t i = 0; i < files->paths.count && i < MOST_REPORTED; i++)
         strings_push(&lines,
-                     xasprintf("set aside '%s' as '%s': the host could have run it unasked",
+                     xasprintf("set aside '%s' as '%s': the host could have run it automatically",
                                files->paths.items[i], path_name(files->new_paths.items[i])));
     if (files->count > MOST_REPORTED)
         strings_push(&lines,

@@ -53,12 +53,12 @@ static int enter_and_cover(void *context, struct error *error)
         mount_attach(cover, point, "") == 0)
         return 0;
     /* The file has been removed again, or the program cannot reach it either. */
-    return errno == ENOENT || errno == EACCES ? 1 : fail_errno(error, "cannot mount on it");
+    return errno == ENOENT || errno == EACCES ? 1 : fail_errno(error, "cannot mount over the file");
 }
 
 int cover_again(int mounts, const struct identity *identity, const struct node *node,
                 struct error *error)
 {
-    return job_run(jobs_fork, "the process that mounts on it", enter_and_cover,
+    return job_run(jobs_fork, "the process that hides the file", enter_and_cover,
                    &(struct covering){mounts, identity, node}, error);
 }

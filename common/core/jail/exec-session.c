@@ -76,7 +76,7 @@ int exec_session_receive(int socket, struct jail_plan *plan, const char *start, 
     size_t length, next = 1;
 
     if (socket_receive(socket, &header, sizeof(header), fds, COUNT(fds)) != sizeof(header))
-        return fail(error, "the request is not whole");
+        return fail(error, "the request is incomplete");
     AUTO_CLOSE int file = fds[0];
     AUTO_FREE char *text = read_all(file, LARGEST_TEXT, &length);
 

@@ -147,7 +147,7 @@ int overlay_make(const struct view *view, const struct node *node, const char *l
                                    "Linux 5.19");
     }
     if (fill_layer(&overlay) < 0)
-        return fail_errno(error, "cannot tell git of the hidden files under %s", title);
+        return fail_errno(error, "cannot mark the hidden files in git's index under %s", title);
     overlays->items = array_grow(overlays->items, overlays->count, sizeof(overlay));
     overlays->items[overlays->count++] = overlay;
     return 0;
