@@ -3,6 +3,6 @@
 
 #include <stdint.h>
 
-/* The cap on a sandbox for which none was given. Of the host's memory, or the limit of a cgroup
- * around the caller if that is less, it leaves a quarter, or 8 GiB if that is less. */
+/* The memory limit of a sandbox that was given none: the total, less a quarter of it or 8 GiB,
+ * whichever is less. The total is the host's memory, or a lower limit on the caller's cgroups. */
 uint64_t default_memory_cap(void);

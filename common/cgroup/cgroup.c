@@ -93,8 +93,8 @@ const struct strings *cgroup_paths(const struct cgroup *cgroup)
     return cgroup ? &cgroup->paths : &none;
 }
 
-/* The kernel judges a move by whoever opened the file, so the supervisor opens it.
- * On v1 a thread that moves itself through `tasks` avoids a global lock. */
+/* The kernel checks a move against the credentials that opened the file, so the supervisor opens
+ * it. On v1 a thread that moves itself through `tasks` avoids a global lock. */
 static int make_group(struct group *group, struct error *error)
 {
     if (mkdir(group->path, 0755) < 0)

@@ -1,9 +1,9 @@
-/* One cgroup a sandbox, on v2, v1 or a mix of them, always beneath the caller's own
- * or in a scope asked of systemd.
+/* One cgroup for each sandbox, on v2, v1 or a mix of them, always beneath the caller's own or in a
+ * scope asked of systemd.
  *
- * The supervisor calls cgroup_plan(), stores cgroup_paths() in the state record so
- * that a crash leaves a trace, and only then calls cgroup_create(). Every function
- * after cgroup_plan() takes NULL for "no cgroup". */
+ * The supervisor calls cgroup_plan(), stores cgroup_paths() in the state record so that they can be
+ * removed after a crash, and only then calls cgroup_create(). Every function after cgroup_plan()
+ * takes NULL for "no cgroup". */
 #pragma once
 
 #include <stdbool.h>
@@ -25,8 +25,8 @@ struct cgroup_request {
 
     bool accounting; /* measure CPU time and peak memory too, where that is possible */
 
-    /* Worth some trouble: asking systemd for a scope, or moving processes into a leaf.
-     * Without it only a cgroup that is ready for children is used. */
+    /* If need be, ask systemd for a scope, or move processes into a leaf (leaf.h). Without this,
+     * only a cgroup that can already have children is used. */
     bool insist;
 };
 
@@ -38,8 +38,8 @@ struct cgroup_usage {
 
 struct cgroup;
 
-/* Chooses the places. It never fails: what cannot be had shows in cgroup_enforces().
- * An empty request gives NULL. With `insist`, the caller may be moved to another cgroup. */
+/* Chooses the parent cgroups. Never fails: cgroup_enforces() reports a limit that cannot be set. An
+ * empty request gives NULL. With `insist`, the caller may be moved to another cgroup. */
 struct cgroup *cgroup_plan(const struct cgroup_request *request);
 
 /* The absolute paths of the folders that cgroup_create() will make. */
@@ -48,17 +48,17 @@ const struct strings *cgroup_paths(const struct cgroup *cgroup);
 /* Makes the folders and sets the limits, as far as it can. */
 void cgroup_create(struct cgroup *cgroup);
 
-/* Whether a requested limit is in force. If not, `why` gets the cause and the remedy;
- * pass NULL to spare the system calls that work them out. */
+/* Whether a requested limit is in force. If not, `why` gets the cause and the remedy; pass NULL to
+ * skip the system calls that work them out. */
 bool cgroup_enforces(const struct cgroup *cgroup, enum cgroup_limit limit, struct error *why);
 
 /* The path of the v2 folder, or NULL. */
 const char *cgroup_unified_path(const struct cgroup *cgroup);
 
-/* What a jail needs to join it, once it has been made. */
+/* What a jail needs to join the cgroup, after cgroup_create(). */
 struct jail_cgroups cgroup_for_jail(const struct cgroup *cgroup);
 
-/* A descriptor that polls `*events` when the memory limit may have killed, or -1. */
+/* A descriptor to poll for `*events`, which signal a possible OOM kill; or -1. */
 int cgroup_oom_fd(const struct cgroup *cgroup, short *events);
 
 /* Whether the sandbox has run out of memory. It clears the event, and once true stays so. */
@@ -66,7 +66,7 @@ bool cgroup_out_of_memory(struct cgroup *cgroup);
 
 struct cgroup_usage cgroup_measure(const struct cgroup *cgroup);
 
-/* Whether cgroup_create() has made that one of cgroup_paths(). */
+/* Whether cgroup_create() has made the folder at `index` in cgroup_paths(). */
 bool cgroup_is_made(const struct cgroup *cgroup, size_t index);
 
 /* Removes the folders, once every process has been reaped, and frees `cgroup`. Returns whether

@@ -49,7 +49,7 @@ int excuse_swap_limit(struct error *error)
 
 static int limit_swap(const struct group *group, uint64_t bytes, struct error *error)
 {
-    /* v2 counts swap apart, so a sum can be held only by allowing none. */
+    /* v2 limits swap separately, so the only way to cap the sum is to allow no swap. */
     if (set(group, SETTING_SWAP, group->unified ? 0 : bytes, error) == 0)
         return 0;
     return excuse_swap_limit(error);
@@ -74,7 +74,7 @@ static int limit_cpus(const struct group *group, uint64_t thousandths, struct er
         return set_text(group, SETTING_CPU_QUOTA, both, error);
     if (set(group, SETTING_CPU_PERIOD, period, error) < 0)
         return -1;
-    /* v1 refuses a share larger than an ancestor's, which then holds the limit for us. */
+    /* v1 refuses a quota above an ancestor's, but then the ancestor's limit is enough. */
     return set(group, SETTING_CPU_QUOTA, quota, error) < 0 && errno != EINVAL ? -1 : 0;
 }
 

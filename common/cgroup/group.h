@@ -14,7 +14,7 @@ struct group {
 int group_limit(const struct group *group, enum cgroup_limit limit, uint64_t value,
                 struct error *error);
 
-/* After a limit on swap was refused with errno: succeeds if the host has no need of it. */
+/* Call when setting a swap limit has failed with errno. Returns 0 if the host needs no limit. */
 int excuse_swap_limit(struct error *error);
 
 bool group_cpu_time(const struct group *group, usec_t *time);

@@ -11,7 +11,7 @@
 #include "base/path.h"
 #include "cgroup/place.h"
 
-/* An empty cgroup. The kernel keeps a controller that a child passes on. */
+/* An empty child cgroup. A controller cannot be disabled while a child has it enabled too. */
 #define PIN_NAME "sbx.pin"
 
 bool alone_in(const char *folder)
@@ -66,8 +66,8 @@ static int make_child(int folder, const char *name)
     return mkdirat(folder, name, 0755) < 0 && errno != EEXIST ? -1 : 0;
 }
 
-/* Keeps leaf_close() away until the caller is in the leaf. Anyone can lock the folder,
- * so the wait is bounded. */
+/* Holds off leaf_close() until the caller is in the leaf. Any user can lock the folder, so the
+ * wait is bounded. */
 static int lock_shared(int folder)
 {
     usec_t pause = 0;
@@ -108,11 +108,11 @@ static bool has_other_children(DIR *folder)
     return false;
 }
 
-static bool unused(const char *leaf, bool but_for_us)
+static bool unused(const char *leaf, bool except_caller)
 {
-    AUTO_FREE char *members = but_for_us ? NULL : read_control(leaf, "cgroup.procs");
+    AUTO_FREE char *members = except_caller ? NULL : read_control(leaf, "cgroup.procs");
 
-    return but_for_us ? alone_in(leaf) : members && !*members;
+    return except_caller ? alone_in(leaf) : members && !*members;
 }
 
 static void take_back_controllers(DIR *listing, const char *folder)
@@ -127,7 +127,7 @@ void leaf_close(const char *folder, bool move_back)
     AUTO_FREE char *leaf = path_join(folder, LEAF_NAME);
     AUTO_CLOSEDIR DIR *listing = open_folder(AT_FDCWD, folder);
 
-    /* The first look spares other runs the lock while the leaf is in use. */
+    /* Check before locking too, so as not to block other runs while the leaf is in use. */
     if (!listing || !unused(leaf, move_back) || flock(dirfd(listing), LOCK_EX | LOCK_NB) < 0 ||
         !unused(leaf, move_back) || has_other_children(listing))
         return;

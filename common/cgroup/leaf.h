@@ -1,5 +1,5 @@
-/* Making room in a v2 cgroup. One that holds processes cannot give controllers to its
- * children, so its processes move into a leaf, which all runs beneath it share. */
+/* A v2 cgroup that holds processes cannot enable controllers for its children. So its processes are
+ * moved into a leaf cgroup, which all runs beneath it share. */
 #pragma once
 
 #include <stdbool.h>

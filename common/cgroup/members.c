@@ -27,7 +27,7 @@ static int collect(const struct tree_entry *entry, unsigned char type, void *pid
 }
 
 /* A cgroup may be removed at any time. */
-static int go_on(const struct tree_entry *entry, int number, void *context)
+static int ignore_error(const struct tree_entry *entry, int number, void *context)
 {
     (void)entry, (void)number, (void)context;
     return 0;
@@ -37,11 +37,11 @@ struct strings members_list(const char *folder)
 {
     struct strings pids = {0};
 
-    tree_walk(AT_FDCWD, folder, &(struct tree_visitor){UINT_MAX, collect, go_on, &pids});
+    tree_walk(AT_FDCWD, folder, &(struct tree_visitor){UINT_MAX, collect, ignore_error, &pids});
     return pids;
 }
 
-/* A number that is listed both before and after its pidfd was made is a member's. */
+/* A pid that is listed both before and after pidfd_open() has not been reused by an outsider. */
 static void signal_batch(const char *folder, char *const *pids, int signal)
 {
     int pidfds[BATCH];
@@ -71,7 +71,7 @@ void members_signal(const char *folder, int signal)
 
     if (signal == SIGKILL && write_control(folder, "cgroup.kill", "1") == 0)
         return;
-    /* Frozen, none can fork past us. */
+    /* Freeze first, so that no member can fork a child that escapes the signal. */
     if (signal == SIGKILL)
         members_freeze(folder, true, &ignored);
     AUTO(strings_free) struct strings pids = members_list(folder);

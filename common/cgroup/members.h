@@ -6,12 +6,12 @@
 #include "base/error.h"
 #include "base/strings.h"
 
-/* Their numbers. A cgroup that has gone has none. */
+/* The members' pids. The list is empty if the cgroup has been removed. */
 struct strings members_list(const char *folder);
 
-/* Never hits a process that has reused a member's number. KILL also thaws them. */
+/* Never signals a process that has reused a member's pid. SIGKILL also thaws the cgroup. */
 void members_signal(const char *folder, int signal);
 
-/* Returns once they are all frozen, or thawed. */
+/* Returns once all members are frozen, or thawed. */
 int members_freeze(const char *folder, bool frozen, struct error *error);
 bool members_frozen(const char *folder);

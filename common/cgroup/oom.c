@@ -37,7 +37,7 @@ static int subscribe(struct oom_watch *watch, const struct group *group)
     if (watch->event < 0 || watch->timer < 0 || watch->either < 0 ||
         add_source(watch->either, watch->event) < 0 || add_source(watch->either, watch->timer) < 0)
         return -1;
-    /* Inherited from the parent, this would leave the sandbox frozen at its limit. */
+    /* If inherited from the parent, this setting would leave the sandbox stuck at its limit. */
     if (read_counter(watch, "oom_kill_disable") &&
         write_file(group->folder, "memory.oom_control", "0") < 0)
         return -1;
@@ -45,13 +45,13 @@ static int subscribe(struct oom_watch *watch, const struct group *group)
                       watch->counters);
 }
 
-int oom_open(struct oom_watch *watch, const struct group *group, bool promptly, struct error *error)
+int oom_open(struct oom_watch *watch, const struct group *group, bool pollable, struct error *error)
 {
     const char *file = group->unified ? "memory.events" : "memory.oom_control";
 
     watch->unified = group->unified;
     watch->counters = openat(group->folder, file, O_RDONLY | O_CLOEXEC);
-    if (watch->counters < 0 || (promptly && !group->unified && subscribe(watch, group) < 0))
+    if (watch->counters < 0 || (pollable && !group->unified && subscribe(watch, group) < 0))
         return fail_errno(error, "cannot watch '%s/%s'", group->path, file);
     return 0;
 }

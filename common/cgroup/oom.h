@@ -8,8 +8,8 @@ struct oom_watch {
     bool unified;
     bool killed;
 
-    /* On v1 the event comes before the kill, and also when an ancestor runs out. So it
-     * only starts a timer, on which the count of kills is read a few more times. */
+    /* On v1 the event comes before the kill, and also when an ancestor runs out of memory. So the
+     * event only starts a timer, which polls the count of kills a few more times. */
     int event, timer;
     int either; /* an epoll of the two */
     usec_t delay;
@@ -17,8 +17,8 @@ struct oom_watch {
 
 #define OOM_WATCH_NONE ((struct oom_watch){.counters = -1, .event = -1, .timer = -1, .either = -1})
 
-/* Without `promptly`, there may be nothing to poll. Needs oom_close() even after a failure. */
-int oom_open(struct oom_watch *watch, const struct group *group, bool promptly,
+/* Without `pollable`, oom_fd() may return -1. Needs oom_close() even after a failure. */
+int oom_open(struct oom_watch *watch, const struct group *group, bool pollable,
              struct error *error);
 void oom_close(struct oom_watch *watch);
 

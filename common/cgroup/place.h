@@ -5,7 +5,7 @@
 
 #include "cgroup/cgroup.h"
 
-/* A controller is a cgroup_limit or this one, which is v1's cpuacct and built into v2. */
+/* A controller is an enum cgroup_limit, or CGROUP_CPU_TIME: v1's cpuacct, built into v2. */
 enum { CGROUP_CPU_TIME = CGROUP_LIMIT_COUNT, CONTROLLER_COUNT };
 
 #define BIT(controller) (1U << (controller))
@@ -29,13 +29,13 @@ struct hierarchies {
     size_t count;
 };
 
-/* The place of a process, or with 0 of the caller, in every hierarchy that a mount shows. */
+/* The cgroup of a process (0 for the caller) in every mounted hierarchy. */
 struct hierarchies find_hierarchies(pid_t pid);
 
-/* For a list of controllers, with commas or spaces between them. */
+/* Whether `word` is in a list of controllers, separated by commas or spaces. */
 bool has_word(const char *list, const char *word);
 
-/* A file of a cgroup, or NULL with errno set. */
+/* Reads a control file. Returns NULL with errno set. */
 char *read_control(const char *folder, const char *file);
 
 /* Returns -1 with errno set. */
@@ -50,8 +50,8 @@ unsigned listed_controllers(const char *folder, const char *file);
  * errno says why. */
 bool may_manage(const char *folder, bool unified);
 
-/* For the changes that cgroups announce by no event: sleeps for twice as long each time,
- * from a `*last` of 0. Returns false once about a second and a half has gone by. */
+/* For polling a change that raises no event: sleeps twice as long on each call, starting from a
+ * `*last` of 0. Returns false once about a second and a half has gone by. */
 bool back_off(usec_t *last);
 
 /* The caller's uid; for uid 0 of a user namespace, the one outside it. */

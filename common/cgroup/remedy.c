@@ -72,7 +72,7 @@ static void explain_v1(enum cgroup_limit limit, unsigned needed, const struct cg
                  folders, geteuid());
 }
 
-/* A new child of the root, or else the caller's own cgroup, whose limits then still hold. */
+/* Suggests a new child of the root, or else taking over the caller's cgroup, with its limits. */
 static void suggest_delegation(const struct cgroup_place *own, unsigned needed, struct error *why)
 {
     AUTO_FREE char *folder = text_quote(own->folder);

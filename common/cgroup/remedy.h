@@ -1,4 +1,4 @@
-/* Saying why no cgroup can hold a limit, with a command that fixes it. */
+/* Explaining why no cgroup can enforce a limit, with a command that fixes the cause. */
 #pragma once
 
 #include "cgroup/unified.h"

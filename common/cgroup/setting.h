@@ -41,5 +41,5 @@ static inline const char *setting_file(enum setting_name name, bool unified)
     return unified ? cgroup_settings[name].v2 : cgroup_settings[name].v1;
 }
 
-/* What to write there to throttle a disk, which is MAJOR:MINOR. A `rate` of "0" is none. */
+/* The text that throttles `disk`, which is MAJOR:MINOR. A `rate` of "0" means no limit. */
 char *throttle_text(enum setting_name name, bool unified, const char *disk, const char *rate);

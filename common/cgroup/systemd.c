@@ -39,7 +39,7 @@ bool systemd_user_tree(const char *folder)
     return matches(folder, "*/user@*.service/*");
 }
 
-static bool has_mark(const char *folder, const char *name)
+static bool has_xattr_flag(const char *folder, const char *name)
 {
     char value;
 
@@ -50,8 +50,8 @@ bool systemd_delegated(const char *folder)
 {
     struct stat status;
 
-    /* Before version 251 the only sign is that the system's manager gave the folder away. */
-    return has_mark(folder, "user.delegate") || has_mark(folder, "trusted.delegate") ||
+    /* Before version 251 the only sign is that the system's manager has chowned the folder. */
+    return has_xattr_flag(folder, "user.delegate") || has_xattr_flag(folder, "trusted.delegate") ||
            (!systemd_user_tree(folder) && stat(folder, &status) == 0 && status.st_uid != 0);
 }
 
@@ -85,7 +85,7 @@ static int connect_manager(uid_t user, struct error *error)
     return -1;
 }
 
-/* We connect, and not the helper, so that systemd takes the request for ours. */
+/* Connect here, not in the helper, so that systemd attributes the request to this process. */
 int systemd_start_scope(const struct scope *scope, struct error *error)
 {
     AUTO_CLOSE int manager = connect_manager(scope->manager, error);

@@ -1,4 +1,4 @@
-/* What sbx knows and asks of systemd. Folders are those of v2 cgroups. */
+/* Recognising systemd's cgroups, and asking it for a scope. Each `folder` is a v2 cgroup. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,19 +14,19 @@ bool systemd_made(const char *folder);
 /* Whether the folder is that of a service. */
 bool systemd_service(const char *folder);
 
-/* Whether the folder is a unit's whose inside systemd leaves alone. Not every version
- * marks the ones that a user's manager delegates. */
+/* Whether the folder belongs to a delegated unit, whose subtree systemd leaves alone. Not every
+ * version marks the units that a user's manager delegates. */
 bool systemd_delegated(const char *folder);
 
 /* Whether the folder lies in the tree of a user's own systemd. */
 bool systemd_user_tree(const char *folder);
 
-/* Whether a cgroup around the caller would be around its new scope too. */
+/* Whether `folder`, one of the caller's ancestor cgroups, would contain its new scope too. */
 bool systemd_encloses_scope(const char *folder);
 
-/* Moves the calling process out of `folder` into a new delegated scope in the same slice,
- * which ends with its last process. Root asks the system's manager, and others their own.
- * If that does not run, `error->number` is ESRCH. */
+/* Moves the calling process out of `folder` into a new delegated scope in the same slice, which
+ * ends with its last process. Root asks the system's manager, and others their own. If the manager
+ * is not running, `error->number` is ESRCH. */
 int systemd_enter_scope(const char *unit, const char *folder, struct error *error);
 
 struct scope {

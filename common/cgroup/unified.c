@@ -6,7 +6,7 @@
 #include "cgroup/leaf.h"
 #include "cgroup/systemd.h"
 
-static void settle(struct unified_parent *parent, const char *folder, unsigned wanted)
+static void set_parent(struct unified_parent *parent, const char *folder, unsigned wanted)
 {
     parent->folder = xstrdup(folder);
     parent->controllers = enable_controllers(folder, wanted) | BIT(CGROUP_CPU_TIME);
@@ -23,7 +23,7 @@ static bool use_ready(const struct cgroup_place *own, unsigned wanted,
 
     if ((!in_leaf && has_control(folder, "cgroup.type")) || !may_manage(folder, true))
         return false;
-    settle(parent, folder, wanted);
+    set_parent(parent, folder, wanted);
     parent->borrowed = in_leaf;
     return true;
 }
@@ -33,13 +33,13 @@ static bool is_ours(const char *folder)
     return !systemd_runs() || !systemd_made(folder) || systemd_delegated(folder);
 }
 
-/* systemd removes a scope that it made for us with all that is in it. */
+/* systemd removes a scope that it made for us, leaf included, so that needs no leaf_close(). */
 static void use_emptied(const char *folder, unsigned wanted, bool our_scope,
                         struct unified_parent *parent)
 {
     if (leaf_open(folder, wanted, !our_scope && systemd_made(folder), &parent->why) < 0)
         return;
-    settle(parent, folder, wanted);
+    set_parent(parent, folder, wanted);
     parent->borrowed = !our_scope;
 }
 
@@ -78,8 +78,8 @@ static bool has_limits(const char *folder)
     return false;
 }
 
-/* The innermost cgroup whose limits hold the caller but would not hold a scope, or NULL. */
-static char *find_confinement(const struct cgroup_place *own)
+/* The innermost cgroup whose limits apply to the caller but would not to a new scope, or NULL. */
+static char *find_limiting_cgroup(const struct cgroup_place *own)
 {
     AUTO_FREE char *folder = xstrdup(own->folder);
 
@@ -94,15 +94,15 @@ static char *find_confinement(const struct cgroup_place *own)
     return NULL;
 }
 
-static void use_confined(const char *folder, const char *confinement, unsigned wanted,
-                         struct unified_parent *parent)
+static void use_limited(const char *folder, const char *limiting, unsigned wanted,
+                        struct unified_parent *parent)
 {
     /* systemd could no longer start a service's commands in an emptied cgroup. */
     if (may_manage(folder, true) && !systemd_service(folder)) {
         use_emptied(folder, wanted, false, parent);
         return;
     }
-    fail(&parent->why, "a new scope would escape the limits of %s", path_name(confinement));
+    fail(&parent->why, "a new scope would escape the limits of %s", path_name(limiting));
     if (systemd_service(folder))
         error_remedy(&parent->why, "set Delegate=yes in %s", path_name(folder));
 }
@@ -116,14 +116,14 @@ static void insist(const char *id, const struct cgroup_place *own, unsigned want
     bool complete = writable && !(needed & ~listed_controllers(own->folder, "cgroup.controllers"));
     bool alone = writable && alone_in(own->folder);
     bool stay = !systemd_runs() || (complete && (alone || !systemd_made(own->folder)));
-    AUTO_FREE char *confinement = stay ? NULL : find_confinement(own);
+    AUTO_FREE char *limiting = stay ? NULL : find_limiting_cgroup(own);
 
-    if (!stay && !confinement && use_scope(id, own, wanted, parent))
+    if (!stay && !limiting && use_scope(id, own, wanted, parent))
         return;
     if (alone || (writable && is_ours(own->folder)))
         use_emptied(own->folder, wanted, false, parent);
-    else if (confinement)
-        use_confined(own->folder, confinement, wanted, parent);
+    else if (limiting)
+        use_limited(own->folder, limiting, wanted, parent);
 }
 
 /* CPU time is counted without any controller, so a cgroup with processes will do. */

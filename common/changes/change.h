@@ -1,11 +1,12 @@
-/* A set of changes to a folder, and the map of changes/.
+/* A set of changes to a folder, and the files that it passes through.
  *
- *   a runner   collect: scan (origins, repair) -> changeset -> a manifest in the store (kept)
- *                                                           -> pack -> archive
- *   sbx-diff   archive -> unpack -> review -> overview (renames, commits, ignored) -> list
- *              store -> kept ----/          -> patch (hunks, section, literal), diffstat
- *                                           -> hazard (places) -> plan (repository) -> apply
- * (draft)
+ *   collect-changes, in cmd/libexec/helpers/collect/:
+ *     scan (origins, repair) -> changeset -> a manifest in the store (kept-write)
+ *                                         -> pack -> archive
+ *   sbx-diff, in cmd/diff/:
+ *     archive -> unpack --> review -> overview.h (renames, commits, fold) -> list
+ *     store -> kept-read -/        -> patch (hunks, section, literal), diffstat
+ *                                  -> hazard (places) -> plan (repository) -> apply (draft)
  *
  * Output goes only to a FILE that is given. */
 #pragma once
@@ -26,20 +27,20 @@ struct change {
     size_t above;  /* the nearest change to a folder that holds `path`, or NO_CHANGE */
     size_t origin; /* the earlier change that `after` is a hard link to, or NO_CHANGE */
 
-    size_t layer; /* unless it comes from an archive */
-    ino_t inode;  /* while collecting: that of a new file that has several names, or else 0 */
+    size_t layer; /* the index of its layer; unused if it comes from an archive */
+    ino_t inode;  /* while collecting: the inode of a new file with several links, or else 0 */
 
     /* In sbx-diff. */
     bool chosen;
     size_t named; /* 1 + the length of the longest operand that chose it, or 0 */
-    off_t offset; /* of the new content, in the spool, where only its `extents` lie */
+    off_t offset; /* of the new content in the spool file, which has only its `extents` */
     struct extents extents;
 
-    /* See overview.h. */
+    /* See cmd/diff/overview.h. */
     enum fold { FOLD_NONE, FOLD_GIT, FOLD_IGNORED } fold;
-    const struct change *renamed_from; /* for an addition: the deletion that it continues */
+    const struct change *renamed_from; /* for an addition: the deletion of its old name */
     unsigned similarity;               /* of the two, in percent */
-    bool is_renamed;                   /* for that deletion */
+    bool is_renamed;                   /* set on that deletion */
 };
 
 /* A part of the tree that the set says nothing about, although it may have changed. */
@@ -55,7 +56,7 @@ struct hiding {
 
 struct changeset {
     char *folder;         /* absolute */
-    usec_t began;         /* the run, since 1970; 0 if it is not known */
+    usec_t began;         /* the start of the run, since 1970; 0 if it is not known */
     struct change *items; /* by path_order(), each path once */
     size_t count;
     struct omission *omissions; /* the first MOST_OMISSIONS_KEPT */
@@ -66,26 +67,26 @@ struct changeset {
 
 enum change_op change_op(const struct change *change);
 
-/* The new node, or the old one of a deletion. */
+/* The change's `after`, or for a deletion its `before`. */
 const struct file_info *change_subject(const struct change *change);
 
 /* The path, with a slash after that of a folder. */
 char *change_label(const struct change *change);
 
-/* Its path within the layer whose host folder is `source`. */
+/* The change's path within the layer whose host folder is `source`. */
 const char *path_in_layer(const struct changeset *set, const struct change *change,
                           const char *source);
 
 void change_free(struct change *change);
 
-/* The length of the start of `path` that names a folder .git, or 0 if it lies in none. */
+/* The length of `path` up to the end of its first component ".git", or 0 if it has none. */
 size_t git_folder_length(const char *path);
 
-/* Like strcmp(), but all that lies in a folder comes straight after it. */
+/* Like strcmp(), but a folder's contents sort straight after the folder. */
 int path_order(const char *one, const char *other);
 
-/* Takes the change over, sets its `above` and returns NULL. If it is out of order, or lies beneath
- * something that is no folder, returns why instead. */
+/* Takes ownership of the change, sets its `above` and returns NULL. If it is out of order, or lies
+ * beneath something that is not a folder, returns the reason instead. */
 const char *changeset_admit(struct changeset *set, const struct change *change);
 
 /* The index of the first change at or after `path`, which may be `count`. */
@@ -94,7 +95,7 @@ size_t changeset_seek(const struct changeset *set, const char *path);
 /* The index of the change to `path`, or NO_CHANGE. */
 size_t changeset_find(const struct changeset *set, const char *path);
 
-/* Takes it over. */
+/* Takes ownership of `hiding`. */
 void changeset_add_hiding(struct changeset *set, struct hiding hiding);
 
 /* The hidden paths of the repository whose index is at `path`; none for any other file. */

@@ -38,8 +38,8 @@ static int run_collector(const struct collection *collection, struct capture *ca
                                                 [COLLECT_MANIFEST] = collection->manifest,
                                                 [COLLECT_ARCHIVE] = collection->archive,
                                                 [COLLECT_PROGRESS] = collection->progress};
-    /* With the entry's descriptor it shares the lock, and so is gone before anyone else has that.
-     */
+    /* By inheriting stored->fd the collector shares the entry's lock, so no other process can get
+     * the lock before the collector has exited. */
     const int fds[] = {stored->layers, stored->fd, collection->manifest, collection->archive,
                        collection->progress};
     const int program = collector_open(error);
@@ -57,7 +57,7 @@ static int run_collector(const struct collection *collection, struct capture *ca
     for (size_t i = 0; i < COUNT(fds); i++)
         if (fds[i] > 0)
             kept[count++] = fds[i];
-    /* No signal but our own death may cut a save short. */
+    /* Block signals, so that only this process's death can cut a save short. */
     return helper_call((struct subprocess){words.items, path, .streams = {input}, .kept = kept,
                                            .kept_count = count, .blocks_signals = true},
                        sizeof(struct collected), capture, error);

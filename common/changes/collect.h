@@ -24,23 +24,23 @@ struct change_list {
 
 struct collected {
     int result;
-    struct error error; /* if that is -1 */
+    struct error error; /* if `result` is -1 */
     size_t count;
-    uint64_t size;  /* that the layers take */
+    uint64_t size;  /* the bytes that the layers take */
     size_t omitted; /* how many parts were left out */
     struct error first_omission;
     struct change_list list;
 };
 
 struct collection {
-    const struct stored *stored; /* all that its layers hold is hostile */
-    bool is_running;             /* they may still change, and must be left as they are */
+    const struct stored *stored; /* the content of its layers is untrusted */
+    bool is_running;             /* the layers may still change, and must not be modified */
     usec_t since;                /* if not 0, leave out what has not changed since then */
 
-    int manifest; /* where to write that alone, without the hashes of new files; or -1 */
-    int archive;  /* where to write the whole, which may be a pipe; or -1 */
+    int manifest; /* where to write only the manifest, without hashes of new files; or -1 */
+    int archive;  /* where to write the archive, which may be a pipe; or -1 */
 
-    int progress; /* where to tell sbx-kill how far the archive is: record_status_fd(), or 0 */
+    int progress; /* where to report progress for sbx-kill: record_status_fd(), or 0 */
 };
 
 /* The arguments of the helper program, collect-changes. */
@@ -54,10 +54,10 @@ enum collect_argument {
     COLLECT_ARGUMENTS
 };
 
-/* Opens that program, once, and returns the descriptor. A runner does so before its sandbox starts,
- * so that an upgrade or a removal of sbx during a long run costs no changes. */
+/* Opens collect-changes, once, and returns the descriptor. A runner calls this before its sandbox
+ * starts, so that the changes are not lost if sbx is upgraded or removed during a long run. */
 int collector_open(struct error *error);
 
-/* Runs that program. `*collected` is set even on failure, and is never freed. */
+/* Runs collect-changes. `*collected` is set even on failure, and is never freed. */
 int changes_collect(const struct collection *collection, const struct collected **collected,
                     struct error *error);

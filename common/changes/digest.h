@@ -23,11 +23,11 @@ void digest_start(struct sha256_ctx *state);
 void digest_add(struct sha256_ctx *state, const void *data, size_t length);
 struct digest digest_finish(struct sha256_ctx *state);
 
-/* SHA-1 or SHA-256, whichever has that size. */
+/* Hashes with SHA-1 or SHA-256, whichever gives `size` bytes. */
 void digest_for_git(const void *data, size_t length, void *result, size_t size);
 
-/* The hash of a file's content. A `sparse` one takes no time for holes: it covers only the blocks
- * that are not all zeros, each after its offset. See sbx-changes(5). */
+/* The hash of a file's content. A `sparse` hash skips holes: it covers only the blocks that are not
+ * all zeros, each after its offset. See sbx-changes(5). */
 struct file_hasher {
     struct sha256_ctx state;
     bool sparse;
@@ -41,13 +41,13 @@ void hasher_start(struct file_hasher *hasher, bool sparse);
 void hasher_add(struct file_hasher *hasher, uint64_t offset, const char *data, size_t length);
 struct digest hasher_finish(struct file_hasher *hasher);
 
-/* Calls `take` with the data of a file's extents, piece by piece, until that fails. Returns -1 with
+/* Calls `take` with the data of a file's extents, piece by piece, until it fails. Returns -1 with
  * errno, which is ESTALE if the file has become shorter. */
 int file_read_extents(int fd, const struct extents *extents,
                       int (*take)(void *context, uint64_t offset, const char *data, size_t length),
                       void *context);
 
-/* Hashes those extents of a file. Returns -1 with errno. */
+/* Hashes the given extents of a file. Returns -1 with errno. */
 int digest_file(int fd, const struct extents *extents, bool sparse, struct digest *digest);
 
 bool digests_equal(const struct digest *one, const struct digest *other);

@@ -34,7 +34,7 @@ int file_info_inspect(struct file_info *info, struct stat *status, int folder, c
     return 0;
 }
 
-/* With no `sparse`, the file's holes choose the kind. */
+/* If `sparse` is NULL, the hash is sparse if the file has holes. */
 static int hash_file(struct file_info *info, int folder, const char *path, const bool *sparse)
 {
     AUTO_CLOSE int fd = open_regular(folder, path);

@@ -76,7 +76,7 @@ static size_t padded(size_t entry_size)
     return (entry_size + 7) & ~(size_t)7;
 }
 
-/* The entries are sorted too. */
+/* The entries are sorted like `wanted`, so one pass over both is enough. */
 static bool is_wanted(struct parser *parser)
 {
     for (; parser->wanted && parser->next_wanted < parser->wanted->count; parser->next_wanted++) {
@@ -116,7 +116,7 @@ static bool take_entry(struct git_index *index, struct parser *parser)
     return true;
 }
 
-/* Returns its start, where its name stands. */
+/* Returns the extension's header, which starts with its name; or NULL. */
 static const char *take_extension(struct cursor *cursor)
 {
     const char *header = take(cursor, EXTENSION_HEADER_SIZE);
@@ -161,7 +161,7 @@ static bool parse_with(struct git_index *index, const char *data, size_t size, s
     return true;
 }
 
-/* The file does not say which hash it has, but it is well-formed with only one. */
+/* The file does not say which hash function it uses, but it parses with only one of them. */
 bool git_index_parse_some(struct git_index *index, const char *data, size_t size,
                           const struct strings *wanted)
 {
@@ -256,7 +256,7 @@ void git_entry_set_skipped(struct git_entry *entry, bool skipped)
         entry->extended_flags ^= EXTENDED_SKIP_WORKTREE;
 }
 
-/* One whose name starts with a capital letter is a cache, which git can do without. */
+/* An extension whose name starts with a capital letter is optional: git can do without it. */
 static bool is_required(const char *extension)
 {
     return *extension < 'A' || *extension > 'Z';
@@ -311,7 +311,7 @@ char *git_index_format(const struct git_index *index, size_t *size)
 
     for (size_t i = 0; i < index->count; i++)
         out = put_entry(out, index, &index->entries[i]);
-    /* The other caches hold offsets or flags, which may be stale now. */
+    /* The other optional extensions hold offsets or flags, which may be stale now. */
     for (const char *extension; (extension = take_extension(&cursor));)
         if (is_required(extension) || !memcmp(extension, "TREE", 4) ||
             !memcmp(extension, "REUC", 4))

@@ -27,7 +27,7 @@ struct git_index {
 /* Whether a file at that path is an index, as in .git/index and .git/modules/NAME/index. */
 bool is_git_index_path(const char *path);
 
-/* Returns false if it is no index. The index points into `data`. */
+/* Returns false if `data` is not a valid index. The result points into `data`. */
 bool git_index_parse(struct git_index *index, const char *data, size_t size);
 
 /* The same with only the entries whose paths start with one of `wanted`, which is sorted. */
@@ -45,15 +45,15 @@ bool git_entry_is_under(const struct git_entry *entry, const struct strings *pat
 /* Whether the file has the time and the size that it had when git last saw it unchanged. */
 bool git_entry_has_stat(const struct git_entry *entry, const struct stat *status);
 
-/* The skip-worktree bit, with which git takes the file for unchanged without looking at it. */
+/* The skip-worktree bit, with which git assumes that the file is unchanged. */
 bool git_entry_is_skipped(const struct git_entry *entry);
 void git_entry_set_skipped(struct git_entry *entry, bool skipped);
 
-/* The object name of a file of no bytes; and whether that is what is staged for an entry. */
+/* The object name of an empty file; and whether an entry is staged as an empty file. */
 void git_name_of_empty(void *name, size_t hash_size);
 bool git_entry_is_empty(const struct git_index *index, const struct git_entry *entry);
 
-/* Whether those bytes are what is staged for an entry. */
+/* Whether `data` is the content that is staged for an entry. */
 bool git_entry_has_content(const struct git_index *index, const struct git_entry *entry,
                            const char *data, size_t size);
 
@@ -61,5 +61,5 @@ bool git_entry_has_content(const struct git_index *index, const struct git_entry
  * beneath `hidden`. */
 struct digest git_index_digest(const struct git_index *index, const struct strings *hidden);
 
-/* The bytes of a file with these entries. */
+/* Serialises the index. */
 char *git_index_format(const struct git_index *index, size_t *size);

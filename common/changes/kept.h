@@ -3,14 +3,14 @@
 
 #include "changes/collect.h"
 
-/* Once the sandbox has ended: lists the layers' changes in the entry, against the host's files as
- * they are now. Layers that lie elsewhere, in memory, are saved there as an archive. */
+/* Call once the sandbox has ended: compares the layers with the host's files as they are now, and
+ * writes the manifest into the entry. Layers that are held in memory are saved `as_archive`. */
 int kept_write(const struct stored *stored, bool as_archive, const struct collected **collected,
                struct error *error);
 
 struct review;
 
-/* Fills the set of a review, whose contents then come from `stored`. That is an entry which the
- * caller has locked, or has just the record and the layers of a sandbox that `is_running`. */
+/* cmd/diff/kept-read.c: fills a review's set, whose contents then come from `stored`: an entry that
+ * the caller has locked, or just the record and the layers of a sandbox that `is_running`. */
 int kept_read(struct review *review, const struct stored *stored, bool is_running,
               struct error *error);

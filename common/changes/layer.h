@@ -4,8 +4,8 @@
 #include "core/jail/layers.h"
 #include "store/store.h"
 
-/* What the jail makes in a layer while it replaces a file or a folder, and a kill may leave there.
- * `journal` is a link to the name of that folder. */
+/* The names that the jail uses in a layer while it replaces a file or a folder. A kill may leave
+ * them behind. `journal` is a symbolic link to the name of the folder being replaced. */
 struct temporary_names {
     char file[32], folder[32], journal[32];
 };

@@ -29,8 +29,8 @@ static void put_time(struct json_writer *writer, const char *key, struct timespe
     json_put_string(writer, key, text);
 }
 
-static void put_node(struct json_writer *writer, const char *key, const struct file_info *info,
-                     const char *type)
+static void put_file_info(struct json_writer *writer, const char *key, const struct file_info *info,
+                          const char *type)
 {
     char mode[16];
 
@@ -60,8 +60,9 @@ void manifest_put_sides(struct json_writer *writer, const struct change *change)
 {
     enum file_type type = change->after.type;
 
-    put_node(writer, "old", &change->before, file_type_name(change->before.type));
-    put_node(writer, "new", &change->after, type == TYPE_SPECIAL ? "fifo" : file_type_name(type));
+    put_file_info(writer, "old", &change->before, file_type_name(change->before.type));
+    put_file_info(writer, "new", &change->after,
+                  type == TYPE_SPECIAL ? "fifo" : file_type_name(type));
 }
 
 static void put_head(struct json_writer *writer, const struct changeset *set)

@@ -19,30 +19,30 @@ unsigned manifest_version(const struct changeset *set);
 /* Line `number`, from 0, with its line end. NULL after the last. */
 char *manifest_line(const struct changeset *set, size_t number);
 
-/* A length that the line of this change does not exceed. */
+/* An upper bound on the length of this change's line. */
 uint64_t manifest_line_bound(const struct change *change);
 
-/* Writes the members "old" and "new" of a change, unless there is no such node. */
+/* Writes the members "old" and "new" of a change, leaving out a side that has no file. */
 void manifest_put_sides(struct json_writer *writer, const struct change *change);
 
 /* Whether an OCI unpacker would take a part of this path for a whiteout. */
 bool path_is_reserved(const char *path);
 
-/* The name of the change's entry. NULL if it has none: a whiteout covers all that lay beneath. */
+/* The name of the change's tar entry. NULL if it has none, as an ancestor's entry covers it. */
 char *entry_name(const struct changeset *set, size_t index);
 
-/* The type and the permissions of that entry. */
+/* The type and the permissions of the change's tar entry. */
 mode_t entry_mode(const struct change *change);
 
 struct manifest_reader {
     struct changeset *set; /* empty at first */
-    bool lacks_new_hashes; /* as the manifest of an entry of the store does */
+    bool lacks_new_hashes; /* true for the manifest of an entry of the store */
     size_t lines;
-    uint64_t version, promised, omitted; /* by the head */
+    uint64_t version, promised, omitted; /* from the first line */
     uint64_t bound;                      /* the sum of manifest_line_bound(), which limits memory */
 };
 
-/* Adds one hostile line, without its end, to the set. */
+/* Parses one untrusted line, without its line end, and adds it to the set. */
 int manifest_read_line(struct manifest_reader *reader, const char *line, size_t length,
                        struct error *error);
 

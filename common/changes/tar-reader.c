@@ -16,8 +16,7 @@ enum { LONGEST_PAYLOAD = 1 << 17, PIPE_ROOM = 1 << 20, MOST_XATTRS = 256 };
 
 enum frame_type {
     FRAME_FAILURE, /* with the text */
-    /* Each entry has some of these, with a text; an attribute's value follows its name and a NUL.
-     */
+    /* An entry starts with some of these, each with a text. FRAME_XATTR has NAME, NUL, VALUE. */
     FRAME_PATH,
     FRAME_HARD_LINK,
     FRAME_LINK,
@@ -48,7 +47,7 @@ static void send_frame(FILE *out, struct frame frame, const void *payload, size_
         _exit(EXIT_FAILURE);
 }
 
-/* One that is cut short is still far too long for a path. */
+/* send_frame() may truncate the text, but what is left is still far too long for a path. */
 static void send_text(FILE *out, enum frame_type type, const char *text)
 {
     if (text)
@@ -66,7 +65,7 @@ static void send_xattrs(FILE *out, struct archive_entry *entry)
     while (archive_entry_xattr_next(entry, &name, &value, &size) == ARCHIVE_OK) {
         const size_t start = strlen(name) + 1;
 
-        /* Linux would take no larger one. */
+        /* Linux would refuse an attribute this large anyway. */
         if (start > sizeof(both) || size > sizeof(both) - start)
             continue;
         memcpy(mempcpy(both, name, start), value, size);
@@ -106,7 +105,7 @@ static int send_entry(FILE *out, struct archive *tar, struct archive_entry *entr
     return result == ARCHIVE_EOF ? 0 : -1;
 }
 
-/* libarchive's own would call fstat(), which glibc makes with a call that can take a path. */
+/* libarchive's own reader calls fstat(), which glibc implements with a call that takes a path. */
 static la_ssize_t read_input(struct archive *tar, void *fd, const void **data)
 {
     static char block[LONGEST_PAYLOAD];
@@ -185,7 +184,7 @@ int tar_reader_open(struct tar_reader *reader, int fd, bool is_compressed, struc
     return fail_errno(error, "cannot start a process");
 }
 
-/* One that cannot be read is a failure too. */
+/* A frame that cannot be read is returned as a FRAME_FAILURE. */
 static struct frame receive(struct tar_reader *reader)
 {
     struct frame frame;

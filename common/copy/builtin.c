@@ -10,12 +10,12 @@
 #include "copy/draft.h"
 #include "copy/stream.h"
 
-static void complain(const struct error *error)
+static void print_error(const struct error *error)
 {
     dprintf(STDERR_FILENO, "%s\n", error->text);
 }
 
-/* A stream of its own, since the parent's stdio is in whatever state it was. */
+/* Opens a new FILE, since the stdio that was inherited through fork() may be in any state. */
 static FILE *open_stream(int fd)
 {
     FILE *stream = fdopen(fd, fd == STDIN_FILENO ? "r" : "w");
@@ -30,10 +30,10 @@ static int pack(char *const *operands, struct error *error)
 {
     (void)error;
     return copy_pack(open_stream(STDOUT_FILENO), AT_FDCWD, operands[0], operands[0],
-                     streq(operands[1], "follow"), complain) > 0;
+                     streq(operands[1], "follow"), print_error) > 0;
 }
 
-/* If the sender has given up, it has said why. */
+/* If the stream was cut short, the sender has already printed the reason. */
 static int unpack(char *const *operands, struct error *error)
 {
     if (copy_unpack(open_stream(STDIN_FILENO), operands[0], operands[1], false, error) == 0)
@@ -59,7 +59,8 @@ static int read_one(char *const *operands, struct error *error)
     AUTO_CLOSE int fd = open_plain_file(operands[0], O_RDONLY, &status, error);
     off_t offset = strtoll(operands[1], NULL, 10);
 
-    if (fd >= 0 && (offset && lseek(fd, offset, SEEK_SET) < 0 ? -1 : pour(fd, STDOUT_FILENO)) < 0)
+    if (fd >= 0 &&
+        (offset && lseek(fd, offset, SEEK_SET) < 0 ? -1 : copy_until_end(fd, STDOUT_FILENO)) < 0)
         return fail_errno(error, "cannot read '%s'", operands[0]);
     return fd < 0 ? -1 : 0;
 }
@@ -81,7 +82,7 @@ static int take_data(struct draft *draft, const char *path, struct error *error)
     return -1;
 }
 
-/* As an editor would: it goes through a link, and keeps the mode. */
+/* Writes a file as an editor would: follows a link, and keeps the mode. */
 static int write_one(char *const *operands, struct error *error)
 {
     AUTO_FREE char *real = realpath(operands[0], NULL);
@@ -135,7 +136,7 @@ int builtin_run(char *const *arguments)
     static const struct {
         const char *name;
         size_t operands;
-        int (*run)(char *const *operands, struct error *error); /* 1: failed, and has said why */
+        int (*run)(char *const *operands, struct error *error); /* 1: failed, already reported */
     } builtins[] = {
         {"pack", 2, pack},       {"unpack", 2, unpack}, {"read", 2, read_one},
         {"write", 1, write_one}, {"list", 1, list},
@@ -153,7 +154,7 @@ int builtin_run(char *const *arguments)
         if (streq(builtins[i].name, arguments[0]) && builtins[i].operands == count)
             result = builtins[i].run(operands, &error);
     if (result < 0)
-        complain(&error);
+        print_error(&error);
     if (result < 0 && error.number == ENOENT)
         return BUILTIN_MISSING;
     return result ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -1,11 +1,11 @@
-/* What an exec session can do in place of a program, so that copying needs nothing of the sandbox's
- * own. Each runs with the program's ids and view, and tells of failures on stderr. In the first
- * operand, a leading ~ stands for $HOME.
+/* Built-in commands of an exec session, so that copying needs no program in the sandbox. Each runs
+ * with the program's ids and view, and reports failures on stderr. In the first operand, a leading
+ * ~ stands for $HOME.
  *
- *   pack PATH follow|keep   writes stream.h's stream
- *   unpack DESTINATION NAME reads one
- *   read PATH OFFSET        writes a regular file
- *   write PATH              reads one as PIECE_DATA and PIECE_END, making its folders
+ *   pack PATH follow|keep   writes the stream of stream.h to stdout
+ *   unpack DESTINATION NAME reads such a stream from stdin
+ *   read PATH OFFSET        writes a regular file to stdout
+ *   write PATH              fills a file from PIECE_DATA up to PIECE_END, making its folders
  *   list PATH               writes "TYPE SIZE MODE MTIME NAME" and a NUL for each entry */
 #pragma once
 

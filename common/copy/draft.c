@@ -9,7 +9,7 @@
 
 enum { FLAGS = O_NOCTTY | O_NONBLOCK | O_CLOEXEC };
 
-int pour(int from, int to)
+int copy_until_end(int from, int to)
 {
     static char chunk[1 << 16];
     ssize_t got;
@@ -49,7 +49,8 @@ static int overwrite(const struct draft *draft)
 {
     AUTO_CLOSE int fd = openat(draft->file.folder, draft->target, O_WRONLY | FLAGS);
 
-    return fd < 0 || lseek(draft->file.fd, 0, SEEK_SET) < 0 || pour(draft->file.fd, fd) < 0
+    return fd < 0 || lseek(draft->file.fd, 0, SEEK_SET) < 0 ||
+                   copy_until_end(draft->file.fd, fd) < 0
                ? -1
                : cut_here(fd);
 }

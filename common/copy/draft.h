@@ -1,4 +1,4 @@
-/* The file that sbx-cp writes: an atomic file where one can be had. These return -1 with errno. */
+/* A file that sbx-cp writes, replaced atomically where possible. These return -1 with errno. */
 #pragma once
 
 #include "base/atomic-file.h"
@@ -13,10 +13,10 @@ struct draft {
 #define DRAFT_NONE ((struct draft){.file.fd = -1})
 
 /* With `may_overwrite`, a file that cannot be replaced, such as one that is granted by itself, is
- * written to. Even then it is not emptied first, since it may be the source too. */
+ * written in place. Even then it is not emptied first, since it may be the source too. */
 int draft_open(struct draft *draft, int folder, const char *target, bool may_overwrite);
 int draft_commit(struct draft *draft);
 void draft_discard(struct draft *draft);
 
-/* Copies to the end. */
-int pour(int from, int to);
+/* Copies from one descriptor to the other until the end of the input. */
+int copy_until_end(int from, int to);

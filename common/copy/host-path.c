@@ -10,7 +10,7 @@
 
 enum { MOST_LINKS = 40 };
 
-/* A time of last change, in March 1970: every file system keeps that for a link. */
+/* The mtime, in March 1970, that marks a copied link. Every file system keeps a link's mtime. */
 enum { BRAND = 7561848 };
 
 int host_path_brand(int folder, const char *name)

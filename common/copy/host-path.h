@@ -4,9 +4,9 @@
 #include "base/error.h"
 #include "base/strings.h"
 
-/* The same path, absolute and without links, except the last if not `follow`; the last part may be
- * missing. A link in one of the `writable` folders may be a sandbox's doing, and is refused, as is
- * a branded one. The result must be opened in a way that follows no link. */
+/* Makes `path` absolute and resolves its links, except the last if not `follow`; the last part may
+ * be missing. Refuses a link in a `writable` folder, which a sandbox may have made, and a link
+ * marked by host_path_brand(). The result must be opened in a way that follows no link. */
 char *host_path_settle(const char *path, bool follow, const struct strings *writable,
                        struct error *error);
 

@@ -6,28 +6,28 @@
 #include "base/file.h"
 #include "copy/stream.h"
 
-/* The receiver names the top itself. */
+/* A placeholder: the receiver chooses the name of the top entry. */
 #define TOP "top"
 
 struct packing {
     FILE *out;
-    void (*complain)(const struct error *error);
-    unsigned complaints;
+    void (*on_error)(const struct error *error);
+    unsigned error_count;
 };
 
 static void pack_entry(struct packing *packing, int folder, const char *name, const char *title,
                        unsigned depth, int no_follow);
 
-static void give_up(struct packing *packing, const char *title, const char *why)
+static void report_skipped(struct packing *packing, const char *title, const char *why)
 {
     struct error error;
 
     fail(&error, "cannot copy '%s': %s", title, why ?: strerror(errno));
-    packing->complain(&error);
-    packing->complaints++;
+    packing->on_error(&error);
+    packing->error_count++;
 }
 
-/* Without its PIECE_CLOSE, the receiver does not take a part for the whole. */
+/* A failed read sends no PIECE_CLOSE, so the receiver does not take the file for complete. */
 static void pack_data(struct packing *packing, int fd, const char *title)
 {
     static char chunk[PIECE_LARGEST];
@@ -36,7 +36,7 @@ static void pack_data(struct packing *packing, int fd, const char *title)
     while (!ferror(packing->out) && (got = read(fd, chunk, sizeof(chunk))) > 0)
         piece_write(packing->out, PIECE_DATA, chunk, (size_t)got);
     if (got < 0)
-        give_up(packing, title, NULL);
+        report_skipped(packing, title, NULL);
     piece_write(packing->out, got < 0 ? PIECE_END : PIECE_CLOSE, NULL, 0);
 }
 
@@ -60,7 +60,7 @@ static void pack_link(struct packing *packing, int folder, const char *name, con
     if (target)
         piece_write_entry(packing->out, PIECE_LINK, status, depth ? name : TOP, target);
     else
-        give_up(packing, title, NULL);
+        report_skipped(packing, title, NULL);
 }
 
 static bool is_copied(const struct stat *status)
@@ -75,7 +75,7 @@ static void pack_entry(struct packing *packing, int folder, const char *name, co
     struct stat status;
 
     if (fstatat(folder, name, &status, no_follow ? AT_SYMLINK_NOFOLLOW : 0) < 0) {
-        give_up(packing, title, NULL);
+        report_skipped(packing, title, NULL);
         return;
     }
     if (S_ISLNK(status.st_mode)) {
@@ -83,14 +83,14 @@ static void pack_entry(struct packing *packing, int folder, const char *name, co
         return;
     }
     if (!is_copied(&status) || depth == COPY_DEEPEST) {
-        give_up(packing, title, is_copied(&status) ? "it lies too deep" : special);
+        report_skipped(packing, title, is_copied(&status) ? "it lies too deep" : special);
         return;
     }
     AUTO_CLOSE int fd =
         openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | no_follow);
 
     if (fd < 0 || fstat(fd, &status) < 0 || !is_copied(&status)) {
-        give_up(packing, title, fd < 0 ? NULL : special);
+        report_skipped(packing, title, fd < 0 ? NULL : special);
         return;
     }
     bool is_folder = S_ISDIR(status.st_mode);
@@ -104,12 +104,12 @@ static void pack_entry(struct packing *packing, int folder, const char *name, co
 }
 
 unsigned copy_pack(FILE *out, int folder, const char *name, const char *title, bool follow,
-                   void (*complain)(const struct error *error))
+                   void (*on_error)(const struct error *error))
 {
-    struct packing packing = {.out = out, .complain = complain};
+    struct packing packing = {.out = out, .on_error = on_error};
 
     pack_entry(&packing, folder, name, title, 0, follow ? 0 : O_NOFOLLOW);
     piece_write(out, PIECE_END, NULL, 0);
     fflush(out);
-    return packing.complaints;
+    return packing.error_count;
 }

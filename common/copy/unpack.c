@@ -16,13 +16,13 @@ struct unpacking {
     struct error *error;
 };
 
-/* The one that is being acted on. */
+/* The current piece. */
 static struct piece piece;
 
 static int unpack_entry(struct unpacking *unpacking, int folder, const char *name,
                         const char *title, unsigned depth);
 
-static int cannot(struct unpacking *unpacking, const char *title)
+static int fail_write(struct unpacking *unpacking, const char *title)
 {
     return fail_errno(unpacking->error, "cannot write '%s'", title);
 }
@@ -38,7 +38,7 @@ static int next(struct unpacking *unpacking)
     return -1;
 }
 
-/* Some file systems keep neither, and the copy is still good. */
+/* Sets the mode and the time. Failure is ignored, since some file systems keep neither. */
 static void finish(const struct unpacking *unpacking, int fd, const struct piece_header *header)
 {
     struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {header->seconds, header->nanoseconds}};
@@ -62,7 +62,7 @@ static int fill_file(struct unpacking *unpacking, int fd, const char *title)
         if (piece.header.type != PIECE_DATA)
             return piece_refuse(unpacking->error);
         if (write_all(fd, piece.data, piece.header.length) < 0)
-            return cannot(unpacking, title);
+            return fail_write(unpacking, title);
     }
     return -1;
 }
@@ -79,7 +79,8 @@ static int check_replaceable(struct unpacking *unpacking, int folder, const char
                 S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
 }
 
-/* So it never writes through a link of either kind, unless that is all a sandbox can do. */
+/* Replaces by rename, so as not to write through a symbolic or hard link. Only inside a sandbox may
+ * it fall back to writing in place. */
 static int make_file(struct unpacking *unpacking, int folder, const char *name, const char *title)
 {
     AUTO(draft_discard) struct draft draft = DRAFT_NONE;
@@ -87,10 +88,10 @@ static int make_file(struct unpacking *unpacking, int folder, const char *name, 
     if (check_replaceable(unpacking, folder, name, title) < 0)
         return -1;
     if (draft_open(&draft, folder, name, !unpacking->on_host) < 0)
-        return cannot(unpacking, title);
+        return fail_write(unpacking, title);
     if (fill_file(unpacking, draft.file.fd, title) < 0)
         return -1;
-    return draft_commit(&draft) < 0 ? cannot(unpacking, title) : 0;
+    return draft_commit(&draft) < 0 ? fail_write(unpacking, title) : 0;
 }
 
 static int make_link(struct unpacking *unpacking, int folder, const char *name, const char *title)
@@ -107,7 +108,7 @@ static int make_link(struct unpacking *unpacking, int folder, const char *name, 
 
     if (made == 0 && unpacking->on_host)
         made = host_path_brand(folder, name);
-    return made < 0 ? cannot(unpacking, title) : 0;
+    return made < 0 ? fail_write(unpacking, title) : 0;
 }
 
 static int fill_folder(struct unpacking *unpacking, int fd, const char *title, unsigned depth)
@@ -125,7 +126,7 @@ static int fill_folder(struct unpacking *unpacking, int fd, const char *title, u
     return -1;
 }
 
-/* One that is there already is added to, and keeps its mode. */
+/* A folder that exists already is merged into, and keeps its mode. */
 static int make_folder(struct unpacking *unpacking, int folder, const char *name, const char *title,
                        unsigned depth)
 {
@@ -134,11 +135,11 @@ static int make_folder(struct unpacking *unpacking, int folder, const char *name
     bool is_new = mkdirat(folder, name, S_IRWXU) == 0;
 
     if (!is_new && errno != EEXIST)
-        return cannot(unpacking, title);
+        return fail_write(unpacking, title);
     AUTO_CLOSE int fd = openat(folder, name, flags);
 
     if (fd < 0)
-        return cannot(unpacking, title);
+        return fail_write(unpacking, title);
     int result = fill_folder(unpacking, fd, title, depth);
 
     if (is_new)
@@ -187,7 +188,7 @@ static int unpack_as(struct unpacking *unpacking, const char *destination)
     AUTO_CLOSE int folder = open_place(unpacking, above);
 
     if (folder < 0)
-        return cannot(unpacking, path);
+        return fail_write(unpacking, path);
     return unpack_entry(unpacking, folder, slash ? slash + 1 : path, path, 0);
 }
 

@@ -83,7 +83,7 @@ int account_find(struct account *account, const char *root, const char *user, st
     if (find_user(account, folder, *name ? name : "0", error) < 0 ||
         (group && group[1] && find_group(&account->ids.gid, folder, group + 1, error) < 0))
         return -1;
-    /* To the kernel, -1 means "leave it as it is". */
+    /* The kernel takes an id of -1 to mean "do not change". */
     if (account->ids.uid > INT32_MAX || account->ids.gid > INT32_MAX)
         return fail(error, "the ids of the image's user '%s' are too large", user);
     return 0;

@@ -6,7 +6,7 @@
 
 struct account {
     struct owner ids;
-    char *name; /* its number if it has no entry */
+    char *name; /* the uid as text, if it has no entry */
     char *home; /* or NULL */
 };
 

@@ -1,4 +1,4 @@
-/* What the store knows of an image: the file image.json beside its root. */
+/* An image's metadata in the store: the file image.json beside its root. */
 #pragma once
 
 #include "base/json-write.h"
@@ -14,17 +14,17 @@ struct facts {
     uint64_t size; /* of the files in its layers */
 
     struct strings layers; /* the digests of the blobs, lowest first */
-    struct strings chain;  /* the digests of those, uncompressed */
+    struct strings chain;  /* the digests of the uncompressed blobs */
 
     struct strings environment, entry_point, command;
     char *folder, *user; /* or NULL */
 };
 
-/* `folder` is that of the image. */
+/* `folder` is the image's folder in the store. */
 int facts_read(struct facts *facts, int folder, struct error *error);
 int facts_write(const struct facts *facts, int folder, struct error *error);
 
-/* Adds them to an open object. */
+/* Adds the facts to an open JSON object. */
 void facts_put(const struct facts *facts, struct json_writer *writer);
 
 void facts_free(struct facts *facts);

@@ -1,4 +1,4 @@
-/* Members of the JSON documents of images. One of another type reads as missing. */
+/* Reading the JSON documents of images. A member of the wrong type reads as missing. */
 #pragma once
 
 #include <stdint.h>
@@ -6,7 +6,7 @@
 #include "base/json-read.h"
 #include "base/strings.h"
 
-/* NULL if it is missing or empty. */
+/* NULL if the member is missing or empty. */
 const char *field_text(const struct json *object, const char *key);
 
 /* The same, as a copy. */
@@ -14,7 +14,7 @@ char *field_copy(const struct json *object, const char *key);
 
 bool field_flag(const struct json *object, const char *key);
 
-/* Whether it is a whole number from 0 to INT64_MAX. */
+/* Returns whether the member is a whole number from 0 to INT64_MAX. */
 bool field_count(const struct json *object, const char *key, uint64_t *count);
 
 /* Never NULL: a missing list is an empty one. */

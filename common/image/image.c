@@ -18,8 +18,8 @@ bool image_is_path(const char *reference)
     return *reference == '/' || *reference == '.';
 }
 
-/* A file in the current folder must not stand in for `debian`, so one that is not spelled as a
- * path has to look like an archive, or be no name at all. */
+/* A file in the current folder must not shadow a name such as `debian`. So a reference that is not
+ * spelled as a path means a file only if it looks like an archive, or is not a valid name. */
 static bool means_file(const char *reference)
 {
     struct error ignored;
@@ -39,7 +39,7 @@ static bool find_file(const struct image_store *store, const char *operand, bool
     return link && store_read_link(store, link, id);
 }
 
-/* It prints the digest, or why it failed. */
+/* Runs sbx-image, which prints the digest, or why it failed. */
 static int fetch(const char *reference, bool is_file, bool wasm, struct digest_text *id,
                  struct error *error)
 {

@@ -23,7 +23,7 @@ struct image {
     int hold; /* while this is open in any process, `root` is not removed */
 };
 
-/* Whether that is a path, whatever the store and the current folder hold. */
+/* Whether `reference` is spelled as a path, whatever the store and the current folder hold. */
 bool image_is_path(const char *reference);
 
 /* Finds the image that a stored name, a reference or a path stands for. If it is not stored yet,

@@ -12,7 +12,7 @@
 #include "image/hash.h"
 
 /* Two ticks of the slowest clock that stamps files. */
-#define SETTLED (20 * MILLISECOND)
+#define TIMESTAMP_MARGIN (20 * MILLISECOND)
 
 int origin_locate(struct origin_file *origin, const char *operand)
 {
@@ -33,7 +33,7 @@ void origin_free(struct origin_file *origin)
     free(take_pointer(&origin->path));
 }
 
-/* A layout's index names all the rest by digest. */
+/* For an OCI layout, index.json is enough: it names all the other files by digest. */
 static int status_of(const struct origin_file *origin, struct stat *status)
 {
     AUTO_FREE char *index = xasprintf("%s/index.json", origin->path);
@@ -50,7 +50,7 @@ char *origin_link(const struct origin_file *origin, bool wasm)
     if (status_of(origin, &status) < 0 || !S_ISREG(status.st_mode))
         return NULL;
     usec_t changed = from_timespec(status.st_ctim);
-    usec_t margin = status.st_ctim.tv_nsec ? SETTLED : 2 * SECOND;
+    usec_t margin = status.st_ctim.tv_nsec ? TIMESTAMP_MARGIN : 2 * SECOND;
 
     if (changed + margin > clock_read(CLOCK_REALTIME))
         return NULL;

@@ -9,7 +9,7 @@
 #define LOWER "abcdefghijklmnopqrstuvwxyz" DIGITS
 #define MIXED LOWER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
-/* A name is also that of a file in the store. */
+/* A name is also used as a file name in the store. */
 enum { LONGEST_NAME = 250, LONGEST_TAG = 128 };
 
 int reference_parse_digest(const char *text, struct digest_text *hex, struct error *error)

@@ -19,7 +19,7 @@ void reference_free(struct reference *reference);
 /* The shortest spelling that has a tag or digest. Equal references get the same. */
 char *reference_format(const struct reference *reference);
 
-/* Both of those in one step. */
+/* reference_parse() and then reference_format(). */
 char *reference_normalise(const char *text, struct error *error);
 
 /* Reads sha256:HEX. */

@@ -17,7 +17,7 @@
 
 enum { SHORTEST_ID = 12 };
 
-/* The version comes last, and is a link, so that it is either whole or missing. */
+/* The version is written last, and as a link, so that it is either complete or missing. */
 static int lay_out(const struct image_store *store)
 {
     static const char *const folders[] = {"images", "blobs", "names", "paths", "work"};
@@ -67,7 +67,7 @@ void store_sweep(const struct image_store *store)
     scratch_sweep(work);
 }
 
-/* An image, and work in progress, has links of its own to the blobs that it needs. */
+/* Images and work in progress hard-link their blobs, so a blob with one link is unused. */
 void store_drop_lone_blobs(const struct image_store *store)
 {
     AUTO_CLOSEDIR DIR *listing = open_folder(store->fd, "blobs");
@@ -211,7 +211,7 @@ static bool find_id(const struct image_store *store, const char *text, struct di
 bool store_find(const struct image_store *store, const char *text, enum name_kind kind,
                 struct digest_text *id, char **link)
 {
-    /* Podman puts that before the name of what it builds. */
+    /* Podman puts this prefix before the names of the images that it builds. */
     AUTO_FREE char *local = xasprintf("localhost/%s", text);
     bool names_host = strchr(text, '/') && strcspn(text, ".:") < strcspn(text, "/");
     /* An archive chooses its own names, so none may stand in for a digest. */

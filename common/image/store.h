@@ -1,7 +1,7 @@
 /* The store of images: a folder that only its owner can enter.
  *
  *     version          of this layout
- *     lock             bytes of it stand for what is being changed
+ *     lock             has a byte-range lock for each subject of store_lock()
  *     images/HEX/      by the digest of its manifest: image.json, root/ and blobs/
  *     blobs/HEX        a hard link to every blob, by which images share it
  *     names/NAME       a link whose text is HEX
@@ -21,17 +21,17 @@ struct image_store {
     int fd;
 };
 
-/* Makes it if there is none. */
+/* Makes the store if it does not exist. */
 int store_open(struct image_store *store, struct error *error);
 void store_close(struct image_store *store);
 
-/* A folder of the caller's own in work/. Those that crashes have left are removed. */
+/* Makes a folder for the caller in work/, and removes the ones that crashes have left. */
 int store_make_work(const struct image_store *store, struct scratch_folder *work,
                     struct error *error);
 void store_sweep(const struct image_store *store);
 void store_drop_lone_blobs(const struct image_store *store);
 
-/* Waits until no other process has `subject`. Closing the result gives it back. */
+/* Takes an exclusive lock on the string `subject`, waiting for it. Close the result to unlock. */
 int store_lock(const struct image_store *store, const char *subject, struct error *error);
 
 /* The subject that guards names/, paths/ and the removal of images. */
@@ -40,7 +40,7 @@ int store_lock(const struct image_store *store, const char *subject, struct erro
 /* Opens an image's folder, which keeps it from removal. -1 with errno if it is not there. */
 int store_hold(const struct image_store *store, const struct digest_text *id);
 
-/* Whom a name serves. A pull from an index with both kinds of image stores it for one. */
+/* Which runners a name is for. A pull from an index with native and wasm images picks one kind. */
 enum name_kind { NAME_FOR_ALL, NAME_FOR_HOST, NAME_FOR_WASM, NAME_KINDS };
 
 /* Points a normalised name at an image that the caller holds. */
@@ -50,12 +50,12 @@ int store_set_name(const struct image_store *store, const char *name, enum name_
 /* The name that an entry of names/ stands for. */
 char *store_entry_name(const char *entry);
 
-/* From an entry of images/. */
+/* Parses the name of an entry of images/. */
 bool store_parse_id(const char *hex, struct digest_text *id);
 
 bool store_read_link(const struct image_store *store, const char *link, struct digest_text *id);
 
-/* The caller holds the image. */
+/* The caller must hold the image; see store_hold(). */
 int store_set_link(const struct image_store *store, const char *link, const struct digest_text *id,
                    struct error *error);
 

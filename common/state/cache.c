@@ -31,14 +31,14 @@ char *cache_path(void)
     return user_folder_path("SBX_CACHE_DIR", "XDG_CACHE_HOME", ".cache");
 }
 
-/* Under sudo `top` may be another user's, who must keep the usual name. */
+/* Under sudo `top` may belong to another user. Leave the usual name to that user. */
 static char *own_folder(const char *top, const struct stat *status, const char *kind)
 {
     return status->st_uid == geteuid() ? path_join(top, kind)
                                        : xasprintf("%s/%s-%u", top, kind, geteuid());
 }
 
-/* An entry of someone else's would run our command. */
+/* Checks the owner, since another user's entry would be run as part of our sandbox. */
 int user_folder_open(const char *top, const char *kind, char **path, struct error *error)
 {
     struct stat status;

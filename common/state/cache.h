@@ -4,11 +4,12 @@
 
 #include "base/error.h"
 
-/* The absolute path of one, which may not exist: what `variable` names, or else `sbx` in what
- * `xdg_variable` names or in that part of the home folder. NULL if the caller has no home. */
+/* The absolute path of such a folder, which may not exist: the value of `variable`, or else `sbx`
+ * under that of `xdg_variable` or under the home folder's `in_home`. NULL if the caller
+ * has no home. */
 char *user_folder_path(const char *variable, const char *xdg_variable, const char *in_home);
 
-/* Opens the caller's own folder `kind` in it, making both if need be. `path` has no links. */
+/* Opens the caller's own folder `kind` in `top`, making both if need be. `path` has no links. */
 int user_folder_open(const char *top, const char *kind, char **path, struct error *error);
 
 /* The same for the cache. */

@@ -19,7 +19,7 @@ struct column {
     const char *key;  /* in JSON */
     struct cell (*read)(const struct row *row);
     bool usual;               /* in the table when no columns are chosen */
-    bool with_ended, watched; /* there too, if ended ones are listed, or it is one of a series */
+    bool with_ended, watched; /* also shown with ended sandboxes; or in a repeated listing */
     bool numeric;             /* aligned to the right */
     bool live;                /* needs a scan of /proc */
 };

@@ -1,4 +1,4 @@
-/* The socket of a sandbox's supervisor, and the quick way to it from a name. */
+/* The control socket of a sandbox's supervisor, and finding it by name without a full listing. */
 #include <sys/socket.h>
 
 #include "base/file.h"
@@ -21,7 +21,7 @@ char *state_id_of(const struct state *state, const char *word)
     return rest && !*rest ? take_pointer(&id) : NULL;
 }
 
-/* A name that a crash has left leads to a socket on which nobody listens. */
+/* A name that a crash has left behind leads to a socket with no listener, so this fails. */
 int state_connect(const struct state *state, const char *word)
 {
     AUTO_FREE char *id = state_id_of(state, word);

@@ -80,7 +80,7 @@ void entry_discard(const struct cache_entry *entry)
     unlinkat(entry->folder, name, 0);
 }
 
-/* Not a blocking lock: its holder may have been stopped, or be a sandbox that sees the cache. */
+/* Polls for the lock: its holder may have been stopped, or be a sandbox that sees the cache. */
 int entry_lock(const struct cache_entry *entry, usec_t time_limit, struct error *error)
 {
     const struct timespec pause = to_timespec(10 * MILLISECOND);
@@ -102,7 +102,7 @@ static int create(int folder, const char *name, mode_t mode)
     return file < 0 || fchmod(file, mode) < 0 ? -1 : take_fd(&file);
 }
 
-/* Root's sandbox may have to read it as a stranger. The folder keeps others out. */
+/* World-readable, since root's sandbox may run as nobody. The folder keeps other users out. */
 int entry_begin(const struct cache_entry *entry)
 {
     return create(entry->folder, UNFINISHED, 0444);

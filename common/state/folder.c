@@ -27,7 +27,7 @@ static int open_or_make(const char *path, int flags)
     return made < 0 ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags);
 }
 
-/* Whoever can write in the folder chooses what sbx-kill hits and what a sweep removes. */
+/* Whoever can write in the folder controls what sbx-kill signals and what a sweep removes. */
 static int check_folder(int fd, const char *path, mode_t forbidden, struct error *error)
 {
     struct stat status;
@@ -78,7 +78,7 @@ static struct state *open_under(const char *runtime, struct error *error)
 {
     struct stat status;
 
-    /* su keeps the variable of the user who ran it. */
+    /* su leaves XDG_RUNTIME_DIR pointing at the previous user's folder. */
     if (!runtime || *runtime != '/' || stat(runtime, &status) < 0 || status.st_uid != geteuid())
         return NULL;
     AUTO_FREE char *path = path_join(runtime, "sbx");

@@ -2,11 +2,11 @@
  *
  *   ID.lock         locked by the supervisor for as long as the sandbox lives
  *   ID.json         the record, which is written as ID.new and renamed
- *   ID.sock         on which the supervisor listens
+ *   ID.sock         the supervisor's control socket
  *   ID.kept/        see kept.h
  *   name.NAME.lock  locked by the supervisor that holds NAME, and has its id in it
- *   ID.oci          the record of a container, which lives as long as the process that it marks
- *   oci/            sbx-oci's own, without --root
+ *   ID.oci          the record of a container, valid as long as the process that it names lives
+ *   oci/            sbx-oci's own state, unless it is given --root
  *
  * The locks are POSIX record locks. They end with their process, fork does not copy
  * them, and they tell who holds them. Closing any descriptor of a file drops them,
@@ -64,6 +64,5 @@ int state_create_file(const struct state *state, const char *file, int flags);
 /* Removes a file, or an empty folder in its place. */
 int state_remove_file(const struct state *state, const char *file);
 
-/* control-socket.c: the id that a whole name or id stands for, if it could be a live sandbox's; or
- * NULL. */
+/* control-socket.c: the id for a full name or id; NULL if it cannot be a live sandbox's. */
 char *state_id_of(const struct state *state, const char *word);

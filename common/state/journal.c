@@ -70,7 +70,7 @@ void journal_reader_open(struct journal_reader *reader, int folder)
     reader->has_gap = false;
 }
 
-/* The oldest that is newer than ours, or 0. */
+/* The number of the oldest log file after the current one, or 0. */
 static uint64_t find_next(const struct journal_reader *reader)
 {
     AUTO(strings_free) struct strings files = list_folder(reader->folder, ".");
@@ -106,7 +106,7 @@ bool journal_reader_next(struct journal_reader *reader)
     while (!read_piece(reader)) {
         uint64_t next = find_next(reader);
 
-        /* Ours is complete only now that it has a successor. */
+        /* Read once more: the current file is known to be complete only now that a next exists. */
         if (!next || read_piece(reader))
             return next != 0;
         AUTO_FREE char *name = name_of(next);

@@ -1,5 +1,5 @@
-/* The output of a detached sandbox: the files log.N in its kept folder, of which the last two stay.
- * Each is a row of pieces: a byte for the stream, three for the length, and the data. */
+/* The output of a detached sandbox: the files log.N in ID.kept (kept.h). Only the last two are
+ * kept. Each is a series of pieces: a byte for the stream, three for the length, and the data. */
 #pragma once
 
 #include <stdbool.h>

@@ -32,7 +32,7 @@ int kept_make(const struct record *record)
 
     if (end < 0 || linkat(state->fd, text.text, folder, text.text, 0) < 0)
         return -1;
-    /* The logs may fill the disk. */
+    /* Reserve room for the report, since the logs may fill the disk. */
     fallocate(end, FALLOC_FL_KEEP_SIZE, 0, 4096);
     return take_fd(&folder);
 }

@@ -1,6 +1,6 @@
 /* What outlasts a detached sandbox: the folder ID.kept, with its record, its logs (journal.h) and
- * `end`. That is empty until it gets the report, and is there from the start, so that whoever waits
- * can still read it after the folder has been removed. */
+ * `end`. The file `end` is empty until it gets the report. It exists from the start, so that a
+ * waiter can still read it after the folder has been removed. */
 #pragma once
 
 #include "state/sandbox.h"
@@ -8,7 +8,7 @@
 /* In the supervisor, once the record is live. Returns the folder, or -1 with errno. */
 int kept_make(const struct record *record);
 
-/* Before the record goes. */
+/* Writes the report. Call it before the record is removed. */
 void kept_finish(int folder, const char *report);
 
 /* These two return -1 with errno. */

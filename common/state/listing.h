@@ -6,7 +6,7 @@
 #include "base/json-write.h"
 #include "state/sandbox.h"
 
-/* What the listing before has measured. Zero is empty. */
+/* The CPU times at the previous listing, for working out the load. Starts zeroed. */
 struct listing_memory {
     struct strings cpu; /* ID=MICROSECONDS */
     usec_t when;
@@ -21,11 +21,11 @@ struct listing_format {
     const size_t *columns;
     size_t column_count;
 
-    struct listing_memory *memory; /* for one of a series, whose JSON is on one line; or NULL */
+    struct listing_memory *memory; /* for a repeated listing, with one-line JSON; or NULL */
 };
 
 /* Reads /proc, once, only if a column needs it. A failed write shows in ferror(out). */
 void listing_write(FILE *out, const struct sandboxes *list, const struct listing_format *format);
 
-/* An object for each, with the keys of sbx-ls --json. */
+/* Writes an object for each sandbox, with the keys of sbx-ls --json. */
 void listing_put(struct json_writer *writer, const struct sandboxes *list);

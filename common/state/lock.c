@@ -39,7 +39,7 @@ static int create_lock(const struct state *state, const char *file)
 {
     int fd = state_create_file(state, file, O_RDWR);
 
-    /* A folder, link or socket in its place is nobody's lock. */
+    /* A folder, link or socket with that name cannot be a lock in use, so replace it. */
     if (fd < 0 && (errno == EISDIR || errno == ELOOP || errno == ENXIO) &&
         state_remove_file(state, file) == 0)
         return state_create_file(state, file, O_RDWR);
@@ -51,7 +51,7 @@ static int acquire(const struct state *state, const char *file, bool live)
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         AUTO_CLOSE int fd = create_lock(state, file);
 
-        /* Rivals for a name are turned away at the live byte, so only a sweeper is waited for. */
+        /* A second claim on a name fails at the live byte, so this waits only for a sweeper. */
         if (fd < 0 || (live && lock_set_live(fd, true) < 0) ||
             set_byte(fd, F_SETLKW, F_WRLCK, OWNER_BYTE) < 0)
             return -1;

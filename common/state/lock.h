@@ -13,10 +13,10 @@
 
 #include "state/folder.h"
 
-/* Makes a sandbox's lock file and becomes its owner, but not yet live. */
+/* Makes a sandbox's lock file and locks the owner byte, but not yet the live byte. */
 int lock_keep(const struct state *state, const char *file);
 
-/* Becomes the owner of a name and live on it. EAGAIN: a live sandbox has it. */
+/* Locks the owner byte and the live byte of a name. EAGAIN: a live sandbox has the name. */
 int lock_claim(const struct state *state, const char *file);
 
 /* Becomes the owner of a file that has none, making it if it is missing. Never waits. */

@@ -1,5 +1,5 @@
 /* An ordinary user cannot read a file of their own with mode 0, nor one of a subordinate id. In a
- * user namespace that maps its owner they can. Root needs none. */
+ * user namespace that maps its owner they can. Root needs no namespace. */
 #include "state/owner.h"
 
 #include <errno.h>
@@ -23,7 +23,7 @@ static void map_ids(bool has_subordinate_ids, pid_t child)
         id_map_single(child, geteuid(), geteuid(), getegid(), getegid());
 }
 
-/* Where the namespace is refused the child goes on without, and reports what it cannot read. */
+/* If the namespace is refused, the child goes on without it, and reports what it cannot read. */
 pid_t fork_as_owner(bool has_subordinate_ids)
 {
     AUTO_CLOSE int ours = -1;

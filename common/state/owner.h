@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 
-/* Like fork(), but the child has those rights. It ends with its parent. `has_subordinate_ids` says
- * whether the sandbox had the caller's subordinate ids. */
+/* Like fork(), but the child can access all such files. It ends with its parent.
+ * `has_subordinate_ids` says whether the sandbox had the caller's subordinate ids. */
 pid_t fork_as_owner(bool has_subordinate_ids);
 
 /* Calls `work` in such a child. Results must go to descriptors or to shared memory. */

@@ -11,28 +11,28 @@
 #include "base/strings.h"
 #include "state/usage.h"
 
-/* "BOOT NAMESPACE", which ends every mark. */
-static const char *own_world(void)
+/* "BOOT_ID PID_NAMESPACE" for this process: the suffix of every identity that it takes. */
+static const char *own_suffix(void)
 {
-    static char *world;
+    static char *suffix;
     struct stat status;
 
-    if (world)
-        return world;
+    if (suffix)
+        return suffix;
     AUTO_FREE char *boot = read_file(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 64, NULL);
 
     if (boot && stat("/proc/self/ns/pid", &status) == 0)
-        world = xasprintf("%.36s %ju", boot, (uintmax_t)status.st_ino);
-    return world;
+        suffix = xasprintf("%.36s %ju", boot, (uintmax_t)status.st_ino);
+    return suffix;
 }
 
 char *process_identity_take(pid_t pid)
 {
     uint64_t start;
 
-    if (!own_world() || !process_start_time(pid, &start))
+    if (!own_suffix() || !process_start_time(pid, &start))
         return NULL;
-    return xasprintf("%d %" PRIu64 " %s", pid, start, own_world());
+    return xasprintf("%d %" PRIu64 " %s", pid, start, own_suffix());
 }
 
 pid_t process_identity_pid(const char *process_identity)
@@ -40,29 +40,29 @@ pid_t process_identity_pid(const char *process_identity)
     return (pid_t)strtol(process_identity, NULL, 10);
 }
 
-/* The part of the mark from its boot on, if that is the one of `world`. */
-static const char *find_boot(const char *process_identity, const char *world)
+/* The identity from its boot id on, if that is the boot id in `suffix`; or NULL. */
+static const char *find_boot(const char *process_identity, const char *suffix)
 {
-    return memmem(process_identity, strlen(process_identity), world, strcspn(world, " "));
+    return memmem(process_identity, strlen(process_identity), suffix, strcspn(suffix, " "));
 }
 
 bool process_identity_is_of_this_boot(const char *process_identity)
 {
-    return own_world() && find_boot(process_identity, own_world());
+    return own_suffix() && find_boot(process_identity, own_suffix());
 }
 
-static bool is_remote(const char *process_identity, const char *world)
+static bool is_remote(const char *process_identity, const char *suffix)
 {
-    const char *boot = find_boot(process_identity, world);
+    const char *boot = find_boot(process_identity, suffix);
 
-    return boot && !streq(boot, world);
+    return boot && !streq(boot, suffix);
 }
 
 int process_identity_open(const char *process_identity)
 {
-    const char *world = own_world();
+    const char *suffix = own_suffix();
 
-    if (!world || is_remote(process_identity, world)) {
+    if (!suffix || is_remote(process_identity, suffix)) {
         errno = EREMOTE;
         return -1;
     }
@@ -70,7 +70,7 @@ int process_identity_open(const char *process_identity)
 
     if (pidfd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
         return -1;
-    /* Taken after the pidfd, so that a match vouches for it. */
+    /* Read after pidfd_open(), so that a match proves that the pidfd is of the right process. */
     AUTO_FREE char *current =
         pidfd < 0 ? NULL : process_identity_take(process_identity_pid(process_identity));
 

@@ -1,5 +1,5 @@
-/* Marks: how a process that holds no lock is found again. A mark is a line of text with its
- * number, its start time, its PID namespace and the boot, so no other process ever has it. */
+/* A process identity finds a process again when it holds no lock. It is a line of text with the
+ * pid, the start time, the boot id and the PID namespace, so no other process ever has it. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,9 +10,9 @@ char *process_identity_take(pid_t pid);
 
 pid_t process_identity_pid(const char *process_identity);
 
-/* Whether it was taken since the machine last started. */
+/* Whether the identity was taken since the machine last booted. */
 bool process_identity_is_of_this_boot(const char *process_identity);
 
 /* A pidfd, or -1 with errno: ESRCH if the process has ended, even if it is not yet reaped, and
- * EREMOTE if the mark was taken in another PID namespace. */
+ * EREMOTE if the identity was taken in another PID namespace. */
 int process_identity_open(const char *process_identity);

@@ -4,8 +4,8 @@
  *    "command": ["make"], "command_truncated": false, "labels": ["KEY=VALUE"], "cgroups": [],
  *    "writable": ["/home/me/project"]}
  *
- * `started` counts microseconds since 1970. A container's also has `process_identity` and
- * `freezer`. */
+ * `started` counts microseconds since 1970. A container's record also has `freezer`, and its
+ * process identity as `mark`. */
 #pragma once
 
 #include "state/record.h"
@@ -18,12 +18,12 @@ char *record_text_format(const struct record_fields *fields, struct error *error
  * another version, returns false and changes nothing. */
 bool record_text_read(const struct state *state, const char *suffix, struct sandbox *sandbox);
 
-/* What a sandbox holds outside its own files. */
+/* The resources of a sandbox, besides its own files, that a sweep must release. */
 struct holdings {
     char *name; /* or NULL */
     struct strings cgroups;
 };
 
-/* Reads them from a record of any version. An unreadable record gives none. */
+/* Reads the holdings from a record of any version. An unreadable record gives none. */
 struct holdings record_text_holdings(const struct state *state, const char *id);
 void holdings_free(struct holdings *holdings);

@@ -52,8 +52,8 @@ static int write_record(struct record *record, const char *text, const char *suf
                         S_IRUSR | S_IWUSR, text, strlen(text));
 }
 
-/* The record comes before the name, so that it leads a sweep there. Going live comes last,
- * so that a live sandbox without a record is damaged, never half-started. */
+/* The record is written before the name is claimed, so that a sweep can find the name. The live
+ * lock comes last, so that a live sandbox without a record is damaged, never half-started. */
 static int start(struct record *record, const struct record_fields *fields, struct error *error)
 {
     AUTO_FREE char *text = record_text_format(fields, error);
@@ -136,7 +136,7 @@ void record_remove(struct record *record)
     record_abandon(record);
 }
 
-/* The lock only keeps a sweep from the draft. */
+/* The lock is needed only to keep a sweep from removing the draft. */
 int record_publish(struct state *state, const struct record_fields *fields, struct error *error)
 {
     struct record *record = record_create(state, fields, error);

@@ -18,7 +18,7 @@ struct record_fields {
     const struct strings *writable; /* the host's paths that the program can change */
 
     /* Only for a container. */
-    const char *process_identity; /* of its process; see mark.h */
+    const char *process_identity; /* see process-identity.h */
     const char *freezer;          /* the cgroup that holds all its processes, or NULL */
 };
 
@@ -53,21 +53,21 @@ int state_connect(const struct state *state, const char *word);
 
 void record_set_paused(const struct record *record, bool paused);
 
-/* Takes NULL too. */
+/* `record` may be NULL. */
 void record_remove(struct record *record);
 
-/* Ends the sandbox as a crash would, for a sweep to remove the cgroups that the record names. */
+/* Drops the locks but leaves the record, as a crash would, so that a sweep removes its cgroups. */
 void record_abandon(struct record *record);
 
 /* Publishes the record of a container, which has no supervisor and claims no name. It counts as
- * alive until its marked process ends. */
+ * alive until the process in `process_identity` ends. */
 int record_publish(struct state *state, const struct record_fields *fields, struct error *error);
 
 /* The absolute path of such a record, to unlink. */
 char *record_path(const struct state *state, const char *id);
 
-/* What sbx-kill follows in a sandbox with --cow. It is the content of the record's lock file, which
- * can still be read after the sandbox has gone. */
+/* The progress of saving the changes of --cow, for sbx-kill. It is the content of the record's lock
+ * file, which can still be read after the sandbox has gone. */
 struct save_status {
     enum { SAVE_NOTHING, SAVE_LATER, SAVE_UNDER_WAY, SAVE_DONE, SAVE_FAILED } phase;
     uint64_t done, total; /* bytes */

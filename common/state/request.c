@@ -3,7 +3,7 @@
 #include <sys/pidfd.h>
 #include <unistd.h>
 
-/* The signal's value. The tag tells a request from another program's sigqueue(). */
+/* The layout of si_int. The tag tells a request from another program's sigqueue(). */
 enum { SIGNAL_MASK = 0xff, EVERYONE_BIT = 0x100, TAG = 0x53420000 };
 
 int request_send(int supervisor_pidfd, struct request request, struct error *error)

@@ -62,7 +62,7 @@ static bool is_listed(const struct sandboxes *list, size_t count, const char *id
     return false;
 }
 
-/* After the `live` ones, so that none is missed or listed twice as it ends. */
+/* Called after the `live` sandboxes are listed, so that one that is ending appears exactly once. */
 static void add_if_ended(const struct state *state, const char *file, struct sandboxes *list,
                          size_t live)
 {
@@ -82,26 +82,27 @@ static void add_if_ended(const struct state *state, const char *file, struct san
     add(list, &sandbox);
 }
 
-/* The record of one that has ended is cleared here, so that no run has to read it. */
+/* The record of an ended container is removed here, so that a run's sweep need not read it. */
 static void add_container(const struct state *state, const char *file, struct sandboxes *list)
 {
     struct sandbox sandbox = {0};
 
     memcpy(sandbox.id, file, SANDBOX_ID_LENGTH);
-    bool marked = record_text_read(state, CONTAINER_SUFFIX, &sandbox) && sandbox.process_identity;
-    AUTO_CLOSE int pidfd = marked ? process_identity_open(sandbox.process_identity) : -1;
+    bool has_identity =
+        record_text_read(state, CONTAINER_SUFFIX, &sandbox) && sandbox.process_identity;
+    AUTO_CLOSE int pidfd = has_identity ? process_identity_open(sandbox.process_identity) : -1;
 
     if (pidfd >= 0) {
         sandbox.pid = process_identity_pid(sandbox.process_identity);
         add(list, &sandbox);
         return;
     }
-    if (marked && errno == ESRCH)
+    if (has_identity && errno == ESRCH)
         state_remove_file(state, file);
     sandbox_free(&sandbox);
 }
 
-/* Without its name, a sandbox "web" with a damaged record would make that word mean "web2". */
+/* Without its name, a sandbox "web" with a damaged record would let "web" match "web2". */
 static void recover_name(const struct state *state, const char *file, struct sandboxes *list)
 {
     AUTO_FREE char *name = name_of_lock(file);
@@ -185,7 +186,7 @@ int sandboxes_look_up(struct sandboxes *list, const char *word, struct error *er
 
 static bool has_label(const struct sandbox *sandbox, const char *wanted)
 {
-    /* The same repair as the stored label had. */
+    /* Repair invalid UTF-8, as was done to the stored label. */
     AUTO_FREE char *label = text_repair(wanted);
 
     return strings_contain(&sandbox->labels, label);
@@ -229,7 +230,7 @@ static enum match match(const struct sandbox *sandbox, const char *word)
 const struct sandbox *sandboxes_find(const struct sandboxes *list, const char *word,
                                      struct error *error)
 {
-    const struct sandbox *found = NULL, *rival = NULL;
+    const struct sandbox *found = NULL, *other_match = NULL;
     enum match best = NO_MATCH;
 
     for (size_t i = 0; i < list->count; i++) {
@@ -237,17 +238,17 @@ const struct sandbox *sandboxes_find(const struct sandboxes *list, const char *w
 
         if (quality == NO_MATCH || quality < best)
             continue;
-        rival = quality == best && quality != BY_OLD_NAME ? found : NULL;
+        other_match = quality == best && quality != BY_OLD_NAME ? found : NULL;
         found = &list->items[i];
         best = quality;
     }
     if (!found) {
         fail(error, "no sandbox matches '%s'; sbx-ls lists those that run", word);
-    } else if (rival) {
+    } else if (other_match) {
         fail(error, "'%s' matches more than one sandbox, such as %s and %s; give more of it", word,
-             sandbox_title(rival), sandbox_title(found));
+             sandbox_title(other_match), sandbox_title(found));
     }
-    return rival ? NULL : found;
+    return other_match ? NULL : found;
 }
 
 const char *sandbox_title(const struct sandbox *sandbox)
@@ -273,7 +274,7 @@ int sandbox_open(const struct state *state, const struct sandbox *sandbox, struc
     int cause = errno;
 
     errno = 0;
-    /* If the same number still holds the lock, it was not reused before the pidfd was made. */
+    /* If the same pid still holds the lock, it was not reused before the pidfd was made. */
     if (lock_holder(state, sandbox_file(sandbox->id, LOCK_SUFFIX).text) != sandbox->pid)
         cause = errno == EMFILE || errno == ENFILE ? errno : ESRCH;
     else if (!sandbox->pid)

@@ -1,5 +1,5 @@
-/* Running sandboxes, seen from outside. A process that has a record of its own must
- * not call these: looking at its lock would drop it. */
+/* Running sandboxes, seen from outside. A process that has a record of its own must not call these:
+ * testing its own lock would release it. */
 #pragma once
 
 #include <stdbool.h>
@@ -22,11 +22,11 @@ struct sandbox {
     struct strings writable;
     bool paused;
 
-    /* For a detached one that is over, whose `pid` is 0. */
+    /* For a detached sandbox that has ended, whose `pid` is 0. */
     bool has_ended;
     char *verdict;
     int status;
-    char *failed_save; /* its error, if that is SAVE_FAILURE; or NULL */
+    char *failed_save; /* its error, if that starts with SAVE_FAILURE; or NULL */
     usec_t ended;      /* since 1970, or 0 if it is not known */
 
     /* For a container of sbx-oci, which has no supervisor: `pid` is that of its own process. */
@@ -36,30 +36,29 @@ struct sandbox {
 struct sandboxes {
     struct sandbox *items;
     size_t count;
-    bool with_ended; /* the caller's wish */
+    bool with_ended; /* set by the caller: list ended sandboxes too */
 };
 
 /* Opens the caller's state folder, sweeps it, and lists the live sandboxes, oldest
  * first, into an empty `list`. Returns the folder, for state_close(). */
 struct state *sandboxes_survey(struct sandboxes *list, struct error *error);
 
-/* Quicker: lists just the live sandbox whose whole name or id is `word`, or if there is none, all.
- */
+/* A quicker survey: lists only the live sandbox whose full name or id is `word`, or else all. */
 int sandboxes_look_up(struct sandboxes *list, const char *word, struct error *error);
 
 void sandboxes_free(struct sandboxes *list);
 
-/* Keeps those that have all the `labels`. */
+/* Keeps only the sandboxes that have all the `labels`. */
 void sandboxes_filter(struct sandboxes *list, const struct strings *labels);
 
-/* The sandbox of that name, or else of that id, or else the only one whose name or id
- * starts so. Of several with one name it is the one that runs, or else the last. */
+/* The sandbox whose name is `word`, or else whose id is, or else the only one whose name or id
+ * starts with it. If several have the name, picks the running one, or else the newest. */
 const struct sandbox *sandboxes_find(const struct sandboxes *list, const char *word,
                                      struct error *error);
 
 /* The name, or without one the id. */
 const char *sandbox_title(const struct sandbox *sandbox);
 
-/* A pidfd of the supervisor, never of a process that has reused its number.
- * `error->number` is ESRCH if the sandbox has ended. */
+/* A pidfd of the supervisor, never of a process that has reused its pid. `error->number` is ESRCH
+ * if the sandbox has ended. */
 int sandbox_open(const struct state *state, const struct sandbox *sandbox, struct error *error);

@@ -10,7 +10,7 @@
 #include "base/path.h"
 #include "base/tree.h"
 
-/* Fails if someone holds it, or has removed it. */
+/* Opens and locks a folder. Fails if another process has locked or removed it. */
 static int take(int parent, const char *name)
 {
     AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -41,7 +41,7 @@ int scratch_folder_make_in(struct scratch_folder *scratch, const char *path, con
     if (parent < 0)
         return fail_errno(error, "cannot open '%s'", path);
     scratch_sweep(parent);
-    /* Another run's sweep may come between the making and the lock. */
+    /* Another run's sweep may remove the folder between mkdirat() and the lock. */
     for (int i = 0; i < TRIES; i++) {
         AUTO_FREE char *name = xasprintf("%s.%d", id, i);
 

@@ -1,5 +1,5 @@
-/* A folder that lasts for one run. It is locked, so that a later run can tell one
- * that a crash has left, and remove it. */
+/* A folder that lasts for one run. It is locked while in use, so that a later run can recognise and
+ * remove a folder that a crash has left. */
 #pragma once
 
 #include "base/error.h"
@@ -9,12 +9,12 @@ struct scratch_folder {
     int parent, fd;
 };
 
-/* Makes one in the folder `path`, which holds nothing else. */
+/* Makes a scratch folder in `path`, which must hold nothing but scratch folders. */
 int scratch_folder_make_in(struct scratch_folder *scratch, const char *path, const char *id,
                            struct error *error);
 
-/* Removes those in `parent` that nobody holds. Making one does that too. */
+/* Removes the unlocked scratch folders in `parent`. scratch_folder_make_in() does so too. */
 void scratch_sweep(int parent);
 
-/* Does nothing if there is none. */
+/* Does nothing if no folder was made. */
 void scratch_folder_remove(struct scratch_folder *scratch);

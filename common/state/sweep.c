@@ -64,7 +64,7 @@ void state_sweep(struct state *state, const struct record *own)
 
     if (state_files(state, &files) < 0 || files.count == 0)
         return;
-    /* In order, the files of one sandbox lie together, and it is tried once. */
+    /* Sorting puts the files of one sandbox together, so that each sandbox is tried once. */
     strings_sort(&files);
     for (size_t i = 0; i < files.count; i++) {
         const char *file = files.items[i];
@@ -73,7 +73,8 @@ void state_sweep(struct state *state, const struct record *own)
             memcpy(id, file, SANDBOX_ID_LENGTH);
             sweep_sandbox(state, id, own);
         } else if (!own) {
-            /* A tool that starts no run has time for the names whose records were damaged. */
+            /* Tools other than runners can afford to try every name, in case a
+             * record is damaged. */
             AUTO_FREE char *name = name_of_lock(file);
 
             sweep_name(state, name, NULL);

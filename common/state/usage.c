@@ -95,7 +95,7 @@ static bool is_older(const struct process *a, const struct process *b)
                                                     : a->stat.pid < b->stat.pid;
 }
 
-/* The runner may have inherited older children. */
+/* Init is the youngest child that is not a helper: the runner may have inherited older ones. */
 static const struct process *init_of(const struct process *runner)
 {
     const struct process *child = runner ? runner->first_child : NULL, *youngest = NULL;
@@ -113,7 +113,7 @@ static bool is_tracer(const struct process *process, const struct process *init)
     return process->parent == init && !process->stat.exit_signal;
 }
 
-/* Init adopts younger orphans. */
+/* The program is init's oldest child: the orphans that init adopts are younger. */
 static const struct process *program_of(const struct process *init)
 {
     const struct process *child = init ? init->first_child : NULL, *oldest = NULL;

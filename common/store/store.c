@@ -38,7 +38,7 @@ static int open_part(const char *kind, char **path, struct error *error)
     return user_folder_open(store, kind, path, error);
 }
 
-/* Only to find entries without reading their records. */
+/* A hash in an entry's name, used only to find entries without reading their records. */
 static char *key_of(const char *folder)
 {
     return xasprintf(".%08" PRIx32, bytes_hash(folder, strlen(folder)));
@@ -150,9 +150,9 @@ void stored_set_ended(const struct stored *stored)
 
 void stored_check_boot(const struct stored *stored)
 {
-    AUTO_FREE char *marks = read_link(stored->fd, PROCESSES);
+    AUTO_FREE char *identities = read_link(stored->fd, PROCESSES);
 
-    if (marks && !process_identity_is_of_this_boot(marks))
+    if (identities && !process_identity_is_of_this_boot(identities))
         mknodat(stored->fd, UNSYNCED, S_IFREG | 0600, 0);
 }
 
@@ -186,12 +186,12 @@ void store_supersede(const char *cwd, const char *source)
         if (!strstr(names.items[i], cwd_key) && !strstr(names.items[i], source_key))
             continue;
         AUTO_FREE char *entry = path_join(kept, names.items[i]),
-                       *process_identity = path_join(entry, SUPERSEDED);
+                       *flag = path_join(entry, SUPERSEDED);
         AUTO_CLOSE int fd = open(entry, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-        /* One that still runs will end later than this one. */
+        /* Skip an entry that is locked: its run will end later than this one. */
         if (flock(fd, LOCK_SH | LOCK_NB) == 0)
-            mknod(process_identity, S_IFREG | 0600, 0);
+            mknod(flag, S_IFREG | 0600, 0);
     }
 }
 
@@ -226,7 +226,8 @@ static void forget(struct stored *stored)
     close_fd(&stored->fd);
 }
 
-/* It leaves `kept` first, so that a kill cannot leave a part of it there. The next run sweeps. */
+/* The entry is first moved out of kept/, so that a kill cannot leave half of it there. The next
+ * run sweeps tmp/. */
 void stored_remove(struct stored *stored)
 {
     struct error ignored;
@@ -279,7 +280,7 @@ static int newest_first(const void *left, const void *right)
     return (one < other) - (one > other);
 }
 
-/* One whose record is damaged is listed without sources, and as the oldest, to be dropped. */
+/* An entry with a damaged record is listed without sources, and as the oldest, to be dropped. */
 static int add_entry(struct store_list *list, const char *folder, const char *name)
 {
     AUTO(stored_free) struct stored stored = STORED_NONE;

@@ -7,17 +7,17 @@
  *
  * An entry holds:
  *
- *   record.json     its version, and whose layers these are (record.c); its time is their end
+ *   record.json     describes the run (record.c); its mtime is the end of the run
  *   processes       a link whose target is RUNNER/INIT, each as in state/process-identity.h
  *   layers/         as in core/jail/overlay.h; owned by the sandbox's host id
  *   manifest        what the layers change, once that has been listed (changes/kept.h)
- *   changes.tar     in place of those two, if the layers were held in memory
- *   size            a link whose target is the bytes that it takes; written after the manifest
- *   unsynced        there if the machine stopped before the manifest was on the disk
- *   superseded      there if a later run in the same folder kept nothing
+ *   changes.tar     in place of layers/ and manifest, if the layers were held in memory
+ *   size            a link whose target is the entry's size in bytes; written after the manifest
+ *   unsynced        exists if the machine stopped before the manifest was on the disk
+ *   superseded      exists if a later run in the same folder kept nothing
  *
- * Its lock is a flock() of its folder: exclusive for its runner and to remove it, shared to read
- * it. Only the caller can enter the store, and no sandbox sees it. */
+ * An entry's lock is a flock() of its folder: exclusive for its runner and to remove it, shared to
+ * read it. Only the caller can enter the store, and no sandbox sees it. */
 #pragma once
 
 #include "base/clock.h"
@@ -39,12 +39,12 @@ struct stored {
     usec_t began;           /* since 1970, before the layers were mounted */
     usec_t ended;           /* from store_list(); the start, if the runner has not seen the end */
     struct strings sources; /* the host's folder under each layer: absolute, and without links */
-    struct strings results; /* the run's own files, spelled likewise; they are no changes */
+    struct strings results; /* the run's result files, likewise; not counted as changes */
     bool has_subordinate_ids, is_for_client;
 
     char *path; /* of the entry; NULL if these layers have none */
-    int fd;     /* of that */
-    int layers; /* the folder that holds them, wherever it is; or -1 */
+    int fd;     /* of the entry's folder */
+    int layers; /* the folder that holds the layers, wherever it is; or -1 */
     bool is_temporary;
 };
 
@@ -56,7 +56,7 @@ char *store_path(void);
 /* Makes a locked entry for `stored`, whose record is filled in, with an empty folder of layers. */
 int store_add(struct stored *stored, struct error *error);
 
-/* Notes the process whose end is the end of all writing to the layers. */
+/* Records the runner and the sandbox's init. Once init has ended, nothing writes to the layers. */
 void stored_set_init(const struct stored *stored, pid_t init);
 
 /* Locks an entry of store_list() for reading. Returns false if its sandbox still runs. If the
@@ -80,9 +80,8 @@ bool stored_is_superseded(const struct stored *stored);
 /* Removes the entry, which the caller has locked. */
 void stored_remove(struct stored *stored);
 
-/* The same for one with empty layers. Freeing its folders' blocks would take a fifth of a short
- * run, so that is left to store_sweep_empty(), which a later run calls while it waits for its
- * sandbox. */
+/* The same for an entry with empty layers. Deleting its folders would take a fifth of a short run,
+ * so that is left to store_sweep_empty(), which a later run calls while it waits. */
 void stored_remove_later(struct stored *stored);
 void store_sweep_empty(void);
 
@@ -97,8 +96,8 @@ struct store_list {
 int store_list(struct store_list *list, struct error *error);
 void store_list_free(struct store_list *list);
 
-/* Sets `*found` to the latest entry with that name, or else to the one whose id starts so, if there
- * is one. Fails if there are several of the second kind. */
+/* Sets `*found` to the latest entry named `word`, or else to the entry whose id starts with `word`,
+ * if there is one. Fails if several ids match. */
 int store_list_find(struct store_list *list, const char *word, struct stored **found,
                     struct error *error);
 
@@ -110,8 +109,8 @@ uint64_t stored_measure(struct stored *stored);
 /* How many bytes the kept entries may take together. `folder` lies in the store. */
 int store_capacity(int folder, uint64_t *bytes, struct error *error);
 
-/* Drops the oldest entries until the rest are within the store's limits, but never `spared` or one
- * that is in use. `dropped` is told of each. */
+/* Drops the oldest entries until the rest are within the store's limits, but never `spared` or an
+ * entry that is in use. `dropped` is called for each. */
 void store_trim(const struct stored *spared, void (*dropped)(const struct stored *stored));
 
 /* record.c. Reading gives 0, or 1 if the record has a later version, or -1 if it is damaged. */

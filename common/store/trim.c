@@ -35,7 +35,7 @@ static int measure(void *stored, struct error *error)
     return 0;
 }
 
-/* A killed runner has not noted it. One that still runs has a cap of its own. */
+/* A killed runner has not recorded the size. A running sandbox is capped by --disk instead. */
 uint64_t stored_measure(struct stored *stored)
 {
     struct error ignored;
@@ -61,7 +61,7 @@ void store_trim(const struct stored *spared, void (*dropped)(const struct stored
 
     for (size_t i = 0; i < list.count; i++)
         total += stored_measure(&list.items[i]);
-    /* A server's clients can push out only one another's, never the user's own work. */
+    /* The runs of a server's clients evict only clients' entries, never the user's own. */
     for (int pass = 0; pass < (spared->is_for_client ? 1 : 2); pass++) {
         for (size_t i = list.count; i-- > 0 && (count > STORE_MOST_ENTRIES || total > capacity);) {
             struct stored *stored = &list.items[i];
