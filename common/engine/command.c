@@ -29,7 +29,7 @@ static enum match examine(const struct view *view, const char *path)
     return PRESENT;
 }
 
-/* As a shell does: the first that can be executed, or else the first, which then gives 126. */
+/* As in a shell: the first executable match, or else the first match, which then gives 126. */
 static char *search(const struct view *view, const char *path_list, const char *cwd,
                     const char *name)
 {
@@ -49,7 +49,7 @@ static char *search(const struct view *view, const char *path_list, const char *
     return take_pointer(&first);
 }
 
-/* Granting the path as it is spelled also brings the links on the way. */
+/* Suggests a grant of the path as it is spelled, since that also shows the links along it. */
 static char *refuse_hidden(const struct view *view, const char *name, const char *path,
                            struct error *error)
 {

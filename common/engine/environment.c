@@ -9,7 +9,7 @@
 
 static const char *const inherited[] = {"TERM=", "TZ=", "LANG=", "LANGUAGE="};
 
-/* By name: ssh forwards every LC_*, so people pass tokens in them. */
+/* Listed by name, not as LC_*: ssh forwards every LC_*, so people pass tokens in them. */
 static const char *const locale[] = {
     "LC_ALL=",         "LC_ADDRESS=",   "LC_COLLATE=",  "LC_CTYPE=", "LC_IDENTIFICATION=",
     "LC_MEASUREMENT=", "LC_MESSAGES=",  "LC_MONETARY=", "LC_NAME=",  "LC_NUMERIC=",
@@ -100,7 +100,7 @@ static void announce_proxy(struct strings *environment, const struct rules *host
     for (size_t i = 0; i < COUNT(names); i++)
         strings_push(environment, xasprintf("%s=http://127.0.0.1:%d", names[i], PROXY_PORT));
     strings_add(environment, "NODE_USE_ENV_PROXY=1");
-    /* The loopback is the sandbox's own, unless the host's has been asked for. */
+    /* The sandbox's own loopback bypasses the proxy, unless --allow-host names the host's. */
     if (allows_loopback(hosts))
         return;
     strings_add(environment, "no_proxy=localhost,127.0.0.1,::1");

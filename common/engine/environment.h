@@ -10,13 +10,13 @@
 struct strings environment_build(const struct policy *policy, const struct view *view,
                                  const char *user);
 
-/* What the env files and --env come to: one NAME or NAME=VALUE for each name, and no pattern. */
+/* The env files and --env, merged: one NAME or NAME=VALUE for each name, and no patterns. */
 struct strings environment_granted(const struct policy *policy);
 
-/* What an exec session adds to that of its sandbox. */
+/* The variables that an exec session adds to its sandbox's environment. */
 struct strings environment_of_exec_session(const struct policy *policy, bool has_terminal);
 
-/* Whether PATH is the sandbox's share of the caller's, rather than one of its own. */
+/* Whether the sandbox's PATH is the visible part of the caller's, rather than set separately. */
 bool environment_has_callers_path(const struct policy *policy);
 
 /* The caller's PATH, or the usual one if it has none. */

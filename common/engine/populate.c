@@ -70,7 +70,7 @@ int populate_bind(struct view *view, const char *path, const char *source, enum 
     node.path = (char *)path;
     node.source = (char *)source;
     node.type = status.st_mode & S_IFMT;
-    /* Root then opens it with its own rights, which a folder of another user's may need. */
+    /* With `owned`, root's sandbox acts as the owner, as another user's folder may need. */
     node.owned = origin != FROM_CONFIG && origin != FROM_SANDBOX;
     node.uid = status.st_uid;
     node.gid = status.st_gid;
@@ -144,7 +144,7 @@ void populate_grants(struct view *view, const char *prefix, const struct view *c
         struct node node = commands->nodes[i];
         AUTO_FREE char *path = xasprintf("%s%s", prefix, node.path);
         const struct node *parent = view_parent(commands, &node);
-        /* A hidden grant has given its place to what hides it. */
+        /* The node of a hidden grant has been replaced by the node that hides it. */
         bool wanted =
             is_in_grant(commands, &commands->nodes[i]) ||
             (node.kind == NODE_LINK && leads_to_grant(commands, node.path)) ||

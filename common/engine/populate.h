@@ -7,16 +7,16 @@
 
 struct engine_program {
     const char *title, *name;
-    const char *variable; /* by which the caller may choose one */
+    const char *variable; /* the environment variable that overrides the search */
     const char *remedy;
 };
 
-/* Finds the one that the caller chose, or that came with sbx as by own_file() if `folder` is not
- * NULL, or the system's. The path has no links. */
+/* Returns the path, without links, of the program that `variable` names; or else of sbx's own copy,
+ * by own_file(), if `folder` is not NULL; or else of the system's. */
 char *find_engine_program(const struct engine_program *program, const char *folder,
                           struct error *error);
 
-/* Starts an empty view with what every jail needs. It starts in "/". */
+/* Adds what every jail needs to an empty view. Its starting folder is "/". */
 void populate_start(struct view *view);
 
 /* Adds the system's shared libraries, and what the loader needs to find them. */
@@ -28,16 +28,16 @@ void populate_in_place(struct view *view, const char *path);
 /* Adds a host file, whose path has no links, for the engine to read or execute. */
 int populate_file(struct view *view, const char *path, const char *source, struct error *error);
 
-/* The same for any purpose. Returns -1 with errno. */
+/* The same, with any origin, and optionally writable. Returns -1 with errno. */
 int populate_bind(struct view *view, const char *path, const char *source, enum node_origin origin,
                   bool writable);
 
 /* Copies the grants of the command's view beneath `prefix`, which may be "", with all that is
- * hidden, protected or linked in and around them. An image's or a container's root counts as one,
- * and needs a `prefix`. */
+ * hidden, protected or linked in and around them. An image's or a container's root counts as a
+ * grant, and needs a `prefix`. */
 void populate_grants(struct view *view, const char *prefix, const struct view *commands);
 
-/* Adds the settings for looking up names in that network. */
+/* Adds the resolver's configuration files for that kind of network. */
 void populate_resolver(struct view *view, enum network network);
 
 /* For an engine without implicit grants: where relative paths start. That is -C, or the

@@ -7,13 +7,13 @@
 #include "core/jail/program.h"
 #include "guest.h"
 
-static void start_afresh(struct guest *guest, int link)
+static void reset_after_fork(struct guest *guest, int link)
 {
     const int kept[] = {guest->stage, link};
 
     if (close_all_but(0, kept, COUNT(kept)) < 0)
         _exit(EXIT_FAILURE);
-    /* So that no stream of the program's is made where it has to go. */
+    /* Occupy descriptors 0 to 2, so that none of the program's streams is opened on them. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             dup3(guest->stage, fd, O_CLOEXEC);
@@ -44,8 +44,8 @@ bool exec_session_fork(struct guest *guest, unsigned channel)
         ports_join(guest, channel, ends[0]);
         return false;
     }
-    start_afresh(guest, fcntl(ends[1], F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-    /* gVisor's signalfds go on telling of the process that made them. */
+    reset_after_fork(guest, fcntl(ends[1], F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    /* On gVisor an inherited signalfd still reports its creator's signals, so make new ones. */
     if (setsid() < 0 || watch_signals(guest) < 0)
         _exit(EXIT_FAILURE);
     program_keep_descendants();
@@ -63,7 +63,7 @@ static int signal_for(const struct termios *modes, unsigned char key)
     return key == modes->c_cc[VQUIT] ? SIGQUIT : key == modes->c_cc[VSUSP] ? SIGTSTP : 0;
 }
 
-/* Such a key goes no further, since a newer kernel would act on it too. */
+/* A key that sends a signal is not passed on, since a newer gVisor would act on it too. */
 void exec_session_type(struct guest *guest, const struct frame *frame)
 {
     struct termios modes = {0};

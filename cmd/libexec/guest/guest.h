@@ -3,11 +3,11 @@
  *   init.c          takes the host's description of the run, then relays until the end
  *   mounts.c        the file view
  *   program.c       the program's streams and process state
- *   exec-session.c  a copy of init, for each command of sbx-exec
+ *   exec-session.c  a fork of init, for each command of sbx-exec
  *   ports.c         the proxy, and published ports
  *   signals.c       the signalfds
  *   vm/             the `kernel` table for Linux in a virtual machine; vm.h is its map
- *   gvisor/     the one for gVisor */
+ *   gvisor/         the `kernel` table for gVisor */
 #pragma once
 
 #include "base/clock.h"
@@ -27,7 +27,7 @@ struct guest {
     struct channels channels;
     int stage;    /* where init's own folders are */
     int signals;  /* a signalfd for SIGCHLD */
-    int reads;    /* one for SIGIO */
+    int reads;    /* a signalfd for SIGIO */
     int notifier; /* for `take_call`, or -1 */
     uid_t owner;  /* of the program's files, as the kernel knows it */
     gid_t owning_group;
@@ -49,48 +49,48 @@ struct guest {
 
     int proxy;                  /* a listener, or -1 */
     bool asked[CHANNEL_COUNT];  /* a FRAME_CONNECT awaits its answer */
-    int clients[CHANNEL_COUNT]; /* of the proxy, that wait so; or 0 */
+    int clients[CHANNEL_COUNT]; /* the proxy's clients that await it; or 0 */
 };
 
 #define LIMIT(name) (1U << RLIMIT_##name)
 
-/* What depends on the kernel. Those without an error return -1 with errno. */
+/* What differs between the guest kernels. Functions without `error` return -1 with errno. */
 struct kernel {
-    /* All that holds no user data. It leaves init in the program's root, with the link open. */
+    /* The set-up that needs no user data. It leaves the link to the host open. */
     int (*boot)(struct guest *guest, struct error *error);
 
-    /* Once the run has been described. It calls mounts_begin(). */
-    int (*wake)(struct guest *guest, struct error *error);
+    /* The set-up for one run, once the guest config has arrived. It calls mounts_begin(). */
+    int (*start_run)(struct guest *guest, struct error *error);
 
-    /* Gets LIVE_TAG and "read-only" ready, or CACHED_TAG. NULL if they are from the start. */
+    /* Mounts LIVE_TAG and "read-only" if `live`, or else CACHED_TAG. NULL if already mounted. */
     int (*mount_export)(const struct guest *guest, bool live);
 
-    /* Makes what steps have made mount points in read-only. NULL if it is from the start. */
+    /* Makes the file system that holds the new mount points read-only. NULL if it already is. */
     int (*seal_root)(const struct guest *guest);
 
     bool stage_is_root;    /* during mounts_begin(). gVisor's overlays take only absolute paths */
-    bool mute_terminals;   /* its own may send no signals for keys */
+    bool mute_terminals;   /* the kernel's own terminals may send no signals for keys */
     bool limits_inodes;    /* of a tmpfs */
     unsigned lacks_limits; /* a LIMIT() for each resource that it does not know */
 
     /* Sets `terminal`. */
     int (*open_terminal)(struct guest *guest);
 
-    /* In the child: takes the program's ids and sheds what it is not to have. */
+    /* In the child: takes the program's ids, and drops the privileges that it must not have. */
     int (*take_identity)(const struct guest *guest);
 
     /* The rest may be NULL. */
 
-    /* Before the program starts: keeps it from what is init's alone. */
+    /* Before the program starts: hides init's own folders from it. */
     int (*seal_stage)(void);
 
-    /* Fails if memory has as good as run out. It is asked at least once a second. */
+    /* Fails if memory is all but exhausted. Called at least once a second. */
     int (*check_memory)(struct error *error);
 
     void (*take_call)(struct guest *guest);
     void (*take_answer)(struct guest *guest, unsigned channel, int number);
 
-    /* After the last process. */
+    /* Flushes the disks, after the last process has ended. */
     void (*flush)(const struct guest *guest);
 };
 
@@ -99,8 +99,8 @@ extern const struct kernel kernel;
 /* signals.c, for `boot`: blocks every signal, and opens `signals` and `reads`. */
 int watch_signals(struct guest *guest);
 
-/* mounts.c: makes the private space. Unless the root is ROOT_BUILT, it mounts that on `folder` in
- * the stage, with folders for /dev, /proc and /sys. */
+/* mounts.c: makes the private space. Unless the root is ROOT_BUILT, also mounts the root on
+ * `folder` in the stage, with folders for /dev, /proc and /sys. */
 int mounts_begin(const struct guest *guest, const char *folder, struct error *error);
 
 /* Carries out `steps`, and seals the root. */
@@ -109,7 +109,7 @@ int mounts_build(struct guest *guest, struct error *error);
 /* Opens a file of the live export. Returns -1 with errno. */
 int mounts_open_live(const struct guest *guest, const char *path, int flags);
 
-/* ports.c: starts to listen for the proxy's clients, and takes one when `proxy` can be read. */
+/* ports.c: listens for the proxy's clients; and accepts a client when `proxy` is readable. */
 int ports_open(struct guest *guest, struct error *error);
 void ports_accept(struct guest *guest);
 
@@ -120,15 +120,15 @@ void ports_take_answer(struct guest *guest, unsigned channel, int number);
 /* Joins a channel that the host has opened to a connection, or closes it for -1. */
 void ports_join(struct guest *guest, unsigned channel, int connection);
 
-/* exec-session.c: joins a channel to a copy of this process. Returns true in the copy, whose
- * `guest` is then a fresh one with that for its link. */
+/* exec-session.c: forks, and joins a channel to the child. Returns true in the child, whose `guest`
+ * has been reset, with the channel as its link. */
 bool exec_session_fork(struct guest *guest, unsigned channel);
 
 /* For `mute_terminals`: takes a FRAME_DATA of the terminal, and acts on the keys for signals. */
 void exec_session_type(struct guest *guest, const struct frame *frame);
 
 /* program.c */
-int program_open_terminal(struct guest *guest); /* one of the guest's own; returns -1 with errno */
+int program_open_terminal(struct guest *guest); /* a pty in the guest; -1 with errno */
 void program_signal_foreground(const struct guest *guest, int signal);
 int program_start(struct guest *guest, struct error *error);
 void program_send_offsets(struct guest *guest);

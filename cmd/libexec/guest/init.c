@@ -16,12 +16,12 @@ enum { EVENT_LINK, EVENT_CHILDREN, EVENT_READS, EVENT_CALLS, EVENT_PROXY, EVENT_
 
 static enum { WAITING, RUNNING, ENDED } phase;
 static int32_t requests_handled;
-static bool was_recalled; /* some input, since the last wait */
+static bool was_recalled; /* a FRAME_RECALL has come since the last wait */
 
-/* The guest ends when we exit, and the host finds this line among its last words. */
+/* The guest ends when we exit, and the host finds this line in the tail of its output. */
 static _Noreturn void die(const struct error *error)
 {
-    dprintf(STDERR_FILENO, INIT_COMPLAINT "%s\n", error->text);
+    dprintf(STDERR_FILENO, INIT_ERROR_PREFIX "%s\n", error->text);
     tcdrain(STDERR_FILENO);
     _exit(EXIT_FAILURE);
 }
@@ -35,7 +35,7 @@ static void start(struct guest *guest)
     struct error error;
 
     if ((guest->is_exec_session ||
-         (kernel.wake(guest, &error) == 0 && mounts_build(guest, &error) == 0 &&
+         (kernel.start_run(guest, &error) == 0 && mounts_build(guest, &error) == 0 &&
           ports_open(guest, &error) == 0)) &&
         program_start(guest, &error) == 0) {
         link_send(&guest->link, FRAME_STARTED, 0, NULL, 0);
@@ -94,7 +94,8 @@ static void take_exec_session(struct guest *guest, unsigned channel)
     }
 }
 
-/* The host's exec shim has all that it wanted; or has been killed, and nobody keeps the time. */
+/* The host's exec shim has finished or was killed. Nothing enforces the timeout now,
+ * so kill all. */
 static _Noreturn void end_exec_session(void)
 {
     if (phase == RUNNING)
@@ -138,7 +139,7 @@ static int on_host_event(struct guest *guest, struct error *error)
     struct frame frame;
     int found;
 
-    /* Until the host's end is announced, the port reads as ended. */
+    /* Only an exec session ends here: the port also reads as closed until the host connects. */
     if (!link_read(&guest->link) && guest->is_exec_session)
         end_exec_session();
     while ((found = link_next(&guest->link, &frame)) > 0)
@@ -178,8 +179,8 @@ static void reap(struct guest *guest)
     }
 }
 
-/* A shell reads its input a byte at a time, and would wake us for each. Returns how many
- * milliseconds not to listen. */
+/* A shell reads its input a byte at a time, and would wake us for each. Returns for how many
+ * milliseconds to ignore SIGIO. */
 static int record_reads(struct guest *guest)
 {
     enum { SMALL_READ = 512 };
@@ -219,10 +220,10 @@ static int step(struct guest *guest, struct error *error)
         reap(guest);
     if ((events[EVENT_LINK].revents & POLLIN) && on_host_event(guest, error) < 0)
         return -1;
-    /* A loan and its recall may come together. The program gets a moment to read in between. */
+    /* Peeked input and its recall may come together. Give the program a moment to read it. */
     if (was_recalled)
         pause = PAUSE_MILLISECONDS;
-    /* With no program, an order is enough to bring the end. */
+    /* With no program there is no SIGCHLD, but a request may have ended the run. */
     if (phase == RUNNING && !guest->program)
         reap(guest);
     if (events[EVENT_CALLS].revents && phase == RUNNING)

@@ -17,7 +17,7 @@ void ports_join(struct guest *guest, unsigned channel, int connection)
 {
     int ends[2];
 
-    /* The host has opened the channel, and one that is dead from the start closes it. */
+    /* The host has already opened the channel. To close it, join it to a socket with no peer. */
     if (connection < 0 && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0) {
         connection = ends[0];
         close(ends[1]);

@@ -26,7 +26,7 @@ static int relay_pipe(struct guest *guest, unsigned number, bool is_input)
         return -1;
     int ours = ends[is_input], theirs = ends[!is_input];
 
-    /* A write to /dev/stdout opens the pipe again. */
+    /* Opening /dev/stdout reopens the pipe, so the program needs permission on it. */
     if ((guest->owner != geteuid() && fchmod(ours, 0666) < 0) ||
         ((guest->start.streams[number].flags & O_NONBLOCK) &&
          fcntl(theirs, F_SETFL, O_NONBLOCK) < 0) ||
@@ -93,7 +93,7 @@ void program_signal_foreground(const struct guest *guest, int signal)
 {
     pid_t group = tcgetpgrp(guest->terminal);
 
-    /* Ours is 1, which kill() would read as "everyone". */
+    /* Init's own group is 1, and kill(-1) would signal every process. */
     if (group > 1)
         kill(-group, signal);
 }
@@ -161,8 +161,8 @@ int program_bound_capabilities(void)
     return errno == EINVAL ? prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) : -1;
 }
 
-/* No exec will do it for a builtin. */
-static int shed_capabilities(void)
+/* A builtin does not call execve(), which would otherwise drop the capabilities. */
+static int drop_capabilities(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[2] = {0};
@@ -176,7 +176,7 @@ static int prepare_child(const void *context, struct error *error)
     const struct start *start = &child->guest->start;
 
     if (inherit(child) < 0 || kernel.take_identity(child->guest) < 0 ||
-        (start->is_builtin && !start->root && shed_capabilities() < 0))
+        (start->is_builtin && !start->root && drop_capabilities() < 0))
         return fail_errno(error, "cannot set up the program's process");
     return 0;
 }

@@ -11,7 +11,7 @@
 #include "engine/guest/guest.h"
 #include "net/address.h"
 
-/* A local peer answers at once unless its queue is full, and all else waits meanwhile. */
+/* A local peer accepts at once unless its backlog is full. This blocks init, so time it out. */
 static int connect_briefly(const union address *address, size_t length)
 {
     const struct timeval time_limit = {.tv_sec = 1};

@@ -6,5 +6,5 @@
 /* Takes a FRAME_CONNECT. Returns the connected socket, or -1 with errno. */
 int dial(const struct frame *request);
 
-/* The same, but it reaches no Unix socket. */
+/* The same, but only for loopback addresses, not Unix sockets. */
 int dial_loopback(const struct frame *request);

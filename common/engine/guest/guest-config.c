@@ -68,7 +68,7 @@ static void send_texts(struct link *link, enum frame_type type, char *const *tex
         send_text(link, type, *texts);
 }
 
-/* All that the jail does not map show as one, and the host checks access again by the real ones. */
+/* Skips repeats: unmapped groups all show as one gid. The host checks access by the real groups. */
 static void send_groups(struct link *link)
 {
     int count = getgroups(0, NULL);
@@ -142,7 +142,7 @@ int guest_config_send(const struct guest_config *guest_config, const struct serv
     const struct policy *policy = guest_config->policy;
     const struct jail_plan *plan = service->plan;
 
-    /* Padding too: all of it goes to the guest. */
+    /* Zero the padding too, since the whole struct is sent to the guest. */
     memset(start, 0, sizeof(*start));
     if (getrandom(start->entropy, sizeof(start->entropy), 0) != sizeof(start->entropy))
         return fail_errno(error, "cannot get random bytes for the guest");
@@ -175,8 +175,8 @@ int guest_config_send(const struct guest_config *guest_config, const struct serv
     return 0;
 }
 
-/* The guest's terminal does the work, and the jail's only carries bytes. With EXTPROC it can
- * keep ISIG, by which the supervisor tells that Ctrl-C was typed, and still not act on it. */
+/* The guest's terminal handles the line discipline, and the jail's only carries bytes. EXTPROC lets
+ * the jail's keep ISIG, by which the supervisor detects Ctrl-C, without sending signals. */
 static int join_terminal(int terminal, struct channels *channels)
 {
     struct termios modes;
@@ -203,7 +203,7 @@ int guest_config_join_streams(const struct guest_config *guest_config, const str
         enum guest_stream_kind kind = start->streams[fd].kind;
 
         if (kind != GUEST_STREAM_INPUT && kind != GUEST_STREAM_OUTPUT) {
-            /* An open copy would keep the reader from seeing the end. */
+            /* An open copy would keep the reader from seeing end of file. */
             if (kind != GUEST_STREAM_FILE)
                 close(fd);
             continue;

@@ -1,11 +1,11 @@
-/* Telling the guest about the run, and joining its streams to init's. */
+/* Sending the run's configuration to the guest, and joining its streams to those of init. */
 #pragma once
 
 #include "core/jail/service.h"
 #include "engine/guest/wire/channel.h"
 #include "policy/policy.h"
 
-/* What the supervisor has settled for the guest. */
+/* The guest's configuration, as the supervisor prepares it. */
 struct guest_config {
     const struct policy *policy;
     const struct view *view;
@@ -13,9 +13,9 @@ struct guest_config {
 
     /* The engine sets these afterwards. */
     bool shares_terminal; /* the guest uses the jail's terminal, and has none of its own */
-    bool root_is_export;  /* its root is the cached export, and no folder of its own */
+    bool root_is_export;  /* the guest's root is the cached export, not a folder of its own */
 
-    /* Taken before the jail changes them. */
+    /* The caller's limits and ignored signals, read before the jail changes them. */
     struct rlimit limits[RLIM_NLIMITS];
     uint64_t ignored;
 };
@@ -23,11 +23,11 @@ struct guest_config {
 /* Fails if a text is too long for a frame. */
 int guest_config_check(const struct launch *launch, char *folder, struct error *error);
 
-/* In the supervisor, before it takes over its signals. */
+/* Call in the supervisor, before it blocks or handles signals. */
 int guest_config_prepare(struct guest_config *guest_config, const struct policy *policy,
                          const struct view *view, const struct launch *launch, struct error *error);
 
-/* In init: queues the frames up to FRAME_START, and returns what that holds. */
+/* In init: queues the frames up to FRAME_START, and returns that frame's payload in `start`. */
 int guest_config_send(const struct guest_config *guest_config, const struct service *service,
                       struct link *link, struct start *start, struct error *error);
 

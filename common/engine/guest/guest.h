@@ -3,19 +3,18 @@
  *   layout.c          the command's view, as exported and as mounted
  *   session.c         the jail's init; it uses the next four
  *   exec-session.c    the same for an exec session, in an exec shim
- *   guest-config.c    what the guest is told
- *   protocol-state.c  what the guest may say
- *   dial.c            the jail's sockets
- *   log.c             the last words of the backend
- *   wire/             the protocol, shared with cmd/libexec/guest/
- */
+ *   guest-config.c    the configuration that is sent to the guest
+ *   protocol-state.c  checks the guest's frames, and acts on them
+ *   dial.c            connects to sockets in the jail, for the guest
+ *   log.c             the tail of the backend's output, for error messages
+ *   wire/             the protocol, shared with cmd/libexec/guest/ */
 #pragma once
 
 #include "engine/guest/wire/protocol.h"
 
-/* What of the jail a guest may see, and where in that the command's view is. */
+/* The folder of the jail that a guest may see, and the command's view inside that folder. */
 #define JAIL_GUEST "/guest"
 #define JAIL_EXPORT JAIL_GUEST "/" CACHED_TAG
 
-/* What starts a line in which the guest's init says why it gives up. */
-#define INIT_COMPLAINT "sbx init: "
+/* The prefix of the line in which the guest's init reports a fatal error. */
+#define INIT_ERROR_PREFIX "sbx init: "

@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "engine/guest/guest.h"
 
-/* The guest has these from its boot. */
+/* The guest makes its own /dev, /proc and /sys when it boots. */
 static bool is_built_in(const struct node *node)
 {
     return node->origin == FROM_SANDBOX && node->kind != NODE_PRIVATE &&
@@ -107,7 +107,7 @@ static void send_step(struct link *link, struct mount_step step, const char *pat
     link_send(link, FRAME_STEP, 0, data, (size_t)(end - data));
 }
 
-/* How a node is shown, when it lies in a folder that is shown as `around`. */
+/* How the guest mounts a node whose parent folder is mounted as `around`. */
 static enum step_kind kind_of(const struct node *node, enum step_kind around)
 {
     bool in_export = around >= STEP_CACHED;

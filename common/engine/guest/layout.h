@@ -5,12 +5,12 @@
 #include "core/view/view.h"
 #include "engine/guest/wire/link.h"
 
-/* Adds the view beneath JAIL_EXPORT, less what the guest has of its own. Refuses a grant that
- * cannot cross to a guest, which the message calls `guest`. */
+/* Adds the view beneath JAIL_EXPORT, except what the guest makes itself. Refuses a grant that
+ * cannot be shared with a guest. `guest` names the kind of guest in messages. */
 int layout_export(const struct view *commands, struct view *jail, const char *guest,
                   struct error *error);
 
-/* Adds the files behind those standard streams that are input files with a name. */
+/* Adds the file behind each standard stream that is an input from a named regular file. */
 void layout_stream_files(struct view *jail);
 
 /* Whether the guest will need the export LIVE_TAG. */

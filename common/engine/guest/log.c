@@ -32,11 +32,11 @@ int line_length(const char *text)
     return (int)length;
 }
 
-const char *log_find(const struct log *log, const char *mark)
+const char *log_find(const struct log *log, const char *prefix)
 {
-    const char *found = strstr(log->text, mark);
+    const char *found = strstr(log->text, prefix);
 
-    return found && strchr(found, '\n') ? found + strlen(mark) : NULL;
+    return found && strchr(found, '\n') ? found + strlen(prefix) : NULL;
 }
 
 const char *log_last_line(const struct log *log)

@@ -1,4 +1,4 @@
-/* The last of what was written to a descriptor. It is hostile. */
+/* The tail of what was written to a descriptor. The text is untrusted. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,16 +7,16 @@
 enum { LOG_SIZE = 4096 };
 
 struct log {
-    int fd; /* does not block; -1 after its end */
+    int fd; /* non-blocking; -1 after end of file */
     char text[LOG_SIZE + 1];
     size_t length;
 };
 
-/* Returns whether something came. */
+/* Returns whether any bytes were read. */
 bool log_read(struct log *log);
 
-/* What follows `mark` on a whole line, or NULL. */
-const char *log_find(const struct log *log, const char *mark);
+/* The text after `prefix`, if its line is complete; or NULL. */
+const char *log_find(const struct log *log, const char *prefix);
 
 const char *log_last_line(const struct log *log);
 

@@ -132,10 +132,10 @@ static bool take_offset(const struct start *start, const struct frame *frame)
     return true;
 }
 
-static int advance(struct protocol_state *protocol_state, enum phase phase, enum news news)
+static int advance(struct protocol_state *protocol_state, enum phase phase, enum news event)
 {
     protocol_state->phase = phase;
-    return (int)news;
+    return (int)event;
 }
 
 /* Returns -1 for a value that is not allowed. */
@@ -172,7 +172,7 @@ int protocol_state_take(struct protocol_state *protocol_state, const struct fram
         return protocol_state_refuse(error);
     if (frame->type == FRAME_FAILED)
         return take_failure(frame, error);
-    int news = take(protocol_state, frame);
+    int event = take(protocol_state, frame);
 
-    return news < 0 ? protocol_state_refuse(error) : news;
+    return event < 0 ? protocol_state_refuse(error) : event;
 }

@@ -7,25 +7,25 @@
 
 enum phase {
     PHASE_BOOTING,
-    PHASE_READY,    /* the owner is to brief the guest */
-    PHASE_STARTING, /* it has */
+    PHASE_READY,    /* the caller must now send the guest config */
+    PHASE_STARTING, /* the guest config has been sent */
     PHASE_RUNNING,
     PHASE_ENDED, /* but output may still come */
 };
 
-/* What the owner must act on. */
+/* The events that the caller of protocol_state_take() must act on. */
 enum news { NEWS_NONE, NEWS_READY, NEWS_STARTED, NEWS_STOPPED, NEWS_ENDED };
 
 struct protocol_state {
     enum phase phase;
-    int (*dial)(const struct frame *request); /* or NULL, if the guest may not ask */
+    int (*dial)(const struct frame *request); /* or NULL, if the guest may not connect */
     struct channels channels;
     struct start start;
     int stopped_by; /* for NEWS_STOPPED */
     struct end end; /* for NEWS_ENDED */
 };
 
-/* Acts on one frame. Returns an enum news, or -1 if the guest has failed or broken the rules. */
+/* Acts on one frame. Returns an enum news, or -1 if the guest has failed or broken the protocol. */
 int protocol_state_take(struct protocol_state *protocol_state, const struct frame *frame,
                         struct error *error);
 
@@ -35,8 +35,8 @@ unsigned protocol_state_free_channel(const struct protocol_state *protocol_state
 /* Returns a socket that leads to a port of the guest's loopback, or -1. */
 int protocol_state_request_forward(struct protocol_state *protocol_state, uint16_t port);
 
-/* The same, for one that leads to a copy of the guest's init. */
+/* The same, for a socket that leads to a fork of the guest's init. */
 int protocol_state_open_exec_session(struct protocol_state *protocol_state);
 
-/* The error for bytes that are no frame. */
+/* Sets the error for a protocol violation, and returns -1. */
 int protocol_state_refuse(struct error *error);

@@ -14,8 +14,8 @@
 /* How long the output of a program that was told to end may wait for its reader. */
 #define LAST_OUTPUT_GRACE (500 * MILLISECOND)
 
-/* How long a run that has ended waits for a socket's peer that reads nothing. Without us the
- * program would have left its last bytes to the kernel. */
+/* How long a run that has ended waits for a socket's peer that reads nothing. Without this relay
+ * the program would have left its last bytes in the kernel's buffer. */
 #define STALLED_SOCKET_GRACE (10 * SECOND)
 
 enum {
@@ -37,19 +37,19 @@ struct session {
     struct protocol_state protocol_state;
     int terminal_signals; /* a signalfd */
 
-    struct init_request early[MOST_EARLY_REQUESTS]; /* that came before the program ran */
+    struct init_request early[MOST_EARLY_REQUESTS]; /* received before the program ran */
     size_t early_count;
     int32_t requests_passed;
-    int32_t last_to_end; /* the number of the last of them that asked the program to end, or 0 */
-    int signal_to_end;   /* and its signal */
+    int32_t last_to_end; /* the number of the last request that asked the program to end, or 0 */
+    int signal_to_end;   /* that request's signal */
 
     int result;
-    usec_t give_up_at; /* on the output that is left */
-    int cut_by;        /* the signal that came while it waited, or 0 */
-    bool is_orphaned;  /* an exec shim has lost its half in the guest */
+    usec_t give_up_at; /* when to stop waiting for the remaining output */
+    int cut_by;        /* the signal that cut that wait short, or 0 */
+    bool is_orphaned;  /* an exec shim has lost its peer in the guest */
 };
 
-static int brief(struct session *session, struct error *error)
+static int send_guest_config(struct session *session, struct error *error)
 {
     session->protocol_state.phase = PHASE_STARTING;
     return guest_config_send(session->guest_config, session->service, session->backend->link,
@@ -61,7 +61,7 @@ static int signal_of(struct init_request request)
     return request.type == REQUEST_FOREGROUND || request.type == REQUEST_PAUSE ? 0 : request.value;
 }
 
-static void pass_on(struct session *session, struct init_request request)
+static void forward_request(struct session *session, struct init_request request)
 {
     session->requests_passed++;
     if (signal_asks_to_end(signal_of(request))) {
@@ -80,7 +80,7 @@ static int on_start(struct session *session, struct error *error)
         return -1;
     service_start(session->service);
     for (size_t i = 0; i < session->early_count; i++)
-        pass_on(session, session->early[i]);
+        forward_request(session, session->early[i]);
     return 0;
 }
 
@@ -92,20 +92,20 @@ static bool is_fatal(const struct session *session, int signal)
             !sigismember(&session->service->plan->inherited.blocked, signal));
 }
 
-static void hurry(struct session *session)
+static void shorten_output_wait(struct session *session)
 {
     usec_t soon = deadline_in(LAST_OUTPUT_GRACE);
 
     session->give_up_at = MIN(session->give_up_at, soon);
 }
 
-/* Without us the program would still be waiting to write, and the signal would end it. */
+/* Without this relay the program would still be blocked writing, and the signal would end it. */
 static void cut_output(struct session *session, int signal)
 {
     if (!is_fatal(session, signal))
         return;
     session->cut_by = signal;
-    hurry(session);
+    shorten_output_wait(session);
 }
 
 static void on_end(struct session *session, int result)
@@ -121,7 +121,7 @@ static void on_exit(struct session *session, const struct end *end)
     if (session->last_to_end > end->requests_handled)
         cut_output(session, session->signal_to_end);
     else if (session->last_to_end && WIFSIGNALED(end->wait_status))
-        hurry(session);
+        shorten_output_wait(session);
 }
 
 static int on_guest_event(struct session *session, struct error *error)
@@ -129,19 +129,19 @@ static int on_guest_event(struct session *session, struct error *error)
     struct link *link = session->backend->link;
     struct frame frame;
 
-    /* The backend's end, which follows, tells why. */
+    /* On a hang-up, the backend's exit follows and gives the reason. */
     if (!link_read(link))
         close_fd(&link->fd);
     for (int found; (found = link_next(link, &frame));) {
-        int news = found < 0 ? protocol_state_refuse(error)
-                             : protocol_state_take(&session->protocol_state, &frame, error);
+        int event = found < 0 ? protocol_state_refuse(error)
+                              : protocol_state_take(&session->protocol_state, &frame, error);
 
-        if (news < 0 || (news == NEWS_READY && brief(session, error) < 0) ||
-            (news == NEWS_STARTED && on_start(session, error) < 0))
+        if (event < 0 || (event == NEWS_READY && send_guest_config(session, error) < 0) ||
+            (event == NEWS_STARTED && on_start(session, error) < 0))
             return -1;
-        if (news == NEWS_STOPPED)
+        if (event == NEWS_STOPPED)
             service_report_stop(session->service, session->protocol_state.stopped_by);
-        if (news == NEWS_ENDED)
+        if (event == NEWS_ENDED)
             on_exit(session, &session->protocol_state.end);
     }
     return 0;
@@ -187,7 +187,7 @@ static void handle_request(struct session *session)
     } else if (request.type == REQUEST_PAUSE && session->backend->halt) {
         session->backend->halt(request.value);
     } else if (phase == PHASE_RUNNING) {
-        pass_on(session, request);
+        forward_request(session, request);
     } else if (phase == PHASE_ENDED) {
         cut_output(session, signal);
     } else if (is_fatal(session, signal) && (phase != PHASE_STARTING || signal == SIGKILL)) {
@@ -197,8 +197,8 @@ static void handle_request(struct session *session)
     }
 }
 
-/* A guest with a terminal of its own needs only the size. One that shares ours is in another
- * session, where no signal from it arrives. */
+/* A guest with its own terminal needs only the new size. A guest that shares the jail's terminal is
+ * in another session, so the terminal's signals must be forwarded to it. */
 static void on_terminal_event(struct session *session)
 {
     struct link *link = session->backend->link;
@@ -240,14 +240,14 @@ static int recover(struct session *session, struct error *error)
     }
     if (recovery != RECOVERY_OUT_OF_MEMORY)
         return recovery == RECOVERY_NONE ? -1 : 0;
-    /* What the guest sent before is still worth having. */
+    /* Deliver what the guest sent before it was killed. */
     for (struct pollfd more = {link->fd, POLLIN, 0}; poll(&more, 1, 0) > 0; more.fd = link->fd)
         if (on_guest_event(session, error) < 0)
             return -1;
     close_fd(&link->fd);
     channels_abandon(&protocol_state->channels);
     on_end(session, RESULT_OUT_OF_MEMORY);
-    hurry(session);
+    shorten_output_wait(session);
     return 0;
 }
 
@@ -295,7 +295,7 @@ static int step(struct session *session, struct error *error)
         open_forward_socket(session);
     if ((events[EVENT_LINK].revents & ~POLLOUT) && on_guest_event(session, error) < 0)
         return -1;
-    /* After the guest: an order may end the run early, and its frames would then be out of turn. */
+    /* After the guest's frames: a request may end the run, and they would then be out of phase. */
     if (events[EVENT_REQUESTS].revents)
         handle_request(session);
     if (backend->step(events, error) < 0 && recover(session, error) < 0)
@@ -327,7 +327,7 @@ static int watch_terminal(const struct guest_config *guest_config)
 void session_serve(struct service *service, const struct guest_config *guest_config,
                    const struct backend *backend)
 {
-    /* An exec shim starts with a copy of init's. */
+    /* An exec shim is a fork of init, in which `own` is already in use. */
     static struct session own, exec_shims;
     struct session *session = service->is_exec_shim ? &exec_shims : &own;
     struct error error;
@@ -345,7 +345,7 @@ void session_serve(struct service *service, const struct guest_config *guest_con
     if (result < 0)
         result = recover(session, &error);
     else if (service->is_exec_shim)
-        result = brief(session, &error);
+        result = send_guest_config(session, &error);
     while (result == 0 && !is_over(session))
         result = step(session, &error);
     if (result < 0)
@@ -355,7 +355,7 @@ void session_serve(struct service *service, const struct guest_config *guest_con
     if (session->cut_by && session->result != RESULT_OUT_OF_MEMORY &&
         !channels_delivered(&session->protocol_state.channels))
         session->result = W_EXITCODE(0, session->cut_by);
-    /* As if it had been killed too, so that sbx-exec asks what has become of the sandbox. */
+    /* An orphaned exec shim reports nothing, so that sbx-exec asks how the sandbox ended. */
     if (!session->is_orphaned)
         service_end(service, session->result);
 }

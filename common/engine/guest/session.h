@@ -1,8 +1,7 @@
 /* The jail's init for a run in a guest. It starts the backend, and stands between the supervisor
  * and the guest's init, so that nothing a guest sends is ever parsed outside the jail.
  *
- *   supervisor <-- orders, packets, pipes --> init <-- frames --> backend <--> guest's init
- */
+ *   supervisor <-- requests, events, pipes --> init <-- frames --> backend <--> guest's init */
 #pragma once
 
 #include "engine/engine.h"
@@ -24,19 +23,19 @@ struct backend {
 
     int (*start)(const struct service *service, struct error *error);
 
-    /* Fills in what to wait for, and returns until when. */
+    /* Fills in what to poll for, and returns the deadline. */
     usec_t (*watch)(struct pollfd events[BACKEND_EVENTS], enum phase phase);
 
     /* Fails, with the cause, when the backend has ended or the guest has hung. */
     int (*step)(const struct pollfd events[BACKEND_EVENTS], struct error *error);
 
-    /* After either has failed. */
+    /* Called after `start` or `step` has failed. */
     enum recovery (*recover)(enum phase phase, struct error *error);
 
     /* Connects for a FRAME_CONNECT. Returns -1 with errno. NULL if the guest may send none. */
     int (*dial)(const struct frame *request);
 
-    /* Stops the whole guest, or lets it go on. NULL if its init has to stop its processes. */
+    /* Pauses or resumes the whole guest. NULL if the guest's init must stop the processes. */
     void (*halt)(bool halted);
 };
 
@@ -44,8 +43,7 @@ struct backend {
 void session_serve(struct service *service, const struct guest_config *guest_config,
                    const struct backend *backend);
 
-/* exec-session.c: the backend of an exec shim, which is only the `link` to its part of the guest.
- */
+/* exec-session.c: the backend of an exec shim, which is only a `link` to its peer in the guest. */
 const struct backend *exec_session_backend(int link);
 
 /* For the engine's `conclude`. */

@@ -21,8 +21,8 @@
 enum { EVENT_CHILDREN, EVENT_MESSAGES, EVENT_LISTENER, EVENT_UNUSED };
 
 /* runsc's default is its fastest platform that needs no KVM: systrap, where it has that. This
- * is the one that every version has, and that asks least of the host. */
-#define PLAINEST_PLATFORM "ptrace"
+ * fallback is in every version, and needs the least from the host. */
+#define FALLBACK_PLATFORM "ptrace"
 
 static struct {
     const struct service *service;
@@ -46,8 +46,8 @@ static int listen_for_guest(struct error *error)
     return 0;
 }
 
-/* Returns runsc's standard output and error. With a terminal, runsc takes any one of its three
- * streams for it, so all must be that. */
+/* Returns the descriptor for runsc's standard output and error. With a terminal, runsc may use any
+ * of its three streams as the terminal, so all three must be the terminal. */
 static int open_messages(void)
 {
     const struct stdio *stdio = &runsc.service->stdio;
@@ -84,10 +84,10 @@ static int spawn(struct error *error)
 static int start(const struct service *service, struct error *error)
 {
     runsc.service = service;
-    /* Systrap wants seccomp's notifications, and --cow has the one listener for them. */
+    /* Systrap needs seccomp notifications, but --cow already has the only possible listener. */
     if (view_has_copies(service->plan->view))
-        runsc.platform = PLAINEST_PLATFORM;
-    /* The guest has the caller's, and gVisor's own files must not suffer from it. */
+        runsc.platform = FALLBACK_PLATFORM;
+    /* The caller's umask is for the command, and must not apply to gVisor's own files. */
     mode_t mask = umask(022);
     bool ready = bundle_write(service->plan->view, service->plan->hostname,
                               service->plan->terminal.wanted, error) == 0 &&
@@ -108,16 +108,16 @@ static usec_t watch(struct pollfd events[BACKEND_EVENTS], enum phase phase)
     return runsc.deadline;
 }
 
-static int add_last_words(struct error *error)
+static int add_last_message(struct error *error)
 {
     const struct stdio *stdio = &runsc.service->stdio;
 
-    /* Until the command starts, the terminal's other end is ours. */
+    /* Until the command starts, init still holds the terminal's master. */
     if (stdio->master >= 0)
         runsc.messages.fd = fcntl(stdio->master, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     while (log_read(&runsc.messages))
         continue;
-    const char *words = log_find(&runsc.messages, INIT_COMPLAINT)
+    const char *message = log_find(&runsc.messages, INIT_ERROR_PREFIX)
                             ?: log_find(&runsc.messages, "panic: ")
                                    ?: log_last_line(&runsc.messages);
 
@@ -127,8 +127,8 @@ static int add_last_words(struct error *error)
         error_remedy(
             error,
             "gVisor keeps its memory in a file, which the hard limit of ulimit -f may not allow");
-    if (line_length(words))
-        error_remedy(error, "it last said: %.*s", line_length(words), words);
+    if (line_length(message))
+        error_remedy(error, "it last said: %.*s", line_length(message), message);
     return -1;
 }
 
@@ -146,7 +146,7 @@ static int reap(struct error *error)
             fail(error, "runsc was killed by SIG%s", sigabbrev_np(WTERMSIG(status)) ?: "RT");
         else
             fail(error, "runsc ended with status %d before the command had", WEXITSTATUS(status));
-        return add_last_words(error);
+        return add_last_message(error);
     }
     return 0;
 }
@@ -156,7 +156,7 @@ static int accept_guest(struct error *error)
 {
     runsc.link.fd = accept4(runsc.listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (runsc.link.fd < 0)
-        return fail_errno(error, "cannot hear from gVisor");
+        return fail_errno(error, "cannot accept the connection from gVisor");
     close_fd(&runsc.listener);
     return 0;
 }
@@ -172,10 +172,10 @@ static int step(const struct pollfd events[BACKEND_EVENTS], struct error *error)
         return 0;
     fail(error, "gVisor hung while it started (SBX_GVISOR_BOOT_TIMEOUT is %g s)",
          (double)runsc.plan->time_limit / SECOND);
-    return add_last_words(error);
+    return add_last_message(error);
 }
 
-/* Only while our init has never run, so the command cannot run twice. */
+/* Retries only if the guest's init has never connected, so the command cannot run twice. */
 static enum recovery recover(enum phase phase, struct error *error)
 {
     (void)phase;
@@ -183,7 +183,7 @@ static enum recovery recover(enum phase phase, struct error *error)
         return RECOVERY_NONE;
     program_end_others();
     close_fd(&runsc.messages.fd);
-    runsc.platform = PLAINEST_PLATFORM;
+    runsc.platform = FALLBACK_PLATFORM;
     return spawn(error) < 0 ? RECOVERY_NONE : RECOVERY_RESTARTED;
 }
 

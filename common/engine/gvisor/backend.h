@@ -7,7 +7,7 @@
 /* The launch's `context`. */
 struct gvisor_plan {
     struct guest_config guest_config;
-    char id[SANDBOX_ID_LENGTH + 1]; /* the container's. It names a socket of the jail's network */
+    char id[SANDBOX_ID_LENGTH + 1]; /* the container's id; it names a socket in the jail */
     bool has_directfs;
     usec_t time_limit; /* for the start */
 };

@@ -12,7 +12,7 @@
 #include "engine/gvisor/places.h"
 #include "engine/populate.h"
 
-/* The guest's root is the export, so that has what init mounts gVisor's own files on. */
+/* The guest's root is the export, so it needs mount points for gVisor's own file systems. */
 static void add_mount_points(struct view *jail, const struct view *commands)
 {
     static const char *const folders[] = {"/dev", "/dev/pts", "/proc", "/sys"};
@@ -30,7 +30,7 @@ static void add_mount_points(struct view *jail, const struct view *commands)
             continue;
         if (node->kind == NODE_LINK)
             view_make(jail, NODE_LINK, FROM_SANDBOX, path, node->source);
-        /* gVisor's own /dev/tty opens for no one. Init keeps the terminal as descriptor 0. */
+        /* gVisor's own /dev/tty cannot be opened. Init keeps the terminal as descriptor 0. */
         else if (streq(node->path, "/dev/tty"))
             view_make(jail, NODE_LINK, FROM_SANDBOX, path, "/proc/1/fd/0");
         else if (S_ISCHR(node->type))
@@ -108,7 +108,7 @@ static void put_list(struct json_writer *json, const char *key, const char *word
     json_put_strings(json, key, list.items);
 }
 
-/* They count in gVisor's kernel alone. */
+/* These capabilities apply only inside gVisor's kernel. */
 static void put_capabilities(struct json_writer *json)
 {
     static const char *const sets[] = {"bounding", "effective", "permitted"};
@@ -130,7 +130,7 @@ static void put_process(struct json_writer *json, bool terminal)
     json_put_bool(json, "terminal", terminal);
     put_list(json, "args", STAGE_INIT);
     json_put_string(json, "cwd", "/");
-    /* Without it runsc would look for /etc/passwd. */
+    /* Without HOME, runsc would look for /etc/passwd. */
     put_list(json, "env", "HOME=/");
     json_open_object(json, "user");
     json_put_integer(json, "uid", 0);
@@ -159,8 +159,8 @@ static bool has_writable_files(const struct view *jail)
     return false;
 }
 
-/* The jail decides what can be written. runsc caches the export in the root, and not
- * these; the read-only one lets a program learn that without trying. */
+/* The jail decides what can be written. runsc caches the export in the root, but not these mounts.
+ * The read-only mount lets a program see that a folder is read-only without writing. */
 static void put_exports(struct json_writer *json, const struct view *jail)
 {
     json_open_array(json, "mounts");

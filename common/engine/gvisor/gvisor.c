@@ -29,8 +29,8 @@ static int choose_timeout(struct error *error)
     return 0;
 }
 
-/* gVisor counts the command's tasks, and the jail's cap is a second wall. Memory and CPU are the
- * jail's to limit, so gVisor's own use counts. */
+/* gVisor limits the command's tasks, and the jail's cap is a second layer of defence. The jail
+ * limits memory and CPU, so gVisor's own use counts. */
 static void divide_limits(const struct policy *policy, struct outer_jail *outer_jail)
 {
     struct policy *jail = &outer_jail->policy;
@@ -60,7 +60,7 @@ static int plan_outer_jail(const struct policy *policy, const struct view *view,
     plan.guest_config.shares_terminal = plan.guest_config.root_is_export = true;
     plan.has_directfs = runsc_has_directfs(runsc);
     divide_limits(policy, outer_jail);
-    /* Mapping uid 0 into a namespace takes this. The filter keeps it from being used on files. */
+    /* Mapping uid 0 into a namespace needs CAP_SETFCAP. The filter blocks its use on files. */
     if (outer_jail->identity->uid == 0)
         outer_jail->identity->capabilities |= UINT64_C(1) << CAP_SETFCAP;
     launch->serve = gvisor_serve;

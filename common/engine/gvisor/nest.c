@@ -25,11 +25,11 @@ static int map_ids(pid_t child, bool many_ids)
     return id_map_write(child, USER_IDS, uids) < 0 ? -1 : id_map_write(child, GROUP_IDS, gids);
 }
 
-static bool take_turn(int socket, bool speak_first)
+static bool handshake(int socket, bool send_first)
 {
     char byte = 0;
 
-    return (!speak_first || write(socket, &byte, 1) == 1) && read(socket, &byte, 1) == 1;
+    return (!send_first || write(socket, &byte, 1) == 1) && read(socket, &byte, 1) == 1;
 }
 
 /* The caller's soft limits are for the command, which gets them from our init. */
@@ -44,8 +44,8 @@ static void lift_soft_limits(void)
 }
 
 /* A process with threads waits some 10 ms whenever its table of descriptors has to grow, and
- * gVisor's would several times while it starts. A high descriptor makes it large from birth. */
-static void widen_descriptor_table(void)
+ * gVisor's would several times while it starts. A high descriptor makes it large from the start. */
+static void grow_descriptor_table(void)
 {
     enum { HIGH_DESCRIPTOR = 1023 };
     AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -53,20 +53,20 @@ static void widen_descriptor_table(void)
     dup2(null, HIGH_DESCRIPTOR);
 }
 
-static _Noreturn void become(char **arguments, int input, int messages, int turns)
+static _Noreturn void exec_runsc(char **arguments, int input, int messages, int sync_socket)
 {
     sigset_t none;
 
     sigemptyset(&none);
-    /* Only then may our parent write the maps. Nothing untrusted runs in the jail yet. */
-    if (prctl(PR_SET_DUMPABLE, 1) < 0 || !take_turn(turns, true))
+    /* Our parent can write the id maps only if we are dumpable. Nothing untrusted runs yet. */
+    if (prctl(PR_SET_DUMPABLE, 1) < 0 || !handshake(sync_socket, true))
         _exit(STATUS_FAILED);
     lift_soft_limits();
     if (dup2(input < 0 ? open("/dev/null", O_RDONLY) : input, STDIN_FILENO) >= 0 &&
         dup2(messages, STDOUT_FILENO) >= 0 && dup2(messages, STDERR_FILENO) >= 0 &&
         close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0 && setsid() >= 0 &&
         sigprocmask(SIG_SETMASK, &none, NULL) == 0) {
-        widen_descriptor_table();
+        grow_descriptor_table();
         execve(arguments[0], arguments, (char *[]){NULL});
     }
     dprintf(messages, "cannot execute it: %s\n", strerror(errno));
@@ -75,21 +75,21 @@ static _Noreturn void become(char **arguments, int input, int messages, int turn
 
 pid_t nest_spawn(char **arguments, int input, int messages, bool many_ids, struct error *error)
 {
-    int turns[2];
+    int sync_socket[2];
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, turns) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sync_socket) < 0)
         return fail_errno(error, "cannot make a socket");
-    AUTO_CLOSE int ours = turns[0];
+    AUTO_CLOSE int ours = sync_socket[0];
     pid_t child = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWNS | SIGCHLD, 0, 0, 0, 0);
 
     if (child == 0) {
         close(ours);
-        become(arguments, input, messages, turns[1]);
+        exec_runsc(arguments, input, messages, sync_socket[1]);
     }
-    close_fd(&turns[1]);
+    close_fd(&sync_socket[1]);
     if (child < 0)
         return fail_errno(error, "cannot make a user namespace for gVisor within the jail's");
-    if (!take_turn(ours, false) || map_ids(child, many_ids) < 0 || write(ours, "", 1) != 1)
+    if (!handshake(ours, false) || map_ids(child, many_ids) < 0 || write(ours, "", 1) != 1)
         return fail_errno(error, "cannot map ids for gVisor");
     return child;
 }

@@ -1,4 +1,4 @@
-/* Where things are, for gVisor. */
+/* The paths that the gvisor tier uses. */
 #pragma once
 
 /* In the jail. */
@@ -7,13 +7,13 @@
 #define JAIL_BUNDLE "/gvisor/bundle"
 #define JAIL_STATE "/tmp/runsc"
 
-/* In JAIL_GUEST, the stage: that is the bundle's root, and the first root of our init. */
+/* In the stage, JAIL_GUEST, which is the bundle's root and the first root of the guest's init. */
 #define STAGE_INIT "/init"
 #define STAGE_LINK_FOLDER "/link"
 #define STAGE_LINK STAGE_LINK_FOLDER "/socket"
 #define STAGE_PRELOAD_LIST "/ld.so.preload"
 
-/* In the command's view, for cmd/libexec/guest/gvisor/statx.c. The list is empty until init mounts
- * on it. */
+/* In the command's view, for cmd/libexec/guest/gvisor/statx.c. PRELOAD_LIST is empty until the
+ * guest's init mounts over it. */
 #define STATX_LIBRARY "/dev/.sbx-statx.so"
 #define PRELOAD_LIST "/etc/ld.so.preload"

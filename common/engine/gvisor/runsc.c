@@ -28,7 +28,7 @@ char *runsc_find(struct error *error)
     return find_engine_program(&runsc, NULL, error);
 }
 
-/* Returns 1 or 0, or -1 if it did not say. */
+/* Returns 1 if runsc knows --directfs, 0 if it does not, or -1 if that is unclear. */
 static int try_directfs(const char *path)
 {
     AUTO(capture_free) struct capture capture = {0};
@@ -42,7 +42,7 @@ static int try_directfs(const char *path)
     return ran == 0 && capture.status == 0 ? 1 : -1;
 }
 
-static void remember(struct cache_entry *entry, bool has_it)
+static void cache_answer(struct cache_entry *entry, bool has_it)
 {
     struct error ignored;
 
@@ -72,7 +72,7 @@ bool runsc_has_directfs(const char *path)
     int found = try_directfs(path);
 
     if (cacheable && found >= 0)
-        remember(&entry, found);
+        cache_answer(&entry, found);
     return found != 0;
 }
 

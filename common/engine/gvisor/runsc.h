@@ -1,13 +1,13 @@
-/* gVisor's program. */
+/* Finding runsc, gVisor's program, and building its command line. */
 #pragma once
 
 #include "base/error.h"
 #include "base/strings.h"
 
-/* Its path on the host, without links. */
+/* The path of runsc on the host, without links. */
 char *runsc_find(struct error *error);
 
-/* Whether it has the option --directfs; in doubt it has. The cache remembers the answer. */
+/* Whether runsc has the option --directfs; true if in doubt. The answer is cached. */
 bool runsc_has_directfs(const char *path);
 
 struct runsc_request {
@@ -16,5 +16,5 @@ struct runsc_request {
     const char *platform; /* or NULL for its own default */
 };
 
-/* Its command line in the jail. */
+/* The command line of runsc in the jail. */
 struct strings runsc_command(const struct runsc_request *request);

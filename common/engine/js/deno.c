@@ -16,7 +16,7 @@ static const char *const settings[] = {
     "DENO_NO_PACKAGE_JSON=1", "DENO_NO_UPDATE_CHECK=1",
 };
 
-/* These steer Deno or its loader, and some would let native code past Deno's permissions. */
+/* These variables configure Deno or its loader, and some would let native code bypass Deno. */
 static const char *const reserved[] = {
     "DENO_", "LD_", "NODE_OPTIONS=", "NODE_CHANNEL_FD=", "GCONV_PATH=", "GLIBC_TUNABLES=",
 };
@@ -45,7 +45,7 @@ static bool is_reserved(const char *entry)
     return false;
 }
 
-/* Left alone, Deno colours its errors wherever they go. */
+/* By default Deno colours its errors even if they do not go to a terminal. */
 static bool wants_colour(void)
 {
     return isatty(STDERR_FILENO) && !*(getenv("NO_COLOR") ?: "");

@@ -4,12 +4,12 @@
 #include "base/error.h"
 #include "base/strings.h"
 
-/* Deno's own places in the jail. The script has permission for none of them. */
+/* Deno's own paths in the jail. The script has permission for none of them. */
 #define JAIL_FOLDER "/sbx-js"
 #define JAIL_DENO JAIL_FOLDER "/deno"
 #define JAIL_CACHE JAIL_FOLDER "/cache"
 
-/* The host's path, without links. */
+/* The path of Deno on the host, without links. */
 char *deno_find(struct error *error);
 
 /* Starts a command line with all that is the same in every run. */

@@ -61,7 +61,7 @@ static char *choose_start(struct view *view, const struct policy *policy,
     return take_pointer(&cwd);
 }
 
-/* Where the host has it, so that its imports find the grants; unless another folder is there. */
+/* Binds the script at its host path, so that relative imports find the grants, if that is free. */
 static char *bind_script(struct view *view, const char *host, struct error *error)
 {
     AUTO(place_free) struct place inside = {0};
@@ -146,7 +146,7 @@ static char *find_script(struct view *view, const struct policy *policy,
     return NULL;
 }
 
-/* The grants come with their hidden parts. This is for what Deno brings. */
+/* Applies --hide to the files that were added for Deno. The grants already have it applied. */
 static void hide_again(struct view *view, const struct strings *paths)
 {
     for (size_t i = 0; i < paths->count; i++) {
@@ -161,7 +161,7 @@ char *files_plan(struct view *view, const struct policy *policy, const struct vi
                  const char *deno, struct error *error)
 {
     populate_start(view);
-    /* A grant of /etc brings its own, and a link there would be in the way of ours. */
+    /* A grant of /etc brings its own resolver files, and a link among them would block ours. */
     if (policy_has_network(policy) && !grants_etc(commands))
         populate_resolver(view, policy->network);
     populate_grants(view, "", commands);

@@ -15,7 +15,7 @@ static int prepare(const struct policy *policy, const struct view *view, struct 
     if (policy->rootfs)
         return fail(error, "--rootfs cannot be used with a script, which sees no system folders; "
                            "grant what it needs with --ro");
-    /* Deno would put U+FFFD in its place, and say nothing. */
+    /* Deno would silently replace invalid UTF-8 with U+FFFD. */
     for (char **word = policy->command; *word; word++)
         if (!is_utf8(*word))
             return fail(error, "cannot pass '%s' to Deno: it is not UTF-8", *word);
@@ -36,7 +36,7 @@ static int plan_outer_jail(const struct policy *policy, const struct view *view,
     if (permissions_add(&line, policy, &outer_jail->view, script, error) < 0 ||
         memory_plan(&line, launch, outer_jail, error) < 0)
         return -1;
-    /* It is "-" or absolute, so Deno cannot take it for an option, a URL or a package. */
+    /* The script is "-" or absolute, so Deno cannot take it for an option, URL or package. */
     strings_add(&line, script);
     for (char **argument = policy->command + 1; *argument; argument++)
         strings_add(&line, *argument);

@@ -5,7 +5,7 @@
  *   deno.c         where Deno is, its command line and its environment
  *   memory.c       --memory, with a cgroup and without
  *
- * Deno's permissions are the inner wall, but a static import passes through them. So no file
+ * Deno's permissions are the inner layer of defence, but a static import bypasses them. So no file
  * is safe from a script unless the jail leaves it out. */
 #pragma once
 

@@ -22,7 +22,7 @@ static bool is_within(pid_t program, uint64_t limit)
 {
     AUTO_FREE char *status = proc_read(program, "status");
 
-    /* What cannot be measured does not get to run. */
+    /* A process that cannot be measured counts as over the limit. */
     if (!status)
         return false;
     uint64_t resident = keyed_number(status, "RssAnon") + keyed_number(status, "RssShmem");
@@ -71,7 +71,7 @@ int memory_plan(struct strings *line, struct launch *launch, struct outer_jail *
 
 bool memory_ran_out(int signal)
 {
-    /* V8 has no other way to tell: it ends itself with a breakpoint instruction. */
+    /* When its heap runs out, V8 ends itself with a breakpoint instruction: the only sign. */
     return signal == SIGTRAP || (signal == SIGKILL && findings && findings->exceeded);
 }
 

@@ -1,5 +1,5 @@
 /* --memory. V8 caps its heap, but buffers, WebAssembly and workers lie outside that. A cgroup
- * holds them all; where there is none, the jail's init samples Deno's size and ends it.
+ * covers them all; where there is none, the jail's init samples Deno's size and ends it.
  *
  * RLIMIT_DATA would not do: it counts the 512 MiB that V8 reserves for each isolate's code. */
 #pragma once
@@ -13,5 +13,5 @@ int memory_plan(struct strings *line, struct launch *launch, struct outer_jail *
 /* Whether Deno, which `signal` ended, ran out of heap or was ended for its size. */
 bool memory_ran_out(int signal);
 
-/* What held the limit: "cgroup", "sampling", or NULL if nothing had to. */
+/* What enforced the limit: "cgroup", "sampling", or NULL if nothing had to. */
 const char *memory_guard(void);

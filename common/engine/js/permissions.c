@@ -20,7 +20,7 @@ static void allow_path(struct strings *line, const char *access, const char *pat
     strings_push(line, xasprintf("--allow-%s=%s", access, spelled));
 }
 
-/* Deno judges a path as the script spells it, so a link to a grant needs its permissions too. */
+/* Deno checks a path as the script spells it, so a link to a grant needs permissions too. */
 static void allow_links(struct strings *line, const struct view *view, const struct node *grant)
 {
     for (size_t i = 0; i < view->count; i++) {
@@ -47,7 +47,7 @@ static void allow_files(struct strings *line, const struct view *view)
     for (size_t i = 0; i < view->count; i++) {
         const struct node *node = &view->nodes[i];
 
-        /* A hidden grant has given its place to what hides it, and must read as empty. */
+        /* A hidden grant has been replaced by the node that hides it, and must read as empty. */
         if (node->origin != FROM_GRANT && (node->origin != FROM_HIDING || node->is_secret))
             continue;
         allow_path(line, "read", node->path);
@@ -76,10 +76,10 @@ int permissions_add(struct strings *line, const struct policy *policy, const str
     allow_files(line, view);
     if (!streq(script, "-"))
         allow_path(line, "read", script);
-    /* Which hosts is for the jail and its proxy to say, as in every tier. */
+    /* The jail and its proxy decide which hosts can be reached, as in every tier. */
     if (policy_has_network(policy))
         strings_add(line, "--allow-net");
-    /* Other variables then read as unset. Many libraries look, and would die of a refusal. */
+    /* Other variables then read as unset. Many libraries read some, and would fail if refused. */
     strings_add(line, "--ignore-env");
     AUTO(strings_free) struct strings granted = environment_granted(policy);
 

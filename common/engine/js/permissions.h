@@ -1,5 +1,5 @@
-/* A policy as Deno's permissions. Those to run programs, load native code and ask about the
- * system are never given. */
+/* A policy as Deno's permissions. The permissions to run programs, load native code and ask about
+ * the system are never given. */
 #pragma once
 
 #include "base/error.h"

@@ -42,7 +42,7 @@ static int explain_closed_device(struct error *error)
 
 int kvm_probe(struct error *error)
 {
-    /* On some hosts the device opens without it, and every guest then hangs. */
+    /* On some hosts /dev/kvm opens without these flags, and every guest then hangs. */
     if (!has_flag("vmx") && !has_flag("svm")) {
         fail(error, "the CPU shows no hardware virtualisation (vmx or svm)");
         return error_remedy(error, "for KVM, turn it on in the firmware, or turn on nested "
@@ -63,7 +63,8 @@ struct reading {
     uint64_t ticks, nanoseconds;
 };
 
-/* The best of several, since any one may be interrupted. */
+/* Reads the counter and the clock together. Takes the best of several, as any
+ * may be interrupted. */
 static struct reading read_both(void)
 {
     struct reading best = {0};

@@ -13,8 +13,8 @@ _Static_assert((int)INSTANCE_EVENTS == (int)BACKEND_EVENTS, "a session has room 
 static const struct machine_plan *plan;
 static struct instance instance;
 
-/* Since version 11, QEMU reads no state from a file. Where no pipe can be made large enough, an
- * older one still does. */
+/* Since version 11, QEMU cannot read the state from a regular file, so use a pipe. If the pipe
+ * cannot be made large enough, keep the file, which an older QEMU can still read. */
 static void move_into_pipe(int *state, off_t size)
 {
     const off_t start = lseek(*state, 0, SEEK_CUR);
@@ -90,7 +90,7 @@ static enum recovery recover(enum phase phase, struct error *error)
     return start_machine(instance.service, false, error) < 0 ? RECOVERY_NONE : RECOVERY_RESTARTED;
 }
 
-/* What stops a cold boot too, such as a limit of the caller's, is no fault of the template. */
+/* If the cold boot fails too, as under a limit of the caller's, the template is not at fault. */
 static enum recovery check_and_recover(enum phase phase, struct error *error)
 {
     if (instance.mode == START_COLD && phase == PHASE_BOOTING &&

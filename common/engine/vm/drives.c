@@ -17,8 +17,7 @@ static bool lies_in(const char *path, const char *folder)
     return real && path_under(path, real);
 }
 
-/* Other monitors lock ranges of bytes. One that finds a lock while it restores only stands still.
- */
+/* Other monitors use byte-range locks. A monitor that meets one while restoring just hangs. */
 static bool is_in_use(int file, bool read_only)
 {
     struct flock range = {.l_type = F_WRLCK};

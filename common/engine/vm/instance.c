@@ -36,7 +36,7 @@ static int place_descriptors(const void *context, struct error *error)
     const int *fds = context;
     int all[MONITOR_FD_COUNT];
 
-    /* A write past the caller's limit on file size is to fail for the guest, not to kill. */
+    /* A write past the caller's RLIMIT_FSIZE must fail in the guest, not kill the monitor. */
     signal(SIGXFSZ, SIG_IGN);
     for (int i = 0; i < MONITOR_FD_COUNT; i++)
         all[i] = fds[i] < 0 ? fds[STDOUT_FILENO] : fds[i];
@@ -60,7 +60,7 @@ static pid_t spawn(const struct instance *instance, const int *fds, struct error
     getrlimit(RLIMIT_NOFILE, &inherited.files);
     pid_t pid = program_spawn(&request, error);
 
-    /* 126 and 127 would be taken for the command's. */
+    /* A status of 126 or 127 would be taken for the command's. */
     error->status = STATUS_FAILED;
     return pid;
 }
@@ -105,27 +105,27 @@ bool instance_out_of_memory(const struct instance *instance)
 {
     return log_find(&instance->console, PANIC "Out of memory") ||
            log_find(&instance->console, PANIC "System is deadlocked on memory") ||
-           log_find(&instance->console, INIT_COMPLAINT INIT_OUT_OF_MEMORY);
+           log_find(&instance->console, INIT_ERROR_PREFIX INIT_OUT_OF_MEMORY);
 }
 
 static int check_console(const struct instance *instance, struct error *error)
 {
-    const char *complaint = log_find(&instance->console, INIT_COMPLAINT);
+    const char *init_error = log_find(&instance->console, INIT_ERROR_PREFIX);
     const char *panic = log_find(&instance->console, PANIC);
 
-    /* Once the command has been sent, the owner gives a verdict instead. */
+    /* If the command had already been sent, backend.c turns this error into a verdict. */
     if (instance_out_of_memory(instance)) {
         fail(error, "the guest ran out of memory while it started");
         return error_remedy(error, "raise --memory");
     }
-    if (complaint)
-        return fail(error, "the guest's init failed: %.*s", line_length(complaint), complaint);
+    if (init_error)
+        return fail(error, "the guest's init failed: %.*s", line_length(init_error), init_error);
     if (panic)
         return fail(error, "the guest's kernel panicked: %.*s", line_length(panic), panic);
     return 0;
 }
 
-static int add_last_words(const struct instance *instance, struct error *error)
+static int add_last_console_line(const struct instance *instance, struct error *error)
 {
     const char *console = log_last_line(&instance->console);
 
@@ -153,7 +153,7 @@ static int explain_end(struct instance *instance, struct error *error)
     else
         fail(error, "the guest stopped before the command had ended");
     if (!line_length(message))
-        return add_last_words(instance, error);
+        return add_last_console_line(instance, error);
     return error_remedy(error, "it last said: %.*s", line_length(message), message);
 }
 
@@ -162,7 +162,7 @@ static bool has_ended(struct instance *instance)
     struct signalfd_siginfo signal;
 
     (void)!read(instance->service->children, &signal, sizeof(signal));
-    /* Exec shims end too. */
+    /* The child that ended may be an exec shim instead. */
     for (pid_t child = 0; child != instance->pid;)
         if ((child = program_wait(&instance->wait_status, 0)) <= 0)
             return false;
@@ -172,17 +172,17 @@ static bool has_ended(struct instance *instance)
 
 static int on_control_event(struct instance *instance, struct error *error)
 {
-    struct queue *heard = &instance->heard;
-    ssize_t got = read(instance->control, queue_reserve(heard, LOG_SIZE), LOG_SIZE);
+    struct queue *control_input = &instance->control_input;
+    ssize_t got = read(instance->control, queue_reserve(control_input, LOG_SIZE), LOG_SIZE);
 
     if (got == 0 || (got < 0 && errno != EAGAIN))
         close_fd(&instance->control);
     if (got <= 0 || instance->saved)
         return 0;
-    heard->end += (size_t)got;
-    if (queue_length(heard) > LONGEST_ANSWER)
+    control_input->end += (size_t)got;
+    if (queue_length(control_input) > LONGEST_ANSWER)
         return fail(error, "%s's answer is too long", instance->parts->monitor->name);
-    int result = instance->parts->monitor->receive(heard, error);
+    int result = instance->parts->monitor->receive(control_input, error);
 
     instance->saved = result > 0;
     return result < 0 ? -1 : 0;
@@ -203,7 +203,7 @@ static int check_progress(struct instance *instance, struct error *error)
     }
     fail(error, "the guest hung while it started (SBX_VM_BOOT_TIMEOUT is %g s)",
          (double)time_limit / SECOND);
-    return add_last_words(instance, error);
+    return add_last_console_line(instance, error);
 }
 
 int instance_step(struct instance *instance, const struct pollfd events[INSTANCE_EVENTS],

@@ -19,10 +19,10 @@ struct instance {
     struct log console, messages;
 
     int control;
-    struct queue heard;
+    struct queue control_input;
     bool saved;
 
-    usec_t deadline; /* for the guest to answer by. The owner sets it to NEVER when it has */
+    usec_t deadline; /* for the guest to answer by; the caller then sets it to NEVER */
     usec_t cpu;      /* what the monitor had used at the last deadline */
 };
 
@@ -37,7 +37,7 @@ void instance_watch(const struct instance *instance, struct pollfd events[INSTAN
 int instance_step(struct instance *instance, const struct pollfd events[INSTANCE_EVENTS],
                   struct error *error);
 
-/* Whether that failure was the guest's running out of memory. */
+/* After a failed step: whether the guest ran out of memory. */
 bool instance_out_of_memory(const struct instance *instance);
 
 /* Kills the monitor and waits for it. What it has sent can still be read. */

@@ -1,4 +1,4 @@
-/* A virtual machine, in terms that no one monitor owns. */
+/* A description of a virtual machine that does not depend on the monitor. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +12,7 @@ enum accel { ACCEL_AUTO, ACCEL_KVM, ACCEL_TCG };
  * take four. */
 enum { MOST_CPUS = 64, MOST_DRIVES = 4 };
 
-/* The shape of a machine. Runs with the same one can share a template. */
+/* The machine's hardware. Runs with the same hardware can share a template. */
 struct machine {
     enum accel accel; /* never ACCEL_AUTO */
     uint64_t memory;  /* a whole number of MiB */
@@ -36,5 +36,5 @@ struct machine {
 #define GUEST_GATEWAY "10.0.2.2"
 #define GUEST_NAME_SERVER "10.0.2.3"
 
-/* The complaint of a guest's init that finds memory as good as gone. */
+/* The error message of a guest's init that finds memory all but exhausted. */
 #define INIT_OUT_OF_MEMORY "out of memory"

@@ -1,4 +1,5 @@
-/* A monitor is the program that runs a machine. The rest of the engine knows it by this table. */
+/* A monitor is the program that runs a machine. The rest of the engine uses it only
+ * through this table. */
 #pragma once
 
 #include "base/error.h"
@@ -17,8 +18,8 @@ enum start_mode {
 enum {
     MONITOR_FD_MEMORY = 0,
     MONITOR_FD_PORT = 3, /* a socket for the virtio serial port */
-    MONITOR_FD_CONSOLE,  /* one for the kernel's console */
-    MONITOR_FD_CONTROL,  /* one for `save` and `receive` */
+    MONITOR_FD_CONSOLE,  /* a socket for the kernel's console */
+    MONITOR_FD_CONTROL,  /* a socket for `save` and `receive` */
     MONITOR_FD_STATE,    /* a file for all of a saved machine but its memory, from its offset on */
     MONITOR_FD_COUNT,
 };
@@ -35,19 +36,19 @@ struct monitor {
 
     int (*find)(struct installation *installation, struct error *error);
 
-    /* Its command line, in the jail. `kernel_options` are for the guest's. */
+    /* The monitor's command line in the jail. `kernel_options` are for the guest's kernel. */
     struct strings (*command)(const struct installation *installation,
                               const struct machine *machine, enum start_mode mode,
                               const char *kernel_options);
 
-    /* A filter that it needs in order to take MONITOR_FD_MEMORY, or NULL. */
+    /* A seccomp filter that the monitor needs in order to use MONITOR_FD_MEMORY, or NULL. */
     const struct sock_fprog *memory_filter;
 
     /* Asks for the machine to be stopped for good, and its state saved. */
     int (*save)(int control);
 
-    /* Takes what has come from the control socket. Returns 1 once that is done, else 0 or -1. */
-    int (*receive)(struct queue *heard, struct error *error);
+    /* Parses input from the control socket. Returns 1 once the save is done, else 0 or -1. */
+    int (*receive)(struct queue *control_input, struct error *error);
 };
 
 extern const struct monitor qemu_monitor;

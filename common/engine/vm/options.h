@@ -19,7 +19,7 @@ struct drives {
     unsigned count;
 };
 
-/* What `vm_engine` takes its policy to be the first member of. */
+/* `vm_engine` casts its struct policy to this, so `policy` must stay the first member. */
 struct vm_policy {
     struct policy policy;
     enum accel accel;

@@ -51,7 +51,7 @@ int parts_find(struct parts *parts, const char *kernel, struct error *error)
     return check_kernel(parts->kernel, error);
 }
 
-/* Its group is the least that lets root's sandbox open the device. */
+/* Joining the device's group is the least privilege that lets root's sandbox open it. */
 static int show_kvm(struct view *view, struct identity *identity, struct error *error)
 {
     struct stat status;

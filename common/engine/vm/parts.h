@@ -6,8 +6,8 @@
 #include "core/view/view.h"
 #include "engine/vm/monitor.h"
 
-/* A panic resets the machine at once, which ends the monitor. The rest spares probes, patching
- * and large tables that have no point here. */
+/* A panic resets the machine at once, which ends the monitor. The other options skip probes,
+ * patching and large tables that have no point here. */
 #define KERNEL_OPTIONS                                                                             \
     "console=ttyS0 quiet panic=-1 reboot=t oops=panic no_timer_check tsc=reliable noreplace-smp "  \
     "swiotlb=noforce i8042.noaux i8042.nokbd cryptomgr.notests random.trust_cpu=on "               \

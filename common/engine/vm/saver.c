@@ -59,7 +59,7 @@ static void serve(struct service *service)
     service_end(service, 0);
 }
 
-/* The caller can still be interrupted meanwhile, and the jail then dies with it. */
+/* Signals are not blocked while we wait. If one ends the caller, the jail dies with it. */
 static int run_jail(struct jail_plan *plan, struct error *error)
 {
     sighandler_t for_children = signal(SIGCHLD, SIG_DFL);

@@ -39,7 +39,7 @@ static void mix_file(unsigned __int128 *hash, const char *path)
 
 static char *make_key(const struct parts *parts)
 {
-    /* The command line holds the whole shape. */
+    /* The command line describes all of the machine's hardware. */
     AUTO(strings_free)
     struct strings line = parts->monitor->command(&parts->installation, &parts->machine,
                                                   START_TO_SAVE, KERNEL_OPTIONS);
@@ -106,7 +106,7 @@ static int fill(int file, const struct parts *parts, int memory, int state)
     return write_all(file, bytes, length);
 }
 
-/* What is sure to fail is not worth a boot at every run. */
+/* Check first, so that a save that is sure to fail does not cost a boot on every run. */
 static int check_room(int folder, const struct parts *parts, struct error *error)
 {
     struct rlimit limit;

@@ -1,8 +1,8 @@
 /* Templates: machines saved just before they are given work, kept in the cache's folder vm/.
  *
- * One holds the guest's memory, with holes, and then the monitor's state. Its key covers all
- * that it depends on, this format's version included, so there is nothing to migrate: a
- * template that is no longer asked for ages out. */
+ * A template holds the guest's memory, with holes, and then the monitor's state. Its key covers all
+ * that it depends on, this format's version included, so there is nothing to migrate: a template
+ * that is no longer asked for ages out. */
 #pragma once
 
 #include "engine/vm/parts.h"

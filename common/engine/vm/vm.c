@@ -58,8 +58,8 @@ static int choose_shape(const struct vm_policy *options, struct error *error)
     return 0;
 }
 
-/* The guest holds the command to its limits. The jail's are a second wall, around the monitor,
- * where the host has the means. */
+/* The guest enforces the command's limits. The jail's limits are a second layer of defence, around
+ * the monitor, and apply only where the host supports them. */
 static void divide_limits(const struct policy *policy, struct outer_jail *outer_jail)
 {
     const struct machine *machine = &plan.parts.machine;

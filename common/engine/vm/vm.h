@@ -9,8 +9,7 @@
  *   template.c  the cache of saved machines, which saver.c boots
  *   backend.c   the jail's init, as a session of ../guest/; it uses the next
  *   instance.c  the monitor's process, and why it ended
- *   qemu/       the one monitor so far, behind monitor.h
- */
+ *   qemu/       the one monitor so far, behind monitor.h */
 #pragma once
 
 #include "engine/engine.h"

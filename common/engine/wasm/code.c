@@ -11,7 +11,7 @@
 #include "base/processor.h"
 #include "engine/wasm/source.h"
 
-/* The engine's file stands for Wasmtime's version and for all settings but these two. */
+/* The engine file's stamp covers Wasmtime's version and all settings but fuel and memory. */
 static char *describe_settings(const char *engine, const struct wasm_policy *options)
 {
     struct stat status = {0};
@@ -34,7 +34,7 @@ static int look_up(struct code *code, const char *key, struct error *error)
     return usable < 0 ? -1 : 0;
 }
 
-/* Past the caller's limit on file size, the copy is to fail and not to kill. */
+/* Past the caller's RLIMIT_FSIZE, the copy must fail and not kill the runner. */
 static int copy_source(int file, const char *path, const char *settings, int copy, char *key,
                        struct error *error)
 {
@@ -61,7 +61,7 @@ int code_find(struct code *code, int file, const struct wasm_policy *options, co
         close_fd(&code->entry.folder);
         lseek(file, 0, SEEK_SET);
     }
-    /* The file may have changed since. What is compiled must be what the key stands for. */
+    /* The file may have changed since it was hashed, so hash and compile one sealed copy. */
     AUTO_CLOSE int source = memfd_create("source", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     AUTO_CLOSE int compiled = memfd_create("compiled", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 

@@ -6,16 +6,15 @@
 
 struct code {
     struct cache_entry entry;
-    bool cacheable; /* `entry` has its place */
-    bool cached;    /* and is open */
-    int source;     /* if not: memory files, for JOB_FD_SOURCE and JOB_FD_COMPILED; or 0 */
+    bool cacheable; /* `entry` has a path in a usable cache */
+    bool cached;    /* `entry` exists, and is open */
+    int source;     /* otherwise: memfds for JOB_FD_SOURCE and JOB_FD_COMPILED; or 0 */
     int compiled;
 };
 
-/* Looks for the code that this engine makes of the policy's module, which `file` holds. */
+/* Looks in the cache for this engine's compiled code of the module, which is open as `file`. */
 int code_find(struct code *code, int file, const struct wasm_policy *options, const char *engine,
               struct error *error);
 
-/* Puts in the cache what the engine has compiled, if it has and there is room. Only the first call
- * does anything. */
+/* Caches the code that the engine has compiled, if any. Only the first call does anything. */
 void code_keep(struct code *code);

@@ -1,17 +1,17 @@
 /* What passes between the programs of --serve.
  *
- *   client --HTTP--> front --a channel each--> workers     one request at a time
- *                      |                          | fork
- *                      +--------- link -------- engine     loads the module, and never runs it
+ *   client --HTTP--> frontend --a channel each--> workers    one request at a time
+ *                       |                            | fork
+ *                       +---------- link --------- engine    loads the module, and never runs it
  *
  *   wasm-front WORKERS TIMEOUT MAX-BODY MAX-OUTPUT
  *
- * The front has a jail to itself. On the link the engine sends it the channel to each new worker,
+ * The frontend has its own jail. On the link the engine sends it the channel to each new worker,
  * with one byte, and it sends back lines for standard error. A channel is a stream of requests and
- * their replies. The front believes nothing that comes from the module's jail.
+ * their replies. The frontend trusts nothing that comes from the module's jail.
  *
- * To stop, the engine shuts its side of the link. The front then takes no more requests, and shuts
- * its own side when it has answered the rest. */
+ * To stop, the engine shuts its side of the link. The frontend then takes no more requests, and
+ * shuts its own side when it has answered the rest. */
 #pragma once
 
 #include <stdint.h>
@@ -21,8 +21,8 @@ enum { FRONTEND_FD_STATUS = 3, FRONTEND_FD_LISTENER, FRONTEND_FD_LINK };
 enum { MOST_WORKERS = 256, LONGEST_REASON = 512, LONGEST_LINE = 1024 };
 #define LARGEST_MESSAGE (UINT64_C(1) << 30)
 
-/* Next come the arguments and then the variables, as NAME=VALUE, each ending in NUL; and then
- * the body. */
+/* Followed by the arguments and then the variables (NAME=VALUE), each ending in NUL;
+ * then the body. */
 struct request_header {
     uint64_t argument_count, texts_size, body_size;
 };

@@ -1,4 +1,4 @@
-/* What passes between sbx-wasm and its engine, the program of wasm/ that runs in the jail.
+/* What passes between sbx-wasm and its engine, cmd/libexec/wasm/, which runs in the jail.
  *
  *   wasm-engine [-Inp] [-i FUNC] [-f FUEL] [-m BYTES] [-d FOLDER -r|-w NAME]...
  *               [-s WORKERS -t TIMEOUT -o MAX-OUTPUT -k GRACE] -- NAME [ARG]...
@@ -21,7 +21,7 @@
 enum {
     JOB_FD_RESULT = 3, /* a pipe, for one struct job_result */
 
-    /* Only if there is no JOB_COMPILED. The engine seals the second once it has filled it, and
+    /* Only if there is no JOB_COMPILED. The engine seals JOB_FD_COMPILED once it has filled it, and
      * before any of the module has run; only then does the runner put it in the cache. */
     JOB_FD_SOURCE,
     JOB_FD_COMPILED,
@@ -41,5 +41,5 @@ enum job_end {
 struct job_result {
     uint32_t end;
     uint64_t fuel_used;
-    struct error error; /* for the last two */
+    struct error error; /* for JOB_FAILED and JOB_BAD_CACHE */
 };

@@ -4,7 +4,7 @@
 #include "cli/option.h"
 #include "policy/policy.h"
 
-/* What `wasmtime_engine` takes its policy to be the first member of. */
+/* `wasmtime_engine` casts its struct policy to this, so `policy` must stay the first member. */
 struct wasm_policy {
     struct policy policy;
     struct limit fuel;

@@ -81,7 +81,7 @@ static void share_limits(const struct wasm_policy *options, struct outer_jail *o
         jail->pids.value += workers * WORKER_TASKS;
     if (!jail->memory.value)
         return;
-    /* A sum that no machine has is no cap. */
+    /* If the sum is too large for any machine, set no limit. */
     jail->memory.value -= policy->memory.value;
     jail->memory.value = __builtin_mul_overflow(workers, each, &all) || all > INT64_MAX / 2
                              ? 0
@@ -93,7 +93,7 @@ int serve_plan_outer_jail(const struct wasm_policy *options, struct outer_jail *
 {
     struct frontend *frontend = &outer_jail->frontend;
     AUTO_FREE char *program = own_file("wasm", PROGRAM);
-    int engines, fronts;
+    int engine_end, frontend_end;
 
     if (!program)
         return fail(error, "cannot find " PKGLIBEXECDIR "/" PROGRAM "; install sbx again");
@@ -101,12 +101,12 @@ int serve_plan_outer_jail(const struct wasm_policy *options, struct outer_jail *
 
     if (listener < 0)
         return -1;
-    if (socket_pair(&engines, &fronts) < 0)
+    if (socket_pair(&engine_end, &frontend_end) < 0)
         return fail_errno(error, "cannot make sockets for --serve");
     share_limits(options, outer_jail);
     frontend->title = "the HTTP server";
     frontend->program = take_pointer(&program);
     frontend->launch = (struct launch){xstrdup("/" PROGRAM), frontend_arguments(options),
-                                       .passed_fds = {0, take_fd(&listener), fronts}};
-    return engines;
+                                       .passed_fds = {0, take_fd(&listener), frontend_end}};
+    return engine_end;
 }

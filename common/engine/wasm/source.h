@@ -6,7 +6,7 @@
 
 enum { KEY_LENGTH = 64 };
 
-/* Fails with the status that a shell would give. */
+/* Opens the module. Fails with the status that a shell would give, 126 or 127. */
 int source_open_file(const char *path, struct error *error);
 
 /* The same for a path in an image or a container. */

@@ -60,7 +60,7 @@ static bool is_writable_within(const struct view *view, const char *folder)
     return false;
 }
 
-/* Only a folder can be preopened. That of a granted file holds nothing else in the jail. */
+/* Only a folder can be preopened. In the jail, a granted file's parent holds only grants. */
 static int add_preopen(struct strings *line, const struct view *view, const char *path,
                        struct error *error)
 {
@@ -95,7 +95,7 @@ static int add_preopens(struct strings *line, const struct policy *policy, const
         if (!strstr(path, "/..") && S_ISDIR(place.type) && add_preopen(line, view, path, error) < 0)
             return -1;
     }
-    /* It holds only the way to the grants, which Go's programs expect to be able to list. For
+    /* Preopen "/", which holds only the paths to the grants: Go's programs expect to list it. For
      * wasi-libc "/" and "." are one name, and the later wins. */
     if ((policy->grants.count || node_is_own_root(view->nodes)) &&
         add_preopen(line, view, "/", error) < 0)
@@ -134,7 +134,7 @@ static int keep_granted_variables(const struct policy *policy, const struct view
 
         if (!names(&granted, entry) && !names(&view->variables, entry))
             continue;
-        /* The value may be a secret. */
+        /* Do not print the value, which may be a secret. */
         if (!is_utf8(entry))
             return fail(error, "cannot pass on the variable '%.*s': WASI carries only UTF-8",
                         (int)strcspn(entry, "="), entry);
@@ -161,7 +161,7 @@ static void add_settings(struct strings *line, const struct wasm_policy *options
     }
     if (policy_has_network(policy))
         add_option(line, "-n", NULL);
-    /* It would count as the module's output. */
+    /* Under --max-output, the progress message would count as the module's output. */
     if (!policy->max_output.value || options->serve)
         add_option(line, "-p", NULL);
 }
@@ -239,9 +239,9 @@ static int plan_server_jail(const struct wasm_policy *options, struct launch *la
     if (link < 0)
         return -1;
     launch->passed_fds[JOB_FD_FRONTEND - JOB_FD_RESULT] = link;
-    /* Or each worker would have a thread for each processor. */
+    /* Otherwise each worker would start a thread for each processor. */
     strings_add(&launch->environment, "TOKIO_WORKER_THREADS=1");
-    /* A server's end may be far off. */
+    /* A server may run for a long time, so cache the code as soon as it is ready. */
     outer_jail->frontend.on_ready = keep_code;
     return 0;
 }
@@ -274,7 +274,7 @@ static int plan_outer_jail(const struct policy *policy, const struct view *view,
            (int[PASSED_FD_COUNT]){run.results[1], run.code.source, run.code.compiled},
            sizeof(launch->passed_fds));
 
-    /* A module starts no process, so any --pids holds. The jail's limits are a second wall. */
+    /* A module starts no process, so any --pids holds. The jail's limits are a second defence. */
     outer_jail->memory = memory;
     outer_jail->pids = policy->pids.value;
     outer_jail->policy.memory = (struct limit){memory ? memory + ENGINE_MEMORY : 0, false};

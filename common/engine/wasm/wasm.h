@@ -6,9 +6,8 @@
  *   source.c    the module's file
  *   code.c      the cache of compiled code
  *   serve.c     --serve: the port, and the program that speaks HTTP
- *   job.h       what passes between the two programs
- *   exchange.h  and between those of --serve
- */
+ *   job.h       what passes between the runner and the engine
+ *   exchange.h  what passes between the programs of --serve */
 #pragma once
 
 #include "engine/engine.h"

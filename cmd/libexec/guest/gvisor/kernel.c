@@ -1,8 +1,8 @@
 /* The guest's init on gVisor.
  *
- * runsc knows the caller as root, so to gVisor's kernel the caller's files are root's. The program
- * therefore is root to that kernel too, in a user namespace that calls it by the caller's ids and
- * in which it has no capability. */
+ * runsc maps the caller to root, so to gVisor's kernel the caller's files are root's. The program
+ * therefore is root to that kernel too, in a user namespace that maps it back to the caller's ids
+ * and in which it has no capability. */
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -22,7 +22,7 @@
 /* The program's root, in the stage. */
 #define ROOT "root"
 
-/* Init's real user id, which keeps the program's signals from it. */
+/* Init's real uid. It differs from the program's, so that the program cannot signal init. */
 enum { INIT_UID = 65533 };
 
 static const struct {
@@ -60,7 +60,7 @@ static int make_file_systems(const struct guest *guest, struct error *error)
         AUTO_FREE char *source = xasprintf(OWN_DEVICES "/%s", devices[i]);
         AUTO_FREE char *path = xasprintf(ROOT "/dev/%s", devices[i]);
 
-        /* A host that lacks a device has no place for it. */
+        /* If the host lacks a device, there is no mount point for it. */
         if (mount(source, path, NULL, MS_BIND, NULL) < 0 && errno != ENOENT)
             return fail_errno(error, "cannot mount '%s' in gVisor", path);
     }
@@ -88,7 +88,7 @@ static int boot(struct guest *guest, struct error *error)
     return 0;
 }
 
-/* See statx.c. A root of the user's has no place for our ld.so.preload. */
+/* See statx.c. An image's or container's root has no mount point for our ld.so.preload. */
 static int repair_statx(struct guest *guest, struct error *error)
 {
     struct strings *environment = &guest->launch.environment;
@@ -108,14 +108,14 @@ static int repair_statx(struct guest *guest, struct error *error)
 }
 
 /* Not part of the boot, so that a failure goes to the host and not to a terminal. */
-static int wake(struct guest *guest, struct error *error)
+static int start_run(struct guest *guest, struct error *error)
 {
     const struct rlimit files = {1 << 20, 1 << 20};
 
     if (make_file_systems(guest, error) < 0 || make_cgroup(error) < 0 ||
         repair_statx(guest, error) < 0)
         return -1;
-    /* /dev/tty leads here. */
+    /* /dev/tty is a link to our descriptor 0. A socket there makes opening it fail. */
     if (!guest->start.has_terminal) {
         close(STDIN_FILENO);
         if (socket(AF_UNIX, SOCK_STREAM, 0) != STDIN_FILENO)
@@ -136,7 +136,7 @@ static int seal_stage(void)
     return mount("tmpfs", "cgroup", "tmpfs", MS_RDONLY, NULL);
 }
 
-/* It is the jail's. gVisor's own terminals know neither signals nor line editing. */
+/* Uses the jail's terminal. gVisor's own terminals have neither signals nor line editing. */
 static int open_terminal(struct guest *guest)
 {
     guest->terminal = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -157,8 +157,8 @@ static int enter_namespace(const struct guest *guest)
     return fchdir(folder);
 }
 
-/* Newer gVisors check the cgroup's limit for only some of the new tasks. This one binds all who
- * lack capabilities. It counts by real user id, and so init in place of the program. */
+/* Newer gVisors check the cgroup's limit for only some new tasks. RLIMIT_NPROC binds every task
+ * without capabilities. It counts by real uid, and so counts init in place of the program. */
 static int limit_tasks(uint64_t count)
 {
     return count ? setrlimit(RLIMIT_NPROC, &(struct rlimit){count, count}) : 0;
@@ -173,14 +173,13 @@ static int take_identity(const struct guest *guest)
     if ((guest->group_count && setgroups(guest->group_count, guest->groups) < 0) ||
         limit_tasks(guest->start.pids) < 0 || enter_namespace(guest) < 0)
         return -1;
-    /* Only uid 0 would get capabilities from the bounding set, which takes 40 slow calls to empty.
-     */
+    /* The bounding set matters only to uid 0, and emptying it takes 40 slow calls. */
     return guest->start.uid ? prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) : program_bound_capabilities();
 }
 
 const struct kernel kernel = {
     .boot = boot,
-    .wake = wake,
+    .start_run = start_run,
     .stage_is_root = true,
     .mute_terminals = true,
     .lacks_limits = LIMIT(LOCKS) | LIMIT(SIGPENDING) | LIMIT(MSGQUEUE) | LIMIT(NICE) |

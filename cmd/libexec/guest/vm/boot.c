@@ -51,11 +51,11 @@ static const char *const links[][2] = {
 };
 
 static const char *const settings[][2] = {
-    /* The host reads the panic on the console, which needs no memory here. */
+    /* The host detects the panic on the console, which needs no free memory in the guest. */
     {"proc/sys/vm/panic_on_oom", "1"},
     /* Address space is not what --memory limits. */
     {"proc/sys/vm/overcommit_memory", "1"},
-    /* The kernel derives this one from the memory, and --pids is to be the limit. */
+    /* The kernel derives threads-max from the memory size, but --pids must be the limit. */
     {"proc/sys/kernel/threads-max", "4194304"},
     {"proc/sys/net/ipv4/ip_unprivileged_port_start", "0"},
     {"proc/sys/net/ipv4/ping_group_range", "0 2147483647"},
@@ -146,9 +146,8 @@ static int open_port(struct guest *guest, struct error *error)
     return error_remedy(error, "the kernel must have built in what sbx-vm(1) lists");
 }
 
-/* The kernel takes the children of its first process for orphans, which job control does not
- * stop. So the work is done by PID 1 of a namespace, which also keeps kernel threads out of sight.
- */
+/* Job control does not stop the children of the kernel's first process, which count as orphaned. So
+ * init runs as PID 1 of a new namespace, which also hides the kernel's threads. */
 static int leave_global_init(struct error *error)
 {
     pid_t child = unshare(CLONE_NEWPID) < 0 ? -1 : fork();

@@ -12,7 +12,7 @@
 
 #define TRANSPORT "trans=virtio,version=9p2000.L,msize=512000,"
 
-/* With one id the server need not be told who asks, which spares it a second session. */
+/* With only one uid, access=any avoids a second 9p attach for the program's user. */
 static const char *const export_options[2][2] = {
     {TRANSPORT "cache=loose,access=any", TRANSPORT "cache=loose,access=any"},
     {TRANSPORT "cache=mmap,access=any", TRANSPORT "cache=mmap,access=client"},
@@ -30,7 +30,7 @@ static int mount_export(const struct guest *guest, bool live)
     if (mount(tag, tag, "9p", flags | (live ? 0 : MS_RDONLY),
               export_options[live][guest->start.root]) < 0)
         return -1;
-    /* A bind keeps the flags of its source, so each read-only one then takes a single call. */
+    /* A bind keeps the flags of its source, so each read-only bind then takes a single call. */
     if (live &&
         (mount(tag, "read-only", NULL, MS_BIND, NULL) < 0 ||
          mount(NULL, "read-only", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | flags, NULL) < 0))
@@ -55,9 +55,9 @@ static int change_root(const struct guest *guest, struct error *error)
     return enter_root(guest, error);
 }
 
-/* Makes a clone unlike the others: its entropy, its clock, its name. The kernel makes the boot id
- * when it is first read, which is never before this. */
-static int wake(struct guest *guest, struct error *error)
+/* Makes a restored guest unique: sets its entropy, its clock and its host name. The kernel makes
+ * the boot id when it is first read, which is never before this. */
+static int start_run(struct guest *guest, struct error *error)
 {
     const struct start *start = &guest->start;
     AUTO_CLOSE int random = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
@@ -95,12 +95,12 @@ static int take_identity(const struct guest *guest)
 
 static int check_memory(struct error *error)
 {
-    return pressure_is_hopeless() ? fail(error, INIT_OUT_OF_MEMORY) : 0;
+    return pressure_is_thrashing() ? fail(error, INIT_OUT_OF_MEMORY) : 0;
 }
 
 const struct kernel kernel = {
     .boot = boot,
-    .wake = wake,
+    .start_run = start_run,
     .mount_export = mount_export,
     .seal_root = seal_root,
     .limits_inodes = true,

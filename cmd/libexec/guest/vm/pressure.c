@@ -1,5 +1,5 @@
-/* Before it gives up, the kernel drops the pages of the very programs that run, and reads them in
- * again at their next instruction. That counts as progress, so it can go on for ever. */
+/* Detecting thrashing. Before an OOM, the kernel drops the pages of running programs and rereads
+ * them at their next instruction. It counts that as progress, so this can go on for ever. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/sysinfo.h>
@@ -22,7 +22,7 @@ static uint64_t counter(const char *table, const char *name)
     return line ? strtoull(line + strlen(name), NULL, 10) : 0;
 }
 
-/* Cheap, for the many guests that are far from full. */
+/* A cheap first test, for the many guests that are far from full. */
 static bool has_plenty(void)
 {
     struct sysinfo system;
@@ -45,7 +45,7 @@ static uint64_t count_starved_rereads(void)
     return cache < STARVED_CACHE ? rereads - before : 0;
 }
 
-bool pressure_is_hopeless(void)
+bool pressure_is_thrashing(void)
 {
     static usec_t due;
     static uint64_t checks, total;

@@ -1,7 +1,7 @@
-/* A socket file means nothing across a shared folder, and the guest's loopback is its own. So
- * each connect() stops here first. If nothing in the guest listens at the address, and the host
- * may, the host is asked to connect, and the caller's socket is joined to a channel. What the
- * caller may reach is decided by the host's jail. */
+/* A socket file does not work through a shared folder, and the guest has its own loopback. So
+ * seccomp reports each connect() to init. If nothing in the guest listens at the address, and the
+ * host might, the host is asked to connect, and the caller's socket is joined to a channel. What
+ * the caller may reach is decided by the host's jail. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/seccomp.h>
@@ -63,7 +63,7 @@ static char *shared_socket(pid_t caller, const char *name)
     AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     union address address = {.local.sun_family = AF_UNIX};
 
-    /* A listener in the guest would object to the probe's type, and never hear of it. */
+    /* A stream listener in the guest would give EPROTOTYPE, and never see the probe. */
     memcpy(address.local.sun_path, link, strlen(link));
     if (connect_unwatched(probe, &address, sizeof(address.local)) == 0 || errno != ECONNREFUSED)
         return NULL;
@@ -88,7 +88,7 @@ static bool is_our_stream(int theirs, sa_family_t family)
            socket_option(ours, SO_NETNS_COOKIE, &our_network) == 0 && their_network == our_network;
 }
 
-static int borrow_socket(const struct seccomp_notif *call, sa_family_t family)
+static int get_callers_socket(const struct seccomp_notif *call, sa_family_t family)
 {
     AUTO_FREE char *path = xasprintf("proc/%u/status", call->pid);
     AUTO_FREE char *status = read_file(AT_FDCWD, path, 1 << 20, NULL);
@@ -113,12 +113,12 @@ static void ask_host(struct guest *guest, struct pending_connect call, const voi
     link_send(&guest->link, FRAME_CONNECT, channel, request, length);
 }
 
-/* Returns false if the call is the guest's own business. */
+/* Returns false if the call is to be left to the guest's kernel. */
 static bool divert(struct guest *guest, const struct seccomp_notif *notice)
 {
     struct {
         union address address;
-        char end; /* of a path that fills its place */
+        char end; /* the NUL of a path that fills sun_path */
     } given = {0};
     const union address *address = &given.address;
     socklen_t length = (socklen_t)notice->data.args[2];
@@ -134,7 +134,7 @@ static bool divert(struct guest *guest, const struct seccomp_notif *notice)
     if (!path && !(guest->start.host_network && address_is_loopback(address, length) &&
                    !listens_on_port(address, length)))
         return false;
-    struct pending_connect call = {notice->id, borrow_socket(notice, address->any.sa_family),
+    struct pending_connect call = {notice->id, get_callers_socket(notice, address->any.sa_family),
                                    address->any.sa_family};
 
     if (call.socket < 0)
@@ -156,8 +156,8 @@ void sockets_take_call(struct guest *guest)
         answer(guest, notice.id, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE);
 }
 
-/* Connects the caller's own socket, which it may have set up or be polling, to a new one of
- * ours. Returns that one, or -1. */
+/* Connects the caller's own socket, which it may have set up or be polling, to a new one of ours.
+ * Returns our socket, or -1. */
 static int pair_with(const struct pending_connect *call)
 {
     AUTO_CLOSE int listener = socket(call->family, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -176,7 +176,7 @@ static int pair_with(const struct pending_connect *call)
     errno = ETIMEDOUT;
     if (poll(&(struct pollfd){listener, POLLIN, 0}, 1, 1000) != 1)
         return -1;
-    /* A second call settles the state of a socket that does not block. */
+    /* A second connect() moves a non-blocking socket to the connected state. */
     connect_unwatched(call->socket, &address, length);
     return accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 }

@@ -1,13 +1,13 @@
 /* The guest's init in a virtual machine.
  *
  *   boot.c      all that can be done before the template is saved, and holds no user data
- *   kernel.c    the table, and what it does for each run
+ *   kernel.c    the `kernel` table, and the set-up for each run
  *   drives.c    --drive
- *   pressure.c  telling when the guest only thrashes
+ *   pressure.c  detects that the guest is thrashing
  *   sockets.c   connections to sockets of the host
  *
- * Under emulation every instruction that runs after a restore is translated anew, and that is
- * most of a run's start-up time. So whatever can be is done in boot.c. */
+ * Under emulation every instruction that runs after a restore is translated anew, and that is most
+ * of a run's start-up time. So as much as possible is done in boot.c. */
 #pragma once
 
 #include "../guest.h"
@@ -15,17 +15,17 @@
 /* boot.c */
 int boot(struct guest *guest, struct error *error);
 
-/* Makes what is mounted on "root" in the stage the root. */
+/* Changes the root to the mount on the stage's folder "root". */
 int enter_root(const struct guest *guest, struct error *error);
 
-/* drives.c: a template must remember nothing of the drives that it was booted with. */
+/* drives.c: a template must keep no state of the drives that it was booted with. */
 int drives_detach(struct error *error);
 int drives_attach(const struct guest *guest, struct error *error);
 void drives_flush(const struct guest *guest);
 
-/* pressure.c: whether memory has as good as run out. Ask at least once in each interval. */
+/* pressure.c: whether memory is all but exhausted. Call at least once in each interval. */
 #define PRESSURE_INTERVAL SECOND
-bool pressure_is_hopeless(void);
+bool pressure_is_thrashing(void);
 
 /* sockets.c */
 int sockets_watch_calls(struct guest *guest, struct error *error);

@@ -12,7 +12,7 @@
 #include "base/file.h"
 #include "base/turn.h"
 
-/* A pipe then holds one frame, so that one read empties it and splits no write. */
+/* After bulk data, grows the pipe to one frame, so that one read empties it and splits no write. */
 static void count_bulk(uint64_t *moved, size_t amount, int pipe)
 {
     enum { BULK = 32 << 10 };
@@ -97,7 +97,7 @@ static bool has_room(const struct sender *sender)
                          : sender->unacked + FRAME_MAX <= WINDOW;
 }
 
-/* The supervisor goes first. */
+/* Takes the turn on the pipe (base/turn.h), unless the supervisor is waiting for it. */
 static bool begin_turn(struct sender *sender)
 {
     sender->peeked_at = now();
@@ -135,12 +135,12 @@ static bool pump(struct channels *channels, unsigned number)
     return true;
 }
 
-static char waste[FRAME_MAX];
+static char discard_buffer[FRAME_MAX];
 
 static void consume(int fd, size_t amount)
 {
     if (lseek(fd, (off_t)amount, SEEK_CUR) < 0)
-        (void)!read(fd, waste, amount);
+        (void)!read(fd, discard_buffer, amount);
 }
 
 static bool take_ack(struct sender *sender, int32_t amount)
@@ -164,7 +164,7 @@ static bool take_return(struct sender *sender)
     return true;
 }
 
-/* The program can write into its own pipe, so the count is not trusted beyond the loan. */
+/* The program can write into its own pipe, so the count is capped at what we wrote there. */
 static size_t still_unread(const struct receiver *receiver)
 {
     int waiting = 0;
@@ -187,7 +187,7 @@ static void end_receiver(struct channels *channels, unsigned number)
         return;
     if (receiver->unread)
         ack(channels, number, receiver->unread - still_unread(receiver));
-    /* The sender has a copy of a socket, so closing would not tell its peer. */
+    /* The sender holds a dup of the socket, so close() alone would not signal end of file. */
     if (number >= FIRST_SOCKET_CHANNEL)
         shutdown(receiver->fd, SHUT_WR);
     close_fd(&receiver->fd);
@@ -196,8 +196,8 @@ static void end_receiver(struct channels *channels, unsigned number)
     link_send(channels->link, FRAME_SHUT, number, NULL, 0);
 }
 
-/* Several runs may share the pipe that text goes to. Its lines stay whole there if each write
- * is atomic and ends with one. */
+/* Several runs may share the pipe that text goes to. Its lines stay whole there if each write is
+ * atomic and ends with a newline. */
 static size_t piece_length(unsigned number, const char *data, size_t length)
 {
     if (number >= CHANNEL_TERMINAL || length <= PIPE_BUF || data[length - 1] != '\n')
@@ -372,7 +372,7 @@ static void return_peeked(struct channels *channels, unsigned number)
 
     if (reader < 0)
         return;
-    ssize_t got = read(reader, waste, sizeof(waste));
+    ssize_t got = read(reader, discard_buffer, sizeof(discard_buffer));
     size_t left = got < 0 ? 0 : MIN((size_t)got, receiver->unread);
 
     ack(channels, number, receiver->unread - left);

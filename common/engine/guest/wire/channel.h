@@ -1,14 +1,14 @@
 /* Byte streams that share a link, so that one slow reader holds up nothing else.
  *
- * A channel has a flow each way. Its sender gives DATA, at most WINDOW bytes more than the
- * receiver has ACKed, and last an EOF. The receiver's last frame is a SHUT: after the EOF, or
- * early if its reader has left. When all four have passed, the number is free again.
+ * A channel has a flow each way. Its sender sends DATA, at most WINDOW bytes more than the receiver
+ * has ACKed, and last an EOF. The receiver's last frame is a SHUT: after the EOF, or early if its
+ * reader has left. When all four have passed, the number is free again.
  *
- * Standard input is lent, as in supervise/input.h: the host copies it without consuming it,
- * the guest ACKs what the program has read, and only that is consumed. The supervisor may want its
- * own loan back, so the host holds the turn on the pipe (base/turn.h) until all is ACKed. If the
- * supervisor waits for it, the host sends a RECALL. A guest that still has some of the loan then
- * empties its pipe, ACKs what was read, and sends a RETURN for the rest. */
+ * Standard input is peeked, as in supervise/input.h: the host copies it without consuming it, the
+ * guest ACKs what the program has read, and only that is consumed. The supervisor may need to take
+ * back the bytes that it peeked, so the host holds the turn on the pipe (base/turn.h) until all is
+ * ACKed. If the supervisor waits for the turn, the host sends a RECALL. A guest that still has
+ * unread bytes then empties its pipe, ACKs what was read, and sends a RETURN for the rest. */
 #pragma once
 
 #include "base/clock.h"
@@ -22,11 +22,11 @@ struct sender {
     bool peeks;
     size_t unacked;
     uint64_t moved;
-    uint64_t last; /* once it winds up: it ends when `moved` gets there */
+    uint64_t last; /* set by channels_wind_up(): the flow ends when `moved` gets there */
 
-    bool takes_turns; /* it lends from a pipe */
+    bool takes_turns; /* it peeks at a pipe, which needs the turn */
     usec_t peeked_at;
-    usec_t next_poll; /* for a supervisor that waits, or at the turn that it has; or 0 */
+    usec_t next_poll; /* when to check again who wants or has the turn; or 0 */
 };
 
 struct receiver {
@@ -35,7 +35,7 @@ struct receiver {
     bool is_peeked; /* `fd` is a pipe, and its owner calls channels_ack_reads() on SIGIO */
     struct queue pending;
     bool is_recalled;
-    size_t unread; /* of a loan: written, but not known to be read */
+    size_t unread; /* of peeked input: written, but not known to be read */
     uint64_t moved;
 };
 
@@ -44,7 +44,7 @@ struct channels {
     unsigned count; /* above the highest number ever used */
     struct sender senders[CHANNEL_COUNT];
     struct receiver receivers[CHANNEL_COUNT];
-    int scratch[2]; /* a pipe to look into other pipes with */
+    int scratch[2]; /* a pipe for peeking at other pipes with tee() */
 };
 
 enum { CHANNEL_EVENTS = 2 * CHANNEL_COUNT };
@@ -60,28 +60,28 @@ int channel_join(struct channels *channels, unsigned number, int fd);
 
 bool channel_is_free(const struct channels *channels, unsigned number);
 
-/* Acts on a DATA, ACK, EOF, SHUT, RECALL or RETURN. Returns false if that breaks the rules. */
+/* Acts on a DATA, ACK, EOF, SHUT, RECALL or RETURN. Returns false on a protocol violation. */
 bool channels_take(struct channels *channels, const struct frame *frame);
 
 /* Fills in what to wait for, and returns how many entries. Some have a negative `fd`. */
 size_t channels_watch(const struct channels *channels, struct pollfd events[CHANNEL_EVENTS]);
 void channels_step(struct channels *channels, const struct pollfd *events, size_t count);
 
-/* ACKs the loans that have been read to their end. Returns how much is left of the others. */
+/* ACKs peeked input that the program has read completely. Returns how many bytes are unread. */
 size_t channels_ack_reads(struct channels *channels);
 
-/* For the host, before each wait: recalls the loans that are wanted back. Returns when to call it
- * again at the latest. */
+/* For the host, before each wait: sends a RECALL for peeked input that the supervisor wants back.
+ * Returns when to call it again at the latest. */
 usec_t channels_recall_peeked(struct channels *channels);
 
-/* For the guest: gives back the loans that have been recalled. */
+/* For the guest: gives back the peeked input that has been recalled. */
 void channels_return_peeked(struct channels *channels);
 
-/* For after the program's end, at each step: ends the receivers, and the senders that have run dry
- * or have sent what their pipe held at the first call. */
+/* Call at each step after the program has ended. Ends the receivers, and each sender that has no
+ * more data or has sent all that its pipe held at the first call. */
 void channels_wind_up(struct channels *channels);
 
-/* The peer has gone: takes every flow from it to have ended. */
+/* Call when the peer has gone: acts as if it had sent an EOF on every channel. */
 void channels_abandon(struct channels *channels);
 
 /* Whether all that the peer had to send has come and been delivered, or has lost its reader. */
@@ -90,6 +90,6 @@ bool channels_delivered(const struct channels *channels);
 /* The same, for the standard streams and the terminal alone. */
 bool channels_streams_delivered(const struct channels *channels);
 
-/* Drops the sockets that still have something to deliver. A TCP peer gets a reset, so that it
- * does not take a part for the whole. */
+/* Drops the sockets that still have something to deliver. A TCP peer gets a reset, so that it does
+ * not take truncated data for complete. */
 void channels_reset_sockets(struct channels *channels);

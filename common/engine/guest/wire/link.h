@@ -15,7 +15,7 @@ struct frame {
     size_t length;
 };
 
-/* Bytes in the order that they came. */
+/* A first-in, first-out buffer of bytes. */
 struct queue {
     char *data;
     size_t start, end, room;
@@ -44,15 +44,15 @@ void link_send_number(struct link *link, enum frame_type type, unsigned channel,
  * not negative. Returns as read(2) does. */
 ssize_t link_send_from(struct link *link, unsigned channel, int fd, off_t offset);
 
-/* What to wait for. A peer that does not read is not heard either, which bounds the queue. */
+/* What to poll for. Reading stops while too much output is queued, which bounds the queue. */
 struct pollfd link_watch(const struct link *link);
 
-/* These move what they can, and return false once the peer has gone. */
+/* These transfer what they can without blocking, and return false once the peer has gone. */
 bool link_flush(struct link *link);
 bool link_read(struct link *link);
 
-/* Takes the next frame: 1, or 0 if none is whole, or -1 if what came is no frame. A frame has a
- * known type, and a length that the type allows. */
+/* Takes the next frame: 1, or 0 if none is whole, or -1 if the input is invalid. A valid frame has
+ * a known type, and a length that the type allows. */
 int link_next(struct link *link, struct frame *frame);
 
 /* The number that a frame starts with. */

@@ -1,13 +1,13 @@
-/* What the host and the guest's init say to each other, over one serial port or socket.
+/* The protocol between the host and the guest's init, over one serial port or socket.
  *
- *   guest   READY, once it has booted. A template is saved here; restored, it answers WAKE so.
+ *   guest   READY, once it has booted. A template is saved here. Once restored, WAKE gets a READY.
  *   host    the frames that describe the run, ending with START
  *   guest   STARTED, or FAILED
- *   both    the channels' frames; orders from the host; news from the guest, up to EXIT
+ *   both    the channels' frames; requests from the host; events from the guest, up to EXIT
  *
- * An exec session is the same talk from its description on, with no steps, inside a channel.
+ * An exec session runs the same protocol inside a channel, without READY or FRAME_STEP.
  *
- * Both ends come from one build and run on one architecture, so structs go as they are. */
+ * Both ends come from one build and run on one architecture, so structs are sent raw. */
 #pragma once
 
 #include <stdbool.h>
@@ -34,7 +34,7 @@ enum frame_type {
     FRAME_RESIZE,          /* struct winsize */
     FRAME_TERMINAL_SIGNAL, /* int32_t: for the foreground job of a shared terminal */
     FRAME_FORWARD_REQUEST, /* int32_t: join the channel to this port of the loopback */
-    FRAME_EXEC_SESSION,    /* nothing: join the channel to a copy of init, for a talk of its own */
+    FRAME_EXEC_SESSION,    /* nothing: join the channel to a fork of init, as a new link */
     FRAME_CONNECTED,       /* int32_t: 0, or the errno */
 
     /* To the host. */
@@ -69,7 +69,7 @@ enum { FIRST_GUEST_CHANNEL = FIRST_SOCKET_CHANNEL, FIRST_HOST_CHANNEL };
 /* In the export, where no grant can lie: the file behind standard stream N is at STREAM_FILES/N. */
 #define STREAM_FILES "/proc"
 
-/* There too: the root of an image or a container. */
+/* Also in the export: the root of an image or a container. */
 #define OWN_ROOT STREAM_FILES "/root"
 
 enum root_kind {
@@ -91,7 +91,7 @@ enum step_kind {
 struct mount_step {
     enum step_kind kind;
     mode_t mode;     /* the type, and for STEP_PRIVATE the permissions */
-    bool make_point; /* it lies in a folder of the guest's own */
+    bool make_point; /* the guest must make the mount point */
 };
 
 enum guest_stream_kind {
@@ -138,6 +138,6 @@ struct start {
 
 struct end {
     int32_t wait_status;
-    int32_t requests_handled;  /* the others came too late */
+    int32_t requests_handled;  /* any later requests came after the end */
     uint64_t cpu, peak_memory; /* of an exec session */
 };

@@ -57,8 +57,8 @@ static void add_processor(struct strings *line, const struct machine *machine)
         add(line, "-cpu", "host,vmx=off,svm=off,pmu=off");
     } else {
         add(line, "-accel", "tcg,tb-size=%d", TRANSLATION_CACHE_MIB);
-        /* Without these, string instructions that are emulated a byte at a time would be chosen
-         * for copying, and each access would check more rights. Linux hangs with fsrm alone. */
+        /* Turn off features that make the guest copy with string instructions, emulated a byte at a
+         * time, or that add checks to each access. Linux hangs with fsrm alone. */
         add(line, "-cpu",
             "max,erms=off,fsrm=off,la57=off,smap=off,pku=off,pks=off,mpx=off,svm=off");
     }

@@ -36,18 +36,18 @@ static int take_message(const char *line, size_t length, struct error *error)
     return streq(text_of(message, "id"), "save");
 }
 
-int qmp_receive(struct queue *heard, struct error *error)
+int qmp_receive(struct queue *control_input, struct error *error)
 {
     int result = 0;
 
-    while (result == 0 && queue_length(heard)) {
-        const char *line = heard->data + heard->start;
-        const char *end = memchr(line, '\n', queue_length(heard));
+    while (result == 0 && queue_length(control_input)) {
+        const char *line = control_input->data + control_input->start;
+        const char *end = memchr(line, '\n', queue_length(control_input));
 
         if (!end)
             break;
         result = take_message(line, (size_t)(end - line), error);
-        queue_drop(heard, (size_t)(end + 1 - line));
+        queue_drop(control_input, (size_t)(end + 1 - line));
     }
     return result;
 }

@@ -4,4 +4,4 @@
 #include "engine/vm/monitor.h"
 
 int qmp_save(int control);
-int qmp_receive(struct queue *heard, struct error *error);
+int qmp_receive(struct queue *control_input, struct error *error);
