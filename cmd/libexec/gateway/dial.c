@@ -11,7 +11,7 @@
 
 enum { MOST_ADDRESSES = 8 };
 
-/* In seconds, for an address that is followed by others and for the last. */
+/* Connect timeouts in seconds: for an address that has others after it, and for the last. */
 enum { SHORT_TIMEOUT = 4, LONG_TIMEOUT = 30 };
 
 struct addresses {
@@ -130,7 +130,7 @@ int dial(const struct endpoint *target, const struct upstream *upstream, struct 
 {
     struct addresses addresses;
 
-    /* First, since a look-up would carry the name out. */
+    /* Check the rules first, since a DNS query would leak the name. */
     if (!rules_allow(&settings.rules, target))
         return refuse_host(target, refusal);
     /* Behind a proxy, the host may well be unable to look up names itself. */

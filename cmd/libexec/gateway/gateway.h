@@ -2,15 +2,14 @@
  * jail of its own, which has the host's network and no file of the user's. net/listeners.h says how
  * it is started. Each connection has a thread for each direction.
  *
- *   main.c     takes the listeners, accepts connections, and ends
+ *   main.c     receives the listeners, accepts connections, and shuts down
  *   proxy.c    --allow-host: a client's request
  *   dial.c     whether and how a host is reached
  *   http.c     heads and bodies
  *   tls.c      the server name in a ClientHello
  *   publish.c  -p
  *   nat.c      --net nat: frames between the tap device and passt
- *   stream.c   moving bytes
- */
+ *   stream.c   moving bytes */
 #pragma once
 
 #include "base/clock.h"
@@ -22,7 +21,7 @@
 enum { STREAM_BUFFER = 64 << 10 };
 #define UNTIL_END UINT64_MAX
 
-/* A socket that blocks, and what has been read from it and not yet used. */
+/* A blocking socket, with a buffer of bytes that have been read and not yet used. */
 struct stream {
     int fd;
     size_t start, end;
@@ -30,7 +29,7 @@ struct stream {
 };
 
 struct connection {
-    struct stream inside, outside; /* of the sandbox */
+    struct stream inside, outside; /* toward the sandbox, and away from it */
     void *context;
 };
 
@@ -45,11 +44,11 @@ typedef int flow(struct stream *from, int to, void *context);
 
 int flow_unchanged(struct stream *from, int to, void *context);
 
-/* Runs both at once, and returns when both have ended. The caller has begun a delivery, which ends
- * with `outward`. */
+/* Runs both flows at once, and returns when both have ended. The caller must have called
+ * delivery_begin(); this calls delivery_end() when `outward` ends. */
 void connection_relay(struct connection *connection, flow *outward, flow *inward);
 
-/* What the sandbox has sent is to be delivered before the gateway exits. */
+/* Counts the outward flows in progress, so that the gateway can wait for them before it exits. */
 void delivery_begin(void);
 void delivery_end(void);
 void deliveries_await(usec_t deadline);
@@ -69,11 +68,11 @@ struct head {
     size_t count;
 };
 
-/* Reads a request's or a response's. Fails with EBADMSG, or as stream_fill() does. */
+/* Reads the head of a request or a response. Fails with EBADMSG, or as stream_fill() does. */
 int head_read(struct stream *stream, struct head *head, usec_t deadline);
 void head_free(struct head *head);
 
-/* Sends `start`, the fields that are not for one hop only, and "Connection: close". */
+/* Sends `start`, the fields that are not hop-by-hop, and "Connection: close". */
 int head_send(int to, const char *start, const struct head *head);
 
 struct body {
@@ -89,7 +88,7 @@ int body_copy(struct stream *from, int to, const struct body *body);
 
 enum hello { HELLO_NOT_TLS, HELLO_PARTIAL, HELLO_BAD, HELLO_WHOLE };
 
-/* Looks at the first bytes that a client has sent. `name` is "" if it gives none. */
+/* Parses the first bytes that a client has sent. `name` is "" if there is no server name. */
 enum hello hello_parse(const char *data, size_t length, char name[LONGEST_HOST + 1]);
 
 /* dial.c */

@@ -1,5 +1,5 @@
-/* HTTP/1.1, as RFC 9112 has it. What it lets a reader tolerate is refused where a second reader
- * might take it differently. */
+/* HTTP/1.1, by RFC 9112. Input that the RFC lets a parser tolerate is refused if a second parser
+ * might read it differently. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +12,7 @@
 #define DIGITS "0123456789"
 #define TOKEN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "!#$%&'*+-.^_`|~"
 
-static const char *const for_one_hop[] = {
+static const char *const hop_by_hop[] = {
     "Connection", "Host", "Keep-Alive", "Proxy-Authorization", "Proxy-Connection", "TE", "Upgrade",
 };
 
@@ -98,15 +98,15 @@ void head_free(struct head *head)
     head->count = 0;
 }
 
-static bool is_for_one_hop(const char *name)
+static bool is_hop_by_hop(const char *name)
 {
-    for (size_t i = 0; i < COUNT(for_one_hop); i++)
-        if (strcasecmp(name, for_one_hop[i]) == 0)
+    for (size_t i = 0; i < COUNT(hop_by_hop); i++)
+        if (strcasecmp(name, hop_by_hop[i]) == 0)
             return true;
     return false;
 }
 
-/* Without the fields that frame the body, the next hop would read it otherwise than we do. */
+/* Never drops the fields that frame the body: the next hop would then parse it differently. */
 static bool is_named_in_connection(const struct head *head, const char *name)
 {
     const size_t length = strlen(name);
@@ -133,7 +133,7 @@ int head_send(int to, const char *start, const struct head *head)
         return -1;
     fputs(start, out);
     for (const struct field *field = head->fields; field < head->fields + head->count; field++)
-        if (!is_for_one_hop(field->name) && !is_named_in_connection(head, field->name))
+        if (!is_hop_by_hop(field->name) && !is_named_in_connection(head, field->name))
             fprintf(out, "%s: %s\r\n", field->name, field->value);
     fputs("Connection: close\r\n\r\n", out);
     return fclose(out) == 0 ? write_all(to, text, length) : -1;

@@ -13,7 +13,7 @@
 #include "gateway.h"
 #include "net/listeners.h"
 
-/* For the proxy, and as many for the published ports together. Others wait in their queue. */
+/* The limit for the proxy, and again for all published ports. Other clients wait in the backlog. */
 enum { MOST_CONNECTIONS = 1024 };
 
 struct listener {
@@ -26,7 +26,7 @@ struct accepted {
     const struct listener_config *listener_config;
 };
 
-static sem_t places[2]; /* by enum listener_kind */
+static sem_t slots[2]; /* by enum listener_kind */
 
 static void *serve(void *argument)
 {
@@ -38,7 +38,7 @@ static void *serve(void *argument)
     close_fd(&accepted->connection.inside.fd);
     close_fd(&accepted->connection.outside.fd);
     free(accepted);
-    sem_post(&places[listener_config->kind]);
+    sem_post(&slots[listener_config->kind]);
     return NULL;
 }
 
@@ -65,15 +65,15 @@ static void *listen_for_ever(void *argument)
 {
     enum { PAUSE_MS = 50 };
     const struct listener *listener = argument;
-    sem_t *free_places = &places[listener->listener_config.kind];
+    sem_t *free_slots = &slots[listener->listener_config.kind];
 
     for (;;) {
         poll(&(struct pollfd){listener->fd, POLLIN, 0}, 1, -1);
-        sem_wait(free_places);
+        sem_wait(free_slots);
         if (admit(listener) == 0)
             continue;
-        sem_post(free_places);
-        /* Nothing tells when descriptors or threads are to be had again. */
+        sem_post(free_slots);
+        /* No event signals that descriptors or threads are available again, so pause. */
         if (errno != ECONNABORTED)
             poll(NULL, 0, PAUSE_MS);
     }
@@ -90,7 +90,7 @@ static int take_listener_config(struct listener_config listener_config, const in
     return thread_start(listen_for_ever, listener);
 }
 
-static void count_places(void)
+static void init_slots(void)
 {
     enum { OTHER_FDS = 128, FDS_EACH = 2 };
     struct rlimit files = {0};
@@ -98,8 +98,8 @@ static void count_places(void)
     getrlimit(RLIMIT_NOFILE, &files);
     rlim_t fit = (MAX(files.rlim_cur, 2 * OTHER_FDS) - OTHER_FDS) / FDS_EACH;
 
-    for (size_t i = 0; i < COUNT(places); i++)
-        sem_init(&places[i], 0, (unsigned)MIN(fit, MOST_CONNECTIONS));
+    for (size_t i = 0; i < COUNT(slots); i++)
+        sem_init(&slots[i], 0, (unsigned)MIN(fit, MOST_CONNECTIONS));
 }
 
 int main(int argc, char **argv)
@@ -113,7 +113,7 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     signal(SIGPIPE, SIG_IGN);
-    count_places();
+    init_slots();
     if (rules_parse(argv + 1, &settings.rules, &error) < 0 ||
         upstreams_read(&settings.upstreams, &error) < 0)
         return EXIT_FAILURE;

@@ -90,7 +90,7 @@ int nat_start(int tap_device, int passt_socket)
     return thread_start(send_frames, NULL) < 0 ? -1 : thread_start(receive_frames, NULL);
 }
 
-/* The kernel goes on sending what a program left in a socket. */
+/* Waits for the tap to go quiet: the kernel goes on sending what a program left in a socket. */
 void nat_finish(usec_t deadline)
 {
     while (last_frame && now() < last_frame + QUIET && now() < deadline) {

@@ -1,4 +1,4 @@
-/* A connection carries one request or one tunnel, so nothing follows a check unchecked. */
+/* A connection carries only one request or tunnel, so no second request can skip the checks. */
 #include <errno.h>
 #include <nettle/base64.h>
 #include <stdio.h>
@@ -30,7 +30,7 @@ static void request_free(struct request *request)
     free(request->authority);
 }
 
-/* Many clients show only the first line of an answer to CONNECT, so that says it all. */
+/* Many clients show only the status line of an answer to CONNECT, so the reason goes there too. */
 static void send_refusal(int to, const struct refusal *refusal)
 {
     AUTO_FREE char *text =
@@ -81,7 +81,7 @@ static int read_request(struct stream *client, struct request *request, struct r
     return read_target(request, refusal);
 }
 
-/* The whole field, or "". */
+/* The whole Proxy-Authorization line, or "". */
 static char *authorization_for(const struct upstream *upstream)
 {
     const char *text = upstream ? upstream->credentials : NULL;
@@ -151,7 +151,7 @@ static int open_tunnel_through(const struct upstream *upstream, struct stream *s
     return 0;
 }
 
-/* Servers share addresses, and tell by this name which of them is meant. */
+/* Servers share addresses and route by the TLS server name, so it must match the allowed host. */
 static bool name_matches(const char *name, const struct endpoint *target)
 {
     struct endpoint named;
@@ -226,7 +226,7 @@ void proxy_serve(struct connection *connection, uint16_t unused)
         return;
     send_refusal(client->fd, &refusal);
     shutdown(client->fd, SHUT_WR);
-    /* A client that is still sending would get a reset in place of that. */
+    /* Drain the input, or a client that is still sending would get a reset, not the refusal. */
     usec_t deadline = deadline_in(2 * SECOND);
 
     do

@@ -7,14 +7,14 @@
 
 static int request_forward(uint16_t port)
 {
-    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     int connection = -1;
     char answer;
 
-    pthread_mutex_lock(&turn);
+    pthread_mutex_lock(&lock);
     if (socket_send(GATEWAY_FD_FORWARD_SOCKET, &port, sizeof(port), NULL, 0) == 0)
         socket_receive(GATEWAY_FD_FORWARD_SOCKET, &answer, sizeof(answer), &connection, 1);
-    pthread_mutex_unlock(&turn);
+    pthread_mutex_unlock(&lock);
     return connection;
 }
 

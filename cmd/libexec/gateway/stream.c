@@ -69,8 +69,8 @@ static bool is_local(int socket)
     return getpeername(socket, &peer.any, &length) == 0 && address_is_loopback(&peer, length);
 }
 
-/* The loopback needs no pacing, and long queues only push the data out of the CPU's cache.
- * A thread that waits its turn finds more to move. */
+/* The loopback needs no pacing, and long queues only push the data out of the CPU's cache. With
+ * SCHED_BATCH the thread wakes later, and moves more each time. */
 static void tune_for_bulk(int from, int to)
 {
     enum { QUEUED = 512 << 10 };
@@ -189,7 +189,7 @@ static void *run(void *argument)
 
     bool is_reset = result < 0 && errno == ECONNRESET && is_tcp(direction->to);
 
-    /* An orderly end would make cut-off data look whole, so the close is to be a reset too. */
+    /* Pass a reset on as a reset: an orderly close would make truncated data look complete. */
     if (is_reset)
         setsockopt(direction->to, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
                    sizeof(struct linger));
@@ -198,7 +198,7 @@ static void *run(void *argument)
     return NULL;
 }
 
-/* A client that has gone looks like one that has only finished sending, so silence must end it. */
+/* A closed client looks like one that has only shut down sending, so time out on silence. */
 static void await_inward(pthread_t thread, int outside)
 {
     enum { SILENCE_SECONDS = 60 };

@@ -39,7 +39,7 @@ static struct bytes take_vector(struct bytes *from, size_t width)
     return take(from, take_number(from, width));
 }
 
-/* With two names, a server might choose the other. */
+/* Refuses a second name, since the server might choose the one that was not checked. */
 static void read_name(struct bytes extension, char name[LONGEST_HOST + 1])
 {
     struct bytes list = take_vector(&extension, 2);

@@ -49,7 +49,7 @@ static int send_request(sd_bus *bus, const struct scope *scope, struct error *er
 }
 
 /* 1 if the message says that the unit has started, 0 if it is about something else. */
-static int read_news(sd_bus_message *message, const char *unit, struct error *error)
+static int read_message(sd_bus_message *message, const char *unit, struct error *error)
 {
     const sd_bus_error *refusal = sd_bus_message_get_error(message);
     const char *name, *result;
@@ -78,7 +78,7 @@ static int await_job(sd_bus *bus, const char *unit, struct error *error)
             result = sd_bus_wait(bus, deadline - current);
         if (result != -EINTR && check(result, error) < 0)
             return -1;
-        result = message ? read_news(message, unit, error) : 0;
+        result = message ? read_message(message, unit, error) : 0;
         if (result != 0)
             return result < 0 ? -1 : 0;
     }

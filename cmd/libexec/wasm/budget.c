@@ -67,7 +67,7 @@ static void release(void *context)
     free(memory);
 }
 
-/* Compiled code relies on all that was asked for being reserved, and on the guard after it. */
+/* Compiled code relies on the whole reservation being mapped, and on the guard region after it. */
 static wasmtime_error_t *make_memory(void *context, const wasm_memorytype_t *type, size_t minimum,
                                      size_t maximum, size_t reserved, size_t guard,
                                      wasmtime_linear_memory_t *made)

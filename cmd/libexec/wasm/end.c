@@ -24,7 +24,7 @@ _Noreturn void end_serving(const char *reason)
     end_refusing(STATUS_FAILED, "%s, as it is instantiated", reason);
 }
 
-/* The module is told only that growing failed, so whatever it then does wrong may be due to it. */
+/* The module sees only that growing failed, so any later failure may be due to --memory. */
 static _Noreturn void fail_instance(const char *reason)
 {
     end_serving(budget_was_exceeded() ? xasprintf("out of memory (--memory %s), then: %s",
@@ -45,7 +45,7 @@ static void end_instance(enum job_end end, const struct error *error, int status
         job.end_request(NULL);
 }
 
-static _Noreturn void leave(enum job_end end, const struct error *error, int status)
+static _Noreturn void send_result_and_exit(enum job_end end, const struct error *error, int status)
 {
     if (job.workers)
         end_instance(end, error, status);
@@ -59,7 +59,7 @@ static _Noreturn void leave(enum job_end end, const struct error *error, int sta
 
 _Noreturn void end_with(enum job_end end, const struct error *error)
 {
-    leave(end, error, STATUS_FAILED);
+    send_result_and_exit(end, error, STATUS_FAILED);
 }
 
 _Noreturn void end_with_status(int status)
@@ -69,7 +69,7 @@ _Noreturn void end_with_status(int status)
     if (job.is_trial)
         fail_instance(xasprintf("exit status %d", status));
     if (fflush(stdout) == 0 && !ferror(stdout))
-        leave(JOB_EXITED, NULL, status);
+        send_result_and_exit(JOB_EXITED, NULL, status);
     fail_errno(&error, "cannot write to standard output");
     end_with(JOB_FAILED, &error);
 }

@@ -1,6 +1,6 @@
 /* sbx-wasm's engine: Wasmtime, in the jail. engine/wasm/job.h says how it is called.
  *
- *   main.c        the job
+ *   main.c        parses the job, and runs it
  *   store.c       the store and its WASI context
  *   load.c        compiled code: from the cache, or from the source
  *   tables.c      how many tables a binary defines
@@ -13,10 +13,10 @@
  *   worker.c      --serve: a fresh instance for each request
  *   stop.c        --serve: TERM and INT
  *   end.c         the ways to end
- *   frontend/        --serve: another program, which speaks HTTP
+ *   frontend/     --serve: another program, which speaks HTTP
  *
- * Only a worker outlives a module's run, and only a run that succeeds. So nothing of Wasmtime's is
- * freed on any other path. */
+ * Only a worker goes on after a module's run, and only if the run succeeds. So nothing of
+ * Wasmtime's is freed on any other path. */
 #pragma once
 
 #include <wasmtime.h>
@@ -34,7 +34,7 @@ struct preopen {
 
 struct job {
     const char *name; /* of the module's file */
-    char **arguments; /* those after it */
+    char **arguments; /* the arguments after the name */
     size_t argument_count;
     const char *invoke;
     bool inspect, network, progress;
@@ -60,7 +60,7 @@ struct job {
     wasmtime_store_t *store;
     wasmtime_context_t *context;
 
-    /* One of the two. */
+    /* Exactly one of `module` and `component` is set. */
     wasmtime_module_t *module;
     wasmtime_component_t *component;
     uint32_t tables;
@@ -69,8 +69,7 @@ struct job {
 extern struct job job;
 
 /* store.c: makes job.store, and takes over `wasi`, whose streams are set. The first argument is
- * `name`, and `arguments` follow the job's own. Of `variables`, those that the job has are left
- * out. */
+ * `name`, and `arguments` follow the job's own. The job's own variables override `variables`. */
 void store_make(wasi_config_t *wasi, const char *name, char *const *arguments,
                 char *const *variables);
 void store_delete(void);
@@ -98,19 +97,19 @@ void component_prepare(void);
 /* pool.c */
 _Noreturn void pool_run(void);
 
-/* stop.c: from now on, TERM and INT end the job once the front is done, or after job.grace. */
+/* stop.c: from now on, TERM and INT end the job once the frontend is done, or after job.grace. */
 void stop_on_signals(void);
 
-/* For a new worker: it is to finish its request. */
+/* For a new worker: ignores TERM and INT, so that it can finish its request. */
 void stop_leave_to_parent(void);
 
-/* For when the front has shut the link. Returns unless we are stopping. */
+/* Call when the frontend has shut the link. Ends the job if TERM or INT has come. */
 void stop_if_asked(void);
 
-/* SIGALRM after that long; 0 cancels it. */
+/* Raises SIGALRM after `delay`; 0 cancels it. */
 void set_alarm(usec_t delay);
 
-/* worker.c: these are for a new process. The first sends the job's result if it fails. */
+/* worker.c: call these in a new process. worker_try() sends the job's result if it fails. */
 _Noreturn void worker_try(void);
 _Noreturn void worker_run(int channel);
 
@@ -139,7 +138,7 @@ _Noreturn void end_serving(const char *reason);
 /* For a module that exits. Returns if the call is to be unwound, so that its worker can go on. */
 void exit_returns(int status);
 
-/* "cannot run 'NAME': " and the text, with that status. */
+/* Ends the job with `status`, and the message "cannot run 'NAME': " and then the text. */
 _Noreturn void end_refusing(int status, const char *format, ...) PRINTF(2, 3);
 
 /* If Wasmtime has failed, these end the job: with 125; or as the failure of instantiating or of
@@ -151,5 +150,5 @@ void check_call(wasmtime_error_t *failure, wasm_trap_t *trap);
 /* Wasmtime's message, on one line. */
 char *failure_text(const wasmtime_error_t *failure);
 
-/* A name from the module, fit for a terminal. */
+/* A name from the module, shortened and escaped for a terminal. */
 char *printable(const char *name, size_t length);

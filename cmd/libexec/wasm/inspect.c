@@ -2,11 +2,11 @@
 
 #include "engine.h"
 
-/* An import whose name starts so can do nothing without the option. */
+/* An import whose name has one of the prefixes is of no use without the option. */
 static const struct {
     const char *prefixes;
     const char *line;
-} wishes[] = {
+} hints[] = {
     {"path_ fd_readdir wasi:filesystem/", "--ro PATH     to read files"},
     {"path_open path_create path_unlink path_remove path_rename path_link path_symlink "
      "wasi:filesystem/",
@@ -15,16 +15,16 @@ static const struct {
     {"wasi:sockets/", "--net host    to use the network"},
 };
 
-static bool wished[COUNT(wishes)];
+static bool hint_applies[COUNT(hints)];
 static bool is_command;
 
 static void record_import(const char *name)
 {
-    for (size_t i = 0; i < COUNT(wishes); i++) {
-        AUTO(strings_free) struct strings prefixes = strings_split(wishes[i].prefixes, ' ');
+    for (size_t i = 0; i < COUNT(hints); i++) {
+        AUTO(strings_free) struct strings prefixes = strings_split(hints[i].prefixes, ' ');
 
         for (size_t k = 0; k < prefixes.count; k++)
-            wished[i] = wished[i] || after_prefix(name, prefixes.items[k]);
+            hint_applies[i] = hint_applies[i] || after_prefix(name, prefixes.items[k]);
     }
 }
 
@@ -160,9 +160,9 @@ _Noreturn void inspect(void)
     puts("Options that it may call for:");
     if (!is_command)
         puts("  --invoke FUNC to call an export, since it is no command");
-    for (size_t i = 0; i < COUNT(wishes); i++)
-        if (wished[i])
-            any = printf("  %s\n", wishes[i].line);
+    for (size_t i = 0; i < COUNT(hints); i++)
+        if (hint_applies[i])
+            any = printf("  %s\n", hints[i].line);
     if (is_command && !any)
         puts("  none");
     end_with_status(0);

@@ -58,8 +58,8 @@ static bool starts_with(const char *data, size_t length, const char *prefix, siz
 
 static wasm_byte_vec_t read_text(const char *data, size_t length)
 {
-    size_t mark = starts_with(data, length, BYTE_ORDER_MARK, 3) ? 3 : 0;
-    AUTO_FREE char *text = xstrndup(data + mark, length - mark);
+    size_t bom_length = starts_with(data, length, BYTE_ORDER_MARK, 3) ? 3 : 0;
+    AUTO_FREE char *text = xstrndup(data + bom_length, length - bom_length);
     char first = text[strspn(text, " \t\r\n")];
     wasm_byte_vec_t binary;
 
@@ -69,7 +69,7 @@ static wasm_byte_vec_t read_text(const char *data, size_t length)
         end_refusing(STATUS_CANNOT_EXECUTE, "it is a native program, not WebAssembly; use sbx-run");
     if (first != '(' && first != ';')
         end_refusing(STATUS_CANNOT_EXECUTE, "it is not WebAssembly, in binary or as text");
-    wasmtime_error_t *failure = wasmtime_wat2wasm(data + mark, length - mark, &binary);
+    wasmtime_error_t *failure = wasmtime_wat2wasm(data + bom_length, length - bom_length, &binary);
 
     if (failure)
         end_refusing(STATUS_CANNOT_EXECUTE, "it is not valid WebAssembly text: %s",
@@ -88,7 +88,7 @@ static void hand_back(void)
     bool whole = !failure && write_all(JOB_FD_COMPILED, code.data, code.size) == 0 &&
                  write_all(JOB_FD_COMPILED, &trailer, sizeof(trailer)) == 0;
 
-    /* Either way the module, should it break out, must not be able to choose what is kept. */
+    /* Seal even on failure: a module that escapes Wasmtime must not choose what is cached. */
     if (fcntl(JOB_FD_COMPILED, F_ADD_SEALS,
               F_SEAL_SEAL | (whole ? F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK : 0)) < 0)
         end_refusing(STATUS_FAILED, "cannot seal its compiled code");

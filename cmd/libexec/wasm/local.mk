@@ -1,4 +1,4 @@
-# sbx-wasm's engine and front. The tool finds them in wasm/ beside it, or in pkglibexecdir.
+# sbx-wasm's engine and frontend. The tool finds them in wasm/ beside it, or in pkglibexecdir.
 if WASM
 pkglibexec_PROGRAMS = wasm/wasm-engine wasm/wasm-front
 endif

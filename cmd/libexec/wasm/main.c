@@ -64,7 +64,7 @@ static wasm_engine_t *make_engine(void)
     wasm_config_t *config = wasm_config_new();
 
     wasmtime_config_consume_fuel_set(config, job.fuel);
-    /* Registering it takes time for each function, and Wasmtime's own backtraces do without. */
+    /* Registering unwind info takes time for each function, and Wasmtime's backtraces need none. */
     wasmtime_config_native_unwind_info_set(config, false);
     budget_configure(config);
     return wasm_engine_new_with_config(config);
@@ -104,7 +104,7 @@ int main(int argc, char **argv)
     }
     bool compiles = access(JOB_COMPILED, F_OK) < 0;
 
-    /* Before anything is opened, which could take its number. */
+    /* Test this before anything is opened, since a new descriptor could take that number. */
     job.keeps_code = compiles && fcntl(JOB_FD_COMPILED, F_GETFD) >= 0;
     hold_closed_streams();
     job.engine = make_engine();

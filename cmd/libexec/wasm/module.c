@@ -1,6 +1,6 @@
 #include "engine.h"
 
-/* Wasmtime's own takes no status above 125. */
+/* Replaces Wasmtime's proc_exit, which accepts no status above 125. */
 static wasm_trap_t *exit_module(void *context, wasmtime_caller_t *caller,
                                 const wasmtime_val_t *arguments, size_t argument_count,
                                 wasmtime_val_t *results, size_t result_count)
@@ -128,7 +128,7 @@ void module_run(void)
         end_refusing(job.invoke ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE,
                      "it exports no function '%s'; --inspect lists those that --invoke can call",
                      name);
-    /* WASI has a library, unlike a command, set up in this way. */
+    /* In WASI a library (a reactor), unlike a command, is set up by calling _initialize. */
     if (!streq(name, "_initialize") && find_function(&instance, "_initialize", &initialize))
         call(&initialize, "_initialize", false);
     job.call = CALL_RUNNING;

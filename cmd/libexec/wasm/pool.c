@@ -17,12 +17,12 @@
 #include "engine.h"
 #include "engine/wasm/exchange.h"
 
-static _Noreturn void give_up(const char *action)
+static _Noreturn void die(const char *action)
 {
     end_refusing(STATUS_FAILED, "cannot %s: %s", action, strerror(errno));
 }
 
-/* The caller's settings are inherited, and must not turn off a worker's alarm or our waiting. */
+/* Signal settings inherited from the caller must not disable a worker's alarm or our wait(). */
 static void claim_signals(void)
 {
     sigset_t alarm;
@@ -32,7 +32,7 @@ static void claim_signals(void)
     sigprocmask(SIG_UNBLOCK, &alarm, NULL);
     signal(SIGALRM, SIG_DFL);
     signal(SIGCHLD, SIG_DFL);
-    /* Or a request that fails would end the server, once standard error has no reader. */
+    /* Otherwise a failed request would end the server, once standard error has no reader. */
     signal(SIGPIPE, SIG_IGN);
 }
 
@@ -47,12 +47,12 @@ static void try_module(void)
         worker_try();
     }
     if (child < 0 || waitpid(child, &status, 0) < 0)
-        give_up("try it");
+        die("try it");
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
         end_serving(xasprintf("out of time (--timeout %s)", format_duration(job.timeout)));
     if (WIFSIGNALED(status))
         end_refusing(STATUS_FAILED, "trying it ended with signal %d", WTERMSIG(status));
-    /* It has sent the job's result. */
+    /* The child has sent the job's result. */
     if (WEXITSTATUS(status))
         _exit(WEXITSTATUS(status));
 }
@@ -78,7 +78,7 @@ static void add_worker(void)
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        give_up("make sockets for a worker");
+        die("make sockets for a worker");
     pid_t child = fork();
 
     if (child == 0) {
@@ -89,11 +89,11 @@ static void add_worker(void)
         worker_run(ends[1]);
     }
     if (child < 0)
-        give_up("start a worker");
-    /* Then we are stopping; or the front has gone, which the runner is about to tell. */
+        die("start a worker");
+    /* EPIPE means that we are stopping, or that the frontend has gone. The runner reports that. */
     while (socket_send(JOB_FD_FRONTEND, "", 1, &ends[0], 1) < 0) {
         if (errno != EPIPE && errno != ECONNRESET)
-            give_up("hand a worker to the HTTP server");
+            die("hand a worker to the HTTP server");
         pause();
     }
     close(ends[0]);
@@ -110,10 +110,10 @@ _Noreturn void pool_run(void)
     stop_on_signals();
     errno = pthread_create(&printer, NULL, print_lines, NULL);
     if (errno)
-        give_up("start a thread");
+        die("start a thread");
     for (uint64_t i = 0; i < job.workers; i++)
         add_worker();
     while (wait(NULL) > 0)
         add_worker();
-    give_up("wait for the workers");
+    die("wait for the workers");
 }

@@ -1,6 +1,6 @@
 /* A worker of --serve: a process that takes one request at a time, each in a store of its own.
  *
- * Whatever goes wrong ends it, and pool.c forks another. So the limit on time is just SIGALRM,
+ * Any failure ends the worker, and pool.c forks another. So the limit on time is just SIGALRM,
  * which also reaches a module that sleeps or is blocked in a call. */
 #include <pthread.h>
 #include <stdlib.h>
@@ -13,7 +13,7 @@
 #include "engine.h"
 #include "engine/wasm/exchange.h"
 
-/* Then it retires, and with it whatever modules have made Wasmtime's threads or heap keep. */
+/* A worker then exits, which frees whatever has built up in Wasmtime's threads and heap. */
 enum { MOST_REQUESTS = 2000 };
 
 /* How much of the reply's buffer stays in memory between requests. */
@@ -129,7 +129,7 @@ static void run_instance(const char *name, char *const *arguments, char *const *
     set_alarm(0);
 }
 
-/* The front closes the channel when it has no more use for us. */
+/* The frontend closes the channel when it no longer needs this worker. */
 static void receive(void *data, size_t size)
 {
     for (char *next = data; size;) {

@@ -36,7 +36,7 @@ static int open_layer(const struct stored *stored, size_t number, struct layer *
     layer->origins = origins_read(folder);
     layer->lower =
         open_resolved(AT_FDCWD, layer->source, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-    /* If the host's folder has gone, what the sandbox made can still be had. */
+    /* If the host's folder has gone, the sandbox's files can still be collected. */
     if (layer->lower < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
         return fail_errno(error, "cannot open '%s'", layer->source);
     return 0;
@@ -94,7 +94,7 @@ static void find_hard_links(struct changeset *set)
     }
 }
 
-/* A file may be deleted by one who cannot read it. Without a hash it is a conflict. */
+/* A sandbox can delete a file that cannot be read. With no hash, that change is a conflict. */
 static void hash_old_files(struct changeset *set, const struct layer *layers)
 {
     for (struct change *change = set->items; change < set->items + set->count; change++)
@@ -116,7 +116,7 @@ static int write_manifest(const struct changeset *set, int fd, struct error *err
     return !out || ferror(out) || fflush(out) ? fail_errno(error, "cannot write their list") : 0;
 }
 
-/* The child, which ends straight afterwards. */
+/* Runs in a child that exits straight afterwards, so nothing is freed. */
 static int collect(void *context, struct error *error)
 {
     const struct job *job = context;

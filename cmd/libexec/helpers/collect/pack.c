@@ -65,7 +65,7 @@ static int hash_change(struct packer *packer, struct change *change, struct erro
     return 0;
 }
 
-/* Unlike libarchive's own, this waits for a full pipe that does not block. */
+/* Unlike libarchive's own writer, this waits when a non-blocking pipe is full. */
 static la_ssize_t write_block(struct archive *tar, void *context, const void *data, size_t length)
 {
     struct packer *packer = context;
@@ -102,13 +102,13 @@ static int put_header(const struct packer *packer, const struct header *header, 
     for (size_t i = 0; header->sparse && i < header->sparse->count; i++)
         archive_entry_sparse_add_entry(entry, (la_int64_t)header->sparse->items[i].offset,
                                        (la_int64_t)header->sparse->items[i].length);
-    /* With no entry at all it would be taken for a file without holes. */
+    /* With no sparse entry at all, the file would be taken for one without holes. */
     if (header->sparse && !header->sparse->count)
         archive_entry_sparse_add_entry(entry, (la_int64_t)header->size, 0);
     int result = archive_write_header(packer->tar, entry);
 
     archive_entry_free(entry);
-    /* It warns when it keeps a name that is not ASCII as bytes, which is what we want. */
+    /* libarchive warns when it keeps a non-ASCII name as raw bytes, which is what we want. */
     return result == ARCHIVE_OK || result == ARCHIVE_WARN ? 0 : tar_failed(packer, error);
 }
 
@@ -245,7 +245,7 @@ int changes_pack(struct changeset *set, const struct collection *collection,
         return fail(error, "out of memory");
     int result = put_archive(&packer, error);
 
-    /* Freeing would round off a failed archive, so that it looked whole. */
+    /* archive_write_free() would write the end marker, and a failed archive would look complete. */
     packer.write_errno = ECANCELED;
     archive_write_free(packer.tar);
     return result;

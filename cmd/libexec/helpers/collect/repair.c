@@ -1,5 +1,5 @@
-/* observer/replace.c moves a folder's entries one by one into a spare folder, so at every
- * moment the two hold all of them between them. This moves them back, in the upper layer itself. */
+/* observer/replace.c moves a folder's entries one by one into a temporary folder, so each entry is
+ * always in one of the two. This file moves them back, in the upper layer itself. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -20,7 +20,7 @@ static int merge(int from, const char *name, int to, const char *new_name, unsig
 {
     AUTO_CLOSE int source = open_subfolder(from, name), target = open_subfolder(to, new_name);
 
-    /* What was moved has left a whiteout, which this replaces. */
+    /* An entry that was moved has left a whiteout, which the rename replaces. */
     if (source < 0 || target < 0) {
         if (source >= 0 && fsetxattr(source, OVERLAY_OPAQUE, "y", 1, 0) < 0)
             return -1;
@@ -50,7 +50,7 @@ int layer_repair(int upper, const char *name, const struct temporary_names *temp
 {
     struct stat status;
 
-    /* The sandbox can make such a mark itself. */
+    /* The name is untrusted: the sandbox can make the journal link itself. */
     errno = EINVAL;
     if (strchr(name, '/') || streq(name, ".") || streq(name, "..") ||
         streq(name, temporary->folder))

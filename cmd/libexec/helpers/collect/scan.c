@@ -27,7 +27,7 @@ struct scan {
     uint64_t size, manifest_size;
 };
 
-/* A folder in both layers. It is -1 in one that has no folder there. */
+/* One folder, open in both layers. A descriptor is -1 if that layer has no such folder. */
 struct level {
     int upper, lower;
     bool opaque; /* the sandbox saw nothing of `lower` */
@@ -35,8 +35,8 @@ struct level {
     unsigned depth;
     bool raced;        /* the host may have put `lower` here while the sandbox ran */
     bool is_recent;    /* the sandbox has changed its entries since the collection's `since` */
-    bool is_disturbed; /* the host has changed `lower`, or a folder above it, since the start */
-    bool in_objects;   /* of a repository that stays */
+    bool host_changed; /* the host has changed `lower`, or a folder above it, since the start */
+    bool in_objects;   /* within the objects/ of a repository that is not being replaced */
 };
 
 static void scan_level(struct scan *scan, const struct level *level);
@@ -103,7 +103,7 @@ static void keep(struct scan *scan, struct change *change)
     *change = (struct change){0};
 }
 
-/* Whether it lies in .git, and is no part of a work tree or the name of a branch there. */
+/* Whether the path lies in .git, and is not part of a work tree or a branch's name there. */
 static bool is_in_repository(const char *path)
 {
     const char *rest = path + git_folder_length(path);
@@ -113,7 +113,7 @@ static bool is_in_repository(const char *path)
             after_prefix(rest, "/worktrees/"));
 }
 
-/* A git that was killed leaves these, and the host's would then refuse to work. */
+/* A killed git leaves lock files, and git on the host would then refuse to work. */
 static bool is_stale_lock(const struct change *change)
 {
     const char *path = change->path;
@@ -123,13 +123,14 @@ static bool is_stale_lock(const struct change *change)
            (is_in_repository(path) || after_prefix(path + git_folder_length(path), "/refs/"));
 }
 
-/* The file's own times do not tell if the host has moved it there within a folder. */
+/* Whether the host has put another file here. If it moved a whole folder, ctime will
+ * not show it. */
 static bool is_other_file(const struct level *level, const struct origin *origin,
                           const struct stat *lower)
 {
     const struct stamp stamp = stamp_of(lower);
 
-    if (!level->is_disturbed || !lower->st_mode || S_ISDIR(lower->st_mode))
+    if (!level->host_changed || !lower->st_mode || S_ISDIR(lower->st_mode))
         return false;
     return !origin || (!origin->hidden_size && memcmp(&origin->stamp, &stamp, sizeof(stamp)) != 0);
 }
@@ -152,7 +153,7 @@ static bool is_no_change(struct scan *scan, const struct level *level, struct ch
            (change->after.type != TYPE_FILE || same_content(level, name));
 }
 
-/* Keeps the change if it is one. Returns why it cannot, or NULL. */
+/* Keeps the change, unless the two sides are the same. Returns why it cannot, or NULL. */
 static const char *compare(struct scan *scan, const struct level *level, struct change *change,
                            const struct stat *upper, const struct stat *lower)
 {
@@ -168,7 +169,7 @@ static const char *compare(struct scan *scan, const struct level *level, struct 
             return NULL;
         file_info_free(&change->after);
     }
-    /* Whiteouts share an inode, so one's time is only the latest that it may have been made. */
+    /* Whiteouts share an inode, so the ctime is only an upper bound on when one was made. */
     if (since && ((upper->st_mode && !is_after(upper->st_ctim, since)) ||
                   (is_whiteout && !level->is_recent)))
         return NULL;
@@ -226,7 +227,7 @@ static const char *descend(struct scan *scan, const struct level *above, const c
     level.opaque = has_lower && (above->opaque || !has_upper || is_opaque(upper));
     level.is_recent = (has_upper || above->is_recent) &&
                       (!in_upper->st_mode || is_after(in_upper->st_ctim, scan->collection->since));
-    level.is_disturbed = above->is_disturbed || is_after(in_lower->st_ctim, scan->set->began);
+    level.host_changed = above->host_changed || is_after(in_lower->st_ctim, scan->set->began);
     level.in_objects = above->in_objects || (!level.opaque && streq(path_name(path), "objects") &&
                                              is_in_repository(path));
     scan_level(scan, &level);
@@ -246,13 +247,13 @@ static const char *scan_entry(struct scan *scan, const struct level *level, cons
     if (file_info_inspect(&change.after, &upper, level->upper, name) < 0 ||
         file_info_inspect(&change.before, &lower, level->lower, name) < 0)
         return strerror(errno);
-    /* The host may have come to need what the sandbox's `git gc` took for garbage. */
+    /* Ignore deleted objects: the host may now need what the sandbox's `git gc` removed. */
     if (level->in_objects && (!upper.st_mode || S_ISCHR(upper.st_mode)))
         return NULL;
     bool in_upper = change.after.type == TYPE_FOLDER, in_lower = change.before.type == TYPE_FOLDER;
     bool was_hosts = in_upper && !in_lower && was_copied_up(level, name);
     bool touched = is_after(lower.st_ctim, scan->set->began);
-    /* A folder's times both move with its entries, and those are judged one by one. */
+    /* Changed entries, which are checked one by one, set both times. A move sets only ctime. */
     bool moved = level->raced || (touched && compare_times(lower.st_ctim, lower.st_mtim) > 0);
 
     change.raced = moved || was_hosts || (touched && (!in_lower || in_upper));
@@ -306,7 +307,7 @@ static bool is_ours(const struct scan *scan, const char *path)
 }
 
 /* Returns the name of a folder that is left in the middle of being replaced, or NULL. */
-static char *settle_replacement(struct scan *scan, const struct level *level)
+static char *repair_replacement(struct scan *scan, const struct level *level)
 {
     AUTO_FREE char *name =
         level->upper < 0 ? NULL : read_link(level->upper, scan->temporary.journal);
@@ -322,7 +323,7 @@ static char *settle_replacement(struct scan *scan, const struct level *level)
 
 static void scan_level(struct scan *scan, const struct level *level)
 {
-    AUTO_FREE char *moving = settle_replacement(scan, level);
+    AUTO_FREE char *moving = repair_replacement(scan, level);
     AUTO(strings_free) struct strings names = {0};
 
     if (level->upper >= 0 && list_names(&names, level->upper, -1) < 0) {
@@ -394,7 +395,7 @@ uint64_t changes_scan(struct changeset *set, const struct collection *collection
         if (fstat(layer->upper, &upper) < 0)
             continue;
         top.is_recent = is_after(upper.st_ctim, collection->since);
-        top.is_disturbed = fstat(layer->lower, &lower) < 0 || is_after(lower.st_ctim, set->began);
+        top.host_changed = fstat(layer->lower, &lower) < 0 || is_after(lower.st_ctim, set->began);
         record_hidden(set, layer, top.path);
         scan_level(&scan, &top);
     }

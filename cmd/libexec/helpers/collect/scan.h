@@ -7,13 +7,13 @@
 struct layer {
     int upper;          /* of an overlay with `userxattr`; or -1 */
     int lower;          /* the host's folder that lay under it; or -1 */
-    const char *source; /* the path of that */
+    const char *source; /* the path of `lower` */
     struct origins origins;
 };
 
 /* Fills an empty set, without hashes, and returns the space that the layers take. What is too deep,
- * too long or unreadable becomes one of its omissions, so that no part of a hostile tree costs the
- * rest. There is a layer for each source of the collection. */
+ * too long or unreadable becomes one of its omissions, so that no part of a hostile tree makes the
+ * rest fail. There is a layer for each source of the collection. */
 uint64_t changes_scan(struct changeset *set, const struct collection *collection,
                       const struct layer *layers);
 

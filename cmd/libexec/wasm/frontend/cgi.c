@@ -30,7 +30,7 @@ static enum MHD_Result add_field(void *variables, enum MHD_ValueKind kind, const
                                  const char *given)
 {
     (void)kind;
-    /* Or X_User could pass for the X-User that a proxy vouches for. */
+    /* Drop odd names: X_User could otherwise pass for an X-User field that a proxy has checked. */
     if (field[strspn(field, ALPHANUMERICS "-")] || is_among(field, withheld))
         return MHD_YES;
     AUTO_FREE char *name = xasprintf("HTTP_%s", field), *value = copy_trimmed(given);
@@ -69,8 +69,8 @@ static char *host_of(const struct client *client)
     return endpoint_format(&own);
 }
 
-static void add_parties(struct strings *variables, const struct client *client, const char *path,
-                        const char *query)
+static void add_addresses(struct strings *variables, const struct client *client, const char *path,
+                          const char *query)
 {
     const struct endpoint peer = end_of(client, getpeername);
     AUTO_FREE char *address = endpoint_format(&peer), *host = host_of(client);
@@ -103,7 +103,7 @@ static void add_variables(struct strings *variables, const struct client *client
     set(variables, "PATH_TRANSLATED", decoded);
     set(variables, "X_RAW_PATH_INFO", path);
     set(variables, "QUERY_STRING", *query ? query + 1 : "");
-    add_parties(variables, client, path, query);
+    add_addresses(variables, client, path, query);
     for (size_t i = 0; i < COUNT(constants); i++)
         strings_add(variables, constants[i]);
 }

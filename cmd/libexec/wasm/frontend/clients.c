@@ -1,4 +1,4 @@
-/* Whatever runs short, those that keep us waiting give way to those that do not. */
+/* When connections or memory run short, slow clients are dropped first. */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
@@ -10,12 +10,12 @@
 
 enum { MOST_CLIENTS = 1024, MOST_UNSENT = 32 << 10 };
 
-/* In bytes a second: a body or an answer must average this, after PATIENCE. */
+/* In bytes a second: a body or an answer must average this, after the first TIMEOUT. */
 enum { SLOWEST_RATE = 16 << 10 };
 
 #define LEAST_MEMORY (UINT64_C(128) << 20)
 
-/* By the start of their stage, oldest first. Those that have been dropped are not in it. */
+/* The clients, except dropped ones, by the start of their stage, oldest first. */
 static TAILQ_HEAD(, client) clients = TAILQ_HEAD_INITIALIZER(clients);
 static size_t count, held;
 static usec_t next_sweep = NEVER;
@@ -35,7 +35,7 @@ unsigned clients_capacity(void)
     return capacity;
 }
 
-static void let_go(struct client *client)
+static void release_held(struct client *client)
 {
     held -= client->held;
     client->held = 0;
@@ -45,7 +45,7 @@ static void delist(struct client *client)
 {
     if (client->stage == STAGE_DROPPED)
         return;
-    let_go(client);
+    release_held(client);
     TAILQ_REMOVE(&clients, client, all);
     count--;
     client->stage = STAGE_DROPPED;
@@ -55,13 +55,13 @@ void client_refuse_unanswered(const struct client *client, unsigned status)
 {
     const struct traffic traffic = traffic_of(client->socket);
 
-    if (traffic.written == client->settled.written &&
-        traffic.received > client->settled.received + 1)
-        lingering_close_say(client->socket, status);
+    if (traffic.written == client->last_answered.written &&
+        traffic.received > client->last_answered.received + 1)
+        lingering_close_reply(client->socket, status);
 }
 
-/* libmicrohttpd sees the end of the socket, and clears up. What is unsent is not to linger, unless
- * it is the end of a whole answer. */
+/* libmicrohttpd sees the socket close, and cleans up. Unsent data is discarded, unless it is the
+ * end of a complete answer. */
 static void drop(struct client *client, unsigned status)
 {
     client_refuse_unanswered(client, status);
@@ -89,10 +89,9 @@ struct client *client_add(struct MHD_Connection *connection)
     client->connection = connection;
     client->socket =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    /* The kernel would take megabytes, and a slow reader would seem silent while it drained them.
-     */
+    /* Otherwise the kernel buffers megabytes, and a slow reader seems idle while it drains them. */
     setsockopt(client->socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){MOST_UNSENT}, sizeof(int));
-    client->settled.written = traffic_of(client->socket).written;
+    client->last_answered.written = traffic_of(client->socket).written;
     TAILQ_INSERT_TAIL(&clients, client, all);
     client_enter(client, STAGE_HEAD);
     if (++count > clients_capacity())
@@ -123,14 +122,14 @@ void client_enter(struct client *client, enum stage stage)
 }
 
 /* The slow client that holds the most, if that is more than `least`. */
-static struct client *find_greediest(size_t least)
+static struct client *find_largest_holder(size_t least)
 {
-    struct client *greediest = NULL;
+    struct client *largest = NULL;
 
     for (struct client *client = TAILQ_FIRST(&clients); client; client = TAILQ_NEXT(client, all))
-        if (client->stage != STAGE_MODULE && client->held > (greediest ? greediest->held : least))
-            greediest = client;
-    return greediest;
+        if (client->stage != STAGE_MODULE && client->held > (largest ? largest->held : least))
+            largest = client;
+    return largest;
 }
 
 bool client_hold(struct client *client, size_t size)
@@ -138,7 +137,7 @@ bool client_hold(struct client *client, size_t size)
     const uint64_t most = MAX(bounds.workers * (bounds.max_body + bounds.max_output), LEAST_MEMORY);
 
     for (struct client *other; held + size > most; drop(other, MHD_HTTP_SERVICE_UNAVAILABLE))
-        if (!(other = find_greediest(client->held)))
+        if (!(other = find_largest_holder(client->held)))
             return false;
     held += size;
     client->held += size;
@@ -150,7 +149,7 @@ void client_drop_body(struct client *client)
 {
     free(take_pointer(&client->request.body));
     client->request.body_size = 0;
-    let_go(client);
+    release_held(client);
 }
 
 void client_reset(struct client *client)

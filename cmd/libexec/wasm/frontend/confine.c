@@ -1,6 +1,6 @@
 /* The jail has no network, but the listener and the clients' sockets belong to the host's, and a
  * TCP socket can be disconnected and then aimed elsewhere. This filter, on top of the jail's,
- * leaves them good only for accepting and answering. */
+ * allows them only for accepting and answering. */
 #include <errno.h>
 #include <seccomp.h>
 #include <sys/socket.h>

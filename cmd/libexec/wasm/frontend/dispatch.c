@@ -15,8 +15,8 @@ enum { LONGEST_QUEUE = 256 };
 
 #define STOPPING "the server is stopping"
 
-/* One request on its way through a channel. */
-struct turn {
+/* One request and its reply, in progress on a worker's channel. */
+struct exchange {
     struct client *client; /* NULL while the worker is idle */
     usec_t deadline;
     char *message;
@@ -29,7 +29,7 @@ struct turn {
 static struct worker {
     bool present;
     int channel;
-    struct turn turn;
+    struct exchange exchange;
 } workers[MOST_WORKERS];
 
 static TAILQ_HEAD(, client) queue = TAILQ_HEAD_INITIALIZER(queue);
@@ -54,7 +54,7 @@ static usec_t deadline_of_request(void)
     return bounds.timeout ? deadline_in(bounds.timeout) : NEVER;
 }
 
-static void hand_back(struct client *client)
+static void resume_client(struct client *client)
 {
     client_drop_body(client);
     client_enter(client, STAGE_ANSWER);
@@ -65,7 +65,7 @@ static void fail_client(struct client *client, unsigned status, const char *reas
 {
     dispatch_tell(client, status, reason);
     client->request.status = status;
-    hand_back(client);
+    resume_client(client);
 }
 
 static void fail_late(struct client *client, unsigned status, const char *what)
@@ -76,30 +76,30 @@ static void fail_late(struct client *client, unsigned status, const char *what)
     fail_client(client, status, reason);
 }
 
-static void end_turn(struct worker *worker)
+static void end_exchange(struct worker *worker)
 {
-    free(worker->turn.message);
-    free(worker->turn.reply);
-    worker->turn = (struct turn){0};
+    free(worker->exchange.message);
+    free(worker->exchange.reply);
+    worker->exchange = (struct exchange){0};
 }
 
-static void dismiss(struct worker *worker)
+static void remove_worker(struct worker *worker)
 {
-    end_turn(worker);
+    end_exchange(worker);
     close(worker->channel);
     worker->present = false;
 }
 
 /* A worker's own alarm, which kills it, is set after our deadline and so never comes before. */
-static void lose(struct worker *worker)
+static void on_worker_lost(struct worker *worker)
 {
-    struct client *client = worker->turn.client;
+    struct client *client = worker->exchange.client;
 
-    if (client && now() >= worker->turn.deadline)
+    if (client && now() >= worker->exchange.deadline)
         fail_late(client, MHD_HTTP_GATEWAY_TIMEOUT, "out of time");
     else if (client)
         fail_client(client, MHD_HTTP_INTERNAL_SERVER_ERROR, "its worker ended unexpectedly");
-    dismiss(worker);
+    remove_worker(worker);
 }
 
 static void deliver_output(struct client *client, char *output, size_t size)
@@ -112,7 +112,7 @@ static void deliver_output(struct client *client, char *output, size_t size)
         fail_client(client, MHD_HTTP_INTERNAL_SERVER_ERROR, error.text);
         return;
     }
-    hand_back(client);
+    resume_client(client);
     if (client_hold(client, size))
         return;
     MHD_destroy_response(take_pointer(&request->response));
@@ -122,79 +122,82 @@ static void deliver_output(struct client *client, char *output, size_t size)
 
 static void deliver(struct worker *worker)
 {
-    struct turn *turn = &worker->turn;
+    struct exchange *exchange = &worker->exchange;
 
-    if (turn->header.kind == REPLY_FAILURE)
-        fail_client(turn->client, MHD_HTTP_INTERNAL_SERVER_ERROR, turn->reply);
+    if (exchange->header.kind == REPLY_FAILURE)
+        fail_client(exchange->client, MHD_HTTP_INTERNAL_SERVER_ERROR, exchange->reply);
     else
-        deliver_output(turn->client, take_pointer(&turn->reply), turn->header.size);
-    (turn->header.kind == REPLY_OUTPUT ? end_turn : dismiss)(worker);
+        deliver_output(exchange->client, take_pointer(&exchange->reply), exchange->header.size);
+    (exchange->header.kind == REPLY_OUTPUT ? end_exchange : remove_worker)(worker);
 }
 
-static bool is_sending(const struct turn *turn)
+static bool is_sending(const struct exchange *exchange)
 {
-    return turn->client && turn->sent < turn->message_size + turn->client->request.body_size;
+    return exchange->client &&
+           exchange->sent < exchange->message_size + exchange->client->request.body_size;
 }
 
 /* These two go as far as they can without waiting, and return false if the worker is lost. */
-static bool send_some(int channel, struct turn *turn)
+static bool send_some(int channel, struct exchange *exchange)
 {
-    const struct request *request = &turn->client->request;
+    const struct request *request = &exchange->client->request;
 
-    while (is_sending(turn)) {
-        size_t size = turn->message_size, at = turn->sent;
-        ssize_t sent = at < size ? write(channel, turn->message + at, size - at)
+    while (is_sending(exchange)) {
+        size_t size = exchange->message_size, at = exchange->sent;
+        ssize_t sent = at < size ? write(channel, exchange->message + at, size - at)
                                  : write(channel, request->body + (at - size),
                                          request->body_size - (at - size));
 
         if (sent < 0)
             return errno == EAGAIN;
-        turn->sent += (size_t)sent;
+        exchange->sent += (size_t)sent;
     }
     return true;
 }
 
-static bool make_room(struct turn *turn)
+static bool make_room(struct exchange *exchange)
 {
-    const struct reply_header *header = &turn->header;
+    const struct reply_header *header = &exchange->header;
 
     if (header->kind > REPLY_FAILURE ||
         header->size > (header->kind == REPLY_FAILURE ? LONGEST_REASON : bounds.max_output))
         return false;
-    turn->reply = xcalloc(header->size + 1, 1);
+    exchange->reply = xcalloc(header->size + 1, 1);
     return true;
 }
 
-static bool has_reply(const struct turn *turn)
+static bool has_reply(const struct exchange *exchange)
 {
-    return turn->reply && turn->received == sizeof(turn->header) + turn->header.size;
+    return exchange->reply &&
+           exchange->received == sizeof(exchange->header) + exchange->header.size;
 }
 
-static bool receive_some(int channel, struct turn *turn)
+static bool receive_some(int channel, struct exchange *exchange)
 {
-    while (!has_reply(turn)) {
-        size_t size = sizeof(turn->header), at = turn->received;
-        ssize_t got =
-            at < size ? read(channel, (char *)&turn->header + at, size - at)
-                      : read(channel, turn->reply + (at - size), turn->header.size - (at - size));
+    while (!has_reply(exchange)) {
+        size_t size = sizeof(exchange->header), at = exchange->received;
+        ssize_t got = at < size ? read(channel, (char *)&exchange->header + at, size - at)
+                                : read(channel, exchange->reply + (at - size),
+                                       exchange->header.size - (at - size));
 
         if (got <= 0)
             return got < 0 && errno == EAGAIN;
-        turn->received += (size_t)got;
-        if (turn->received == size && !make_room(turn))
+        exchange->received += (size_t)got;
+        if (exchange->received == size && !make_room(exchange))
             return false;
     }
     return true;
 }
 
-/* An idle worker has nothing to say but that it has ended. */
+/* The only event on an idle worker's channel is that the worker has ended. */
 static void advance(struct worker *worker)
 {
-    struct turn *turn = &worker->turn;
+    struct exchange *exchange = &worker->exchange;
 
-    if (!turn->client || !(is_sending(turn) ? send_some : receive_some)(worker->channel, turn))
-        lose(worker);
-    else if (has_reply(turn))
+    if (!exchange->client ||
+        !(is_sending(exchange) ? send_some : receive_some)(worker->channel, exchange))
+        on_worker_lost(worker);
+    else if (has_reply(exchange))
         deliver(worker);
 }
 
@@ -207,18 +210,18 @@ static struct client *dequeue(void)
     return client;
 }
 
-/* The first workers take the most, and so stay in the processor's caches. If one turns out to be
- * lost, the next poll tells. */
+/* Prefers the first workers, so that they stay in the CPU's caches. If a send fails, the next poll
+ * detects the lost worker. */
 static void assign(void)
 {
     for (size_t i = 0; queue_length && i < bounds.workers; i++) {
-        struct turn *turn = &workers[i].turn;
+        struct exchange *exchange = &workers[i].exchange;
 
-        if (!workers[i].present || turn->client)
+        if (!workers[i].present || exchange->client)
             continue;
-        *turn = (struct turn){dequeue(), .deadline = deadline_of_request()};
-        turn->message = cgi_message(turn->client, &turn->message_size);
-        send_some(workers[i].channel, turn);
+        *exchange = (struct exchange){dequeue(), .deadline = deadline_of_request()};
+        exchange->message = cgi_message(exchange->client, &exchange->message_size);
+        send_some(workers[i].channel, exchange);
     }
 }
 
@@ -242,7 +245,7 @@ bool dispatch_is_stopping(void)
     return is_stopping;
 }
 
-static struct worker *find_vacancy(void)
+static struct worker *find_free_slot(void)
 {
     for (size_t i = 0; i < bounds.workers; i++)
         if (!workers[i].present)
@@ -250,7 +253,7 @@ static struct worker *find_vacancy(void)
     return NULL;
 }
 
-static void adopt(struct worker *worker)
+static void receive_worker(struct worker *worker)
 {
     int channel;
 
@@ -266,14 +269,14 @@ usec_t dispatch_watch(struct pollfd *events)
     usec_t deadline = queue_length ? TAILQ_FIRST(&queue)->queued_until : NEVER;
 
     events[0] = (struct pollfd){is_stopping ? -1 : FRONTEND_FD_LINK,
-                                find_vacancy() ? POLLIN | POLLRDHUP : POLLRDHUP, 0};
+                                find_free_slot() ? POLLIN | POLLRDHUP : POLLRDHUP, 0};
     for (size_t i = 0; i < bounds.workers; i++) {
         const struct worker *worker = &workers[i];
 
         events[1 + i] = (struct pollfd){worker->present ? worker->channel : -1,
-                                        is_sending(&worker->turn) ? POLLOUT : POLLIN, 0};
-        if (worker->turn.client)
-            deadline = MIN(deadline, worker->turn.deadline);
+                                        is_sending(&worker->exchange) ? POLLOUT : POLLIN, 0};
+        if (worker->exchange.client)
+            deadline = MIN(deadline, worker->exchange.deadline);
     }
     return deadline;
 }
@@ -285,13 +288,13 @@ void dispatch_step(const struct pollfd *events)
     for (size_t i = 0; i < bounds.workers; i++) {
         if (events[1 + i].revents)
             advance(&workers[i]);
-        if (workers[i].turn.client && moment >= workers[i].turn.deadline)
-            lose(&workers[i]);
+        if (workers[i].exchange.client && moment >= workers[i].exchange.deadline)
+            on_worker_lost(&workers[i]);
     }
     if (events[0].revents & ~POLLIN)
         is_stopping = true;
     else if (events[0].revents)
-        adopt(find_vacancy());
+        receive_worker(find_free_slot());
     while (queue_length && is_stopping)
         fail_client(dequeue(), MHD_HTTP_SERVICE_UNAVAILABLE, STOPPING);
     assign();

@@ -1,17 +1,16 @@
-/* The front of sbx-wasm --serve: the one program that clients talk to. It has one thread, which
+/* The frontend of sbx-wasm --serve: the one program that clients talk to. It has one thread, which
  * never blocks, in a jail with no network and no file of the user's. engine/wasm/exchange.h says
  * how it is started, and how it reaches the module.
  *
- *   main.c             the bounds and the event loop
- *   confine.c          giving up the means to make connections
+ *   main.c             the limits and the event loop
+ *   confine.c          a seccomp filter that forbids new connections
  *   http.c             libmicrohttpd's callbacks: a request from its head to its end
  *   clients.c          the connections, and how much time and memory each may take
  *   lingering-close.c  the end of a connection: a last answer, and time to read it
  *   request.c          what is refused by its head alone
  *   cgi.c              from a request to arguments and variables
  *   dispatch.c         the queue and the workers
- *   response.c         from a module's output to a response
- */
+ *   response.c         from a module's output to a response */
 #pragma once
 
 #include <microhttpd.h>
@@ -45,15 +44,15 @@ int confine(struct error *error);
 
 enum { MOST_LEAVERS = 32 };
 
-/* In bytes, since the connection began. Its end counts as one more. */
+/* A connection's traffic in bytes, since it began. A FIN counts as one byte. */
 struct traffic {
     uint64_t received, written;
 };
 
 struct traffic traffic_of(int socket);
 
-/* Answers where libmicrohttpd cannot. Nothing can be written afterwards. */
-void lingering_close_say(int socket, unsigned status);
+/* Sends a bare status, where libmicrohttpd cannot. Nothing can be written afterwards. */
+void lingering_close_reply(int socket, unsigned status);
 
 /* For a socket that is about to be closed: throws its input away until the client closes too. */
 void lingering_close_begin(int socket);
@@ -70,7 +69,7 @@ void lingering_close_step(const struct pollfd *events);
 enum stage {
     STAGE_HEAD,
     STAGE_BODY,
-    STAGE_MODULE, /* the connection is suspended, so it stays; dispatch.c has it */
+    STAGE_MODULE, /* waiting in dispatch.c; suspended, and never dropped */
     STAGE_ANSWER,
     STAGE_DROPPED,
 };
@@ -95,12 +94,12 @@ struct client {
     usec_t deadline; /* of the stage */
     size_t held;     /* bytes of its body or its answer */
     usec_t queued_until;
-    struct traffic settled; /* when its last request was answered */
+    struct traffic last_answered; /* when its last request was answered */
     struct request request;
     TAILQ_ENTRY(client) all, queue;
 };
 
-/* How many connections there is room for. One more makes the longest silent one go. */
+/* How many connections fit. One more drops the client that has been longest in its stage. */
 unsigned clients_capacity(void);
 
 struct client *client_add(struct MHD_Connection *connection);
@@ -109,8 +108,8 @@ void client_remove(struct client *client);
 /* Starts a stage, and the time that the client has for it. */
 void client_enter(struct client *client, enum stage stage);
 
-/* Counts `size` more bytes as held for it, and gives it the time to move them. Returns false if
- * memory is short even without the slow clients that hold more. */
+/* Counts `size` more bytes as held for the client, and extends its deadline to match. Returns false
+ * if memory is short even after dropping the slow clients that hold more. */
 bool client_hold(struct client *client, size_t size);
 
 void client_drop_body(struct client *client);
@@ -121,10 +120,10 @@ void client_refuse_unanswered(const struct client *client, unsigned status);
 /* Forgets the request, and awaits the next. */
 void client_reset(struct client *client);
 
-/* Whether any awaits the module, or is being answered. */
+/* Whether any client is waiting for the module, or is being answered. */
 bool clients_are_owed(void);
 
-/* Drops those that are late. Returns when to call again. */
+/* Drops the clients that are past their deadline. Returns when to call again. */
 usec_t clients_sweep(void);
 
 /* http.c */
@@ -132,7 +131,7 @@ struct MHD_Daemon *http_start(int listener);
 
 /* request.c */
 
-/* Whether it may be a method or a field's name; and a field's value. */
+/* Whether the text is valid as a method or a field's name; and as a field's value. */
 bool is_token(const char *text);
 bool is_field_value(const char *text);
 
@@ -145,7 +144,8 @@ bool is_among(const char *name, const char *const *names);
 /* Whether the target is short and simple enough for libmicrohttpd to go on with. */
 bool target_fits(const char *target);
 
-/* Returns the status to refuse it with; or 0, having set `path` and `host`. */
+/* Checks a request's head. Returns the status to refuse it with; or 0, with `path`
+ * and `host` set. */
 unsigned request_vet(struct client *client);
 
 /* cgi.c: a struct request_header and its texts, for a vetted request whose body is whole. */
@@ -164,14 +164,13 @@ bool dispatch_is_stopping(void);
 usec_t dispatch_watch(struct pollfd *events);
 void dispatch_step(const struct pollfd *events);
 
-/* Has a line about the request printed, unless standard error is far behind. */
+/* Asks the engine to log a line about the request. The line is lost if the link is full. */
 void dispatch_tell(const struct client *client, unsigned status, const char *reason);
 
 /* response.c */
 
-/* Gives the request its `status` and `response`. `output` is hostile, and is taken over even on
- * failure. */
+/* Sets the request's `status` and `response`. Always takes over `output`, which is untrusted. */
 int response_from_output(struct request *request, char *output, size_t size, struct error *error);
 
-/* A page that tells nothing but the status. */
+/* A page that shows nothing but the status. */
 struct MHD_Response *response_of_status(unsigned status);

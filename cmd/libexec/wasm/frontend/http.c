@@ -2,8 +2,8 @@
 
 #include "frontend.h"
 
-/* It holds a request's head with an entry for each field, cookie and parameter; then the pieces of
- * its body; then the response's head. */
+/* libmicrohttpd's buffer for a connection. It holds a request's head, with an entry for each field,
+ * cookie and parameter; then the pieces of its body; then the response's head. */
 enum { CONNECTION_MEMORY = 64 << 10 };
 
 /* Room for the connections that have been dropped and not yet closed. */
@@ -19,7 +19,7 @@ static void on_connection(void *unused, struct MHD_Connection *connection, void 
         client_remove(take_pointer(context));
 }
 
-/* Only here is the target seen before it is decoded. The result is the others' `context`. */
+/* Only this callback sees the undecoded target. Its result is the other callbacks' `context`. */
 static void *on_target(void *unused, const char *target, struct MHD_Connection *connection)
 {
     struct client *client =
@@ -30,7 +30,7 @@ static void *on_target(void *unused, const char *target, struct MHD_Connection *
     client->request.target = xstrdup(target ?: "");
     if (target_fits(client->request.target))
         return client;
-    lingering_close_say(client->socket, MHD_HTTP_URI_TOO_LONG);
+    lingering_close_reply(client->socket, MHD_HTTP_URI_TOO_LONG);
     return NULL;
 }
 
@@ -44,7 +44,7 @@ static void on_end(void *unused, struct MHD_Connection *connection, void **conte
     if (!client)
         return;
     if (code == MHD_REQUEST_TERMINATED_COMPLETED_OK)
-        client->settled = traffic_of(client->socket);
+        client->last_answered = traffic_of(client->socket);
     if (code == MHD_REQUEST_TERMINATED_TIMEOUT_REACHED)
         client_refuse_unanswered(client, MHD_HTTP_REQUEST_TIMEOUT);
     client_reset(client);
@@ -61,7 +61,7 @@ static enum MHD_Result answer(struct client *client)
     return MHD_queue_response(client->connection, request->status, request->response);
 }
 
-static unsigned turn_away(const struct client *client, const char *reason)
+static unsigned refuse_unavailable(const struct client *client, const char *reason)
 {
     dispatch_tell(client, MHD_HTTP_SERVICE_UNAVAILABLE, reason);
     return MHD_HTTP_SERVICE_UNAVAILABLE;
@@ -75,7 +75,7 @@ static unsigned take_piece(struct client *client, const char *piece, size_t size
     if (size > bounds.max_body - request->body_size)
         return MHD_HTTP_CONTENT_TOO_LARGE;
     if (!client_hold(client, size))
-        return turn_away(client, "too many bodies are waiting");
+        return refuse_unavailable(client, "too many bodies are waiting");
     request->body = xrealloc(request->body, request->body_size + size, 1);
     memcpy(request->body + request->body_size, piece, size);
     request->body_size += size;
@@ -89,12 +89,11 @@ static enum MHD_Result on_piece(struct client *client, const char *piece, size_t
 
     *size = 0;
     if (status)
-        lingering_close_say(client->socket, status);
+        lingering_close_reply(client->socket, status);
     return status ? MHD_NO : MHD_YES;
 }
 
-/* This is called for the head, for each piece of the body, twice at its end, and after a
- * suspension. */
+/* Called for the head, for each piece of the body, twice at its end, and after a suspension. */
 static enum MHD_Result on_request(void *unused, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *piece,
                                   size_t *size, void **context)
@@ -116,18 +115,18 @@ static enum MHD_Result on_request(void *unused, struct MHD_Connection *connectio
     } else if (*size) {
         return on_piece(client, piece, size);
     } else if (!request->is_whole) {
-        /* Were it suspended in this first call, libmicrohttpd would read again on resuming, and
-         * drop a client that has shut its own side. */
+        /* If the connection were suspended in this first call, libmicrohttpd would read again on
+         * resuming, and drop a client that has shut its own side. */
         request->is_whole = true;
     } else if (!request->status) {
-        const char *hindrance = dispatch_submit(client);
+        const char *refusal = dispatch_submit(client);
 
-        request->status = hindrance ? turn_away(client, hindrance) : 0;
+        request->status = refusal ? refuse_unavailable(client, refusal) : 0;
     }
     return request->status ? answer(client) : MHD_YES;
 }
 
-/* With MHD_USE_TURBO it leaves shutting a socket down to us. */
+/* With MHD_USE_TURBO, libmicrohttpd leaves it to us to shut sockets down. */
 struct MHD_Daemon *http_start(int listener)
 {
     /* clang-format off */

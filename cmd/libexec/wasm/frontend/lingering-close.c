@@ -1,5 +1,5 @@
-/* libmicrohttpd hangs up on some faults without a word. And it closes a socket that has unread
- * input, so a client that is still sending sees a reset and not the answer. */
+/* libmicrohttpd closes the connection on some errors without a response. And it closes a socket
+ * that has unread input, so a client that is still sending sees a reset and not the answer. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/sockios.h>
@@ -11,11 +11,11 @@
 
 #include "frontend.h"
 
-/* Oldest first. */
-static struct leaver {
+/* The sockets that are being drained, oldest first. */
+static struct lingering_socket {
     int socket;
     usec_t deadline;
-} leavers[MOST_LEAVERS];
+} lingering[MOST_LEAVERS];
 
 static size_t count;
 
@@ -29,7 +29,7 @@ struct traffic traffic_of(int socket)
     return (struct traffic){info.tcpi_bytes_received, info.tcpi_bytes_acked + (unsigned)unsent};
 }
 
-void lingering_close_say(int socket, unsigned status)
+void lingering_close_reply(int socket, unsigned status)
 {
     AUTO_FREE char *line = xasprintf("%u %s", status, MHD_get_reason_phrase_for(status));
     AUTO_FREE char *text = xasprintf("HTTP/1.1 %s\r\nConnection: close\r\n"
@@ -49,10 +49,10 @@ static bool discard_input(int socket)
     return got > 0 || (got < 0 && errno == EAGAIN);
 }
 
-static void let_leave(size_t index)
+static void close_lingering(size_t index)
 {
-    close(leavers[index].socket);
-    memmove(leavers + index, leavers + index + 1, (--count - index) * sizeof(*leavers));
+    close(lingering[index].socket);
+    memmove(lingering + index, lingering + index + 1, (--count - index) * sizeof(*lingering));
 }
 
 void lingering_close_begin(int socket)
@@ -60,18 +60,18 @@ void lingering_close_begin(int socket)
     if (shutdown(socket, SHUT_WR) < 0 || !discard_input(socket))
         return;
     if (count == MOST_LEAVERS)
-        let_leave(0);
+        close_lingering(0);
     int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
 
     if (copy >= 0)
-        leavers[count++] = (struct leaver){copy, deadline_in(TIMEOUT)};
+        lingering[count++] = (struct lingering_socket){copy, deadline_in(TIMEOUT)};
 }
 
 usec_t lingering_close_watch(struct pollfd *events)
 {
     for (size_t i = 0; i < MOST_LEAVERS; i++)
-        events[i] = (struct pollfd){i < count ? leavers[i].socket : -1, POLLIN, 0};
-    return count ? leavers[0].deadline : NEVER;
+        events[i] = (struct pollfd){i < count ? lingering[i].socket : -1, POLLIN, 0};
+    return count ? lingering[0].deadline : NEVER;
 }
 
 void lingering_close_step(const struct pollfd *events)
@@ -79,7 +79,7 @@ void lingering_close_step(const struct pollfd *events)
     const usec_t moment = now();
 
     for (size_t i = count; i-- > 0;)
-        if (moment >= leavers[i].deadline ||
-            (events[i].revents && !discard_input(leavers[i].socket)))
-            let_leave(i);
+        if (moment >= lingering[i].deadline ||
+            (events[i].revents && !discard_input(lingering[i].socket)))
+            close_lingering(i);
 }

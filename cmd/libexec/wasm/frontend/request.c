@@ -1,4 +1,5 @@
-/* libmicrohttpd is lenient. What a proxy before us might read in another way is refused here. */
+/* libmicrohttpd is lenient. Whatever a proxy in front of us might parse differently
+ * is refused here. */
 #include <stdlib.h>
 #include <strings.h>
 

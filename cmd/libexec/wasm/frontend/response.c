@@ -3,7 +3,7 @@
 
 #include "frontend.h"
 
-/* Where a response ends, and what becomes of the connection, is not for the module to say. */
+/* The module may not set the fields that frame the response or control the connection. */
 static const char *const ignored[] = {
     "Connection",        "Content-Length", "Keep-Alive", "Proxy-Connection", "TE", "Trailer",
     "Transfer-Encoding", "Upgrade",        NULL,
@@ -71,7 +71,7 @@ static int read_head(struct head *head, const char *output, size_t size, struct 
     return fail(error, size ? "no empty line ends its headers" : "it is empty");
 }
 
-/* One of 1xx would have the client take the body for another response. */
+/* Refuses 1xx, which would make the client take the body for another response. */
 static int find_status(const struct head *head, struct error *error)
 {
     const char *text = head->cgi[FIELD_STATUS];
@@ -116,7 +116,7 @@ int response_from_output(struct request *request, char *output, size_t size, str
         return fail(error, "there is no memory for it");
     take_pointer(&owned);
 #if MHD_VERSION >= 0x00097701
-    /* Or it would say that the length is 0. */
+    /* Otherwise libmicrohttpd would send a Content-Length of 0. */
     if (status == MHD_HTTP_NOT_MODIFIED || (size == head.size && streq(request->method, "HEAD")))
         MHD_set_response_options(response, MHD_RF_HEAD_ONLY_RESPONSE, MHD_RO_END);
 #endif
