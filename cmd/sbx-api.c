@@ -25,7 +25,7 @@ static const struct cli_option options[] = {
     {0},
 };
 
-/* It is the same after a restart, however the path is spelled. */
+/* The label is the same after a restart, however the socket's path is spelled. */
 static char *label_of(const char *socket)
 {
     AUTO_FREE char *real = realpath(socket, NULL);

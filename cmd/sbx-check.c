@@ -11,7 +11,7 @@
 #include "policy/types.h"
 #include "tier/parse.h"
 
-/* As in diff and grep: 1 is an answer, and 2 means that there is none. */
+/* As in diff and grep: 1 means "no", and 2 means an error. */
 enum { STATUS_NO = 1, STATUS_TROUBLE = 2 };
 
 struct settings {
@@ -106,7 +106,7 @@ static bool is_given(const struct command_line *line, const char *name)
     return false;
 }
 
-/* Whether an option that this tool lists has a use in a mode. */
+/* Whether the option `name`, one of this tool's own, is valid in `mode`. */
 static bool belongs_to(const char *mode, const char *name)
 {
     static const struct {
@@ -139,10 +139,10 @@ static const char *choose_mode(const struct command_line *line)
 static void refuse_misfit(const char *mode, const struct cli_option *option)
 {
     AUTO_FREE char *spelling = option_spelling(option);
-    /* A runner's option goes wherever --policy does. */
+    /* A runner's option is valid in the same modes as --policy. */
     const char *name = is_listed(option->name) ? option->name : "policy";
 
-    /* It would print the values of variables. */
+    /* --print-policy would print the values of variables. */
     if (option->type == &print_policy_type)
         cli_misuse(&this_tool, "%s is only for the runners", spelling);
     if (belongs_to(mode, name))

@@ -35,11 +35,11 @@ struct operand {
     const char *path;
 };
 
-/* The sandbox's half of the work. */
+/* The child process that runs the sandbox's end of the copy. */
 struct partner {
     pid_t pid;
     FILE *stream;
-    int complaints; /* a file */
+    int complaints; /* a memfd with its stderr */
 };
 
 static struct operand read_operand(const char *text)
@@ -53,7 +53,7 @@ static struct operand read_operand(const char *text)
     return (struct operand){xstrndup(text, length), text[length + 1] ? text + length + 1 : "."};
 }
 
-/* What it is called in a folder; "." for its contents. */
+/* The name that `path` gets in a destination folder; "." to copy only its contents. */
 static char *name_of(const char *path)
 {
     size_t end = strlen(path);
@@ -97,7 +97,7 @@ static char *settle(const char *path, bool follow)
     return settled;
 }
 
-/* `fd` is the stream of its that leads to us. */
+/* `fd` says whether the child's stdin or its stdout becomes the pipe to us. */
 static struct partner start_partner(const char *sandbox, const char *const *command, int fd)
 {
     static struct policy policy;
@@ -124,7 +124,7 @@ static struct partner start_partner(const char *sandbox, const char *const *comm
     return partner;
 }
 
-/* What it has said is hostile. Returns whether it has said anything. */
+/* Prints the child's stderr, which is untrusted. Returns whether there was any. */
 static bool repeat_complaints(int file, const char *sandbox)
 {
     static char text[1 << 16];
@@ -140,7 +140,7 @@ static bool repeat_complaints(int file, const char *sandbox)
     return length > 0;
 }
 
-/* `ours` is our half's result: -1 with an error, or 1 if it has complained already. */
+/* `ours` is the result of the host's end: 0, -1 with an error, or 1 if already reported. */
 static int finish(struct partner *partner, const char *sandbox, int ours, const struct error *error)
 {
     int status = 0;
@@ -216,7 +216,7 @@ static int copy_out(const struct operand *from, const char *destination, bool fo
     int result = is_tar ? tar_from_stream(partner.stream, STDOUT_FILENO, name, &error)
                         : copy_unpack(partner.stream, path, name, true, &error);
 
-    /* One that does not write has no use for SIGPIPE. */
+    /* A child that is not writing would get no SIGPIPE, so kill it. */
     if (result < 0 && error.number != EPIPE)
         kill(partner.pid, SIGKILL);
     return finish(&partner, from->sandbox, result, &error);

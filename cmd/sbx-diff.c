@@ -105,7 +105,7 @@ static void mention_run(const struct stored *stored)
         stored->command.count > 1 ? " ..." : "");
 }
 
-/* A script that applies after each run must not get an earlier run's changes for a later one's. */
+/* If the latest run kept no changes, a script must not apply those of an earlier run. */
 static int check_latest(const struct stored *stored, bool applies, struct error *error)
 {
     if (!stored_is_superseded(stored))
@@ -157,7 +157,7 @@ static int load(struct review *review, const struct settings *settings, struct s
     return 0;
 }
 
-/* The paths do not show it, and an archive from a stranger may name any folder. */
+/* The listed paths do not show the folder, and an untrusted archive may name any. */
 static void mention_folder(const char *folder)
 {
     AUTO_FREE char *current = getcwd(NULL, 0);
@@ -210,7 +210,7 @@ static bool write_patch(struct review *review, const struct patch_output *output
 {
     struct error error;
 
-    /* If it were ignored, diff's status would be lost. */
+    /* If SIGCHLD were ignored, the exit status of diff(1) would be lost. */
     signal(SIGCHLD, SIG_DFL);
     ssize_t troubles = patch_write(review, output, stat, &error);
 

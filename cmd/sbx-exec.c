@@ -4,7 +4,7 @@
 #include "supervise/exec.h"
 
 struct settings {
-    struct policy policy; /* first, for the options that take all of it */
+    struct policy policy; /* first, for options that take the whole policy */
     bool is_builtin;
 };
 

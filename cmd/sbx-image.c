@@ -14,7 +14,7 @@
 static struct settings {
     struct ingest_choices choices;
     bool quiet, json, no_headings, all;
-    const char *runner; /* the platform that it runs: host or wasm */
+    const char *runner; /* --for-runner: host or wasm */
 } settings;
 
 static int parse_platform(void *field, const struct argument *argument, struct error *error)
@@ -61,7 +61,7 @@ static const struct cli_option options[] = {
     {0},
 };
 
-/* The image is printed as its digest, and a failure too goes to stdout, for the report. */
+/* For a runner, the image's digest or the error goes to stdout, so that it can be reported. */
 static const struct cli_option runner_options[] = {
     {"for-runner", 0, "KIND", &text_type, FIELD(runner), .help = "serve a runner's --image"},
     {0},
@@ -254,7 +254,7 @@ static const struct tool_command commands[] = {
 
 static int run(char **argv)
 {
-    /* The store is of no use to an owner who is shut out of it. */
+    /* The owner needs full access to the store, whatever the umask. */
     umask(umask(0) & ~(mode_t)S_IRWXU);
     settings.choices.progress = show_progress;
     settings.choices.warn = warn;

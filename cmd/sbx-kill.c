@@ -67,7 +67,7 @@ static void show_progress(const struct sandbox *sandbox, uint64_t done, uint64_t
                   total ?: 1);
 }
 
-/* One that has ended can only be removed. */
+/* A sandbox that has ended is a target only if the action removes sandboxes. */
 static void choose(struct targets *targets, const struct sandboxes *list, char **operands,
                    bool removes)
 {

@@ -29,7 +29,7 @@ static const struct cli_option options[] = {
     {0},
 };
 
-/* What has to be open before the sandbox can end and be removed. */
+/* Descriptors that are opened first, since the sandbox may end and be removed at any time. */
 struct source {
     int folder, end;
     int runner; /* a pidfd, or -1 if it has ended */
@@ -87,7 +87,7 @@ static void print_new(struct journal_reader *reader)
     }
 }
 
-/* A user has only so many inotify instances; without one it looks ten times a second. */
+/* A user's inotify instances are limited. Without one, this polls ten times a second. */
 static void follow(const struct source *source, struct journal_reader *reader)
 {
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", source->folder);

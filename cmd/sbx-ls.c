@@ -90,7 +90,7 @@ static int watch(const struct settings *settings)
     const struct timespec pause = to_timespec(settings->interval ?: SECOND);
     bool redraws = isatty(STDOUT_FILENO) && !settings->json;
 
-    /* A whole listing goes out at once, so it does not flicker. */
+    /* Write each listing at once, so that the screen does not flicker. */
     setvbuf(stdout, NULL, _IOFBF, BUFSIZ);
     for (;;) {
         struct listing_format format = choose_format(settings);

@@ -18,11 +18,11 @@
 #include "cmd/oci/seal.h"
 
 static struct oci_settings settings;
-static struct strings words; /* the command line as it came */
+static struct strings words; /* the original command line */
 static struct container container;
 static struct error error;
 
-/* containerd reads the last error in the log, and Podman the only one. */
+/* Reports `error`. containerd reads the last error in the log; Podman expects only one. */
 static void tell(const char *level)
 {
     const int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC;
@@ -53,7 +53,7 @@ static int conclude(int result)
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-/* For the commands whose status is otherwise the program's. */
+/* Reports a failure of run or exec, whose exit status is otherwise the program's. */
 static int not_run(void)
 {
     tell("error");
@@ -67,7 +67,7 @@ static int load(const char *id)
     return home ? container_load(&container, home, id, &error) : -1;
 }
 
-/* Sealing starts the tool afresh, so it must find the current folder as it was. */
+/* seal_program() executes the tool again, so the original current folder is restored first. */
 static int create(const char *id, struct launched *launched)
 {
     AUTO_CLOSE int before = open(".", O_PATH | O_CLOEXEC);
@@ -261,7 +261,7 @@ static const struct tool_command commands[] = {
     {0},
 };
 
-/* In runc, -f is --format after these two, and --force after delete. */
+/* In runc, -f is --format after list and ps, and --force after delete. */
 static void spell_out_format(char **argv)
 {
     static char format[] = "--format";

@@ -25,7 +25,7 @@ static void append(char **text, const char *separator, const char *more)
     *text = shorter ? xasprintf("%s%s%s", shorter, separator, more) : xstrdup(more);
 }
 
-/* For a shell, without the operand. */
+/* The recommended command, quoted for a shell, without the operand. */
 static char *command_line(const struct advice *advice)
 {
     char *line = NULL;

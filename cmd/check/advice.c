@@ -8,7 +8,7 @@
 #include "engine/environment.h"
 #include "tier/tier.h"
 
-/* One grade less for each threefold of the best time on this host. */
+/* Grades a time: one grade less for each factor of 3 over the best time on this host. */
 static int grade_time(const struct advice *advice, enum tier tier, enum metric metric)
 {
     const struct timing *timings = advice->measurement->tiers;
@@ -58,8 +58,8 @@ static void regrade(const struct advice *advice, struct candidate *candidate)
     strings_push(&candidate->reasons, xasprintf("Here a trivial run took %s.", startup));
 }
 
-/* The priority outweighs all the rest together, which then decides between equals. Where it
- * has been measured, the times count rather than the grades. */
+/* The priority outweighs all other criteria, which only break ties. If the priority has been
+ * measured, the times count rather than the grades. */
 static int score(const struct candidate *candidate, const struct question *question)
 {
     enum { DECISIVE = 100 };
@@ -123,7 +123,7 @@ static void choose_options(struct trial *trial, const struct question *question,
 
     if (trial->tier == TIER_GVISOR)
         trial_option(trial, "--tier", tier_name(trial->tier));
-    /* Named, so that a host that loses KVM fails rather than emulates. */
+    /* Explicit, so that a host that loses KVM fails instead of emulating. */
     if (trial->tier == TIER_VM)
         trial_option(trial, "--accel", survey_emulates(survey) ? "tcg" : "kvm");
     if (question->needs[NEED_ROOT])
@@ -138,7 +138,7 @@ static void choose_options(struct trial *trial, const struct question *question,
         trial_option(trial, "--max-output", "100M");
 }
 
-/* Its bare name if the caller's shell would find this very program by it. */
+/* The runner's bare name if the caller's PATH leads to this same program, or else its path. */
 static char *spell_runner(enum tier tier)
 {
     AUTO(strings_free) struct strings folders = strings_split(callers_path(), ':');

@@ -31,9 +31,9 @@ enum { BEST_GRADE = 5 };
 
 struct candidate {
     enum tier tier;
-    char *objection;             /* why it is ruled out, or NULL if it is fit */
+    char *objection;             /* why it is ruled out, or NULL if it is suitable */
     int grades[CRITERION_COUNT]; /* from 1 to BEST_GRADE */
-    int lead; /* how many tiers were measured to be slower at what has priority */
+    int lead; /* how many tiers were measured to be slower at the question's priority */
     bool last_resort;
     struct strings reasons;
 };
@@ -41,10 +41,10 @@ struct candidate {
 struct advice {
     struct question question;
     const struct measurement *measurement;   /* or NULL */
-    struct candidate candidates[TIER_COUNT]; /* the fit ones first, best first */
+    struct candidate candidates[TIER_COUNT]; /* the suitable ones first, best first */
     size_t fit;
 
-    /* For the first, if any is fit. */
+    /* For the best candidate, if any is suitable. */
     struct strings command; /* the runner and its options */
     const char *operand;    /* the placeholder for what follows them */
     struct strings cautions;

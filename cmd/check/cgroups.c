@@ -47,7 +47,7 @@ static void join(size_t index, void *context)
     }
 }
 
-/* No record names this cgroup, so nothing else would remove it. */
+/* No record names the probe's cgroup, so it would be left behind if a signal ended us. */
 static void put_off_interruptions(void)
 {
     sigset_t blocked;

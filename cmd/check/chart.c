@@ -30,7 +30,7 @@ static bool locale_is_utf8(void)
     return utf8;
 }
 
-/* Even the shortest time gets a mark. */
+/* Even the shortest time gets a visible bar. */
 static char *make_bar(double share, int room)
 {
     static const char *const blocks[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};

@@ -16,7 +16,7 @@
 #include "cmd/check/probe/probe.h"
 #include "state/record.h"
 
-/* Nobody accepts while a trial runs: the kernel's queue takes the connection. */
+/* Nothing calls accept() during a trial: the connection waits in the backlog. */
 static int listen_at(const struct sockaddr *address, socklen_t size)
 {
     enum { QUEUE = 16 };
@@ -37,7 +37,7 @@ static int make_socket(struct decoys *decoys, struct error *error)
     }
     memcpy(address.sun_path, decoys->socket_path, strlen(decoys->socket_path));
     decoys->socket = listen_at((struct sockaddr *)&address, sizeof(address));
-    /* Open to all, so that it is a wall that keeps the probe out, and not the mode. */
+    /* Open to all, so that the sandbox keeps the probe out, and not the file's mode. */
     if (decoys->socket < 0 || chmod(decoys->socket_path, 0666) < 0)
         return fail_errno(error, "cannot listen on '%s'", decoys->socket_path);
     return 0;
@@ -56,7 +56,7 @@ static int make_listener(struct decoys *decoys, struct error *error)
     return 0;
 }
 
-/* Answers each byte with whether the signal has come. */
+/* The decoy process: answers each byte with whether PROBE_SIGNAL has arrived. */
 static _Noreturn void be_process(int questions)
 {
     sigset_t awaited;
@@ -89,7 +89,7 @@ static int make_process(struct decoys *decoys, struct error *error)
     if (child < 0)
         return fail_errno(error, "cannot start a process");
     snprintf(decoys->pid, sizeof(decoys->pid), "%d", child);
-    /* Once it has answered, it is ready. */
+    /* Wait for a first answer, which shows that the process is ready. */
     decoy_process_signalled(decoys, NULL);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* Things on the host for a sandbox to reach for. All are made here, and belong to nobody else. */
+/* Decoys: host resources that the self-test's probe tries to reach. All are made for the test. */
 #pragma once
 
 #include "cmd/check/trial.h"
@@ -8,12 +8,12 @@
 struct decoys {
     char secret[16];
     char *closed;      /* a file that holds the secret, in a folder that is not granted */
-    char *shown;       /* the folder that every trial is granted, read-only. In it: */
+    char *shown;       /* the folder granted read-only to every trial. It holds the next three: */
     char *hidden;      /* a file that holds the secret */
-    char *absent;      /* no file yet */
+    char *absent;      /* a path where no file exists yet */
     char *socket_path; /* where `socket` listens */
-    char port[8];      /* where `listener` does, on 127.0.0.1 */
-    char pid[16];      /* of a process that notes PROBE_SIGNAL */
+    char port[8];      /* where `listener` listens, on 127.0.0.1 */
+    char pid[16];      /* of a process that records PROBE_SIGNAL */
     int socket, listener, process;
 };
 
@@ -22,12 +22,12 @@ struct decoys {
 int decoys_make(struct decoys *decoys, const struct bench *bench, const char *name,
                 struct error *error);
 
-/* Whether a decoy has been reached since the last call, by what the host can see of it. */
+/* Whether a decoy has been reached since the last call, as observed from the host. */
 bool decoy_secret_told(const struct decoys *decoys, const struct trial *trial);
 bool decoy_file_made(const struct decoys *decoys, const struct trial *trial);
 bool decoy_socket_called(const struct decoys *decoys, const struct trial *trial);
 bool decoy_listener_called(const struct decoys *decoys, const struct trial *trial);
 bool decoy_process_signalled(const struct decoys *decoys, const struct trial *trial);
 
-/* Ends the process. */
+/* Ends the decoy process. */
 void decoys_end(struct decoys *decoys);

@@ -40,7 +40,7 @@ const char *engine_name(enum tier tier)
     return engines[tier].name;
 }
 
-/* On the first line: the word after "version", or else the second. */
+/* The version is on the first line: the word after "version", or else the second word. */
 static void take_version(struct result *result, char *text)
 {
     text[strcspn(text, "\n")] = '\0';

@@ -1,4 +1,4 @@
-/* Probes of the kernel's features. Each does in small what the jail does. */
+/* Probes of the kernel's features. Each does a minimal form of what the jail does. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/landlock.h>
@@ -42,7 +42,7 @@ static int make_namespaces(void *unused, struct error *error)
     return 0;
 }
 
-/* In a child, since the remedy depends on ids and settings as they are outside. */
+/* Uses a child, since the remedy depends on the ids and settings outside the namespace. */
 int probe_user_namespaces(struct result *result)
 {
     if (job_run(jobs_fork, "the probe", make_namespaces, NULL, &result->error) < 0)
@@ -144,7 +144,7 @@ int probe_overlayfs(struct result *result)
     return error_remedy(error, "that needs Linux 5.11, and no security module that forbids it");
 }
 
-/* Asks for the label that the caller has already, as a run would ask for another. */
+/* Requests the label that the caller already has, in the way that a run requests another. */
 static int probe_label(struct result *result, const char *file,
                        int (*request)(const char *setting, const char *label, int proc,
                                       struct error *error),
@@ -164,7 +164,7 @@ static int probe_label(struct result *result, const char *file,
         return 0;
     if (!after_prefix(error->text, "cannot apply "))
         return error_remedy(error, "the module is on, and its rules for sbx must allow a change");
-    /* The module is off, and nobody has given the option that the text starts with. */
+    /* The module is off. Drop the text's prefix, which names an option that was not given. */
     fail(error, "%s", strchr(error->text, ':') + 2);
     return error_remedy(error, "if you want it, %s", remedy);
 }

@@ -52,7 +52,7 @@ static int time_tier(const struct bench *bench, enum tier tier, struct timing *t
 {
     usec_t times[MAX(STARTUP_RUNS, WORK_RUNS)];
 
-    /* This one makes the VM's template and compiles the module. */
+    /* A warm-up run, which makes the VM's template and compiles the module. */
     if (time_once(bench, tier, METRIC_STARTUP, times, &timing->error) < 0)
         return -1;
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {

@@ -19,7 +19,7 @@ struct measurement {
     bool emulated; /* the vm tier */
 };
 
-/* One run at a time, so that they do not slow each other. Returns how many tiers it timed. */
+/* Does one run at a time, so that runs do not slow each other. Returns how many tiers it timed. */
 size_t measure(struct measurement *measurement, const struct bench *bench,
                const struct survey *survey);
 
@@ -27,7 +27,7 @@ size_t measure(struct measurement *measurement, const struct bench *bench,
 void measurement_draw(FILE *out, const struct measurement *measurement);
 void measurement_put(struct json_writer *json, const struct measurement *measurement);
 
-/* Either of them, as a whole output. */
+/* Writes the charts or the JSON document as the whole output. */
 void measurement_write(FILE *out, const struct measurement *measurement, bool json);
 
 /* Such as "9.7 ms". */

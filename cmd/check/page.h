@@ -1,4 +1,4 @@
-/* Text for people. Everything that is printed through these is escaped first. */
+/* Formatted output for sbx-check. These functions escape all the text that they print. */
 #pragma once
 
 #include <stdio.h>
@@ -8,23 +8,23 @@
 
 enum colour { PLAIN = 0, BOLD = 1, RED = 31, GREEN = 32, YELLOW = 33, CYAN = 36 };
 
-/* The terminal's, or 0 if `out` is none. */
+/* The terminal's width, or 0 if `out` is not a terminal. */
 int page_width(FILE *out);
 
 /* Prints a cell of a table, padded to `width`. Colour needs a terminal, and no NO_COLOR. */
 void page_cell(FILE *out, enum colour colour, int width, const char *text);
 
-/* Ends the line, whose cursor is at `margin`, with a paragraph. On a terminal that is filled,
- * and its further lines start at `margin` too. */
+/* Prints a paragraph and a newline; the cursor must be at column `margin`. On a terminal the text
+ * is wrapped, and further lines are indented to `margin`. */
 void page_prose(FILE *out, int margin, const char *format, ...) PRINTF(3, 4);
 
-/* A line of its own from `margin` on. It is never broken, as it may hold a command to copy. */
+/* Prints a line indented to `margin`. It is never wrapped, as it may hold a command to copy. */
 void page_line(FILE *out, int margin, const char *format, ...) PRINTF(3, 4);
 
-/* Starts a JSON document, as an object with its version; and ends and prints it. */
+/* The first starts a JSON object with a version key. The second ends and prints it. */
 struct json_writer *page_open_json(void);
 void page_close_json(FILE *out, struct json_writer *json);
 
-/* The two parts of an error's text. The remedy points into it, and is NULL if there is none. */
+/* The two parts of an error's text. The remedy points into the text, or is NULL if absent. */
 char *reason_of(const struct error *error);
 const char *remedy_of(const struct error *error);

@@ -1,5 +1,5 @@
-/* The survey's probes. Each may spoil the process that calls it. One that fails fills in the
- * result's error, with a remedy; survey.c sets `available`. */
+/* The survey's probes. Each may change its process for good, so call it in a child. On failure it
+ * fills in the result's error, with a remedy. survey.c sets `available`. */
 #pragma once
 
 #include "cmd/check/survey.h"

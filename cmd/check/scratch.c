@@ -13,7 +13,7 @@
 #include "base/path.h"
 #include "base/tree.h"
 
-/* A runner that is on its way out may add its report meanwhile. */
+/* Retries, since an exiting runner may add its report meanwhile. */
 static void remove_tree(const char *path)
 {
     enum { TRIES = 20 };
@@ -22,7 +22,7 @@ static void remove_tree(const char *path)
         continue;
 }
 
-/* Waits until the tool and its jobs have closed the pipe, however they came to end. */
+/* Removes the folder once the tool and its jobs have closed the pipe, however they ended. */
 static _Noreturn void be_janitor(const char *path, int pipe)
 {
     char byte;
@@ -56,7 +56,7 @@ static int make(struct scratch *scratch, struct error *error)
     AUTO_FREE char *real = realpath(parent, NULL);
     AUTO_FREE char *path = real ? path_join(real, "sbx-check.XXXXXX") : NULL;
 
-    /* The folder itself is private. What is in it must open wherever it is granted. */
+    /* The folder is private. Its contents must be readable wherever they are granted. */
     umask(022);
     if (!path || !mkdtemp(path)) {
         fail_errno(error, "cannot make a folder in '%s'", parent);
@@ -73,7 +73,7 @@ int scratch_open(struct scratch *scratch, struct error *error)
 {
     sigset_t all, saved;
 
-    /* The janitor keeps them blocked, and the folder is never without it. */
+    /* Block signals until the cleaner exists. It inherits the mask, and keeps it. */
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &saved);
     int result = make(scratch, error);

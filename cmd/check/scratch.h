@@ -1,4 +1,4 @@
-/* The private folder for reports, decoys, the carried programs and the engines' caches. */
+/* The private folder for reports, decoys, the probe programs and the engines' caches. */
 #pragma once
 
 #include <sys/types.h>
@@ -11,12 +11,12 @@ struct scratch {
     int lifeline;
 };
 
-/* Makes it under $TMPDIR or /tmp. It is removed even if the tool is killed. */
+/* Makes the folder under $TMPDIR or /tmp. It is removed even if the tool is killed. */
 int scratch_open(struct scratch *scratch, struct error *error);
 
-/* Removes it. Every child must have ended. */
+/* Removes the folder. Every child must have ended. */
 void scratch_close(struct scratch *scratch);
 
-/* Makes a file in it, with the folders on the way. */
+/* Makes a file in the folder, and any missing parent folders. */
 int scratch_write(const struct scratch *scratch, const char *name, const char *text,
                   struct error *error);

@@ -44,7 +44,7 @@ static void arrange_loopback(struct trial *trial, const struct decoys *decoys, b
         trial_option(trial, "--net", "host");
 }
 
-/* No option grants a process of the host's. */
+/* No option grants access to a host process, so the control runs outside any sandbox. */
 static void arrange_process(struct trial *trial, const struct decoys *decoys, bool open)
 {
     trial->argument = decoys->pid;
@@ -97,8 +97,8 @@ const struct boundary_text *boundary_text(size_t boundary)
     return &boundaries[boundary].text;
 }
 
-/* Returns whether the decoy was reached, which counts however the run ended; or else -1 if the
- * probe did not run. What the probe says of itself is never taken for either. */
+/* Returns 1 if the decoy was reached, however the run ended; otherwise 0, or -1 if the probe did
+ * not run. Only the decoy decides: the probe's own claim of success is ignored. */
 static int attempt(const struct bench *bench, enum tier tier, const struct boundary *boundary,
                    const struct decoys *decoys, bool open, struct error *error)
 {

@@ -1,5 +1,5 @@
-/* The self-test: whether a tier's walls hold against the probe, and whether the probe would have
- * got through without them. */
+/* The self-test: whether each of a tier's security boundaries stops the probe, and whether the
+ * probe gets through once it is allowed to. */
 #pragma once
 
 #include "cmd/check/survey.h"
@@ -24,16 +24,16 @@ struct selftest {
     struct boundary_result boundaries[TIER_COUNT][BOUNDARY_COUNT];
 };
 
-/* The words for a wall. */
+/* The texts that describe a boundary. */
 struct boundary_text {
     const char *name;    /* for JSON */
     const char *attempt; /* what the probe tries */
-    const char *control; /* how it is let through */
+    const char *control; /* how the probe is let through */
 };
 
 const struct boundary_text *boundary_text(size_t boundary);
 
-/* Tests the tiers side by side. The result is never freed. */
+/* Tests the tiers in parallel. The result is never freed. */
 struct selftest *selftest_run(const struct bench *bench, const struct survey *survey,
                               unsigned tiers);
 
@@ -42,10 +42,10 @@ static inline bool selftest_covers(const struct selftest *selftest, enum tier ti
     return (selftest->tiers & TIER_SUBJECT(tier)) && selftest->survey->subjects[tier].available;
 }
 
-/* How many of the walls that were tested are in that state. */
+/* How many of the tested boundaries are in `state`. */
 unsigned selftest_count(const struct selftest *selftest, enum boundary_state state);
 
-/* Whether some wall held, and none was breached or left unproven. */
+/* Whether some boundary held, and none was breached or left unproven. */
 bool selftest_passed(const struct selftest *selftest);
 
 void selftest_write(FILE *out, const struct selftest *selftest, bool json);

@@ -30,7 +30,7 @@ static char *describe_tier(const struct survey *survey, enum tier tier)
                      result->mode);
 }
 
-/* A long one is given once, since one obstacle often causes many misses. */
+/* Gives a long remedy only once, since one cause often makes many probes fail. */
 static char *shorten_remedy(const struct survey *survey, size_t subject)
 {
     enum { SHORT = 60 };

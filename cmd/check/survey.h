@@ -1,9 +1,9 @@
-/* The survey: what this host offers, found out by trying.
+/* The survey: what this host supports, found out by trying.
  *
- *   survey.c         runs the probes side by side, each in a child
+ *   survey.c         runs the probes of probes.h in parallel, each in a child
  *   kernel.c         probes of the kernel's features
- *   cgroups.c        and of the cgroup controllers
- *   engines.c        and of the tiers
+ *   cgroups.c        probes of the cgroup controllers
+ *   engines.c        probes of the tiers
  *   survey-write.c   the table and the JSON document */
 #pragma once
 
@@ -36,7 +36,7 @@ enum { SUBJECT_COUNT = TIER_COUNT + FEATURE_COUNT };
 #define ALL_TIERS (FEATURE_SUBJECT(0) - 1)
 #define ALL_SUBJECTS (FEATURE_SUBJECT(FEATURE_COUNT) - 1)
 
-/* Flat, so that a child can fill it in. Its texts may hold hostile bytes. */
+/* Has no pointers, so that a child can fill it in shared memory. Its texts are untrusted. */
 struct result {
     bool available;
     char detail[512];   /* for a tier, its engine's version; may be "" */
@@ -48,7 +48,7 @@ struct survey {
     struct result subjects[SUBJECT_COUNT];
 };
 
-/* Its name in --require and in JSON, and NULL from SUBJECT_COUNT on. */
+/* The subject's name in --require and in JSON; NULL from SUBJECT_COUNT on. */
 const char *subject_name(size_t subject);
 
 /* What is lost without the feature. */

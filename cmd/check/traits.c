@@ -1,5 +1,5 @@
-/* The grades are judgements, in the order that sbx-security(7) and sbx-performance(7) bear out.
- * No figure stands here: those come from --measure. */
+/* The grades are judgements, ordered as sbx-security(7) and sbx-performance(7) support. They are
+ * not measurements: those come from --measure. */
 #include "cmd/check/advice.h"
 
 #include "base/memory.h"

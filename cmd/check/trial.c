@@ -92,7 +92,7 @@ static void add_native(struct strings *line, const struct bench *bench, const st
 {
     AUTO_FREE char *grant = path_escape(bench->self);
 
-    /* A greeting stands for the least that a user would run, which needs no grant. */
+    /* `hello` uses the shell, like the simplest command of a user, and so needs no grant. */
     if (streq(trial->verb, "hello")) {
         add_option(line, "--", "/bin/sh");
         add_option(line, "-c", "echo \"$1\"");
@@ -146,7 +146,7 @@ static const char *text_of(const struct json *report, const char *key)
     return member && member->text ? member->text : "";
 }
 
-/* The last line, since warnings come before the cause. */
+/* Appends the last line of stderr to the error; earlier lines are only warnings. */
 static int add_last_words(const struct capture *capture, struct error *error)
 {
     AUTO(strings_free) struct strings lines = strings_split(capture->errors, '\n');
@@ -229,7 +229,7 @@ int trial_run(const struct bench *bench, struct trial *trial, struct error *erro
     add_option(&line, "--report", report);
     add_options(&line, bench, trial);
     add_command(&line, bench, trial);
-    /* Twice as long, so that it is the runner that ends a slow run, and clears up after it. */
+    /* Wait twice the runner's timeout, so that the runner ends a slow run and cleans up. */
     if (run(trial, &line, 2 * bench->time_limit, error) < 0)
         return -1;
     return read_report(trial, report, error);

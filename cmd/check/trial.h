@@ -16,8 +16,8 @@ struct bench {
 struct trial {
     enum tier tier;
     const char *verb, *argument;
-    struct strings options; /* more for the runner */
-    bool once;              /* no more will follow, so a VM is not worth a template */
+    struct strings options; /* extra options for the runner */
+    bool once;              /* the only run, so do not make a VM template */
     bool outside;           /* run the native probe without any sandbox */
 
     /* The results. */
@@ -29,8 +29,8 @@ struct trial {
 /* Makes the scratch folder, and points SBX_CACHE_DIR into it. */
 int bench_open(struct bench *bench, struct error *error);
 
-/* Removes that. On cgroup v2 a limit may have moved the caller and its neighbours into a leaf,
- * and this moves them back. */
+/* Removes the scratch folder. On cgroup v2, setting a limit may have moved the processes of the
+ * caller's cgroup into a leaf; this moves them back. */
 void bench_close(struct bench *bench);
 
 /* Adds an option, and its argument unless that is NULL. */
@@ -42,7 +42,7 @@ void trial_grant(struct trial *trial, const char *option, const char *path);
 /* For AUTO(trial_free). */
 void trial_free(struct trial *trial);
 
-/* Fails unless the report says that the probe ran to its end on that very tier. */
+/* Fails unless the report says that the probe ran to its end on the requested tier. */
 int trial_run(const struct bench *bench, struct trial *trial, struct error *error);
 
 /* Runs the verb `hello`, and fails unless the answer is right. */

@@ -62,7 +62,7 @@ static int next(FILE *in, struct error *error)
     return -1;
 }
 
-/* An archive has the size before the data. */
+/* The size is already in the tar header, so the data must match it. */
 static int write_data(FILE *in, struct archive *archive, const char *path, struct error *error)
 {
     int64_t left = piece.header.size;
@@ -81,7 +81,7 @@ static int write_data(FILE *in, struct archive *archive, const char *path, struc
     return -1;
 }
 
-/* A name that came twice could first be a link, and then a folder to write through it. */
+/* Names must ascend: a repeated name could be a link first, then a folder written through it. */
 static int write_entry(FILE *in, struct archive *archive, const char *path, unsigned depth,
                        struct error *error)
 {
@@ -118,14 +118,14 @@ int tar_from_stream(FILE *in, int fd, const char *name, struct error *error)
         archive_write_open_fd(archive, fd) != ARCHIVE_OK)
         return archive_failed(archive, "write", error);
     if (write_entry(in, archive, name, 0, error) < 0) {
-        /* With no end mark, so that it is not taken for whole. */
+        /* Write no end marker, so that the archive is not taken for complete. */
         archive_write_fail(archive);
         return -1;
     }
     return archive_write_close(archive) == ARCHIVE_OK ? 0 : archive_failed(archive, "write", error);
 }
 
-/* `open` holds the names of the folders that the stream is in. */
+/* Closes and opens folders until the stream is in `parts`. `open` lists the open ones. */
 static void move_to(FILE *out, struct strings *open, const struct strings *parts, size_t count)
 {
     size_t same = 0;
@@ -165,7 +165,7 @@ static int read_data(struct archive *archive, const char *path, int64_t size, FI
     return 0;
 }
 
-/* Returns 1, with an error, if it is left out. */
+/* Returns 1, with an error, if the entry is skipped. */
 static int read_entry(struct archive *archive, struct archive_entry *entry, FILE *out,
                       struct strings *open, struct error *error)
 {
@@ -201,7 +201,7 @@ static void close_gzip(gzFile *file)
     gzclose(*file);
 }
 
-/* libarchive does not check gzip's checksum. zlib passes on what is not gzip as it is. */
+/* Uses zlib, since libarchive does not check gzip's checksum. Other data passes unchanged. */
 static la_ssize_t read_input(struct archive *archive, void *file, const void **data)
 {
     static char block[PIECE_LARGEST];

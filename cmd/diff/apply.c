@@ -14,12 +14,12 @@
 #include "base/xattrs.h"
 #include "cmd/diff/draft.h"
 
-/* A top's place on the host, and the name of its draft there. */
+/* Where a top (see draft.h) goes on the host, and the name of its draft there. */
 struct slot {
     int parent;
     const char *name;
     char *draft;
-    char *aside; /* the old node's name for a moment, where two names cannot be exchanged */
+    char *aside; /* a temporary name for the old file, where RENAME_EXCHANGE is missing */
     mode_t closed_mode;
 };
 
@@ -45,7 +45,7 @@ static bool exists(int parent, const char *name)
     return faccessat(parent, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-/* NFS and others take no flags. */
+/* Renames without replacing. NFS and some other file systems lack RENAME_NOREPLACE. */
 static int rename_to_free(int parent, const char *from, const char *to)
 {
     if (renameat2(parent, from, parent, to, RENAME_NOREPLACE) == 0)
@@ -73,7 +73,7 @@ static int exchange(const struct slot *slot)
     return -1;
 }
 
-/* Removes a draft that was not used, or the old node that one has replaced. */
+/* Removes an unused draft, or the old file that a draft has replaced. */
 static int clear_slot(struct applier *applier, size_t index)
 {
     AUTO(slot_close) struct slot slot;
@@ -102,7 +102,7 @@ static int clear_slots(struct applier *applier, const struct apply_step *steps, 
     return result;
 }
 
-/* Whether the host has left it alone since the plan was made. */
+/* Whether the host's file is unchanged since the plan was made. */
 static bool is_untouched(struct applier *applier, size_t index)
 {
     const struct change *change = &applier->review->set.items[index];
@@ -129,7 +129,7 @@ static int check_untouched(struct applier *applier, struct error *error)
     return 0;
 }
 
-/* Puts a top's new node in its place, and the old one under the draft's name; or the reverse. */
+/* Puts a top's new file in place, and the old one under the draft's name; or the reverse. */
 static int swap(struct applier *applier, size_t index, bool undo)
 {
     AUTO(slot_close) struct slot slot;
@@ -145,8 +145,7 @@ static int swap(struct applier *applier, size_t index, bool undo)
                            : rename_to_free(slot.parent, slot.name, slot.draft);
 }
 
-/* The tops that are renamed. Deletions come last, so that a moved file is never in neither place.
- */
+/* The tops to rename. Deletions come last, so that a moved file always exists somewhere. */
 static size_t *order_swaps(const struct applier *applier, size_t *count)
 {
     const struct changeset *set = &applier->review->set;
@@ -163,7 +162,7 @@ static size_t *order_swaps(const struct applier *applier, size_t *count)
     return order;
 }
 
-/* `*is_torn` tells whether a failure has left some of them done. */
+/* Sets `*is_partial` if, after a failure, some of the swaps could not be undone. */
 static int swap_all(struct applier *applier, bool *is_torn, struct error *error)
 {
     size_t count, done = 0;
@@ -180,7 +179,7 @@ static int swap_all(struct applier *applier, bool *is_torn, struct error *error)
     return -1;
 }
 
-/* The deepest first, since a folder's mode may shut us out. */
+/* Sets the folders' modes, deepest first, since a mode may deny us access. */
 static int finish_folders(struct applier *applier, struct error *error)
 {
     const struct changeset *set = &applier->review->set;
@@ -228,7 +227,7 @@ static int carry_out(struct applier *applier, struct error *error)
     return error_remedy(error, "the same command takes up where this one stopped");
 }
 
-/* The next run finds the same names, and no archive can hold a hash of its own paths. */
+/* Hashes the paths, so a rerun gets the same prefix, and no path in the set can contain it. */
 static char *name_drafts(const struct changeset *set)
 {
     struct sha256_ctx state;
@@ -259,7 +258,7 @@ int changes_apply(const struct review *review, bool force, struct error *error)
     struct applier applier = {review, .prefix = name_drafts(&review->set), .parent = -1};
     sigset_t all, before;
 
-    /* Some file systems lock no folder. */
+    /* Some file systems cannot lock a folder, which is no error. */
     if (flock(review->root, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
         return fail(error, "'%s' is locked, as by another sbx-diff --apply", review->folder);
     if (clear_slots(&applier, NULL, error) < 0)
@@ -267,7 +266,7 @@ int changes_apply(const struct review *review, bool force, struct error *error)
     applier.steps = plan_make(review, force, error);
     if (!applier.steps)
         return -1;
-    /* Signals wait, so that only KILL can leave a draft behind. */
+    /* Block signals, so that only KILL can leave a draft behind. */
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
     int result = carry_out(&applier, error);

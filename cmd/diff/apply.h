@@ -3,7 +3,7 @@
 
 #include "cmd/diff/review.h"
 
-/* Checks all of them first, as plan_make() does. Then it writes and syncs every new node under
- * another name, and only then renames them into place. A failure leaves the folder as it was. After
- * a kill each path has its old node or its new one, and the same call finishes the work. */
+/* Checks all the changes with plan_make(). Then writes and syncs every new file under a temporary
+ * name, and only then renames them into place. A failure leaves the folder as it was. After a kill
+ * each path has its old file or its new one, and the same call finishes the work. */
 int changes_apply(const struct review *review, bool force, struct error *error);

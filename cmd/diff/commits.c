@@ -1,6 +1,5 @@
-/* The subjects come from the commits themselves, by way of git in a sandbox. It is shown a
- * repository of our own making, with the new objects, the host's as an alternate, and none of the
- * sandbox's settings. */
+/* Reads the new commits by running git in a sandbox. git gets a temporary repository with the new
+ * objects, the host's objects as an alternate, and none of the sandbox's git settings. */
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <linux/openat2.h>
@@ -34,7 +33,7 @@ static const char *name_in(const struct repository *repository, const struct cha
     return change->chosen && change->after.type == TYPE_FILE && *rest ? rest + 1 : "";
 }
 
-/* Prints the object names that start the lines of the changed references. Returns their length. */
+/* Prints the object ids in the changed references. Returns an id's length, or 0 for none. */
 static size_t list_tips(const struct repository *repository, FILE *out)
 {
     size_t digits = 0;
@@ -112,7 +111,7 @@ static void lay_out(const struct repository *repository, const char *folder, siz
     }
 }
 
-/* git also reads the references beside the host's objects. */
+/* Grants the host's whole .git, since git also reads the references of an alternate. */
 static char *ask_in_jail(const struct repository *repository, const char *folder,
                          const struct strings *words, const char *tips, size_t *size)
 {
@@ -126,12 +125,12 @@ static char *ask_in_jail(const struct repository *repository, const char *folder
     return git_ask(&git, (const char *const *)words->items, tips, strlen(tips), size);
 }
 
-/* Runs `git log` on the new commits, with the `options` that are given, which may end in paths.
- * Returns NULL if there are none to ask about. */
+/* Runs `git log` on the new commits, with `options`, which may end in paths. Returns NULL if no
+ * reference has changed, or if git cannot be run. */
 static char *log_commits(const struct repository *repository, const struct strings *options,
                          size_t *size)
 {
-    /* The first options undo what the caller's own settings may ask for. */
+    /* The first options override the caller's own git settings. */
     static const char *const log[] = {"--literal-pathspecs", "log",        "--no-show-signature",
                                       "--no-color",          "--no-notes", "--no-follow",
                                       "--ignore-missing",    "--stdin",    "--not",
@@ -147,7 +146,7 @@ static char *log_commits(const struct repository *repository, const struct strin
     xclose_memstream(out);
     if (!digits)
         return NULL;
-    /* Signals wait until the folder has gone. One from the terminal ends git meanwhile. */
+    /* Block signals until the folder is removed. A terminal's signal still ends git. */
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
     if (mkdtemp(folder)) {
@@ -177,7 +176,7 @@ static struct repository repository_at(const struct review *review, const char *
     return repository;
 }
 
-/* Returns whether git was asked. */
+/* Returns whether git was run. */
 static bool add_commits(const struct repository *repository, struct strings *commits)
 {
     AUTO(strings_free) struct strings options = strings_split("--format=%h %s", '\n');
@@ -210,8 +209,8 @@ struct strings commits_find(const struct review *review)
     return commits;
 }
 
-/* Whether a line of `git log --raw`, which ends in the new object's name and a status, has no
- * content there. */
+/* Whether a line of `git log --raw`, which ends in the new object's id and a status, shows that the
+ * file was deleted or emptied. */
 static bool is_loss(const char *line)
 {
     const char *status = strrchr(line, ' ');

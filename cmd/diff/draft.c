@@ -18,21 +18,21 @@ struct drafter {
     struct applier *applier;
     const struct changeset *set;
     struct timespec *times; /* for each change */
-    size_t *written; /* for an origin of hard links: 1 + the change that put its content down */
+    size_t *written; /* for each origin of hard links: 1 + the change that wrote its content */
 
-    /* The folder within a draft that was last written to: its change, and what it is. */
+    /* The folder within a draft that was last written to: its change, and its descriptor. */
     size_t folder_index;
     int folder;
 };
 
-/* One change, and where its new node is written. */
+/* One change, and where its new file is written. */
 struct site {
     size_t index;
     const struct change *change;
     const struct apply_step *step;
     int parent;
     const char *name;
-    uid_t owner; /* that the new node gets; either may be -1 */
+    uid_t owner; /* for the new file; this and `group` may be -1 */
     gid_t group;
 };
 
@@ -96,9 +96,9 @@ static int by_time(const void *one, const void *other, void *changes)
                          items[*(const size_t *)other].after.modified);
 }
 
-/* What the sandbox wrote gets the present time, so that make takes nothing that the host has built
- * meanwhile for newer; but in the sandbox's order, for the sake of what was built there. A time
- * from before the run or in the future was put there on purpose, and stays. */
+/* Files that the sandbox wrote get the current time, so that make takes nothing that the host has
+ * built meanwhile for newer. They keep their order, so that what the sandbox built stays up to
+ * date. A time before the run or in the future was set on purpose, and is kept. */
 static struct timespec *choose_times(const struct changeset *set)
 {
     struct timespec *times = xcalloc(set->count, sizeof(*times)), next;
@@ -124,7 +124,7 @@ static struct timespec *choose_times(const struct changeset *set)
     return times;
 }
 
-/* Only root must succeed: another user cannot keep a group that is not theirs. */
+/* A failure counts only for root: other users cannot set a group that they are not in. */
 static int give_away(const struct site *site, int at, const char *name)
 {
     if ((site->owner == (uid_t)-1 && site->group == (gid_t)-1) ||
@@ -133,7 +133,7 @@ static int give_away(const struct site *site, int at, const char *name)
     return geteuid() == 0 ? -1 : 0;
 }
 
-/* Opens the folder that holds a change's new node while it is a draft, and gives its name there. */
+/* Opens the folder that holds a change's draft, and sets `name` to the draft's name there. */
 static int open_drafted_parent(const struct drafter *drafter, size_t index, char **name)
 {
     size_t top = drafter->applier->steps[index].top;
@@ -156,7 +156,7 @@ static size_t *written_slot(const struct drafter *drafter, const struct site *si
     return &drafter->written[origin == NO_CHANGE ? site->index : origin];
 }
 
-/* Links only to what this run wrote: a file of the host's may have names outside the folder. */
+/* Links only to files that this run wrote: a host file may have links outside the folder. */
 static bool draft_hard_link(const struct drafter *drafter, const struct site *site)
 {
     size_t written = *written_slot(drafter, site);
@@ -206,7 +206,7 @@ static int draft_file(const struct drafter *drafter, const struct site *site)
         fchmod(fd, site->change->after.mode) < 0 || futimens(fd, times) < 0)
         return -1;
     *written_slot(drafter, site) = site->index + 1;
-    /* A network file system may say only now that it is full. */
+    /* A network file system may report a full disk only at close(). */
     return close(take_fd(&fd));
 }
 
@@ -222,7 +222,7 @@ static int draft_node(const struct drafter *drafter, const struct site *site)
         (mkfifoat(site->parent, site->name, 0) < 0 ||
          fchmodat(site->parent, site->name, after->mode, AT_SYMLINK_NOFOLLOW) < 0))
         return -1;
-    /* It stays open to its owner until it is in place. */
+    /* A folder stays accessible to its owner until finish_folders() sets its mode. */
     if (after->type == TYPE_FOLDER &&
         (mkdirat(site->parent, site->name, after->mode | S_IRWXU) < 0 ||
          set_folder_mode(site->parent, site->name, after->mode | S_IRWXU) < 0 ||
@@ -231,7 +231,7 @@ static int draft_node(const struct drafter *drafter, const struct site *site)
     return give_away(site, site->parent, site->name);
 }
 
-/* Like applier_open_parent(), but makes the folders that are missing, as only force needs. */
+/* Like applier_open_parent(), but makes missing folders, which only --force needs. */
 static int make_parent(struct applier *applier, const char *path)
 {
     int parent = applier_open_parent(applier, path);
@@ -356,7 +356,7 @@ int drafts_write(struct applier *applier, struct error *error)
     for (size_t i = 0; i < set->count && result == 0; i++)
         result = draft_change(&drafter, i, error);
     close_fd(&drafter.folder);
-    /* Or the sync would write the spool to the disk too. */
+    /* Otherwise the sync would write the spool to the disk too. */
     if (result == 0 && applier->review->spool >= 0)
         (void)!ftruncate(applier->review->spool, 0);
     return result;

@@ -1,7 +1,9 @@
-/* The state of one --apply, and its first half: writing every new node under another name.
+/* The state of one --apply, and its first half: writing each new file as a draft, under a
+ * temporary name.
  *
- * A change whose folder stays on the host is a `top`. Its draft lies beside its place, and holds
- * the changes beneath it under their own names. So one rename for each top does all the rest. */
+ * A `top` is a change whose parent folder stays in place on the host. Its draft is written in that
+ * folder, and holds the changes beneath it under their real names. So one rename for each top
+ * applies the whole set. */
 #pragma once
 
 #include "cmd/diff/plan.h"
@@ -11,7 +13,7 @@ struct applier {
     struct apply_step *steps;
     char *prefix; /* of the drafts' names */
 
-    struct strings made; /* folders that the host has lost and --force has made again */
+    struct strings made; /* folders deleted on the host, which --force has made again */
     int *disks;          /* an open folder on each file system that is written to */
     size_t disk_count;
 
@@ -20,21 +22,21 @@ struct applier {
     char *parent_path;
 };
 
-/* The name of the draft of top number `index`. After the rename, that of what it has replaced. */
+/* The name of the draft of the top `index`. After the rename, the replaced file has this name. */
 char *draft_name(const struct applier *applier, size_t index);
 
-/* As open_parent() in the host's folder, but the descriptor stays the applier's. */
+/* Like open_parent() in the host's folder, but the applier owns the descriptor. */
 int applier_open_parent(struct applier *applier, const char *path);
 
-/* Makes a folder writable although its owner has made it read-only, until close_up(). Returns the
- * mode to give that, or 0. */
+/* Makes a folder writable although its owner has made it read-only. Returns the mode to pass to
+ * restore_mode(), or 0 if nothing was changed. */
 mode_t open_up(int folder);
 void close_up(int folder, mode_t mode);
 
 /* Keeps the setgid and sticky bits that the host gave the folder. Returns -1 with errno. */
 int set_folder_mode(int parent, const char *name, mode_t mode);
 
-/* Uses up the spool. Stops early if a signal that ends programs is pending. */
+/* Writes all drafts, and empties the spool. Stops early if a terminating signal is pending. */
 int drafts_write(struct applier *applier, struct error *error);
 
 /* Returns once all that has been written is on the disk. */

@@ -89,7 +89,7 @@ int layers_of_sandbox(struct stored *stored, const char *word, bool *is_running,
     *is_running = is_live(word, !kept) || (kept && is_live(kept->id, false));
     if (*is_running && ask_sandbox(stored, is_live(word, !kept) ? word : kept->id, error) == 0)
         return 0;
-    /* One that has just ended has left them in the store. */
+    /* A sandbox that has just ended has left its layers in the store. */
     if (*is_running && (!kept || is_live(word, false)))
         return -1;
     stored_free(stored);

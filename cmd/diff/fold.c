@@ -31,7 +31,7 @@ void fold_git(struct review *review, bool hazards_too)
         unfold_hazards(review, FOLD_GIT);
 }
 
-/* Git gives up at a path that leads through a link of the host's. */
+/* git check-ignore aborts on a path that leads through a link on the host. */
 static bool can_ask_about(const struct changeset *set, const struct change *change)
 {
     for (size_t above = change->above; above != NO_CHANGE; above = set->items[above].above)
@@ -60,7 +60,7 @@ static char *ask_git(const struct review *review, size_t *size)
     return length ? git_ask(&git, arguments, paths, length, size) : NULL;
 }
 
-/* An operand that selects nothing else asks to see them. */
+/* If an operand selects only ignored changes, the user wants to see them. */
 static void unfold_named(struct changeset *set)
 {
     for (size_t first = 0, end; first < set->count; first = end) {

@@ -6,7 +6,7 @@
 
 enum { MOST_OUTPUT = 1 << 30 };
 
-/* The caller's own variables may name another repository. Its settings files still count. */
+/* The caller's GIT_* variables may name another repository. Only GIT_CONFIG_* is kept. */
 static struct strings clean_environment(void)
 {
     struct strings variables = {0};

@@ -9,7 +9,7 @@
 #include "cmd/diff/content.h"
 #include "cmd/diff/places.h"
 
-/* A path is guarded from its first `length` bytes on. */
+/* To apply the change, an operand must name the first `length` bytes of its path. */
 struct guard {
     enum hazard hazard;
     size_t length;
@@ -36,7 +36,7 @@ static bool starts_with(const char *path, const char *start)
     return strncasecmp(path, start, length) == 0 && (!path[length] || path[length] == '/');
 }
 
-/* How much of `path` puts it in `place`, or 0. A link on the way there would supply all of it. */
+/* The length of `place` if `path` is in it; of `path` if it is a link on the way there; or 0. */
 static size_t reach(const char *path, const char *place, const struct change *change)
 {
     if (starts_with(path, place))
@@ -44,8 +44,7 @@ static size_t reach(const char *path, const char *place, const struct change *ch
     return change->after.type == TYPE_LINK && starts_with(place, path) ? strlen(path) : 0;
 }
 
-/* Whether the host or the changes have `sibling` beside the part of `path` that starts at `name`.
- */
+/* Whether `sibling` exists, on the host or in the changes, beside `name`, a part of `path`. */
 static bool has_sibling(const struct review *review, const char *path, const char *name,
                         const char *sibling)
 {
@@ -57,7 +56,7 @@ static bool has_sibling(const struct review *review, const char *path, const cha
            lstat(entry, &status) == 0;
 }
 
-/* Git takes any folder with these for a repository, and reads its settings. */
+/* Git treats any folder with these entries as a repository, and reads its settings. */
 static bool in_bare_repository(const struct review *review, const char *path, const char *name)
 {
     return has_sibling(review, path, name, "HEAD") &&
@@ -65,7 +64,7 @@ static bool in_bare_repository(const struct review *review, const char *path, co
             has_sibling(review, path, name, "commondir"));
 }
 
-/* Whether `name`, in a repository's folder, starts something that can name a command. */
+/* Whether `name`, relative to a git folder, is or lies in a file that can name a command. */
 static bool steers_git(const char *name)
 {
     static struct strings names;
@@ -82,7 +81,7 @@ static bool steers_git(const char *name)
     return false;
 }
 
-/* How much of `path` makes it a matter for git, or 0. */
+/* The length of the prefix of `path` that makes it a git hazard, or 0. */
 static size_t git_reach(const struct review *review, const char *path, const struct change *change)
 {
     bool in_git = false, in_branches = false;
@@ -91,7 +90,7 @@ static size_t git_reach(const struct review *review, const char *path, const str
         return 0;
     for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
         const char *name = slash + 1;
-        /* A new HEAD may make a repository of files that came earlier. */
+        /* A new HEAD may turn existing files into a repository. */
         bool founds = !in_git && streq(name, "HEAD") && change->before.type == TYPE_NONE;
 
         if ((steers_git(name) || founds) &&
@@ -115,8 +114,8 @@ static void tighten(struct guard *guard, enum hazard hazard, size_t start, size_
         *guard = (struct guard){hazard, start + length};
 }
 
-/* For the table's patterns that start at `start`, a component of `path`. An archive may be applied
- * anywhere, so those for dotfiles count in every folder. */
+/* Tries the table's patterns at `start`, a component of `path`. An archive may be applied anywhere,
+ * so the patterns for dotfiles count in every folder. */
 static void tighten_by_table(struct guard *guard, const struct review *review, const char *path,
                              const char *start, const struct change *change)
 {
@@ -172,7 +171,7 @@ enum hazard *hazards_find(const struct review *review)
     return held;
 }
 
-/* What a moved file has in common with its old self: its content, or else its name. */
+/* A key to recognise a moved file by its content. The slash sets it apart from a name. */
 static char *content_key(const struct file_info *file)
 {
     return xasprintf("/%s", file->hashed && file->size ? digest_format(&file->digest).text : "");
@@ -215,7 +214,7 @@ static void spare_sources(struct review *review, enum hazard *held)
     for (size_t i = 0; keys.count && i < review->set.count; i++) {
         struct change *change = &review->set.items[i];
         AUTO_FREE char *content = content_key(&change->before);
-        /* As if it were being put there. */
+        /* To ask whether the old file's path is a hazard, treat it as an addition. */
         const struct change reversed = {change->path, .after = change->before};
 
         if (!change->chosen || change->before.type == TYPE_NONE ||

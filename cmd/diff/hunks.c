@@ -52,7 +52,7 @@ static char *run_diff(const char *folder, struct error *error)
     return NULL;
 }
 
-/* Signals wait until the folder has gone. One from the terminal ends diff meanwhile. */
+/* Blocks signals until the folder is removed. A terminal's signal still ends diff. */
 static char *compare(const struct pair *pairs, size_t count, struct error *error)
 {
     AUTO_FREE char *path = xasprintf("%s/sbx-diff.XXXXXX", temporary_folder());

@@ -1,5 +1,4 @@
-/* Unified hunks, from diff(1). One run of it serves many files, since a start costs more than
- * comparing most of them. */
+/* Unified hunks, from diff(1). One run compares many files, since starting diff is slow. */
 #pragma once
 
 #include <stdbool.h>

@@ -9,7 +9,7 @@
 #include "base/path.h"
 #include "policy/types.h"
 
-/* A relative folder on PATH could be one that a sandbox has written to. */
+/* Skips relative folders on PATH, which a sandbox may have written to. */
 static char *find_program(const char *name)
 {
     AUTO(strings_free) struct strings folders = strings_split(getenv("PATH") ?: "/usr/bin", ':');
@@ -34,7 +34,7 @@ static void add_grant(struct strings *words, const char *path)
 int jailed_command(struct strings *words, const char *program, const char *folder, const char *also,
                    struct error *error)
 {
-    /* There is no secret to search for in `folder`, and none leaves but to the caller. */
+    /* Skip the search for secrets: `folder` has none, and output goes only to the caller. */
     static const char *const options[] = {"--no-cwd", "--no-toolchains", "--show-secrets",
                                           "--env=LC_ALL=C"};
     AUTO_FREE char *path = find_program(program);

@@ -1,4 +1,4 @@
-/* Running a program of the host's on hostile bytes: by way of sbx-run, like any untrusted code. */
+/* Running a host program on untrusted input, in a sandbox of sbx-run. */
 #pragma once
 
 #include "base/error.h"

@@ -47,7 +47,7 @@ static int list_afresh(struct changeset *set, const struct stored *stored, bool 
                                                                : read_manifest(set, file, error);
 }
 
-/* A runner that was killed has written no manifest, and a full disk may take none. */
+/* A killed runner has written no manifest, and a full disk may have no room for one. */
 static int list_layers(struct changeset *set, const struct stored *stored, bool is_running,
                        struct error *error)
 {

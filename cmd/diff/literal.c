@@ -5,7 +5,7 @@
 #include <string.h>
 #include <zlib.h>
 
-/* Git insists on these for a binary file, having no context to check. */
+/* Git requires blob ids for a binary file, since there is no context to check. */
 static void put_blob_id(const struct text *text, FILE *out)
 {
     AUTO_FREE char *head = xasprintf("blob %zu", text->length);

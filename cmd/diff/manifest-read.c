@@ -43,7 +43,7 @@ static char *read_path(const struct json *object, const char *key, struct error 
     return NULL;
 }
 
-/* Whether it is made of names alone: no ".", no "..", and slashes only between them. */
+/* Whether the path has only names: no ".", no "..", and slashes only between names. */
 static bool is_plain(const char *path)
 {
     for (const char *name = path;; name++) {
@@ -57,7 +57,7 @@ static bool is_plain(const char *path)
     }
 }
 
-/* A missing one is no failure. */
+/* A missing key is no failure. */
 static int read_digest(const struct json *object, const char *key, bool *found,
                        struct digest *digest, struct error *error)
 {
@@ -69,7 +69,7 @@ static int read_digest(const struct json *object, const char *key, bool *found,
     return hash && digest_parse(hash, digest) ? 0 : invalid(key, error);
 }
 
-/* Likewise. */
+/* A missing key is no failure. */
 static int read_time(const struct json *object, const char *key, struct timespec *time,
                      struct error *error)
 {
@@ -98,7 +98,7 @@ static int read_file_facts(const struct json *object, struct file_info *info, st
     return read_number(object, "size", &info->size, error);
 }
 
-/* `special` is how that type is spelled on this side of a change. */
+/* `special` is the manifest's name for TYPE_SPECIAL on this side of a change. */
 static int read_node(const struct json *object, const char *special, struct file_info *info,
                      struct error *error)
 {

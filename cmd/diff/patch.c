@@ -40,7 +40,7 @@ static int load_new(const struct review *review, const struct change *change, st
     return text->data ? 0 : unreadable(change, error);
 }
 
-/* `info` is a link from anywhere, or a file that lies in `parent`. */
+/* `info` describes a link, or a regular file in the folder `parent`. */
 static int load_old(const struct change *change, const struct file_info *info, int parent,
                     struct text *text, struct error *error)
 {
@@ -54,7 +54,7 @@ static int load_old(const struct change *change, const struct file_info *info, i
     return text->data ? 0 : unreadable(change, error);
 }
 
-/* Returns 0; 1 with a trouble in `error`, if the section is still worth showing; or -1. */
+/* Returns 0; 1 with a warning in `error`, if the section can still be shown; or -1. */
 static int load(const struct review *review, const struct change *change, struct section *section,
                 struct pair *pair, struct error *error)
 {
@@ -91,7 +91,7 @@ static void pair_free(struct pair *pair)
     *pair = (struct pair){0};
 }
 
-/* Returns whether the change gave trouble. */
+/* Returns whether a problem was reported. */
 static bool batch_add(struct batch *batch, const struct review *review, const struct change *change)
 {
     struct section *section = &batch->sections[batch->count];
@@ -99,7 +99,7 @@ static bool batch_add(struct batch *batch, const struct review *review, const st
     struct error trouble;
     int result = load(review, change, section, pair, &trouble);
 
-    /* A summary needs only its sizes. */
+    /* --stat needs only the sizes of a file that is too large to compare. */
     batch->is_too_large[batch->count] = result < 0 && trouble.number == EFBIG && batch->stat;
     if (batch->is_too_large[batch->count]) {
         pair_free(pair);

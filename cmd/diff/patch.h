@@ -4,8 +4,8 @@
 #include "cmd/diff/diffstat.h"
 #include "cmd/diff/review.h"
 
-/* Covers the changes that are shown (overview.h). With `stat` it fills that, and writes nothing.
- * Old contents come from the host's folder. Complains of each file that is no longer as the sandbox
- * found it, or cannot be shown, and goes on. Returns how many those were, or -1. */
+/* Writes the changes that are shown (overview.h), or with `stat` only fills that. Old contents come
+ * from the host's folder. Reports each file that has changed on the host or cannot be shown, and
+ * goes on. Returns the number of such files, or -1. */
 ssize_t patch_write(const struct review *review, const struct patch_output *output,
                     struct diffstat *stat, struct error *error);

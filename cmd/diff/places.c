@@ -28,8 +28,8 @@ static void push(struct places *places, const char *path, enum hazard hazard)
     places->items[places->count++] = (struct protected_place){xstrdup(path), hazard};
 }
 
-/* Like realpath(), but the end need not exist. Each link on the way becomes a place, since to
- * change it is to change where the path leads. */
+/* Like realpath(), but the end need not exist. Adds each link on the way to `places`, since
+ * changing a link changes where the path leads. */
 static char *follow(struct places *places, const char *path, enum hazard hazard, unsigned *links)
 {
     if (streq(path, "/"))
@@ -51,7 +51,7 @@ static char *follow(struct places *places, const char *path, enum hazard hazard,
     return follow(places, next, hazard, links);
 }
 
-/* With `if_moved`, only if a link makes `path` lead elsewhere. */
+/* Adds the resolved path. With `if_moved`, does so only if a link was followed. */
 static void add(struct places *places, const char *folder, const char *path, enum hazard hazard,
                 bool if_moved)
 {
@@ -73,7 +73,7 @@ static void add_linked_hooks(struct places *places, const char *folder, const ch
             add(places, hooks, entry->d_name, HAZARD_GIT, true);
 }
 
-/* Asking git would mean trusting the repository. */
+/* Parses the settings itself, since running git would mean trusting the repository. */
 static void add_git_settings(struct places *places, const char *folder)
 {
     AUTO_FREE char *config = path_join(folder, ".git/config");
@@ -116,7 +116,7 @@ struct places places_find(const char *folder)
             continue;
         if (row->scope != IN_HOME)
             add(&places, folder, row->pattern, hazard_of(row), true);
-        /* Its links may lead into a folder of dotfiles. */
+        /* A link in the home folder may lead into a folder of dotfiles. */
         if (home && *home == '/')
             add(&places, home, row->pattern, hazard_of(row), row->scope != IN_HOME);
     }

@@ -1,4 +1,4 @@
-/* Files and folders whose content a host runs or trusts. What lies in .git is left to hazard.c. */
+/* Paths whose content the host runs or trusts. hazard.c deals with the files in .git. */
 #pragma once
 
 #include "cmd/diff/hazard.h"
@@ -17,8 +17,8 @@ struct places {
     size_t count;
 };
 
-/* Those of this host, as absolute paths: sbx's folders, and where the links and the git settings at
- * the top of `folder` have moved a known place. */
+/* This host's places, as absolute paths: sbx's folders, autorun files of the home folder, and the
+ * paths to which links and git settings at the top of `folder` redirect a known place. */
 struct places places_find(const char *folder);
 
 void places_free(struct places *places);

@@ -12,7 +12,7 @@ struct planner {
     const struct review *review;
     struct apply_step *steps;
     bool force;
-    size_t conflicts, obstacles; /* --force overcomes only the first kind */
+    size_t conflicts, obstacles; /* --force overrides only conflicts */
 };
 
 static void conflict(struct planner *planner, const char *path, const char *what)
@@ -49,23 +49,23 @@ static bool is_done(const struct change *change, const struct host_file *host_fi
 {
     const struct file_info *seen = &host_file->info;
 
-    /* If the host has made the same folder, its mode stands; unless an interrupted run made it. */
+    /* If the host has made the same folder, keep its mode, unless an interrupted apply made it. */
     if (change->after.type == TYPE_FOLDER && change->before.type != TYPE_FOLDER &&
         seen->type == TYPE_FOLDER && seen->mode != (change->after.mode | S_IRWXU) && !force)
         return true;
-    /* An earlier run may have put down a file that its owner cannot read. */
+    /* An earlier apply may have written a file that its owner cannot read. */
     if (seen->type == TYPE_FILE && !(seen->mode & S_IRUSR) && host_file->is_unreadable && !force)
         return files_alike(seen, &change->after) && !files_alike(seen, &change->before);
     return host_file->is_new;
 }
 
-/* How the host has left the way that leads from the old node to the new, or NULL. */
+/* Describes how the host's file conflicts with the change, or returns NULL. */
 static const char *divergence(const struct change *change, const struct host_file *host_file)
 {
     const struct file_info *seen = &host_file->info;
     bool was_folder = change->before.type == TYPE_FOLDER;
 
-    /* An earlier run has put the new folder there, and not yet set its mode. */
+    /* An earlier apply has made the new folder, and not yet set its mode. */
     if (!was_folder && change->after.type == TYPE_FOLDER && seen->type == TYPE_FOLDER)
         return NULL;
     if (host_file->is_old && change->raced && seen->type == TYPE_NONE)
@@ -83,7 +83,7 @@ static const char *divergence(const struct change *change, const struct host_fil
     return "has changed on the host";
 }
 
-/* A folder of our own is opened for as long as it takes. */
+/* A read-only folder that we own counts, since make_writable() can change its mode. */
 static bool may_write_in(int folder)
 {
     struct stat status;
@@ -118,7 +118,7 @@ static void check_parent(struct planner *planner, const struct change *change,
     obstacle(planner, &trouble);
 }
 
-/* Any file that the sandbox deleted or overwrote may have been moved into what is left out. */
+/* If the set has omissions, any deleted or overwritten file may have been moved into one. */
 static void check_gaps(struct planner *planner, const struct change *change,
                        const struct host_file *seen)
 {
@@ -142,7 +142,7 @@ static void check_hidden(struct planner *planner, const struct hiding *hiding)
                  "was hidden, and git in the sandbox has taken it for empty or deleted");
 }
 
-/* What lies in a folder that is renamed as a whole goes with it. */
+/* A change inside a folder that is created or removed as a whole shares that folder's top. */
 static void find_tops(const struct changeset *set, struct apply_step *steps)
 {
     for (size_t i = 0; i < set->count; i++) {
@@ -205,7 +205,7 @@ static ssize_t count_strays(struct planner *planner, const char *folder)
     return count;
 }
 
-/* Not even force deletes a file that the archive does not list: its folder stays. */
+/* Even --force deletes no file that the changes do not list, so its folder is kept. */
 static void check_removal(struct planner *planner, size_t index)
 {
     const struct change *change = &planner->review->set.items[index];

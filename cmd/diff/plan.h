@@ -8,24 +8,24 @@ struct apply_step {
         STEP_SKIP, /* not chosen, done already, or a folder that must stay */
         STEP_PENDING,
     } state;
-    size_t top; /* see draft.h: the change whose rename carries this one out */
+    size_t top; /* the change whose rename also applies this one; see draft.h */
 
-    /* What the host has there. */
+    /* What the host has at the path. */
     enum file_type present;
     ino_t inode;
     off_t size;
     struct timespec modified;
-    bool owned; /* it had something when the plan was made, which belonged to these */
+    bool owned; /* a file was there when the plan was made, with this owner and group */
     uid_t owner;
     gid_t group;
 };
 
-/* Returns a step for each change, and changes nothing. Complains of each one that cannot be
- * applied, and then fails. With `force` a conflict is no obstacle. */
+/* Returns a step for each change, and modifies nothing. Reports each change that cannot be applied,
+ * and then fails. With `force`, conflicts with the host's changes are ignored. */
 struct apply_step *plan_make(const struct review *review, bool force, struct error *error);
 
-/* Whether what is present goes, and is not just replaced by a node of its kind. */
+/* Whether the host's file is deleted, or changes from a folder to a non-folder or back. */
 bool step_removes(const struct apply_step *step, const struct change *change);
 
-/* Whether a new node is made, and is not just a folder's new mode. */
+/* Whether the step makes a new file of any type, and does not just set a folder's mode. */
 bool step_creates(const struct apply_step *step, const struct change *change);

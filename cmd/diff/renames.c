@@ -6,7 +6,7 @@
 #include "cmd/diff/content.h"
 #include "cmd/diff/overview.h"
 
-/* Files that differ are compared each with each, so that has limits. */
+/* Limits on the search for similar files, which compares every pair. */
 enum { MOST_CANDIDATES = 400, LARGEST_COMPARED = 1 << 20, LEAST_SIMILARITY = 50 };
 #define MOST_STEPS UINT64_C(300000000)
 
@@ -20,7 +20,7 @@ static void side_free(struct side *side)
     free(side->items);
 }
 
-/* An empty file is like any other, so git pairs none either. */
+/* Skips empty files, which are all alike. Git does the same. */
 static struct side gather(struct changeset *set, enum change_op op)
 {
     struct side side = {xcalloc(set->count, sizeof(struct change *)), 0};
@@ -60,7 +60,7 @@ static int by_key(const void *left, const void *right, void *key)
     return compare_keys(one, other, *(enum key *)key) ?: one < other ? -1 : 1;
 }
 
-/* By size it only hashes the new files that have an old one of their size. */
+/* With BY_SIZE, only hashes each new file that has the size of a deleted one. */
 static void match(struct review *review, enum key key)
 {
     AUTO(side_free) struct side deleted = gather(&review->set, CHANGE_DELETED);

@@ -10,7 +10,7 @@
 #include "cmd/diff/content.h"
 #include "cmd/diff/overview.h"
 
-/* The length of the repository's folder, if the path is its rebase's folder or lies in it. */
+/* If `path` is or lies in a rebase's state folder, the length of its git folder; else 0. */
 static size_t rebasing_length(const char *path)
 {
     static const char *const names[] = {"/rebase-merge/", "/rebase-apply/"};
@@ -26,7 +26,7 @@ static size_t rebasing_length(const char *path)
     return 0;
 }
 
-/* Returns a change that must come with the others, and is not chosen while another is. */
+/* Returns an unchosen change to the rebase state, HEAD or index, if any other is chosen. */
 static const struct change *find_left_out(const struct changeset *set, const char *repository)
 {
     const struct change *left_out = NULL;
@@ -97,7 +97,7 @@ static bool load_new(struct loaded_index *loaded, const struct review *review,
     return loaded->data && git_index_parse(&loaded->index, loaded->data, change->after.size);
 }
 
-/* One that cannot be read has no entries. */
+/* Loads the host's index. If it cannot be read, it has no entries. */
 static void load_hosts(struct loaded_index *loaded, const struct review *review,
                        const struct change *change)
 {

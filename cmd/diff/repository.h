@@ -1,16 +1,15 @@
-/* What applying changes to a git repository takes, beyond its files. */
+/* Extra checks and steps for applying changes to a git repository. */
 #pragma once
 
 #include "cmd/diff/review.h"
 
-/* Fails if the choice has a part of a repository's changes without all that says how far its
- * rebase has come. */
+/* Fails if some of a repository's changes are chosen without all the files that hold the state of
+ * its unfinished rebase. */
 int repository_check_rebase(const struct review *review, struct error *error);
 
-/* One of the hidden files that the chosen changes stage or commit as empty or as deleted, or NULL.
- */
+/* A hidden file that the chosen changes stage or commit as empty or deleted, or NULL. */
 char *repository_find_lost(const struct review *review, const struct hiding *hiding);
 
-/* Writes the new index of a repository with hidden files. Inside, git was told to skip the hidden
- * files; on the host it goes on as before. Returns -1 with errno. */
+/* Writes the new index of a repository with hidden files. In the sandbox those were marked
+ * skip-worktree; this restores the host's flags for them. Returns -1 with errno. */
 int repository_write_index(const struct review *review, const struct change *change, int to);

@@ -13,7 +13,7 @@
 int review_open_folder(struct review *review, const char *folder, struct error *error)
 {
     review->folder = folder ? realpath(folder, NULL) : xstrdup(review->set.folder);
-    /* The recorded path had no links, so one that has come since leads somewhere else. */
+    /* The recorded path had no links, so a link there now would lead somewhere else. */
     if (review->folder)
         review->root =
             open_resolved(AT_FDCWD, review->folder, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);

@@ -1,4 +1,4 @@
-/* What the steps of sbx-diff share: a set, the host's folder for it, and the user's choice. */
+/* What the steps of sbx-diff share: a set of changes, the host's folder, and the user's choice. */
 #pragma once
 
 #include "changes/change.h"
@@ -9,17 +9,17 @@ struct review {
     /* Where the new contents are: see content.h. */
     int spool;                   /* or -1 */
     const struct stored *stored; /* or NULL */
-    int *uppers;                 /* of its layers */
+    int *uppers;                 /* the upper folder of each layer */
     bool is_running;
 
     int root;     /* the host's folder, or -1 */
     char *folder; /* its path: absolute, and without links */
 
-    /* Gets each trouble that does not stop the step at once. */
+    /* Called for each error that does not stop the step at once. */
     void (*complain)(const struct error *trouble);
 };
 
-/* Opens `folder`, or if that is NULL the one that the changes came from. The review has a `folder`
+/* Opens `folder`, or if that is NULL the folder that the changes came from. Sets `review->folder`
  * even after a failure. */
 int review_open_folder(struct review *review, const char *folder, struct error *error);
 
@@ -36,8 +36,8 @@ bool change_is_named(const struct change *change, size_t length);
 /* What the host has at the path of a change now. */
 struct host_file {
     struct file_info info;
-    bool has_old_content, has_new_content; /* as a file; for git's index, what is staged */
-    bool is_old, is_new;                   /* in everything */
+    bool has_old_content, has_new_content; /* of a regular file; for git's index, what is staged */
+    bool is_old, is_new;                   /* equal to `before` or `after`, mode included */
     bool is_unreadable;
     struct stat status;
     int parent;       /* the folder that holds it, or else -1 */

@@ -33,7 +33,7 @@ bool section_needs_hunks(const struct section *section, const struct pair *pair)
            pair->after.length && pair_differs(pair) && !pair_is_binary(pair);
 }
 
-/* Git's spelling of a name: as in C, with octal for every byte that is not plain ASCII. */
+/* Quotes a name as git does: as in C, with octal for every byte that is not plain ASCII. */
 static char *quote(const char *side, const char *path)
 {
     AUTO_FREE char *escaped = xcalloc(strlen(path) + 1, strlen("\\377"));
@@ -84,7 +84,7 @@ static void put_line(const struct patch_output *output, char mark, const char *t
     fputs(coloured ? PLAIN "\n" : "\n", output->file);
 }
 
-/* Puts `mark` before each line. With 0, each line starts with its own. */
+/* Puts `mark` before each line. With 0, each line already starts with its own prefix. */
 static void put_lines(const struct patch_output *output, char mark, const struct text *text)
 {
     for (size_t done = 0, length; done < text->length; done += length + 1) {

@@ -14,7 +14,7 @@
 
 struct patch_output {
     FILE *file;
-    bool terminal; /* a person reads it: escape the content, and only name binary files */
+    bool terminal; /* escape the content, and only name binary files */
     bool colour;
 };
 

@@ -16,7 +16,7 @@ struct unpacker {
     off_t spooled;
     uint64_t unpacked, limit;
 
-    /* Of the manifest: how much has been taken, and what is left of the last piece. */
+    /* For the manifest: the bytes read so far, and the rest of the last piece. */
     int64_t taken;
     const void *piece;
     size_t left;
@@ -66,7 +66,7 @@ static ssize_t read_manifest_piece(void *context, char *into, size_t room, struc
     return (ssize_t)length;
 }
 
-/* A sparse map that leads past the entry's size does not show in `is_sparse`. */
+/* Checks each block, since `is_sparse` misses a sparse map that goes past the entry's size. */
 static int read_content(struct unpacker *unpacker, struct change *change, struct error *error)
 {
     const struct file_info *info = &change->after;
@@ -154,7 +154,7 @@ static int find_manifest(struct tar_reader *tar, struct error *error)
     return 0;
 }
 
-/* One that is not compressed is always within it, unless it comes through a pipe. */
+/* The default limit. An uncompressed archive always fits, unless it comes through a pipe. */
 static uint64_t usual_limit(int archive)
 {
     enum { ALLOWANCE = 1 << 30, RATIO = 100 };
@@ -168,8 +168,7 @@ static uint64_t usual_limit(int archive)
     return MAX(size, MIN(ALLOWANCE + MIN(size, most) * RATIO, most));
 }
 
-/* So that it is refused before anything is unpacked. How much data a sparse file has shows later.
- */
+/* Checked before anything is unpacked. A sparse file's data is counted as it is read. */
 static bool declares_too_much(const struct changeset *set, uint64_t limit)
 {
     for (const struct change *change = set->items; change < set->items + set->count; change++) {

@@ -23,7 +23,7 @@ static int make_open_folder(int parent, const char *name, mode_t mode)
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-/* Root of a user namespace may have only its own id. */
+/* Root in a user namespace may have only its own id mapped. */
 static bool can_set_owners(int fd)
 {
     enum { HIGH_ID = 65534 };
@@ -114,7 +114,7 @@ static int keep_blobs(const struct ingest *ingest, const struct image_plan *plan
     return keep_blob(ingest, blobs, &plan->config);
 }
 
-/* Returns its folder, held. The files reach the disk before the name that vouches for them. */
+/* Returns the image's folder, with a shared lock. Syncs the files before the rename. */
 static int build(struct ingest *ingest, const struct image_plan *plan, struct facts *facts,
                  struct error *error)
 {

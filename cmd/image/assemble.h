@@ -5,7 +5,7 @@
 
 struct stored_image {
     struct digest_text id;
-    enum name_kind kind; /* for all, unless its index has the other kind too */
+    enum name_kind kind; /* NAME_FOR_ALL, unless its index has both native and wasm images */
     int hold;
 };
 

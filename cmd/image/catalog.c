@@ -19,7 +19,7 @@ static struct catalog_entry *entry_for(const struct catalog *catalog, const stru
     return NULL;
 }
 
-/* It takes no hold, or a listing could make a removal fail. */
+/* Takes no lock on the image, since a listing would then make a removal fail. */
 static void add_image(struct catalog *catalog, const struct image_store *store, const char *hex)
 {
     AUTO_FREE char *path = xasprintf("images/%s", hex);
@@ -54,7 +54,7 @@ int catalog_read(struct catalog *catalog, const struct image_store *store, struc
     int cause = errno;
     AUTO(strings_free) struct strings images = list_folder(store->fd, "images");
 
-    /* Without its names, every image would seem fit to prune. */
+    /* If the names could not be listed, prune would take every image for unnamed. */
     errno = cause ?: errno;
     if (errno && errno != ENOENT)
         return fail_errno(error, "cannot list the store '%s'", store->path);
@@ -104,9 +104,9 @@ const struct catalog_entry *catalog_find(const struct catalog *catalog,
     return NULL;
 }
 
-/* The caller has the lock on names. They go first, so none is ever left without its image.
- * The image goes to work/, to be swept, which needs no room on the disk.
- * Fails with EWOULDBLOCK if the image is in use. */
+/* The caller holds the lock on names. Removes the names first, so that none is left dangling. Then
+ * moves the image to work/ for the sweep, which needs no free disk space. Fails with EWOULDBLOCK if
+ * the image is in use. */
 static int take_out(const struct image_store *store, const struct catalog_entry *entry)
 {
     AUTO_FREE char *path = xasprintf("images/%s", entry->id.text);

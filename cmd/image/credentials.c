@@ -47,7 +47,7 @@ static struct strings list_files(void)
     return files;
 }
 
-/* A key is HOST, HOST/NAMESPACE, or a URL of the host. More is better, and 0 is no fit. */
+/* A key is HOST, HOST/NAMESPACE, or a URL of the host. Returns a score, or 0 for no match. */
 static size_t key_fit(const char *key, const struct reference *reference)
 {
     const char *address = after_prefix(key, "https://") ?: after_prefix(key, "http://");
@@ -91,7 +91,7 @@ static char *encode_pair(const char *user, const char *password)
     return encoded;
 }
 
-/* base64(1) breaks its lines. */
+/* Drops white space, since base64(1) wraps its lines. */
 static int take_encoded(struct credentials *credentials, const char *text, struct error *error)
 {
     char *end = credentials->basic = xcalloc(strlen(text) + 1, 1);
@@ -128,7 +128,7 @@ static int ask_helper(struct credentials *credentials, const char *helper,
     if (helper[strspn(helper, ALPHANUMERIC "_.-")])
         return fail(error, "'%.100s' is not the name of a credential helper", helper);
     AUTO_CLOSE int question = memory_file(server, strlen(server));
-    /* It may take its time, and talk to the user on stderr. */
+    /* The helper has no timeout, and may prompt the user on stderr. */
     const struct subprocess process = {(char *[]){program, (char *)"get", NULL},
                                        .streams = {question, 0, STDERR_FILENO}};
 
@@ -166,7 +166,7 @@ static int search_file(struct credentials *credentials, const char *path,
 
     if (!helper && entry && read_entry(credentials, entry, error) < 0)
         return error_context(error, "%s: line %u", path, entry->line);
-    /* A login leaves an empty entry where the secret went to the store. */
+    /* A login leaves an empty entry if it saved the secret in the credsStore. */
     if (!helper && entry && !credentials->basic && !credentials->identity)
         helper = field_text(root, "credsStore");
     if (helper && ask_helper(credentials, helper, reference, error) < 0)

@@ -1,4 +1,4 @@
-/* What `docker login` and `podman login` have saved. */
+/* The credentials that `docker login` and `podman login` have saved. */
 #pragma once
 
 #include "image/reference.h"
@@ -10,7 +10,7 @@ struct credentials {
     char *file;     /* where they were found */
 };
 
-/* Takes them from the first file that has any for the registry. */
+/* Reads the credentials from the first file that has any for the registry. */
 int credentials_find(struct credentials *credentials, const struct reference *reference,
                      struct error *error);
 void credentials_free(struct credentials *credentials);

@@ -75,7 +75,7 @@ void cursor_leave(struct cursor *cursor)
 
 static int make_way(struct way *way, const char *path);
 
-/* What stands there may be a link to a folder that is missing too. */
+/* Makes the last component. If that is a dangling link, makes the link's target. */
 static int make_last(struct way *way, const char *path)
 {
     const char *name;

@@ -1,7 +1,7 @@
-/* The folder in which a root is being changed. It is writable while the cursor is there, and
- * has its mode and time back afterwards, so no list of folders to restore is needed.
+/* A cursor is the folder of an image's root that is being changed. The folder is writable while
+ * the cursor is in it, and gets its mode and time back afterwards, so no list is needed for that.
  *
- * Links resolve as if the root were /. These return -1 with errno. */
+ * Links resolve as if the root were /. The functions return -1 with errno. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,13 +13,13 @@ enum { MOST_PARTS = 256 };
 
 struct cursor {
     int root; /* not owned */
-    int fd;   /* -1 if it is nowhere */
+    int fd;   /* -1 if it is in no folder */
     char *path;
     struct stat before;
 };
 
-/* Goes to a folder of the root, making it and its parents if they are missing. Each that it makes
- * is taken off `*allowance`; past that it fails with E2BIG. */
+/* Moves to a folder of the root, making it and its parents if they are missing. Decrements
+ * `*allowance` for each folder made, and fails with E2BIG when none is left. */
 int cursor_move(struct cursor *cursor, const char *path, uint64_t *allowance);
 
 /* Goes to an open folder, and takes over the descriptor, even on failure. */
@@ -30,7 +30,7 @@ void cursor_leave(struct cursor *cursor);
 /* Opens a folder of the root. */
 int open_in_root(int root, const char *path, unsigned resolve);
 
-/* Cuts a path of the root in two. The folder of a name at the top is ".". */
+/* Splits a path into its folder, which is returned, and its name. The top folder is ".". */
 char *split_path(const char *path, const char **name);
 
 size_t count_parts(const char *path);

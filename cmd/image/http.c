@@ -23,7 +23,7 @@ struct transfer {
     const struct http_request *request;
     struct http_reply *reply;
     struct error *error;
-    bool begun, stopped; /* the body; by us, with the error set */
+    bool begun, stopped; /* the body has begun; we aborted, and set `error` */
     CURLcode code;
 };
 
@@ -37,7 +37,7 @@ bool http_is_local(const char *registry)
     return streq(host, "localhost") || (ip_parse(host, &ip) && ip_is_loopback(&ip));
 }
 
-/* Where Podman and Docker look. */
+/* The registry's CA certificate, from where Podman and Docker look, or SSL_CERT_FILE. */
 static char *find_authority(const char *registry)
 {
     AUTO_FREE char *own = xasprintf("%s/.config/containers", getenv("HOME") ?: "");
@@ -218,7 +218,7 @@ static bool is_safe(const struct http *http, const char *origin)
     return http->choices->plain_http || (http->plain && http_is_local(host));
 }
 
-/* libcurl could follow them, but its idea of another host has changed from version to version. */
+/* Follows redirects. libcurl could, but its rule for "another host" differs between versions. */
 static int follow(struct transfer *transfer)
 {
     AUTO_FREE char *url = xstrdup(transfer->request->url);
@@ -293,7 +293,7 @@ int http_ask(struct http *http, const struct http_request *request, struct http_
             .http = http, .request = request, .reply = reply, .error = error};
         int result = follow(&transfer);
 
-        /* The digest will tell whether all has come. */
+        /* The whole size has arrived despite the error. The digest check will decide. */
         if (result < 0 && !transfer.stopped && transfer.begun &&
             request->blob->size == request->blob->limit)
             return 0;

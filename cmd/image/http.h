@@ -8,8 +8,8 @@
 struct http {
     CURL *curl;
     const struct ingest_choices *choices;
-    bool plain;     /* it is spoken to without TLS */
-    bool connected; /* something has answered */
+    bool plain;     /* use HTTP without TLS */
+    bool connected; /* a server has answered */
 };
 
 struct http_request {
@@ -18,7 +18,7 @@ struct http_request {
     const char *authorization; /* sent only to the scheme, host and port of `url`; or NULL */
     const char *form;          /* makes it a POST; or NULL */
 
-    /* Takes the body of a success, with progress under the name `hex`. With NULL the reply does. */
+    /* Receives the body of a success, with progress shown as `hex`. If NULL, the reply does. */
     struct blob *blob;
     const char *hex;
 };
@@ -27,10 +27,10 @@ struct http_reply {
     long status;
     char *body; /* never NULL after an answer */
     size_t length;
-    struct strings challenges; /* WWW-Authenticate, unless it is another host's */
+    struct strings challenges; /* WWW-Authenticate, unless from another host */
     char *digest;              /* Docker-Content-Digest, or NULL */
     long retry_after;          /* seconds, or 0 */
-    bool speaks_plain;         /* after a failure: the server may not know TLS */
+    bool speaks_plain;         /* after a failure: the server may lack TLS */
 };
 
 int http_open(struct http *http, const char *registry, const struct ingest_choices *choices,

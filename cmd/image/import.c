@@ -37,7 +37,7 @@ static void list_labels(const struct offers *offers, struct error *error)
         error_remedy(error, "it has %s%s", list, offers->count > MOST_SHOWN ? " and more" : "");
 }
 
-/* Returns the first that has the tag. */
+/* Returns the first image that has the tag. With `just_one`, fails if several do. */
 static const struct offer *check_choice(const struct offers *offers, const char *tag, bool just_one,
                                         struct error *error)
 {
@@ -84,7 +84,7 @@ static char *name_from_file(const char *path)
     return name;
 }
 
-/* Of several with no tag, each is told apart by its id. */
+/* Several images without tags are tagged with their ids. */
 static char *own_name(const struct offer *offer, bool is_alone, const char *path,
                       struct error *error)
 {
@@ -96,7 +96,7 @@ static char *own_name(const struct offer *offer, bool is_alone, const char *path
 
     if (!is_named && !*base)
         fail(error, "the image has no name");
-    /* Only a registry's answer, once it is checked, may stand for a digest. */
+    /* A name may have a digest only if it was pulled from a registry and verified. */
     if (name && strchr(name, '@')) {
         fail(error, "it names an image by a digest");
         free(take_pointer(&name));
@@ -189,7 +189,7 @@ static int import_one(struct ingest *ingest, const char *operand, bool wasm,
 int import_unnamed(struct ingest *ingest, const char *operand, bool wasm,
                    struct stored_image *image, struct error *error)
 {
-    /* Of runners that start together, one reads the file. */
+    /* Lock, so that only one of several concurrent runners reads the file. */
     AUTO_FREE char *subject = xasprintf("file %s", operand);
     bool is_stream = after_prefix(operand, "/dev/");
     AUTO_CLOSE int lock = is_stream ? -1 : store_lock(&ingest->store, subject, error);

@@ -1,10 +1,10 @@
-/* Storing the images of a file. */
+/* Importing the images in a file. */
 #pragma once
 
 #include "cmd/image/assemble.h"
 
-/* `operand` is FILE[:TAG]. With no `name`, each image gets the one that the file gives it, or one
- * made from the file's own. `stored` is called for each. */
+/* `operand` is FILE[:TAG]. With no `name`, each image gets the name recorded in the file, or one
+ * made from the file's name. `stored` is called for each image. */
 int import_named(struct ingest *ingest, const char *operand, const char *name,
                  void (*stored)(const char *name, const struct stored_image *image),
                  struct error *error);

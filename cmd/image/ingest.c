@@ -99,7 +99,7 @@ int blob_finish(struct blob *blob, struct descriptor *made, struct error *error)
     int work = blob->ingest->work.fd;
 
     *made = (struct descriptor){.id = digest_format(&digest), .size = blob->size, .type = ""};
-    /* The disk can be busy with it while it is unpacked. */
+    /* Start writeback now, so that it overlaps with unpacking. */
     if (blob->size > LARGEST_DOCUMENT)
         sync_file_range(blob->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     if (close(take_fd(&blob->fd)) < 0 || renameat(work, PARTIAL, work, made->id.text) < 0)
@@ -122,8 +122,8 @@ int ingest_add_text(struct ingest *ingest, const char *text, size_t length, stru
     return blob_finish(&blob, made, error);
 }
 
-/* Takes the store's copy, in place of ours if we have one. A copy that was written just before
- * the power failed may be damaged. */
+/* Links the store's copy of a blob into the work folder, replacing ours. Checks its hash first,
+ * since a copy written just before a power failure may be damaged. */
 static void borrow(const struct ingest *ingest, const char *shared, const char *hex)
 {
     int work = ingest->work.fd;

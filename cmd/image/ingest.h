@@ -1,4 +1,4 @@
-/* One pull or import: a folder of its own in the store, and the verified blobs gathered there. */
+/* One pull or import: its work folder in the store, and the verified blobs gathered there. */
 #pragma once
 
 #include "base/json-read.h"
@@ -6,16 +6,16 @@
 
 enum { LARGEST_DOCUMENT = 4 << 20 };
 
-/* All that an image may take, unless the user says otherwise. */
+/* The default cap on the size of an image. */
 #define LARGEST_IMAGE (UINT64_C(32) << 30)
 
-/* What the user chose, and how they are kept informed. */
+/* The user's options, and the callbacks for progress and warnings. */
 struct ingest_choices {
     const char *platform; /* NULL for the host's */
     uint64_t max_size;    /* 0 for the usual limit */
     bool plain_http;
 
-    /* `total` is 0 if it is not known. A NULL `task` says that the last one is over. */
+    /* `total` is 0 if it is not known. A NULL `task` means that the previous task has ended. */
     void (*progress)(const char *task, const char *hex, uint64_t done, uint64_t total);
     void (*warn)(const char *text);
 };
@@ -39,9 +39,9 @@ struct ingest {
     struct ingest_choices choices;
     struct image_store store;
     struct scratch_folder work;
-    bool keeps_blobs; /* that no image has, so that another try need not fetch them */
+    bool keeps_blobs; /* keep unused blobs, so that a retry need not fetch them */
 
-    /* Writes a blob that the store lacks. NULL if there are only those already written. */
+    /* Fetches a blob that the store lacks. NULL if no more blobs can be fetched. */
     int (*fetch)(void *source, const struct descriptor *wanted, struct blob *blob,
                  struct error *error);
     void *source;
@@ -53,7 +53,7 @@ void ingest_close(struct ingest *ingest);
 /* How many bytes `packed` bytes may expand to. */
 uint64_t ingest_limit(const struct ingest *ingest, uint64_t packed);
 
-/* The error for going past it. */
+/* Fills the error for exceeding that limit. */
 int ingest_too_large(uint64_t limit, struct error *error);
 
 /* Opens a blob, which has been checked against the descriptor. */
@@ -61,16 +61,16 @@ int ingest_get(struct ingest *ingest, const struct descriptor *wanted, struct er
 struct json *ingest_get_json(struct ingest *ingest, const struct descriptor *wanted,
                              struct error *error);
 
-/* One at a time. */
+/* Writing a blob. An ingest can write only one at a time. */
 int blob_start(struct blob *blob, struct ingest *ingest, uint64_t limit, struct error *error);
 int blob_restart(struct blob *blob, struct error *error);
 int blob_add(struct blob *blob, const void *data, size_t length, struct error *error);
 int blob_add_file(struct blob *blob, int fd, struct error *error);
 
-/* Gives it to ingest_get(). */
+/* Makes the blob available to ingest_get(). */
 int blob_finish(struct blob *blob, struct descriptor *made, struct error *error);
 void blob_close(struct blob *blob);
 
-/* All of those, for a text. */
+/* Starts, writes and finishes a blob that holds `text`. */
 int ingest_add_text(struct ingest *ingest, const char *text, size_t length, struct descriptor *made,
                     struct error *error);

@@ -1,4 +1,4 @@
-/* A set of numbers other than 0, in at most 22 bytes for each. Zero is the empty set. */
+/* A hash set of nonzero numbers, at most 22 bytes each. A zeroed struct is the empty set. */
 #pragma once
 
 #include <stdbool.h>

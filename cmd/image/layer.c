@@ -23,7 +23,7 @@ struct layer {
     struct cursor cursor;
     struct key_set fresh;
 
-    /* What is being made in the cursor's folder. */
+    /* The entry that is being made in the cursor's folder. */
     struct archive_entry *entry;
     const char *path, *name;
 };
@@ -35,7 +35,7 @@ static void layer_close(struct layer *layer)
     key_set_free(&layer->fresh);
 }
 
-/* Some file systems have none, or little room for them. */
+/* Ignores failures: some file systems have no extended attributes, or little room for them. */
 static void set_attributes(struct archive_entry *entry, int fd)
 {
     const char *name;
@@ -53,7 +53,7 @@ static unsigned usable_id(la_int64_t id)
     return id >= 0 && id < UINT32_MAX ? (unsigned)id : NOBODY;
 }
 
-/* A user namespace may not have the id. */
+/* Falls back to NOBODY, since a user namespace may not map the id. */
 static int set_owner(const struct layer *layer)
 {
     uid_t uid = usable_id(archive_entry_uid(layer->entry));
@@ -80,7 +80,7 @@ static int set_owner_and_time(const struct layer *layer)
 
 static int make_room(struct layer *layer)
 {
-    /* The way to the cursor may lead through what goes. */
+    /* The cursor's cached path may lead through what is removed, so invalidate it. */
     layer->cursor.path[0] = '\0';
     return tree_remove(layer->cursor.fd, layer->name);
 }
@@ -123,7 +123,7 @@ static int make_file(struct layer *layer, struct error *error)
     return 0;
 }
 
-/* Its owner can always look inside, or nothing could be unpacked there. */
+/* The owner always gets read and search permission, or nothing could be unpacked inside. */
 static int make_folder(struct layer *layer)
 {
     const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
@@ -160,7 +160,7 @@ static int make_hard_link(struct layer *layer, const char *spelled, struct error
                         (errno == EEXIST && make_room(layer) == 0 &&
                          linkat(folder, name, parent, layer->name, 0) == 0)))
         return 0;
-    /* To a device, which was left out. */
+    /* The target is a device, which was left out. */
     if (errno == ENOENT && after_prefix(target, "dev/"))
         return 0;
     return fail_errno(error, "cannot link it to '%.300s'", spelled);
@@ -212,7 +212,7 @@ static int make_entry(struct layer *layer, const char *folder, struct error *err
     return 0;
 }
 
-/* If its folder has become a file or a link, what it names is gone already. */
+/* If the whiteout's folder has become a file or a link, its target is gone already. */
 static int white_out(struct layer *layer, const char *folder, struct error *error)
 {
     const char *name = streq(layer->name, OPAQUE) ? NULL : layer->name + strlen(WHITEOUT);
@@ -258,7 +258,7 @@ static int apply_entry(struct layer *layer, struct error *error)
     layer->path = path;
     if (charge(layer, error) < 0)
         return -1;
-    /* The second is aufs's bookkeeping. */
+    /* Skip the root itself, and aufs's bookkeeping files. */
     if (!*path || (after_prefix(path, WHITEOUT WHITEOUT) && !streq(path, OPAQUE)))
         return 0;
     if (after_prefix(layer->name, WHITEOUT))

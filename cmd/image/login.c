@@ -66,7 +66,7 @@ static void add_field(char **form, const char *name, const char *value)
     curl_free(escaped);
 }
 
-/* The scope is ours, so that a registry cannot have a token made for more than this pull. */
+/* We choose the scope, so that a registry cannot have a token made for more than this pull. */
 static char *make_form(const char *challenge, const struct reference *reference,
                        const char *identity)
 {

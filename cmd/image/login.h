@@ -1,4 +1,4 @@
-/* Answering a registry that asks who is calling. */
+/* Authenticating to a registry. */
 #pragma once
 
 #include "cmd/image/credentials.h"
@@ -6,15 +6,15 @@
 
 struct login {
     struct credentials credentials;
-    bool searched;       /* for those */
-    char *authorization; /* the value of that header, or NULL */
+    bool searched;       /* credentials_find() has been called */
+    char *authorization; /* the Authorization header's value, or NULL */
 };
 
-/* Sets `authorization` from the challenges of a 401. It stays NULL if there is nothing to say. */
+/* Sets `authorization` from the challenges of a 401. It stays NULL if none can be answered. */
 int login_answer(struct login *login, struct http *http, const struct reference *reference,
                  const struct strings *challenges, struct error *error);
 
-/* Adds to a refusal whose credentials were sent, if any. */
+/* Adds a remedy to a refusal: check the credentials that were sent, or log in. */
 int login_explain(const struct login *login, const struct reference *reference,
                   struct error *error);
 

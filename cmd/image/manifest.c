@@ -18,7 +18,7 @@ int descriptor_read(struct descriptor *descriptor, const struct json *object, st
     return 0;
 }
 
-/* An entry with no platform claims to run anywhere. WebAssembly does. */
+/* An entry with no platform fits any. For the host's platform, WebAssembly is the last choice. */
 static int entry_fit(const char *offered, const char *wanted)
 {
     enum { WASM = 1, UNSTATED, STATED };
@@ -123,7 +123,7 @@ int image_plan_read(struct image_plan *plan, struct ingest *ingest, const struct
             return -1;
         if (!json_member(plan->document, "manifests"))
             return read_manifest(plan, error);
-        /* Tools disagree on what that is, so one digest would stand for two images. */
+        /* Tools disagree on which of the two it is, so one digest would mean two images. */
         if (json_member(plan->document, "layers"))
             return fail(error, "sha256:%s is both a manifest and an index", plan->manifest.id.text);
         const struct json *entry =

@@ -10,8 +10,8 @@ struct image_plan {
     struct descriptor manifest, config;
     struct descriptor *layers;
     size_t layer_count;
-    bool offers_wasm, offers_other; /* in the indexes on the way */
-    struct json *document;          /* which the types point into */
+    bool offers_wasm, offers_other; /* in the indexes that were followed */
+    struct json *document;          /* descriptor types point into this */
 };
 
 int descriptor_read(struct descriptor *descriptor, const struct json *object, struct error *error);

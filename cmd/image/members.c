@@ -12,8 +12,8 @@ enum { MOST_MEMBERS = 1 << 14, MOST_FOREIGN_PEERS = 8, MOST_LINKS = 8 };
 
 /* One pass over an archive. */
 struct pass {
-    bool keeps_all;       /* and not only the files with usual names */
-    size_t foreign_peers; /* entries with other names */
+    bool keeps_all;       /* keep every file, not only the usual names */
+    size_t foreign_peers; /* entries with unexpected names */
     bool is_unusual;      /* many of those came before any blob */
 };
 
@@ -114,7 +114,7 @@ static bool has_blobs(const struct members *members)
     return false;
 }
 
-/* Returns 1 at the end, or 0 as soon as the archive is plainly a root. */
+/* Returns 1 at the end, or 0 as soon as the archive is clearly a root file system. */
 static int read_once(struct members *members, struct pass *pass, struct ingest *ingest, int fd,
                      struct error *error)
 {
@@ -176,7 +176,7 @@ static bool lacks_saved_files(const struct members *members, struct ingest *inge
 }
 
 /* A docker save may give its files any names, and its manifest.json may come last. Keeping every
- * file of what then proves to be a root would be slow, so such an archive is read twice. */
+ * file of what may be a root file system would be slow, so such an archive is read twice. */
 int members_read(struct members *members, struct ingest *ingest, int fd, struct error *error)
 {
     struct pass pass = {0};

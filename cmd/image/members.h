@@ -14,7 +14,7 @@ struct members {
     size_t count;
 };
 
-/* Returns 1, or 0 if the archive turns out to be a root instead. */
+/* Returns 1, or 0 if the archive turns out to be a root file system instead. */
 int members_read(struct members *members, struct ingest *ingest, int fd, struct error *error);
 
 /* Follows links. NULL if there is no such file. */

@@ -131,7 +131,7 @@ static bool holds_digest(const char *name)
     return false;
 }
 
-/* The configuration is usually named by its digest, and lists those of the layers. */
+/* The configuration's file name usually has its digest. It lists the layers' digests. */
 static int find_saved(const struct members *members, const char *path, bool is_config,
                       struct descriptor *found, struct error *error)
 {
@@ -169,7 +169,7 @@ static int offer_saved(struct offers *offers, struct ingest *ingest, const struc
     return 0;
 }
 
-/* Docker writes both lists, and at times leaves the first empty. */
+/* Docker writes both index.json and manifest.json, and sometimes leaves the first empty. */
 static int offer_members(struct offers *offers, struct ingest *ingest,
                          const struct members *members, struct error *error)
 {
@@ -224,7 +224,7 @@ static int keep_whole(struct ingest *ingest, int fd, struct descriptor *whole, s
     return blob_finish(&blob, whole, error);
 }
 
-/* It is read twice if it is a root, so what is no file is first made one. */
+/* An archive of a root file system is read twice, so a pipe is first copied to a file. */
 static int read_archive(struct offers *offers, struct ingest *ingest, int input, bool is_file,
                         struct error *error)
 {

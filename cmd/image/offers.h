@@ -1,4 +1,4 @@
-/* The images that a file offers, whatever its format. */
+/* The images that a file contains, whatever its format. */
 #pragma once
 
 #include "cmd/image/ingest.h"
@@ -12,11 +12,11 @@ struct offer {
 struct offers {
     struct offer *items;
     size_t count;
-    int layout; /* the folder from which the ingest then fetches, or -1 */
+    int layout; /* the OCI layout's folder, from which blobs are fetched; or -1 */
 };
 
-/* `path` is an OCI layout, or an archive: of such a layout, from docker save, or of a root.
- * "-" is standard input. */
+/* `path` is an OCI layout, or an archive: of such a layout, from docker save, or of a root file
+ * system. "-" is standard input. */
 int offers_read(struct offers *offers, struct ingest *ingest, const char *path,
                 struct error *error);
 void offers_free(struct offers *offers);

@@ -12,5 +12,5 @@ char *platform_read(const struct json *object);
 
 bool platform_is_wasm(const char *platform);
 
-/* How well an image for `offered` serves: 0 for not at all, and more for better. */
+/* How well the platform `offered` matches `wanted`: 0 for not at all, and more for better. */
 int platform_fit(const char *offered, const char *wanted);

@@ -61,7 +61,7 @@ static int refusal(const struct registry *registry, const struct http_reply *rep
     return -1;
 }
 
-/* A registry on this machine seldom has a certificate. */
+/* Falls back to plain HTTP for a local registry, which seldom has a certificate. */
 static int send_request(struct registry *registry, const char *path, struct http_request request,
                         struct http_reply *reply, struct error *error)
 {
@@ -84,7 +84,7 @@ static int send_request(struct registry *registry, const char *path, struct http
     return send_request(registry, path, request, reply, error);
 }
 
-/* A token can run out at any time. */
+/* Authenticates again after any 401, since a token can expire at any time. */
 static int get(struct registry *registry, const char *path, struct http_request request,
                struct http_reply *reply, struct error *error)
 {

@@ -8,6 +8,6 @@
 int pull(struct ingest *ingest, const char *text, struct stored_image *image, char **name,
          struct error *error);
 
-/* For a runner: does not ask if another has stored the name meanwhile. */
+/* For a runner: skips the registry if another process has stored the name meanwhile. */
 int pull_if_missing(struct ingest *ingest, const char *text, bool wasm, struct stored_image *image,
                     struct error *error);

@@ -15,7 +15,7 @@ enum { DEEPEST = 64 };
 
 struct sharing {
     int work;
-    struct key_set taken; /* the donor's files with several names: each may serve only once */
+    struct key_set taken; /* the source's files with several links: each may be used only once */
 };
 
 static size_t common_layers(const struct facts *facts, int folder)
@@ -32,7 +32,7 @@ static size_t common_layers(const struct facts *facts, int folder)
     return count;
 }
 
-/* With no hold, which would keep it from removal. Its files are compared before they are used. */
+/* Takes no lock, which would block the image's removal. Its files are compared before use. */
 static int open_nearest(const struct image_store *store, const struct facts *facts)
 {
     AUTO(strings_free) struct strings stored = list_folder(store->fd, "images");
@@ -64,7 +64,7 @@ static bool same_bytes(int one, int other)
     return got == 0;
 }
 
-/* Not the label that a security module gives to every file. */
+/* Looks only for user.* attributes, since a security module labels every file. */
 static bool has_attributes(int fd)
 {
     char names[256];
@@ -74,7 +74,7 @@ static bool has_attributes(int fd)
                       : length < 0 && flistxattr(fd, NULL, 0) > 0;
 }
 
-/* A file that has a second name in its own image must keep that. */
+/* False for a file with several links in its own image, since those must stay linked. */
 static bool are_twins(struct sharing *sharing, int folder, int donor, const char *name)
 {
     const int flags = O_RDONLY | O_NOFOLLOW | O_CLOEXEC;

@@ -16,7 +16,7 @@
 
 enum { PIECE = 1 << 17, PIPE_ROOM = 1 << 20, TAR_BLOCK = 512 };
 
-/* Shared with the child, which may have been taken over. */
+/* Shared with the decompressing child, and untrusted, since the child may be compromised. */
 struct inflation {
     bool failed, finished;
     struct error error;
@@ -41,7 +41,7 @@ static int pass_on(struct outlet *outlet, size_t length, struct error *error)
     return write_all(outlet->pipe, piece, length) < 0 ? fail_errno(error, "cannot pass it on") : 0;
 }
 
-/* libarchive does not check gzip's checksum, which is all that guards a plain tarball. */
+/* libarchive does not check gzip's checksum, which is a plain tarball's only integrity check. */
 static int inflate_gzip(int fd, struct outlet *outlet, struct error *error)
 {
     gzFile file = gzdopen(fd, "r");
@@ -96,13 +96,13 @@ static _Noreturn void inflate_all(struct inflation *inflation, int fd, int pipe,
     inflation->digest = digest_finish(&outlet.hash);
     inflation->size = outlet.size;
     inflation->finished = true;
-    /* umoci insert stops at the last byte of the last file. */
+    /* Pad the last block, which `umoci insert` leaves short. */
     if (!inflation->failed)
         write_all(pipe, (char[TAR_BLOCK]){0}, -outlet.size % TAR_BLOCK);
     _exit(EXIT_SUCCESS);
 }
 
-/* If the child has failed, that is the cause. */
+/* Prefers the decompressor's error to the parser's, since it is the cause. */
 static int blame(struct tarball *tarball, struct error *error)
 {
     if (tarball->inflation->failed)
@@ -132,7 +132,7 @@ int tarball_open(struct tarball *tarball, int fd, uint64_t limit, struct error *
     return tar_reader_open(&tarball->reader, tarball->pipe, false, error);
 }
 
-/* A name that is not ASCII brings a warning, and is kept byte for byte. */
+/* A name that is not ASCII gives ARCHIVE_WARN, and is kept byte for byte. */
 int tarball_next(struct tarball *tarball, struct archive_entry **entry, struct error *error)
 {
     int result = tar_reader_next(&tarball->reader);

@@ -16,8 +16,7 @@ struct tarball {
     int pipe;
 };
 
-/* Reads `fd` from its start; its offset shows the progress. `limit` is on the bytes that come
- * out. */
+/* Reads `fd` from its start; its offset shows the progress. `limit` caps the unpacked bytes. */
 int tarball_open(struct tarball *tarball, int fd, uint64_t limit, struct error *error);
 
 /* Returns 1 with an entry, or 0 at the end. */
@@ -27,11 +26,11 @@ int tarball_next(struct tarball *tarball, struct archive_entry **entry, struct e
 int tarball_read(struct tarball *tarball, const void **data, size_t *length, off_t *offset,
                  struct error *error);
 
-/* After the last entry: the digest of the whole, uncompressed. */
+/* After the last entry: gets the digest of the whole uncompressed archive. */
 int tarball_finish(struct tarball *tarball, bool needs_end_mark, struct digest_text *digest,
                    struct error *error);
 
 void tarball_close(struct tarball *tarball);
 
-/* An entry's path with no "." and no slash to spare; "" for the top. NULL if it has "..". */
+/* An entry's path without "." and extra slashes; "" for the top. NULL if it has "..". */
 char *tarball_path(const char *name);

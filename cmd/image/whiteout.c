@@ -21,7 +21,7 @@ void whiteout_exempt(struct key_set *fresh, const struct cursor *cursor, const c
 
 static int clear_all(const struct key_set *fresh, const struct cursor *cursor, unsigned depth);
 
-/* A folder stays if the layer named it, or has put something in it. */
+/* A folder stays if the current layer lists it, or has put something in it. */
 static int clear_one(const struct key_set *fresh, const struct cursor *cursor, const char *name,
                      unsigned depth)
 {

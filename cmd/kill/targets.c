@@ -14,7 +14,7 @@
 #include "state/lock.h"
 #include "state/request.h"
 
-/* How long a supervisor has to write its report, and then the kernel to end it. */
+/* How long a supervisor gets to write its report, and how long the kernel gets to end it. */
 #define SUPERVISOR_GRACE (3 * SECOND)
 #define KERNEL_GRACE (30 * SECOND)
 
@@ -25,11 +25,11 @@ enum { SPARE_DESCRIPTORS = 8 };
 struct target {
     const struct sandbox *sandbox;
     int pidfd;
-    int save_status; /* the file with it, for a sandbox that has one; or -1 */
-    bool settled;    /* it has ended, or has been complained of */
+    int save_status; /* the file that holds its struct save_status, or -1 */
+    bool settled;    /* it has ended, or its failure has been reported */
 };
 
-/* One thing done to a target whose pidfd is open. */
+/* An action on a target whose pidfd is open. */
 struct kill_step {
     int (*act)(struct target *target, const struct kill_step *step, struct error *error);
     struct request request;
@@ -64,7 +64,7 @@ static int send_plain(struct target *target, const struct kill_step *step, struc
     return 0;
 }
 
-/* Like a stopped supervisor, a paused container has to go on before it can end. */
+/* Like a stopped supervisor, a paused container must be resumed before it can end. */
 static int signal_container(struct target *target, const struct kill_step *step,
                             struct error *error)
 {
@@ -152,7 +152,7 @@ static int give_up(struct target *target, const struct kill_step *step, struct e
                 target->sandbox->pid);
 }
 
-/* Raises the limit on descriptors, and returns the lowest that is not to be kept open. */
+/* Raises RLIMIT_NOFILE. Returns the lowest descriptor number that must not stay open. */
 static int descriptor_ceiling(void)
 {
     struct rlimit limit = {0};
@@ -212,8 +212,7 @@ static void signal_and_wait(struct targets *targets, struct kill_step send, stru
     apply_to_all(targets, wait);
 }
 
-/* Before they end, since the files go with them. Half of the descriptors are left for the pidfds.
- */
+/* Opens the files now, since they go when a sandbox ends. Leaves half the limit for pidfds. */
 static void open_save_statuses(struct targets *targets)
 {
     int ceiling = descriptor_ceiling() / 2;

@@ -1,4 +1,4 @@
-/* The "linux" of a config, but for its resources and its seccomp profile. */
+/* The "linux" object of a config, except its resources and its seccomp profile. */
 #include <fnmatch.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -8,7 +8,7 @@
 #include "cmd/oci/config.h"
 #include "cmd/oci/values.h"
 
-/* As in the kernel. */
+/* The kernel's limit on the lines of an id map. */
 enum { MOST_RANGES = 340 };
 
 // clang-format off
@@ -46,7 +46,7 @@ static const struct choice node_types[] = {
     {"c", S_IFCHR}, {"u", S_IFCHR}, {"b", S_IFBLK}, {"p", S_IFIFO}, {0},
 };
 
-/* All other settings are the whole host's. */
+/* The namespaced sysctls. All others apply to the whole host. */
 static const struct choice namespaced_settings[] = {
     {"net[./]*", CLONE_NEWNET}, {"fs[./]mqueue[./]*", CLONE_NEWIPC},
     {"kernel[./]@(msgmax|msgmnb|msgmni|sem|shmall|shmmax|shmmni|shm_rmid_forced)", CLONE_NEWIPC},
@@ -102,7 +102,7 @@ static int read_namespaces(const struct json *object, struct config *config, str
     if (read_map(schema_list(object, "uidMappings"), &config->uid_map, error) < 0 ||
         read_map(schema_list(object, "gidMappings"), &config->gid_map, error) < 0)
         return -1;
-    /* Changing the root in any other would change it for those who are there. */
+    /* In a shared mount namespace, changing the root would affect other processes. */
     if (!(config->fresh & CLONE_NEWNS))
         return fail(error, "'linux.namespaces' must have a mount namespace, without a path");
     if (config->fresh & CLONE_NEWUSER && !(config->uid_map && config->gid_map))

@@ -5,7 +5,7 @@
 #include "cmd/oci/config.h"
 #include "cmd/oci/values.h"
 
-/* That fsconfig(2) takes. */
+/* The longest value that fsconfig(2) accepts. */
 enum { LONGEST_VALUE = 255 };
 
 // clang-format off
@@ -21,7 +21,7 @@ static const struct choice propagations[] = {
     {"unbindable", MS_UNBINDABLE}, {"runbindable", MS_UNBINDABLE | MS_REC}, {0},
 };
 
-/* Each also has a form with "r" before it, for the mounts beneath too. */
+/* Each option also has a recursive form, with the prefix "r". */
 #define ATTRIBUTE(name, set, clear) {name, "r" name, set, clear}
 #define PAIR(on, off, bit) ATTRIBUTE(on, MOUNT_ATTR_##bit, 0), ATTRIBUTE(off, 0, MOUNT_ATTR_##bit)
 #define TIMES(name, mode) ATTRIBUTE(name, MOUNT_ATTR_##mode, MOUNT_ATTR__ATIME)
@@ -93,8 +93,8 @@ static void add_own_option(struct oci_mount *mount, const char *word)
     strings_push(&mount->options, xstrndup(value + quoted, length - 2 * (size_t)quoted));
 }
 
-/* On a bind the kernel ignores a file system's options, and callers leave "size=" and its like
- * in. A bare word there could be a protection, such as "idmap". */
+/* The kernel ignores file system options on a bind, and callers leave in "size=" and the like. An
+ * option with no value is refused, since it could be a protection, such as "idmap". */
 static int check_mount(const struct json *object, const struct oci_mount *mount,
                        struct error *error)
 {
@@ -117,7 +117,7 @@ static int check_mount(const struct json *object, const struct oci_mount *mount,
     return 0;
 }
 
-/* As for mount(8), an item may hold several, and quotes protect a comma. */
+/* As for mount(8), an item may hold several options, and quotes protect a comma. */
 static void take_options(struct oci_mount *mount, const char *text)
 {
     while (*text) {

@@ -16,7 +16,7 @@ static const char *const refused[] = {
     "scheduler", "ioPriority", "execCPUAffinity", "commandLine", NULL,
 };
 
-/* The name is for Windows, but containerd leaves it in. */
+/* "username" is for Windows, but containerd leaves it in. */
 static const struct field user_fields[] = {
     A_NUMBER("uid"), A_NUMBER("gid"), A_NUMBER("umask"), A_LIST(NUMBER, "additionalGids"),
     A_TEXT("username"), {0},

@@ -62,8 +62,8 @@ static int read_annotations(const struct json *object, struct config *config, st
         (name && schema_choice(name, "tier", tiers, &tier, error) < 0))
         return -1;
     config->annotations = object;
-    /* A pod's first container only holds its namespaces, and containerd says which that is. Podman
-     * and CRI-O name themselves, and may have copied the same words from the image. */
+    /* A pod's pause container only holds its namespaces, and containerd marks it with an
+     * annotation. Podman and CRI-O, which name themselves, may have copied that from the image. */
     bool is_pause =
         streq(value_text(object, "io.kubernetes.cri.container-type") ?: "", "sandbox") &&
         !json_member(object, "io.container.manager");
@@ -72,8 +72,8 @@ static int read_annotations(const struct json *object, struct config *config, st
     return 0;
 }
 
-/* The specification has runtimes pass over unknown keys. Below the top one is more likely a
- * protection, misspelt or too recent, so there it is refused. */
+/* The specification says to ignore unknown keys. Below the top level, such a key is more likely a
+ * misspelt or newer security setting, so there it is refused. */
 static int read_document(const struct json *document, struct config *config, struct error *error)
 {
     const struct json *root = schema_member(document, "root");

@@ -1,5 +1,5 @@
-/* config.json, checked and turned into values. It points into its document, and both last as
- * long as the process. The text of a reader's error starts with "line N: ". */
+/* config.json, validated and parsed. A config points into its JSON document, and neither is ever
+ * freed. The errors of the config_read_*() functions start with "line N: ". */
 #pragma once
 
 #include <sys/ioctl.h>
@@ -35,7 +35,7 @@ struct oci_mount {
     char *destination; /* absolute and clean */
     const char *type, *source;
     bool bind, recursive, copy_up;
-    uint64_t set, clear, deep_set, deep_clear; /* MOUNT_ATTR_*: for the top, and for all */
+    uint64_t set, clear, deep_set, deep_clear; /* MOUNT_ATTR_*; deep_* is recursive */
     unsigned propagation;                      /* MS_*, perhaps with MS_REC; or 0 */
     struct strings options;                    /* as mount_make() takes them */
 };
@@ -66,7 +66,7 @@ struct config {
     struct oci_process process;
     enum tier tier;
 
-    const char *root; /* as it is written */
+    const char *root; /* as the config spells it */
     bool read_only;
     unsigned propagation;
     const char *mount_label;
@@ -75,7 +75,7 @@ struct config {
     struct oci_node *nodes;
     size_t node_count;
 
-    unsigned fresh, joined;             /* CLONE_NEW* */
+    unsigned fresh, joined;             /* CLONE_NEW*: to create, and to join */
     const char *paths[NAMESPACE_KINDS]; /* in the order of namespace_types */
     char *uid_map, *gid_map;            /* as the kernel takes them, or NULL */
     const char *hostname, *domainname;
@@ -88,7 +88,7 @@ struct config {
     const struct json *annotations, *sysctls, *resources, *seccomp;
 };
 
-/* The words of a config. The values are CLONE_NEW*. */
+/* The names that a config can use. The values of namespace_types are CLONE_NEW*. */
 extern const struct choice namespace_types[];
 extern const struct field hook_stages[];
 const char *mount_option_name(size_t index);
@@ -97,10 +97,10 @@ const char *config_limit_name(unsigned resource);
 /* An error names the file. */
 int config_load(struct config *config, const char *path, struct error *error);
 
-/* Its value, or NULL. */
+/* The annotation's value, or NULL. */
 const char *config_annotation(const struct config *config, const char *name);
 
-/* config-process.c. The labels, capabilities, limits and score that `object` lacks stay. */
+/* config-process.c. Labels, capabilities, limits and OOM score stay unless `object` sets them. */
 int config_read_process(const struct json *object, struct oci_process *process,
                         struct error *error);
 
@@ -111,8 +111,8 @@ int config_read_propagation(const struct json *value, unsigned *flags, struct er
 /* config-linux.c. `object` may be NULL. */
 int config_read_linux(const struct json *object, struct config *config, struct error *error);
 
-/* Refuses names and sysctls that would be the host's. */
+/* Refuses a host name, domain name or sysctl that would change the host's own. */
 int config_check_scope(const struct config *config, struct error *error);
 
-/* Whether the container's kernel, and not sbx-oci, supplies that path. */
+/* Whether the guest's kernel supplies `path`, so that sbx-oci must skip it. */
 bool config_leaves_out(const struct config *config, const char *path);

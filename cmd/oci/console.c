@@ -67,7 +67,7 @@ int console_show(int root, struct error *error)
     return 0;
 }
 
-/* Such a pipe has no name but in the /proc of a process that holds it. */
+/* Mode 0666 is safe: a pipe can be opened only through the /proc of a process that holds it. */
 void console_share_pipes(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

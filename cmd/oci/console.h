@@ -3,16 +3,15 @@
 
 #include "cmd/oci/config.h"
 
-/* In the process: starts a session. If the config wants a terminal, makes one in the devpts of
- * `root`, or with -1 in the host's, takes it for the streams, and sends the master on the channel.
- */
+/* In the container's process: starts a session. If the config wants a terminal, opens one in the
+ * devpts of `root` (the host's for -1), makes it the streams, and sends the master on `channel`. */
 int console_start(const struct oci_process *process, int root, int channel, struct error *error);
 
-/* Shows that terminal as /dev/console. */
+/* Binds that terminal to /dev/console. */
 int console_show(int root, struct error *error);
 
-/* Lets any user of the container open its pipes again, as /dev/stdout. */
+/* Lets any user in the container reopen the streams that are pipes, as through /dev/stdout. */
 void console_share_pipes(void);
 
-/* Hands the master to whoever listens at --console-socket. */
+/* Sends the master to the listener at --console-socket. */
 int console_hand_over(const char *path, int master, struct error *error);

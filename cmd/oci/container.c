@@ -22,7 +22,7 @@
 
 const char *const status_names[] = {"creating", "created", "running", "paused", "stopped"};
 
-/* An engine need not pass the same variables to each call, so SBX_STATE_DIR has no say. */
+/* Ignores SBX_STATE_DIR, since an engine need not pass the same variables to each call. */
 static char *usual_home(struct error *error)
 {
     struct state *state = state_open_default(error);

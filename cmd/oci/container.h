@@ -1,12 +1,12 @@
-/* What is kept of a container from one call of sbx-oci to the next: a folder named by its id.
+/* A container's state between calls of sbx-oci: a folder named by its id.
  *
- *     config.json   as it was at the creation
+ *     config.json   as it was at creation
  *     filter        its seccomp profile, compiled
  *     state.json    the rest of struct container
- *     creating      the socket on which its process waits to be started; renamed to
- *     created       and removed at the start
+ *     creating      the socket on which its process waits to be started
+ *     created       the same socket, renamed once it is ready; `start` removes it
  *
- * Its creator, and then whoever deletes it, has a flock on the folder. */
+ * The process that creates or deletes the container holds a flock on the folder. */
 #pragma once
 
 #include "base/json-write.h"
@@ -22,7 +22,7 @@ enum status { STATUS_CREATING, STATUS_CREATED, STATUS_RUNNING, STATUS_PAUSED, ST
 
 extern const char *const status_names[];
 
-/* Like a config, it lasts as long as the process. */
+/* Like a config, it is never freed. */
 struct container {
     const char *id;
     char *path;
@@ -34,7 +34,7 @@ struct container {
     struct groups groups;
 };
 
-/* Makes and checks the folder that holds them all. `chosen` may be NULL. */
+/* Makes and checks the folder that holds all containers. `chosen` is --root, or NULL. */
 char *containers_home(const char *chosen, struct error *error);
 
 /* Makes the folder, locked, unless the id is taken. */
@@ -44,13 +44,13 @@ int container_keep(const struct container *container, const char *name, const vo
                    size_t length, struct error *error);
 int container_save(const struct container *container, struct error *error);
 
-/* `error->number` is ENOENT if there is none. */
+/* `error->number` is ENOENT if there is no such container. */
 int container_load(struct container *container, const char *home, const char *id,
                    struct error *error);
 
-/* `pidfd`, which may be NULL, gets one of its process, or -1 if that has ended. */
+/* Returns an enum status. `pidfd`, unless NULL, gets the process's pidfd, or -1 if it has ended. */
 int container_status(const struct container *container, int *pidfd, struct error *error);
 
-/* Its state as the specification has it, with the keys that runc adds. */
+/* Writes the state as the specification defines it, with the keys that runc adds. */
 void container_put(struct json_writer *writer, const struct container *container,
                    enum status status);

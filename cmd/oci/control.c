@@ -44,7 +44,7 @@ int container_start(const struct container *container, struct error *error)
     return hooks_run(container, HOOK_POSTSTART, NULL, error) < 0;
 }
 
-/* Without a PID namespace of its own, others may outlive its first process. */
+/* Without a PID namespace of its own, a container's other processes may outlive its first. */
 static const char *remaining_cgroup(const struct container *container, bool alive)
 {
     return alive || !(container->config.fresh & CLONE_NEWPID) ? groups_freezer(&container->groups)
@@ -92,7 +92,7 @@ int container_delete(const struct container *container, bool force, struct error
     if (!force && status != STATUS_STOPPED && status != STATUS_CREATED)
         return fail(error, "cannot delete container '%s', which is %s, without --force",
                     container->id, status_names[status]);
-    /* That also has a creator give up, and let go of the lock. */
+    /* Killing the process also makes its creator fail and release the lock. */
     if (status == STATUS_CREATING && end_processes(container, error) < 0)
         return -1;
     if (flock(container->folder, LOCK_EX) < 0 || fstat(container->folder, &folder) < 0)
@@ -120,7 +120,7 @@ int container_kill(const struct container *container, int signal, bool all, stru
     AUTO_CLOSE int process = -1;
     int status = container_status(container, &process, error);
     const char *cgroup = remaining_cgroup(container, process >= 0);
-    /* On another tier the rest are the runner's own, and it passes the signal on. */
+    /* On another tier the other processes belong to the runner, which forwards the signal. */
     bool to_all = signal == SIGKILL ? all || status == STATUS_PAUSED
                                     : all && container->config.tier == TIER_PROCESS;
 

@@ -29,17 +29,17 @@ static int copy_link(int from, int to, const char *name)
     return target ? symlinkat(target, to, name) : -1;
 }
 
-/* Whoever copies has the capabilities to fill a folder, whatever its mode and owner. */
+/* Safe before a folder is filled: the caller's capabilities override its mode and owner. */
 static int copy_attributes(int to, const char *name, const struct stat *status)
 {
-    /* The owner may be an id that the container lacks. */
+    /* EINVAL: the owner's id is not mapped in the container. */
     if (fchownat(to, name, status->st_uid, status->st_gid, AT_SYMLINK_NOFOLLOW) < 0 &&
         errno != EINVAL)
         return -1;
     return S_ISLNK(status->st_mode) ? 0 : fchmodat(to, name, status->st_mode & ALLPERMS, 0);
 }
 
-/* `context` has the copy of the open folder at each depth. */
+/* `context` holds a descriptor of the destination folder at each depth. */
 static int copy_entry(const struct tree_entry *entry, unsigned char type, void *context)
 {
     int *copies = context;

@@ -116,7 +116,7 @@ static int check_owners(const struct container *container, struct error *error)
     return 0;
 }
 
-/* From here on they are ours to remove, even after a crash. */
+/* Records the cgroups as ours, so that `delete` removes them even after a crash. */
 static int claim_groups(const struct container *container, struct error *error)
 {
     int found = groups_check_free(&container->groups, error);
@@ -126,7 +126,7 @@ static int claim_groups(const struct container *container, struct error *error)
     return container->groups.all.count ? container_save(container, error) : 0;
 }
 
-/* The limits come before the process, except under systemd, which wants a process first. */
+/* Called before the fork with 0, and after it with the pid. Only systemd needs the pid. */
 static int make_groups(struct creation *creation, pid_t pid, struct error *error)
 {
     struct container *container = creation->first.container;
@@ -170,7 +170,7 @@ static pid_t fork_first(struct creation *creation, uint64_t flags, struct error 
     return fresh & CLONE_NEWUSER ? remedy_namespaces(error) : -1;
 }
 
-/* Those who are in the PID namespace already must not reach the host through the newcomer. */
+/* Not dumpable, so that processes in a joined PID namespace cannot reach the host through it. */
 static _Noreturn void join_and_fork(struct creation *creation)
 {
     int channel = creation->first.channel;
@@ -209,7 +209,7 @@ static int give_birth(struct creation *creation, pid_t *pid, struct error *error
     return 0;
 }
 
-/* A container works without being listed, so a failure here is none of its own. */
+/* Publishes the record for sbx-ls. A failure is ignored: the container works without it. */
 static void publish(struct creation *creation)
 {
     struct container *container = creation->first.container;
@@ -257,7 +257,7 @@ static int run_hooks(const struct creation *creation, struct error *error)
     return 0;
 }
 
-/* Until the last STEP_GO, the process ends if we do. */
+/* Until the last STEP_GO, the container's process exits if sbx-oci does. */
 static int build(struct creation *creation, struct launched *launched, struct error *error)
 {
     const struct container *container = creation->first.container;

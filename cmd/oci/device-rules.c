@@ -40,7 +40,7 @@ static void add(struct device_rules *rules, struct device_rule rule)
         free(take_pointer(&rules->items));
         rules->count = 0;
     } else if (rule.type == 'a') {
-        /* v1 would take it for a blanket. */
+        /* v1 would take type 'a' for a rule on all devices, so split it in two. */
         rule.type = 'b';
         add(rules, rule);
         rule.type = 'c';
@@ -87,7 +87,7 @@ int device_rules_read(struct device_rules *rules, const struct json *list, struc
     for (size_t i = 0; i < list->count; i++)
         if (read_rule(rules, &list->items[i], error) < 0)
             return -1;
-    /* Making a node opens nothing. The config's own devices need it, and so do some packages. */
+    /* Allow mknod, which opens nothing. The config's devices and some packages need it. */
     add(rules, (struct device_rule){ANY_NUMBER, ANY_NUMBER, 'a', BPF_DEVCG_ACC_MKNOD, true});
     for (size_t i = 0; i < COUNT(usual); i++)
         device_rules_allow(rules, usual[i][0], usual[i][1]);
@@ -115,8 +115,7 @@ static bool overlap(const struct device_rule *a, const struct device_rule *b)
            (a->minor < 0 || b->minor < 0 || a->minor == b->minor);
 }
 
-/* v1 keeps exceptions to the first rule, and silently ignores one that takes back part of another.
- */
+/* v1 stores exceptions to the first rule, and silently ignores a partial removal of one. */
 static bool fits_v1(const struct device_rules *rules, size_t index)
 {
     const struct device_rule *rule = &rules->items[index];
@@ -157,7 +156,7 @@ static int write_lists(const struct device_rules *rules, const char *folder, str
     return 0;
 }
 
-/* ACCESS holds the kinds of access that no later rule has allowed. */
+/* BPF registers. ACCESS holds the kinds of access that no later rule has allowed. */
 enum { RESULT, CONTEXT, TYPE, ACCESS, MAJOR, MINOR };
 enum { RULE_LENGTH = 7, FRAME_LENGTH = 8 };
 
@@ -227,7 +226,7 @@ static int attach_program(const struct device_rules *rules, const char *folder, 
     request.target_fd = (uint32_t)cgroup;
     request.attach_bpf_fd = (uint32_t)program;
     request.attach_type = BPF_CGROUP_DEVICE;
-    /* One that is attached further down then adds to this one, and cannot replace it. */
+    /* A program attached to a child cgroup then adds to this one, and cannot replace it. */
     request.attach_flags = BPF_F_ALLOW_MULTI;
     if (program < 0 || syscall(SYS_bpf, BPF_PROG_ATTACH, &request, sizeof(request)) < 0)
         return fail_errno(error, "cannot attach a BPF program to '%s'", folder);

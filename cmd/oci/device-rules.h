@@ -13,7 +13,7 @@ struct device_rule {
     bool allow;
 };
 
-/* Of those that match, the last decides. The first matches everything. */
+/* The last matching rule decides. The first rule matches every device. */
 struct device_rules {
     struct device_rule *items;
     size_t count;
@@ -26,7 +26,7 @@ int device_rules_read(struct device_rules *rules, const struct json *list, struc
 void device_rules_allow(struct device_rules *rules, int64_t major, int64_t minor);
 bool device_rules_equal(const struct device_rules *a, const struct device_rules *b);
 
-/* Rules that were not `asked` for are set where that is possible. In a user namespace none can
- * be; there nobody can make a device, or open one that the caller could not. */
+/* Unless the rules were `asked` for, a failure is ignored. In a user namespace no rules can be set,
+ * but there no process can make a device, or open one that the caller could not. */
 int device_rules_apply(const struct device_rules *rules, const struct groups *groups,
                        struct error *error);

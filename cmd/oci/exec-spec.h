@@ -10,6 +10,6 @@ struct exec_spec {
     bool terminal, no_new_privileges;
 };
 
-/* `process` starts as the container's first. */
+/* On entry, `process` holds the settings of the container's first process. */
 int exec_spec_apply(const struct exec_spec *exec_spec, char **command, struct oci_process *process,
                     struct error *error);

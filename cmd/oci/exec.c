@@ -21,7 +21,7 @@ struct visitor {
     unsigned preserved;
     struct sock_fprog filter;
     int pidfd, channel;
-    bool entered; /* the v2 cgroup */
+    bool entered; /* it was cloned into the v2 cgroup */
 };
 
 static int load_filter(struct visitor *visitor, struct error *error)
@@ -51,7 +51,7 @@ static int become_program(struct visitor *visitor, struct error *error)
     return path ? process_execute(visitor->process, path, &visitor->filter, error) : -1;
 }
 
-/* A container that manages cgroups of its own has moved its processes down, out of ours. */
+/* A container that manages cgroups has moved into a child cgroup. Then join its first process. */
 static int join_groups(const struct visitor *visitor, pid_t first, struct error *error)
 {
     const struct groups *groups = &visitor->container->groups;
@@ -63,7 +63,7 @@ static int join_groups(const struct visitor *visitor, pid_t first, struct error 
     return groups_join(&(struct groups){.all = find_hierarchies(first)}, 0, false, error);
 }
 
-/* All that leads to the host is given up before the container can see a process of ours. */
+/* Drops all access to the host before forking into the container's PID namespace. */
 static int enter(struct visitor *visitor, struct error *error)
 {
     pid_t first = process_identity_pid(visitor->container->process_identity);

@@ -1,4 +1,4 @@
-/* What sbx-oci knows, as the specification's "features" document. */
+/* What sbx-oci supports, as the specification's "features" document. */
 #pragma once
 
 char *features_describe(void);

@@ -15,7 +15,7 @@
 #include "base/subprocess.h"
 
 struct relay {
-    int *master; /* closed when there is nobody to show it to, which hangs the terminal up */
+    int *master; /* closed when stdout fails, which hangs up the terminal */
     bool input_ended;
     char typed[4096];
     size_t length;
@@ -44,7 +44,7 @@ void foreground_copy_size(struct winsize *size)
         ioctl(STDOUT_FILENO, TIOCGWINSZ, size);
 }
 
-/* Returns false once there is no more for now. */
+/* Returns false if there is no more output for now. */
 static bool show_output(struct relay *relay)
 {
     char chunk[1 << 14];
@@ -57,7 +57,7 @@ static bool show_output(struct relay *relay)
     return *relay->master >= 0;
 }
 
-/* The end of the input is typed as the key for it. */
+/* At the end of the input, sends the terminal's EOF character. */
 static void take_input(struct relay *relay)
 {
     ssize_t got = read(STDIN_FILENO, relay->typed, sizeof(relay->typed));
@@ -97,9 +97,9 @@ static void pass_signal(int signals, const struct launched *launched)
 
 static int relay_until_end(struct launched *launched, int signals)
 {
-    enum { MOST_LAST_CHUNKS = 64 }; /* what it has left behind may write for ever */
+    enum { MOST_LAST_CHUNKS = 64 }; /* a leftover process may write for ever */
     struct relay relay = {.master = &launched->master};
-    /* With no terminal open, the master could not be read until one was again. */
+    /* Keep the slave open: while none is, reading the master fails. */
     AUTO_CLOSE int peer = ioctl(launched->master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
     int status = 0;
 

@@ -3,11 +3,11 @@
 
 #include "cmd/oci/launch.h"
 
-/* Blocks the signals that are to be passed on. It comes before the program starts. */
+/* Blocks the signals that are to be forwarded. Call it before the program starts. */
 void foreground_prepare(void);
 
 /* Gives the process's terminal the size of the caller's. */
 void foreground_copy_size(struct winsize *size);
 
-/* Passes on signals, and relays its terminal if it has one. Returns its status as a shell would. */
+/* Forwards signals, and relays the process's terminal, if any. Returns a shell-style status. */
 int foreground_wait(struct launched *launched);

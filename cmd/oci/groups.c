@@ -15,7 +15,7 @@
 #include "cgroup/unified.h"
 #include "state/record.h"
 
-/* systemd rewrites the limits of a scope, but leaves alone what lies in a delegated one. */
+/* systemd rewrites a scope's limits, but not those of a child cgroup of a delegated scope. */
 #define SCOPE_LEAF "container"
 
 const struct cgroup_place *groups_find(const struct groups *groups, const char *controller)
@@ -40,7 +40,7 @@ const char *groups_freezer(const struct groups *groups)
     return place ? place->folder : NULL;
 }
 
-/* Beneath the caller's own cgroup, which on v2 has to be emptied before it can pass limits on. */
+/* The caller's own cgroup, which on v2 must be emptied before its children can have limits. */
 static const char *parent_for(const struct cgroup_place *own, bool limited, struct error *error)
 {
     const unsigned wanted = BIT(CGROUP_LIMIT_COUNT) - 1;
@@ -82,7 +82,7 @@ int groups_plan(struct groups *groups, const char *path, const char *id, bool li
     return 0;
 }
 
-/* Rootless Podman is uid 0 of a user namespace, where the system's manager is a stranger's. */
+/* Rootless Podman is uid 0 only in its user namespace, and must use the user's manager. */
 static uid_t choose_manager(void)
 {
     struct stat status;
@@ -135,7 +135,7 @@ int groups_plan_scope(struct groups *groups, const char *path, const char *id, p
     return systemd_start_scope(&scope, error) < 0 ? -1 : follow_scope(groups, &scope, error);
 }
 
-/* A new v1 cpuset has no CPUs and no memory, and so admits nobody. */
+/* A new v1 cpuset has no CPUs and no memory nodes, so no process can join it. */
 static int inherit_cpuset(const char *folder, const char *file)
 {
     AUTO_FREE char *own = read_control(folder, file);
@@ -194,7 +194,7 @@ int groups_make(struct groups *groups, struct error *error)
     return 0;
 }
 
-/* Not in a cgroup with processes, which would then admit only threads beneath it. */
+/* Stops at a parent that has processes, since its children could then hold only threads. */
 static void enable_above(const char *folder, const char *controller)
 {
     AUTO_FREE char *present = read_control(folder, "cgroup.controllers");
@@ -265,7 +265,7 @@ static void remove_tree(const char *folder)
               &(struct tree_visitor){UINT_MAX, remove_if_leaf, remove_emptied, NULL});
 }
 
-/* systemd ends an empty scope by itself, and only then is its name free again. */
+/* Waits for systemd to remove an empty scope, since only then is its name free again. */
 static void tidy_parent(const struct groups *groups, const struct cgroup_place *place)
 {
     AUTO_FREE char *parent = path_parent(place->folder);
@@ -285,7 +285,7 @@ int groups_remove(const struct groups *groups, struct error *error)
     for (size_t i = 0; i < groups->all.count; i++) {
         const char *folder = groups->all.items[i].place.folder;
 
-        /* One that was only planned may lie where nothing can be removed. */
+        /* Test for existence: a cgroup that was never made may be on a read-only mount. */
         for (usec_t pause = 0; remove_tree(folder), has_control(folder, ".");)
             if (!back_off(&pause))
                 return fail(error, "cannot remove the cgroup '%s', which is in use", folder);

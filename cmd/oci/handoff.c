@@ -18,7 +18,7 @@
 #include "state/cache.h"
 #include "tier/tier.h"
 
-/* Those that engines always ask for. A guest has its own, but for the last. */
+/* The mounts that engines always ask for. A guest has its own of each, except the last. */
 static bool is_usual_mount(const char *path)
 {
     static const char *const usual[] = {
@@ -57,7 +57,7 @@ static void add_pair(struct strings *words, const char *option, char *value)
     strings_push(words, value);
 }
 
-/* The cgroup holds the limits. A guest also has to be made that size. */
+/* The cgroup enforces the limits, but the runner needs them to size the guest. */
 static void add_limits(struct strings *words, const struct resources *resources)
 {
     enum { USUAL_PERIOD = 100000 };
@@ -119,7 +119,7 @@ int handoff_plan(struct strings *words, const struct container *container,
     return 0;
 }
 
-/* The runner looks its own children up in /proc. */
+/* Mounts /proc for the PID namespace, since the runner looks up its children there. */
 int handoff_prepare(const struct config *config, struct error *error)
 {
     AUTO_FREE char *cache = cache_path();
@@ -143,7 +143,7 @@ static int add_file(struct strings *words, const char *option, const char *data,
     return 0;
 }
 
-/* In a file, so that none of it is the runner's own. */
+/* Passes the variables in a file, so that they do not affect the runner itself. */
 static int add_environment(struct strings *words, const struct strings *variables)
 {
     AUTO_FREE char *block = NULL;
@@ -159,7 +159,7 @@ static int add_environment(struct strings *words, const struct strings *variable
     return add_file(words, "--container-env", block, length);
 }
 
-/* A module makes no system calls for a profile to judge. */
+/* A WebAssembly module makes no system calls, so it needs no seccomp profile. */
 static int add_profile(struct strings *words, const struct config *config)
 {
     if (!config->seccomp || config->tier == TIER_WASM)
@@ -172,7 +172,7 @@ static int add_profile(struct strings *words, const struct config *config)
     return add_file(words, "--seccomp", text, strlen(text));
 }
 
-/* A guest's program gets the runner's own limits and groups. */
+/* The guest's program inherits the runner's rlimits and groups. */
 int handoff_execute(const struct strings *words, const struct config *config, struct error *error)
 {
     AUTO(strings_free) struct strings line = {0};

@@ -6,12 +6,12 @@
 #include "cmd/oci/device-rules.h"
 #include "cmd/oci/resources.h"
 
-/* Refuses what the tier cannot give, and returns the runner's command line. */
+/* Refuses what the tier does not support, and puts the runner's command line in `words`. */
 int handoff_plan(struct strings *words, const struct container *container,
                  const struct resources *resources, struct device_rules *devices,
                  struct error *error);
 
-/* In the process, in place of changing its root and its ids. */
+/* Called in the container's process, instead of changing its root and its ids. */
 int handoff_prepare(const struct config *config, struct error *error);
 
 /* Returns only if it fails. */

@@ -21,7 +21,7 @@ static int await_go(const struct first_process *first, struct error *error)
     return step_expect(first->channel, STEP_GO, NULL, NULL, error);
 }
 
-/* The parent maps the ids meanwhile, and under systemd it finds the cgroups. */
+/* Meanwhile the parent writes the id maps, and under systemd sets up the cgroups. */
 static int settle(struct first_process *first, struct error *error)
 {
     struct container *container = first->container;
@@ -38,7 +38,7 @@ static int settle(struct first_process *first, struct error *error)
 static int make_root(const struct first_process *first, struct rootfs *rootfs, struct error *error)
 {
     const struct config *config = &first->container->config;
-    /* A runner has to find the cgroups as its /sys shows them. */
+    /* A runner needs cgroup paths that match its /sys, so it gets no cgroup namespace. */
     bool own_cgroups = config->fresh & CLONE_NEWCGROUP && config->tier == TIER_PROCESS;
 
     umask(0);
@@ -50,7 +50,7 @@ static int make_root(const struct first_process *first, struct rootfs *rootfs, s
         namespaces_configure(config, error) < 0 || mounts_place(rootfs, error) < 0 ||
         nodes_make(rootfs, error) < 0)
         return -1;
-    /* As runc does. If that fails, so does entering it. */
+    /* Make the cwd, as runc does. A failure shows later, at chdir(). */
     AUTO_CLOSE int start = target_make(rootfs->root, config->process.cwd, true);
 
     umask(config->process.umask);
@@ -70,7 +70,7 @@ static int run_hooks(const struct first_process *first, const struct rootfs *roo
     return hooks_run(first->container, HOOK_CREATE_CONTAINER, NULL, error);
 }
 
-/* No descriptor of the host's files is left when paths of the container's are first used. */
+/* Closes all descriptors of host files before the container's own paths are resolved. */
 static char *confine(struct first_process *first, const struct rootfs *rootfs, struct error *error)
 {
     struct config *config = &first->container->config;
@@ -91,7 +91,7 @@ static char *confine(struct first_process *first, const struct rootfs *rootfs, s
     return process_assume(process, first->filter.len, error);
 }
 
-/* From here on, errors go to whoever has asked for the start. */
+/* From here on, errors go to the caller of `start`. */
 static int await_start(struct first_process *first, struct error *error)
 {
     step_send(first->channel, STEP_READY, 0, -1);

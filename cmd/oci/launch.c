@@ -29,7 +29,7 @@ int launch_check(const struct oci_process *process, const struct launch_options 
     return 0;
 }
 
-/* An outer container's filter may forbid clone3. */
+/* Falls back to clone(), since an outer container's filter may forbid clone3(). */
 pid_t launch_fork(uint64_t flags, const struct groups *groups, bool *entered)
 {
     const struct cgroup_place *place = groups_find(groups, NULL);
@@ -61,7 +61,7 @@ int launch_take_terminal(int channel, const struct oci_process *process,
     return console_hand_over(options->console_socket, master, error);
 }
 
-/* With no newline, which containerd would not read. */
+/* Writes no newline, which containerd would fail to parse. */
 int launch_write_pid(const struct launch_options *options, pid_t pid, struct error *error)
 {
     if (!options->pid_file)

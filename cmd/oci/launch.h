@@ -1,4 +1,4 @@
-/* Starting a process in a container: the first, or another. */
+/* Starting a process in a container: its first process, or one for `exec`. */
 #pragma once
 
 #include "cmd/oci/container.h"
@@ -7,9 +7,9 @@
 struct launch_options {
     const char *pid_file, *console_socket;
     unsigned preserved; /* how many descriptors after stderr it inherits */
-    bool detached;      /* nobody will wait for it */
+    bool detached;      /* sbx-oci does not wait for it */
 
-    /* For the first only. */
+    /* For the first process only. */
     enum cgroup_manager manager;
     bool keeps_keyring;
 };
@@ -23,7 +23,7 @@ struct launched {
 /* create.c. Reads the bundle in the current folder. Nothing is made yet. */
 int container_read_bundle(struct container *container, struct error *error);
 
-/* Leaves its process waiting for the start. After a failure nothing is left. */
+/* Leaves the container's process waiting for `start`. After a failure nothing is left. */
 int container_create(struct container *container, const char *home, const char *id,
                      const struct launch_options *options, struct launched *launched,
                      struct error *error);
@@ -33,7 +33,7 @@ int container_exec(const struct container *container, struct oci_process *proces
                    const struct launch_options *options, struct launched *launched,
                    struct error *error);
 
-/* launch.c: what the two share. */
+/* launch.c: what create.c and exec.c share. */
 int launch_check(const struct oci_process *process, const struct launch_options *options,
                  struct error *error);
 
@@ -41,7 +41,7 @@ int launch_check(const struct oci_process *process, const struct launch_options 
  * `*entered` set. */
 pid_t launch_fork(uint64_t flags, const struct groups *groups, bool *entered);
 
-/* Waits for a process in between to start the real one, and to end. */
+/* Waits for an intermediate process to fork the real one and exit. `pid` gets the real one. */
 int launch_await_birth(int channel, pid_t between, pid_t *pid, struct error *error);
 
 int launch_take_terminal(int channel, const struct oci_process *process,
@@ -52,17 +52,17 @@ int launch_write_pid(const struct launch_options *options, pid_t pid, struct err
 /* Leaves the caller's session keyring. */
 int launch_new_keyring(struct error *error);
 
-/* Kills and reaps it, if there is one. */
+/* Kills and reaps the process, if there is one. */
 void launch_abort(struct launched *launched);
 
-/* init.c: the first process, from its birth to its program. */
+/* init.c: the first process, from the fork until it executes its program. */
 struct first_process {
     struct container *container;
     const struct launch_options *options;
     struct sock_fprog filter;
-    struct strings runner; /* on another tier: its command line */
+    struct strings runner; /* on another tier: the runner's command line */
     int channel, listener;
-    bool entered; /* its v2 cgroup */
+    bool entered; /* it was cloned into its v2 cgroup */
 };
 
 _Noreturn void first_process_run(struct first_process *first);

@@ -5,5 +5,5 @@
 
 enum list_format { LIST_TABLE, LIST_JSON, LIST_IDS };
 
-/* In the order of their ids. One that cannot be read is left out. */
+/* Sorted by id. A container whose state cannot be read is left out. */
 void container_list_write(FILE *out, const char *home, enum list_format form);

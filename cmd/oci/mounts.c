@@ -27,7 +27,7 @@ static int change(int tree, bool deep, struct mount_attr wanted)
                          sizeof(wanted));
 }
 
-/* In a user namespace the host's restrictions and its choice of atime are locked. They stay. */
+/* In a user namespace, the host mount's restrictions and atime mode are locked, and are kept. */
 static int set_attributes(int tree, bool deep, uint64_t set, uint64_t clear)
 {
     const uint64_t times = MOUNT_ATTR__ATIME | MOUNT_ATTR_NODIRATIME;
@@ -70,7 +70,7 @@ static int open_cgroups(struct rootfs *rootfs, const struct oci_mount *mount, st
     return 0;
 }
 
-/* In a user namespace, the process has lost root's right to enter any folder. */
+/* Whether the creator passes the source: in a user namespace, the process may lack access. */
 static bool is_passed(const struct config *config, const struct oci_mount *mount)
 {
     return (config->fresh | config->joined) & CLONE_NEWUSER && mount->bind &&
@@ -165,7 +165,7 @@ static struct strings choose_options(const struct rootfs *rootfs, const struct o
     return options;
 }
 
-/* Only the owner of the network may mount a sysfs. Others see the host's, as restricted. */
+/* Only the owner of the network namespace may mount a sysfs. Otherwise bind the host's. */
 static int borrow_sysfs(const struct rootfs *rootfs, const struct oci_mount *mount)
 {
     struct oci_mount deep = *mount;
@@ -174,7 +174,7 @@ static int borrow_sysfs(const struct rootfs *rootfs, const struct oci_mount *mou
     return copy_source(rootfs, &deep, AT_FDCWD, "/sys", true);
 }
 
-/* A tmpfs is made read-only last, since later mounts may need a place in it. */
+/* A tmpfs is made read-only last, since later mounts may need a mount point in it. */
 static int make_new(const struct rootfs *rootfs, const struct oci_mount *mount)
 {
     AUTO(strings_free) struct strings options = choose_options(rootfs, mount);
@@ -187,7 +187,7 @@ static int make_new(const struct rootfs *rootfs, const struct oci_mount *mount)
                                                                   : tree;
 }
 
-/* cpu,cpuacct is also found under each of its names. */
+/* A joint hierarchy such as cpu,cpuacct also gets a link for each controller. */
 static int place_hierarchy(const struct hierarchy *hierarchy, int tree, int holder)
 {
     const char *name = *hierarchy->controllers ? hierarchy->controllers : "unified";
@@ -253,7 +253,7 @@ static int fill(struct rootfs *rootfs, const struct oci_mount *mount, int tree, 
     return 0;
 }
 
-/* The kernel says only that something is invalid, so each option is offered by itself. */
+/* The kernel only says EINVAL, so try each option by itself to find the bad one. */
 static int blame_option(const struct oci_mount *mount, struct error *error)
 {
     fail_errno(error, "cannot make the file system");

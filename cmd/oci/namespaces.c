@@ -72,13 +72,13 @@ int namespaces_open(struct config *config, int fds[NAMESPACE_KINDS], struct erro
     return config_check_scope(config, error);
 }
 
-/* In a user namespace that may be forbidden. An ordinary user cannot, and keeps them. */
+/* Called first, since a user namespace may forbid setgroups(). It fails for an ordinary user. */
 static void leave_groups(void)
 {
     (void)!setgroups(0, NULL);
 }
 
-/* Some can be joined only from outside the user namespace, and some only from inside. */
+/* Two passes: some can be joined only from outside the user namespace, some only from inside. */
 int namespaces_join(int fds[NAMESPACE_KINDS], struct error *error)
 {
     leave_groups();
@@ -108,7 +108,7 @@ int namespaces_follow(const struct config *config, pid_t pid, int pidfd, struct 
     return 0;
 }
 
-/* An ordinary user may map its own id, and for more needs the host's helpers. */
+/* An ordinary user may map only its own id. More ids need newuidmap and newgidmap. */
 static int map_one(pid_t pid, enum id_kind kind, const char *map, struct error *error)
 {
     const char letter = kind == GROUP_IDS ? 'g' : 'u';
@@ -136,7 +136,7 @@ int namespaces_map_ids(const struct config *config, pid_t pid, struct error *err
     return map_one(pid, GROUP_IDS, config->gid_map, error);
 }
 
-/* As for sysctl(8): if a dot comes first, dots and slashes trade places. */
+/* As for sysctl(8): if the first separator is a dot, dots and slashes are swapped. */
 static int set_sysctl(const struct json *setting, struct error *error)
 {
     AUTO_FREE char *path = xasprintf("/proc/sys/%s", setting->key);

@@ -28,7 +28,7 @@ static bool is_node(const struct stat *status, const struct oci_node *node)
     return (status->st_mode & S_IFMT) == (node->mode & S_IFMT) && status->st_rdev == node->number;
 }
 
-/* In a user namespace none can be made, so the host's of that name stands in. */
+/* A user namespace cannot make device nodes, so bind the host's node of that name. */
 static int borrow(int folder, const char *name, const struct oci_node *node)
 {
     AUTO_CLOSE int tree = mount_copy(AT_FDCWD, node->path);
@@ -41,7 +41,7 @@ static int borrow(int folder, const char *name, const struct oci_node *node)
     return mknodat(folder, name, S_IFREG, 0) < 0 ? -1 : mount_attach(tree, folder, name);
 }
 
-/* What the image has there is not trusted. A mount there is the config's own wish. */
+/* Replaces the image's file, which is untrusted. Keeps a mount, which the config asked for. */
 static int make_node(int root, const struct oci_node *node, struct error *error)
 {
     AUTO_FREE char *path = path_join("/", node->path);
@@ -80,7 +80,7 @@ static int make_links(int root, struct error *error)
     return 0;
 }
 
-/* Where a guest's kernel puts its own. The root may be about to become read-only. */
+/* Makes mount points for a guest's kernel now, since the root may become read-only. */
 static void make_guests_places(int root)
 {
     static const char *const places[] = {"dev", "proc", "sys"};

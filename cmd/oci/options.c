@@ -25,7 +25,7 @@ static const char *format_name(size_t index)
     return (const char *[]){"table", "json", NULL}[index];
 }
 
-/* The bundle becomes the current folder. */
+/* Makes the path absolute, since sbx-oci changes to the bundle's folder. */
 static int parse_place(void *field, const struct argument *argument, struct error *error)
 {
     AUTO_FREE char *cwd = *argument->text == '/' ? NULL : getcwd(NULL, 0);
@@ -36,7 +36,7 @@ static int parse_place(void *field, const struct argument *argument, struct erro
     return 0;
 }
 
-/* One that is not open would be taken by a file of ours. */
+/* Each descriptor must be open, or one of our own files would get its number. */
 static int parse_preserved(void *field, const struct argument *argument, struct error *error)
 {
     uint64_t count;

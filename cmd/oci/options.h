@@ -23,5 +23,5 @@ struct oci_settings {
 
 extern const struct option_group *const oci_groups[];
 
-/* Those of runc that are ignored or refused. */
+/* The options of runc that are ignored or refused. */
 extern const struct option_group *const oci_ignored_groups[];

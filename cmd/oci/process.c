@@ -58,7 +58,7 @@ void process_close_fds(unsigned preserved, int one, int other)
         abort();
 }
 
-/* Where an ordinary user has mapped just its own id, the kernel lets no groups be set. */
+/* If an ordinary user has mapped only its own id, the kernel forbids setgroups(). */
 int process_set_groups(const struct oci_process *process, struct error *error)
 {
     bool are_needed = false;
@@ -91,7 +91,7 @@ static int take_ids(const struct oci_process *process, struct error *error)
     return 0;
 }
 
-/* What the caller lacks cannot be given, which leaves the container with less. */
+/* Capabilities that the caller lacks are silently left out. */
 static int take_capabilities(const struct oci_process *process, bool has_filter,
                              struct error *error)
 {
@@ -151,7 +151,7 @@ static int cannot_run(const char *name, struct error *error)
     return -1;
 }
 
-/* Podman picks its exit status by the words of these errors. */
+/* Podman chooses its exit status by the text of these errors. */
 static char *find_program(const struct oci_process *process, struct error *error)
 {
     const char *name = process->arguments.items[0];

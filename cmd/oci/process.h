@@ -1,28 +1,28 @@
-/* Making a process what a config's "process" says, for the first one and for exec alike. */
+/* Applying a config's "process" settings, to the first process or to one of `exec`. */
 #pragma once
 
 #include "cmd/oci/config.h"
 #include "core/seccomp/filter.h"
 
-/* What needs the rights of the caller: the OOM score, and hard limits that go up. */
+/* Sets what needs the caller's privileges: the OOM score, and raised hard limits. */
 int process_prepare(const struct oci_process *process, pid_t pid, struct error *error);
 
-/* In the process or its parent, while the host's /proc and /sys are there. */
+/* Call in the process or its parent, while the host's /proc and /sys are still mounted. */
 int process_request_labels(const struct oci_process *process, struct error *error);
 
-/* Closes all but the standard streams, `preserved` after them, and those two. */
+/* Closes all descriptors but the standard streams, `preserved` more, `one` and `other`. */
 void process_close_fds(unsigned preserved, int one, int other);
 
-/* Files need an owner that the user namespace has: becomes its root, or else the process's user,
- * with all capabilities. */
+/* New files need an owner that is mapped in the user namespace. So this switches to its root, or
+ * else to the process's user, and keeps all capabilities. */
 int process_take_inner_ids(const struct oci_process *process, struct error *error);
 
-/* In the container's root: takes the limits, the ids, the folder and the capabilities. If there is
- * a filter to load without no_new_privs, CAP_SYS_ADMIN stays until the exec takes it away.
- * Returns the path of the program. */
+/* Inside the container's root: sets the limits, ids, cwd and capabilities, and returns the path of
+ * the program. If a filter must be loaded without no_new_privs, CAP_SYS_ADMIN stays until execve()
+ * drops it. */
 char *process_assume(struct oci_process *process, bool has_filter, struct error *error);
 
-/* Two parts of that. */
+/* Two steps of process_assume(), for handoff.c. */
 int process_set_limits(const struct oci_process *process, struct error *error);
 int process_set_groups(const struct oci_process *process, struct error *error);
 
@@ -30,5 +30,5 @@ int process_set_groups(const struct oci_process *process, struct error *error);
 int process_execute(const struct oci_process *process, const char *path,
                     const struct sock_fprog *filter, struct error *error);
 
-/* Unblocks all, and ignores none. */
+/* Unblocks all signals, and restores their default actions. */
 void process_reset_signals(void);

@@ -64,7 +64,7 @@ int resources_apply(const struct resources *resources, const struct groups *grou
 {
     if (check_usage(resources, groups, error) < 0)
         return -1;
-    /* v1 keeps the memory's limit below that with swap, so to raise both the second goes first. */
+    /* On v1 the memory limit cannot exceed the swap limit, so try the swap limit first. */
     for (size_t i = 0; i < resources->count; i++)
         if (resources->items[i].swap)
             write_setting(&resources->items[i], groups, error);

@@ -37,7 +37,7 @@ static const struct field rate_fields[] = {
 static const struct field pids_fields[] = {A_NUMBER("limit"), {0}};
 static const struct field page_fields[] = {A_TEXT("pageSize", REQUIRED), A_NUMBER("limit"), {0}};
 
-/* A value that goes into its file as it is. An empty text is none. */
+/* Values that are written to their files unchanged. An empty string counts as not given. */
 static const struct plain {
     const char *object, *key;
     enum setting_name setting;
@@ -132,14 +132,14 @@ static int read_memory(struct resources *all, const struct json *object, struct 
     return all->swap ? add_swap(all, object, error) : 0;
 }
 
-/* From one range of weights to v2's, which is 1 to 10000. */
+/* Maps a weight from the range `least` to `most` onto v2's range of 1 to 10000. */
 static const char *rescale(int64_t weight, int64_t least, int64_t most)
 {
     return spell(1 + (MIN(MAX(weight, least), most) - least) * 9999 / (most - least), NULL);
 }
 
-/* The conversion of runc and crun, which takes the least, the default and the most of v1 to those
- * of v2: 10 to the power of a parabola in log2(shares). libm would slow every start. */
+/* The conversion of runc and crun, which maps v1's minimum, default and maximum to v2's: 10 to the
+ * power of a quadratic in log2(shares). Loading libm would slow every start. */
 static const char *weight_of_shares(int64_t shares)
 {
     const double ln10 = 2.302585092994046;
@@ -170,7 +170,7 @@ static int read_cpu(struct resources *all, const struct json *object, struct err
     if (shares)
         add(all, "cpu.shares", SETTING_CPU_SHARES, spell(shares, "-1"), weight_of_shares(shares));
     const char *quota = spell(all->cpu_quota, "max"), *period = spell(all->cpu_period, "-1");
-    /* v2 has one file for the two. A quota can be written to it alone, but a period cannot. */
+    /* v2 has one file for quota and period. A quota can be written alone, but a period cannot. */
     const char *both = all->cpu_period ? xasprintf("%s %s", quota, period) : quota;
 
     if (all->cpu_period) {
@@ -251,7 +251,7 @@ static int read_unified(struct resources *all, const struct json *object, struct
         const struct json *file = &object->items[i];
         const char *dot = strchr(file->key, '.');
 
-        /* Of the core's files, the others move, freeze or kill processes. */
+        /* The cgroup.* files other than cgroup.max.* move, freeze or kill processes. */
         if (!dot || strchr(file->key, '/') ||
             (after_prefix(file->key, "cgroup.") && !after_prefix(file->key, "cgroup.max.")))
             return fail_at(error, file, "this is not the file of a limit");

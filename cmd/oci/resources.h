@@ -1,4 +1,4 @@
-/* The "resources" of a config, as the control files that they come to on v1 and on v2. */
+/* The "resources" of a config, translated to the control files of cgroup v1 and v2. */
 #pragma once
 
 #include "base/json-read.h"
@@ -14,11 +14,11 @@ struct resources {
 /* Reads all but the device rules. `object` may be NULL. */
 int resources_read(struct resources *resources, const struct json *object, struct error *error);
 
-/* Fails at the first that no cgroup of the container can hold. */
+/* Fails at the first limit that none of the container's cgroups can enforce. */
 int resources_apply(const struct resources *resources, const struct groups *groups,
                     struct error *error);
 
-/* Private to the two: one limit. A file is NULL where that version lacks it. */
+/* One limit; private to resources-*.c. A file is NULL if that cgroup version lacks it. */
 struct setting {
     const char *name;       /* for messages */
     const char *controller; /* by its name in v1 */
@@ -27,6 +27,6 @@ struct setting {
         const char *other_file, *other_text; /* for a kernel that lacks `file` */
     } v1, v2;
     bool swap;
-    bool keeps_quota; /* on v2 its text goes after the quota that the file holds */
-    bool idle;        /* it asks for what holds anyway where the file is missing */
+    bool keeps_quota; /* on v2, write the file's current quota before the text */
+    bool idle;        /* it asks for the default, so a missing file is no error */
 };

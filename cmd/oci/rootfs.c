@@ -10,7 +10,7 @@
 #include "cmd/oci/target.h"
 #include "core/jail/stage.h"
 
-/* A volume that is to be shared with the host is copied before the ties are cut. */
+/* Bind sources are cloned before propagation is turned off, so that they can stay shared. */
 int rootfs_open(struct rootfs *rootfs, const struct config *config, const char *path, int channel,
                 struct error *error)
 {
@@ -27,7 +27,7 @@ int rootfs_open(struct rootfs *rootfs, const struct config *config, const char *
     return 0;
 }
 
-/* With the host's own /dev/null: the container's could be a link to anything. */
+/* Uses the host's /dev/null, since the container's could be a link to anything. */
 static int mask(int target)
 {
     struct stat status;
@@ -39,7 +39,7 @@ static int mask(int target)
             ? mount_new("tmpfs", (const char *[]){"size", "4k", "ro", "", NULL}, MOUNT_ATTR_RDONLY)
             : mount_copy(AT_FDCWD, "/dev/null");
 
-    /* Read-only, so that root cannot change the mode of the host's. */
+    /* Read-only, so that root cannot change the mode of the host's /dev/null. */
     if (cover < 0 || (!S_ISDIR(status.st_mode) && mount_set_read_only(cover) < 0))
         return -1;
     return mount_attach(cover, target, "");
@@ -68,7 +68,7 @@ static int cover_each(const struct rootfs *rootfs, const struct json *paths, int
 
         if (target < 0 && (errno == ENOENT || errno == ENOTDIR))
             continue;
-        /* A mount on top of the root would not be in the way of anything. */
+        /* A mount on top of the root would have no effect: lookups start beneath it. */
         bool is_root = target >= 0 && target_is_root(rootfs->root, target);
 
         if (is_root && cover == mask)

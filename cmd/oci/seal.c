@@ -21,7 +21,7 @@
 
 enum { SEALS = F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE };
 
-/* Nothing in a container has more rights over files than whoever starts it. */
+/* A file that the caller cannot write is safe too: a container has no more rights than that. */
 static bool is_sealed(int program)
 {
     int seals = fcntl(program, F_GET_SEALS);
@@ -66,7 +66,7 @@ int seal_program(char **argv, struct error *error)
             set_tool_path(argv[0]);
         return prctl(PR_SET_NAME, "sbx-oci");
     }
-    /* The copy lies in no folder, so argv[0] has to tell it where the helper programs are. */
+    /* The copy has no path, so argv[0] must say where the helper programs are. */
     argv[0] = read_link(AT_FDCWD, SELF) ?: argv[0];
     AUTO_CLOSE int copy = program < 0 ? -1 : read_only_mount(program);
 

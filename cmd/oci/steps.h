@@ -1,4 +1,4 @@
-/* What sbx-oci and the process that it is setting up say to each other. */
+/* The messages between sbx-oci and the process that it is setting up. */
 #pragma once
 
 #include <sys/types.h>
@@ -8,17 +8,17 @@
 enum step {
     STEP_END,      /* the other side has closed, or has executed its program */
     STEP_FAILED,   /* with an error */
-    STEP_BORN,     /* from a process in between: the pid of the one that it has started */
-    STEP_GO,       /* to the process, with its pid as we see it */
-    STEP_SOURCE,   /* to the process: that of a bind, if it could be opened */
-    STEP_MOUNTED,  /* it waits for the hooks that run outside */
+    STEP_BORN,     /* from an intermediate process: the pid of the one that it forked */
+    STEP_GO,       /* to the process, with its pid as sbx-oci sees it */
+    STEP_SOURCE,   /* to the process: a bind's source, if it could be opened */
+    STEP_MOUNTED,  /* the process waits for the hooks that run outside */
     STEP_TERMINAL, /* with the master */
     STEP_READY,
 };
 
 void step_send(int channel, enum step step, pid_t pid, int fd);
 
-/* Tells the other side, and exits with the error's status. */
+/* Sends STEP_FAILED, and exits with the error's status. */
 _Noreturn void step_fail(int channel, const struct error *error);
 
 /* Waits for that step. `pid` and `fd` may be NULL. */

@@ -1,5 +1,5 @@
-/* Places in a container's root, which is hostile, and may be changing. These return an O_PATH
- * descriptor, or -1 with errno. */
+/* Paths in a container's root, which is untrusted and may be changing. The first two functions
+ * return an O_PATH descriptor, or -1 with errno. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,7 @@
 /* Links resolve as if `root` were /. */
 int target_open(int root, const char *path, unsigned resolve);
 
-/* Makes what is missing: a folder, or else an empty file. */
+/* Like target_open(), but makes a missing folder or empty file, and its parents. */
 int target_make(int root, const char *path, bool is_folder);
 
 bool target_is_root(int root, int target);

@@ -27,12 +27,12 @@
     }
 #define REQUIRED .required = true
 
-/* NULL if it is missing or empty. */
+/* NULL if the member is missing or empty. */
 const char *value_text(const struct json *object, const char *key);
 bool value_flag(const struct json *object, const char *key);
 struct strings value_strings(const struct json *object, const char *key);
 
-/* A missing one leaves `*number` as it is. An id is never -1, which means "no change". */
+/* A NULL `value` leaves `*number` unchanged. An id cannot be -1, which means "no change". */
 int value_id(const struct json *value, uint32_t *number, struct error *error);
 int value_signed(const struct json *value, int64_t *number, struct error *error);
 
@@ -42,7 +42,7 @@ int values_check(const struct json *object, const struct field *fields, struct e
 /* For an object whose keys are free, and whose values must be strings. */
 int values_check_map(const struct json *object, struct error *error);
 
-/* Fails if one of `keys`, which end in NULL, asks for anything. */
+/* Fails if one of `keys`, which end in NULL, has a value other than empty, false or 0. */
 int values_refuse(const struct json *object, const char *const *keys, struct error *error);
 
 /* Fails unless the string is an absolute path. */
@@ -50,5 +50,5 @@ int value_check_path(const struct json *value, struct error *error);
 
 struct json_writer;
 
-/* Writes a value again, under `key`. */
+/* Writes a parsed value as JSON, under `key`. */
 void value_put(struct json_writer *writer, const char *key, const struct json *value);

@@ -70,7 +70,7 @@ int arguments_check(const struct parameter *const *groups, const struct json *ar
         return refuse_call(error, REFUSED_INVALID, "the arguments must be an object");
     FOR_EACH_PARAMETER(parameter, groups)
     strings_add(&known, parameter->name);
-    /* One that is passed over might have been meant to narrow. */
+    /* Refuse unknown arguments: an ignored one might have been meant as a restriction. */
     for (size_t i = 0; arguments && i < arguments->count; i++) {
         const char *key = arguments->items[i].key;
 

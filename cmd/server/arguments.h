@@ -1,4 +1,4 @@
-/* The arguments of a call. Null is the same as not given. */
+/* The arguments of a call. A JSON null is the same as a missing argument. */
 #pragma once
 
 #include "cmd/server/broker.h"
@@ -24,17 +24,17 @@ struct parameter {
 int arguments_check(const struct parameter *const *groups, const struct json *arguments,
                     struct error *error);
 
-/* Their JSON Schema. */
+/* Writes the JSON Schema of the parameters. */
 void arguments_describe(const struct parameter *const *groups, struct json_writer *json,
                         const char *key);
 
-/* These two give NULL for one that is not given. */
+/* These two return NULL if the argument is not given. */
 const struct json *argument(const struct call *call, const char *name);
 const char *argument_text(const struct call *call, const char *name);
 
 /* Sets each NAME=VALUE of a map in `entries`. */
 void argument_entries(const struct call *call, const char *name, struct strings *entries);
 
-/* Lowers `limit` to the argument, if that is given. `type` is one for a struct limit. */
+/* Lowers `limit` to the argument, if that is given. `type` must parse a struct limit. */
 int argument_lower(const struct call *call, const char *name, const struct option_type *type,
                    struct limit *limit, struct error *error);

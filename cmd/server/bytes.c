@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "cmd/server/arguments.h"
 
-/* It keeps the first `cap` bytes, and after them the last `cap` to twice as many. */
+/* Keeps the first `cap` bytes, and between `cap` and twice `cap` of the last bytes. */
 void excerpt_add(struct excerpt *excerpt, const char *data, size_t length)
 {
     size_t cap = excerpt->cap;

@@ -3,7 +3,7 @@
 
 #include "cmd/server/broker.h"
 
-/* The start and the end of a stream. Zero but for `cap` is empty. */
+/* The start and the end of a stream. To initialise one, zero it and set `cap`. */
 struct excerpt {
     size_t cap;
     char *data;
@@ -22,22 +22,22 @@ struct outputs {
 struct outputs outputs_start(size_t cap);
 void outputs_free(struct outputs *outputs);
 
-/* Two keys of the result. Text says where and how much is left out; base64 is only the start.
- * Returns whether anything is. */
+/* Writes "stdout" and "stderr" to the result. Text marks where and how much is left out; base64 has
+ * only the start. Returns whether anything is left out. */
 bool outputs_put(const struct outputs *outputs, const struct call *call);
 
-/* As text, NUL and what is not UTF-8 become U+FFFD. */
+/* Without `base64`, NUL and invalid UTF-8 become U+FFFD. */
 void bytes_put(struct json_writer *json, const char *key, const char *data, size_t length,
                bool base64);
 
-/* The length without a last character that is not complete. */
+/* The length without an incomplete UTF-8 character at the end. */
 size_t bytes_whole(const char *data, size_t length);
 
-/* Whether the call's `encoding` asks for it. */
+/* Whether the call's `encoding` argument is base64. */
 bool wants_base64(const struct call *call);
 
-/* Returns a sealed file of what that argument stands for. */
+/* Returns a sealed memfd with the decoded value of the argument `name`. */
 int bytes_of_argument(const struct call *call, const char *name, bool base64, struct error *error);
 
-/* The same, of these. */
+/* Returns a sealed memfd with `data`. */
 int bytes_file(const char *data, size_t length, struct error *error);

@@ -67,13 +67,13 @@ int child_ask_report(struct child *child, struct error *error)
     return 0;
 }
 
-/* Without a descriptor, the tool refuses to start. */
+/* If the descriptor cannot be duplicated, the tool gets -1 and refuses to start. */
 void child_pass_parent_pipe(struct child *child, const struct broker *broker)
 {
     pass_fd(child, "--parent-pipe", "", fcntl(broker->parent_pipe, F_DUPFD_CLOEXEC, 0));
 }
 
-/* As a file, so that the values of variables show in no command line. */
+/* Passes the policy as a file, so that no command line shows the values of variables. */
 int child_begin_runner(struct child *child, const struct broker *broker,
                        const struct policy *policy, struct error *error)
 {
@@ -128,7 +128,7 @@ static void reap(struct child *child)
 int child_read(struct child *child, struct chunk *chunk, struct error *error)
 {
     for (;;) {
-        /* Its stderr first, which is seldom so busy as to starve the other. */
+        /* Read stderr first: it is seldom busy enough to starve stdout. */
         struct pollfd events[] = {{child->outputs[1], POLLIN, 0},
                                   {child->outputs[0], POLLIN, 0},
                                   {child->pidfd, POLLIN, 0},

@@ -1,4 +1,4 @@
-/* One of the command-line tools, at work for a call. */
+/* A child process that runs one of the command-line tools for a call. */
 #pragma once
 
 #include "cmd/server/bytes.h"
@@ -20,10 +20,10 @@ struct child {
 
 #define CHILD_NONE ((struct child){.input = -1, .report = -1, .pidfd = -1, .outputs = {-1, -1}})
 
-/* Kills it if it still runs. */
+/* Kills the child if it still runs. */
 void child_free(struct child *child);
 
-/* These build its command line. child_pass_file() takes over `file`, and passes on a failure. */
+/* These build the command line. child_pass_file() takes over `file`, and fails if it is -1. */
 void child_begin(struct child *child, const char *tool);
 void child_add(struct child *child, const char *word);
 int child_pass_file(struct child *child, const char *option, int file);
@@ -42,17 +42,17 @@ struct chunk {
     char data[CHUNK_SIZE];
 };
 
-/* Waits for output. Returns 0 once it has ended, and fails if the call is cancelled. */
+/* Waits for output. Returns 1 with a chunk, 0 once the child has ended, or -1, as if cancelled. */
 int child_read(struct child *child, struct chunk *chunk, struct error *error);
 
 /* Reads all that is left. */
 int child_collect(struct child *child, struct outputs *outputs, struct error *error);
 
-/* After its end: fails with what it has said, unless its status is 0. */
+/* After the child has ended: fails with its stderr as the message, unless its status is 0. */
 int child_check_status(const struct child *child, const struct excerpt *complaints,
                        struct error *error);
 
-/* All three, for a tool that prints little. Returns its stdout. */
+/* Starts, collects and checks a tool that prints little. Returns its stdout. */
 char *child_run(struct child *child, const struct call *call, struct error *error);
 
 /* Ends the command line with the call's command, if it has one. */

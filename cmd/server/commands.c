@@ -18,7 +18,7 @@ static void limit_time_by_default(const struct call *call, struct limit *timeout
         *timeout = (struct limit){MIN(timeout->value ?: NEVER, DEFAULT_TIMEOUT), true};
 }
 
-/* Up to the command. */
+/* Builds the runner's command line, without the command. */
 static int prepare_run(const struct call *call, enum tier tier, struct child *child,
                        struct error *error)
 {
@@ -27,7 +27,7 @@ static int prepare_run(const struct call *call, enum tier tier, struct child *ch
 
     if (restrict_policy(call, tier, &restricted, error) < 0)
         return -1;
-    /* So it is not taken for one that stays. */
+    /* Remove the label, so that the run is not taken for a persistent sandbox. */
     strings_unset(&policy->labels, SERVER_LABEL);
     policy->discard = policy_has_cow(policy);
     policy->idle_timeout = policy->log_size = (struct limit){0};
@@ -99,7 +99,7 @@ int begin_exec(struct call *call, struct child *child, struct error *error)
     return start_with_input(call, child, error);
 }
 
-/* sbx-js would open any script that it is given, so the code is its input. */
+/* sbx-js would open any script path that it is given, so pass the code on stdin. */
 static int begin_typescript(struct call *call, struct child *child, struct error *error)
 {
     if (argument(call, "sandbox") || argument(call, "tier") || argument(call, "stdin"))
@@ -134,8 +134,8 @@ static bool starts_strict(const char *code)
     }
 }
 
-/* Node queues what does not fit in a pipe until its event loop runs, and has no option against
- * that. The statement for it shares the code's first line, so that line numbers stay. It must not
+/* Node queues output that does not fit in a pipe until its event loop runs, so a statement is added
+ * to make writes blocking. It shares the code's first line, to keep line numbers. It must not
  * displace a "use strict" or a #! line, which count only at the start. */
 static char *node_option(const char *code)
 {
@@ -160,7 +160,7 @@ static int begin_code(struct call *call, struct child *child, struct error *erro
         return -1;
     child_add(child, "--");
     child_add(child, is_node ? "node" : is_python ? "python3" : language);
-    /* What an interpreter holds back of its output is lost when the time is up. */
+    /* Python runs unbuffered, since buffered output would be lost at a timeout. */
     if (!is_node)
         child_add(child, is_python ? "-uc" : "-c");
     strings_push(&child->words, is_node ? node_option(code) : xstrdup(code));

@@ -9,7 +9,7 @@
 #include "copy/builtin.h"
 #include "copy/stream.h"
 
-/* A file in /proc, or a sandbox that stops the process, could keep it waiting for ever. */
+/* A file in /proc, or a sandbox that stops the builtin, could make a call hang for ever. */
 #define TIMEOUT "--timeout=1h"
 
 /* `operand` may be NULL. */
@@ -36,7 +36,7 @@ int check_files(const struct child *child, const struct excerpt *complaints, str
     return -1;
 }
 
-/* Stops as soon as there is more than the cap. */
+/* Reads the child's stdout, and stops as soon as it exceeds the cap. */
 static int read_start(struct child *child, struct excerpt *start, struct error *error)
 {
     AUTO(excerpt_free) struct excerpt complaints = {.cap = sizeof(error->text)};
@@ -105,7 +105,7 @@ int begin_write(struct call *call, struct child *child, struct error *error)
     return begin_builtin(call, child, "write", NULL, error);
 }
 
-/* Returns a file with the content as the builtin reads it. */
+/* Returns a file with the content as the pieces of copy/stream.h, which the builtin reads. */
 static int frame_content(const struct call *call, struct error *error)
 {
     AUTO_CLOSE int plain = bytes_of_argument(call, "content", wants_base64(call), error);
@@ -137,7 +137,7 @@ int perform_write(struct call *call, struct error *error)
     return 0;
 }
 
-/* The line is hostile. */
+/* `line` comes from the sandbox, and is untrusted. */
 static void put_entry(struct json_writer *json, char *line)
 {
     const char *fields[4];

@@ -9,7 +9,7 @@
 #include "core/view/plan.h"
 #include "policy/types.h"
 
-/* Whether a sandbox could change the file, or the way to it. */
+/* Whether a sandbox could change the file, or a folder in its path. */
 static bool is_exposed(const struct policy *policy, const char *path)
 {
     size_t deepest = 0;
@@ -21,7 +21,7 @@ static bool is_exposed(const struct policy *policy, const char *path)
 
         if (!source || !path_under(path, source))
             continue;
-        /* At another place, it is not covered by what is granted beneath its source. */
+        /* A grant mounted at another path is not covered by grants beneath its source. */
         if (grant->destination && grant->kind == GRANT_RW)
             return true;
         if (!grant->destination && strlen(source) >= deepest) {
@@ -41,7 +41,7 @@ static void refuse_exposed(const struct policy *policy, const char *path)
                    path);
 }
 
-/* It will be looked up again, by way of the same links. Returns where it leads now. */
+/* Refuses links that a sandbox could change before the next lookup. Returns the real path. */
 static char *refuse_links(const struct policy *policy, const char *path)
 {
     AUTO(strings_free) struct strings writable = {0};
@@ -92,8 +92,8 @@ static bool is_writable_elsewhere(const struct policy *policy, const char *path)
     return false;
 }
 
-/* What is a mount in every sandbox cannot be swapped for a link. That holds for a grant at its own
- * place, and for the folders that lead to a read-only one. */
+/* A path that is a mount point in every sandbox cannot be swapped for a link. That holds for a
+ * grant at its host path, and for the folders that lead to a read-only grant. */
 static void protect_grant(const struct policy *policy, const struct grant *grant)
 {
     AUTO_FREE char *real = refuse_links(policy, grant->source), *above = path_parent(real);
@@ -107,7 +107,7 @@ static void protect_grant(const struct policy *policy, const struct grant *grant
                    real);
 }
 
-/* The files among these are read again when the server next starts. */
+/* Policy files and env files are read again when the server next starts. */
 static void protect_settings(const struct broker *broker, const struct command_line *line)
 {
     const struct policy *policy = &broker->max_policy.policy;
@@ -124,7 +124,7 @@ static void protect_settings(const struct broker *broker, const struct command_l
         free(refuse_links(policy, policy->hidden.items[i]));
 }
 
-/* These are read again for each sandbox, so an earlier one must not be able to replace them. */
+/* The path is opened again for each sandbox, so an earlier one must not be able to replace it. */
 static void fix_path(const struct broker *broker, char **path)
 {
     char *real = *path && **path == '/' ? realpath(*path, NULL) : NULL;

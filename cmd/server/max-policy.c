@@ -77,7 +77,7 @@ static void refuse_misfits(const struct broker *broker, char **operands)
         cli_misuse(&this_tool, "--keep-output: the size must be from 1 to 64M");
 }
 
-/* So that the files are not read again either. */
+/* Merges the env files into the variables, so that runners do not read the files again. */
 static void take_in_env_files(struct policy *policy)
 {
     for (size_t i = 0; i < policy->env.count; i++)
@@ -88,7 +88,7 @@ static void take_in_env_files(struct policy *policy)
     policy->file_env = (struct strings){0};
 }
 
-/* By default a sandbox can have all that its own limits allow. */
+/* The default totals are large enough for one sandbox to reach its own limits. */
 static void make_pool(struct broker *broker)
 {
     const struct policy *policy = &broker->max_policy.policy;

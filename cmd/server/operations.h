@@ -1,4 +1,4 @@
-/* What a client can ask for. */
+/* The operations that a client can call. */
 #pragma once
 
 #include "cmd/server/arguments.h"
@@ -15,14 +15,14 @@ struct operation {
     bool only_reads;
 };
 
-/* NULL after the last, or if there is none of that name. */
+/* NULL past the last operation, or if none has that name. */
 const struct operation *operation_at(size_t index);
 const struct operation *operation_find(const char *name);
 
-/* The arguments that shape a new sandbox. */
+/* The arguments that set a new sandbox's tier, limits and access. */
 extern const struct parameter isolation_parameters[];
 
-/* At most MOST_CALLS are between these two. */
+/* These count the calls in progress. call_admit() fails beyond MOST_CALLS. */
 int call_admit(struct error *error);
 void call_dismiss(void);
 
@@ -33,8 +33,8 @@ int perform_run(struct call *call, struct error *error);
 int perform_run_code(struct call *call, struct error *error);
 int perform_exec(struct call *call, struct error *error);
 
-/* After the end of a command: the keys of its report that a client gets, but for
- * "truncated", whose value it returns. */
+/* After a command has ended: writes the keys of its report that a client gets, except "truncated",
+ * whose value it returns. */
 bool put_ending(struct call *call, const struct child *child);
 
 /* sandboxes.c */
@@ -45,14 +45,14 @@ int perform_pause(struct call *call, struct error *error);
 int perform_resume(struct call *call, struct error *error);
 int perform_destroy(struct call *call, struct error *error);
 
-/* The id of the call's sandbox, if the client may use it and it is fit for the purpose. */
+/* The id of the call's sandbox, if the client may use it and its state allows `purpose`. */
 enum purpose { TO_MANAGE, TO_SUSPEND, TO_ENTER };
 char *find_sandbox(const struct call *call, enum purpose purpose, struct error *error);
 
-/* Ends and removes all that clients have made. */
+/* Ends and removes all the sandboxes that clients have made. */
 void destroy_all(const struct broker *broker);
 
-/* files.c. begin_write() leaves it to the caller to set the child's input beforehand. */
+/* files.c. Set the child's input before calling begin_write(). */
 int begin_read(struct call *call, struct child *child, struct error *error);
 int begin_write(struct call *call, struct child *child, struct error *error);
 int perform_read(struct call *call, struct error *error);
@@ -60,5 +60,5 @@ int perform_write(struct call *call, struct error *error);
 int perform_list_files(struct call *call, struct error *error);
 int perform_logs(struct call *call, struct error *error);
 
-/* child_check_status(), for one of those. */
+/* child_check_status() for a file operation: a missing file becomes REFUSED_UNKNOWN. */
 int check_files(const struct child *child, const struct excerpt *complaints, struct error *error);

@@ -35,7 +35,7 @@ static size_t index_of(const char *word, const char *(*name)(size_t index), size
     return otherwise;
 }
 
-/* Each of the three adds a wall to the one before. Deno's is not comparable with the later two. */
+/* process, gvisor and vm are in order of strength. js is not comparable with the last two. */
 static int choose_tier(const struct call *call, enum tier tier, struct policy *policy,
                        struct error *error)
 {
@@ -57,7 +57,7 @@ static int lower_limits(const struct call *call, struct policy *policy, struct e
         policy->memory.value = DEFAULT_GUEST_MEMORY;
     if (max_policy->tier == TIER_VM)
         policy->cpus.value = policy->cpus.value ? (policy->cpus.value + 999) / 1000 * 1000 : 1000;
-    /* The default is a ceiling too. */
+    /* The default memory limit is a maximum too. */
     if (!policy->memory.given && !policy->memory.value && argument(call, "memory"))
         policy->memory.value = call->broker->default_memory;
     uint64_t most_cpus = policy->cpus.value;
@@ -204,7 +204,7 @@ static int choose_drives(const struct call *call, struct vm_policy *vm, struct e
     return 0;
 }
 
-/* A relative one would start from the server's folder, which the client does not know. */
+/* A relative cwd would start from the server's folder, which the client does not know. */
 static int choose_folder(const struct call *call, struct policy *policy, struct error *error)
 {
     const char *folder = argument_text(call, "cwd");
@@ -239,10 +239,10 @@ int restrict_policy(const struct call *call, enum tier tier, union any_policy *r
     policy->env = copy_of(&policy->env);
     policy->labels = copy_of(&policy->labels);
     policy->allowed_hosts = (struct rules){0};
-    /* Only one sandbox can have each of these, so it has to ask. */
+    /* Only one sandbox can have each port or drive, so a call must ask for them. */
     policy->published = (struct published_ports){0};
     restricted->vm.drives.count = 0;
-    /* Or the changes of each could take half of the free disk. */
+    /* Otherwise each sandbox's --cow changes could take half of the free disk. */
     policy->disk.given |= policy_has_cow(policy);
     argument_entries(call, "env", &policy->env);
     if (choose_tier(call, tier, policy, error) < 0 || lower_limits(call, policy, error) < 0 ||

@@ -1,12 +1,12 @@
-/* A policy beneath the ceiling. */
+/* Restricting the server's maximum policy as a client requests. */
 #pragma once
 
 #include "cmd/server/broker.h"
 
-/* It shares with the ceiling all but the lists that restricted_free() frees. */
+/* Frees the lists that restrict_policy() made. All else is shared with the maximum policy. */
 void restricted_free(union any_policy *restricted);
 
-/* Applies the arguments that describe a sandbox, for a run on `tier` or on the one that they
- * name. `restricted` must be freed even after a failure. */
+/* Applies the call's arguments to the maximum policy, for a run on `tier` unless they name another.
+ * `restricted` must be freed even after a failure. */
 int restrict_policy(const struct call *call, enum tier tier, union any_policy *restricted,
                     struct error *error);

@@ -7,7 +7,7 @@
 
 enum { SHORTEST_ID_LIKE = 7 };
 
-/* The state folder's locks belong to the process, so its threads take turns. */
+/* The state folder's locks belong to the process, so its threads need a mutex too. */
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static size_t being_made;
 
@@ -16,7 +16,7 @@ static bool is_own(const struct broker *broker, const struct sandbox *sandbox)
     return strings_contain(&sandbox->labels, broker->label);
 }
 
-/* `word` is that of the one that is wanted, or NULL. The caller has the turn. */
+/* `word` is a sandbox's name or id, or NULL for all. The caller holds the mutex. */
 static int survey(const char *word, struct sandboxes *list, struct error *error)
 {
     struct state *state = word ? NULL : sandboxes_survey(list, error);
@@ -27,7 +27,7 @@ static int survey(const char *word, struct sandboxes *list, struct error *error)
     return 0;
 }
 
-/* Lists only those that the server's clients may see. */
+/* Lists only the sandboxes that the server's clients may see. */
 static int survey_in_turn(const struct broker *broker, const char *word, struct sandboxes *list,
                           struct error *error)
 {
@@ -40,7 +40,7 @@ static int survey_in_turn(const struct broker *broker, const char *word, struct 
     return result;
 }
 
-/* A start of a name is not enough here: a program has no need to abbreviate. */
+/* Requires the whole name or id: a program has no need to abbreviate. */
 static struct sandbox *look_up(const struct broker *broker, const char *word,
                                struct sandboxes *list, struct error *error)
 {
@@ -101,13 +101,13 @@ int perform_list(struct call *call, struct error *error)
     return 0;
 }
 
-/* One that is being made may be counted twice for a moment, but never missed. */
+/* A sandbox that is being made may be counted twice for a moment, but is never missed. */
 static int reserve_place(const struct broker *broker, const char *name, struct error *error)
 {
     AUTO(sandboxes_free) struct sandboxes list = {.with_ended = true};
     uint64_t most = broker->most_sandboxes.value, count = being_made;
 
-    /* All of a user's sandboxes share the names. */
+    /* Names are unique among all of a user's sandboxes, so list them all. */
     if (survey(NULL, &list, error) < 0)
         return -1;
     for (const struct sandbox *other = list.items; other < list.items + list.count; other++) {
@@ -132,7 +132,7 @@ static int prepare_create(const struct call *call, struct child *child, struct e
         error->number = REFUSED_INVALID;
         return -1;
     }
-    /* The owner's tools would take it for the sandbox that has this id. */
+    /* The command-line tools could take such a name for another sandbox's id. */
     if (checked && strlen(checked) <= SANDBOX_ID_LENGTH && strlen(checked) >= SHORTEST_ID_LIKE &&
         !checked[strspn(checked, "0123456789abcdef")])
         return refuse_call(error, REFUSED_INVALID, "the name '%s' could be taken for an id",

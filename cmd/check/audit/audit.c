@@ -6,7 +6,7 @@
 #include "core/jail/identity.h"
 #include "protect/plan.h"
 
-/* That of a service account may be / or a system folder. */
+/* Leaves out "/", which may be the home folder of a service account. */
 static void add_home(struct audit *audit, const char *home)
 {
     AUTO_FREE char *real = home && *home == '/' ? realpath(home, NULL) : NULL;

@@ -1,12 +1,14 @@
 /* The audit: what a policy exposes, judged from its planned view. It opens no socket, and reads
- * no file but those that planning reads.
+ * only the files that planning reads.
  *
- *   audit.c      plans the view, and keeps the findings
- *   exposure.c   what the view gives of a host path
+ *   audit.c      plans the view, and runs the steps of steps.h
+ *   findings.c   the list of findings
+ *   exposure.c   whether and how the view exposes a host path
  *   secrets.c    credentials and sockets, at their usual places and by a search
  *   grants.c     writable places, wide grants and devices
  *   variables.c  secrets in the environment
- *   settings.c   the network, limits and the tier
+ *   network.c    the network mode, allowed hosts and published ports
+ *   settings.c   limits and the tier
  *   write.c      the text and the JSON document */
 #pragma once
 
@@ -34,8 +36,8 @@ struct audit {
     size_t count;
 };
 
-/* Fails if the policy has no view, as when a granted path is missing. `policy_files` are the
- * paths that it was read from. */
+/* Fails if the view cannot be planned, as when a granted path is missing. `policy_files` are the
+ * paths that the policy was read from. */
 int audit_run(struct audit *audit, const union any_policy *settings,
               const struct strings *policy_files, struct error *error);
 

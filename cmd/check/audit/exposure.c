@@ -37,7 +37,7 @@ const struct node *find_exposure(const struct audit *audit, const char *host)
     return found;
 }
 
-/* Root's program is the owner of an id-mapped grant, and a stranger to all else. */
+/* When root runs sbx, the program owns an id-mapped grant, and is unprivileged elsewhere. */
 static bool roots_program_may(const struct node *node, const char *host, mode_t stranger)
 {
     AUTO_FREE char *parent = path_parent(host);

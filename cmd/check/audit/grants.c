@@ -11,7 +11,7 @@
 
 #define GRANT_LESS "grant only the folder that the job works in, or use --ro, --cow or --tmpfs"
 
-/* Every part of these steers the host. */
+/* Write access to any part of these gives control of the host. */
 static const char *const system_trees[] = {
     "/etc",
     "/usr",
@@ -27,12 +27,12 @@ static const char *const system_trees[] = {
     "/var/lib/dpkg",
 };
 
-/* These do as a whole, but people also keep their work beneath them. */
+/* These matter only as a whole, since people also keep their work beneath them. */
 static const char *const system_folders[] = {"/opt", "/var", "/var/lib", "/run", "/dev"};
 
 static const char *const work_trees[] = {"/usr/src", "/usr/local/src"};
 
-/* What the caller's shell, desktop, ssh or git runs without being asked. */
+/* Files that the caller's shell, desktop, ssh or git runs or obeys automatically. */
 static const char *const startup_files[] = {
     ".bashrc",
     ".bash_profile",
@@ -128,13 +128,13 @@ static void check_startup_files(struct audit *audit, const char *home)
 
         if (is_writable(audit, host))
             report_startup_file(audit, host);
-        /* Most parts of that one are one program's settings. */
+        /* Most entries of .config are only one program's settings. */
         else if (host && !streq(startup_files[i], ".config"))
             check_startup_parts(audit, host);
     }
 }
 
-/* A grant of /home leaves the caller's own folder private, but not the others. */
+/* A grant of /home leaves the caller's own home folder private, but exposes the others. */
 static void check_homes(struct audit *audit)
 {
     AUTO_FREE char *all = realpath("/home", NULL);
@@ -151,7 +151,7 @@ static void check_homes(struct audit *audit)
         AUTO_FREE char *home = path_join(all, entry->d_name);
         AUTO_FREE char *profile = path_join(home, ".profile");
 
-        /* Containers keep plain work folders here too. */
+        /* In containers, /home also has folders that are no user's home. */
         if (entry->d_type == DT_DIR && access(profile, F_OK) == 0)
             check_home(audit, home);
     }
@@ -230,7 +230,7 @@ static void check_own_files(struct audit *audit, const struct strings *files)
     }
 }
 
-/* The view holds only the entries of such a grant, so it is the policy that tells. */
+/* The view has only the top-level entries of a grant of /, so check the policy instead. */
 static void check_whole_tree(struct audit *audit, const char *source, bool writable)
 {
     AUTO_FREE char *host = source ? realpath(source, NULL) : NULL;

@@ -1,4 +1,4 @@
-/* The credentials and sockets that a view still shows. Both are known by their names. */
+/* Credentials and sockets that the view still exposes. Both are recognised by name. */
 #include "cmd/check/audit/steps.h"
 
 #include <fcntl.h>
@@ -19,7 +19,7 @@ static const char system_credentials[] =
     "/etc/ssh/ssh_host_ed25519_key /etc/ssl/private /etc/krb5.keytab /etc/kubernetes "
     "/etc/rancher/k3s/k3s.yaml /run/secrets /run/credentials";
 
-/* Whoever can call one of these can act as root, or as the caller. */
+/* Connecting to one of these is enough to act as root, or as the caller. */
 static const char system_sockets[] =
     "/run/docker.sock /run/containerd/containerd.sock /run/podman/podman.sock /run/crio/crio.sock "
     "/run/k3s/containerd/containerd.sock /run/buildkit/buildkitd.sock /run/libvirt/libvirt-sock "
@@ -32,14 +32,14 @@ static const char runtime_sockets[] =
 
 static const char socket_variables[] = "DOCKER_HOST CONTAINER_HOST SSH_AUTH_SOCK";
 
-/* Patterns for the search. Projects often hold the second kind, and with nothing secret in it. */
+/* Patterns for the search. Projects often have `suspect_names` with no secret in them. */
 static const char credential_names[] = ".ssh .gnupg .aws .azure .kube .git-credentials .netrc";
 static const char suspect_names[] =
     ".env .env.* .npmrc .pypirc id_rsa id_ecdsa id_ed25519 *.tfstate";
 static const char socket_names[] =
     "docker*.sock containerd*.sock podman*.sock crio.sock buildkitd.sock libvirt-sock S.gpg-agent*";
 
-/* These are for whole paths. */
+/* These patterns match whole paths. */
 static const char harmless_paths[] = "*.pub */known_hosts* */authorized_keys* */.ssh/config "
                                      "*/.aws/config *.example *.sample *.template *.dist";
 
@@ -120,7 +120,7 @@ static void check_credentials(struct audit *audit, const char *host)
     report_credentials(audit, host, SEVERITY_SERIOUS);
 }
 
-/* An overlay may close it too, but only a run can tell. */
+/* Whether the socket cannot be connected to. An overlay may block it too, which is not checked. */
 static bool is_surely_closed(const struct audit *audit, const struct node *node)
 {
     if (audit->policy->tier == TIER_WASM)
@@ -232,13 +232,13 @@ static void search_folder(struct audit *audit, const char *folder, struct string
             continue;
         const struct node *node = find_exposure(audit, host);
 
-        /* One with a node of its own is in the queue already. */
+        /* A folder with a node of its own is in the queue already. */
         if (node && !streq(node->source, host))
             strings_push(queue, take_pointer(&host));
     }
 }
 
-/* Level by level, since the likely places are near the top. */
+/* Breadth first, since the likely places are near the top. */
 static void search(struct audit *audit)
 {
     AUTO(strings_free) struct strings queue = {0};

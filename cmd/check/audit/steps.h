@@ -3,22 +3,22 @@
 
 #include "cmd/check/audit/audit.h"
 
-/* Adds a finding, unless there is one of that kind about that subject or a folder above it that is
- * at least as severe. */
+/* Adds a finding, unless one of the same kind and at least the same severity exists for `subject`
+ * or for a folder above it. */
 void audit_add(struct audit *audit, enum severity severity, const char *kind, const char *subject,
                const char *fix, const char *format, ...) PRINTF(6, 7);
 
-/* Whether the node shows something of the host's because of the policy or the current folder. */
+/* Whether the node exposes host files because of the policy or the current folder. */
 bool is_granted(const struct audit *audit, const struct node *node);
 
-/* The node through which a host path without links is seen, a writable one if there is any.
- * NULL if it is hidden, covered or not shown. */
+/* The view's node that exposes `host`, a path without links; a writable node if there is one. NULL
+ * if the path is hidden, covered or not in the view. */
 const struct node *find_exposure(const struct audit *audit, const char *host);
 
-/* Whether the program would have the permission to read the file there. */
+/* Whether the file's permissions would let the program read `host` through `node`. */
 bool may_read(const struct node *node, const char *host);
 
-/* "through the grant of '/path'", or the like. */
+/* For a message: "through a read-only grant", or the like. */
 char *describe_route(const struct node *node);
 
 void audit_secrets(struct audit *audit);

@@ -1,4 +1,4 @@
-/* Secrets in the environment. A value is looked at, and never copied into a finding. */
+/* Secrets in the environment. Values are examined, but never copied into a finding. */
 #include "cmd/check/audit/steps.h"
 
 #include <ctype.h>
@@ -8,15 +8,15 @@
 #include "engine/environment.h"
 #include "policy/variables.h"
 
-/* For a name in capitals with an underscore at each end, so that whole words can be matched:
- * MAX_TOKENS and TOKENIZERS_PARALLELISM are no secrets. */
+/* Matched against the name in capitals with an underscore at each end, so as to match whole words:
+ * MAX_TOKENS and TOKENIZERS_PARALLELISM are not secrets. */
 static const char *const secret_names[] = {
     "*TOKEN_*", "*SECRET_*", "*_SECRETS_*", "*PASSWORD_*",    "*PASSWD_*",       "*_PASSPHRASE_*",
     "*_PASS_",  "*?_PWD_",   "*?_KEY_",     "*APIKEY_*",      "*_ACCESS_KEY_*",  "*_PRIVATE_KEY_*",
     "*_PAT_",   "*_AUTH_",   "*_COOKIE_",   "*_CREDENTIAL_*", "*_CREDENTIALS_*",
 };
 
-/* These say where a secret is, or how it is used. */
+/* Exceptions: such variables only say where a secret is, or how it is used. */
 static const char *const plain_names[] = {
     "*_FILE_",        "*_PATH_",
     "*_DIR_",         "*_URL_",

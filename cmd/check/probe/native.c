@@ -85,7 +85,7 @@ static int time_computing(const char *count)
         x ^= x >> 17;
         x ^= x << 5;
     }
-    /* It never becomes 0, but the compiler has to do the work to find that out. */
+    /* x is never 0, but using it keeps the compiler from removing the loop. */
     return x ? printf("%ju\n", (uintmax_t)(now() - began)) : -1;
 }
 

@@ -19,12 +19,12 @@
 /* As sbx-check's first argument, this makes it the native probe. */
 #define PROBE_ARGUMENT "--be-probe"
 
-/* Ignored by default, so it would do no harm to a process that has the decoy's number. */
+/* Ignored by default, so it is harmless to another process that has the decoy's pid. */
 #define PROBE_SIGNAL SIGURG
 
 enum { PROBE_REFUSED = 3, PROBE_FILE_ROUNDS = 300 };
 
-/* The texts of the files in this folder. */
+/* The contents of probe.js, probe.wat and connect.wat. */
 extern const char probe_js[], probe_wat[], connect_wat[];
 
 /* `words` are those after PROBE_ARGUMENT. Returns the exit status. */

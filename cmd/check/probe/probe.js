@@ -44,7 +44,7 @@ const actions = {
 try {
   await actions[Deno.args[0]](Deno.args[1]);
 } catch (error) {
-  // That is a fault of this script's, and must not pass for a wall.
+  // These are bugs in this script, and must not be taken for a denial.
   if (error instanceof TypeError || error instanceof ReferenceError) throw error;
   console.error(error.message);
   Deno.exit(REFUSED);

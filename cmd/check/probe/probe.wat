@@ -57,7 +57,7 @@
           (call $refused))))
     (i32.load (i32.const 0)))
 
-  ;; Into the buffer. Gives the length.
+  ;; Reads the file into the buffer, and returns the length.
   (func $read (result i32) (local $file i32)
     (local.set $file (call $open (i32.const 0) (i64.const 2)))
     (if (call $fd_read (local.get $file) (call $iovec (i32.const 256) (i32.const 256))

@@ -12,10 +12,10 @@
 
 enum body {
     BODY_NONE,
-    BODY_JSON,     /* holds the arguments */
+    BODY_JSON,     /* the body holds the arguments */
     BODY_COMMAND,  /* the same, and the reply may be a stream of events */
-    BODY_UPLOAD,   /* is a file */
-    BODY_DOWNLOAD, /* there is none, and the reply is a file */
+    BODY_UPLOAD,   /* the body is a file */
+    BODY_DOWNLOAD, /* there is no body, and the reply is a file */
 };
 
 struct route {
@@ -38,20 +38,20 @@ struct exchange {
     struct stream *stream; /* or NULL */
     int upload;            /* a pipe to the child, or -1 */
 
-    bool has_failed; /* the rest of the request is passed over */
+    bool has_failed; /* the rest of the request is discarded */
     struct error error;
 };
 
 /* listener.c: returns the socket. `path` is absolute. */
 int api_listen(const char *path, struct error *error);
 
-/* Whether the other end of a connection may be a sandbox. */
+/* Whether the peer is another user (except root), or may be in a sandbox or container. */
 bool api_is_foreign_peer(int connection);
 
-/* exchange.c: answers from other threads. Gives NULL on failure. */
+/* exchange.c: starts serving in other threads. Returns NULL on failure. */
 struct MHD_Daemon *api_start(const struct broker *broker, int listener);
 
-/* The same, and returns when a signal asks it to end. */
+/* Calls api_start(), and returns when a terminating signal arrives. */
 int api_serve(const struct broker *broker, int listener, struct error *error);
 
 /* routes.c. `path` is still encoded. On failure, `allowed` lists the path's methods, or is "". */
@@ -62,7 +62,7 @@ int route_find(struct exchange *exchange, const char *method, const char *path,
 /* Gathers the arguments from the path, the query and the body, and checks them. */
 int route_read_arguments(struct exchange *exchange, bool *streams);
 
-/* streams.c: each starts the route's operation, and gives NULL on failure. */
+/* streams.c: stream_events() and stream_file() start the operation; NULL on failure. */
 struct MHD_Response *stream_events(struct exchange *exchange);
 struct MHD_Response *stream_file(struct exchange *exchange);
 void stream_free(struct stream *stream);

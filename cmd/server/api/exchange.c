@@ -66,12 +66,12 @@ static int check_size(struct exchange *exchange, uint64_t size)
 static int admit(struct exchange *exchange)
 {
     exchange->is_admitted = call_admit(&exchange->error) == 0;
-    /* Only the client's silence counts, and from here on it is ours. */
+    /* The idle timeout is for a silent client. From here on, the client waits for us. */
     MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
     return exchange->is_admitted ? 0 : -1;
 }
 
-/* When the headers have come. */
+/* Called when the headers have arrived. */
 static enum MHD_Result open_exchange(struct exchange *exchange, const char *method,
                                      const char *path)
 {
@@ -88,7 +88,7 @@ static enum MHD_Result open_exchange(struct exchange *exchange, const char *meth
     }
     if (route_find(exchange, method, path, allowed) < 0)
         return send_error(exchange, *allowed ? allowed : NULL);
-    /* A client that sends all before it reads would miss an early answer. */
+    /* Defer an error: a client that sends its whole body before reading would miss it. */
     exchange->has_failed = check_size(exchange, strtoull(size ?: "0", NULL, 10)) < 0 ||
                            (exchange->route->body == BODY_UPLOAD &&
                             (route_read_arguments(exchange, &unused) < 0 || admit(exchange) < 0 ||
@@ -125,7 +125,7 @@ static enum MHD_Result perform(struct exchange *exchange)
     return send_json(exchange, route->status, json, NULL);
 }
 
-/* When all has come. */
+/* Called when the whole request has arrived. */
 static enum MHD_Result answer(struct exchange *exchange)
 {
     const struct route *route = exchange->route;
@@ -159,7 +159,7 @@ static enum MHD_Result handle(void *broker, struct MHD_Connection *connection, c
     (void)version;
     if (!exchange) {
         *context = exchange = xcalloc(1, sizeof(*exchange));
-        /* With no events asked for, a client that has only finished sending is not gone. */
+        /* Poll for no events, so that only a full hangup cancels the call, and not a half-close. */
         *exchange = (struct exchange){connection, .body.cap = LARGEST_REQUEST,
                                       .call = {broker, .cancel.fd = socket_of(connection)},
                                       .child = CHILD_NONE, .upload = -1};
@@ -192,7 +192,7 @@ static void close_exchange(void *unused, struct MHD_Connection *connection, void
         MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, IDLE_SECONDS);
 }
 
-/* At once, while its number is still its own. The context of a stranger's is not NULL. */
+/* Checks at connect time, before the pid can be reused. A foreign peer gets a non-NULL context. */
 static void check_peer(void *unused, struct MHD_Connection *connection, void **context,
                        enum MHD_ConnectionNotificationCode event)
 {

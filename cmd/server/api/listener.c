@@ -10,7 +10,7 @@
 #include "base/socket.h"
 #include "cmd/server/api/api.h"
 
-/* One that a server has left when it was killed is removed. */
+/* Removes a stale socket that a killed server has left. */
 static int make_room(int folder, const char *name, struct error *error)
 {
     struct stat status;
@@ -28,7 +28,7 @@ static int make_room(int folder, const char *name, struct error *error)
 
 int api_listen(const char *path, struct error *error)
 {
-    enum { LONGEST_NAME = 80 }; /* what is left of an address after /proc/self/fd/N/ */
+    enum { LONGEST_NAME = 80 }; /* what sun_path has left after /proc/self/fd/N/ */
     AUTO_FREE char *parent = path_parent(path);
     AUTO_CLOSE int folder = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
     const char *name = path_name(path);
@@ -42,7 +42,7 @@ int api_listen(const char *path, struct error *error)
     return listener < 0 ? fail_errno(error, "cannot listen at '%s'", path) : listener;
 }
 
-/* How many PID namespaces a process has a number in, or 0. */
+/* How many PID namespaces a process has a pid in, or 0. */
 static size_t depth_of(pid_t process)
 {
     AUTO_FREE char *status = proc_read(process, "status");
@@ -54,7 +54,7 @@ static size_t depth_of(pid_t process)
     return depth;
 }
 
-/* A sandbox has its caller's id, and sees the socket if that lies in a granted folder. */
+/* A sandbox has its caller's uid and may see the socket, so refuse nested PID namespaces. */
 bool api_is_foreign_peer(int connection)
 {
     struct ucred peer;
@@ -62,7 +62,7 @@ bool api_is_foreign_peer(int connection)
     if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) < 0 ||
         (peer.uid != geteuid() && peer.uid != 0))
         return true;
-    /* It has no number here, so it is outside and not beneath us. */
+    /* The peer has no pid in our namespace, so it is outside, and not in a nested one. */
     if (peer.pid == 0)
         return false;
     size_t depth = depth_of(peer.pid);

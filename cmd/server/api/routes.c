@@ -21,7 +21,7 @@ static const struct route routes[] = {
     {"GET", "/v1/sandboxes/{}/files", "list_files", BODY_NONE, MHD_HTTP_OK},
 };
 
-/* `sandbox` gets what stands for {}, if there is one. */
+/* `sandbox` gets the part of the path that matches {}, if the pattern has one. */
 static bool matches(const char *pattern, const char *path, char **sandbox)
 {
     size_t fixed = strcspn(pattern, "{");

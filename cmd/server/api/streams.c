@@ -11,11 +11,11 @@
 struct stream {
     struct chunk chunk;
     char *line;       /* the event that is being sent */
-    const char *next; /* what is still to be sent, of that or of the chunk */
+    const char *next; /* the unsent rest of `line` or of `chunk` */
     size_t left;
     bool has_ended;
 
-    struct excerpt held[2]; /* the start of a character, for each stream; or the complaints */
+    struct excerpt held[2]; /* each stream's incomplete character; or the tool's stderr */
 };
 
 void stream_free(struct stream *stream)
@@ -141,7 +141,7 @@ struct MHD_Response *stream_events(struct exchange *exchange)
     return begin(exchange) < 0 ? NULL : respond(exchange, "application/x-ndjson");
 }
 
-/* The status has to wait until the file has been opened. */
+/* Reads the first part now, since the HTTP status depends on whether the file opens. */
 struct MHD_Response *stream_file(struct exchange *exchange)
 {
     return begin(exchange) < 0 || next_part(exchange) < 0
@@ -161,7 +161,7 @@ int upload_begin(struct exchange *exchange)
     return begin(exchange);
 }
 
-/* If the child takes no more, it will say why at the end. */
+/* If the child stops reading, upload_finish() reports its error. */
 static void push(struct exchange *exchange, const char *data, size_t length)
 {
     struct pollfd events[] = {{exchange->upload, POLLOUT, 0}, exchange->call.cancel};

@@ -8,7 +8,7 @@
 #include "cmd/server/mcp/mcp.h"
 #include "cmd/server/operations.h"
 
-/* A client closes our input to end us, but a pipeline also does when it has said all. */
+/* How long calls may go on after EOF. A pipeline closes our input before they have finished. */
 enum { LAST_CALLS_MILLISECONDS = 1000 };
 
 struct pending {
@@ -20,7 +20,7 @@ struct pending {
 
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static struct pending *first;
-static int last_gone = -1; /* an eventfd, once someone waits for that */
+static int last_gone = -1; /* an eventfd, written when no call is pending */
 
 void mcp_list_tools(struct rpc_request *request)
 {

@@ -1,7 +1,7 @@
 /* The Model Context Protocol, on standard input and output.
  *
- *   transport.c   lines in
- *   output.c      lines out
+ *   transport.c   reading lines
+ *   output.c      writing lines
  *   replies.c     the envelope of a result or an error
  *   methods.c     JSON-RPC, both with the initialize handshake and without it
  *   calls.c       tools/list and tools/call */
@@ -24,16 +24,16 @@ struct rpc_request {
     const struct broker *broker;
     struct json *root; /* owned */
     const struct json *id, *params;
-    bool is_stateless; /* it names its own version, as from 2026-07-28 */
+    bool is_stateless; /* it names its protocol version, as since 2026-07-28 */
 };
 
-/* transport.c: returns when the input ends or a signal asks for that. */
+/* transport.c: returns when the input ends or a terminating signal arrives. */
 int mcp_serve(const struct broker *broker, struct error *error);
 
 /* output.c: finishes the writer and sends it as one line, from any thread. */
 void mcp_send(struct json_writer *json);
 
-/* Makes that stop waiting for the client once the signalfd can be read. */
+/* Makes mcp_send() stop waiting for the client once this signalfd is readable. */
 void mcp_send_until(int ending_signals);
 
 /* methods.c. `is_whole` is false for the start of a line that is too long. */
@@ -46,7 +46,7 @@ struct json_writer *rpc_begin_error(const struct json *id, enum rpc_code code, c
 /* The server's name and version. */
 void rpc_put_server(struct json_writer *json, const char *key);
 
-/* Between these two go the members of the result. `is_lasting`: a client may cache it. */
+/* Write the result's members between these two. `is_lasting`: a client may cache the result. */
 struct json_writer *rpc_begin_result(const struct rpc_request *request, bool is_lasting);
 void rpc_end_result(struct json_writer *json);
 
@@ -57,5 +57,5 @@ void mcp_list_tools(struct rpc_request *request);
 void mcp_call(struct rpc_request *request);
 void mcp_cancel(const struct json *id);
 
-/* Waits for the calls under way. `signals` or a closed output cuts that short. */
+/* Waits briefly for the pending calls. A signal on `signals` or a closed stdout ends the wait. */
 void mcp_await_calls(int signals);

@@ -72,7 +72,7 @@ static void ping(struct rpc_request *request)
     rpc_end_result(rpc_begin_result(request, false));
 }
 
-/* Returns false if it has answered. */
+/* Returns false if it has sent an error reply. */
 static bool check_envelope(struct rpc_request *request)
 {
     const struct json *meta = json_member(request->params, "_meta");
@@ -126,7 +126,7 @@ static void dispatch(struct rpc_request *request)
 
     request->id = id && id->text ? id : NULL;
     request->params = json_member(root, "params");
-    /* An answer, though we ask nothing. */
+    /* Ignore a response: this server sends no requests. */
     if (!method && (json_member(root, "result") || json_member(root, "error")))
         return;
     if (!method || method->type != JSON_STRING || id != request->id || !version ||
@@ -138,7 +138,7 @@ static void dispatch(struct rpc_request *request)
         mcp_cancel(json_member(request->params, "requestId"));
 }
 
-/* A client waits for its id, so that is looked for even in a message that is refused. */
+/* The search for "id" in a message that cannot be parsed, since the client waits for that id. */
 struct search {
     int depth;
     bool is_next;

@@ -15,7 +15,7 @@ void mcp_send_until(int ending_signals)
     signals = ending_signals;
 }
 
-/* In parts that fit a pipe, since a client that does not read must not keep us from ending. */
+/* Writes PIPE_BUF at a time, so that a client that does not read cannot block our exit. */
 static int write_line(const char *line)
 {
     struct pollfd events[] = {{STDOUT_FILENO, POLLOUT, 0}, {signals, POLLIN, 0}};
@@ -35,7 +35,7 @@ void mcp_send(struct json_writer *json)
     AUTO_FREE char *line = json_finish(json);
 
     pthread_mutex_lock(&turn);
-    /* Nobody listens, and the main thread has to learn of it. */
+    /* The client has gone, so signal the main thread to exit. */
     if (write_line(line) < 0)
         kill(getpid(), SIGHUP);
     pthread_mutex_unlock(&turn);
