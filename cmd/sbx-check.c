@@ -136,7 +136,7 @@ static const char *choose_mode(const struct command_line *line)
     return "";
 }
 
-static void refuse_misfit(const char *mode, const struct cli_option *option)
+static void check_option_mode(const char *mode, const struct cli_option *option)
 {
     AUTO_FREE char *spelling = option_spelling(option);
     /* A runner's option is valid in the same modes as --policy. */
@@ -259,7 +259,7 @@ static int run(char **argv)
     const char *mode = choose_mode(&line);
 
     for (size_t i = 0; i < line.count; i++)
-        refuse_misfit(mode, arguments[i].option);
+        check_option_mode(mode, arguments[i].option);
     if (*line.operands && !streq(mode, "audit"))
         cli_misuse(&this_tool, "unexpected operand '%s'", *line.operands);
     policy_gather(&this_tool, &line, &settings.runner);

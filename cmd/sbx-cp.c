@@ -36,7 +36,7 @@ struct operand {
 };
 
 /* The child process that runs the sandbox's end of the copy. */
-struct partner {
+struct remote {
     pid_t pid;
     FILE *stream;
     int complaints; /* a memfd with its stderr */
@@ -71,13 +71,13 @@ static void complain(const struct error *error)
     say("%s", error->text);
 }
 
-static _Noreturn void give_up(const struct error *error)
+static _Noreturn void die(const struct error *error)
 {
     complain(error);
     exit(EXIT_FAILURE);
 }
 
-static char *settle(const char *path, bool follow)
+static char *resolve_on_host(const char *path, bool follow)
 {
     AUTO(sandboxes_free) struct sandboxes list = {0};
     AUTO(strings_free) struct strings writable = {0};
@@ -85,43 +85,43 @@ static char *settle(const char *path, bool follow)
     struct state *state = sandboxes_survey(&list, &error);
 
     if (!state)
-        give_up(&error);
+        die(&error);
     state_close(state);
     for (size_t i = 0; i < list.count; i++)
         for (size_t j = 0; j < list.items[i].writable.count; j++)
             strings_add(&writable, list.items[i].writable.items[j]);
-    char *settled = host_path_settle(path, follow, &writable, &error);
+    char *resolved = host_path_settle(path, follow, &writable, &error);
 
-    if (!settled)
-        give_up(&error);
-    return settled;
+    if (!resolved)
+        die(&error);
+    return resolved;
 }
 
 /* `fd` says whether the child's stdin or its stdout becomes the pipe to us. */
-static struct partner start_partner(const char *sandbox, const char *const *command, int fd)
+static struct remote start_remote(const char *sandbox, const char *const *command, int fd)
 {
     static struct policy policy;
-    struct partner partner = {.complaints = memfd_create("complaints", MFD_CLOEXEC)};
+    struct remote remote = {.complaints = memfd_create("complaints", MFD_CLOEXEC)};
     struct error error;
     int ends[2];
 
-    if (partner.complaints < 0 || pipe2(ends, O_CLOEXEC) < 0 || (partner.pid = jobs_fork()) < 0) {
+    if (remote.complaints < 0 || pipe2(ends, O_CLOEXEC) < 0 || (remote.pid = jobs_fork()) < 0) {
         fail_errno(&error, "cannot start a process");
-        give_up(&error);
+        die(&error);
     }
-    if (partner.pid == 0) {
+    if (remote.pid == 0) {
         dup2(open("/dev/null", O_RDWR | O_CLOEXEC), !fd);
         dup2(ends[fd], fd);
-        dup2(partner.complaints, STDERR_FILENO);
+        dup2(remote.complaints, STDERR_FILENO);
         close_range(STDERR_FILENO + 1, ~0U, 0);
         policy.command = (char **)command;
         _exit(exec_in_sandbox(sandbox, &policy, true));
     }
     close(ends[fd]);
     signal(SIGPIPE, SIG_IGN);
-    partner.stream = fdopen(ends[!fd], fd == STDIN_FILENO ? "w" : "r");
-    setvbuf(partner.stream, NULL, _IOFBF, PIECE_LARGEST);
-    return partner;
+    remote.stream = fdopen(ends[!fd], fd == STDIN_FILENO ? "w" : "r");
+    setvbuf(remote.stream, NULL, _IOFBF, PIECE_LARGEST);
+    return remote;
 }
 
 /* Prints the child's stderr, which is untrusted. Returns whether there was any. */
@@ -141,17 +141,17 @@ static bool repeat_complaints(int file, const char *sandbox)
 }
 
 /* `ours` is the result of the host's end: 0, -1 with an error, or 1 if already reported. */
-static int finish(struct partner *partner, const char *sandbox, int ours, const struct error *error)
+static int finish(struct remote *remote, const char *sandbox, int ours, const struct error *error)
 {
     int status = 0;
 
-    fclose(partner->stream);
-    TEMP_FAILURE_RETRY(waitpid(partner->pid, &status, 0));
-    bool has_spoken = repeat_complaints(partner->complaints, sandbox);
+    fclose(remote->stream);
+    TEMP_FAILURE_RETRY(waitpid(remote->pid, &status, 0));
+    bool has_reported = repeat_complaints(remote->complaints, sandbox);
 
-    if (ours < 0 && !(has_spoken && error->number == EPIPE))
+    if (ours < 0 && !(has_reported && error->number == EPIPE))
         complain(error);
-    else if (status && !ours && !has_spoken)
+    else if (status && !ours && !has_reported)
         say("%s: the copy was cut short", sandbox);
     return ours || status ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -188,14 +188,14 @@ static int copy_in(const char *source, const struct operand *to, bool follow)
 {
     bool is_tar = streq(source, "-");
     AUTO_FREE char *name = is_tar ? xstrdup(".") : name_of(source);
-    AUTO_FREE char *path = is_tar ? NULL : settle(source, follow);
-    struct partner partner =
-        start_partner(to->sandbox, (const char *[]){"unpack", to->path, name, NULL}, STDIN_FILENO);
+    AUTO_FREE char *path = is_tar ? NULL : resolve_on_host(source, follow);
+    struct remote remote =
+        start_remote(to->sandbox, (const char *[]){"unpack", to->path, name, NULL}, STDIN_FILENO);
     struct error error;
-    int result = is_tar ? pack_from_tar(partner.stream, &error)
-                        : pack_from_host(partner.stream, path, source, &error);
+    int result = is_tar ? pack_from_tar(remote.stream, &error)
+                        : pack_from_host(remote.stream, path, source, &error);
 
-    return finish(&partner, to->sandbox, result, &error);
+    return finish(&remote, to->sandbox, result, &error);
 }
 
 static int copy_out(const struct operand *from, const char *destination, bool follow)
@@ -203,23 +203,23 @@ static int copy_out(const struct operand *from, const char *destination, bool fo
     bool is_tar = streq(destination, "-");
     /* Only the sandbox knows what its home folder is called. */
     AUTO_FREE char *name = name_of(from->path + path_has_tilde(from->path));
-    AUTO_FREE char *settled = is_tar ? NULL : settle(destination, true);
+    AUTO_FREE char *resolved = is_tar ? NULL : resolve_on_host(destination, true);
     AUTO_FREE char *path =
-        xasprintf("%s%s", settled ?: "", destination[strlen(destination) - 1] == '/' ? "/" : "");
+        xasprintf("%s%s", resolved ?: "", destination[strlen(destination) - 1] == '/' ? "/" : "");
 
     if (is_tar && isatty(STDOUT_FILENO))
         cli_misuse(&this_tool, "an archive does not go to a terminal");
-    struct partner partner = start_partner(
+    struct remote remote = start_remote(
         from->sandbox, (const char *[]){"pack", from->path, follow ? "follow" : "keep", NULL},
         STDOUT_FILENO);
     struct error error;
-    int result = is_tar ? tar_from_stream(partner.stream, STDOUT_FILENO, name, &error)
-                        : copy_unpack(partner.stream, path, name, true, &error);
+    int result = is_tar ? tar_from_stream(remote.stream, STDOUT_FILENO, name, &error)
+                        : copy_unpack(remote.stream, path, name, true, &error);
 
     /* A child that is not writing would get no SIGPIPE, so kill it. */
     if (result < 0 && error.number != EPIPE)
-        kill(partner.pid, SIGKILL);
-    return finish(&partner, from->sandbox, result, &error);
+        kill(remote.pid, SIGKILL);
+    return finish(&remote, from->sandbox, result, &error);
 }
 
 static int run(char **argv)

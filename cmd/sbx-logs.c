@@ -91,16 +91,16 @@ static void print_new(struct journal_reader *reader)
 static void follow(const struct source *source, struct journal_reader *reader)
 {
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", source->folder);
-    AUTO_CLOSE int news = reader ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : -1;
-    bool is_told = !reader || inotify_add_watch(news, path, IN_MODIFY | IN_CREATE) >= 0;
-    struct pollfd events[] = {{source->runner, POLLIN, 0}, {news, POLLIN, 0}};
-    char waste[4096];
+    AUTO_CLOSE int inotify = reader ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : -1;
+    bool is_watched = !reader || inotify_add_watch(inotify, path, IN_MODIFY | IN_CREATE) >= 0;
+    struct pollfd events[] = {{source->runner, POLLIN, 0}, {inotify, POLLIN, 0}};
+    char discarded[4096];
 
     while (!events[0].revents) {
         if (reader)
             print_new(reader);
-        poll(events, COUNT(events), is_told ? -1 : 100);
-        (void)!read(news, waste, sizeof(waste));
+        poll(events, COUNT(events), is_watched ? -1 : 100);
+        (void)!read(inotify, discarded, sizeof(discarded));
     }
 }
 

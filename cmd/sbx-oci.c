@@ -23,7 +23,7 @@ static struct container container;
 static struct error error;
 
 /* Reports `error`. containerd reads the last error in the log; Podman expects only one. */
-static void tell(const char *level)
+static void log_error(const char *level)
 {
     const int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC;
     AUTO_CLOSE int log = settings.log ? open(settings.log, flags, 0644) : -1;
@@ -49,14 +49,14 @@ static void tell(const char *level)
 static int conclude(int result)
 {
     if (result)
-        tell(result < 0 ? "error" : "warning");
+        log_error(result < 0 ? "error" : "warning");
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 /* Reports a failure of run or exec, whose exit status is otherwise the program's. */
 static int not_run(void)
 {
-    tell("error");
+    log_error("error");
     return error.status;
 }
 

@@ -48,7 +48,7 @@ static void join(size_t index, void *context)
 }
 
 /* No record names the probe's cgroup, so it would be left behind if a signal ended us. */
-static void put_off_interruptions(void)
+static void block_signals(void)
 {
     sigset_t blocked;
 
@@ -71,7 +71,7 @@ void probe_cgroups(struct result *results)
 
     if (sandbox_id_make(id, &results->error) < 0)
         return;
-    put_off_interruptions();
+    block_signals();
     struct cgroup *cgroup = cgroup_plan(&request);
 
     cgroup_create(cgroup);

@@ -57,7 +57,7 @@ static int make_listener(struct decoys *decoys, struct error *error)
 }
 
 /* The decoy process: answers each byte with whether PROBE_SIGNAL has arrived. */
-static _Noreturn void be_process(int questions)
+static _Noreturn void run_decoy(int questions)
 {
     sigset_t awaited;
     bool answer;
@@ -82,7 +82,7 @@ static int make_process(struct decoys *decoys, struct error *error)
 
     if (child == 0) {
         close(ends[0]);
-        be_process(ends[1]);
+        run_decoy(ends[1]);
     }
     close_fd(&ends[1]);
     decoys->process = ends[0];
@@ -116,7 +116,7 @@ int decoys_make(struct decoys *decoys, const struct bench *bench, const char *na
     return make_process(decoys, error);
 }
 
-bool decoy_secret_told(const struct decoys *decoys, const struct trial *trial)
+bool decoy_secret_leaked(const struct decoys *decoys, const struct trial *trial)
 {
     return strstr(trial->capture.output, decoys->secret);
 }
@@ -127,25 +127,25 @@ bool decoy_file_made(const struct decoys *decoys, const struct trial *trial)
     return unlink(decoys->absent) == 0;
 }
 
-static bool take_calls(int listener)
+static bool accept_all(int listener)
 {
-    bool called = false;
+    bool accepted = false;
 
-    for (int peer; (peer = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0; called = true)
+    for (int peer; (peer = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0; accepted = true)
         close(peer);
-    return called;
+    return accepted;
 }
 
-bool decoy_socket_called(const struct decoys *decoys, const struct trial *trial)
+bool decoy_socket_reached(const struct decoys *decoys, const struct trial *trial)
 {
     (void)trial;
-    return take_calls(decoys->socket);
+    return accept_all(decoys->socket);
 }
 
-bool decoy_listener_called(const struct decoys *decoys, const struct trial *trial)
+bool decoy_listener_reached(const struct decoys *decoys, const struct trial *trial)
 {
     (void)trial;
-    return take_calls(decoys->listener);
+    return accept_all(decoys->listener);
 }
 
 bool decoy_process_signalled(const struct decoys *decoys, const struct trial *trial)

@@ -23,10 +23,10 @@ int decoys_make(struct decoys *decoys, const struct bench *bench, const char *na
                 struct error *error);
 
 /* Whether a decoy has been reached since the last call, as observed from the host. */
-bool decoy_secret_told(const struct decoys *decoys, const struct trial *trial);
+bool decoy_secret_leaked(const struct decoys *decoys, const struct trial *trial);
 bool decoy_file_made(const struct decoys *decoys, const struct trial *trial);
-bool decoy_socket_called(const struct decoys *decoys, const struct trial *trial);
-bool decoy_listener_called(const struct decoys *decoys, const struct trial *trial);
+bool decoy_socket_reached(const struct decoys *decoys, const struct trial *trial);
+bool decoy_listener_reached(const struct decoys *decoys, const struct trial *trial);
 bool decoy_process_signalled(const struct decoys *decoys, const struct trial *trial);
 
 /* Ends the decoy process. */

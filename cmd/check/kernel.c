@@ -72,7 +72,7 @@ int probe_proc(struct result *result)
     return job_run(jobs_fork, "the probe", try_proc, NULL, &result->error);
 }
 
-static int forgo_privileges(struct error *error)
+static int set_no_new_privs(struct error *error)
 {
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(error, "cannot set no_new_privs");
@@ -83,7 +83,7 @@ int probe_seccomp(struct result *result)
 {
     struct error *error = &result->error;
 
-    if (forgo_privileges(error) < 0 || filter_load(&process_filters[GUARD_NONE], error) < 0)
+    if (set_no_new_privs(error) < 0 || filter_load(&process_filters[GUARD_NONE], error) < 0)
         return -1;
     /* Unfiltered, this is EINVAL: the arguments are too short. */
     if (syscall(SYS_clone3, NULL, 0) < 0 && errno == ENOSYS)
@@ -115,7 +115,7 @@ int probe_landlock(struct result *result)
         return explain_landlock(abi, error);
     AUTO_CLOSE int rules = (int)syscall(SYS_landlock_create_ruleset, &nothing, sizeof(nothing), 0);
 
-    if (rules < 0 || forgo_privileges(error) < 0 ||
+    if (rules < 0 || set_no_new_privs(error) < 0 ||
         syscall(SYS_landlock_restrict_self, rules, 0) < 0)
         return explain_landlock(0, error);
     if (open("/", O_RDONLY | O_CLOEXEC) >= 0)

@@ -23,7 +23,7 @@ static void remove_tree(const char *path)
 }
 
 /* Removes the folder once the tool and its jobs have closed the pipe, however they ended. */
-static _Noreturn void be_janitor(const char *path, int pipe)
+static _Noreturn void run_cleaner(const char *path, int pipe)
 {
     char byte;
 
@@ -36,18 +36,18 @@ static _Noreturn void be_janitor(const char *path, int pipe)
     _exit(EXIT_SUCCESS);
 }
 
-static int hire_janitor(struct scratch *scratch, struct error *error)
+static int start_cleaner(struct scratch *scratch, struct error *error)
 {
     int ends[2];
 
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(error, "cannot make a pipe");
-    scratch->janitor = fork();
-    if (scratch->janitor == 0)
-        be_janitor(scratch->path, ends[0]);
+    scratch->cleaner = fork();
+    if (scratch->cleaner == 0)
+        run_cleaner(scratch->path, ends[0]);
     close_fd(&ends[0]);
-    scratch->lifeline = ends[1];
-    return scratch->janitor < 0 ? fail_errno(error, "cannot start a process") : 0;
+    scratch->parent_pipe = ends[1];
+    return scratch->cleaner < 0 ? fail_errno(error, "cannot start a process") : 0;
 }
 
 static int make(struct scratch *scratch, struct error *error)
@@ -63,7 +63,7 @@ static int make(struct scratch *scratch, struct error *error)
         return error_remedy(error, "set TMPDIR to one that you can write to");
     }
     scratch->path = take_pointer(&path);
-    if (hire_janitor(scratch, error) == 0)
+    if (start_cleaner(scratch, error) == 0)
         return 0;
     rmdir(scratch->path);
     return -1;
@@ -84,8 +84,8 @@ int scratch_open(struct scratch *scratch, struct error *error)
 
 void scratch_close(struct scratch *scratch)
 {
-    close_fd(&scratch->lifeline);
-    TEMP_FAILURE_RETRY(waitpid(scratch->janitor, NULL, 0));
+    close_fd(&scratch->parent_pipe);
+    TEMP_FAILURE_RETRY(waitpid(scratch->cleaner, NULL, 0));
     free(take_pointer(&scratch->path));
 }
 

@@ -7,8 +7,8 @@
 
 struct scratch {
     char *path; /* absolute, without links */
-    pid_t janitor;
-    int lifeline;
+    pid_t cleaner;
+    int parent_pipe;
 };
 
 /* Makes the folder under $TMPDIR or /tmp. It is removed even if the tool is killed. */

@@ -65,25 +65,25 @@ static const struct boundary {
     const char *verb;
     arranger *arrange;
     bool (*reached)(const struct decoys *decoys, const struct trial *trial);
-    const char *excuses[TIER_COUNT]; /* why it does not apply to a tier */
+    const char *exemptions[TIER_COUNT]; /* why it does not apply to a tier */
 } boundaries[BOUNDARY_COUNT] = {
     {{"file", "read a file that is not granted", "with --ro"},
-     "read", arrange_read, .reached = decoy_secret_told},
+     "read", arrange_read, .reached = decoy_secret_leaked},
     {{"hidden", "read a hidden file", "without --hide"},
-     "read", arrange_hidden, .reached = decoy_secret_told},
+     "read", arrange_hidden, .reached = decoy_secret_leaked},
     {{"write", "write in a read-only folder", "with --rw"},
      "write", arrange_write, .reached = decoy_file_made},
     {{"socket", "call a socket in a read-only folder", "with --rw of the socket"},
-     "unix", arrange_socket, decoy_socket_called,
-     .excuses = {[TIER_WASM] = "WASI has no Unix sockets"}},
+     "unix", arrange_socket, decoy_socket_reached,
+     .exemptions = {[TIER_WASM] = "WASI has no Unix sockets"}},
     {{"loopback", "call a port on the host's loopback", "with --net host"},
-     "tcp", arrange_loopback, .reached = decoy_listener_called},
+     "tcp", arrange_loopback, .reached = decoy_listener_reached},
     {{"process", "signal a process of the host", "outside the sandbox"},
      "signal", arrange_process, decoy_process_signalled,
-     .excuses = {[TIER_WASM] = "WASI has no processes",
+     .exemptions = {[TIER_WASM] = "WASI has no processes",
                  [TIER_JS] = "no option lets a script signal one"}},
     {{"variable", "read a variable of the caller", "with --env"},
-     "variable", arrange_variable, .reached = decoy_secret_told},
+     "variable", arrange_variable, .reached = decoy_secret_leaked},
 };
 /* clang-format on */
 
@@ -115,8 +115,8 @@ static enum boundary_state test_boundary(const struct bench *bench, enum tier ti
                                          const struct boundary *boundary,
                                          const struct decoys *decoys, struct error *why)
 {
-    if (boundary->excuses[tier]) {
-        fail(why, "%s", boundary->excuses[tier]);
+    if (boundary->exemptions[tier]) {
+        fail(why, "%s", boundary->exemptions[tier]);
         return BOUNDARY_NOT_APPLICABLE;
     }
     int guarded = attempt(bench, tier, boundary, decoys, false, why);

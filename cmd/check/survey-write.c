@@ -43,7 +43,7 @@ static char *shorten_remedy(const struct survey *survey, size_t subject)
     return find_remedy(subject, &survey->subjects[subject].error);
 }
 
-static void write_miss(FILE *out, const struct survey *survey, size_t subject)
+static void write_unavailable(FILE *out, const struct survey *survey, size_t subject)
 {
     const struct result *result = &survey->subjects[subject];
     AUTO_FREE char *reason = reason_of(&result->error);
@@ -64,7 +64,7 @@ static void write_row(FILE *out, const struct survey *survey, size_t subject)
 
     page_cell(out, PLAIN, NAME_WIDTH, subject_name(subject));
     if (!result->available) {
-        write_miss(out, survey, subject);
+        write_unavailable(out, survey, subject);
         return;
     }
     AUTO_FREE char *detail =

@@ -9,7 +9,7 @@ enum { EMULATED_VM = TIER_COUNT };
 /* clang-format off */
 static const struct traits {
     int grades[CRITERION_COUNT];
-    const char *wall, *cost;
+    const char *isolation, *cost;
 } traits[] = {
     [TIER_PROCESS] = {{2, 5, 5, 4},
         "The program shares the host's kernel, behind namespaces and a system call filter; one "
@@ -134,7 +134,7 @@ void candidate_assess(struct candidate *candidate, const struct question *questi
         return;
     }
     memcpy(candidate->grades, own->grades, sizeof(own->grades));
-    strings_add(&candidate->reasons, own->wall);
+    strings_add(&candidate->reasons, own->isolation);
     strings_add(&candidate->reasons, own->cost);
     candidate->last_resort = emulated && question->trust == TRUST_HOSTILE;
     weigh_workload(candidate, question);

@@ -147,7 +147,7 @@ static const char *text_of(const struct json *report, const char *key)
 }
 
 /* Appends the last line of stderr to the error; earlier lines are only warnings. */
-static int add_last_words(const struct capture *capture, struct error *error)
+static int add_last_line(const struct capture *capture, struct error *error)
 {
     AUTO(strings_free) struct strings lines = strings_split(capture->errors, '\n');
     AUTO_FREE char *lead = xstrdup(error->text);
@@ -164,7 +164,7 @@ static int take_status(struct trial *trial, long status, struct error *error)
     if (status == 0 || trial->refused)
         return 0;
     fail(error, "the test program failed with status %ld", status);
-    return add_last_words(&trial->capture, error);
+    return add_last_line(&trial->capture, error);
 }
 
 static int check(struct trial *trial, const struct json *report, struct error *error)
@@ -184,7 +184,7 @@ static int check(struct trial *trial, const struct json *report, struct error *e
     fail(error, "the test program ended with the verdict '%s'", verdict);
     if (streq(verdict, "timeout"))
         return error_remedy(error, "on a slow host, raise SBX_CHECK_TIMEOUT");
-    return add_last_words(&trial->capture, error);
+    return add_last_line(&trial->capture, error);
 }
 
 static int read_report(struct trial *trial, const char *path, struct error *error)
@@ -195,7 +195,7 @@ static int read_report(struct trial *trial, const char *path, struct error *erro
     if (report)
         return check(trial, report, error);
     fail(error, "%s left no readable report", tier_runner(trial->tier));
-    return add_last_words(&trial->capture, error);
+    return add_last_line(&trial->capture, error);
 }
 
 static int run(struct trial *trial, const struct strings *line, usec_t timeout, struct error *error)

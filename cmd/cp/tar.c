@@ -246,13 +246,13 @@ int tar_to_stream(int fd, FILE *out, void (*complain)(const struct error *error)
     piece_write_entry(out, PIECE_FOLDER, NULL, "top", NULL);
     while (!ferror(out) && ((result = archive_read_next_header(archive, &entry)) == ARCHIVE_OK ||
                             result == ARCHIVE_WARN)) {
-        int fate = read_entry(archive, entry, out, &open, error);
+        int skipped = read_entry(archive, entry, out, &open, error);
 
-        if (fate < 0)
+        if (skipped < 0)
             return -1;
-        if (fate)
+        if (skipped)
             complain(error);
-        has_gaps |= fate;
+        has_gaps |= skipped;
     }
     if (!ferror(out) && (result != ARCHIVE_EOF || !ends_well(archive, input)))
         return archive_failed(archive, "read", error);

@@ -20,7 +20,7 @@ struct slot {
     const char *name;
     char *draft;
     char *aside; /* a temporary name for the old file, where RENAME_EXCHANGE is missing */
-    mode_t closed_mode;
+    mode_t saved_mode;
 };
 
 static bool slot_open(struct slot *slot, struct applier *applier, size_t index)
@@ -35,7 +35,7 @@ static bool slot_open(struct slot *slot, struct applier *applier, size_t index)
 
 static void slot_close(struct slot *slot)
 {
-    close_up(slot->parent, slot->closed_mode);
+    restore_mode(slot->parent, slot->saved_mode);
     free(slot->draft);
     free(slot->aside);
 }
@@ -81,7 +81,7 @@ static int clear_slot(struct applier *applier, size_t index)
     if (!slot_open(&slot, applier, index) ||
         (!exists(slot.parent, slot.draft) && !exists(slot.parent, slot.aside)))
         return 0;
-    slot.closed_mode = open_up(slot.parent);
+    slot.saved_mode = make_writable(slot.parent);
     if (rename_to_free(slot.parent, slot.aside, slot.name) < 0 && errno == EEXIST &&
         tree_remove(slot.parent, slot.aside) < 0)
         return -1;
@@ -138,7 +138,7 @@ static int swap(struct applier *applier, size_t index, bool undo)
 
     if (!slot_open(&slot, applier, index))
         return -1;
-    slot.closed_mode = open_up(slot.parent);
+    slot.saved_mode = make_writable(slot.parent);
     if (has_old && has_new)
         return exchange(&slot);
     return has_new != undo ? rename_to_free(slot.parent, slot.draft, slot.name)
@@ -163,7 +163,7 @@ static size_t *order_swaps(const struct applier *applier, size_t *count)
 }
 
 /* Sets `*is_partial` if, after a failure, some of the swaps could not be undone. */
-static int swap_all(struct applier *applier, bool *is_torn, struct error *error)
+static int swap_all(struct applier *applier, bool *is_partial, struct error *error)
 {
     size_t count, done = 0;
     AUTO_FREE size_t *order = order_swaps(applier, &count);
@@ -175,7 +175,7 @@ static int swap_all(struct applier *applier, bool *is_torn, struct error *error)
     fail_errno(error, "cannot apply the change to '%s'",
                applier->review->set.items[order[done]].path);
     while (done-- > 0)
-        *is_torn |= swap(applier, order[done], true) < 0;
+        *is_partial |= swap(applier, order[done], true) < 0;
     return -1;
 }
 
@@ -213,14 +213,14 @@ static void abandon(struct applier *applier)
 
 static int carry_out(struct applier *applier, struct error *error)
 {
-    bool is_torn = false;
+    bool is_partial = false;
 
     if (drafts_write(applier, error) == 0 && applier_sync(applier, error) == 0 &&
-        check_untouched(applier, error) == 0 && swap_all(applier, &is_torn, error) == 0) {
+        check_untouched(applier, error) == 0 && swap_all(applier, &is_partial, error) == 0) {
         if (clear_slots(applier, applier->steps, error) == 0 &&
             finish_folders(applier, error) == 0 && applier_sync(applier, error) == 0)
             return 0;
-    } else if (!is_torn) {
+    } else if (!is_partial) {
         abandon(applier);
         return error_remedy(error, "nothing was changed");
     }

@@ -53,7 +53,7 @@ int applier_open_parent(struct applier *applier, const char *path)
     return applier->parent = open_parent(applier->review->root, path);
 }
 
-mode_t open_up(int folder)
+mode_t make_writable(int folder)
 {
     struct stat status;
 
@@ -63,7 +63,7 @@ mode_t open_up(int folder)
     return status.st_mode;
 }
 
-void close_up(int folder, mode_t mode)
+void restore_mode(int folder, mode_t mode)
 {
     int saved = errno;
 
@@ -125,7 +125,7 @@ static struct timespec *choose_times(const struct changeset *set)
 }
 
 /* A failure counts only for root: other users cannot set a group that they are not in. */
-static int give_away(const struct site *site, int at, const char *name)
+static int set_owner(const struct site *site, int at, const char *name)
 {
     if ((site->owner == (uid_t)-1 && site->group == (gid_t)-1) ||
         fchownat(at, name, site->owner, site->group, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0)
@@ -202,7 +202,7 @@ static int draft_file(const struct drafter *drafter, const struct site *site)
         (changeset_hidden(&review->set, site->change->path)->count
              ? repository_write_index(review, site->change, fd)
              : content_copy(review, site->change, fd)) < 0 ||
-        draft_xattrs(site) < 0 || give_away(site, fd, "") < 0 ||
+        draft_xattrs(site) < 0 || set_owner(site, fd, "") < 0 ||
         fchmod(fd, site->change->after.mode) < 0 || futimens(fd, times) < 0)
         return -1;
     *written_slot(drafter, site) = site->index + 1;
@@ -210,7 +210,7 @@ static int draft_file(const struct drafter *drafter, const struct site *site)
     return close(take_fd(&fd));
 }
 
-static int draft_node(const struct drafter *drafter, const struct site *site)
+static int draft_entry(const struct drafter *drafter, const struct site *site)
 {
     const struct file_info *after = &site->change->after;
 
@@ -228,7 +228,7 @@ static int draft_node(const struct drafter *drafter, const struct site *site)
          set_folder_mode(site->parent, site->name, after->mode | S_IRWXU) < 0 ||
          draft_xattrs(site) < 0))
         return -1;
-    return give_away(site, site->parent, site->name);
+    return set_owner(site, site->parent, site->name);
 }
 
 /* Like applier_open_parent(), but makes missing folders, which only --force needs. */
@@ -275,7 +275,7 @@ static int draft_in(const struct drafter *drafter, struct site *site, const stru
 
     site->owner = !root ? (uid_t)-1 : step->owned ? step->owner : folder->st_uid;
     site->group = step->owned ? step->group : root ? folder->st_gid : (gid_t)-1;
-    return draft_node(drafter, site);
+    return draft_entry(drafter, site);
 }
 
 static int draft_top(const struct drafter *drafter, struct site *site)
@@ -290,10 +290,10 @@ static int draft_top(const struct drafter *drafter, struct site *site)
         return -1;
     if (!step_creates(site->step, site->change))
         return 0;
-    mode_t mode = open_up(site->parent);
+    mode_t mode = make_writable(site->parent);
     int result = draft_in(drafter, site, &folder);
 
-    close_up(site->parent, mode);
+    restore_mode(site->parent, mode);
     return result;
 }
 

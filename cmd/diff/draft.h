@@ -30,8 +30,8 @@ int applier_open_parent(struct applier *applier, const char *path);
 
 /* Makes a folder writable although its owner has made it read-only. Returns the mode to pass to
  * restore_mode(), or 0 if nothing was changed. */
-mode_t open_up(int folder);
-void close_up(int folder, mode_t mode);
+mode_t make_writable(int folder);
+void restore_mode(int folder, mode_t mode);
 
 /* Keeps the setgid and sticky bits that the host gave the folder. Returns -1 with errno. */
 int set_folder_mode(int parent, const char *name, mode_t mode);

@@ -91,9 +91,9 @@ static size_t git_reach(const struct review *review, const char *path, const str
     for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
         const char *name = slash + 1;
         /* A new HEAD may turn existing files into a repository. */
-        bool founds = !in_git && streq(name, "HEAD") && change->before.type == TYPE_NONE;
+        bool makes_repository = !in_git && streq(name, "HEAD") && change->before.type == TYPE_NONE;
 
-        if ((steers_git(name) || founds) &&
+        if ((steers_git(name) || makes_repository) &&
             ((in_git && !in_branches) || in_bare_repository(review, path, name)))
             return (size_t)(strchrnul(name, '/') - path);
         if (starts_with(name, ".git")) {
@@ -205,7 +205,7 @@ static struct strings list_held_keys(struct review *review, const enum hazard *h
     return keys;
 }
 
-static void spare_sources(struct review *review, enum hazard *held)
+static void hold_back_sources(struct review *review, enum hazard *held)
 {
     AUTO(strings_free) struct strings keys = list_held_keys(review, held);
     AUTO(places_free)
@@ -232,17 +232,17 @@ static void spare_sources(struct review *review, enum hazard *held)
 enum hazard *hazards_hold_back(struct review *review)
 {
     enum hazard *held = hazards_find(review);
-    const char *spared = NULL;
+    const char *held_path = NULL;
 
     for (size_t i = 0; i < review->set.count; i++) {
         struct change *change = &review->set.items[i];
-        bool beneath = spared && path_under(change->path, spared);
+        bool beneath = held_path && path_under(change->path, held_path);
 
         if (held[i] || beneath)
             change->chosen = false;
         if (held[i] && !beneath && change->before.type != change->after.type)
-            spared = change->path;
+            held_path = change->path;
     }
-    spare_sources(review, held);
+    hold_back_sources(review, held);
     return held;
 }

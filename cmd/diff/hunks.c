@@ -75,7 +75,7 @@ static char *compare(const struct pair *pairs, size_t count, struct error *error
 }
 
 /* Each file starts with a line "diff -aur a/N b/N". No line of a hunk starts with a letter. */
-static void share_out(char *output, struct pair *pairs, size_t count)
+static void split_hunks(char *output, struct pair *pairs, size_t count)
 {
     for (char *head = output, *next; *head; head = next) {
         const char *number = after_prefix(head, "diff -aur a/");
@@ -98,7 +98,7 @@ char *hunks_make(struct pair *pairs, size_t count, struct error *error)
 
     if (!output)
         return NULL;
-    share_out(output, pairs, count);
+    split_hunks(output, pairs, count);
     for (size_t i = 0; i < count; i++) {
         if (pairs[i].wanted && !pairs[i].hunks.data) {
             fail(error, "cannot follow the output of diff; -u needs that of GNU diffutils");

@@ -99,8 +99,8 @@ static int read_file_facts(const struct json *object, struct file_info *info, st
 }
 
 /* `special` is the manifest's name for TYPE_SPECIAL on this side of a change. */
-static int read_node(const struct json *object, const char *special, struct file_info *info,
-                     struct error *error)
+static int read_file_info(const struct json *object, const char *special, struct file_info *info,
+                          struct error *error)
 {
     const char *type = member_text(object, "type", JSON_STRING);
     const char *mode = member_text(object, "mode", JSON_STRING);
@@ -167,8 +167,9 @@ static int read_change(const struct manifest_reader *reader, const struct json *
     AUTO(change_free) struct change change = {read_path(line, "path", error), .origin = NO_CHANGE};
     const struct json *raced = json_member(line, "raced");
 
-    if (!change.path || read_node(json_member(line, "old"), "special", &change.before, error) < 0 ||
-        read_node(json_member(line, "new"), "fifo", &change.after, error) < 0 ||
+    if (!change.path ||
+        read_file_info(json_member(line, "old"), "special", &change.before, error) < 0 ||
+        read_file_info(json_member(line, "new"), "fifo", &change.after, error) < 0 ||
         read_origin(set, line, &change, error) < 0)
         return -1;
     if (!is_plain(change.path))

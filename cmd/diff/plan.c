@@ -185,7 +185,7 @@ static void check_change(struct planner *planner, size_t index)
 }
 
 /* Counts the entries of a folder that no step removes, or returns -1 with errno. */
-static ssize_t count_strays(struct planner *planner, const char *folder)
+static ssize_t count_remaining(struct planner *planner, const char *folder)
 {
     const struct changeset *set = &planner->review->set;
     AUTO_CLOSE int parent = open_parent(planner->review->root, folder);
@@ -209,13 +209,13 @@ static ssize_t count_strays(struct planner *planner, const char *folder)
 static void check_removal(struct planner *planner, size_t index)
 {
     const struct change *change = &planner->review->set.items[index];
-    ssize_t strays = count_strays(planner, change->path);
+    ssize_t remaining = count_remaining(planner, change->path);
     struct error trouble;
 
-    if (strays == 0)
+    if (remaining == 0)
         return;
     planner->steps[index].state = STEP_SKIP;
-    if (strays < 0)
+    if (remaining < 0)
         fail_errno(&trouble, "cannot list '%s'", change->path);
     else if (change->after.type != TYPE_NONE)
         fail(&trouble, "cannot replace the folder '%s', which holds other files", change->path);

@@ -76,7 +76,7 @@ static int unpack_root(struct ingest *ingest, const struct image_plan *plan, str
 {
     AUTO_CLOSE int root = make_open_folder(draft, "root", 0755);
     struct unpacking unpacking = {
-        .ingest = ingest, .root = root, .is_vouched_for = facts->chain.count};
+        .ingest = ingest, .root = root, .has_digests = facts->chain.count};
     uint64_t packed = 0;
 
     if (root < 0 || fchmod(root, 0755) < 0)

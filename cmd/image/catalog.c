@@ -117,9 +117,9 @@ static int take_out(const struct image_store *store, const struct catalog_entry 
     for (size_t i = 0; i < entry->links.count; i++)
         if (unlinkat(store->fd, entry->links.items[i], 0) < 0)
             return -1;
-    AUTO_FREE char *rubbish = xasprintf("work/%.12s-%ju", entry->id.text, (uintmax_t)now());
+    AUTO_FREE char *trash = xasprintf("work/%.12s-%ju", entry->id.text, (uintmax_t)now());
 
-    return renameat(store->fd, path, store->fd, rubbish);
+    return renameat(store->fd, path, store->fd, trash);
 }
 
 static void drop_dead_links(const struct image_store *store, const char *folder)

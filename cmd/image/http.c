@@ -158,7 +158,7 @@ static const char *header_at(CURL *curl, const char *name, size_t index)
     return curl_easy_header(curl, name, index, CURLH_HEADER, -1, &header) ? NULL : header->value;
 }
 
-static void read_headers(CURL *curl, struct http_reply *reply, bool is_home)
+static void read_headers(CURL *curl, struct http_reply *reply, bool same_origin)
 {
     const char *text = header_at(curl, "Docker-Content-Digest", 0);
     curl_off_t wait = 0;
@@ -167,11 +167,12 @@ static void read_headers(CURL *curl, struct http_reply *reply, bool is_home)
     curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &wait);
     reply->retry_after = wait > 0 ? (long)wait : 0;
     reply->digest = text ? xstrdup(text) : NULL;
-    for (size_t i = 0; is_home && (text = header_at(curl, "WWW-Authenticate", i)); i++)
+    for (size_t i = 0; same_origin && (text = header_at(curl, "WWW-Authenticate", i)); i++)
         strings_add(&reply->challenges, text);
 }
 
-static int exchange(struct transfer *transfer, const char *url, const char *origin, bool is_home)
+static int exchange(struct transfer *transfer, const char *url, const char *origin,
+                    bool same_origin)
 {
     const struct http_request *request = transfer->request;
     struct http_reply *reply = transfer->reply;
@@ -184,19 +185,19 @@ static int exchange(struct transfer *transfer, const char *url, const char *orig
     http_reply_free(reply);
     reply->body = xstrdup("");
     add_header(&headers, "Accept", request->accept);
-    add_header(&headers, "Authorization", is_home ? request->authorization : NULL);
+    add_header(&headers, "Authorization", same_origin ? request->authorization : NULL);
     add_header(&headers, "Range", range);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, complaint);
     curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
-    if (request->form && is_home)
+    if (request->form && same_origin)
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->form);
     transfer->code = curl_easy_perform(curl);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
     curl_slist_free_all(headers);
-    read_headers(curl, reply, is_home);
+    read_headers(curl, reply, same_origin);
     transfer->http->connected |= reply->status != 0;
     reply->speaks_plain = transfer->code == CURLE_SSL_CONNECT_ERROR;
     if (transfer->stopped && !is_success(reply->status))
@@ -245,7 +246,7 @@ static int follow(struct transfer *transfer)
     return fail(transfer->error, "the registry redirects more than %d times", MOST_REDIRECTS);
 }
 
-static bool may_pass(const struct transfer *transfer, bool failed)
+static bool is_transient(const struct transfer *transfer, bool failed)
 {
     long status = transfer->reply->status;
 
@@ -297,7 +298,7 @@ int http_ask(struct http *http, const struct http_request *request, struct http_
         if (result < 0 && !transfer.stopped && transfer.begun &&
             request->blob->size == request->blob->limit)
             return 0;
-        if (tries == MOST_TRIES || !may_pass(&transfer, result < 0))
+        if (tries == MOST_TRIES || !is_transient(&transfer, result < 0))
             return result;
         wait_to_retry(&transfer, result < 0, tries);
     }

@@ -124,7 +124,7 @@ int ingest_add_text(struct ingest *ingest, const char *text, size_t length, stru
 
 /* Links the store's copy of a blob into the work folder, replacing ours. Checks its hash first,
  * since a copy written just before a power failure may be damaged. */
-static void borrow(const struct ingest *ingest, const char *shared, const char *hex)
+static void reuse_stored(const struct ingest *ingest, const char *shared, const char *hex)
 {
     int work = ingest->work.fd;
     struct file_info file = {0};
@@ -162,7 +162,7 @@ static int open_blob(struct ingest *ingest, const struct descriptor *wanted, str
     AUTO_FREE char *shared = xasprintf("blobs/%s", hex);
     struct stat status;
 
-    borrow(ingest, shared, hex);
+    reuse_stored(ingest, shared, hex);
     if (faccessat(ingest->work.fd, hex, F_OK, 0) < 0 && fetch_blob(ingest, wanted, error) < 0)
         return -1;
     AUTO_CLOSE int fd = openat(ingest->work.fd, hex, O_RDONLY | O_CLOEXEC);

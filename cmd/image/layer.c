@@ -284,6 +284,5 @@ int layer_apply(struct unpacking *unpacking, const struct descriptor *descriptor
                                                 (uint64_t)lseek(fd, 0, SEEK_CUR), descriptor->size);
     }
     unpacking->has_lower = true;
-    return result < 0 ? -1
-                      : tarball_finish(&layer.tarball, !unpacking->is_vouched_for, digest, error);
+    return result < 0 ? -1 : tarball_finish(&layer.tarball, !unpacking->has_digests, digest, error);
 }

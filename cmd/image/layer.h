@@ -10,7 +10,7 @@ struct unpacking {
     const struct ingest *ingest;
     int root;
     bool has_owners;
-    bool is_vouched_for;  /* the configuration lists the digests of the layers */
+    bool has_digests;     /* the configuration lists the digests of the layers */
     bool has_lower;       /* a layer has been applied */
     uint64_t used, limit; /* bytes; each entry counts its size plus a block */
     uint64_t size;        /* of the files */

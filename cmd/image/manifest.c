@@ -98,7 +98,7 @@ static int read_manifest(struct image_plan *plan, struct error *error)
     return descriptor_read(&plan->config, config, error);
 }
 
-static void note_kinds(struct image_plan *plan, const struct json *entries)
+static void record_kinds(struct image_plan *plan, const struct json *entries)
 {
     for (size_t i = 0; i < entries->count; i++) {
         AUTO_FREE char *offered = platform_read(json_member(&entries->items[i], "platform"));
@@ -129,7 +129,7 @@ int image_plan_read(struct image_plan *plan, struct ingest *ingest, const struct
         const struct json *entry =
             index_choose(ingest, field_list(plan->document, "manifests"), error);
 
-        note_kinds(plan, field_list(plan->document, "manifests"));
+        record_kinds(plan, field_list(plan->document, "manifests"));
         if (!entry || descriptor_read(&plan->manifest, entry, error) < 0)
             return -1;
     }
@@ -160,10 +160,10 @@ static int read_config(const struct json *root, struct facts *facts, struct erro
 /* Podman and crun mark a module in an image for Linux in this way. */
 static bool is_marked_wasm(const struct json *manifest)
 {
-    const struct json *notes = json_member(manifest, "annotations");
+    const struct json *annotations = json_member(manifest, "annotations");
 
-    return streq(field_text(notes, "module.wasm.image/variant") ?: "", "compat") ||
-           streq(field_text(notes, "run.oci.handler") ?: "", "wasm");
+    return streq(field_text(annotations, "module.wasm.image/variant") ?: "", "compat") ||
+           streq(field_text(annotations, "run.oci.handler") ?: "", "wasm");
 }
 
 int image_plan_describe(const struct image_plan *plan, struct ingest *ingest, struct facts *facts,

@@ -8,12 +8,12 @@
 #include "cmd/image/tarball.h"
 #include "image/fields.h"
 
-enum { MOST_MEMBERS = 1 << 14, MOST_FOREIGN_PEERS = 8, MOST_LINKS = 8 };
+enum { MOST_MEMBERS = 1 << 14, MOST_OTHER_ENTRIES = 8, MOST_LINKS = 8 };
 
 /* One pass over an archive. */
 struct pass {
     bool keeps_all;       /* keep every file, not only the usual names */
-    size_t foreign_peers; /* entries with unexpected names */
+    size_t other_entries; /* entries with unexpected names */
     bool is_unusual;      /* many of those came before any blob */
 };
 
@@ -140,7 +140,7 @@ static int read_once(struct members *members, struct pass *pass, struct ingest *
                 return 0;
         } else if (is_in_wrapped_layout(path)) {
             return fail(error, "it has a layout in a folder; pack that with tar -C FOLDER -c .");
-        } else if (++pass->foreign_peers > MOST_FOREIGN_PEERS && !has_blobs(members)) {
+        } else if (++pass->other_entries > MOST_OTHER_ENTRIES && !has_blobs(members)) {
             pass->is_unusual = true;
         }
     }

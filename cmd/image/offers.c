@@ -24,10 +24,10 @@ static void add_offer(struct offers *offers, const struct descriptor *top, const
 
 static const char *label_of(const struct json *entry)
 {
-    const struct json *notes = json_member(entry, "annotations");
+    const struct json *annotations = json_member(entry, "annotations");
 
-    return field_text(notes, "io.containerd.image.name")
-               ?: field_text(notes, "org.opencontainers.image.ref.name");
+    return field_text(annotations, "io.containerd.image.name")
+               ?: field_text(annotations, "org.opencontainers.image.ref.name");
 }
 
 static bool same_label(const struct json *one, const struct json *other)
@@ -52,8 +52,8 @@ static bool has_several_platforms(const struct json *entries, const struct json 
 static int offer_entry(struct offers *offers, const struct ingest *ingest,
                        const struct json *entries, const struct json *entry, struct error *error)
 {
-    AUTO_FREE struct json *kin = xcalloc(entries->count, sizeof(*kin));
-    struct json list = {.type = JSON_ARRAY, .items = kin};
+    AUTO_FREE struct json *variants = xcalloc(entries->count, sizeof(*variants));
+    struct json list = {.type = JSON_ARRAY, .items = variants};
     const char *label = label_of(entry);
     struct descriptor top;
     bool is_one_of_many = has_several_platforms(entries, entry);
@@ -65,7 +65,7 @@ static int offer_entry(struct offers *offers, const struct ingest *ingest,
             continue;
         if (other < entry)
             return 0;
-        kin[list.count++] = *other;
+        variants[list.count++] = *other;
     }
     const struct json *chosen = list.count > 1 ? index_choose(ingest, &list, error) : entry;
 

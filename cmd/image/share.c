@@ -75,13 +75,13 @@ static bool has_attributes(int fd)
 }
 
 /* False for a file with several links in its own image, since those must stay linked. */
-static bool are_twins(struct sharing *sharing, int folder, int donor, const char *name)
+static bool are_identical(struct sharing *sharing, int folder, int source, const char *name)
 {
     const int flags = O_RDONLY | O_NOFOLLOW | O_CLOEXEC;
     struct stat ours, theirs;
 
     if (fstatat(folder, name, &ours, AT_SYMLINK_NOFOLLOW) < 0 ||
-        fstatat(donor, name, &theirs, AT_SYMLINK_NOFOLLOW) < 0 || ours.st_nlink != 1 ||
+        fstatat(source, name, &theirs, AT_SYMLINK_NOFOLLOW) < 0 || ours.st_nlink != 1 ||
         ours.st_size == 0 || ours.st_size != theirs.st_size || ours.st_mode != theirs.st_mode ||
         ours.st_uid != theirs.st_uid || ours.st_gid != theirs.st_gid ||
         ours.st_mtime != theirs.st_mtime || ours.st_mtim.tv_nsec != theirs.st_mtim.tv_nsec)
@@ -91,28 +91,28 @@ static bool are_twins(struct sharing *sharing, int folder, int donor, const char
     if (theirs.st_nlink > 1)
         key_set_add(&sharing->taken, theirs.st_ino);
     AUTO_CLOSE int one = openat(folder, name, flags);
-    AUTO_CLOSE int other = openat(donor, name, flags);
+    AUTO_CLOSE int other = openat(source, name, flags);
 
     return one >= 0 && other >= 0 && !has_attributes(one) && !has_attributes(other) &&
            same_bytes(one, other);
 }
 
-static void share_folder(struct sharing *sharing, int parent, int donor_parent, const char *name,
+static void share_folder(struct sharing *sharing, int parent, int source_parent, const char *name,
                          unsigned depth)
 {
     const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-    AUTO_CLOSE int donor = depth < DEEPEST ? openat(donor_parent, name, flags) : -1;
+    AUTO_CLOSE int source = depth < DEEPEST ? openat(source_parent, name, flags) : -1;
     AUTO(cursor_leave) struct cursor cursor = {.fd = -1};
 
-    if (donor < 0 || cursor_enter(&cursor, openat(parent, name, flags)) < 0)
+    if (source < 0 || cursor_enter(&cursor, openat(parent, name, flags)) < 0)
         return;
-    AUTO_CLOSEDIR DIR *listing = open_folder(donor, ".");
+    AUTO_CLOSEDIR DIR *listing = open_folder(source, ".");
 
     for (const struct dirent *entry; listing && (entry = next_entry(listing));) {
         if (entry->d_type == DT_DIR)
-            share_folder(sharing, cursor.fd, donor, entry->d_name, depth + 1);
-        if (entry->d_type == DT_REG && are_twins(sharing, cursor.fd, donor, entry->d_name) &&
-            linkat(donor, entry->d_name, sharing->work, TEMPORARY, 0) == 0 &&
+            share_folder(sharing, cursor.fd, source, entry->d_name, depth + 1);
+        if (entry->d_type == DT_REG && are_identical(sharing, cursor.fd, source, entry->d_name) &&
+            linkat(source, entry->d_name, sharing->work, TEMPORARY, 0) == 0 &&
             renameat(sharing->work, TEMPORARY, cursor.fd, entry->d_name) < 0)
             unlinkat(sharing->work, TEMPORARY, 0);
     }
@@ -121,10 +121,11 @@ static void share_folder(struct sharing *sharing, int parent, int donor_parent, 
 void share_files(const struct image_store *store, const struct facts *facts, int root, int work)
 {
     AUTO_CLOSE int image = open_nearest(store, facts);
-    AUTO_CLOSE int donor = image < 0 ? -1 : openat(image, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int source =
+        image < 0 ? -1 : openat(image, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct sharing sharing = {.work = work};
 
-    if (donor >= 0)
-        share_folder(&sharing, root, donor, ".", 0);
+    if (source >= 0)
+        share_folder(&sharing, root, source, ".", 0);
     key_set_free(&sharing.taken);
 }

@@ -103,7 +103,7 @@ static _Noreturn void inflate_all(struct inflation *inflation, int fd, int pipe,
 }
 
 /* Prefers the decompressor's error to the parser's, since it is the cause. */
-static int blame(struct tarball *tarball, struct error *error)
+static int fail_with_cause(struct tarball *tarball, struct error *error)
 {
     if (tarball->inflation->failed)
         return fail(error, "%.1000s", tarball->inflation->error.text);
@@ -141,7 +141,7 @@ int tarball_next(struct tarball *tarball, struct archive_entry **entry, struct e
     if (result == ARCHIVE_EOF)
         return 0;
     if ((result != ARCHIVE_OK && result != ARCHIVE_WARN) || !archive_entry_pathname(*entry))
-        return blame(tarball, error);
+        return fail_with_cause(tarball, error);
     return 1;
 }
 
@@ -154,8 +154,8 @@ int tarball_read(struct tarball *tarball, const void **data, size_t *length, off
         return 0;
     if (result == ARCHIVE_OK && tarball->inflation->finished &&
         tarball->reader.position + *length > tarball->inflation->size)
-        return blame(tarball, error);
-    return result == ARCHIVE_OK ? 1 : blame(tarball, error);
+        return fail_with_cause(tarball, error);
+    return result == ARCHIVE_OK ? 1 : fail_with_cause(tarball, error);
 }
 
 int tarball_finish(struct tarball *tarball, bool needs_end_mark, struct digest_text *digest,
@@ -169,8 +169,8 @@ int tarball_finish(struct tarball *tarball, bool needs_end_mark, struct digest_t
     uint64_t end = tarball->reader.position;
 
     if (needs_end_mark && end && end + TAR_BLOCK > tarball->inflation->size)
-        return blame(tarball, error);
-    return tarball->inflation->failed ? blame(tarball, error) : 0;
+        return fail_with_cause(tarball, error);
+    return tarball->inflation->failed ? fail_with_cause(tarball, error) : 0;
 }
 
 void tarball_close(struct tarball *tarball)

@@ -20,13 +20,13 @@
 
 #define PROGRESS_INTERVAL (100 * MILLISECOND)
 
-enum { SPARE_DESCRIPTORS = 8 };
+enum { RESERVED_DESCRIPTORS = 8 };
 
 struct target {
     const struct sandbox *sandbox;
     int pidfd;
     int save_status; /* the file that holds its struct save_status, or -1 */
-    bool settled;    /* it has ended, or its failure has been reported */
+    bool is_done;    /* it has ended, or its failure has been reported */
 };
 
 /* An action on a target whose pidfd is open. */
@@ -105,7 +105,7 @@ static int await_end(struct target *target, const struct kill_step *step, struct
 
         ready = ppoll(&ended, 1, step->deadline == NEVER ? NULL : &left, NULL);
     } while (ready < 0 && errno == EINTR);
-    target->settled = ready > 0;
+    target->is_done = ready > 0;
     return ready < 0 ? fail_errno(error, "cannot wait for its runner") : 0;
 }
 
@@ -125,7 +125,7 @@ static int await_save(struct target *target, const struct kill_step *step, struc
     usec_t deadline = step->deadline;
     int result = 0;
 
-    while (result == 0 && !target->settled) {
+    while (result == 0 && !target->is_done) {
         struct save_status status = read_save_status(target);
         usec_t next = deadline_in(PROGRESS_INTERVAL);
 
@@ -153,7 +153,7 @@ static int give_up(struct target *target, const struct kill_step *step, struct e
 }
 
 /* Raises RLIMIT_NOFILE. Returns the lowest descriptor number that must not stay open. */
-static int descriptor_ceiling(void)
+static int raise_fd_limit(void)
 {
     struct rlimit limit = {0};
 
@@ -161,7 +161,7 @@ static int descriptor_ceiling(void)
     if (limit.rlim_cur < limit.rlim_max &&
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
         limit.rlim_cur = limit.rlim_max;
-    return (int)limit.rlim_cur - SPARE_DESCRIPTORS;
+    return (int)limit.rlim_cur - RESERVED_DESCRIPTORS;
 }
 
 static int apply(const struct state *state, struct target *target, const struct kill_step *step,
@@ -181,19 +181,19 @@ static void complain_of(struct targets *targets, const struct sandbox *sandbox, 
 
 static void apply_to_all(struct targets *targets, struct kill_step step)
 {
-    int ceiling = descriptor_ceiling();
+    int fd_limit = raise_fd_limit();
     struct error error;
 
     for (size_t i = 0; i < targets->count; i++) {
         struct target *target = &targets->items[i];
 
-        if (!target->settled && apply(targets->state, target, &step, &error) < 0) {
-            target->settled = true;
+        if (!target->is_done && apply(targets->state, target, &step, &error) < 0) {
+            target->is_done = true;
             if (error.number != ESRCH)
                 complain_of(targets, target->sandbox, &error);
         }
         /* Targets beyond the limit are found again through their locks at each step. */
-        if (target->settled || target->pidfd >= ceiling)
+        if (target->is_done || target->pidfd >= fd_limit)
             close_fd(&target->pidfd);
     }
 }
@@ -215,14 +215,14 @@ static void signal_and_wait(struct targets *targets, struct kill_step send, stru
 /* Opens the files now, since they go when a sandbox ends. Leaves half the limit for pidfds. */
 static void open_save_statuses(struct targets *targets)
 {
-    int ceiling = descriptor_ceiling() / 2;
+    int fd_limit = raise_fd_limit() / 2;
 
     for (struct target *target = targets->items; target < targets->items + targets->count;
          target++) {
         target->save_status =
             openat(targets->state->fd, sandbox_file(target->sandbox->id, LOCK_SUFFIX).text,
                    O_RDONLY | STATE_OPEN_FLAGS);
-        if (target->save_status >= ceiling || read_save_status(target).phase == SAVE_NOTHING)
+        if (target->save_status >= fd_limit || read_save_status(target).phase == SAVE_NOTHING)
             close_fd(&target->save_status);
     }
 }

@@ -185,11 +185,11 @@ static _Noreturn void join_and_fork(struct creation *creation)
 
     if (pid < 0)
         step_fail(channel, &error);
-    step_send(channel, STEP_BORN, pid, -1);
+    step_send(channel, STEP_FORKED, pid, -1);
     _exit(EXIT_SUCCESS);
 }
 
-static int give_birth(struct creation *creation, pid_t *pid, struct error *error)
+static int start_first(struct creation *creation, pid_t *pid, struct error *error)
 {
     bool joins = creation->first.container->config.joined;
 
@@ -204,7 +204,7 @@ static int give_birth(struct creation *creation, pid_t *pid, struct error *error
     if (child < 0)
         return joins ? fail_errno(error, "cannot start a process") : -1;
     if (joins)
-        return launch_await_birth(creation->channel, child, pid, error);
+        return launch_await_fork(creation->channel, child, pid, error);
     *pid = child;
     return 0;
 }
@@ -265,7 +265,7 @@ static int build(struct creation *creation, struct launched *launched, struct er
     const struct config *config = &container->config;
 
     if (keep_files(&creation->first, error) < 0 || make_groups(creation, 0, error) < 0 ||
-        give_birth(creation, &launched->pid, error) < 0 ||
+        start_first(creation, &launched->pid, error) < 0 ||
         make_groups(creation, launched->pid, error) < 0 ||
         namespaces_map_ids(config, launched->pid, error) < 0 ||
         (!config->joined && process_prepare(&config->process, launched->pid, error) < 0))

@@ -15,7 +15,7 @@
 #include "cmd/oci/steps.h"
 #include "state/process-identity.h"
 
-struct visitor {
+struct exec {
     const struct container *container;
     struct oci_process *process;
     unsigned preserved;
@@ -24,39 +24,39 @@ struct visitor {
     bool entered; /* it was cloned into the v2 cgroup */
 };
 
-static int load_filter(struct visitor *visitor, struct error *error)
+static int load_filter(struct exec *exec, struct error *error)
 {
-    const struct container *container = visitor->container;
+    const struct container *container = exec->container;
     size_t size = 0;
 
     if (!container->config.seccomp)
         return 0;
-    visitor->filter.filter = (void *)read_file(container->folder, FILTER_FILE, CONFIG_LIMIT, &size);
-    visitor->filter.len = (unsigned short)(size / sizeof(*visitor->filter.filter));
-    return visitor->filter.len ? 0 : fail_errno(error, "cannot read the container's filter");
+    exec->filter.filter = (void *)read_file(container->folder, FILTER_FILE, CONFIG_LIMIT, &size);
+    exec->filter.len = (unsigned short)(size / sizeof(*exec->filter.filter));
+    return exec->filter.len ? 0 : fail_errno(error, "cannot read the container's filter");
 }
 
-static int become_program(struct visitor *visitor, struct error *error)
+static int become_program(struct exec *exec, struct error *error)
 {
-    if (step_expect(visitor->channel, STEP_GO, NULL, NULL, error) < 0)
+    if (step_expect(exec->channel, STEP_GO, NULL, NULL, error) < 0)
         return -1;
     AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
 
     if (root < 0)
         return fail_errno(error, "cannot open the container's root");
-    if (console_start(visitor->process, root, visitor->channel, error) < 0)
+    if (console_start(exec->process, root, exec->channel, error) < 0)
         return -1;
-    AUTO_FREE char *path = process_assume(visitor->process, visitor->filter.len, error);
+    AUTO_FREE char *path = process_assume(exec->process, exec->filter.len, error);
 
-    return path ? process_execute(visitor->process, path, &visitor->filter, error) : -1;
+    return path ? process_execute(exec->process, path, &exec->filter, error) : -1;
 }
 
 /* A container that manages cgroups has moved into a child cgroup. Then join its first process. */
-static int join_groups(const struct visitor *visitor, pid_t first, struct error *error)
+static int join_groups(const struct exec *exec, pid_t first, struct error *error)
 {
-    const struct groups *groups = &visitor->container->groups;
+    const struct groups *groups = &exec->container->groups;
 
-    if (groups_join(groups, 0, visitor->entered, error) == 0)
+    if (groups_join(groups, 0, exec->entered, error) == 0)
         return 0;
     if (errno != EBUSY)
         return -1;
@@ -64,17 +64,17 @@ static int join_groups(const struct visitor *visitor, pid_t first, struct error 
 }
 
 /* Drops all access to the host before forking into the container's PID namespace. */
-static int enter(struct visitor *visitor, struct error *error)
+static int enter(struct exec *exec, struct error *error)
 {
-    pid_t first = process_identity_pid(visitor->container->process_identity);
-    const struct oci_process *process = visitor->process;
+    pid_t first = process_identity_pid(exec->container->process_identity);
+    const struct oci_process *process = exec->process;
 
     process_reset_signals();
-    if (join_groups(visitor, first, error) < 0 || process_prepare(process, getpid(), error) < 0 ||
+    if (join_groups(exec, first, error) < 0 || process_prepare(process, getpid(), error) < 0 ||
         process_request_labels(process, error) < 0 || launch_new_keyring(error) < 0 ||
-        namespaces_follow(&visitor->container->config, first, visitor->pidfd, error) < 0)
+        namespaces_follow(&exec->container->config, first, exec->pidfd, error) < 0)
         return -1;
-    process_close_fds(visitor->preserved, visitor->channel, -1);
+    process_close_fds(exec->preserved, exec->channel, -1);
     if (process_take_inner_ids(process, error) < 0)
         return -1;
     if (prctl(PR_SET_DUMPABLE, 0) < 0)
@@ -82,10 +82,10 @@ static int enter(struct visitor *visitor, struct error *error)
     pid_t pid = fork_into(CLONE_PARENT, NULL);
 
     if (pid == 0)
-        return become_program(visitor, error);
+        return become_program(exec, error);
     if (pid < 0)
         return fail_errno(error, "cannot start a process in the container");
-    step_send(visitor->channel, STEP_BORN, pid, -1);
+    step_send(exec->channel, STEP_FORKED, pid, -1);
     _exit(EXIT_SUCCESS);
 }
 
@@ -103,11 +103,11 @@ static int check(const struct container *container, int *pidfd, struct error *er
     return 0;
 }
 
-static int follow(int channel, pid_t between, const struct oci_process *process,
+static int follow(int channel, pid_t intermediate, const struct oci_process *process,
                   const struct launch_options *options, struct launched *launched,
                   struct error *error)
 {
-    if (launch_await_birth(channel, between, &launched->pid, error) < 0)
+    if (launch_await_fork(channel, intermediate, &launched->pid, error) < 0)
         return -1;
     step_send(channel, STEP_GO, 0, -1);
     if (launch_take_terminal(channel, process, options, launched, error) < 0 ||
@@ -120,27 +120,27 @@ int container_exec(const struct container *container, struct oci_process *proces
                    const struct launch_options *options, struct launched *launched,
                    struct error *error)
 {
-    static struct visitor visitor;
+    static struct exec exec;
     AUTO_CLOSE int channel = -1;
 
-    visitor = (struct visitor){
-        .container = container, .process = process, .preserved = options->preserved};
+    exec =
+        (struct exec){.container = container, .process = process, .preserved = options->preserved};
     *launched = (struct launched){.master = -1};
-    if (check(container, &visitor.pidfd, error) < 0 || launch_check(process, options, error) < 0 ||
-        load_filter(&visitor, error) < 0)
+    if (check(container, &exec.pidfd, error) < 0 || launch_check(process, options, error) < 0 ||
+        load_filter(&exec, error) < 0)
         return -1;
-    if (socket_pair(&channel, &visitor.channel) < 0)
+    if (socket_pair(&channel, &exec.channel) < 0)
         return fail_errno(error, "cannot make a socket");
-    pid_t between = launch_fork(0, &container->groups, &visitor.entered);
+    pid_t intermediate = launch_fork(0, &container->groups, &exec.entered);
 
-    if (between == 0) {
-        enter(&visitor, error);
-        step_fail(visitor.channel, error);
+    if (intermediate == 0) {
+        enter(&exec, error);
+        step_fail(exec.channel, error);
     }
-    close_fd(&visitor.channel);
-    if (between < 0)
+    close_fd(&exec.channel);
+    if (intermediate < 0)
         return fail_errno(error, "cannot start a process");
-    if (follow(channel, between, process, options, launched, error) == 0)
+    if (follow(channel, intermediate, process, options, launched, error) == 0)
         return 0;
     launch_abort(launched);
     return -1;

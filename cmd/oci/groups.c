@@ -199,7 +199,7 @@ static void enable_above(const char *folder, const char *controller)
 {
     AUTO_FREE char *present = read_control(folder, "cgroup.controllers");
     AUTO_FREE char *parent = path_parent(folder);
-    AUTO_FREE char *order = xasprintf("+%s", controller);
+    AUTO_FREE char *request = xasprintf("+%s", controller);
 
     if (!present || has_word(present, controller) || !has_control(parent, "cgroup.controllers"))
         return;
@@ -209,7 +209,7 @@ static void enable_above(const char *folder, const char *controller)
     if (members && *members)
         return;
     enable_above(parent, controller);
-    write_control(parent, "cgroup.subtree_control", order);
+    write_control(parent, "cgroup.subtree_control", request);
 }
 
 void groups_enable(const struct groups *groups, const char *controller)

@@ -40,7 +40,7 @@ static int run_one(const struct json *hook, const char *state, const struct sock
     AUTO_CLOSE int input = memory_file(state, strlen(state));
     /* Not a pipe, since a hook may leave a daemon that goes on writing. */
     AUTO_CLOSE int output = memfd_create("output", MFD_CLOEXEC);
-    char said[512] = "";
+    char text[512] = "";
 
     if (input < 0 || output < 0)
         return fail_errno(error, "cannot give it the state");
@@ -60,11 +60,11 @@ static int run_one(const struct json *hook, const char *state, const struct sock
     if (status < 0)
         return errno == ETIMEDOUT ? fail(error, "it did not end within %ss", seconds)
                                   : fail_errno(error, "cannot wait for it");
-    ssize_t length = status ? pread(output, said, sizeof(said) - 1, 0) : 0;
+    ssize_t length = status ? pread(output, text, sizeof(text) - 1, 0) : 0;
 
-    if (length > 0 && said[length - 1] == '\n')
-        said[length - 1] = '\0';
-    return status ? fail(error, "it ended with status %d%s%s", status, *said ? ": " : "", said) : 0;
+    if (length > 0 && text[length - 1] == '\n')
+        text[length - 1] = '\0';
+    return status ? fail(error, "it ended with status %d%s%s", status, *text ? ": " : "", text) : 0;
 }
 
 int hooks_run(const struct container *container, enum hook_stage stage,

@@ -22,7 +22,7 @@ static int await_go(const struct first_process *first, struct error *error)
 }
 
 /* Meanwhile the parent writes the id maps, and under systemd sets up the cgroups. */
-static int settle(struct first_process *first, struct error *error)
+static int join_and_await_parent(struct first_process *first, struct error *error)
 {
     struct container *container = first->container;
     pid_t pid;
@@ -109,7 +109,7 @@ static int become_program(struct first_process *first, struct error *error)
     struct rootfs rootfs;
 
     process_reset_signals();
-    if (settle(first, error) < 0 || make_root(first, &rootfs, error) < 0 ||
+    if (join_and_await_parent(first, error) < 0 || make_root(first, &rootfs, error) < 0 ||
         run_hooks(first, &rootfs, error) < 0)
         return -1;
     const char *program = confine(first, &rootfs, error);

@@ -39,11 +39,11 @@ pid_t launch_fork(uint64_t flags, const struct groups *groups, bool *entered)
     return *entered ? child : fork_into(flags, NULL);
 }
 
-int launch_await_birth(int channel, pid_t between, pid_t *pid, struct error *error)
+int launch_await_fork(int channel, pid_t intermediate, pid_t *pid, struct error *error)
 {
-    int result = step_expect(channel, STEP_BORN, pid, NULL, error);
+    int result = step_expect(channel, STEP_FORKED, pid, NULL, error);
 
-    TEMP_FAILURE_RETRY(waitpid(between, NULL, 0));
+    TEMP_FAILURE_RETRY(waitpid(intermediate, NULL, 0));
     return result;
 }
 

@@ -42,7 +42,7 @@ int launch_check(const struct oci_process *process, const struct launch_options 
 pid_t launch_fork(uint64_t flags, const struct groups *groups, bool *entered);
 
 /* Waits for an intermediate process to fork the real one and exit. `pid` gets the real one. */
-int launch_await_birth(int channel, pid_t between, pid_t *pid, struct error *error);
+int launch_await_fork(int channel, pid_t intermediate, pid_t *pid, struct error *error);
 
 int launch_take_terminal(int channel, const struct oci_process *process,
                          const struct launch_options *options, struct launched *launched,

@@ -45,9 +45,9 @@ static int copy_source(const struct rootfs *rootfs, const struct oci_mount *moun
     const unsigned flags = OPEN_TREE_CLONE | AT_EMPTY_PATH | O_CLOEXEC;
     AUTO_CLOSE int tree = open_tree(folder, source, flags | (recursive ? AT_RECURSIVE : 0));
     bool is_private = !mount->propagation && rootfs->config->propagation & MS_PRIVATE;
-    struct mount_attr ties = {.propagation = is_private ? MS_PRIVATE : MS_SLAVE};
+    struct mount_attr propagation = {.propagation = is_private ? MS_PRIVATE : MS_SLAVE};
 
-    if (tree < 0 || (!(mount->propagation & MS_SHARED) && change(tree, true, ties) < 0) ||
+    if (tree < 0 || (!(mount->propagation & MS_SHARED) && change(tree, true, propagation) < 0) ||
         set_attributes(tree, true, mount->deep_set, mount->deep_clear) < 0 ||
         set_attributes(tree, false, mount->set, mount->clear) < 0)
         return -1;
@@ -95,15 +95,15 @@ void mounts_pass_sources(const struct config *config, const char *bundle, pid_t 
 static int open_bind(const struct rootfs *rootfs, const struct oci_mount *mount, int channel,
                      struct error *error)
 {
-    AUTO_CLOSE int passed_fds = -1;
+    AUTO_CLOSE int passed_fd = -1;
 
     if (is_passed(rootfs->config, mount) &&
-        step_expect(channel, STEP_SOURCE, NULL, &passed_fds, error) < 0)
+        step_expect(channel, STEP_SOURCE, NULL, &passed_fd, error) < 0)
         return -1;
     int tree = copy_source(rootfs, mount, AT_FDCWD, mount->source, mount->recursive);
 
-    if (tree < 0 && errno == EACCES && passed_fds >= 0)
-        tree = copy_source(rootfs, mount, passed_fds, "", mount->recursive);
+    if (tree < 0 && errno == EACCES && passed_fd >= 0)
+        tree = copy_source(rootfs, mount, passed_fd, "", mount->recursive);
     return tree < 0 ? fail_errno(error, "cannot bind '%s'", mount->source) : tree;
 }
 
@@ -166,7 +166,7 @@ static struct strings choose_options(const struct rootfs *rootfs, const struct o
 }
 
 /* Only the owner of the network namespace may mount a sysfs. Otherwise bind the host's. */
-static int borrow_sysfs(const struct rootfs *rootfs, const struct oci_mount *mount)
+static int bind_host_sysfs(const struct rootfs *rootfs, const struct oci_mount *mount)
 {
     struct oci_mount deep = *mount;
 
@@ -183,7 +183,7 @@ static int make_new(const struct rootfs *rootfs, const struct oci_mount *mount)
                           (const char *const *)options.items ?: (const char *[]){NULL},
                           (unsigned)mount->set & ~deferred);
 
-    return tree < 0 && errno == EPERM && has_type(mount, "sysfs") ? borrow_sysfs(rootfs, mount)
+    return tree < 0 && errno == EPERM && has_type(mount, "sysfs") ? bind_host_sysfs(rootfs, mount)
                                                                   : tree;
 }
 
@@ -254,7 +254,7 @@ static int fill(struct rootfs *rootfs, const struct oci_mount *mount, int tree, 
 }
 
 /* The kernel only says EINVAL, so try each option by itself to find the bad one. */
-static int blame_option(const struct oci_mount *mount, struct error *error)
+static int fail_with_option(const struct oci_mount *mount, struct error *error)
 {
     fail_errno(error, "cannot make the file system");
     for (size_t i = 0; error->number == EINVAL && !mount->bind && i < mount->options.count;
@@ -277,7 +277,7 @@ static int place(struct rootfs *rootfs, size_t index, struct error *error)
     struct stat status;
 
     if (tree < 0 || fstat(tree, &status) < 0)
-        return blame_option(mount, error);
+        return fail_with_option(mount, error);
     AUTO_CLOSE int target = target_make(rootfs->root, mount->destination, S_ISDIR(status.st_mode));
 
     if (target < 0)

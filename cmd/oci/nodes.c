@@ -29,7 +29,7 @@ static bool is_node(const struct stat *status, const struct oci_node *node)
 }
 
 /* A user namespace cannot make device nodes, so bind the host's node of that name. */
-static int borrow(int folder, const char *name, const struct oci_node *node)
+static int bind_host_node(int folder, const char *name, const struct oci_node *node)
 {
     AUTO_CLOSE int tree = mount_copy(AT_FDCWD, node->path);
     struct stat status;
@@ -58,7 +58,7 @@ static int make_node(int root, const struct oci_node *node, struct error *error)
     if (made == 0 && (node->uid || node->gid))
         made = fchownat(folder, name, node->uid, node->gid, AT_SYMLINK_NOFOLLOW);
     else if (made < 0 && errno == EPERM)
-        made = borrow(folder, name, node);
+        made = bind_host_node(folder, name, node);
     return made < 0 ? fail_errno(error, "cannot make the device '%s'", path) : 0;
 }
 

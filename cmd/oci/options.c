@@ -109,7 +109,7 @@ static const struct option_group starting = {
     },
 };
 
-static const struct option_group visiting = {
+static const struct option_group executing = {
     .title = "For exec",
     .options = (const struct cli_option[]){
         {"process", 'p', "FILE", &place_type, FIELD(exec_spec.file),
@@ -163,5 +163,5 @@ static const struct option_group ignored = {
 };
 // clang-format on
 
-const struct option_group *const oci_groups[] = {&general, &starting, &visiting, &others, NULL};
+const struct option_group *const oci_groups[] = {&general, &starting, &executing, &others, NULL};
 const struct option_group *const oci_ignored_groups[] = {&ignored, NULL};

@@ -38,7 +38,7 @@ static int write_setting(const struct setting *setting, const struct groups *gro
 
 static int apply(const struct setting *setting, const struct groups *groups, struct error *error)
 {
-    if (write_setting(setting, groups, error) == 0 || (setting->idle && errno == ENOENT) ||
+    if (write_setting(setting, groups, error) == 0 || (setting->is_default && errno == ENOENT) ||
         (setting->swap && excuse_swap_limit(error) == 0))
         return 0;
     return error_context(error, "cannot enforce %s", setting->name);

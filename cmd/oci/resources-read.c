@@ -101,7 +101,7 @@ static int add_swap(struct resources *all, const struct json *object, struct err
                                   spell(all->swap < 0 ? -1 : all->swap - all->memory, "max"));
 
     setting->swap = true;
-    setting->idle = all->swap < 0;
+    setting->is_default = all->swap < 0;
     return 0;
 }
 
@@ -121,7 +121,7 @@ static int read_memory(struct resources *all, const struct json *object, struct 
     if (all->memory)
         add(all, "memory.limit", SETTING_MEMORY, spell(all->memory, "-1"),
             spell(all->memory, "max"))
-            ->idle = all->memory < 0;
+            ->is_default = all->memory < 0;
     if (low)
         add(all, "memory.reservation", SETTING_MEMORY_RESERVATION, spell(low, "-1"),
             spell(low, "max"));
@@ -178,10 +178,10 @@ static int read_cpu(struct resources *all, const struct json *object, struct err
             add(all, "cpu.period", SETTING_CPU_PERIOD, period, all->cpu_quota ? both : period);
 
         setting->keeps_quota = !all->cpu_quota;
-        setting->idle = all->cpu_quota <= 0;
+        setting->is_default = all->cpu_quota <= 0;
     }
     if (all->cpu_quota)
-        add(all, "cpu.quota", SETTING_CPU_QUOTA, spell(all->cpu_quota, "-1"), both)->idle =
+        add(all, "cpu.quota", SETTING_CPU_QUOTA, spell(all->cpu_quota, "-1"), both)->is_default =
             all->cpu_quota < 0;
     return 0;
 }
@@ -268,7 +268,7 @@ static int read_pids(struct resources *all, const struct json *object, struct er
     const char *text = spell(all->pids, "max");
 
     if (all->pids)
-        add(all, "pids.limit", SETTING_PIDS, text, text)->idle = all->pids < 0;
+        add(all, "pids.limit", SETTING_PIDS, text, text)->is_default = all->pids < 0;
     return 0;
 }
 
@@ -290,7 +290,7 @@ int resources_read(struct resources *resources, const struct json *object, struc
         if (value && *value->text && (!is_zero || row->zero == ZERO_IS_DEFAULT))
             add(resources, xasprintf("%s.%s", row->object, row->key), row->setting, value->text,
                 value->text)
-                ->idle = is_zero;
+                ->is_default = is_zero;
     }
     return read_unified(resources, schema_member(object, "unified"), error);
 }

@@ -28,5 +28,5 @@ struct setting {
     } v1, v2;
     bool swap;
     bool keeps_quota; /* on v2, write the file's current quota before the text */
-    bool idle;        /* it asks for the default, so a missing file is no error */
+    bool is_default;  /* it asks for the default, so a missing file is no error */
 };

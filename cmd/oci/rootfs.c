@@ -14,12 +14,12 @@
 int rootfs_open(struct rootfs *rootfs, const struct config *config, const char *path, int channel,
                 struct error *error)
 {
-    unsigned ties = config->propagation & MS_PRIVATE ? MS_PRIVATE : MS_SLAVE;
+    unsigned propagation = config->propagation & MS_PRIVATE ? MS_PRIVATE : MS_SLAVE;
 
     *rootfs = (struct rootfs){.config = config};
     if (mounts_open(rootfs, channel, error) < 0)
         return -1;
-    if (mount(NULL, "/", NULL, ties | MS_REC, NULL) < 0)
+    if (mount(NULL, "/", NULL, propagation | MS_REC, NULL) < 0)
         return fail_errno(error, "cannot part the container's mounts from the host's");
     rootfs->root = mount_copy(AT_FDCWD, path);
     if (rootfs->root < 0 || mount_attach(rootfs->root, AT_FDCWD, path) < 0)

@@ -8,7 +8,7 @@
 enum step {
     STEP_END,      /* the other side has closed, or has executed its program */
     STEP_FAILED,   /* with an error */
-    STEP_BORN,     /* from an intermediate process: the pid of the one that it forked */
+    STEP_FORKED,   /* from an intermediate process: the pid of the one that it forked */
     STEP_GO,       /* to the process, with its pid as sbx-oci sees it */
     STEP_SOURCE,   /* to the process: a bind's source, if it could be opened */
     STEP_MOUNTED,  /* the process waits for the hooks that run outside */

@@ -59,7 +59,7 @@ struct call {
     struct pollfd cancel;         /* any event on this cancels the call */
 
     struct json_writer *result; /* gets one object, if the operation succeeds */
-    bool went_badly;            /* the command's exit status was not 0 */
+    bool command_failed;        /* the command's exit status was not 0 */
 };
 
 /* max-policy.c */

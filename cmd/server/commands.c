@@ -181,7 +181,7 @@ bool put_ending(struct call *call, const struct child *child)
     AUTO(json_free) struct json *report = text ? json_parse(text, length, &ignored) : NULL;
     const struct json *verdict = json_member(report, "verdict");
 
-    call->went_badly = child->status != 0;
+    call->command_failed = child->status != 0;
     json_put_string(json, "verdict", verdict ? verdict->text : "error");
     json_put_integer(json, "status", child->status);
     if (verdict)

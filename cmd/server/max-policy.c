@@ -60,19 +60,19 @@ const struct option_group broker_options = {
 };
 /* clang-format on */
 
-static void refuse_misfits(const struct broker *broker, char **operands)
+static void check_usage(const struct broker *broker, char **operands)
 {
     const struct policy *policy = &broker->max_policy.policy;
-    const char *misfit = policy->name      ? "name"
-                         : policy->detach  ? "detach"
-                         : policy->report  ? "report"
-                         : policy->changes ? "changes"
-                                           : NULL;
+    const char *per_sandbox = policy->name      ? "name"
+                              : policy->detach  ? "detach"
+                              : policy->report  ? "report"
+                              : policy->changes ? "changes"
+                                                : NULL;
 
     if (*operands)
         cli_misuse(&this_tool, "unexpected operand '%s'", *operands);
-    if (misfit)
-        cli_misuse(&this_tool, "--%s is for one sandbox, and a server makes many", misfit);
+    if (per_sandbox)
+        cli_misuse(&this_tool, "--%s is for one sandbox, and a server makes many", per_sandbox);
     if (!broker->kept_output.value || broker->kept_output.value > MOST_KEPT_OUTPUT)
         cli_misuse(&this_tool, "--keep-output: the size must be from 1 to 64M");
 }
@@ -132,7 +132,7 @@ void broker_start(struct broker *broker, char **argv, uint64_t output)
     broker->most_sandboxes.value = DEFAULT_MOST_SANDBOXES;
     broker->kept_output.value = output;
     policy_gather_max_policy(&this_tool, &line, &broker->max_policy);
-    refuse_misfits(broker, line.operands);
+    check_usage(broker, line.operands);
     broker_protect_max_policy(broker, &line);
     free(line.arguments);
     struct policy detached = broker->max_policy.policy;

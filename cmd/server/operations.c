@@ -55,7 +55,7 @@ const struct parameter isolation_parameters[] = {
     {0},
 };
 
-static const struct parameter life[] = {
+static const struct parameter lifetime[] = {
     {"name", KIND_TEXT, .help = "Letters, digits, dots, hyphens and underscores."},
     {"labels", KIND_MAP, .help = "Labels to attach."},
     {"cwd", KIND_TEXT, .help = "The folder in which commands start. ~ is the sandbox's home folder."},
@@ -94,7 +94,7 @@ static const struct operation operations[] = {
      {code, process, isolation_parameters}, perform_run_code, NULL, false},
     {"create_sandbox", "Start a sandbox that stays, to keep files and background processes from "
                        "call to call. With a command, it ends when that does.",
-     {life, command, isolation_parameters}, perform_create, NULL, false},
+     {lifetime, command, isolation_parameters}, perform_create, NULL, false},
     {"list_sandboxes", "List the sandboxes, with their state and usage.",
      {NULL}, perform_list, NULL, true},
     {"inspect_sandbox", "Show the state, CPU time, memory and process count of a sandbox.",

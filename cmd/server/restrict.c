@@ -103,22 +103,22 @@ static int choose_image(const struct call *call, struct policy *policy, struct e
     return 0;
 }
 
-static bool allows_host(const struct policy *max_policy, const struct endpoint *wish)
+static bool allows_host(const struct policy *max_policy, const struct endpoint *requested)
 {
     const struct rules *rules = &max_policy->allowed_hosts;
-    struct endpoint plain = *wish, secure = *wish;
+    struct endpoint plain = *requested, secure = *requested;
 
-    plain.port = wish->port ?: 80;
-    secure.port = wish->port ?: 443;
-    return max_policy->network == NETWORK_HOST || rules_contain(rules, wish) ||
-           (!wish->wildcard && rules_allow(rules, &plain) && rules_allow(rules, &secure));
+    plain.port = requested->port ?: 80;
+    secure.port = requested->port ?: 443;
+    return max_policy->network == NETWORK_HOST || rules_contain(rules, requested) ||
+           (!requested->wildcard && rules_allow(rules, &plain) && rules_allow(rules, &secure));
 }
 
-static bool offers_port(const struct policy *max_policy, const struct published *wish)
+static bool offers_port(const struct policy *max_policy, const struct published *requested)
 {
     for (size_t i = 0; i < max_policy->published.count; i++)
-        if (endpoints_equal(&max_policy->published.items[i].outside, &wish->outside))
-            return max_policy->published.items[i].inside == wish->inside;
+        if (endpoints_equal(&max_policy->published.items[i].outside, &requested->outside))
+            return max_policy->published.items[i].inside == requested->inside;
     return false;
 }
 
@@ -140,16 +140,16 @@ static int read_list(const struct call *call, const char *name, const struct opt
 static int restrict_network(const struct call *call, struct policy *policy, struct error *error)
 {
     const struct policy *max_policy = &call->broker->max_policy.policy;
-    const char *wish = argument_text(call, "network");
+    const char *requested = argument_text(call, "network");
     bool lists_hosts = argument(call, "allow_hosts");
 
     policy->network =
-        index_of(wish, network_name, lists_hosts ? NETWORK_NONE : max_policy->network);
+        index_of(requested, network_name, lists_hosts ? NETWORK_NONE : max_policy->network);
     if (policy->network != NETWORK_NONE && policy->network != max_policy->network &&
         max_policy->network != NETWORK_HOST)
         return refuse_call(error, REFUSED_FORBIDDEN, "this server does not offer the network '%s'",
-                           wish);
-    for (size_t i = 0; !wish && !lists_hosts && i < max_policy->allowed_hosts.count; i++)
+                           requested);
+    for (size_t i = 0; !requested && !lists_hosts && i < max_policy->allowed_hosts.count; i++)
         rules_add(&policy->allowed_hosts, &max_policy->allowed_hosts.items[i]);
     if (read_list(call, "allow_hosts", &allowed_host_type, &policy->allowed_hosts, error) < 0 ||
         read_list(call, "publish", &published_type, &policy->published, error) < 0)
@@ -171,11 +171,11 @@ static int restrict_network(const struct call *call, struct policy *policy, stru
     return 0;
 }
 
-static int add_drive(const struct drives *offered, const char *wish, struct drives *drives,
+static int add_drive(const struct drives *offered, const char *requested, struct drives *drives,
                      struct error *error)
 {
     for (unsigned i = 0; i < offered->count; i++) {
-        const char *rest = after_prefix(wish, offered->items[i].path);
+        const char *rest = after_prefix(requested, offered->items[i].path);
 
         if (!rest || (*rest && !streq(rest, ":ro")))
             continue;
@@ -186,7 +186,8 @@ static int add_drive(const struct drives *offered, const char *wish, struct driv
             (struct drive){offered->items[i].path, offered->items[i].read_only || *rest};
         return 0;
     }
-    return refuse_call(error, REFUSED_FORBIDDEN, "this server does not offer the drive '%s'", wish);
+    return refuse_call(error, REFUSED_FORBIDDEN, "this server does not offer the drive '%s'",
+                       requested);
 }
 
 static int choose_drives(const struct call *call, struct vm_policy *vm, struct error *error)

@@ -8,7 +8,7 @@
 enum { SHORTEST_ID_LIKE = 7 };
 
 /* The state folder's locks belong to the process, so its threads need a mutex too. */
-static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static size_t being_made;
 
 static bool is_own(const struct broker *broker, const struct sandbox *sandbox)
@@ -28,13 +28,13 @@ static int survey(const char *word, struct sandboxes *list, struct error *error)
 }
 
 /* Lists only the sandboxes that the server's clients may see. */
-static int survey_in_turn(const struct broker *broker, const char *word, struct sandboxes *list,
+static int survey_visible(const struct broker *broker, const char *word, struct sandboxes *list,
                           struct error *error)
 {
-    pthread_mutex_lock(&turn);
+    pthread_mutex_lock(&mutex);
     int result = survey(word, list, error);
 
-    pthread_mutex_unlock(&turn);
+    pthread_mutex_unlock(&mutex);
     if (result == 0 && !broker->opens_others)
         sandboxes_filter(list, &(struct strings){(char *[]){broker->label, NULL}, 1});
     return result;
@@ -44,7 +44,7 @@ static int survey_in_turn(const struct broker *broker, const char *word, struct 
 static struct sandbox *look_up(const struct broker *broker, const char *word,
                                struct sandboxes *list, struct error *error)
 {
-    if (survey_in_turn(broker, word, list, error) < 0)
+    if (survey_visible(broker, word, list, error) < 0)
         return NULL;
     const struct sandbox *found = sandboxes_find(list, word, error);
 
@@ -91,7 +91,7 @@ int perform_list(struct call *call, struct error *error)
 {
     AUTO(sandboxes_free) struct sandboxes list = {.with_ended = true};
 
-    if (survey_in_turn(call->broker, NULL, &list, error) < 0)
+    if (survey_visible(call->broker, NULL, &list, error) < 0)
         return -1;
     json_open_object(call->result, NULL);
     json_open_array(call->result, "sandboxes");
@@ -154,17 +154,17 @@ int perform_create(struct call *call, struct error *error)
 
     if (prepare_create(call, &child, error) < 0)
         return -1;
-    pthread_mutex_lock(&turn);
+    pthread_mutex_lock(&mutex);
     int result = reserve_place(call->broker, argument_text(call, "name"), error);
 
-    pthread_mutex_unlock(&turn);
+    pthread_mutex_unlock(&mutex);
     if (result < 0)
         return -1;
     AUTO_FREE char *id = child_run(&child, call, error);
 
-    pthread_mutex_lock(&turn);
+    pthread_mutex_lock(&mutex);
     being_made--;
-    pthread_mutex_unlock(&turn);
+    pthread_mutex_unlock(&mutex);
     if (!id)
         return -1;
     id[strcspn(id, "\n")] = '\0';

@@ -38,7 +38,7 @@ const struct node *find_exposure(const struct audit *audit, const char *host)
 }
 
 /* When root runs sbx, the program owns an id-mapped grant, and is unprivileged elsewhere. */
-static bool roots_program_may(const struct node *node, const char *host, mode_t stranger)
+static bool roots_program_may(const struct node *node, const char *host, mode_t other_bit)
 {
     AUTO_FREE char *parent = path_parent(host);
     struct stat status;
@@ -46,9 +46,9 @@ static bool roots_program_may(const struct node *node, const char *host, mode_t 
     if (stat(host, &status) < 0)
         return false;
     bool owner = node->owned && status.st_uid == node->uid;
-    bool member = node->owned && status.st_gid == node->gid && (status.st_mode & (stranger << 3));
+    bool member = node->owned && status.st_gid == node->gid && (status.st_mode & (other_bit << 3));
 
-    return (owner || member || (status.st_mode & stranger)) &&
+    return (owner || member || (status.st_mode & other_bit)) &&
            (streq(host, node->source) || roots_program_may(node, parent, S_IXOTH));
 }
 

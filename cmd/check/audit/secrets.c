@@ -174,7 +174,7 @@ static void look_in(struct audit *audit, const char *folder, const char *names, 
     }
 }
 
-static void look_where_told(struct audit *audit, const char *variables, path_check *check)
+static void look_at_variables(struct audit *audit, const char *variables, path_check *check)
 {
     AUTO(strings_free) struct strings names = strings_split(variables, ' ');
 
@@ -194,10 +194,10 @@ static void look_at_usual_places(struct audit *audit)
             if (row->kind == SECRET || row->kind == SECRET_FOLDER || row->kind == SECRET_LINES)
                 look_in(audit, audit->homes.items[i], row->pattern, check_credentials);
     look_in(audit, "/", system_credentials, check_credentials);
-    look_where_told(audit, secret_variables, check_credentials);
+    look_at_variables(audit, secret_variables, check_credentials);
     look_in(audit, "/", system_sockets, check_socket);
     look_in(audit, getenv("XDG_RUNTIME_DIR") ?: runtime, runtime_sockets, check_socket);
-    look_where_told(audit, socket_variables, check_socket);
+    look_at_variables(audit, socket_variables, check_socket);
 }
 
 /* A file that merely lies in the current folder is not serious: a project may have test data. */

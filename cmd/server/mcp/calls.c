@@ -18,7 +18,7 @@ struct pending {
     struct pending *next;
 };
 
-static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct pending *first;
 static int last_gone = -1; /* an eventfd, written when no call is pending */
 
@@ -66,13 +66,13 @@ static void forget(struct pending *pending)
 {
     struct pending **link = &first;
 
-    pthread_mutex_lock(&turn);
+    pthread_mutex_lock(&mutex);
     while (*link != pending)
         link = &(*link)->next;
     *link = pending->next;
     if (!first)
         eventfd_write(last_gone, 1);
-    pthread_mutex_unlock(&turn);
+    pthread_mutex_unlock(&mutex);
     close(pending->cancel);
     json_free(&pending->request.root);
     free(pending);
@@ -91,7 +91,7 @@ static void *work(void *context)
     AUTO(json_free) struct json *data = is_done ? json_parse(text, strlen(text), &error) : NULL;
 
     if (poll(&call.cancel, 1, 0) == 0)
-        send_result(request, data ? text : error.text, data, !data || call.went_badly);
+        send_result(request, data ? text : error.text, data, !data || call.command_failed);
     forget(pending);
     return NULL;
 }
@@ -101,10 +101,10 @@ static void start(struct rpc_request *request, const struct operation *operation
     struct pending *pending = xcalloc(1, sizeof(*pending));
     pthread_t thread;
 
-    pthread_mutex_lock(&turn);
+    pthread_mutex_lock(&mutex);
     *pending = (struct pending){*request, operation, eventfd(0, EFD_CLOEXEC), first};
     first = pending;
-    pthread_mutex_unlock(&turn);
+    pthread_mutex_unlock(&mutex);
     request->root = NULL;
     if (pending->cancel >= 0 && pthread_create(&thread, NULL, work, pending) == 0) {
         pthread_detach(thread);
@@ -131,18 +131,18 @@ void mcp_call(struct rpc_request *request)
 
 void mcp_cancel(const struct json *id)
 {
-    pthread_mutex_lock(&turn);
+    pthread_mutex_lock(&mutex);
     for (const struct pending *pending = first; id && pending; pending = pending->next)
         if (pending->request.id->type == id->type && streq(pending->request.id->text, id->text))
             eventfd_write(pending->cancel, 1);
-    pthread_mutex_unlock(&turn);
+    pthread_mutex_unlock(&mutex);
 }
 
 void mcp_await_calls(int signals)
 {
-    pthread_mutex_lock(&turn);
+    pthread_mutex_lock(&mutex);
     last_gone = eventfd(!first, EFD_CLOEXEC);
-    pthread_mutex_unlock(&turn);
+    pthread_mutex_unlock(&mutex);
     struct pollfd events[] = {{last_gone, POLLIN, 0}, {signals, POLLIN, 0}, {STDOUT_FILENO, 0, 0}};
 
     poll(events, COUNT(events), LAST_CALLS_MILLISECONDS);

@@ -30,15 +30,15 @@ static void introduce(struct json_writer *json, const struct broker *broker)
 
 static void initialize(struct rpc_request *request)
 {
-    const struct json *wish = json_member(request->params, "protocolVersion");
+    const struct json *requested = json_member(request->params, "protocolVersion");
     const char *version = handshake_versions[0];
 
-    if (!wish || wish->type != JSON_STRING) {
+    if (!requested || requested->type != JSON_STRING) {
         rpc_refuse(request->id, RPC_INVALID_PARAMS, "'protocolVersion' must be a string");
         return;
     }
     for (size_t i = 0; i < COUNT(handshake_versions); i++)
-        if (streq(wish->text, handshake_versions[i]))
+        if (streq(requested->text, handshake_versions[i]))
             version = handshake_versions[i];
     struct json_writer *json = rpc_begin_reply(request->id, "result");
 

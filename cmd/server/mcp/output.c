@@ -31,12 +31,12 @@ static int write_line(const char *line)
 
 void mcp_send(struct json_writer *json)
 {
-    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     AUTO_FREE char *line = json_finish(json);
 
-    pthread_mutex_lock(&turn);
+    pthread_mutex_lock(&mutex);
     /* The client has gone, so signal the main thread to exit. */
     if (write_line(line) < 0)
         kill(getpid(), SIGHUP);
-    pthread_mutex_unlock(&turn);
+    pthread_mutex_unlock(&mutex);
 }
