@@ -21,7 +21,7 @@ static const struct cli_option options[] = {
      .help = "listen on a Unix socket there, for its owner only", .complete = COMPLETE_FILE},
     {"all-sandboxes", 0, NULL, &flag_type, offsetof(struct settings, broker.opens_others),
      .help = "let clients see and use your other sandboxes too",
-     .details = "Those are not held to the ceiling."},
+     .details = "The maximum policy does not apply to them."},
     {0},
 };
 
@@ -60,11 +60,11 @@ static const struct option_group *const groups[] = {&group, &broker_options, NUL
 static const struct option_group *const max_policy[] = {RUNNER_GROUPS, &vm_options, NULL};
 
 static const struct example examples[] = {
-    {"Serve sandboxes of at most 1 GiB, which end when they are left alone",
+    {"Serve sandboxes of at most 1 GiB, which end when they are idle",
      "sbx-api --socket ~/sbx.sock --no-cwd -m 1G --idle-timeout 10m"},
     {"Run a command through it",
      "curl --unix-socket ~/sbx.sock http://sbx/v1/run -d '{\"command\": \"id\"}'"},
-    {"Take the ceiling from a file", "sbx-api --socket ~/sbx.sock --policy ceiling.json"},
+    {"Take the maximum policy from a file", "sbx-api --socket ~/sbx.sock --policy max.json"},
     {0},
 };
 

@@ -30,7 +30,7 @@ static const struct option_group host_group = {
         {"require", 0, "TIER", &choice_list_type, FIELD(required),
          .help = "exit with 1 unless this tier or feature works",
          .details = "Several may have commas between them. Without `--json` nothing else is "
-                    "probed, and only a miss is printed.",
+                    "probed, and only failures are printed.",
          .choices = subject_name},
         {"json", 0, NULL, &flag_type, FIELD(json),
          .help = "print JSON, in this or any other mode"},
@@ -46,7 +46,7 @@ static const struct option_group advice_group = {
         {"trust", 0, "LEVEL", &choice_type, FIELD(question.trust),
          .help = "how far the code is trusted",
          .details = "The default, `untrusted`, may be careless or opportunistic. `hostile` code "
-                    "comes from someone who would spend an exploit on you.",
+                    "comes from someone who may use an exploit against you.",
          .choices = trust_name},
         {"workload", 0, "KIND", &choice_type, FIELD(question.workload),
          .help = "what kind of code it is",
@@ -70,7 +70,7 @@ static const struct option_group advice_group = {
 };
 
 static const struct option_group check_group = {
-    .title = "Policies and walls",
+    .title = "Auditing and self-testing",
     .options = (const struct cli_option[]){
         {"audit", 0, NULL, &flag_type, FIELD(audit),
          .help = "name what a runner's options would expose",
@@ -80,7 +80,7 @@ static const struct option_group check_group = {
          .help = "audit this policy file",
          .complete = COMPLETE_FILE},
         {"selftest", 0, NULL, &flag_type, FIELD(selftest),
-         .help = "try the walls of real sandboxes against decoys"},
+         .help = "test the isolation of real sandboxes against decoys"},
         {"tier", 0, "TIER", &tier_type, FIELD(runner.policy.tier),
          .help = "the one tier to self-test, or to audit for",
          .choices = tier_name},
@@ -272,9 +272,10 @@ static const struct option_group *const runners[] = {RUNNER_GROUPS, TIER_GROUPS,
 static const struct example examples[] = {
     {"See what works here, and how to fix the rest", "sbx-check"},
     {"In CI, stop unless virtual machines work, and on KVM", "sbx-check --require vm,kvm"},
-    {"Choose a tier for a stranger's program", "sbx-check --advise --trust hostile --measure"},
+    {"Choose a tier for a program that may be hostile",
+     "sbx-check --advise --trust hostile --measure"},
     {"See what a command line would expose", "sbx-check --audit -w --net host npm install"},
-    {"See the walls hold", "sbx-check --selftest"},
+    {"Check that each tier's isolation works", "sbx-check --selftest"},
     {0},
 };
 

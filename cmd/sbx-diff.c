@@ -41,7 +41,7 @@ static const struct cli_option options[] = {
     {"unified", 'u', NULL, &flag_type, offsetof(struct settings, patch),
      .help = "print a patch that git apply accepts"},
     {"all", 'a', NULL, &flag_type, offsetof(struct settings, all),
-     .help = "show each change by itself: fold nothing, and find no renames"},
+     .help = "show .git and ignored files too, and detect no renames"},
     {"apply", 0, NULL, &flag_type, offsetof(struct settings, apply),
      .help = "write the changes to the folder that they came from"},
     {"directory", 'C', "DIR", &text_type, offsetof(struct settings, folder),
@@ -65,7 +65,7 @@ static void check_usage(const struct settings *settings)
     if (settings->force && !settings->apply)
         cli_misuse(&this_tool, "--force goes only with --apply");
     if (settings->all && settings->apply)
-        cli_misuse(&this_tool, "--all does not go with --apply, which folds nothing");
+        cli_misuse(&this_tool, "--all does not go with --apply, which covers all files anyway");
 }
 
 static bool needs_folder(const struct settings *settings)
@@ -134,9 +134,8 @@ static int read_kept(struct review *review, const struct settings *settings, str
         return error_context(error, "cannot read the changes of %s", stored->id);
     if (!stored_is_unsynced(stored))
         return 0;
-    fail(error,
-         "the machine has stopped since these changes were made, and they were never listed, "
-         "so the last files may be cut short");
+    fail(error, "the machine went down before these changes were fully saved, "
+                "so the last files may be cut short");
     if (settings->apply && !settings->force)
         return error_remedy(error, "read them, then add --force");
     complain(error);
@@ -301,8 +300,8 @@ static void mention_held(const struct changeset *set, const enum hazard *held)
     AUTO_FREE char *quoted = example ? text_quote(example) : NULL;
 
     if (quoted)
-        say("the host may run these unasked; read one with -u, and apply it by naming it after "
-            "the archive or --last: %s%s",
+        say("the host may run these automatically; read one with -u, and apply it by naming it "
+            "after the archive or --last: %s%s",
             *example == '-' ? "./" : "", quoted);
 }
 

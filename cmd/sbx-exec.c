@@ -24,7 +24,7 @@ static const struct cli_option options[] = {
     {"kill-after", 'k', "DURATION", &time_limit_type, FIELD(kill_after),
      .help = "wait this long between TERM and KILL (default 2s)"},
     {"max-output", 0, "SIZE", &size_limit_type, FIELD(max_output),
-     .help = "end them when they print more than this"},
+     .help = "end the command when it prints more than this"},
     {"report", 0, "FILE", &path_type, FIELD(report), .help = "write how it ended to FILE, as JSON",
      .details = "See `sbx-report`(5).", .complete = COMPLETE_FILE},
     {"no-terminal-filter", 0, NULL, &flag_type, FIELD(no_terminal_filter),
@@ -73,7 +73,7 @@ static const struct example examples[] = {
 const struct tool this_tool = {
     .name = "sbx-exec",
     .synopsis = "[OPTION]... SANDBOX COMMAND [ARGUMENT]...",
-    .summary = "Run COMMAND in a sandbox that runs already, with its files, walls and limits.",
+    .summary = "Run COMMAND in a running sandbox, with its files, isolation and limits.",
     .groups = groups,
     .unlisted = unlisted,
     .examples = examples,

@@ -36,7 +36,8 @@ static const struct cli_option options[] = {
      .complete = COMPLETE_SIGNAL, .dash_form = true},
     {"pause", 0, NULL, &flag_type, offsetof(struct settings, pause),
      .help = "stop all their processes, until --resume"},
-    {"resume", 0, NULL, &flag_type, offsetof(struct settings, resume), .help = "let them go on"},
+    {"resume", 0, NULL, &flag_type, offsetof(struct settings, resume),
+     .help = "resume paused sandboxes"},
     {0},
 };
 

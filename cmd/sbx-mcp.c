@@ -36,7 +36,7 @@ static const struct example examples[] = {
     {"Let an agent read this folder, with no network", "sbx-mcp"},
     {"Let it change a project and install packages, in a virtual machine",
      "sbx-mcp --tier vm --rw ~/app -C ~/app --allow-host registry.example.org"},
-    {"Take the ceiling from a file", "sbx-mcp --policy agent.json"},
+    {"Take the maximum policy from a file", "sbx-mcp --policy agent.json"},
     {0},
 };
 
@@ -44,7 +44,7 @@ const struct tool this_tool = {
     .name = "sbx-mcp",
     .synopsis = "[OPTION]... [RUNNER-OPTION]...",
     .summary = "Serve sandboxes to an agent over the Model Context Protocol, on standard input and "
-               "output. They end when it does.",
+               "output. They end when the server does.",
     .groups = groups,
     .unlisted = max_policy,
     .examples = examples,

@@ -255,7 +255,7 @@ static const struct tool_command commands[] = {
     {"pause", "ID", "freeze its processes", 1, 1, "", .run = run_pause},
     {"resume", "ID", "thaw them", 1, 1, "", .run = run_resume},
     {"update", "ID", "change its limits", 1, 1, " resources ", .run = run_update},
-    {"ps", "ID", "print the numbers of its processes", 1, 1, " format ", .run = run_ps},
+    {"ps", "ID", "print the pids of its processes", 1, 1, " format ", .run = run_ps},
     {"list", "", "list the containers", 0, 0, " format quiet ", .run = run_list},
     {"features", "", "print what a config may ask for, as JSON", 0, 0, "", .run = run_features},
     {0},

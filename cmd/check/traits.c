@@ -81,7 +81,7 @@ static const char *find_objection(enum tier tier, const struct question *questio
         return "exploits for V8's compilers are common, and with one the script is native code "
                "that shares the host's kernel";
     if (!tier_is_native(tier) && (question->needs[NEED_ROOT] || question->needs[NEED_KERNEL]))
-        return "its programs meet neither users nor a kernel";
+        return "its programs have no users and no kernel";
     if (tier == TIER_PROCESS && question->needs[NEED_KERNEL])
         return "its filter denies mounts, namespaces and other parts of the kernel";
     if (tier == TIER_GVISOR && question->needs[NEED_KERNEL])
@@ -102,7 +102,7 @@ static void weigh_workload(struct candidate *candidate, const struct question *q
     }
     if (candidate->tier == TIER_WASM && question->trust == TRUST_HOSTILE)
         strings_add(&candidate->reasons,
-                    "It is fit for hostile code because a module never meets the host's kernel: "
+                    "It is fit for hostile code because a module cannot call the host's kernel: "
                     "it would have to break Wasmtime first, which is built as a boundary.");
 }
 

@@ -94,8 +94,8 @@ static const struct option_group starting = {
         {"detach", 'd', NULL, &flag_type, FIELD(launch.detached),
          .help = "return once the program has started"},
         {"pid-file", 0, "FILE", &place_type, FIELD(launch.pid_file),
-         .help = "write the number of the process to FILE",
-         .details = "It has no newline. That process carries the exit status.",
+         .help = "write the pid of the process to FILE",
+         .details = "There is no newline. The process's exit status is the program's.",
          .complete = COMPLETE_FILE},
         {"console-socket", 0, "PATH", &place_type, FIELD(launch.console_socket),
          .help = "send the master of the terminal to this socket", .complete = COMPLETE_FILE},
@@ -139,7 +139,7 @@ static const struct option_group others = {
     .options = (const struct cli_option[]){
         {"all", 'a', NULL, &flag_type, FIELD(all), .help = "kill: signal every process"},
         {"force", 'f', NULL, &flag_type, FIELD(force),
-         .help = "delete: kill it first, and do not mind if there is none"},
+         .help = "delete: kill it first, and ignore a missing container"},
         {"format", 0, "FORMAT", &choice_type, FIELD(format),
          .help = "list, ps: print in this form",
          .details = "With these two commands, `-f` is short for it.", .choices = format_name},
@@ -155,7 +155,7 @@ static const struct option_group ignored = {
     .title = "From runc",
     .options = (const struct cli_option[]){
         {"debug", 0, NULL, &ignored_type, 0, .help = "no effect"},
-        {"rootless", 0, "MODE", &ignored_type, 0, .help = "no effect: it is found out"},
+        {"rootless", 0, "MODE", &ignored_type, 0, .help = "no effect: it is detected"},
         {"no-subreaper", 0, NULL, &ignored_type, 0, .help = "no effect: there is none"},
         {"no-pivot", 0, NULL, &flag_type, FIELD(no_pivot), .help = "refused"},
         {0},

@@ -20,7 +20,7 @@ int rootfs_open(struct rootfs *rootfs, const struct config *config, const char *
     if (mounts_open(rootfs, channel, error) < 0)
         return -1;
     if (mount(NULL, "/", NULL, propagation | MS_REC, NULL) < 0)
-        return fail_errno(error, "cannot part the container's mounts from the host's");
+        return fail_errno(error, "cannot separate the container's mounts from the host's");
     rootfs->root = mount_copy(AT_FDCWD, path);
     if (rootfs->root < 0 || mount_attach(rootfs->root, AT_FDCWD, path) < 0)
         return fail_errno(error, "cannot mount the root '%s'", path);

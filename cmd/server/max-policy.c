@@ -39,7 +39,7 @@ const struct option_group broker_options = {
          .help = "let a client choose this image",
          .complete = COMPLETE_FILE},
         {"max-sandboxes", 0, "N", &count_limit_type, FIELD(most_sandboxes),
-         .help = "let clients have N sandboxes that stay (default 64)",
+         .help = "let clients have N persistent sandboxes (default 64)",
          .details = "Those that have ended count until they are destroyed."},
         {"total-memory", 0, "SIZE", &size_limit_type, FIELD(total_memory),
          .help = "let all sandboxes together use this much memory",
@@ -55,8 +55,8 @@ const struct option_group broker_options = {
          .details = "Of a longer stream, the start and the end are kept. SIZE is at most 64M."},
         {0},
     },
-    .note = "The options of sbx-run and sbx-vm, and --policy, set the ceiling: a client can ask "
-            "for less, and never for more.",
+    .note = "The options of sbx-run and sbx-vm, and --policy, set the maximum policy: a client "
+            "can ask for less, and never for more.",
 };
 /* clang-format on */
 

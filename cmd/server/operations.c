@@ -23,13 +23,13 @@ static const struct parameter code[] = {
      .is_required = true, CHOICES("python", "javascript", "typescript", "sh", "bash")},
     {"code", KIND_TEXT, .help = "The program, of at most 128 KiB. Print what you want to see.",
      .is_required = true},
-    {"sandbox", KIND_TEXT, .help = "Run in this sandbox that stays, instead of a fresh one."},
+    {"sandbox", KIND_TEXT, .help = "Run in this persistent sandbox, instead of a fresh one."},
     {0},
 };
 
 static const struct parameter process[] = {
     {"stdin", KIND_TEXT, .help = "Its standard input."},
-    {"encoding", KIND_TEXT, .help = "That of stdin, stdout and stderr. The default is utf-8.",
+    {"encoding", KIND_TEXT, .help = "For stdin, stdout and stderr. The default is utf-8.",
      .choices = encodings},
     {"cwd", KIND_TEXT, .help = "The folder to start in. ~ is the sandbox's home folder."},
     {"env", KIND_MAP, .help = "More environment variables."},
@@ -76,7 +76,7 @@ static const struct parameter reading[] = {
 };
 
 static const struct parameter encoded[] = {
-    {"encoding", KIND_TEXT, .help = "That of the content. The default is utf-8; NUL needs base64.", .choices = encodings},
+    {"encoding", KIND_TEXT, .help = "For the content. The default is utf-8; NUL needs base64.", .choices = encodings},
     {0},
 };
 
@@ -89,10 +89,10 @@ static const struct operation operations[] = {
     {"run", "Run a command in a fresh sandbox, which is gone afterwards. Returns its verdict, "
             "status and output.",
      {command, process, isolation_parameters}, perform_run, begin_run, false},
-    {"run_code", "Run a snippet of code, in a fresh sandbox or in one that stays. Returns its "
+    {"run_code", "Run a snippet of code, in a fresh or a persistent sandbox. Returns its "
                  "verdict, status and output.",
      {code, process, isolation_parameters}, perform_run_code, NULL, false},
-    {"create_sandbox", "Start a sandbox that stays, to keep files and background processes from "
+    {"create_sandbox", "Start a persistent sandbox, to keep files and background processes from "
                        "call to call. With a command, it ends when that does.",
      {lifetime, command, isolation_parameters}, perform_create, NULL, false},
     {"list_sandboxes", "List the sandboxes, with their state and usage.",
@@ -105,7 +105,7 @@ static const struct operation operations[] = {
      {target}, perform_resume, NULL, false},
     {"destroy_sandbox", "End a sandbox, and discard its private files and its logs.",
      {target}, perform_destroy, NULL, false},
-    {"exec", "Run a command in a sandbox that stays. Returns its verdict, status and output. What "
+    {"exec", "Run a command in a persistent sandbox. Returns its verdict, status and output. What "
              "it starts in the background goes on, if its output is sent to a file.",
      {target, command, process}, perform_exec, begin_exec, false},
     {"read_logs", "Show the output of the command that a sandbox was created with.",

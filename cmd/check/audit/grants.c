@@ -107,7 +107,7 @@ static void check_home(struct audit *audit, const char *home)
 static void report_startup_file(struct audit *audit, const char *host)
 {
     audit_add(audit, SEVERITY_SERIOUS, "home", host, "grant it with --ro, or not at all",
-              "'%s' is writable, and steers what runs outside the sandbox", host);
+              "'%s' is writable, and controls what runs outside the sandbox", host);
 }
 
 static void check_startup_parts(struct audit *audit, const char *folder)
@@ -165,7 +165,7 @@ static void check_device(struct audit *audit, const char *host, mode_t type)
 
     if (S_ISBLK(type) || lies_in(host, memory, COUNT(memory)))
         audit_add(audit, SEVERITY_SERIOUS, "device", host, "give it a copy in a file instead",
-                  "the device '%s' gives what it holds without regard to any permission", host);
+                  "the device '%s' exposes its contents regardless of file permissions", host);
     else if (stat(host, &status) < 0 || !is_memory_device(&status))
         audit_add(audit, SEVERITY_WARNING, "device", host, "leave it out unless the job needs it",
                   "the device '%s' lets the program talk to a driver of the host's kernel", host);

@@ -145,14 +145,13 @@ static void check_socket(struct audit *audit, const char *host)
 
     if (is_surely_closed(audit, node))
         audit_add(audit, SEVERITY_WARNING, "socket", host, fix,
-                  "the socket '%s' shows %s; it cannot be called here, but with another kernel or "
-                  "tier it might",
+                  "the socket '%s' is visible %s; connections to it fail here, but with another "
+                  "kernel or tier they might not",
                   host, route);
     else
-        audit_add(
-            audit, SEVERITY_SERIOUS, "socket", host, fix,
-            "the socket '%s' is within reach %s; whoever calls it can act outside the sandbox",
-            host, route);
+        audit_add(audit, SEVERITY_SERIOUS, "socket", host, fix,
+                  "the socket '%s' is within reach %s; a client of it can act outside the sandbox",
+                  host, route);
 }
 
 static void look_at(struct audit *audit, const char *path, path_check *check)
@@ -253,7 +252,7 @@ static void search(struct audit *audit)
         if (S_ISSOCK(node->type))
             audit_add(audit, SEVERITY_WARNING, "socket", node->source,
                       "leave it out unless the job needs it",
-                      "the program can call the socket '%s', and have its server act for it",
+                      "the program can connect to the socket '%s', and have its server act for it",
                       node->source);
         if (S_ISDIR(node->type) && !matches(unsearched_names, path_name(node->source)))
             strings_add(&queue, node->source);

@@ -38,10 +38,10 @@ static void check_tier(struct audit *audit)
                   "a profile replaces the built-in allow-list, and may open more of the kernel");
     if (policy->tier == TIER_VM && audit->settings->vm.accel == ACCEL_TCG)
         audit_add(audit, SEVERITY_WARNING, "kernel", "--accel", "use --accel kvm",
-                  "the machine is emulated, which is a weaker wall than KVM");
+                  "the machine is emulated, which is weaker isolation than KVM");
     if (policy->tier == TIER_VM && audit->settings->vm.accel == ACCEL_AUTO)
         audit_add(audit, SEVERITY_NOTE, "kernel", "--accel", "add --accel kvm",
-                  "on a host without KVM the machine is emulated, which is a weaker wall");
+                  "on a host without KVM the machine is emulated, which is weaker isolation");
     if (policy->tier == TIER_PROCESS)
         audit_add(audit, SEVERITY_NOTE, "kernel", "--tier",
                   "for hostile code, see 'sbx-check --advise --trust hostile'",

@@ -4,9 +4,9 @@ info:
   version: "1"
   description: |
     Sandboxes over REST, on the Unix socket of sbx-api(1). The server's options
-    are a ceiling: a request can ask for less, and is refused if it asks for
-    more. Replies may gain keys. In a request, null is the same as a missing
-    key, and an unknown key is an error.
+    are the maximum policy: a request can ask for less, and is refused if it
+    asks for more. Replies may gain keys. In a request, null is the same as a
+    missing key, and an unknown key is an error.
 
 paths:
   /v1:
@@ -15,7 +15,7 @@ paths:
       summary: What the server offers.
       responses:
         "200":
-          description: The ceiling is a policy file without its variables.
+          description: The key ceiling is the maximum policy, as a policy file without variables.
           content:
             application/json:
               schema:
@@ -48,7 +48,7 @@ paths:
   /v1/run-code:
     post:
       operationId: run_code
-      summary: Run a snippet, in a fresh sandbox or in one that stays.
+      summary: Run a snippet, in a fresh or a persistent sandbox.
       requestBody:
         required: true
         content:
@@ -85,7 +85,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     post:
       operationId: create_sandbox
-      summary: Start a sandbox that stays. With a command, it ends when that does.
+      summary: Start a persistent sandbox. With a command, it ends when the command does.
       requestBody:
         content:
           application/json:
@@ -102,13 +102,13 @@ paths:
     parameters: [{$ref: "#/components/parameters/sandbox"}]
     get:
       operationId: inspect_sandbox
-      summary: Its state and usage.
+      summary: The sandbox's state and usage.
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: destroy_sandbox
-      summary: End it with TERM and then KILL, and remove its logs.
+      summary: End the sandbox with TERM and then KILL, and remove its logs.
       responses:
         "200":
           description: It is gone.
@@ -125,7 +125,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/sandbox"}]
     post:
       operationId: pause_sandbox
-      summary: Stop all its processes.
+      summary: Pause all the sandbox's processes.
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Error"}
@@ -134,7 +134,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/sandbox"}]
     post:
       operationId: resume_sandbox
-      summary: Let them go on.
+      summary: Resume a paused sandbox.
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Error"}
@@ -143,7 +143,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/sandbox"}]
     post:
       operationId: exec
-      summary: Run a command in it. Closing the connection ends the command.
+      summary: Run a command in the sandbox. Closing the connection ends the command.
       parameters: [{$ref: "#/components/parameters/stream"}]
       requestBody:
         required: true
@@ -161,7 +161,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/sandbox"}]
     get:
       operationId: read_logs
-      summary: The output of the command that it was created with.
+      summary: The output of the command that the sandbox was created with.
       parameters:
         - {name: encoding, in: query, schema: {$ref: "#/components/schemas/Encoding"}}
       responses:
@@ -190,7 +190,7 @@ paths:
     put:
       operationId: write_file
       summary: Upload a file, making the folders above it.
-      description: It takes the place of the old one when it is whole, if the folder is writable.
+      description: If the folder is writable, the old file is replaced only by a complete upload.
       requestBody:
         content:
           application/octet-stream: {}
@@ -258,11 +258,11 @@ components:
           schema: {$ref: "#/components/schemas/Event"}
     Error:
       description: |
-        400 the request is malformed; 403 it is above the ceiling, or the caller
-        is in a sandbox; 404 there is no such path, sandbox or file; 405 the path
-        takes other methods; 409 the sandbox is paused or has ended, or its name
-        is taken; 413 the body or the command is too long; 422 the sandbox could
-        not do it; 429 there are too many calls or sandboxes.
+        400 the request is malformed; 403 it exceeds the maximum policy, or the
+        caller is in a sandbox; 404 there is no such path, sandbox or file; 405 the
+        path takes other methods; 409 the sandbox is paused or has ended, or its
+        name is taken; 413 the body or the command is too long; 422 the operation
+        failed; 429 there are too many calls or sandboxes.
       content:
         application/json:
           schema:
@@ -297,7 +297,7 @@ components:
       properties:
         language: {enum: [python, javascript, typescript, sh, bash]}
         code: {type: string}
-        sandbox: {type: string, description: Run in this one instead of a fresh one.}
+        sandbox: {type: string, description: Run in this sandbox instead of a fresh one.}
     Process:
       type: object
       properties:
@@ -307,7 +307,7 @@ components:
         env: {$ref: "#/components/schemas/Map"}
         timeout:
           $ref: "#/components/schemas/Quantity"
-          description: The default is 300, or the ceiling if that is less.
+          description: The default is 300, or the server's limit if that is less.
     Life:
       type: object
       properties:

@@ -17,8 +17,9 @@ static void introduce(struct json_writer *json, const struct broker *broker)
     AUTO_FREE char *instructions = xasprintf(
         "These tools run code in Linux sandboxes. A sandbox can write to its own /tmp and home "
         "folder, which last as long as it does. It has no network and cannot change the host's "
-        "files, unless the ceiling below grants that (net, allow-host, rw). Arguments can only "
-        "narrow the ceiling. A verdict other than \"exited\" says what ended a command. %s",
+        "files, unless the maximum policy below (\"ceiling\") grants that (net, allow-host, rw). "
+        "Arguments can only restrict that policy. A verdict other than \"exited\" says what ended "
+        "a command. %s",
         description);
 
     json_open_object(json, "capabilities");
