@@ -129,7 +129,7 @@ clear_of() {
     fake_host tcg
     run -0 "$KIT/sbx-check"
     grep -Eq "^process +yes +Linux $(uname -r)" <<<"$output"
-    grep -Eq '^vm +yes .*emulated: slower and a weaker wall' <<<"$output"
+    grep -Eq '^vm +yes .*emulated: less speed and weaker isolation' <<<"$output"
     grep -A2 '^wasm  *no ' <<<"$output" | grep -q 'remedy: .*setup --wasm'
     lacks "$output" $'\e'
     fake_host kvm

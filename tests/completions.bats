@@ -42,8 +42,12 @@ teardown() {
 # press_tab SHELL-COMMAND LINE: prints what the line has become.
 press_tab() {
     rm -f "$LINE_FILE"
-    printf '%s\t\024\n' "$2" |
+    # Through a FIFO that never ends: at the end of its input, script waits two seconds.
+    [[ -p $HOME/keys ]] || mkfifo "$HOME/keys"
+    {
+        printf '%s\t\024\n' "$2" >&0
         SHELL=/bin/sh timeout $((30 * SBX_TIME_SCALE)) script -qec "exec $1" /dev/null >/dev/null
+    } <>"$HOME/keys"
     cat "$LINE_FILE"
 }
 

@@ -1,15 +1,14 @@
 check_PROGRAMS += \
+	%D%/unit/base \
 	%D%/unit/escapes \
 	%D%/unit/filter \
 	%D%/unit/json \
 	%D%/unit/path \
+	%D%/unit/protocol-state \
 	%D%/unit/resources \
 	%D%/unit/state \
 	%D%/unit/text \
 	%D%/unit/units
-if VM
-check_PROGRAMS += %D%/unit/protocol-state
-endif
 
 EXTRA_DIST += \
 	%D%/templates.bats \
@@ -50,6 +49,8 @@ EXTRA_DIST += \
 	%D%/fixtures \
 	%D%/gateway.bats \
 	%D%/gvisor.bats \
+	%D%/libexec.bats \
+	%D%/sanitizer-options.c \
 	%D%/tier.bats \
 	%D%/helpers.bash \
 	%D%/packages \
@@ -83,6 +84,26 @@ fast_tests = %D%/unit %D%/fuzz/replay.bats %D%/guards %D%/cli.bats %D%/policy.ba
 .PHONY: check-fast
 check-fast:
 	@SBX_RUNNER=sbx-run SBX_TEST_AS=root $(MAKE) $(AM_MAKEFLAGS) check TESTS='$(fast_tests)'
+
+# The unit tests and the process tier's suites, on a second build with ASan and UBSan.
+sanitizer_tests = %D%/unit %D%/fuzz/replay.bats %D%/conformance \
+	$(patsubst %,%D%/%.bats,diff explain formats gateway policy process review seccomp state store)
+sanitizer_cflags = -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+
+%D%/sanitized/Makefile:
+	$(MKDIR_P) $(@D)
+	$(CC) -fPIC -c -o $(@D)/options.o $(srcdir)/%D%/sanitizer-options.c
+	cd $(@D) && '$(abs_top_srcdir)/configure' --quiet --without-wasmtime \
+		CFLAGS='$(sanitizer_cflags)' LDFLAGS='$(abs_builddir)/$(@D)/options.o'
+
+.PHONY: check-sanitizers clean-sanitized
+check-sanitizers: %D%/sanitized/Makefile
+	@SBX_RUNNER=sbx-run SBX_TEST_AS=root SBX_TIME_SCALE=3 \
+		$(MAKE) -C %D%/sanitized check TESTS='$(sanitizer_tests)'
+
+clean-local: clean-sanitized
+clean-sanitized:
+	rm -rf %D%/sanitized
 
 include tests/bench/local.mk
 include tests/lab/local.mk

@@ -272,3 +272,14 @@ kept() {
 sbx-snap: '$ID' is in use"
     same "$(entries) $(sbx-snap ls -n)" '1 '
 }
+
+@test "under sudo, a run that keeps nothing also keeps --apply from an earlier one's changes" {
+    is_root || skip "only for root"
+    install -d -o 54321 "$SBX_STORE_DIR"
+    sandbox --cow . touch a
+    same "$(sbx-diff)" 'A a'
+    sandbox --cow . true
+    run -1 sbx-diff --apply
+    contains "$output" 'add --sandbox'
+    [[ ! -e a ]]
+}

@@ -14,7 +14,7 @@ load vm
     ! grep -qwE 'vmx|svm' /proc/cpuinfo || skip "this CPU has hardware virtualisation"
     run -0 --separate-stderr bounded sbx-vm --report "$REPORT" echo ran
     same "$output ${#stderr_lines[@]} $(report .accel)" "ran 1 tcg"
-    for part in 'weaker wall' 'no hardware virtualisation' 'nested virtualisation'; do
+    for part in 'weaker isolation' 'no hardware virtualisation' 'nested virtualisation'; do
         contains "$stderr" "$part"
     done
     run -125 bounded sbx-vm --accel kvm --report "$REPORT" echo the-program-ran

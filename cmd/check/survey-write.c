@@ -24,8 +24,9 @@ static char *describe_tier(const struct survey *survey, enum tier tier)
 
     if (tier == TIER_VM)
         return xasprintf("%s %s, %s", engine_name(tier), version,
-                         survey_emulates(survey) ? "emulated: slower and a weaker wall than KVM"
-                                                 : "on KVM");
+                         survey_emulates(survey)
+                             ? "emulated: less speed and weaker isolation than KVM"
+                             : "on KVM");
     return xasprintf("%s %s%s%s", engine_name(tier), version, *result->mode ? ", platform " : "",
                      result->mode);
 }

@@ -68,10 +68,16 @@ int cache_open(const char *kind, char **path, struct error *error)
     return user_folder_open(cache, kind, path, error);
 }
 
+char *user_folder_find(const char *top, const char *kind)
+{
+    struct stat status;
+
+    return top && stat(top, &status) == 0 ? own_folder(top, &status, kind) : NULL;
+}
+
 char *cache_find(const char *kind)
 {
     AUTO_FREE char *cache = cache_path();
-    struct stat status;
 
-    return cache && stat(cache, &status) == 0 ? own_folder(cache, &status, kind) : NULL;
+    return user_folder_find(cache, kind);
 }

@@ -12,6 +12,9 @@ char *user_folder_path(const char *variable, const char *xdg_variable, const cha
 /* Opens the caller's own folder `kind` in `top`, making both if need be. `path` has no links. */
 int user_folder_open(const char *top, const char *kind, char **path, struct error *error);
 
+/* The path of that folder, or NULL if `top` is NULL or missing. It makes nothing. */
+char *user_folder_find(const char *top, const char *kind);
+
 /* The same for the cache. */
 char *cache_path(void);
 int cache_open(const char *kind, char **path, struct error *error);

@@ -178,7 +178,7 @@ bool stored_size(const struct stored *stored, uint64_t *bytes)
 
 void store_supersede(const char *cwd, const char *source)
 {
-    AUTO_FREE char *store = store_path(), *kept = store ? path_join(store, "kept") : NULL;
+    AUTO_FREE char *store = store_path(), *kept = user_folder_find(store, "kept");
     AUTO_FREE char *cwd_key = key_of(cwd), *source_key = key_of(source);
     AUTO(strings_free) struct strings names = list_folder(AT_FDCWD, kept ?: "");
 

@@ -1,4 +1,4 @@
-# After a run with --rw, the host runs nothing unasked that the sandbox wrote.
+# After a run with --rw, the host runs nothing automatically that the sandbox wrote.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load stay

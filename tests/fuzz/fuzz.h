@@ -8,7 +8,7 @@
  *   confine.c    what keeps a faulty parser from the host
  *   scratch.c    the files that a target works on
  *   tar.c        archives from inputs that mutate well
- *   broker.c     a ceiling for the two servers, and stand-ins for the tools that they start
+ *   broker.c     a maximum policy for the servers, and stand-ins for the tools that they start
  *   visit.c       a client of an HTTP server */
 #pragma once
 
@@ -74,7 +74,7 @@ int tar_of_input(const char *data, size_t size);
 struct archive *tar_begin(int fd);
 void tar_add(struct archive *tar, char type, mode_t mode, const char *path, const char *rest);
 
-/* broker.c. No tool is started, and the policy that one would get must be beneath the ceiling. */
+/* broker.c. No tool is started, and the policy that one would get must not exceed the maximum. */
 struct broker *broker_make(void);
 
 /* visit.c: starts a server, sends it `request` on one connection, and stops it. `step` runs a

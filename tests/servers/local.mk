@@ -3,5 +3,5 @@ EXTRA_DIST += \
 	%D%/libraries \
 	%D%/requirements.txt \
 	%D%/test_api.py \
-	%D%/test_ceiling.py \
+	%D%/test_max_policy.py \
 	%D%/test_mcp.py

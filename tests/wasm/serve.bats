@@ -547,7 +547,7 @@ print(client.makefile().read())' "$HOST" "$PORT"
     same "${filters[1]}" $((filters[0] + 1))
     # Nothing makes the real front try, so this takes its filter and calls the test's server.
     cc -include "$SBX_BUILD/config.h" -I "$SBX_SOURCE/common" -o caller \
-        "$SBX_SOURCE"/{cmd/libexec/wasm/front/confine.c,common/base/{error,memory}.c} -x c - -lseccomp <<'END'
+        "$SBX_SOURCE"/{cmd/libexec/wasm/frontend/confine.c,common/base/{error,memory}.c} -x c - -lseccomp <<'END'
 #include <arpa/inet.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -215,14 +215,14 @@ static void print_quoted(const wasm_name_t *string)
 static bool print_integer(const wasmtime_component_val_t *value)
 {
     for (size_t i = 0; i < COUNT(integers); i++) {
-        unsigned spare = 64 - integers[i].bits;
+        unsigned unused = 64 - integers[i].bits;
 
         if (value->kind != integers[i].kind)
             continue;
         if (*integers[i].name == 's')
-            printf("%" PRId64, (int64_t)(value->of.u64 << spare) >> spare);
+            printf("%" PRId64, (int64_t)(value->of.u64 << unused) >> unused);
         else
-            printf("%" PRIu64, value->of.u64 << spare >> spare);
+            printf("%" PRIu64, value->of.u64 << unused >> unused);
         return true;
     }
     return false;

@@ -61,7 +61,7 @@ static int become_program(void *argument)
         spawn->exec_errno = errno;
     }
     spawn->failed = true;
-    _exit(STATUS_FAILED);
+    return STATUS_FAILED;
 }
 
 static int explain(const struct launch *launch, int number, struct error *error)

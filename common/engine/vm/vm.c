@@ -27,10 +27,11 @@ static int choose_accel(enum accel wanted, struct outer_jail *outer_jail, struct
     if (wanted == ACCEL_KVM && !has_kvm)
         return error_context(error, "cannot use KVM");
     if (wanted == ACCEL_AUTO && !has_kvm)
-        strings_push(&outer_jail->warnings,
-                     xasprintf("warning: using emulation, which is slower and a weaker wall than "
-                               "KVM: %s (--accel tcg silences this)",
-                               error->text));
+        strings_push(
+            &outer_jail->warnings,
+            xasprintf("warning: using emulation, which gives less speed and weaker isolation than "
+                      "KVM: %s (--accel tcg silences this)",
+                      error->text));
     plan.parts.machine.accel = has_kvm ? ACCEL_KVM : ACCEL_TCG;
     return 0;
 }
