@@ -91,7 +91,7 @@ sanitizer_tests = %D%/unit %D%/fuzz/replay.bats %D%/conformance \
 sanitizer_cflags = -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
 %D%/sanitized/Makefile:
-	$(MKDIR_P) $(@D)
+	$(MKDIR_P) $(@D) && ln -sfn ../../image $(@D)/image
 	$(CC) -fPIC -c -o $(@D)/options.o $(srcdir)/%D%/sanitizer-options.c
 	cd $(@D) && '$(abs_top_srcdir)/configure' --quiet --without-wasmtime \
 		CFLAGS='$(sanitizer_cflags)' LDFLAGS='$(abs_builddir)/$(@D)/options.o'

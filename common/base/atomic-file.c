@@ -8,20 +8,28 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-int atomic_open(struct atomic_file *file, int folder, const char *temporary, mode_t mode)
+static void set_up(struct atomic_file *file, int folder, const char *temporary)
 {
-    *file = (struct atomic_file){openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode),
-                                 .folder = folder};
+    *file = (struct atomic_file){-1, .folder = folder};
     if (temporary)
         snprintf(file->temporary, sizeof(file->temporary), "%s", temporary);
     else
         snprintf(file->temporary, sizeof(file->temporary), ".sbx-%x-%jx", getpid(),
                  (uintmax_t)now());
-    if (file->fd < 0) {
-        file->fd = openat(folder, file->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-        file->has_name = file->fd >= 0;
-    }
+}
+
+static int open_named(struct atomic_file *file, mode_t mode)
+{
+    file->fd = openat(file->folder, file->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    file->has_name = file->fd >= 0;
     return file->fd;
+}
+
+int atomic_open(struct atomic_file *file, int folder, mode_t mode)
+{
+    set_up(file, folder, NULL);
+    file->fd = openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+    return file->fd < 0 ? open_named(file, mode) : file->fd;
 }
 
 int atomic_commit(struct atomic_file *file, const char *name)
@@ -61,7 +69,8 @@ int atomic_write(int folder, const char *temporary, const char *name, mode_t mod
 {
     AUTO(atomic_discard) struct atomic_file file = ATOMIC_FILE_NONE;
 
-    if (atomic_open(&file, folder, temporary, mode) < 0 || fchmod(file.fd, mode) < 0 ||
+    set_up(&file, folder, temporary);
+    if (open_named(&file, mode) < 0 || fchmod(file.fd, mode) < 0 ||
         write_all(file.fd, data, length) < 0)
         return -1;
     return atomic_commit(&file, name);

@@ -15,8 +15,8 @@ struct atomic_file {
 
 #define ATOMIC_FILE_NONE ((struct atomic_file){.fd = -1})
 
-/* Returns `fd`. The umask applies to `mode`. A NULL `temporary` stands for a new hidden name. */
-int atomic_open(struct atomic_file *file, int folder, const char *temporary, mode_t mode);
+/* Returns `fd`. The umask applies to `mode`. */
+int atomic_open(struct atomic_file *file, int folder, mode_t mode);
 
 /* Renames the file to `name`. If only the rename fails, the file stays open, with `has_name`. */
 int atomic_commit(struct atomic_file *file, const char *name);
@@ -24,6 +24,8 @@ int atomic_commit(struct atomic_file *file, const char *name);
 /* Removes the file, unless it has been committed. Keeps errno. */
 void atomic_discard(struct atomic_file *file);
 
-/* Opens, writes and commits a file whose mode is exactly `mode`. */
+/* All three steps, for a small file whose mode is exactly `mode`. It has the name `temporary`, or a
+ * new hidden one for NULL, from the start: that is faster, and AppArmor may deny a nameless file.
+ */
 int atomic_write(int folder, const char *temporary, const char *name, mode_t mode, const void *data,
                  size_t length);

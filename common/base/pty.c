@@ -5,12 +5,9 @@
 
 #include "base/file.h"
 
-/* The peer is opened through its master, never by a path that a sandbox could change. */
-int pty_open_peer(int master, const struct winsize *size, const struct termios *modes)
+int pty_take(int terminal, const struct winsize *size, const struct termios *modes)
 {
-    AUTO_CLOSE int peer = master < 0 || unlockpt(master) < 0
-                              ? -1
-                              : ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    AUTO_CLOSE int peer = terminal;
 
     if (peer < 0 || ioctl(peer, TIOCSWINSZ, size) < 0)
         return -1;
@@ -18,6 +15,14 @@ int pty_open_peer(int master, const struct winsize *size, const struct termios *
     if (modes)
         tcsetattr(peer, TCSANOW, modes);
     return ioctl(peer, TIOCSCTTY, 0) < 0 ? -1 : take_fd(&peer);
+}
+
+/* By an ioctl, never by a path that a sandbox could change. */
+int pty_open_peer(int master, const struct winsize *size, const struct termios *modes)
+{
+    if (master < 0 || unlockpt(master) < 0)
+        return -1;
+    return pty_take(ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC), size, modes);
 }
 
 bool pty_copy_size(int from, int master)

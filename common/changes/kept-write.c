@@ -11,7 +11,7 @@ int kept_write(const struct stored *stored, bool as_archive, const struct collec
                struct error *error)
 {
     AUTO(atomic_discard) struct atomic_file draft = ATOMIC_FILE_NONE;
-    const int file = atomic_open(&draft, stored->fd, NULL, 0600);
+    const int file = atomic_open(&draft, stored->fd, 0600);
     const struct collection collection = {stored, .manifest = as_archive ? -1 : file,
                                           .archive = as_archive ? file : -1};
 

@@ -23,7 +23,7 @@ int copy_until_end(int from, int to)
 int draft_open(struct draft *draft, int folder, const char *target, bool may_overwrite)
 {
     *draft = (struct draft){.target = target, .may_overwrite = may_overwrite};
-    if (atomic_open(&draft->file, folder, NULL, 0600) >= 0)
+    if (atomic_open(&draft->file, folder, 0600) >= 0)
         return 0;
     if (!may_overwrite || (errno != EROFS && errno != EACCES))
         return -1;

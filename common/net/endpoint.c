@@ -156,7 +156,7 @@ void rules_add(struct rules *rules, const struct endpoint *rule)
 
 int rules_parse(char *const *texts, struct rules *rules, struct error *error)
 {
-    struct endpoint rule;
+    struct endpoint rule = {0};
 
     for (*rules = (struct rules){0}; texts && *texts; texts++) {
         if (rule_parse(*texts, &rule, error) < 0)

@@ -213,15 +213,19 @@ static bool is_older_repository(const struct view *view, const char *folder)
            (!streq(folder, "/") && is_older_repository(view, parent));
 }
 
-/* Whether a .git file or link leads to a folder that gets its own check, or is granted by name. */
-static bool leads_to_checked_folder(const struct view *view, const char *entry)
+/* Whether a .git file or link leads to a folder that gets its own check, or is granted by name.
+ * git submodule writes the file first and then fills the folder, which on a slow machine takes
+ * longer than two checks. Until then git refuses the folder, so only the last check does too. */
+static bool leads_to_checked_folder(const struct planted_check *check, const char *entry)
 {
     AUTO(place_free) struct place folder = {0};
     struct stat status;
 
     return lstat(entry, &status) == 0 && status.st_nlink == 1 &&
-           git_folder_find(entry, &folder) == 0 && planted_is_in_writable(view, folder.path) &&
-           is_git_folder(AT_FDCWD, folder.path) && !is_older_repository(view, folder.path);
+           git_folder_find(entry, &folder) == 0 &&
+           planted_is_in_writable(check->view, folder.path) &&
+           (!check->at_once || is_git_folder(AT_FDCWD, folder.path)) &&
+           !is_older_repository(check->view, folder.path);
 }
 
 void planted_check_git_entry(struct planted_check *check, int at, const char *folder,
@@ -236,6 +240,6 @@ void planted_check_git_entry(struct planted_check *check, int at, const char *fo
     /* Checked even without HEAD, since git init would keep the other files. */
     if (fd >= 0)
         planted_check_git_folder(check, fd, path);
-    if ((fd < 0 && !leads_to_checked_folder(check->view, path)) || claims_secret(check->view, path))
+    if ((fd < 0 && !leads_to_checked_folder(check, path)) || claims_secret(check->view, path))
         planted_set_aside(check, at, folder, name);
 }

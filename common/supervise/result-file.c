@@ -94,7 +94,7 @@ int result_file_begin(struct result_file *file, struct error *error)
     if (file->folder < 0)
         return file->stream;
     restore_folder_mode(file);
-    if (atomic_open(&file->draft, file->folder, NULL, 0666) < 0)
+    if (atomic_open(&file->draft, file->folder, 0666) < 0)
         return fail_errno(error, "cannot write '%s'", file->path);
     return file->draft.fd;
 }

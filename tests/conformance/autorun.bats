@@ -116,6 +116,15 @@ git_runs_it() {
     done
 }
 
+@test "a .git file may come seconds before its repository, but not without it" {
+    need git
+    run -0 sandbox -w sh -ec 'for name in slow never; do
+            mkdir $name $name.git; echo "gitdir: ../$name.git" >$name/.git
+        done
+        sleep 2; git init -q --bare slow.git'
+    same "$(find . -name '*.sbx-held*')" ./never/.git.sbx-held
+}
+
 @test "git init, clone, submodules and worktrees go without a word" {
     need git
     run -0 sandbox -w sh -ec 'export GIT_CONFIG_PARAMETERS="$1"

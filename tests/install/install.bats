@@ -73,9 +73,9 @@ try_installed() {
 }
 
 @test "another prefix at install time compiles the programs' paths again" {
-    local plan=(--dry-run --assume-old config.h common/engine/populate.o)
-    lacks "$(in_build "${plan[@]}")" populate.c
-    contains "$(in_build "${plan[@]}" prefix=/elsewhere | grep populate.c)" /elsewhere/libexec/sbx
+    local plan=(--dry-run --assume-old config.h common/base/install.o)
+    lacks "$(in_build "${plan[@]}")" install.c
+    contains "$(in_build "${plan[@]}" prefix=/elsewhere | grep install.c)" /elsewhere/libexec/sbx
 }
 
 @test "the tarball has every file of the repository" {

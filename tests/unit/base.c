@@ -69,7 +69,7 @@ static void check_atomic_files(int folder)
     struct atomic_file file;
 
     atomic_write(folder, NULL, "file", 0640, "old", 3);
-    write_all(atomic_open(&file, folder, NULL, 0600), "lost", 4);
+    write_all(atomic_open(&file, folder, 0600), "lost", 4);
     atomic_discard(&file);
     check_text(read_file(folder, "file", 9, NULL), "old", "a discarded file replaces nothing");
     atomic_write(folder, NULL, "file", 0640, "new", 3);

@@ -101,8 +101,7 @@ static int replace_file(int root, const struct layer_file *file)
     struct stat old;
 
     if (folder < 0 || fstatat(folder, name, &old, AT_SYMLINK_NOFOLLOW) < 0 ||
-        atomic_open(&copy, folder, NULL, 0600) < 0 ||
-        write_all(copy.fd, file->content, file->size) < 0 ||
+        atomic_open(&copy, folder, 0600) < 0 || write_all(copy.fd, file->content, file->size) < 0 ||
         fchmod(copy.fd, old.st_mode & DEFFILEMODE) < 0 ||
         futimens(copy.fd, (struct timespec[]){old.st_atim, old.st_mtim}) < 0)
         return -1;
