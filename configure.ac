@@ -77,7 +77,15 @@ SBX_TRY_FLAGS([SBX_CFLAGS], [-fPIE -fstack-protector-strong -fstack-clash-protec
   -fcf-protection=full -mbranch-protection=standard -ftrivial-auto-var-init=zero \
   -fno-strict-overflow -fno-delete-null-pointer-checks -D_FORTIFY_SOURCE=3 -ffunction-sections])
 SBX_TRY_FLAGS([SBX_LDFLAGS], [-pie -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack \
-  -Wl,--as-needed -Wl,--gc-sections])
+  -Wl,--as-needed -Wl,--gc-sections -Wl,-z,pack-relative-relocs])
+
+dnl sbx-run needs only two hashes of nettle, and loading the shared library costs 3% of its start.
+sbx_saved=$LIBS
+NETTLE_STATIC_LIBS="-Wl,-Bstatic $NETTLE_LIBS -Wl,-Bdynamic"
+LIBS="$SBX_LDFLAGS $NETTLE_STATIC_LIBS"
+AC_CHECK_FUNC([nettle_sha256_update], [], [NETTLE_STATIC_LIBS=$NETTLE_LIBS])
+LIBS=$sbx_saved
+AC_SUBST([NETTLE_STATIC_LIBS])
 
 dnl The init of a guest, in gVisor or in a VM, is linked statically.
 AC_MSG_CHECKING([for a static C library])

@@ -1,5 +1,6 @@
 bin_PROGRAMS += sbx-run
 sbx_run_SOURCES = %D%/sbx-run.c
+sbx_run_LDADD = $(noinst_LIBRARIES) $(CAP_LIBS) $(YAJL_LIBS) $(NETTLE_STATIC_LIBS)
 
 bin_PROGRAMS += sbx-ls sbx-kill
 sbx_ls_SOURCES = %D%/sbx-ls.c

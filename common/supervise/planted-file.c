@@ -109,12 +109,13 @@ static bool is_from_git(const struct planted_check *check, const char *folder, c
     AUTO(strings_free) struct strings paths = {0};
 
     strings_push(&paths, path_join(folder, name));
+    if (!S_ISREG(status->st_mode) || status->st_nlink > 1 ||
+        !guarded_at_start(check->view, paths.items[0]))
+        return false;
     AUTO_FREE char *git = git_entry_above(paths.items[0]);
 
-    if (!S_ISREG(status->st_mode) || status->st_nlink > 1 || !git ||
-        !guarded_at_start(check->view, paths.items[0]) ||
-        (planted_is_in_writable(check->view, git) &&
-         !is_guarded_original(check->view, git, AT_FDCWD, git)))
+    if (!git || (planted_is_in_writable(check->view, git) &&
+                 !is_guarded_original(check->view, git, AT_FDCWD, git)))
         return false;
     AUTO_FREE enum tracking *tracking = git_tracking(&paths, COMPARE_CONTENT);
 
