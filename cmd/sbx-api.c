@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/path.h"
 #include "base/text.h"
 #include "cli/message.h"
 #include "cli/types.h"

@@ -4,7 +4,6 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/path.h"
 #include "engine/environment.h"
 #include "tier/tier.h"
 

@@ -1,6 +1,5 @@
 /* The probe of the cgroup controllers: make a cgroup as a run would, limit it, and join it. */
 #include <signal.h>
-#include <stdlib.h>
 
 #include "base/jobs.h"
 #include "base/path.h"

@@ -7,7 +7,6 @@
 #include "cmd/check/probes.h"
 #include "engine/gvisor/runsc.h"
 #include "engine/js/deno.h"
-#include "engine/populate.h"
 #include "engine/vm/monitor.h"
 
 static char *find_qemu(struct error *error)

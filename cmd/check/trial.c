@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -139,13 +138,6 @@ static void add_options(struct strings *line, const struct bench *bench, const s
     add_option(line, "--kill-after", "0");
 }
 
-static const char *text_of(const struct json *report, const char *key)
-{
-    const struct json *member = json_member(report, key);
-
-    return member && member->text ? member->text : "";
-}
-
 /* Appends the last line of stderr to the error; earlier lines are only warnings. */
 static int add_last_line(const struct capture *capture, struct error *error)
 {
@@ -169,18 +161,18 @@ static int take_status(struct trial *trial, long status, struct error *error)
 
 static int check(struct trial *trial, const struct json *report, struct error *error)
 {
-    const char *verdict = text_of(report, "verdict"), *tier = text_of(report, "tier");
+    const char *verdict = json_text(report, "verdict"), *tier = json_text(report, "tier");
 
     if (!streq(tier, tier_name(trial->tier))) {
         fail(error, "%s ran the tier '%s' instead", tier_runner(trial->tier), tier);
         return error_remedy(error, "install sbx again, so that its tools are of one version");
     }
     snprintf(trial->mode, sizeof(trial->mode), "%s",
-             text_of(report, trial->tier == TIER_VM ? "accel" : "platform"));
+             json_text(report, trial->tier == TIER_VM ? "accel" : "platform"));
     if (streq(verdict, "error"))
-        return fail(error, "%s", text_of(report, "error"));
-    if (streq(verdict, "exited") && *text_of(report, "exit_code"))
-        return take_status(trial, strtol(text_of(report, "exit_code"), NULL, 10), error);
+        return fail(error, "%s", json_text(report, "error"));
+    if (streq(verdict, "exited") && *json_text(report, "exit_code"))
+        return take_status(trial, strtol(json_text(report, "exit_code"), NULL, 10), error);
     fail(error, "the test program ended with the verdict '%s'", verdict);
     if (streq(verdict, "timeout"))
         return error_remedy(error, "on a slow host, raise SBX_CHECK_TIMEOUT");

@@ -1,5 +1,4 @@
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/path.h"
 #include "cmd/diff/hazard.h"

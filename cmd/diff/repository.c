@@ -1,6 +1,5 @@
 #include "cmd/diff/repository.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include "base/file.h"

@@ -1,7 +1,6 @@
 #include "cmd/diff/section.h"
 
 #include <stdarg.h>
-#include <stdlib.h>
 
 #include "base/strings.h"
 #include "base/text.h"

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/path.h"
 #include "cmd/image/cursor.h"
 #include "cmd/image/tarball.h"
 #include "image/fields.h"

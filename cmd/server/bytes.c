@@ -1,10 +1,8 @@
 #include "cmd/server/bytes.h"
 
-#include <fcntl.h>
 #include <nettle/base64.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "cmd/server/arguments.h"

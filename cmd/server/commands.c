@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/path.h"
 #include "base/units.h"
 #include "cmd/server/operations.h"
 #include "cmd/server/restrict.h"

@@ -1,7 +1,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/install.h"
 #include "base/path.h"
 #include "cmd/server/broker.h"

@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -9,8 +8,6 @@
 #include <unistd.h>
 
 #include "cgroup/capacity.h"
-#include "cli/table.h"
-#include "cli/types.h"
 #include "cmd/server/broker.h"
 #include "policy/file.h"
 #include "policy/types.h"

@@ -1,7 +1,6 @@
 #include "base/escape-rules.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 
 #include "base/memory.h"
 #include "base/strings.h"

@@ -1,6 +1,5 @@
 #include "base/helper.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"

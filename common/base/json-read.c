@@ -294,3 +294,10 @@ const char *json_type_name(enum json_type type)
 
     return names[type];
 }
+
+const char *json_text(const struct json *object, const char *key)
+{
+    const struct json *member = json_member(object, key);
+
+    return member && member->text ? member->text : "";
+}

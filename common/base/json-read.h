@@ -34,5 +34,8 @@ void json_free(struct json **root);
 /* The member `key`, or NULL if there is none or `object` is no object. */
 const struct json *json_member(const struct json *object, const char *key);
 
+/* The text of that member if it is a string or a number, and else "". */
+const char *json_text(const struct json *object, const char *key);
+
 /* "a string", "a list" and so on, for messages. */
 const char *json_type_name(enum json_type type);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>

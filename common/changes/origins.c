@@ -104,10 +104,3 @@ struct strings origin_hidden(const struct origin *origin)
         strings_add(&paths, origin->hidden + at);
     return paths;
 }
-
-void origins_free(struct origins *origins)
-{
-    free(origins->data);
-    free(origins->items);
-    *origins = (struct origins){0};
-}

@@ -44,5 +44,3 @@ struct origins origins_read(int folder);
 const struct origin *origins_find(const struct origins *origins, const char *path);
 
 struct strings origin_hidden(const struct origin *origin);
-
-void origins_free(struct origins *origins);

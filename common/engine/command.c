@@ -1,6 +1,5 @@
 #include "engine/command.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/host.h"

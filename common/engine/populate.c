@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/install.h"
 #include "base/path.h"
 #include "core/view/plan.h"

@@ -1,6 +1,5 @@
 #include "image/image.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -117,16 +116,4 @@ int image_obtain(struct image *image, const char *reference, bool wasm, struct e
     if (image->hold < 0)
         return fail_errno(error, "cannot open the stored image '%s'", reference);
     return describe(image, &store, &id, error);
-}
-
-void image_release(struct image *image)
-{
-    free(image->digest);
-    free(image->root);
-    free(image->folder);
-    free(image->user);
-    strings_free(&image->environment);
-    strings_free(&image->command);
-    close_fd(&image->hold);
-    *image = (struct image){.hold = -1};
 }

@@ -30,5 +30,3 @@ bool image_is_path(const char *reference);
  * the sbx-image beside the running tool pulls or imports it. Of several platforms it takes
  * WebAssembly if `wasm`, and else the host's. */
 int image_obtain(struct image *image, const char *reference, bool wasm, struct error *error);
-
-void image_release(struct image *image);

@@ -1,6 +1,5 @@
 #include "net/ports.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <strings.h>
 #include <unistd.h>

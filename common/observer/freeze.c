@@ -2,7 +2,6 @@
  *
  * Init's main thread waits for any child, and so may consume the notification of a stop. So this
  * file never calls wait(): it polls the task with PTRACE_GETSIGINFO. */
-#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <stdlib.h>

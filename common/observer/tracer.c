@@ -3,7 +3,6 @@
  * filter that depends on it, the tracer can exit at any time. */
 #include "observer/observer.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>

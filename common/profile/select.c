@@ -2,7 +2,6 @@
 #include "profile/profile.h"
 
 #include <linux/capability.h>
-#include <stdlib.h>
 #include <sys/utsname.h>
 
 #include "base/schema.h"

@@ -1,8 +1,6 @@
 /* A scan in the cache is its records, followed by a trailer. It is only an optimisation: a scan of
  * another tree or version, or a damaged one, is ignored. */
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"

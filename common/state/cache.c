@@ -1,6 +1,5 @@
 #include "state/cache.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -8,7 +7,6 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "base/strings.h"
 
 char *user_folder_path(const char *variable, const char *xdg_variable, const char *in_home)
 {

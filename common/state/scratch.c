@@ -1,6 +1,5 @@
 #include "state/scratch.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/file.h>

@@ -1,6 +1,5 @@
 /* Clearing up after crashes. Every run does this, so a live sandbox costs only three system
  * calls: its record is not read, and its name is not tried. */
-#include <stdlib.h>
 
 #include "base/file.h"
 #include "cgroup/cgroup.h"

@@ -46,13 +46,6 @@ char *stored_format(const struct stored *stored)
     return json_finish(json);
 }
 
-static const char *text_of(const struct json *record, const char *key)
-{
-    const struct json *member = json_member(record, key);
-
-    return member && member->text ? member->text : "";
-}
-
 static bool flag_of(const struct json *record, const char *key)
 {
     const struct json *member = json_member(record, key);
@@ -79,16 +72,16 @@ int stored_read(struct stored *stored, int file)
     AUTO_FREE char *text = read_all(file, LARGEST_RECORD, &length);
     AUTO(json_free) struct json *record = text ? json_parse(text, length, &ignored) : NULL;
     const struct json *command = json_member(record, "command");
-    long version = strtol(text_of(record, "version"), NULL, 10);
+    long version = strtol(json_text(record, "version"), NULL, 10);
 
     if (version != STORE_VERSION)
         return version > STORE_VERSION ? 1 : -1;
-    snprintf(stored->id, sizeof(stored->id), "%s", text_of(record, "id"));
-    stored->name = *text_of(record, "name") ? xstrdup(text_of(record, "name")) : NULL;
-    stored->cwd = text_percent_decode(text_of(record, "cwd"));
+    snprintf(stored->id, sizeof(stored->id), "%s", json_text(record, "id"));
+    stored->name = *json_text(record, "name") ? xstrdup(json_text(record, "name")) : NULL;
+    stored->cwd = text_percent_decode(json_text(record, "cwd"));
     for (size_t i = 0; command && i < command->count; i++)
         strings_add(&stored->command, command->items[i].text ?: "");
-    stored->began = strtoull(text_of(record, "began"), NULL, 10);
+    stored->began = strtoull(json_text(record, "began"), NULL, 10);
     stored->has_subordinate_ids = flag_of(record, "subordinate_ids");
     stored->is_for_client = flag_of(record, "for_client");
     bool is_whole = stored->cwd && read_paths(json_member(record, "sources"), &stored->sources) &&

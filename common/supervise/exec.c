@@ -2,7 +2,6 @@
 #include "supervise/exec.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"

@@ -3,12 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/install.h"
 #include "base/socket.h"
-#include "engine/populate.h"
 #include "net/listeners.h"
 #include "net/ports.h"
 #include "net/upstream.h"

@@ -6,7 +6,6 @@
 #include "cgroup/capacity.h"
 #include "cli/message.h"
 #include "core/jail/tasks.h"
-#include "observer/observer.h"
 #include "state/usage.h"
 #include "supervise/supervisor.h"
 

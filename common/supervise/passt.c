@@ -1,7 +1,6 @@
 #include "supervise/passt.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <netinet/if_ether.h>
 #include <poll.h>

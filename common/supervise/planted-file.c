@@ -9,9 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/host.h"
 #include "base/path.h"
-#include "protect/plan.h"
 #include "protect/repository.h"
 #include "supervise/planted.h"
 

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <linux/openat2.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"

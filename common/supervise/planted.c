@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
@@ -12,7 +11,6 @@
 #include "base/host.h"
 #include "base/path.h"
 #include "protect/plan.h"
-#include "protect/repository.h"
 #include "state/owner.h"
 
 /* A folder that is set aside has to be searched again under its new name. */

@@ -1,6 +1,5 @@
 #include "supervise/run.h"
 
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/units.h"
 #include "supervise/supervisor.h"
 
 #define SHORTEST_PAUSE (10 * MILLISECOND)

@@ -1,7 +1,6 @@
 /* --verbose */
 #include "base/units.h"
 #include "cli/message.h"
-#include "core/view/plan.h"
 #include "supervise/supervisor.h"
 
 static char *node_describe(const struct node *node)

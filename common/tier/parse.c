@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "cli/message.h"
-#include "cli/table.h"
 #include "policy/file.h"
 #include "policy/types.h"
 #include "tier/handover.h"

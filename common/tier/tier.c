@@ -3,9 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/install.h"
-#include "base/path.h"
 
 #define ROW(constant, name, runner, options, ...)                                                  \
     {runner, (const struct option_group *const[]){options, RUNNER_GROUPS, NULL}},

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "cmd/check/trial.h"
 #include "core/jail/identity.h"
 #include "protect/plan.h"
 

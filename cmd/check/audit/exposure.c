@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "cmd/check/trial.h"
 
 bool is_granted(const struct audit *audit, const struct node *node)
 {

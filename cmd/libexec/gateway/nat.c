@@ -3,7 +3,6 @@
 #include <net/ethernet.h>
 #include <netinet/ip.h>
 #include <netinet/udp.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 

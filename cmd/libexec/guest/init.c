@@ -4,7 +4,6 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "core/jail/descendants.h"
 #include "core/jail/program.h"
 #include "guest.h"

@@ -1,7 +1,6 @@
 /* Connections between the guest's loopback and the host: the proxy's, and published ports. */
 #include <unistd.h>
 
-#include "base/file.h"
 #include "guest.h"
 #include "net/ports.h"
 

@@ -1,10 +1,8 @@
-#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "cmd/server/mcp/mcp.h"
 #include "cmd/server/operations.h"
 

@@ -1,9 +1,6 @@
 #include <errno.h>
-#include <signal.h>
-#include <sys/param.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "cmd/server/bytes.h"
 #include "cmd/server/mcp/mcp.h"
 

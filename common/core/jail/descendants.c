@@ -1,6 +1,5 @@
 #include "core/jail/descendants.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>

@@ -2,10 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/pty.h"
 
 static struct node node_of(const struct jail_stream *stream, int fd)

@@ -1,7 +1,6 @@
 /* What programs need of /etc. This is an allow-list, because the rest holds world-readable secrets:
  * tokens in pip.conf and npmrc, machine-id, service settings. */
 #include <fcntl.h>
-#include <stdlib.h>
 
 #include "base/file.h"
 #include "base/path.h"

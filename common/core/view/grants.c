@@ -1,5 +1,4 @@
 /* The user's grants, and the current folder. */
-#include <errno.h>
 #include <stdlib.h>
 
 #include "base/path.h"

@@ -1,6 +1,5 @@
 /* --hide, and the credential files of toolchains. */
 #include <ctype.h>
-#include <errno.h>
 
 #include "base/path.h"
 #include "core/view/steps.h"

@@ -1,6 +1,5 @@
 #include "core/view/plan.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 #include "base/path.h"

@@ -5,8 +5,6 @@
  * pinned: made a mount point, which cannot be renamed or removed. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/path.h"

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "base/file.h"
 #include "base/host.h"
 #include "base/path.h"
 

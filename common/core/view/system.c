@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "base/file.h"
 #include "base/path.h"
 #include "core/view/steps.h"
 

@@ -1,6 +1,5 @@
 /* An exec session in a guest. Its exec shim talks to a fork of the guest's init, as the jail's init
  * talks to the guest's init itself, and trusts it just as little. */
-#include <errno.h>
 #include <fcntl.h>
 
 #include "engine/guest/session.h"

@@ -1,7 +1,6 @@
 #include "engine/guest/layout.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"

@@ -1,7 +1,6 @@
 #include "engine/guest/session.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>

@@ -1,6 +1,5 @@
 #include "engine/gvisor/backend.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>

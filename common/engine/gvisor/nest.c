@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -14,7 +13,6 @@
 
 #include "base/file.h"
 #include "base/id-map.h"
-#include "base/strings.h"
 
 static int map_ids(pid_t child, bool many_ids)
 {

@@ -1,10 +1,8 @@
 #include "engine/js/memory.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 
-#include "base/file.h"
 #include "base/proc.h"
 
 #define MEBIBYTE (UINT64_C(1) << 20)

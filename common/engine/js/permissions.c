@@ -1,7 +1,5 @@
 #include "engine/js/permissions.h"
 
-#include <stdlib.h>
-
 #include "base/path.h"
 #include "base/text.h"
 #include "engine/environment.h"

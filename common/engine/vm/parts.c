@@ -7,7 +7,6 @@
 
 #include "base/file.h"
 #include "base/install.h"
-#include "base/path.h"
 #include "base/units.h"
 #include "engine/populate.h"
 #include "engine/vm/accel.h"

@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "base/install.h"
 #include "base/socket.h"
-#include "engine/populate.h"
 #include "engine/wasm/exchange.h"
 #include "net/ports.h"
 

@@ -1,8 +1,6 @@
 /* `git status` rewrites the index with fresh times, inside the sandbox and on the host. So an index
  * is compared by what is staged in it. */
-#include "base/file.h"
 #include "base/path.h"
-#include "changes/git-index.h"
 #include "cmd/libexec/helpers/collect/scan.h"
 
 bool scan_git_index(struct change *change, const struct origin *origin,

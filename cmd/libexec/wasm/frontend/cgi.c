@@ -1,6 +1,5 @@
 /* RFC 3875, as Spin's WAGI has it for a module whose route is "/...". */
 #include <ctype.h>
-#include <stdlib.h>
 #include <sys/socket.h>
 
 #include "base/text.h"

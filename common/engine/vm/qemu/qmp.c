@@ -16,13 +16,6 @@ int qmp_save(int control)
     return write_all(control, text, strlen(text));
 }
 
-static const char *text_of(const struct json *object, const char *key)
-{
-    const struct json *member = json_member(object, key);
-
-    return member && member->type == JSON_STRING ? member->text : "";
-}
-
 static int take_message(const char *line, size_t length, struct error *error)
 {
     AUTO(json_free) struct json *message = json_parse(line, length, error);
@@ -32,8 +25,8 @@ static int take_message(const char *line, size_t length, struct error *error)
     const struct json *refusal = json_member(message, "error");
 
     if (refusal)
-        return fail(error, "QEMU cannot save the machine: %s", text_of(refusal, "desc"));
-    return streq(text_of(message, "id"), "save");
+        return fail(error, "QEMU cannot save the machine: %s", json_text(refusal, "desc"));
+    return streq(json_text(message, "id"), "save");
 }
 
 int qmp_receive(struct queue *control_input, struct error *error)
