@@ -56,6 +56,15 @@ copy_tools() {
     same "$output" ''
 }
 
+@test "nor a library that the helper loads" {
+    mkdir lib project
+    LD_LIBRARY_PATH=$PWD/lib sbx-run --cow project --rw lib --changes "$OUTSIDE/out.tar" \
+        sh -c 'echo work >project/file; echo junk >lib/libc.so.6'
+    run -127 env LD_LIBRARY_PATH="$PWD/lib" "$SBX_BUILD/helpers/collect-changes"
+    contains "$output" lib/libc.so.6
+    same "$(tar -xOf "$OUTSIDE/out.tar" file)" work
+}
+
 @test "an ordinary user's --root gets the range that getsubids gives" {
     is_root || skip "only root can mount"
     need getsubids newuidmap
@@ -64,7 +73,7 @@ copy_tools() {
     install -d -o 54322 own
     echo 'ranged:x:54322:54322::/:/bin/sh' >passwd
     echo ranged:400000:1000 >subuid
-    echo ranged:500000:70000 >subgid
+    echo 54322:500000:70000 >subgid
     maps() {
         unshare --mount sh -ec 'for file in passwd subuid subgid; do mount --bind $file /etc/$file; done
             SBX_STATE_DIR=$PWD/own/state exec setpriv --reuid 54322 --regid 54322 --clear-groups \

@@ -29,15 +29,12 @@ static char *run(char *line)
     return take_pointer(&capture.output);
 }
 
-/* The caller's first range, from /etc/subuid, /etc/subgid or NSS. Its count is 0 if it has none. */
-static struct id_range find_range(enum id_kind kind)
+/* The first range of `owner`, from /etc/subuid, /etc/subgid or NSS; or one with a count of 0. */
+static struct id_range find_range_of(enum id_kind kind, const char *owner)
 {
-    const struct passwd *account = getpwuid(geteuid());
-    /* Each line is "INDEX: NAME FIRST COUNT". */
-    AUTO_FREE char *text = account
-                               ? run(xasprintf(RANGE_HELPER "%s\n%s",
-                                               kind == GROUP_IDS ? "\n-g" : "", account->pw_name))
-                               : NULL;
+    /* Each line is "INDEX: OWNER FIRST COUNT". */
+    AUTO_FREE char *text =
+        run(xasprintf(RANGE_HELPER "%s\n%s", kind == GROUP_IDS ? "\n-g" : "", owner));
     char *name = text ? strchr(text, ' ') : NULL, *numbers = name ? strchr(name + 1, ' ') : NULL;
     struct id_range range = {.inside = 1};
 
@@ -47,6 +44,17 @@ static struct id_range find_range(enum id_kind kind)
         range.count = MIN(range.count, ID_BLOCK);
     }
     return range;
+}
+
+/* A line may give the uid, which getsubids -g does not match to the user's name. */
+static struct id_range find_range(enum id_kind kind)
+{
+    const struct passwd *account = getpwuid(geteuid());
+    AUTO_FREE char *number = xasprintf("%u", geteuid());
+    const struct id_range range =
+        account ? find_range_of(kind, account->pw_name) : (struct id_range){0};
+
+    return range.count ? range : find_range_of(kind, number);
 }
 
 bool subordinate_write(pid_t child, enum id_kind kind, const char *map)

@@ -144,7 +144,8 @@ static int read_outputs(struct capture *capture, const int pipes[2], pid_t child
     char chunk[1 << 14];
 
     while (pidfd >= 0 && poll_until(events, COUNT(events), deadline) > 0) {
-        if (!events[0].revents && !events[1].revents)
+        /* The child may have written and exited after the kernel had looked at the pipes. */
+        if (!events[0].revents && !events[1].revents && poll(events, 2, 0) == 0)
             return 0;
         ssize_t length = read_some(&events[0], chunk, sizeof(chunk));
 

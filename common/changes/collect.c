@@ -57,9 +57,11 @@ static int run_collector(const struct collection *collection, struct capture *ca
     for (size_t i = 0; i < COUNT(fds); i++)
         if (fds[i] > 0)
             kept[count++] = fds[i];
-    /* Block signals, so that only this process's death can cut a save short. */
-    return helper_call((struct subprocess){words.items, path, .streams = {input}, .kept = kept,
-                                           .kept_count = count, .blocks_signals = true},
+    /* No signal but our own death may cut a save short. The environment is empty, since the
+     * caller's LD_LIBRARY_PATH may lead to a folder that the sandbox has written. */
+    return helper_call((struct subprocess){words.items, path, (char *[]){NULL}, .streams = {input},
+                                           .kept = kept, .kept_count = count,
+                                           .blocks_signals = true},
                        sizeof(struct collected), capture, error);
 }
 
