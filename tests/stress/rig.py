@@ -194,8 +194,12 @@ class Rig:
         return json.loads(text)
 
     def can_limit(self, *options):
-        """The options, if this host lets us have their cgroups."""
-        return list(options) if self.run("sbx-run", *options, "true").status == 0 else []
+        """The options, if the host has their cgroups for us. It asks the host, not sbx."""
+        needed = [{"-m": "memory", "--cpus": "cpu"}[option] for option in options[::2]]
+        probe = 'bats_require_minimum_version() { :; }; . "$0"; for kind; do has_cgroup $kind || exit; done'
+        status = subprocess.run(["bash", "-c", probe, SOURCE / "tests/helpers.bash", *needed],
+                                check=False).returncode
+        return list(options) if status == 0 else []
 
     def all_ended(self):
         self.started = [process for process in self.started if process.poll() is None]
