@@ -40,7 +40,7 @@ emulated() {
 
 @test "the filters are those that an arm64 machine would have compiled" {
     local made=$ROOT/home/user/sbx/common/core/seccomp/builtin-bpf.c
-    echo 'on-arm64: $(filter_sources:.c=.o); $(LINK) $^' >"$ROOT/srv/on-arm64.mk"
+    echo 'on-arm64: $(filter_sources:.c=.o); $(LINK) $^ $(SECCOMP_LIBS)' >"$ROOT/srv/on-arm64.mk"
     as_user 'make -s -C sbx -f Makefile -f /srv/on-arm64.mk on-arm64'
     emulated on-arm64 | cmp - "$made"
     not cmp -s "$SBX_BUILD/common/core/seccomp/builtin-bpf.c" "$made"
