@@ -4,17 +4,13 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "base/proc.h"
 
 static const char *const files[] = {[USER_IDS] = "uid_map", [GROUP_IDS] = "gid_map"};
 
-static char *path_of(pid_t process, const char *file)
-{
-    return process ? xasprintf("/proc/%d/%s", process, file) : xasprintf("/proc/self/%s", file);
-}
-
 char *id_map_read(enum id_kind kind)
 {
-    AUTO_FREE char *path = path_of(0, files[kind]);
+    AUTO_FREE char *path = proc_path(0, files[kind]);
 
     return read_file(AT_FDCWD, path, 1 << 16, NULL);
 }
@@ -46,14 +42,14 @@ char *id_map_same(enum id_kind kind)
 
 int id_map_write(pid_t process, enum id_kind kind, const char *map)
 {
-    AUTO_FREE char *path = path_of(process, files[kind]);
+    AUTO_FREE char *path = proc_path(process, files[kind]);
 
     return map ? write_file(AT_FDCWD, path, "%s", map) : -1;
 }
 
 int id_map_deny_setgroups(pid_t process)
 {
-    AUTO_FREE char *path = path_of(process, "setgroups");
+    AUTO_FREE char *path = proc_path(process, "setgroups");
 
     return write_file(AT_FDCWD, path, "deny");
 }

@@ -72,10 +72,14 @@ bool proc_next(DIR *proc, struct proc_stat *fields)
     return false;
 }
 
+char *proc_path(pid_t process, const char *file)
+{
+    return process ? xasprintf("/proc/%d/%s", process, file) : xasprintf("/proc/self/%s", file);
+}
+
 char *proc_read(pid_t process, const char *file)
 {
-    AUTO_FREE char *path =
-        process ? xasprintf("/proc/%d/%s", process, file) : xasprintf("/proc/self/%s", file);
+    AUTO_FREE char *path = proc_path(process, file);
 
     return read_file(AT_FDCWD, path, 1 << 20, NULL);
 }

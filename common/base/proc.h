@@ -21,8 +21,10 @@ bool proc_read_stat(int proc, const char *process, struct proc_stat *fields);
 /* The same for the next process in a listing of /proc, which may be NULL. */
 bool proc_next(DIR *proc, struct proc_stat *fields);
 
-/* The text of `file` in the folder of a process or thread, where 0 is the caller; or
- * NULL with errno. */
+/* The path of `file` in the folder of a process or thread, where 0 is the caller. */
+char *proc_path(pid_t process, const char *file);
+
+/* The text of that file, or NULL with errno. */
 char *proc_read(pid_t process, const char *file);
 
 /* For files of lines "KEY: VALUE" or "KEY VALUE", such as status, fdinfo and a cgroup's cpu.stat.

@@ -6,8 +6,6 @@
 #include "base/file.h"
 #include "base/helper.h"
 
-#define PROGRAM "collect-changes"
-
 const char *change_op_name(enum change_op op)
 {
     static const char *const names[] = {"added", "modified", "deleted"};
@@ -21,7 +19,7 @@ int collector_open(struct error *error)
 
     if (program >= 0)
         return program;
-    AUTO_FREE char *path = helper_find(PROGRAM, error);
+    AUTO_FREE char *path = helper_find(COLLECTOR, error);
 
     if (path && (program = open(path, O_PATH | O_CLOEXEC)) < 0)
         fail_errno(error, "cannot open '%s'", path);
@@ -51,7 +49,7 @@ static int run_collector(const struct collection *collection, struct capture *ca
 
     if (input < 0)
         return program < 0 ? -1 : fail_errno(error, "cannot make a file in memory");
-    strings_add(&words, PROGRAM);
+    strings_add(&words, COLLECTOR);
     for (size_t i = 0; i < COUNT(numbers); i++)
         strings_push(&words, xasprintf("%jd", (intmax_t)numbers[i]));
     for (size_t i = 0; i < COUNT(fds); i++)
@@ -76,7 +74,7 @@ int changes_collect(const struct collection *collection, const struct collected 
     if (run_collector(collection, &capture, error) < 0)
         return -1;
     if (capture.length < offsetof(struct collected, list.text))
-        return fail(error, PROGRAM " gave no answer");
+        return fail(error, COLLECTOR " gave no answer");
     memcpy(answer, capture.output, capture.length);
     if (answer->result < 0)
         *error = answer->error;

@@ -3,6 +3,9 @@
 
 #include "changes/layer.h"
 
+/* The helper program that does the work. */
+#define COLLECTOR "collect-changes"
+
 enum change_op { CHANGE_ADDED, CHANGE_MODIFIED, CHANGE_DELETED };
 
 /* "added", "modified" or "deleted" */

@@ -1,6 +1,7 @@
 #include "protect/plan.h"
 
-#include "base/install.h"
+#include "base/helper.h"
+#include "changes/collect.h"
 #include "protect/steps.h"
 #include "state/cache.h"
 #include "store/store.h"
@@ -37,9 +38,9 @@ static int plan(struct view *view, const struct view_request *request, struct er
 {
     const struct policy *policy = request->policy;
     struct view_spec spec = request->spec;
+    struct error ignored;
     AUTO_FREE char *store = store_path(), *cache = cache_path();
-    AUTO_FREE char *collector =
-        policy_has_cow(policy) ? own_file("helpers", "collect-changes") : NULL;
+    AUTO_FREE char *collector = policy_has_cow(policy) ? helper_find(COLLECTOR, &ignored) : NULL;
 
     add_policy(&spec, policy, request->implicit_grants);
     spec.store_folder = store;

@@ -31,10 +31,8 @@ void limits_plan(struct supervisor *supervisor)
     request.limits[CGROUP_CPUS] = policy->cpus.value;
     request.limits[CGROUP_IO] = policy->io_bps.value;
     /* Init's own tasks are extra. */
-    request.limits[CGROUP_PIDS] = needs_pids ? policy->pids.value + 1 +
-                                                   view_has_copies(supervisor->plan.view) +
-                                                   (supervisor->plan.denial_socket != 0)
-                                             : 0;
+    request.limits[CGROUP_PIDS] =
+        needs_pids ? policy->pids.value + 1 + jail_observer_tasks(&supervisor->plan) : 0;
     request.accounting = policy->report || policy->cpu_time.value || policy->detach;
     request.insist = is_demanded(&policy->memory) || is_demanded(&policy->cpus) ||
                      is_demanded(&policy->io_bps) || (needs_pids && policy->pids.given) ||

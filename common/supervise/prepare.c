@@ -232,8 +232,6 @@ static void complete_plan(struct jail_plan *plan, const struct policy *policy)
     plan->pids = policy->pids.value;
     plan->needs_pids = policy->pids.given && !policy->best_effort;
     plan->keeps_oom_score = policy->container.root;
-    plan->fixup = view_has_copies(plan->view) ? &overlay_fixup : NULL;
-    plan->tracer = plan->denial_socket ? &explain_tracer : NULL;
     plan->launch.run_builtin = builtin_run;
 }
 
@@ -264,6 +262,8 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     sources_prepare(&plan->sources, plan->view, plan->identity);
     image_plan_owners(supervisor);
     covers_plan(supervisor);
+    plan->fixup = view_has_copies(plan->view) ? &overlay_fixup : NULL;
+    plan->tracer = plan->denial_socket ? &explain_tracer : NULL;
     limits_plan(supervisor);
     if ((supervisor->state && publish_record(supervisor, error) < 0) ||
         control_open(supervisor, error) < 0 || open_log(supervisor, error) < 0 ||

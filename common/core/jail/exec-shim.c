@@ -90,13 +90,7 @@ void exec_shim_start(const struct service *service, int socket, const char *star
 static pid_t start_program(const struct service *service, struct error *error)
 {
     const struct jail_plan *plan = service->plan;
-    const struct spawn_request request = {
-        .launch = &plan->launch,
-        .inherited = &plan->inherited,
-        .filter = &plan->profile,
-        .terminal = service->stdio.terminal,
-        .foreground = plan->terminal.foreground,
-    };
+    const struct spawn_request request = service_spawn_request(service);
 
     /* The kernel applies the label at the next exec, which a built-in command never makes. */
     if (plan->launch.is_builtin && (plan->apparmor || plan->selinux))

@@ -68,13 +68,12 @@ static int request_labels(const struct init *init, struct error *error)
 static int limit_tasks(struct init *init, struct error *error)
 {
     const struct jail_plan *plan = init->plan;
-    const uint64_t own_tasks = (plan->fixup != NULL) + (plan->tracer != NULL);
 
     if (!plan->pids)
         return 0;
     init->service.by_init.pids =
         plan->cgroups.counts_tasks ||
-        tasks_limit(plan->pids + own_tasks, plan->identity, init->service.proc);
+        tasks_limit(plan->pids + jail_observer_tasks(plan), plan->identity, init->service.proc);
     if (init->service.by_init.pids || !plan->needs_pids)
         return 0;
     return fail(error,

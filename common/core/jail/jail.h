@@ -105,6 +105,12 @@ struct jail_plan {
     struct launch launch;
 };
 
+/* How many tasks the fix-up and the tracer add to the jail. */
+static inline unsigned jail_observer_tasks(const struct jail_plan *plan)
+{
+    return (plan->fixup != NULL) + (plan->tracer != NULL);
+}
+
 static inline bool jail_uses_landlock(const struct jail_plan *plan)
 {
     return !plan->nests && landlock_available();

@@ -32,17 +32,11 @@ static pid_t start_program(const struct service *service, struct error *error)
     if (!plan->launch.arguments[0])
         return 0;
     AUTO_CLOSE int tracer = plan->tracer ? plan->tracer->start(plan, error) : -1;
-    const struct spawn_request request = {
-        .launch = &plan->launch,
-        .inherited = &plan->inherited,
-        .filter = &plan->profile,
-        .terminal = service->stdio.terminal,
-        .foreground = plan->terminal.foreground,
-        .group = service->group,
-        .prepare = prepare_program,
-        .context = &(struct preparation){plan, tracer},
-    };
+    struct preparation preparation = {plan, tracer};
+    struct spawn_request request = service_spawn_request(service);
 
+    request.prepare = prepare_program;
+    request.context = &preparation;
     return plan->tracer && tracer < 0 ? -1 : program_spawn(&request, error);
 }
 

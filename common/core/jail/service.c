@@ -30,6 +30,20 @@ struct init_request service_receive(const struct service *service, int *exec_ses
     return request;
 }
 
+struct spawn_request service_spawn_request(const struct service *service)
+{
+    const struct jail_plan *plan = service->plan;
+
+    return (struct spawn_request){
+        .launch = &plan->launch,
+        .inherited = &plan->inherited,
+        .filter = &plan->profile,
+        .terminal = service->stdio.terminal,
+        .foreground = plan->terminal.foreground,
+        .group = service->group,
+    };
+}
+
 void service_start(struct service *service)
 {
     const struct init_event event = {INIT_STARTED, service->is_exec_shim,

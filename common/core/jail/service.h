@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/jail/jail.h"
+#include "core/jail/program.h"
 #include "core/jail/streams.h"
 
 struct service {
@@ -46,6 +47,9 @@ void service_end(struct service *service, int result);
  * capabilities were denied, as by AppArmor. */
 _Noreturn void service_fail(const struct service *service, const struct error *error,
                             bool caps_denied);
+
+/* How init and an exec shim start their command, so that both are confined alike. */
+struct spawn_request service_spawn_request(const struct service *service);
 
 /* serve-program.c: the service for a command that is a process of the jail. Its result is
  * the wait status. */
