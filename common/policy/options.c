@@ -26,6 +26,14 @@ const struct option_group file_options = {
          .details = "Changes are kept for `sbx-diff`(1), and listed in the report. "
                     "See `sbx-cow`(7).",
          .complete = COMPLETE_FOLDER},
+        {"repo", 0, NULL, &flag_type, FIELD(whole_repository),
+         .help = "extend the current folder's grant to its git repository",
+         .details = "In a subfolder, git works only with this. The whole checkout is then "
+                    "read-only, or writable with `-w`, or copied with `--cow .`"},
+        {"git-write", 0, NULL, &flag_type, FIELD(git_write),
+         .help = "with -w, let git commit, branch, stash and rebase",
+         .details = "The repository's settings and hooks stay read-only, and the objects that it "
+                    "has cannot be changed or removed. See `sbx-git`(7)."},
         {"hide", 0, "PATH", &hidden_type, FIELD(hidden),
          .help = "make a file or folder read as empty",
          .details = "This overrides every grant. PATH may be a pattern, in quotes, such as "
@@ -181,6 +189,10 @@ const struct option_group kernel_options = {
                     "options it then takes too. Those three run only their own tier, whatever a "
                     "policy file says. `sbx`(7) helps to choose.",
          .choices = tier_name},
+        {"nested", 0, NULL, &flag_type, FIELD(nested),
+         .help = "let the program make user namespaces, and mount in them",
+         .details = "Chromium's own sandbox, bubblewrap and sbx itself need this. It opens more of "
+                    "the kernel to the program; see `sbx-security`(7)."},
         {"seccomp", 0, "FILE", &path_type, FIELD(seccomp),
          .help = "filter system calls with a Docker or OCI profile",
          .details = "It replaces the built-in allow-list. Foreign ABIs, TIOCSTI and making setuid "

@@ -32,6 +32,8 @@ struct policy {
     struct strings hidden; /* paths, and patterns with *, ?, [] and ** */
     bool show_secrets;
     bool allow_autorun;
+    bool whole_repository;
+    bool git_write;
     bool no_cwd;
     bool no_toolchains;
     bool root;
@@ -68,6 +70,7 @@ struct policy {
     struct rules allowed_hosts;
     struct published_ports published;
 
+    bool nested;
     char *seccomp;
     char *apparmor;
     char *selinux;
