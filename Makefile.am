@@ -45,6 +45,7 @@ include common/sensitive/local.mk
 include common/copy/local.mk
 include common/changes/local.mk
 include common/image/local.mk
+include common/toolchain/local.mk
 include common/protect/local.mk
 include common/observer/local.mk
 include common/engine/local.mk

@@ -27,6 +27,10 @@ EXTRA_DIST += \
 	%D%/conformance/environment.bats \
 	%D%/conformance/files.bats \
 	%D%/conformance/git.bats \
+	%D%/conformance/git-write.bats \
+	%D%/conformance/caches.bats \
+	%D%/conformance/checkouts.bats \
+	%D%/conformance/repository.bash \
 	%D%/conformance/image.bats \
 	%D%/conformance/island.bash \
 	%D%/conformance/limits.bats \

@@ -7,6 +7,7 @@
 #include "copy/host-path.h"
 #include "core/view/plan.h"
 #include "policy/types.h"
+#include "toolchain/toolchain.h"
 
 /* Whether a sandbox could change the file, or a folder in its path. */
 static bool is_exposed(const struct policy *policy, const char *path)

@@ -11,6 +11,7 @@
 #include "cmd/server/broker.h"
 #include "policy/file.h"
 #include "policy/types.h"
+#include "protect/plan.h"
 
 enum { DEFAULT_MOST_SANDBOXES = 64, DEFAULT_TOTAL_PIDS = 16384, MOST_KEPT_OUTPUT = 64 << 20 };
 
@@ -119,6 +120,18 @@ int broker_watch_signals(struct error *error)
     return fd < 0 ? fail_errno(error, "cannot watch for signals") : fd;
 }
 
+/* Once, so that the server knows all that its sandboxes can write, and none can move the top. */
+static void extend_grants(struct policy *policy)
+{
+    struct grants extended;
+    struct error error;
+
+    if (grants_extend(policy, NULL, &extended, &error) < 0)
+        cli_misuse(&this_tool, "%s", error.text);
+    policy->grants = extended;
+    policy->whole_repository = false;
+}
+
 void broker_start(struct broker *broker, char **argv, uint64_t output)
 {
     struct command_line line = cli_scan(&this_tool, argv);
@@ -130,6 +143,7 @@ void broker_start(struct broker *broker, char **argv, uint64_t output)
     broker->kept_output.value = output;
     policy_gather_max_policy(&this_tool, &line, &broker->max_policy);
     check_usage(broker, line.operands);
+    extend_grants(&broker->max_policy.policy);
     broker_protect_max_policy(broker, &line);
     free(line.arguments);
     struct policy detached = broker->max_policy.policy;

@@ -314,3 +314,30 @@ int user_folder_make(const char *path)
     return geteuid() == 0 && !shared && above.st_uid != 0 ? lchown(path, above.st_uid, above.st_gid)
                                                           : 0;
 }
+
+int rename_no_replace(int folder, const char *name, const char *new_name)
+{
+    if (renameat2(folder, name, folder, new_name, RENAME_NOREPLACE) == 0)
+        return 0;
+    /* NFS has no such flag. */
+    if (errno != EINVAL)
+        return -1;
+    if (faccessat(folder, new_name, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+        return renameat(folder, name, folder, new_name);
+    errno = EEXIST;
+    return -1;
+}
+
+int open_made_folder(int parent, const char *name, mode_t mode, const struct stat *model)
+{
+    const bool is_new = mkdirat(parent, name, mode) == 0;
+
+    if (!is_new && errno != EEXIST)
+        return -1;
+    if (is_new && model)
+        (void)!fchownat(parent, name, geteuid() ? (uid_t)-1 : model->st_uid, model->st_gid,
+                        AT_SYMLINK_NOFOLLOW);
+    if (is_new)
+        (void)!fchmodat(parent, name, mode, AT_SYMLINK_NOFOLLOW);
+    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}

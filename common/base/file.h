@@ -75,6 +75,13 @@ int memory_file(const void *data, size_t length);
 /* Whether the file is /dev/null, zero, full, random or urandom. */
 bool is_memory_device(const struct stat *status);
 
+/* Renames within a folder. Gives EEXIST if the new name is taken. */
+int rename_no_replace(int folder, const char *name, const char *new_name);
+
+/* Opens the folder `name` for reading, without following a link. If it is missing, it is made with
+ * exactly that mode, and for root with the owner of `model`, which may be NULL. */
+int open_made_folder(int parent, const char *name, mode_t mode, const struct stat *model);
+
 /* Makes a folder and its missing parents. */
 int make_folders(const char *path, mode_t mode);
 

@@ -95,3 +95,18 @@ char *host_read_file(const char *path, size_t limit, size_t *size)
 
     return found(file < 0 ? NULL : read_all(file, limit, size), path);
 }
+
+struct file_identity file_identify(int at, const char *path)
+{
+    struct statx status;
+
+    if (statx(at, path, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, STATX_INO | STATX_BTIME, &status) <
+        0) {
+        host_call_failed(path);
+        return (struct file_identity){0};
+    }
+    if (!(status.stx_mask & STATX_BTIME))
+        status.stx_btime = (struct statx_timestamp){0};
+    return (struct file_identity){status.stx_ino, status.stx_btime.tv_sec,
+                                  status.stx_btime.tv_nsec};
+}

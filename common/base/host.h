@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -31,3 +32,11 @@ struct dirent *host_readdir(DIR *folder, const char *path);
 
 /* The bytes of a regular file, as from read_all(). Anything else gives EINVAL. */
 char *host_read_file(const char *path, size_t limit, size_t *size);
+
+/* Distinguishes a file from a later one at the same path, which may reuse the inode number. */
+struct file_identity {
+    uint64_t inode; /* 0 if there is no file */
+    int64_t born_seconds, born_nanoseconds;
+};
+
+struct file_identity file_identify(int at, const char *path);

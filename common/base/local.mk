@@ -48,6 +48,8 @@ common_libbase_a_SOURCES += \
 	%D%/pty.h \
 	%D%/schema.c \
 	%D%/schema.h \
+	%D%/settings.c \
+	%D%/settings.h \
 	%D%/signals.c \
 	%D%/signals.h \
 	%D%/socket.c \

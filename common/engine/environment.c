@@ -4,10 +4,11 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/path.h"
 #include "net/ports.h"
 #include "policy/variables.h"
 
-static const char *const inherited[] = {"TERM=", "TZ=", "LANG=", "LANGUAGE="};
+static const char *const inherited[] = {"TERM=", "TZ=", "LANG=", "LANGUAGE=", "CI="};
 
 /* Listed by name, not as LC_*: ssh forwards every LC_*, so people pass tokens in them. */
 static const char *const locale[] = {
@@ -27,20 +28,25 @@ bool environment_has_callers_path(const struct policy *policy)
            !strings_lookup(&policy->file_env, "PATH");
 }
 
+/* ~/.local/bin is always there, for what the program installs with pip and its like. */
 static char *visible_path(const struct view *view)
 {
     AUTO(strings_free) struct strings folders = strings_split(callers_path(), ':');
     AUTO_FREE char *joined = xcalloc(strlen(callers_path()) + 2, 1);
+    AUTO_FREE char *own = path_join(view->home, ".local/bin");
+    const bool has_own = strings_contain(&folders, own);
     char *end = joined;
 
     for (size_t i = 0; i < folders.count; i++) {
         AUTO(place_free) struct place place = {0};
         const char *folder = folders.items[i];
 
-        if (*folder != '/' || (view_resolve(view, folder, &place) == 0 && S_ISDIR(place.type)))
+        if (*folder != '/' || streq(folder, own) ||
+            (view_resolve(view, folder, &place) == 0 && S_ISDIR(place.type)))
             end = stpcpy(stpcpy(end, ":"), folder);
     }
-    return xasprintf("PATH=%s", *joined ? joined + 1 : USUAL_PATH);
+    return xasprintf("PATH=%s%s%s", *joined ? joined + 1 : USUAL_PATH, has_own ? "" : ":",
+                     has_own ? "" : own);
 }
 
 static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)

@@ -8,6 +8,7 @@
 #include "protect/repository.h"
 #include "protect/steps.h"
 #include "sensitive/git-config.h"
+#include "sensitive/git-state.h"
 #include "sensitive/table.h"
 
 static bool is_named_git(const struct node *node)
@@ -15,7 +16,7 @@ static bool is_named_git(const struct node *node)
     return is_writable_folder(node) && streq(path_name(node->source), ".git");
 }
 
-/* Whether the repository that `own` belongs to was granted by name. */
+/* Whether the repository that `own` belongs to was granted by name, or by --git-write. */
 static bool is_granted(const struct view *view, const char *own, const char *common)
 {
     for (size_t i = 0; i < view->count; i++) {
@@ -23,6 +24,8 @@ static bool is_granted(const struct view *view, const char *own, const char *com
 
         if (node->origin == FROM_GRANT && is_writable_folder(node) &&
             (streq(node->source, common) || (is_named_git(node) && path_under(own, node->source))))
+            return true;
+        if (node->origin == FROM_REPOSITORY && node->writable && path_under(own, node->source))
             return true;
     }
     return false;
@@ -37,6 +40,20 @@ static void protect_folder(struct view *view, const struct place *host)
     guard_remember(view, host->path);
 }
 
+/* With --git-write, a rebase that an earlier run has stopped can go on, unless it runs programs. */
+static bool is_rebase_to_continue(const struct view *view, const char *folder, const char *name)
+{
+    if (!streq(name, "rebase-merge"))
+        return false;
+    for (size_t i = 0; i < view->protection->search_count; i++) {
+        const struct search *search = &view->protection->searches[i];
+
+        if (search->is_repository && search->is_writable && path_under(folder, search->source))
+            return !git_state_runs_programs(folder);
+    }
+    return false;
+}
+
 /* Guards a git folder's settings and hooks, and those that the settings name elsewhere. */
 static void guard_git_folder(struct view *view, const char *folder, const char *worktree)
 {
@@ -45,7 +62,7 @@ static void guard_git_folder(struct view *view, const char *folder, const char *
 
         if (path && after_prefix(row->pattern, "config"))
             guard_git_config(view, path, worktree);
-        else if (path)
+        else if (path && !is_rebase_to_continue(view, folder, row->pattern))
             guard_with_links(view, path);
     }
     for (size_t i = 0; i < view->protection->hook_folders.count; i++) {
@@ -125,7 +142,8 @@ void protect_repositories(struct view *view)
     for (size_t i = 0; i < view->protection->search_count; i++) {
         const struct search *search = &view->protection->searches[i];
 
-        if (!search->is_writable || streq(path_name(search->source), ".git"))
+        if (!search->is_writable ||
+            (streq(path_name(search->source), ".git") && !search->is_repository))
             continue;
         /* The repository around a grant may keep its hooks in it. */
         AUTO_FREE char *around = git_entry_above(search->source);

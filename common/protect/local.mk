@@ -1,5 +1,7 @@
 common_libsbx_a_SOURCES += \
 	%D%/autorun.c \
+	%D%/checkout.c \
+	%D%/git-write.c \
 	%D%/git.c \
 	%D%/hidden-git.c \
 	%D%/plan.c \

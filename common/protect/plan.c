@@ -5,10 +5,10 @@
 #include "protect/steps.h"
 #include "state/cache.h"
 #include "store/store.h"
+#include "toolchain/toolchain.h"
 
 static void add_policy(struct view_spec *spec, const struct policy *policy, bool implicit_grants)
 {
-    spec->grants = policy->grants;
     spec->hidden = policy->hidden;
     spec->chdir = policy->chdir;
     spec->network = policy->network;
@@ -16,11 +16,40 @@ static void add_policy(struct view_spec *spec, const struct policy *policy, bool
     spec->rootfs = policy->rootfs;
     spec->container_root = policy->container.root;
     spec->shows_cwd = implicit_grants && !policy->no_cwd;
-    spec->shows_toolchains = implicit_grants && !policy->no_toolchains && !spec->replaces_system;
-    spec->fixed_toolchains = policy->fixed_toolchains;
-    spec->command = policy->is_for_client ? NULL : policy->command[0];
     spec->report = policy->report;
     spec->changes = policy->changes;
+}
+
+/* Shows the caller's set-up for development, and hides what no grant may show. */
+static int show_setup(struct view *view, const struct view_request *request,
+                      const struct view_spec *spec, struct error *error)
+{
+    const struct policy *policy = request->policy;
+    const bool is_wanted = request->implicit_grants && !policy->no_toolchains;
+    const bool has_toolchains = is_wanted && !spec->replaces_system;
+    struct toolchain_request toolchain = {
+        policy, spec, policy->is_for_client ? NULL : policy->command[0], request->caches,
+        .has_subordinate_ids = request->has_subordinate_ids};
+    int result = 0;
+
+    if (is_wanted && (has_toolchains || policy->git_write || view_has_cow(view)))
+        show_git_settings(view, &toolchain);
+    if (has_toolchains) {
+        show_toolchains(view, &toolchain);
+        show_command(view, &toolchain);
+        show_index_settings(view, &toolchain);
+        result = open_project_caches(view, &toolchain, error);
+    }
+    if (result == 0 && spec->state_folder)
+        result = protect_own_folders(view, spec, error);
+    if (result == 0 && has_toolchains)
+        show_caches(view, &toolchain);
+    strings_free(&toolchain.locations);
+    if (result < 0 || hide_paths(view, &spec->hidden, error) < 0)
+        return -1;
+    if (request->implicit_grants)
+        adapt_to_hidden_git(view);
+    return 0;
 }
 
 static int protect(struct view *view, const struct view_request *request, struct error *error)
@@ -31,6 +60,8 @@ static int protect(struct view *view, const struct view_request *request, struct
         hide_secrets(view, request);
     protect_repositories(view);
     protect_autorun_files(view);
+    if (protect_objects(view, request, error) < 0)
+        return -1;
     return keep_hidden_from_git(view, error);
 }
 
@@ -47,12 +78,19 @@ static int plan(struct view *view, const struct view_request *request, struct er
     spec.cache_folder = cache;
     spec.collector = collector;
     view->protection = xcalloc(1, sizeof(*view->protection));
-    if (view_begin(view, &spec, error) < 0)
+    int result = grants_extend(policy, spec.account_home, &spec.grants, error);
+    AUTO_FREE struct grant *grants = spec.grants.items;
+
+    if (result < 0 || view_begin(view, &spec, error) < 0)
         return -1;
     /* A container has what its config says, and no more or less. */
     if (spec.container_root)
         return 0;
-    return protect(view, request, error) < 0 ? -1 : view_finish(view, &spec, error);
+    show_repositories(view, request);
+    if (show_setup(view, request, &spec, error) < 0 || protect(view, request, error) < 0 ||
+        make_points_in_caches(view, error) < 0)
+        return -1;
+    return view_finish(view, &spec, error);
 }
 
 int view_plan(struct view *view, const struct view_request *request, struct error *error)

@@ -4,6 +4,7 @@
 
 #include "core/view/plan.h"
 #include "policy/policy.h"
+#include "store/caches.h"
 
 struct view_request {
     const struct policy *policy;
@@ -13,9 +14,16 @@ struct view_request {
      * Without that folder the view is only for inspection, and sbx's own folders are not
      * protected or made. */
     struct view_spec spec;
+
+    struct kept_caches *caches; /* receives the project's, if it has any; or NULL */
+    bool has_subordinate_ids;
 };
 
 int view_plan(struct view *view, const struct view_request *request, struct error *error);
+
+/* A copy of the policy's grants as --repo extends them. It shares some strings with the policy. */
+int grants_extend(const struct policy *policy, const char *account_home, struct grants *grants,
+                  struct error *error);
 
 /* For a node that `is_secret`: its host path, and the grant with `option` (--ro or --rw)
  * to show it. */

@@ -1,10 +1,12 @@
 #include "protect/repository.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
 #include "base/path.h"
 #include "changes/git-index.h"
 #include "protect/steps.h"
+#include "sensitive/git-config.h"
 
 enum { LARGEST_COMPARED = 16 << 20 };
 
@@ -34,6 +36,62 @@ int git_folder_find(const char *entry, struct place *folder)
         (S_ISREG(folder->type) && git_pointer_follow(entry, "gitdir: ", folder) < 0))
         return -1;
     return S_ISDIR(folder->type) ? 0 : -1;
+}
+
+/* A linked worktree's folder is COMMON/worktrees/NAME, and names the checkout's .git. */
+static bool is_worktree_of(const char *entry, struct git_folders *folders)
+{
+    AUTO_FREE char *back = path_join(folders->own.path, "gitdir");
+    AUTO_FREE char *pointer = path_join(folders->own.path, "commondir");
+    AUTO_FREE char *list = path_parent(folders->own.path), *common = path_parent(list);
+    AUTO(place_free) struct place named = {0};
+
+    return git_pointer_follow(back, "", &named) == 0 && streq(named.path, entry) &&
+           git_pointer_follow(pointer, "", &folders->common) == 0 &&
+           streq(folders->common.path, common) && streq(path_name(list), "worktrees");
+}
+
+/* A submodule's folder names the checkout in its settings. */
+static bool names_checkout(const char *folder, const char *top)
+{
+    static const char *const files[] = {"config", "config.worktree"};
+
+    for (size_t i = 0; i < COUNT(files); i++) {
+        AUTO_FREE char *file = path_join(folder, files[i]);
+        AUTO(strings_free) struct strings paths = git_config_paths(file, "core.worktree", folder);
+        AUTO_FREE char *real = paths.count ? host_realpath(paths.items[paths.count - 1]) : NULL;
+
+        if (real && streq(real, top))
+            return true;
+    }
+    return false;
+}
+
+bool git_folders_find(const char *top, struct git_folders *folders)
+{
+    AUTO_FREE char *entry = path_join(top, ".git");
+    struct stat status;
+
+    if (host_lstat(entry, &status) < 0 || git_folder_find(entry, &folders->own) < 0)
+        return false;
+    if (S_ISREG(status.st_mode) && is_worktree_of(entry, folders))
+        return is_git_folder(AT_FDCWD, folders->common.path);
+    return (path_under(folders->own.path, top) || names_checkout(folders->own.path, top)) &&
+           host_resolve(folders->own.path, &folders->common) == 0 &&
+           is_git_folder(AT_FDCWD, folders->common.path);
+}
+
+void git_folders_free(struct git_folders *folders)
+{
+    place_free(&folders->own);
+    place_free(&folders->common);
+}
+
+char *git_checkout_around(const char *folder)
+{
+    AUTO_FREE char *inside = path_join(folder, ".git"), *entry = git_entry_above(inside);
+
+    return entry ? path_parent(entry) : NULL;
 }
 
 static char *read_index(const char *entry, size_t *size)

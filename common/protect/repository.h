@@ -12,6 +12,20 @@ int git_pointer_follow(const char *pointer, const char *prefix, struct place *ta
 /* The folder that the .git at `entry` is, or names. */
 int git_folder_find(const char *entry, struct place *folder);
 
+/* A checkout's git folder, and the one with the objects, branches and settings. They differ for a
+ * linked worktree. */
+struct git_folders {
+    struct place own, common;
+};
+
+/* Finds those of the checkout at `top`. A sandbox or an archive can put a .git anywhere, so one
+ * that leads elsewhere counts only if the folder there points back at `top`. */
+bool git_folders_find(const char *top, struct git_folders *folders);
+void git_folders_free(struct git_folders *folders);
+
+/* The top of the checkout that `folder`, a path without links, is or lies in; or NULL. */
+char *git_checkout_around(const char *folder);
+
 enum tracking {
     UNTRACKED, /* or staged as empty, as a hidden file would be */
     TRACKED,   /* a folder: it has a tracked file. A file: it is as it was staged */

@@ -224,8 +224,10 @@ static void add_search(struct view *view, const struct policy *policy, const str
     search->source = path_join(cover->source, path_under(path, cover->path));
     search->granted = cover->origin == FROM_GRANT ? xstrdup(cover->source) : NULL;
     search->is_writable = cover->writable;
+    search->is_repository = cover->origin == FROM_REPOSITORY;
     search->is_watched =
-        cover->writable && !policy->allow_autorun && !is_named_repository(search->source);
+        cover->writable &&
+        (search->is_repository || (!policy->allow_autorun && !is_named_repository(search->source)));
 }
 
 /* The current folder has no node of its own if it shows already, as under /opt. */
@@ -247,7 +249,8 @@ int search_grants(struct view *view, const struct view_request *request, struct 
 
     for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
         if (node->kind == NODE_BIND && S_ISDIR(node->type) &&
-            (node->origin == FROM_GRANT || node->origin == FROM_CWD) &&
+            (node->origin == FROM_GRANT || node->origin == FROM_CWD ||
+             node->origin == FROM_REPOSITORY) &&
             (node->writable || !policy->show_secrets))
             add_search(view, policy, node, node->path);
     if (request->implicit_grants && !policy->show_secrets)

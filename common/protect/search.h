@@ -1,6 +1,7 @@
 /* The user's folders that a view shows, and the sensitive files that were found in them. */
 #pragma once
 
+#include "base/host.h"
 #include "core/view/view.h"
 #include "sensitive/scan.h"
 #include "sensitive/table.h"
@@ -10,18 +11,13 @@ struct search {
     char *source, *path;
     char *granted; /* the grant that shows it, or NULL for the current folder alone */
     bool is_writable;
-    bool is_watched; /* its autorun files are protected, and new ones are to be set aside */
+    bool is_repository; /* a checkout's git folder, which no grant names */
+    bool is_watched;    /* its autorun files are protected, and new ones are to be set aside */
 
     struct strings skipped; /* where something else is mounted; sorted */
     struct strings found;   /* paths with sensitive names, a folder's before those beneath it */
     struct strings homes;   /* the caller's home folders, and any others in `source` */
     struct scan scan;
-};
-
-/* Distinguishes a file from a later one at the same path, which may reuse the inode number. */
-struct file_identity {
-    uint64_t inode; /* 0 if there is no file */
-    int64_t born_seconds, born_nanoseconds;
 };
 
 /* A path that the host would run automatically, and what was there at the start.
@@ -31,15 +27,29 @@ struct guarded_file {
     struct file_identity identity;
 };
 
+/* A git folder that --git-write has made writable; see git-write.c. */
+struct writable_repository {
+    char *folder;
+    char *config;     /* the text of its settings at the start, or NULL */
+    char *quarantine; /* the name in FOLDER/sbx, which this process has locked; or NULL */
+};
+
 struct protection {
     struct search *searches;
     size_t search_count;
     struct guarded_file *guarded;
     size_t guarded_count;
     struct strings hook_folders; /* relative paths from which git takes every checkout's hooks */
+    struct writable_repository *repositories;
+    size_t repository_count;
 };
 
-struct file_identity file_identify(int at, const char *path);
+#define QUARANTINE_PARENT "sbx"
+#define QUARANTINE_PREFIX "incoming-"
+
+/* The writable repository with that folder, or NULL. */
+const struct writable_repository *writable_repository_at(const struct view *view,
+                                                         const char *folder);
 
 /* The guarded file at that path, if it existed at the start; or NULL. */
 const struct guarded_file *guarded_at_start(const struct view *view, const char *path);

@@ -2,9 +2,13 @@
 #pragma once
 
 #include "base/host.h"
-#include "core/view/settings.h"
+#include "base/settings.h"
 #include "protect/plan.h"
 #include "protect/search.h"
+
+/* checkout.c: shows the folders that git needs for the checkouts in the view. With --git-write
+ * those of the writable checkouts become writable. */
+void show_repositories(struct view *view, const struct view_request *request);
 
 /* search.c: scans the grants and the current folder. What is hidden by then is left out. */
 int search_grants(struct view *view, const struct view_request *request, struct error *error);
@@ -14,6 +18,9 @@ void hide_secrets(struct view *view, const struct view_request *request);
 
 /* git.c */
 void protect_repositories(struct view *view);
+
+/* git-write.c: protects the objects of each repository that --git-write has made writable. */
+int protect_objects(struct view *view, const struct view_request *request, struct error *error);
 
 /* autorun.c */
 void protect_autorun_files(struct view *view);

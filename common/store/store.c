@@ -18,7 +18,6 @@
 #include "state/process-identity.h"
 #include "state/scratch.h"
 
-#define RECORD "record.json"
 #define PROCESSES "processes"
 #define SIZE "size"
 #define UNSYNCED "unsynced"
@@ -29,13 +28,13 @@ char *store_path(void)
     return user_folder_path("SBX_STORE_DIR", "XDG_STATE_HOME", ".local/state");
 }
 
-static int open_part(const char *kind, char **path, struct error *error)
+int store_open_part(const char *part, char **path, struct error *error)
 {
     AUTO_FREE char *store = store_path();
 
     if (!store)
         return fail(error, "there is no home folder");
-    return user_folder_open(store, kind, path, error);
+    return user_folder_open(store, part, path, error);
 }
 
 /* A hash in an entry's name, used only to find entries without reading their records. */
@@ -47,7 +46,7 @@ static char *key_of(const char *folder)
 static int write_record(const struct stored *stored)
 {
     AUTO_FREE char *text = stored_format(stored);
-    AUTO_CLOSE int file = openat(stored->fd, RECORD, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    AUTO_CLOSE int file = openat(stored->fd, STORED_RECORD, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
     return file < 0 ? -1 : write_all(file, text, strlen(text));
 }
@@ -56,7 +55,7 @@ static int publish(struct stored *stored, struct error *error)
 {
     AUTO_FREE char *folder = NULL, *cwd = key_of(stored->cwd),
                    *source = key_of(stored->sources.items[0]);
-    AUTO_CLOSE int kept = open_part("kept", &folder, error);
+    AUTO_CLOSE int kept = store_open_part("kept", &folder, error);
     AUTO_FREE char *path =
         kept < 0 ? NULL : xasprintf("%s/%s%s%s", folder, stored->id, cwd, source);
 
@@ -79,7 +78,7 @@ static int fill(struct stored *stored, struct error *error)
 int store_add(struct stored *stored, struct error *error)
 {
     AUTO_FREE char *folder = NULL;
-    AUTO_CLOSE int parent = open_part("tmp", &folder, error);
+    AUTO_CLOSE int parent = store_open_part("tmp", &folder, error);
     struct scratch_folder scratch;
 
     if (parent < 0 || scratch_folder_make_in(&scratch, folder, stored->id, error) < 0)
@@ -145,7 +144,7 @@ void stored_set_ended(const struct stored *stored)
 {
     const struct timespec time = to_timespec(clock_read(CLOCK_REALTIME));
 
-    utimensat(stored->fd, RECORD, (struct timespec[]){time, time}, 0);
+    utimensat(stored->fd, STORED_RECORD, (struct timespec[]){time, time}, 0);
 }
 
 void stored_check_boot(const struct stored *stored)
@@ -210,7 +209,7 @@ static bool move_to(struct stored *stored, const char *kind)
 {
     AUTO_FREE char *folder = NULL;
     struct error ignored;
-    AUTO_CLOSE int parent = open_part(kind, &folder, &ignored);
+    AUTO_CLOSE int parent = store_open_part(kind, &folder, &ignored);
     AUTO_FREE char *path = parent < 0 ? NULL : path_join(folder, path_name(stored->path));
 
     if (!path || rename(stored->path, path) < 0)
@@ -236,7 +235,7 @@ void stored_remove(struct stored *stored)
         return;
     /* A full disk may refuse the rename. */
     if (!stored->is_temporary && !move_to(stored, "tmp"))
-        unlinkat(stored->fd, RECORD, 0);
+        unlinkat(stored->fd, STORED_RECORD, 0);
     if (remove_tree(stored->path, &ignored) < 0)
         run_as_owner(stored->has_subordinate_ids, remove_tree, stored->path, &ignored);
     forget(stored);
@@ -244,7 +243,7 @@ void stored_remove(struct stored *stored)
 
 void stored_remove_later(struct stored *stored)
 {
-    unlinkat(stored->fd, RECORD, 0);
+    unlinkat(stored->fd, STORED_RECORD, 0);
     if (stored->path && move_to(stored, "empty"))
         forget(stored);
     stored_remove(stored);
@@ -254,7 +253,7 @@ void store_sweep_empty(void)
 {
     AUTO_FREE char *folder = NULL;
     struct error ignored;
-    AUTO_CLOSE int parent = open_part("empty", &folder, &ignored);
+    AUTO_CLOSE int parent = store_open_part("empty", &folder, &ignored);
 
     scratch_sweep(parent);
 }
@@ -287,7 +286,8 @@ static int add_entry(struct store_list *list, const char *folder, const char *na
 
     stored.path = path_join(folder, name);
     stored.fd = open(stored.path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    AUTO_CLOSE int file = stored.fd < 0 ? -1 : openat(stored.fd, RECORD, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int file =
+        stored.fd < 0 ? -1 : openat(stored.fd, STORED_RECORD, O_RDONLY | O_CLOEXEC);
 
     if (file < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
         return -1;
@@ -308,14 +308,14 @@ static int add_entry(struct store_list *list, const char *folder, const char *na
     return 0;
 }
 
-int store_list(struct store_list *list, struct error *error)
+int store_list_part(struct store_list *list, const char *part, struct error *error)
 {
     AUTO_FREE char *store = store_path(), *folder = NULL;
 
     *list = (struct store_list){0};
     if (!store || (access(store, F_OK) < 0 && errno == ENOENT))
         return 0;
-    AUTO_CLOSE int kept = open_part("kept", &folder, error);
+    AUTO_CLOSE int kept = store_open_part(part, &folder, error);
     AUTO(strings_free) struct strings names = list_folder(kept, ".");
 
     if (kept < 0)
@@ -328,6 +328,11 @@ int store_list(struct store_list *list, struct error *error)
     if (list->count)
         qsort(list->items, list->count, sizeof(*list->items), newest_first);
     return 0;
+}
+
+int store_list(struct store_list *list, struct error *error)
+{
+    return store_list_part(list, "kept", error);
 }
 
 int store_list_find(struct store_list *list, const char *word, struct stored **found,

@@ -4,6 +4,7 @@
  *                   run in, and of the first under --cow
  *   tmp/ID.N/       an entry that is being made or removed, or that ends with its run
  *   empty/ID.KEYS/  an entry whose run changed nothing, until the next run removes it
+ *   caches/         what the runs in each project have added to their caches; see caches.h
  *
  * An entry holds:
  *
@@ -27,6 +28,7 @@
 
 enum { STORE_VERSION = 1, STORE_MOST_ENTRIES = 100 };
 
+#define STORED_RECORD "record.json"
 #define STORED_LAYERS "layers"
 #define STORED_MANIFEST "manifest"
 #define STORED_ARCHIVE "changes.tar"
@@ -94,6 +96,13 @@ struct store_list {
 };
 
 int store_list(struct store_list *list, struct error *error);
+
+/* The same for another part of the store whose entries have such a record. */
+int store_list_part(struct store_list *list, const char *part, struct error *error);
+
+/* Opens a part of the store, such as "kept", and makes it if need be. `path` has no links. */
+int store_open_part(const char *part, char **path, struct error *error);
+
 void store_list_free(struct store_list *list);
 
 /* Sets `*found` to the latest entry named `word`, or else to the entry whose id starts with `word`,

@@ -1,7 +1,7 @@
 /* Where the layers lie. Those of --cow go to the store, on disk. They stay in private space, in
  * memory, if the store cannot hold an overlay's layer, or if a small cap was asked for on changes
- * that are not to be kept: there the kernel enforces the cap exactly. An image's layer stays in
- * memory, unless tmpfs cannot hold a layer. */
+ * that are not to be kept: there the kernel enforces the cap exactly. The layer of an image, or of
+ * a cache that is not kept, stays in memory, unless tmpfs cannot hold a layer. */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -146,10 +146,31 @@ static int place_layers(struct supervisor *supervisor, struct error *error)
         plan->image_on_disk = !memory_serves;
         return use_disk(supervisor, error);
     }
-    if (!memory_serves)
+    if (!memory_serves && (has_cow || view_has_image(plan->view)))
         say("warning: folders %s cannot be renamed or replaced; use Linux 6.6, or set "
             "SBX_STORE_DIR to a folder on a local disk",
             has_cow ? "under --cow" : "of the image");
+    return 0;
+}
+
+/* Kept caches have their layers already. */
+static bool needs_layers(const struct view *view)
+{
+    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+        if (node->copied && !node_is_kept_cache(node))
+            return true;
+    return false;
+}
+
+static int cap_caches(struct layers *layers, struct error *error)
+{
+    uint64_t cap;
+
+    if (!layers->caches.stored.path)
+        return 0;
+    if (store_capacity(layers->caches.stored.fd, &cap, error) < 0)
+        return -1;
+    disk_meter_start(&layers->cache_meter, &layers->caches.stored, cap);
     return 0;
 }
 
@@ -160,7 +181,9 @@ int layers_prepare(struct supervisor *supervisor, struct error *error)
 
     if (policy->changes && !view_has_cow(supervisor->plan.view))
         return fail(error, "--changes: other grants cover every --cow folder");
-    if (!view_has_copies(supervisor->plan.view))
+    if (cap_caches(layers, error) < 0)
+        return -1;
+    if (!needs_layers(supervisor->plan.view))
         return 0;
     if (policy->changes && result_file_open(&layers->archive, policy->changes, error) < 0)
         return -1;

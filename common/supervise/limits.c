@@ -149,7 +149,10 @@ usec_t limits_next_deadline(const struct supervisor *supervisor)
     usec_t limit =
         MIN(MIN(supervisor->time_is_up, supervisor->idle_at), supervisor->cpu.next_sample);
 
-    return MIN(MIN(supervisor->layers.meter.next_sample, supervisor->sampler.next_sample),
+    usec_t disk =
+        MIN(supervisor->layers.meter.next_sample, supervisor->layers.cache_meter.next_sample);
+
+    return MIN(MIN(disk, supervisor->sampler.next_sample),
                supervisor->limited ? ending : MIN(ending, limit));
 }
 
@@ -217,6 +220,13 @@ void limits_check(struct supervisor *supervisor, bool memory_event)
     /* No grace period, in which the program could go on filling the disk. */
     if (disk_meter_check(&supervisor->layers.meter)) {
         set_limit_verdict(supervisor, VERDICT_DISK);
+        supervisor_kill(supervisor);
+    }
+    if (disk_meter_check(&supervisor->layers.cache_meter)) {
+        supervisor->layers.caches.is_too_large = true;
+        if (set_limit_verdict(supervisor, VERDICT_ERROR))
+            fail(&supervisor->outcome.error, "the project's caches outgrew the store, and are "
+                                             "dropped; SBX_STORE_SIZE sets its size");
         supervisor_kill(supervisor);
     }
     if (now() >= supervisor->sampler.next_sample)

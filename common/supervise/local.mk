@@ -18,6 +18,8 @@ common_libsbx_a_SOURCES += \
 	%D%/frontend.c \
 	%D%/gateway.c \
 	%D%/gateway.h \
+	%D%/git-objects.c \
+	%D%/git-objects.h \
 	%D%/helper-jail.c \
 	%D%/helper-jail.h \
 	%D%/image.c \
@@ -42,6 +44,8 @@ common_libsbx_a_SOURCES += \
 	%D%/pool.c \
 	%D%/pool.h \
 	%D%/prepare.c \
+	%D%/quarantine.c \
+	%D%/quarantine.h \
 	%D%/relays.c \
 	%D%/relays.h \
 	%D%/report.c \

@@ -41,19 +41,6 @@ bool planted_is_in_writable(const struct view *view, const char *host)
     return false;
 }
 
-static int rename_to_free_name(int at, const char *name, const char *held)
-{
-    if (renameat2(at, name, at, held, RENAME_NOREPLACE) == 0)
-        return 0;
-    /* NFS has no such flag. */
-    if (errno != EINVAL)
-        return -1;
-    if (faccessat(at, held, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
-        return renameat(at, name, at, held);
-    errno = EEXIST;
-    return -1;
-}
-
 static char *rename_to_held(int at, const char *name)
 {
     const int room = NAME_MAX - (int)strlen(HELD_SUFFIX ".4294967295");
@@ -65,7 +52,7 @@ static char *rename_to_held(int at, const char *name)
                                    ? xasprintf("%.*s" HELD_SUFFIX, room, name)
                                    : xasprintf("%.*s" HELD_SUFFIX ".%u", room, name, number);
 
-        if (rename_to_free_name(at, name, held) == 0)
+        if (rename_no_replace(at, name, held) == 0)
             return take_pointer(&held);
         if (errno != EEXIST)
             return NULL;

@@ -9,12 +9,14 @@
 #include "protect/plan.h"
 #include "protect/repository.h"
 #include "sensitive/git-config.h"
+#include "sensitive/git-state.h"
 #include "supervise/planted.h"
 
 struct git_folder {
     struct planted_check *check;
     int fd;
     const char *path;
+    struct git_config original; /* the settings at the start, of a repository under --git-write */
 };
 
 /* NULL for anything but a regular file. Callers distrust one with a second name, by which a later
@@ -28,12 +30,24 @@ static char *read_entry(const struct git_folder *git, const char *name, size_t *
     return fd < 0 || fstat(fd, status) < 0 ? NULL : read_all(fd, GIT_CONFIG_MOST_BYTES, size);
 }
 
+static bool is_original(const struct git_config *config, const struct git_setting *setting)
+{
+    for (const struct git_setting *old = config->items; old < config->items + config->count; old++)
+        if (streq(old->section, setting->section) && streq(old->name, setting->name) &&
+            streq(old->subsection ?: "", setting->subsection ?: "") &&
+            streq(old->value ?: "", setting->value ?: ""))
+            return true;
+    return false;
+}
+
 /* A submodule's folder names its checkout, to which the host's git will write. */
 static bool is_harmless(const struct git_setting *setting, const void *context)
 {
     const struct git_folder *git = context;
     AUTO(place_free) struct place worktree = {0};
 
+    if (is_original(&git->original, setting))
+        return true;
     if (!git_setting_is(setting, "core.worktree") || !setting->value)
         return git_setting_is_inert(setting);
     AUTO_FREE char *path = path_join(git->path, setting->value);
@@ -101,29 +115,28 @@ static void check_commondir(const struct git_folder *git, const char *name)
     planted_set_aside(git->check, git->fd, git->path, name);
 }
 
-/* git rebase --continue runs the exec lines of the todo list. The rest stays, for --abort. */
-static void check_rebase(const struct git_folder *git, const char *name)
+/* Only the file that names a program is set aside. The rest stays, for --abort. */
+static void check_state_file(const struct git_folder *git, const struct git_state_file *file)
 {
-    static const char list[] = "git-rebase-todo";
-    AUTO_FREE char *path = path_join(git->path, name);
-    AUTO_CLOSE int fd = openat(git->fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FREE char *path = path_join(git->path, file->folder);
+    AUTO_CLOSE int fd =
+        openat(git->fd, file->folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
     size_t size;
 
+    if ((fd < 0 && errno == ENOENT) ||
+        !planted_is_new(git->check, git->fd, git->path, file->folder))
+        return;
     if (fd < 0) {
-        planted_set_aside(git->check, git->fd, git->path, name);
+        planted_set_aside(git->check, git->fd, git->path, file->folder);
         return;
     }
     AUTO_FREE char *text =
-        read_entry(&(struct git_folder){git->check, fd, path}, list, &size, &status);
-    bool is_harmless = text && strlen(text) == size && status.st_nlink == 1;
+        read_entry(&(struct git_folder){git->check, fd, .path = path}, file->name, &size, &status);
 
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        line += strspn(line, " \t\r");
-        is_harmless &= *line != 'x' && !after_prefix(line, "exec");
-    }
-    if (!is_harmless)
-        planted_set_aside(git->check, fd, path, list);
+    if (text ? strlen(text) != size || status.st_nlink != 1 || !file->is_harmless(text)
+             : errno != ENOENT)
+        planted_set_aside(git->check, fd, path, file->name);
 }
 
 /* A hidden secret must not be renamed: under another name, the next run would show it. */
@@ -151,32 +164,6 @@ static void check_hook_folders(struct planted_check *check, int at, const char *
             planted_check_path(check, at, folder, paths->items[i]);
 }
 
-void planted_check_git_folder(struct planted_check *check, int at, const char *folder)
-{
-    const struct git_folder git = {check, at, folder};
-    struct stat status;
-
-    for (const struct sensitive *row = sensitive_table(); row->pattern; row++) {
-        const char *name = row->pattern;
-
-        if (row->scope != IN_GIT_FOLDER)
-            continue;
-        if (fstatat(at, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-            planted_fail(check, folder);
-        else if (!planted_is_new(check, at, folder, name) || is_hidden(check->view, folder, name))
-            continue;
-        else if (after_prefix(name, "config"))
-            check_config(&git, name);
-        else if (streq(name, "hooks"))
-            check_hooks(&git, name);
-        else if (streq(name, "commondir"))
-            check_commondir(&git, name);
-        else
-            check_rebase(&git, name);
-    }
-    check_hook_folders(check, at, folder);
-}
-
 /* Whether the index would expose the secret. A partly shown file that differs from
  * it stays hidden. */
 static bool is_claimed(const struct node *node, const char *host)
@@ -200,6 +187,54 @@ static bool claims_secret(const struct view *view, const char *entry)
             return true;
     }
     return false;
+}
+
+/* The same for the checkouts that a git folder belongs to. */
+static bool index_claims_secret(const struct view *view, const char *folder)
+{
+    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
+        AUTO_FREE char *host = node->is_secret ? secret_host_path(view, node) : NULL;
+        AUTO_FREE char *entry = host ? git_entry_above(host) : NULL;
+        AUTO(place_free) struct place own = {0};
+
+        if (entry && git_folder_find(entry, &own) == 0 && streq(own.path, folder) &&
+            is_claimed(node, host))
+            return true;
+    }
+    return false;
+}
+
+void planted_check_git_folder(struct planted_check *check, int at, const char *folder)
+{
+    const struct writable_repository *writable = writable_repository_at(check->view, folder);
+    struct git_folder git = {check, at, .path = folder};
+    struct stat status;
+
+    if (writable && writable->config && planted_is_new(check, at, folder, "config"))
+        git_config_parse(&git.original, writable->config, strlen(writable->config));
+    for (const struct sensitive *row = sensitive_table(); row->pattern; row++) {
+        const char *name = row->pattern;
+
+        if (row->scope != IN_GIT_FOLDER)
+            continue;
+        if (fstatat(at, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+            planted_fail(check, folder);
+        else if (!planted_is_new(check, at, folder, name) || is_hidden(check->view, folder, name))
+            continue;
+        else if (after_prefix(name, "config"))
+            check_config(&git, name);
+        else if (streq(name, "hooks"))
+            check_hooks(&git, name);
+        else if (streq(name, "commondir"))
+            check_commondir(&git, name);
+    }
+    git_config_free(&git.original);
+    /* Not while the command runs, which may be a git rebase --exec. */
+    for (const struct git_state_file *file = git_state_files; check->at_once && file->name; file++)
+        check_state_file(&git, file);
+    if (check->search->is_repository && index_claims_secret(check->view, folder))
+        planted_set_aside(check, at, folder, "index");
+    check_hook_folders(check, at, folder);
 }
 
 /* Whether the repository was there at the start. Its settings and hooks are the host's own, but

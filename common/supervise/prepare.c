@@ -59,6 +59,8 @@ static int plan_view(struct supervisor *supervisor, struct error *error)
     struct view_request request = {
         .policy = supervisor->policy,
         .implicit_grants = supervisor->engine->implicit_grants,
+        .caches = &supervisor->layers.caches,
+        .has_subordinate_ids = identity->many_ids,
         .spec.hostname = supervisor->hostname,
         .spec.account_home = identity->account_home,
         .spec.state_folder = state_folder(supervisor),
@@ -109,7 +111,7 @@ static enum filter_guard choose_guard(const struct policy *policy, const struct 
         const struct node *node = &plan->view->nodes[i];
 
         if (node->kind != NODE_BIND || !node->writable || node->origin == FROM_SANDBOX ||
-            node->origin == FROM_CONTAINER)
+            node->origin == FROM_CONTAINER || node->origin == FROM_CACHE)
             continue;
         if (plan->identity->from_root && !(node->team_folder && keeps_group))
             return GUARD_ROOT;
@@ -262,7 +264,7 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     sources_prepare(&plan->sources, plan->view, plan->identity);
     image_plan_owners(supervisor);
     covers_plan(supervisor);
-    plan->fixup = view_has_copies(plan->view) ? &overlay_fixup : NULL;
+    plan->fixup = view_has_cow(plan->view) || view_has_image(plan->view) ? &overlay_fixup : NULL;
     plan->tracer = plan->denial_socket ? &explain_tracer : NULL;
     limits_plan(supervisor);
     if ((supervisor->state && publish_record(supervisor, error) < 0) ||

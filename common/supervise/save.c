@@ -184,6 +184,8 @@ int layers_finish(struct supervisor *supervisor, struct error *error)
     int result = save_or_discard(supervisor, error);
 
     stop_saver(layers);
+    layers->caches.is_too_large |= disk_meter_finish(&layers->cache_meter);
+    kept_caches_close(&layers->caches);
     if (!supervisor->outcome.is_kept) {
         if (policy_has_cow(supervisor->policy) && !supervisor->policy->discard)
             supersede(&layers->stored);

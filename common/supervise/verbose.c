@@ -18,6 +18,8 @@ static char *node_describe(const struct node *node)
         kind = S_ISCHR(node->type) || S_ISBLK(node->type) ? "device" : "rw";
     if (node->copied)
         kind = node_is_cow(node) ? "cow" : "image";
+    if (node->origin == FROM_CACHE && node_takes_writes(node))
+        kind = node->writable || node_is_kept_cache(node) ? "kept" : "cache";
     if (node->kind == NODE_BIND && !streq(node->source, node->path))
         return xasprintf("%-6s %s from %s", kind, node->path, node->source);
     return xasprintf("%-6s %s", kind, node->path);
@@ -64,6 +66,8 @@ void verbose_outcome(const struct supervisor *supervisor)
         return;
     if (enforced->by_init.low_ports_closed)
         say("ports below 1024 were closed to the program");
+    if (enforced->by_init.caches_fell_back)
+        say("a cache was read-only or was not kept, since it could not be mounted as planned");
     say("in force: seccomp %s, landlock %s, sockets %s; memory %s, pids %ju, disk %s (0 is no "
         "limit)",
         yes_or_no(enforced->by_init.seccomp), yes_or_no(enforced->by_init.landlock),

@@ -18,6 +18,7 @@
 #include "base/socket.h"
 #include "cli/message.h"
 #include "supervise/planted.h"
+#include "supervise/quarantine.h"
 
 #define SHORTEST_PAUSE (250 * MILLISECOND)
 
@@ -47,10 +48,18 @@ static struct planted_check check_of(const struct watcher *watcher)
     return (struct planted_check){watcher->view, watcher->has_subordinate_ids, .log = watcher->log};
 }
 
-static void check_last(const struct watcher *watcher, struct planted_check *check)
+/* The objects come last, since a sandbox can make them take long. */
+static void check_last(const struct watcher *watcher, struct planted_check *check,
+                       struct quarantines *quarantines, int copier)
 {
+    char byte;
+
     check->at_once = true;
     watcher->result->result = planted_check_run(check, &watcher->result->error);
+    if (copier >= 0)
+        TEMP_FAILURE_RETRY(recv(copier, &byte, 1, 0));
+    if (quarantines_finish(quarantines, &watcher->result->error) < 0)
+        watcher->result->result = -1;
     watcher->result->is_done = true;
     for (size_t i = 0; i < watcher->view->protection->search_count; i++)
         if (watcher->view->protection->searches[i].is_watched)
@@ -63,7 +72,7 @@ static void send_byte(int socket, char byte)
 }
 
 /* Returns when init has ended. A failure is ignored, since the last check will meet it again. */
-static void watch(const struct watcher *watcher, struct planted_check *check, int init)
+static void watch(const struct watcher *watcher, struct planted_check *check, int init, int copier)
 {
     struct pollfd events[] = {{init, POLLIN, 0}, {watcher->socket, POLLIN, 0}};
     usec_t pause = SHORTEST_PAUSE, last_cost = 0;
@@ -80,7 +89,8 @@ static void watch(const struct watcher *watcher, struct planted_check *check, in
         bool is_asked = check->at_once;
 
         planted_check_run(check, &ignored);
-        if (is_asked)
+        /* The process that copies git's objects passes the answer on when it is done too. */
+        if (is_asked && send(copier, &(char){CHECKED}, 1, MSG_NOSIGNAL | MSG_DONTWAIT) != 1)
             send_byte(watcher->socket, CHECKED);
         if (watcher_position(watcher) > position)
             send_byte(watcher->socket, LOG_HAS_GROWN);
@@ -92,20 +102,48 @@ static void watch(const struct watcher *watcher, struct planted_check *check, in
     }
 }
 
+/* Starts a process for quarantines_serve(), so that a large pack cannot hold up the checks. Returns
+ * the socket for its requests, which hangs up when it is done; or -1. */
+static int start_copier(const struct watcher *watcher, struct quarantines *quarantines, int init)
+{
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+    pid_t child = quarantines->count && socket_pair(&ours, &theirs) == 0 ? fork() : -1;
+
+    if (child != 0)
+        return child < 0 ? -1 : take_fd(&ours);
+    close_fd(&ours);
+    /* Whoever reads the runner's stderr must not wait for this process. */
+    dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+    quarantines_serve(quarantines, init, theirs, watcher->socket);
+    close(watcher->socket);
+    close_fd(&theirs);
+    _exit(EXIT_SUCCESS);
+}
+
 static _Noreturn void become_watcher(const struct watcher *watcher, int init, bool keeps_stderr)
 {
     const int kept[] = {watcher->socket, watcher->log, init, keeps_stderr ? STDERR_FILENO : -1};
     struct planted_check check = check_of(watcher);
     struct pollfd runner = {watcher->socket, POLLRDHUP, 0};
     struct set_aside files = {0};
+    struct quarantines quarantines;
 
     prctl(PR_SET_NAME, HELPER_TITLE);
     setsid();
     (void)!chdir("/");
     close_all_but(0, kept, COUNT(kept));
+    /* So that no file which is opened later takes the place of a standard stream. */
+    while (fcntl(STDIN_FILENO, F_GETFD) < 0 || fcntl(STDOUT_FILENO, F_GETFD) < 0 ||
+           fcntl(STDERR_FILENO, F_GETFD) < 0)
+        if (open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
+            break;
     planted_hold_folders(&check);
-    watch(watcher, &check, init);
-    check_last(watcher, &check);
+    quarantines_open(&quarantines, watcher->view);
+    const int copier = start_copier(watcher, &quarantines, init);
+
+    watch(watcher, &check, init, copier);
+    check_last(watcher, &check, &quarantines, copier);
     /* If the runner has died, print the messages in its place. */
     if (keeps_stderr && poll(&runner, 1, 0) > 0) {
         set_aside_read(&files, watcher->log, 0);
@@ -169,8 +207,10 @@ int watcher_finish(struct watcher *watcher, struct error *error)
     /* The watcher was killed, so make the last check here. */
     if (!watcher->result->is_done) {
         struct planted_check check = check_of(watcher);
+        struct quarantines quarantines;
 
-        check_last(watcher, &check);
+        quarantines_open(&quarantines, watcher->view);
+        check_last(watcher, &check, &quarantines, -1);
     }
     if (watcher->result->result < 0)
         *error = watcher->result->error;

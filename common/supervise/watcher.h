@@ -1,6 +1,7 @@
 /* The watcher: a process that sets aside the autorun files that appear in --rw folders (planted.h).
  * It checks periodically, when asked, and when the sandbox has ended. It is in a session of its
  * own, and so makes that last check even if the runner has been killed.
+ * With --git-write it also sees to git's new objects (quarantine.h).
  *
  * It polls, because inotify allows a user only so many watches, which editors need. */
 #pragma once

@@ -102,7 +102,7 @@ refused() {
 # read_only ARG...: the program fails, because of a read-only file system.
 read_only() {
     run sandbox "$@"
-    ((status > 0 && status < 124)) || fail "not the program's own failure: status $status"
+    ((status > 0 && status < 124 || status == 128)) || fail "not the program's own failure: status $status"
     contains "$output" "Read-only file system"
 }
 

@@ -112,15 +112,76 @@ print(made_up.answer, sys.prefix, os.environ["VIRTUAL_ENV"])'
     same "$(PATH=$HOME/current/bin:$PATH sandbox sh -c node)" "node 99"
 }
 
+@test "a command in any folder on PATH runs, and its neighbours stay hidden" {
+    script "$HOME/bin/date" 'echo mine; ls "${0%/*}"'
+    script "$HOME/bin/deploy" 'echo secret'
+    PATH=$HOME/bin:$PATH
+    same "$(sandbox date)" $'mine\ndate'
+    same "$(sandbox "$HOME/bin/date")" $'mine\ndate'
+    hidden "$HOME/bin/deploy" "$HOME/bin/date"
+    same "$(sandbox --ro "$HOME/bin" sh -c deploy)" secret
+}
+
 @test "a hidden command gives 127 and the grant to add, never another of its name" {
     script "$HOME/bin/date" 'echo mine'
     PATH=$HOME/bin:$PATH
-    run -127 sandbox date
+    run -127 sandbox --no-toolchains date
     same "${#lines[@]}" 1
     contains "$output" "--ro $HOME/bin"
-    same "$(sandbox --ro "$HOME/bin" date)" mine
-    run -127 sandbox "$HOME/bin/date"
-    contains "$output" "--ro $HOME/bin"
+    same "$(sandbox --no-toolchains --ro "$HOME/bin" date)" mine
+    script "$OUTSIDE/bin/tool" 'echo mine'
+    run -127 sandbox "$OUTSIDE/bin/tool"
+    contains "$output" "--ro $OUTSIDE/bin"
+}
+
+@test "programs that pipx, pip --user, npm and Yarn have installed run with what they need" {
+    venv=$HOME/.local/share/pipx/venvs/tool
+    python3 -m venv --without-pip "$venv"
+    mkdir -p "$HOME/.local/bin"
+    user_site=$(/usr/bin/python3 -m site --user-site)
+    mkdir -p "$user_site"
+    echo 'print("pipx")' >"$("$venv/bin/python" -c 'import site; print(site.getsitepackages()[0])')/made_up.py"
+    echo 'print("user")' >"$user_site/made_up.py"
+    printf '#!%s\nimport made_up\n' "$venv/bin/python" | install /dev/stdin "$venv/bin/by-pipx"
+    printf '#!/usr/bin/python3\nimport made_up\n' | install /dev/stdin "$HOME/.local/bin/by-pip"
+    for modules in .npm-global/lib .config/yarn/global; do
+        script "$HOME/$modules/node_modules/tool/cli" 'cat "$(dirname "$(realpath "$0")")/../library/name"'
+        mkdir "$HOME/$modules/node_modules/library"
+        echo "$modules" >"$HOME/$modules/node_modules/library/name"
+    done
+    mkdir "$HOME/.npm-global/bin"
+    ln -s ../lib/node_modules/tool/cli "$HOME/.npm-global/bin/by-npm"
+    ln -s "$HOME/.config/yarn/global/node_modules/tool/cli" "$HOME/.local/bin/by-yarn"
+    ln -s "$venv/bin/by-pipx" "$HOME/.local/bin"
+    PATH=$HOME/.local/bin:$HOME/.npm-global/bin:$PATH
+    same "$(for how in pipx pip npm yarn; do sandbox "by-$how"; done | xargs)" \
+        "pipx user .npm-global/lib .config/yarn/global"
+    same "$(sandbox --ro "$HOME/.local/bin" sh -c 'by-pipx; by-pip' | xargs)" "pipx user"
+    same "$(sandbox /usr/bin/python3 -m made_up)" user
+}
+
+@test "a link on PATH shows no file that is not a program, and none from a project" {
+    secret "$OUTSIDE/key"
+    script "$OUTSIDE/program" 'echo secret'
+    mkdir bin "$HOME/bin"
+    ln -s "$OUTSIDE/key" "$HOME/bin/tool"
+    PATH=$HOME/bin:$PATH run -127 sandbox tool
+    ln -s "$OUTSIDE/program" bin/tool
+    PATH=$PWD/bin:$PATH run -127 sandbox tool
+    ln -sf "$OUTSIDE/program" "$HOME/bin/tool"
+    same "$(PATH=$HOME/bin:$PATH sandbox tool)" secret
+}
+
+@test "what the program installs in ~/.local/bin is on its PATH" {
+    same "$(sandbox sh -c 'mkdir -p ~/.local/bin; cp /bin/echo ~/.local/bin/new-tool; new-tool runs')" runs
+}
+
+@test "the packaged settings of installed programs are there" {
+    paths=()
+    for path in /etc/{chromium.d,postgresql-common/user_clusters,ld.so.conf.d,vim,shells}; do
+        [[ ! -e $path ]] || paths+=("$path")
+    done
+    same "$(sandbox ls "${paths[@]}")" "$(ls "${paths[@]}")"
 }
 
 @test "a command that links to a hidden file names a grant that makes it run" {

@@ -62,6 +62,10 @@ char *describe_route(const struct node *node)
         return xstrdup("through the current folder");
     if (node->origin == FROM_TOOLCHAIN)
         return xstrdup("through a toolchain on PATH");
+    if (node->origin == FROM_CACHE)
+        return xstrdup("through a package client's cache");
+    if (node->origin == FROM_REPOSITORY)
+        return xstrdup("through the checkout's git repository");
     if (node->origin == FROM_SYSTEM)
         return xstrdup("as a part of the system folders");
     if (node->copied)

@@ -246,7 +246,8 @@ static void search(struct audit *audit)
     for (size_t i = 0; i < audit->view.count; i++) {
         const struct node *node = &audit->view.nodes[i];
 
-        if (!is_granted(audit, node) || node->origin == FROM_TOOLCHAIN)
+        if (!is_granted(audit, node) || node->origin == FROM_TOOLCHAIN ||
+            node->origin == FROM_CACHE)
             continue;
         check_by_name(audit, node->source);
         if (S_ISSOCK(node->type))

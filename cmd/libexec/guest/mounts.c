@@ -79,6 +79,13 @@ static const char *open_source(const struct guest *guest, const struct mount_ste
     return mount_export(guest, step->kind != STEP_CACHED) < 0 ? NULL : source;
 }
 
+static int write_text(const char *path, const char *text)
+{
+    AUTO_CLOSE int file = open(path, O_WRONLY | O_CLOEXEC);
+
+    return file < 0 ? -1 : write_all(file, text, strlen(text));
+}
+
 static int take_step(const struct guest *guest, const struct mount_step *step, char *path,
                      const char *target)
 {
@@ -86,6 +93,8 @@ static int take_step(const struct guest *guest, const struct mount_step *step, c
         return -1;
     if (step->kind == STEP_FOLDER || step->kind == STEP_LINK)
         return 0;
+    if (step->kind == STEP_FILE)
+        return write_text(path, target);
     const char *source = open_source(guest, step, path);
 
     return source ? mount(source, path, NULL, MS_BIND, NULL) : -1;

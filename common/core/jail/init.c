@@ -106,6 +106,7 @@ static int mount_view(struct init *init, struct error *error)
         return -1;
     umask(mask);
     plan->overlays = init->space.overlays;
+    init->service.by_init.caches_fell_back = init->space.caches_fell_back;
     init->service.by_init.sockets = masking.sockets_closed;
     return 0;
 }

@@ -2,7 +2,8 @@
  *
  *   N/upper, N/work   the overlay's folders for the Nth grant of --cow in the view, from 0
  *   N/origins         see changes/origins.h
- *   image/            the same for an image, without origins */
+ *   image/            the same for an image, without origins
+ *   cacheN, cacheN.work  the same for a cache whose changes are not kept */
 #pragma once
 
 #define IMAGE_LAYER "image"

@@ -1,4 +1,6 @@
 common_libcore_a_SOURCES += \
+	%D%/caches.c \
+	%D%/caches.h \
 	%D%/capabilities.c \
 	%D%/capabilities.h \
 	%D%/cgroups.c \

@@ -53,6 +53,7 @@ struct enforced_by_init {
     bool sockets;
     bool pids;
     bool low_ports_closed;
+    bool caches_fell_back;
 };
 
 /* The resources that the processes of an exec session used. */

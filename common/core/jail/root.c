@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "core/jail/caches.h"
 #include "core/jail/proc.h"
 #include "core/jail/stage.h"
 
@@ -150,7 +151,8 @@ static int mount_node(struct masking *masking, struct sources *sources, size_t i
         return 0;
     if (node->kind == NODE_LINK)
         return stage_make(folder, rest, S_IFLNK, node->source);
-    if (base->kind == NODE_FOLDER && (node->kind == NODE_FOLDER || node->kind == NODE_FILE))
+    if ((base->kind == NODE_FOLDER && (node->kind == NODE_FOLDER || node->kind == NODE_FILE)) ||
+        node_is_private_file(node, base))
         return stage_make(folder, rest, mode_of(node), node->source);
 
     if (node->kind == NODE_BIND)
@@ -221,14 +223,16 @@ static int make_overlays(const struct masking *masking, struct sources *sources,
         const struct node *node = &view->nodes[i];
         bool on_disk = node_is_cow(node) ? space->cow_on_disk : space->image_on_disk;
 
+        if (!node->copied || node->origin == FROM_CACHE)
+            continue;
         /* Masking could not keep the program from reading root's files in the overlay. */
-        if (node->copied && !node->owned && identity_keeps_root(masking->identity))
+        if (!node->owned && identity_keeps_root(masking->identity))
             return fail(error,
                         "cannot use --cow on '%s' as root where a grant cannot be id-mapped; "
                         "run as an ordinary user",
                         node->source);
-        if (node->copied && overlay_make(view, node, on_disk ? LAYERS_ON_DISK : LAYERS_IN_MEMORY,
-                                         &sources->trees[i], &space->overlays, error) < 0)
+        if (overlay_make(view, node, on_disk ? LAYERS_ON_DISK : LAYERS_IN_MEMORY,
+                         &sources->trees[i], &space->overlays, error) < 0)
             return error->number == ENOSPC && !on_disk ? error_remedy(error, "raise --disk") : -1;
     }
     return 0;
@@ -243,6 +247,12 @@ int root_enter(struct masking *masking, struct sources *sources, struct private_
         return fail_errno(error, "cannot make the sandbox's own file systems");
     if (view_has_copies(view) && make_overlays(masking, sources, space, error) < 0)
         return -1;
+    int fell_back = caches_mount(view, sources,
+                                 space->image_on_disk ? LAYERS_ON_DISK : LAYERS_IN_MEMORY, error);
+
+    if (fell_back < 0)
+        return -1;
+    space->caches_fell_back = fell_back;
     if (make_root(sources) < 0)
         return fail_errno(error, "cannot mount the sandbox's root");
     for (size_t i = 1; i < view->count; i++)

@@ -11,9 +11,10 @@ struct private_space {
     /* The folder for the layers that are on disk: a detached mount, or -1. After root_enter() it is
      * the folder with the layers of --cow. */
     int layers;
-    bool cow_on_disk, image_on_disk;
-    struct overlays overlays; /* set by root_enter() */
-    int mount;                /* the space's own tmpfs; set by root_enter() */
+    bool cow_on_disk, image_on_disk; /* the second is for the caches' layers too */
+    bool caches_fell_back;           /* set by root_enter(); see caches.h */
+    struct overlays overlays;        /* set by root_enter() */
+    int mount;                       /* the space's own tmpfs; set by root_enter() */
 };
 
 /* Builds the view from `sources`, which must be complete and hold the procfs too, and enters

@@ -125,7 +125,8 @@ static bool needs_owner(const struct node *node)
     const mode_t open_to_all = S_ISDIR(node->type) ? S_IROTH | S_IXOTH : S_IROTH;
     struct stat status;
 
-    if (S_ISLNK(node->type) || node->origin == FROM_TOOLCHAIN || node->origin == FROM_STREAM)
+    if (S_ISLNK(node->type) || node->origin == FROM_TOOLCHAIN || node->origin == FROM_CACHE ||
+        node->origin == FROM_STREAM)
         return false;
     return (node->origin != FROM_CWD && node->origin != FROM_ENGINE) ||
            host_lstat(node->source, &status) < 0 || (status.st_mode & open_to_all) != open_to_all;
@@ -140,7 +141,7 @@ static const struct node *leading_node(const struct view *view, const struct nod
     for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
         if (node_is_own_root(node))
             unmapped = &of_root;
-        else if (node->owned && node_takes_writes(node))
+        else if (node->owned && node_takes_writes(node) && node->origin != FROM_CACHE)
             return node;
     return unmapped;
 }
@@ -151,11 +152,22 @@ static void close_trees(struct sources *sources)
         close_fd(&sources->trees[i]);
 }
 
+/* All kept caches of a view lie in one folder of the caller's. Returns false if there are none. */
+static bool find_kept_caches(const struct view *view, struct node *folder)
+{
+    *folder = (struct node){.type = S_IFDIR, .writable = true};
+    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+        if (node_is_kept_cache(node))
+            folder->source = node->layer->store;
+    return folder->source;
+}
+
 void sources_prepare(struct sources *sources, const struct view *view, struct identity *identity)
 {
     struct mapping mapping = {.fd = -1};
+    struct node caches;
 
-    *sources = (struct sources){xcalloc(view->count, sizeof(int)), view->count};
+    *sources = (struct sources){xcalloc(view->count, sizeof(int)), .count = view->count};
     memset(sources->trees, -1, view->count * sizeof(int));
     for (size_t i = 0; i < view->count && runs_as_subid(identity); i++) {
         const struct node *node = &view->nodes[i];
@@ -170,6 +182,8 @@ void sources_prepare(struct sources *sources, const struct view *view, struct id
             break;
         }
     }
+    if (runs_as_subid(identity) && find_kept_caches(view, &caches))
+        sources->kept_caches = open_mapped(&caches, identity, &mapping);
     close_fd(&mapping.fd);
 }
 
@@ -185,6 +199,11 @@ void sources_add(struct sources *sources, struct view *view, struct node node)
 
 int sources_complete(struct sources *sources, const struct view *view, struct error *error)
 {
+    struct node caches;
+
+    if (sources->kept_caches <= 0 && find_kept_caches(view, &caches) &&
+        (sources->kept_caches = source_open(&caches)) < 0)
+        return fail_errno(error, "cannot mount '%s'", caches.source);
     for (size_t i = 0; i < view->count; i++) {
         const struct node *node = &view->nodes[i];
 
@@ -202,6 +221,8 @@ int sources_complete(struct sources *sources, const struct view *view, struct er
 void sources_close(struct sources *sources)
 {
     close_trees(sources);
+    if (sources->kept_caches > 0)
+        close(sources->kept_caches);
     free(sources->trees);
     *sources = (struct sources){0};
 }

@@ -7,6 +7,7 @@
 struct sources {
     int *trees; /* one for each node, or -1 */
     size_t count;
+    int kept_caches; /* the `store` of the view's kept caches, or 0 */
 };
 
 /* In the supervisor. For root it opens the nodes that are `owned` and maps their owner to

@@ -54,6 +54,24 @@ static const char *const shown[] = {
     "mono",
     "ocamlfind.conf",
     "ImageMagick-*",
+    "ld.so.conf",
+    "ld.so.conf.d",
+    "gradle",
+    "groovy",
+    /* programs that need their packaged settings */
+    "chromium.d",
+    "chromium/master_preferences",
+    "firefox-esr",
+    "postgresql-common/createcluster.conf",
+    "postgresql-common/user_clusters",
+    "libreoffice",
+    "ghostscript",
+    "dpkg/origins",
+    "xml",
+    "sgml",
+    "emacs",
+    "vim",
+    "shells",
 };
 
 /* Binds the file behind a host path at that path, unless a link will do. */

@@ -31,7 +31,7 @@ bool is_system_path(const char *path)
                                    !under_any(path, work_trees, COUNT(work_trees), false));
 }
 
-static void take_owner(struct node *node)
+void take_owner(struct node *node)
 {
     struct stat status;
 

@@ -11,12 +11,9 @@ common_libcore_a_SOURCES += \
 	%D%/plan.h \
 	%D%/protect.c \
 	%D%/resolve.c \
-	%D%/settings.c \
-	%D%/settings.h \
 	%D%/spec.h \
 	%D%/steps.h \
 	%D%/system.c \
-	%D%/toolchains.c \
 	%D%/unfold.c \
 	%D%/view.c \
 	%D%/view.h

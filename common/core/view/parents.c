@@ -5,16 +5,17 @@
 
 static bool is_work(const struct node *node)
 {
-    return node->origin == FROM_CWD || node->origin == FROM_GRANT;
+    return node->origin == FROM_CWD || node->origin == FROM_GRANT ||
+           node->origin == FROM_REPOSITORY;
 }
 
-/* Programs make their own files beside their toolchains, and in the home folder and
+/* Programs make their own files beside their toolchains and caches, and in the home folder and
  * its hidden folders. */
 static bool must_stay_writable(const struct view *view, const char *folder)
 {
     for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
-        if (node->origin == FROM_TOOLCHAIN && path_under(node->path, folder) &&
-            view_parent(view, node)->kind == NODE_PRIVATE)
+        if ((node->origin == FROM_TOOLCHAIN || node->origin == FROM_CACHE) &&
+            path_under(node->path, folder) && view_parent(view, node)->kind == NODE_PRIVATE)
             return true;
     return false;
 }

@@ -32,8 +32,6 @@ static int plan_shown(struct view *view, const struct view_spec *spec, struct er
         add_cwd(view, spec, cwd);
     if (cwd)
         mirror_spelled_cwd(view, cwd);
-    if (spec->shows_toolchains)
-        add_toolchains(view, spec);
     if (spec->network != NETWORK_NONE)
         add_resolver(view, spec->network);
     return 0;
@@ -76,10 +74,7 @@ int view_begin(struct view *view, const struct view_spec *spec, struct error *er
         view->start = xstrdup(spec->chdir ?: "/");
         return add_container(view, spec->container_root, error);
     }
-    if (plan_shown(view, spec, error) < 0 ||
-        (spec->state_folder && protect_own_folders(view, spec, error) < 0))
-        return -1;
-    return hide_paths(view, &spec->hidden, error);
+    return plan_shown(view, spec, error);
 }
 
 int view_finish(struct view *view, const struct view_spec *spec, struct error *error)

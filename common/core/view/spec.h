@@ -32,10 +32,7 @@ struct view_spec {
     const char *chdir;
     enum network network;
 
-    /* What is visible without a grant. */
-    bool shows_cwd, shows_toolchains;
-    struct strings fixed_toolchains; /* if not empty, the only folders shown as toolchains */
-    const char *command;             /* its toolchain is shown too */
+    bool shows_cwd; /* without a grant */
 
     /* Whether the host's system folders are replaced, by one of the three fields below. */
     bool replaces_system;

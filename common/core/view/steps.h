@@ -36,15 +36,6 @@ void add_cwd(struct view *view, const struct view_spec *spec, const char *cwd);
 /* Makes the shell's $PWD work inside, if it reaches the current folder through links. */
 void mirror_spelled_cwd(struct view *view, const char *cwd);
 
-/* Shows a host path read-only at the same path inside, unless a grant covers that path. */
-void add_implicit(struct view *view, const struct place *host, enum node_origin origin);
-
-/* toolchains.c */
-void add_toolchains(struct view *view, const struct view_spec *spec);
-
-/* hide.c */
-int hide_paths(struct view *view, const struct strings *paths, struct error *error);
-
 /* glob.c: adds the paths that match an absolute pattern, on the host or in the view. Returns false
  * if `pattern` is a literal path, whether that exists or not. */
 bool expand_pattern(const struct view *view, const char *pattern, struct strings *matches);
@@ -53,7 +44,6 @@ bool expand_pattern(const struct view *view, const char *pattern, struct strings
 void close_parents(struct view *view);
 
 /* protect.c: what a writable grant must not reach. */
-int protect_own_folders(struct view *view, const struct view_spec *spec, struct error *error);
 void protect_results(struct view *view, const struct view_spec *spec);
 void pin_parents(struct view *view);
 /* unfold.c */

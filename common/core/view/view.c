@@ -73,6 +73,14 @@ bool view_has_copies(const struct view *view)
     return false;
 }
 
+bool view_has_image(const struct view *view)
+{
+    for (size_t i = 0; i < view->count; i++)
+        if (view->nodes[i].copied && view->nodes[i].origin == FROM_IMAGE)
+            return true;
+    return false;
+}
+
 bool view_has_cow(const struct view *view)
 {
     for (size_t i = 0; i < view->count; i++)

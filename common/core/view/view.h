@@ -14,7 +14,7 @@
 enum node_kind {
     NODE_BIND,    /* the host's `source` */
     NODE_FOLDER,  /* read-only, and empty but for the nodes beneath it */
-    NODE_FILE,    /* read-only, holding the text `source` */
+    NODE_FILE,    /* holding the text `source`; read-only, but see node_is_private_file() */
     NODE_LINK,    /* a symbolic link to `source` */
     NODE_PRIVATE, /* a folder in the private writable space */
     NODE_PROC,
@@ -28,8 +28,10 @@ enum node_origin {
     FROM_CONTAINER, /* the same, with the mounts and the rights that it has on the host */
     FROM_CONFIG,    /* the chosen parts of /etc */
     FROM_TOOLCHAIN,
+    FROM_CACHE, /* the host's, if it is `copied`; or else one that the store keeps */
     FROM_CWD,
     FROM_GRANT,
+    FROM_REPOSITORY, /* git's folder for a checkout that is shown, or a part of that folder */
     FROM_PROTECTION, /* keeps a part of a grant from being changed or moved */
     FROM_HIDING,
     FROM_PARENT, /* a folder on the way from private space to a grant */
@@ -52,6 +54,10 @@ struct layer_plan {
         size_t size;
     } * files;
     size_t file_count;
+
+    /* For a cache whose changes are kept: a host folder, and the overlay's folders within it. */
+    char *store, *upper, *work;
+    struct strings lowers; /* newest first; the host's cache lies beneath them */
 };
 
 struct node {
@@ -83,8 +89,6 @@ struct view {
     struct strings variables; /* NAME=VALUE that the toolchains or the image need */
     struct strings excluded;  /* the paths of --hide, with each pattern replaced by its matches */
 
-    struct strings fixed_toolchains; /* from the specification; not owned */
-
     struct protection *protection; /* common/protect's findings; the core never reads them */
 };
 
@@ -106,10 +110,22 @@ static inline bool node_is_own_root(const struct node *node)
            (node->origin == FROM_IMAGE || node->origin == FROM_CONTAINER);
 }
 
-/* A folder of --cow. An image is `copied` too, but its changes are never collected. */
+/* A folder of --cow. Images and caches are `copied` too, but their changes are never collected. */
 static inline bool node_is_cow(const struct node *node)
 {
-    return node->copied && node->origin != FROM_IMAGE;
+    return node->copied && node->origin != FROM_IMAGE && node->origin != FROM_CACHE;
+}
+
+/* Whether the node's changes go to a layer that outlives the sandbox in a folder of its own. */
+static inline bool node_is_kept_cache(const struct node *node)
+{
+    return node->copied && node->layer && node->layer->store;
+}
+
+/* An ordinary file in private space, which needs no mount. `parent` is the node above it. */
+static inline bool node_is_private_file(const struct node *node, const struct node *parent)
+{
+    return node->kind == NODE_FILE && node->writable && parent->kind == NODE_PRIVATE;
 }
 
 /* The permissions of a NODE_PRIVATE. */
@@ -148,6 +164,7 @@ const struct node *view_cover(const struct view *view, const char *path);
 const struct node *view_parent(const struct view *view, const struct node *node);
 
 bool view_has_copies(const struct view *view);
+bool view_has_image(const struct view *view);
 bool view_has_cow(const struct view *view);
 bool view_has_beneath(const struct view *view, const char *path);
 

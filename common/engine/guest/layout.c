@@ -21,6 +21,7 @@ static bool is_live(const struct node *node)
     return node->kind == NODE_BIND &&
            (node->origin == FROM_CWD || node->origin == FROM_GRANT ||
             node->origin == FROM_PROTECTION || node->origin == FROM_STREAM ||
+            node->origin == FROM_CACHE || node->origin == FROM_REPOSITORY ||
             node->origin == FROM_CONTAINER);
 }
 
@@ -54,7 +55,7 @@ int layout_export(const struct view *commands, struct view *jail, const char *gu
 
         if (check(&node, guest, error) < 0)
             return -1;
-        if (is_built_in(&node))
+        if (is_built_in(&node) || node_is_private_file(&node, view_parent(commands, &node)))
             continue;
         node.path = path;
         if (node.kind == NODE_PRIVATE)
@@ -147,12 +148,14 @@ void layout_send(const struct view *commands, bool root_is_export, struct link *
             has_etc = true;
             around = STEP_CACHED;
         }
-        kinds[i] = is_built_in(node) ? STEP_FOLDER : kind_of(node, around);
+        kinds[i] = is_built_in(node)                    ? STEP_FOLDER
+                   : node_is_private_file(node, parent) ? STEP_FILE
+                                                        : kind_of(node, around);
         if (is_built_in(node) || (around >= STEP_CACHED && kinds[i] == around))
             continue;
         mode_t mode = node->type | (node->kind == NODE_PRIVATE ? private_mode(node) : 0);
 
         send_step(link, (struct mount_step){kinds[i], mode, around < STEP_CACHED}, node->path,
-                  node->kind == NODE_LINK ? node->source : "");
+                  node->kind == NODE_LINK || kinds[i] == STEP_FILE ? node->source : "");
     }
 }

@@ -84,7 +84,7 @@ static int start(const struct service *service, struct error *error)
 {
     runsc.service = service;
     /* Systrap needs seccomp notifications, but --cow already has the only possible listener. */
-    if (view_has_copies(service->plan->view))
+    if (service->plan->fixup)
         runsc.platform = FALLBACK_PLATFORM;
     /* The caller's umask is for the command, and must not apply to gVisor's own files. */
     mode_t mask = umask(022);

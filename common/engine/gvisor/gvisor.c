@@ -39,7 +39,7 @@ static void divide_limits(const struct policy *policy, struct outer_jail *outer_
     outer_jail->pids = pids;
     jail->pids =
         (struct limit){pids ? MIN(pids, MOST_TASKS) * HOST_TASKS_EACH + OWN_TASKS : 0, false};
-    if (!policy_has_cow(policy))
+    if (!view_has_copies(&outer_jail->view))
         jail->disk.value = OWN_DISK;
     jail->seccomp = NULL;
 }

@@ -71,8 +71,8 @@ static void divide_limits(const struct policy *policy, struct outer_jail *outer_
     outer_jail->pids = policy->pids.value;
     jail->memory =
         (struct limit){policy->memory.value ? machine->memory + MONITOR_MEMORY : 0, false};
-    /* The layers of --cow are held outside the guest, and may be in memory. */
-    if (jail->memory.value && policy_has_cow(policy))
+    /* The layers of --cow and of caches are held outside the guest, and may be in memory. */
+    if (jail->memory.value && view_has_copies(&outer_jail->view))
         jail->memory.value = policy->disk.value ? jail->memory.value + policy->disk.value : 0;
     jail->cpus = (struct limit){0};
     jail->pids = (struct limit){MONITOR_TASKS, false};

@@ -82,6 +82,7 @@ enum root_kind {
 enum step_kind {
     STEP_FOLDER,
     STEP_LINK,
+    STEP_FILE, /* in private space; its text takes the place of a link's target */
     STEP_PRIVATE,
     STEP_CACHED,
     STEP_READ_ONLY,

@@ -3,13 +3,11 @@
  * A toolchain is known by its layout, and only after links are resolved. PATH may point
  * into a project that an earlier sandbox wrote to, so neither a link nor a setting found
  * there can make us show a folder that is not itself laid out as a toolchain. */
-#include <glob.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/path.h"
-#include "core/view/settings.h"
-#include "core/view/steps.h"
+#include "toolchain/steps.h"
 
 /* Lists are words with spaces between them, and paths are relative to the root: the
  * folder above the one on PATH. */
@@ -34,11 +32,11 @@ static const struct toolchain toolchains[] = {
     {"bin", .marker = "pyvenv.cfg", .virtualenv = true},
     {"bin", .marker = "conda-meta", .inner = "envs/*"},
     {"condabin", .marker = "conda-meta", .inner = "envs/*"},
-    {"bin", .marker = "bin/rustup", "bin registry git", "CARGO_HOME", .rustup = true},
-    {"bin", .marker = "bin/cargo", "bin lib registry git", .rustup = true},
-    {"bin", .marker = "pkg/tool"},               /* Go itself */
-    {"bin", .marker = "pkg/mod", "bin pkg/mod"}, /* GOPATH */
-    {"bin", .marker = "lib/modules"},            /* a JDK */
+    {"bin", .marker = "bin/rustup", "bin", "CARGO_HOME", .rustup = true},
+    {"bin", .marker = "bin/cargo", "bin lib", .rustup = true},
+    {"bin", .marker = "pkg/tool"},       /* Go itself */
+    {"bin", .marker = "pkg/mod", "bin"}, /* GOPATH */
+    {"bin", .marker = "lib/modules"},    /* a JDK */
     {"bin", .marker = "lib/*.jar", "bin boot lib conf/logging"},
     {"bin", .marker = "Cellar", PREFIX_PARTS " sbin opt share Cellar"},
     {"bin", .marker = "bin/volta", .variable = "VOLTA_HOME"},
@@ -65,111 +63,63 @@ static const char *const variables[] = {
     "GOPATH",        "JAVA_HOME",     "RUSTUP_HOME",      "CARGO_HOME",
 };
 
-/* glob() would not report a failure. The "/." follows a link to a folder, as glob() expects. */
-static void *glob_open(const char *path)
+/* Whether `part` exists within `root`, and no link leads it outside. */
+static bool find_part(const char *root, const char *part, struct place *host)
 {
-    AUTO_FREE char *inside = xasprintf("%s/.", path);
+    AUTO_FREE char *path = path_join(root, part);
+    struct stat status;
 
-    return host_opendir(inside);
+    return host_lstat(path, &status) == 0 && host_resolve(path, host) == 0 &&
+           path_under(host->path, root);
 }
 
-static struct dirent *glob_read(void *folder)
+void show_toolchain_part(struct view *view, const struct toolchain_request *request,
+                         const struct place *host)
 {
-    return host_readdir(folder, "a toolchain");
-}
+    const struct strings *fixed = &request->policy->fixed_toolchains;
+    bool may_show = !fixed->count;
 
-static void glob_close(void *folder)
-{
-    closedir(folder);
-}
-
-/* The paths within `root` that match a pattern. */
-static struct strings find_within(const char *root, const char *pattern)
-{
-    AUTO_FREE char *escaped = xcalloc(strlen(root) + 1, 2);
-    struct strings paths = {0};
-    glob_t found = {.gl_opendir = glob_open,
-                    .gl_readdir = glob_read,
-                    .gl_closedir = glob_close,
-                    .gl_lstat = host_lstat,
-                    .gl_stat = host_stat};
-
-    for (char *out = escaped; *root; *out++ = *root++)
-        if (strchr("*?[\\", *root))
-            *out++ = '\\';
-    AUTO_FREE char *path = path_join(escaped, pattern);
-
-    if (glob(path, GLOB_NOSORT | GLOB_ALTDIRFUNC, NULL, &found) == 0)
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            strings_add(&paths, found.gl_pathv[i]);
-    globfree(&found);
-    return paths;
-}
-
-static bool has_marker(const char *root, const char *marker)
-{
-    AUTO(strings_free) struct strings found = find_within(root, marker);
-
-    return found.count > 0;
-}
-
-/* Calls `act` on each of `words` that exists within `root`, unless a link leads it outside. */
-static void for_each_part(struct view *view, const char *root, const char *words,
-                          void (*act)(struct view *, const struct place *))
-{
-    AUTO(strings_free) struct strings parts = strings_split(words, ' ');
-
-    for (size_t i = 0; i < parts.count; i++) {
-        AUTO(place_free) struct place host = {0};
-        AUTO_FREE char *path = path_join(root, parts.items[i]);
-        struct stat status;
-
-        if (host_lstat(path, &status) == 0 && host_resolve(path, &host) == 0 &&
-            path_under(host.path, root))
-            act(view, &host);
-    }
-}
-
-static bool may_show(const struct view *view, const char *host)
-{
-    const struct strings *fixed = &view->fixed_toolchains;
-
-    for (size_t i = 0; fixed && i < fixed->count; i++)
-        if (path_under(host, fixed->items[i]))
-            return true;
-    return !fixed || !fixed->count || view_shows(view, host);
-}
-
-static void show_part(struct view *view, const struct place *host)
-{
-    if (S_ISDIR(host->type) && may_show(view, host->path))
+    for (size_t i = 0; i < fixed->count; i++)
+        may_show |= path_under(host->path, fixed->items[i]) != NULL;
+    if (may_show || view_shows(view, host->path))
         add_implicit(view, host, FROM_TOOLCHAIN);
 }
 
-static void hide_part(struct view *view, const struct place *host)
+static void show_parts(struct view *view, const struct toolchain_request *request, const char *root,
+                       const char *words)
 {
-    enum node_origin origin = view_cover(view, host->path)->origin;
+    AUTO(strings_free) struct strings parts = strings_split(words, ' ');
+    AUTO(place_free) struct place host = {0};
 
-    if (origin == FROM_TOOLCHAIN || origin == FROM_SYSTEM)
-        hide_host_path(view, host->path, host->type);
+    for (size_t i = 0; i < parts.count; i++)
+        if (find_part(root, parts.items[i], &host) && S_ISDIR(host.type))
+            show_toolchain_part(view, request, &host);
 }
 
-static void set_variable(struct view *view, const char *name, const char *value)
+static void hide_parts(struct view *view, const char *root, const char *words)
 {
-    AUTO_FREE char *entry = xasprintf("%s=%s", name, value);
+    AUTO(strings_free) struct strings parts = strings_split(words, ' ');
+    AUTO(place_free) struct place host = {0};
 
-    strings_set(&view->variables, entry);
+    for (size_t i = 0; i < parts.count; i++) {
+        if (!find_part(root, parts.items[i], &host))
+            continue;
+        enum node_origin origin = view_cover(view, host.path)->origin;
+
+        if (origin == FROM_TOOLCHAIN || origin == FROM_SYSTEM)
+            hide_host_path(view, host.path, host.type);
+    }
 }
 
 /* Cargo's programs are proxies for the compilers that rustup keeps elsewhere. */
-static void add_rustup_home(struct view *view, const struct view_spec *spec)
+static void add_rustup_home(struct view *view, const struct toolchain_request *request)
 {
     AUTO(place_free) struct place host = {0};
     AUTO_FREE char *path = path_join(getenv("HOME") ?: "/", getenv("RUSTUP_HOME") ?: ".rustup");
 
-    if (host_resolve(path, &host) == 0 && !holds_home(spec->account_home, host.path) &&
+    if (host_resolve(path, &host) == 0 && !holds_home(request->spec->account_home, host.path) &&
         has_marker(host.path, "toolchains")) {
-        show_part(view, &host);
+        show_toolchain_part(view, request, &host);
         set_variable(view, "RUSTUP_HOME", path);
     }
 }
@@ -187,14 +137,15 @@ static void hide_credentials(struct view *view, const char *root, const struct t
     AUTO(strings_free)
     struct strings inner = kind->inner ? find_within(root, kind->inner) : (struct strings){0};
 
-    for_each_part(view, root, kind->parts ? inner_credentials : credentials, hide_part);
+    hide_parts(view, root, kind->parts ? inner_credentials : credentials);
     for (size_t i = 0; i < inner.count; i++)
-        for_each_part(view, inner.items[i], inner_credentials, hide_part);
+        hide_parts(view, inner.items[i], inner_credentials);
 }
 
 /* Shows the toolchain that a folder of programs belongs to. Returns its kind, or NULL, and
  * leaves its root in `root`. */
-static const struct toolchain *add_from_folder(struct view *view, const struct view_spec *spec,
+static const struct toolchain *add_from_folder(struct view *view,
+                                               const struct toolchain_request *request,
                                                const char *folder, char **root)
 {
     AUTO(place_free) struct place host = {0};
@@ -208,9 +159,9 @@ static const struct toolchain *add_from_folder(struct view *view, const struct v
         return NULL;
     const struct toolchain *kind = recognise(*root, path_name(host.path));
 
-    if (!kind || holds_home(spec->account_home, *root))
+    if (!kind || holds_home(request->spec->account_home, *root))
         return NULL;
-    for_each_part(view, *root, kind->parts ?: ".", show_part);
+    show_parts(view, request, *root, kind->parts ?: ".");
     hide_credentials(view, *root, kind);
     view_mirror_links(view, &host);
     if (kind->variable)
@@ -219,7 +170,8 @@ static const struct toolchain *add_from_folder(struct view *view, const struct v
 }
 
 /* A virtualenv's python is a link to the original, or a copy of it. */
-static void add_base_python(struct view *view, const struct view_spec *spec, const char *root)
+static void add_base_python(struct view *view, const struct toolchain_request *request,
+                            const char *root)
 {
     AUTO(place_free) struct place host = {0};
     AUTO_FREE char *python = path_join(root, "bin/python");
@@ -234,48 +186,54 @@ static void add_base_python(struct view *view, const struct view_spec *spec, con
     for (size_t i = 0; i < folders.count; i++) {
         AUTO_FREE char *base = NULL;
 
-        add_from_folder(view, spec, folders.items[i], &base);
+        add_from_folder(view, request, folders.items[i], &base);
     }
     if (view_shows(view, host.path))
         view_mirror_links(view, &host);
 }
 
-static void add_with_needs(struct view *view, const struct view_spec *spec, const char *folder)
+void show_toolchain_of(struct view *view, const struct toolchain_request *request,
+                       const char *folder)
 {
     AUTO_FREE char *root = NULL;
-    const struct toolchain *kind = add_from_folder(view, spec, folder, &root);
+    const struct toolchain *kind = add_from_folder(view, request, folder, &root);
 
     if (kind && kind->virtualenv)
-        add_base_python(view, spec, root);
+        add_base_python(view, request, root);
     if (kind && kind->rustup)
-        add_rustup_home(view, spec);
+        add_rustup_home(view, request);
 }
 
-/* `.venv/bin/pytest` needs the same as it would with that folder on PATH. */
-static void add_for_command(struct view *view, const struct view_spec *spec)
+/* `.venv/bin/pytest` needs the same as it would with that folder on PATH. And uv, Poetry and make
+ * use the project's .venv, though it is on no PATH. */
+static void add_for_project(struct view *view, const struct toolchain_request *request)
 {
-    AUTO_FREE char *cwd = strchr(spec->command ?: "", '/') ? host_cwd() : NULL;
-    AUTO_FREE char *start = cwd ? path_expand_tilde(spec->chdir ?: cwd, view->home) : NULL;
-    AUTO_FREE char *command = cwd ? path_join(start, spec->command) : NULL;
-    AUTO_FREE char *folder = command ? path_parent(command) : NULL;
+    AUTO_FREE char *cwd = host_cwd();
+    AUTO_FREE char *start = path_expand_tilde(request->spec->chdir ?: cwd ?: "/", view->home);
+    const char *programs[] = {request->command, ".venv/bin/python"};
 
-    if (folder && view_shows(view, folder))
-        add_with_needs(view, spec, folder);
+    for (size_t i = 0; i < COUNT(programs); i++) {
+        AUTO_FREE char *path =
+            strchr(programs[i] ?: "", '/') ? path_join(start, programs[i]) : NULL;
+        AUTO_FREE char *folder = path ? path_parent(path) : NULL;
+
+        if (folder && view_shows(view, folder))
+            show_toolchain_of(view, request, folder);
+    }
 }
 
-void add_toolchains(struct view *view, const struct view_spec *spec)
+void show_toolchains(struct view *view, const struct toolchain_request *request)
 {
     AUTO(strings_free) struct strings folders = strings_split(getenv("PATH") ?: "", ':');
     AUTO(strings_free) struct strings seen = {0};
 
-    view->fixed_toolchains = spec->fixed_toolchains;
     for (size_t i = 0; i < folders.count; i++) {
         if (!strings_contain(&seen, folders.items[i]))
-            add_with_needs(view, spec, folders.items[i]);
+            show_toolchain_of(view, request, folders.items[i]);
         strings_add(&seen, folders.items[i]);
     }
-    add_for_command(view, spec);
-    for_each_part(view, "/usr", "etc/npmrc local/etc/npmrc", hide_part);
+    add_for_project(view, request);
+    hide_parts(view, "/usr", "etc/npmrc local/etc/npmrc");
     for (size_t i = 0; i < COUNT(variables); i++) {
         AUTO(place_free) struct place inside = {0};
         const char *value = getenv(variables[i]);
@@ -287,11 +245,13 @@ void add_toolchains(struct view *view, const struct view_spec *spec)
 
 struct strings toolchains_find(void)
 {
+    static const struct policy policy;
+    static const struct view_spec spec;
     AUTO(view_free) struct view view = {0};
     struct strings folders = {0};
 
     view_make(&view, NODE_FOLDER, FROM_SANDBOX, "/", NULL);
-    add_toolchains(&view, &(struct view_spec){0});
+    show_toolchains(&view, &(struct toolchain_request){&policy, .spec = &spec});
     for (size_t i = 0; i < view.count; i++)
         if (view.nodes[i].origin == FROM_TOOLCHAIN)
             strings_add(&folders, view.nodes[i].source);

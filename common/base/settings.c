@@ -1,4 +1,4 @@
-#include "core/view/settings.h"
+#include "base/settings.h"
 #include "base/host.h"
 
 enum { SETTINGS_LIMIT = 1 << 20 };

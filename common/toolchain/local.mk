@@ -1,0 +1,9 @@
+common_libsbx_a_SOURCES += \
+	%D%/caches.c \
+	%D%/git.c \
+	%D%/index-settings.c \
+	%D%/places.c \
+	%D%/programs.c \
+	%D%/steps.h \
+	%D%/toolchain.h \
+	%D%/toolchains.c

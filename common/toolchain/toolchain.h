@@ -1,0 +1,54 @@
+/* The caller's set-up for development, which a sandbox gets without a grant: compilers and
+ * interpreters, the program that is named as the command, the caches of package clients, and their
+ * settings and git's. None of it brings a credential along. */
+#pragma once
+
+#include "core/view/plan.h"
+#include "policy/policy.h"
+#include "store/caches.h"
+
+struct toolchain_request {
+    const struct policy *policy;
+    const struct view_spec *spec;
+    const char *command; /* or NULL */
+
+    /* Receives the project's caches. NULL for a view that is only for inspection. */
+    struct kept_caches *caches;
+    bool has_subordinate_ids;
+
+    /* NAME=PATH, where the clients' settings move a cache; set by show_index_settings(). */
+    struct strings locations;
+};
+
+/* toolchains.c: shows the toolchains that the caller's PATH points into. */
+void show_toolchains(struct view *view, const struct toolchain_request *request);
+
+/* The host's folders that the caller's PATH would bring in as toolchains now. */
+struct strings toolchains_find(void);
+
+/* programs.c: shows the command if it lies in another folder on PATH, and what it needs to run. */
+void show_command(struct view *view, const struct toolchain_request *request);
+
+enum program_match { PROGRAM_ABSENT, PROGRAM_PRESENT, PROGRAM_EXECUTABLE };
+
+/* These two look inside `view`, or on the host if that is NULL. As in a shell, a search gives the
+ * first executable match, or else the first match, or NULL. */
+enum program_match program_examine(const struct view *view, const char *path);
+char *program_search(const struct view *view, const char *path_list, const char *cwd,
+                     const char *name);
+
+/* index-settings.c: passes on where the package clients fetch from. */
+void show_index_settings(struct view *view, struct toolchain_request *request);
+
+/* git.c: passes on the caller's identity and preferences. */
+void show_git_settings(struct view *view, const struct toolchain_request *request);
+
+/* Call once all is hidden. Go would take an empty .git for a broken repository, and not build. */
+void adapt_to_hidden_git(struct view *view);
+
+/* caches.c, in this order. The first may create the store, and so comes before that is hidden. The
+ * second mounts parts of the store, and so comes after. The third comes when the view is whole. */
+int open_project_caches(const struct view *view, const struct toolchain_request *request,
+                        struct error *error);
+void show_caches(struct view *view, const struct toolchain_request *request);
+int make_points_in_caches(const struct view *view, struct error *error);
