@@ -54,18 +54,8 @@ static char *with_plain_lines(const char *text)
     return copy;
 }
 
-static int load(const char *path, size_t limit, char **data, struct error *error)
+static int decode(const char *path, char **data, size_t length, struct error *error)
 {
-    size_t length;
-
-    *data = read_file(AT_FDCWD, path, limit, &length);
-    if (!*data && errno == EFBIG) {
-        AUTO_FREE char *size = format_size(limit);
-
-        return fail(error, "%s: the file is larger than the limit of %s", path, size);
-    }
-    if (!*data)
-        return fail_errno(error, "%s", path);
     const char *encoding = wide_encoding(*data, length);
 
     if (encoding && !convert(encoding, data, &length))
@@ -76,13 +66,33 @@ static int load(const char *path, size_t limit, char **data, struct error *error
     return 0;
 }
 
-char *document_load(const char *path, size_t limit, struct error *error)
+char *document_decode(const char *path, const char *bytes, size_t length, struct error *error)
 {
-    AUTO_FREE char *data = NULL;
+    AUTO_FREE char *data = memcpy(xcalloc(length + 1, 1), bytes, length);
 
-    if (load(path, limit, &data, error) < 0 || !data)
+    if (decode(path, &data, length, error) < 0)
         return NULL;
     return with_plain_lines(after_prefix(data, "\uFEFF") ?: data);
+}
+
+int document_unreadable(const char *path, size_t limit, struct error *error)
+{
+    if (errno != EFBIG)
+        return fail_errno(error, "%s", path);
+    AUTO_FREE char *size = format_size(limit);
+
+    return fail(error, "%s: the file is larger than the limit of %s", path, size);
+}
+
+char *document_load(const char *path, size_t limit, struct error *error)
+{
+    size_t length;
+    AUTO_FREE char *bytes = read_file(AT_FDCWD, path, limit, &length);
+
+    if (bytes)
+        return document_decode(path, bytes, length, error);
+    document_unreadable(path, limit, error);
+    return NULL;
 }
 
 unsigned count_newlines(const char *start, const char *end)
