@@ -80,6 +80,8 @@ static int check_source(const struct grant *grant, const struct place *host, str
 {
     bool stream = S_ISCHR(host->type) || S_ISBLK(host->type) || S_ISFIFO(host->type);
 
+    if (grant->target && !streq(grant->target, host->path))
+        return fail(error, "cannot mount '%s': it now leads to '%s'", grant->source, host->path);
     if (path_under(host->path, "/proc"))
         return fail(error, "cannot mount '%s': a sandbox has a /proc of its own", grant->source);
     if (stream && grant->kind == GRANT_RO)

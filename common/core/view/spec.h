@@ -14,6 +14,7 @@ struct grant {
     enum grant_kind kind;
     char *source;      /* NULL for GRANT_TMPFS */
     char *destination; /* NULL: where the source is */
+    char *target;      /* the path without links that the source must lead to; NULL for any */
 };
 
 struct grants {
