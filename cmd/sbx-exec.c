@@ -1,5 +1,6 @@
 #include "cli/tool.h"
 #include "cli/types.h"
+#include "engine/shell.h"
 #include "policy/types.h"
 #include "supervise/exec.h"
 
@@ -50,7 +51,7 @@ static int run(char **argv)
     if (!operands[0])
         cli_misuse(&this_tool, "no sandbox given");
     settings.policy.command = operands + 1 + (operands[1] && streq(operands[1], "--"));
-    if (!settings.policy.command[0])
+    if (!settings.policy.command[0] && !shell_choose(&settings.policy))
         cli_misuse(&this_tool, "no command given");
     if (settings.policy.command == operands + 1 && *operands[1] == '-')
         cli_misuse(&this_tool, "'%s' is no command; options come before the sandbox", operands[1]);
@@ -66,14 +67,15 @@ static const struct option_group *const unlisted[] = {&inner_group, NULL};
 static const struct example examples[] = {
     {"Run the tests in the sandbox named job, for at most five minutes",
      "sbx-exec -C /tmp/src -t 5m job make test"},
-    {"Look around in it", "sbx-exec job bash"},
+    {"Look around in it, in your shell", "sbx-exec job"},
     {0},
 };
 
 const struct tool this_tool = {
     .name = "sbx-exec",
-    .synopsis = "[OPTION]... SANDBOX COMMAND [ARGUMENT]...",
-    .summary = "Run COMMAND in a running sandbox, with its files, isolation and limits.",
+    .synopsis = "[OPTION]... SANDBOX [COMMAND [ARGUMENT]...]",
+    .summary = "Run COMMAND in a running sandbox, with its files, isolation and limits. With no "
+               "command, on a terminal, start your shell there.",
     .groups = groups,
     .unlisted = unlisted,
     .examples = examples,
