@@ -25,9 +25,9 @@ static const struct example examples[] = {
 
 const struct tool this_tool = {
     .name = "sbx-vm",
-    .synopsis = "[OPTION]... [--] COMMAND [ARGUMENT]...\n"
+    .synopsis = "[OPTION]... [--] [COMMAND [ARGUMENT]...]\n"
                 "[OPTION]... --image REF [COMMAND [ARGUMENT]...]\n"
-                "[OPTION]... --detach [COMMAND [ARGUMENT]...]\n[OPTION]... --print-policy",
+                "[OPTION]... --detach [COMMAND [ARGUMENT]...]\n[OPTION]... --print-policy\n--trust",
     .summary = "Run COMMAND in a virtual machine of its own. It sees the same files as under "
                "sbx-run, and there is no image to prepare.",
     .groups = groups,

@@ -21,6 +21,16 @@ has_the_changes() {
     same "$(sbx-run --policy "$FIXTURES/policy-1.json" --print-policy)" "$(<"$FIXTURES/policy-1.json")"
 }
 
+@test "a trust record of version 1 still holds" {
+    printf '{"rw": ["out"], "env-file": ["vars"]}\n' >.sbx.json
+    echo A=b >vars
+    mkdir out
+    install -d -m 700 "$SBX_STORE_DIR/trusted"
+    name=$(printf %s "$PWD/.sbx.json" | sha256sum)
+    sed "s|/srv/sbx-fixture/project|$PWD|" "$FIXTURES/trust-1.json" >"$SBX_STORE_DIR/trusted/${name%% *}.json"
+    same "$(sbx-run sh -c 'touch out/made && echo $A' 2>&1)" b
+}
+
 @test "a report has every key of version 1, with the same type" {
     shape='[paths as $p | ($p | map(strings) | join(".")) + " " + (getpath($p) | type)] | unique[]'
     reported --cow . --name job -t 1m -m 0 touch a

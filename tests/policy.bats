@@ -8,6 +8,8 @@ setup() {
     common_setup
     need jq
     here=$(pwd -P)
+    export XDG_CONFIG_HOME=$BATS_TEST_TMPDIR/config
+    mkdir -p "$XDG_CONFIG_HOME/sbx"
 }
 
 teardown() {
@@ -96,12 +98,12 @@ value_of() {
         --cow c:/e --changes c.tar --discard --allow-host '*.A.test:8' -p '[::1]:1:2' --explain \
         --selinux u:r:t:s0 --name n --label $'k=a\nb' --report r.json -v \
         -d --idle-timeout 1h --log-size 1M --no-terminal-filter --show-secrets --allow-autorun \
-        --hide '*.db' --print-policy >p.json
+        --hide '*.db' --repo --git-write --nested --print-policy >p.json
     (cd / && sbx-run --policy "$here/p.json" --print-policy) | cmp - p.json
     same "$(jq -c '[.timeout, ."kill-after", .memory, .cpus, .pids, .disk, ."io-bps"]' p.json)" \
         '["1000.001ms",0,1000001,0.125,0,"9223372036854775807","1.5MB"]'
 
-    sbx-run --help | grep -oP '^  (-., |    )--\K[a-z-]+' | grep -vxE '(print-)?policy|help' |
+    sbx-run --help | grep -oP '^  (-., |    )--\K[a-z-]+' | grep -vxE '(print-)?policy|help|trust|no-config' |
         sort >options
     jq -r 'keys[]' p.json | sort | diff - options
 }
@@ -134,12 +136,71 @@ value_of() {
     HOME='' refused 'needs HOME' --policy conf/p.json
 }
 
-@test "no policy is read unless it is named" {
+@test "no policy is used unless it is named or trusted" {
     for name in sbx.json .sbx.json policy.json .sbx; do
         echo '{"rw": ["."]}' >"$name"
     done
     run -1 sbx-run touch made
     sbx-run --policy sbx.json touch made
+}
+
+@test "a name is one of the user's policies, whose paths start from the current folder" {
+    echo '{"rw": ["."], "ro": ["~/x"], "tier": "gvisor"}' >"$XDG_CONFIG_HOME/sbx/work.json"
+    same "$(HOME=/h policy '.rw + .ro + [.tier]' --policy work)" "[\"$here\",\"/h/x\",\"gvisor\"]"
+    mkdir -p home/.config/sbx
+    echo '{"pids": 7}' >home/.config/sbx/work.json
+    for unusable in '' relative; do
+        same "$(HOME=$here/home XDG_CONFIG_HOME=$unusable policy .pids --policy work)" 7
+    done
+    HOME='' XDG_CONFIG_HOME='' refused 'since HOME is not set' --policy work
+    echo '{"pids": x}' >"$XDG_CONFIG_HOME/sbx/bad.json"
+    refused "$XDG_CONFIG_HOME/sbx/bad.json: line 1" --policy bad
+}
+
+@test "a file in the current folder never passes for a named policy" {
+    for name in work node18.5 typo job.json; do
+        echo '{"pids": 666}' >"$name"
+    done
+    for name in work node18.5; do
+        echo '{"pids": 7}' >"$XDG_CONFIG_HOME/sbx/$name.json"
+        same "$(policy .pids --policy "$name" 2>said)" 7
+        contains "$(<said)" "not the file in this folder; for that, write ./$name"
+        same "$(policy .pids --policy "./$name")" 666
+    done
+    refused "there is no policy named 'typo'" --policy typo
+    contains "$output" 'write ./typo'
+    echo '{"pids": 7}' >"$XDG_CONFIG_HOME/sbx/job.json"
+    same "$(policy .pids --policy job.json 2>&1)" 666
+}
+
+@test "an optional path may be missing, and otherwise counts" {
+    cat >p.json <<'END'
+{"ro": [{"path": "a:/data", "optional": true}], "rw": [{"path": "b", "optional": true}],
+ "cow": [{"path": "~/c", "optional": true}], "env-file": [{"path": "vars", "optional": true}],
+ "hide": [{"path": "/data/key", "optional": true}, {"path": "key", "optional": true}]}
+END
+    export HOME=$BATS_TEST_TMPDIR/home
+    sbx-run --policy p.json true
+    sbx-run --policy p.json --print-policy >printed.json
+    same "$(jq -c '[.ro, .rw, .cow, ."env-file"]' printed.json)" '[null,null,null,null]'
+    mkdir -p a b ~/c
+    echo hidden | tee a/key >key
+    echo shown >a/file
+    echo V=set >vars
+    run -0 sbx-run --policy p.json --discard sh -ec 'cat /data/* key; touch b/new ~/c/new; echo $V'
+    same "${lines[*]}" 'shown set'
+    [[ -e b/new && ! -e ~/c/new ]]
+    same "$(sbx-run --policy printed.json cat key)" ''
+}
+
+@test "only a path can be optional, and only in one way" {
+    for item in '{}' '{"path": 1}' '{"path": "a", "optional": "yes"}' '{"path": "a", "optinal": true}'; do
+        bad_policy "{\"ro\": [$item]}" "line 1: 'ro': expected a string, or {\"path\""
+    done
+    bad_policy '{"seccomp": {"path": "a", "optional": true}}' "line 1: 'seccomp': expected a string,"
+    echo '{"ro": [{"path": "absent", "optional": false}]}' >p.json
+    run -125 sbx-run --policy p.json true
+    contains "$output" "cannot mount '$here/absent'"
 }
 
 @test "a replaced grant is not printed, so the order of keys cannot matter" {
@@ -190,7 +251,7 @@ value_of() {
 
 @test "files that are missing, endless or too long are refused" {
     for option in --policy --env-file; do
-        refused 'absent: No such file or directory' "$option" absent
+        refused 'absent: No such file or directory' "$option" ./absent
         refused 'Is a directory' "$option" .
         refused 'larger than the limit of 1M' "$option" /dev/zero
     done

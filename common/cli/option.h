@@ -12,6 +12,7 @@
 enum completion {
     COMPLETE_NOTHING,
     COMPLETE_FILE,
+    COMPLETE_POLICY, /* a file, or the name of one of the user's policies */
     COMPLETE_FOLDER,
     COMPLETE_VARIABLE,
     COMPLETE_SIGNAL,
@@ -23,13 +24,16 @@ enum completion {
 };
 
 struct cli_option;
+struct policy_inputs;
 
 /* One use of an option. */
 struct argument {
     const struct cli_option *option;
-    const char *text;   /* NULL for a flag */
-    const char *folder; /* of the policy file that gives it; NULL on the command line */
-    bool negated;       /* a flag that a policy file sets to false */
+    const char *text;             /* NULL for a flag */
+    const char *folder;           /* of the policy file that gives it; NULL on the command line */
+    bool negated;                 /* a flag that a policy file sets to false */
+    bool optional;                /* a path that a policy file allows to be missing */
+    struct policy_inputs *inputs; /* for a project's policy file, or NULL; see policy/inputs.h */
 };
 
 /* How an argument is read. The common types are in cli/types.h. */
@@ -45,6 +49,7 @@ struct option_type {
     bool repeatable; /* each use adds to a list; otherwise the last one wins */
     bool numeric;    /* a policy file may give a number */
     bool early;      /* applied before the other options of its command line or policy file */
+    bool optional;   /* a policy file may mark the path as optional */
     bool commas;     /* the argument is a list of choices with commas between them */
 };
 

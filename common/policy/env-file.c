@@ -126,16 +126,28 @@ static int read_line(const char **cursor, char *entry, struct strings *entries, 
     return 0;
 }
 
-int env_file_load(const char *path, struct strings *entries, struct error *error)
+static int read_lines(const char *path, const char *text, struct strings *entries,
+                      struct error *error)
 {
-    AUTO_FREE char *text = document_load(path, POLICY_MAX_BYTES, error);
-
-    if (!text)
-        return -1;
     AUTO_FREE char *entry = xcalloc(strlen(text) + 1, 1);
 
     for (const char *cursor = text; *cursor;)
         if (read_line(&cursor, entry, entries, error) < 0)
             return error_context(error, "%s: line %u", path, 1 + count_newlines(text, cursor));
     return 0;
+}
+
+int env_file_load(const char *path, struct strings *entries, struct error *error)
+{
+    AUTO_FREE char *text = document_load(path, POLICY_MAX_BYTES, error);
+
+    return text ? read_lines(path, text, entries, error) : -1;
+}
+
+int env_file_parse(const char *path, const char *bytes, size_t length, struct strings *entries,
+                   struct error *error)
+{
+    AUTO_FREE char *text = document_decode(path, bytes, length, error);
+
+    return text ? read_lines(path, text, entries, error) : -1;
 }

@@ -14,14 +14,19 @@ enum {
 };
 
 struct policy_file {
-    const char *path;
+    char *path;
     char *folder; /* the base of its relative paths; NULL for a pipe or a descriptor */
     char *text;
     struct json *root;
+    struct policy_inputs *inputs; /* if set, policy_apply() fills it; not owned */
 };
 
 /* Reads a file, and sets `tier` if it names one. Its other keys are not looked at. */
 int policy_read(struct policy_file *file, const char *path, enum tier *tier, struct error *error);
+
+/* The second half of that, for a file whose `path`, `folder` and `text` are set. */
+int policy_parse(struct policy_file *file, enum tier *tier, struct error *error);
+
 void policy_file_free(struct policy_file *file);
 
 /* Applies the file on top of what `policy` holds. */

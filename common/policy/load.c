@@ -14,6 +14,7 @@ struct loader {
     const struct cli_option **options;
     const char *folder;
     struct policy *policy;
+    struct policy_inputs *inputs;
 };
 
 static char *folder_of(const char *path)
@@ -86,6 +87,21 @@ static int check_type(const struct cli_option *option, const struct json *value,
     return right ? 0 : fail(error, "expected %s, not %s", wanted, json_type_name(value->type));
 }
 
+/* A path may be written as {"path": PATH, "optional": true}. */
+static int read_path_object(const struct json *object, struct argument *argument,
+                            struct error *error)
+{
+    const struct json *path = json_member(object, "path");
+    const struct json *optional = json_member(object, "optional");
+
+    if (!path || path->type != JSON_STRING || (optional && optional->type != JSON_BOOL) ||
+        object->count != (optional ? 2 : 1))
+        return fail(error, "expected a string, or {\"path\": \"PATH\", \"optional\": true}");
+    argument->text = path->text;
+    argument->optional = optional && optional->boolean;
+    return 0;
+}
+
 static int apply_value(const struct loader *loader, const struct cli_option *option,
                        const struct json *value, struct error *error)
 {
@@ -94,10 +110,13 @@ static int apply_value(const struct loader *loader, const struct cli_option *opt
         .text = value->text,
         .folder = loader->folder,
         .negated = value->type == JSON_BOOL && !value->boolean,
+        .inputs = loader->inputs,
     };
+    int result = option->type->optional && value->type == JSON_OBJECT
+                     ? read_path_object(value, &argument, error)
+                     : check_type(option, value, error);
 
-    if (check_type(option, value, error) < 0 ||
-        argument_apply(&argument, loader->policy, error) < 0)
+    if (result < 0 || argument_apply(&argument, loader->policy, error) < 0)
         return error_context(error, "line %u: '%s'", value->line, option->name);
     return 0;
 }
@@ -155,10 +174,14 @@ int policy_read(struct policy_file *file, const char *path, enum tier *tier, str
 {
     if (!*path)
         return fail(error, "the path is empty");
-    *file = (struct policy_file){.path = path, .folder = folder_of(path)};
+    *file = (struct policy_file){.path = xstrdup(path), .folder = folder_of(path)};
     file->text = document_load(path, POLICY_MAX_BYTES, error);
-    if (!file->text)
-        return -1;
+    return file->text ? policy_parse(file, tier, error) : -1;
+}
+
+int policy_parse(struct policy_file *file, enum tier *tier, struct error *error)
+{
+    const char *path = file->path;
     const struct json *root = file->root = json_parse(file->text, strlen(file->text), error);
 
     if (root && root->type != JSON_OBJECT)
@@ -173,6 +196,7 @@ int policy_read(struct policy_file *file, const char *path, enum tier *tier, str
 
 void policy_file_free(struct policy_file *file)
 {
+    free(file->path);
     free(file->folder);
     free(file->text);
     json_free(&file->root);
@@ -182,7 +206,7 @@ int policy_apply(const struct tool *tool, const struct policy_file *file, struct
                  struct error *error)
 {
     AUTO_FREE const struct cli_option **options = tool_options(tool);
-    struct loader loader = {options, file->folder ?: ".", policy};
+    struct loader loader = {options, file->folder ?: ".", policy, file->inputs};
 
     if (apply_stage(&loader, file->root, true, error) < 0 ||
         apply_stage(&loader, file->root, false, error) < 0)

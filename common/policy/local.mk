@@ -3,6 +3,8 @@ common_libsbx_a_SOURCES += \
 	%D%/env-file.h \
 	%D%/file.h \
 	%D%/format.c \
+	%D%/inputs.c \
+	%D%/inputs.h \
 	%D%/load.c \
 	%D%/network.c \
 	%D%/options.c \

@@ -34,7 +34,7 @@ const struct option_group file_options = {
          .help = "with -w, let git commit, branch, stash and rebase",
          .details = "The repository's settings and hooks stay read-only, and the objects that it "
                     "has cannot be changed or removed. See `sbx-git`(7)."},
-        {"hide", 0, "PATH", &hidden_type, FIELD(hidden),
+        {"hide", 0, "PATH", &hidden_type, 0,
          .help = "make a file or folder read as empty",
          .details = "This overrides every grant. PATH may be a pattern, in quotes, such as "
                     "`'*.db'` or `'conf/**/prod.*'`. A pattern without a slash matches in every "
@@ -252,12 +252,18 @@ const struct option_group result_options = {
 const struct option_group policy_options = {
     .title = "Policy",
     .options = (const struct cli_option[]){
-        {"policy", 0, "FILE", .type = &policy_file_type,
-         .help = "read options from a JSON file",
-         .details = "Policy files are applied in order, before all other options. The command "
-                    "line adds to their lists and replaces their single values. "
-                    "See `sbx-policy`(5).",
-         .complete = COMPLETE_FILE},
+        {"policy", 0, "FILE|NAME", .type = &policy_file_type,
+         .help = "read options from a JSON file, or from ~/.config/sbx/NAME.json",
+         .details = "Policy files are applied in order, after the project's and before all other "
+                    "options. The command line adds to their lists and replaces their single "
+                    "values. See `sbx-policy`(5).",
+         .complete = COMPLETE_POLICY},
+        {"trust", 0, NULL, .type = &trust_type,
+         .help = "show and accept the project's .sbx.json as it is now",
+         .details = "Later runs in its folder, or beneath it, use that file until it changes. "
+                    "With no command, nothing is run."},
+        {"no-config", 0, NULL, .type = &no_config_type,
+         .help = "do not read the project's .sbx.json"},
         {"print-policy", 0, NULL, .type = &print_policy_type,
          .help = "print the options as a policy file, and run nothing"},
         {0},

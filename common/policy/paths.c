@@ -1,4 +1,5 @@
 /* Options that name paths, and the PATH[:DEST] form of a grant. */
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -6,10 +7,11 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/types.h"
+#include "policy/inputs.h"
 #include "policy/policy.h"
 #include "policy/types.h"
 
-char *argument_path(const struct argument *argument, const char *path, struct error *error)
+static char *absolute_path(const struct argument *argument, const char *path, struct error *error)
 {
     /* On the command line, expanding a tilde is left to the shell. */
     bool in_home = argument->folder && path_has_tilde(path);
@@ -31,6 +33,34 @@ char *argument_path(const struct argument *argument, const char *path, struct er
         return NULL;
     }
     return path_join(cwd, joined);
+}
+
+char *argument_path(const struct argument *argument, const char *path, struct error *error)
+{
+    char *absolute = absolute_path(argument, path, error);
+
+    if (absolute && argument->inputs)
+        inputs_add(argument->inputs, absolute);
+    return absolute;
+}
+
+bool path_is_missing(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) < 0 && (errno == ENOENT || errno == ENOTDIR);
+}
+
+bool argument_is_skipped(const struct argument *argument, const char *path)
+{
+    if (!argument->optional || !path_is_missing(path))
+        return false;
+    if (argument->inputs) {
+        AUTO_FREE char *option = xasprintf("--%s", argument->option->name);
+
+        strings_push(&argument->inputs->missing, path_option(option, path));
+    }
+    return true;
 }
 
 static int parse_path(void *field, const struct argument *argument, struct error *error)
@@ -132,6 +162,7 @@ static char *single_path(const struct argument *argument, struct error *error)
 static int parse_hidden(void *field, const struct argument *argument, struct error *error)
 {
     AUTO_FREE char *path = single_path(argument, error);
+    struct policy *policy = field;
     struct stat status;
 
     if (!path)
@@ -141,20 +172,24 @@ static int parse_hidden(void *field, const struct argument *argument, struct err
     bool is_for_any_depth = !strchr(argument->text, '/') && path_has_wildcard(argument->text) &&
                             lstat(path, &status) < 0;
     AUTO_FREE char *rest = xasprintf("**/%s", path_name(path));
+    /* A pattern need not match anyway. */
+    bool is_optional = argument->optional && !path_has_wildcard(argument->text);
 
-    strings_push(field, is_for_any_depth ? path_join(folder, rest) : take_pointer(&path));
+    strings_push(is_optional ? &policy->optional_hidden : &policy->hidden,
+                 is_for_any_depth ? path_join(folder, rest) : take_pointer(&path));
     return 0;
 }
 
 static void format_hidden(const void *field, struct strings *arguments)
 {
-    const struct strings *hidden = field;
+    const struct strings *hidden = &((const struct policy *)field)->hidden;
 
     for (size_t i = 0; i < hidden->count; i++)
         strings_push(arguments, path_escape(hidden->items[i]));
 }
 
-const struct option_type hidden_type = {parse_hidden, format_hidden, .repeatable = true};
+const struct option_type hidden_type = {parse_hidden, format_hidden, .repeatable = true,
+                                        .optional = true};
 
 /* Whether the last piece is what Docker takes after a colon: ro, rw,noexec or size=64m. */
 static bool has_mount_options(const struct strings *pieces)
@@ -183,7 +218,7 @@ static int parse_bind(enum grant_kind kind, struct grants *grants, const struct 
 {
     AUTO(strings_free) struct strings pieces = path_unescape(argument->text, true);
     AUTO_FREE char *source = NULL;
-    char *destination = NULL;
+    AUTO_FREE char *destination = NULL;
 
     if (has_mount_options(&pieces)) {
         fail(error, "'%s' ends in a mount option", argument->text);
@@ -196,7 +231,12 @@ static int parse_bind(enum grant_kind kind, struct grants *grants, const struct 
         return -1;
     if (pieces.count == 2 && !(destination = argument_path(argument, pieces.items[1], error)))
         return -1;
-    add_grant(grants, (struct grant){kind, take_pointer(&source), destination});
+    if (argument_is_skipped(argument, source))
+        return 0;
+    char *target = argument->inputs ? xstrdup(inputs_add(argument->inputs, source)->target) : NULL;
+
+    add_grant(grants,
+              (struct grant){kind, take_pointer(&source), take_pointer(&destination), target});
     return 0;
 }
 
@@ -231,7 +271,7 @@ static int parse_tmpfs(void *field, const struct argument *argument, struct erro
 
     if (!destination)
         return -1;
-    add_grant(field, (struct grant){GRANT_TMPFS, NULL, destination});
+    add_grant(field, (struct grant){.kind = GRANT_TMPFS, .destination = destination});
     return 0;
 }
 
@@ -303,8 +343,8 @@ static void format_tmpfs(const void *field, struct strings *arguments)
     format_grants(GRANT_TMPFS, field, arguments);
 }
 
-const struct option_type ro_type = {parse_ro, format_ro, .repeatable = true};
-const struct option_type rw_type = {parse_rw, format_rw, .repeatable = true};
-const struct option_type cow_type = {parse_cow, format_cow, .repeatable = true};
+const struct option_type ro_type = {parse_ro, format_ro, .repeatable = true, .optional = true};
+const struct option_type rw_type = {parse_rw, format_rw, .repeatable = true, .optional = true};
+const struct option_type cow_type = {parse_cow, format_cow, .repeatable = true, .optional = true};
 const struct option_type tmpfs_type = {parse_tmpfs, format_tmpfs, .repeatable = true};
 const struct option_type writable_cwd_type = {.parse = parse_writable_cwd};

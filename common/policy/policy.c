@@ -1,5 +1,6 @@
 #include "policy/policy.h"
 
+#include "base/path.h"
 #include "net/ports.h"
 #include "policy/types.h"
 
@@ -9,6 +10,29 @@ bool policy_has_cow(const struct policy *policy)
         if (policy->grants.items[i].kind == GRANT_COW)
             return true;
     return false;
+}
+
+/* --hide takes the host's path of a file, or its path under the destination of a grant. */
+static bool is_there_to_hide(const struct policy *policy, const char *path)
+{
+    for (size_t i = 0; i < policy->grants.count; i++) {
+        const struct grant *grant = &policy->grants.items[i];
+        const char *rest =
+            grant->source && grant->destination ? path_under(path, grant->destination) : NULL;
+        AUTO_FREE char *host = rest ? path_join(grant->source, rest) : NULL;
+
+        if (host && !path_is_missing(host))
+            return true;
+    }
+    return !path_is_missing(path);
+}
+
+void policy_settle_hidden(struct policy *policy)
+{
+    for (size_t i = 0; i < policy->optional_hidden.count; i++)
+        if (is_there_to_hide(policy, policy->optional_hidden.items[i]))
+            strings_add(&policy->hidden, policy->optional_hidden.items[i]);
+    strings_free(&policy->optional_hidden);
 }
 
 int policy_check(const struct policy *policy, struct error *error)

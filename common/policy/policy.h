@@ -29,7 +29,8 @@ struct policy {
     enum tier tier;
 
     struct grants grants;
-    struct strings hidden; /* paths, and patterns with *, ?, [] and ** */
+    struct strings hidden;          /* paths, and patterns with *, ?, [] and ** */
+    struct strings optional_hidden; /* more paths, if they exist; see policy_settle_hidden() */
     bool show_secrets;
     bool allow_autorun;
     bool whole_repository;
@@ -90,12 +91,15 @@ struct policy {
     } pool;
     struct strings fixed_toolchains; /* if not empty, the only folders shown as toolchains */
 
+    struct strings named_files; /* the paths of the files that --policy has named */
+
     char *report;
     bool verbose;
     bool explain;
     bool no_terminal_filter;
 
-    char **command; /* the operands, ending in NULL; empty to run an image's own, or to wait */
+    bool starts_shell; /* no command was given, and `command` names the caller's shell */
+    char **command;    /* the operands, ending in NULL; empty to run an image's own, or to wait */
 };
 
 /* Whether the sandbox can exchange any traffic with the outside. */
@@ -112,6 +116,9 @@ static inline bool policy_replaces_system(const struct policy *policy)
 }
 
 bool policy_has_cow(const struct policy *policy);
+
+/* Adds those of `optional_hidden` that exist now to `hidden`. For the merged policy. */
+void policy_settle_hidden(struct policy *policy);
 
 /* Refuses options that contradict each other. For the merged policy, not a single file. */
 int policy_check(const struct policy *policy, struct error *error);

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "cli/types.h"
 #include "policy/env-file.h"
+#include "policy/inputs.h"
 #include "policy/policy.h"
 #include "policy/variables.h"
 
@@ -97,13 +98,25 @@ static void unset_variable(struct strings *entries, const char *variable)
     strings_unset(entries, variable);
 }
 
+static int read_env_file(const struct argument *argument, const char *path, struct strings *entries,
+                         struct error *error)
+{
+    if (!argument->inputs)
+        return env_file_load(path, entries, error);
+    const struct policy_input *input = inputs_read(argument->inputs, path, error);
+
+    return input ? env_file_parse(path, input->bytes, input->length, entries, error) : -1;
+}
+
 static int parse_env_file(void *field, const struct argument *argument, struct error *error)
 {
     AUTO(strings_free) struct strings entries = {0};
     AUTO_FREE char *path = argument_path(argument, argument->text, error);
     struct policy *policy = field;
 
-    if (!path || env_file_load(path, &entries, error) < 0)
+    if (path && argument_is_skipped(argument, path))
+        return 0;
+    if (!path || read_env_file(argument, path, &entries, error) < 0)
         return -1;
     AUTO(strings_free) struct strings expanded = variables_expand(&entries);
 
@@ -126,10 +139,13 @@ const struct option_type env_file_type = {
     .format = format_env_files,
     .repeatable = true,
     .early = true,
+    .optional = true,
 };
 
 const struct option_type policy_file_type = {.repeatable = true};
 const struct option_type print_policy_type = {0};
+const struct option_type trust_type = {0};
+const struct option_type no_config_type = {0};
 
 static int parse_owner(void *field, const struct argument *argument, struct error *error)
 {

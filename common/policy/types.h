@@ -8,12 +8,18 @@ extern const struct option_type path_type;   /* char *, absolute */
 extern const struct option_type paths_type;  /* struct strings, absolute */
 extern const struct option_type start_type;  /* char *, absolute or with a tilde */
 extern const struct option_type image_type;  /* char *, absolute if it is a path */
-extern const struct option_type hidden_type; /* struct strings, absolute */
+extern const struct option_type hidden_type; /* the whole struct policy */
 extern const struct option_type ro_type, rw_type, cow_type, writable_cwd_type,
     tmpfs_type; /* struct grants */
 
 /* `path` made absolute, from the folder of `argument`'s policy file or from the current folder. */
 char *argument_path(const struct argument *argument, const char *path, struct error *error);
+
+/* Whether nothing is at `path`. A look that fails for another reason does not show that. */
+bool path_is_missing(const char *path);
+
+/* Whether `argument` is to be left out, since its `path` is optional and missing. */
+bool argument_is_skipped(const struct argument *argument, const char *path);
 
 /* Undoes \: and \\, and cuts at the other colons if `split`. Other backslashes stay. */
 struct strings path_unescape(const char *text, bool split);
@@ -44,4 +50,4 @@ extern const struct option_type allowed_host_type, published_type; /* struct rul
 const char *network_name(size_t index);
 
 /* These fill nothing: runner_parse() acts on them itself. */
-extern const struct option_type policy_file_type, print_policy_type;
+extern const struct option_type policy_file_type, print_policy_type, trust_type, no_config_type;

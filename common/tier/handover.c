@@ -7,6 +7,7 @@
 #include "base/helper.h"
 #include "base/install.h"
 #include "cli/table.h"
+#include "policy/types.h"
 
 /* A policy from a pipe cannot be read again. The jail closes the copy like any descriptor. */
 static char *copy_of(const struct policy_file *file, struct error *error)
@@ -22,6 +23,9 @@ static char *copy_of(const struct policy_file *file, struct error *error)
 static int add_argument(struct strings *words, const struct argument *argument,
                         const struct policy_file *file, struct error *error)
 {
+    /* It has been done. The next runner must not accept what may be in the file by then. */
+    if (argument->option->type == &trust_type)
+        return 0;
     strings_push(words, option_spelling(argument->option));
     if (!argument->text)
         return 0;

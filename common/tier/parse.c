@@ -4,37 +4,93 @@
 #include <stdlib.h>
 
 #include "cli/message.h"
+#include "engine/shell.h"
 #include "policy/file.h"
 #include "policy/types.h"
 #include "tier/handover.h"
+#include "tier/named.h"
+#include "tier/project.h"
 
 struct request {
     const struct tool *tool;
     const struct command_line *line;
-    struct policy_file *files; /* one for each argument; empty unless that is --policy */
+    struct project project;
+    struct policy_file *files;  /* one for each argument; empty unless that is --policy */
+    struct strings named_files; /* their paths */
+    struct strings notes;       /* printed by the runner that does not hand over, and so once */
     enum tier tier;
     bool tier_is_given; /* on the command line */
 };
 
-static bool is_tier_option(const struct argument *argument)
+static bool is_given(const struct command_line *line, const struct option_type *type)
 {
-    return argument->option->type == &tier_type;
+    for (size_t i = 0; i < line->count; i++)
+        if (line->arguments[i].option->type == type)
+            return true;
+    return false;
+}
+
+static _Noreturn void give_up(const struct tool *tool, const struct error *error)
+{
+    say("%s", error->text);
+    cli_exit(tool, tool->failure_status);
+}
+
+static void say_all(struct strings *lines)
+{
+    for (size_t i = 0; i < lines->count; i++)
+        say("%s", lines->items[i]);
+    strings_free(lines);
+}
+
+/* Returns the tier that the project's file names, or else the default. */
+static enum tier read_project(struct request *request)
+{
+    bool trusts = is_given(request->line, &trust_type);
+    enum tier tier = TIER_PROCESS;
+    struct error error;
+
+    if (is_given(request->line, &no_config_type)) {
+        if (trusts)
+            cli_misuse(request->tool, "--trust does not go with --no-config");
+    } else if (trusts) {
+        if (project_find_nearest(&request->project, &tier, &error) < 0) {
+            error_context(&error, "--trust");
+            give_up(request->tool, &error);
+        }
+    } else if (project_find(&request->project, &request->named_files, &tier, &request->notes,
+                            &error) < 0) {
+        error_remedy(&error, "--no-config leaves the file out");
+        give_up(request->tool, &error);
+    }
+    return tier;
 }
 
 /* Reads each file once, since it may be a pipe, and finds the tier, which decides
  * the valid keys. */
-static struct request read_request(const struct tool *tool, const struct command_line *line)
+static struct request read_request(const struct tool *tool, const struct command_line *line,
+                                   bool with_project)
 {
-    struct request request = {
-        .tool = tool, .line = line, .files = xcalloc(line->count + 1, sizeof(*request.files))};
+    struct request request = {.tool = tool,
+                              .line = line,
+                              .files = xcalloc(line->count + 1, sizeof(*request.files)),
+                              .tier = TIER_COUNT};
     struct error error;
 
-    for (size_t i = 0; i < line->count; i++)
-        if (line->arguments[i].option->type == &policy_file_type &&
-            policy_read(&request.files[i], line->arguments[i].text, &request.tier, &error) < 0)
-            cli_misuse(tool, "--policy: %s", error.text);
     for (size_t i = 0; i < line->count; i++) {
-        if (!is_tier_option(&line->arguments[i]))
+        if (line->arguments[i].option->type != &policy_file_type)
+            continue;
+        if (policy_read_named(&request.files[i], line->arguments[i].text, &request.tier,
+                              &request.notes, &error) < 0)
+            cli_misuse(tool, "--policy: %s", error.text);
+        strings_add(&request.named_files, request.files[i].path);
+    }
+    enum tier fallback = with_project ? read_project(&request) : TIER_PROCESS;
+
+    if (request.tier == TIER_COUNT)
+        request.tier = fallback;
+    for (size_t i = 0; i < line->count; i++) {
+        if (line->arguments[i].option->type != &tier_type)
             continue;
         if (tier_type.parse(&request.tier, &line->arguments[i], &error) < 0)
             cli_misuse(tool, "--tier: %s", error.text);
@@ -43,30 +99,31 @@ static struct request read_request(const struct tool *tool, const struct command
     return request;
 }
 
+static int check_keys(enum tier tier, const struct policy_file *file, struct error *error)
+{
+    for (size_t i = 0; file->root && i < file->root->count; i++) {
+        const struct json *member = &file->root->items[i];
+
+        if (tier_check_option(tier, member->key, error) < 0)
+            return error_context(error, "%s: line %u: '%s'", file->path, member->line, member->key);
+    }
+    return 0;
+}
+
 static void refuse_foreign_options(const struct request *request)
 {
     struct error error;
 
+    if (check_keys(request->tier, &request->project.file, &error) < 0)
+        cli_misuse(request->tool, "%s; --no-config leaves the file out", error.text);
     for (size_t i = 0; i < request->line->count; i++) {
         const char *name = request->line->arguments[i].option->name;
-        const struct policy_file *file = &request->files[i];
 
         if (name && tier_check_option(request->tier, name, &error) < 0)
             cli_misuse(request->tool, "--%s: %s", name, error.text);
-        for (size_t j = 0; file->root && j < file->root->count; j++) {
-            const struct json *member = &file->root->items[j];
-
-            if (tier_check_option(request->tier, member->key, &error) < 0)
-                cli_misuse(request->tool, "--policy: %s: line %u: '%s': %s", file->path,
-                           member->line, member->key, error.text);
-        }
+        if (check_keys(request->tier, &request->files[i], &error) < 0)
+            cli_misuse(request->tool, "--policy: %s", error.text);
     }
-}
-
-static _Noreturn void give_up(const struct tool *tool, const struct error *error)
-{
-    say("%s", error->text);
-    cli_exit(tool, tool->failure_status);
 }
 
 static _Noreturn void print_policy(const struct tool *tool, const struct policy *policy)
@@ -82,14 +139,14 @@ static _Noreturn void print_policy(const struct tool *tool, const struct policy 
     cli_exit(tool, EXIT_SUCCESS);
 }
 
-static void fill(const struct request *request, union any_policy *settings)
+static void fill(struct request *request, union any_policy *settings)
 {
     const struct command_line *line = request->line;
     const struct tool options = tier_options(request->tier);
     struct policy *policy = &settings->policy;
     struct error error;
-    bool print = false;
 
+    say_all(&request->notes);
     refuse_foreign_options(request);
     memset(settings, 0, sizeof(*settings));
     policy->kill_after.value = DEFAULT_KILL_AFTER;
@@ -97,10 +154,13 @@ static void fill(const struct request *request, union any_policy *settings)
     policy->disk.value = DEFAULT_DISK;
     policy->log_size.value = DEFAULT_LOG_SIZE;
     policy->command = line->operands;
+    policy->named_files = request->named_files;
+    if (request->project.file.root &&
+        project_apply(&request->project, request->tier, policy, &error) < 0)
+        give_up(request->tool, &error);
     for (size_t i = 0; i < line->count; i++) {
         struct policy_file *file = &request->files[i];
 
-        print = print || line->arguments[i].option->type == &print_policy_type;
         if (file->root && policy_apply(&options, file, policy, &error) < 0)
             cli_misuse(request->tool, "--policy: %s", error.text);
         policy_file_free(file);
@@ -112,24 +172,30 @@ static void fill(const struct request *request, union any_policy *settings)
         policy->pids.value = policy->pids.given ? policy->pids.value : 0;
         policy->disk.value = policy->disk.given ? policy->disk.value : 0;
     }
-    if (print)
+    if (policy->verbose && request->project.file.root)
+        say("using '%s'", request->project.file.path);
+    if (is_given(line, &print_policy_type))
         print_policy(request->tool, policy);
 }
 
-void policy_gather(const struct tool *tool, const struct command_line *line,
+void policy_gather(const struct tool *tool, const struct command_line *line, bool with_project,
                    union any_policy *settings)
 {
-    const struct request request = read_request(tool, line);
+    struct request request = read_request(tool, line, with_project);
 
     fill(&request, settings);
+    project_free(&request.project);
+    policy_settle_hidden(&settings->policy);
 }
 
 void policy_gather_max_policy(const struct tool *tool, const struct command_line *line,
                               union any_policy *settings)
 {
-    struct request request = read_request(tool, line);
+    struct request request = read_request(tool, line, false);
     enum tier weakest = request.tier;
 
+    if (is_given(line, &trust_type))
+        cli_misuse(tool, "--trust: a server reads no project's file unless --policy names it");
     if (!tier_is_native(weakest))
         cli_misuse(tool, "--tier: this tool serves the process, gvisor and vm tiers");
     request.tier = TIER_VM;
@@ -137,10 +203,35 @@ void policy_gather_max_policy(const struct tool *tool, const struct command_line
     settings->policy.tier = weakest;
 }
 
+/* Whether the command line itself asks for a run or for output. */
+static bool has_work(const struct command_line *line)
+{
+    for (size_t i = 0; i < line->count; i++)
+        if (streq(line->arguments[i].option->name ?: "", "detach"))
+            return true;
+    return line->operands[0] || is_given(line, &image_type) || is_given(line, &print_policy_type);
+}
+
+static void trust(struct request *request)
+{
+    struct strings lines = {0};
+    struct error error;
+
+    refuse_foreign_options(request);
+    if (project_trust(&request->project, request->tier, &lines, &error) < 0) {
+        error_context(&error, "--trust");
+        give_up(request->tool, &error);
+    }
+    say_all(&lines);
+    if (!has_work(request->line))
+        cli_exit(request->tool, EXIT_SUCCESS);
+}
+
 void runner_parse(const struct tool *tool, char **argv, enum tier own, union any_policy *settings)
 {
     struct command_line line = cli_scan(tool, argv);
-    struct request request = read_request(tool, &line);
+    struct request request = read_request(tool, &line, true);
+    struct policy *policy = &settings->policy;
     struct error error;
 
     if (own != TIER_PROCESS && request.tier_is_given && request.tier != own)
@@ -148,13 +239,19 @@ void runner_parse(const struct tool *tool, char **argv, enum tier own, union any
                    tier_name(own), tier_name(request.tier), tier_name(request.tier));
     if (own != TIER_PROCESS)
         request.tier = own;
+    if (is_given(&line, &trust_type))
+        trust(&request);
     if (request.tier != own) {
         refuse_foreign_options(&request);
         hand_over(request.tier, &line, request.files, &error);
         give_up(tool, &error);
     }
     fill(&request, settings);
+    if (project_pin_profile(&request.project, policy, &error) < 0)
+        give_up(tool, &error);
+    project_free(&request.project);
     free(line.arguments);
-    if (!settings->policy.command[0] && !settings->policy.image && !settings->policy.detach)
+    policy_settle_hidden(policy);
+    if (!policy->command[0] && !policy->image && !policy->detach && !shell_choose(policy))
         cli_misuse(tool, "no command given");
 }
