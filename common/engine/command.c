@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "engine/environment.h"
+#include "engine/shell.h"
 #include "toolchain/toolchain.h"
 
 /* Suggests a grant of the path as it is spelled, since that also shows the links along it. */
@@ -69,6 +70,11 @@ static char *find(const struct policy *policy, const struct view *view,
 int command_prepare(const struct policy *policy, const struct view *view, struct launch *launch,
                     struct error *error)
 {
+    if (policy->starts_shell) {
+        launch->arguments = shell_command();
+        launch->path = xstrdup(launch->arguments[0]);
+        return 0;
+    }
     launch->arguments = policy->command;
     launch->path =
         policy->command[0] ? find(policy, view, &launch->environment, error) : xstrdup("");

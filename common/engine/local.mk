@@ -8,4 +8,6 @@ common_libsbx_a_SOURCES += \
 	%D%/populate.c \
 	%D%/populate.h \
 	%D%/process/process.c \
-	%D%/process/process.h
+	%D%/process/process.h \
+	%D%/shell.c \
+	%D%/shell.h

@@ -8,6 +8,7 @@
 #include "base/socket.h"
 #include "core/jail/exec-session.h"
 #include "engine/environment.h"
+#include "engine/shell.h"
 #include "supervise/control.h"
 #include "supervise/result-file.h"
 #include "supervise/supervisor.h"
@@ -60,7 +61,7 @@ static int begin(struct supervisor *supervisor, int connection, struct error *er
     if (signals_take_over(supervisor, error) < 0 ||
         relays_plan(&supervisor->relays, supervisor->jail_policy, plan, error) < 0)
         return -1;
-    plan->launch.arguments = policy->command;
+    plan->launch.arguments = policy->starts_shell ? shell_command() : policy->command;
     plan->launch.folder = policy->chdir;
     plan->launch.environment = environment_of_exec_session(policy, plan->terminal.wanted);
     supervisor->jail = (struct jail){.pidfd = -1, .is_exec_session = true};

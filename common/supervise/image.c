@@ -1,6 +1,7 @@
 /* --image: what an image adds to a run. */
 #include <stdlib.h>
 
+#include "engine/shell.h"
 #include "image/account.h"
 #include "supervise/supervisor.h"
 
@@ -22,6 +23,8 @@ int image_prepare(struct supervisor *supervisor, struct policy *policy, struct e
     bool may_wait = policy->detach && engine->takes_exec_sessions;
 
     if (policy->command[0] || (may_wait && (policy->is_for_client || !image->command.count)))
+        return 0;
+    if (!image->command.count && shell_choose(policy))
         return 0;
     if (!image->command.count)
         return fail(error, "no command given, and the image '%s' has none", policy->image);

@@ -9,6 +9,7 @@
 #include "cli/message.h"
 #include "copy/builtin.h"
 #include "engine/environment.h"
+#include "engine/shell.h"
 #include "observer/observer.h"
 #include "profile/compile.h"
 #include "protect/plan.h"
@@ -85,6 +86,7 @@ static int plan_launch(struct supervisor *supervisor, struct error *error)
     struct jail_plan *plan = &supervisor->plan;
 
     plan->launch.environment = environment_build(policy, plan->view, plan->identity->user);
+    environment_name_sandbox(&plan->launch.environment, policy, supervisor->id);
     if (engine->prepare(policy, plan->view, &plan->launch, error) < 0)
         return -1;
     if (!engine->plan_outer_jail)
