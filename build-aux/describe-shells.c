@@ -12,6 +12,7 @@ static const struct source {
 } sources[] = {
     [COMPLETE_NOTHING] = {"nothing", "", "-f"},
     [COMPLETE_FILE] = {"file", "_files", "-F"},
+    [COMPLETE_POLICY] = {"policy", "_sbx_policy", "-F -a '(__sbx_policies)'"},
     [COMPLETE_FOLDER] = {"folder", "_files -/", "-f -a '(__fish_complete_directories)'"},
     [COMPLETE_VARIABLE] = {"variable", "_parameters -g \"*export*\"", "-f -a '(set -nx)'"},
     [COMPLETE_SANDBOX] = {"sandbox", "_sbx_sandboxes", "-f -a '(__sbx_sandboxes)'"},

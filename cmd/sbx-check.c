@@ -76,9 +76,9 @@ static const struct option_group check_group = {
          .help = "name what a runner's options would expose",
          .details = "It takes the options of `sbx-run`(1) and of the other runners, and a "
                     "command, which is not run."},
-        {"policy", 0, "FILE", .type = &policy_file_type,
-         .help = "audit this policy file",
-         .complete = COMPLETE_FILE},
+        {"policy", 0, "FILE|NAME", .type = &policy_file_type,
+         .help = "audit this policy file, or named policy",
+         .complete = COMPLETE_POLICY},
         {"selftest", 0, NULL, &flag_type, FIELD(selftest),
          .help = "test the isolation of real sandboxes against decoys"},
         {"tier", 0, "TIER", &tier_type, FIELD(runner.policy.tier),
@@ -155,16 +155,12 @@ static void check_option_mode(const char *mode, const struct cli_option *option)
                                               : "--audit");
 }
 
-static int run_audit(const struct settings *settings, const struct command_line *line)
+static int run_audit(const struct settings *settings)
 {
-    AUTO(strings_free) struct strings files = {0};
     static struct audit audit;
     struct error error;
 
-    for (size_t i = 0; i < line->count; i++)
-        if (line->arguments[i].option->type == &policy_file_type)
-            strings_add(&files, line->arguments[i].text);
-    if (audit_run(&audit, &settings->runner, &files, &error) < 0) {
+    if (audit_run(&audit, &settings->runner, &settings->runner.policy.named_files, &error) < 0) {
         say("%s", error.text);
         return STATUS_TROUBLE;
     }
@@ -262,8 +258,8 @@ static int run(char **argv)
         check_option_mode(mode, arguments[i].option);
     if (*line.operands && !streq(mode, "audit"))
         cli_misuse(&this_tool, "unexpected operand '%s'", *line.operands);
-    policy_gather(&this_tool, &line, &settings.runner);
-    return settings.audit ? run_audit(&settings, &line) : run_trials(&settings, &line);
+    policy_gather(&this_tool, &line, streq(mode, "audit"), &settings.runner);
+    return settings.audit ? run_audit(&settings) : run_trials(&settings, &line);
 }
 
 static const struct option_group *const groups[] = {&host_group, &advice_group, &check_group, NULL};

@@ -106,6 +106,12 @@ completes() {
     completes 'sbx-run --pids pol' ''
 }
 
+@test "the user's named policies" {
+    mkdir -p ~/.config/sbx
+    touch ~/.config/sbx/agent.json
+    completes 'sbx-run --policy ag' ent
+}
+
 @test "a file name with a space is quoted" {
     touch 'my notes'
     completes 'sbx-run --ro my' '\ notes' bash zsh

@@ -123,6 +123,7 @@ static void add_options(struct strings *line, const struct bench *bench, const s
 {
     AUTO_FREE char *timeout = format_duration(bench->time_limit);
 
+    strings_add(line, "--no-config");
     add_option(line, "--tier", tier_name(trial->tier));
     if (tier_is_native(trial->tier)) {
         strings_add(line, "--no-cwd");

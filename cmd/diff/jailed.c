@@ -34,8 +34,8 @@ int jailed_command(struct strings *words, const char *program, const char *folde
                    struct error *error)
 {
     /* Skip the search for secrets: `folder` has none, and output goes only to the caller. */
-    static const char *const options[] = {"--no-cwd", "--no-toolchains", "--show-secrets",
-                                          "--env=LC_ALL=C"};
+    static const char *const options[] = {"--no-config", "--no-cwd", "--no-toolchains",
+                                          "--show-secrets", "--env=LC_ALL=C"};
     AUTO_FREE char *path = find_program(program);
 
     if (!path)

@@ -100,6 +100,7 @@ int handoff_plan(struct strings *words, const struct container *container,
     if (!runner)
         return error_context(error, "sbx.tier");
     strings_push(words, runner);
+    strings_add(words, "--no-config");
     add_pair(words, "--tier", xstrdup(tier_name(config->tier)));
     add_pair(words, "--container", xstrdup(container->root));
     add_pair(words, "--container-user", xasprintf("%u:%u", process->uid, process->gid));

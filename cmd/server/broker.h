@@ -77,4 +77,4 @@ void broker_describe(const struct broker *broker, struct json_writer *json);
 
 /* integrity.c: these exit if a sandbox could replace a file, or a folder or link in its path. */
 void broker_protect(const struct broker *broker, const char *path);
-void broker_protect_max_policy(struct broker *broker, const struct command_line *line);
+void broker_protect_max_policy(struct broker *broker);

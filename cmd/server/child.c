@@ -85,6 +85,7 @@ int child_begin_runner(struct child *child, const struct broker *broker,
         return -1;
     strings_push(&child->words, runner);
     child_add(child, "--for-client");
+    child_add(child, "--no-config");
     for (size_t i = 0; i < broker->toolchains.count; i++)
         strings_push(&child->words, xasprintf("--fixed-toolchain=%s", broker->toolchains.items[i]));
     strings_push(&child->words,

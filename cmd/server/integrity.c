@@ -6,7 +6,6 @@
 #include "cmd/server/broker.h"
 #include "copy/host-path.h"
 #include "core/view/plan.h"
-#include "policy/types.h"
 #include "toolchain/toolchain.h"
 
 /* Whether a sandbox could change the file, or a folder in its path. */
@@ -108,13 +107,12 @@ static void protect_grant(const struct policy *policy, const struct grant *grant
 }
 
 /* Policy files and env files are read again when the server next starts. */
-static void protect_settings(const struct broker *broker, const struct command_line *line)
+static void protect_settings(const struct broker *broker)
 {
     const struct policy *policy = &broker->max_policy.policy;
 
-    for (size_t i = 0; i < line->count; i++)
-        if (line->arguments[i].option->type == &policy_file_type)
-            broker_protect(broker, line->arguments[i].text);
+    for (size_t i = 0; i < policy->named_files.count; i++)
+        broker_protect(broker, policy->named_files.items[i]);
     for (size_t i = 0; i < policy->env_files.count; i++)
         broker_protect(broker, policy->env_files.items[i]);
     for (size_t i = 0; i < policy->grants.count; i++)
@@ -150,7 +148,7 @@ static void fix_toolchains(struct broker *broker)
         }
 }
 
-void broker_protect_max_policy(struct broker *broker, const struct command_line *line)
+void broker_protect_max_policy(struct broker *broker)
 {
     struct vm_policy *vm = &broker->max_policy.vm;
     struct policy *policy = &vm->policy;
@@ -165,6 +163,6 @@ void broker_protect_max_policy(struct broker *broker, const struct command_line 
         fix_path(broker, &broker->images.items[i]);
     if (access(PKGLIBEXECDIR, F_OK) == 0)
         broker_protect(broker, PKGLIBEXECDIR);
-    protect_settings(broker, line);
+    protect_settings(broker);
     fix_toolchains(broker);
 }

@@ -144,7 +144,7 @@ void broker_start(struct broker *broker, char **argv, uint64_t output)
     policy_gather_max_policy(&this_tool, &line, &broker->max_policy);
     check_usage(broker, line.operands);
     extend_grants(&broker->max_policy.policy);
-    broker_protect_max_policy(broker, &line);
+    broker_protect_max_policy(broker);
     free(line.arguments);
     struct policy detached = broker->max_policy.policy;
 

@@ -19,6 +19,9 @@ tier() {
 runs_apart() {
     echo volume >"$OUTSIDE/file"
     echo secret >rootfs/secret
+    # A runner that read this would refuse to start.
+    echo '{"ro": ["/usr"]}' >.sbx.json
+    sbx-run --trust
     add_mount /rw bind "$OUTSIDE" rbind
     add_mount /ro bind "$OUTSIDE" rbind ro
     edit '.process.env += ["A=b"] | .process.cwd = "/rw" | .linux.maskedPaths += ["/secret"]'

@@ -24,6 +24,13 @@ def test_limits_can_be_lowered_and_not_raised_or_turned_off(serve, work):
     assert api.exec("true", timeout=60)["status"] == 0
 
 
+def test_a_trusted_project_file_is_not_part_of_the_maximum_policy(serve, work):
+    (work / ".sbx.json").write_text(json.dumps({"env": ["FROM_PROJECT=yes"]}))
+    subprocess.run([BUILD / "sbx-run", "--trust"], cwd=work, check=True)
+    assert serve().run("echo $FROM_PROJECT")["stdout"] == "\n"
+    assert serve("--policy", ".sbx.json").run("echo $FROM_PROJECT")["stdout"] == "yes\n"
+
+
 def test_the_limit_on_output_holds_for_exec(serve):
     api = serve("--max-output", "1K")
     api.create()

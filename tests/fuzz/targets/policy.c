@@ -23,8 +23,8 @@ static void release(union any_policy *any)
     char *texts[] = {policy->chdir,   policy->changes, policy->image,
                      policy->rootfs,  policy->seccomp, policy->apparmor,
                      policy->selinux, policy->name,    policy->report};
-    struct strings *lists[] = {&policy->hidden, &policy->env, &policy->env_files, &policy->file_env,
-                               &policy->labels};
+    struct strings *lists[] = {&policy->hidden,   &policy->env,    &policy->env_files,
+                               &policy->file_env, &policy->labels, &policy->optional_hidden};
 
     for (size_t i = 0; i < COUNT(texts); i++)
         free(texts[i]);
