@@ -41,6 +41,7 @@ EXTRA_DIST += \
 	%D%/conformance/rootfs.bats \
 	%D%/conformance/runner.bash \
 	%D%/conformance/secrets.bats \
+	%D%/conformance/shell.bats \
 	%D%/conformance/signals.bats \
 	%D%/conformance/status.bats \
 	%D%/conformance/streams.bats \
@@ -58,6 +59,7 @@ EXTRA_DIST += \
 	%D%/tier.bats \
 	%D%/helpers.bash \
 	%D%/packages \
+	%D%/policy-trust.bats \
 	%D%/policy.bats \
 	%D%/process.bats \
 	%D%/review.bats \
@@ -82,7 +84,7 @@ check-local:
 
 # The inner loop: the process tier as the caller, without the suites that wait for time to pass.
 fast_tests = %D%/unit %D%/fuzz/replay.bats %D%/guards %D%/cli.bats %D%/policy.bats \
-	%D%/process.bats %D%/seccomp.bats %D%/formats.bats \
+	%D%/policy-trust.bats %D%/process.bats %D%/seccomp.bats %D%/formats.bats \
 	$(patsubst %,%D%/conformance/%.bats,autorun defaults environment files git secrets status)
 
 .PHONY: check-fast
@@ -91,7 +93,8 @@ check-fast:
 
 # The unit tests and the process tier's suites, on a second build with ASan and UBSan.
 sanitizer_tests = %D%/unit %D%/fuzz/replay.bats %D%/conformance \
-	$(patsubst %,%D%/%.bats,diff explain formats gateway policy process review seccomp state store)
+	$(patsubst %,%D%/%.bats,diff explain formats gateway policy policy-trust process review \
+	seccomp state store)
 sanitizer_cflags = -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
 %D%/sanitized/Makefile:

@@ -5,6 +5,7 @@
  *   tmp/ID.N/       an entry that is being made or removed, or that ends with its run
  *   empty/ID.KEYS/  an entry whose run changed nothing, until the next run removes it
  *   caches/         what the runs in each project have added to their caches; see caches.h
+ *   trusted/        the records of --trust (tier/trust.h)
  *
  * An entry holds:
  *
