@@ -128,9 +128,20 @@ ignored() {
     sandbox touch build/made
 }
 
+deny_uname() {
+    echo '{"defaultAction": "SCMP_ACT_ALLOW",
+        "syscalls": [{"names": ["uname"], "action": "SCMP_ACT_ERRNO"}]}' >profile.json
+}
+
+@test "the file's profile holds in a detached run, and its copy stays outside" {
+    deny_uname
+    trusted '{"seccomp": "profile.json"}'
+    same "$(sandbox ls /proc/self/fd | xargs)" '0 1 2 3'
+    same "$(bounded sbx-logs --wait "$(sandbox -d sh -c 'uname 2>&- || echo denied')")" denied
+}
+
 @test "trust covers the env files and the profile that the file pulls in" {
-    deny='{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["uname"], "action": "SCMP_ACT_ERRNO"}]}'
-    echo "$deny" >profile.json
+    deny_uname
     echo A=1 >vars
     trusted '{"env-file": ["vars", {"path": "more", "optional": true}], "seccomp": "profile.json"}'
     same "$(policy .seccomp)" "$PWD/profile.json"
@@ -143,8 +154,6 @@ ignored() {
         TOKEN=passed run -0 --separate-stderr sandbox --trust printenv A TOKEN
         same "${lines[*]}" '1 passed'
     done
-    same "$(sandbox ls /proc/self/fd | xargs)" '0 1 2 3'
-    same "$(bounded sbx-logs --wait "$(sandbox -d sh -c 'uname 2>&- || echo denied')")" denied
 
     # What is compiled is what was checked.
     mkfifo "$OUTSIDE/vars"
