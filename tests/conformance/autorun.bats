@@ -19,14 +19,14 @@ git_runs_it() {
 
 @test "an autorun file that exists is read-only, unless it is granted by name" {
     sh -c "$plant" sh "${AUTORUN[@]}"
-    run -0 sandbox -w sh -c 'for file; do
+    run -0 sandbox --no-config -w sh -c 'for file; do
         { echo more >>"$file" || rm "$file" || mv "$file" old; } 2>/dev/null && echo "$file"
     done; mv .vscode old || mv sub old || touch .vscode/notes' sh "${AUTORUN[@]}"
     same "$(grep -vc busy <<<"$output")" 0
     same "$(cat "${AUTORUN[@]}" | uniq)" planted
-    run -0 sandbox -w --rw .envrc sh -c "$plant" sh .envrc
+    run -0 sandbox --no-config -w --rw .envrc sh -c "$plant" sh .envrc
     same "$output$(wc -l <.envrc)" 2
-    sandbox -w --allow-autorun sh -c "$plant" sh .mcp.json new/.envrc
+    sandbox --no-config -w --allow-autorun sh -c "$plant" sh .mcp.json new/.envrc
     same "$(cat .mcp.json new/.envrc | wc -l)" 3
 }
 
