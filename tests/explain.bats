@@ -57,12 +57,131 @@ denied writing /data/old; add --rw $OUTSIDE:/data"
     touch "$OUTSIDE"/{1..9}
     explain cat "$OUTSIDE"/{1..9}
     same "$output" "denied reading $OUTSIDE/1, $OUTSIDE/2, $OUTSIDE/3 and 6 more; add --ro $OUTSIDE"
-    mkdir "$OUTSIDE"/d{1..40}
+    same "$(report '[.denied[].grant] | unique[]')" "--ro $OUTSIDE"
+    mkdir "$OUTSIDE"/d{1..40} "$OUTSIDE"/d{1..40}/other
     touch "$OUTSIDE"/d{1..40}/f
     explain cat "$OUTSIDE"/d{1..40}/f
     same "$(wc -l <<<"$output")" 13
     contains "$output" "and 28 more; --report lists them"
     same "$(report '.denied | length')" 40
+}
+
+# advice PATH...: makes those files, reads them in a sandbox, and leaves the grants in $output.
+advice() {
+    for path; do
+        mkdir -p "${path%/*}"
+        echo data >"$path"
+    done
+    explain --explain-policy p.json cat "$@"
+    run -0 sandbox --policy p.json cat "$@"
+    same "$(grep -c data <<<"$output")" $#
+    output=$(report '[.denied[].grant] | unique | join(" ")')
+}
+
+@test "a package, a data set and a program's settings each become one folder" {
+    advice "$OUTSIDE"/a/node_modules/@scope/name/lib/x.js
+    same "$output" "--ro $OUTSIDE/a/node_modules/@scope/name"
+    advice "$OUTSIDE"/b/site-packages/{p,q,r}/x.py
+    same "$output" "--ro $OUTSIDE/b/site-packages"
+    advice "$OUTSIDE"/set/{train,test,check}/{1,2}.csv
+    same "$output" "--ro $OUTSIDE/set"
+    advice "$HOME"/.config/tool/{rc,themes/dark}
+    same "$output" "--ro $HOME/.config/tool"
+}
+
+@test "no folder is advised that is much wider than what was denied" {
+    advice "$HOME"/{a,b,c}
+    same "$output" "--ro $HOME/a --ro $HOME/b --ro $HOME/c"
+    advice "$HOME"/.config/{a,b,c}
+    same "$output" "--ro $HOME/.config/a --ro $HOME/.config/b --ro $HOME/.config/c"
+    mkdir -p "$OUTSIDE"/{a,b,c}/private
+    advice "$OUTSIDE"/{a,b,c}/f
+    same "$output" "--ro $OUTSIDE/a/f --ro $OUTSIDE/b/f --ro $OUTSIDE/c/f"
+    ln -s "$HOME" "$OUTSIDE/link"
+    explain ls "$HOME/.config" "$OUTSIDE/link"
+    same "$(report '[.denied[].grant] | unique')" "[null]"
+    explain --ro "$HOME" sh -c 'touch "$0/new"; echo >"$0/a"' "$HOME"
+    same "$(report '[.denied[].grant]')" "[null,\"--rw $HOME/a\"]"
+}
+
+@test "a secret is named singly, and so is one behind a link" {
+    advice "$HOME"/.ssh/{a,b,c}
+    same "$output" "--ro $HOME/.ssh/a --ro $HOME/.ssh/b --ro $HOME/.ssh/c"
+    advice "$OUTSIDE"/{1,2,3,.env}
+    same "$output" "--ro $OUTSIDE --ro $OUTSIDE/.env"
+    explain --ro "$HOME" cat "$HOME/.ssh/a"
+    same "$(report '.denied[].grant')" "--ro $HOME/.ssh/a"
+    explain ls "$HOME/.ssh"
+    contains "$output" "that is a folder of secrets"
+    ln -s "$HOME/.ssh/a" harmless
+    explain --explain-policy p.json cat harmless
+    contains "$output" "may hold secrets, such as '$HOME/.ssh/a'"
+}
+
+@test "git is advised --git-write and --repo, and a grant by name for its settings and hooks" {
+    need git
+    git init -q
+    mkdir sub
+    touch a "$HOME/.gitconfig"
+    explain -w git add a
+    same "$output" "denied writing $PWD/.git/index.lock; add --git-write"
+    explain git add a
+    same "$output" "denied writing $PWD/.git/index.lock; add -w --git-write"
+    for call in 'git add a 2>/dev/null' 'git add a; true'; do
+        explain -w sh -c "$call"
+        same "$(report '.denied[].grant')" --git-write
+    done
+    explain -w sh -c 'git status; false'
+    same "$output" "nothing was denied"
+    explain -w sh -c 'git config a.b c; echo >.git/hooks/pre-commit'
+    same "$(report '.denied[].grant')" "--rw $PWD/.git"$'\n'"--rw $PWD/.git/hooks"
+    cd sub
+    explain git log
+    same "$(report '[.denied[].grant] | unique[]')" --repo
+    explain cat ../.git/HEAD
+    same "$output" "denied reading ${PWD%/*}/.git/HEAD; add --repo"
+}
+
+@test "a rename onto a singly granted file is named, though the program says nothing" {
+    touch "$OUTSIDE/file"
+    explain --rw "$OUTSIDE/file:/tmp/d/file" sh -c 'mv /tmp/d/file /tmp/d/old 2>/dev/null; true'
+    contains "$output" "not saved by rename; use --rw $OUTSIDE:/tmp/d instead"
+    explain --rw "$OUTSIDE/file:/tmp/file" sh -c 'mv /tmp/file /tmp/old 2>/dev/null; true'
+    contains "$output" "not saved by rename"
+    same "$(report '.denied[] | [.kind, .target, .grant]')" '["write","/tmp/file",null]'
+}
+
+@test "the advised policy has the run's own options too, but not its results" {
+    touch "$OUTSIDE/in"
+    mkdir "$OUTSIDE/out"
+    script='cat "$0/in"; touch new "$0/out/$NAME"; head -c 1500K /dev/zero >/tmp/f'
+    explain -e NAME=made --disk 1M --explain-policy p.json sh -c "$script" "$OUTSIDE"
+    contains "$output" "wrote '$PWD/p.json'"
+    same "$(jq -c '[.ro, .rw, .cow, .disk, .explain, .report, ."explain-policy"]' p.json)" \
+        "[[\"$OUTSIDE/in\"],[\"$OUTSIDE/out\"],[\"$PWD\"],\"2M\",null,null,null]"
+    run -0 sandbox --policy p.json sh -ec "$script" "$OUTSIDE"
+    test -e "$OUTSIDE/out/made"
+    refused "cannot write" --explain-policy "$OUTSIDE/none/p.json"
+    refused "the same file" --explain-policy p.json --report p.json
+}
+
+@test "a hostile name stays text in the advised policy, or is left out" {
+    name=$'a", "rw": ["x\\:ro \'$(b)\' --net host\n\e[2J'
+    advice "$OUTSIDE/$name"
+    same "$(jq -c '[.rw, .net, (.ro | length)]' p.json)" '[null,"none",1]'
+    lacks "$(<p.json)" $'\e'
+    names=("$OUTSIDE/"$'\xff' "$OUTSIDE/"$'\xe2\x80\xae')
+    touch "${names[@]}"
+    explain --explain-policy p.json cat "${names[@]}"
+    contains "$output" "the policy lacks 2 of the options"
+    same "$(jq .ro p.json)" null
+}
+
+@test "the program cannot forge the advised policy" {
+    mkdir out
+    run sandbox -w --explain-policy out/p.json sh -c 'mv out old; mkdir -p out; echo forged >out/p.json'
+    same "$(jq .version out/p.json)" 1
+    run -0 sandbox -w mv out old
 }
 
 @test "a file behind --hide is named, with no grant" {
@@ -81,11 +200,14 @@ denied writing /data/old; add --rw $OUTSIDE:/data"
 
 @test "a refused system call is named, from a profile too" {
     explain unshare --user true
-    same "$output" "denied calling unshare; use --tier vm, or a --seccomp profile"
+    same "$output" "denied calling unshare; add --nested"
+    explain python3 -c 'import ctypes; ctypes.CDLL(None).mount(b"none", b"/tmp", b"tmpfs", 0, 0); exit(1)'
+    same "$output" "denied calling mount; add --nested"
     echo '{"defaultAction": "SCMP_ACT_ALLOW", "flags": ["SECCOMP_FILTER_FLAG_SPEC_ALLOW"],
         "syscalls": [{"names": ["uname"], "action": "SCMP_ACT_ERRNO"}]}' >profile.json
     explain --seccomp profile.json uname
     same "$(report '.denied[] | [.kind, .target]')" '["syscall","uname"]'
+    contains "$output" "use --tier vm, or a --seccomp profile"
 }
 
 @test "without a network, the name or address that was tried is shown" {

@@ -70,7 +70,7 @@ static void examine_write(const char *path, enum use use)
     }
 }
 
-static void examine_file(const struct named_file *file)
+static void examine_file(const struct named_file *file, int number)
 {
     AUTO_FREE char *base = *file->rest == '/' ? xstrdup("/") : read_link(AT_FDCWD, file->base);
     AUTO_FREE char *path = base && *base == '/' ? path_join(base, file->rest) : NULL;
@@ -83,6 +83,8 @@ static void examine_file(const struct named_file *file)
         examine_read(path, DENIED_PROBE);
     else if (file->use == USE_READ || file->use == USE_LINK)
         examine_read(path, DENIED_READ);
+    else if (number == EBUSY && !is_read_only(path))
+        report(DENIED_RENAME, path);
     else
         examine_write(path, file->use);
 }
@@ -159,7 +161,7 @@ static void examine_files(const struct seccomp_notif *call, int number)
         /* Opening a hidden file succeeds, so successful opens are examined too. */
         if (argument->call == call->data.nr && (number || argument->use >= USE_OPEN) &&
             call_name(call, argument, &file) && *file.rest && (number || file.use == USE_READ))
-            examine_file(&file);
+            examine_file(&file, number);
     }
 }
 

@@ -11,36 +11,34 @@
 #include "net/ports.h"
 #include "policy/types.h"
 #include "protect/plan.h"
-#include "supervise/denials.h"
+#include "supervise/advice.h"
 
 /* Paths that libraries, shells and interpreters try by themselves, and can do without. */
 static const char *const noise[] = {
-    "/proc/*",           "/sys/*",
-    "/dev/log",          "/run/systemd/*",
-    "*/run/nscd/*",      "/etc/bash*",
-    "/etc/default/*",    "/etc/gai.conf",
-    "/etc/gcrypt/*",     "/etc/gitattributes",
-    "/etc/gnutls/*",     "/etc/host.conf",
-    "/etc/ld.so.*",      "/etc/login.defs",
-    "/etc/machine-id",   "/etc/profile*",
-    "/etc/resolv.conf",  "/etc/selinux/*",
-    "/etc/shells",       "/etc/zsh/*",
-    "*/.bash_*",         "*/.bashrc",
-    "*/.inputrc",        "*/.profile",
-    "*/.python_history", "*/.terminfo*",
-    "*/.zshenv",         "*/.zshrc",
-    "*/.git/*.lock",     "*/__pycache__",
-    "*/__pycache__/*",
+    "/proc/*",       "/sys/*",           "/dev/log",       "/run/systemd/*",  "*/run/nscd/*",
+    "/etc/bash*",    "/etc/default/*",   "/etc/gai.conf",  "/etc/gcrypt/*",   "/etc/gitattributes",
+    "/etc/gnutls/*", "/etc/host.conf",   "/etc/ld.so.*",   "/etc/login.defs", "/etc/machine-id",
+    "/etc/profile*", "/etc/resolv.conf", "/etc/selinux/*", "/etc/shells",     "/etc/zsh/*",
+    "*/.bash_*",     "*/.bashrc",        "*/.inputrc",     "*/.profile",      "*/.python_history",
+    "*/.terminfo*",  "*/.zshenv",        "*/.zshrc",       "*/__pycache__",   "*/__pycache__/*",
 };
+
+/* Git's settings arrive by another way, without their credentials and programs. */
+static const char *const git_settings[] = {"*/.gitconfig", "*/.config/git/*", "/etc/gitconfig"};
 
 /* A tool's own settings, which it looks for whether or not they matter. */
 static const char *const settings[] = {
-    "*/.cache/*", "*/.config/*", "*/.curlrc",  "*/.gitconfig", "*npmrc",      "*/.condarc",
-    "*/.pip/*",   "*/.wgetrc",   "*/pip.conf", "*/.netrc",     "/etc/wgetrc",
+    "*/.cache/*", "*/.config/*", "*/.curlrc",  "*npmrc",   "*/.condarc",
+    "*/.pip/*",   "*/.wgetrc",   "*/pip.conf", "*/.netrc", "/etc/wgetrc",
 };
 
 /* The callers of these fall back to an older call at once. */
 static const char *const replaced_calls[] = {"clone3", "openat2"};
+
+/* The calls that --nested allows. */
+static const char *const nesting_calls[] = {
+    "chroot",        "clone",      "fsconfig",  "fsmount",    "fsopen", "fspick",  "mount",
+    "mount_setattr", "move_mount", "open_tree", "pivot_root", "setns",  "umount2", "unshare"};
 
 static const char why_hidden[] = "that is hidden, by --hide or as a file of credentials";
 
@@ -52,52 +50,112 @@ static bool matches(const char *text, const char *const *patterns, size_t count)
     return false;
 }
 
-static void classify_read(struct denials *denials, const char *path, bool is_probe,
+/* In a folder of secrets, only the file that was asked for is advised. */
+static void advise_secret(struct denial *denial, enum grant_kind kind, const char *inside,
                           const struct view *view)
+{
+    const struct node *cover = view_cover(view, inside);
+    AUTO_FREE char *covered = secret_host_path(view, cover);
+    AUTO_FREE char *host = path_join(covered, path_under(inside, cover->path));
+
+    denial->is_secret = true;
+    if (access(host, F_OK) == 0)
+        advise_grant(denial, kind, host, inside);
+    else
+        advise_grant(denial, kind, covered, cover->path);
+}
+
+/* Whether `path` is the .git, or a project's own file, of the checkout around the current folder.
+ */
+static bool needs_repository(const char *path, const struct policy *policy, const struct view *view)
+{
+    AUTO_FREE char *top = strstr(path, "/.git") || is_project_file(path_name(path))
+                              ? unshown_repository(policy, view)
+                              : NULL;
+    AUTO_FREE char *git = top ? path_join(top, ".git") : NULL;
+
+    return top &&
+           (path_under(path, git) || (path_under(path, top) && is_project_file(path_name(path))));
+}
+
+static void classify_read(struct denials *denials, const char *path, bool is_probe,
+                          const struct policy *policy, const struct view *view)
 {
     AUTO(place_free) struct place inside = {0};
     struct denial denial = {.kind = DENIAL_READ};
+    const bool is_resolved = view_resolve(view, path, &inside) == 0;
+    const struct node *cover = is_resolved ? view_cover(view, inside.path) : view->nodes;
     struct stat status;
 
-    const struct node *cover =
-        view_resolve(view, path, &inside) == 0 ? view_cover(view, inside.path) : view->nodes;
-
     if (cover->is_secret) {
-        /* Minor for settings such as git's, which are always read and lack
-         * only their credentials. */
-        denials_add(denials,
-                    (struct denial){DENIAL_READ, xstrdup(path), secret_grant(view, cover, "--ro"),
-                                    .is_secret = true, .minor = is_probe || *cover->source});
+        denial.target = xstrdup(path);
+        advise_secret(&denial, GRANT_RO, inside.path, view);
+        /* Minor for settings such as git's, which are always read and lack only their credentials,
+         * and for what a folder of secrets may not even have. */
+        denial.minor = is_probe || *cover->source || (!denial.grant && inside.type == 0);
+        denials_add(denials, denial);
         return;
     }
+    /* The program may have made a link itself, so name what it leads to. */
+    if (is_resolved && inside.links.count)
+        path = inside.path;
     /* Granting the host's system files would not make up for those that an image lacks. */
     if ((node_is_own_root(view->nodes) && is_system_path(path)) || stat(path, &status) < 0 ||
-        (!is_probe && access(path, R_OK) < 0))
+        (!is_probe && access(path, R_OK) < 0) || matches(path, git_settings, COUNT(git_settings)))
         return;
     AUTO_FREE char *real = strstr(path, "/..") ? realpath(path, NULL) : NULL;
     bool is_device = S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode) || S_ISFIFO(status.st_mode);
 
-    denial.target = xstrdup(real ?: path);
+    denial.target = path_join("/", real ?: path);
     denial.minor = is_probe || matches(path, settings, COUNT(settings));
     if (cover->origin == FROM_HIDING)
         denial.why = why_hidden;
+    else if (needs_repository(denial.target, policy, view))
+        denial.grant = xstrdup("--repo");
     else
-        denial.grant = path_option(is_device ? "--rw" : "--ro", denial.target);
+        advise_grant(&denial, is_device ? GRANT_RW : GRANT_RO, denial.target, denial.target);
+    /* A device or a socket is no reason to show its neighbours. */
+    if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+        free(take_pointer(&denial.path));
     denials_add(denials, denial);
 }
 
-/* `folder` is the nearest host path that exists. */
-static char *grant_to_write(const struct node *cover, const char *folder)
+/* `nearest` is the nearest host path that exists. */
+static void advise_write(struct denial *denial, const struct node *cover, const char *nearest)
 {
+    const bool is_granted = cover->kind == NODE_BIND &&
+                            (cover->origin == FROM_GRANT || cover->origin == FROM_PROTECTION);
+    const char *rest = is_granted ? path_under(nearest, cover->source) : NULL;
+    AUTO_FREE char *inside = rest ? path_join(cover->path, rest) : NULL;
+
     if (cover->origin == FROM_CWD)
-        return xstrdup("--cow .");
-    if (cover->kind != NODE_BIND ||
-        (cover->origin != FROM_GRANT && cover->origin != FROM_PROTECTION))
-        return path_option("--rw", folder);
-    return grant_option("--rw", cover->source, cover->path);
+        denial->grant = xstrdup(GRANT_COW_CWD);
+    else if (is_granted && !is_too_wide(cover->source))
+        advise_grant(denial, GRANT_RW, cover->source, cover->path);
+    else
+        advise_grant(denial, GRANT_RW, nearest, inside ?: nearest);
+    /* A grant of a folder above would leave this one in force. */
+    if (is_granted)
+        free(take_pointer(&denial->path));
 }
 
-static void classify_write(struct denials *denials, const char *path, const struct view *view)
+/* A folder that sbx has made to hold a singly granted file is read-only, so saving that file by
+ * rename already fails at the new file beside it. Returns the granted file, or NULL. */
+static const struct node *single_file_beside(const struct view *view, const char *path)
+{
+    AUTO_FREE char *folder = path_parent(path);
+
+    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
+        const char *rest = is_single_file(node) ? path_under(node->path, folder) : NULL;
+
+        if (rest && !strchr(rest, '/'))
+            return node;
+    }
+    return NULL;
+}
+
+static void classify_write(struct denials *denials, const char *path, const struct policy *policy,
+                           const struct view *view)
 {
     AUTO(place_free) struct place inside = {0};
 
@@ -106,33 +164,58 @@ static void classify_write(struct denials *denials, const char *path, const stru
     const struct node *cover = view_cover(view, inside.path);
     const char *host = inside.host ?: inside.path;
     AUTO_FREE char *parent = path_parent(host);
-    bool exists = access(host, F_OK) == 0;
+    const bool exists = access(host, F_OK) == 0, is_git = strstr(inside.path, "/.git/");
     struct denial denial = {.kind = DENIAL_WRITE};
+    const struct node *file = cover->kind == NODE_FOLDER && cover->origin != FROM_HIDING && !exists
+                                  ? single_file_beside(view, inside.path)
+                                  : NULL;
 
+    if (file) {
+        denials_add(denials, denial_of_rename(view, file));
+        return;
+    }
     /* Outside the sandbox it would have failed too. */
     if (node_is_own_root(cover) || (!cover->is_secret && access(exists ? host : parent, W_OK) < 0))
         return;
     denial.target = xstrdup(inside.path);
-    denial.minor = cover->origin == FROM_TOOLCHAIN || matches(path, settings, COUNT(settings));
+    /* `git status` refreshes the index if it can, and does well if it cannot. */
+    denial.is_doubtful = is_git && streq(path_name(path), "index.lock");
+    denial.minor = denial.is_doubtful || cover->origin == FROM_TOOLCHAIN ||
+                   matches(path, settings, COUNT(settings));
     if (cover->is_secret)
-        denial.grant = secret_grant(view, cover, "--rw");
+        advise_secret(&denial, GRANT_RW, inside.path, view);
     else if (cover->origin == FROM_HIDING)
         denial.why = why_hidden;
+    else if (is_git && inside.host)
+        advise_git_write(&denial, inside.path, policy, view);
     else
-        denial.grant = grant_to_write(cover, exists ? host : parent);
+        advise_write(&denial, cover, exists ? host : parent);
     denials_add(denials, denial);
 }
 
-static void classify_call(struct denials *denials, const char *text)
+static void classify_rename(struct denials *denials, const char *path, const struct view *view)
+{
+    AUTO(place_free) struct place inside = {0};
+    const struct node *node =
+        view_resolve(view, path, &inside) == 0 ? view_find(view, inside.path) : NULL;
+
+    if (node && is_single_file(node))
+        denials_add(denials, denial_of_rename(view, node));
+}
+
+static void classify_call(struct denials *denials, const char *text, const struct policy *policy)
 {
     char *end;
     int number = (int)strtol(text, &end, 10);
     const char *known = system_call_name(number);
     AUTO_FREE char *name = known ? xstrdup(known) : xasprintf("%d", number);
+    const bool needs_nesting =
+        !policy->nested && !policy->seccomp && matches(name, nesting_calls, COUNT(nesting_calls));
 
     if (!matches(name, replaced_calls, COUNT(replaced_calls)))
         denials_add(denials,
-                    (struct denial){DENIAL_CALL, take_pointer(&name), .grant = xstrdup("--tier vm"),
+                    (struct denial){DENIAL_CALL, take_pointer(&name),
+                                    .grant = xstrdup(needs_nesting ? "--nested" : "--tier vm"),
                                     .minor = strtol(end, NULL, 10) != EPERM});
 }
 
@@ -192,11 +275,13 @@ void denials_classify(struct denials *denials, const struct denial_event *event,
     if (event->kind <= DENIED_LOOKUP)
         classify_host(denials, event, policy);
     else if ((event->kind == DENIED_PROBE || event->kind == DENIED_READ) && is_path)
-        classify_read(denials, event->text, event->kind == DENIED_PROBE, view);
+        classify_read(denials, event->text, event->kind == DENIED_PROBE, policy, view);
     else if (event->kind == DENIED_WRITE && is_path)
-        classify_write(denials, event->text, view);
+        classify_write(denials, event->text, policy, view);
+    else if (event->kind == DENIED_RENAME && is_path)
+        classify_rename(denials, event->text, view);
     else if (event->kind == DENIED_CALL)
-        classify_call(denials, event->text);
+        classify_call(denials, event->text, policy);
     else if (event->kind == DENIED_DISK)
         denials_add(denials, denial_of_limit("--disk", policy->disk.value, format_size));
     else if (event->kind == DENIED_TASKS)

@@ -17,18 +17,20 @@ const char *denial_kind_name(enum denial_kind kind)
     return names[kind];
 }
 
-static void denial_free(struct denial *denial)
+void denial_free(struct denial *denial)
 {
     free(denial->target);
     free(denial->grant);
+    free(denial->path);
+    free(denial->replaces);
 }
 
-static void keep_major(struct denials *denials)
+static void drop_minor(struct denials *denials, bool only_doubtful)
 {
     size_t kept = 0;
 
     for (size_t i = 0; i < denials->count; i++)
-        if (denials->items[i].minor)
+        if (denials->items[i].minor && (!only_doubtful || denials->items[i].is_doubtful))
             denial_free(&denials->items[i]);
         else
             denials->items[kept++] = denials->items[i];
@@ -47,7 +49,7 @@ void denials_add(struct denials *denials, struct denial denial)
             return;
         }
     if (denials->count >= MOST_DENIALS && !denial.minor)
-        keep_major(denials);
+        drop_minor(denials, false);
     if (denials->count >= MOST_DENIALS && denial.kind != DENIAL_LIMIT) {
         denials->truncated = denials->truncated || !denial.minor;
         denial_free(&denial);
@@ -56,6 +58,21 @@ void denials_add(struct denials *denials, struct denial denial)
     denial.count = 1;
     denials->items = xrealloc(denials->items, denials->count + 1, sizeof(denial));
     denials->items[denials->count++] = denial;
+}
+
+void denials_confirm(struct denials *denials, struct denial denial)
+{
+    bool is_known = false;
+
+    for (struct denial *old = denials->items; old < denials->items + denials->count; old++)
+        if (old->grant && denial.grant && streq(old->grant, denial.grant)) {
+            old->minor = false;
+            is_known = true;
+        }
+    if (is_known && !denial.replaces)
+        denial_free(&denial);
+    else
+        denials_add(denials, denial);
 }
 
 struct denials denials_copy(const struct denials *denials)
@@ -143,6 +160,5 @@ void denials_drop_minor(struct denials *denials, bool failed)
 
     for (size_t i = 0; i < denials->count; i++)
         has_major = has_major || !denials->items[i].minor;
-    if (has_major || !failed)
-        keep_major(denials);
+    drop_minor(denials, failed && !has_major);
 }

@@ -13,10 +13,14 @@ struct denial {
     enum denial_kind kind;
     char *target;
     char *grant;     /* the option that allows it, or NULL if none does */
-    const char *why; /* for --explain, if there is no grant */
+    const char *why; /* for --explain, if there is no grant or it needs a reason */
+    char *path;      /* the host path that the grant names, if a folder above it would do too */
+    char *replaces;  /* the host file whose own grant must give way to this one, or NULL */
     uint64_t count;
-    bool is_secret; /* only a grant of that very file shows it */
-    bool minor;     /* programs often try such things, and do well without */
+    bool is_writable; /* the grant of `path` is --rw */
+    bool is_secret;   /* only a grant of that very file shows it */
+    bool is_doubtful; /* minor, and no reason for a failure unless it is confirmed */
+    bool minor;       /* programs often try such things, and do well without */
 };
 
 struct denials {
@@ -30,6 +34,12 @@ const char *denial_kind_name(enum denial_kind kind);
 
 /* Adds a denial, or counts a repeat. Takes ownership of its strings. */
 void denials_add(struct denials *denials, struct denial denial);
+
+/* For a denial that is known to have failed the run. If others have its grant, they stop being
+ * minor; otherwise it is added. Takes ownership of its strings. */
+void denials_confirm(struct denials *denials, struct denial denial);
+
+void denial_free(struct denial *denial);
 
 /* A copy with only the kinds, the targets and the counts. */
 struct denials denials_copy(const struct denials *denials);
@@ -50,5 +60,8 @@ void denials_drop_minor(struct denials *denials, bool failed);
 void denials_classify(struct denials *denials, const struct denial_event *event,
                       const struct policy *policy, const struct view *view);
 
-/* explain.c: prints what was denied, a line for each remedy. */
+/* explain.c: what to do about a denial, as in "add --ro /data". */
+char *denial_remedy(const struct denial *denial);
+
+/* Prints what was denied, a line for each remedy. */
 void denials_explain(const struct denials *denials, bool saw_calls);

@@ -1,12 +1,10 @@
 /* --explain: the last lines of a run. */
 #include <stdlib.h>
 
-#include "base/path.h"
 #include "cli/message.h"
-#include "policy/types.h"
-#include "supervise/denials.h"
+#include "supervise/advice.h"
 
-enum { MOST_LINES = 12, MOST_TARGETS = 3, FOLDER_FROM = 3 };
+enum { MOST_LINES = 12, MOST_TARGETS = 3 };
 
 static const char *const verbs[] = {[DENIAL_HOST] = "denied reaching",
                                     [DENIAL_READ] = "denied reading",
@@ -14,37 +12,17 @@ static const char *const verbs[] = {[DENIAL_HOST] = "denied reaching",
                                     [DENIAL_CALL] = "denied calling",
                                     [DENIAL_LIMIT] = "reached"};
 
-/* Suggests the folder for several denied files in it, unless that would show too much. */
-static char *shared_folder(const struct denials *denials, const struct denial *denial)
-{
-    AUTO_FREE char *folder = path_parent(denial->target);
-    size_t count = 0;
-
-    if (!strchr(folder + 1, '/') || path_under(getenv("HOME") ?: "/", folder))
-        return NULL;
-    for (const struct denial *other = denials->items; other < denials->items + denials->count;
-         other++) {
-        const char *rest = other->kind == DENIAL_READ ? path_under(other->target, folder) : NULL;
-
-        count += rest && other->grant && !strchr(rest, '/');
-    }
-    return count >= FOLDER_FROM ? take_pointer(&folder) : NULL;
-}
-
-static char *remedy_of(const struct denials *denials, const struct denial *denial)
+char *denial_remedy(const struct denial *denial)
 {
     if (!denial->grant)
         return xstrdup(denial->why);
-    if (streq(denial->grant, "--cow ."))
+    if (denial->replaces)
+        return xasprintf("%s; use %s instead", denial->why, denial->grant);
+    if (streq(denial->grant, GRANT_COW_CWD))
         return xstrdup("add --cow . or -w");
-    if (denial->kind == DENIAL_CALL)
+    if (after_prefix(denial->grant, "--tier "))
         return xasprintf("use %s, or a --seccomp profile", denial->grant);
-    AUTO_FREE char *folder = after_prefix(denial->grant, "--ro ") && !denial->is_secret
-                                 ? shared_folder(denials, denial)
-                                 : NULL;
-    AUTO_FREE char *grant = folder ? path_option("--ro", folder) : xstrdup(denial->grant);
-
-    return xasprintf("%s %s", denial->kind == DENIAL_LIMIT ? "try" : "add", grant);
+    return xasprintf("%s %s", denial->kind == DENIAL_LIMIT ? "try" : "add", denial->grant);
 }
 
 /* Prints the line for denial `first`, and clears the remedies of all denials that it covers. */
@@ -77,7 +55,7 @@ void denials_explain(const struct denials *denials, bool saw_calls)
     size_t lines = 0, unsaid = 0;
 
     for (size_t i = 0; i < denials->count; i++)
-        remedies[i] = remedy_of(denials, &denials->items[i]);
+        remedies[i] = denial_remedy(&denials->items[i]);
     for (size_t i = 0; i < denials->count; i++) {
         if (remedies[i] && (lines++ < MOST_LINES || denials->items[i].kind == DENIAL_LIMIT))
             say_group(denials, remedies, i);

@@ -59,10 +59,29 @@ static void give_hint(const struct supervisor *supervisor)
 
     if (denials->count && denials->items[0].grant)
         say("hint: %s was denied; add %s", denials->items[0].target, denials->items[0].grant);
+    else if (supervisor->outcome.hint)
+        say("hint: %s", supervisor->outcome.hint);
     else if (hidden && read_only)
         say("hint: %s. Also, %s", hidden, read_only);
     else if (hidden || read_only)
         say("hint: %s", hidden ?: read_only);
+}
+
+static void say_advice_file(const struct supervisor *supervisor)
+{
+    const struct outcome *outcome = &supervisor->outcome;
+    const char *secret = NULL;
+
+    for (size_t i = outcome->denials.count; i-- > 0;)
+        if (outcome->denials.items[i].is_secret && outcome->denials.items[i].grant)
+            secret = outcome->denials.items[i].target;
+    if (outcome->omitted.count)
+        say("the policy lacks %zu of the options, such as %s, whose text it could not show",
+            outcome->omitted.count, outcome->omitted.items[0]);
+    if (secret)
+        say("warning: the policy shows files that may hold secrets, such as '%s'", secret);
+    say("wrote '%s'; the command chose what it lists, so review it before you use --policy",
+        supervisor->policy->explain_policy);
 }
 
 static void explain(const struct supervisor *supervisor)
@@ -74,6 +93,8 @@ static void explain(const struct supervisor *supervisor)
     if (hidden)
         say("%s", hidden);
     denials_explain(&supervisor->outcome.denials, saw_calls);
+    if (supervisor->outcome.has_advice_file)
+        say_advice_file(supervisor);
 }
 
 static void say_how_to_review(const struct supervisor *supervisor)
@@ -104,6 +125,8 @@ void supervisor_print_messages(struct supervisor *supervisor)
         explain(supervisor);
     else if (ending->verdict == VERDICT_EXITED && ending->exit_code && isatty(STDERR_FILENO))
         give_hint(supervisor);
+    else if (supervisor->outcome.hint)
+        say("hint: %s", supervisor->outcome.hint);
     if (supervisor->outcome.is_kept && isatty(STDERR_FILENO))
         say_how_to_review(supervisor);
 }

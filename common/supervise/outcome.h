@@ -41,10 +41,13 @@ struct outcome {
     uint64_t total_memory; /* the server's limit, if that is what VERDICT_MEMORY is for */
 
     struct denials denials;
+    char *hint;             /* the likely cause of a failure and its remedy, or NULL */
+    struct strings omitted; /* the advice that the file of --explain-policy lacks */
     struct hidden hidden;
     struct set_aside set_aside;
     const struct change_list *changes; /* or NULL */
     bool is_kept;                      /* the changes are in the store */
+    bool has_advice_file;              /* the file of --explain-policy was written */
 };
 
 const char *verdict_name(enum verdict verdict);
