@@ -31,6 +31,7 @@ EXTRA_DIST += \
 	%D%/conformance/caches.bats \
 	%D%/conformance/checkouts.bats \
 	%D%/conformance/repository.bash \
+	%D%/conformance/hints.bats \
 	%D%/conformance/image.bats \
 	%D%/conformance/island.bash \
 	%D%/conformance/limits.bats \

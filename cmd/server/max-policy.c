@@ -61,11 +61,12 @@ const struct option_group broker_options = {
 static void check_usage(const struct broker *broker, char **operands)
 {
     const struct policy *policy = &broker->max_policy.policy;
-    const char *per_sandbox = policy->name      ? "name"
-                              : policy->detach  ? "detach"
-                              : policy->report  ? "report"
-                              : policy->changes ? "changes"
-                                                : NULL;
+    const char *per_sandbox = policy->name             ? "name"
+                              : policy->detach         ? "detach"
+                              : policy->report         ? "report"
+                              : policy->changes        ? "changes"
+                              : policy->explain_policy ? "explain-policy"
+                                                       : NULL;
 
     if (*operands)
         cli_misuse(&this_tool, "unexpected operand '%s'", *operands);

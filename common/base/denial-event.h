@@ -16,6 +16,7 @@ enum denial_event_kind {
     DENIED_PROBE,    /* a path that was only tested, as by stat() */
     DENIED_READ,     /* a path */
     DENIED_WRITE,    /* a path */
+    DENIED_RENAME,   /* the path of a mount point that was to be replaced or removed */
     DENIED_CALL,     /* the number of a system call, a space, and the errno */
     DENIED_DISK,     /* no text */
     DENIED_TASKS,    /* no text */

@@ -241,6 +241,11 @@ const struct option_group result_options = {
         {"explain", 0, NULL, &flag_type, FIELD(explain),
          .help = "at the end, list what was denied and the options to allow it",
          .details = "See `sbx`(7)."},
+        {"explain-policy", 0, "FILE", &path_type, FIELD(explain_policy),
+         .help = "as --explain, and write the advice to FILE as a policy",
+         .details = "FILE holds this run's options and those that it lacked. The command chooses "
+                    "what is denied, so review FILE before you give it to `--policy`.",
+         .complete = COMPLETE_FILE},
         {"no-terminal-filter", 0, NULL, &flag_type, FIELD(no_terminal_filter),
          .help = "let every escape sequence reach your terminal",
          .details = "The program can then use the clipboard, and whatever else your terminal "

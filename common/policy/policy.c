@@ -49,6 +49,9 @@ int policy_check(const struct policy *policy, struct error *error)
         return fail(error, "--changes does not go with --discard");
     if (policy->changes && policy->report && streq(policy->changes, policy->report))
         return fail(error, "--changes and --report name the same file");
+    if (policy->explain_policy && (streq(policy->explain_policy, policy->report ?: "") ||
+                                   streq(policy->explain_policy, policy->changes ?: "")))
+        return fail(error, "--explain-policy names the same file as --report or --changes");
     if (!policy->allowed_hosts.count)
         return 0;
     if (policy->network != NETWORK_NONE)

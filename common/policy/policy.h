@@ -94,6 +94,7 @@ struct policy {
     struct strings named_files; /* the paths of the files that --policy has named */
 
     char *report;
+    char *explain_policy;
     bool verbose;
     bool explain;
     bool no_terminal_filter;

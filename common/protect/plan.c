@@ -1,6 +1,7 @@
 #include "protect/plan.h"
 
 #include "base/helper.h"
+#include "base/path.h"
 #include "changes/collect.h"
 #include "protect/steps.h"
 #include "state/cache.h"
@@ -65,6 +66,18 @@ static int protect(struct view *view, const struct view_request *request, struct
     return keep_hidden_from_git(view, error);
 }
 
+/* As the core does for the report: the program must not swap the folder of that file. */
+static void pin_advice_folder(struct view *view, const char *file)
+{
+    AUTO_FREE char *folder = file ? path_parent(file) : NULL;
+    AUTO(place_free) struct place host = {0};
+
+    if (!folder || host_resolve(folder, &host) < 0)
+        return;
+    pin_links(view, &host);
+    pin(view, host.path, host.type, true);
+}
+
 static int plan(struct view *view, const struct view_request *request, struct error *error)
 {
     const struct policy *policy = request->policy;
@@ -90,6 +103,7 @@ static int plan(struct view *view, const struct view_request *request, struct er
     if (show_setup(view, request, &spec, error) < 0 || protect(view, request, error) < 0 ||
         make_points_in_caches(view, error) < 0)
         return -1;
+    pin_advice_folder(view, policy->explain_policy);
     return view_finish(view, &spec, error);
 }
 

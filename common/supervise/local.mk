@@ -1,4 +1,8 @@
 common_libsbx_a_SOURCES += \
+	%D%/advice-folders.c \
+	%D%/advice-policy.c \
+	%D%/advice.c \
+	%D%/advice.h \
 	%D%/classify.c \
 	%D%/control-client.c \
 	%D%/control.c \
@@ -22,6 +26,7 @@ common_libsbx_a_SOURCES += \
 	%D%/git-objects.h \
 	%D%/helper-jail.c \
 	%D%/helper-jail.h \
+	%D%/hint.c \
 	%D%/image.c \
 	%D%/input.c \
 	%D%/input.h \

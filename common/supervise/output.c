@@ -120,6 +120,17 @@ static bool splice_bulk(struct output *output)
     return true;
 }
 
+static void keep_tail(struct output *output, const char *data, size_t length)
+{
+    const size_t added = MIN(length, OUTPUT_TAIL);
+    const size_t kept = MIN(output->tail_length, OUTPUT_TAIL - added);
+
+    output->tail = output->tail ?: xrealloc(NULL, OUTPUT_TAIL, 1);
+    memmove(output->tail, output->tail + output->tail_length - kept, kept);
+    memcpy(output->tail + kept, data + length - added, added);
+    output->tail_length = kept + added;
+}
+
 /* Returns false if there was nothing to move. Into a pipe, a little is copied, which keeps
  * a small write whole and packs the pipe as the program would have; a lot is spliced. */
 static bool move(struct output *output)
@@ -153,6 +164,7 @@ static bool move(struct output *output)
         output->budget->exceeded = true;
     if (output->filter)
         output->end = escape_filter_apply(output->filter, unfiltered, output->end, output->buffer);
+    keep_tail(output, output->buffer, output->end);
     flush(output);
     return true;
 }

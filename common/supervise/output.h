@@ -15,6 +15,8 @@ struct budget {
     bool exceeded;
 };
 
+enum { OUTPUT_TAIL = 8 << 10 };
+
 struct output {
     int from; /* non-blocking and owned; -1 once the relay has ended */
     int to;
@@ -26,6 +28,8 @@ struct output {
     char *buffer;
     size_t start, end; /* the part of it that is still to be written */
     bool full;         /* `to` took no more at the last try */
+    char *tail;        /* the last bytes that were copied, for hint.c; it outlives the relay */
+    size_t tail_length;
     uint64_t moved;
     uint64_t last; /* draining stops when that many are moved; 0 until it begins */
     int failure;   /* the errno of a failed write, unless the reader just left */

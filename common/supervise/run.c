@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "state/kept.h"
+#include "supervise/advice.h"
 #include "supervise/helper-jail.h"
 #include "supervise/report.h"
 #include "supervise/result-file.h"
@@ -66,12 +67,31 @@ static void finish_results(struct supervisor *supervisor)
     helper_jail_end(&supervisor->frontend_jail);
     if (supervisor->policy->explain)
         outcome_explain_limit(outcome);
+    hint_find(supervisor);
     denials_drop_minor(&outcome->denials, outcome_status(outcome) != 0);
+    advise_folders(&outcome->denials, supervisor->policy);
     if (watcher_finish(&supervisor->watcher, &error) < 0)
         end_in_error(outcome, &error);
     set_aside_read(&outcome->set_aside, supervisor->watcher.log, 0);
     supervisor_log_set_aside(supervisor);
     if (layers_finish(supervisor, &error) < 0)
+        end_in_error(outcome, &error);
+}
+
+/* A run that did not start leaves an earlier file alone: it may be the run's own policy. */
+static void publish_advice(struct supervisor *supervisor, struct result_file *file)
+{
+    struct outcome *outcome = &supervisor->outcome;
+    struct error error;
+
+    if (!supervisor->policy->explain_policy || !outcome->started)
+        return;
+    AUTO_FREE char *text =
+        advice_format(&outcome->denials, supervisor->policy, &outcome->omitted, &error);
+
+    outcome->has_advice_file = (text ? result_file_publish(file, text, &error)
+                                     : result_file_finish(file, false, &error)) == 0;
+    if (!outcome->has_advice_file)
         end_in_error(outcome, &error);
 }
 
@@ -160,9 +180,11 @@ int run_sandbox(struct policy *policy, const struct engine *engine)
 {
     /* Static, because it is large and mostly stays zero, which then takes no memory. */
     static struct supervisor supervisor;
-    struct result_file report = RESULT_FILE_CLOSED;
+    struct result_file report = RESULT_FILE_CLOSED, advice = RESULT_FILE_CLOSED;
     struct error *error = &supervisor.outcome.error;
 
+    advice.is_precious = true;
+    policy->explain = policy->explain || policy->explain_policy;
     supervisor_init(&supervisor, policy, engine);
     int status = policy->detach ? detach_begin(&supervisor.detachment) : -1;
 
@@ -170,6 +192,8 @@ int run_sandbox(struct policy *policy, const struct engine *engine)
         return status;
     if (sandbox_id_make(supervisor.id, error) == 0 &&
         (!policy->report || result_file_open(&report, policy->report, error) == 0) &&
+        (!policy->explain_policy ||
+         result_file_open(&advice, policy->explain_policy, error) == 0) &&
         policy_check(policy, error) == 0 && check_lifecycle(policy, engine, error) == 0 &&
         image_prepare(&supervisor, policy, error) == 0 &&
         supervisor_prepare(&supervisor, error) == 0)
@@ -178,6 +202,7 @@ int run_sandbox(struct policy *policy, const struct engine *engine)
         engine->finish();
     /* Before the record goes, so that the results are there when sbx-kill returns. */
     finish_results(&supervisor);
+    publish_advice(&supervisor, &advice);
     if (policy->report)
         supervisor_publish(&supervisor, &report);
     release(&supervisor);

@@ -119,6 +119,10 @@ void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
 void supervisor_run_to_end(struct supervisor *supervisor);
 void supervisor_publish(struct supervisor *supervisor, struct result_file *file);
 
+/* hint.c: after a failure, sets the outcome's `hint` if the cause is plain. With --explain, also
+ * adds its denial. */
+void hint_find(struct supervisor *supervisor);
+
 /* messages.c: prints the runner's messages once the sandbox has ended. */
 void supervisor_print_messages(struct supervisor *supervisor);
 
