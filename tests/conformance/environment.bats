@@ -7,6 +7,8 @@ load runner
     run -0 bounded env -i PATH=/usr/bin:/bin HOME="$HOME" USER=someone TERM=vt100 TZ=UTC+3 \
         LANG=C.UTF-8 LC_TIME=C TOKEN=secret SSH_AUTH_SOCK=/x TMPDIR="$OUTSIDE" \
         SBX_STATE_DIR="$SBX_STATE_DIR" "${RUNNER[@]}" env
+    # The variables that make file watchers poll are in hints.bats.
+    ! { in_vm || in_gvisor; } || output=$(grep -vE '^(CHOKIDAR_|TSC_WATCH|WATCH)' <<<"$output")
     same "$(cut -d= -f1 <<<"$output" | LC_ALL=C sort | xargs)" "HOME LANG LC_TIME PATH SBX_SANDBOX TERM TZ USER"
     for entry in "HOME=$HOME" TERM=vt100 TZ=UTC+3 LANG=C.UTF-8 LC_TIME=C PATH=/usr/bin:/bin; do
         grep -qxF "$entry" <<<"$output"

@@ -7,6 +7,7 @@
  *   protocol-state.c  checks the guest's frames, and acts on them
  *   dial.c            connects to sockets in the jail, for the guest
  *   log.c             the tail of the backend's output, for error messages
+ *   polling.c         variables that make file watchers poll
  *   wire/             the protocol, shared with cmd/libexec/guest/ */
 #pragma once
 

@@ -11,6 +11,8 @@ common_libsbx_a_SOURCES += \
 	%D%/layout.h \
 	%D%/log.c \
 	%D%/log.h \
+	%D%/polling.c \
+	%D%/polling.h \
 	%D%/session.c \
 	%D%/session.h \
 	%D%/wire/channel.c \

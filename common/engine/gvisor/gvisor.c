@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "base/units.h"
-#include "engine/command.h"
+#include "engine/guest/polling.h"
 #include "engine/gvisor/backend.h"
 #include "engine/gvisor/bundle.h"
 #include "engine/gvisor/runsc.h"
@@ -75,7 +75,7 @@ const struct engine gvisor_engine = {
     .nests = true,
     .lax_terminal = true,
     .filters = nesting_filters,
-    .prepare = command_prepare,
+    .prepare = guest_command_prepare,
     .plan_outer_jail = plan_outer_jail,
     .conclude = session_conclude,
 };

@@ -4,8 +4,8 @@
 #include <sys/param.h>
 
 #include "base/units.h"
-#include "engine/command.h"
 #include "engine/guest/layout.h"
+#include "engine/guest/polling.h"
 #include "engine/populate.h"
 #include "engine/vm/accel.h"
 #include "engine/vm/backend.h"
@@ -157,7 +157,7 @@ const struct engine vm_engine = {
     .takes_exec_sessions = true,
     .own_ports = true,
     .filters = process_filters,
-    .prepare = command_prepare,
+    .prepare = guest_command_prepare,
     .plan_outer_jail = plan_outer_jail,
     .conclude = session_conclude,
     .finish = finish,
