@@ -264,7 +264,7 @@ kept() {
     second=$(kept sh -c 'mkdir d; touch d/a; chmod 0 d')
     same "$(sbx-snap ls -q | xargs)" "$second $first"
     run -0 sbx-snap ls
-    [[ ${lines[2]} == "$first  job   1.0M  "*"  $PWD  sh -c "*'\x1b[2J'* ]]
+    [[ ${lines[2]} == "$first  job   changes  1.0M  "*"  $PWD  sh -c "*'\x1b[2J'* ]]
     sbx-snap ls --json >"$REPORT"
     report_has ".[1] | .name == \"job\" and .size_bytes >= 1048576 and .folders == [\"$PWD\"]"
     run -1 sbx-snap rm absent "$ID" "$second" "${first:0:8}"

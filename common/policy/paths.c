@@ -169,12 +169,14 @@ static int parse_hidden(void *field, const struct argument *argument, struct err
         return -1;
     AUTO_FREE char *folder = path_parent(path);
     /* As in .gitignore, a pattern without a slash matches at any depth. */
-    bool is_for_any_depth = !strchr(argument->text, '/') && path_has_wildcard(argument->text) &&
-                            lstat(path, &status) < 0;
+    bool is_for_any_depth = !strchr(argument->text, '/') && path_has_wildcard(argument->text);
     AUTO_FREE char *rest = xasprintf("**/%s", path_name(path));
     /* A pattern need not match anyway. */
     bool is_optional = argument->optional && !path_has_wildcard(argument->text);
 
+    /* It may be a file's name too. */
+    if (is_for_any_depth && lstat(path, &status) == 0)
+        strings_add(&policy->hidden, path);
     strings_push(is_optional ? &policy->optional_hidden : &policy->hidden,
                  is_for_any_depth ? path_join(folder, rest) : take_pointer(&path));
     return 0;

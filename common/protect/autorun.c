@@ -191,6 +191,12 @@ void protect_autorun_files(struct view *view)
         for (size_t j = 0; search->is_watched && j < search->found.count; j++)
             guard_found(view, search, search->found.items[j]);
     }
+    /* The caller's named policies, if they are not at the usual place. */
+    const char *config = getenv("XDG_CONFIG_HOME");
+    AUTO_FREE char *policies = config && *config == '/' ? path_join(config, "sbx") : NULL;
+
+    if (policies && homes.count)
+        guard_with_links(view, policies);
     sort_guarded(view);
 }
 

@@ -31,7 +31,8 @@ static bool is_at(const struct grant *grant, const char *folder)
 {
     AUTO_FREE char *real = grant->source && folder ? host_realpath(grant->source) : NULL;
 
-    return real && streq(real, folder);
+    /* A trusted grant that has come to lead here is left for the view to refuse. */
+    return real && streq(real, folder) && streq(real, grant->target ?: real);
 }
 
 static bool is_granted(const struct grants *grants, const char *path, bool only_copies)
@@ -83,7 +84,7 @@ int grants_extend(const struct policy *policy, const char *account_home, struct 
             return fail(error,
                         "--repo cannot extend a grant with a destination; grant '%s' instead", top);
         if (top && is_at(&grant, cwd))
-            grant.source = xstrdup(top);
+            grant = (struct grant){grant.kind, .source = xstrdup(top)};
         add_grant(grants, grant);
     }
     if (policy->git_write)

@@ -113,6 +113,7 @@ static int index_pack(int folder, const char *pack, size_t digits, struct error 
     AUTO_FREE char *runner = beside_this_tool("sbx-run");
     AUTO(capture_free) struct capture capture = {0};
     const char *const words[] = {runner,
+                                 "--no-config",
                                  "--no-cwd",
                                  "--no-toolchains",
                                  "--show-secrets",

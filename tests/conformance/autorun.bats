@@ -223,3 +223,10 @@ git_runs_it() {
     contains "$output" "watches the --rw folders has died"
     same "$(ls -A)" .envrc.sbx-held
 }
+
+@test "the caller's named policies are protected wherever XDG_CONFIG_HOME puts them" {
+    mkdir -p settings/sbx
+    echo '{}' >settings/sbx/own.json
+    XDG_CONFIG_HOME=$PWD/settings read_only -w touch settings/sbx/own.json
+    sandbox -w touch settings/sbx/own.json
+}

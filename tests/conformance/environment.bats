@@ -10,7 +10,7 @@ load runner
     # The variables that make file watchers poll are in hints.bats.
     ! { in_vm || in_gvisor; } || output=$(grep -vE '^(CHOKIDAR_|TSC_WATCH|WATCH)' <<<"$output")
     same "$(cut -d= -f1 <<<"$output" | LC_ALL=C sort | xargs)" "HOME LANG LC_TIME PATH SBX_SANDBOX TERM TZ USER"
-    for entry in "HOME=$HOME" TERM=vt100 TZ=UTC+3 LANG=C.UTF-8 LC_TIME=C PATH=/usr/bin:/bin; do
+    for entry in "HOME=$HOME" TERM=vt100 TZ=UTC+3 LANG=C.UTF-8 LC_TIME=C "PATH=/usr/bin:/bin:$HOME/.local/bin"; do
         grep -qxF "$entry" <<<"$output"
     done
 }
@@ -27,10 +27,10 @@ load runner
     done
 }
 
-@test "PATH is the visible part of the caller's, in its order" {
+@test "PATH is the visible part of the caller's, in its order, and then ~/.local/bin" {
     mkdir bin
     PATH=$OUTSIDE:/usr/sbin:/no/such/folder:$PWD/bin:/usr/bin run -0 sandbox printenv PATH
-    same "$output" "/usr/sbin:$PWD/bin:/usr/bin"
+    same "$output" "/usr/sbin:$PWD/bin:/usr/bin:$HOME/.local/bin"
 }
 
 @test "-e sets a variable, or passes the caller's" {

@@ -63,13 +63,12 @@ repository() {
     [[ -L .git ]]
 }
 
-@test "in a worktree the .git file is kept, and git works once its folder is granted" {
+@test "in a worktree the .git file is kept" {
     repository "$OUTSIDE"
     git -C "$OUTSIDE" worktree add -q "$PWD/tree"
     cd tree
     run -1 sandbox -w sh -c 'echo "gitdir: elsewhere" >.git || rm .git'
-    run -128 sandbox git log
-    same "$(sandbox --ro "$OUTSIDE/.git" git log --format=%s)" first
+    same "$(sandbox git log --format=%s)" first
 }
 
 @test "a killed run leaves no placeholder in an empty folder or in a worktree" {

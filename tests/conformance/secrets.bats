@@ -291,3 +291,12 @@ $(git config alias.odd)"
     cd 'odd[1]'
     refused "cannot hide" --hide missing
 }
+
+@test "a file or folder that is named like a pattern of --hide does not turn the pattern off" {
+    mkdir sub
+    echo hunter2 | tee a.db sub/b.db >'c[1].txt'
+    sandbox -w --hide '*.db' sh -c 'mkdir "**"; touch "*.db" "**/*.db" "sub/*.db"'
+    prints_nothing --hide '*.db' cat a.db sub/b.db
+    prints_nothing --hide 'sub/*.db' --hide 'c[1].txt' cat sub/b.db 'c[1].txt'
+    same "$(sandbox cat sub/b.db)" hunter2
+}

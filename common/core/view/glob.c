@@ -50,24 +50,26 @@ static bool exists(const struct view *view, const char *path, struct place *insi
 bool expand_pattern(const struct view *view, const char *pattern, struct strings *matches)
 {
     AUTO(place_free) struct place inside = {0};
-    AUTO_FREE char *folder = xstrdup(pattern);
+    bool is_pattern = false;
 
     if (!path_has_wildcard(pattern))
         return false;
-    /* The leading part that exists is literal, even if its folders' names hold wildcards. */
-    while (!exists(view, folder, &inside)) {
-        AUTO_FREE char *deeper = folder;
+    if (exists(view, pattern, &inside))
+        strings_add(matches, pattern);
+    /* A folder's name may hold wildcards, but a sandbox can make such a folder too. So each reading
+     * counts: any leading part that exists may be literal. */
+    for (const char *slash = pattern; slash; slash = strchr(slash + 1, '/')) {
+        AUTO_FREE char *folder = xstrndup(pattern, (size_t)(slash - pattern) ?: 1);
+        AUTO(strings_free) struct strings parts = strings_split(slash + 1, '/');
 
-        folder = path_parent(deeper);
+        if (!exists(view, folder, &inside))
+            break;
+        is_pattern = path_has_wildcard(slash + 1);
+        if (!path_has_wildcard(parts.items[0]))
+            continue;
+        match_in(folder, parts.items, matches);
+        if (inside.host && !streq(inside.host, folder))
+            match_in(inside.host, parts.items, matches);
     }
-    const char *rest = path_under(pattern, folder);
-
-    if (!path_has_wildcard(rest))
-        return false;
-    AUTO(strings_free) struct strings parts = strings_split(rest, '/');
-
-    match_in(folder, parts.items, matches);
-    if (inside.host && !streq(inside.host, folder))
-        match_in(inside.host, parts.items, matches);
-    return true;
+    return is_pattern || exists(view, pattern, &inside);
 }
