@@ -17,6 +17,7 @@ dist_man_MANS = \
 	%D%/sbx-changes.5 \
 	%D%/sbx-cow.7 \
 	%D%/sbx-files.7 \
+	%D%/sbx-git.7 \
 	%D%/sbx-gvisor.7 \
 	%D%/sbx-network.7 \
 	%D%/sbx-performance.7 \
@@ -24,4 +25,5 @@ dist_man_MANS = \
 	%D%/sbx-recipes.7 \
 	%D%/sbx-report.5 \
 	%D%/sbx-security.7 \
+	%D%/sbx-toolchains.7 \
 	%D%/sbx.7

@@ -55,8 +55,9 @@ const struct option_group file_options = {
         {"no-cwd", 0, NULL, &flag_type, FIELD(no_cwd),
          .help = "do not show the current folder"},
         {"no-toolchains", 0, NULL, &flag_type, FIELD(no_toolchains),
-         .help = "do not show the toolchains that PATH points into",
-         .details = "These are pyenv, nvm, rustup, conda, an active virtualenv and the like."},
+         .help = "do not show your toolchains, caches and git identity",
+         .details = "The toolchains are pyenv, nvm, rustup, conda, an active virtualenv and the "
+                    "like. See `sbx-toolchains`(7)."},
         {"chdir", 'C', "DIR", &start_type, FIELD(chdir),
          .help = "start the command in DIR",
          .details = "DIR is a path in the sandbox, where a quoted `~` is the home folder. "
@@ -139,7 +140,7 @@ const struct option_group limit_options = {
         {"disk", 0, "SIZE", &size_limit_type, FIELD(disk),
          .help = "cap the private writable space (default 1G)",
          .details = "That is `/tmp`, the home folder, `/dev/shm` and each `--tmpfs`, but not "
-                    "`--rw` folders. The space is backed by RAM. Past the cap, writing fails in "
+                    "`--rw` folders or their caches. The space is backed by RAM. Past the cap, writing fails in "
                     "the sandbox. SIZE also caps the changes under `--cow`, which by default may "
                     "take half of the free disk; see `sbx-cow`(7)."},
         {"io-bps", 0, "SIZE", &size_limit_type, FIELD(io_bps),

@@ -42,7 +42,6 @@ static const struct cache {
      "v[0-9]*", .stays_in_place = true},
     {"pnpm-meta", "~/.cache/pnpm", "", "", "*metadata*", .is_only_hosts = true},
     {"corepack", "~/.cache/node/corepack", "", "COREPACK_HOME", "v1", .is_only_hosts = true},
-    {"yarn", "~/.cache/yarn", "", "YARN_CACHE_FOLDER", "v[0-9]*", .is_only_hosts = true},
     {"cargo", "~/.cargo", "registry", "CARGO_HOME", "index", .stays_in_place = true},
     {"cargo-git", "~/.cargo", "git", "CARGO_HOME", "db", .stays_in_place = true},
     {"go", "~/go/pkg/mod", "", "GOMODCACHE go.GOMODCACHE GOPATH/pkg/mod go.GOPATH/pkg/mod",
@@ -248,6 +247,8 @@ static void show_cache(struct view *view, const struct toolchain_request *reques
         lay_over(view, request, cache->name, inside.path, &host);
     else if (!bind_kept(view, request, cache->name, inside.path))
         return;
+    if (is_hosts && streq(cache->name, "npm"))
+        replace_npm_index(view, request, inside.path, host.path);
     if (cache->stays_in_place)
         announce(view, cache, top, !streq(top, usual));
 }

@@ -31,3 +31,8 @@ void show_toolchain_part(struct view *view, const struct toolchain_request *requ
 /* Shows the toolchain that a folder of programs belongs to, if any, and those that it needs. */
 void show_toolchain_of(struct view *view, const struct toolchain_request *request,
                        const char *folder);
+
+/* npm-index.c: puts a private folder in place of the index of npm's cache, if that holds a
+ * password. npm still finds the packages of a lock file, by their hashes. */
+void replace_npm_index(struct view *view, const struct toolchain_request *request,
+                       const char *inside, const char *host);

@@ -56,6 +56,19 @@ in_each() {
     run -0 sandbox -w --ro "$HOME/.npm/_logs" sh -c 'grep -r hunter2 ~'
 }
 
+@test "the index of npm's cache is left out once it holds a password" {
+    fill .npm/_cacache .npm/_logs
+    index=$HOME/.npm/_cacache/index-v5/ab/cd
+    mkdir -p "$index"
+    echo '{"url":"https://npm.example.org/@scope/a"}' >"$index/one"
+    contains "$(sandbox cat "$index/one")" scope
+    echo '{"url":"https://user:hunter2@npm.example.org/a"}' >>"$index/one"
+    touch "$HOME/.npm/_logs/new"
+    for _ in 1 2; do
+        same "$(sandbox sh -ec 'cd ~/.npm/_cacache; ls index-v5; touch index-v5/new; cat old/file')" hosts
+    done
+}
+
 @test "with -w, what a run adds is kept for that project's next -w run, and for no other" {
     fill "${CACHES[@]:0:5}"
     CACHES+=(.cache/go-build .cache/ccache .gradle/caches/build-cache-1)
