@@ -48,6 +48,49 @@ int take_fd(int *fd)
     return value;
 }
 
+/* One step of open_by_steps(). With O_PATH and O_NOFOLLOW the kernel opens a link itself. */
+static int open_step(int folder, const char *name, int flags)
+{
+    AUTO_CLOSE int fd = openat(folder, name, flags | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+
+    if (!(flags & O_NOFOLLOW) && (fd >= 0 || errno == ENOTDIR) &&
+        fstatat(fd < 0 ? folder : fd, fd < 0 ? name : "", &status,
+                AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0 &&
+        S_ISLNK(status.st_mode)) {
+        errno = ELOOP;
+        return -1;
+    }
+    return take_fd(&fd);
+}
+
+/* RESOLVE_NO_SYMLINKS without openat2(). To stay beneath `folder`, it refuses every "..". */
+static int open_by_steps(int folder, const char *path, int flags, bool stays_beneath)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+    AUTO_CLOSE int at = -1;
+
+    for (char *name = copy;;) {
+        char *end = strchrnul(name, '/'), *next = end + strspn(end, "/");
+        const bool has_slash = *end, is_root = has_slash && end == name;
+
+        *end = '\0';
+        if (stays_beneath && (is_root || streq(name, ".."))) {
+            errno = EXDEV;
+            return -1;
+        }
+        int fd =
+            open_step(at < 0 ? folder : at, is_root ? "/" : name,
+                      has_slash ? ((*next ? O_PATH : flags) & ~O_NOFOLLOW) | O_DIRECTORY : flags);
+
+        if (fd < 0 || !*next)
+            return fd;
+        close_fd(&at);
+        at = fd;
+        name = next;
+    }
+}
+
 int open_resolved(int folder, const char *path, int flags, unsigned resolve)
 {
     enum { MOST_TRIES = 256 };
@@ -58,6 +101,9 @@ int open_resolved(int folder, const char *path, int flags, unsigned resolve)
     do
         fd = (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
     while (fd < 0 && errno == EAGAIN && ++tries < MOST_TRIES);
+    /* A sandbox with a writable grant denies the call, whose mode its filter cannot see. */
+    if (fd < 0 && errno == ENOSYS && (resolve & ~RESOLVE_BENEATH) == RESOLVE_NO_SYMLINKS)
+        return open_by_steps(folder, path, flags, resolve & RESOLVE_BENEATH);
     return fd;
 }
 

@@ -19,7 +19,8 @@ void close_folder(DIR **folder);
 /* Returns *fd and sets it to -1, to move out of an AUTO_CLOSE. */
 int take_fd(int *fd);
 
-/* openat2(2) with O_CLOEXEC. `resolve` holds RESOLVE_* flags. */
+/* openat2(2) with O_CLOEXEC. `resolve` holds RESOLVE_* flags. RESOLVE_NO_SYMLINKS, alone or with
+ * RESOLVE_BENEATH, also works where a filter denies that call. */
 int open_resolved(int folder, const char *path, int flags, unsigned resolve);
 
 /* These two stay beneath `folder` and follow no link. The first opens a regular file for

@@ -1,6 +1,7 @@
 /* The shared mechanisms of base/: subprocesses, atomic files, tree walks and /proc. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -13,6 +14,7 @@
 #include "base/proc.h"
 #include "base/subprocess.h"
 #include "base/tree.h"
+#include "core/seccomp/filter.h"
 #include "tap.h"
 
 static struct capture capture;
@@ -111,6 +113,43 @@ static void check_proc(void)
           "a key is a whole word at the start of a line");
 }
 
+static int open_errno(int folder, const char *path, int flags, unsigned resolve)
+{
+    AUTO_CLOSE int fd = open_resolved(folder, path, flags, resolve | RESOLVE_NO_SYMLINKS);
+
+    return fd < 0 ? errno : 0;
+}
+
+static void open_all(int folder, int results[])
+{
+    static const char *const paths[] = {"",     ".",      "/",     "/usr//bin/", "d/f",
+                                        "d/f/", "d/",     "l",     "l/",         "l/f",
+                                        "d/l",  "d/none", "d/f/x", "./d/./f",    "../.."};
+    static const int flags[] = {O_PATH, O_PATH | O_NOFOLLOW, O_PATH | O_DIRECTORY, O_RDONLY};
+
+    for (size_t i = 0; i < COUNT(paths); i++)
+        for (size_t j = 0; j < COUNT(flags); j++) {
+            *results++ = open_errno(folder, paths[i], flags[j], 0);
+            *results++ = open_errno(folder, paths[i], flags[j], RESOLVE_BENEATH);
+        }
+}
+
+/* Last, since the filter stays. */
+static void check_opening_without_openat2(int folder)
+{
+    int with[128] = {0}, without[COUNT(with)] = {0};
+
+    check(mkdirat(folder, "d", 0700) == 0 && mknodat(folder, "d/f", S_IFREG | 0600, 0) == 0 &&
+              symlinkat("d", folder, "l") == 0 && symlinkat("f", folder, "d/l") == 0,
+          "the files to open are made");
+    open_all(folder, with);
+    check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+              filter_load(&floor_filters[GUARD_SETUID], &error) == 0,
+          "openat2() is denied");
+    open_all(folder, without);
+    check(memcmp(with, without, sizeof(with)) == 0, "open_resolved() does the same without it");
+}
+
 int main(void)
 {
     AUTO_FREE char *path = xasprintf("%s/base.XXXXXX", getenv("TMPDIR") ?: "/tmp");
@@ -122,6 +161,7 @@ int main(void)
     check_atomic_files(folder);
     check_trees(folder, path);
     check_proc();
+    check_opening_without_openat2(folder);
     tree_remove(AT_FDCWD, path);
     return tap_done();
 }
