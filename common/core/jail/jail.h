@@ -45,9 +45,11 @@ struct jail_terminal {
     struct winsize size;
 };
 
-/* Hooks for code outside the core, for --cow and --explain; see observer/observer.h. Init calls
- * them only once it is as confined as the program. Each struct adds one task to the jail. */
+/* Hooks for code outside the core, for --cow, --nested and --explain; see observer/observer.h. Init
+ * calls all but the first only once it is as confined as the program. Each struct adds one task to
+ * the jail, and so does the mounter. */
 struct jail_fixup {
+    int (*start_mounter)(const struct jail_plan *plan, struct error *error); /* if `nested` */
     int (*start)(const struct jail_plan *plan,
                  struct error *error); /* returns a seccomp listener */
     void (*finish)(void);              /* after the last process */
@@ -83,6 +85,7 @@ struct jail_plan {
     const char *hostname;
     const char *title; /* for init's process, or NULL */
     bool nests;        /* the engine makes its own namespaces and mounts */
+    bool nested;       /* the program may do so, and is not trusted to; needs `fixup` */
 
     /* The layers of overlay.h lie in private space, but for those that are `on_disk`. */
     const char *id;           /* the sandbox's */
@@ -105,15 +108,16 @@ struct jail_plan {
     struct launch launch;
 };
 
-/* How many tasks the fix-up and the tracer add to the jail. */
+/* How many tasks the fix-up, the mounter and the tracer add to the jail. */
 static inline unsigned jail_observer_tasks(const struct jail_plan *plan)
 {
-    return (plan->fixup != NULL) + (plan->tracer != NULL);
+    return (plan->fixup != NULL) + plan->nested + (plan->tracer != NULL);
 }
 
+/* Landlock's rules for files forbid every mount. */
 static inline bool jail_uses_landlock(const struct jail_plan *plan)
 {
-    return !plan->nests && landlock_available();
+    return !plan->nests && !plan->nested && landlock_available();
 }
 
 /* Completes a plan, whose `launch` and `network` are set, for a jail that runs a helper program of
