@@ -159,6 +159,7 @@ int main(void)
            "#include \"core/seccomp/filter.h\"\n");
     print_filters("process", draft_process_filter);
     print_filters("nesting", draft_nesting_filter);
+    print_filters("namespace", draft_namespace_filter);
     print_filters("floor", draft_floor_filter);
     print_filter("guest", draft_guest_filter);
     print_filter("template", draft_template_filter);

@@ -27,10 +27,26 @@ void call_skip(const struct seccomp_notif *call)
     respond(&(struct seccomp_notif_resp){.id = call->id});
 }
 
-int call_replace_fd(const struct seccomp_notif *call, int fd, int number, bool close_on_exec)
+static int add_fd(const struct seccomp_notif *call, uint32_t how, int fd, int number,
+                  bool close_on_exec)
 {
-    struct seccomp_notif_addfd request = {call->id, SECCOMP_ADDFD_FLAG_SETFD, (uint32_t)fd,
-                                          (uint32_t)number, close_on_exec ? O_CLOEXEC : 0};
+    struct seccomp_notif_addfd request = {call->id, how, (uint32_t)fd, (uint32_t)number,
+                                          close_on_exec ? O_CLOEXEC : 0};
 
     return ioctl(fixup.listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request);
+}
+
+int call_return_fd(const struct seccomp_notif *call, int fd, bool close_on_exec)
+{
+    return add_fd(call, SECCOMP_ADDFD_FLAG_SEND, fd, 0, close_on_exec);
+}
+
+int call_add_fd(const struct seccomp_notif *call, int fd)
+{
+    return add_fd(call, 0, fd, 0, true);
+}
+
+int call_replace_fd(const struct seccomp_notif *call, int fd, int number, bool close_on_exec)
+{
+    return add_fd(call, SECCOMP_ADDFD_FLAG_SETFD, fd, number, close_on_exec);
 }

@@ -57,6 +57,14 @@ bool call_read(const struct seccomp_notif *call, uint64_t address, void *into, s
     return read_memory(call, address, into, length) == (ssize_t)length;
 }
 
+bool call_read_text(const struct seccomp_notif *call, uint64_t address, char text[PATH_MAX])
+{
+    *text = '\0';
+    ssize_t got = address ? read_memory(call, address, text, PATH_MAX) : 1;
+
+    return got > 0 && memchr(text, '\0', (size_t)got);
+}
+
 static enum use use_of(const struct seccomp_notif *call, const struct path_argument *argument)
 {
     if (argument->use < USE_OPEN)
@@ -77,12 +85,12 @@ bool call_name(const struct seccomp_notif *call, const struct path_argument *arg
 {
     char path[PATH_MAX];
     uint64_t address = argument->path < 0 ? 0 : call->data.args[argument->path];
-    ssize_t got = address ? read_memory(call, address, path, sizeof(path)) : 1;
-    size_t length = address && got > 0 ? strnlen(path, (size_t)got) : 0;
     int folder = argument->folder < 0 ? AT_FDCWD : (int)call->data.args[argument->folder];
 
-    if (got <= 0 || length == (size_t)got || (!length && folder == AT_FDCWD))
+    if (!call_read_text(call, address, path) || (!*path && folder == AT_FDCWD))
         return false;
+    size_t length = strlen(path);
+
     while (length > 1 && path[length - 1] == '/')
         length--;
     file->use = use_of(call, argument);

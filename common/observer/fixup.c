@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "core/seccomp/program.h"
 #include "observer/fixup.h"
+#include "observer/nested.h"
 
 /* Newer than the oldest headers that sbx builds with. */
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, uint64_t)
@@ -75,10 +76,11 @@ static void fixup_await(void)
 static int take_descriptors(void)
 {
     const struct overlays *overlays = &fixup.plan->overlays;
-    AUTO_FREE int *kept = xcalloc(3 * overlays->count + 1, sizeof(*kept));
+    AUTO_FREE int *kept = xcalloc(3 * overlays->count + 2, sizeof(*kept));
     size_t count = 0;
 
     kept[count++] = fixup.listener;
+    kept[count++] = nested_socket();
     for (size_t i = 0; i < overlays->count; i++) {
         kept[count++] = overlays->items[i].root;
         kept[count++] = overlays->items[i].upper;
@@ -106,6 +108,8 @@ static void *serve(void *unused)
         if (ioctl(fixup.listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) {
             if (errno != ENOENT && errno != EINTR)
                 _exit(STATUS_FAILED);
+        } else if (fixup.plan->nested && nested_take_call(&call)) {
+            continue;
         } else if (call.pid == 1) {
             call_answer(&call, 0);
         } else {
@@ -144,26 +148,22 @@ static void add_open_rule(struct sock_fprog *program, const struct path_argument
     program_add(program, RETURN(SECCOMP_RET_ALLOW));
 }
 
-static void add_rule(struct sock_fprog *program, int call)
-{
-    program_add(program, JUMP(BPF_JEQ, (uint32_t)call, 0, 1));
-    program_add(program, RETURN(SECCOMP_RET_USER_NOTIF));
-}
-
 /* This filter is stacked on the jail's, whose denials take precedence. */
 static struct sock_fprog make_filter(void)
 {
     struct sock_fprog program = {0};
 
     program_add(&program, LOAD(nr));
-    for (size_t i = 0; i < path_argument_count; i++) {
+    if (fixup.plan->nested)
+        nested_add_rules(&program);
+    for (size_t i = 0; fixup.plan->overlays.count && i < path_argument_count; i++) {
         if (fixup_needs(&path_arguments[i]) && path_arguments[i].use == USE_OPEN)
             add_open_rule(&program, &path_arguments[i]);
         else if (fixup_needs(&path_arguments[i]))
-            add_rule(&program, path_arguments[i].call);
+            program_stop_call(&program, path_arguments[i].call);
     }
     if (fixup.plan->layer_cap)
-        add_rule(&program, SYS_fallocate);
+        program_stop_call(&program, SYS_fallocate);
     /* prlimit() on this thread's id would change the limits of init as a whole. */
     program_add(&program, JUMP(BPF_JEQ, SYS_prlimit64, 0, 3));
     program_add(&program, LOAD(args[0]));
@@ -201,11 +201,12 @@ static int fixup_start(const struct jail_plan *plan, struct error *error)
         if (!errno)
             return fixup.listener;
     }
-    fail_errno(error, "cannot watch system calls for --cow or --image");
+    fail_errno(error, "cannot watch system calls for %s",
+               plan->nested ? "--nested" : "--cow or --image");
     if (errno == EBUSY)
-        error_remedy(error,
-                     "something around sbx, such as a container manager, already watches them");
+        error_remedy(error, "something around sbx, such as another sandbox or a container manager, "
+                            "already watches them");
     return -1;
 }
 
-const struct jail_fixup overlay_fixup = {fixup_start, fixup_await};
+const struct jail_fixup overlay_fixup = {nested_start, fixup_start, fixup_await};

@@ -27,6 +27,12 @@ void call_answer(const struct seccomp_notif *call, int number);
 /* Makes the call return 0 without being executed. */
 void call_skip(const struct seccomp_notif *call);
 
+/* Makes the call return a copy of `fd` without being executed. Returns -1 with errno. */
+int call_return_fd(const struct seccomp_notif *call, int fd, bool close_on_exec);
+
+/* Gives the waiting caller a copy of `fd`, and returns its number there. */
+int call_add_fd(const struct seccomp_notif *call, int fd);
+
 /* Puts a copy of `fd` in the place of the waiting caller's descriptor `number`. */
 int call_replace_fd(const struct seccomp_notif *call, int fd, int number, bool close_on_exec);
 
@@ -128,6 +134,10 @@ bool await_stop(pid_t id, siginfo_t *stop, usec_t deadline);
  * descriptor's old folder. They return -1 on failure. */
 int inject_chdir(pid_t task, const char *path);
 int inject_reopen(pid_t task, int fd, const char *path, int flags);
+
+/* For a task that has stopped on its way out of `call`: replaces its descriptor `socket` by the one
+ * that waits in that socket, and makes it the call's result. On failure the result stays. */
+void inject_return_fd(const struct seccomp_notif *call, int socket, bool close_on_exec);
 
 /* holders.c */
 

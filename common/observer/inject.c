@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/ptrace.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@ enum { RED_ZONE = 128, VDSO_SEARCHED = 8192, ARGUMENTS = 3 };
 #if defined(__x86_64__)
 static const unsigned char call_instruction[] = {0x0f, 0x05};
 #define STACK_POINTER rsp
+#define COUNTER rip
 #define RESULT rax
 
 static void set_call(struct user_regs_struct *registers, uint64_t at, long number, const long *with)
@@ -30,6 +32,7 @@ static void set_call(struct user_regs_struct *registers, uint64_t at, long numbe
 #elif defined(__aarch64__)
 static const unsigned char call_instruction[] = {0x01, 0x00, 0x00, 0xd4};
 #define STACK_POINTER sp
+#define COUNTER pc
 #define RESULT regs[0]
 
 static void set_call(struct user_regs_struct *registers, uint64_t at, long number, const long *with)
@@ -48,8 +51,8 @@ struct saved_task {
     uint64_t blocked;
     int deferred_signal;
 
-    /* The path that the calls take lies below the task's stack pointer. */
-    struct iovec path, overwritten;
+    /* What the calls take by address lies below the task's stack pointer. */
+    struct iovec data, overwritten;
 };
 
 /* Every process has the same vDSO, at an address of its own. */
@@ -82,16 +85,14 @@ static long move_mask(int request, pid_t task, const uint64_t *mask)
 
 static bool write_memory(const struct saved_task *task, const void *data)
 {
-    const struct iovec ours = {(void *)data, task->path.iov_len};
+    const struct iovec ours = {(void *)data, task->data.iov_len};
 
-    return process_vm_writev(task->id, &ours, 1, &task->path, 1, 0) == (ssize_t)ours.iov_len;
+    return process_vm_writev(task->id, &ours, 1, &task->data, 1, 0) == (ssize_t)ours.iov_len;
 }
 
 /* Saves the task's state, and blocks its signals so that no handler runs with our registers. */
-static bool save_task(struct saved_task *task, pid_t id, const char *path)
+static bool save_task(struct saved_task *task, pid_t id, const void *data, size_t size)
 {
-    size_t size = strlen(path) + 1;
-
     *task = (struct saved_task){.id = id, .instruction = find_instruction(id)};
     if (!task->instruction || move_registers(PTRACE_GETREGSET, id, &task->registers) < 0 ||
         move_mask(PTRACE_GETSIGMASK, id, &task->blocked) < 0)
@@ -99,9 +100,9 @@ static bool save_task(struct saved_task *task, pid_t id, const char *path)
     AUTO_FREE char *old = xcalloc(size, 1);
 
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the task */
-    task->path = (struct iovec){(void *)(task->registers.STACK_POINTER - RED_ZONE - size), size};
-    if (process_vm_readv(id, &(struct iovec){old, size}, 1, &task->path, 1, 0) != (ssize_t)size ||
-        !write_memory(task, path))
+    task->data = (struct iovec){(void *)(task->registers.STACK_POINTER - RED_ZONE - size), size};
+    if (process_vm_readv(id, &(struct iovec){old, size}, 1, &task->data, 1, 0) != (ssize_t)size ||
+        !write_memory(task, data))
         return false;
     task->overwritten = (struct iovec){take_pointer(&old), size};
     move_mask(PTRACE_SETSIGMASK, id, &(uint64_t){UINT64_MAX});
@@ -163,9 +164,9 @@ int inject_chdir(pid_t id, const char *path)
 {
     struct saved_task task;
 
-    if (!save_task(&task, id, path))
+    if (!save_task(&task, id, path, strlen(path) + 1))
         return -1;
-    long result = make_call(&task, SYS_chdir, (long[ARGUMENTS]){(long)task.path.iov_base});
+    long result = make_call(&task, SYS_chdir, (long[ARGUMENTS]){(long)task.data.iov_base});
 
     restore_task(&task);
     return result < 0 ? -1 : 0;
@@ -175,9 +176,9 @@ int inject_reopen(pid_t id, int fd, const char *path, int flags)
 {
     struct saved_task task;
 
-    if (!save_task(&task, id, path))
+    if (!save_task(&task, id, path, strlen(path) + 1))
         return -1;
-    long fresh = make_call(&task, SYS_openat, (long[]){fd, (long)task.path.iov_base, flags});
+    long fresh = make_call(&task, SYS_openat, (long[]){fd, (long)task.data.iov_base, flags});
     long result =
         fresh < 0 ? -1 : make_call(&task, SYS_dup3, (long[]){fresh, fd, flags & O_CLOEXEC});
 
@@ -185,4 +186,48 @@ int inject_reopen(pid_t id, int fd, const char *path, int flags)
         make_call(&task, SYS_close, (long[ARGUMENTS]){fresh});
     restore_task(&task);
     return result < 0 ? -1 : 0;
+}
+
+struct fd_message {
+    struct msghdr header;
+    char control[CMSG_SPACE(sizeof(int))];
+};
+
+/* Returns the descriptor's number in the task, or -1. */
+static int receive_fd(struct saved_task *task, int socket)
+{
+    struct fd_message *there = task->data.iov_base;
+    struct fd_message message = {
+        .header = {.msg_control = there->control, .msg_controllen = sizeof(message.control)}};
+    const struct iovec here = {&message, sizeof(message)};
+    int fd;
+
+    if (!write_memory(task, &message) ||
+        make_call(task, SYS_recvmsg, (long[]){socket, (long)there, MSG_DONTWAIT}) < 0 ||
+        process_vm_readv(task->id, &here, 1, &task->data, 1, 0) != sizeof(message) ||
+        message.header.msg_controllen < CMSG_LEN(sizeof(fd)))
+        return -1;
+    memcpy(&fd, message.control + CMSG_LEN(0), sizeof(fd));
+    return fd;
+}
+
+void inject_return_fd(const struct seccomp_notif *call, int socket, bool close_on_exec)
+{
+    const uint64_t after_call = call->data.instruction_pointer;
+    struct saved_task task;
+
+    if (!save_task(&task, (pid_t)call->pid, &(struct fd_message){0}, sizeof(struct fd_message)))
+        return;
+    /* Before Linux 5.19 the stop cuts the call short, and a signal's handler may have begun. */
+    int fd = after_call - task.registers.COUNTER <= sizeof(call_instruction)
+                 ? receive_fd(&task, socket)
+                 : -1;
+
+    if (fd >= 0 &&
+        make_call(&task, SYS_dup3, (long[]){fd, socket, close_on_exec ? O_CLOEXEC : 0}) >= 0) {
+        task.registers.RESULT = (uint64_t)socket;
+        task.registers.COUNTER = after_call;
+    }
+    make_call(&task, SYS_close, (long[ARGUMENTS]){fd < 0 ? socket : fd});
+    restore_task(&task);
 }

@@ -5,10 +5,14 @@ common_libsbx_a_SOURCES += \
 	%D%/fixup.c \
 	%D%/fixup.h \
 	%D%/freeze.c \
+	%D%/fresh-proc.c \
 	%D%/holders.c \
 	%D%/inject.c \
 	%D%/links.c \
 	%D%/locate.c \
+	%D%/mounter.c \
+	%D%/nested.c \
+	%D%/nested.h \
 	%D%/observer.h \
 	%D%/parts.h \
 	%D%/rename.c \

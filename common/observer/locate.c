@@ -41,7 +41,9 @@ bool overlay_file_of_fd(struct overlay_file *located, int fd)
         if (try_path(located, &overlays->items[i], start ? path_under(start, point) : NULL))
             return true;
     }
-    for (const char *slash = path; fixup.plan->nests && slash; slash = strchr(slash + 1, '/'))
+    const bool has_other_roots = fixup.plan->nests || fixup.plan->nested;
+
+    for (const char *slash = path; has_other_roots && slash; slash = strchr(slash + 1, '/'))
         for (size_t i = 0; i < overlays->count; i++)
             if (try_path(located, &overlays->items[i], slash + 1))
                 return true;

@@ -10,19 +10,23 @@
  *   freeze.c          stops every task meanwhile, by ptrace
  *   holders.c         moves their descriptors and current folders to the replacement
  *   inject.c          makes a system call in a stopped task
+ *   nested.c          for --nested: the calls that stop at the same thread; see nested.h
+ *   mounter.c         a process that makes new file systems in the caller's place
+ *   fresh-proc.c      gives a new /proc its masks
  *   tracer.c          for --explain: a process that sees every call end, by ptrace
  *   syscall-logger.c  reports the failed calls to the supervisor
  *   call.c            a call's paths, read from the caller
  *
  * The thread and the tracer are as confined as the program, so it gains nothing by misleading them.
- * They grant nothing: a call continues as it was made, or fails. */
+ * They grant nothing: a call continues as it was made, or fails. The mounter alone has more
+ * rights than the program. */
 #pragma once
 
 #include "core/jail/jail.h"
 
-/* For a view with copies. The thread takes its own copies of the seccomp listener and of
- * the overlays' descriptors, so init can close them. `finish` returns once no replacement
- * is half done. */
+/* For a view with copies, and for --nested. The thread takes its own copies of the seccomp listener
+ * and of the overlays' descriptors, so init can close them. `finish` returns once no replacement is
+ * half done. */
 extern const struct jail_fixup overlay_fixup;
 
 /* For a plan with `denial_socket`. `check` reports it if the tracer ended before the program. */

@@ -1,6 +1,7 @@
 /* Private to observer/. */
 #pragma once
 
+#include <limits.h>
 #include <linux/seccomp.h>
 
 #include "core/jail/jail.h"
@@ -41,6 +42,8 @@ struct named_file {
 
 /* call.c */
 bool call_read(const struct seccomp_notif *call, uint64_t address, void *into, size_t length);
+/* A null address gives "". */
+bool call_read_text(const struct seccomp_notif *call, uint64_t address, char text[PATH_MAX]);
 bool call_name(const struct seccomp_notif *call, const struct path_argument *argument,
                struct named_file *file);
 void named_file_free(struct named_file *file);

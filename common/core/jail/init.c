@@ -22,6 +22,7 @@
 #include "core/jail/program.h"
 #include "core/jail/root.h"
 #include "core/jail/service.h"
+#include "core/jail/spare-mounts.h"
 #include "core/jail/tasks.h"
 
 struct init {
@@ -147,6 +148,13 @@ static int open_layer_folder(struct init *init, struct error *error)
         (init->space.layers = source_open_folder(plan->layer_folder)) < 0)
         return fail_errno(error, "cannot mount '%s'", plan->layer_folder);
     return 0;
+}
+
+static int prepare_nesting(const struct jail_plan *plan, struct error *error)
+{
+    if (!plan->nested)
+        return 0;
+    return spare_mounts_make(error) < 0 ? -1 : plan->fixup->start_mounter(plan, error);
 }
 
 static int start_fixup(const struct init *init, struct error *error)
@@ -288,7 +296,7 @@ static int build(struct init *init, bool in_cgroup, struct error *error)
     init->service.proc = proc_open(error);
     if (init->service.proc < 0 || request_labels(init, error) < 0 || limit_tasks(init, error) < 0 ||
         enter_view_and_network(init, error) < 0 || hand_over(init, error) < 0 ||
-        stdio_install(&init->service.stdio, plan, error) < 0)
+        stdio_install(&init->service.stdio, plan, error) < 0 || prepare_nesting(plan, error) < 0)
         return -1;
     if (privileges_drop(plan, error) < 0 || start_fixup(init, error) < 0)
         return -1;

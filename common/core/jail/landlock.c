@@ -115,18 +115,24 @@ static int add_rules(int ruleset, const struct view *view, const struct sources 
     return 0;
 }
 
+/* Without a view, files are left alone. */
 int landlock_confine(const struct view *view, const struct sources *mounts, struct error *error)
 {
     /* Abstract sockets, such as X11's, belong to the network, and --net host shares that. */
     struct ruleset_attributes attributes = {
-        .handled_access_fs = handled_rights(),
+        .handled_access_fs = view ? handled_rights() : 0,
         .scoped = abi() >= ABI_SCOPES ? SCOPE_ABSTRACT_UNIX_SOCKET : 0,
     };
     AUTO_CLOSE int ruleset =
         (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof(attributes), 0);
 
-    if (ruleset < 0 || add_rules(ruleset, view, mounts) < 0 ||
+    if (ruleset < 0 || (view && add_rules(ruleset, view, mounts) < 0) ||
         syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
         return fail_errno(error, "cannot apply Landlock");
     return 0;
+}
+
+int landlock_scope_sockets(struct error *error)
+{
+    return abi() < ABI_SCOPES ? 0 : landlock_confine(NULL, NULL, error);
 }

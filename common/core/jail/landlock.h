@@ -13,3 +13,6 @@ bool landlock_stops_sockets(void);
 /* Confines the calling thread, which needs no_new_privs, to the mounted view. Descriptors
  * 0 to 2 may be opened again, in the mode that they have. */
 int landlock_confine(const struct view *view, const struct sources *mounts, struct error *error);
+
+/* In its place, for a thread that may mount: only keeps it from the abstract sockets outside. */
+int landlock_scope_sockets(struct error *error);

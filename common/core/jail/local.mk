@@ -52,6 +52,8 @@ common_libcore_a_SOURCES += \
 	%D%/service.h \
 	%D%/sources.c \
 	%D%/sources.h \
+	%D%/spare-mounts.c \
+	%D%/spare-mounts.h \
 	%D%/spawn.c \
 	%D%/stage.c \
 	%D%/stage.h \

@@ -15,5 +15,7 @@ int privileges_drop(const struct jail_plan *plan, struct error *error)
         return fail_errno(error, "cannot drop privileges");
     if (jail_uses_landlock(plan) && landlock_confine(plan->view, &plan->sources, error) < 0)
         return -1;
+    if (plan->nested && plan->network == NETWORK_HOST && landlock_scope_sockets(error) < 0)
+        return -1;
     return filter_load(plan->filter, error);
 }

@@ -14,10 +14,22 @@ static const char *const masked[] = {
     "acpi", "asound", "cmdline", "kallsyms", "keys", "latency_stats", "sched_debug", "scsi",
 };
 
+/* In a sandbox with --nested only mount(2) makes a procfs, which comes with the masks on it. */
+static int open_within_sandbox(void)
+{
+    if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
+        return -1;
+    AUTO_CLOSE int proc = mount_copy(AT_FDCWD, "/proc");
+
+    return proc < 0 || umount2("/proc", MNT_DETACH) < 0 ? -1 : take_fd(&proc);
+}
+
 int proc_open(struct error *error)
 {
     int proc = mount_new("proc", (const char *[]){NULL}, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
 
+    if (proc < 0 && errno == EPERM)
+        proc = open_within_sandbox();
     if (proc >= 0)
         return proc;
     fail_errno(error, "cannot mount /proc");

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/personality.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -254,6 +255,29 @@ void draft_nesting_filter(struct draft *draft, enum filter_guard guard)
     always(draft, SCMP_ACT_ALLOW, "chroot clone mount pivot_root setns umount2 unshare");
     /* A new user namespace grants the right to set file capabilities. */
     always(draft, SCMP_ACT_ERRNO(EOPNOTSUPP), "fsetxattr lsetxattr setxattr setxattrat");
+}
+
+/* Each new mount namespace must be a copy of the caller's; see jail/spare-mounts.h. Linux 7 has
+ * flags of unshare, open_tree and fsmount for one that is not, so only known flags pass. */
+void draft_namespace_filter(struct draft *draft, enum filter_guard guard)
+{
+    const uint64_t unshared = NAMESPACE_FLAGS | CLONE_NEWTIME | CLONE_FILES | CLONE_FS |
+                              CLONE_SIGHAND | CLONE_SYSVSEM | CLONE_THREAD | CLONE_VM;
+    const uint32_t lookup = AT_EMPTY_PATH | AT_NO_AUTOMOUNT | AT_SYMLINK_NOFOLLOW;
+    const uint32_t moving = MOVE_MOUNT_F_SYMLINKS | MOVE_MOUNT_F_AUTOMOUNTS |
+                            MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS |
+                            MOVE_MOUNT_T_AUTOMOUNTS | MOVE_MOUNT_T_EMPTY_PATH;
+
+    draft_allow_list(draft, guard);
+    always(draft, SCMP_ACT_ALLOW,
+           "chroot clone fsconfig fsopen fspick mount mount_setattr openat2 pivot_root "
+           "setdomainname sethostname setns umount2");
+    always(draft, SCMP_ACT_ERRNO(ENOSYS), "open_tree_attr setxattrat");
+    allow_only(draft, "unshare", (struct scmp_arg_cmp){0, SCMP_CMP_MASKED_EQ, ~unshared, 0});
+    allow_only(draft, "open_tree",
+               lacks(2, ~(OPEN_TREE_CLONE | O_CLOEXEC | AT_RECURSIVE | lookup)));
+    allow_only(draft, "fsmount", lacks(1, ~FSMOUNT_CLOEXEC));
+    allow_only(draft, "move_mount", lacks(4, ~moving));
 }
 
 void draft_floor_filter(struct draft *draft, enum filter_guard guard)

@@ -21,6 +21,7 @@ struct draft {
 /* These fill a zeroed draft. A fault in their tables ends the process, and so the build. */
 void draft_process_filter(struct draft *draft, enum filter_guard guard);
 void draft_nesting_filter(struct draft *draft, enum filter_guard guard);
+void draft_namespace_filter(struct draft *draft, enum filter_guard guard);
 void draft_floor_filter(struct draft *draft, enum filter_guard guard);
 void draft_guest_filter(struct draft *draft);
 void draft_template_filter(struct draft *draft);

@@ -21,6 +21,9 @@ extern const struct sock_fprog process_filters[GUARD_COUNT];
 /* The same for an engine that makes namespaces and mounts of its own. It sets no xattrs. */
 extern const struct sock_fprog nesting_filters[GUARD_COUNT];
 
+/* The same for the program of --nested. It is safe only with the rules of observer/nested.h. */
+extern const struct sock_fprog namespace_filters[GUARD_COUNT];
+
 /* The minimum beneath any user's profile: no foreign ABI, no TIOCSTI or TIOCLINUX, and the guard.
  * All else is allowed. */
 extern const struct sock_fprog floor_filters[GUARD_COUNT];

@@ -19,6 +19,13 @@ static inline void program_add(struct sock_fprog *program, struct sock_filter in
     program->filter[program->len++] = instruction;
 }
 
+/* With a call's number loaded: sends that call to the filter's listener. */
+static inline void program_stop_call(struct sock_fprog *program, int call)
+{
+    program_add(program, JUMP(BPF_JEQ, (uint32_t)call, 0, 1));
+    program_add(program, RETURN(SECCOMP_RET_USER_NOTIF));
+}
+
 /* Interprets a filter that the kernel has accepted, and returns its result for `call`. Knows only
  * the instructions that libseccomp and sbx emit. */
 uint32_t program_run(const struct sock_fprog *program, const struct seccomp_data *call);
