@@ -46,6 +46,7 @@ static int choose_tier(const struct call *call, enum tier tier, struct policy *p
         return refuse_call(error, REFUSED_FORBIDDEN,
                            "this server runs nothing on the %s tier: it demands %s",
                            tier_name(policy->tier), tier_name(weakest));
+    policy->nested = policy->nested && tier_is_native(policy->tier);
     return 0;
 }
 

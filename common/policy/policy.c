@@ -41,6 +41,11 @@ int policy_check(const struct policy *policy, struct error *error)
         return fail(error, "--image does not go with --rootfs: there is only one root");
     if (policy->container.root && (policy->image || policy->rootfs || policy->grants.count))
         return fail(error, "--container does not go with another root or with a grant");
+    if (policy->nested && !tier_is_native(policy->tier))
+        return fail(error, "--nested cannot be used on the %s tier, which has no namespaces",
+                    tier_name(policy->tier));
+    if (policy->nested && policy->seccomp)
+        return fail(error, "--nested does not go with --seccomp: it needs the built-in filter");
     if (policy->log_size.given && !policy->detach)
         return fail(error, "--log-size is for the logs of --detach");
     if (policy->changes && !policy_has_cow(policy))

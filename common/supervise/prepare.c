@@ -1,4 +1,5 @@
 /* From a policy to a plan for the jail. */
+#include <linux/capability.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -127,9 +128,12 @@ static int plan_filters(struct supervisor *supervisor, struct error *error)
     const struct policy *policy = supervisor->jail_policy;
     struct jail_plan *plan = &supervisor->plan;
     const char *profile = policy->seccomp;
+    const struct sock_fprog *own = plan->nested ? namespace_filters : supervisor->engine->filters;
 
-    plan->filter =
-        &(profile ? floor_filters : supervisor->engine->filters)[choose_guard(policy, plan)];
+    /* Mapping uid 0 into a namespace needs CAP_SETFCAP. Its use on files is refused. */
+    if (plan->nested && plan->identity->uid == 0)
+        plan->identity->capabilities |= UINT64_C(1) << CAP_SETFCAP;
+    plan->filter = &(profile ? floor_filters : own)[choose_guard(policy, plan)];
     return profile ? profile_load(profile, plan->identity->capabilities, &plan->profile, error) : 0;
 }
 
@@ -249,6 +253,8 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     plan->id = supervisor->id;
     plan->hostname = supervisor->hostname;
     plan->nests = supervisor->engine->nests;
+    /* On the other tiers the program's namespaces are the guest kernel's. */
+    plan->nested = policy->nested && supervisor->engine->transparent;
     plan->terminal.lax = supervisor->engine->lax_terminal;
     raise_file_limit(&plan->inherited);
     choose_hostname(supervisor);
@@ -266,7 +272,8 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     sources_prepare(&plan->sources, plan->view, plan->identity);
     image_plan_owners(supervisor);
     covers_plan(supervisor);
-    plan->fixup = view_has_cow(plan->view) || view_has_image(plan->view) ? &overlay_fixup : NULL;
+    if (view_has_cow(plan->view) || view_has_image(plan->view) || plan->nested)
+        plan->fixup = &overlay_fixup;
     plan->tracer = plan->denial_socket ? &explain_tracer : NULL;
     limits_plan(supervisor);
     if ((supervisor->state && publish_record(supervisor, error) < 0) ||

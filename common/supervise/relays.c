@@ -9,7 +9,6 @@
 
 #include "base/file.h"
 #include "base/host.h"
-#include "core/jail/landlock.h"
 
 static const char *const names[] = {"standard input", "standard output", "standard error"};
 
@@ -67,7 +66,7 @@ static bool can_keep_file(const struct stream *stream, const struct jail_plan *p
     if ((stream->flags & O_ACCMODE) == O_RDWR)
         return true;
     /* A file without a name may be a memfd, which Landlock does not cover. */
-    return !stream->is_input && stream->status.st_nlink && landlock_available();
+    return !stream->is_input && stream->status.st_nlink && jail_uses_landlock(plan);
 }
 
 /* Lets an unprivileged id reopen a pipe to read, as `cat /dev/stdin` needs, but not to write. */

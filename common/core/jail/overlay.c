@@ -141,8 +141,8 @@ int overlay_make(const struct view *view, const struct node *node, const char *l
     if (*tree < 0) {
         fail_errno(error, "cannot mount an overlay for %s", title);
         return error_remedy(error, "sbx-check tells whether this host has overlays; some file "
-                                   "systems, such as FAT, cannot lie under one; and root needs "
-                                   "Linux 5.19");
+                                   "systems, such as FAT, cannot lie under one; root needs Linux "
+                                   "5.19; and a sandbox within another can have none");
     }
     if (fill_layer(&overlay) < 0)
         return fail_errno(error, "cannot mark the hidden files in git's index under %s", title);

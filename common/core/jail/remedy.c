@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -127,8 +128,10 @@ static int suggest_quota(struct error *error)
 
 static int explain_denial(struct error *error)
 {
-    if (in_sandbox())
-        return error_remedy(error, "a sandbox cannot be started inside another");
+    /* With --nested the filter lets this call through, and the descriptor is found to be bad. */
+    if (in_sandbox() && setns(-1, 0) < 0 && errno == EPERM)
+        return error_remedy(
+            error, "a sandbox cannot be started inside another, unless that one has --nested");
     if (setting_is("kernel/unprivileged_userns_clone", "0\n")) {
         error_remedy(error,
                      "they are off for ordinary users; to turn them on, run%s: "

@@ -121,6 +121,7 @@ static void describe_process(const struct guest_config *guest_config, const stru
     start->uid = plan->identity->uid;
     start->gid = plan->identity->gid;
     start->root = guest_config->policy->root;
+    start->nested = guest_config->policy->nested;
     start->is_builtin = plan->launch.is_builtin;
     start->ignored = guest_config->ignored;
     for (int signal = 1; signal < NSIG; signal++)

@@ -119,6 +119,7 @@ struct start {
     uid_t uid;
     gid_t gid;
     bool root;
+    bool nested;
     bool is_builtin;
     enum root_kind root_kind;
     bool host_network;
