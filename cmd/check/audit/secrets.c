@@ -125,7 +125,7 @@ static bool is_surely_closed(const struct audit *audit, const struct node *node)
 {
     if (audit->policy->tier == TIER_WASM)
         return true;
-    if (S_ISSOCK(node->type) || !landlock_stops_sockets())
+    if (S_ISSOCK(node->type) || !landlock_stops_sockets() || audit->policy->nested)
         return false;
     for (; node != audit->view.nodes; node = view_parent(&audit->view, node))
         if (node->kind == NODE_BIND && node->writable)

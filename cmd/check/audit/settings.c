@@ -36,6 +36,12 @@ static void check_tier(struct audit *audit)
     if (policy->seccomp && policy->tier != TIER_VM)
         audit_add(audit, SEVERITY_WARNING, "kernel", "--seccomp", "leave out --seccomp",
                   "a profile replaces the built-in allow-list, and may open more of the kernel");
+    if (policy->nested && policy->tier == TIER_PROCESS)
+        audit_add(audit, SEVERITY_WARNING, "kernel", "--nested", "leave out --nested",
+                  "user namespaces open much more of the host's kernel, and Landlock is off");
+    else if (policy->nested)
+        audit_add(audit, SEVERITY_NOTE, "kernel", "--nested", "leave out --nested",
+                  "user namespaces open more of the guest's kernel");
     if (policy->tier == TIER_VM && audit->settings->vm.accel == ACCEL_TCG)
         audit_add(audit, SEVERITY_WARNING, "kernel", "--accel", "use --accel kvm",
                   "the machine is emulated, which is weaker isolation than KVM");

@@ -10,6 +10,7 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -107,13 +108,22 @@ static int repair_statx(struct guest *guest, struct error *error)
     return 0;
 }
 
+/* Older gVisors accept CLONE_NEWNS, and do nothing. */
+static int check_nesting(const struct guest *guest, struct error *error)
+{
+    if (!guest->start.nested || access(ROOT "/proc/self/ns/mnt", F_OK) == 0)
+        return 0;
+    fail(error, "--nested needs mount namespaces, which this runsc lacks");
+    return error_remedy(error, "install one of 2024 or later, or use another tier");
+}
+
 /* Not part of the boot, so that a failure goes to the host and not to a terminal. */
 static int start_run(struct guest *guest, struct error *error)
 {
     const struct rlimit files = {1 << 20, 1 << 20};
 
     if (make_file_systems(guest, error) < 0 || make_cgroup(error) < 0 ||
-        repair_statx(guest, error) < 0)
+        repair_statx(guest, error) < 0 || check_nesting(guest, error) < 0)
         return -1;
     /* /dev/tty is a link to our descriptor 0. A socket there makes opening it fail. */
     if (!guest->start.has_terminal) {
@@ -143,18 +153,36 @@ static int open_terminal(struct guest *guest)
     return guest->terminal;
 }
 
+static int make_user_namespace(const struct start *start)
+{
+    AUTO_FREE char *uids = xasprintf("%u 0 1\n", start->uid);
+    AUTO_FREE char *gids = xasprintf("%u 0 1\n", start->gid);
+
+    if (unshare(CLONE_NEWUSER) < 0 || id_map_write(0, USER_IDS, uids) < 0)
+        return -1;
+    return id_map_write(0, GROUP_IDS, gids);
+}
+
 /* No user namespace can be made from within a chroot, so this steps out of it for the moment. */
 static int enter_namespace(const struct guest *guest)
 {
+    if (guest->start.nested)
+        return make_user_namespace(&guest->start);
     AUTO_CLOSE int folder = open(".", O_PATH | O_CLOEXEC);
-    AUTO_FREE char *uids = xasprintf("%u 0 1\n", guest->start.uid);
-    AUTO_FREE char *gids = xasprintf("%u 0 1\n", guest->start.gid);
 
-    if (folder < 0 || fchdir(guest->stage) < 0 || chroot(".") < 0 || unshare(CLONE_NEWUSER) < 0 ||
-        id_map_write(0, USER_IDS, uids) < 0 || id_map_write(0, GROUP_IDS, gids) < 0 ||
-        chroot(ROOT) < 0)
+    if (folder < 0 || fchdir(guest->stage) < 0 || chroot(".") < 0 ||
+        make_user_namespace(&guest->start) < 0 || chroot(ROOT) < 0)
         return -1;
     return fchdir(folder);
+}
+
+/* For --nested: leaves the chroot for good, for a mount namespace that has the same root. */
+static int leave_chroot(const struct guest *guest)
+{
+    if (fchdir(guest->stage) < 0 || chroot(".") < 0 || unshare(CLONE_NEWNS) < 0 ||
+        chdir(ROOT) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0)
+        return -1;
+    return chdir(guest->folder);
 }
 
 /* Newer gVisors check the cgroup's limit for only some new tasks. RLIMIT_NPROC binds every task
@@ -166,7 +194,7 @@ static int limit_tasks(uint64_t count)
 
 static int take_identity(const struct guest *guest)
 {
-    if (setresuid(0, 0, 0) < 0)
+    if (setresuid(0, 0, 0) < 0 || (guest->start.nested && leave_chroot(guest) < 0))
         return -1;
     if (guest->start.root)
         return 0;
