@@ -447,6 +447,8 @@ END
     clear_of limit --policy policy.json --net none -t 1m
     finds warning policy "$PWD/policy.json" --policy policy.json --net none -w
     finds warning kernel --accel --tier vm --accel tcg
+    finds warning kernel --nested --nested
+    finds note kernel --nested --nested --tier vm
     finds warning limit --pids --pids 0
     finds warning limit --best-effort --best-effort
     # What follows the command is the command's.

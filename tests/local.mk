@@ -35,6 +35,7 @@ EXTRA_DIST += \
 	%D%/conformance/image.bats \
 	%D%/conformance/island.bash \
 	%D%/conformance/limits.bats \
+	%D%/conformance/nested.bats \
 	%D%/conformance/network.bats \
 	%D%/conformance/programs.bats \
 	%D%/conformance/proxy.bats \
@@ -73,6 +74,7 @@ EXTRA_DIST += \
 	%D%/tools/consume.py \
 	%D%/tools/forge.py \
 	%D%/tools/greet.py \
+	%D%/tools/nest.py \
 	%D%/tools/streams.py \
 	%D%/tools/terminal.py \
 	%D%/tools/tree.sh \

@@ -9,6 +9,12 @@ need_all_tiers() {
     share_templates
 }
 
+@test "--nested is refused on the tiers that have no namespaces" {
+    for tier in wasm js; do
+        refused "--nested cannot be used on the $tier tier" --tier $tier --nested
+    done
+}
+
 @test "one policy file serves all five tiers" {
     need_all_tiers
     echo '{"timeout": 100, "env": ["A=b"], "label": ["k=v"]}' >policy.json

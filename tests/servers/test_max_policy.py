@@ -45,6 +45,13 @@ def test_the_tier_can_only_get_stronger(serve):
     assert api.create()["tier"] == "gvisor"
 
 
+def test_only_the_server_can_allow_user_namespaces(serve):
+    api = serve()
+    assert "nested" in api.run("true", 400, nested=True)["error"]
+    assert api.run("unshare --user true")["status"] == 1
+    assert serve("--nested").run("unshare --user true")["status"] == 0
+
+
 def test_a_machine_is_no_larger_than_the_default_unless_the_server_says_so(serve):
     api = serve("--tier", "vm")
     assert "2G" in api.forbids(memory="3G")

@@ -156,13 +156,40 @@ static void check_numbers(const char *name, const struct sock_fprog *program, ui
           "%s: foreign ABIs", name);
 }
 
+static uint32_t nested_action(const char *call, unsigned argument, uint64_t flags)
+{
+    struct seccomp_data data = {.nr = call_number(call), .arch = NATIVE_ARCHITECTURE};
+
+    data.args[argument] = flags;
+    return interpret(&namespace_filters[GUARD_ROOT], data);
+}
+
+/* The flags of Linux 7 for a mount namespace that is no copy of the caller's. */
+static void check_nested(void)
+{
+    enum { EMPTY_MNTNS = 0x100000, NAMESPACE = 2 };
+
+    check(nested_action("unshare", 0, CLONE_NEWUSER | CLONE_NEWNS) == ALLOW &&
+              nested_action("unshare", 0, CLONE_NEWNS | EMPTY_MNTNS) == DENY(EPERM) &&
+              nested_action("clone3", 0, 0) == DENY(ENOSYS),
+          "--nested: no empty mount namespace");
+    check(nested_action("open_tree", 2, 1 | O_CLOEXEC) == ALLOW &&
+              nested_action("open_tree", 2, NAMESPACE) == DENY(EPERM) &&
+              nested_action("open_tree_attr", 2, NAMESPACE) == DENY(ENOSYS) &&
+              nested_action("fsmount", 1, 1) == ALLOW &&
+              nested_action("fsmount", 1, NAMESPACE) == DENY(EPERM),
+          "--nested: no mount namespace from a tree");
+}
+
 int main(void)
 {
     for (size_t i = 0; i < COUNT(examples); i++)
         check_example(&examples[i]);
     for (int guard = 0; guard < GUARD_COUNT; guard++) {
         check_numbers("process filter", &process_filters[guard], DENY(ENOSYS));
+        check_numbers("namespace filter", &namespace_filters[guard], DENY(ENOSYS));
         check_numbers("floor filter", &floor_filters[guard], ALLOW);
     }
+    check_nested();
     return tap_done();
 }
