@@ -152,6 +152,16 @@ static void examine_send(const struct seccomp_notif *call)
     }
 }
 
+/* In a mount namespace of the program's own, a path does not mean what it means in the view. */
+static bool has_own_mounts(const struct seccomp_notif *call)
+{
+    AUTO_FREE char *link = xasprintf("/proc/%u/ns/mnt", call->pid);
+    struct stat ours, theirs;
+
+    return stat("/proc/self/ns/mnt", &ours) == 0 && stat(link, &theirs) == 0 &&
+           ours.st_ino != theirs.st_ino;
+}
+
 static void examine_files(const struct seccomp_notif *call, int number)
 {
     for (size_t i = 0; i < path_argument_count; i++) {
@@ -205,7 +215,7 @@ void syscall_log(const struct jail_plan *plan, const struct seccomp_notif *call,
         examine_connect(call);
     } else if (call->data.nr == SYS_sendmmsg || call->data.nr == SYS_sendto) {
         examine_send(call);
-    } else {
+    } else if (!plan->nested || !has_own_mounts(call)) {
         examine_files(call, number);
     }
 }

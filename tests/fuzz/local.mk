@@ -24,6 +24,7 @@ fuzz_sources = \
 	%D%/targets/reference.c \
 	%D%/targets/rest.c \
 	%D%/targets/seccomp.c \
+	%D%/targets/settings.c \
 	%D%/targets/tls.c \
 	%D%/targets/units.c \
 	%D%/visit.c \

@@ -9,7 +9,7 @@
 extern const struct target cgi_target, changes_target, config_target, copy_target, env_target,
     escapes_target, frames_target, gitconfig_target, index_target, layer_target, login_target,
     manifest_target, mcp_target, policy_target, proxy_target, record_target, reference_target,
-    rest_target, seccomp_target, tls_target, units_target;
+    rest_target, seccomp_target, settings_target, tls_target, units_target;
 
 /* libsbx.a asks for one. */
 const struct tool this_tool = {.name = "fuzz"};
@@ -20,8 +20,8 @@ const struct target *target_at(size_t index)
         &cgi_target,     &changes_target,   &config_target,    &copy_target,    &env_target,
         &escapes_target, &frames_target,    &gitconfig_target, &index_target,   &layer_target,
         &login_target,   &manifest_target,  &mcp_target,       &policy_target,  &proxy_target,
-        &record_target,  &reference_target, &rest_target,      &seccomp_target, &tls_target,
-        &units_target,
+        &record_target,  &reference_target, &rest_target,      &seccomp_target, &settings_target,
+        &tls_target,     &units_target,
     };
 
     return index < COUNT(targets) ? targets[index] : NULL;
