@@ -95,6 +95,36 @@ int control_get_hidden(int connection, struct hidden *hidden, struct error *erro
     return file < 0 ? -1 : 0;
 }
 
+static int fail_as_ended(const char *title, const char *verdict, bool has_log, struct error *error)
+{
+    return fail(error, "'%s' has ended, with the verdict '%s'%s", title, verdict,
+                has_log ? "; sbx-logs shows its output" : "");
+}
+
+/* Sets the error if `word` is a detached sandbox that has ended. Returns whether it is. */
+static bool explain_end(const char *word, struct error *error)
+{
+    AUTO(sandboxes_free) struct sandboxes list = {.with_ended = true};
+    struct error ignored;
+    struct state *state = sandboxes_survey(&list, &ignored);
+    const struct sandbox *sandbox = state ? sandboxes_find(&list, word, &ignored) : NULL;
+
+    if (state)
+        state_close(state);
+    return sandbox && sandbox->has_ended &&
+           fail_as_ended(sandbox_title(sandbox), sandbox->verdict, true, error) < 0;
+}
+
+int control_await_end(int connection, const struct answer *answer, struct error *error)
+{
+    poll(&(struct pollfd){.fd = connection}, 1, TIMEOUT_SECONDS * 1000);
+    if (explain_end(answer->id, error))
+        return -1;
+    return answer->is_ending ? fail_as_ended(*answer->name ? answer->name : answer->id,
+                                             verdict_name(answer->verdict), false, error)
+                             : fail(error, "the sandbox has ended");
+}
+
 /* Reads every record, so that an error can say what is wrong with `word`. */
 static int connect_slowly(const char *word, struct error *error)
 {
@@ -108,7 +138,7 @@ static int connect_slowly(const char *word, struct error *error)
     if (connection >= 0 || !sandbox)
         return connection;
     if (sandbox->has_ended)
-        return fail(error, "'%s' has ended; sbx-logs shows its output", sandbox_title(sandbox));
+        return fail_as_ended(sandbox_title(sandbox), sandbox->verdict, true, error);
     if (sandbox->process_identity)
         return fail(error, "'%s' is a container; use its engine, or sbx-oci", word);
     return fail_errno(error, "cannot reach the runner of '%s'", sandbox_title(sandbox));
@@ -129,6 +159,6 @@ int control_connect(const char *word, struct answer *answer, struct error *error
     if (connection < 0)
         return -1;
     if (control_call(connection, CALL_HELLO, proof, answer, error) < 0)
-        return error_context(error, "%s", word);
+        return explain_end(word, error) ? -1 : error_context(error, "%s", word);
     return take_fd(&connection);
 }

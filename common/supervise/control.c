@@ -162,6 +162,11 @@ static bool receive(struct supervisor *supervisor, struct caller *caller)
         pass_exec_session(supervisor, caller, take_fd(&passed));
         return true;
     }
+    if (call.type == CALL_LOG_STDOUT || call.type == CALL_LOG_STDERR) {
+        background_adopt(supervisor, take_fd(&passed),
+                         call.type == CALL_LOG_STDOUT ? STDOUT_FILENO : STDERR_FILENO);
+        return true;
+    }
     if (call.type == CALL_ASK)
         limits_check(supervisor, true);
     if ((call.type == CALL_PAUSE || call.type == CALL_RESUME) &&
@@ -222,6 +227,7 @@ void control_step(struct supervisor *supervisor)
     for (int i = 0; i < ready; i++) {
         if (events[i].data.fd == control->listener)
             accept_caller(control);
+        background_step(supervisor, events[i].data.fd);
         for (size_t j = 0; j < control->count; j++)
             if (control->callers[j].fd == events[i].data.fd &&
                 !receive(supervisor, &control->callers[j]))
@@ -229,18 +235,25 @@ void control_step(struct supervisor *supervisor)
     }
 }
 
+void control_finish(struct supervisor *supervisor)
+{
+    const struct control *control = &supervisor->control;
+
+    supervisor->is_over = true;
+    background_finish(supervisor);
+    control_report_set_aside(supervisor);
+    for (size_t i = 0; i < control->count; i++)
+        if (control->callers[i].is_known)
+            send_answer(supervisor, control->callers[i].fd, NULL, -1);
+}
+
 void control_close(struct supervisor *supervisor)
 {
     struct control *control = &supervisor->control;
 
-    supervisor->is_over = true;
-    control_report_set_aside(supervisor);
     close_fd(&control->listener);
-    for (size_t i = 0; i < control->count; i++) {
-        if (control->callers[i].is_known)
-            send_answer(supervisor, control->callers[i].fd, NULL, -1);
+    for (size_t i = 0; i < control->count; i++)
         close(control->callers[i].fd);
-    }
     control->count = 0;
     free(take_pointer(&control->callers));
     close_fd(&control->events);

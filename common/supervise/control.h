@@ -2,25 +2,28 @@
  *
  * A caller starts with CALL_HELLO and a descriptor of its PID namespace, which must be the
  * supervisor's: a sandbox that has been granted a state folder has no such descriptor. Each call
- * but CALL_EXEC_SESSION is answered. When the sandbox ends, every caller gets one more answer. */
+ * is answered, but for CALL_EXEC_SESSION and CALL_LOG_*. When the sandbox ends, every caller gets
+ * one more answer, and the connection closes once the sandbox is listed as ended. */
 #pragma once
 
 #include "state/record.h"
 #include "supervise/outcome.h"
 
 /* A supervisor may be older than the tool that calls it. */
-enum { CONTROL_VERSION = 2 };
+enum { CONTROL_VERSION = 3 };
 
 enum call_type {
     CALL_HELLO,
     CALL_EXEC_SESSION, /* with the socket of core/jail/exec-session.h; suspends the idle timeout */
     CALL_PAUSE,
     CALL_RESUME,
-    CALL_ASK,       /* whether a limit has been reached */
-    CALL_DENIALS,   /* with a file, for the denials of the caller's exec session (denials.h) */
-    CALL_LAYERS,    /* with a file, for the --cow layers' record; the answer has their folder */
-    CALL_HIDDEN,    /* with a file, for each hidden secret's path and grant, ending in NUL */
-    CALL_SET_ASIDE, /* with a file, for the watcher's log of the exec session, after a check */
+    CALL_ASK,        /* whether a limit has been reached */
+    CALL_DENIALS,    /* with a file, for the denials of the caller's exec session (denials.h) */
+    CALL_LAYERS,     /* with a file, for the --cow layers' record; the answer has their folder */
+    CALL_HIDDEN,     /* with a file, for each hidden secret's path and grant, ending in NUL */
+    CALL_SET_ASIDE,  /* with a file, for the watcher's log of the exec session, after a check */
+    CALL_LOG_STDOUT, /* with a pipe or a pty's master that a background job writes to */
+    CALL_LOG_STDERR,
 };
 
 struct control_call {
@@ -44,6 +47,10 @@ struct answer {
 
 /* control-client.c. `word` is as for sandboxes_find(). Returns the connection, after the hello. */
 int control_connect(const char *word, struct answer *answer, struct error *error);
+
+/* For a sandbox that has run out of memory, or has hung up: waits until it has ended, and fails as
+ * control_connect() would from then on. */
+int control_await_end(int connection, const struct answer *answer, struct error *error);
 
 /* `fd` may be -1, and `answer` NULL. */
 int control_call(int connection, enum call_type type, int fd, struct answer *answer,

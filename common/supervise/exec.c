@@ -58,17 +58,53 @@ static int begin(struct supervisor *supervisor, int connection, struct error *er
 
     open_closed_streams();
     supervisor->relays.relays_all = true;
-    if (signals_take_over(supervisor, error) < 0 ||
+    if (relays_find_extra(&supervisor->relays, policy, &plan->launch, error) < 0 ||
+        signals_take_over(supervisor, error) < 0 ||
         relays_plan(&supervisor->relays, supervisor->jail_policy, plan, error) < 0)
         return -1;
     plan->launch.arguments = policy->starts_shell ? shell_command() : policy->command;
     plan->launch.folder = policy->chdir;
     plan->launch.environment = environment_of_exec_session(policy, plan->terminal.wanted);
+    if (relays_join_make(&supervisor->relays, plan, error) < 0)
+        return -1;
     supervisor->jail = (struct jail){.pidfd = -1, .is_exec_session = true};
     if (socket_pair(&supervisor->jail.socket, &theirs) < 0 ||
         exec_session_send(supervisor->jail.socket, plan) < 0)
         return fail_errno(error, "cannot send the command");
     return control_call(connection, CALL_EXEC_SESSION, theirs, NULL, error);
+}
+
+/* A job that the command has left in the background would get SIGPIPE if we closed its streams. */
+static void hand_over_output(struct relays *relays, int connection)
+{
+    struct error ignored;
+
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        AUTO_CLOSE int unfinished = take_fd(&relays->unfinished[fd]);
+
+        if (unfinished >= 0)
+            control_call(connection, fd == STDERR_FILENO ? CALL_LOG_STDERR : CALL_LOG_STDOUT,
+                         unfinished, NULL, &ignored);
+    }
+}
+
+/* A sandbox that has run out of memory takes a while to end. Meanwhile a command can fail to start
+ * in many ways, and each is to give the error that it would give afterwards. */
+static void explain_failed_start(struct outcome *outcome, int connection, struct answer *answer)
+{
+    struct answer latest;
+    struct error ignored;
+
+    if (control_call(connection, CALL_ASK, -1, &latest, &ignored) == 0) {
+        if (!latest.is_ending || latest.verdict != VERDICT_MEMORY)
+            return;
+        *answer = latest;
+    } else if (outcome->ending.verdict != VERDICT_ERROR &&
+               outcome->ending.verdict != VERDICT_MEMORY) {
+        return;
+    }
+    outcome->ending = (struct ending){.verdict = VERDICT_ERROR};
+    control_await_end(connection, answer, &outcome->error);
 }
 
 /* If the command was killed because the sandbox is ending, use the sandbox's verdict. */
@@ -166,8 +202,11 @@ int exec_in_sandbox(const char *word, struct policy *policy, bool is_builtin)
     if (has_begun) {
         limits_start_clocks(&supervisor);
         supervisor_run_to_end(&supervisor);
+        hand_over_output(&supervisor.relays, connection);
         query_verdict(&supervisor, connection);
     }
+    if (connection >= 0 && !supervisor.outcome.started)
+        explain_failed_start(&supervisor.outcome, connection, &answer);
     if (has_begun)
         list_guarded(&supervisor.outcome, connection, &answer, policy->report);
     if (has_begun && policy->report)

@@ -179,14 +179,18 @@ void output_step(struct output *output, const struct pollfd events[2])
         move(output);
 }
 
-void output_drain(struct output *output)
+void output_drain(struct output *output, int *unfinished)
 {
     /* What an exec session has left in the background may never stop writing. */
     if (!output->last)
         output->last = pipe_horizon(output->from, output->moved);
     if (output->from >= 0)
         flush(output);
-    while (output->from >= 0 && !output->full)
-        if (output->moved >= output->last || output->budget->exceeded || !move(output))
-            output_close(output);
+    while (output->from >= 0 && !output->full) {
+        if (output->moved < output->last && !output->budget->exceeded && move(output))
+            continue;
+        if (unfinished)
+            *unfinished = take_fd(&output->from);
+        output_close(output);
+    }
 }

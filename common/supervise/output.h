@@ -48,5 +48,6 @@ void output_watch(const struct output *output, struct pollfd events[2]);
 /* Moves what it can, given the results of that wait. */
 void output_step(struct output *output, const struct pollfd events[2]);
 
-/* Once the sandbox has ended: moves what it can, and closes the relay when nothing is left. */
-void output_drain(struct output *output);
+/* Once the sandbox has ended: moves what it can, and closes the relay when nothing is left. If a
+ * writer may remain, `from` is moved to `unfinished`, unless that is NULL. */
+void output_drain(struct output *output, int *unfinished);

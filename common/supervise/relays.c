@@ -9,24 +9,70 @@
 
 #include "base/file.h"
 #include "base/host.h"
-
-static const char *const names[] = {"standard input", "standard output", "standard error"};
+#include "engine/descriptors.h"
+#include "supervise/jobserver.h"
 
 struct stream {
+    size_t index;
     int fd;
     int flags;
     struct stat status;
     bool is_input;
 };
 
+static char *name_of(const struct relay *relay)
+{
+    static const char *const standard[] = {"standard input", "standard output", "standard error"};
+
+    return relay->number < FIRST_EXTRA ? xstrdup(standard[relay->number])
+                                       : xasprintf("descriptor %d", relay->number);
+}
+
+static void add_relay(struct relays *relays, int fd, int number)
+{
+    relays->streams[relays->count++] = (struct relay){fd, number, INPUT_CLOSED, .output.from = -1};
+}
+
 void relays_init(struct relays *relays)
 {
-    *relays = (struct relays){
-        .terminal = {.outer = -1, .master = -1, .output.from = -1, .next_poll = NEVER}};
+    relays->terminal =
+        (struct terminal){.outer = -1, .master = -1, .output.from = -1, .next_poll = NEVER};
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        relays->inputs[fd] = INPUT_CLOSED;
-        relays->outputs[fd].from = -1;
+        add_relay(relays, fd, fd);
+        relays->unfinished[fd] = -1;
     }
+}
+
+int relays_find_extra(struct relays *relays, const struct policy *policy, struct launch *launch,
+                      struct error *error)
+{
+    /* The servers and sbx-oci give us descriptors of their own, and a command that is another's. */
+    if (policy->is_for_client || policy->parent_pipe || policy->container.root ||
+        launch->is_builtin)
+        return 0;
+    relays->joins_make = !policy->detach;
+    return descriptors_find(policy->command, launch, error);
+}
+
+/* Leaves the number in use, so that nothing else is opened there. */
+static bool release(int fd)
+{
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    return dup3(nothing, fd, fd < FIRST_EXTRA ? 0 : O_CLOEXEC) == fd;
+}
+
+/* Our copy is close-on-exec, and stays open when a detached runner closes what it has inherited. */
+static int take_extra(struct relays *relays, struct launch *launch, struct error *error)
+{
+    for (struct extra_stream *extra = launch->extra; extra < launch->extra + launch->extra_count;
+         extra++) {
+        extra->fd = fcntl(extra->number, F_DUPFD_CLOEXEC, FIRST_EXTRA);
+        if (extra->fd < 0 || !release(extra->number))
+            return fail_errno(error, "cannot pass on descriptor %d", extra->number);
+        add_relay(relays, extra->fd, extra->number);
+    }
+    return 0;
 }
 
 static bool same_file(const struct stream *a, const struct stream *b)
@@ -86,27 +132,41 @@ static bool can_keep(const struct stream *stream, const struct jail_plan *plan)
            (S_ISREG(stream->status.st_mode) && can_keep_file(stream, plan));
 }
 
+/* A program that opens /dev/fd/N reads a file from its start, and leaves the caller's offset alone.
+ * If we cannot open the file again, the relay starts at that offset. */
+static void rewind_privately(const struct stream *stream)
+{
+    AUTO_CLOSE int again = open_read_end(stream->fd);
+
+    if (again >= 0)
+        dup3(again, stream->fd, O_CLOEXEC);
+}
+
 static int relay(struct relays *relays, const struct stream *stream, struct jail_plan *plan)
 {
+    struct output *output = &relays->streams[stream->index].output;
+    const bool is_extra = stream->index >= FIRST_EXTRA;
     int ends[2];
 
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
     int theirs = ends[!stream->is_input], ours = ends[stream->is_input];
 
-    plan->streams[stream->fd] = (struct jail_stream){STREAM_REPLACE, theirs, NULL};
+    plan->streams[stream->index] = (struct jail_stream){STREAM_REPLACE, theirs, NULL};
     /* A write to /dev/stdout opens the pipe again, and the program may not be its owner. */
     if (fchmod(ours, 0666) < 0)
         return -1;
     if ((stream->flags & O_NONBLOCK) && fcntl(theirs, F_SETFL, O_NONBLOCK) < 0)
         return -1;
+    if (is_extra && stream->is_input && S_ISREG(stream->status.st_mode))
+        rewind_privately(stream);
     if (stream->is_input)
-        return input_open(&relays->inputs[stream->fd], stream->fd, ours);
-    output_open(&relays->outputs[stream->fd], ours, stream->fd, &relays->budget);
-    relays->outputs[stream->fd].log = relays->log;
+        return input_open(&relays->streams[stream->index].input, stream->fd, ours);
+    output_open(output, ours, stream->fd, &relays->budget);
+    output->log = is_extra ? NULL : relays->log;
     /* Streams that are on a second terminal come here. */
     if (terminal_device(stream) && !relays->policy->no_terminal_filter)
-        output_add_filter(&relays->outputs[stream->fd]);
+        output_add_filter(output);
     return fcntl(ours, F_SETFL, O_NONBLOCK);
 }
 
@@ -120,8 +180,8 @@ static int plan_stream(struct relays *relays, const struct stream *stream, struc
     bool owned = stream->status.st_uid == plan->identity->host_uid;
 
     if (is_null ? !owned : !plan->launch.serve && can_keep(stream, plan)) {
-        relays->kept[stream->fd] = true;
-        relays->file_mode[stream->fd] = is_file ? stream->status.st_mode : 0;
+        relays->streams[stream->index].kept = true;
+        relays->streams[stream->index].file_mode = is_file ? stream->status.st_mode : 0;
         return 0;
     }
     errno = 0;
@@ -129,38 +189,62 @@ static int plan_stream(struct relays *relays, const struct stream *stream, struc
 
     if (!name)
         return is_inconclusive(errno) ? -1 : relay(relays, stream, plan);
-    plan->streams[stream->fd] = (struct jail_stream){STREAM_REOPEN, -1, name};
+    plan->streams[stream->index] = (struct jail_stream){STREAM_REOPEN, -1, name};
     return 0;
 }
 
-/* With 2>&1 both go through one pipe, which keeps their order. */
-static bool share_relay(const struct relays *relays, const struct stream *streams, int fd,
+/* With 2>&1 or 3>&1 both go through one pipe, which keeps their order. */
+static bool share_relay(const struct relays *relays, const struct stream *streams, size_t index,
                         struct jail_plan *plan)
 {
-    if (fd != STDERR_FILENO || streams[fd].is_input || relays->outputs[STDOUT_FILENO].from < 0 ||
-        S_ISCHR(streams[fd].status.st_mode) || !same_file(&streams[STDOUT_FILENO], &streams[fd]))
+    if (streams[index].is_input || S_ISCHR(streams[index].status.st_mode))
         return false;
-    plan->streams[fd] = plan->streams[STDOUT_FILENO];
-    plan->streams[fd].fd = fcntl(plan->streams[fd].fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    return true;
+    for (size_t i = STDOUT_FILENO; i < index; i++) {
+        const struct output *output = &relays->streams[i].output;
+
+        if (output->from < 0 || !same_file(&streams[i], &streams[index]) ||
+            (output->log && index >= FIRST_EXTRA))
+            continue;
+        plan->streams[index] = plan->streams[i];
+        plan->streams[index].fd = fcntl(plan->streams[i].fd, F_DUPFD_CLOEXEC, FIRST_EXTRA);
+        return true;
+    }
+    return false;
 }
 
-static int examine(struct stream *stream, int fd, struct error *error)
+/* A relay goes one way, and nothing tells which way the program will use an extra stream. */
+static int check_extra(const struct stream *stream, const char *name, struct error *error)
 {
-    *stream = (struct stream){.fd = fd, .flags = fcntl(fd, F_GETFL)};
+    if (S_ISSOCK(stream->status.st_mode))
+        return fail(error, "%s is a socket, which can be passed only as a standard stream", name);
+    if ((stream->flags & O_ACCMODE) == O_RDWR && !terminal_device(stream) &&
+        !is_memory_device(&stream->status))
+        return fail(error, "%s is open for both reading and writing; open it with < or with >",
+                    name);
+    return 1;
+}
+
+/* Returns whether the stream is open. */
+static int examine(struct stream *stream, const struct relays *relays, size_t index,
+                   struct error *error)
+{
+    AUTO_FREE char *name = name_of(&relays->streams[index]);
+    const int fd = relays->streams[index].fd;
+
+    *stream = (struct stream){index, fd, .flags = fcntl(fd, F_GETFL)};
     int mode = stream->flags & O_ACCMODE;
 
     stream->is_input = mode == O_RDONLY || (mode == O_RDWR && fd == STDIN_FILENO);
     /* The placeholder for a stream that the caller closed (cli/main.c) is close-on-exec. */
-    if ((stream->flags & O_PATH) && (fcntl(fd, F_GETFD) & FD_CLOEXEC))
+    if (index < FIRST_EXTRA && (stream->flags & O_PATH) && (fcntl(fd, F_GETFD) & FD_CLOEXEC))
         return 0;
     if (fstat(fd, &stream->status) < 0)
-        return fail_errno(error, "cannot examine %s", names[fd]);
+        return fail_errno(error, "cannot examine %s", name);
     if (S_ISDIR(stream->status.st_mode))
-        return fail(error, "%s is a folder, which would lead out of the sandbox", names[fd]);
+        return fail(error, "%s is a folder, which would lead out of the sandbox", name);
     if ((stream->flags & O_PATH) || !(stream->status.st_mode & S_IFMT))
-        return fail(error, "%s is not a stream", names[fd]);
-    return 1;
+        return fail(error, "%s is not a stream", name);
+    return index < FIRST_EXTRA ? 1 : check_extra(stream, name, error);
 }
 
 /* All streams on the first terminal become the sandbox's terminal. */
@@ -170,80 +254,96 @@ static int plan_terminal(struct relays *relays, const struct stream *streams,
     unsigned device = 0;
     int best = -1;
 
-    for (int fd = STDERR_FILENO; fd >= 0; fd--) {
-        unsigned own = terminal_device(&streams[fd]);
+    for (size_t turn = 0; turn < relays->count; turn++) {
+        /* Standard error is the likeliest to be on the user's own terminal. */
+        size_t i = turn < FIRST_EXTRA ? STDERR_FILENO - turn : turn;
+        unsigned own = terminal_device(&streams[i]);
 
         if (!own || (device && own != device))
             continue;
         device = own;
-        plan->streams[fd].kind = STREAM_TERMINAL;
+        plan->streams[i].kind = STREAM_TERMINAL;
         if (best < 0 || (streams[best].flags & O_ACCMODE) != O_RDWR)
-            best = fd;
+            best = (int)i;
     }
     bool alone = plan->streams[STDIN_FILENO].kind == STREAM_TERMINAL &&
                  plan->streams[STDOUT_FILENO].kind == STREAM_TERMINAL;
 
     relays->terminal.is_filtered = !relays->policy->no_terminal_filter;
-    return best < 0 ? 0 : terminal_open(&relays->terminal, best, alone, &plan->terminal, error);
+    return best < 0
+               ? 0
+               : terminal_open(&relays->terminal, streams[best].fd, alone, &plan->terminal, error);
 }
 
 int relays_plan(struct relays *relays, const struct policy *policy, struct jail_plan *plan,
                 struct error *error)
 {
-    struct pollfd events[RELAY_EVENTS];
-    struct stream streams[3];
-    int open[3];
+    struct stream streams[MOST_STREAMS];
+    int open[MOST_STREAMS] = {0};
 
     relays->policy = policy;
     relays->budget.left = relays->policy->max_output.value ?: UINT64_MAX;
-    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        plan->streams[fd] = (struct jail_stream){STREAM_KEEP, -1, NULL};
-        open[fd] = examine(&streams[fd], fd, error);
-        if (open[fd] < 0)
+    if (take_extra(relays, &plan->launch, error) < 0)
+        return -1;
+    for (size_t i = 0; i < relays->count; i++) {
+        plan->streams[i] = (struct jail_stream){STREAM_KEEP, -1, NULL};
+        open[i] = examine(&streams[i], relays, i, error);
+        if (open[i] < 0)
             return -1;
     }
     if (plan_terminal(relays, streams, plan, error) < 0)
         return -1;
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (open[fd] && plan->streams[fd].kind != STREAM_TERMINAL &&
-            !share_relay(relays, streams, fd, plan) && plan_stream(relays, &streams[fd], plan) < 0)
-            return fail_errno(error, "cannot relay %s", names[fd]);
+    for (size_t i = 0; i < relays->count; i++) {
+        AUTO_FREE char *name = name_of(&relays->streams[i]);
+
+        if (open[i] && plan->streams[i].kind != STREAM_TERMINAL &&
+            !share_relay(relays, streams, i, plan) && plan_stream(relays, &streams[i], plan) < 0)
+            return fail_errno(error, "cannot relay %s", name);
+    }
 
     /* If the reader has left already, the program's very first write must fail. */
-    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        output_watch(&relays->outputs[fd], events);
+    for (size_t i = 0; i < relays->count; i++) {
+        struct pollfd events[2];
+
+        output_watch(&relays->streams[i].output, events);
         if (events[1].fd >= 0 && poll(events, 2, 0) > 0)
-            output_step(&relays->outputs[fd], events);
+            output_step(&relays->streams[i].output, events);
     }
     return 0;
 }
 
+int relays_join_make(struct relays *relays, struct jail_plan *plan, struct error *error)
+{
+    return relays->joins_make ? jobserver_start(&relays->jobserver, plan, error) : 0;
+}
+
+static void clear_events(struct pollfd events[RELAY_EVENTS])
+{
+    for (size_t i = 0; i < RELAY_EVENTS; i++)
+        events[i].fd = -1;
+}
+
 void relays_watch(const struct relays *relays, struct pollfd events[RELAY_EVENTS])
 {
+    clear_events(events);
     terminal_watch(&relays->terminal, events);
     events += TERMINAL_EVENTS;
-    for (int fd = 0; fd <= STDERR_FILENO; fd++, events += 4) {
-        input_watch(&relays->inputs[fd], events);
-        output_watch(&relays->outputs[fd], events + 2);
+    for (size_t i = 0; i < relays->count; i++, events += 4) {
+        input_watch(&relays->streams[i].input, events);
+        output_watch(&relays->streams[i].output, events + 2);
     }
 }
 
 /* The peer of a pipe or socket sees the program's close only once we have closed it too. Standard
  * error stays open, for our own final messages. */
-static void release_finished(struct relays *relays)
+static void release_if_finished(struct relay *relay)
 {
-    for (int fd = 0; fd < STDERR_FILENO; fd++) {
-        const struct input *input = &relays->inputs[fd];
-        const struct output *output = &relays->outputs[fd];
-        bool finished = (input->type && input->to < 0) || (output->type && output->from < 0) ||
-                        (relays->kept[fd] && !relays->file_mode[fd]);
+    bool is_ours_to_close =
+        relay->input.type || relay->output.type || relay->kept || relay->number >= FIRST_EXTRA;
 
-        if (!finished || relays->released[fd])
-            continue;
-        AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-
-        relays->released[fd] = dup2(nothing, fd) == fd;
-    }
+    if (is_ours_to_close && relay->number != STDERR_FILENO && !relay->released &&
+        !relay->file_mode && relay->input.to < 0 && relay->output.from < 0)
+        relay->released = release(relay->fd);
 }
 
 void relays_step(struct relays *relays, const struct pollfd events[RELAY_EVENTS],
@@ -251,29 +351,58 @@ void relays_step(struct relays *relays, const struct pollfd events[RELAY_EVENTS]
 {
     terminal_step(&relays->terminal, events);
     events += TERMINAL_EVENTS;
-    for (int fd = 0; fd <= STDERR_FILENO; fd++, events += 4) {
-        input_step(&relays->inputs[fd], events, input_was_read);
-        output_step(&relays->outputs[fd], events + 2);
+    for (size_t i = 0; i < relays->count; i++, events += 4) {
+        input_step(&relays->streams[i].input, events, input_was_read);
+        output_step(&relays->streams[i].output, events + 2);
+        release_if_finished(&relays->streams[i]);
     }
-    release_finished(relays);
+}
+
+static bool drain_output(struct output *output, int *unfinished, struct pollfd events[2])
+{
+    output_drain(output, unfinished);
+    output_watch(output, events);
+    return output->from >= 0;
 }
 
 bool relays_drain(struct relays *relays, struct pollfd events[RELAY_EVENTS])
 {
-    struct output *outputs[] = {&relays->outputs[0], &relays->outputs[1], &relays->outputs[2],
-                                &relays->terminal.output};
     bool left = false;
 
-    for (size_t i = 0; i < RELAY_EVENTS; i++)
-        events[i].fd = -1;
-    for (size_t i = 0; i < COUNT(relays->inputs); i++)
-        input_close(&relays->inputs[i]);
-    for (size_t i = 0; i < COUNT(outputs); i++) {
-        output_drain(outputs[i]);
-        output_watch(outputs[i], events + 2 * i);
-        left = left || outputs[i]->from >= 0;
+    clear_events(events);
+    jobserver_stop(&relays->jobserver);
+    for (size_t i = 0; i < relays->count; i++, events += 2) {
+        struct relay *relay = &relays->streams[i];
+        bool is_logged = relays->relays_all && (i == STDOUT_FILENO || i == STDERR_FILENO);
+
+        input_close(&relay->input);
+        left |= drain_output(&relay->output, is_logged ? &relays->unfinished[i] : NULL, events);
+        /* One reader may take the streams in turn, and so needs the end of each. */
+        release_if_finished(relay);
     }
-    return left;
+    return drain_output(&relays->terminal.output, relays->relays_all ? relays->unfinished : NULL,
+                        events) ||
+           left;
+}
+
+static int close_relay(struct relay *relay, struct error *error)
+{
+    AUTO_FREE char *name = name_of(relay);
+    struct stat status;
+
+    input_close(&relay->input);
+    output_close(&relay->output);
+    if (relay->file_mode && fstat(relay->fd, &status) == 0 && status.st_mode != relay->file_mode)
+        fchmod(relay->fd, relay->file_mode & ~S_IFMT);
+    errno = relay->input.failure ?: relay->output.failure;
+    if (errno)
+        return fail_errno(error, "cannot %s %s", relay->input.failure ? "read" : "write to", name);
+    if (relay->input.contested)
+        return fail(error,
+                    "another process read from the pipe on %s at the same time, so some data "
+                    "reached both; give each reader a pipe of its own",
+                    name);
+    return 0;
 }
 
 int relays_close(struct relays *relays, struct error *error)
@@ -281,23 +410,8 @@ int relays_close(struct relays *relays, struct error *error)
     int result = 0;
 
     terminal_close(&relays->terminal);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        struct stat status;
-
-        input_close(&relays->inputs[fd]);
-        output_close(&relays->outputs[fd]);
-        if (relays->file_mode[fd] && fstat(fd, &status) == 0 &&
-            status.st_mode != relays->file_mode[fd])
-            fchmod(fd, relays->file_mode[fd] & ~S_IFMT);
-        if (relays->inputs[fd].contested)
-            result = fail(error,
-                          "another process read from the pipe on %s at the same time, so some data "
-                          "reached both; give each reader a pipe of its own",
-                          names[fd]);
-        errno = relays->inputs[fd].failure ?: relays->outputs[fd].failure;
-        if (errno)
-            result = fail_errno(error, "cannot %s %s",
-                                relays->inputs[fd].failure ? "read" : "write to", names[fd]);
-    }
+    for (size_t i = 0; i < relays->count; i++)
+        if (close_relay(&relays->streams[i], error) < 0)
+            result = -1;
     return result;
 }

@@ -1,4 +1,5 @@
-/* How each standard stream reaches the program.
+/* How each stream reaches the program: the standard ones, and the descriptors that its command
+ * line names (engine/descriptors.h).
  *
  * A stream must grant no more than the mode that it was opened in, yet a descriptor can be opened
  * again through /proc, in any mode that its owner may use. So the program gets the caller's own
@@ -20,26 +21,50 @@
 #include "supervise/input.h"
 #include "supervise/terminal.h"
 
-enum { RELAY_EVENTS = TERMINAL_EVENTS + 3 * 4 };
+enum { RELAY_EVENTS = TERMINAL_EVENTS + MOST_STREAMS * 4 };
+
+struct relay {
+    int fd;     /* the caller's descriptor; for an extra stream, our copy of it */
+    int number; /* as the caller and the program know it */
+    struct input input;
+    struct output output;
+    bool released;    /* we have closed the caller's descriptor */
+    bool kept;        /* the program has the caller's descriptor */
+    mode_t file_mode; /* of an output file that the program has, to undo a chmod; or 0 */
+};
 
 struct relays {
     const struct policy *policy;
     struct terminal terminal;
-    struct input inputs[3];
-    struct output outputs[3];
+    struct relay streams[MOST_STREAMS];
+    size_t count;
     struct budget budget;
     bool relays_all;     /* for an exec session: nothing but the terminal and pipes of ours */
     struct journal *log; /* takes the place of stdout and stderr, or NULL */
-    bool released[3];    /* we have closed the caller's descriptor */
-    bool kept[3];        /* the program has the caller's descriptor */
-    mode_t file_mode[3]; /* of an output file that the program has, to undo a chmod; or 0 */
+
+    /* After relays_drain(), if `relays_all`: our ends of the streams that a background job still
+     * writes to, or -1. The terminal's is at STDIN_FILENO. */
+    int unfinished[3];
+
+    bool joins_make; /* the program is to get the flags and the jobserver of a calling make */
+    pid_t jobserver; /* the process of jobserver.h, or 0 */
 };
 
+/* `relays` must be zeroed. */
 void relays_init(struct relays *relays);
+
+/* For a native command: gives the launch an extra stream for each descriptor that the command
+ * names. Does nothing if the words are not the caller's own, as for a server's client. Call it
+ * before an image can supply the command. */
+int relays_find_extra(struct relays *relays, const struct policy *policy, struct launch *launch,
+                      struct error *error);
 
 /* Fills in the plan's streams and terminal. Its identity must be final. */
 int relays_plan(struct relays *relays, const struct policy *policy, struct jail_plan *plan,
                 struct error *error);
+
+/* After that, once the environment is final and every signal is blocked: see jobserver.h. */
+int relays_join_make(struct relays *relays, struct jail_plan *plan, struct error *error);
 
 void relays_watch(const struct relays *relays, struct pollfd events[RELAY_EVENTS]);
 void relays_step(struct relays *relays, const struct pollfd events[RELAY_EVENTS],

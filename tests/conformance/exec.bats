@@ -193,3 +193,63 @@ END
     contains "$output" nope
     report_has '.verdict == "error" and .id == null'
 }
+
+# Prints "before" on both streams, and leaves a job that prints "after" once /tmp/go exists.
+LEAVE='echo before; echo before >&2
+    (until test -e /tmp/go; do sleep 0.05; done; echo after; echo after-error >&2; : >/tmp/done) &'
+
+processes() {
+    inside sh -c 'set -- /proc/[0-9]*; echo $#'
+}
+
+has_processes() {
+    [[ $(processes) == "$1" ]]
+}
+
+@test "a job that is left in the background goes on, and writes to the log" {
+    stay
+    local before
+    before=$(processes)
+    run -0 --separate-stderr inside sh -c "$LEAVE"
+    same "$output $stderr" "before before"
+    inside touch /tmp/go
+    wait_until eval '[[ $(sbx-logs job 2>&1 >/dev/null) == after-error ]]'
+    wait_until eval '[[ $(sbx-logs job 2>/dev/null) == after ]]'
+    wait_until has_processes "$before"
+}
+
+@test "a job outlives the terminal that it was started on" {
+    stay
+    local before
+    before=$(processes)
+    run -0 "$TOOLS/terminal.py" sbx-exec job sh -c "$LEAVE" 3>&- <<<'expect before'
+    inside touch /tmp/go
+    wait_until eval '[[ $(sbx-logs job | xargs) == "after after-error" ]]'
+    wait_until has_processes "$before"
+}
+
+@test "without a log, a background job's output is dropped and the job goes on" {
+    start --name job sh -c 'echo ready; until test -e /tmp/done; do sleep 0.05; done'
+    inside sh -c "${LEAVE/echo after;/seq 100000;}"
+    inside touch /tmp/go || :
+    finish 0
+    same "$output" ready
+}
+
+@test "a server that is left in the background answers, and logs the request" {
+    stay
+    inside sh -c 'python3 -m http.server --bind 127.0.0.1 &'
+    wait_until inside bash -c 'exec 5<>/dev/tcp/127.0.0.1/8000
+        printf "HEAD / HTTP/1.0\r\n\r\n" >&5; grep -q "200 OK" <&5' 2>/dev/null
+    wait_until eval '[[ $(sbx-logs job 2>&1) == *"HEAD / HTTP/1.0"* ]]'
+}
+
+@test "a command that follows the sandbox's end for lack of memory gets an error that says so" {
+    need_memory_limit
+    stay -m 256M --ro "$TOOLS"
+    run -137 inside "$TOOLS/consume.py" memory 600
+    for _ in 1 2; do
+        run -125 exec_reported job true
+        same "$output" "sbx-exec: 'job' has ended, with the verdict 'memory'; sbx-logs shows its output"
+    done
+}

@@ -22,6 +22,7 @@ static void reset_after_fork(struct guest *guest, int link)
         guest->channels.receivers[i] = (struct receiver){.fd = -1};
     }
     guest->channels.count = 0;
+    guest->channels.has_background = true;
     guest->channels.scratch[0] = guest->channels.scratch[1] = -1;
     guest->link = (struct link){.fd = link};
     guest->launch = (struct launch){0};

@@ -42,9 +42,9 @@ struct guest {
     struct sock_fprog filter;
     struct queue steps;
 
-    int terminal;  /* the program's end, or -1 */
-    int files[3];  /* input files, whose offsets go back to the host; or -1 */
-    pid_t program; /* 0 if the sandbox only waits */
+    int terminal;            /* the program's end, or -1 */
+    int files[MOST_STREAMS]; /* input files, whose offsets go back to the host; or -1 */
+    pid_t program;           /* 0 if the sandbox only waits */
     bool is_exec_session;
 
     int proxy;                  /* a listener, or -1 */
@@ -68,9 +68,10 @@ struct kernel {
     /* Makes the file system that holds the new mount points read-only. NULL if it already is. */
     int (*seal_root)(const struct guest *guest);
 
-    bool stage_is_root;    /* during mounts_begin(). gVisor's overlays take only absolute paths */
-    bool mute_terminals;   /* the kernel's own terminals may send no signals for keys */
-    bool limits_inodes;    /* of a tmpfs */
+    bool stage_is_root;  /* during mounts_begin(). gVisor's overlays take only absolute paths */
+    bool mute_terminals; /* the kernel's own terminals may send no signals for keys, and no hang-up
+                          */
+    bool limits_inodes;  /* of a tmpfs */
     unsigned lacks_limits; /* a LIMIT() for each resource that it does not know */
 
     /* Sets `terminal`. */

@@ -167,6 +167,8 @@ static void reap(struct guest *guest)
         program_end_others();
         if (kernel.flush && !guest->is_exec_session)
             kernel.flush(guest);
+        if (guest->is_exec_session)
+            program_leave_terminal(&guest->terminal);
         program_send_offsets(guest);
         /* The host must learn what was read of its input before it learns of the end. */
         channels_wind_up(&guest->channels);
@@ -176,6 +178,9 @@ static void reap(struct guest *guest)
         link_send(&guest->link, FRAME_EXIT, 0, &end, sizeof(end));
         phase = ENDED;
     }
+    /* An exec session stays for as long as it relays the output of the jobs that are left. */
+    while (phase == ENDED && program_wait(&value, 0) > 0)
+        continue;
 }
 
 /* A shell reads its input a byte at a time, and would wake us for each. Returns for how many
@@ -192,6 +197,24 @@ static int record_reads(struct guest *guest)
     return left && progress < SMALL_READ ? PAUSE_MILLISECONDS : 0;
 }
 
+/* Whether only a search can tell that no job is left to write to an exec session's terminal. */
+static bool must_search_for_jobs(const struct guest *guest)
+{
+    return phase == ENDED && kernel.mute_terminals && guest->start.has_terminal &&
+           guest->channels.has_background;
+}
+
+static void search_for_jobs(struct guest *guest)
+{
+    static usec_t next_search;
+
+    if (now() < next_search)
+        return;
+    next_search = deadline_in(SECOND);
+    if (!descendants_signal(0))
+        channels_end_background(&guest->channels);
+}
+
 static int step(struct guest *guest, struct error *error)
 {
     static struct pollfd events[EVENT_CHANNELS + CHANNEL_EVENTS];
@@ -199,7 +222,8 @@ static int step(struct guest *guest, struct error *error)
     size_t count = channels_watch(&guest->channels, events + EVENT_CHANNELS);
     bool checks_memory = phase == RUNNING && kernel.check_memory && !guest->is_exec_session;
     bool takes_clients = phase == RUNNING && guest->proxy >= 0 && ports_free_channel(guest);
-    int time_limit = checks_memory ? (int)(SECOND / MILLISECOND) : -1;
+    int time_limit =
+        checks_memory || must_search_for_jobs(guest) ? (int)(SECOND / MILLISECOND) : -1;
 
     events[EVENT_LINK] = link_watch(&guest->link);
     events[EVENT_CHILDREN] = (struct pollfd){guest->signals, POLLIN, 0};
@@ -229,6 +253,8 @@ static int step(struct guest *guest, struct error *error)
         kernel.take_call(guest);
     if (events[EVENT_PROXY].revents && phase == RUNNING)
         ports_accept(guest);
+    if (must_search_for_jobs(guest))
+        search_for_jobs(guest);
     if (phase == ENDED)
         channels_wind_up(&guest->channels);
     return link_flush(&guest->link) ? 0 : fail_errno(error, "cannot write to the host");
@@ -236,14 +262,14 @@ static int step(struct guest *guest, struct error *error)
 
 int main(void)
 {
-    static struct guest guest = {
-        .notifier = -1, .proxy = -1, .terminal = -1, .files = {-1, -1, -1}};
+    static struct guest guest = {.notifier = -1, .proxy = -1, .terminal = -1};
     struct error error;
 
     if (getpid() != 1) {
         fputs("this is the init of a guest of sbx, and runs only there\n", stderr);
         return EXIT_FAILURE;
     }
+    memset(guest.files, -1, sizeof(guest.files));
     channels_init(&guest.channels, &guest.link);
     if (kernel.boot(&guest, &error) < 0)
         die(&error);

@@ -15,7 +15,7 @@
 
 struct child {
     const struct guest *guest;
-    int streams[3];
+    int streams[MOST_STREAMS];
 };
 
 static int relay_pipe(struct guest *guest, unsigned number, bool is_input)
@@ -67,8 +67,8 @@ static int open_stream(struct guest *guest, const struct child *child, unsigned 
     switch (stream->kind) {
     case GUEST_STREAM_TERMINAL:
         return fcntl(guest->terminal, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    case GUEST_STREAM_STDOUT:
-        return fcntl(child->streams[STDOUT_FILENO], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    case GUEST_STREAM_SHARED:
+        return fcntl(child->streams[stream->value], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     case GUEST_STREAM_FILE:
         return open_file(guest, number);
     case GUEST_STREAM_DEVICE:
@@ -107,12 +107,16 @@ static int open_streams(struct guest *guest, struct child *child, struct error *
     if (guest->start.has_terminal &&
         (guest->is_exec_session ? program_open_terminal : kernel.open_terminal)(guest) < 0)
         return fail_errno(error, "cannot make the guest's terminal");
-    for (unsigned i = 0; i < COUNT(child->streams); i++) {
+    for (unsigned i = 0; i < guest->start.stream_count; i++) {
+        const int number = guest->start.streams[i].number;
         bool closed = guest->start.streams[i].kind == GUEST_STREAM_CLOSED;
 
         child->streams[i] = closed ? -1 : open_stream(guest, child, i);
         if (!closed && child->streams[i] < 0)
-            return fail_errno(error, "cannot pass on descriptor %u", i);
+            return fail_errno(error, "cannot pass on descriptor %d", number);
+        if (i >= FIRST_EXTRA)
+            guest->launch.extra[guest->launch.extra_count++] =
+                (struct extra_stream){child->streams[i], number};
     }
     return 0;
 }
@@ -244,7 +248,7 @@ int program_start(struct guest *guest, struct error *error)
     guest->launch.run_builtin = builtin_run;
     guest->program = guest->arguments.count ? program_spawn(&request, error) : 0;
     /* The program must be the only holder, or its close would go unnoticed. */
-    for (size_t i = 0; i < COUNT(child.streams); i++)
+    for (size_t i = 0; i < start->stream_count; i++)
         close_fd(&child.streams[i]);
     if (guest->program < 0)
         return -1;

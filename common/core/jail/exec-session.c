@@ -8,13 +8,16 @@
 #include "base/socket.h"
 
 enum { LARGEST_TEXT = 16 << 20 };
+_Static_assert(1 + MOST_STREAMS <= MOST_PASSED_FDS, "one message must carry them all");
 
 /* Sent with descriptors: first a memfd that holds the folder, the arguments and the variables, each
  * ending in NUL; then the streams that are not the terminal. */
 struct header {
     size_t argument_count;
     bool is_builtin;
-    bool on_terminal[3];
+    size_t extra_count;
+    struct extra_stream extra[MOST_EXTRA];
+    bool on_terminal[MOST_STREAMS];
     struct jail_terminal terminal;
 };
 
@@ -30,7 +33,9 @@ int exec_session_send(int socket, struct jail_plan *plan)
 {
     static char here[] = ".";
     const struct launch *launch = &plan->launch;
-    struct header header = {.is_builtin = launch->is_builtin, .terminal = plan->terminal};
+    struct header header = {.is_builtin = launch->is_builtin,
+                            .extra_count = launch->extra_count,
+                            .terminal = plan->terminal};
     AUTO_CLOSE int file = memfd_create("exec-session", MFD_CLOEXEC);
     int fds[MOST_PASSED_FDS] = {file};
     size_t count = 1, unused;
@@ -39,15 +44,16 @@ int exec_session_send(int socket, struct jail_plan *plan)
         write_texts(file, launch->arguments, &header.argument_count) < 0 ||
         write_texts(file, launch->environment.items, &unused) < 0 || lseek(file, 0, SEEK_SET) < 0)
         return -1;
-    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        header.on_terminal[fd] = plan->streams[fd].kind == STREAM_TERMINAL;
-        if (!header.on_terminal[fd])
-            fds[count++] = plan->streams[fd].fd;
+    memcpy(header.extra, launch->extra, sizeof(header.extra));
+    for (size_t i = 0; i < launch_stream_count(launch); i++) {
+        header.on_terminal[i] = plan->streams[i].kind == STREAM_TERMINAL;
+        if (!header.on_terminal[i])
+            fds[count++] = plan->streams[i].fd;
     }
     int result = socket_send(socket, &header, sizeof(header), fds, count);
 
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        close_fd(&plan->streams[fd].fd);
+    for (size_t i = 0; i < launch_stream_count(launch); i++)
+        close_fd(&plan->streams[i].fd);
     return result;
 }
 
@@ -75,7 +81,8 @@ int exec_session_receive(int socket, struct jail_plan *plan, const char *start, 
     int fds[MOST_PASSED_FDS];
     size_t length, next = 1;
 
-    if (socket_receive(socket, &header, sizeof(header), fds, COUNT(fds)) != sizeof(header))
+    if (socket_receive(socket, &header, sizeof(header), fds, COUNT(fds)) != sizeof(header) ||
+        header.extra_count > MOST_EXTRA)
         return fail(error, "the request is incomplete");
     AUTO_CLOSE int file = fds[0];
     AUTO_FREE char *text = read_all(file, LARGEST_TEXT, &length);
@@ -85,9 +92,11 @@ int exec_session_receive(int socket, struct jail_plan *plan, const char *start, 
     take_texts(&plan->launch, text, length, header.argument_count, start);
     plan->launch.is_builtin = header.is_builtin;
     plan->terminal = header.terminal;
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        plan->streams[fd] = header.on_terminal[fd]
-                                ? (struct jail_stream){STREAM_TERMINAL, -1, NULL}
-                                : (struct jail_stream){STREAM_REPLACE, fds[next++], NULL};
+    plan->launch.extra_count = header.extra_count;
+    memcpy(plan->launch.extra, header.extra, sizeof(header.extra));
+    for (size_t i = 0; i < launch_stream_count(&plan->launch); i++)
+        plan->streams[i] = header.on_terminal[i]
+                               ? (struct jail_stream){STREAM_TERMINAL, -1, NULL}
+                               : (struct jail_stream){STREAM_REPLACE, fds[next++], NULL};
     return plan->launch.path ? 0 : fail(error, "no command given");
 }

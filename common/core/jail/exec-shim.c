@@ -50,7 +50,7 @@ static int set_up_session(struct service *service, struct jail_plan *plan, const
     if (exec_session_receive(service->socket, plan, start, error) < 0 ||
         stdio_install(&service->stdio, plan, error) < 0)
         return -1;
-    for (size_t i = 0; i < COUNT(plan->streams); i++)
+    for (size_t i = 0; i < launch_stream_count(&plan->launch); i++)
         close_fd(&plan->streams[i].fd);
     return 0;
 }
@@ -124,14 +124,14 @@ void exec_shim_run_program(struct service *service, int link)
     if (program < 0)
         service_fail(service, &error, false);
     service_start(service);
-    /* Only the program may hold the streams, or nobody would notice when it closes them. */
-    close_range(0, STDERR_FILENO, 0);
+    stdio_close(&service->plan->launch);
     do {
         poll(events, COUNT(events), -1);
         if (events[0].revents)
             receive(service, program);
     } while (!events[1].revents || !service_reap(service, program, &status));
     program_end_others();
+    program_leave_terminal(&service->stdio.terminal);
     service->use = program_use();
     service_end(service, status);
 }

@@ -11,11 +11,23 @@ struct service;
 
 enum { PASSED_FD_COUNT = 4 };
 
+/* A program's streams have an index: first come the standard ones, and then the extra streams,
+ * which are the descriptors above 2 that it gets. */
+enum { FIRST_EXTRA = 3, MOST_EXTRA = 34, MOST_STREAMS = FIRST_EXTRA + MOST_EXTRA };
+
+struct extra_stream {
+    int fd;     /* where this process has it */
+    int number; /* where the program is to have it */
+};
+
 struct launch {
     /* Without a slash in it, `path` is looked up on the PATH in `environment`. */
     char *path;
     char **arguments; /* none for a sandbox that only waits for exec sessions */
     struct strings environment;
+
+    struct extra_stream extra[MOST_EXTRA];
+    size_t extra_count;
 
     /* For an exec session. */
     char *folder;
@@ -35,6 +47,23 @@ struct launch {
     /* Descriptors above 2, or 0, that stay open for `serve`. A program gets them from 3 on. */
     int passed_fds[PASSED_FD_COUNT];
 };
+
+static inline size_t launch_stream_count(const struct launch *launch)
+{
+    return FIRST_EXTRA + launch->extra_count;
+}
+
+/* This process's descriptor for a stream. */
+static inline int launch_stream_fd(const struct launch *launch, size_t index)
+{
+    return index < FIRST_EXTRA ? (int)index : launch->extra[index - FIRST_EXTRA].fd;
+}
+
+/* The program's. */
+static inline int launch_stream_number(const struct launch *launch, size_t index)
+{
+    return index < FIRST_EXTRA ? (int)index : launch->extra[index - FIRST_EXTRA].number;
+}
 
 /* The caller's process state, which the supervisor changes for itself and the program gets back. */
 struct inherited {

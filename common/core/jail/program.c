@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/signals.h"
 #include "core/jail/descendants.h"
 
@@ -107,6 +109,18 @@ bool program_reap(pid_t program, enum init_event_type *type, int *value)
         return true;
     }
     return false;
+}
+
+void program_leave_terminal(int *terminal)
+{
+    struct termios modes;
+
+    if (tcgetattr(*terminal, &modes) == 0) {
+        modes.c_oflag &= ~(tcflag_t)OPOST;
+        tcsetattr(*terminal, TCSANOW, &modes);
+        tcsetpgrp(*terminal, getpgrp());
+    }
+    close_fd(terminal);
 }
 
 void program_end_others(void)

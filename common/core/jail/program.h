@@ -66,5 +66,9 @@ void program_expect_tracing(void);
  * not. Sets `type` to INIT_STOPPED or INIT_ENDED, and `value` to that event's value. */
 bool program_reap(pid_t program, enum init_event_type *type, int *value);
 
+/* For an exec shim whose program has ended: spares the jobs that are left the SIGHUP of its exit,
+ * and closes `terminal`, which may be -1. What they write from now on is for the log. */
+void program_leave_terminal(int *terminal);
+
 /* Kills every other process, and waits for them so that their CPU time counts. */
 void program_end_others(void);

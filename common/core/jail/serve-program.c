@@ -65,8 +65,7 @@ void service_run_program(struct service *service)
     if (program < 0)
         service_fail(service, &error, false);
     service_start(service);
-    /* Only the program may hold the streams, or nobody would notice when it closes them. */
-    close_range(0, STDERR_FILENO, 0);
+    stdio_close(&plan->launch);
     do {
         int time_limit = plan->launch.watch ? plan->launch.watch(plan, program) : -1;
 

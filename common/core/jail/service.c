@@ -94,7 +94,7 @@ void service_end(struct service *service, int result)
         program_end_others();
         if (service->plan->fixup)
             service->plan->fixup->finish();
-        stdio_return_offsets(&service->stdio);
+        stdio_return_offsets(&service->stdio, &service->plan->launch);
     }
     send_event(service, INIT_ENDED, result);
 }

@@ -1,7 +1,7 @@
 /* Init, once the jail is built: it starts the command and handles the supervisor's requests.
  *
- * It has every signal blocked, and the command's streams on 0, 1 and 2. It must end with
- * service_fail(), or with service_start() and then service_end(). */
+ * It has every signal blocked, and the command's streams as stdio_install() leaves them. It must
+ * end with service_fail(), or with service_start() and then service_end(). */
 #pragma once
 
 #include "core/jail/jail.h"

@@ -46,6 +46,22 @@ static int restore_inherited(const struct inherited *inherited)
     return sigprocmask(SIG_SETMASK, &inherited->blocked, NULL);
 }
 
+static int place_extra_streams(const struct launch *launch, struct error *error)
+{
+    struct extra_stream extra[MOST_EXTRA];
+
+    memcpy(extra, launch->extra, sizeof(extra));
+    for (size_t i = 0; i < launch->extra_count; i++) {
+        /* A stream that has yet to be placed may lie at this number. */
+        for (size_t j = i; j < launch->extra_count; j++)
+            if (extra[j].fd == extra[i].number)
+                extra[j].fd = fcntl(extra[j].fd, F_DUPFD_CLOEXEC, FIRST_EXTRA);
+        if (dup2(extra[i].fd, extra[i].number) < 0)
+            return fail_errno(error, "cannot pass on descriptor %d", extra[i].number);
+    }
+    return 0;
+}
+
 static int become_program(void *argument)
 {
     struct spawn *spawn = argument;
@@ -55,6 +71,7 @@ static int become_program(void *argument)
     if (join_group(request) < 0 || restore_inherited(request->inherited) < 0) {
         fail_errno(spawn->error, "cannot set up the program's process");
     } else if ((!request->prepare || request->prepare(request->context, spawn->error) == 0) &&
+               place_extra_streams(request->launch, spawn->error) == 0 &&
                (!filter || !filter->len || filter_load(filter, spawn->error) == 0)) {
         execvp(request->launch->path, request->launch->arguments);
         spawn->exec_errno = errno;

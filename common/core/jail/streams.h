@@ -1,4 +1,4 @@
-/* The program's standard streams and its terminal, from init's side. */
+/* The program's streams and its terminal, from init's side. */
 #pragma once
 
 #include "core/jail/jail.h"
@@ -10,7 +10,7 @@ struct stdio {
     struct reopened {
         int original, copy;
         off_t offset;
-    } reopened[3];
+    } reopened[MOST_STREAMS];
 };
 
 /* In the supervisor: opens the id-mapped mounts that STREAM_REOPEN needs. */
@@ -19,8 +19,13 @@ void stdio_prepare(struct jail_plan *plan);
 /* In init, while it sees the host's files: opens the other mounts. */
 int stdio_open_sources(struct jail_plan *plan, struct error *error);
 
-/* In init, inside the view and in a new session: puts the streams on 0, 1 and 2. */
+/* In init, inside the view and in a new session: puts the standard streams on 0, 1 and 2,
+ * and the others in the launch's `extra`. */
 int stdio_install(struct stdio *stdio, struct jail_plan *plan, struct error *error);
 
+/* Once the program runs. Only it may hold the streams, or nobody would notice when it closes them.
+ */
+void stdio_close(const struct launch *launch);
+
 /* Moves the caller's offset in each input file to where the program left off. */
-void stdio_return_offsets(const struct stdio *stdio);
+void stdio_return_offsets(const struct stdio *stdio, const struct launch *launch);

@@ -89,28 +89,40 @@ static bool is_same_file(const char *path, int fd, const struct stat *status)
            other.st_ino == status->st_ino;
 }
 
-static struct guest_stream examine_stream(const struct jail_plan *plan, int fd)
+/* The index of the first of `count` streams that is an output to this pipe, or `count`. */
+static size_t find_output(const struct guest_stream *streams, size_t count, const struct stat *pipe)
 {
-    AUTO_FREE char *exported = xasprintf(JAIL_EXPORT STREAM_FILES "/%d", fd);
-    int flags = fcntl(fd, F_GETFL);
-    struct guest_stream stream = {GUEST_STREAM_CLOSED, flags & (O_ACCMODE | O_NONBLOCK), 0};
+    for (size_t i = 0; i < count; i++)
+        if (streams[i].kind == GUEST_STREAM_OUTPUT && is_same_file(NULL, streams[i].host_fd, pipe))
+            return i;
+    return count;
+}
+
+static struct guest_stream examine_stream(const struct jail_plan *plan,
+                                          const struct guest_stream *earlier, size_t index)
+{
+    AUTO_FREE char *exported = xasprintf(JAIL_EXPORT STREAM_FILES "/%zu", index);
+    const int fd = launch_stream_fd(&plan->launch, index), flags = fcntl(fd, F_GETFL);
+    struct guest_stream stream = {GUEST_STREAM_CLOSED, flags & (O_ACCMODE | O_NONBLOCK), 0, fd,
+                                  launch_stream_number(&plan->launch, index)};
     struct stat status;
 
     if (flags < 0 || (flags & O_PATH) || fstat(fd, &status) < 0)
         return stream;
-    if (plan->streams[fd].kind == STREAM_TERMINAL) {
+    if (plan->streams[index].kind == STREAM_TERMINAL) {
         stream.kind = GUEST_STREAM_TERMINAL;
     } else if (is_memory_device(&status)) {
         stream.kind = GUEST_STREAM_DEVICE;
         stream.value = minor(status.st_rdev);
     } else if (S_ISREG(status.st_mode) && is_same_file(exported, -1, &status)) {
-        stream = (struct guest_stream){GUEST_STREAM_FILE, O_RDONLY, lseek(fd, 0, SEEK_CUR)};
+        stream.kind = GUEST_STREAM_FILE;
+        stream.flags = O_RDONLY;
+        stream.value = lseek(fd, 0, SEEK_CUR);
     } else if ((flags & O_ACCMODE) != O_WRONLY) {
         stream.kind = GUEST_STREAM_INPUT;
-    } else if (fd == STDERR_FILENO && is_same_file(NULL, STDOUT_FILENO, &status)) {
-        stream.kind = GUEST_STREAM_STDOUT;
     } else {
-        stream.kind = GUEST_STREAM_OUTPUT;
+        stream.value = (int64_t)find_output(earlier, index, &status);
+        stream.kind = stream.value < (int64_t)index ? GUEST_STREAM_SHARED : GUEST_STREAM_OUTPUT;
     }
     return stream;
 }
@@ -133,8 +145,9 @@ static void describe_process(const struct guest_config *guest_config, const stru
     start->niceness = getpriority(PRIO_PROCESS, 0);
     start->umask = umask(0);
     umask(start->umask);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        start->streams[fd] = examine_stream(plan, fd);
+    start->stream_count = (unsigned)launch_stream_count(&plan->launch);
+    for (size_t i = 0; i < start->stream_count; i++)
+        start->streams[i] = examine_stream(plan, start->streams, i);
 }
 
 int guest_config_send(const struct guest_config *guest_config, const struct service *service,
@@ -200,8 +213,9 @@ int guest_config_join_streams(const struct guest_config *guest_config, const str
     if (start->has_terminal && !guest_config->shares_terminal &&
         join_terminal(service->stdio.terminal, channels) < 0)
         return fail_errno(error, "cannot relay the terminal");
-    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        enum guest_stream_kind kind = start->streams[fd].kind;
+    for (unsigned i = 0; i < start->stream_count; i++) {
+        const enum guest_stream_kind kind = start->streams[i].kind;
+        const int fd = start->streams[i].host_fd;
 
         if (kind != GUEST_STREAM_INPUT && kind != GUEST_STREAM_OUTPUT) {
             /* An open copy would keep the reader from seeing end of file. */
@@ -210,11 +224,11 @@ int guest_config_join_streams(const struct guest_config *guest_config, const str
             continue;
         }
         if (kind == GUEST_STREAM_INPUT)
-            channel_send(channels, (unsigned)fd, fd, true);
+            channel_send(channels, i, fd, true);
         else if (fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
-            channel_receive(channels, (unsigned)fd, fd, false);
+            channel_receive(channels, i, fd, false);
         else
-            return fail_errno(error, "cannot relay descriptor %d", fd);
+            return fail_errno(error, "cannot relay descriptor %d", start->streams[i].number);
     }
     return 0;
 }

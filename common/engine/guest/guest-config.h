@@ -31,7 +31,7 @@ int guest_config_prepare(struct guest_config *guest_config, const struct policy 
 int guest_config_send(const struct guest_config *guest_config, const struct service *service,
                       struct link *link, struct start *start, struct error *error);
 
-/* In init, once the program runs: hands its standard streams over to `channels`. */
+/* In init, once the program runs: hands its streams over to `channels`. */
 int guest_config_join_streams(const struct guest_config *guest_config, const struct start *start,
                               const struct service *service, struct channels *channels,
                               struct error *error);

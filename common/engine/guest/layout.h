@@ -10,8 +10,8 @@
 int layout_export(const struct view *commands, struct view *jail, const char *guest,
                   struct error *error);
 
-/* Adds the file behind each standard stream that is an input from a named regular file. */
-void layout_stream_files(struct view *jail);
+/* Adds the file behind each of the launch's streams that is an input from a named regular file. */
+void layout_stream_files(struct view *jail, const struct launch *launch);
 
 /* Whether the guest will need the export LIVE_TAG. */
 bool layout_has_live_files(const struct view *jail);

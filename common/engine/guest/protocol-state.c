@@ -23,6 +23,7 @@ static const unsigned allowed[FRAME_TYPE_COUNT] = {
     [FRAME_EOF] = IN(RUNNING) | IN(ENDED),
     [FRAME_SHUT] = IN(RUNNING) | IN(ENDED),
     [FRAME_RETURN] = IN(RUNNING) | IN(ENDED),
+    [FRAME_BACKGROUND] = IN(RUNNING) | IN(ENDED),
 };
 
 int protocol_state_refuse(struct error *error)
@@ -128,7 +129,7 @@ static bool take_offset(const struct start *start, const struct frame *frame)
         start->streams[frame->channel].kind != GUEST_STREAM_FILE || offset < 0)
         return false;
     if (offset != start->streams[frame->channel].value)
-        lseek((int)frame->channel, offset, SEEK_SET);
+        lseek(start->streams[frame->channel].host_fd, offset, SEEK_SET);
     return true;
 }
 

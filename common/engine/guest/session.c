@@ -323,6 +323,18 @@ static int watch_terminal(const struct guest_config *guest_config)
     return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
+/* sbx-exec has gone, and has left the other ends of our pipes to the supervisor. */
+static void relay_background_output(struct session *session)
+{
+    struct error ignored;
+
+    close_fd(&session->service->socket);
+    session->give_up_at = NEVER;
+    while (channels_receive_background(&session->protocol_state.channels) &&
+           step(session, &ignored) == 0)
+        continue;
+}
+
 void session_serve(struct service *service, const struct guest_config *guest_config,
                    const struct backend *backend)
 {
@@ -338,6 +350,7 @@ void session_serve(struct service *service, const struct guest_config *guest_con
     session->protocol_state.dial = backend->dial;
     session->terminal_signals = watch_terminal(guest_config);
     channels_init(&session->protocol_state.channels, backend->link);
+    session->protocol_state.channels.has_background = service->is_exec_shim;
 
     int result = backend->start(service, &error);
 
@@ -355,8 +368,11 @@ void session_serve(struct service *service, const struct guest_config *guest_con
         !channels_delivered(&session->protocol_state.channels))
         session->result = W_EXITCODE(0, session->cut_by);
     /* An orphaned exec shim reports nothing, so that sbx-exec asks how the sandbox ended. */
-    if (!session->is_orphaned)
-        service_end(service, session->result);
+    if (session->is_orphaned)
+        return;
+    service_end(service, session->result);
+    if (service->is_exec_shim)
+        relay_background_output(session);
 }
 
 struct ending session_conclude(int result, struct error *error)

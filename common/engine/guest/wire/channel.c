@@ -240,8 +240,10 @@ static void deliver_pending(struct channels *channels, unsigned number)
                                                    queue_length(pending))
                                          : 0;
 
-    if (done > 0)
+    if (done > 0) {
         queue_drop(pending, (size_t)done);
+        receiver->owed -= MIN(receiver->owed, (size_t)done);
+    }
     if (done < 0 || (!receiver->awaits_eof && !queue_length(pending)))
         end_receiver(channels, number);
 }
@@ -269,6 +271,23 @@ static bool take_data(struct channels *channels, const struct frame *frame)
     return true;
 }
 
+static bool may_outlive_program(const struct channels *channels, unsigned number)
+{
+    return channels->has_background &&
+           (number == STDOUT_FILENO || number == STDERR_FILENO || number == CHANNEL_TERMINAL);
+}
+
+static bool take_background(struct channels *channels, unsigned number)
+{
+    struct receiver *receiver = &channels->receivers[number];
+
+    if (!may_outlive_program(channels, number) || !receiver->awaits_eof || receiver->is_background)
+        return false;
+    receiver->is_background = true;
+    receiver->owed = queue_length(&receiver->pending);
+    return true;
+}
+
 bool channels_take(struct channels *channels, const struct frame *frame)
 {
     struct sender *sender = &channels->senders[frame->channel];
@@ -280,6 +299,8 @@ bool channels_take(struct channels *channels, const struct frame *frame)
         return take_ack(sender, frame_number(frame));
     if (frame->type == FRAME_RETURN)
         return take_return(sender);
+    if (frame->type == FRAME_BACKGROUND)
+        return take_background(channels, frame->channel);
     if (frame->type == FRAME_RECALL) {
         receiver->is_recalled = receiver->unread || queue_length(&receiver->pending);
         return true;
@@ -391,6 +412,16 @@ void channels_return_peeked(struct channels *channels)
     }
 }
 
+/* All that the program wrote has been sent, but another process may hold the pipe. */
+static void end_programs_output(struct channels *channels, unsigned number)
+{
+    channels->senders[number].is_background = may_outlive_program(channels, number);
+    if (channels->senders[number].is_background)
+        link_send(channels->link, FRAME_BACKGROUND, number, NULL, 0);
+    else
+        end_sender(channels, number);
+}
+
 void channels_wind_up(struct channels *channels)
 {
     for (unsigned i = 0; i < channels->count; i++) {
@@ -399,9 +430,18 @@ void channels_wind_up(struct channels *channels)
         end_receiver(channels, i);
         if (sender->fd >= 0 && !sender->last)
             sender->last = pipe_horizon(sender->fd, sender->moved);
-        while (sender->fd >= 0 && has_room(sender))
+        while (sender->fd >= 0 && !sender->is_background && has_room(sender))
             if (sender->moved >= sender->last || !pump(channels, i))
-                end_sender(channels, i);
+                end_programs_output(channels, i);
+    }
+}
+
+void channels_end_background(struct channels *channels)
+{
+    channels->has_background = false;
+    for (unsigned i = 0; i < FIRST_SOCKET_CHANNEL; i++) {
+        channels->senders[i].is_background = false;
+        channels->senders[i].last = 0;
     }
 }
 
@@ -413,8 +453,9 @@ void channels_abandon(struct channels *channels)
 
 static bool delivered_below(const struct channels *channels, unsigned limit)
 {
-    for (unsigned i = 0; i < limit; i++)
-        if (channels->receivers[i].fd >= 0)
+    for (const struct receiver *each = channels->receivers; each < channels->receivers + limit;
+         each++)
+        if (each->fd >= 0 && (!each->is_background || each->owed))
             return false;
     return true;
 }
@@ -427,6 +468,14 @@ bool channels_delivered(const struct channels *channels)
 bool channels_streams_delivered(const struct channels *channels)
 {
     return delivered_below(channels, FIRST_SOCKET_CHANNEL);
+}
+
+bool channels_receive_background(const struct channels *channels)
+{
+    for (unsigned i = 0; i < FIRST_SOCKET_CHANNEL; i++)
+        if (channels->receivers[i].fd >= 0 && channels->receivers[i].is_background)
+            return true;
+    return false;
 }
 
 void channels_reset_sockets(struct channels *channels)

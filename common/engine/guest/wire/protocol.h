@@ -17,6 +17,8 @@
 #include <sys/types.h>
 #include <termios.h>
 
+#include "core/jail/launch.h"
+
 enum { PROTOCOL_VERSION = 1 };
 
 enum frame_type {
@@ -44,29 +46,31 @@ enum frame_type {
     FRAME_STOPPED, /* int32_t: the signal, or 0 when the program goes on again */
     FRAME_CONNECT, /* a loopback address, or AF_UNIX as sa_family_t and then an absolute path */
     FRAME_OFFSET,  /* int64_t: how far the program read an input file */
-    FRAME_EXIT,    /* struct end. No other process is left; output may follow */
+    FRAME_EXIT,    /* struct end. Output may follow */
 
     /* Either way: see channel.h. */
     FRAME_DATA,
     FRAME_ACK, /* int32_t: so many more bytes have been delivered */
     FRAME_EOF,
     FRAME_SHUT,
-    FRAME_RECALL, /* to the guest */
-    FRAME_RETURN, /* to the host */
+    FRAME_RECALL,     /* to the guest */
+    FRAME_RETURN,     /* to the host */
+    FRAME_BACKGROUND, /* to the host */
 
     FRAME_TYPE_COUNT,
 };
 
-/* Channels 0 to 2 are the standard streams. Of those for sockets, the guest opens the even ones
- * and the host the odd ones. */
-enum { CHANNEL_TERMINAL = 3, FIRST_SOCKET_CHANNEL, CHANNEL_COUNT = 1024 };
+/* A stream's channel is its index (core/jail/launch.h). Of those for sockets, the guest opens the
+ * even ones and the host the odd ones. */
+enum { CHANNEL_TERMINAL = MOST_STREAMS, FIRST_SOCKET_CHANNEL, CHANNEL_COUNT = 1024 };
 enum { FIRST_GUEST_CHANNEL = FIRST_SOCKET_CHANNEL, FIRST_HOST_CHANNEL };
 
 /* The host's view is exported twice. What does not change during a run is cached. */
 #define CACHED_TAG "cached"
 #define LIVE_TAG "live"
 
-/* In the export, where no grant can lie: the file behind standard stream N is at STREAM_FILES/N. */
+/* In the export, where no grant can lie: the file behind the stream of index N is at
+ * STREAM_FILES/N. */
 #define STREAM_FILES "/proc"
 
 /* Also in the export: the root of an image or a container. */
@@ -100,7 +104,7 @@ enum guest_stream_kind {
     GUEST_STREAM_TERMINAL,
     GUEST_STREAM_INPUT,  /* a pipe, fed by the channel */
     GUEST_STREAM_OUTPUT, /* a pipe that feeds the channel */
-    GUEST_STREAM_STDOUT, /* the same as standard output */
+    GUEST_STREAM_SHARED, /* the same as the earlier output whose index is `value` */
     GUEST_STREAM_FILE,   /* see STREAM_FILES; `value` is the offset */
     GUEST_STREAM_DEVICE, /* `value` is the minor number of a memory device */
 };
@@ -109,6 +113,7 @@ struct guest_stream {
     enum guest_stream_kind kind;
     int flags; /* the access mode, and O_NONBLOCK */
     int64_t value;
+    int host_fd, number; /* the descriptor that the host has it at, and the program's */
 };
 
 struct start {
@@ -132,7 +137,8 @@ struct start {
     int niceness;
     mode_t umask;
 
-    struct guest_stream streams[3];
+    struct guest_stream streams[MOST_STREAMS];
+    unsigned stream_count;
     bool has_terminal, foreground;
     struct termios modes;
     struct winsize size;
