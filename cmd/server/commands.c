@@ -166,18 +166,25 @@ static int begin_code(struct call *call, struct child *child, struct error *erro
     return start_with_input(call, child, error);
 }
 
+/* NULL if the tool has left none. */
+static struct json *read_report(const struct child *child)
+{
+    struct error ignored;
+    size_t length;
+    AUTO_FREE char *text = lseek(child->report, 0, SEEK_SET) == 0
+                               ? read_all(child->report, LARGEST_REPORT, &length)
+                               : NULL;
+
+    return text ? json_parse(text, length, &ignored) : NULL;
+}
+
 bool put_ending(struct call *call, const struct child *child)
 {
     static const char *const keys[] = {"exit_code",         "signal", "wall_seconds", "cpu_seconds",
                                        "peak_memory_bytes", "denied", "changes",      "hidden",
                                        "set_aside"};
     struct json_writer *json = call->result;
-    struct error ignored;
-    size_t length;
-    AUTO_FREE char *text = lseek(child->report, 0, SEEK_SET) == 0
-                               ? read_all(child->report, LARGEST_REPORT, &length)
-                               : NULL;
-    AUTO(json_free) struct json *report = text ? json_parse(text, length, &ignored) : NULL;
+    AUTO(json_free) struct json *report = read_report(child);
     const struct json *verdict = json_member(report, "verdict");
 
     call->command_failed = child->status != 0;
@@ -194,6 +201,22 @@ bool put_ending(struct call *call, const struct child *child)
     return truncated && truncated->boolean;
 }
 
+/* A sandbox that ends just before a command starts gives the refusal of one that ended earlier. */
+static int check_was_entered(const struct call *call, const struct child *child,
+                             struct error *error)
+{
+    if (!argument(call, "sandbox") || child->status != STATUS_FAILED)
+        return 0;
+    AUTO(json_free) struct json *report = read_report(child);
+    const struct json *verdict = json_member(report, "verdict");
+
+    if (!verdict || !streq(verdict->text, "error"))
+        return 0;
+    AUTO_FREE char *id = find_sandbox(call, TO_ENTER, error);
+
+    return id ? 0 : -1;
+}
+
 static int perform(struct call *call,
                    int (*begin)(struct call *call, struct child *child, struct error *error),
                    struct error *error)
@@ -201,7 +224,8 @@ static int perform(struct call *call,
     AUTO(child_free) struct child child = CHILD_NONE;
     AUTO(outputs_free) struct outputs outputs = outputs_start(call->broker->kept_output.value);
 
-    if (begin(call, &child, error) < 0 || child_collect(&child, &outputs, error) < 0)
+    if (begin(call, &child, error) < 0 || child_collect(&child, &outputs, error) < 0 ||
+        check_was_entered(call, &child, error) < 0)
         return -1;
     json_open_object(call->result, NULL);
     bool lists_are_cut = put_ending(call, &child);

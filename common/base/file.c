@@ -185,10 +185,11 @@ char *read_file(int folder, const char *path, size_t limit, size_t *length)
 
 uint64_t pipe_horizon(int fd, uint64_t so_far)
 {
+    enum { MORE_THAN_A_PTY_HOLDS = 1 << 20 };
     int waiting;
 
     if (fcntl(fd, F_GETPIPE_SZ) <= 0 || ioctl(fd, FIONREAD, &waiting) < 0)
-        return UINT64_MAX;
+        return isatty(fd) ? so_far + MORE_THAN_A_PTY_HOLDS : UINT64_MAX;
     return so_far + (uint64_t)waiting + 1;
 }
 

@@ -48,7 +48,7 @@ char *read_file(int folder, const char *path, size_t limit, size_t *length);
 int write_all(int fd, const void *data, size_t length);
 
 /* For draining a pipe whose writer may never stop: returns `so_far`, plus the bytes now in the
- * pipe, plus 1. If `fd` is no pipe, returns UINT64_MAX. */
+ * pipe, plus 1. For a pty it adds more than one can hold. For other files it returns UINT64_MAX. */
 uint64_t pipe_horizon(int fd, uint64_t so_far);
 
 /* Writes to an existing file in one call, as files in /proc and cgroups need. */

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-enum { MOST_PASSED_FDS = 4 };
+enum { MOST_PASSED_FDS = 40 };
 
 /* `fds` holds `count` descriptors to pass along. A peer that has gone raises no signal. */
 int socket_send(int socket, const void *data, size_t length, const int *fds, size_t count);

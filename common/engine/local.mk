@@ -1,6 +1,8 @@
 common_libsbx_a_SOURCES += \
 	%D%/command.c \
 	%D%/command.h \
+	%D%/descriptors.c \
+	%D%/descriptors.h \
 	%D%/engine.c \
 	%D%/engine.h \
 	%D%/environment.c \

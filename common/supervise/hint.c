@@ -57,16 +57,16 @@ static char *last_messages(const struct supervisor *supervisor)
     const enum stream_kind kind = supervisor->plan.streams[STDERR_FILENO].kind;
     /* With 2>&1, standard error has no relay of its own. */
     const struct output *relay = kind == STREAM_TERMINAL ? &relays->terminal.output
-                                 : relays->outputs[STDERR_FILENO].type
-                                     ? &relays->outputs[STDERR_FILENO]
-                                 : kind == STREAM_REPLACE ? &relays->outputs[STDOUT_FILENO]
+                                 : relays->streams[STDERR_FILENO].output.type
+                                     ? &relays->streams[STDERR_FILENO].output
+                                 : kind == STREAM_REPLACE ? &relays->streams[STDOUT_FILENO].output
                                                           : NULL;
     char *text = xcalloc(OUTPUT_TAIL + 1, 1);
     size_t length = relay ? relay->tail_length : 0;
 
     if (length)
         memcpy(text, relay->tail, length);
-    else if (relays->file_mode[STDERR_FILENO])
+    else if (relays->streams[STDERR_FILENO].file_mode)
         length = read_end_of_stderr(text);
     for (size_t i = 0; i < length; i++)
         if (!text[i])

@@ -3,6 +3,7 @@ common_libsbx_a_SOURCES += \
 	%D%/advice-policy.c \
 	%D%/advice.c \
 	%D%/advice.h \
+	%D%/background.c \
 	%D%/classify.c \
 	%D%/control-client.c \
 	%D%/control.c \
@@ -30,9 +31,13 @@ common_libsbx_a_SOURCES += \
 	%D%/image.c \
 	%D%/input.c \
 	%D%/input.h \
+	%D%/jobserver.c \
+	%D%/jobserver.h \
 	%D%/layers.c \
 	%D%/layers.h \
 	%D%/limits.c \
+	%D%/makeflags.c \
+	%D%/makeflags.h \
 	%D%/messages.c \
 	%D%/outcome.c \
 	%D%/outcome.h \

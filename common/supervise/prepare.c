@@ -287,5 +287,7 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
         show_cgroups(supervisor);
     if (policy->verbose)
         verbose_plan(supervisor);
-    return relays_plan(&supervisor->relays, supervisor->jail_policy, plan, error);
+    if (relays_plan(&supervisor->relays, supervisor->jail_policy, plan, error) < 0)
+        return -1;
+    return relays_join_make(&supervisor->relays, plan, error);
 }

@@ -135,12 +135,13 @@ static void keep_results(struct supervisor *supervisor)
 
 static void release(struct supervisor *supervisor)
 {
-    control_close(supervisor);
+    control_finish(supervisor);
     keep_results(supervisor);
     if (cgroup_destroy(supervisor->cgroup))
         record_remove(supervisor->record);
     else
         record_abandon(supervisor->record);
+    control_close(supervisor);
     if (supervisor->state)
         state_close(supervisor->state);
 }
@@ -195,6 +196,8 @@ int run_sandbox(struct policy *policy, const struct engine *engine)
         (!policy->explain_policy ||
          result_file_open(&advice, policy->explain_policy, error) == 0) &&
         policy_check(policy, error) == 0 && check_lifecycle(policy, engine, error) == 0 &&
+        (!engine->takes_exec_sessions ||
+         relays_find_extra(&supervisor.relays, policy, &supervisor.plan.launch, error) == 0) &&
         image_prepare(&supervisor, policy, error) == 0 &&
         supervisor_prepare(&supervisor, error) == 0)
         run_jail(&supervisor);

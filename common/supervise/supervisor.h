@@ -47,6 +47,8 @@ struct control {
     int listener, events; /* or -1; the second is an epoll for all */
     struct caller *callers;
     size_t count, exec_sessions;
+    struct job_output *job_outputs; /* see background.c */
+    size_t job_output_count;
 };
 
 struct supervisor {
@@ -136,7 +138,17 @@ void control_step(struct supervisor *supervisor);
 /* Answers the callers who wait for a check that the watcher has now made. */
 void control_report_set_aside(struct supervisor *supervisor);
 
+/* Call the first when the outcome is final, and the second once the record has gone. */
+void control_finish(struct supervisor *supervisor);
 void control_close(struct supervisor *supervisor);
+
+/* background.c. The first takes over `fd`, which may be -1, and adds it to the control's `events`.
+ * The second does nothing for a descriptor that is not one of those. */
+void background_adopt(struct supervisor *supervisor, int fd, int stream);
+void background_step(struct supervisor *supervisor, int fd);
+
+/* After the last process: logs what is left. */
+void background_finish(struct supervisor *supervisor);
 
 /* covers.c. Call covers_start() once the program has started. Call covers_keep() at `next_poll` and
  * for each exec session; it ends the run if it fails. */

@@ -1,5 +1,6 @@
 #include "tier/handover.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -7,13 +8,20 @@
 #include "base/helper.h"
 #include "base/install.h"
 #include "cli/table.h"
+#include "engine/descriptors.h"
 #include "policy/types.h"
 
 /* A policy from a pipe cannot be read again. The jail closes the copy like any descriptor. */
-static char *copy_of(const struct policy_file *file, struct error *error)
+static char *copy_of(const struct policy_file *file, char *const *command, struct error *error)
 {
     int copy = memfd_create("policy", 0);
 
+    /* The runner would pass the command a descriptor that it names. */
+    while (copy >= 0 && descriptor_is_named(command, copy)) {
+        AUTO_CLOSE int named = copy;
+
+        copy = fcntl(named, F_DUPFD, named + 1);
+    }
     if (copy >= 0 && write_all(copy, file->text, strlen(file->text)) == 0)
         return xasprintf("/dev/fd/%d", copy);
     fail_errno(error, "cannot pass on '%s'", file->path);
@@ -21,7 +29,7 @@ static char *copy_of(const struct policy_file *file, struct error *error)
 }
 
 static int add_argument(struct strings *words, const struct argument *argument,
-                        const struct policy_file *file, struct error *error)
+                        const struct policy_file *file, char *const *command, struct error *error)
 {
     /* It has been done. The next runner must not accept what may be in the file by then. */
     if (argument->option->type == &trust_type)
@@ -29,7 +37,8 @@ static int add_argument(struct strings *words, const struct argument *argument,
     strings_push(words, option_spelling(argument->option));
     if (!argument->text)
         return 0;
-    char *text = file->root && !file->folder ? copy_of(file, error) : xstrdup(argument->text);
+    char *text =
+        file->root && !file->folder ? copy_of(file, command, error) : xstrdup(argument->text);
 
     if (!text)
         return -1;
@@ -49,7 +58,7 @@ int hand_over(enum tier tier, const struct command_line *line, const struct poli
         return error_context(error, "--tier %s", tier_name(tier));
     strings_push(&words, beside_this_tool(tier_runner(tier)));
     for (size_t i = 0; i < line->count; i++)
-        if (add_argument(&words, &line->arguments[i], &files[i], error) < 0)
+        if (add_argument(&words, &line->arguments[i], &files[i], line->operands, error) < 0)
             return -1;
     strings_add(&words, "--");
     for (char **operand = line->operands; *operand; operand++)

@@ -56,6 +56,25 @@ def test_the_life_of_a_sandbox(serve, tier):
     assert listed() == []
 
 
+def test_a_background_job_writes_to_the_log(serve):
+    api = serve()
+    made = api.create()
+    result = api.exec("(until test -e /tmp/go; do sleep 0.02; done; echo later) & echo now")
+    assert result["stdout"] == "now\n"
+    api.exec("touch /tmp/go")
+    logs = ["sbx-logs", made["id"]]
+    wait_until(lambda: subprocess.run(logs, capture_output=True).stdout == b"later\n")
+
+
+def test_a_client_cannot_name_the_descriptors_of_the_server(serve):
+    api = serve()
+    api.create()
+    script = 'for fd; do test ! -e "$fd" || echo "$fd"; done'
+    words = ["sh", "-c", script, "sh", *(f"/dev/fd/{n}" for n in range(2, 64))]
+    for url in "/v1/run", JOB + "/exec":
+        assert api.ask("POST", url, {"argv": words, "env": {"A": "1"}})["stdout"] == "/dev/fd/2\n"
+
+
 def test_a_machine_gets_its_CPUs_memory_and_drives(serve, outside):
     need_tier("vm")
     disk = outside / "disk"

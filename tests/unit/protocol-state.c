@@ -226,6 +226,32 @@ static void test_noise(void)
     check(bounded, "random frames do no harm");
 }
 
+static void test_background(void)
+{
+    static char chunk[FRAME_MAX];
+    struct channels *channels = &protocol_state.channels;
+    struct pollfd events[CHANNEL_EVENTS];
+
+    check(say(PHASE_RUNNING, FRAME_BACKGROUND, 1, NULL, 0) < 0, "only an exec session leaves jobs");
+    reset(PHASE_ENDED);
+    channels->has_background = true;
+    fcntl(output[1], F_SETPIPE_SZ, FRAME_MAX);
+    link_send(&guest, FRAME_DATA, 1, chunk, sizeof(chunk));
+    link_send(&guest, FRAME_DATA, 1, "own", 3);
+    link_send(&guest, FRAME_BACKGROUND, 1, NULL, 0);
+    link_send(&guest, FRAME_DATA, 1, chunk, sizeof(chunk));
+    check(receive() >= 0 && !channels_delivered(channels), "the command's own output is awaited");
+    bool was_read = read(output[0], chunk, sizeof(chunk)) == sizeof(chunk);
+    size_t count = channels_watch(channels, events);
+
+    poll(events, count, 0);
+    channels_step(channels, events, count);
+    check(was_read && channels_delivered(channels) && channels_receive_background(channels),
+          "a job's is not");
+    link_send(&guest, FRAME_BACKGROUND, 1, NULL, 0);
+    check(receive() < 0, "the command's output ends only once");
+}
+
 int main(void)
 {
     test_frames();
@@ -235,6 +261,7 @@ int main(void)
     test_addresses();
     test_returning();
     test_winding_up();
+    test_background();
     test_noise();
     return tap_done();
 }

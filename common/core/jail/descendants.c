@@ -58,8 +58,7 @@ static void find_descendants(struct process_entry *all, size_t count)
     }
 }
 
-/* Returns how many were alive. */
-static size_t signal_all(int signal)
+size_t descendants_signal(int signal)
 {
     AUTO_CLOSEDIR DIR *proc = open_folder(AT_FDCWD, "/proc");
     AUTO_FREE struct process_entry *all = NULL;
@@ -79,11 +78,6 @@ static size_t signal_all(int signal)
     return alive;
 }
 
-void descendants_signal(int signal)
-{
-    signal_all(signal);
-}
-
 /* A process that keeps forking and exiting can slip past a scan, but it stays our child. */
 void descendants_end(void)
 {
@@ -91,7 +85,7 @@ void descendants_end(void)
     const struct timespec pause = to_timespec(MILLISECOND);
 
     for (int round = 0; round < MOST_ROUNDS; round++) {
-        size_t alive = signal_all(SIGKILL);
+        size_t alive = descendants_signal(SIGKILL);
         pid_t reaped;
 
         while ((reaped = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)

@@ -227,26 +227,20 @@ static int die_with_supervisor(int socket, struct error *error)
 static int close_others(const struct init *init)
 {
     const struct stdio *stdio = &init->service.stdio;
-    const int *passed_fds = init->plan->launch.passed_fds;
-    const struct reopened *files = stdio->reopened;
-    int kept[] = {init->service.socket,
-                  init->service.proc,
-                  init->service.forward_socket,
-                  init->plan->denial_socket,
-                  stdio->master,
-                  stdio->terminal,
-                  passed_fds[0],
-                  passed_fds[1],
-                  passed_fds[2],
-                  passed_fds[3],
-                  files[0].original,
-                  files[0].copy,
-                  files[1].original,
-                  files[1].copy,
-                  files[2].original,
-                  files[2].copy};
+    const struct launch *launch = &init->plan->launch;
+    int kept[6 + PASSED_FD_COUNT + 3 * MOST_STREAMS] = {
+        init->service.socket,      init->service.proc, init->service.forward_socket,
+        init->plan->denial_socket, stdio->master,      stdio->terminal};
+    size_t count = 6;
 
-    return close_all_but(STDERR_FILENO + 1, kept, COUNT(kept));
+    for (size_t i = 0; i < PASSED_FD_COUNT; i++)
+        kept[count++] = launch->passed_fds[i];
+    for (size_t i = 0; i < launch_stream_count(launch); i++) {
+        kept[count++] = launch_stream_fd(launch, i);
+        kept[count++] = stdio->reopened[i].original;
+        kept[count++] = stdio->reopened[i].copy;
+    }
+    return close_all_but(STDERR_FILENO + 1, kept, count);
 }
 
 static int prepare_to_serve(struct init *init, struct error *error)

@@ -47,7 +47,7 @@ void jail_plan_helper(struct jail_plan *plan, const struct view *view, struct id
     plan->hostname = "sbx";
     plan->title = HELPER_TITLE;
     plan->filter = &process_filters[GUARD_ROOT];
-    for (size_t i = 0; i < COUNT(plan->streams); i++)
+    for (size_t i = 0; i < FIRST_EXTRA; i++)
         plan->streams[i] = (struct jail_stream){STREAM_CLOSE, -1, NULL};
     sources_prepare(&plan->sources, view, identity);
 }
@@ -89,7 +89,7 @@ int jail_create(struct jail *jail, struct jail_plan *plan, struct error *error)
     }
     jail->pid = child;
     sources_close(&plan->sources);
-    for (size_t i = 0; i < COUNT(plan->streams); i++)
+    for (size_t i = 0; i < launch_stream_count(&plan->launch); i++)
         close_fd(&plan->streams[i].fd);
     if (plan->denial_socket)
         close(plan->denial_socket);

@@ -102,7 +102,7 @@ struct jail_plan {
     const struct sock_fprog *filter; /* for init and the program */
     struct sock_fprog profile;       /* for the program alone, if not empty */
 
-    struct jail_stream streams[3];
+    struct jail_stream streams[MOST_STREAMS]; /* as many as `launch` has */
     struct jail_terminal terminal;
     struct inherited inherited;
     struct launch launch;

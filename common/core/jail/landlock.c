@@ -101,7 +101,8 @@ static int allow_stream(int ruleset, int fd)
     return allow(ruleset, fd, rights) < 0 && errno != EBADFD ? -1 : 0;
 }
 
-static int add_rules(int ruleset, const struct view *view, const struct sources *mounts)
+static int add_rules(int ruleset, const struct view *view, const struct sources *mounts,
+                     const struct launch *launch)
 {
     if (allow(ruleset, mounts->trees[0],
               READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR | rights_of(view->nodes)) < 0)
@@ -109,14 +110,15 @@ static int add_rules(int ruleset, const struct view *view, const struct sources 
     for (size_t i = 1; i < view->count; i++)
         if (allow(ruleset, mounts->trees[i], rights_of(&view->nodes[i])) < 0)
             return -1;
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (allow_stream(ruleset, fd) < 0)
+    for (size_t i = 0; i < launch_stream_count(launch); i++)
+        if (allow_stream(ruleset, launch_stream_fd(launch, i)) < 0)
             return -1;
     return 0;
 }
 
 /* Without a view, files are left alone. */
-int landlock_confine(const struct view *view, const struct sources *mounts, struct error *error)
+int landlock_confine(const struct view *view, const struct sources *mounts,
+                     const struct launch *launch, struct error *error)
 {
     /* Abstract sockets, such as X11's, belong to the network, and --net host shares that. */
     struct ruleset_attributes attributes = {
@@ -126,7 +128,7 @@ int landlock_confine(const struct view *view, const struct sources *mounts, stru
     AUTO_CLOSE int ruleset =
         (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof(attributes), 0);
 
-    if (ruleset < 0 || (view && add_rules(ruleset, view, mounts) < 0) ||
+    if (ruleset < 0 || (view && add_rules(ruleset, view, mounts, launch) < 0) ||
         syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
         return fail_errno(error, "cannot apply Landlock");
     return 0;
@@ -134,5 +136,5 @@ int landlock_confine(const struct view *view, const struct sources *mounts, stru
 
 int landlock_scope_sockets(struct error *error)
 {
-    return abi() < ABI_SCOPES ? 0 : landlock_confine(NULL, NULL, error);
+    return abi() < ABI_SCOPES ? 0 : landlock_confine(NULL, NULL, NULL, error);
 }

@@ -2,6 +2,7 @@
  * for a file that is reached without the mounts, as through /proc/self/fd. */
 #pragma once
 
+#include "core/jail/launch.h"
 #include "core/jail/sources.h"
 
 /* Whether the kernel's Landlock is recent enough to use, whether it can forbid truncation, and
@@ -10,9 +11,10 @@ bool landlock_available(void);
 bool landlock_stops_truncation(void);
 bool landlock_stops_sockets(void);
 
-/* Confines the calling thread, which needs no_new_privs, to the mounted view. Descriptors
- * 0 to 2 may be opened again, in the mode that they have. */
-int landlock_confine(const struct view *view, const struct sources *mounts, struct error *error);
+/* Confines the calling thread, which needs no_new_privs, to the mounted view. The launch's
+ * streams may be opened again, in the mode that they have. */
+int landlock_confine(const struct view *view, const struct sources *mounts,
+                     const struct launch *launch, struct error *error);
 
 /* In its place, for a thread that may mount: only keeps it from the abstract sockets outside. */
 int landlock_scope_sockets(struct error *error);

@@ -66,9 +66,10 @@ int layout_export(const struct view *commands, struct view *jail, const char *gu
     return 0;
 }
 
-void layout_stream_files(struct view *jail)
+void layout_stream_files(struct view *jail, const struct launch *launch)
 {
-    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+    for (size_t i = 0; i < launch_stream_count(launch); i++) {
+        const int fd = launch_stream_fd(launch, i);
         int flags = fcntl(fd, F_GETFL), mode = flags & O_ACCMODE;
         struct stat status;
 
@@ -76,7 +77,7 @@ void layout_stream_files(struct view *jail)
             fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
             continue;
         AUTO_FREE char *name = descriptor_name(fd);
-        AUTO_FREE char *path = xasprintf(JAIL_EXPORT STREAM_FILES "/%d", fd);
+        AUTO_FREE char *path = xasprintf(JAIL_EXPORT STREAM_FILES "/%zu", i);
 
         if (name)
             view_put(jail, (struct node){.kind = NODE_BIND,

@@ -84,8 +84,8 @@ static int show_runsc(struct view *jail, const char *runsc, struct error *error)
     return populate_file(jail, JAIL_RUNSC, runsc, error);
 }
 
-int bundle_show(struct view *jail, const struct view *commands, const char *runsc,
-                struct error *error)
+int bundle_show(struct view *jail, const struct view *commands, const struct launch *launch,
+                const char *runsc, struct error *error)
 {
     populate_start(jail);
     populate_libraries(jail);
@@ -97,7 +97,7 @@ int bundle_show(struct view *jail, const struct view *commands, const char *runs
     add_mount_points(jail, commands);
     if (layout_export(commands, jail, "a gVisor sandbox", error) < 0)
         return -1;
-    layout_stream_files(jail);
+    layout_stream_files(jail, launch);
     return show_statx_library(jail, error);
 }
 

@@ -54,7 +54,7 @@ static int plan_outer_jail(const struct policy *policy, const struct view *view,
     AUTO_FREE char *runsc = runsc_find(error);
 
     if (!runsc || choose_timeout(error) < 0 || sandbox_id_make(plan.id, error) < 0 ||
-        bundle_show(&outer_jail->view, view, runsc, error) < 0 ||
+        bundle_show(&outer_jail->view, view, launch, runsc, error) < 0 ||
         guest_config_prepare(&plan.guest_config, policy, view, launch, error) < 0)
         return -1;
     plan.guest_config.shares_terminal = plan.guest_config.root_is_export = true;

@@ -80,7 +80,8 @@ static void divide_limits(const struct policy *policy, struct outer_jail *outer_
 }
 
 static int plan_jail_view(const struct vm_policy *options, const struct view *view,
-                          struct outer_jail *outer_jail, struct error *error)
+                          const struct launch *launch, struct outer_jail *outer_jail,
+                          struct error *error)
 {
     if (parts_show(&plan.parts, &outer_jail->view, outer_jail->identity, error) < 0 ||
         drives_show(&options->drives, outer_jail, error) < 0 ||
@@ -88,7 +89,7 @@ static int plan_jail_view(const struct vm_policy *options, const struct view *vi
         return -1;
     if (options->policy.network == NETWORK_HOST)
         resolver_show(&outer_jail->view);
-    layout_stream_files(&outer_jail->view);
+    layout_stream_files(&outer_jail->view, launch);
     plan.parts.machine.live_files = layout_has_live_files(&outer_jail->view);
     return 0;
 }
@@ -123,7 +124,7 @@ static int plan_outer_jail(const struct policy *policy, const struct view *view,
                     policy->apparmor ? "apparmor" : "selinux");
     if (choose_shape(options, error) < 0 || choose_accel(options->accel, outer_jail, error) < 0 ||
         parts_find(&plan.parts, options->kernel, error) < 0 ||
-        plan_jail_view(options, view, outer_jail, error) < 0 ||
+        plan_jail_view(options, view, launch, outer_jail, error) < 0 ||
         guest_config_prepare(&plan.guest_config, policy, view, launch, error) < 0 ||
         (!options->cold && use_template(outer_jail, error) < 0))
         return -1;
