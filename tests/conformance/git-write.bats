@@ -139,15 +139,14 @@ print(run("cat-file", "-p", sys.argv[1], text=b"").decode())' "$blob" >"$LOG"
 
 @test "packs from git gc and git fetch arrive, also with SHA-256" {
     for format in sha1 sha256; do
-        make_repository "$format" --object-format="$format"
-        cd "$format"
+        make_repository "$OUTSIDE/$format" --object-format="$format"
+        cd "$OUTSIDE/$format"
         write sh -ec 'git commit -q --allow-empty -m second; git gc -q; git clone -q . /tmp/clone
             git -C /tmp/clone commit -q --allow-empty -m third
             git -c fetch.unpackLimit=1 pull -q /tmp/clone; git clone -q . clone'
         same "$(git log --format=%s | xargs)" "third second first"
         same "$(git -C clone log --format=%s | xargs)" "third second first"
         is_sound
-        cd ..
     done
 }
 
