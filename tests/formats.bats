@@ -97,3 +97,21 @@ unpack_store() {
     has_the_changes
     [[ -e gone/new && ! -e plain ]]
 }
+
+@test "kept caches of version 1 are used" {
+    mkdir -p "$HOME/go/pkg/mod/old"
+    echo hosts | tee "$HOME"/go/pkg/mod/{three,old/file}
+    unset GOPATH GOMODCACHE XDG_CACHE_HOME XDG_CONFIG_HOME
+    # The entry's name is made from the project's folder.
+    sandbox -w true
+    entry=$(echo "$SBX_STORE_DIR"/caches/*)
+    chmod -R u+rwx "$entry"
+    rm -r "${entry:?}"/*
+    tar -C "$entry" --no-same-owner --xattrs --xattrs-include 'user.*' -xpzf "$FIXTURES/caches-1.tar.gz"
+    sed -i "s|/srv/sbx-fixture/project|$PWD|g" "$entry/record.json"
+    same "$(sandbox -w sh -c 'cat ~/.cache/built; cd ~/go/pkg/mod; cat one two three; ls old' | xargs)" \
+        "built one two hosts"
+    sed -i 's/"version":1/"version":2/' "$entry/record.json"
+    prints_nothing -w ls -A "$HOME/.cache"
+    [[ -e $entry/own/xdg/built ]]
+}

@@ -284,7 +284,7 @@ $(git config alias.odd)"
 @test "--hide takes patterns" {
     put swordfish a.db sub/deep/.b.db conf/x/prod.yml conf/prod.json conf/dev.yml 'odd[1]/c' odd1/c
     same "$(leaks --hide '*.db' --hide 'conf/**/prod.*' --hide 'odd[1]' --hide '*.none')" \
-        "conf/dev.yml odd1/c"
+        conf/dev.yml
     same "$(leaks --hide './*.db' --hide 'conf/*' --hide 'od*/?')" sub/deep/.b.db
     run -0 sandbox --no-cwd --ro .:/src --hide '/src/*.db' cat /src/a.db
     same "$output" ""
