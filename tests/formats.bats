@@ -110,8 +110,8 @@ unpack_store() {
     tar -C "$entry" --no-same-owner --xattrs --xattrs-include 'user.*' -xpzf "$FIXTURES/caches-1.tar.gz"
     sed -i "s|/srv/sbx-fixture/project|$PWD|g" "$entry/record.json"
     same "$(sandbox -w sh -c 'cat ~/.cache/built; cd ~/go/pkg/mod; cat one two three; ls old' | xargs)" \
-        "built one two hosts"
+        "built one two hosts file"
     sed -i 's/"version":1/"version":2/' "$entry/record.json"
-    prints_nothing -w ls -A "$HOME/.cache"
+    run -1 sandbox -w cat "$HOME/.cache/built"
     [[ -e $entry/own/xdg/built ]]
 }

@@ -8,6 +8,7 @@ check_PROGRAMS += \
 	%D%/unit/resources \
 	%D%/unit/state \
 	%D%/unit/text \
+	%D%/unit/settings \
 	%D%/unit/units
 
 EXTRA_DIST += \

@@ -21,6 +21,7 @@
 #include "base/path.h"
 #include "protect/repository.h"
 #include "protect/steps.h"
+#include "sensitive/filter.h"
 #include "sensitive/git-config.h"
 #include "state/record.h"
 
@@ -28,7 +29,8 @@
 static const char *const other_objects[] = {"lfs/objects", "annex/objects"};
 
 /* What belongs to the main checkout, though it lies in the folder that all worktrees share. */
-static const char *const main_state[] = {"HEAD", "index"};
+static const char main_state[] =
+    "HEAD index ORIG_HEAD MERGE_* *_PICK_HEAD RE*_HEAD BISECT_* rebase-* sequencer";
 
 const struct writable_repository *writable_repository_at(const struct view *view,
                                                          const char *folder)
@@ -58,6 +60,8 @@ static int make_quarantine(const char *folder, const char *name)
     if (parent < 0 || (symlinkat("../objects", parent, "objects") < 0 && errno != EEXIST) ||
         TEMP_FAILURE_RETRY(flock(parent, LOCK_SH)) < 0)
         return -1;
+    (void)!fchownat(parent, "objects", geteuid() ? (uid_t)-1 : objects.st_uid, objects.st_gid,
+                    AT_SYMLINK_NOFOLLOW);
     int quarantine = open_made_folder(parent, name, mode, &objects);
     AUTO_CLOSE int info =
         quarantine < 0 ? -1 : open_made_folder(quarantine, "info", mode, &objects);
@@ -99,16 +103,67 @@ static void mount_quarantine(struct view *view, struct search *search,
     skip(search, repository->folder, QUARANTINE_PARENT);
 }
 
-static void pin_within(struct view *view, const char *folder, const char *const *names,
-                       size_t count)
+static void pin_within(struct view *view, const char *folder, const char *name)
 {
-    for (size_t i = 0; i < count; i++) {
-        AUTO_FREE char *path = path_join(folder, names[i]);
-        struct stat status;
+    AUTO_FREE char *path = path_join(folder, name);
+    struct stat status;
 
-        if (host_lstat(path, &status) == 0)
-            pin(view, path, status.st_mode & S_IFMT, false);
+    if (host_lstat(path, &status) == 0)
+        pin(view, path, status.st_mode & S_IFMT, false);
+}
+
+static struct strings list_or_record(const char *folder)
+{
+    struct strings names = list_folder(AT_FDCWD, folder);
+
+    if (errno)
+        host_call_failed(folder);
+    return names;
+}
+
+static void pin_main_state(struct view *view, const char *folder)
+{
+    AUTO(strings_free) struct strings names = list_or_record(folder);
+
+    for (size_t i = 0; i < names.count; i++)
+        if (matches_any(main_state, names.items[i]))
+            pin_within(view, folder, names.items[i]);
+    pin_within(view, folder, "logs/HEAD");
+}
+
+/* A submodule's folder that an earlier run has robbed of its HEAD is no longer found as a
+ * repository, but has its objects still. It becomes read-only, as does a folder that cannot be
+ * searched. */
+static void pin_unrecognised(struct view *view, const char *folder, unsigned depth)
+{
+    enum { DEEPEST = 64 };
+    struct stat status;
+
+    if (host_lstat(folder, &status) < 0 || !S_ISDIR(status.st_mode))
+        return;
+    AUTO(strings_free) struct strings names = list_or_record(folder);
+    const bool is_known = writable_repository_at(view, folder);
+
+    if (!is_known && (errno || depth == DEEPEST || strings_contain(&names, "objects"))) {
+        pin(view, folder, S_IFDIR, false);
+        return;
     }
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *inner = path_join(folder, names.items[i]);
+
+        if (!is_known || streq(names.items[i], "modules") || streq(names.items[i], "worktrees"))
+            pin_unrecognised(view, inner, depth + 1);
+    }
+}
+
+/* A new worktree gets the hooks of its own checkout, if the settings name a relative folder. */
+static void note_hook_folders(struct view *view, const char *config)
+{
+    AUTO(strings_free) struct strings paths = git_config_paths(config, "core.hookspath", ".");
+
+    for (size_t i = 0; i < paths.count; i++)
+        if (*paths.items[i] != '/')
+            strings_add(&view->protection->hook_folders, paths.items[i]);
 }
 
 static bool lies_in_writable_grant(const struct view *view, const char *host)
@@ -150,9 +205,11 @@ static int protect_repository(struct view *view, struct search *search, const ch
     protection->repositories =
         array_grow(protection->repositories, protection->repository_count, sizeof(repository));
     protection->repositories[protection->repository_count++] = repository;
-    pin_within(view, folder, other_objects, COUNT(other_objects));
+    for (size_t i = 0; i < COUNT(other_objects); i++)
+        pin_within(view, folder, other_objects[i]);
     if (!is_main_checkout_writable(view, folder))
-        pin_within(view, folder, main_state, COUNT(main_state));
+        pin_main_state(view, folder);
+    note_hook_folders(view, config);
     if (!is_real)
         return 0;
     if (sandbox_id_make(id, error) < 0)
@@ -181,6 +238,7 @@ static int protect_search(struct view *view, struct search *search, bool is_real
         else if (protect_repository(view, search, folder, is_real, error) < 0)
             return -1;
     }
+    pin_unrecognised(view, search->source, 0);
     return 0;
 }
 

@@ -128,7 +128,9 @@ static enum tracking compare_with_index(const struct git_index *index, const cha
 
     if (data && git_entry_has_content(index, entry, data, size))
         return TRACKED;
-    return git_entry_is_empty(index, entry) ? UNTRACKED : TRACKED_AND_CHANGED;
+    if (!git_entry_is_empty(index, entry))
+        return TRACKED_AND_CHANGED;
+    return git_entry_is_skipped(entry) ? UNTRACKED : STAGED_EMPTY;
 }
 
 /* For the paths from `first` on that have the same .git. It clears their `entries`. */

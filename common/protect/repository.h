@@ -27,8 +27,9 @@ void git_folders_free(struct git_folders *folders);
 char *git_checkout_around(const char *folder);
 
 enum tracking {
-    UNTRACKED, /* or staged as empty, as a hidden file would be */
-    TRACKED,   /* a folder: it has a tracked file. A file: it is as it was staged */
+    UNTRACKED,
+    STAGED_EMPTY, /* as git add -f leaves a hidden file; with skip-worktree it is UNTRACKED */
+    TRACKED,      /* a folder: it has a tracked file. A file: it is as it was staged */
     TRACKED_AND_CHANGED,
 };
 

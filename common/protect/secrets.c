@@ -234,7 +234,7 @@ static int compare_secrets(const void *one, const void *other)
  * token that was added since, as CI jobs do to .npmrc. */
 static bool is_public(const struct secret *secret, enum tracking tracking)
 {
-    if (tracking == UNTRACKED)
+    if (tracking == UNTRACKED || tracking == STAGED_EMPTY)
         return false;
     return tracking == TRACKED || secret->kind == SECRET_ENV ||
            !file_holds(secret->path, text_has_token);

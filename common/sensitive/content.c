@@ -35,12 +35,14 @@ bool text_has_private_key(const char *text)
 static const char *end_of_login(const char *text, const char *mark)
 {
     const char *start = mark + strlen("://");
-    const char *at = memrchr(start, '@', strcspn(start, "/ \t\r\n\"'"));
     const char *scheme = mark;
 
     while (scheme > text && mark - scheme < (long)strlen("https") &&
            isalpha((unsigned char)scheme[-1]))
         scheme--;
+    /* A password may hold an apostrophe, unless the URL stands between two. */
+    const bool is_quoted = scheme > text && scheme[-1] == '\'';
+    const char *at = memrchr(start, '@', strcspn(start, is_quoted ? "/ \t\r\n\"'" : "/ \t\r\n\""));
     bool is_http = strncasecmp(scheme, "http", strlen("http")) == 0;
 
     return at && (is_http || memchr(start, ':', (size_t)(at - start))) ? at + 1 : NULL;

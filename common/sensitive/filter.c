@@ -4,12 +4,14 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
 #include "sensitive/table.h"
 
-/* What ends a URL in a list of them. */
-#define URL_ENDS " \t\r\n\"',|"
+/* What ends a word, and also an item of a list. A password may hold the others. */
+#define WORD_ENDS " \t\n\""
+#define ITEM_ENDS WORD_ENDS "',|"
 
 bool matches_any(const char *patterns, const char *name)
 {
@@ -21,48 +23,52 @@ bool matches_any(const char *patterns, const char *name)
     return false;
 }
 
-/* A long run of letters and digits that is no word, in a part that is no file name. */
+/* A long run of letters and digits, which are mixed as in no name. */
 static bool looks_like_token(const char *part, size_t length)
 {
-    enum { SHORTEST_TOKEN = 16, SHORTEST_RUN = 12, MOST_CAPITALS = 3 };
-    size_t run = 0, digits = 0, capitals = 0;
+    enum { SHORTEST_TOKEN = 16, SHORTEST_RUN = 12, MOST_CHANGES = 2, MOST_CAPITALS = 3 };
+    size_t run = 0, longest = 0, changes = 0, capitals = 0;
 
-    for (size_t i = 0; i < length && length >= SHORTEST_TOKEN; i++) {
-        if (!isalnum((unsigned char)part[i])) {
-            run = digits = capitals = 0;
-            continue;
-        }
-        digits += isdigit((unsigned char)part[i]) != 0;
-        capitals += isupper((unsigned char)part[i]) != 0;
-        if (++run >= SHORTEST_RUN && (digits || capitals > MOST_CAPITALS))
-            return true;
+    for (size_t i = 0; i < length; i++) {
+        const unsigned char letter = (unsigned char)part[i];
+
+        run = isalnum(letter) ? run + 1 : 0;
+        longest = MAX(longest, run);
+        changes += run > 1 && !isdigit(letter) != !isdigit((unsigned char)part[i - 1]);
+        capitals += isupper(letter) != 0;
     }
-    return false;
+    return length >= SHORTEST_TOKEN && longest >= SHORTEST_RUN &&
+           (changes > MOST_CHANGES || capitals > MOST_CAPITALS);
+}
+
+/* Where the host starts in a URL without its scheme. What is no port after the first colon is the
+ * start of a password, whose owner has not encoded the slash or comma in it. */
+static const char *skip_login(const char *url)
+{
+    const char *at = memrchr(url, '@', strcspn(url, "/?#" WORD_ENDS));
+    const char *colon = *url == '[' ? NULL : memchr(url, ':', strcspn(url, "/?#" ITEM_ENDS));
+    const size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+
+    if (!at && colon && (!digits || !strchr("/" ITEM_ENDS, colon[1 + digits])))
+        at = memchr(colon, '@', strcspn(colon, WORD_ENDS));
+    return at ? skip_login(at + 1) : url;
 }
 
 /* `url` starts after the scheme. Returns where it ends. */
 static const char *copy_url(const char *url, FILE *out)
 {
-    /* A password may hold any character, if its owner did not encode it. */
-    const char *at = memrchr(url, '@', strcspn(url, " \t\r\n\"'"));
-    const char *other = strstr(url, "://");
-
-    if (at && other && other < at)
-        at = memrchr(url, '@', (size_t)(other - url));
-    if (at && at[-1] != '/')
-        url = at + 1;
-    size_t length = strcspn(url, "/?#" URL_ENDS);
+    size_t length = strcspn(url = skip_login(url), "/?#" ITEM_ENDS);
 
     fwrite(url, 1, length, out);
     for (url += length; *url == '/'; url += length) {
         fputc(*url++, out);
-        length = strcspn(url, "/?#" URL_ENDS);
+        length = strcspn(url, "/?#" ITEM_ENDS);
         if (looks_like_token(url, length))
-            fputs("REDACTED", out);
+            fputs(REDACTED, out);
         else
             fwrite(url, 1, length, out);
     }
-    return url + strcspn(url, URL_ENDS);
+    return url + strcspn(url, ITEM_ENDS);
 }
 
 char *value_without_credentials(const char *value)
@@ -70,18 +76,21 @@ char *value_without_credentials(const char *value)
     char *copy = NULL;
     size_t size;
 
-    /* Go takes a proxy's URL without a scheme. */
-    if (!strstr(value, "://"))
-        return text_has_token(value) || (strchr(value, '@') && strchr(value, ':')) ? NULL
-                                                                                   : xstrdup(value);
+    if (!strstr(value, "://") && text_has_token(value))
+        return NULL;
     FILE *out = xopen_memstream(&copy, &size);
 
-    for (const char *mark; (mark = strstr(value, "://"));) {
-        mark += strlen("://");
-        fwrite(value, 1, (size_t)(mark - value), out);
-        value = copy_url(mark, out);
+    while (*value) {
+        const size_t length = strcspn(value, ITEM_ENDS);
+        const char *mark = memmem(value, length, "://", strlen("://"));
+        /* Go takes a proxy's URL without a scheme. */
+        const bool is_url =
+            mark || (length && skip_login(value) != value && memchr(value, ':', length));
+        const size_t plain = mark ? (size_t)(mark - value) + strlen("://") : is_url ? 0 : length ?: 1;
+
+        fwrite(value, 1, plain, out);
+        value = is_url ? copy_url(value + plain, out) : value + plain;
     }
-    fputs(value, out);
     xclose_memstream(out);
     return copy;
 }
@@ -121,12 +130,26 @@ static bool starts_comment(enum settings_syntax syntax, const char *text, const 
     return strchr("#;", *text) && (text == line || isspace((unsigned char)text[-1]));
 }
 
-/* Copies one header or setting to `out`, with the lines that continue it and without comments.
- * Returns where the next starts. */
-static const char *take_statement(enum settings_syntax syntax, const char *text, char *out)
+/* Whether the line after the newline at `text` is more of a value in an INI file. Comments and
+ * blank lines may stand within one. An indented setting is none: its "=" comes before any URL. */
+static bool continues_value(const char *text)
+{
+    const char *word = text + strspn(text, " \t\n");
+
+    while (*word && strchr("#;", *word)) {
+        word = strchrnul(word, '\n');
+        word += strspn(word, " \t\n");
+    }
+    return *word && isblank((unsigned char)word[-1]) && !memchr(word, '=', strcspn(word, ":/\n"));
+}
+
+/* Copies one header or setting to `out`, with the lines that continue it and without comments. It
+ * ends at `end`, outside of quotes and brackets. Returns where that is. */
+static const char *take_statement(enum settings_syntax syntax, const char *text, char end,
+                                  char *out)
 {
     struct nesting nesting = {0};
-    const char *start = text += strspn(text, " \t\r\n");
+    const char *start = text += strspn(text, " \t\n,");
 
     while (*text) {
         size_t length = syntax == SYNTAX_TOML ? step_over_quotes(text, &nesting) : 0;
@@ -137,12 +160,10 @@ static const char *take_statement(enum settings_syntax syntax, const char *text,
         }
         if (syntax == SYNTAX_TOML && !length && !nesting.quote)
             nesting.depth += (strchr("[{", *text) != NULL) - (strchr("]}", *text) != NULL);
-        if (*text == '\n' && !nesting.quote && nesting.depth <= 0 &&
-            !(syntax == SYNTAX_INI && !strchr("[#;", *start) && isblank((unsigned char)text[1]) &&
-              !memchr(text, '=', strcspn(text + 1, ":/\n"))))
+        if (*text == end && !nesting.quote && nesting.depth <= 0 &&
+            !(syntax == SYNTAX_INI && !strchr("[#;", *start) && continues_value(text)))
             break;
-        if (*text != '\r')
-            out = mempcpy(out, text, length ?: 1);
+        out = mempcpy(out, text, length ?: 1);
         text += length ?: 1;
     }
     *out = '\0';
@@ -170,35 +191,76 @@ static char *full_name(enum settings_syntax syntax, const char *header, const ch
     return name;
 }
 
+struct copier {
+    const struct settings_filter *filter;
+    FILE *out;
+    struct strings *noted;
+    char *header;    /* of the section */
+    bool has_header; /* in the copy */
+};
+
+static void keep_setting(struct copier *copier, const char *key, const char *value)
+{
+    /* npm expands variables, which the sandbox lacks. One within a URL may be a token. */
+    const char *start = after_prefix(value + strspn(value, " \t"), "${");
+    AUTO_FREE char *variable =
+        start && streq(strchrnul(start, '}'), "}") ? xstrndup(start, strlen(start) - 1) : NULL;
+    const char *expanded = variable ? getenv(variable) : NULL;
+
+    value = expanded && strstr(expanded, "://") && !strchr(expanded, '\n') ? expanded : value;
+    AUTO_FREE char *kept = value_without_credentials(value);
+
+    if (!kept)
+        return;
+    if (!copier->has_header)
+        fprintf(copier->out, "%s\n", copier->header);
+    copier->has_header = true;
+    fprintf(copier->out, "%s=%s\n", key, kept);
+}
+
+/* A table of TOML that is written in braces becomes dotted keys. */
+static void filter_setting(struct copier *copier, const char *table, char *value, unsigned depth)
+{
+    enum { DEEPEST = 4 };
+    const enum settings_syntax syntax = copier->filter->syntax;
+    AUTO_FREE char *key = xasprintf("%s%s%s", table, *table ? "." : "",
+                                    trim(strsep(&value, syntax == SYNTAX_INI ? "=:" : "=")));
+    AUTO_FREE char *name = full_name(syntax, copier->header, key);
+
+    if (value && syntax == SYNTAX_TOML && *trim(value) == '{') {
+        AUTO_FREE char *member = xcalloc(strlen(value) + 1, 1);
+
+        *(strrchr(value, '}') ?: strchr(value, '\0')) = '\0';
+        for (const char *rest = strchr(value, '{') + 1; depth < DEEPEST && *rest;) {
+            rest = take_statement(syntax, rest, ',', member);
+            filter_setting(copier, key, member, depth + 1);
+        }
+    } else if (value && matches_any(copier->filter->noted, name)) {
+        note(copier->noted, key, trim(value));
+    } else if (value && matches_any(copier->filter->kept, name)) {
+        keep_setting(copier, key, value);
+    }
+}
+
 static void filter_lines(const struct settings_filter *filter, const char *text, FILE *out,
                          struct strings *noted)
 {
-    AUTO_FREE char *buffer = xcalloc(strlen(text) + 1, 1), *header = xstrdup("");
-    bool has_header = true;
+    AUTO_FREE char *buffer = xcalloc(strlen(text) + 1, 1);
+    struct copier copier = {filter, out, noted, xstrdup(""), true};
 
     while (*text) {
-        text = take_statement(filter->syntax, text, buffer);
-        char *value = trim(buffer);
+        text = take_statement(filter->syntax, text, '\n', buffer);
+        char *statement = trim(buffer);
 
-        if (*value == '[') {
-            free(header);
-            header = xstrdup(value);
-            has_header = false;
+        if (*statement != '[') {
+            filter_setting(&copier, "", statement, 0);
             continue;
         }
-        char *key = trim(strsep(&value, filter->syntax == SYNTAX_INI ? "=:" : "="));
-        AUTO_FREE char *name = full_name(filter->syntax, header, key);
-
-        if (value && matches_any(filter->noted, name))
-            note(noted, key, trim(value));
-        AUTO_FREE char *kept =
-            value && matches_any(filter->kept, name) ? value_without_credentials(value) : NULL;
-
-        if (!kept)
-            continue;
-        fprintf(out, "%s%s%s=%s\n", has_header ? "" : header, has_header ? "" : "\n", key, kept);
-        has_header = true;
+        free(copier.header);
+        copier.header = xstrdup(statement);
+        copier.has_header = false;
     }
+    free(copier.header);
 }
 
 /* Returns what follows a comment, a declaration or a CDATA section at `text`; or NULL for a tag. */
@@ -216,6 +278,26 @@ static const char *skip_markup(const char *text)
     return NULL;
 }
 
+/* The text from there to the next tag, without comments, and with that of CDATA sections. */
+static char *take_content(const char *text)
+{
+    char *content = NULL;
+    size_t size;
+    FILE *out = xopen_memstream(&content, &size);
+
+    for (const char *end = text; end; text = end) {
+        const size_t length = strcspn(text, "<");
+        const char *data = after_prefix(text + length, "<![CDATA[");
+
+        fwrite(text, 1, length, out);
+        end = skip_markup(text + length);
+        if (data)
+            fwrite(data, 1, strcspn(data, "]<"), out);
+    }
+    xclose_memstream(out);
+    return content;
+}
+
 /* An element is kept if it and all around it are. Attributes are not. */
 static void filter_xml(const struct settings_filter *filter, const char *text, FILE *out,
                        struct strings *noted)
@@ -231,7 +313,7 @@ static void filter_xml(const struct settings_filter *filter, const char *text, F
             return;
         const bool closes = text[1] == '/', is_empty = end[-1] == '/';
         AUTO_FREE char *name = xstrndup(text + 1 + closes, strcspn(text + 1 + closes, "/> \t\r\n"));
-        AUTO_FREE char *content = xstrndup(end + 1, strcspn(end + 1, "<"));
+        AUTO_FREE char *content = take_content(end + 1);
 
         text = end;
         if (closes && !dropped) {
@@ -255,8 +337,13 @@ char *settings_filter(const struct settings_filter *filter, const char *text, st
     size_t size;
     FILE *out = xopen_memstream(&copy, &size);
 
-    text = after_prefix(text, "\xef\xbb\xbf") ?: text;
-    (filter->syntax == SYNTAX_XML ? filter_xml : filter_lines)(filter, text, out, noted);
+    AUTO_FREE char *lines = xcalloc(strlen(text) + 1, 1);
+    char *end = lines;
+
+    for (text = after_prefix(text, "\xef\xbb\xbf") ?: text; *text; text++)
+        if (!after_prefix(text, "\r\n"))
+            *end++ = (char)(*text == '\r' ? '\n' : *text);
+    (filter->syntax == SYNTAX_XML ? filter_xml : filter_lines)(filter, lines, out, noted);
     xclose_memstream(out);
     return copy;
 }

@@ -4,6 +4,8 @@
 
 #include "base/strings.h"
 
+#define REDACTED "REDACTED"
+
 enum settings_syntax {
     SYNTAX_FLAT, /* KEY=VALUE */
     SYNTAX_INI,  /* the same in [sections]; an indented line continues a value */

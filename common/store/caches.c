@@ -88,12 +88,17 @@ int kept_caches_open(struct kept_caches *caches, const char *project, bool has_s
     return -1;
 }
 
-char *kept_caches_folder(const struct kept_caches *caches, const char *name)
+char *kept_caches_own(const struct kept_caches *caches, const char *name, mode_t type)
 {
-    if (mkdirat(caches->own, name, 0755) < 0 && errno != EEXIST)
+    const mode_t mode = S_ISDIR(type) ? 0755 : 0644;
+
+    /* An earlier run, or the caller's umask, may have closed it. */
+    if (fchmodat(caches->own, name, mode, 0) < 0 &&
+        (((S_ISDIR(type) ? mkdirat(caches->own, name, mode) : mknodat(caches->own, name, type, 0)) <
+              0 &&
+          errno != EEXIST) ||
+         fchmodat(caches->own, name, mode, 0) < 0))
         return NULL;
-    /* An earlier run may have closed it. */
-    (void)!fchmodat(caches->own, name, 0755, 0);
     return xasprintf("%s/" OWN "/%s", caches->stored.path, name);
 }
 
@@ -142,6 +147,7 @@ static struct strings list_changed(int layer)
 
 struct merging {
     int upper, lower;
+    bool is_bottom; /* `lower` lies directly on the host's caches */
     struct strings names;
 };
 
@@ -153,16 +159,16 @@ static int merge_changed(void *context, struct error *error)
         AUTO_CLOSE int from = open_made_folder(merging->upper, merging->names.items[i], 0755, NULL);
         AUTO_CLOSE int to = open_made_folder(merging->lower, merging->names.items[i], 0755, NULL);
 
-        if (from < 0 || to < 0 || layer_merge(from, to) < 0)
+        if (from < 0 || to < 0 || layer_merge(from, to, merging->is_bottom) < 0)
             return fail_errno(error, "cannot merge the layers");
     }
     return 0;
 }
 
 /* Returns whether `upper` is empty now. Go makes its folders read-only, so this needs the owner. */
-static bool merge_down(const struct kept_caches *caches, int upper, int lower)
+static bool merge_down(const struct kept_caches *caches, int upper, int lower, bool is_bottom)
 {
-    struct merging merging = {upper, lower, list_changed(upper)};
+    struct merging merging = {upper, lower, is_bottom, list_changed(upper)};
     struct error ignored;
     bool is_empty = !merging.names.count ||
                     (lower >= 0 && run_as_owner(caches->stored.has_subordinate_ids, merge_changed,
@@ -183,7 +189,7 @@ static unsigned merge_unused(const struct kept_caches *caches, struct strings *n
         AUTO_CLOSE int layer = lock_layer(caches->stored.fd, names->items[i], LOCK_EX);
 
         next = (unsigned)strtoul(names->items[i], NULL, 10);
-        if (layer < 0 || !merge_down(caches, layer, lower)) {
+        if (layer < 0 || i == 0 || !merge_down(caches, layer, lower, i == 1)) {
             close_fd(&lower);
             lower = take_fd(&layer);
             next++;
@@ -210,8 +216,9 @@ static int choose_layers(struct kept_caches *caches)
 {
     if (TEMP_FAILURE_RETRY(flock(caches->own, LOCK_EX)) < 0)
         return -1;
+    AUTO_CLOSE int bottom = open_made_folder(caches->stored.fd, "0", S_IRWXU, NULL);
     AUTO(strings_free) struct strings names = list_layers(caches->stored.fd);
-    bool has_own = take_layer(caches, merge_unused(caches, &names), LOCK_EX);
+    bool has_own = bottom >= 0 && take_layer(caches, merge_unused(caches, &names), LOCK_EX);
 
     /* The oldest layer holds the most, so it always gets a place. */
     for (size_t i = names.count; has_own && i-- > 0;)

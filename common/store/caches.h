@@ -9,7 +9,8 @@
  * Two overlays cannot share an upper folder, so each run writes a layer N of its own, above the
  * layers of the runs that have ended. A layer's flock() is exclusive for the run that writes it,
  * and shared for those that read it. A run first merges the layers that nobody uses. So nothing is
- * left to do when a run ends, and a kill loses nothing.
+ * left to do when a run ends, and a kill loses nothing. No run writes layer 0, which keeps no
+ * removals: a cache that was cleaned inside must not hide the host's for ever.
  *
  * Each run has a shared lock on the entry, and while it chooses layers an exclusive one on own/. */
 #pragma once
@@ -40,8 +41,8 @@ struct kept_caches {
 int kept_caches_open(struct kept_caches *caches, const char *project, bool has_subordinate_ids,
                      struct error *error);
 
-/* The path of own/NAME, which is made if need be. NULL with errno. */
-char *kept_caches_folder(const struct kept_caches *caches, const char *name);
+/* The path of own/NAME, a folder or a file, which is made if need be. NULL with errno. */
+char *kept_caches_own(const struct kept_caches *caches, const char *name, mode_t type);
 
 /* Makes this run's layer for that cache, and returns the plan of its overlay. NULL with errno. */
 struct layer_plan *kept_caches_layer(struct kept_caches *caches, const char *name);

@@ -166,14 +166,15 @@ static void check_hook_folders(struct planted_check *check, int at, const char *
 
 /* Whether the index would expose the secret. A partly shown file that differs from
  * it stays hidden. */
-static bool is_claimed(const struct node *node, const char *host)
+static bool is_claimed(const struct node *node, const char *host, bool even_as_empty)
 {
     AUTO(strings_free) struct strings paths = {0};
 
     strings_push(&paths, xasprintf("%s%s", host, S_ISDIR(node->type) ? "/" : ""));
     AUTO_FREE enum tracking *tracking = git_tracking(&paths, COMPARE_STAT);
 
-    return *tracking == TRACKED || (*tracking == TRACKED_AND_CHANGED && !*node->source);
+    return *tracking == TRACKED || (*tracking == TRACKED_AND_CHANGED && !*node->source) ||
+           (*tracking == STAGED_EMPTY && even_as_empty);
 }
 
 /* A secret that git tracks is shown, so a forged index would show it to the next run. */
@@ -183,13 +184,14 @@ static bool claims_secret(const struct view *view, const char *entry)
         AUTO_FREE char *host = node->is_secret ? secret_host_path(view, node) : NULL;
         AUTO_FREE char *nearest = host ? git_entry_above(host) : NULL;
 
-        if (nearest && streq(nearest, entry) && is_claimed(node, host))
+        if (nearest && streq(nearest, entry) && is_claimed(node, host, false))
             return true;
     }
     return false;
 }
 
-/* The same for the checkouts that a git folder belongs to. */
+/* The same for the checkouts of a repository that the caller works in. There an empty entry counts
+ * too, since git commit -a on the host would fill it. */
 static bool index_claims_secret(const struct view *view, const char *folder)
 {
     for (const struct node *node = view->nodes; node < view->nodes + view->count; node++) {
@@ -198,7 +200,7 @@ static bool index_claims_secret(const struct view *view, const char *folder)
         AUTO(place_free) struct place own = {0};
 
         if (entry && git_folder_find(entry, &own) == 0 && streq(own.path, folder) &&
-            is_claimed(node, host))
+            is_claimed(node, host, true))
             return true;
     }
     return false;
@@ -247,6 +249,16 @@ static bool is_older_repository(const struct view *view, const char *folder)
            (!streq(folder, "/") && is_older_repository(view, parent));
 }
 
+/* As git worktree add makes one under --git-write. */
+static bool is_new_worktree(const struct view *view, const char *entry)
+{
+    AUTO(git_folders_free) struct git_folders folders = {0};
+    AUTO_FREE char *top = path_parent(entry);
+
+    return git_folders_find(top, &folders) && !streq(folders.own.path, folders.common.path) &&
+           writable_repository_at(view, folders.common.path);
+}
+
 /* Whether a .git file or link leads to a folder that gets its own check, or is granted by name.
  * git submodule writes the file first and then fills the folder, which on a slow machine takes
  * longer than two checks. Until then git refuses the folder, so only the last check does too. */
@@ -259,7 +271,7 @@ static bool leads_to_checked_folder(const struct planted_check *check, const cha
            git_folder_find(entry, &folder) == 0 &&
            planted_is_in_writable(check->view, folder.path) &&
            (!check->at_once || is_git_folder(AT_FDCWD, folder.path)) &&
-           !is_older_repository(check->view, folder.path);
+           (!is_older_repository(check->view, folder.path) || is_new_worktree(check->view, entry));
 }
 
 void planted_check_git_entry(struct planted_check *check, int at, const char *folder,

@@ -101,7 +101,8 @@ static char *find_moved(const struct view *view, const struct toolchain_request 
         const char *in_home = value ? after_prefix(value, "${user.home}") : NULL;
         AUTO_FREE char *first =
             !value ? NULL
-                   : xasprintf("%s%.*s", in_home ? "~" : "", (int)strcspn(in_home ?: value, ":"),
+                   : xasprintf("%s%.*s", in_home ? "~" : "",
+                               (int)strcspn(in_home ?: value, strstr(name, "GOPATH") ? ":" : ""),
                                in_home ?: value);
         AUTO_FREE char *path = first && *first ? path_expand_tilde(first, getenv("HOME")) : NULL;
         AUTO_FREE char *cwd = path ? host_cwd() : NULL;
@@ -134,10 +135,12 @@ static bool find_hosts(const struct toolchain_request *request, const struct cac
                        const char *path, struct place *host)
 {
     AUTO_FREE char *home = NULL, *usual = NULL;
+    AUTO_FREE char *token =
+        xasprintf("%.*s." HAS_TOKEN, (int)strcspn(cache->name, "-"), cache->name);
     struct stat status;
 
-    if (cache->is_only_kept || host_stat(path, &status) < 0 || !S_ISDIR(status.st_mode) ||
-        host_resolve(path, host) < 0)
+    if (cache->is_only_kept || strings_lookup(&request->locations, token) ||
+        host_stat(path, &status) < 0 || !S_ISDIR(status.st_mode) || host_resolve(path, host) < 0)
         return false;
     if ((home = host_realpath(getenv("HOME") ?: "/")))
         usual =
@@ -185,13 +188,13 @@ static void lay_over(struct view *view, const struct toolchain_request *request,
 }
 
 static bool bind_kept(struct view *view, const struct toolchain_request *request, const char *name,
-                      const char *inside)
+                      const char *inside, mode_t type)
 {
-    struct node node = {.kind = NODE_BIND, .origin = FROM_CACHE, .type = S_IFDIR};
+    struct node node = {.kind = NODE_BIND, .origin = FROM_CACHE, .type = type};
 
     if (!request->caches || !request->caches->stored.path)
         return false;
-    AUTO_FREE char *source = kept_caches_folder(request->caches, name);
+    AUTO_FREE char *source = kept_caches_own(request->caches, name, type);
 
     if (!source) {
         host_call_failed(request->caches->stored.path);
@@ -202,6 +205,21 @@ static bool bind_kept(struct view *view, const struct toolchain_request *request
     node.writable = node.owned = true;
     view_put(view, node);
     return true;
+}
+
+/* Runs that share a folder must share its locks, and Cargo's lie beside it. */
+static void share_cargo_locks(struct view *view, const struct toolchain_request *request,
+                              const char *home)
+{
+    static const char *const names[] = {".package-cache", ".package-cache-mutate"};
+
+    for (size_t i = 0; i < COUNT(names); i++) {
+        AUTO_FREE char *path = path_join(home, names[i]);
+        AUTO(place_free) struct place inside = {0};
+
+        if (view_resolve(view, path, &inside) == 0 && is_free(view, &inside, NULL))
+            bind_kept(view, request, names[i], inside.path, S_IFREG);
+    }
 }
 
 /* Tells the client of a cache that stays in place. pnpm must always be told: it would pick a store
@@ -245,10 +263,12 @@ static void show_cache(struct view *view, const struct toolchain_request *reques
         return;
     if (is_hosts)
         lay_over(view, request, cache->name, inside.path, &host);
-    else if (!bind_kept(view, request, cache->name, inside.path))
+    else if (!bind_kept(view, request, cache->name, inside.path, S_IFDIR))
         return;
-    if (is_hosts && streq(cache->name, "npm"))
-        replace_npm_index(view, request, inside.path, host.path);
+    if (is_hosts)
+        cover_logins(view, request, cache->name, inside.path, host.path);
+    else if (after_prefix(cache->name, "cargo"))
+        share_cargo_locks(view, request, top);
     if (cache->stays_in_place)
         announce(view, cache, top, !streq(top, usual));
 }

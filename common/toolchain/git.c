@@ -87,10 +87,32 @@ static char *put_numbered(struct copier *copier, const char *text)
     return *text && put_settings(copier->view, path, text) ? take_pointer(&path) : NULL;
 }
 
+/* Such a file is copied whole, so a link that a sandbox has left in a project, or in a folder of
+ * dotfiles, must not choose it. Links among the caller's settings and the system's are followed. */
+static bool has_only_own_links(const char *path)
+{
+    AUTO(place_free) struct place host = {0};
+    AUTO_FREE char *spelled = user_path("~/.config/git"), *config = path_parent(spelled ?: "/");
+    AUTO_FREE char *home = host_realpath(getenv("HOME") ?: "/"), *settings = host_realpath(config);
+    bool is_own = host_resolve(path, &host) == 0 && home;
+
+    for (size_t i = 0; is_own && i < host.links.count; i++) {
+        const char *link = host.links.items[i];
+        AUTO_FREE char *folder = path_parent(link), *above = path_parent(folder);
+
+        is_own = streq(folder, home) || path_under(getenv("HOME") ?: "/", link) ||
+                 is_system_path(link) || path_under(link, "/nix/store") ||
+                 (settings && path_under(link, settings) &&
+                  (streq(folder, settings) || streq(above, settings)));
+    }
+    return is_own;
+}
+
 static void copy_text_file(struct copier *copier, struct git_setting setting, const char *path,
                            FILE *out)
 {
-    AUTO_FREE char *text = path && *path == '/' ? settings_text(path) : NULL;
+    AUTO_FREE char *text =
+        path && *path == '/' && has_only_own_links(path) ? settings_text(path) : NULL;
     AUTO_FREE char *inside = text ? put_numbered(copier, text) : NULL;
 
     setting.value = inside;

@@ -1,10 +1,12 @@
 /* Where the package clients fetch from. A sandbox that lacked these settings would ask a public
  * index for private packages, and Cargo and Maven would not find what they have cached. */
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/path.h"
 #include "sensitive/filter.h"
+#include "sensitive/table.h"
 #include "toolchain/steps.h"
 
 #define GO_SETTINGS                                                                                \
@@ -12,15 +14,19 @@
 
 static const char variables[] =
     "PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_TRUSTED_HOST PIP_NO_INDEX PIP_FIND_LINKS "
+    "PIP_REQUIRE_HASHES PIP_ONLY_BINARY "
     "UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_INDEX_STRATEGY UV_FIND_LINKS "
     "UV_INSECURE_HOST UV_OFFLINE "
-    "NPM_CONFIG_REGISTRY NPM_CONFIG_@*:REGISTRY NPM_CONFIG_OFFLINE PNPM_CONFIG_REGISTRY "
+    "NPM_CONFIG_REGISTRY NPM_CONFIG_@*:REGISTRY NPM_CONFIG_OFFLINE NPM_CONFIG_IGNORE_SCRIPTS "
+    "PNPM_CONFIG_REGISTRY "
     "COREPACK_NPM_REGISTRY YARN_REGISTRY YARN_NPM_REGISTRY_SERVER "
     "CARGO_REGISTRIES_*_INDEX CARGO_REGISTRIES_*_PROTOCOL CARGO_REGISTRY_DEFAULT "
     "CARGO_NET_OFFLINE " GO_SETTINGS;
 
 static const struct settings_filter pip = {
-    SYNTAX_INI, "*.index-url *.extra-index-url *.trusted-host *.no-index *.find-links",
+    SYNTAX_INI,
+    "*.index-url *.extra-index-url *.trusted-host *.no-index *.find-links "
+    "*.require-hashes *.only-binary",
     "global.cache-dir"};
 
 static const struct settings_filter uv = {
@@ -67,9 +73,7 @@ static const struct settings_file {
     {"pip", &pip, "~/.config/pip/pip.conf", .variable = "PIP_CONFIG_FILE"},
     {"uv", &uv, .path = "/etc/uv/uv.toml"},
     {"uv", &uv, "~/.config/uv/uv.toml", .variable = "UV_CONFIG_FILE"},
-    {"npm", &npm, "/etc/npmrc", .inside = "~/.npmrc"},
-    {"npm", &npm, "/usr/etc/npmrc", .inside = "~/.npmrc"},
-    {"npm", &npm, "/usr/local/etc/npmrc", .inside = "~/.npmrc"},
+    {"npm", &npm, "/etc/npmrc", "NPM_CONFIG_GLOBALCONFIG", "~/.npmrc"},
     {"npm", &npm, "~/.npmrc", .variable = "NPM_CONFIG_USERCONFIG"},
     {"npm", &npm, .path = "~/.config/pnpm/rc"},
     {"go", &go, "~/.config/go/env", .variable = "GOENV"},
@@ -77,22 +81,59 @@ static const struct settings_file {
     {"maven", &maven, .path = "~/.m2/settings.xml"},
 };
 
+/* npm takes its variables in either letter case. */
+static const char *find_variable(const char *name)
+{
+    for (char **entry = environ; name && entry && *entry; entry++)
+        if (strncasecmp(*entry, name, strlen(name)) == 0 && (*entry)[strlen(name)] == '=')
+            return *entry + strlen(name) + 1;
+    return NULL;
+}
+
+/* A client writes its URLs into its cache. Go does not, and all but Maven leave out the login. */
+static void note_token(struct strings *locations, const char *client, const char *text,
+                       const char *kept)
+{
+    AUTO_FREE char *plain = streq(client, "maven") ? text_without_logins(text) : NULL;
+    AUTO_FREE char *entry = xasprintf("%s." HAS_TOKEN "=", client);
+
+    if ((strstr(kept, REDACTED) && !streq(client, "go")) || (plain && !streq(plain, text)))
+        strings_set(locations, entry);
+}
+
 static void pass_file(struct view *view, const struct settings_file *file,
                       struct strings *locations)
 {
-    const char *chosen = file->variable ? getenv(file->variable) : NULL;
+    const char *chosen = find_variable(file->variable);
     AUTO_FREE char *path = user_path(chosen && *chosen ? chosen : file->path);
     AUTO_FREE char *text = path ? settings_text(path) : NULL;
     AUTO(strings_free) struct strings noted = {0};
-    AUTO_FREE char *kept = text ? settings_filter(file->filter, text, &noted) : NULL;
 
-    if (kept && strchr(kept, file->filter->syntax == SYNTAX_XML ? '/' : '='))
+    if (!text)
+        return;
+    AUTO_FREE char *kept = settings_filter(file->filter, text, &noted);
+
+    if (strchr(kept, file->filter->syntax == SYNTAX_XML ? '/' : '='))
         put_settings(view, file->inside ?: file->path, kept);
+    note_token(locations, file->client, text, kept);
     for (size_t i = 0; i < noted.count; i++) {
         AUTO_FREE char *entry = xasprintf("%s.%s", file->client, noted.items[i]);
 
         strings_set(locations, entry);
     }
+}
+
+/* Each installation of Node has such a file, which toolchains.c has hidden. */
+static void pass_hidden_npm_files(struct view *view, struct strings *locations)
+{
+    AUTO(strings_free) struct strings paths = {0};
+
+    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+        if (node->origin == FROM_HIDING && streq(path_name(node->path), "npmrc"))
+            strings_add(&paths, node->path);
+    for (size_t i = 0; i < paths.count; i++)
+        pass_file(view, &(struct settings_file){"npm", &npm, paths.items[i], .inside = "~/.npmrc"},
+                  locations);
 }
 
 static void pass_cargo_files(struct view *view, struct strings *locations)
@@ -108,7 +149,7 @@ static void pass_cargo_files(struct view *view, struct strings *locations)
     }
 }
 
-static void pass_variables(struct view *view)
+static void pass_variables(struct view *view, struct strings *locations)
 {
     for (char **entry = environ; entry && *entry; entry++) {
         /* A first look, since there may be hundreds. */
@@ -119,8 +160,12 @@ static void pass_variables(struct view *view)
                                     ? value_without_credentials(strchr(*entry, '=') + 1)
                                     : NULL;
 
-        if (value)
-            set_variable(view, name, value);
+        if (!value)
+            continue;
+        set_variable(view, name, value);
+        for (size_t i = 0; i < COUNT(files); i++)
+            if (strncasecmp(name, files[i].client, strlen(files[i].client)) == 0)
+                note_token(locations, files[i].client, "", value);
     }
 }
 
@@ -128,8 +173,9 @@ void show_index_settings(struct view *view, struct toolchain_request *request)
 {
     /* uv would warn that it cannot link from its cache, which is another mount, to the project. */
     put_settings(view, "/etc/uv/uv.toml", "link-mode = \"copy\"\n");
+    pass_hidden_npm_files(view, &request->locations);
     for (size_t i = 0; i < COUNT(files); i++)
         pass_file(view, &files[i], &request->locations);
     pass_cargo_files(view, &request->locations);
-    pass_variables(view);
+    pass_variables(view, &request->locations);
 }

@@ -2,7 +2,7 @@ common_libsbx_a_SOURCES += \
 	%D%/caches.c \
 	%D%/git.c \
 	%D%/index-settings.c \
-	%D%/npm-index.c \
+	%D%/logins.c \
 	%D%/places.c \
 	%D%/programs.c \
 	%D%/steps.h \

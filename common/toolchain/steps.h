@@ -5,6 +5,8 @@
 #include "base/settings.h"
 #include "toolchain/toolchain.h"
 
+#define HAS_TOKEN "has-token"
+
 /* places.c */
 
 /* The host's path for one that may start with "~/". The XDG variables move ~/.cache, ~/.config and
@@ -32,7 +34,7 @@ void show_toolchain_part(struct view *view, const struct toolchain_request *requ
 void show_toolchain_of(struct view *view, const struct toolchain_request *request,
                        const char *folder);
 
-/* npm-index.c: puts a private folder in place of the index of npm's cache, if that holds a
- * password. npm still finds the packages of a lock file, by their hashes. */
-void replace_npm_index(struct view *view, const struct toolchain_request *request,
-                       const char *inside, const char *host);
+/* logins.c: for the cache of that name, puts a private folder in place of each part of its index
+ * that holds a credential. */
+void cover_logins(struct view *view, const struct toolchain_request *request, const char *name,
+                  const char *inside, const char *host);

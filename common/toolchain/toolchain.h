@@ -16,7 +16,8 @@ struct toolchain_request {
     struct kept_caches *caches;
     bool has_subordinate_ids;
 
-    /* NAME=PATH, where the clients' settings move a cache; set by show_index_settings(). */
+    /* From show_index_settings(): CLIENT.KEY=PATH where a client's settings move its cache, and
+     * CLIENT.HAS_TOKEN= if a URL in them has a credential that the client writes to its cache. */
     struct strings locations;
 };
 

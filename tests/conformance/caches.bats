@@ -56,17 +56,36 @@ in_each() {
     run -0 sandbox -w --ro "$HOME/.npm/_logs" sh -c 'grep -r hunter2 ~'
 }
 
-@test "the index of npm's cache is left out once it holds a password" {
+@test "a cache's index is left out once it holds a credential" {
+    fill .npm/_cacache .cache/{pip,uv}
+    indexes=("$HOME"/{.npm/_cacache/index-v5,.cache/pip/http-v2,.cache/uv/simple-v9})
+    files=("${indexes[0]}/ab" "${indexes[1]}/ab" "${indexes[2]}/a.rkyv")
+    mkdir "${indexes[@]}"
+    echo '{"url":"https://npm.example.org/@scope/a"}' | tee "${files[@]}"
+    same "$(sandbox cat "${files[@]}" | wc -l)" 3
+    printf '\0Authorization\xb2Basic hunter2\0' | tee -a "${files[@]:1}"
+    echo "{\"url\":\"https://user:hun'ter2@npm.example.org/a\"}" >>"${files[0]}"
+    same "$(sandbox sh -ec 'for index; do ls $index; touch $index/new; cat $index/../old/file; done' sh "${indexes[@]}" | xargs)" \
+        "hosts hosts hosts"
+}
+
+@test "the search of npm's large index is repeated once npm has run" {
     fill .npm/_cacache .npm/_logs
-    index=$HOME/.npm/_cacache/index-v5/ab/cd
+    index=$HOME/.npm/_cacache/index-v5/ab
     mkdir -p "$index"
-    echo '{"url":"https://npm.example.org/@scope/a"}' >"$index/one"
-    contains "$(sandbox cat "$index/one")" scope
-    echo '{"url":"https://user:hunter2@npm.example.org/a"}' >>"$index/one"
+    touch "$index"/{1..100}
+    sandbox cat "$index/1"
+    echo '"authorization":"Bearer hunter2"' >"$index/1"
     touch "$HOME/.npm/_logs/new"
-    for _ in 1 2; do
-        same "$(sandbox sh -ec 'cd ~/.npm/_cacache; ls index-v5; touch index-v5/new; cat old/file')" hosts
-    done
+    run -1 sandbox cat "$index/1"
+}
+
+@test "a cache is left out if the client would have written a URL's token to it" {
+    fill .m2/repository .cache/{pip,uv}
+    echo '<settings><mirrors><mirror><url>https://u:hunter2@example.org/</url></mirror></mirrors></settings>' \
+        >"$HOME/.m2/settings.xml"
+    same "$(UV_INDEX=https://example.org/a1b2c3d4e5f6a7b8/ PIP_INDEX_URL=https://u:p@example.org/ \
+        sandbox sh -c 'cd; find . -name old')" ./.cache/pip/old
 }
 
 @test "with -w, what a run adds is kept for that project's next -w run, and for no other" {
@@ -100,7 +119,7 @@ in_each() {
     same "$(grep -rl planted "$SBX_STORE_DIR")" ""
 }
 
-@test "changes add up over many runs, with removals and read-only folders as Go leaves them" {
+@test "changes add up over many runs, also in read-only folders, and no removal hides the host's files" {
     fill go/pkg/mod
     step() { sandbox -w sh -ec "cd ~/go/pkg/mod; $1"; }
     step 'mkdir -p a/b; echo 1 >a/b/one; echo 2 >old/two; chmod -R a-w a'
@@ -108,7 +127,8 @@ in_each() {
     step 'rm -r old; mkdir old; echo 4 >old/four; echo 5 >five'
     step 'rm five; mkdir five; touch five/six'
     step true
-    same "$(step 'find . -type f | sort | xargs')" "./a/b/one ./a/b/three ./five/six ./old/four"
+    touch "$HOME/go/pkg/mod/old/later"
+    same "$(step 'find . -type f | sort | xargs')" "./a/b/one ./a/b/three ./five/six ./old/file ./old/four ./old/later"
     same "$(cd "$SBX_STORE_DIR"/caches/* && echo [0-9]*)" "0 1"
 }
 
@@ -122,6 +142,14 @@ in_each() {
     kill -KILL "$RUNNER_PID"
     wait_until no_survivor
     same "$(sandbox -w sh -c 'ls ~/.cargo/registry' | xargs)" "first long old second third"
+}
+
+@test "runs that share Cargo's folders share its locks" {
+    ! { in_vm || in_gvisor; } || skip "a guest's locks are its own"
+    fill
+    start -w sh -c 'exec flock ~/.cargo/.package-cache sh -c "echo ready; exec sleep $1"' sh "$LONG"
+    run -1 sandbox -w flock --nonblock "$HOME/.cargo/.package-cache" true
+    (cd "$OUTSIDE" && sandbox -w flock --nonblock "$HOME/.cargo/.package-cache" true)
 }
 
 @test "what was fetched before the host had that cache stays, and the host's new files show" {
@@ -155,8 +183,8 @@ in_each() {
         for cache in ~/.cache/pip ~/.npm/_cacache $GOMODCACHE $CARGO_HOME/registry ~/.m2/repository \
             $(sed s/store-dir=// ~/.config/pnpm/rc); do ls $cache; touch $cache/new; done'
     same "$(xargs <<<"$output")" "http-v2 index-v5 cache index org v10"
-    PIP_CACHE_DIR=$PWD/pip sandbox -w sh -c 'mkdir "$PIP_CACHE_DIR"'
-    [[ -d pip ]]
+    PIP_CACHE_DIR=$PWD/a:b sandbox -w sh -c 'mkdir "$PIP_CACHE_DIR"'
+    [[ -d a:b ]]
 }
 
 @test "neither a link nor a variable shows a folder that is no cache" {

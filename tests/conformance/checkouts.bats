@@ -173,3 +173,14 @@ END
     same "$(sandbox --cow . --hide .git printenv GOFLAGS)" "-mod=mod -buildvcs=false"
     run -1 sandbox printenv GOFLAGS
 }
+
+@test "a link in a project does not choose the file that is copied as git's ignore file" {
+    make_repository .
+    echo '*.tmp' >ignore
+    echo hunter2 >"$OUTSIDE/key"
+    ln -s "$PWD/ignore" "$HOME/.ignore"
+    git config --global core.excludesFile "$HOME/.ignore"
+    contains "$(sandbox sh -c 'cat ~/.gitconfig.*')" '*.tmp'
+    sandbox -w ln -sf "$OUTSIDE/key" ignore
+    lacks "$(sandbox sh -c 'cat ~/.gitconfig*')" hunter2
+}

@@ -113,6 +113,24 @@ DESTROY='chmod -R u+w .git 2>/dev/null; find .git -path "*objects/*" -type f | w
     run -128 git log
 }
 
+@test "a submodule that has lost its HEAD in one run keeps its objects in the next" {
+    make_repository "$OUTSIDE/library"
+    make_repository .
+    git -c protocol.file.allow=always submodule add -q "$OUTSIDE/library" sub
+    write mv .git/modules/sub/{HEAD,away}
+    read_only -w --git-write rm -r .git/modules/sub/objects
+    mv .git/modules/sub/{away,HEAD}
+    same "$(git -C sub log --format=%s)" first
+}
+
+@test "a worktree that is added inside works there, in the next run and on the host" {
+    make_repository .
+    write sh -ec 'git worktree add -q tree; git -C tree commit -q --allow-empty -m second'
+    write git -C tree commit -q --allow-empty -m third
+    same "$(git -C tree log --format=%s | xargs; git log --format=%s)" $'third second first\nfirst'
+    is_sound
+}
+
 @test "a pack reaches the repository with an index of its real content" {
     make_repository .
     blob=$(git rev-parse HEAD:file)
@@ -226,6 +244,10 @@ print(run("cat-file", "-p", sys.argv[1], text=b"").decode())' "$blob" >"$LOG"
     run -0 write sh -c 'git update-index --add --cacheinfo "100644,$(git rev-parse HEAD:file),.env"'
     contains "$output" "set aside"
     same "$(sandbox cat .env)" ""
+    git reset -q
+    run -0 write git add --force .env
+    contains "$output" "set aside"
+    lacks "$(git ls-files)" .env
 }
 
 @test "--git-write gives nothing without a writable folder, nor against a grant of .git" {

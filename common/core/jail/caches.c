@@ -64,12 +64,13 @@ static int lay_over(struct node *node, size_t index, const char *layers, int *tr
 /* Root's sandbox cannot write to root's store without an id-mapped mount. */
 static int check_writable(struct node *node, int *tree)
 {
-    if (faccessat(*tree, ".", W_OK, AT_EACCESS) == 0)
+    if (faccessat(*tree, "", W_OK, AT_EACCESS | AT_EMPTY_PATH) == 0)
         return 0;
     if (is_inconclusive(errno))
         return -1;
     close_fd(tree);
-    node->kind = NODE_PRIVATE;
+    node->kind = S_ISDIR(node->type) ? NODE_PRIVATE : NODE_FILE;
+    node->source[0] = '\0';
     return 1;
 }
 

@@ -15,7 +15,7 @@ static void run(const char *data, size_t size)
 
         /* A closing tag that opens nothing is all that XML lets through. */
         require(!*none || (syntax == SYNTAX_XML && after_prefix(none, "</")));
-        require(strlen(some) <= 16 * size);
+        require(!strchr(some, '\r'));
     }
 }
 
