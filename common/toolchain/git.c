@@ -287,6 +287,17 @@ static struct strings list_files(void)
     return files;
 }
 
+/* Git stops looking for its repository where another file system begins, as a copy of --cow does
+ * within a granted checkout. */
+static void let_git_cross_grants(struct view *view)
+{
+    for (const struct node *node = view->nodes + 1; node < view->nodes + view->count; node++)
+        if (node->origin == FROM_GRANT && S_ISDIR(node->type) && is_work(view_parent(view, node))) {
+            set_variable(view, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
+            return;
+        }
+}
+
 void show_git_settings(struct view *view, const struct toolchain_request *request)
 {
     /* An image's home folder is the image's own, and sbx-exec may switch to another. */
@@ -314,6 +325,7 @@ void show_git_settings(struct view *view, const struct toolchain_request *reques
     if (size)
         put_settings(view, copier.path, text);
     pass_variables(view);
+    let_git_cross_grants(view);
 }
 
 /* GOFLAGS as it is inside: the variable, or else the line in Go's own file. */

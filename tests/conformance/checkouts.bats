@@ -184,3 +184,10 @@ END
     sandbox -w ln -sf "$OUTSIDE/key" ignore
     lacks "$(sandbox sh -c 'cat ~/.gitconfig*')" hunter2
 }
+
+@test "git finds its repository from a copied folder within the checkout" {
+    make_repository .
+    mkdir sub
+    cd sub
+    same "$(sandbox --rw .. --cow . --discard git log --format=%s)" first
+}
