@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/path.h"
+
 /* Only the sandbox knows which shells it has: sbx-exec cannot see its files. So its own sh chooses,
  * by this script. $1 is the caller's shell. The underscores keep its variables apart from those
  * that the user passes in. */
@@ -61,6 +63,20 @@ bool shell_choose(struct policy *policy)
     policy->command = command;
     policy->starts_shell = true;
     return true;
+}
+
+bool shell_is_interactive(const struct policy *policy)
+{
+    static const char *const shells[] = {"ash", "bash", "dash", "fish", "ksh", "sh", "zsh"};
+    char *const *word = policy->command;
+    bool is_shell = false;
+
+    for (size_t i = 0; *word && i < COUNT(shells); i++)
+        is_shell = is_shell || streq(path_name(*word), shells[i]);
+    /* An operand is a script, or the command of -c. */
+    while (is_shell && *++word)
+        is_shell = **word == '-';
+    return policy->starts_shell || (is_shell && isatty(STDIN_FILENO));
 }
 
 char **shell_command(void)

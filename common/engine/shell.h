@@ -10,6 +10,9 @@
  * sets `starts_shell` and `command`, and returns true. */
 bool shell_choose(struct policy *policy);
 
+/* Whether the command is a shell that prompts the caller, be it by `starts_shell` or by name. */
+bool shell_is_interactive(const struct policy *policy);
+
 /* What to execute for `starts_shell`: it finds the shell from inside the sandbox. It is static. */
 char **shell_command(void);
 

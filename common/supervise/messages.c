@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/message.h"
+#include "engine/shell.h"
 #include "supervise/supervisor.h"
 
 static bool had_read_only_cwd(const struct view *view)
@@ -61,6 +62,9 @@ static void give_hint(const struct supervisor *supervisor)
         say("hint: %s was denied; add %s", denials->items[0].target, denials->items[0].grant);
     else if (supervisor->outcome.hint)
         say("hint: %s", supervisor->outcome.hint);
+    /* The rest are guesses, and a shell's status is only that of the last thing typed. */
+    else if (shell_is_interactive(supervisor->policy))
+        return;
     else if (hidden && read_only)
         say("hint: %s. Also, %s", hidden, read_only);
     else if (hidden || read_only)

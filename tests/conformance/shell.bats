@@ -32,7 +32,16 @@ END
     done
 }
 
-@test "so does sbx-exec, after -d has only waited" {
+@test "a shell's last status gets no guess at its cause, as a command's does" {
+    SHELL=/bin/sh at_prompt '(sbx:' "${RUNNER[@]}"
+    lacks "$output" hint
+    at_prompt 'mine>' "${RUNNER[@]}" -e 'PS1=mine>' sh -i
+    lacks "$output" hint
+    run -0 "$TOOLS/terminal.py" "${RUNNER[@]}" sh -c 'exit 3' </dev/null 3>&-
+    contains "$output" 'hint: the current folder was read-only'
+}
+
+@test "sbx-exec starts the shell too, after -d has only waited" {
     run -0 "$TOOLS/terminal.py" "${RUNNER[@]}" -d --name job -t $((300 * SBX_TIME_SCALE)) </dev/null 3>&-
     same "$(sbx-logs job 2>&1)" ''
     SHELL=/bin/bash at_prompt '(sbx:job) ' sbx-exec job
