@@ -142,6 +142,19 @@ project() {
     lacks "$(<"$LOG")" secret
 }
 
+@test "nor can a named descriptor" {
+    need_nesting
+    echo kept | tee "$OUTSIDE/in" >"$OUTSIDE/out"
+    exec 8>"$OUTSIDE/out"
+    echo secret >>"$OUTSIDE/out"
+    run -0 --separate-stderr nested sh -c '"$0" unlock $1 >&2; cat $1; echo new >>$1; chmod 600 $1
+        timeout 0.3 head -1 $2; echo end' "$NEST" /dev/fd/7 /dev/fd/8 7<"$OUTSIDE/in"
+    same "${lines[*]}" "kept end"
+    same "$(<"$OUTSIDE/in") $(stat -c %a "$OUTSIDE/in")" "kept 644"
+    nested sh -c 'echo new >$0' /dev/fd/8
+    contains "$(<"$OUTSIDE/out")" new
+}
+
 @test "the sockets of a read-only folder, and the host's abstract ones, stay closed" {
     need_nesting
     serve "$OUTSIDE/s"
