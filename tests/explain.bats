@@ -118,6 +118,29 @@ advice() {
     contains "$output" "may hold secrets, such as '$HOME/.ssh/a'"
 }
 
+@test "a secret of the system's is never advised, nor is a folder that holds one" {
+    need_root
+    need_mounts
+    run -1 with_mounts 'mount -t tmpfs -o mode=755 none /var/lib; cd /var/lib
+        mkdir app closed open; touch app/1 app/2 app/3 app/key closed/file open/1 open/2 open/3
+        chmod 600 app/key; chmod 700 closed; cd "$OLDPWD"' "${RUNNER[@]}" --explain-policy p.json \
+        cat /var/lib/{app/{1,2,3,key},app,closed/file,open/{1,2,3}} /etc/shadow
+    contains "$output" "/var/lib/app/key, /var/lib/app, /var/lib/closed/file; the system keeps that"
+    same "$(jq -r '.ro[]' p.json | xargs)" "$(echo /var/lib/app/{1,2,3} /var/lib/open)"
+    explain cat /etc/shadow
+    same "$(report '.denied[] | [.target, .grant]')" '["/etc/shadow",null]'
+}
+
+@test "a cache is not advised, but what a program has installed in ~/.cache is" {
+    mkdir -p ~/.cache/{go-build/00,pip/http,browsers} ~/.npm/_logs
+    touch ~/.cache/{go-build/00/a,pip/http/a,browsers/a}
+    for grant in --no-config -w; do
+        explain $grant sh -c 'cd; rm .cache/pip/http/a; ls .npm/_logs; cat .cache/go-build/00/a \
+            .cache/pip/http/a .cache/browsers/a'
+        same "$(report '.denied[].grant')" "--ro $HOME/.cache/browsers/a"
+    done
+}
+
 @test "git is advised --git-write and --repo, and a grant by name for its settings and hooks" {
     need git
     git init -q
@@ -140,6 +163,8 @@ advice() {
     same "$(report '[.denied[].grant] | unique[]')" --repo
     explain cat ../.git/HEAD
     same "$output" "denied reading ${PWD%/*}/.git/HEAD; add --repo"
+    run -1 sbx-logs --wait "$(sandbox --detach --explain cat ../.git/HEAD)"
+    contains "$output" "add --repo"
 }
 
 @test "a rename onto a singly granted file is named, though the program says nothing" {

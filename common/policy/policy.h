@@ -92,6 +92,7 @@ struct policy {
     struct strings fixed_toolchains; /* if not empty, the only folders shown as toolchains */
 
     struct strings named_files; /* the paths of the files that --policy has named */
+    char *cwd; /* where the run was started, or NULL; a detached supervisor leaves that folder */
 
     char *report;
     char *explain_policy;

@@ -28,7 +28,8 @@ static bool may_advise(const char *folder)
     for (size_t i = 0; i < COUNT(mixed_folders); i++)
         if (streq(path_name(folder), mixed_folders[i]))
             return false;
-    return strchr(folder + 1, '/') && !is_too_wide(folder) && !is_named_like_secret(folder);
+    return strchr(folder + 1, '/') && !is_too_wide(folder) && !is_named_like_secret(folder) &&
+           !has_system_secret(folder);
 }
 
 static size_t count_beneath(const struct strings *paths, const char *folder)

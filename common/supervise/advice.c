@@ -1,9 +1,12 @@
 #include "supervise/advice.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-#include "base/host.h"
 #include "base/path.h"
+#include "base/tree.h"
 #include "core/view/plan.h"
 #include "policy/types.h"
 #include "protect/repository.h"
@@ -18,6 +21,12 @@ static const char *const project_files[] = {
     "pnpm-workspace.yaml", "pom.xml",       "pyproject.toml", "settings.gradle",
     "settings.gradle.kts", "tsconfig.json", "Gemfile",
 };
+
+/* Container engines and systemd put secrets there, often readable by all. */
+static const char *const secret_stores[] = {"/run/secrets", "/run/credentials", "/var/run/secrets"};
+
+/* How far a system folder is searched for secrets. */
+enum { SECRET_DEPTH = 3 };
 
 /* Other people's home folders count too, since root can read them. */
 static bool is_home_or_above(const char *folder)
@@ -110,12 +119,63 @@ bool is_named_like_secret(const char *path)
     return is_secret_as_spelled(path) || (real && is_secret_as_spelled(real));
 }
 
+/* Whether other users lack the right `mode`. An ordinary caller's own files are not the system's.
+ */
+static bool is_closed(int folder, const char *name, mode_t mode)
+{
+    struct stat status;
+
+    return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && !(status.st_mode & mode) &&
+           (status.st_uid == 0 || status.st_uid != geteuid());
+}
+
+static int stop_at_secret(const struct tree_entry *entry, unsigned char type, void *found)
+{
+    if ((*(bool *)found = is_closed(entry->folder, entry->name, S_IROTH)))
+        return -1;
+    return entry->depth < SECRET_DEPTH && (type == DT_DIR || type == DT_UNKNOWN) ? TREE_DESCEND
+                                                                                 : TREE_SKIP;
+}
+
+static int go_on(const struct tree_entry *entry, int number, void *context)
+{
+    (void)entry, (void)number, (void)context;
+    return 0;
+}
+
+bool has_system_secret(const char *path)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    bool found = false;
+    const struct tree_visitor visitor = {SECRET_DEPTH, stop_at_secret, go_on, &found};
+
+    if (!real || !is_system_path(real))
+        return false;
+    for (size_t i = 0; i < COUNT(secret_stores); i++)
+        if (path_under(real, secret_stores[i]))
+            return true;
+    for (const char *end = real; (end = strchr(end + 1, '/'));) {
+        AUTO_FREE char *above = xstrndup(real, (size_t)(end - real));
+
+        if (is_closed(AT_FDCWD, above, S_IXOTH))
+            return true;
+    }
+    /* The closed files in a folder stay closed to an ordinary user's sandbox. */
+    if (geteuid() != 0 || !is_folder(real))
+        return is_closed(AT_FDCWD, real, S_IROTH);
+    tree_walk(AT_FDCWD, real, &visitor);
+    return found;
+}
+
 void advise_grant(struct denial *denial, enum grant_kind kind, const char *source,
                   const char *destination)
 {
     denial->is_secret = denial->is_secret || is_named_like_secret(source);
     if (is_too_wide(source)) {
         denial->why = "its folder holds too much to advise; grant only the part that is needed";
+    } else if (has_system_secret(source)) {
+        denial->why = "the system keeps that, or a part of it, from other users, so no grant is "
+                      "advised";
     } else if (denial->is_secret && is_folder(source)) {
         denial->why = "that is a folder of secrets; grant only the file that is needed";
     } else {
@@ -126,62 +186,91 @@ void advise_grant(struct denial *denial, enum grant_kind kind, const char *sourc
     }
 }
 
-/* The folder to grant by name for the part `rest` of a .git that --git-write does not open. Git
- * saves its settings by rename, so they need the whole of .git. */
-static char *folder_to_name(const char *git, const char *rest)
+char *git_folder_around(const struct view *view, const char *path)
 {
-    AUTO_FREE char *path = path_join(git, rest);
+    const char *dot_git = strstr(path, "/.git/");
 
-    if (after_prefix(rest, "hooks/"))
-        return path_join(git, "hooks");
-    bool is_ref = strstr(path + strlen(git), "/refs/");
-
-    return !is_ref && (after_prefix(path_name(path), "config") || strstr(rest, "hooks"))
-               ? xstrdup(git)
-               : NULL;
+    /* That of a worktree or a submodule may have any name. The outermost node comes first. */
+    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+        if (node->kind == NODE_BIND && path_under(path, node->path) && !streq(path, node->path) &&
+            (node->origin == FROM_REPOSITORY || (node->origin == FROM_PROTECTION && !dot_git &&
+                                                 is_git_folder(AT_FDCWD, node->source))))
+            return xstrdup(node->path);
+    return dot_git ? xasprintf("%.*s/.git", (int)(dot_git - path), path) : NULL;
 }
 
-void advise_git_write(struct denial *denial, const char *path, const struct policy *policy,
-                      const struct view *view)
+static bool uses_git_folder(const char *top, const char *host)
 {
-    const char *rest = strstr(path, "/.git/") + strlen("/.git/");
-    AUTO_FREE char *git = xstrndup(path, (size_t)(rest - 1 - path));
-    AUTO_FREE char *top = path_parent(git), *cwd = host_cwd();
-    AUTO_FREE char *named = folder_to_name(git, rest);
-    const struct node *checkout = view_cover(view, top);
-    const bool is_elsewhere = checkout->origin == FROM_GRANT && checkout->kind == NODE_BIND &&
-                              !(cwd && streq(checkout->path, cwd));
-    const bool is_writable =
-        is_elsewhere || !cwd ? checkout->writable : view_cover(view, cwd)->writable;
+    AUTO(git_folders_free) struct git_folders folders = {0};
+
+    return top && host && git_folders_find(top, &folders) && path_under(host, folders.common.path);
+}
+
+/* The node that shows the checkout whose git folder is `git`. */
+static const struct node *checkout_of(const struct place *git, const struct policy *policy,
+                                      const struct view *view)
+{
+    AUTO_FREE char *top = policy->cwd ? git_checkout_around(policy->cwd) : NULL;
+    AUTO_FREE char *above = path_parent(git->path);
+
+    if (uses_git_folder(top, git->host) && view_shows(view, top))
+        return view_cover(view, top);
+    for (const struct node *node = view->nodes; node < view->nodes + view->count; node++)
+        if (node->origin == FROM_GRANT && node->kind == NODE_BIND &&
+            uses_git_folder(node->source, git->host))
+            return node;
+    return view_cover(view, above);
+}
+
+/* The option that makes a checkout writable. */
+static char *checkout_option(const struct node *checkout, const char *git,
+                             const struct policy *policy)
+{
+    const char *rest = policy->cwd ? path_under(policy->cwd, checkout->path) : NULL;
+    AUTO_FREE char *top = path_parent(git);
+
+    if (checkout->origin != FROM_GRANT || checkout->kind != NODE_BIND ||
+        (rest && (!*rest || (policy->whole_repository && !is_too_wide(checkout->source)))))
+        return xstrdup("-w");
+    return is_too_wide(checkout->source) ? path_option("--rw", top)
+                                         : grant_option("--rw", checkout->source, checkout->path);
+}
+
+void advise_git_write(struct denial *denial, const char *path, const char *git,
+                      const struct policy *policy, const struct view *view)
+{
+    const char *rest = path + strlen(git);
+    const bool is_hook = after_prefix(rest, "/hooks/");
+    /* Git saves its settings by rename, so they need the whole folder. */
+    const bool is_protected =
+        is_hook || (!strstr(rest, "/refs/") &&
+                    (after_prefix(path_name(path), "config") || strstr(rest, "hooks")));
+    AUTO_FREE char *named = is_hook ? path_join(git, "hooks") : xstrdup(git);
     AUTO(place_free) struct place place = {0};
+    const bool is_shown = view_resolve(view, named, &place) == 0 && place.host;
+    const struct node *checkout =
+        is_shown && !is_protected ? checkout_of(&place, policy, view) : NULL;
 
-    if (named || (policy->git_write && is_writable)) {
-        if (view_resolve(view, named ?: git, &place) == 0 && place.host)
-            denial->grant = grant_option("--rw", place.host, place.path);
-        else
-            denial->why = "git's settings and hooks need a grant by name";
-    } else if (is_writable) {
+    if (checkout && !node_takes_writes(checkout)) {
+        AUTO_FREE char *option = checkout_option(checkout, git, policy);
+
+        denial->grant = xasprintf("%s --git-write", option);
+    } else if (checkout && !policy->git_write) {
         denial->grant = xstrdup("--git-write");
+    } else if (is_shown && (is_hook || streq(path_name(place.host), ".git"))) {
+        denial->grant = grant_option("--rw", place.host, place.path);
     } else {
-        AUTO_FREE char *folder = is_elsewhere && !is_too_wide(checkout->source)
-                                     ? grant_option("--rw", checkout->source, checkout->path)
-                                 : is_elsewhere ? path_option("--rw", top)
-                                                : xstrdup("-w");
-
-        denial->grant = xasprintf("%s --git-write", folder);
+        denial->why = "that part of the repository is protected; change it outside the sandbox";
     }
 }
 
 char *unshown_repository(const struct policy *policy, const struct view *view)
 {
-    AUTO_FREE char *cwd = host_cwd();
-    AUTO_FREE char *within = cwd ? path_join(cwd, ".git") : NULL;
-    AUTO_FREE char *entry = within ? git_entry_above(within) : NULL;
-    AUTO_FREE char *top = entry ? path_parent(entry) : NULL;
-    AUTO(place_free) struct place folder = {0};
+    AUTO_FREE char *top = policy->cwd ? git_checkout_around(policy->cwd) : NULL;
+    AUTO(git_folders_free) struct git_folders folders = {0};
 
-    if (!top || policy->whole_repository || !view_shows(view, cwd) || view_shows(view, top) ||
-        is_too_wide(top) || git_folder_find(entry, &folder) < 0)
+    if (!top || policy->whole_repository || !view_shows(view, policy->cwd) ||
+        view_shows(view, top) || is_too_wide(top) || !git_folders_find(top, &folders))
         return NULL;
     return take_pointer(&top);
 }

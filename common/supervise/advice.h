@@ -17,18 +17,25 @@ bool is_too_wide(const char *path);
 /* Whether the host's `path` is named like a secret, or lies in a folder of secrets. */
 bool is_named_like_secret(const char *path);
 
+/* Whether the host's `path` lies in a system folder, and is or holds something that not every user
+ * may read, such as /etc/shadow. */
+bool has_system_secret(const char *path);
+
 /* The folder that one program has to itself in a home folder and that holds `path`, such as
  * ~/.config/NAME or ~/.NAME; or NULL. */
 char *program_folder_of(const char *path);
 
-/* Advises showing the host's `source` at `destination`. If that is too wide, or a whole folder of
- * secrets, it sets `why` instead. */
+/* Advises showing the host's `source` at `destination`. If that is too wide, a whole folder of
+ * secrets, or a secret of the system's, it sets `why` instead. */
 void advise_grant(struct denial *denial, enum grant_kind kind, const char *source,
                   const char *destination);
 
-/* For a `path` in the sandbox, which lies in a .git: advises what lets git write there. */
-void advise_git_write(struct denial *denial, const char *path, const struct policy *policy,
-                      const struct view *view);
+/* The git folder that holds the sandbox's `path`, or NULL. */
+char *git_folder_around(const struct view *view, const char *path);
+
+/* For such a path in the folder `git`: advises what lets git write there. */
+void advise_git_write(struct denial *denial, const char *path, const char *git,
+                      const struct policy *policy, const struct view *view);
 
 /* The top of the git checkout around the current folder, if --repo would show more of it. */
 char *unshown_repository(const struct policy *policy, const struct view *view);

@@ -26,10 +26,17 @@ static const char *const noise[] = {
 /* Git's settings arrive by another way, without their credentials and programs. */
 static const char *const git_settings[] = {"*/.gitconfig", "*/.config/git/*", "/etc/gitconfig"};
 
+/* A sandbox has its own of these: build caches, which hold other projects' code, and sbx's state.
+ */
+static const char *const own_caches[] = {
+    "*/.cache/go-build", "*/.cache/ccache",  "*/.cache/sccache", "*/.ccache",
+    "*/.npm/_[!n]*",     "*/.gradle/caches", "*/.cache/sbx",     "*/.local/state/sbx",
+    "/run/sbx",          "/run/user/*/sbx",  "/tmp/sbx-+([0-9])"};
+
 /* A tool's own settings, which it looks for whether or not they matter. */
 static const char *const settings[] = {
-    "*/.cache/*", "*/.config/*", "*/.curlrc",  "*npmrc",   "*/.condarc",
-    "*/.pip/*",   "*/.wgetrc",   "*/pip.conf", "*/.netrc", "/etc/wgetrc",
+    "*/.cache/*", "*/.config/*", "*/.curlrc", "*npmrc",      "*/.condarc",  "*/.pip/*",
+    "*/.wgetrc",  "*/pip.conf",  "*/.netrc",  "/etc/wgetrc", "/etc/shadow",
 };
 
 /* The callers of these fall back to an older call at once. */
@@ -46,6 +53,14 @@ static bool matches(const char *text, const char *const *patterns, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (fnmatch(patterns[i], text, 0) == 0)
+            return true;
+    return false;
+}
+
+static bool is_own_cache(const char *path)
+{
+    for (size_t i = 0; i < COUNT(own_caches); i++)
+        if (fnmatch(own_caches[i], path, FNM_EXTMATCH | FNM_LEADING_DIR) == 0)
             return true;
     return false;
 }
@@ -99,6 +114,11 @@ static void classify_read(struct denials *denials, const char *path, bool is_pro
     /* The program may have made a link itself, so name what it leads to. */
     if (is_resolved && inside.links.count)
         path = inside.path;
+    /* What a download cache lacks was left out, or removed by the program, and is fetched again.
+     * A kept folder is `writable`, and hides the host's, where a program may have installed files.
+     */
+    if ((cover->origin == FROM_CACHE && !cover->writable) || is_own_cache(path))
+        return;
     /* Granting the host's system files would not make up for those that an image lacks. */
     if ((node_is_own_root(view->nodes) && is_system_path(path)) || stat(path, &status) < 0 ||
         (!is_probe && access(path, R_OK) < 0) || matches(path, git_settings, COUNT(git_settings)))
@@ -164,7 +184,8 @@ static void classify_write(struct denials *denials, const char *path, const stru
     const struct node *cover = view_cover(view, inside.path);
     const char *host = inside.host ?: inside.path;
     AUTO_FREE char *parent = path_parent(host);
-    const bool exists = access(host, F_OK) == 0, is_git = strstr(inside.path, "/.git/");
+    AUTO_FREE char *git = git_folder_around(view, inside.path);
+    const bool exists = access(host, F_OK) == 0;
     struct denial denial = {.kind = DENIAL_WRITE};
     const struct node *file = cover->kind == NODE_FOLDER && cover->origin != FROM_HIDING && !exists
                                   ? single_file_beside(view, inside.path)
@@ -179,15 +200,18 @@ static void classify_write(struct denials *denials, const char *path, const stru
         return;
     denial.target = xstrdup(inside.path);
     /* `git status` refreshes the index if it can, and does well if it cannot. */
-    denial.is_doubtful = is_git && streq(path_name(path), "index.lock");
+    denial.is_doubtful = git && streq(path_name(path), "index.lock");
     denial.minor = denial.is_doubtful || cover->origin == FROM_TOOLCHAIN ||
                    matches(path, settings, COUNT(settings));
     if (cover->is_secret)
         advise_secret(&denial, GRANT_RW, inside.path, view);
     else if (cover->origin == FROM_HIDING)
         denial.why = why_hidden;
-    else if (is_git && inside.host)
-        advise_git_write(&denial, inside.path, policy, view);
+    else if (cover->origin == FROM_CACHE)
+        denial.why = "the host's cache never changes, and has a mount or a grant in it that keeps "
+                     "it from seeming writable";
+    else if (git && inside.host)
+        advise_git_write(&denial, inside.path, git, policy, view);
     else
         advise_write(&denial, cover, exists ? host : parent);
     denials_add(denials, denial);

@@ -95,6 +95,25 @@ int control_get_hidden(int connection, struct hidden *hidden, struct error *erro
     return file < 0 ? -1 : 0;
 }
 
+char *control_get_hint(int connection, const struct strings *texts)
+{
+    AUTO_CLOSE int file = memfd_create("hint", MFD_CLOEXEC);
+    struct answer answer = {0};
+    struct error ignored;
+
+    for (size_t i = 0; i < texts->count; i++)
+        if (write_all(file, texts->items[i], strlen(texts->items[i]) + 1) < 0)
+            return NULL;
+    /* The last answer of a sandbox that is ending may come first, with the file left as it was. */
+    if (lseek(file, 0, SEEK_SET) < 0 ||
+        control_call(connection, CALL_HINT, file, &answer, &ignored) < 0 || answer.is_ending ||
+        lseek(file, 0, SEEK_SET) < 0)
+        return NULL;
+    AUTO_FREE char *hint = read_all(file, SSIZE_MAX, NULL);
+
+    return hint && *hint ? take_pointer(&hint) : NULL;
+}
+
 static int fail_as_ended(const char *title, const char *verdict, bool has_log, struct error *error)
 {
     return fail(error, "'%s' has ended, with the verdict '%s'%s", title, verdict,

@@ -61,6 +61,7 @@ static void send_answer(const struct supervisor *supervisor, int fd, const char 
     answer.has_cow = supervisor->layers.stored.sources.count;
     answer.has_hidden = supervisor->outcome.hidden.paths.count;
     answer.is_watched = supervisor->watcher.log >= 0;
+    answer.has_jobserver = supervisor->relays.jobserver > 0;
     answer.enforced = supervisor->outcome.enforced;
     answer.is_ending = supervisor->limited || supervisor->is_over || supervisor->end_requested;
     answer.verdict = supervisor->limited || supervisor->is_over ? supervisor->outcome.ending.verdict
@@ -176,6 +177,8 @@ static bool receive(struct supervisor *supervisor, struct caller *caller)
         denials_write(&supervisor->outcome.denials, &caller->before, passed);
     if (call.type == CALL_HIDDEN)
         write_hidden(&supervisor->outcome.hidden, passed);
+    if (call.type == CALL_HINT)
+        hint_answer(supervisor, passed);
     if (call.type == CALL_SET_ASIDE && passed >= 0 && supervisor->watcher.log >= 0) {
         close_fd(&caller->log_copy);
         caller->log_copy = take_fd(&passed);

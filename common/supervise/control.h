@@ -24,6 +24,7 @@ enum call_type {
     CALL_SET_ASIDE,  /* with a file, for the watcher's log of the exec session, after a check */
     CALL_LOG_STDOUT, /* with a pipe or a pty's master that a background job writes to */
     CALL_LOG_STDERR,
+    CALL_HINT, /* with a file that describes a failure, and then holds the hint; see hint.c */
 };
 
 struct control_call {
@@ -38,6 +39,7 @@ struct answer {
     char image[72];
     enum tier tier;
     bool takes_exec_sessions, lax_terminal, paused, has_cow, has_hidden, is_watched;
+    bool has_jobserver; /* MAKEFLAGS names descriptors that only the first command has */
     struct enforced enforced;
 
     bool is_ending;       /* or has ended */
@@ -65,3 +67,6 @@ int control_get_denials(int connection, struct denials *denials, struct error *e
 /* The same for the files that have been set aside, and for the sandbox's hidden secrets. */
 int control_get_set_aside(int connection, struct set_aside *files, struct error *error);
 int control_get_hidden(int connection, struct hidden *hidden, struct error *error);
+
+/* Returns the hint for the failure that `texts` describe, or NULL. */
+char *control_get_hint(int connection, const struct strings *texts);

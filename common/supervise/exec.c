@@ -50,7 +50,8 @@ static void adopt(struct supervisor *supervisor, struct policy *policy, const st
     outcome->enforced.max_output = policy->max_output.value;
 }
 
-static int begin(struct supervisor *supervisor, int connection, struct error *error)
+static int begin(struct supervisor *supervisor, int connection, const struct answer *answer,
+                 struct error *error)
 {
     const struct policy *policy = supervisor->policy;
     struct jail_plan *plan = &supervisor->plan;
@@ -67,6 +68,8 @@ static int begin(struct supervisor *supervisor, int connection, struct error *er
     plan->launch.environment = environment_of_exec_session(policy, plan->terminal.wanted);
     if (relays_join_make(&supervisor->relays, plan, error) < 0)
         return -1;
+    if (answer->has_jobserver && !strings_lookup(&plan->launch.environment, "MAKEFLAGS"))
+        strings_add(&plan->launch.environment, "MAKEFLAGS=");
     supervisor->jail = (struct jail){.pidfd = -1, .is_exec_session = true};
     if (socket_pair(&supervisor->jail.socket, &theirs) < 0 ||
         exec_session_send(supervisor->jail.socket, plan) < 0)
@@ -197,7 +200,7 @@ int exec_in_sandbox(const char *word, struct policy *policy, bool is_builtin)
     if (connection >= 0 &&
         (!lists_changes || control_get_layers(connection, &stored, error) == 0)) {
         since = lists_changes ? await_tick() : 0;
-        has_begun = begin(&supervisor, connection, error) == 0;
+        has_begun = begin(&supervisor, connection, &answer, error) == 0;
     }
     if (has_begun) {
         limits_start_clocks(&supervisor);
@@ -211,6 +214,8 @@ int exec_in_sandbox(const char *word, struct policy *policy, bool is_builtin)
         list_guarded(&supervisor.outcome, connection, &answer, policy->report);
     if (has_begun && policy->report)
         list_effects(&supervisor.outcome, connection, &stored, since);
+    if (has_begun)
+        hint_ask(&supervisor, connection);
     if (policy->report)
         supervisor_publish(&supervisor, &report);
     supervisor_print_messages(&supervisor);

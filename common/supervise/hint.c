@@ -6,15 +6,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/host.h"
 #include "base/path.h"
 #include "protect/repository.h"
 #include "supervise/advice.h"
+#include "supervise/control.h"
 #include "supervise/supervisor.h"
 
 enum { GIT_FATAL = 128, GIT_USAGE = 129 };
@@ -27,19 +29,13 @@ static const char *const writing_git_commands[] = {
 struct failure {
     const struct policy *policy;
     const struct view *view;
+    char *const *command;
+    const char *start; /* the folder that it ran in */
     int status;
-    char *cwd;
-    char *messages;
+    const char *messages;
     struct strings words; /* of the messages */
     bool missed_index;    /* --explain has seen git fail to lock its index */
 };
-
-static void failure_free(struct failure *failure)
-{
-    free(failure->cwd);
-    free(failure->messages);
-    strings_free(&failure->words);
-}
 
 /* For a file that the program wrote to directly. */
 static size_t read_end_of_stderr(char text[OUTPUT_TAIL])
@@ -105,7 +101,7 @@ static bool says_error(const struct failure *failure, int number)
 /* The subcommand, "" if there is none, or NULL if the command is not git. */
 static const char *git_command(const struct failure *failure)
 {
-    char *const *word = failure->policy->command;
+    char *const *word = failure->command;
 
     if (!*word || !streq(path_name(*word), "git"))
         return NULL;
@@ -137,8 +133,8 @@ static bool is_unshown(const struct failure *failure, const char *path, const ch
 /* As in "../lib/x.h: No such file" or "go.mod file not found". */
 static bool names_unshown_file(const struct failure *failure, const char *word, const char *top)
 {
-    AUTO_FREE char *path = path_join(failure->cwd, word);
-    AUTO_FREE char *folder = xstrdup(failure->cwd);
+    AUTO_FREE char *path = path_join(failure->start, word);
+    AUTO_FREE char *folder = xstrdup(failure->start);
 
     if (is_unshown(failure, path, top))
         return true;
@@ -173,35 +169,39 @@ static char *hint_repository(const struct failure *failure, struct denial *denia
 {
     AUTO_FREE char *top = unshown_repository(failure->policy, failure->view);
 
-    if (!top || !missed_repository(failure, top))
+    if (!top || !path_under(failure->start, top) || !missed_repository(failure, top))
         return NULL;
-    const struct node *cwd = view_cover(failure->view, failure->cwd);
-    const bool writes = is_writing_git_command(failure) && !cwd->copied;
+    const struct node *cwd = view_cover(failure->view, failure->policy->cwd);
+    AUTO_FREE char *entry = path_join(top, ".git");
+    struct stat status;
+    /* A copy of the checkout holds its git folder, unless .git only names one. */
+    const bool writes = is_writing_git_command(failure) &&
+                        !(cwd->copied && stat(entry, &status) == 0 && S_ISDIR(status.st_mode));
 
     *denial = (struct denial){
         DENIAL_READ, xstrdup(top),
-        .grant = xasprintf("--repo%s%s", writes && !cwd->writable ? " -w" : "",
+        .grant = xasprintf("--repo%s%s", writes && !node_takes_writes(cwd) ? " -w" : "",
                            writes && !failure->policy->git_write ? " --git-write" : "")};
     return xasprintf("only the current folder of the repository '%s' was shown; add %s", top,
                      denial->grant);
 }
 
-/* The path in a .git that the command could not write, or NULL. */
+/* The path in a git folder that the command could not write, or NULL. */
 static char *unwritten_git_path(const struct failure *failure)
 {
-    AUTO_FREE char *within = path_join(failure->cwd, ".git");
-    AUTO_FREE char *entry = git_entry_above(within);
-    AUTO(place_free) struct place folder = {0};
+    AUTO_FREE char *top =
+        view_shows(failure->view, failure->start) ? git_checkout_around(failure->start) : NULL;
+    AUTO(git_folders_free) struct git_folders folders = {0};
     const bool is_read_only = says_error(failure, EROFS);
 
     for (size_t i = 0; (is_read_only || says_error(failure, EBUSY)) && i < failure->words.count;
          i++) {
         const char *word = failure->words.items[i];
-        AUTO_FREE char *path = path_join(failure->view->start, word);
-        const char *git = strstr(word, ".git/") ? strstr(path, "/.git/") : NULL;
-        AUTO_FREE char *top = git ? xasprintf("%.*s/.git", (int)(git - path), path) : NULL;
+        AUTO_FREE char *path = path_join(failure->start, word);
+        AUTO_FREE char *git = strchr(word, '/') ? git_folder_around(failure->view, path) : NULL;
+        AUTO(place_free) struct place folder = {0};
 
-        if (top && view_resolve(failure->view, top, &folder) == 0 && folder.type)
+        if (git && view_resolve(failure->view, git, &folder) == 0 && folder.type)
             return take_pointer(&path);
     }
     /* A path with spaces is cut into several words. */
@@ -209,23 +209,23 @@ static char *unwritten_git_path(const struct failure *failure)
     /* Only the tracer has seen a git whose messages were thrown away. */
     const bool was_silenced = failure->status == GIT_FATAL && failure->missed_index;
 
-    if ((names_git || was_silenced || is_writing_git_command(failure)) && entry &&
-        git_folder_find(entry, &folder) == 0 && view_shows(failure->view, folder.path) &&
+    if ((names_git || was_silenced || is_writing_git_command(failure)) && top &&
+        git_folders_find(top, &folders) && view_shows(failure->view, folders.own.path) &&
         !failure->policy->git_write)
-        return path_join(folder.path, "index");
+        return path_join(folders.own.path, "index");
     return NULL;
 }
 
 static char *hint_git_write(const struct failure *failure, struct denial *denial)
 {
     AUTO_FREE char *path = unwritten_git_path(failure);
-    const struct node *cover =
-        path && strstr(path, "/.git/") ? view_cover(failure->view, path) : NULL;
+    AUTO_FREE char *git = path ? git_folder_around(failure->view, path) : NULL;
+    const struct node *cover = git ? view_cover(failure->view, path) : NULL;
 
     if (!cover || node_takes_writes(cover) || cover->origin == FROM_HIDING)
         return NULL;
     *denial = (struct denial){DENIAL_WRITE, .target = xstrdup(path)};
-    advise_git_write(denial, path, failure->policy, failure->view);
+    advise_git_write(denial, path, git, failure->policy, failure->view);
     if (!denial->grant)
         return xstrdup(denial->why);
     return xasprintf("%s; add %s",
@@ -237,7 +237,7 @@ static char *hint_git_write(const struct failure *failure, struct denial *denial
 
 static bool mentions(const struct failure *failure, const char *name)
 {
-    for (char *const *word = failure->policy->command; *word; word++)
+    for (char *const *word = failure->command; *word; word++)
         if (strstr(*word, name))
             return true;
     return strstr(failure->messages, name);
@@ -267,43 +267,117 @@ static char *hint_rename(const struct failure *failure, struct denial *denial)
     return xasprintf("'%s': %s", file->path, remedy);
 }
 
-/* The messages of unshare(1), bubblewrap and Chromium. */
+/* The messages of unshare(1), bubblewrap and Chromium. Without namespaces Chromium tries its setuid
+ * helper, if that is installed. */
 static char *hint_nested(const struct failure *failure, struct denial *denial)
 {
     if (failure->policy->nested || failure->policy->seccomp ||
         !((says(failure, "unshare failed") && says_error(failure, EPERM)) ||
-          says(failure, "bwrap: No permissions to creat") || says(failure, "No usable sandbox!")))
+          says(failure, "bwrap: No permissions to creat") || says(failure, "No usable sandbox!") ||
+          says(failure, "The SUID sandbox helper binary was found")))
         return NULL;
     *denial = (struct denial){DENIAL_CALL, xstrdup("unshare"), .grant = xstrdup("--nested")};
     return xstrdup("a new namespace was refused; add --nested");
 }
 
-void hint_find(struct supervisor *supervisor)
+static char *find_hint(const struct supervisor *supervisor, struct failure failure,
+                       struct denial *denial)
 {
     static char *(*const hints[])(const struct failure *, struct denial *) = {
         hint_repository, hint_git_write, hint_rename, hint_nested};
     const struct policy *policy = supervisor->policy;
+    char *hint = NULL;
+
+    /* The clients of a server, and the users of a container, cannot add an option. */
+    if (policy->is_for_client || policy->container.root || !supervisor->engine->implicit_grants ||
+        !policy->cwd)
+        return NULL;
+    failure.policy = policy;
+    failure.view = &supervisor->view;
+    failure.words = words_of(failure.messages);
+    /* A script may go on after git has failed. */
+    for (size_t i = 0; !hint && i < COUNT(hints); i++)
+        if (failure.status || hints[i] == hint_git_write)
+            hint = hints[i](&failure, denial);
+    strings_free(&failure.words);
+    return hint;
+}
+
+/* Whether the command has ended by its own choice. Some abort after a fatal message. */
+static bool has_given_up(const struct outcome *outcome)
+{
+    const struct ending *ending = &outcome->ending;
+
+    return ending->verdict == VERDICT_SIGNALED
+               ? ending->signal == SIGABRT || ending->signal == SIGTRAP
+               : ending->verdict == VERDICT_EXITED && ending->exit_code;
+}
+
+void hint_find(struct supervisor *supervisor)
+{
+    const struct policy *policy = supervisor->policy;
     struct outcome *outcome = &supervisor->outcome;
     struct denial denial = {0};
 
-    /* The clients of a server, and the users of a container, cannot add an option. */
-    if (outcome->ending.verdict != VERDICT_EXITED ||
-        (!outcome->ending.exit_code && !policy->explain) || policy->is_for_client ||
-        policy->container.root || !supervisor->engine->implicit_grants)
+    if (!has_given_up(outcome) && !(policy->explain && outcome->ending.verdict == VERDICT_EXITED))
         return;
-    AUTO(failure_free)
-    struct failure failure = {policy, &supervisor->view, outcome->ending.exit_code, host_cwd(),
-                              .messages = last_messages(supervisor)};
+    AUTO_FREE char *messages = last_messages(supervisor);
+    struct failure failure = {.command = policy->command,
+                              .start = supervisor->view.start,
+                              .status = outcome_status(outcome),
+                              .messages = messages};
 
-    failure.words = words_of(failure.messages);
     for (size_t i = 0; i < outcome->denials.count; i++)
         failure.missed_index |= outcome->denials.items[i].is_doubtful;
-    /* A script may go on after git has failed. */
-    for (size_t i = 0; failure.cwd && !outcome->hint && i < COUNT(hints); i++)
-        if (failure.status || hints[i] == hint_git_write)
-            outcome->hint = hints[i](&failure, &denial);
+    outcome->hint = find_hint(supervisor, failure, &denial);
     if (outcome->hint && policy->explain)
         denials_confirm(&outcome->denials, denial);
     else
         denial_free(&denial);
+}
+
+/* The texts of CALL_HINT, each ending in NUL. The command's words come last. */
+enum { ASKED_STATUS, ASKED_FOLDER, ASKED_MESSAGES, ASKED_COMMAND, LARGEST_QUESTION = 1 << 20 };
+
+void hint_ask(struct supervisor *session, int connection)
+{
+    const struct policy *policy = session->policy;
+    AUTO(strings_free) struct strings texts = {0};
+
+    if (!has_given_up(&session->outcome) || policy->parent_pipe || session->plan.launch.is_builtin)
+        return;
+    strings_push(&texts, xasprintf("%d", outcome_status(&session->outcome)));
+    strings_add(&texts, policy->chdir ?: ".");
+    strings_push(&texts, last_messages(session));
+    for (char **word = policy->command; *word; word++)
+        strings_add(&texts, *word);
+    session->outcome.hint = control_get_hint(connection, &texts);
+}
+
+void hint_answer(const struct supervisor *supervisor, int file)
+{
+    size_t size = 0;
+    AUTO_FREE char *question = read_all(file, LARGEST_QUESTION, &size);
+    AUTO(strings_free) struct strings texts = {0};
+    struct denial denial = {0};
+
+    for (size_t at = 0; question && at < size; at += strlen(question + at) + 1)
+        strings_add(&texts, question + at);
+    if (ftruncate(file, 0) < 0 || lseek(file, 0, SEEK_SET) < 0 || texts.count <= ASKED_COMMAND)
+        return;
+    AUTO_FREE char *folder = path_expand_tilde(texts.items[ASKED_FOLDER], supervisor->view.home);
+    AUTO_FREE char *spelled = path_join(supervisor->view.start, folder);
+    AUTO(place_free) struct place start = {0};
+
+    if (view_resolve(&supervisor->view, spelled, &start) < 0)
+        return;
+    const struct failure failure = {.command = texts.items + ASKED_COMMAND,
+                                    .start = start.path,
+                                    .status = (int)strtol(texts.items[ASKED_STATUS], NULL, 10),
+                                    .messages = texts.items[ASKED_MESSAGES]};
+    AUTO_FREE char *hint = find_hint(supervisor, failure, &denial);
+
+    if (hint)
+        dprintf(file, "%s%s", hint, denial.grant ? " when you start the sandbox" : "");
+    denial_free(&denial);
 }

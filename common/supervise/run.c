@@ -186,6 +186,7 @@ int run_sandbox(struct policy *policy, const struct engine *engine)
 
     advice.is_precious = true;
     policy->explain = policy->explain || policy->explain_policy;
+    policy->cwd = getcwd(NULL, 0);
     supervisor_init(&supervisor, policy, engine);
     int status = policy->detach ? detach_begin(&supervisor.detachment) : -1;
 

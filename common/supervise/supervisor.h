@@ -125,6 +125,11 @@ void supervisor_publish(struct supervisor *supervisor, struct result_file *file)
  * adds its denial. */
 void hint_find(struct supervisor *supervisor);
 
+/* The same for an exec session. Only the sandbox's supervisor knows the view, so the session asks
+ * it with CALL_HINT, and it answers in the call's file. */
+void hint_ask(struct supervisor *session, int connection);
+void hint_answer(const struct supervisor *supervisor, int file);
+
 /* messages.c: prints the runner's messages once the sandbox has ended. */
 void supervisor_print_messages(struct supervisor *supervisor);
 
