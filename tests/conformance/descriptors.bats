@@ -11,32 +11,26 @@ everywhere() {
     same "$output" "$2"
 }
 
-@test "<(...) is a file, however a word names it" {
+# Most checks share one sandbox, since a guest is slow to start.
+@test "<(...) is a file however a word names it, and >(...) too, with much data at once" {
     stay
-    everywhere '$R cat <(echo hi)' hi
-    everywhere 'echo b | $R grep --file=<(echo a) -f<(echo b) - <(echo a; echo c) -h' $'b\na'
-    everywhere '$R sh -c "IFS=,; cat \${0#*=}" if=<(echo a),<(echo b)' $'a\nb'
-    everywhere '$R cat /proc/self/fd/7 /dev/fd/3 7< <(echo a) 3<<<b' $'a\nb'
+    everywhere 'echo b | $R grep --file=<(echo a) -f<(echo b) - <(echo a; echo c) \
+        /proc/self/fd/7 /dev/fd/3 -h 7< <(echo ab) 3<<<ba' $'b\na\nab\nba'
+    everywhere 'head -c 2M /dev/urandom >in
+        $R dd bs=64k status=none if=<(cat in) of=>(cmp - in && echo equal) | cat' equal
 }
 
-@test "many descriptors pass at once, and too many are refused" {
+@test "many descriptors pass at once, also in a list, and too many are refused" {
     stay
-    everywhere 'eval "$R paste -d \"\" $(printf "<(echo %s) " {a..z} {1..6})"' \
+    everywhere 'eval "$R sh -c \"IFS=,; paste -d '"''"' \\\$0\" $(printf "<(echo %s)," {a..z} {1..6})"' \
         abcdefghijklmnopqrstuvwxyz123456
     run -125 eval "sandbox cat $(printf '<(:) %.0s' {1..33})"
     contains "$output" "more than 32 descriptors"
 }
 
-@test ">(...) and <(...) carry much data, both at once" {
-    stay
-    everywhere 'head -c 5M /dev/urandom >in
-        $R dd bs=64k status=none if=<(cat in) of=>(cmp - in && echo equal) | cat' equal
-}
-
 @test "an end that closes early is noticed at the other" {
     stay
-    everywhere '$R head -1 <(yes)' y
-    everywhere '$R sh -c "exec yes >\$0" >(:); echo $?' 141
+    everywhere '$R sh -c "head -1 \$0; exec yes >\$1" <(yes) >(:); echo $?' $'y\n141'
     everywhere 'mkfifo go out
         $R sh -c "echo a >\$0; exec 7>&-; read -r x; exit \$x" /dev/fd/7 <>go 7>out &
         cat out; echo 3 >go; wait $!; echo $?' $'a\n3'
@@ -44,9 +38,10 @@ everywhere() {
 
 @test "a named file is read from its start, and written in order" {
     stay
-    everywhere 'seq 2 >in; { read -r _ <&7; $R cat /dev/fd/7; cat <&7; } 7<in' $'1\n2\n2'
-    everywhere 'echo a | $R tee /dev/fd/7 7>out >/dev/null; cat out' a
-    everywhere '$R sh -c "echo a; echo b >\$0; echo c" /dev/fd/7 7>&1 | cat' $'a\nb\nc'
+    everywhere 'seq 2 >in
+        { read -r _ <&7
+          $R sh -c "tee \$1 <\$0; echo b >\$2; echo c" /dev/fd/{7,8,9} 8>out 9>&1 | cat
+          cat - out <&7; } 7<in | xargs' '1 2 b c 2 1 2'
     like_plain 'seq 3 >in; $R python3 -c "import sys
 for _ in 1, 2: print(open(sys.argv[1]).seek(0, 2))" /dev/fd/7 7<in' $'6\n6'
 }
@@ -167,9 +162,8 @@ TAKE='IFS=, read -r r w <<<"${MAKEFLAGS##*=}"; head -c 1 <&$r; head -c 1 <&$r'
 
 @test "a program can neither keep the jobserver's tokens nor add any" {
     jobserver 3
-    same "$(sandbox bash -c "$TAKE")" ++
-    same "$(tokens)" abc
-    sandbox bash -c "$TAKE"'; printf xxxxxxxx >&$w; printf yy >/dev/fd/$r; sleep 0.2' 2>/dev/null
+    run --separate-stderr sandbox bash -c "$TAKE"'; printf xxxxxxxx >&$w; printf yy >/dev/fd/$r; sleep 0.2'
+    same "$output" ++
     same "$(tokens)" abc
     start bash -c "$TAKE; echo ready; exec sleep $LONG"
     kill -KILL "$RUNNER_PID"
@@ -177,9 +171,10 @@ TAKE='IFS=, read -r r w <<<"${MAKEFLAGS##*=}"; head -c 1 <&$r; head -c 1 <&$r'
     wait_until has_tokens abc
 }
 
-@test "a program that takes no token leaves them all to the other jobs" {
+@test "a program that takes no token leaves them all to the other jobs, and sbx-exec gets none" {
     jobserver 2
-    start sh -c "echo ready; exec sleep $LONG"
+    start --name job sh -c "echo ready; exec sleep $LONG"
+    same "$(MAKEFLAGS='' inside printenv MAKEFLAGS)" ""
     same "$(bounded head -c 2 <&7 | fold -w 1 | sort | xargs)" "a b"
 }
 
@@ -190,6 +185,8 @@ TAKE='IFS=, read -r r w <<<"${MAKEFLAGS##*=}"; head -c 1 <&$r; head -c 1 <&$r'
     mkfifo "$OUTSIDE/fifo"
     exec 7<>"$OUTSIDE/fifo" 8>&7
     same "$(sandbox "${show[@]}")" "2:ks -j4 --jobserver-auth=10,11 --trace"
+    # The rest is decided before any engine starts.
+    ! in_vm && ! in_gvisor || return 0
     same "$(sandbox -e MAKEFLAGS "${show[@]}")" "2:${MAKEFLAGS/7,8/10,11}"
     same "$(sandbox -e MAKEFLAGS=-j2 "${show[@]}")" "2:-j2"
     same "$(sandbox --for-client "${show[@]}")" ":"
