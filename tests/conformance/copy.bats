@@ -196,5 +196,5 @@ survey() {
     copy job:'~/second' "$OUTSIDE/back"
     same "$(<"$OUTSIDE/back")" text
     copy job:'~' "$OUTSIDE/out"
-    same "$(cd "$OUTSIDE/out" && echo *)" "file second"
+    same "$(cat "$OUTSIDE"/out/{file,second} | xargs)" "text text"
 }

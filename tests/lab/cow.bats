@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# --cow on Linux 6.1, whose tmpfs cannot hold a whole layer; and --net nat for an ordinary user.
+# --cow and caches on Linux 6.1, whose tmpfs cannot hold a whole layer; and --net nat for an ordinary user.
 #
 # shellcheck disable=SC2016,SC2154
 
@@ -34,6 +34,20 @@ cow() {
         same "$(ls -A store/tmp)" ""
     done
     [[ -e p/old/file ]]
+}
+
+@test "a cache takes a renamed folder, with and without -w" {
+    mkdir -p home/.cache/uv/archive
+    for who in root lab; do
+        chown -R "$who:" p store home
+        cached() { as $who env -C p HOME="$DISK/home" SBX_STORE_DIR="$DISK/store" sbx-run "$@"; }
+        for option in --no-cwd -w; do
+            cached $option sh -ec 'cd ~/.cache/uv; mkdir new; perl -e "rename q(new), q(archive/new) or die"'
+        done
+        same "$(cached -w ls "$DISK/home/.cache/uv/archive"; ls -A store/tmp home/.cache/uv/archive | xargs)" \
+            $'new\nhome/.cache/uv/archive: store/tmp:'
+        rm -rf store/*
+    done
 }
 
 @test "the next run removes the layer of a killed one that was to be discarded" {
