@@ -40,6 +40,14 @@ END
     contains "$(sandbox cat /proc/mounts)" ' /tmp tmpfs'
 }
 
+@test "AddressSanitizer starts, and finds a fault, whatever is preloaded for ls" {
+    need cc
+    cc -fsanitize=address -o overflow -x c - <<<'
+        int main(int argc, char **argv) { volatile char text[1]; return text[argc]; }'
+    run -7 sandbox -e ASAN_OPTIONS=exitcode=7:symbolize=0 ./overflow
+    contains "$output" stack-buffer-overflow
+}
+
 @test "runsc gets nothing of the caller's, and its own network unless the host's is granted" {
     SECRET=hunter2 start --name job -e SECRET sh -c "echo ready; sleep $LONG"
     same "$(sbx-ls -n -o name,tier | xargs)" "job gvisor"

@@ -11,3 +11,15 @@ int statx(int folder, const char *path, int flags, unsigned mask, struct statx *
 {
     return (int)syscall(SYS_statx, folder, path, flags & ~AT_NO_AUTOMOUNT, mask, status);
 }
+
+/* GCC's AddressSanitizer refuses to start unless it is the first library, for fear that an earlier
+ * one replaces malloc(). It asks this function for its defaults. ASAN_OPTIONS would not do, since
+ * builds set that themselves. */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+__attribute__((weak)) const char *__asan_default_options(void);
+
+const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
