@@ -32,7 +32,7 @@ static const struct toolchain toolchains[] = {
     {"bin", .marker = "pyvenv.cfg", .virtualenv = true},
     {"bin", .marker = "conda-meta", .inner = "envs/*"},
     {"condabin", .marker = "conda-meta", .inner = "envs/*"},
-    {"bin", .marker = "bin/rustup", "bin", "CARGO_HOME", .rustup = true},
+    {"bin", .marker = "bin/rustup", "bin", .rustup = true},
     {"bin", .marker = "bin/cargo", "bin lib", .rustup = true},
     {"bin", .marker = "pkg/tool"},       /* Go itself */
     {"bin", .marker = "pkg/mod", "bin"}, /* GOPATH */

@@ -60,6 +60,16 @@ make_pyenv() {
     same "$(RUSTUP_HOME=$OUTSIDE/rustup sandbox cargo)" "cargo 99"
 }
 
+@test "a rustup that lies elsewhere leaves Cargo's home where it is" {
+    unset CARGO_HOME
+    script "$OUTSIDE/rust/bin/rustup" 'cat "${CARGO_HOME:-$HOME/.cargo}/registry/crate"'
+    ln -s rustup "$OUTSIDE/rust/bin/cargo"
+    mkdir -p "$HOME/.cargo/registry"
+    echo downloaded >"$HOME/.cargo/registry/crate"
+    PATH=$OUTSIDE/rust/bin:$PATH
+    same "$(sandbox cargo)" downloaded
+}
+
 @test "a conda environment is shown, without its .condarc" {
     export CONDA_PREFIX=$OUTSIDE/conda/envs/work
     mkdir -p "$CONDA_PREFIX/conda-meta"
