@@ -63,6 +63,42 @@ row_compile() {
     )
 }
 
+# go_project FOLDER: a repository whose program needs much of the standard library.
+go_project() {
+    "${as[@]}" git init --quiet "$1"
+    "${as[@]}" tee "$1/main.go" >/dev/null <<'END'
+package main
+
+import "net/http"
+
+func main() { http.Handle("/", http.FileServer(http.Dir("."))) }
+END
+    "${as[@]}" env -C "$1" sh -ec 'echo module server >go.mod; echo server >.gitignore; git add .
+        git -c user.name=bench -c user.email=bench@example.org commit --quiet --message start'
+}
+
+# Each side has its own checkout. The sandbox builds first, while the host has no build cache, so
+# its second build can only be fast through what the store has kept.
+row_rebuild() {
+    local inside=(env -C "$out/go-inside" sbx-run -w go build) bare=(env -C "$out/go-bare" go build)
+    # shellcheck disable=SC2016
+    local edit='for folder; do
+        echo "package main; func init() { println($(date +%s%N)) }" >"$folder/edit.go"; done'
+    if ! "${as[@]}" go version &>/dev/null; then
+        record_skip 'second go build' 'no go'
+        return
+    fi
+    go_project "$out/go-inside"
+    go_project "$out/go-bare"
+    "${as[@]}" "${inside[@]}"
+    "${as[@]}" "${bare[@]}"
+    measure 10 "$(words "${inside[@]}")" "$(words "${bare[@]}")"
+    record 'second go build' seconds "${medians[0]}" 'bare' "${medians[1]}" 1.3
+    measure 3 --prepare "$(words sh -c "${edit//$'\n'/}" sh "$out"/go-{inside,bare})" \
+        "$(words "${inside[@]}")" "$(words "${bare[@]}")"
+    record 'go build after an edit' seconds "${medians[0]}" 'bare' "${medians[1]}" 1.3
+}
+
 # compare_pipeline WORK PIPELINE: the pipeline with sbx-run in place of "@", and without.
 compare_pipeline() {
     measure 3 "$(words bash -o pipefail -c "${2/@/sbx-run}")" \
