@@ -8,3 +8,9 @@ dist_examples_DATA = \
 	%D%/podman.conf \
 	%D%/runtime-class.yaml
 dist_examples_SCRIPTS = %D%/batch %D%/grade
+
+policiesdir = $(examplesdir)/policies
+dist_policies_DATA = \
+	%D%/policies/claude.json \
+	%D%/policies/codex.json \
+	%D%/policies/gemini.json

@@ -89,3 +89,34 @@ try_job() {
     contains "${lines[1]}" 'at most 30m'
     same "$(<notes)" original
 }
+
+# The agents themselves are for `make check-real`; a shell stands in for them here.
+@test "policies: an agent commits from a subfolder, gets its key, and keeps only its own state" {
+    need git
+    export HOME=$BATS_TEST_TMPDIR/home OTHER_KEY=other
+    unset XDG_CONFIG_HOME
+    mkdir -p ~/.config/sbx ~/.{codex,claude,gemini} sub
+    cp "$EXAMPLES"/policies/*.json ~/.config/sbx
+    git config --global user.name Ada
+    git config --global user.email ada@example.org
+    git init --quiet
+    echo secret | tee .env ~/.{codex,claude,gemini}/login
+    cd sub
+
+    local agent name variable folder
+    local agents=('claude ANTHROPIC_API_KEY $CLAUDE_CONFIG_DIR' 'codex CODEX_API_KEY ~/.codex'
+        'gemini GEMINI_API_KEY ~/.gemini')
+    same "$(cd ~/.config/sbx && echo *)" "$(printf '%s.json\n' "${agents[@]%% *}" | xargs)"
+    for agent in "${agents[@]}"; do
+        read -r name variable folder <<<"$agent"
+        local count="mkdir -p $folder; echo run >>$folder/runs; wc -l <$folder/runs"
+        run -0 env "$variable=key" sbx-run --policy "$name" sh -ec "
+            echo $name >../edited; git add ../edited; git commit --quiet --message $name
+            echo \$$variable \$OTHER_KEY \$(cat ../.env ~/.*/login 2>/dev/null); $count"
+        same "$output" $'key\n1'
+        same "$(git log -1 --format='%an %s')" "Ada $name"
+        mkdir -p ~/.local/share/agents/"$name"
+        same "$(sbx-run --policy "$name" sh -ec "$count")" 1
+        same "$(sbx-run --policy "$name" sh -ec "$count")" 2
+    done
+}
