@@ -128,3 +128,4 @@ include tests/install/local.mk
 include tests/stress/local.mk
 include tests/fuzz/local.mk
 include tests/guards/local.mk
+include tests/real/local.mk
