@@ -4,7 +4,7 @@ own_cppflags = -include config.h -I$(srcdir)/common -DPKGDATADIR='"$(pkgdatadir)
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"'
 AM_CPPFLAGS = $(own_cppflags) \
 	$(SECCOMP_CFLAGS) $(CAP_CFLAGS) $(YAJL_CFLAGS) $(SYSTEMD_CFLAGS) $(NETTLE_CFLAGS) \
-	$(ARCHIVE_CFLAGS) $(CURL_CFLAGS) $(HTTPD_CFLAGS)
+	$(ARCHIVE_CFLAGS) $(CURL_CFLAGS) $(HTTPD_CFLAGS) $(OPENSSL_CFLAGS)
 AM_CFLAGS = $(SBX_CFLAGS) $(WERROR)
 AM_LDFLAGS = $(SBX_LDFLAGS)
 ARFLAGS = cr

@@ -23,7 +23,8 @@ PKG_CHECK_MODULES([ZLIB], [zlib])
 PKG_CHECK_MODULES([CURL], [libcurl >= 7.85])
 PKG_CHECK_MODULES([HTTPD], [libmicrohttpd >= 0.9.75])
 PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.4])
-PKG_CHECK_MODULES([NETTLE], [nettle >= 3.6 nettle < 4])
+PKG_CHECK_MODULES([NETTLE], [hogweed nettle >= 3.6 nettle < 4 gmp])
+PKG_CHECK_MODULES([OPENSSL], [openssl >= 3.0])
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd],
   [AC_DEFINE([HAVE_SYSTEMD], [1], [Define to ask systemd for cgroups.])],
   [AC_MSG_WARN([without libsystemd, sbx cannot ask systemd for a cgroup])])
@@ -49,7 +50,7 @@ AS_IF([test "$cross_compiling" = yes], [
   dnl These variables describe the other machine.
   : "${PKG_CONFIG_FOR_BUILD:=env -u PKG_CONFIG_PATH -u PKG_CONFIG_LIBDIR \
     -u PKG_CONFIG_SYSROOT_DIR pkg-config}"
-  sbx_modules="libseccomp libcap yajl zlib libcurl libmicrohttpd libarchive nettle"
+  sbx_modules="libseccomp libcap yajl zlib libcurl libmicrohttpd libarchive hogweed nettle gmp openssl"
   test -z "$SYSTEMD_LIBS" || sbx_modules="$sbx_modules libsystemd"
   AC_MSG_CHECKING([for the same libraries on the build machine])
   NATIVE_CFLAGS=`$PKG_CONFIG_FOR_BUILD --cflags $sbx_modules` &&
@@ -79,7 +80,7 @@ SBX_TRY_FLAGS([SBX_CFLAGS], [-fPIE -fstack-protector-strong -fstack-clash-protec
 SBX_TRY_FLAGS([SBX_LDFLAGS], [-pie -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack \
   -Wl,--as-needed -Wl,--gc-sections -Wl,-z,pack-relative-relocs])
 
-dnl sbx-run needs only two hashes of nettle, and loading the shared library costs 3% of its start.
+dnl sbx-run needs little of nettle and GMP, and each shared library costs 3% of its start.
 sbx_saved=$LIBS
 NETTLE_STATIC_LIBS="-Wl,-Bstatic $NETTLE_LIBS -Wl,-Bdynamic"
 LIBS="$SBX_LDFLAGS $NETTLE_STATIC_LIBS"

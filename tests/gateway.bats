@@ -78,13 +78,16 @@ say() {
     lacks "$output" X-Hop
 }
 
-@test "a second request on a connection goes nowhere" {
+@test "each request on a connection is checked" {
     run -0 say 'GET http://a.test/ HTTP/1.1\r\n\r\nGET /echo HTTP/1.1\r\nHost: b.test\r\n\r\n'
-    same "$(grep GET "$SEEN")" '80 GET / HTTP/1.1'
+    contains "$output" "HTTP/1.1 400"
+    run -0 say 'GET http://a.test/ HTTP/1.1\r\n\r\nGET http://b.test/echo HTTP/1.1\r\n\r\n'
+    contains "$output" "403 sbx denies b.test:80"
+    same "$(grep GET "$SEEN" | uniq)" '80 GET / HTTP/1.1'
 }
 
 @test "a chunked body arrives, and lines may end in LF alone" {
-    run -0 say 'POST http://a.test/echo HTTP/1.1\nTransfer-Encoding: chunked\n\n2;x\nab\n1\nc\n0\n\n'
+    run -0 say 'POST http://a.test/echo HTTP/1.1\nConnection: close\nTransfer-Encoding: chunked\n\n2;x\nab\n1\nc\n0\n\n'
     same "${lines[-1]}" abc
 }
 
@@ -254,4 +257,37 @@ start_with_gateway() {
     refused 'only TCP' -p 53:53/udp
     refused 'the proxy of --allow-host has it' --allow-host a.test -p 7000:3128
     SBX_PASST=/nowhere refused passt --net nat
+}
+
+@test "the report's connections end after 1,000 hosts, and it says so" {
+    run -0 reported --allow-host '*.deep.test' curl -sS 'http://h[1-1001].deep.test'
+    same "${#lines[@]}" 1001
+    same "$(report '[(.connections | length, .[-1].host), .truncated]')" '[1000,"h1000.deep.test",true]'
+}
+
+@test "connect() fails at once if the host refuses, and the socket can be used again" {
+    run -0 sandbox --allow-host a.test:9 --allow-host a.test:2222 python3 -c 'import errno, socket
+peer = socket.socket()
+print(*(errno.errorcode.get(peer.connect_ex(("a.test", port))) for port in (9, 80, 2222, 2222)))
+print(peer.recv(7).decode())'
+    same "${lines[*]}" "ECONNREFUSED ECONNREFUSED None EISCONN welcome"
+}
+
+@test "a server of the sandbox's own comes before the host's on the same port" {
+    run -0 sandbox --ro "$TOOLS" --allow-host 127.0.0.1:2222 bash -c 'head -n 1 </dev/tcp/127.0.0.1/2222
+        read -r < <("$0" serve 2222); "$0" fetch 2222' "$TOOLS/greet.py"
+    same "${lines[*]}" "welcome hello"
+}
+
+@test "the program and init have no capability, though the thread that diverts has one" {
+    run -0 sandbox --allow-host a.test sh -c 'grep -h CapPrm /proc/self/status /proc/1/status | uniq
+        cat /proc/1/task/*/environ 2>&1 | grep -c denied'
+    same "$(xargs <<<"$output")" "CapPrm: 0000000000000000 2"
+}
+
+@test "where system calls are watched already, the proxy variables still work, with a warning" {
+    run -0 sandbox --nested --ro "$SBX_BUILD" --allow-host a.test "$(command -v sbx-run)" \
+        --allow-host a.test curl -sS a.test
+    contains "$output" "only clients that use the proxy variables"
+    contains "$output" hello
 }

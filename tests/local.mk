@@ -39,6 +39,10 @@ EXTRA_DIST += \
 	%D%/conformance/nested.bats \
 	%D%/conformance/network.bats \
 	%D%/conformance/programs.bats \
+	%D%/conformance/connections.bats \
+	%D%/conformance/keys.bats \
+	%D%/conformance/nat.bats \
+	%D%/conformance/transparent.bats \
 	%D%/conformance/proxy.bats \
 	%D%/conformance/root.bats \
 	%D%/conformance/rootfs.bats \
@@ -56,6 +60,7 @@ EXTRA_DIST += \
 	%D%/formats.bats \
 	%D%/fixtures \
 	%D%/gateway.bats \
+	%D%/secret.bats \
 	%D%/gvisor.bats \
 	%D%/libexec.bats \
 	%D%/sanitizer-options.c \
@@ -80,6 +85,7 @@ EXTRA_DIST += \
 	%D%/tools/terminal.py \
 	%D%/tools/tree.sh \
 	%D%/tools/web.py \
+	%D%/tools/websocket.py \
 	%D%/unit/tap.h
 
 # `make check TESTS=tests/process.bats` runs just that file.

@@ -172,7 +172,7 @@ static void add_cautions(struct advice *advice, const struct survey *survey)
         strings_push(cautions,
                      xasprintf("%s If you know the hosts, use --allow-host HOST in its place.",
                                has_nat(survey)
-                                   ? "--net nat reaches every host, the local network's too."
+                                   ? "--net nat reaches every host on the internet."
                                    : "--net host is the whole network, with the host's loopback "
                                      "and a cloud's metadata service."));
     if (!can_limit_memory(choice->tier, survey))

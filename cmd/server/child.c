@@ -86,6 +86,8 @@ int child_begin_runner(struct child *child, const struct broker *broker,
     strings_push(&child->words, runner);
     child_add(child, "--for-client");
     child_add(child, "--no-config");
+    if (policy->has_live_rules)
+        child_add(child, "--live-rules");
     for (size_t i = 0; i < broker->toolchains.count; i++)
         strings_push(&child->words, xasprintf("--fixed-toolchain=%s", broker->toolchains.items[i]));
     strings_push(&child->words,

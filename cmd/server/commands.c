@@ -180,9 +180,9 @@ static struct json *read_report(const struct child *child)
 
 bool put_ending(struct call *call, const struct child *child)
 {
-    static const char *const keys[] = {"exit_code",         "signal", "wall_seconds", "cpu_seconds",
-                                       "peak_memory_bytes", "denied", "changes",      "hidden",
-                                       "set_aside"};
+    static const char *const keys[] = {
+        "exit_code", "signal",  "wall_seconds", "cpu_seconds", "peak_memory_bytes",
+        "denied",    "changes", "hidden",       "set_aside",   "connections"};
     struct json_writer *json = call->result;
     AUTO(json_free) struct json *report = read_report(child);
     const struct json *verdict = json_member(report, "verdict");

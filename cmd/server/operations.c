@@ -65,6 +65,12 @@ static const struct parameter lifetime[] = {
     {0},
 };
 
+static const struct parameter hosts[] = {
+    {"allow_hosts", KIND_LIST, .help = "All that it is to reach from now on, as HOST[:PORT], of those that the server allows.",
+     .is_required = true},
+    {0},
+};
+
 static const struct parameter path[] = {
     {"path", KIND_TEXT, .help = "A path in the sandbox. ~ is its home folder.", .is_required = true},
     {0},
@@ -103,6 +109,9 @@ static const struct operation operations[] = {
      {target}, perform_pause, NULL, false},
     {"resume_sandbox", "Let a paused sandbox go on.",
      {target}, perform_resume, NULL, false},
+    {"set_allowed_hosts", "Replace the hosts that a running sandbox may reach. Connections to any "
+                          "others are cut.",
+     {target, hosts}, perform_set_hosts, NULL, false},
     {"destroy_sandbox", "End a sandbox, and discard its private files and its logs.",
      {target}, perform_destroy, NULL, false},
     {"exec", "Run a command in a persistent sandbox. Returns its verdict, status and output. What "

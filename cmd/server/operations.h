@@ -43,6 +43,7 @@ int perform_list(struct call *call, struct error *error);
 int perform_inspect(struct call *call, struct error *error);
 int perform_pause(struct call *call, struct error *error);
 int perform_resume(struct call *call, struct error *error);
+int perform_set_hosts(struct call *call, struct error *error);
 int perform_destroy(struct call *call, struct error *error);
 
 /* The id of the call's sandbox, if the client may use it and its state allows `purpose`. */

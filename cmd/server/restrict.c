@@ -138,6 +138,20 @@ static int read_list(const struct call *call, const char *name, const struct opt
     return 0;
 }
 
+int restrict_hosts(const struct call *call, struct rules *rules, struct error *error)
+{
+    if (read_list(call, "allow_hosts", &allowed_host_type, rules, error) < 0)
+        return -1;
+    for (size_t i = 0; i < rules->count; i++) {
+        AUTO_FREE char *text = endpoint_format(&rules->items[i]);
+
+        if (!allows_host(&call->broker->max_policy.policy, &rules->items[i]))
+            return refuse_call(error, REFUSED_FORBIDDEN, "this server does not allow the host '%s'",
+                               text);
+    }
+    return 0;
+}
+
 static int restrict_network(const struct call *call, struct policy *policy, struct error *error)
 {
     const struct policy *max_policy = &call->broker->max_policy.policy;
@@ -152,16 +166,9 @@ static int restrict_network(const struct call *call, struct policy *policy, stru
                            requested);
     for (size_t i = 0; !requested && !lists_hosts && i < max_policy->allowed_hosts.count; i++)
         rules_add(&policy->allowed_hosts, &max_policy->allowed_hosts.items[i]);
-    if (read_list(call, "allow_hosts", &allowed_host_type, &policy->allowed_hosts, error) < 0 ||
+    if (restrict_hosts(call, &policy->allowed_hosts, error) < 0 ||
         read_list(call, "publish", &published_type, &policy->published, error) < 0)
         return -1;
-    for (size_t i = 0; i < policy->allowed_hosts.count; i++) {
-        AUTO_FREE char *text = endpoint_format(&policy->allowed_hosts.items[i]);
-
-        if (!allows_host(max_policy, &policy->allowed_hosts.items[i]))
-            return refuse_call(error, REFUSED_FORBIDDEN, "this server does not allow the host '%s'",
-                               text);
-    }
     for (size_t i = 0; i < policy->published.count; i++) {
         AUTO_FREE char *text = published_format(&policy->published.items[i]);
 

@@ -10,3 +10,6 @@ void restricted_free(union any_policy *restricted);
  * `restricted` must be freed even after a failure. */
 int restrict_policy(const struct call *call, enum tier tier, union any_policy *restricted,
                     struct error *error);
+
+/* Adds the call's `allow_hosts` to `rules`, if the maximum policy allows them all. */
+int restrict_hosts(const struct call *call, struct rules *rules, struct error *error);

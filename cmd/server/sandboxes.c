@@ -1,9 +1,12 @@
 #include <pthread.h>
+#include <stdlib.h>
 
+#include "base/file.h"
 #include "cmd/server/operations.h"
 #include "cmd/server/restrict.h"
 #include "policy/types.h"
 #include "state/listing.h"
+#include "supervise/control.h"
 
 enum { SHORTEST_ID_LIKE = 7 };
 
@@ -125,6 +128,7 @@ static int reserve_place(const struct broker *broker, const char *name, struct e
 static int prepare_create(const struct call *call, struct child *child, struct error *error)
 {
     AUTO(restricted_free) union any_policy restricted = {0};
+    const struct policy *max_policy = &call->broker->max_policy.policy;
     const struct argument name = {.text = argument_text(call, "name")};
     AUTO_FREE char *checked = NULL;
 
@@ -137,10 +141,13 @@ static int prepare_create(const struct call *call, struct child *child, struct e
         !checked[strspn(checked, "0123456789abcdef")])
         return refuse_call(error, REFUSED_INVALID, "the name '%s' could be taken for an id",
                            checked);
-    if (restrict_policy(call, call->broker->max_policy.policy.tier, &restricted, error) < 0)
+    if (restrict_policy(call, max_policy->tier, &restricted, error) < 0)
         return -1;
     restricted.policy.name = checked;
     restricted.policy.detach = true;
+    restricted.policy.has_live_rules =
+        max_policy->allowed_hosts.count ||
+        (max_policy->network == NETWORK_HOST && restricted.policy.network == NETWORK_NONE);
     if (child_begin_runner(child, call->broker, &restricted.policy, error) < 0)
         return -1;
     if (call->broker->is_parent)
@@ -200,6 +207,36 @@ int perform_resume(struct call *call, struct error *error)
     AUTO_FREE char *id = manage(call, TO_SUSPEND, "--resume", error);
 
     return id ? put_sandbox(call, id, error) : -1;
+}
+
+static int send_rules(const char *id, const struct rules *rules, struct error *error)
+{
+    AUTO_CLOSE int file = rules_write(rules);
+    struct answer answer = {0};
+
+    if (file < 0)
+        return fail_errno(error, "cannot make a file in memory");
+    pthread_mutex_lock(&mutex);
+    AUTO_CLOSE int connection = control_dial(id, error);
+
+    pthread_mutex_unlock(&mutex);
+    if (connection < 0 || control_greet(connection, &answer, error) < 0)
+        return -1;
+    if (control_call(connection, CALL_SET_RULES, file, &answer, error) == 0)
+        return answer.is_ending ? refuse_call(error, REFUSED_CONFLICT, "the sandbox is ending") : 0;
+    error->number = REFUSED_CONFLICT;
+    return -1;
+}
+
+int perform_set_hosts(struct call *call, struct error *error)
+{
+    struct rules rules = {0};
+    AUTO_FREE char *id =
+        restrict_hosts(call, &rules, error) < 0 ? NULL : find_sandbox(call, TO_SUSPEND, error);
+    const int result = id ? send_rules(id, &rules, error) : -1;
+
+    free(rules.items);
+    return result < 0 ? -1 : put_sandbox(call, id, error);
 }
 
 int perform_destroy(struct call *call, struct error *error)

@@ -4,15 +4,15 @@
 #include <limits.h>
 
 enum denial_event_kind {
-    /* From the proxy. The text is HOST:PORT. */
+    /* From the gateway. The text is HOST:PORT. */
     DENIED_HOST,
     DENIED_PRIVATE,     /* and then a space, and the ADDRESS:PORT that it resolves to */
     DENIED_SERVER_NAME, /* the name is from TLS */
+    DENIED_LOOKUP,      /* only a name; from --explain too */
 
     /* From --explain. */
     DENIED_CONNECT,  /* ADDRESS:PORT */
     DENIED_LOOPBACK, /* the same */
-    DENIED_LOOKUP,   /* a name */
     DENIED_PROBE,    /* a path that was only tested, as by stat() */
     DENIED_READ,     /* a path */
     DENIED_WRITE,    /* a path */

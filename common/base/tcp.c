@@ -1,8 +1,11 @@
 #include "base/tcp.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
+#include <net/if.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -52,6 +55,23 @@ int port_listen_on_loopback(uint16_t port)
     const struct in6_addr loopback = loopback_four();
 
     return port_listen(&loopback, port);
+}
+
+int name_server_open(void)
+{
+    enum { DNS_PORT = 53, QUEUED = 4 << 20 };
+    const union address address = {
+        .in = {AF_INET, htons(DNS_PORT), .sin_addr = {inet_addr(OWN_NAME_SERVER)}}};
+    struct ifreq alias = {.ifr_name = "lo:names", .ifr_addr = address.any};
+    AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    /* SO_REUSEADDR leaves the port's other addresses to a name server of the program's. */
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, &address.any, sizeof(address.in)) < 0)
+        return -1;
+    setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){QUEUED}, sizeof(int));
+    ioctl(fd, SIOCSIFADDR, &alias);
+    return take_fd(&fd);
 }
 
 int connect_unwatched(int socket, const union address *address, socklen_t length)

@@ -27,5 +27,10 @@ int connect_unwatched(int socket, const union address *address, socklen_t length
 int port_listen(const struct in6_addr *ip, uint16_t port);
 int port_listen_on_loopback(uint16_t port);
 
+/* The UDP socket of a sandbox's name server, which blocks; or -1 with errno. It also gives the
+ * loopback that address, since getaddrinfo() takes a host with only 127.0.0.1 to have no IPv4. */
+#define OWN_NAME_SERVER "127.0.0.53"
+int name_server_open(void);
+
 /* Tries 127.0.0.1 and then ::1. Waits only briefly, so the socket may still be connecting. */
 int port_dial_loopback(uint16_t port);

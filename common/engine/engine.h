@@ -48,6 +48,7 @@ struct outer_jail {
 
     /* The limits that the engine itself enforces on the command; 0 for those that the jail does. */
     uint64_t memory, cpus, pids, timeout, max_output;
+    bool diverts;        /* the engine itself sends connections to the proxy; see net/divert.h */
     bool prefers_cgroup; /* set `insist` (cgroup.h), even for limits that are not `given` */
 
     struct frontend frontend;

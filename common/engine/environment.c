@@ -62,6 +62,9 @@ struct strings environment_granted(const struct policy *policy)
     AUTO(strings_free) struct strings options = variables_expand(&policy->env);
     struct strings entries = variables_expand(&policy->file_env);
 
+    /* The caller's variable holds the placeholder by now; see supervise/secrets.h. */
+    for (size_t i = 0; i < policy->secrets.count; i++)
+        strings_add(&options, policy->secrets.items[i].name);
     /* A bare name that the caller has not set leaves the file's value in force. */
     for (size_t i = 0; i < options.count; i++) {
         const char *entry = options.items[i];
@@ -91,24 +94,14 @@ static void apply_policy(struct strings *environment, const struct policy *polic
     apply(environment, &entries);
 }
 
-static bool allows_loopback(const struct rules *hosts)
-{
-    for (const struct endpoint *rule = hosts->items; rule < hosts->items + hosts->count; rule++)
-        if (rule->is_ip ? ip_is_loopback(&rule->ip) : streq(rule->host, "localhost"))
-            return true;
-    return false;
-}
-
-static void announce_proxy(struct strings *environment, const struct rules *hosts)
+static void announce_proxy(struct strings *environment)
 {
     static const char *const names[] = {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"};
 
     for (size_t i = 0; i < COUNT(names); i++)
         strings_push(environment, xasprintf("%s=http://127.0.0.1:%d", names[i], PROXY_PORT));
     strings_add(environment, "NODE_USE_ENV_PROXY=1");
-    /* The sandbox's own loopback bypasses the proxy, unless --allow-host names the host's. */
-    if (allows_loopback(hosts))
-        return;
+    /* The proxy could not tell the sandbox's own ports from the host's. */
     strings_add(environment, "no_proxy=localhost,127.0.0.1,::1");
     strings_add(environment, "NO_PROXY=localhost,127.0.0.1,::1");
 }
@@ -136,8 +129,8 @@ struct strings environment_build(const struct policy *policy, const struct view 
         policy->container.root ? (struct strings){0} : defaults(policy, view, user);
     AUTO(strings_free) struct strings proxy = {0};
 
-    if (policy->allowed_hosts.count)
-        announce_proxy(&proxy, &policy->allowed_hosts);
+    if (policy_has_proxy(policy))
+        announce_proxy(&proxy);
     apply(&environment, &view->variables);
     apply(&environment, &proxy);
     apply_policy(&environment, policy);

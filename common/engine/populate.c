@@ -160,7 +160,7 @@ void populate_grants(struct view *view, const char *prefix, const struct view *c
 void populate_resolver(struct view *view, enum network network)
 {
     static const char *const files[] = {"/etc/resolv.conf", "/etc/hosts", "/etc/gai.conf"};
-    AUTO_FREE char *own = network == NETWORK_NAT ? nat_resolver_settings() : NULL;
+    AUTO_FREE char *own = resolver_settings(network);
 
     if (own)
         view_make(view, NODE_FILE, FROM_CONFIG, "/etc/resolv.conf", own);

@@ -2,13 +2,15 @@
 
 #include <arpa/inet.h>
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 #define DIGITS "0123456789"
 
-enum { LONGEST_LABEL = 63, HTTP_PORT = 80, HTTPS_PORT = 443 };
+enum { LONGEST_LABEL = 63 };
 
 int port_parse(const char *text, uint16_t *port, struct error *error)
 {
@@ -138,6 +140,11 @@ bool endpoints_equal(const struct endpoint *one, const struct endpoint *other)
            one->wildcard == other->wildcard;
 }
 
+bool endpoint_is_localhost(const struct endpoint *endpoint)
+{
+    return streq(endpoint->host, "127.0.0.1") || streq(endpoint->host, "::1");
+}
+
 bool rules_contain(const struct rules *rules, const struct endpoint *rule)
 {
     for (size_t i = 0; i < rules->count; i++)
@@ -166,6 +173,32 @@ int rules_parse(char *const *texts, struct rules *rules, struct error *error)
     return 0;
 }
 
+int rules_write(const struct rules *rules)
+{
+    AUTO_FREE char *text = NULL;
+    size_t length;
+    FILE *out = xopen_memstream(&text, &length);
+
+    for (size_t i = 0; i < rules->count; i++) {
+        AUTO_FREE char *rule = endpoint_format(&rules->items[i]);
+
+        fprintf(out, "%s\n", rule);
+    }
+    xclose_memstream(out);
+    return memory_file(text, length);
+}
+
+int rules_read(int file, struct rules *rules, struct error *error)
+{
+    AUTO_FREE char *text = read_all(file, SSIZE_MAX, NULL);
+    AUTO(strings_free) struct strings lines = strings_split(text ?: "", '\n');
+
+    *rules = (struct rules){0};
+    strings_remove(&lines, lines.count - 1);
+    return text ? rules_parse(lines.items, rules, error)
+                : fail_errno(error, "cannot read the rules");
+}
+
 static bool covers_host(const struct endpoint *rule, const struct endpoint *target)
 {
     size_t length = strlen(target->host), tail = strlen(rule->host);
@@ -181,6 +214,14 @@ bool rules_allow(const struct rules *rules, const struct endpoint *target)
     for (const struct endpoint *rule = rules->items; rule < rules->items + rules->count; rule++)
         if ((rule->port ? rule->port == target->port : is_usual_port(target->port)) &&
             covers_host(rule, target))
+            return true;
+    return false;
+}
+
+bool rules_name_host(const struct rules *rules, const struct endpoint *host)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (covers_host(&rules->items[i], host))
             return true;
     return false;
 }

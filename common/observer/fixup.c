@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/falloc.h>
 #include <poll.h>
 #include <pthread.h>
@@ -12,7 +13,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "core/jail/capabilities.h"
 #include "core/seccomp/program.h"
+#include "net/diverter.h"
 #include "observer/fixup.h"
 #include "observer/nested.h"
 
@@ -89,22 +92,52 @@ static int take_descriptors(void)
     return unshare(CLONE_FILES) < 0 ? -1 : close_all_but(0, kept, count);
 }
 
+/* The capability is in effect only here, so that it helps with no other call. */
+static void divert_call(const struct seccomp_notif *call)
+{
+    const uint64_t kept = fixup.plan->identity->capabilities, all = kept | UINT64_C(1)
+                                                                               << CAP_SYS_PTRACE;
+
+    capabilities_set(all, all, 0);
+    const bool is_taken = diverter_take_call(call);
+
+    if (capabilities_set(all, kept, 0) < 0)
+        _exit(STATUS_FAILED);
+    if (!is_taken)
+        call_answer(call, 0);
+}
+
+/* Returns once a call waits. `diverted` is the diverter's descriptor, or -1. */
+static void await_call(int diverted)
+{
+    struct pollfd events[] = {{fixup.listener, POLLIN, 0}, {diverted, POLLIN, 0}};
+    const struct timespec soon = to_timespec(THAW_AGAIN);
+
+    for (bool is_thawing; !events[0].revents && ((is_thawing = thaw()) || diverted >= 0);)
+        if (ppoll(events, COUNT(events), is_thawing ? &soon : NULL, NULL) > 0 && events[1].revents)
+            diverter_step();
+}
+
 static void *serve(void *unused)
 {
+    int diverted = -1;
+
     (void)unused;
     thread.task = gettid();
     sem_post(&thread.main);
     sem_wait(&thread.own);
-    thread.failure = take_descriptors() < 0 ? errno : 0;
+    if (take_descriptors() < 0 ||
+        (fixup.plan->diverts &&
+         (diverted = diverter_start(fixup.listener, "/proc", fixup.plan->network == NETWORK_NAT)) <
+             0))
+        thread.failure = errno;
     sem_post(&thread.main);
     /* The kernel then wakes us on the caller's CPU, which is several times as fast. */
     ioctl(fixup.listener, NOTIF_SET_FLAGS, (uint64_t)FLAG_SYNC_WAKE_UP);
     while (!thread.failure) {
         struct seccomp_notif call = {0};
-        const struct timespec soon = to_timespec(THAW_AGAIN);
 
-        while (thaw() && ppoll(&(struct pollfd){fixup.listener, POLLIN, 0}, 1, &soon, NULL) == 0)
-            continue;
+        await_call(diverted);
         if (ioctl(fixup.listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) {
             if (errno != ENOENT && errno != EINTR)
                 _exit(STATUS_FAILED);
@@ -112,6 +145,8 @@ static void *serve(void *unused)
             continue;
         } else if (call.pid == 1) {
             call_answer(&call, 0);
+        } else if (call.data.nr == SYS_connect) {
+            divert_call(&call);
         } else {
             pthread_mutex_lock(&busy);
             fix_up_call(&call);
@@ -162,6 +197,8 @@ static struct sock_fprog make_filter(void)
         else if (fixup_needs(&path_arguments[i]))
             program_stop_call(&program, path_arguments[i].call);
     }
+    if (fixup.plan->diverts)
+        program_stop_call(&program, SYS_connect);
     if (fixup.plan->layer_cap)
         program_stop_call(&program, SYS_fallocate);
     /* prlimit() on this thread's id would change the limits of init as a whole. */
@@ -201,12 +238,22 @@ static int fixup_start(const struct jail_plan *plan, struct error *error)
         if (!errno)
             return fixup.listener;
     }
+    /* Clients that use the proxy variables need no diverting. */
+    if (fixup.listener < 0 && errno == EBUSY && !plan->nested && !plan->overlays.count)
+        return 0;
     fail_errno(error, "cannot watch system calls for %s",
-               plan->nested ? "--nested" : "--cow or --image");
+               plan->nested           ? "--nested"
+               : plan->overlays.count ? "--cow or --image"
+                                      : "--allow-host");
     if (errno == EBUSY)
         error_remedy(error, "something around sbx, such as another sandbox or a container manager, "
                             "already watches them");
     return -1;
 }
 
-const struct jail_fixup overlay_fixup = {nested_start, fixup_start, fixup_await};
+static void fixup_divert(const struct init_request *request)
+{
+    diverter_add(&request->address, (uint16_t)request->value);
+}
+
+const struct jail_fixup fixup_hooks = {nested_start, fixup_start, fixup_divert, fixup_await};

@@ -1,6 +1,7 @@
 /* Observers: parts of init that watch the system calls of the sandbox.
  *
- *   fixup.c           for --cow: a thread that some calls stop at, by seccomp's user notification
+ *   fixup.c           a thread that some calls stop at, by seccomp's user notification: for --cow,
+ *                     and for --allow-host, which is in net/diverter.h
  *   answer.c          lets such a call continue, or fail
  *   locate.c          finds the file that such a call is about, in its overlay
  *   fixup-call.c      prepares a host file for its first change
@@ -18,16 +19,16 @@
  *   call.c            a call's paths, read from the caller
  *
  * The thread and the tracer are as confined as the program, so it gains nothing by misleading them.
- * They grant nothing: a call continues as it was made, or fails. The mounter alone has more
- * rights than the program. */
+ * They grant nothing: a call continues as it was made, or fails. Only the mounter, and the
+ * thread while it diverts a connection, have more rights than the program. */
 #pragma once
 
 #include "core/jail/jail.h"
 
-/* For a view with copies, and for --nested. The thread takes its own copies of the seccomp listener
- * and of the overlays' descriptors, so init can close them. `finish` returns once no replacement is
- * half done. */
-extern const struct jail_fixup overlay_fixup;
+/* For a view with copies, for --nested, and for a plan that `diverts`. The thread takes its own
+ * copies of the seccomp listener and of the overlays' descriptors, so init can close them. `finish`
+ * returns once no replacement is half done. */
+extern const struct jail_fixup fixup_hooks;
 
 /* For a plan with `denial_socket`. `check` reports it if the tracer ended before the program. */
 extern const struct jail_tracer explain_tracer;

@@ -105,6 +105,9 @@ static void examine_connect(const struct seccomp_notif *call)
         examine_read(given.address.local.sun_path, DENIED_READ);
     if (logger.plan->network != NETWORK_NONE || !ip_of(&given.address, length, &ip, &port))
         return;
+    /* The gateway reports its own denials. */
+    if (logger.plan->proxy_port && (port == DNS_PORT || !ip_is_loopback(&ip)))
+        return;
     if (port == DNS_PORT) {
         logger.dns_sockets[logger.next_dns_socket++ % COUNT(logger.dns_sockets)] =
             (struct dns_socket){call->pid, call->data.args[0]};

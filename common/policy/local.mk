@@ -12,6 +12,8 @@ common_libsbx_a_SOURCES += \
 	%D%/paths.c \
 	%D%/policy.c \
 	%D%/policy.h \
+	%D%/secrets.c \
+	%D%/secrets.h \
 	%D%/tiers.c \
 	%D%/tiers.h \
 	%D%/types.c \

@@ -167,12 +167,20 @@ const struct option_group network_options = {
          .help = "choose the network",
          .details = "The default, `none`, is a private loopback. With `host` the program reaches "
                     "whatever the host reaches, and the host's own services. With `nat` it "
-                    "can connect out, but not to the host's loopback. See `sbx-network`(7).",
+                    "reaches the public internet only. See `sbx-network`(7).",
          .choices = network_name},
         {"allow-host", 0, "HOST[:PORT]", &allowed_host_type, FIELD(allowed_hosts),
-         .help = "let the command reach HOST, through a proxy",
+         .help = "let the command connect to HOST",
          .details = "HOST is a name, `*.DOMAIN` or an address. Without PORT, 80 and 443 are "
                     "allowed."},
+        {"secret", 0, "NAME@HOST[:PORT]", &secret_type, FIELD(secrets),
+         .help = "allow HOST, and send it your $NAME, which stays outside",
+         .details = "Inside, the variable NAME holds a random placeholder. The gateway puts your "
+                    "value in its place in the headers of requests to HOST. See `sbx-network`(7).",
+         .complete = COMPLETE_VARIABLE},
+        {"secret-file", 0, "NAME=FILE", &secret_file_type, FIELD(secret_files),
+         .help = "take the value of the secret NAME from FILE",
+         .details = "FILE holds only the value. It is hidden from the command."},
         {"publish", 'p', "[ADDR:]HOSTPORT:PORT", &published_type, FIELD(published),
          .help = "forward a TCP port of the host to PORT in the sandbox",
          .details = "ADDR is 127.0.0.1 unless it is given."},
@@ -289,6 +297,8 @@ const struct option_group inner_options = {
          .help = "have this host name there"},
         {"for-client", 0, NULL, &flag_type, FIELD(is_for_client),
          .help = "add no mounts for the command; never run the image's own"},
+        {"live-rules", 0, NULL, &flag_type, FIELD(has_live_rules),
+         .help = "be ready for allowed hosts that come later"},
         {"parent-pipe", 0, "FD", &descriptor_type, FIELD(parent_pipe),
          .help = "end the sandbox and keep nothing when FD hangs up"},
         {"pool", 0, "FILE", &path_type, FIELD(pool.file),

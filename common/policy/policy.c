@@ -57,11 +57,12 @@ int policy_check(const struct policy *policy, struct error *error)
     if (policy->explain_policy && (streq(policy->explain_policy, policy->report ?: "") ||
                                    streq(policy->explain_policy, policy->changes ?: "")))
         return fail(error, "--explain-policy names the same file as --report or --changes");
-    if (!policy->allowed_hosts.count)
+    if (policy_check_secrets(policy, error) < 0)
+        return -1;
+    if (!policy_has_proxy(policy))
         return 0;
-    if (policy->network != NETWORK_NONE)
-        return fail(error, "--allow-host does not go with --net %s, which reaches every host",
-                    network_name(policy->network));
+    if (policy->network == NETWORK_HOST)
+        return fail(error, "--allow-host does not go with --net host, which reaches every host");
     for (size_t i = 0; i < policy->published.count; i++)
         if (policy->published.items[i].inside == PROXY_PORT)
             return fail(error, "cannot publish port %d: the proxy of --allow-host has it",

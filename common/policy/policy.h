@@ -13,6 +13,7 @@
 #include "base/strings.h"
 #include "core/view/spec.h"
 #include "net/ports.h"
+#include "policy/secrets.h"
 #include "policy/tiers.h"
 
 #define DEFAULT_PIDS 4096
@@ -69,6 +70,9 @@ struct policy {
 
     enum network network;
     struct rules allowed_hosts;
+    bool has_live_rules; /* it needs the proxy even while it has no rule */
+    struct secret_rules secrets;
+    struct strings secret_files; /* NAME=PATH */
     struct published_ports published;
 
     bool nested;
@@ -104,11 +108,15 @@ struct policy {
     char **command;    /* the operands, ending in NULL; empty to run an image's own, or to wait */
 };
 
+static inline bool policy_has_proxy(const struct policy *policy)
+{
+    return policy->allowed_hosts.count || policy->has_live_rules;
+}
+
 /* Whether the sandbox can exchange any traffic with the outside. */
 static inline bool policy_has_network(const struct policy *policy)
 {
-    return policy->network != NETWORK_NONE || policy->allowed_hosts.count ||
-           policy->published.count;
+    return policy->network != NETWORK_NONE || policy_has_proxy(policy) || policy->published.count;
 }
 
 /* Whether something else takes the place of the host's system folders. */

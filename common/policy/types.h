@@ -46,6 +46,10 @@ extern const struct option_type env_file_type; /* the whole struct policy */
 extern const struct option_type network_type;                      /* enum network */
 extern const struct option_type allowed_host_type, published_type; /* struct rules, and ports */
 
+/* secrets.c */
+extern const struct option_type secret_type;      /* struct secret_rules */
+extern const struct option_type secret_file_type; /* struct strings */
+
 /* The `choices` of network_type. */
 const char *network_name(size_t index);
 

@@ -13,6 +13,7 @@ static void add_policy(struct view_spec *spec, const struct policy *policy, bool
     spec->hidden = policy->hidden;
     spec->chdir = policy->chdir;
     spec->network = policy->network;
+    spec->has_name_server = policy_has_proxy(policy);
     spec->replaces_system = policy_replaces_system(policy);
     spec->rootfs = policy->rootfs;
     spec->container_root = policy->container.root;
@@ -28,9 +29,12 @@ static int show_setup(struct view *view, const struct view_request *request,
     const struct policy *policy = request->policy;
     const bool is_wanted = request->implicit_grants && !policy->no_toolchains;
     const bool has_toolchains = is_wanted && !spec->replaces_system;
-    struct toolchain_request toolchain = {
-        policy, spec, policy->is_for_client ? NULL : policy->command[0], request->caches,
-        .has_subordinate_ids = request->has_subordinate_ids};
+    struct toolchain_request toolchain = {policy,
+                                          spec,
+                                          policy->is_for_client ? NULL : policy->command[0],
+                                          request->caches,
+                                          .has_subordinate_ids = request->has_subordinate_ids,
+                                          .authority = request->authority};
     int result = 0;
 
     if (is_wanted && (has_toolchains || policy->git_write || view_has_cow(view)))
@@ -41,6 +45,12 @@ static int show_setup(struct view *view, const struct view_request *request,
         show_index_settings(view, &toolchain);
         result = open_project_caches(view, &toolchain, error);
     }
+    AUTO_FREE char *trusted = policy->network != NETWORK_NONE || policy_has_proxy(policy)
+                                  ? show_trusted(view, &toolchain)
+                                  : NULL;
+
+    if (request->authority)
+        *request->trusted = take_pointer(&trusted);
     if (result == 0 && spec->state_folder)
         result = protect_own_folders(view, spec, error);
     if (result == 0 && has_toolchains)

@@ -17,6 +17,9 @@ struct view_request {
 
     struct kept_caches *caches; /* receives the project's, if it has any; or NULL */
     bool has_subordinate_ids;
+
+    const char *authority; /* the CA of --secret, as PEM; or NULL */
+    char **trusted;        /* with that, receives the CAs that the caller trusts, as PEM */
 };
 
 int view_plan(struct view *view, const struct view_request *request, struct error *error);

@@ -124,8 +124,8 @@ char *advice_format(const struct denials *denials, const struct policy *policy,
     for (size_t i = 0; i < grants.count; i++)
         if (!is_legible(grants.items[i]) || apply(&tool, grants.items[i], &settings) < 0)
             strings_add(omitted, grants.items[i]);
-    /* The host's network, or address translation, takes the place of the proxy. */
-    if (settings.policy.network != policy->network)
+    /* The host's network takes the place of the proxy. */
+    if (settings.policy.network == NETWORK_HOST)
         settings.policy.allowed_hosts.count = 0;
     return policy_format(&tool, &settings.policy, error);
 }

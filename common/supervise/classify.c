@@ -243,12 +243,6 @@ static void classify_call(struct denials *denials, const char *text, const struc
                                     .minor = strtol(end, NULL, 10) != EPERM});
 }
 
-static bool is_allowed(const struct policy *policy, struct endpoint target)
-{
-    target.port = target.port ?: 443;
-    return rules_allow(&policy->allowed_hosts, &target);
-}
-
 /* Reading the kernel's table is slow, and programs connect again and again. */
 static bool port_is_served(uint16_t port)
 {
@@ -269,7 +263,7 @@ static void classify_host(struct denials *denials, const struct denial_event *ev
 
     if (event->kind == DENIED_SERVER_NAME) {
         denials_add(denials, (struct denial){DENIAL_HOST, xstrdup(event->text),
-                                             .why = "TLS must name the host of its CONNECT"});
+                                             .why = "TLS must name the host that it connects to"});
         return;
     }
     if (endpoint_parse(first, &target, &ignored) < 0 ||
@@ -278,17 +272,11 @@ static void classify_host(struct denials *denials, const struct denial_event *ev
     /* On the loopback the program may have reached a server of its own. */
     bool is_local = event->kind == DENIED_LOOPBACK;
 
-    if (is_local && (!port_is_served(target.port) ||
-                     (target.port == PROXY_PORT && policy->allowed_hosts.count)))
+    if (is_local && (!port_is_served(target.port) || rules_allow(&policy->allowed_hosts, &target) ||
+                     (target.port == PROXY_PORT && policy_has_proxy(policy))))
         return;
-    /* If the proxy would allow the target, the program has bypassed the proxy. */
-    bool is_direct = event->kind >= DENIED_CONNECT && is_allowed(policy, target);
-
-    char *grant =
-        !is_direct ? endpoint_grant(&needed) : xstrdup(is_local ? "--net host" : "--net nat");
-
-    denials_add(denials,
-                (struct denial){DENIAL_HOST, endpoint_format(&target), grant, .minor = is_local});
+    denials_add(denials, (struct denial){DENIAL_HOST, endpoint_format(&target),
+                                         endpoint_grant(&needed), .minor = is_local});
 }
 
 void denials_classify(struct denials *denials, const struct denial_event *event,
@@ -296,7 +284,7 @@ void denials_classify(struct denials *denials, const struct denial_event *event,
 {
     bool is_path = *event->text == '/' && !matches(event->text, noise, COUNT(noise));
 
-    if (event->kind <= DENIED_LOOKUP)
+    if (event->kind <= DENIED_LOOPBACK)
         classify_host(denials, event, policy);
     else if ((event->kind == DENIED_PROBE || event->kind == DENIED_READ) && is_path)
         classify_read(denials, event->text, event->kind == DENIED_PROBE, policy, view);

@@ -74,6 +74,14 @@ int control_get_denials(int connection, struct denials *denials, struct error *e
     return file < 0 ? -1 : 0;
 }
 
+int control_get_connections(int connection, struct connections *connections, struct error *error)
+{
+    AUTO_CLOSE int file = ask_for_file(connection, CALL_CONNECTIONS, NULL, error);
+
+    connections_read(connections, file);
+    return file < 0 ? -1 : 0;
+}
+
 int control_get_set_aside(int connection, struct set_aside *files, struct error *error)
 {
     AUTO_CLOSE int file = ask_for_file(connection, CALL_SET_ASIDE, NULL, error);
@@ -93,6 +101,19 @@ int control_get_hidden(int connection, struct hidden *hidden, struct error *erro
     if (hidden->paths.count > hidden->grants.count)
         strings_remove(&hidden->paths, hidden->grants.count);
     return file < 0 ? -1 : 0;
+}
+
+int control_drop_secrets(int connection, struct strings *environment, struct error *error)
+{
+    AUTO_CLOSE int file = ask_for_file(connection, CALL_SECRETS, NULL, error);
+    AUTO_FREE char *text = file < 0 ? NULL : read_all(file, SSIZE_MAX, NULL);
+    AUTO(strings_free) struct strings names = strings_split(text ?: "", '\n');
+
+    if (!text || !*text)
+        return file < 0 ? -1 : fail(error, "the sandbox has ended");
+    for (size_t i = 0; i + 1 < names.count; i++)
+        strings_unset(environment, names.items[i]);
+    return 0;
 }
 
 char *control_get_hint(int connection, const struct strings *texts)
@@ -163,21 +184,32 @@ static int connect_slowly(const char *word, struct error *error)
     return fail_errno(error, "cannot reach the runner of '%s'", sandbox_title(sandbox));
 }
 
-int control_connect(const char *word, struct answer *answer, struct error *error)
+int control_dial(const char *word, struct error *error)
 {
     struct state *state = state_open(error);
 
     if (!state)
         return -1;
-    AUTO_CLOSE int connection = state_connect(state, word);
-    AUTO_CLOSE int proof = open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC);
+    const int connection = state_connect(state, word);
 
     state_close(state);
-    if (connection < 0)
-        connection = connect_slowly(word, error);
+    return connection < 0 ? connect_slowly(word, error) : connection;
+}
+
+int control_greet(int connection, struct answer *answer, struct error *error)
+{
+    AUTO_CLOSE int proof = open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC);
+
+    return control_call(connection, CALL_HELLO, proof, answer, error);
+}
+
+int control_connect(const char *word, struct answer *answer, struct error *error)
+{
+    AUTO_CLOSE int connection = control_dial(word, error);
+
     if (connection < 0)
         return -1;
-    if (control_call(connection, CALL_HELLO, proof, answer, error) < 0)
+    if (control_greet(connection, answer, error) < 0)
         return explain_end(word, error) ? -1 : error_context(error, "%s", word);
     return take_fd(&connection);
 }

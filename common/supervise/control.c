@@ -19,9 +19,10 @@ enum { MOST_CALLERS = 1024, MOST_EXEC_SESSIONS = 256 };
 struct caller {
     int fd;
     bool is_known, has_exec_session;
-    struct denials before; /* a copy from when its exec session began */
-    off_t log_start;       /* where the watcher's log ended then */
-    int log_copy;          /* for CALL_SET_ASIDE, until `awaited_check` is done; or -1 */
+    struct denials before;                 /* a copy from when its exec session began */
+    struct connections connections_before; /* the same */
+    off_t log_start;                       /* where the watcher's log ended then */
+    int log_copy; /* for CALL_SET_ASIDE, until `awaited_check` is done; or -1 */
     uint64_t awaited_check;
 };
 
@@ -60,6 +61,8 @@ static void send_answer(const struct supervisor *supervisor, int fd, const char 
     answer.paused = supervisor->paused;
     answer.has_cow = supervisor->layers.stored.sources.count;
     answer.has_hidden = supervisor->outcome.hidden.paths.count;
+    answer.has_secrets = supervisor->policy->secrets.count;
+    answer.has_traffic = supervisor->gateway.program;
     answer.is_watched = supervisor->watcher.log >= 0;
     answer.has_jobserver = supervisor->relays.jobserver > 0;
     answer.enforced = supervisor->outcome.enforced;
@@ -100,6 +103,8 @@ static void pass_exec_session(struct supervisor *supervisor, struct caller *call
     struct error error;
 
     covers_keep(supervisor);
+    /* Before the command can connect. */
+    connections_copy(&caller->connections_before, supervisor->gateway.traffic);
     if (check_exec_session(supervisor, &error) < 0) {
         exec_shim_refuse(socket, &error);
     } else if (jail_pass_exec_session(&supervisor->jail, socket) < 0) {
@@ -114,6 +119,14 @@ static void pass_exec_session(struct supervisor *supervisor, struct caller *call
         caller->log_start = watcher_position(&supervisor->watcher);
         supervisor->idle_at = NEVER;
     }
+}
+
+static void write_connections(struct supervisor *supervisor, const struct caller *caller, int file)
+{
+    struct connections *connections = &supervisor->outcome.connections;
+
+    connections_copy(connections, supervisor->gateway.traffic);
+    connections_write(connections, &caller->connections_before, file);
 }
 
 static void write_hidden(const struct hidden *hidden, int file)
@@ -175,6 +188,13 @@ static bool receive(struct supervisor *supervisor, struct caller *caller)
         refusal = error.text;
     if (call.type == CALL_DENIALS)
         denials_write(&supervisor->outcome.denials, &caller->before, passed);
+    if (call.type == CALL_CONNECTIONS)
+        write_connections(supervisor, caller, passed);
+    if (call.type == CALL_SET_RULES &&
+        gateway_set_rules(&supervisor->gateway, &supervisor->jail, passed, &error) < 0)
+        refusal = error.text;
+    for (size_t i = 0; call.type == CALL_SECRETS && i < supervisor->policy->secrets.count; i++)
+        dprintf(passed, "%s\n", supervisor->policy->secrets.items[i].name);
     if (call.type == CALL_HIDDEN)
         write_hidden(&supervisor->outcome.hidden, passed);
     if (call.type == CALL_HINT)
@@ -216,6 +236,7 @@ static void drop_caller(struct supervisor *supervisor, struct caller *caller)
     close(caller->fd);
     close_fd(&caller->log_copy);
     denials_free(&caller->before);
+    connections_free(&caller->connections_before);
     if (caller->has_exec_session && --control->exec_sessions == 0)
         limits_start_idling(supervisor);
     *caller = control->callers[--control->count];

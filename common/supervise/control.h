@@ -10,7 +10,7 @@
 #include "supervise/outcome.h"
 
 /* A supervisor may be older than the tool that calls it. */
-enum { CONTROL_VERSION = 3 };
+enum { CONTROL_VERSION = 4 };
 
 enum call_type {
     CALL_HELLO,
@@ -25,6 +25,9 @@ enum call_type {
     CALL_LOG_STDOUT, /* with a pipe or a pty's master that a background job writes to */
     CALL_LOG_STDERR,
     CALL_HINT, /* with a file that describes a failure, and then holds the hint; see hint.c */
+    CALL_CONNECTIONS, /* with a file, for those of the caller's exec session (connections.h) */
+    CALL_SECRETS,     /* with a file, for the names of --secret, each on a line */
+    CALL_SET_RULES,   /* with a file of rules_write(), which replace the allowed hosts */
 };
 
 struct control_call {
@@ -39,6 +42,7 @@ struct answer {
     char image[72];
     enum tier tier;
     bool takes_exec_sessions, lax_terminal, paused, has_cow, has_hidden, is_watched;
+    bool has_secrets, has_traffic;
     bool has_jobserver; /* MAKEFLAGS names descriptors that only the first command has */
     struct enforced enforced;
 
@@ -49,6 +53,10 @@ struct answer {
 
 /* control-client.c. `word` is as for sandboxes_find(). Returns the connection, after the hello. */
 int control_connect(const char *word, struct answer *answer, struct error *error);
+
+/* The same in two steps. Only the first takes the locks of the state folder. */
+int control_dial(const char *word, struct error *error);
+int control_greet(int connection, struct answer *answer, struct error *error);
 
 /* For a sandbox that has run out of memory, or has hung up: waits until it has ended, and fails as
  * control_connect() would from then on. */
@@ -64,9 +72,13 @@ int control_get_layers(int connection, struct stored *stored, struct error *erro
 /* Adds what the sandbox has been denied since this caller's exec session began. */
 int control_get_denials(int connection, struct denials *denials, struct error *error);
 
-/* The same for the files that have been set aside, and for the sandbox's hidden secrets. */
+/* The same for its connections, the files that have been set aside, and its hidden secrets. */
+int control_get_connections(int connection, struct connections *connections, struct error *error);
 int control_get_set_aside(int connection, struct set_aside *files, struct error *error);
 int control_get_hidden(int connection, struct hidden *hidden, struct error *error);
+
+/* Removes the variables that are secrets of the sandbox, which has placeholders in them. */
+int control_drop_secrets(int connection, struct strings *environment, struct error *error);
 
 /* Returns the hint for the failure that `texts` describe, or NULL. */
 char *control_get_hint(int connection, const struct strings *texts);

@@ -66,7 +66,9 @@ static int begin(struct supervisor *supervisor, int connection, const struct ans
     plan->launch.arguments = policy->starts_shell ? shell_command() : policy->command;
     plan->launch.folder = policy->chdir;
     plan->launch.environment = environment_of_exec_session(policy, plan->terminal.wanted);
-    if (relays_join_make(&supervisor->relays, plan, error) < 0)
+    if ((answer->has_secrets &&
+         control_drop_secrets(connection, &plan->launch.environment, error) < 0) ||
+        relays_join_make(&supervisor->relays, plan, error) < 0)
         return -1;
     if (answer->has_jobserver && !strings_lookup(&plan->launch.environment, "MAKEFLAGS"))
         strings_add(&plan->launch.environment, "MAKEFLAGS=");
@@ -136,8 +138,8 @@ static void query_verdict(struct supervisor *supervisor, int connection)
 
 /* The effects of concurrent commands are listed too. If they cannot be fetched, as when the sandbox
  * has ended, the report is marked `truncated`. */
-static void list_effects(struct outcome *outcome, int connection, const struct stored *stored,
-                         usec_t since)
+static void list_effects(struct outcome *outcome, int connection, const struct answer *answer,
+                         const struct stored *stored, usec_t since)
 {
     const struct collection collection = {stored, true, since, .manifest = -1, .archive = -1};
     const struct collected *collected;
@@ -145,6 +147,9 @@ static void list_effects(struct outcome *outcome, int connection, const struct s
 
     if (control_get_denials(connection, &outcome->denials, &ignored) < 0)
         outcome->denials.truncated = true;
+    if (answer->has_traffic &&
+        control_get_connections(connection, &outcome->connections, &ignored) < 0)
+        outcome->connections.truncated = true;
     if (stored->layers < 0 || layers_are_empty(stored))
         return;
     changes_collect(&collection, &collected, &ignored);
@@ -213,7 +218,7 @@ int exec_in_sandbox(const char *word, struct policy *policy, bool is_builtin)
     if (has_begun)
         list_guarded(&supervisor.outcome, connection, &answer, policy->report);
     if (has_begun && policy->report)
-        list_effects(&supervisor.outcome, connection, &stored, since);
+        list_effects(&supervisor.outcome, connection, &answer, &stored, since);
     if (has_begun)
         hint_ask(&supervisor, connection);
     if (policy->report)

@@ -1,12 +1,16 @@
 #include "supervise/gateway.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/install.h"
 #include "base/socket.h"
+#include "net/diverter.h"
 #include "net/listeners.h"
 #include "net/ports.h"
 #include "net/upstream.h"
@@ -16,58 +20,101 @@
 
 enum { PASSED_CONTROL, PASSED_FORWARD_SOCKET };
 
-/* The message waits in the socket until the gateway reads it. */
-static int send_listener(const struct gateway *gateway, enum listener_kind kind, uint16_t port,
-                         const int *fds, struct error *error)
+/* Closes the descriptors. Without a first one there is no order. */
+static int send_order(const struct gateway *gateway, enum order_kind kind, uint16_t port, int first,
+                      int second)
 {
-    struct listener_config listener_config;
+    AUTO_CLOSE int one = first, other = second;
+    struct gateway_order order;
 
-    memset(&listener_config, 0, sizeof(listener_config));
-    listener_config.kind = kind;
-    listener_config.port = port;
-    if (socket_send(gateway->control, &listener_config, sizeof(listener_config), fds,
-                    kind == LISTENER_NAT ? 2 : 1) < 0)
-        return fail_errno(error, "cannot pass a socket to the gateway");
-    return 0;
+    memset(&order, 0, sizeof(order));
+    order.kind = kind;
+    order.port = port;
+    return one < 0 ? 0
+                   : socket_send(gateway->control, &order, sizeof(order), (int[]){one, other},
+                                 1 + (other >= 0));
 }
 
-static int publish(struct gateway *gateway, const struct published *published, bool shares_ports,
-                   struct error *error)
+static int publish(struct gateway *gateway, size_t index, bool shares_ports, struct error *error)
 {
+    const struct published *published = &gateway->policy->published.items[index];
     const struct endpoint *outside = &published->outside;
     AUTO_FREE char *text = published_format(published);
 
     /* The program binds that very port itself. */
     if (shares_ports && outside->port == published->inside && ip_is_loopback(&outside->ip))
         return 0;
-    AUTO_CLOSE int listener = port_listen(&outside->ip, outside->port);
-
-    if (listener >= 0)
-        return send_listener(gateway, LISTENER_PUBLISH, published->inside, &listener, error);
+    gateway->published[index] = port_listen(&outside->ip, outside->port);
+    if (gateway->published[index] >= 0)
+        return 0;
     fail_errno(error, "cannot publish %s", text);
     return errno == EACCES ? error_remedy(error, "choose a host port from 1024 up") : -1;
 }
 
-int gateway_prepare(struct gateway *gateway, const struct policy *policy, bool own_ports,
-                    struct jail_plan *plan, struct error *error)
+/* `sandbox` is NULL before init has started, which then inherits the list. */
+static int divert_address(const struct endpoint *rule, const struct jail *sandbox,
+                          struct error *error)
 {
+    const uint16_t ports[] = {rule->port ?: HTTP_PORT, rule->port ?: HTTPS_PORT};
+    const struct in6_addr ip = rule->is_ip ? rule->ip : loopback_four();
+
+    for (size_t i = 0; i < COUNT(ports); i++) {
+        if (!diverter_add(&ip, ports[i]))
+            return fail(error, "too many rules name the loopback");
+        if (sandbox && jail_send(sandbox, &(struct init_request){REQUEST_DIVERT, ports[i], ip}) < 0)
+            return fail_errno(error, "cannot reach the sandbox's init");
+    }
+    return 0;
+}
+
+static int divert_loopback(const struct rules *rules, const struct jail *sandbox,
+                           struct error *error)
+{
+    for (const struct endpoint *rule = rules->items; rule < rules->items + rules->count; rule++)
+        if ((rule->is_ip ? ip_is_loopback(&rule->ip)
+                         : !rule->wildcard && streq(rule->host, "localhost")) &&
+            divert_address(rule, sandbox, error) < 0)
+            return -1;
+    return 0;
+}
+
+static int prepare_rules(struct gateway *gateway, struct error *error)
+{
+    const struct policy *policy = gateway->policy;
     AUTO(upstreams_free) struct upstreams upstreams = {0};
 
-    if (!policy->allowed_hosts.count && !policy->published.count && policy->network != NETWORK_NAT)
+    if (upstreams_read(&upstreams, error) < 0)
+        return error_context(error, "--allow-host");
+    for (size_t i = 0; i < policy->allowed_hosts.count; i++)
+        rules_add(&gateway->rules, &policy->allowed_hosts.items[i]);
+    /* Under --net nat, packets to such an address would go round the proxy. */
+    for (size_t i = 0; i < policy->secrets.count; i++)
+        if (policy->secrets.items[i].host.is_ip &&
+            divert_address(&policy->secrets.items[i].host, NULL, error) < 0)
+            return -1;
+    return divert_loopback(&gateway->rules, NULL, error);
+}
+
+int gateway_prepare(struct gateway *gateway, const struct policy *policy,
+                    const struct run_secrets *secrets, bool own_ports, struct jail_plan *plan,
+                    struct error *error)
+{
+    if (!policy_has_proxy(policy) && !policy->published.count && policy->network != NETWORK_NAT)
         return 0;
-    *gateway = (struct gateway){policy,      own_file("gateway", PROGRAM), -1, {-1, -1},
-                                .proxy = -1, .passt = PASST_NONE};
+    *gateway = (struct gateway){policy,      secrets,   own_file("gateway", PROGRAM),
+                                -1,          {-1, -1},  .proxy = -1,
+                                .names = -1, .tap = -1, .passt = PASST_NONE};
+    memset(gateway->published, -1, sizeof(gateway->published));
     if (!gateway->program)
         return fail(error, "cannot find " PKGLIBEXECDIR "/" PROGRAM "; install sbx again");
-    if (policy->allowed_hosts.count && upstreams_read(&upstreams, error) < 0)
-        return error_context(error, "--allow-host");
+    if (policy_has_proxy(policy) && prepare_rules(gateway, error) < 0)
+        return -1;
     if (socket_pair(&gateway->control, &gateway->passed_fds[PASSED_CONTROL]) < 0 ||
         (policy->published.count &&
          socket_pair(&plan->forward_socket, &gateway->passed_fds[PASSED_FORWARD_SOCKET]) < 0))
         return fail_errno(error, "cannot make sockets for the gateway");
     for (size_t i = 0; i < policy->published.count; i++)
-        if (publish(gateway, &policy->published.items[i],
-                    policy->network == NETWORK_HOST && !own_ports, error) < 0)
+        if (publish(gateway, i, policy->network == NETWORK_HOST && !own_ports, error) < 0)
             return -1;
     return policy->network == NETWORK_NAT ? passt_start(&gateway->passt, error) : 0;
 }
@@ -76,44 +123,121 @@ int gateway_open(struct gateway *gateway, int handles[HANDLE_COUNT], struct erro
 {
     if (!gateway->program)
         return 0;
-    AUTO_CLOSE int tap = take_fd(&handles[HANDLE_TAP]);
-    AUTO_CLOSE int passt = take_fd(&gateway->passt.socket);
-
     gateway->proxy = take_fd(&handles[HANDLE_PROXY]);
-    if (tap >= 0 && send_listener(gateway, LISTENER_NAT, 0, (int[]){tap, passt}, error) < 0)
-        return -1;
-    return tap >= 0 || gateway->policy->published.count ? gateway_start(gateway, error) : 0;
+    gateway->names = take_fd(&handles[HANDLE_NAMES]);
+    gateway->tap = take_fd(&handles[HANDLE_TAP]);
+    return gateway->tap >= 0 || gateway->policy->published.count ? gateway_start(gateway, error)
+                                                                 : 0;
 }
 
-struct pollfd gateway_watch(const struct gateway *gateway)
+void gateway_watch(const struct gateway *gateway, struct pollfd events[GATEWAY_EVENTS])
 {
-    int fd = gateway->started ? gateway->control : gateway->proxy;
+    const int first = gateway->started ? gateway->control : gateway->proxy;
 
-    return (struct pollfd){gateway->program ? fd : -1, POLLIN, 0};
+    events[0] = (struct pollfd){gateway->program ? first : -1, POLLIN, 0};
+    events[1] = (struct pollfd){gateway->program ? gateway->names : -1, POLLIN, 0};
+}
+
+/* Its size is sealed, so that the gateway can neither fill the memory nor pull a page from under
+ * us. */
+static int share_traffic(struct gateway *gateway)
+{
+    AUTO_CLOSE int file = memfd_create("traffic", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+    if (file < 0 || ftruncate(file, sizeof(struct traffic)) < 0 ||
+        fcntl(file, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
+        return -1;
+    void *traffic = mmap(NULL, sizeof(struct traffic), PROT_READ, MAP_SHARED, file, 0);
+
+    if (traffic == MAP_FAILED)
+        return -1;
+    gateway->traffic = traffic;
+    return send_order(gateway, ORDER_TRAFFIC, 0, take_fd(&file), -1);
+}
+
+static int send_secrets(const struct gateway *gateway)
+{
+    const struct run_secrets *secrets = gateway->secrets;
+
+    if (secrets->file < 0)
+        return 0;
+    const int trusted = memory_file(secrets->trusted ?: "", strlen(secrets->trusted ?: ""));
+
+    return trusted < 0 ? -1 : send_order(gateway, ORDER_SECRETS, 0, secrets->file, trusted);
+}
+
+static int send_rules(const struct gateway *gateway, int receipt)
+{
+    AUTO_CLOSE int kept = receipt;
+    const int file = rules_write(&gateway->rules);
+
+    return file < 0 ? -1 : send_order(gateway, ORDER_RULES, 0, file, take_fd(&kept));
+}
+
+/* The orders wait in the socket until the gateway reads them. */
+static int send_orders(struct gateway *gateway)
+{
+    const struct published_ports *published = &gateway->policy->published;
+
+    if (share_traffic(gateway) < 0 || send_secrets(gateway) < 0 || send_rules(gateway, -1) < 0)
+        return -1;
+    for (size_t i = 0; i < published->count; i++)
+        if (send_order(gateway, ORDER_PUBLISH, published->items[i].inside,
+                       take_fd(&gateway->published[i]), -1) < 0)
+            return -1;
+    if (send_order(gateway, ORDER_NAMES, 0, take_fd(&gateway->names), -1) < 0 ||
+        send_order(gateway, ORDER_PROXY, 0, take_fd(&gateway->proxy), -1) < 0)
+        return -1;
+    return send_order(gateway, ORDER_NAT, 0, take_fd(&gateway->tap),
+                      take_fd(&gateway->passt.socket));
 }
 
 int gateway_start(struct gateway *gateway, struct error *error)
 {
-    const struct rules *rules = &gateway->policy->allowed_hosts;
     AUTO(strings_free) struct strings line = {0};
     AUTO(strings_free) struct strings variables = {0};
     AUTO_CLOSE int control = take_fd(&gateway->passed_fds[PASSED_CONTROL]);
     AUTO_CLOSE int forward_socket = take_fd(&gateway->passed_fds[PASSED_FORWARD_SOCKET]);
-    AUTO_CLOSE int proxy = take_fd(&gateway->proxy);
 
     gateway->started = true;
     strings_add(&line, "/" PROGRAM);
-    for (size_t i = 0; i < rules->count; i++)
-        strings_push(&line, endpoint_format(&rules->items[i]));
-    if (rules->count)
+    if (gateway->policy->network == NETWORK_NAT)
+        strings_add(&line, GATEWAY_HAS_NAT);
+    if (policy_has_proxy(gateway->policy))
         variables = upstreams_variables();
-    if (proxy >= 0 && send_listener(gateway, LISTENER_PROXY, 0, &proxy, error) < 0)
-        return -1;
+    if (send_orders(gateway) < 0)
+        return fail_errno(error, "cannot pass a descriptor to the gateway");
     const struct launch launch = {line.items[0], line.items, variables,
                                   .passed_fds = {control, forward_socket}};
 
     if (helper_jail_start(&gateway->jail, gateway->program, &launch, NETWORK_HOST, error) < 0)
         return error_context(error, "cannot start the gateway");
+    return 0;
+}
+
+int gateway_set_rules(struct gateway *gateway, const struct jail *sandbox, int file,
+                      struct error *error)
+{
+    enum { TIMEOUT_MS = 10000 };
+    AUTO_CLOSE int receipt = -1, theirs = -1;
+    struct rules rules;
+    char byte;
+
+    if (!gateway->program || !policy_has_proxy(gateway->policy))
+        return fail(error, "the sandbox was started without allowed hosts, and cannot get any");
+    if (rules_read(file, &rules, error) < 0 || divert_loopback(&rules, sandbox, error) < 0) {
+        free(rules.items);
+        return -1;
+    }
+    free(gateway->rules.items);
+    gateway->rules = rules;
+    if (!gateway->started)
+        return 0;
+    if (socket_pair(&receipt, &theirs) < 0 || send_rules(gateway, take_fd(&theirs)) < 0)
+        return fail_errno(error, "cannot pass the rules to the gateway");
+    if (poll(&(struct pollfd){receipt, POLLIN, 0}, 1, TIMEOUT_MS) <= 0 ||
+        recv(receipt, &byte, 1, 0) != 1)
+        return fail(error, "the gateway did not confirm the rules");
     return 0;
 }
 
@@ -139,6 +263,11 @@ void gateway_close(struct gateway *gateway)
     passt_end(&gateway->passt);
     close_fd(&gateway->control);
     close_fd(&gateway->proxy);
+    close_fd(&gateway->names);
+    close_fd(&gateway->tap);
+    for (size_t i = 0; i < COUNT(gateway->published); i++)
+        close_fd(&gateway->published[i]);
+    free(take_pointer(&gateway->rules.items));
     for (size_t i = 0; i < COUNT(gateway->passed_fds); i++)
         close_fd(&gateway->passed_fds[i]);
     free(take_pointer(&gateway->program));

@@ -5,6 +5,8 @@ common_libsbx_a_SOURCES += \
 	%D%/advice.h \
 	%D%/background.c \
 	%D%/classify.c \
+	%D%/connections.c \
+	%D%/connections.h \
 	%D%/control-client.c \
 	%D%/control.c \
 	%D%/control.h \
@@ -66,6 +68,8 @@ common_libsbx_a_SOURCES += \
 	%D%/run.h \
 	%D%/sampler.c \
 	%D%/save.c \
+	%D%/secrets.c \
+	%D%/secrets.h \
 	%D%/signals.c \
 	%D%/stop.c \
 	%D%/supervisor.h \

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "supervise/connections.h"
 #include "supervise/denials.h"
 #include "supervise/layers.h"
 
@@ -40,6 +41,7 @@ struct outcome {
     struct enforced enforced;
     uint64_t total_memory; /* the server's limit, if that is what VERDICT_MEMORY is for */
 
+    struct connections connections;
     struct denials denials;
     char *hint;             /* the likely cause of a failure and its remedy, or NULL */
     struct strings omitted; /* the advice that the file of --explain-policy lacks */

@@ -1,8 +1,6 @@
 #include "supervise/passt.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
-#include <netinet/if_ether.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -12,6 +10,7 @@
 #include "base/subprocess.h"
 #include "core/view/network.h"
 #include "engine/populate.h"
+#include "net/packet.h"
 
 enum { TIMEOUT_MS = 20000 };
 
@@ -19,12 +18,13 @@ static int spawn(struct passt *passt, const char *path, int socket, int messages
 {
     AUTO_FREE char *number = xasprintf("%d", socket);
     /* argv[0] selects passt rather than pasta. Without --no-map-gw, the gateway's address would
-     * stand for the host's loopback. */
+     * stand for the host's loopback. It logs to a standard error that is no terminal without being
+     * asked. The gateway answers name queries. */
     /* clang-format off */
     const char *const arguments[] = {
-        "passt", "--foreground", "--quiet", "--stderr", "--fd", number, "--ipv4-only", "--no-dhcp",
+        "passt", "--foreground", "--quiet", "--fd", number, "--no-dhcp", "--no-dhcpv6", "--no-ra",
         "--no-map-gw", "--address", NAT_ADDRESS, "--netmask", NAT_NETMASK, "--gateway", NAT_GATEWAY,
-        "--dns-forward", NAT_NAME_SERVER, NULL,
+        "--address", NAT_ADDRESS_SIX, "--gateway", NAT_GATEWAY_SIX, "--dns", "none", NULL,
     };
     /* clang-format on */
 
@@ -33,25 +33,12 @@ static int spawn(struct passt *passt, const char *path, int socket, int messages
                .kept = &socket, .kept_count = 1, .is_detached = true});
 }
 
-/* Sends an ARP request for the gateway. The reply is left for the sandbox, which ignores it. */
+/* The answers are left for the gateway. */
 static bool answers(int socket)
 {
-    struct __attribute__((packed)) {
-        uint32_t length;
-        struct ether_header ethernet;
-        struct ether_arp arp;
-    } frame = {
-        htonl(sizeof(frame) - sizeof(frame.length)),
-        {.ether_shost = {2}, .ether_type = htons(ETHERTYPE_ARP)},
-        {.ea_hdr = {htons(ARPHRD_ETHER), htons(ETHERTYPE_IP), ETH_ALEN, sizeof(in_addr_t),
-                    htons(ARPOP_REQUEST)},
-         .arp_sha = {2}},
-    };
     char byte;
 
-    inet_pton(AF_INET, NAT_ADDRESS, frame.arp.arp_spa);
-    inet_pton(AF_INET, NAT_GATEWAY, frame.arp.arp_tpa);
-    return send(socket, &frame, sizeof(frame), MSG_NOSIGNAL) == sizeof(frame) &&
+    return packet_ask_router(socket) == 0 &&
            poll(&(struct pollfd){socket, POLLIN, 0}, 1, TIMEOUT_MS) > 0 &&
            recv(socket, &byte, 1, MSG_PEEK) == 1;
 }
@@ -85,7 +72,7 @@ int passt_start(struct passt *passt, struct error *error)
         return fail_errno(error, "--net nat: cannot start '%s'", path);
     if (answers(passt->socket))
         return 0;
-    fail(error, "--net nat: passt did not start; it needs a default route for IPv4");
+    fail(error, "--net nat: passt did not start; it needs a default route");
     return passt_add_last_message(passt, error);
 }
 

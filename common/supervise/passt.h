@@ -18,7 +18,7 @@ struct passt {
         .socket = -1, .messages.fd = -1                                                            \
     }
 
-/* Returns once passt answers an ARP request. */
+/* Returns once passt answers packet_ask_router(). */
 int passt_start(struct passt *passt, struct error *error);
 
 /* Appends the last line that passt printed to the error. Returns -1. */

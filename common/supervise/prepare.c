@@ -63,6 +63,8 @@ static int plan_view(struct supervisor *supervisor, struct error *error)
         .implicit_grants = supervisor->engine->implicit_grants,
         .caches = &supervisor->layers.caches,
         .has_subordinate_ids = identity->many_ids,
+        .authority = supervisor->secrets.authority,
+        .trusted = &supervisor->secrets.trusted,
         .spec.hostname = supervisor->hostname,
         .spec.account_home = identity->account_home,
         .spec.state_folder = state_folder(supervisor),
@@ -232,7 +234,7 @@ static int plan_denial_socket(struct supervisor *supervisor, struct error *error
 static void complete_plan(struct jail_plan *plan, const struct policy *policy)
 {
     plan->network = policy->network;
-    plan->proxy_port = policy->allowed_hosts.count ? PROXY_PORT : 0;
+    plan->proxy_port = policy_has_proxy(policy) ? PROXY_PORT : 0;
     plan->apparmor = policy->apparmor;
     plan->selinux = policy->selinux;
     plan->disk = policy->disk.value;
@@ -272,15 +274,16 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     sources_prepare(&plan->sources, plan->view, plan->identity);
     image_plan_owners(supervisor);
     covers_plan(supervisor);
-    if (view_has_cow(plan->view) || view_has_image(plan->view) || plan->nested)
-        plan->fixup = &overlay_fixup;
+    plan->diverts = policy_has_proxy(policy) && !supervisor->outer_jail.diverts;
+    if (view_has_cow(plan->view) || view_has_image(plan->view) || plan->nested || plan->diverts)
+        plan->fixup = &fixup_hooks;
     plan->tracer = plan->denial_socket ? &explain_tracer : NULL;
     limits_plan(supervisor);
     if ((supervisor->state && publish_record(supervisor, error) < 0) ||
         control_open(supervisor, error) < 0 || open_log(supervisor, error) < 0 ||
         limits_apply(supervisor, error) < 0 || layers_prepare(supervisor, error) < 0 ||
-        gateway_prepare(&supervisor->gateway, policy, supervisor->engine->own_ports, plan, error) <
-            0)
+        gateway_prepare(&supervisor->gateway, policy, &supervisor->secrets,
+                        supervisor->engine->own_ports, plan, error) < 0)
         return -1;
     complete_plan(plan, supervisor->jail_policy);
     if (!supervisor->engine->plan_outer_jail)

@@ -95,6 +95,23 @@ static void put_denials(struct json_writer *json, const struct denials *denials)
     json_close_array(json);
 }
 
+static void put_connections(struct json_writer *json, const struct connections *connections)
+{
+    json_open_array(json, "connections");
+    for (size_t i = 0; i < connections->count; i++) {
+        const struct traffic_entry *entry = &connections->items[i];
+
+        json_open_object(json, NULL);
+        json_put_string(json, "host", entry->place.host);
+        json_put_integer(json, "port", entry->place.port);
+        json_put_integer(json, "count", (int64_t)entry->totals.count);
+        json_put_integer(json, "bytes_sent", (int64_t)entry->totals.sent);
+        json_put_integer(json, "bytes_received", (int64_t)entry->totals.received);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 static void put_changes(struct json_writer *json, const struct change_list *changes)
 {
     json_open_array(json, "changes");
@@ -125,12 +142,13 @@ char *report_format(const struct policy *policy, const char *id, const struct en
     put_outcome(json, outcome);
     put_enforced(json, &outcome->enforced);
     put_denials(json, &outcome->denials);
+    put_connections(json, &outcome->connections);
     json_put_strings(json, "hidden", outcome->hidden.paths.items);
     json_put_strings(json, "set_aside", outcome->set_aside.paths.items);
     put_changes(json, outcome->changes);
     json_put_bool(json, "kept", outcome->is_kept);
     json_put_bool(json, "truncated",
-                  outcome->denials.truncated ||
+                  outcome->denials.truncated || outcome->connections.truncated ||
                       outcome->set_aside.count > outcome->set_aside.paths.count ||
                       (outcome->changes && outcome->changes->truncated));
     json_close_object(json);

@@ -64,6 +64,7 @@ static void finish_results(struct supervisor *supervisor)
     struct error error;
 
     gateway_close(&supervisor->gateway);
+    connections_copy(&outcome->connections, supervisor->gateway.traffic);
     helper_jail_end(&supervisor->frontend_jail);
     if (supervisor->policy->explain)
         outcome_explain_limit(outcome);
@@ -153,7 +154,7 @@ void supervisor_init(struct supervisor *supervisor, const struct policy *policy,
     supervisor->engine = engine;
     supervisor->signals = supervisor->proc = supervisor->denial_socket = supervisor->kept = -1;
     supervisor->control.listener = supervisor->control.events = supervisor->detachment.parent = -1;
-    supervisor->frontend_socket = -1;
+    supervisor->frontend_socket = supervisor->secrets.file = -1;
     supervisor->idle_at = supervisor->stop_again_at = supervisor->sampler.next_sample = NEVER;
     supervisor->sampler.pool.file = -1;
     supervisor->covers.next_poll = NEVER;
@@ -186,6 +187,9 @@ int run_sandbox(struct policy *policy, const struct engine *engine)
 
     advice.is_precious = true;
     policy->explain = policy->explain || policy->explain_policy;
+    /* No tracer sees a guest's calls, but a gateway without rules sees what it tries to reach. */
+    policy->has_live_rules |= policy->explain && engine->takes_exec_sessions &&
+                              !engine->transparent && !policy_has_network(policy);
     policy->cwd = getcwd(NULL, 0);
     supervisor_init(&supervisor, policy, engine);
     int status = policy->detach ? detach_begin(&supervisor.detachment) : -1;
@@ -200,6 +204,7 @@ int run_sandbox(struct policy *policy, const struct engine *engine)
         (!engine->takes_exec_sessions ||
          relays_find_extra(&supervisor.relays, policy, &supervisor.plan.launch, error) == 0) &&
         image_prepare(&supervisor, policy, error) == 0 &&
+        secrets_load(&supervisor.secrets, policy, error) == 0 &&
         supervisor_prepare(&supervisor, error) == 0)
         run_jail(&supervisor);
     if (engine->finish)

@@ -68,6 +68,7 @@ struct supervisor {
     struct jail_plan plan;
     struct jail jail;
     struct relays relays;
+    struct run_secrets secrets;
     struct gateway gateway;
     struct jail frontend_jail;
     int frontend_socket; /* or -1 */

@@ -15,7 +15,7 @@ enum {
     EVENT_MEMORY,
     EVENT_DENIALS,
     EVENT_GATEWAY,
-    EVENT_FRONTEND,
+    EVENT_FRONTEND = EVENT_GATEWAY + GATEWAY_EVENTS,
     EVENT_CONTROL,
     EVENT_PARENT,
     EVENT_WATCHER,
@@ -56,6 +56,10 @@ static void on_start(struct supervisor *supervisor, const struct init_event *eve
         enforced->pids = event->by_init.pids ? pids->value : 0;
     if (pids->given && pids->value && !event->by_init.pids)
         say("warning: --pids is not enforced: this run needs a pids cgroup or Linux 6.14 for it");
+    if (event->by_init.cannot_divert)
+        say("warning: only clients that use the proxy variables reach allowed hosts, since "
+            "something "
+            "around sbx already watches system calls");
     if (fds[INIT_FD_TERMINAL] >= 0)
         terminal_attach(&supervisor->relays.terminal, fds[INIT_FD_TERMINAL],
                         &supervisor->relays.budget);
@@ -191,7 +195,6 @@ static bool step(struct supervisor *supervisor)
         [EVENT_SIGNALS] = {supervisor->signals, POLLIN, 0},
         [EVENT_INIT] = {supervisor->jail.socket, POLLIN, 0},
         [EVENT_DENIALS] = {supervisor->denial_socket, POLLIN, 0},
-        [EVENT_GATEWAY] = gateway_watch(&supervisor->gateway),
         [EVENT_FRONTEND] = {supervisor->frontend_socket, POLLIN, 0},
         [EVENT_CONTROL] = {supervisor->outcome.started ? supervisor->control.events : -1, POLLIN, 0},
         [EVENT_WATCHER] = {supervisor->watcher.socket, POLLIN, 0},
@@ -201,6 +204,7 @@ static bool step(struct supervisor *supervisor)
     struct error error;
 
     events[EVENT_MEMORY].fd = cgroup_oom_fd(supervisor->cgroup, &events[EVENT_MEMORY].events);
+    gateway_watch(&supervisor->gateway, events + EVENT_GATEWAY);
     relays_watch(&supervisor->relays, events + EVENT_RELAYS);
     deadline = MIN(MIN(deadline, supervisor->stop_again_at), supervisor->covers.next_poll);
     if (await(events, MIN(deadline, supervisor->relays.terminal.next_poll)) < 0) {
@@ -214,7 +218,8 @@ static bool step(struct supervisor *supervisor)
         return false;
     if (events[EVENT_DENIALS].revents && receive_denials(supervisor, supervisor->denial_socket) < 0)
         close_fd(&supervisor->denial_socket);
-    if ((events[EVENT_GATEWAY].revents && on_gateway_event(supervisor, &error) < 0) ||
+    if (((events[EVENT_GATEWAY].revents || events[EVENT_GATEWAY + 1].revents) &&
+         on_gateway_event(supervisor, &error) < 0) ||
         (events[EVENT_FRONTEND].revents && frontend_receive(supervisor, &error) < 0)) {
         on_failure(supervisor, &error);
         return false;
@@ -251,6 +256,7 @@ static int drain(struct supervisor *supervisor)
         [EVENT_MEMORY].fd = -1,
         [EVENT_DENIALS].fd = -1,
         [EVENT_GATEWAY].fd = -1,
+        [EVENT_GATEWAY + 1].fd = -1,
         [EVENT_FRONTEND].fd = -1,
         [EVENT_CONTROL].fd = -1,
         [EVENT_PARENT].fd = -1,

@@ -176,6 +176,7 @@ static void fill(struct request *request, union any_policy *settings)
         say("using '%s'", request->project.file.path);
     if (is_given(line, &print_policy_type))
         print_policy(request->tool, policy);
+    policy_allow_secret_hosts(policy);
 }
 
 void policy_gather(const struct tool *tool, const struct command_line *line, bool with_project,

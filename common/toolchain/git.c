@@ -48,6 +48,7 @@ static const char *const identity_variables[] = {"GIT_AUTHOR_NAME",
 
 struct copier {
     struct view *view;
+    struct strings *locations;
     const char *path; /* of the main file inside; the others get a number after it */
     unsigned files_read, files_made;
 };
@@ -201,6 +202,9 @@ static void copy_setting(struct copier *copier, const struct git_setting *settin
     AUTO_FREE char *named = path_expand_tilde(setting->value ?: "", getenv("HOME"));
     AUTO_FREE char *folder = path_parent(file), *path = path_join(folder, named);
 
+    if (git_setting_is(setting, "http.sslcainfo") || git_setting_is(setting, "http.sslcapath"))
+        strings_push(copier->locations,
+                     xasprintf(GIT_CA "%zu=%s", copier->locations->count, named));
     if (git_setting_is(setting, "include.path") && !setting->subsection)
         copy_included(copier, path, NULL, depth + 1, out);
     if (git_setting_is(setting, "includeif.path") && setting->subsection) {
@@ -298,10 +302,10 @@ static void let_git_cross_grants(struct view *view)
         }
 }
 
-void show_git_settings(struct view *view, const struct toolchain_request *request)
+void show_git_settings(struct view *view, struct toolchain_request *request)
 {
     /* An image's home folder is the image's own, and sbx-exec may switch to another. */
-    struct copier copier = {view,
+    struct copier copier = {view, &request->locations,
                             .path = request->spec->image.root ? "/etc/gitconfig" : "~/.gitconfig"};
     AUTO(strings_free) struct strings files = list_files();
     AUTO_FREE char *text = NULL;

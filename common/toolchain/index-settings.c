@@ -27,7 +27,7 @@ static const struct settings_filter pip = {
     SYNTAX_INI,
     "*.index-url *.extra-index-url *.trusted-host *.no-index *.find-links "
     "*.require-hashes *.only-binary",
-    "global.cache-dir"};
+    "global.cache-dir global.cert"};
 
 static const struct settings_filter uv = {
     SYNTAX_TOML,
@@ -42,13 +42,14 @@ static const struct settings_filter npm = {
     SYNTAX_FLAT,
     "registry @*:registry offline prefer-offline replace-registry-host ignore-scripts "
     "legacy-peer-deps save-exact omit-lockfile-registry-resolved audit fund update-notifier",
-    "cache store-dir"};
+    "cache store-dir cafile"};
 
 static const struct settings_filter cargo = {
     SYNTAX_TOML,
     .kept = "source.*.replace-with source.*.registry source.*.local-registry source.*.directory "
             "source.*.git source.*.branch source.*.tag source.*.rev registries.*.index "
-            "registries.*.protocol registry.default net.offline net.git-fetch-with-cli"};
+            "registries.*.protocol registry.default net.offline net.git-fetch-with-cli",
+    .noted = "http.cainfo"};
 
 static const struct settings_filter go = {SYNTAX_FLAT, GO_SETTINGS, "GOPATH GOMODCACHE"};
 

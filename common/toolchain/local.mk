@@ -1,5 +1,7 @@
 common_libsbx_a_SOURCES += \
 	%D%/caches.c \
+	%D%/certificates.c \
+	%D%/certificates.h \
 	%D%/git.c \
 	%D%/index-settings.c \
 	%D%/logins.c \
@@ -7,4 +9,5 @@ common_libsbx_a_SOURCES += \
 	%D%/programs.c \
 	%D%/steps.h \
 	%D%/toolchain.h \
-	%D%/toolchains.c
+	%D%/toolchains.c \
+	%D%/trust.c

@@ -6,6 +6,7 @@
 #include "toolchain/toolchain.h"
 
 #define HAS_TOKEN "has-token"
+#define GIT_CA "git.ca."
 
 /* places.c */
 

@@ -15,9 +15,11 @@ struct toolchain_request {
     /* Receives the project's caches. NULL for a view that is only for inspection. */
     struct kept_caches *caches;
     bool has_subordinate_ids;
+    const char *authority; /* the CA of --secret, as PEM; or NULL */
 
     /* From show_index_settings(): CLIENT.KEY=PATH where a client's settings move its cache, and
-     * CLIENT.HAS_TOKEN= if a URL in them has a credential that the client writes to its cache. */
+     * CLIENT.HAS_TOKEN= if a URL in them has a credential that the client writes to its cache.
+     * From that and show_git_settings(): the settings that name CAs. */
     struct strings locations;
 };
 
@@ -42,7 +44,11 @@ char *program_search(const struct view *view, const char *path_list, const char 
 void show_index_settings(struct view *view, struct toolchain_request *request);
 
 /* git.c: passes on the caller's identity and preferences. */
-void show_git_settings(struct view *view, const struct toolchain_request *request);
+void show_git_settings(struct view *view, struct toolchain_request *request);
+
+/* trust.c: after those two. Has the sandbox trust the caller's private CAs, and `authority`. With
+ * the latter it returns all that the caller trusts, as PEM. */
+char *show_trusted(struct view *view, const struct toolchain_request *request);
 
 /* Call once all is hidden. Go would take an empty .git for a broken repository, and not build. */
 void adapt_to_hidden_git(struct view *view);

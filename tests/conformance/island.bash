@@ -16,17 +16,16 @@ island_open() {
     printf '%s\n' '127.0.0.1 localhost' '10.0.0.1 private.test' '169.254.7.7 near.test' \
         >"$folder/hosts"
     echo 'nameserver 127.0.0.53' >"$folder/resolv.conf"
-    [[ -e $CERTIFICATE ]] ||
-        openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
-            -addext 'subjectAltName=DNS:a.test,DNS:b.test,DNS:*.deep.test,IP:192.0.2.1' \
-            -addext basicConstraints=critical,CA:false \
-            -keyout "$CERTIFICATE" -out "$CERTIFICATE" 2>/dev/null
+    [[ -e $CERTIFICATE ]] || island_certify 2>/dev/null
     unset {http,https,all,no}_proxy {HTTP,HTTPS,ALL,NO}_PROXY
+    # shellcheck disable=SC2046
+    unset $(compgen -e | grep -E 'CERT|_CA|SSL_ROOTS')
 
     is_root || enter+=(--map-current-user --keep-caps)
     HOST_NETWORK=$(readlink /proc/self/ns/net) "${enter[@]}" sh -ec '
         ip link set lo up
         for address in 192.0.2.1 10.0.0.1 169.254.7.7; do ip address add $address/32 dev lo; done
+        ip address add 2001:db8:aa::1/128 dev lo 2>/dev/null || true
         if ip tuntap add out mode tap 2>/dev/null; then
             ip address add 198.51.100.2/24 dev out
             ip link set out up
@@ -39,6 +38,17 @@ island_open() {
     is_root || ISLAND+=(--user --preserve-credentials)
     wait_until grep -qs ready "$folder/said"
     TRUST=(--ro "${CERTIFICATE%/*}" -e "CURL_CA_BUNDLE=$CERTIFICATE")
+}
+
+# Makes $CERTIFICATE, with the servers' key and certificate and then their CA.
+island_certify() {
+    local new=(openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes)
+    local ca=$BATS_FILE_TMPDIR/ca.pem
+    "${new[@]}" -subj '/CN=island CA' -addext keyUsage=keyCertSign -keyout "$ca" -out "$ca"
+    "${new[@]}" -subj /CN=test -CA "$ca" -addext basicConstraints=critical,CA:false \
+        -addext 'subjectAltName=DNS:a.test,DNS:b.test,DNS:*.deep.test,DNS:localhost,IP:192.0.2.1' \
+        -keyout "$CERTIFICATE" -out "$CERTIFICATE"
+    openssl x509 -in "$ca" >>"$CERTIFICATE"
 }
 
 on_island() {

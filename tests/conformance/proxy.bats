@@ -1,4 +1,4 @@
-# --allow-host, --net nat and -p. What does not depend on the tier is in ../gateway.bats.
+# --allow-host and -p. What does not depend on the tier is in ../gateway.bats.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load runner
@@ -16,11 +16,11 @@ load island
     same "$(sandbox "${TRUST[@]}" --allow-host b.test curl -sS https://b.test)" hello
 }
 
-@test "the proxy is the only way out, and there is no resolver" {
+@test "the gateway is the only way out" {
     island_open
-    run -0 sandbox --allow-host a.test --allow-host 192.0.2.1 sh -c '
-        curl -s --noproxy "*" 192.0.2.1; echo $?; getent hosts a.test; echo $?'
-    same "${lines[*]}" "7 2"
+    run -0 sandbox --allow-host a.test --allow-host 192.0.2.1:53 bash -c '
+        curl -s --noproxy "*" 192.0.2.1 || echo refused; { echo >/dev/udp/192.0.2.1/53; } 2>/dev/null; :'
+    same "$output" refused
     same "$(<"$SEEN")" ""
     same "$(sandbox --net host curl -sS a.test)" hello
 }
@@ -84,19 +84,6 @@ client.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + bytes(3000000))'
     run on_island curl -s 127.0.0.1:7000
     [[ $status == 5[26] ]]
     refused 'cannot publish 127.0.0.1:7000:80: Address already in use' -p 7000:80
-}
-
-@test "--net nat looks up names and connects out, but not to the host's loopback" {
-    need_nat
-    island_open
-    run -0 sandbox --net nat sh -c 'curl -sS a.test; curl -sS private.test/zeros/3000000 --resolve \
-        private.test:80:10.0.0.1 | wc -c'
-    same "${lines[*]}" "hello 3000000"
-    : >"$SEEN"
-    run -0 sandbox --net nat sh -c 'for host in 127.0.0.1 169.254.1.1 169.254.1.3 169.254.7.7 10.0.2.2
-        do curl -s -m 1 $host & done; curl -s -m 1 --interface eth0 127.0.0.1; wait'
-    same "$output$(<"$SEEN")" ""
-    same "$(sandbox --net host curl -sS 127.0.0.1)" hello
 }
 
 @test "--explain names hosts and limits on every tier" {

@@ -5,10 +5,13 @@ fuzz_sources = \
 	%D%/scratch.c \
 	%D%/table.c \
 	%D%/tar.c \
+	%D%/targets/certificates.c \
 	%D%/targets/cgi.c \
 	%D%/targets/changes.c \
 	%D%/targets/config.c \
 	%D%/targets/copy.c \
+	%D%/targets/dns.c \
+	%D%/targets/echoes.c \
 	%D%/targets/env.c \
 	%D%/targets/escapes.c \
 	%D%/targets/frames.c \
@@ -18,6 +21,7 @@ fuzz_sources = \
 	%D%/targets/login.c \
 	%D%/targets/manifest.c \
 	%D%/targets/mcp.c \
+	%D%/targets/packet.c \
 	%D%/targets/policy.c \
 	%D%/targets/proxy.c \
 	%D%/targets/record.c \
@@ -26,27 +30,29 @@ fuzz_sources = \
 	%D%/targets/seccomp.c \
 	%D%/targets/settings.c \
 	%D%/targets/tls.c \
+	%D%/targets/traffic.c \
 	%D%/targets/units.c \
 	%D%/visit.c \
-	$(gateway_parsers) cmd/libexec/gateway/dial.c cmd/libexec/gateway/proxy.c \
+	$(gateway_parts) \
 	cmd/libexec/wasm/frontend/cgi.c cmd/libexec/wasm/frontend/clients.c cmd/libexec/wasm/frontend/http.c cmd/libexec/wasm/frontend/lingering-close.c \
 	cmd/libexec/wasm/frontend/request.c cmd/libexec/wasm/frontend/response.c
 
 # See STANDS_IN_FOR in fuzz.h.
 fuzz_stand_ins = -Wl,--wrap=call_admit,--wrap=call_dismiss,--wrap=child_begin_runner \
-	-Wl,--wrap=child_run,--wrap=child_start,--wrap=connection_relay,--wrap=dial \
+	-Wl,--wrap=child_run,--wrap=child_start,--wrap=dial,--wrap=tls_open \
+	-Wl,--wrap=secrets_take_plain_text \
 	-Wl,--wrap=env_file_load,--wrap=find_sandbox,--wrap=hunks_make,--wrap=ingest_get_json \
 	-Wl,--wrap=mcp_send,--wrap=api_is_foreign_peer,--wrap=subprocess_capture,--wrap=http_ask
 
 check_PROGRAMS += %D%/replay
 %C%_replay_SOURCES = $(fuzz_sources) %D%/replay.c
 %C%_replay_LDFLAGS = $(AM_LDFLAGS) $(fuzz_stand_ins)
-%C%_replay_LDADD = $(LDADD) $(IMAGE_LIBS) $(HTTPD_LIBS)
+%C%_replay_LDADD = $(LDADD) $(IMAGE_LIBS) $(HTTPD_LIBS) $(OPENSSL_LIBS)
 
 EXTRA_PROGRAMS = %D%/fuzzer
 %C%_fuzzer_SOURCES = $(fuzz_sources) %D%/libfuzzer.c
 %C%_fuzzer_LDFLAGS = $(AM_LDFLAGS) $(fuzz_stand_ins) -fsanitize=fuzzer
-%C%_fuzzer_LDADD = $(LDADD) $(IMAGE_LIBS) $(HTTPD_LIBS)
+%C%_fuzzer_LDADD = $(LDADD) $(IMAGE_LIBS) $(HTTPD_LIBS) $(OPENSSL_LIBS)
 
 EXTRA_DIST += %D%/packages %D%/properties.bats %D%/properties.py %D%/replay.bats %D%/run \
 	%D%/seeds %D%/words

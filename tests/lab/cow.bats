@@ -99,7 +99,8 @@ cow() {
         perl -MIO::Socket::INET -e "\$s = IO::Socket::INET->new(LocalPort => 7000, Listen => 1);
             fork and exit; alarm 200; close STDOUT; close STDERR; print {\$s->accept} qq(hello\n)"
         chmod 600 /dev/net/tun; "$@" || true
-        chmod 666 /dev/net/tun; "$@"' sh "${AS_LAB[@]}" sbx-run --net nat "${fetch[@]}" 3>&-
+        chmod 666 /dev/net/tun; "$@"' sh "${AS_LAB[@]}" sbx-run --net nat \
+        --allow-host 198.51.100.2:7000 "${fetch[@]}" 3>&-
     contains "${lines[0]}" "cannot open /dev/net/tun"
     same "${lines[1]}" hello
 }

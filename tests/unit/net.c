@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "../../cmd/libexec/gateway/gateway.h"
-#include "core/view/network.h"
 #include "tap.h"
 
 static const char *const public[] = {
@@ -122,29 +121,10 @@ static void check_hellos(void)
     check(hello_parse("SSH-2.0", 7, name) == HELLO_NOT_TLS, "other protocols are no hello");
 }
 
-static bool passes_nat(const char *address, unsigned char port)
-{
-    unsigned char frame[42] = {[12] = 8, [14] = 0x45, [23] = IPPROTO_UDP, [37] = port};
-
-    inet_pton(AF_INET, address, frame + 30);
-    return nat_allows(frame, sizeof(frame));
-}
-
-static void check_frames(void)
-{
-    static const char *const closed[] = {"127.0.0.1",     "0.0.0.0",         NAT_GATEWAY,
-                                         NAT_NAME_SERVER, "169.254.169.254", "255.255.255.255"};
-
-    check(passes_nat("192.0.2.1", 80) && passes_nat(NAT_NAME_SERVER, 53), "nat lets packets out");
-    for (size_t i = 0; i < COUNT(closed); i++)
-        check(!passes_nat(closed[i], 80), "but none to %s", closed[i]);
-}
-
 int main(void)
 {
     check_addresses();
     check_rules();
     check_hellos();
-    check_frames();
     return tap_done();
 }

@@ -45,8 +45,8 @@ void audit_network(struct audit *audit)
                   "local network and a cloud's metadata, and can send out all that it can read");
     if (policy->network == NETWORK_NAT)
         audit_add(audit, SEVERITY_WARNING, "network", "--net", NAME_HOSTS,
-                  "with --net nat the program reaches the local network, and can send out all "
-                  "that it can read");
+                  "with --net nat the program reaches any host on the internet, and can send out "
+                  "all that it can read");
     for (size_t i = 0; i < policy->allowed_hosts.count; i++)
         check_rule(audit, &policy->allowed_hosts.items[i]);
     for (size_t i = 0; i < policy->published.count; i++)

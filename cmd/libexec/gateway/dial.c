@@ -7,7 +7,9 @@
 #include "base/denial-event.h"
 #include "base/file.h"
 #include "gateway.h"
+#include "net/divert.h"
 #include "net/listeners.h"
+#include "net/locality.h"
 
 enum { MOST_ADDRESSES = 8 };
 
@@ -26,6 +28,7 @@ int refuse(struct refusal *refusal, int status, const char *format, ...)
     va_list arguments;
 
     refusal->status = status;
+    refusal->number = status == 403 ? ECONNREFUSED : EHOSTUNREACH;
     va_start(arguments, format);
     vsnprintf(refusal->text, sizeof(refusal->text), format, arguments);
     va_end(arguments);
@@ -65,26 +68,41 @@ static int refuse_host(const struct endpoint *target, struct refusal *refusal)
 static int refuse_private(const struct endpoint *target, const struct endpoint *address,
                           struct refusal *refusal)
 {
+    if (target->is_ip)
+        return refuse_host(target, refusal);
     AUTO_FREE char *text = endpoint_format(target);
     AUTO_FREE char *other = endpoint_format(address);
     AUTO_FREE char *both = xasprintf("%s %s", text, other);
     AUTO_FREE char *grant = endpoint_grant(address);
 
     denial_event_send(GATEWAY_FD_CONTROL, DENIED_PRIVATE, both);
-    return refuse(refusal, 403, "sbx denies %s, whose address %s is not public; add %s", text,
-                  address->host, grant);
+    return refuse(refusal, 403, "sbx denies %s, whose address %s is %s; add %s", text,
+                  address->host, ip_is_public(&address->ip) ? "local" : "not public", grant);
 }
 
-static int keep_allowed(const struct endpoint *target, struct addresses *addresses,
-                        struct refusal *refusal)
+/* Under --net nat the proxy reaches what packets do, so that a client loses nothing by using it. */
+static bool rests_on_nat(const struct endpoint *target)
+{
+    return settings.has_nat && !is_allowed(target);
+}
+
+static int keep_allowed(const struct endpoint *target, bool has_upstream,
+                        struct addresses *addresses, struct refusal *refusal)
 {
     struct endpoint refused = {0};
     size_t kept = 0;
 
     for (size_t i = 0; i < addresses->count; i++) {
         struct endpoint address = endpoint_of_ip(&addresses->items[i], target->port);
+        enum locality locality = rests_on_nat(target)        ? locality_of(&address.ip)
+                                 : ip_is_public(&address.ip) ? LOCALITY_INTERNET
+                                                             : LOCALITY_LOCAL;
 
-        if (ip_is_public(&address.ip) || rules_allow(&settings.rules, &address))
+        /* A sandbox around this one makes up addresses, and its proxy knows the real ones. */
+        if (locality == LOCALITY_NO_ROUTE ||
+            (has_upstream && made_up_number(&address.ip) < MADE_UP_COUNT))
+            continue;
+        if (locality == LOCALITY_INTERNET || is_allowed(&address))
             addresses->items[kept++] = address.ip;
         else if (!refused.port || !IN6_IS_ADDR_V4MAPPED(&refused.ip))
             refused = address;
@@ -109,37 +127,81 @@ static int connect_to(const struct in6_addr *ip, uint16_t port, int seconds)
     return take_fd(&fd);
 }
 
-static int connect_to_any(const struct endpoint *endpoint, const struct addresses *addresses,
-                          const char *title, struct refusal *refusal)
+/* Sets `reached` to the address that has answered. */
+static int connect_to_any(uint16_t port, const struct addresses *addresses, const char *title,
+                          struct endpoint *reached, struct refusal *refusal)
 {
     errno = EHOSTUNREACH;
     for (size_t i = 0; i < addresses->count; i++) {
-        int fd = connect_to(&addresses->items[i], endpoint->port,
-                            i + 1 < addresses->count ? SHORT_TIMEOUT : LONG_TIMEOUT);
+        *reached = endpoint_of_ip(&addresses->items[i], port);
+        int fd =
+            connect_to(&reached->ip, port, i + 1 < addresses->count ? SHORT_TIMEOUT : LONG_TIMEOUT);
 
         if (fd >= 0)
             return fd;
     }
-    bool is_late = errno == EINPROGRESS;
+    const int number = errno == EINPROGRESS ? ETIMEDOUT : errno;
 
-    return refuse(refusal, is_late ? 504 : 502, "cannot connect to %s: %s", title,
-                  strerror(is_late ? ETIMEDOUT : errno));
+    refuse(refusal, number == ETIMEDOUT ? 504 : 502, "cannot connect to %s: %s", title,
+           strerror(number));
+    refusal->number = number;
+    return -1;
 }
 
-int dial(const struct endpoint *target, const struct upstream *upstream, struct refusal *refusal)
+int check_target(const struct endpoint *target, struct refusal *refusal)
 {
-    struct addresses addresses;
+    return settings.has_nat || is_allowed(target) ? 0 : refuse_host(target, refusal);
+}
 
-    /* Check the rules first, since a DNS query would leak the name. */
-    if (!rules_allow(&settings.rules, target))
-        return refuse_host(target, refusal);
-    /* Behind a proxy, the host may well be unable to look up names itself. */
-    if ((look_up(target, &addresses, refusal) < 0 && !upstream) ||
-        keep_allowed(target, &addresses, refusal) < 0)
+/* The caller's proxy would choose the address itself, and could choose a local one. */
+const struct upstream *choose_upstream(const struct endpoint *target, bool is_tunnel)
+{
+    return rests_on_nat(target) ? NULL : upstreams_choose(&settings.upstreams, target, is_tunnel);
+}
+
+static void start_counting(struct connection *connection, const struct endpoint *target)
+{
+    struct traffic_totals *totals = meter_find(target);
+
+    totals->count++;
+    totals->sent += connection->inside.end - connection->inside.start;
+    connection->inside.counter = &totals->sent;
+    connection->outside.counter = &totals->received;
+}
+
+int dial(struct connection *connection, const struct endpoint *target,
+         const struct upstream *upstream, struct refusal *refusal)
+{
+    const bool has_rule = !rests_on_nat(target);
+    struct addresses addresses;
+    struct endpoint reached = {0};
+
+    /* Check the rules first, since a DNS query would leak the name. Behind a proxy, the host may
+     * well be unable to look up names itself. */
+    if (check_target(target, refusal) < 0 ||
+        (look_up(target, &addresses, refusal) < 0 && !upstream) ||
+        keep_allowed(target, upstream, &addresses, refusal) < 0)
         return -1;
-    if (!upstream)
-        return connect_to_any(target, &addresses, target->host, refusal);
-    if (look_up(&upstream->at, &addresses, refusal) < 0)
+    if (upstream && look_up(&upstream->at, &addresses, refusal) < 0)
         return refuse(refusal, 502, "cannot look up the caller's proxy");
-    return connect_to_any(&upstream->at, &addresses, "the caller's proxy", refusal);
+    connection->outside.fd =
+        connect_to_any(upstream ? upstream->at.port : target->port, &addresses,
+                       upstream ? "the caller's proxy" : target->host, &reached, refusal);
+    if (connection->outside.fd < 0)
+        return -1;
+    const bool is_private = !upstream && !ip_is_public(&reached.ip);
+
+    if (!rules_follow(connection, has_rule || upstream ? target : NULL,
+                      is_private ? &reached : NULL))
+        return refuse_host(target, refusal);
+    start_counting(connection, target);
+    return 0;
+}
+
+void hang_up(struct connection *connection)
+{
+    rules_forget(connection);
+    close_fd(&connection->outside.fd);
+    connection->outside.start = connection->outside.end = 0;
+    connection->inside.counter = connection->outside.counter = NULL;
 }

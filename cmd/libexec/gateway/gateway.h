@@ -2,123 +2,132 @@
  * jail of its own, which has the host's network and no file of the user's. net/listeners.h says how
  * it is started. Each connection has a thread for each direction.
  *
- *   main.c     receives the listeners, accepts connections, and shuts down
- *   proxy.c    --allow-host: a client's request
- *   dial.c     whether and how a host is reached
- *   http.c     heads and bodies
- *   tls.c      the server name in a ClientHello
- *   publish.c  -p
- *   nat.c      --net nat: frames between the tap device and passt
- *   stream.c   moving bytes */
+ *   main.c      receives the listeners, accepts connections, and shuts down
+ *   proxy.c     a client that uses the proxy variables
+ *   diverted.c  any other client; see net/divert.h
+ *   names.c     the name server, and the addresses that it makes up
+ *   dns.c       its queries and answers
+ *   rules.c     the rules of --allow-host, which may change
+ *   dial.c      whether and how a host is reached
+ *   tunnel.c    a connection whose protocol may be any
+ *   hello.c     the server name in a TLS ClientHello
+ *   exchange.h  HTTP requests and their responses
+ *   secrets.h   --secret
+ *   publish.c   -p
+ *   nat.h       --net nat
+ *   meter.c     the totals for the report
+ *   stream.h    moving bytes */
 #pragma once
 
-#include "base/clock.h"
-#include "net/endpoint.h"
+#include "net/traffic.h"
 #include "net/upstream.h"
+#include "stream.h"
 
-/* stream.c */
+/* What does not change during a run. */
+extern struct settings {
+    struct upstreams upstreams;
+    bool has_nat;
+} settings;
 
-enum { STREAM_BUFFER = 64 << 10 };
-#define UNTIL_END UINT64_MAX
+/* These serve one connection, whose `inside` or `outside` is open. */
+void proxy_serve(struct connection *connection);
+void diverted_serve(struct connection *connection);
+void publish_serve(struct connection *connection, uint16_t port);
 
-/* A blocking socket, with a buffer of bytes that have been read and not yet used. */
-struct stream {
-    int fd;
-    size_t start, end;
-    char data[STREAM_BUFFER];
-};
+/* rules.c. Any thread may call these. */
 
-struct connection {
-    struct stream inside, outside; /* toward the sandbox, and away from it */
-    void *context;
-};
+/* Takes over `rules`, and cuts the connections that they do not allow. */
+void rules_replace(struct rules rules);
 
-/* Reads once more. Fails with EPIPE at the end, EMSGSIZE if it is full, or ETIMEDOUT. */
-int stream_fill(struct stream *stream, usec_t deadline);
+bool is_allowed(const struct endpoint *target);
 
-/* Passes on `count` bytes, or drops them if `to` is -1. An earlier end is a failure. */
-int stream_copy(struct stream *from, int to, uint64_t count);
+/* Whether a rule names the host, on any port. */
+bool is_allowed_host(const struct endpoint *host);
 
-/* One direction of a connection. After a failure the other direction soon ends too. */
-typedef int flow(struct stream *from, int to, void *context);
-
-int flow_unchanged(struct stream *from, int to, void *context);
-
-/* Runs both flows at once, and returns when both have ended. The caller must have called
- * delivery_begin(); this calls delivery_end() when `outward` ends. */
-void connection_relay(struct connection *connection, flow *outward, flow *inward);
-
-/* Counts the outward flows in progress, so that the gateway can wait for them before it exits. */
-void delivery_begin(void);
-void delivery_end(void);
-void deliveries_await(usec_t deadline);
-
-int thread_start(void *(*work)(void *), void *argument);
-
-/* http.c */
-
-enum { MOST_FIELDS = 256 };
-
-struct head {
-    char *text; /* the rest points into it */
-    char *words[3];
-    struct field {
-        char *name, *value;
-    } fields[MOST_FIELDS];
-    size_t count;
-};
-
-/* Reads the head of a request or a response. Fails with EBADMSG, or as stream_fill() does. */
-int head_read(struct stream *stream, struct head *head, usec_t deadline);
-void head_free(struct head *head);
-
-/* Sends `start`, the fields that are not hop-by-hop, and "Connection: close". */
-int head_send(int to, const char *start, const struct head *head);
-
-struct body {
-    bool chunked;
-    uint64_t length;
-};
-
-/* Returns -1 if two readers could disagree on where a request ends. */
-int body_find(const struct head *head, struct body *body);
-int body_copy(struct stream *from, int to, const struct body *body);
-
-/* tls.c */
-
-enum hello { HELLO_NOT_TLS, HELLO_PARTIAL, HELLO_BAD, HELLO_WHOLE };
-
-/* Parses the first bytes that a client has sent. `name` is "" if there is no server name. */
-enum hello hello_parse(const char *data, size_t length, char name[LONGEST_HOST + 1]);
+/* Records that `connection` rests on the rules for `target` and `address`, either of which may be
+ * NULL. Returns false if they have gone. Call rules_forget() before closing either socket. */
+bool rules_follow(struct connection *connection, const struct endpoint *target,
+                  const struct endpoint *address);
+void rules_forget(struct connection *connection);
 
 /* dial.c */
 
-struct settings {
-    struct rules rules;
-    struct upstreams upstreams;
-};
-
-extern struct settings settings;
-
-/* An HTTP status, and one line of ASCII on why. */
+/* Why a client is not served: an HTTP status, an errno, and one line of ASCII. */
 struct refusal {
-    int status;
+    int status, number;
     char text[1024];
 };
 
 /* Returns -1. */
 int refuse(struct refusal *refusal, int status, const char *format, ...) PRINTF(3, 4);
 
-/* If the rules allow `target`, returns a socket to it, or to `upstream` if that is not NULL. */
-int dial(const struct endpoint *target, const struct upstream *upstream, struct refusal *refusal);
+/* The first check of dial(), which does not wait. It reports a denial. */
+int check_target(const struct endpoint *target, struct refusal *refusal);
 
-/* These serve one connection, whose `inside` or `outside` is open. */
-void proxy_serve(struct connection *connection, uint16_t unused);
-void publish_serve(struct connection *connection, uint16_t port);
+/* The caller's proxy for `target`, or NULL. */
+const struct upstream *choose_upstream(const struct endpoint *target, bool is_tunnel);
 
-/* nat.c */
-int nat_start(int tap, int passt);
-void nat_finish(usec_t deadline);
+/* If the rules allow `target`, connects `outside` to it, or to `upstream` if that is not NULL. */
+int dial(struct connection *connection, const struct endpoint *target,
+         const struct upstream *upstream, struct refusal *refusal);
 
-/* Whether a frame from the sandbox may go to passt. */
-bool nat_allows(const unsigned char *frame, size_t length);
+/* Closes what dial() has opened. */
+void hang_up(struct connection *connection);
+
+/* tunnel.c */
+
+struct tunnel {
+    struct connection *connection;
+    struct endpoint target;
+    const struct upstream *upstream;
+};
+
+/* Sets `upstream`, and makes `outside` lead to the target. */
+int tunnel_open(struct tunnel *tunnel, struct refusal *refusal);
+void tunnel_relay(struct tunnel *tunnel);
+
+/* Whether `text`, a TLS server name or a Host field, names `target`. If so, sets `named`. It
+ * differs only for a client that has looked up localhost by itself. */
+bool names_target(const char *text, const struct endpoint *target, struct endpoint *named);
+
+/* hello.c */
+
+enum hello { HELLO_NOT_TLS, HELLO_PARTIAL, HELLO_BAD, HELLO_WHOLE };
+
+/* Parses the first bytes that a client has sent. `name` is "" if there is no server name. */
+enum hello hello_parse(const char *data, size_t length, char name[LONGEST_HOST + 1]);
+
+/* dns.c */
+
+struct question {
+    struct endpoint host; /* "" if the name is no host's */
+    bool wants_four;      /* an IPv4 address */
+    size_t length;        /* of the message, up to the question's end */
+};
+
+/* Takes a standard query with one question. */
+bool dns_parse(const unsigned char *message, size_t length, struct question *question);
+
+/* Turns that query into its answer, and returns the length. `code` is an ns_rcode, and `ip` an IPv4
+ * address or NULL. `message` must have room for 512 bytes. */
+size_t dns_answer(unsigned char *message, const struct question *question, int code,
+                  const struct in6_addr *ip);
+
+/* names.c */
+
+/* Answers a query in place, as dns_answer() does. Returns 0 if no answer is due. Under --net nat
+ * that is so for each name without a rule. */
+size_t names_answer(unsigned char *message, size_t length);
+
+/* These answer the queries on a UDP socket, or those that a guest sends, until the end. */
+void names_serve_socket(int socket);
+void names_serve_guest(struct stream *guest);
+
+/* Puts the name in the place of an address that was made up for it. */
+void names_restore(struct endpoint *target);
+
+/* meter.c */
+int meter_start(int file);
+
+/* The totals for `target`. If the table is full, they are ones that nobody reads. */
+struct traffic_totals *meter_find(const struct endpoint *target);

@@ -1,23 +1,24 @@
 /* HTTP/1.1, by RFC 9112. Input that the RFC lets a parser tolerate is refused if a second parser
  * might read it differently. */
+#include "http.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
-#include "base/file.h"
-#include "gateway.h"
+#include "base/strings.h"
 
 #define BLANKS " \t"
 #define DIGITS "0123456789"
 #define TOKEN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "!#$%&'*+-.^_`|~"
 
 static const char *const hop_by_hop[] = {
-    "Connection", "Host", "Keep-Alive", "Proxy-Authorization", "Proxy-Connection", "TE", "Upgrade",
+    "Connection",       "Host", "Keep-Alive", "Proxy-Authorization",
+    "Proxy-Connection", "TE",   "Upgrade",    NULL,
 };
 
-/* The next line, without its end. It is good until the stream is read again. */
-static char *read_line(struct stream *stream, usec_t deadline)
+char *http_read_line(struct stream *stream, usec_t deadline)
 {
     char *end;
 
@@ -72,7 +73,7 @@ int head_read(struct stream *stream, struct head *head, usec_t deadline)
     head_free(head);
     head->text = xrealloc(NULL, STREAM_BUFFER, 1);
     for (;;) {
-        const char *line = read_line(stream, deadline);
+        const char *line = http_read_line(stream, deadline);
 
         if (!line)
             return -1;
@@ -98,92 +99,86 @@ void head_free(struct head *head)
     head->count = 0;
 }
 
-static bool is_hop_by_hop(const char *name)
+size_t head_find(const struct head *head, const char *name, const char **value)
 {
-    for (size_t i = 0; i < COUNT(hop_by_hop); i++)
-        if (strcasecmp(name, hop_by_hop[i]) == 0)
-            return true;
-    return false;
+    size_t count = 0;
+
+    *value = "";
+    for (const struct field *field = head->fields; field < head->fields + head->count; field++)
+        if (strcasecmp(field->name, name) == 0) {
+            *value = field->value;
+            count++;
+        }
+    return count;
 }
 
-/* Never drops the fields that frame the body: the next hop would then parse it differently. */
-static bool is_named_in_connection(const struct head *head, const char *name)
+bool head_lists(const struct head *head, const char *name, const char *word)
 {
-    const size_t length = strlen(name);
+    const size_t length = strlen(word);
 
-    if (strcasecmp(name, "Content-Length") == 0 || strcasecmp(name, "Transfer-Encoding") == 0)
-        return false;
     for (const struct field *field = head->fields; field < head->fields + head->count; field++) {
-        const char *word = strcasecmp(field->name, "Connection") == 0 ? field->value : "";
+        const char *at = strcasecmp(field->name, name) == 0 ? field->value : "";
 
-        for (; *(word += strspn(word, ", \t")); word += strcspn(word, ", \t"))
-            if (strcspn(word, ", \t") == length && strncasecmp(word, name, length) == 0)
+        for (; *(at += strspn(at, ", \t")); at += strcspn(at, ", \t"))
+            if (strcspn(at, ", \t") == length && strncasecmp(at, word, length) == 0)
                 return true;
     }
     return false;
 }
 
-int head_send(int to, const char *start, const struct head *head)
+static bool is_among(const char *name, const char *const *names)
 {
-    AUTO_FREE char *text = NULL;
-    size_t length;
-    FILE *out = open_memstream(&text, &length);
-
-    if (!out)
-        return -1;
-    fputs(start, out);
-    for (const struct field *field = head->fields; field < head->fields + head->count; field++)
-        if (!is_hop_by_hop(field->name) && !is_named_in_connection(head, field->name))
-            fprintf(out, "%s: %s\r\n", field->name, field->value);
-    fputs("Connection: close\r\n\r\n", out);
-    return fclose(out) == 0 ? write_all(to, text, length) : -1;
+    for (; names && *names; names++)
+        if (strcasecmp(name, *names) == 0)
+            return true;
+    return false;
 }
 
-int body_find(const struct head *head, struct body *body)
+void head_print_fields(const struct head *head, const char *const *dropped, FILE *out)
+{
+    /* Without these the next hop would parse the body differently. */
+    static const char *const framing[] = {"Content-Length", "Transfer-Encoding", NULL};
+
+    for (const struct field *field = head->fields; field < head->fields + head->count; field++)
+        if (!is_among(field->name, hop_by_hop) && !is_among(field->name, dropped) &&
+            (is_among(field->name, framing) || !head_lists(head, "Connection", field->name)))
+            fprintf(out, "%s: %s\r\n", field->name, field->value);
+}
+
+int body_find(const struct head *head, bool is_response, struct body *body)
 {
     enum { MOST_DIGITS = 18 };
-    unsigned framings = 0;
+    const char *length, *encoding;
+    const size_t lengths = head_find(head, "Content-Length", &length);
+    const size_t encodings = head_find(head, "Transfer-Encoding", &encoding);
+    const size_t digits = strspn(length, DIGITS);
 
-    *body = (struct body){0};
-    for (const struct field *field = head->fields; field < head->fields + head->count; field++) {
-        size_t digits = strspn(field->value, DIGITS);
-
-        if (strcasecmp(field->name, "Content-Length") == 0) {
-            if (framings++ || !digits || digits > MOST_DIGITS || field->value[digits])
-                return -1;
-            body->length = strtoull(field->value, NULL, 10);
-        } else if (strcasecmp(field->name, "Transfer-Encoding") == 0) {
-            if (framings++ || strcasecmp(field->value, "chunked") != 0 ||
-                !streq(head->words[2], "HTTP/1.1"))
-                return -1;
-            body->chunked = true;
-        }
-    }
+    *body = (struct body){encodings > 0, is_response && !lengths && !encodings ? UNTIL_END : 0};
+    if (lengths + encodings > 1 ||
+        (lengths && (!digits || digits > MOST_DIGITS || length[digits])) ||
+        (encodings && (strcasecmp(encoding, "chunked") != 0 ||
+                       !streq(head->words[is_response ? 0 : 2], "HTTP/1.1"))))
+        return -1;
+    if (lengths)
+        body->length = strtoull(length, NULL, 10);
     return 0;
 }
 
-/* The framing is written anew, without extensions or trailers. */
-static int copy_chunks(struct stream *from, int to)
+int chunk_begin(struct stream *from, uint64_t *size)
 {
     enum { MOST_DIGITS = 15 };
+    const char *line = http_read_line(from, NEVER);
+    const size_t digits = line ? strspn(line, DIGITS "abcdefABCDEF") : 0;
 
-    for (;;) {
-        const char *line = read_line(from, NEVER);
-        size_t digits = line ? strspn(line, DIGITS "abcdefABCDEF") : 0;
-
-        if (!digits || digits > MOST_DIGITS || !strchr(";" BLANKS, line[digits]))
-            return -1;
-        uint64_t size = strtoull(line, NULL, 16);
-
-        if (!size)
-            return dprintf(to, "0\r\n\r\n") < 0 ? -1 : 0;
-        if (dprintf(to, "%jx\r\n", (uintmax_t)size) < 0 || stream_copy(from, to, size) < 0 ||
-            !(line = read_line(from, NEVER)) || *line || dprintf(to, "\r\n") < 0)
-            return -1;
-    }
+    if (!digits || digits > MOST_DIGITS || !strchr(";" BLANKS, line[digits]))
+        return -1;
+    *size = strtoull(line, NULL, 16);
+    return 0;
 }
 
-int body_copy(struct stream *from, int to, const struct body *body)
+int chunk_end(struct stream *from)
 {
-    return body->chunked ? copy_chunks(from, to) : stream_copy(from, to, body->length);
+    const char *line = http_read_line(from, NEVER);
+
+    return line && !*line ? 0 : -1;
 }

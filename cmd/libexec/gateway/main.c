@@ -10,50 +10,59 @@
 
 #include "base/file.h"
 #include "base/socket.h"
-#include "gateway.h"
+#include "nat.h"
 #include "net/listeners.h"
+#include "secrets.h"
 
 /* The limit for the proxy, and again for all published ports. Other clients wait in the backlog. */
-enum { MOST_CONNECTIONS = 1024 };
+enum { MOST_CONNECTIONS = 4096 };
 
 struct listener {
     int fd;
-    struct listener_config listener_config;
+    struct gateway_order order;
 };
 
 struct accepted {
     struct connection connection;
-    const struct listener_config *listener_config;
+    const struct gateway_order *order;
 };
 
-static sem_t slots[2]; /* by enum listener_kind */
+static sem_t slots[ORDER_PUBLISH + 1]; /* by the listener's kind */
 
 static void *serve(void *argument)
 {
-    struct accepted *accepted = argument;
-    const struct listener_config *listener_config = accepted->listener_config;
+    AUTO_FREE struct accepted *accepted = argument;
 
-    (listener_config->kind == LISTENER_PROXY ? proxy_serve : publish_serve)(&accepted->connection,
-                                                                            listener_config->port);
+    if (accepted->order->kind == ORDER_PROXY)
+        proxy_serve(&accepted->connection);
+    else
+        publish_serve(&accepted->connection, accepted->order->port);
+    hang_up(&accepted->connection);
     close_fd(&accepted->connection.inside.fd);
-    close_fd(&accepted->connection.outside.fd);
-    free(accepted);
-    sem_post(&slots[listener_config->kind]);
+    sem_post(&slots[accepted->order->kind]);
     return NULL;
+}
+
+/* The buffers are left as they are, so that only the pages in use take memory. */
+static void init_stream(struct stream *stream, int fd)
+{
+    memset(stream, 0, offsetof(struct stream, data));
+    stream->fd = fd;
 }
 
 static int admit(const struct listener *listener)
 {
     int client = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
-    bool is_inside = listener->listener_config.kind == LISTENER_PROXY;
+    bool is_inside = listener->order.kind == ORDER_PROXY;
 
     if (client < 0)
         return -1;
-    struct accepted *accepted = xcalloc(1, sizeof(*accepted));
+    struct accepted *accepted = xrealloc(NULL, 1, sizeof(*accepted));
 
-    accepted->listener_config = &listener->listener_config;
-    accepted->connection.inside.fd = is_inside ? client : -1;
-    accepted->connection.outside.fd = is_inside ? -1 : client;
+    accepted->order = &listener->order;
+    init_stream(&accepted->connection.inside, is_inside ? client : -1);
+    init_stream(&accepted->connection.outside, is_inside ? -1 : client);
+    accepted->connection.context = NULL;
     if (thread_start(serve, accepted) == 0)
         return 0;
     close(client);
@@ -65,9 +74,12 @@ static void *listen_for_ever(void *argument)
 {
     enum { PAUSE_MS = 50 };
     const struct listener *listener = argument;
-    sem_t *free_slots = &slots[listener->listener_config.kind];
 
-    for (;;) {
+    if (listener->order.kind == ORDER_NAMES) {
+        names_serve_socket(listener->fd);
+        _exit(EXIT_FAILURE);
+    }
+    for (sem_t *free_slots = &slots[listener->order.kind];;) {
         poll(&(struct pollfd){listener->fd, POLLIN, 0}, 1, -1);
         sem_wait(free_slots);
         if (admit(listener) == 0)
@@ -80,14 +92,33 @@ static void *listen_for_ever(void *argument)
     return NULL;
 }
 
-static int take_listener_config(struct listener_config listener_config, const int *fds)
+static int take_rules(int file, int receipt)
 {
-    if (listener_config.kind == LISTENER_NAT)
-        return nat_start(fds[0], fds[1]);
-    struct listener *listener = xcalloc(1, sizeof(*listener));
+    struct error ignored;
+    struct rules rules;
 
-    *listener = (struct listener){fds[0], listener_config};
-    return thread_start(listen_for_ever, listener);
+    if (rules_read(file, &rules, &ignored) < 0)
+        return -1;
+    rules_replace(rules);
+    send(receipt, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+    return 0;
+}
+
+static int take_order(struct gateway_order order, const int fds[ORDER_FDS])
+{
+    if (order.kind == ORDER_NAT)
+        return nat_start(fds[0], fds[1]);
+    if (order.kind <= ORDER_NAMES) {
+        struct listener *listener = xcalloc(1, sizeof(*listener));
+
+        *listener = (struct listener){fds[0], order};
+        return thread_start(listen_for_ever, listener);
+    }
+    AUTO_CLOSE int first = fds[0], second = fds[1];
+
+    if (order.kind == ORDER_RULES)
+        return take_rules(first, second);
+    return order.kind == ORDER_SECRETS ? tls_start(first, second) : meter_start(first);
 }
 
 static void init_slots(void)
@@ -104,9 +135,9 @@ static void init_slots(void)
 
 int main(int argc, char **argv)
 {
-    int fds[MOST_PASSED_FDS];
+    int fds[ORDER_FDS];
     struct error error;
-    struct listener_config listener_config;
+    struct gateway_order order;
 
     if (argc < 1 || getppid() != 1) {
         fputs("this is the gateway of a sandbox of sbx, and runs only there\n", stderr);
@@ -114,12 +145,11 @@ int main(int argc, char **argv)
     }
     signal(SIGPIPE, SIG_IGN);
     init_slots();
-    if (rules_parse(argv + 1, &settings.rules, &error) < 0 ||
-        upstreams_read(&settings.upstreams, &error) < 0)
+    settings.has_nat = argc > 1 && streq(argv[1], GATEWAY_HAS_NAT);
+    if (upstreams_read(&settings.upstreams, &error) < 0)
         return EXIT_FAILURE;
-    while (socket_receive(GATEWAY_FD_CONTROL, &listener_config, sizeof(listener_config), fds,
-                          COUNT(fds)) > 0)
-        if (take_listener_config(listener_config, fds) < 0)
+    while (socket_receive(GATEWAY_FD_CONTROL, &order, sizeof(order), fds, COUNT(fds)) > 0)
+        if (take_order(order, fds) < 0)
             return EXIT_FAILURE;
     usec_t deadline = deadline_in(GATEWAY_GRACE);
 

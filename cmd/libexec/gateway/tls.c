@@ -1,111 +1,171 @@
-/* The ClientHello of RFC 8446, section 4.1.2, and the server name of RFC 6066. */
-#include <sys/param.h>
+/* OpenSSL works between two buffers, and the socket is read and written outside its lock. So a
+ * write that blocks never holds up the thread that reads. */
+#include <errno.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <pthread.h>
+#include <stdlib.h>
 
-#include "gateway.h"
+#include "base/file.h"
+#include "secrets.h"
 
-enum { FIRST_RECORD_TYPE = 20, RECORD_HANDSHAKE = 22, LAST_RECORD_TYPE = 24, RECORD_HEADER = 5 };
-enum { CLIENT_HELLO = 1, MESSAGE_HEADER = 4, LONGEST_HELLO = 32 << 10 };
-enum { VERSION_AND_RANDOM = 2 + 32, EXTENSION_SERVER_NAME = 0, HOST_NAME = 0 };
+#define HANDSHAKE_TIMEOUT (30 * SECOND)
 
-/* Reading past the end gives nothing, and sets `*bad`. */
-struct bytes {
-    const unsigned char *at;
-    size_t left;
-    bool *bad;
+enum { RECORDS_BUFFER = 2 * STREAM_BUFFER };
+
+struct session {
+    SSL *tls;
+    BIO *records;                  /* the socket's end of a pair; `tls` has the other */
+    pthread_mutex_t lock, sending; /* the second keeps the records in order */
 };
 
-static struct bytes take(struct bytes *from, size_t count)
+/* Sends the records that OpenSSL has made. The caller holds `sending`, or is the only thread. */
+static int flush(struct stream *stream)
 {
-    struct bytes part = {from->at, MIN(count, from->left), from->bad};
+    struct session *session = stream->state;
 
-    *from->bad |= count > from->left;
-    from->at += part.left;
-    from->left -= part.left;
-    return part;
-}
+    for (char *data;;) {
+        pthread_mutex_lock(&session->lock);
+        const int length = BIO_nread0(session->records, &data);
 
-static size_t take_number(struct bytes *from, size_t width)
-{
-    struct bytes digits = take(from, width);
-    size_t number = 0;
-
-    for (size_t i = 0; i < digits.left; i++)
-        number = number << 8 | digits.at[i];
-    return number;
-}
-
-static struct bytes take_vector(struct bytes *from, size_t width)
-{
-    return take(from, take_number(from, width));
-}
-
-/* Refuses a second name, since the server might choose the one that was not checked. */
-static void read_name(struct bytes extension, char name[LONGEST_HOST + 1])
-{
-    struct bytes list = take_vector(&extension, 2);
-    bool is_host = take_number(&list, 1) == HOST_NAME;
-    struct bytes text = take_vector(&list, 2);
-
-    if (*name || !is_host || extension.left || list.left || !text.left ||
-        text.left > LONGEST_HOST || memchr(text.at, '\0', text.left))
-        *extension.bad = true;
-    else
-        *(char *)mempcpy(name, text.at, text.left) = '\0';
-}
-
-static enum hello read_message(const unsigned char *message, size_t length,
-                               char name[LONGEST_HOST + 1])
-{
-    bool bad = false;
-    struct bytes hello = {message, length, &bad};
-
-    take(&hello, VERSION_AND_RANDOM);
-    take_vector(&hello, 1); /* the session */
-    take_vector(&hello, 2); /* ciphers */
-    take_vector(&hello, 1); /* compression */
-    struct bytes extensions = hello.left ? take_vector(&hello, 2) : hello;
-
-    while (extensions.left) {
-        size_t type = take_number(&extensions, 2);
-        struct bytes extension = take_vector(&extensions, 2);
-
-        if (type == EXTENSION_SERVER_NAME)
-            read_name(extension, name);
+        pthread_mutex_unlock(&session->lock);
+        if (length <= 0)
+            return 0;
+        if (write_all(stream->fd, data, (size_t)length) < 0)
+            return -1;
+        pthread_mutex_lock(&session->lock);
+        BIO_nread(session->records, &data, length);
+        pthread_mutex_unlock(&session->lock);
     }
-    return bad || hello.left ? HELLO_BAD : HELLO_WHOLE;
 }
 
-enum hello hello_parse(const char *data, size_t length, char name[LONGEST_HOST + 1])
+/* Gives OpenSSL more of the peer's records. Fails with EPIPE at the end. */
+static int feed(struct stream *stream, usec_t deadline)
 {
-    unsigned char message[MESSAGE_HEADER + LONGEST_HELLO];
-    bool is_cut = false;
-    struct bytes records = {(const unsigned char *)data, length, &is_cut};
-    size_t gathered = 0;
+    struct session *session = stream->state;
+    char *space;
 
-    *name = '\0';
-    if (length && (*records.at < FIRST_RECORD_TYPE || *records.at > LAST_RECORD_TYPE))
-        return HELLO_NOT_TLS;
-    /* The message may be spread over any number of records. */
-    while (records.left >= RECORD_HEADER) {
-        size_t type = take_number(&records, 1);
+    pthread_mutex_lock(&session->lock);
+    const int room = BIO_nwrite0(session->records, &space);
 
-        take(&records, 2);
-        struct bytes record = take_vector(&records, 2);
+    pthread_mutex_unlock(&session->lock);
+    const ssize_t got = room > 0 ? stream_read_socket(stream, space, (size_t)room, deadline) : -1;
 
-        if (is_cut)
-            break;
-        if (type != RECORD_HANDSHAKE || !record.left || record.left > sizeof(message) - gathered)
-            return HELLO_BAD;
-        memcpy(message + gathered, record.at, record.left);
-        gathered += record.left;
-        if (gathered < MESSAGE_HEADER)
-            continue;
-        size_t size = (size_t)message[1] << 16 | (size_t)message[2] << 8 | message[3];
+    if (got == 0)
+        errno = EPIPE;
+    if (got <= 0)
+        return -1;
+    pthread_mutex_lock(&session->lock);
+    BIO_nwrite(session->records, &space, (int)got);
+    pthread_mutex_unlock(&session->lock);
+    return 0;
+}
 
-        if (*message != CLIENT_HELLO || size > LONGEST_HELLO || gathered > MESSAGE_HEADER + size)
-            return HELLO_BAD;
-        if (gathered == MESSAGE_HEADER + size)
-            return read_message(message + MESSAGE_HEADER, size, name);
+/* Many peers close without TLS's own notice. HTTP's framing shows whether anything is missing. */
+static ssize_t receive(struct stream *stream, char *data, size_t room, usec_t deadline)
+{
+    struct session *session = stream->state;
+
+    for (;;) {
+        size_t total = 0, got;
+
+        pthread_mutex_lock(&session->lock);
+        ERR_clear_error();
+        while (total < room && SSL_read_ex(session->tls, data + total, room - total, &got))
+            total += got;
+        const int reason = total ? SSL_ERROR_NONE : SSL_get_error(session->tls, 0);
+
+        pthread_mutex_unlock(&session->lock);
+        if (total || reason == SSL_ERROR_ZERO_RETURN)
+            return (ssize_t)total;
+        errno = EPROTO;
+        if (reason != SSL_ERROR_WANT_READ || feed(stream, deadline) < 0)
+            return -1;
     }
-    return HELLO_PARTIAL;
+}
+
+static int send_bytes(struct stream *stream, const void *data, size_t length)
+{
+    struct session *session = stream->state;
+    int reason, result;
+    size_t written;
+
+    pthread_mutex_lock(&session->sending);
+    do {
+        pthread_mutex_lock(&session->lock);
+        ERR_clear_error();
+        reason = SSL_get_error(session->tls, SSL_write_ex(session->tls, data, length, &written));
+        pthread_mutex_unlock(&session->lock);
+        errno = EPIPE;
+        result = reason == SSL_ERROR_NONE || reason == SSL_ERROR_WANT_WRITE ? flush(stream) : -1;
+    } while (result == 0 && reason == SSL_ERROR_WANT_WRITE);
+    pthread_mutex_unlock(&session->sending);
+    return result;
+}
+
+static void end(struct stream *stream)
+{
+    struct session *session = stream->state;
+
+    pthread_mutex_lock(&session->sending);
+    pthread_mutex_lock(&session->lock);
+    SSL_shutdown(session->tls);
+    pthread_mutex_unlock(&session->lock);
+    flush(stream);
+    pthread_mutex_unlock(&session->sending);
+}
+
+/* Takes over `tls`, which may be NULL. What the stream has read already belongs to the handshake.
+ */
+static int shake_hands(struct stream *stream, SSL *tls)
+{
+    static const struct layer layer = {receive, send_bytes, end};
+    const usec_t deadline = deadline_in(HANDSHAKE_TIMEOUT);
+    struct session *session = xcalloc(1, sizeof(*session));
+    BIO *theirs;
+
+    *session = (struct session){tls, NULL, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+    stream->state = session;
+    if (!tls || !BIO_new_bio_pair(&theirs, RECORDS_BUFFER, &session->records, RECORDS_BUFFER))
+        return -1;
+    SSL_set_bio(tls, theirs, theirs);
+    BIO_write(session->records, stream->data + stream->start, (int)(stream->end - stream->start));
+    stream->start = stream->end;
+    stream->layer = &layer;
+    for (;;) {
+        ERR_clear_error();
+        const int reason = SSL_get_error(tls, SSL_do_handshake(tls));
+
+        if (flush(stream) < 0)
+            return -1;
+        if (reason == SSL_ERROR_NONE)
+            return 0;
+        if (reason != SSL_ERROR_WANT_READ || feed(stream, deadline) < 0)
+            return -1;
+    }
+}
+
+int tls_open(struct connection *connection, const struct endpoint *target, struct refusal *refusal)
+{
+    SSL *client = tls_new_client(target);
+
+    if (shake_hands(&connection->outside, client) < 0) {
+        const long verdict = client ? SSL_get_verify_result(client) : X509_V_OK;
+
+        refuse(refusal, 502, "sbx cannot verify %s: %s", target->host,
+               verdict != X509_V_OK ? X509_verify_cert_error_string(verdict)
+                                    : ERR_reason_error_string(ERR_peek_error()) ?: "the handshake failed");
+    }
+    return shake_hands(&connection->inside, tls_new_server());
+}
+
+void tls_close(struct stream *stream)
+{
+    AUTO_FREE struct session *session = take_pointer(&stream->state);
+
+    stream->layer = NULL;
+    if (!session)
+        return;
+    SSL_free(session->tls);
+    BIO_free(session->records);
 }

@@ -29,7 +29,7 @@ static void reset_after_fork(struct guest *guest, int link)
     guest->arguments = (struct strings){0};
     guest->groups = NULL;
     guest->group_count = 0;
-    guest->notifier = guest->proxy = guest->terminal = -1;
+    guest->notifier = guest->ports = guest->diverted = guest->terminal = -1;
     memset(guest->files, -1, sizeof(guest->files));
     guest->is_exec_session = true;
 }

@@ -4,11 +4,13 @@
  *   mounts.c        the file view
  *   program.c       the program's streams and process state
  *   exec-session.c  a fork of init, for each command of sbx-exec
- *   ports.c         the proxy, and published ports
+ *   ports.c         the proxy, the name server, and published ports
  *   signals.c       the signalfds
  *   vm/             the `kernel` table for Linux in a virtual machine; vm.h is its map
  *   gvisor/         the `kernel` table for gVisor */
 #pragma once
+
+#include <netinet/in.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -47,7 +49,8 @@ struct guest {
     pid_t program;           /* 0 if the sandbox only waits */
     bool is_exec_session;
 
-    int proxy;                  /* a listener, or -1 */
+    int ports;                  /* an epoll for the sockets that lead to the gateway, or -1 */
+    int diverted;               /* from diverter_start(), or -1 */
     bool asked[CHANNEL_COUNT];  /* a FRAME_CONNECT awaits its answer */
     int clients[CHANNEL_COUNT]; /* the proxy's clients that await it; or 0 */
 };
@@ -80,7 +83,16 @@ struct kernel {
     /* In the child: takes the program's ids, and drops the privileges that it must not have. */
     int (*take_identity)(const struct guest *guest);
 
+    /* For net/divert.h. */
+    int (*start_diverting)(struct guest *guest);
+
     /* The rest may be NULL. */
+
+    /* After a later diverter_add(). */
+    void (*divert_more)(struct guest *guest);
+
+    /* Returns false for a client that has connected to the proxy by itself. */
+    bool (*find_destination)(int client, struct in6_addr *ip, uint16_t *port);
 
     /* Before the program starts: hides init's own folders from it. */
     int (*seal_stage)(void);
@@ -110,9 +122,12 @@ int mounts_build(struct guest *guest, struct error *error);
 /* Opens a file of the live export. Returns -1 with errno. */
 int mounts_open_live(const struct guest *guest, const char *path, int flags);
 
-/* ports.c: listens for the proxy's clients; and accepts a client when `proxy` is readable. */
+/* ports.c: listens for the gateway's clients; and serves them when `ports` is readable. */
 int ports_open(struct guest *guest, struct error *error);
-void ports_accept(struct guest *guest);
+void ports_step(struct guest *guest);
+
+/* Adds a listener, which may be -1. Returns -1 with errno. */
+int ports_watch(const struct guest *guest, int socket);
 
 /* A channel for a FRAME_CONNECT, or 0. The caller marks it as `asked`. */
 unsigned ports_free_channel(const struct guest *guest);

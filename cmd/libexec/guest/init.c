@@ -7,11 +7,20 @@
 #include "core/jail/descendants.h"
 #include "core/jail/program.h"
 #include "guest.h"
+#include "net/diverter.h"
 #include "net/ports.h"
 
 enum { PAUSE_MILLISECONDS = 2 };
 
-enum { EVENT_LINK, EVENT_CHILDREN, EVENT_READS, EVENT_CALLS, EVENT_PROXY, EVENT_CHANNELS };
+enum {
+    EVENT_LINK,
+    EVENT_CHILDREN,
+    EVENT_READS,
+    EVENT_CALLS,
+    EVENT_PORTS,
+    EVENT_DIVERTED,
+    EVENT_CHANNELS
+};
 
 static enum { WAITING, RUNNING, ENDED } phase;
 static int32_t requests_handled;
@@ -102,17 +111,28 @@ static _Noreturn void end_exec_session(void)
     _exit(EXIT_SUCCESS);
 }
 
+static void take_request(struct guest *guest, const struct frame *frame)
+{
+    struct init_request request;
+
+    memcpy(&request, frame->data, sizeof(request));
+    if (request.type == REQUEST_DIVERT) {
+        diverter_add(&request.address, (uint16_t)request.value);
+        if (phase == RUNNING && kernel.divert_more)
+            kernel.divert_more(guest);
+    } else if (phase == RUNNING) {
+        requests_handled += program_handle_request(request, guest->program, guest->terminal);
+    }
+}
+
 static void take_frame(struct guest *guest, const struct frame *frame)
 {
     struct winsize size;
-    struct init_request request;
 
-    if (phase == WAITING) {
+    if (frame->type == FRAME_REQUEST) {
+        take_request(guest, frame);
+    } else if (phase == WAITING) {
         take_description(guest, frame);
-    } else if (frame->type == FRAME_REQUEST) {
-        memcpy(&request, frame->data, sizeof(request));
-        if (phase == RUNNING)
-            requests_handled += program_handle_request(request, guest->program, guest->terminal);
     } else if (frame->type == FRAME_RESIZE) {
         memcpy(&size, frame->data, sizeof(size));
         ioctl(guest->terminal, TIOCSWINSZ, &size);
@@ -165,6 +185,9 @@ static void reap(struct guest *guest)
             continue;
         }
         program_end_others();
+        /* A client may have sent all and gone before it was accepted. */
+        if (guest->ports >= 0)
+            ports_step(guest);
         if (kernel.flush && !guest->is_exec_session)
             kernel.flush(guest);
         if (guest->is_exec_session)
@@ -221,7 +244,7 @@ static int step(struct guest *guest, struct error *error)
     static int pause;
     size_t count = channels_watch(&guest->channels, events + EVENT_CHANNELS);
     bool checks_memory = phase == RUNNING && kernel.check_memory && !guest->is_exec_session;
-    bool takes_clients = phase == RUNNING && guest->proxy >= 0 && ports_free_channel(guest);
+    bool takes_clients = phase == RUNNING && guest->ports >= 0 && ports_free_channel(guest);
     int time_limit =
         checks_memory || must_search_for_jobs(guest) ? (int)(SECOND / MILLISECOND) : -1;
 
@@ -229,7 +252,8 @@ static int step(struct guest *guest, struct error *error)
     events[EVENT_CHILDREN] = (struct pollfd){guest->signals, POLLIN, 0};
     events[EVENT_READS] = (struct pollfd){pause ? -1 : guest->reads, POLLIN, 0};
     events[EVENT_CALLS] = (struct pollfd){guest->notifier, POLLIN, 0};
-    events[EVENT_PROXY] = (struct pollfd){takes_clients ? guest->proxy : -1, POLLIN, 0};
+    events[EVENT_PORTS] = (struct pollfd){takes_clients ? guest->ports : -1, POLLIN, 0};
+    events[EVENT_DIVERTED] = (struct pollfd){guest->diverted, POLLIN, 0};
     if (poll(events, EVENT_CHANNELS + count, pause ?: time_limit) < 0 && errno != EINTR)
         return fail_errno(error, "cannot wait");
     if (checks_memory && kernel.check_memory(error) < 0)
@@ -251,8 +275,10 @@ static int step(struct guest *guest, struct error *error)
         reap(guest);
     if (events[EVENT_CALLS].revents && phase == RUNNING)
         kernel.take_call(guest);
-    if (events[EVENT_PROXY].revents && phase == RUNNING)
-        ports_accept(guest);
+    if (events[EVENT_PORTS].revents && phase == RUNNING)
+        ports_step(guest);
+    if (events[EVENT_DIVERTED].revents)
+        diverter_step();
     if (must_search_for_jobs(guest))
         search_for_jobs(guest);
     if (phase == ENDED)
@@ -262,7 +288,7 @@ static int step(struct guest *guest, struct error *error)
 
 int main(void)
 {
-    static struct guest guest = {.notifier = -1, .proxy = -1, .terminal = -1};
+    static struct guest guest = {.notifier = -1, .ports = -1, .diverted = -1, .terminal = -1};
     struct error error;
 
     if (getpid() != 1) {

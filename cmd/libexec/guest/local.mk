@@ -27,7 +27,8 @@ guest_init_SOURCES = $(guest_sources) \
 guest_init_LDFLAGS = $(guest_ldflags)
 guest_init_LDADD = common/libsbx.a common/libcore.a common/libbase.a
 
-guest_gvisor_init_SOURCES = $(guest_sources) %D%/gvisor/kernel.c
+guest_gvisor_init_SOURCES = $(guest_sources) %D%/gvisor/kernel.c %D%/gvisor/netfilter.c \
+	%D%/gvisor/netfilter.h
 guest_gvisor_init_LDFLAGS = $(guest_ldflags)
 guest_gvisor_init_LDADD = common/libsbx.a common/libcore.a common/libbase.a
 

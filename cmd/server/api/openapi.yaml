@@ -139,6 +139,27 @@ paths:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sandboxes/{sandbox}/network:
+    parameters: [{$ref: "#/components/parameters/sandbox"}]
+    put:
+      operationId: set_allowed_hosts
+      summary: Replace the hosts that the sandbox may reach. Connections to any others are cut.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [allow_hosts]
+              properties:
+                allow_hosts:
+                  type: array
+                  items: {type: string}
+                  description: Each is HOST[:PORT], and one that the server allows.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sandboxes/{sandbox}/exec:
     parameters: [{$ref: "#/components/parameters/sandbox"}]
     post:
@@ -344,7 +365,7 @@ components:
       description: These are the keys of sbx-report(5).
       type: object
       required: [verdict, status, error, exit_code, signal, wall_seconds, cpu_seconds,
-                 peak_memory_bytes, denied, changes, hidden, set_aside, truncated]
+                 peak_memory_bytes, denied, connections, changes, hidden, set_aside, truncated]
       properties:
         verdict: {enum: [exited, signaled, killed, timeout, cpu-time, idle, memory, output, disk, error]}
         status: {type: integer}
@@ -355,6 +376,18 @@ components:
         cpu_seconds: {type: [number, "null"]}
         peak_memory_bytes: {type: [integer, "null"]}
         denied: {type: [array, "null"]}
+        connections:
+          type: [array, "null"]
+          description: The traffic to allowed hosts while the command ran.
+          items:
+            type: object
+            required: [host, port, count, bytes_sent, bytes_received]
+            properties:
+              host: {type: string}
+              port: {type: integer}
+              count: {type: integer}
+              bytes_sent: {type: integer}
+              bytes_received: {type: integer}
         changes: {type: [array, "null"]}
         hidden:
           type: [array, "null"]
@@ -365,8 +398,9 @@ components:
         truncated:
           type: boolean
           description: |
-            denied, changes or set_aside was cut short, as each is after 1,000 entries. In a
-            result that has stdout and stderr, it is also true if one of those was.
+            denied, connections, changes or set_aside was cut short, as each is after 1,000
+            entries. In a result that has stdout and stderr, it is also true if one of
+            those was.
     Output:
       type: object
       required: [stdout, stderr, truncated]

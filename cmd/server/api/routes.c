@@ -14,6 +14,7 @@ static const struct route routes[] = {
     {"DELETE", "/v1/sandboxes/{}", "destroy_sandbox", BODY_NONE, MHD_HTTP_OK},
     {"POST", "/v1/sandboxes/{}/pause", "pause_sandbox", BODY_JSON, MHD_HTTP_OK},
     {"POST", "/v1/sandboxes/{}/resume", "resume_sandbox", BODY_JSON, MHD_HTTP_OK},
+    {"PUT", "/v1/sandboxes/{}/network", "set_allowed_hosts", BODY_JSON, MHD_HTTP_OK},
     {"POST", "/v1/sandboxes/{}/exec", "exec", BODY_COMMAND, MHD_HTTP_OK},
     {"GET", "/v1/sandboxes/{}/logs", "read_logs", BODY_NONE, MHD_HTTP_OK},
     {"GET", "/v1/sandboxes/{}/file", "read_file", BODY_DOWNLOAD, MHD_HTTP_OK},

@@ -28,7 +28,7 @@ static int make_cover(const struct node *node, bool is_folder)
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
         stage_enter() < 0)
         return -1;
-    cover = stage_part(is_folder ? S_IFDIR | 0755 : S_IFREG | 0644, node->source);
+    cover = stage_part(is_folder ? S_IFDIR | 0755 : S_IFREG | 0644, node->source, 0);
     return cover < 0 || mount_set_read_only(cover) < 0 ? -1 : take_fd(&cover);
 }
 

@@ -157,14 +157,17 @@ static int prepare_nesting(const struct jail_plan *plan, struct error *error)
     return spare_mounts_make(error) < 0 ? -1 : plan->fixup->start_mounter(plan, error);
 }
 
-static int start_fixup(const struct init *init, struct error *error)
+static int start_fixup(struct init *init, struct error *error)
 {
     if (!init->plan->fixup)
         return 0;
     int listener = init->plan->fixup->start(init->plan, error);
 
-    if (listener < 0)
+    if (listener < 0 || privileges_finish(init->plan, error) < 0)
         return -1;
+    init->service.by_init.cannot_divert = !listener;
+    if (!listener)
+        return 0;
     program_expect_tracing();
     service_hand_over(&init->service, HANDLE_LISTENER, listener);
     return 0;
@@ -194,6 +197,20 @@ static int hand_over_mounts(const struct init *init, struct error *error)
     return 0;
 }
 
+/* With --net nat the gateway sees queries on the tap device. */
+static int hand_over_listeners(const struct init *init, struct error *error)
+{
+    const int proxy = port_listen_on_loopback(init->plan->proxy_port);
+    const int names = init->plan->network == NETWORK_NONE ? name_server_open() : 0;
+
+    if (proxy < 0 || names < 0)
+        return fail_errno(error, "cannot listen for the gateway");
+    service_hand_over(&init->service, HANDLE_PROXY, proxy);
+    if (names)
+        service_hand_over(&init->service, HANDLE_NAMES, names);
+    return 0;
+}
+
 static int hand_over(struct init *init, struct error *error)
 {
     if (view_has_cow(init->plan->view) && !init->plan->cow_on_disk)
@@ -201,14 +218,7 @@ static int hand_over(struct init *init, struct error *error)
     if ((init->plan->is_sampled && hand_over_space(init, error) < 0) ||
         (init->plan->has_covers && hand_over_mounts(init, error) < 0))
         return -1;
-    if (init->plan->proxy_port) {
-        int listener = port_listen_on_loopback(init->plan->proxy_port);
-
-        if (listener < 0)
-            return fail_errno(error, "cannot listen for the proxy");
-        service_hand_over(&init->service, HANDLE_PROXY, listener);
-    }
-    return 0;
+    return init->plan->proxy_port ? hand_over_listeners(init, error) : 0;
 }
 
 /* Call after the last change of ids, since each change clears the parent-death signal. */

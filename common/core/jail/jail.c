@@ -116,11 +116,14 @@ int jail_start(struct jail *jail, struct jail_plan *plan, struct error *error)
     return jail_create(jail, plan, error) < 0 ? -1 : jail_release(jail, plan, error);
 }
 
+int jail_send(const struct jail *jail, const struct init_request *request)
+{
+    return send(jail->socket, request, sizeof(*request), MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -1 : 0;
+}
+
 int jail_request(const struct jail *jail, enum request_type type, int signal)
 {
-    struct init_request request = {type, signal};
-
-    return send(jail->socket, &request, sizeof(request), MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -1 : 0;
+    return jail_send(jail, &(struct init_request){type, .value = signal});
 }
 
 int jail_pass_exec_session(const struct jail *jail, int socket)

@@ -45,14 +45,15 @@ struct jail_terminal {
     struct winsize size;
 };
 
-/* Hooks for code outside the core, for --cow, --nested and --explain; see observer/observer.h. Init
- * calls all but the first only once it is as confined as the program. Each struct adds one task to
- * the jail, and so does the mounter. */
+/* Hooks for code outside the core, for --cow, --nested, --allow-host and --explain; see
+ * observer/observer.h. Init calls all but the first only once it is as confined as the program.
+ * Each struct adds one task to the jail, and so does the mounter. */
 struct jail_fixup {
     int (*start_mounter)(const struct jail_plan *plan, struct error *error); /* if `nested` */
-    int (*start)(const struct jail_plan *plan,
-                 struct error *error); /* returns a seccomp listener */
-    void (*finish)(void);              /* after the last process */
+    /* Returns a seccomp listener; or 0 if there can be none, and the run can do without. */
+    int (*start)(const struct jail_plan *plan, struct error *error);
+    void (*divert)(const struct init_request *request);
+    void (*finish)(void); /* after the last process */
 };
 
 struct jail_tracer {
@@ -69,6 +70,7 @@ struct jail_plan {
 
     enum network network;
     uint16_t proxy_port; /* init listens there, on the loopback, for the gateway; or 0 */
+    bool diverts;        /* the fix-up sends other connections there */
     const char *apparmor, *selinux;
 
     struct jail_cgroups cgroups;
@@ -141,6 +143,7 @@ int jail_release(struct jail *jail, const struct jail_plan *plan, struct error *
 
 /* Sends init a request, without blocking. Returns -1 with errno. */
 int jail_request(const struct jail *jail, enum request_type type, int signal);
+int jail_send(const struct jail *jail, const struct init_request *request);
 
 /* Passes init the socket of an exec session (exec-session.h). Returns -1 with errno. */
 int jail_pass_exec_session(const struct jail *jail, int socket);

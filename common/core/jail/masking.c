@@ -82,7 +82,7 @@ int masking_apply(struct masking *masking, const struct node *node, int *tree)
         if (!from_root || (fstat(*tree, &status) == 0 && (status.st_mode & S_IROTH)))
             return 0;
         close_fd(tree);
-        *tree = stage_part(S_IFREG, NULL);
+        *tree = stage_part(S_IFREG, NULL, 0);
         return *tree < 0 ? -1 : 0;
     }
     if (!suits_overlay(node))

@@ -38,7 +38,9 @@ void network_begin(struct network_maker *maker)
 
 int network_begin_with_tap(struct network_maker *maker, struct error *error)
 {
-    static const struct interface interface = {"eth0", NAT_ADDRESS, NAT_NETMASK, NAT_GATEWAY};
+    static const struct interface interface = {
+        "eth0",          NAT_ADDRESS,     NAT_NETMASK,         NAT_GATEWAY,
+        NAT_ADDRESS_SIX, NAT_GATEWAY_SIX, .has_one_peer = true};
     struct ifreq device = {.ifr_name = "eth0", .ifr_flags = IFF_TAP | IFF_NO_PI};
     struct ifreq size = {.ifr_name = "eth0", .ifr_mtu = NAT_MTU};
 
@@ -55,8 +57,7 @@ int network_begin_with_tap(struct network_maker *maker, struct error *error)
                                    "/dev/net/tun; --allow-host works without it");
     }
     if (handle < 0 || ioctl(tap, TUNSETIFF, &device) < 0 || ioctl(handle, SIOCSIFMTU, &size) < 0 ||
-        interface_start(handle, &interface) < 0 ||
-        interface_reject(handle, "169.254.0.0", "255.255.0.0") < 0)
+        interface_start(handle, &interface) < 0)
         return fail_errno(error, "cannot make the interface for --net nat");
     return take_fd(&tap);
 }

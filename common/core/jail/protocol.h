@@ -1,6 +1,7 @@
 /* The supervisor's requests to init, and init's events. Each message has a fixed size. */
 #pragma once
 
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -14,11 +15,13 @@ enum request_type {
     REQUEST_FOREGROUND,   /* give the program its terminal */
     REQUEST_PAUSE,        /* stop every process, or continue them if `value` is 0 */
     REQUEST_EXEC_SESSION, /* with the socket of exec-session.h */
+    REQUEST_DIVERT,       /* connections to `address`, on the port `value`, to the gateway */
 };
 
 struct init_request {
     enum request_type type;
     int value;
+    struct in6_addr address;
 };
 
 enum init_event_type {
@@ -35,6 +38,7 @@ enum { INIT_FD_PROC, INIT_FD_TERMINAL, INIT_FD_COUNT };
 enum handle {
     HANDLE_LAYERS, /* the folder with the layers of --cow, if they lie in memory */
     HANDLE_PROXY,  /* a listener on the sandbox's loopback */
+    HANDLE_NAMES,  /* the name server's socket there */
     HANDLE_TAP,    /* the other side of the sandbox's interface for --net nat */
     /* The fix-up thread's seccomp listener, which the supervisor only holds open. A killed init
      * closes its copy just before the other processes die, and their calls would get ENOSYS. */
@@ -54,6 +58,7 @@ struct enforced_by_init {
     bool pids;
     bool low_ports_closed;
     bool caches_fell_back;
+    bool cannot_divert;
 };
 
 /* The resources that the processes of an exec session used. */

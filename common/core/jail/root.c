@@ -48,7 +48,7 @@ static int make_tree(const struct node *node, size_t index)
         return make_private_folder(node, index);
     if (node->kind == NODE_PTS)
         return mount_new("devpts", terminals, MOUNT_ATTR_NOEXEC);
-    return stage_part(mode_of(node), node->source);
+    return stage_part(mode_of(node), node->source, node->size);
 }
 
 /* Opens `name` in an image's layer, making it if need be, in place of a link or a file. */
@@ -122,7 +122,7 @@ static int lay_anchors(const struct view *view, const struct node *grant, int *t
         /* What we cannot reach, the program cannot reach either. */
         if (point < 0 && errno == EACCES)
             continue;
-        AUTO_CLOSE int anchor = point < 0 ? -1 : stage_part(S_IFDIR | 0555, NULL);
+        AUTO_CLOSE int anchor = point < 0 ? -1 : stage_part(S_IFDIR | 0555, NULL, 0);
 
         if (anchor < 0 || mount_attach(anchor, point, "") < 0)
             return -1;
@@ -153,7 +153,7 @@ static int mount_node(struct masking *masking, struct sources *sources, size_t i
         return stage_make(folder, rest, S_IFLNK, node->source);
     if ((base->kind == NODE_FOLDER && (node->kind == NODE_FOLDER || node->kind == NODE_FILE)) ||
         node_is_private_file(node, base))
-        return stage_make(folder, rest, mode_of(node), node->source);
+        return stage_make_sized(folder, rest, mode_of(node), node->source, node->size);
 
     if (node->kind == NODE_BIND)
         uncovered = node->copied ? 0 : masking_apply(masking, node, tree);

@@ -48,6 +48,8 @@ static void handle_request(const struct service *service, pid_t program)
     if (request.type == REQUEST_EXEC_SESSION)
         exec_shim_start(service, exec_session, service->plan->view->start, -1,
                         exec_shim_run_program);
+    else if (request.type == REQUEST_DIVERT)
+        service->plan->fixup->divert(&request);
     else if (!program_handle_request(request, program, service->stdio.terminal))
         _exit(STATUS_FAILED);
 }

@@ -72,7 +72,7 @@ int stage_enter(void)
     return fchdir(stage);
 }
 
-static int make_one(int folder, const char *path, mode_t mode, const char *text)
+static int make_one(int folder, const char *path, mode_t mode, const char *text, size_t size)
 {
     if (S_ISDIR(mode))
         return mkdirat(folder, path, mode & ~S_IFMT);
@@ -82,14 +82,14 @@ static int make_one(int folder, const char *path, mode_t mode, const char *text)
         return symlinkat(text, folder, path);
     AUTO_CLOSE int file = openat(folder, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 
-    return file < 0 ? -1 : write_all(file, text, strlen(text));
+    return file < 0 ? -1 : write_all(file, text, size ?: strlen(text));
 }
 
-int stage_make(int folder, const char *path, mode_t mode, const char *text)
+int stage_make_sized(int folder, const char *path, mode_t mode, const char *text, size_t size)
 {
     const char *slash = strrchr(path, '/');
 
-    if (make_one(folder, path, mode, text) == 0)
+    if (make_one(folder, path, mode, text, size) == 0)
         return 0;
     if (errno != ENOENT || !slash)
         return -1;
@@ -97,15 +97,20 @@ int stage_make(int folder, const char *path, mode_t mode, const char *text)
 
     if (stage_make(folder, parent, S_IFDIR | 0755, NULL) < 0)
         return -1;
-    return make_one(folder, path, mode, text);
+    return make_one(folder, path, mode, text, size);
 }
 
-int stage_part(mode_t mode, const char *text)
+int stage_make(int folder, const char *path, mode_t mode, const char *text)
+{
+    return stage_make_sized(folder, path, mode, text, 0);
+}
+
+int stage_part(mode_t mode, const char *text, size_t size)
 {
     static unsigned parts;
     AUTO_FREE char *name = xasprintf("%u", parts++);
     AUTO_CLOSE int tree =
-        make_one(AT_FDCWD, name, mode, text) < 0 ? -1 : mount_copy(AT_FDCWD, name);
+        make_one(AT_FDCWD, name, mode, text, size) < 0 ? -1 : mount_copy(AT_FDCWD, name);
 
     if (tree < 0 || (!S_ISDIR(mode) && mount_set_read_only(tree) < 0))
         return -1;
@@ -114,7 +119,7 @@ int stage_part(mode_t mode, const char *text)
 
 int stage_cover(int folder, const char *path, mode_t mode)
 {
-    AUTO_CLOSE int tree = stage_part(mode, NULL);
+    AUTO_CLOSE int tree = stage_part(mode, NULL, 0);
 
     if (tree < 0 || (S_ISDIR(mode) && mount_set_read_only(tree) < 0))
         return -1;

@@ -32,8 +32,11 @@ int stage_enter(void);
 /* Makes a folder, or a file that holds `text`, at `path` within `folder`, with its parents. */
 int stage_make(int folder, const char *path, mode_t mode, const char *text);
 
+/* The same, with the `size` of struct node. */
+int stage_make_sized(int folder, const char *path, mode_t mode, const char *text, size_t size);
+
 /* A detached mount of a new folder or file on the stage. A file is read-only already. */
-int stage_part(mode_t mode, const char *text);
+int stage_part(mode_t mode, const char *text, size_t size);
 
 /* Covers `path` within `folder` with an empty, read-only file or folder of that mode. */
 int stage_cover(int folder, const char *path, mode_t mode);

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/tcp.h"
 #include "core/view/network.h"
 #include "core/view/steps.h"
 
@@ -151,9 +152,12 @@ void add_config(struct view *view, const struct view_spec *spec)
     view_make(view, NODE_LINK, FROM_CONFIG, "/etc/mtab", "/proc/self/mounts");
 }
 
-char *nat_resolver_settings(void)
+char *resolver_settings(enum network network)
 {
     enum { LONGEST = 64 << 10 };
+
+    if (network != NETWORK_NAT)
+        return network == NETWORK_NONE ? xstrdup("nameserver " OWN_NAME_SERVER "\n") : NULL;
     AUTO_FREE char *hosts = read_file(AT_FDCWD, "/etc/resolv.conf", LONGEST, NULL);
     char *text = xstrdup("nameserver " NAT_NAME_SERVER "\n");
 
@@ -187,7 +191,7 @@ static void show_resolver_file(struct view *view, const char *path)
 void add_resolver(struct view *view, enum network network)
 {
     static const char *const files[] = {"resolv.conf", "hosts", "gai.conf"};
-    AUTO_FREE char *own = network == NETWORK_NAT ? nat_resolver_settings() : NULL;
+    AUTO_FREE char *own = resolver_settings(network);
     AUTO(place_free) struct place etc = {0};
 
     if (view_resolve(view, "/etc", &etc) < 0)

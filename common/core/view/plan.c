@@ -32,7 +32,7 @@ static int plan_shown(struct view *view, const struct view_spec *spec, struct er
         add_cwd(view, spec, cwd);
     if (cwd)
         mirror_spelled_cwd(view, cwd);
-    if (spec->network != NETWORK_NONE)
+    if (spec->network != NETWORK_NONE || spec->has_name_server)
         add_resolver(view, spec->network);
     return 0;
 }

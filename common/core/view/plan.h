@@ -47,5 +47,5 @@ bool is_system_path(const char *path);
 /* For an image whose files have owners that the sandbox does not map: gives it a `layer`. */
 void plan_foreign_image(struct node *node);
 
-/* The text of resolv.conf for --net nat. */
-char *nat_resolver_settings(void);
+/* The text of resolv.conf for a private network; NULL for the host's. */
+char *resolver_settings(enum network network);

@@ -32,6 +32,7 @@ struct view_spec {
     struct strings hidden; /* paths, and patterns with *, ?, [] and ** */
     const char *chdir;
     enum network network;
+    bool has_name_server; /* its own, although the network is NETWORK_NONE */
 
     bool shows_cwd; /* without a grant */
 

@@ -112,7 +112,10 @@ void view_put(struct view *view, struct node node)
 
     /* Copied first: the strings may be those of the node that is replaced. */
     node.path = xstrdup(node.path);
-    node.source = node.source ? xstrdup(node.source) : NULL;
+    if (node.size)
+        node.source = memcpy(xrealloc(NULL, node.size, 1), node.source, node.size);
+    else if (node.source)
+        node.source = xstrdup(node.source);
     if (at < view->count && streq(view->nodes[at].path, node.path))
         view_remove(view, at);
     view->nodes = array_grow(view->nodes, view->count, sizeof(node));

@@ -65,6 +65,7 @@ struct node {
     enum node_origin origin;
     char *path;
     char *source;
+    size_t size; /* of a NODE_FILE whose `source` is binary, or 0 */
     mode_t type; /* S_IFDIR and the like */
     bool writable;
     bool copied; /* a bind that is not `writable`, under a private layer that takes its changes */

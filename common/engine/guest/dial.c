@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -10,6 +11,8 @@
 #include "base/file.h"
 #include "engine/guest/guest.h"
 #include "net/address.h"
+#include "net/divert.h"
+#include "net/ports.h"
 
 /* A local peer accepts at once unless its backlog is full. This blocks init, so time it out. */
 static int connect_briefly(const union address *address, size_t length)
@@ -19,6 +22,8 @@ static int connect_briefly(const union address *address, size_t length)
 
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &time_limit, sizeof(time_limit)) < 0)
         return -1;
+    /* What is relayed has been batched already. */
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     if (connect(fd, &address->any, (socklen_t)length) == 0)
         return take_fd(&fd);
     errno = errno == EINPROGRESS ? ETIMEDOUT : errno;
@@ -36,12 +41,25 @@ static int dial_path(const char *name, size_t length)
     return file < 0 ? -1 : connect_briefly(&address, sizeof(address.local));
 }
 
+static int dial_proxy(const struct frame *header)
+{
+    const struct in6_addr loopback = loopback_four();
+    union address address;
+    AUTO_CLOSE int fd = connect_briefly(&address, ip_to_address(&loopback, PROXY_PORT, &address));
+
+    return fd < 0 || send(fd, header->data, header->length, MSG_DONTWAIT | MSG_NOSIGNAL) < 0
+               ? -1
+               : take_fd(&fd);
+}
+
 int dial_loopback(const struct frame *request)
 {
     union address address = {0};
     size_t length = request->length < sizeof(address) ? request->length : sizeof(address);
 
     memcpy(&address, request->data, length);
+    if (address.any.sa_family == DIVERTED_MARK)
+        return dial_proxy(request);
     errno = EAFNOSUPPORT;
     return address_is_loopback(&address, length) ? connect_briefly(&address, length) : -1;
 }

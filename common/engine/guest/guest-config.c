@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "engine/guest/guest.h"
 #include "engine/guest/layout.h"
+#include "net/diverter.h"
 #include "profile/compile.h"
 
 static uint64_t bit_of(int signal)
@@ -150,6 +151,17 @@ static void describe_process(const struct guest_config *guest_config, const stru
         start->streams[i] = examine_stream(plan, start->streams, i);
 }
 
+static void send_diverted_places(struct link *link)
+{
+    const struct diverted_place *place;
+
+    for (size_t i = 0; (place = diverter_place(i)); i++) {
+        const struct init_request request = {REQUEST_DIVERT, place->port, place->ip};
+
+        link_send(link, FRAME_REQUEST, 0, &request, sizeof(request));
+    }
+}
+
 int guest_config_send(const struct guest_config *guest_config, const struct service *service,
                       struct link *link, struct start *start, struct error *error)
 {
@@ -162,7 +174,8 @@ int guest_config_send(const struct guest_config *guest_config, const struct serv
         return fail_errno(error, "cannot get random bytes for the guest");
     snprintf(start->hostname, sizeof(start->hostname), "%s", plan->hostname);
     start->host_network = policy->network == NETWORK_HOST;
-    start->has_proxy = policy->allowed_hosts.count > 0;
+    start->has_nat = policy->network == NETWORK_NAT;
+    start->has_proxy = plan->proxy_port && !plan->diverts;
     start->root_kind = layout_root_kind(guest_config->view);
     start->pids = policy->pids.value;
     start->disk = policy->disk.value;
@@ -182,6 +195,8 @@ int guest_config_send(const struct guest_config *guest_config, const struct serv
     if (guest_config->filter.len)
         link_send(link, FRAME_FILTER, 0, guest_config->filter.filter,
                   guest_config->filter.len * sizeof(*guest_config->filter.filter));
+    if (!service->is_exec_shim && start->has_proxy)
+        send_diverted_places(link);
     if (!service->is_exec_shim)
         layout_send(guest_config->view, guest_config->root_is_export, link);
     clock_gettime(CLOCK_REALTIME, &start->time);

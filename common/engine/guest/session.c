@@ -183,6 +183,10 @@ static void handle_request(struct session *session)
 
     if (request.type == REQUEST_EXEC_SESSION) {
         start_exec_session(session, exec_session);
+    } else if (request.type == REQUEST_DIVERT && session->service->plan->diverts) {
+        session->service->plan->fixup->divert(&request);
+    } else if (request.type == REQUEST_DIVERT) {
+        link_send(session->backend->link, FRAME_REQUEST, 0, &request, sizeof(request));
     } else if (request.type == REQUEST_PAUSE && session->backend->halt) {
         session->backend->halt(request.value);
     } else if (phase == PHASE_RUNNING) {

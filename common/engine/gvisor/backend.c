@@ -68,6 +68,7 @@ static int spawn(struct error *error)
     const struct runsc_request request = {.id = id,
                                           .has_directfs = runsc.plan->has_directfs,
                                           .host_network = jail->network != NETWORK_NONE,
+                                          .has_firewall = jail->proxy_port && !jail->diverts,
                                           .platform = runsc.platform};
     AUTO(strings_free) struct strings line = runsc_command(&request);
     AUTO_CLOSE int messages = open_messages();

@@ -116,7 +116,7 @@ static void put_capabilities(struct json_writer *json)
         "CAP_CHOWN CAP_DAC_OVERRIDE CAP_DAC_READ_SEARCH CAP_FOWNER CAP_FSETID CAP_IPC_LOCK "
         "CAP_IPC_OWNER CAP_KILL CAP_MKNOD CAP_NET_ADMIN CAP_NET_BIND_SERVICE CAP_SETFCAP "
         "CAP_SETGID CAP_SETPCAP CAP_SETUID CAP_SYS_ADMIN CAP_SYS_CHROOT CAP_SYS_NICE "
-        "CAP_SYS_PTRACE CAP_SYS_RESOURCE";
+        "CAP_SYS_PTRACE CAP_SYS_RESOURCE CAP_NET_RAW";
 
     json_open_object(json, "capabilities");
     for (size_t i = 0; i < COUNT(sets); i++)

@@ -60,6 +60,8 @@ static int plan_outer_jail(const struct policy *policy, const struct view *view,
     plan.guest_config.shares_terminal = plan.guest_config.root_is_export = true;
     plan.has_directfs = runsc_has_directfs(runsc);
     divide_limits(policy, outer_jail);
+    /* With any other network gVisor uses the jail's sockets, and has no firewall of its own. */
+    outer_jail->diverts = policy->network == NETWORK_NONE;
     /* Mapping uid 0 into a namespace needs CAP_SETFCAP. The filter blocks its use on files. */
     if (outer_jail->identity->uid == 0)
         outer_jail->identity->capabilities |= UINT64_C(1) << CAP_SETFCAP;

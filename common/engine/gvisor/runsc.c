@@ -86,6 +86,9 @@ struct strings runsc_command(const struct runsc_request *request)
     if (request->has_directfs)
         strings_add(&line, NO_DIRECTFS);
     strings_add(&line, request->host_network ? "--network=host" : "--network=none");
+    /* Its firewall is set through a raw socket. */
+    if (request->has_firewall)
+        strings_add(&line, "--net-raw");
     if (request->platform)
         strings_push(&line, xasprintf("--platform=%s", request->platform));
     strings_add(&line, "run");

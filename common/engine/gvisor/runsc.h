@@ -12,7 +12,7 @@ bool runsc_has_directfs(const char *path);
 
 struct runsc_request {
     const char *id;
-    bool has_directfs, host_network;
+    bool has_directfs, host_network, has_firewall;
     const char *platform; /* or NULL for its own default */
 };
 

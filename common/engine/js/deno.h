@@ -7,6 +7,7 @@
 /* Deno's own paths in the jail. The script has permission for none of them. */
 #define JAIL_FOLDER "/sbx-js"
 #define JAIL_DENO JAIL_FOLDER "/deno"
+#define JAIL_TRUSTED JAIL_FOLDER "/ca-bundle.pem"
 #define JAIL_CACHE JAIL_FOLDER "/cache"
 
 /* The path of Deno on the host, without links. */

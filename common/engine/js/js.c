@@ -11,7 +11,6 @@
 static int prepare(const struct policy *policy, const struct view *view, struct launch *launch,
                    struct error *error)
 {
-    (void)view;
     if (policy->rootfs)
         return fail(error, "--rootfs cannot be used with a script, which sees no system folders; "
                            "grant what it needs with --ro");
@@ -19,7 +18,15 @@ static int prepare(const struct policy *policy, const struct view *view, struct 
     for (char **word = policy->command; *word; word++)
         if (!is_utf8(*word))
             return fail(error, "cannot pass '%s' to Deno: it is not UTF-8", *word);
-    return deno_set_environment(&launch->environment, error);
+    const char *trusted = strings_lookup(&view->variables, "DENO_CERT");
+
+    if (trusted && streq(trusted, strings_lookup(&launch->environment, "DENO_CERT") ?: ""))
+        strings_unset(&launch->environment, "DENO_CERT");
+    if (deno_set_environment(&launch->environment, error) < 0)
+        return -1;
+    if (trusted)
+        strings_add(&launch->environment, "DENO_CERT=" JAIL_TRUSTED);
+    return 0;
 }
 
 static int plan_outer_jail(const struct policy *policy, const struct view *view,

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "engine/vm/machine.h"
 
-/* The guest's loopback is not the host's, and its network has no IPv6. */
+/* The guest's loopback is not the host's, nor is its link, which an IPv6 address may name. */
 static char *redirect_name_servers(const char *text)
 {
     AUTO(strings_free) struct strings lines = strings_split(text, '\n');

@@ -66,6 +66,7 @@ static void divide_limits(const struct policy *policy, struct outer_jail *outer_
     const struct machine *machine = &plan.parts.machine;
     struct policy *jail = &outer_jail->policy;
 
+    outer_jail->diverts = true;
     outer_jail->memory = machine->memory;
     outer_jail->cpus = machine->cpus * UINT64_C(1000);
     outer_jail->pids = policy->pids.value;

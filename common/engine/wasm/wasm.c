@@ -178,9 +178,14 @@ static int prepare(const struct policy *policy, const struct view *view, struct 
         return fail(error, "--%s cannot be used with WebAssembly, which has %s",
                     policy->root ? "root" : "rootfs",
                     policy->root ? "no users" : "no root folder; grant one with --ro DIR:/");
-    if (policy->allowed_hosts.count)
-        return fail(error, "--allow-host cannot be used with WebAssembly, which has no HTTP client "
-                           "to point at a proxy; use --net nat");
+    for (size_t i = 0; i < policy->allowed_hosts.count; i++) {
+        const struct endpoint *rule = &policy->allowed_hosts.items[i];
+
+        if (policy->network != NETWORK_NAT || !rule->is_ip || ip_is_loopback(&rule->ip))
+            return fail(error, "--allow-host cannot be used with WebAssembly, which has no HTTP "
+                               "client to point at a proxy; use --net nat, beside which it takes "
+                               "addresses other than the loopback");
+    }
 #ifndef HAVE_WASI_SOCKETS
     if (policy_has_network(policy))
         return fail(error,

@@ -1,4 +1,4 @@
-/* A ClientHello, and the spelling of a host. The same bytes also serve as a frame for --net nat. */
+/* A ClientHello, and the spelling of a host. */
 #include <arpa/inet.h>
 
 #include "../../../cmd/libexec/gateway/gateway.h"
@@ -36,7 +36,6 @@ static void run(const char *data, size_t size)
 
         require(part == HELLO_PARTIAL || (part == whole && streq(early, name)));
     }
-    nat_allows((const unsigned char *)exact, size);
     try_host(whole == HELLO_WHOLE ? name : data);
 }
 

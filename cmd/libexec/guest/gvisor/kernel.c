@@ -18,6 +18,7 @@
 #include "base/file.h"
 #include "base/id-map.h"
 #include "engine/gvisor/places.h"
+#include "netfilter.h"
 #include "policy/policy.h"
 
 /* The program's root, in the stage. */
@@ -215,4 +216,7 @@ const struct kernel kernel = {
     .seal_stage = seal_stage,
     .open_terminal = open_terminal,
     .take_identity = take_identity,
+    .start_diverting = netfilter_start,
+    .divert_more = netfilter_add_places,
+    .find_destination = netfilter_find_destination,
 };

@@ -107,10 +107,19 @@ static int start_network(struct error *error)
 {
     AUTO_CLOSE int handle = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
-    static const struct interface card = {"eth0", GUEST_ADDRESS, GUEST_NETMASK, GUEST_GATEWAY};
+    static const struct interface card = {"eth0",
+                                          GUEST_ADDRESS,
+                                          GUEST_NETMASK,
+                                          GUEST_GATEWAY,
+                                          GUEST_ADDRESS_SIX,
+                                          GUEST_GATEWAY_SIX,
+                                          .has_one_peer = false};
 
     if (handle < 0 || ioctl(handle, SIOCSIFFLAGS, &loopback) < 0)
         return fail_errno(error, "cannot start the loopback");
+    /* Nothing else could have the address, and checking that would hold up IPv6 for a second. */
+    write_file(AT_FDCWD, "proc/sys/net/ipv6/conf/eth0/accept_dad", "0");
+    write_file(AT_FDCWD, "proc/sys/net/ipv6/conf/eth0/accept_ra", "0");
     if (interface_start(handle, &card) < 0 && errno != ENODEV)
         return fail_errno(error, "cannot start the network");
     return 0;

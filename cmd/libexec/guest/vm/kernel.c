@@ -107,6 +107,7 @@ const struct kernel kernel = {
     .open_terminal = program_open_terminal,
     .take_identity = take_identity,
     .check_memory = check_memory,
+    .start_diverting = sockets_start_diverting,
     .take_call = sockets_take_call,
     .take_answer = sockets_take_answer,
     .flush = drives_flush,

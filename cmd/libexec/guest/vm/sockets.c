@@ -6,15 +6,12 @@
 #include <fcntl.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
-#include <sys/pidfd.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/proc.h"
-#include "net/ports.h"
+#include "net/diverter.h"
 #include "vm.h"
 
 /* The calls that wait for the host, by channel. */
@@ -33,19 +30,16 @@ int sockets_watch_calls(struct guest *guest, struct error *error)
     return guest->notifier < 0 ? fail_errno(error, "cannot load the guest's filter") : 0;
 }
 
+int sockets_start_diverting(struct guest *guest)
+{
+    return guest->diverted = diverter_start(guest->notifier, "proc", guest->start.has_nat);
+}
+
 static void answer(const struct guest *guest, uint64_t id, int number, unsigned flags)
 {
     struct seccomp_notif_resp response = {.id = id, .error = -number, .flags = flags};
 
     ioctl(guest->notifier, SECCOMP_IOCTL_NOTIF_SEND, &response);
-}
-
-static bool listens_on_port(const union address *address, socklen_t length)
-{
-    AUTO_CLOSE int probe = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-    return setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-           bind(probe, &address->any, length) < 0;
 }
 
 /* The path of the host's socket that the caller names, or NULL. */
@@ -69,34 +63,6 @@ static char *shared_socket(pid_t caller, const char *name)
     return read_link(AT_FDCWD, link);
 }
 
-static int socket_option(int socket, int name, uint64_t *value)
-{
-    *value = 0;
-    return getsockopt(socket, SOL_SOCKET, name, value, &(socklen_t){sizeof(*value)});
-}
-
-/* Root may have made other networks, whose loopback is not the host's. */
-static bool is_our_stream(int theirs, sa_family_t family)
-{
-    AUTO_CLOSE int ours = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    uint64_t type, domain, their_network, our_network;
-
-    return socket_option(theirs, SO_TYPE, &type) == 0 && type == SOCK_STREAM &&
-           socket_option(theirs, SO_DOMAIN, &domain) == 0 && domain == family &&
-           socket_option(theirs, SO_NETNS_COOKIE, &their_network) == 0 &&
-           socket_option(ours, SO_NETNS_COOKIE, &our_network) == 0 && their_network == our_network;
-}
-
-static int get_callers_socket(const struct seccomp_notif *call, sa_family_t family)
-{
-    AUTO_FREE char *path = xasprintf("proc/%u/status", call->pid);
-    AUTO_FREE char *status = read_file(AT_FDCWD, path, 1 << 20, NULL);
-    AUTO_CLOSE int process = pidfd_open((pid_t)keyed_number(status, "Tgid"), 0);
-    AUTO_CLOSE int socket = process < 0 ? -1 : pidfd_getfd(process, (int)call->data.args[0], 0);
-
-    return socket >= 0 && is_our_stream(socket, family) ? take_fd(&socket) : -1;
-}
-
 static void ask_host(struct guest *guest, struct pending_connect call, const void *request,
                      size_t length)
 {
@@ -113,28 +79,22 @@ static void ask_host(struct guest *guest, struct pending_connect call, const voi
 }
 
 /* Returns false if the call is to be left to the guest's kernel. */
-static bool divert(struct guest *guest, const struct seccomp_notif *notice)
+static bool lead_to_host(struct guest *guest, const struct seccomp_notif *notice)
 {
-    struct {
-        union address address;
-        char end; /* the NUL of a path that fills sun_path */
-    } given = {0};
+    struct given_address given;
     const union address *address = &given.address;
-    socklen_t length = (socklen_t)notice->data.args[2];
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the caller */
-    struct iovec here = {&given, length}, there = {(void *)notice->data.args[1], length};
+    const socklen_t length = connect_address(notice, &given);
     AUTO_FREE char *path = NULL;
 
-    if (length > sizeof(*address) ||
-        process_vm_readv((pid_t)notice->pid, &here, 1, &there, 1, 0) != length)
+    if (!length)
         return false;
     if (address->any.sa_family == AF_UNIX && *address->local.sun_path)
         path = shared_socket((pid_t)notice->pid, address->local.sun_path);
     if (!path && !(guest->start.host_network && address_is_loopback(address, length) &&
-                   !listens_on_port(address, length)))
+                   !listens_on(address, length)))
         return false;
-    struct pending_connect call = {notice->id, get_callers_socket(notice, address->any.sa_family),
-                                   address->any.sa_family};
+    struct pending_connect call = {
+        notice->id, connect_socket(notice, "proc", address->any.sa_family), address->any.sa_family};
 
     if (call.socket < 0)
         return false;
@@ -151,7 +111,8 @@ void sockets_take_call(struct guest *guest)
 {
     struct seccomp_notif notice = {0};
 
-    if (ioctl(guest->notifier, SECCOMP_IOCTL_NOTIF_RECV, &notice) == 0 && !divert(guest, &notice))
+    if (ioctl(guest->notifier, SECCOMP_IOCTL_NOTIF_RECV, &notice) == 0 &&
+        !(guest->diverted >= 0 && diverter_take_call(&notice)) && !lead_to_host(guest, &notice))
         answer(guest, notice.id, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE);
 }
 

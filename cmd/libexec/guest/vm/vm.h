@@ -29,5 +29,6 @@ bool pressure_is_thrashing(void);
 
 /* sockets.c */
 int sockets_watch_calls(struct guest *guest, struct error *error);
+int sockets_start_diverting(struct guest *guest);
 void sockets_take_call(struct guest *guest);
 void sockets_take_answer(struct guest *guest, unsigned channel, int number);

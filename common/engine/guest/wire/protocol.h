@@ -44,7 +44,7 @@ enum frame_type {
     FRAME_STARTED, /* nothing */
     FRAME_FAILED,  /* int32_t status, then a message without NUL */
     FRAME_STOPPED, /* int32_t: the signal, or 0 when the program goes on again */
-    FRAME_CONNECT, /* a loopback address, or AF_UNIX as sa_family_t and then an absolute path */
+    FRAME_CONNECT, /* a loopback address; AF_UNIX and an absolute path; or a struct diverted */
     FRAME_OFFSET,  /* int64_t: how far the program read an input file */
     FRAME_EXIT,    /* struct end. Output may follow */
 
@@ -62,7 +62,7 @@ enum frame_type {
 
 /* A stream's channel is its index (core/jail/launch.h). Of those for sockets, the guest opens the
  * even ones and the host the odd ones. */
-enum { CHANNEL_TERMINAL = MOST_STREAMS, FIRST_SOCKET_CHANNEL, CHANNEL_COUNT = 1024 };
+enum { CHANNEL_TERMINAL = MOST_STREAMS, FIRST_SOCKET_CHANNEL, CHANNEL_COUNT = 4096 };
 enum { FIRST_GUEST_CHANNEL = FIRST_SOCKET_CHANNEL, FIRST_HOST_CHANNEL };
 
 /* The host's view is exported twice. What does not change during a run is cached. */
@@ -128,7 +128,8 @@ struct start {
     bool is_builtin;
     enum root_kind root_kind;
     bool host_network;
-    bool has_proxy; /* at PROXY_PORT of the jail's loopback */
+    bool has_nat;
+    bool has_proxy; /* at PROXY_PORT of the jail's loopback, and the guest is to divert to it */
     uint64_t pids, disk, inodes;
 
     /* Process state that the program inherits. Signal N is bit N - 1. */

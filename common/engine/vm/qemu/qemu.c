@@ -118,7 +118,7 @@ static void add_devices(struct strings *line, const struct machine *machine, enu
     if (machine->live_files)
         add_export(line, LIVE_TAG, "");
     if (machine->network) {
-        add(line, "-netdev", "user,id=network,ipv6=off");
+        add(line, "-netdev", "user,id=network");
         add(line, "-device", "virtio-net-device,netdev=network");
     }
     for (unsigned i = 0; i < machine->drive_count; i++)

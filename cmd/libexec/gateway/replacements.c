@@ -1,0 +1,108 @@
+#include <ctype.h>
+#include <nettle/base64.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "secrets.h"
+
+/* A text may contain a shorter one, and so must be looked for first. */
+void replacements_add(struct replacements *list, const char *from, const char *to, size_t length)
+{
+    size_t at = list->count;
+
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].length == length && memcmp(list->items[i].from, from, length) == 0)
+            return;
+    list->items = array_grow(list->items, list->count++, sizeof(*list->items));
+    for (; at && list->items[at - 1].length < length; at--)
+        list->items[at] = list->items[at - 1];
+    list->items[at] = (struct replacement){xstrndup(from, length), xstrndup(to, length), length};
+}
+
+char *base64_of(const char *data, size_t length)
+{
+    char *text = xcalloc(BASE64_ENCODE_RAW_LENGTH(length) + 1, 1);
+
+    base64_encode_raw(text, length, (const uint8_t *)data);
+    return text;
+}
+
+/* Base64 takes three bytes at a time, so what precedes a value gives it one of three spellings.
+ * The letters at either end also depend on its neighbours, and are left out. */
+static void add_base64(struct replacements *list, const struct secret *secret, size_t shift)
+{
+    const size_t length = shift + strlen(secret->value);
+    const size_t first = howmany(shift * 8, 6), end = length * 8 / 6;
+    AUTO_FREE char *value = xasprintf("%*s%s", (int)shift, "", secret->value);
+    AUTO_FREE char *placeholder = xasprintf("%*s%s", (int)shift, "", secret->placeholder);
+    AUTO_FREE char *from = base64_of(value, length), *to = base64_of(placeholder, length);
+
+    replacements_add(list, from + first, to + first, end - first);
+}
+
+/* For a URL if `escaped` is NULL, and else for JSON, with a backslash before each of those. The
+ * placeholder is padded to the new length. */
+static void add_escaped(struct replacements *list, const struct secret *secret, const char *escaped)
+{
+    AUTO_FREE char *from = xcalloc(strlen(secret->value) + 1, strlen("%XX"));
+    char *end = from;
+
+    for (const char *at = secret->value; *at; at++) {
+        if (!escaped && !isalnum((unsigned char)*at) && !strchr("-._~", *at))
+            end += sprintf(end, "%%%02X", (unsigned char)*at);
+        else
+            end += sprintf(end, "%s%c", escaped && strchr(escaped, *at) ? "\\" : "", *at);
+    }
+    const size_t length = (size_t)(end - from);
+    AUTO_FREE char *to = memset(xcalloc(length + 1, 1), '_', length);
+
+    memcpy(to, secret->placeholder, strlen(secret->placeholder));
+    replacements_add(list, from, to, length);
+}
+
+void replacements_add_secret(struct replacements *list, const struct secret *secret)
+{
+    replacements_add(list, secret->value, secret->placeholder, strlen(secret->value));
+    for (size_t shift = 0; shift < 3; shift++)
+        add_base64(list, secret, shift);
+    add_escaped(list, secret, NULL);
+    add_escaped(list, secret, "\"\\");
+    add_escaped(list, secret, "\"\\/");
+}
+
+void replacements_free(struct replacements *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        free(list->items[i].from);
+        free(list->items[i].to);
+    }
+    free(list->items);
+    *list = (struct replacements){0};
+}
+
+/* Replaces the matches that start before `limit`. Returns the end of the last, or 0. */
+static size_t replace(const struct replacement *item, char *data, size_t length, size_t limit)
+{
+    size_t done = 0;
+
+    for (char *at;
+         (at = memmem(data + done, length - done, item->from, item->length)) && at < data + limit;
+         done = (size_t)(at - data) + item->length)
+        memcpy(at, item->to, item->length);
+    return done;
+}
+
+size_t replacements_apply(const struct replacements *list, char *data, size_t length, bool is_last)
+{
+    size_t settled = length;
+
+    for (const struct replacement *item = list->items; item < list->items + list->count; item++) {
+        const size_t done = replace(item, data, length, settled);
+
+        for (size_t at = MAX(done, length - MIN(length, item->length - 1));
+             !is_last && at < settled; at++)
+            if (data[at] == *item->from && memcmp(data + at, item->from, length - at) == 0)
+                settled = at;
+    }
+    return settled;
+}

@@ -1,0 +1,159 @@
+#include "supervise/secrets.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "net/secret.h"
+#include "toolchain/certificates.h"
+
+/* Room for blank lines around the longest value. */
+enum { LONGEST_TEXT = 2 * LONGEST_SECRET };
+
+/* read_file() would leave copies behind in the heap. */
+static int read_text(struct policy *policy, const char *path, char text[LONGEST_TEXT + 1],
+                     struct error *error)
+{
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    struct stat status;
+    size_t length = 0;
+    ssize_t got = -1;
+
+    while (file >= 0 && (got = read(file, text + length, LONGEST_TEXT - length)) > 0)
+        length += (size_t)got;
+    text[length] = '\0';
+    if (got < 0 || fstat(file, &status) < 0)
+        return fail_errno(error, "cannot read '%s'", path);
+    if (length == LONGEST_TEXT)
+        return fail(error, "'%s' has more than %d bytes", path, LONGEST_SECRET);
+    if (strlen(text) != length)
+        return fail(error, "'%s' has a NUL byte; save it as UTF-8", path);
+    char *real = S_ISREG(status.st_mode) ? realpath(path, NULL) : NULL;
+
+    if (real)
+        strings_push(&policy->hidden, real);
+    return 0;
+}
+
+/* A header cannot have blanks around its value, so those are no part of it. */
+static int take_value(struct secret *secret, const char *text, struct error *error)
+{
+    static const char blanks[] = " \t\r\n";
+
+    text = after_prefix(text, "\xef\xbb\xbf") ?: text;
+    text += strspn(text, blanks);
+    size_t length = strlen(text);
+
+    while (length && strchr(blanks, text[length - 1]))
+        length--;
+    if (!length)
+        return fail(error, "its value is empty");
+    if (length < SHORTEST_SECRET || length > LONGEST_SECRET)
+        return fail(error, "its value must have from %d to %d bytes", SHORTEST_SECRET,
+                    LONGEST_SECRET);
+    for (size_t i = 0; i < length; i++)
+        if (iscntrl((unsigned char)text[i]))
+            return fail(error, "its value has a line break or another control character, which no "
+                               "header can hold");
+    memcpy(secret->value, text, length);
+    return 0;
+}
+
+static int make_placeholder(struct secret *secret, struct error *error)
+{
+    static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+    const size_t length = strlen(secret->value);
+
+    if (getrandom(secret->placeholder, length, 0) != (ssize_t)length)
+        return fail_errno(error, "cannot get random bytes");
+    for (char *at = secret->placeholder; at < secret->placeholder + length; at++)
+        *at = letters[(unsigned char)*at % (sizeof(letters) - 1)];
+    return 0;
+}
+
+static int load(struct secret *secret, const char *name, struct policy *policy, struct error *error)
+{
+    const char *path = strings_lookup(&policy->secret_files, name), *variable = getenv(name);
+    char text[LONGEST_TEXT + 1];
+
+    if (!path && !variable)
+        return fail(error, "it is not set; export it, or add --secret-file %s=FILE", name);
+    const bool is_loaded = (!path || read_text(policy, path, text, error) == 0) &&
+                           take_value(secret, path ? text : variable, error) == 0;
+
+    explicit_bzero(text, sizeof(text));
+    return is_loaded ? make_placeholder(secret, error) : -1;
+}
+
+/* Another variable may have the same value, and an option such as -e 'API_*' would pass it on. */
+static void replace_in_environment(const struct secret *secret, const char *name)
+{
+    char *own = getenv(name);
+
+    if (own)
+        explicit_bzero(own, strlen(own));
+    for (char **entry = environ; entry && *entry; entry++) {
+        char *value = strchr(*entry, '=');
+
+        if (value && streq(value + 1, secret->value))
+            memcpy(value + 1, secret->placeholder, strlen(secret->placeholder));
+    }
+    setenv(name, secret->placeholder, true);
+}
+
+static int load_all(struct secret *items, struct policy *policy, struct error *error)
+{
+    const struct secret_rules *rules = &policy->secrets;
+
+    for (size_t i = 0; i < rules->count; i++) {
+        size_t first = 0;
+
+        while (!streq(rules->items[first].name, rules->items[i].name))
+            first++;
+        if (first < i)
+            items[i] = items[first];
+        else if (load(&items[i], rules->items[i].name, policy, error) < 0)
+            return error_context(error, "--secret %s", rules->items[i].name);
+        items[i].host = rules->items[i].host;
+    }
+    for (size_t i = 0; i < rules->count; i++)
+        replace_in_environment(&items[i], rules->items[i].name);
+    return 0;
+}
+
+static int fill(struct run_secrets *secrets, struct authority *authority, struct policy *policy,
+                struct error *error)
+{
+    struct endpoint hosts[MOST_SECRETS];
+
+    for (size_t i = 0; i < policy->secrets.count; i++)
+        hosts[i] = policy->secrets.items[i].host;
+    if (load_all((struct secret *)(authority + 1), policy, error) < 0 ||
+        authority_make(authority, &(struct rules){hosts, policy->secrets.count}, error) < 0)
+        return -1;
+    secrets->authority = certificate_format(authority->certificate, authority->certificate_size);
+    return 0;
+}
+
+int secrets_load(struct run_secrets *secrets, struct policy *policy, struct error *error)
+{
+    const size_t size = sizeof(struct authority) + policy->secrets.count * sizeof(struct secret);
+
+    if (!policy->secrets.count)
+        return 0;
+    secrets->file = memfd_create("secrets", MFD_CLOEXEC);
+    void *content = secrets->file < 0 || ftruncate(secrets->file, (off_t)size) < 0
+                        ? MAP_FAILED
+                        : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, secrets->file, 0);
+
+    if (content == MAP_FAILED)
+        return fail_errno(error, "cannot make a file in memory for the secrets");
+    const int result = fill(secrets, content, policy, error);
+
+    munmap(content, size);
+    return result;
+}
