@@ -137,32 +137,35 @@ static char *find_shown_bundle(const struct view *view)
     return NULL;
 }
 
-static char *join_sources(const struct sources *sources)
+/* Sets `callers` to the length of the part before an image's own CAs. The gateway must not send a
+ * secret on their word. */
+static char *make_bundle(const struct view *view, const struct toolchain_request *request,
+                         const struct sources *sources, size_t *callers)
 {
-    char *text;
-    size_t length;
-    FILE *out = xopen_memstream(&text, &length);
+    AUTO_FREE char *own = request->spec->replaces_system ? find_shown_bundle(view) : NULL;
+    AUTO_FREE char *first = NULL, *last = NULL;
+    size_t first_size, system_size = 0, last_size;
+    FILE *out = xopen_memstream(&first, &first_size);
 
-    copy_file(sources->system, out);
+    fputs(request->authority ?: "", out);
     for (size_t i = 0; i < sources->named.count; i++)
         copy_file(sources->named.items[i], out);
     xclose_memstream(out);
-    return text;
-}
-
-/* The CAs of an image are trusted in it, but the gateway must not send a secret on their word. */
-static char *make_bundle(const struct view *view, const struct toolchain_request *request,
-                         const char *callers)
-{
-    AUTO_FREE char *own = request->spec->replaces_system ? find_shown_bundle(view) : NULL;
-    char *text;
-    size_t length;
-    FILE *out = xopen_memstream(&text, &length);
-
-    fputs(request->authority ?: "", out);
-    fputs(callers, out);
+    out = xopen_memstream(&last, &last_size);
+    fputs("\n", out);
     copy_file(own, out);
     xclose_memstream(out);
+
+    /* The system's is public, and by far the largest. Each copy of it shows in the time of a start.
+     */
+    char *text =
+        sources->system ? host_read_file(sources->system, LARGEST_FILE, &system_size) : NULL;
+
+    *callers = first_size + (text ? system_size : 0);
+    text = xrealloc(text, *callers + last_size + 1, 1);
+    memmove(text + first_size, text, *callers - first_size);
+    memcpy(text, first, first_size);
+    memcpy(text + *callers, last, last_size + 1);
     return text;
 }
 
@@ -234,11 +237,12 @@ char *show_trusted(struct view *view, const struct toolchain_request *request)
         pass_variables(view, path);
         return NULL;
     }
-    char *callers = join_sources(&sources);
-    AUTO_FREE char *bundle = make_bundle(view, request, callers);
+    size_t callers;
+    char *bundle = make_bundle(view, request, &sources, &callers);
 
     if (put_file(view, path, bundle, 0))
         set_variables(view, path, is_system);
     show_to_java(view, bundle);
-    return callers;
+    bundle[callers] = '\0';
+    return bundle;
 }

@@ -2,10 +2,11 @@ EXTRA_DIST += \
 	%D%/accounts.sh \
 	%D%/clients.py \
 	%D%/gvisor.sh \
-	%D%/js.sh \
 	%D%/image.sh \
-	%D%/oci.sh \
+	%D%/js.sh \
 	%D%/measure.sh \
+	%D%/network.sh \
+	%D%/oci.sh \
 	%D%/packages \
 	%D%/peers.sh \
 	%D%/review.sh \

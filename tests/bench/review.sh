@@ -1,4 +1,4 @@
-# The rows for the search, --cow, sbx-diff and the proxy.
+# The rows for the search, --cow and sbx-diff.
 # shellcheck shell=bash disable=SC2154,SC2016 # run sets the shared variables
 
 # Fills the current folder with COUNT small files, SHARE to a folder.
@@ -11,30 +11,6 @@ for i in range(count):
         print(i, file=file)'
 
 # Listens on a free port, which it prints, and answers /SIZE with that many bytes.
-SERVE='import socket, threading
-def answer(client):
-    with client:
-        size = int(client.recv(9999).split()[1].split(b"/")[1])
-        client.sendall(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n" % size)
-        for left in range(size, 0, -len(ZEROS)):
-            client.sendall(ZEROS[:left])
-ZEROS = memoryview(bytes(1 << 20))
-server = socket.create_server(("127.0.0.1", 0), backlog=1024)
-print(server.getsockname()[1], flush=True)
-while True:
-    threading.Thread(target=answer, args=[server.accept()[0]]).start()'
-
-# Opens COUNT tunnels to ADDRESS before it uses any, and prints how many fail.
-CROWD='import socket, sys
-clients = [socket.create_connection(("127.0.0.1", 3128)) for _ in range(int(sys.argv[1]))]
-for client in clients:
-    client.sendall(f"CONNECT {sys.argv[2]} HTTP/1.1\r\n\r\n".encode())
-for client in clients:
-    client.recv(999)
-for client in clients:
-    client.sendall(b"GET /65536 HTTP/1.0\r\n\r\n")
-print(sum(len(client.makefile("rb").read()) < 65536 for client in clients))'
-
 # with_files NAME COUNT [SHARE]
 with_files() {
     "${as[@]}" mkdir "$out/$1"
@@ -132,25 +108,4 @@ row_diff() {
     local apply='sbx-diff --apply -C "$(mktemp -d "$0.XXXXXX")" "$0"'
     measure 1 "$(words sh -c "$apply" "$out/$few.tar")" "$(words sh -c "$apply" "$out/$many.tar")"
     record "sbx-diff --apply, $many" seconds "${medians[1]}" "$few changes" "${medians[0]}" 12
-}
-
-row_proxy() {
-    local size=$((1024 / shrink)) port failed
-    need curl
-    unset {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
-    measure 100 'sbx-run true' 'sbx-run --allow-host a.test true'
-    record 'start, --allow-host' seconds "${medians[1]}" 'no options' "${medians[0]}" 1.3
-
-    mkfifo "$out/port"
-    /usr/bin/python3 -c "$SERVE" >"$out/port" &
-    idle+=($!)
-    read -r port <"$out/port"
-    local through=(sbx-run --allow-host "127.0.0.1:$port")
-    local fetch="curl -fsS -o /dev/null http://127.0.0.1:$port/$((size << 20))"
-    measure 2 "$fetch" "${through[*]} $fetch" "${through[*]} $fetch --proxytunnel"
-    record "$size MiB through the proxy" seconds "${medians[1]}" direct "${medians[0]}" 2
-    record "$size MiB through a tunnel" seconds "${medians[2]}" direct "${medians[0]}" 2
-    failed=$("${as[@]}" "${through[@]}" /usr/bin/python3 -c "$CROWD" 500 "127.0.0.1:$port")
-    record 'failed of 500 connections' count "$failed" 'none' 0 1
-    stop_idle
 }
