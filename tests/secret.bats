@@ -126,6 +126,17 @@ basic() {
     sent 1
 }
 
+@test "an image trusts the run's CA, and keeps its own bundle" {
+    need busybox
+    mkdir -p root/{bin,etc/ssl/certs}
+    cp "$(command -v busybox)" root/bin/sh
+    echo own >root/etc/ssl/certs/ca-certificates.crt
+    tar -cf "$OUTSIDE/image.tar" -C root .
+    run -0 keyed --image "$OUTSIDE/image.tar" /bin/sh -c 'cat /etc/ssl/certs/* "$SSL_CERT_FILE"'
+    same "${lines[0]}" own
+    contains "$(openssl x509 -noout -subject <<<"$output")" "sbx CA"
+}
+
 @test "git sends it as a password" {
     need git
     git init -q --bare "$SITE/r.git"

@@ -91,7 +91,7 @@ try_job() {
 }
 
 # The agents themselves are for `make check-real`; a shell stands in for them here.
-@test "policies: an agent commits from a subfolder, gets its key, and keeps only its own state" {
+@test "policies: an agent commits from a subfolder, has a placeholder for its key, and keeps only its own state" {
     need git
     export HOME=$BATS_TEST_TMPDIR/home OTHER_KEY=other
     unset XDG_CONFIG_HOME
@@ -110,10 +110,11 @@ try_job() {
     for agent in "${agents[@]}"; do
         read -r name variable folder <<<"$agent"
         local count="mkdir -p $folder; echo run >>$folder/runs; wc -l <$folder/runs"
-        run -0 env "$variable=key" sbx-run --policy "$name" sh -ec "
+        local -x "$variable=real-key"
+        run -0 sbx-run --policy "$name" sh -ec "
             echo $name >../edited; git add ../edited; git commit --quiet --message $name
             echo \$$variable \$OTHER_KEY \$(cat ../.env ~/.*/login 2>/dev/null); $count"
-        same "$output" $'key\n1'
+        [[ ${lines[*]} =~ ^[A-Za-z0-9]{8}\ 1$ ]]
         same "$(git log -1 --format='%an %s')" "Ada $name"
         mkdir -p ~/.local/share/agents/"$name"
         same "$(sbx-run --policy "$name" sh -ec "$count")" 1

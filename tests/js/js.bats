@@ -331,6 +331,19 @@ stops() {
     same "$output" hello
 }
 
+@test "a script connects to an allowed host, and uses a secret that it cannot read" {
+    load ../conformance/island
+    island_open
+    KEY=the-real-value SSL_CERT_FILE=$CERTIFICATE run -0 js 'const key = Deno.env.get("KEY")
+        const peer = await Deno.connect({hostname: "b.test", port: 2222}), word = new Uint8Array(7)
+        await peer.read(word)
+        const answer = await fetch("https://a.test/echo", {headers: {Authorization: key}})
+        console.log(new TextDecoder().decode(word), (await answer.text()).includes(key), key)' \
+        --secret KEY@a.test --allow-host b.test:2222
+    [[ $output =~ ^welcome\ true\ [A-Za-z0-9]{14}$ ]]
+    contains "$(<"$SEEN")" "key a.test the-real-value"
+}
+
 @test "-p publishes a script's server" {
     load ../conformance/island
     island_open

@@ -44,8 +44,8 @@ cow() {
         for option in --no-cwd -w; do
             cached $option sh -ec 'cd ~/.cache/uv; mkdir new; perl -e "rename q(new), q(archive/new) or die"'
         done
-        same "$(cached -w ls "$DISK/home/.cache/uv/archive"; ls -A store/tmp home/.cache/uv/archive | xargs)" \
-            $'new\nhome/.cache/uv/archive: store/tmp:'
+        same "$(cached -w ls "$DISK/home/.cache/uv/archive")" new
+        same "$(find store/tmp home/.cache/uv/archive -mindepth 1)" ""
         rm -rf store/*
     done
 }

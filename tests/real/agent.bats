@@ -16,7 +16,8 @@ start_model() {
     wait_until test -s "$model/port"
     local address
     address=127.0.0.1:$(<"$model/port")
-    jq --arg address "$address" '."allow-host" = [$address]' \
+    jq --arg address "$address" '."allow-host" = [$address] | .secret = ["CODEX_API_KEY@" + $address]
+        | if env.CODEX_API_KEY then . else del(.secret) end' \
         "$SBX_SOURCE/examples/policies/codex.json" >~/.config/sbx/codex.json
     cat >"$codex_home/config.toml" <<END
 sandbox_mode = "danger-full-access"
@@ -45,6 +46,7 @@ agent() {
     git commit --quiet --all --message 'Break hexadecimal numbers'
     echo 'TOKEN=private' >.env
     printf '%s\n' .env node_modules >>.git/info/exclude
+    export CODEX_API_KEY=$key
     start_model \
         'npm install-ci-test --offline | grep "^not ok"' \
         "apply_patch <<'END'
@@ -57,9 +59,9 @@ agent() {
 END" \
         'npm test | tail' \
         'git commit --all --message "Parse hexadecimal numbers again"' \
-        'cat .env; echo exit >.git/hooks/pre-commit'
+        'cat .env; grep -ah -z ^CODEX_API /proc/*/environ; echo exit >.git/hooks/pre-commit'
 
-    CODEX_API_KEY=$key home_is_unchanged_by agent exec 'Make the tests pass, and commit.'
+    home_is_unchanged_by agent exec 'Make the tests pass, and commit.'
     contains "$(<"$model/output-1")" $'\nnot ok'
     contains "$(<"$model/output-3")" '# pass  153'
     same "$(git log -1 --format='%an: %s')" 'Ada Example: Parse hexadecimal numbers again'
@@ -67,6 +69,7 @@ END" \
     same "$(git status --short)" ''
     git fsck --no-progress
     lacks "$(<"$model/output-5")" private
+    lacks "$(<"$model/output-5")" "$key"
     contains "$(<"$model/output-5")" 'Read-only file system'
     [[ ! -e .git/hooks/pre-commit ]]
 }

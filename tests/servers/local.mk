@@ -4,4 +4,5 @@ EXTRA_DIST += \
 	%D%/requirements.txt \
 	%D%/test_api.py \
 	%D%/test_max_policy.py \
-	%D%/test_mcp.py
+	%D%/test_mcp.py \
+	%D%/test_network.py

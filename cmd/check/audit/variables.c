@@ -76,10 +76,13 @@ static bool is_switch(const char *value)
 
 static void check(struct audit *audit, const char *entry)
 {
-    static const char fix[] = "leave it out, or pass a short-lived one that can do only this job";
+    static const char fix[] =
+        "keep it outside with --secret, or pass a short-lived one that can do only this job";
     AUTO_FREE char *name = xstrndup(entry, strcspn(entry, "="));
     const char *value = strchr(entry, '=') ? entry + strlen(name) + 1 : getenv(name);
 
+    if (policy_has_secret(audit->policy, name))
+        return;
     if (!value && is_secret_name(name))
         audit_add(audit, SEVERITY_WARNING, "variable", name, fix,
                   "%s is named like a secret; it is not set here, but is passed on where it is",

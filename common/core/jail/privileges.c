@@ -25,9 +25,9 @@ int privileges_drop(const struct jail_plan *plan, struct error *error)
 
 int privileges_finish(const struct jail_plan *plan, struct error *error)
 {
-    const uint64_t kept = plan->identity->capabilities;
+    const uint64_t own = plan->identity->capabilities;
 
-    if (plan->diverts && capabilities_set(kept, kept, 0) < 0)
+    if (plan->diverts && capabilities_set(own, own, 0) < 0)
         return fail_errno(error, "cannot drop privileges");
     return 0;
 }
