@@ -286,8 +286,9 @@ print(peer.recv(7).decode())'
 }
 
 @test "where system calls are watched already, the proxy variables still work, with a warning" {
-    run -0 sandbox --nested --ro "$SBX_BUILD" --allow-host a.test "$(command -v sbx-run)" \
-        --allow-host a.test curl -sS a.test
-    contains "$output" "only clients that use the proxy variables"
-    contains "$output" hello
+    rules=(--allow-host a.test --allow-host 127.0.0.1:8080)
+    run -0 sandbox --nested --ro "$SBX_BUILD" "${rules[@]}" "$(command -v sbx-run)" "${rules[@]}" \
+        curl -sS a.test 127.0.0.1:8080
+    contains "${lines[0]}" "only clients that use the proxy variables"
+    same "${lines[*]:1}" "hello hello"
 }

@@ -64,6 +64,22 @@ basic() {
     same "$output" end
 }
 
+@test "a guess at the value is cut into the same pieces, right or wrong" {
+    guess() { keyed curl -sS --raw "https://a.test/pieces/$1" | tr -d '\r' | xargs; }
+    same "$(guess sk-7)" "4 say 5 sk-7 0"
+    same "$(guess sk-8)" "4 say 5 sk-8 0"
+}
+
+@test "a sandbox cannot choose the CAs or the secret's file of a later run" {
+    openssl x509 -in "$CERTIFICATE" -out ca.crt
+    SSL_CERT_FILE=ca.crt read_only -w sh -c 'echo >>ca.crt'
+    sandbox -w sh -c 'echo >>ca.crt'
+    echo other-value >"$OUTSIDE/other"
+    ln -s "$OUTSIDE/other" key
+    refused 'a link that a sandbox can change' -w --secret KEY@a.test --secret-file KEY=key
+    keyed --secret-file KEY=key true
+}
+
 @test "keep-alive, large bodies and WebSockets work where TLS is opened" {
     head -c 5000000 /dev/urandom >"$SITE/data"
     run -0 keyed --ro "$TOOLS" sh -ec 'curl -sS https://a.test/port https://a.test/port | uniq | wc -l
@@ -243,7 +259,7 @@ END
         '.gitconfig [http "https://a.test"]\nsslCAInfo = %s' '.cargo/config.toml [http]\ncainfo = "%s"'; do
         # shellcheck disable=SC2059
         printf "${setting#* }\n" "$CERTIFICATE" >"$HOME/${setting%% *}"
-        same "$setting $(unset CARGO_HOME PIP_CONFIG_FILE && sandbox "${fetch[@]}")" "$setting hello"
+        same "$setting $(unset CARGO_HOME PIP_CONFIG_FILE XDG_CONFIG_HOME && sandbox "${fetch[@]}")" "$setting hello"
         rm "$HOME/${setting%% *}"
     done
 }

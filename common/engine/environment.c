@@ -94,16 +94,18 @@ static void apply_policy(struct strings *environment, const struct policy *polic
     apply(environment, &entries);
 }
 
-static void announce_proxy(struct strings *environment)
+static void announce_proxy(struct strings *environment, const struct rules *hosts)
 {
     static const char *const names[] = {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"};
 
     for (size_t i = 0; i < COUNT(names); i++)
         strings_push(environment, xasprintf("%s=http://127.0.0.1:%d", names[i], PROXY_PORT));
     strings_add(environment, "NODE_USE_ENV_PROXY=1");
-    /* The proxy could not tell the sandbox's own ports from the host's. */
-    strings_add(environment, "no_proxy=localhost,127.0.0.1,::1");
-    strings_add(environment, "NO_PROXY=localhost,127.0.0.1,::1");
+    /* Only the proxy itself can lead to the host's port of that number. */
+    if (rules_allow(hosts, &(struct endpoint){"127.0.0.1", .port = PROXY_PORT}))
+        return;
+    strings_add(environment, "no_proxy=" NO_PROXY_HOSTS);
+    strings_add(environment, "NO_PROXY=" NO_PROXY_HOSTS);
 }
 
 static struct strings defaults(const struct policy *policy, const struct view *view,
@@ -130,7 +132,7 @@ struct strings environment_build(const struct policy *policy, const struct view 
     AUTO(strings_free) struct strings proxy = {0};
 
     if (policy_has_proxy(policy))
-        announce_proxy(&proxy);
+        announce_proxy(&proxy, &policy->allowed_hosts);
     apply(&environment, &view->variables);
     apply(&environment, &proxy);
     apply_policy(&environment, policy);

@@ -100,13 +100,15 @@ static uint64_t option_of(int socket, int name)
     return length == sizeof(value.narrow) ? (uint64_t)value.narrow : value.wide;
 }
 
+/* Before Linux 6.9 only a process has a pidfd, and not each of its threads. */
 static int open_process(pid_t task, const char *proc)
 {
-    const int process = (int)syscall(SYS_pidfd_open, task, 0);
-    AUTO_FREE char *path = process < 0 ? xasprintf("%s/%d/status", proc, task) : NULL;
+    enum { FOR_THREAD = O_EXCL };
+    const int thread = (int)syscall(SYS_pidfd_open, task, FOR_THREAD);
+    AUTO_FREE char *path = thread < 0 ? xasprintf("%s/%d/status", proc, task) : NULL;
     AUTO_FREE char *status = path ? read_file(AT_FDCWD, path, 1 << 20, NULL) : NULL;
 
-    return status ? (int)syscall(SYS_pidfd_open, (pid_t)keyed_number(status, "Tgid"), 0) : process;
+    return status ? (int)syscall(SYS_pidfd_open, (pid_t)keyed_number(status, "Tgid"), 0) : thread;
 }
 
 /* The program may have made other networks, each with a loopback of its own. */

@@ -6,6 +6,10 @@
 /* Where the sandbox finds the proxy of --allow-host, on its own loopback. */
 enum { PROXY_PORT = 3128 };
 
+/* The hosts that clients are not to use it for: it could not tell the sandbox's own ports from the
+ * host's. */
+#define NO_PROXY_HOSTS "localhost,127.0.0.1,::1"
+
 enum { MOST_PUBLISHED = 64 };
 
 struct published {

@@ -16,6 +16,7 @@
 #include "core/jail/capabilities.h"
 #include "core/seccomp/program.h"
 #include "net/diverter.h"
+#include "net/ports.h"
 #include "observer/fixup.h"
 #include "observer/nested.h"
 
@@ -223,7 +224,17 @@ static int listen_to_calls(void)
     return (int)fd;
 }
 
-static int fixup_start(const struct jail_plan *plan, struct error *error)
+/* Where nothing can be diverted, the proxy is the only way to the host's loopback too. */
+static void rely_on_proxy(struct strings *environment)
+{
+    static const char *const names[] = {"no_proxy", "NO_PROXY"};
+
+    for (size_t i = 0; diverter_place(0) && i < COUNT(names); i++)
+        if (streq(strings_lookup(environment, names[i]) ?: "", NO_PROXY_HOSTS))
+            strings_unset(environment, names[i]);
+}
+
+static int fixup_start(struct jail_plan *plan, struct error *error)
 {
     fixup.plan = plan;
     fixup.temporary = temporary_names(plan->id);
@@ -238,9 +249,10 @@ static int fixup_start(const struct jail_plan *plan, struct error *error)
         if (!errno)
             return fixup.listener;
     }
-    /* Clients that use the proxy variables need no diverting. */
-    if (fixup.listener < 0 && errno == EBUSY && !plan->nested && !plan->overlays.count)
+    if (fixup.listener < 0 && errno == EBUSY && !plan->nested && !plan->overlays.count) {
+        rely_on_proxy(&plan->launch.environment);
         return 0;
+    }
     fail_errno(error, "cannot watch system calls for %s",
                plan->nested           ? "--nested"
                : plan->overlays.count ? "--cow or --image"

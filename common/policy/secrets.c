@@ -127,3 +127,11 @@ int policy_check_secrets(const struct policy *policy, struct error *error)
     }
     return 0;
 }
+
+char *variable_find_secret(char *entry, const char *value)
+{
+    enum { LONGEST_WORD = 11 };
+    char *text = strchr(entry, '='), *found = text && *value ? strstr(text + 1, value) : NULL;
+
+    return found && (strlen(value) > LONGEST_WORD || streq(text + 1, value)) ? found : NULL;
+}

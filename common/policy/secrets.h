@@ -21,3 +21,7 @@ void policy_allow_secret_hosts(struct policy *policy);
 
 /* The part of policy_check() that is about secrets. */
 int policy_check_secrets(const struct policy *policy, struct error *error);
+
+/* Where a NAME=VALUE holds a secret's value, or NULL. A short value could be a word in a path, and
+ * so counts only if it is all that the variable has. */
+char *variable_find_secret(char *entry, const char *value);

@@ -45,9 +45,7 @@ static int show_setup(struct view *view, const struct view_request *request,
         show_index_settings(view, &toolchain);
         result = open_project_caches(view, &toolchain, error);
     }
-    AUTO_FREE char *trusted = policy->network != NETWORK_NONE || policy_has_proxy(policy)
-                                  ? show_trusted(view, &toolchain)
-                                  : NULL;
+    AUTO_FREE char *trusted = show_trusted(view, &toolchain);
 
     if (request->authority)
         *request->trusted = take_pointer(&trusted);

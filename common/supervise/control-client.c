@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -111,8 +112,12 @@ int control_drop_secrets(int connection, struct strings *environment, struct err
 
     if (!text || !*text)
         return file < 0 ? -1 : fail(error, "the sandbox has ended");
-    for (size_t i = 0; i + 1 < names.count; i++)
+    for (size_t i = 0; i + 1 < names.count; i++) {
         strings_unset(environment, names.items[i]);
+        for (size_t j = environment->count; j--;)
+            if (variable_find_secret(environment->items[j], getenv(names.items[i]) ?: ""))
+                strings_remove(environment, j);
+    }
     return 0;
 }
 

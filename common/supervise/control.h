@@ -77,7 +77,8 @@ int control_get_connections(int connection, struct connections *connections, str
 int control_get_set_aside(int connection, struct set_aside *files, struct error *error);
 int control_get_hidden(int connection, struct hidden *hidden, struct error *error);
 
-/* Removes the variables that are secrets of the sandbox, which has placeholders in them. */
+/* Removes the variables that are secrets of the sandbox, which has placeholders in them, and any
+ * others that hold the caller's value of one. */
 int control_drop_secrets(int connection, struct strings *environment, struct error *error);
 
 /* Returns the hint for the failure that `texts` describe, or NULL. */

@@ -8,11 +8,33 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
+#include "core/view/view.h"
 #include "net/secret.h"
 #include "toolchain/certificates.h"
 
 /* Room for blank lines around the longest value. */
 enum { LONGEST_TEXT = 2 * LONGEST_SECRET };
+
+/* An earlier sandbox could have made such a link, to have another of the caller's files sent. */
+static int check_links(const struct policy *policy, const char *path, struct error *error)
+{
+    AUTO(place_free) struct place file = {0};
+
+    host_resolve(path, &file);
+    for (const struct grant *grant = policy->grants.items;
+         grant < policy->grants.items + policy->grants.count; grant++) {
+        AUTO_FREE char *folder = grant->kind == GRANT_RW || grant->kind == GRANT_COW
+                                     ? realpath(grant->source, NULL)
+                                     : NULL;
+
+        for (size_t i = 0; folder && i < file.links.count; i++)
+            if (path_under(file.links.items[i], folder))
+                return fail(error, "'%s' is a link that a sandbox can change; name the file itself",
+                            file.links.items[i]);
+    }
+    return 0;
+}
 
 /* read_file() would leave copies behind in the heap. */
 static int read_text(struct policy *policy, const char *path, char text[LONGEST_TEXT + 1],
@@ -82,26 +104,32 @@ static int load(struct secret *secret, const char *name, struct policy *policy, 
 
     if (!path && !variable)
         return fail(error, "it is not set; export it, or add --secret-file %s=FILE", name);
-    const bool is_loaded = (!path || read_text(policy, path, text, error) == 0) &&
+    const bool is_loaded = (!path || (check_links(policy, path, error) == 0 &&
+                                      read_text(policy, path, text, error) == 0)) &&
                            take_value(secret, path ? text : variable, error) == 0;
 
     explicit_bzero(text, sizeof(text));
     return is_loaded ? make_placeholder(secret, error) : -1;
 }
 
-/* Another variable may have the same value, and an option such as -e 'API_*' would pass it on. */
-static void replace_in_environment(const struct secret *secret, const char *name)
+static void replace_in_variables(char **entries, const struct secret *secret)
+{
+    for (; entries && *entries; entries++)
+        for (char *at; (at = variable_find_secret(*entries, secret->value));)
+            memcpy(at, secret->placeholder, strlen(secret->placeholder));
+}
+
+/* Another variable may have the value too, and an option such as -e 'API_*' would pass it on. */
+static void replace_in_environment(const struct secret *secret, const char *name,
+                                   struct policy *policy)
 {
     char *own = getenv(name);
 
     if (own)
         explicit_bzero(own, strlen(own));
-    for (char **entry = environ; entry && *entry; entry++) {
-        char *value = strchr(*entry, '=');
-
-        if (value && streq(value + 1, secret->value))
-            memcpy(value + 1, secret->placeholder, strlen(secret->placeholder));
-    }
+    replace_in_variables(environ, secret);
+    replace_in_variables(policy->env.items, secret);
+    replace_in_variables(policy->file_env.items, secret);
     setenv(name, secret->placeholder, true);
 }
 
@@ -121,7 +149,7 @@ static int load_all(struct secret *items, struct policy *policy, struct error *e
         items[i].host = rules->items[i].host;
     }
     for (size_t i = 0; i < rules->count; i++)
-        replace_in_environment(&items[i], rules->items[i].name);
+        replace_in_environment(&items[i], rules->items[i].name, policy);
     return 0;
 }
 

@@ -46,7 +46,8 @@ void show_index_settings(struct view *view, struct toolchain_request *request);
 /* git.c: passes on the caller's identity and preferences. */
 void show_git_settings(struct view *view, struct toolchain_request *request);
 
-/* trust.c: after those two. Has the sandbox trust the caller's private CAs, and `authority`. With
+/* trust.c: after those two. Has a sandbox with a network trust the caller's private CAs and
+ * `authority`, and keeps any sandbox from changing the former. With
  * the latter it returns all that the caller trusts, as PEM. */
 char *show_trusted(struct view *view, const struct toolchain_request *request);
 

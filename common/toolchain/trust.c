@@ -57,16 +57,18 @@ static const char *const settings[] = {
     "npm.cafile=", "pip.global.cert=", "cargo.http.cainfo=", GIT_CA};
 
 struct sources {
-    char *system;         /* the host's bundle without links, or NULL */
-    const char *spelled;  /* and where clients look for it */
-    struct strings named; /* the other files, without links */
-    bool is_customised;   /* the caller trusts more than a client would by itself */
+    char *system;             /* the host's bundle without links, or NULL */
+    const char *spelled;      /* and where clients look for it */
+    struct strings named;     /* the other files, without links */
+    struct strings spellings; /* of the files and folders that the caller names */
+    bool is_customised;       /* the caller trusts more than a client would by itself */
 };
 
 static void sources_free(struct sources *sources)
 {
     free(sources->system);
     strings_free(&sources->named);
+    strings_free(&sources->spellings);
 }
 
 static void add_file(struct sources *sources, const char *path)
@@ -84,9 +86,11 @@ static void add_source(struct sources *sources, const char *spelled)
     AUTO_FREE char *usual = path_parent(sources->spelled ?: "/"), *real = NULL;
     struct stat status;
 
-    if (!path || !*path || host_stat(path, &status) < 0)
+    if (!path || !*path || strings_contain(&sources->spellings, path) ||
+        host_stat(path, &status) < 0)
         return;
     sources->is_customised = true;
+    strings_add(&sources->spellings, path);
     if (!S_ISDIR(status.st_mode) && !streq(path, sources->spelled ?: ""))
         add_file(sources, path);
     if (!S_ISDIR(status.st_mode) || !(real = host_realpath(path)) || streq(real, usual))
@@ -95,6 +99,13 @@ static void add_source(struct sources *sources, const char *spelled)
 
     for (size_t i = 0; i < files.count; i++)
         add_file(sources, files.items[i]);
+}
+
+/* A relative path in the caller's settings would let each project name its own CAs. */
+static void add_setting(struct sources *sources, const char *path)
+{
+    if (*path == '/' || path_has_tilde(path))
+        add_source(sources, path);
 }
 
 static void find_sources(struct sources *sources, const struct strings *locations)
@@ -112,7 +123,7 @@ static void find_sources(struct sources *sources, const struct strings *location
     for (size_t i = 0; i < locations->count; i++)
         for (size_t j = 0; j < COUNT(settings); j++)
             if (after_prefix(locations->items[i], settings[j]))
-                add_source(sources, strchr(locations->items[i], '=') + 1);
+                add_setting(sources, strchr(locations->items[i], '=') + 1);
     for (size_t i = 0; !sources->is_customised && i < COUNT(added_folders); i++)
         sources->is_customised = has_marker(added_folders[i], "*");
 }
@@ -221,12 +232,42 @@ static void show_to_java(struct view *view, const char *bundle)
         set_variable(view, "JAVA_TOOL_OPTIONS", options);
 }
 
+/* What a sandbox wrote there would be trusted by the caller, and by the gateway of a later run. */
+static void protect_sources(struct view *view, const struct sources *sources)
+{
+    AUTO_FREE char *cwd = host_cwd();
+
+    for (size_t i = 0; i < sources->spellings.count; i++) {
+        AUTO_FREE char *path = path_join(cwd ?: "/", sources->spellings.items[i]);
+        AUTO(place_free) struct place host = {0};
+
+        if (host_resolve(path, &host) < 0)
+            continue;
+        pin_links(view, &host);
+        pin(view, host.path, host.type, false);
+    }
+}
+
+static bool has_writable_folder(const struct view *view)
+{
+    for (size_t i = 0; i < view->count; i++)
+        if (view->nodes[i].origin == FROM_GRANT && is_writable_folder(&view->nodes[i]))
+            return true;
+    return false;
+}
+
 char *show_trusted(struct view *view, const struct toolchain_request *request)
 {
     AUTO(sources_free) struct sources sources = {0};
+    const bool has_network =
+        request->policy->network != NETWORK_NONE || policy_has_proxy(request->policy);
+    const bool is_writable = has_writable_folder(view);
 
-    find_sources(&sources, &request->locations);
-    if (!sources.is_customised && !request->authority)
+    if (has_network || is_writable)
+        find_sources(&sources, &request->locations);
+    if (is_writable)
+        protect_sources(view, &sources);
+    if (!has_network || (!sources.is_customised && !request->authority))
         return NULL;
     /* An image's bundle is not covered, since its package manager must be able to replace it. */
     const bool is_system =

@@ -22,12 +22,12 @@ VALUE='sk-7f3a/9b1c+5e8d2046'
     island_open
     echo "$VALUE" >key.txt
     search='cat key.txt; env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /etc/ssl/certs/ca-*'
-    export KEY=$VALUE API_COPY=$VALUE SSL_CERT_FILE=$CERTIFICATE
+    export KEY=$VALUE API_COPY=$VALUE API_FIELD="Bearer $VALUE" SSL_CERT_FILE=$CERTIFICATE
     start --name job --report "$REPORT" --secret KEY@a.test --secret FILED@a.test \
         --secret-file FILED=key.txt -e KEY -e 'API_*' sh -c '
         curl -sS -H "Authorization: $KEY $FILED" https://a.test/echo; echo ready; sleep "$0"' "$LONG"
     contains "$(<"$SEEN")" "key a.test $VALUE $VALUE"
-    found=$(on_island sbx-exec -e KEY job sh -c "$search; true" 2>&1 | tr -d '\0')
+    found=$(on_island sbx-exec -e KEY -e 'API_*' job sh -c "$search; true" 2>&1 | tr -d '\0')
     contains "$found" API_COPY=
     lacks "$found" "$VALUE"
     lacks "$found" "PRIVATE KEY"

@@ -324,7 +324,7 @@ stops() {
     await Deno.connect({hostname: "192.0.2.1", port: 80}).catch(() => console.log("no route"))'
     run -0 js "$get" --allow-host a.test
     same "${lines[*]}" "hello sbx denies b.test:80; add --allow-host b.test no route"
-    same "$(report '.denied[].target')" b.test:80
+    same "$(report '[.denied[].grant] | unique | join(" ")')" "--allow-host 192.0.2.1 --allow-host b.test"
     run -0 js 'const client = Deno.createHttpClient({caCerts: [Deno.readTextFileSync("/c")]})
         console.log(await (await fetch("https://a.test", {client})).text())' \
         --allow-host a.test --ro "$CERTIFICATE:/c"
@@ -337,6 +337,8 @@ stops() {
     KEY=the-real-value SSL_CERT_FILE=$CERTIFICATE run -0 js 'const key = Deno.env.get("KEY")
         const peer = await Deno.connect({hostname: "b.test", port: 2222}), word = new Uint8Array(7)
         await peer.read(word)
+        const https = await import("node:https")
+        await new Promise(done => https.get("https://a.test", answer => done(answer.resume())))
         const answer = await fetch("https://a.test/echo", {headers: {Authorization: key}})
         console.log(new TextDecoder().decode(word), (await answer.text()).includes(key), key)' \
         --secret KEY@a.test --allow-host b.test:2222

@@ -16,6 +16,8 @@ class Echo(socketserver.StreamRequestHandler):
             for line in self.rfile:
                 self.server.lines.append(line)
                 self.wfile.write(b"HTTP/1.0 204 OK\r\n\r\n" if line == b"\r\n" else line * (b"HTTP" not in self.server.lines[0]))
+        except ConnectionResetError:
+            pass
         finally:
             self.server.is_open = False
 
@@ -57,7 +59,7 @@ def test_hosts_can_be_added_and_taken_away(serve, echo, tier):
     allow(api, [])
     result = api.exec(probe)
     assert (result["stdout"], result["connections"]) == ("0\n", [])
-    assert [denial["target"] for denial in result["denied"]] == [echo.place, "a.example.test"]
+    assert {denial["target"] for denial in result["denied"]} == {echo.place, "a.example.test"}
 
 
 def test_connections_are_cut_when_their_rule_goes(serve, echo):
@@ -74,15 +76,15 @@ def test_connections_are_cut_when_their_rule_goes(serve, echo):
 def test_a_change_stays_within_the_maximum(serve, echo):
     api = serve("--allow-host", echo.place)
     api.create()
-    assert "does not allow" in allow(api, [echo.place, "example.test"], 403)["error"]["message"]
-    assert "leave out any scheme" in allow(api, ["https://example.test"], 400)["error"]["message"]
+    assert "does not allow" in allow(api, [echo.place, "example.test"], 403)["error"]
+    assert "leave out any scheme" in allow(api, ["https://example.test"], 400)["error"]
     assert api.exec(connected(echo, "echo hi >&5; head -n 1 <&5"))["stdout"] == "hi\n"
 
 
 def test_a_sandbox_without_a_gateway_cannot_change(serve):
     api = serve("--net", "host")
     api.create()
-    assert "cannot get any" in allow(api, ["example.test"], 409)["error"]["message"]
+    assert "cannot get any" in allow(api, ["example.test"], 409)["error"]
 
 
 def test_a_client_uses_the_servers_secret_and_never_gets_it(serve, echo, monkeypatch):

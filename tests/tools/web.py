@@ -7,6 +7,7 @@ killed, and appends a line to LOG for each request.
 80, 8080   HTTP: the files of FOLDER; /echo repeats the request; /zeros/N gives N bytes;
            /reset breaks off; /port gives the client's port; /key logs the Authorization field;
            /drip, /gzip, /spellings and /socket echo that field in other ways
+           /pieces/TEXT gives "say TEXT" and a line end as two chunks
 2222       a server that speaks first, and then repeats what it gets
 443, 8443  the same over TLS, with the key and certificate in PEM
 3129       a proxy that takes every host for 192.0.2.1
@@ -117,6 +118,10 @@ class Site(http.server.SimpleHTTPRequestHandler):
             self.answer(b"%d\n" % self.client_address[1])
         elif self.path == "/drip":
             self.drip(key)
+        elif self.path.startswith("/pieces/"):
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+            for piece in b"say " + self.path[8:].encode(), b"\n", b"":
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
         elif self.path == "/gzip":
             self.answer(gzip.compress(key), ("Content-Encoding", "gzip"))
         elif self.path == "/spellings":

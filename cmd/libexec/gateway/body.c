@@ -9,7 +9,7 @@ enum { LONGEST_SHORT_FRAME = 125, LENGTH_IN_16_BITS, LENGTH_IN_64_BITS };
 
 enum { LONGEST_PREFIX = 24 };
 
-/* Sends bytes on as they come, but holds back an end that may be the start of a secret. */
+/* Sends bytes on as they come, but holds back an end that could start a secret. */
 struct writer {
     struct stream *to;
     const struct replacements *echoes;

@@ -3,12 +3,14 @@
 #include "exchange.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/socket.h>
 
 struct relay {
+    const struct connection *connection;
     const struct route *route;
     struct request *request;
     char *text;       /* its head, as it is to be sent */
@@ -48,8 +50,16 @@ static void set_state(struct relay *relay, enum state state)
 static enum state leave_idle(struct relay *relay, enum state next)
 {
     pthread_mutex_lock(&relay->lock);
-    while (relay->state == PENDING)
-        pthread_cond_wait(&relay->changed, &relay->lock);
+    while (relay->state == PENDING) {
+        const struct timespec end = to_timespec(deadline_in(60 * SECOND));
+        struct pollfd client = {relay->connection->inside.fd, POLLRDHUP, 0};
+
+        /* The server may never answer, and nobody else would notice that the client has gone. */
+        if (pthread_cond_clockwait(&relay->changed, &relay->lock, CLOCK_MONOTONIC, &end) ==
+                ETIMEDOUT &&
+            poll(&client, 1, 0) > 0)
+            shutdown(relay->connection->outside.fd, SHUT_RDWR);
+    }
     const enum state found = relay->state;
 
     if (found == IDLE)
@@ -269,8 +279,12 @@ static int pass_responses(struct stream *server, struct stream *client, void *co
 bool exchanges_relay(struct connection *connection, const struct route *route,
                      struct request *request)
 {
-    struct relay relay = {route, request, .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .changed = PTHREAD_COND_INITIALIZER, .state = PENDING};
+    struct relay relay = {connection,
+                          route,
+                          request,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .changed = PTHREAD_COND_INITIALIZER,
+                          .state = PENDING};
 
     relay.text = prepare_request(&relay);
     connection->context = &relay;

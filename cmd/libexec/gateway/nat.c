@@ -10,6 +10,7 @@
 #include "base/denial-event.h"
 #include "base/file.h"
 #include "gateway.h"
+#include "net/divert.h"
 #include "net/listeners.h"
 
 enum { LONGEST_FRAME = ETH_HLEN + IP_MAXPACKET };
@@ -29,7 +30,9 @@ static void report_denial(const struct packet *packet)
     static usec_t second;
     static unsigned count;
 
-    if (packet->protocol == IPPROTO_TCP && !(packet->tcp_flags & TH_SYN))
+    /* No rule would let a packet reach an address that was made up for a name. */
+    if ((packet->protocol == IPPROTO_TCP && !(packet->tcp_flags & TH_SYN)) ||
+        made_up_number(&packet->to) < MADE_UP_COUNT)
         return;
     if (now() / SECOND != second) {
         second = now() / SECOND;

@@ -5,6 +5,11 @@
 
 #include "secrets.h"
 
+static bool is_in_token(char byte)
+{
+    return isalnum((unsigned char)byte) || (byte && strchr("%+-./:=\\_~", byte));
+}
+
 /* A text may contain a shorter one, and so must be looked for first. */
 void replacements_add(struct replacements *list, const char *from, const char *to, size_t length)
 {
@@ -13,6 +18,8 @@ void replacements_add(struct replacements *list, const char *from, const char *t
     for (size_t i = 0; i < list->count; i++)
         if (list->items[i].length == length && memcmp(list->items[i].from, from, length) == 0)
             return;
+    for (size_t i = 0; i < length; i++)
+        list->has_any_text |= !is_in_token(from[i]);
     list->items = array_grow(list->items, list->count++, sizeof(*list->items));
     for (; at && list->items[at - 1].length < length; at--)
         list->items[at] = list->items[at - 1];
@@ -80,29 +87,28 @@ void replacements_free(struct replacements *list)
     *list = (struct replacements){0};
 }
 
-/* Replaces the matches that start before `limit`. Returns the end of the last, or 0. */
-static size_t replace(const struct replacement *item, char *data, size_t length, size_t limit)
+/* How many of the last bytes could be the start of a text. That must not depend on what the texts
+ * say. Otherwise a program could have a server repeat a guess, see from the pieces that arrive
+ * whether it was held back, and so learn a value byte by byte. */
+static size_t count_unsettled(const struct replacements *list, const char *end, size_t length)
 {
-    size_t done = 0;
+    const size_t most = list->count ? MIN(list->items[0].length - 1, length) : 0;
+    size_t count = 0;
 
-    for (char *at;
-         (at = memmem(data + done, length - done, item->from, item->length)) && at < data + limit;
-         done = (size_t)(at - data) + item->length)
-        memcpy(at, item->to, item->length);
-    return done;
+    while (count < most && (list->has_any_text ? !iscntrl((unsigned char)*(end - count - 1))
+                                               : is_in_token(*(end - count - 1))))
+        count++;
+    return count;
 }
 
 size_t replacements_apply(const struct replacements *list, char *data, size_t length, bool is_last)
 {
-    size_t settled = length;
+    const size_t settled = length - (is_last ? 0 : count_unsettled(list, data + length, length));
 
-    for (const struct replacement *item = list->items; item < list->items + list->count; item++) {
-        const size_t done = replace(item, data, length, settled);
-
-        for (size_t at = MAX(done, length - MIN(length, item->length - 1));
-             !is_last && at < settled; at++)
-            if (data[at] == *item->from && memcmp(data + at, item->from, length - at) == 0)
-                settled = at;
-    }
+    for (const struct replacement *item = list->items; item < list->items + list->count; item++)
+        for (char *at = data;
+             (at = memmem(at, length - (size_t)(at - data), item->from, item->length)) &&
+             at < data + settled;)
+            at = mempcpy(at, item->to, item->length);
     return settled;
 }

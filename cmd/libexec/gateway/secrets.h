@@ -23,6 +23,7 @@ struct replacements {
         size_t length;
     } * items;
     size_t count;
+    bool has_any_text; /* and not only the letters, digits and signs that keys usually have */
 };
 
 void replacements_add(struct replacements *list, const char *from, const char *to, size_t length);

@@ -51,7 +51,7 @@ struct jail_terminal {
 struct jail_fixup {
     int (*start_mounter)(const struct jail_plan *plan, struct error *error); /* if `nested` */
     /* Returns a seccomp listener; or 0 if there can be none, and the run can do without. */
-    int (*start)(const struct jail_plan *plan, struct error *error);
+    int (*start)(struct jail_plan *plan, struct error *error);
     void (*divert)(const struct init_request *request);
     void (*finish)(void); /* after the last process */
 };

@@ -22,6 +22,9 @@ static int prepare(const struct policy *policy, const struct view *view, struct 
 
     if (trusted && streq(trusted, strings_lookup(&launch->environment, "DENO_CERT") ?: ""))
         strings_unset(&launch->environment, "DENO_CERT");
+    /* Deno has DENO_CERT, and would need a permission for this one. */
+    if (strings_lookup(&view->variables, "NODE_EXTRA_CA_CERTS"))
+        strings_unset(&launch->environment, "NODE_EXTRA_CA_CERTS");
     if (deno_set_environment(&launch->environment, error) < 0)
         return -1;
     if (trusted)
