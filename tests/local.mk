@@ -40,6 +40,7 @@ EXTRA_DIST += \
 	%D%/conformance/network.bats \
 	%D%/conformance/programs.bats \
 	%D%/conformance/connections.bats \
+	%D%/conformance/identity.bats \
 	%D%/conformance/keys.bats \
 	%D%/conformance/nat.bats \
 	%D%/conformance/transparent.bats \

@@ -10,6 +10,8 @@ enum {
     HEADER_SIZE = 12,
     MTIME_OFFSET = 8,
     MODE_OFFSET = 24,
+    UID_OFFSET = 28,
+    GID_OFFSET = 32,
     SIZE_OFFSET = 36,
     STAT_SIZE = 40,
     EXTENSION_HEADER_SIZE = 8,
@@ -27,6 +29,7 @@ struct parser {
     bool is_compressed;
     const struct strings *wanted; /* or NULL for all */
     size_t next_wanted;
+    const struct owner *owners; /* the old and the new, if the data is to be changed; or NULL */
     char path[FLAG_LENGTH + 1]; /* of the last entry */
 };
 
@@ -89,6 +92,12 @@ static bool is_wanted(struct parser *parser)
     return !parser->wanted;
 }
 
+static void replace_number(const char *bytes, uint32_t old, uint32_t new)
+{
+    if (number_at(bytes, sizeof(old)) == old)
+        memcpy((char *)bytes, &(uint32_t){htobe32(new)}, sizeof(new));
+}
+
 static bool take_entry(struct git_index *index, struct parser *parser)
 {
     struct cursor *cursor = &parser->cursor;
@@ -107,6 +116,10 @@ static bool take_entry(struct git_index *index, struct parser *parser)
         (!parser->is_compressed && !take(cursor, padded(size) - size)))
         return false;
     memcpy(parser->path + shared, rest, length + 1);
+    if (parser->owners) {
+        replace_number(entry.fixed + UID_OFFSET, parser->owners[0].uid, parser->owners[1].uid);
+        replace_number(entry.fixed + GID_OFFSET, parser->owners[0].gid, parser->owners[1].gid);
+    }
     if (!is_wanted(parser))
         return true;
     entry.path = xstrdup(parser->path);
@@ -130,14 +143,16 @@ static struct cursor extensions_of(const struct git_index *index)
 }
 
 static bool parse_with(struct git_index *index, const char *data, size_t size, size_t hash_size,
-                       const struct strings *wanted)
+                       const struct strings *wanted, const struct owner *owners)
 {
     *index = (struct git_index){.hash_size = hash_size};
     if (size < HEADER_SIZE + hash_size || memcmp(data, "DIRC", 4) != 0)
         return false;
     uint32_t version = number_at(data + 4, 4), count = number_at(data + 8, 4);
-    struct parser parser = {
-        {data + HEADER_SIZE, data + size - hash_size}, version == 4, .wanted = wanted};
+    struct parser parser = {{data + HEADER_SIZE, data + size - hash_size},
+                            version == 4,
+                            .wanted = wanted,
+                            .owners = owners};
     size_t path_bytes = 0;
 
     if (version < 2 || version > 4)
@@ -168,7 +183,7 @@ bool git_index_parse_some(struct git_index *index, const char *data, size_t size
     static const size_t hash_sizes[] = {SHA1_DIGEST_SIZE, SHA256_DIGEST_SIZE};
 
     for (size_t i = 0; i < COUNT(hash_sizes); i++) {
-        if (parse_with(index, data, size, hash_sizes[i], wanted))
+        if (parse_with(index, data, size, hash_sizes[i], wanted, NULL))
             return true;
         git_index_free(index);
     }
@@ -178,6 +193,18 @@ bool git_index_parse_some(struct git_index *index, const char *data, size_t size
 bool git_index_parse(struct git_index *index, const char *data, size_t size)
 {
     return git_index_parse_some(index, data, size, NULL);
+}
+
+bool git_index_change_owner(char *data, size_t size, struct owner old, struct owner new)
+{
+    static const struct strings none;
+    struct git_index index;
+
+    if (!git_index_parse_some(&index, data, size, &none))
+        return false;
+    parse_with(&index, data, size, index.hash_size, &none, (struct owner[]){old, new});
+    digest_for_git(data, size - index.hash_size, data + size - index.hash_size, index.hash_size);
+    return true;
 }
 
 void git_index_free(struct git_index *index)

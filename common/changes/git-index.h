@@ -6,6 +6,7 @@
 
 #include "base/strings.h"
 #include "changes/digest.h"
+#include "core/view/spec.h"
 
 enum { GIT_INDEX_MOST_BYTES = 256 << 20 };
 
@@ -33,6 +34,10 @@ bool git_index_parse(struct git_index *index, const char *data, size_t size);
 /* The same with only the entries whose paths start with one of `wanted`, which is sorted. */
 bool git_index_parse_some(struct git_index *index, const char *data, size_t size,
                           const struct strings *wanted);
+
+/* Changes the uid and the gid that are cached for the files, in place, if `data` is a valid index.
+ */
+bool git_index_change_owner(char *data, size_t size, struct owner old, struct owner new);
 
 void git_index_free(struct git_index *index);
 

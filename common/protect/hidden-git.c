@@ -77,6 +77,11 @@ static char *follow(const struct view *view, const char *folder, const char *nam
     return written ? path_join(folder, written) : NULL;
 }
 
+char *git_folder_inside(const struct view *view, const char *top)
+{
+    return follow(view, top, ".git", "gitdir: ") ?: path_join(top, ".git");
+}
+
 static void print_pattern(const char *path, FILE *out)
 {
     fputs("\n/", out);
@@ -148,8 +153,7 @@ static void plan_index(const struct node *cow, const char *path, const struct gi
 
 static int update_checkout(struct view *view, const struct checkout *checkout, struct error *error)
 {
-    AUTO_FREE char *repository =
-        follow(view, checkout->top, ".git", "gitdir: ") ?: path_join(checkout->top, ".git");
+    AUTO_FREE char *repository = git_folder_inside(view, checkout->top);
     AUTO(place_free) struct place file = {0};
     AUTO(git_index_free) struct git_index index = {0};
     size_t size = 0;

@@ -4,6 +4,7 @@ common_libsbx_a_SOURCES += \
 	%D%/git-write.c \
 	%D%/git.c \
 	%D%/hidden-git.c \
+	%D%/index-owner.c \
 	%D%/plan.c \
 	%D%/plan.h \
 	%D%/repository.c \

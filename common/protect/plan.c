@@ -111,6 +111,8 @@ static int plan(struct view *view, const struct view_request *request, struct er
     if (show_setup(view, request, &spec, error) < 0 || protect(view, request, error) < 0 ||
         make_points_in_caches(view, error) < 0)
         return -1;
+    if (spec.state_folder && request->implicit_grants)
+        adapt_indexes(view, &spec);
     pin_advice_folder(view, policy->explain_policy);
     return view_finish(view, &spec, error);
 }

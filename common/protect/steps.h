@@ -37,3 +37,9 @@ void guard_git_config(struct view *view, const char *file, const char *worktree)
 
 /* hidden-git.c: keeps git from committing a hidden file as empty, or as deleted. */
 int keep_hidden_from_git(struct view *view, struct error *error);
+
+/* Where the git folder of the checkout at `top` would be. Both paths are the sandbox's. */
+char *git_folder_inside(const struct view *view, const char *top);
+
+/* index-owner.c: spares git reading every file again where they have another owner inside. */
+void adapt_indexes(struct view *view, const struct view_spec *spec);

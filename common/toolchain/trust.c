@@ -53,8 +53,7 @@ static const struct variable {
 };
 
 /* The keys of `locations` that name CAs. Git has one for each of its settings. */
-static const char *const settings[] = {
-    "npm.cafile=", "pip.global.cert=", "cargo.http.cainfo=", GIT_CA};
+static const char *const settings[] = {"npm.cafile=", "pip.cert=", "cargo.cainfo=", GIT_CA};
 
 struct sources {
     char *system;             /* the host's bundle without links, or NULL */

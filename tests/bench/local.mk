@@ -15,7 +15,8 @@ EXTRA_DIST += \
 	%D%/stay.sh \
 	%D%/table.sh \
 	%D%/vm.sh \
-	%D%/wasm.sh
+	%D%/wasm.sh \
+	%D%/work.sh
 
 # For some rows only: make bench BENCH='start pipe'
 .PHONY: bench
