@@ -8,7 +8,7 @@ row_start() {
     bwrap_minimal
     measure 100 'sbx-run true' "$same" "$(words "${peer[@]}" true)"
     record 'start' seconds "${medians[0]}" 'bwrap, same view' "${medians[1]}" 1
-    record 'start' seconds "${medians[0]}" 'bwrap, minimal' "${medians[2]}" null
+    record 'start' seconds "${medians[0]}" 'bwrap, minimal' "${medians[2]}" 0.9
 }
 
 row_limits() {
