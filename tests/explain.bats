@@ -248,7 +248,8 @@ denied reaching a.test; add --allow-host a.test"
     explain --ro "$TOOLS" "$TOOLS/greet.py" fetch "$SERVER"
     same "$output" "denied reaching 127.0.0.1:$SERVER; add --allow-host 127.0.0.1:$SERVER"
     explain --ro "$TOOLS" --allow-host "127.0.0.1:$SERVER" "$TOOLS/greet.py" fetch "$SERVER"
-    same "$output" "denied reaching 127.0.0.1:$SERVER; add --net host"
+    same "$output" "nothing was denied"
+    same "$status" 0
     explain --ro "$TOOLS" "$TOOLS/greet.py" fetch 1
     same "$status $output" "1 nothing was denied"
 }

@@ -98,7 +98,8 @@ value_of() {
         --cow c:/e --changes c.tar --discard --allow-host '*.A.test:8' -p '[::1]:1:2' --explain \
         --selinux u:r:t:s0 --name n --label $'k=a\nb' --report r.json -v \
         -d --idle-timeout 1h --log-size 1M --no-terminal-filter --show-secrets --allow-autorun \
-        --explain-policy e.json --hide '*.db' --repo --git-write --nested --print-policy >p.json
+        --explain-policy e.json --hide '*.db' --repo --git-write --nested \
+        --secret KEY@a.test:8 --secret-file KEY=key.txt --print-policy >p.json
     (cd / && sbx-run --policy "$here/p.json" --print-policy) | cmp - p.json
     same "$(jq -c '[.timeout, ."kill-after", .memory, .cpus, .pids, .disk, ."io-bps"]' p.json)" \
         '["1000.001ms",0,1000001,0.125,0,"9223372036854775807","1.5MB"]'

@@ -189,7 +189,7 @@ func main() {
     if _, err := http.DefaultClient.Do(request); err != nil { panic(err) }
 }
 END
-    GOCACHE=${TMPDIR:-/tmp}/sbx-test-go-$UID CGO_ENABLED=0 go build -o client main.go
+    GOCACHE=$BATS_TEST_TMPDIR/go CGO_ENABLED=0 go build -o client main.go
     keyed ./client
     keyed -e https_proxy= -e HTTPS_PROXY= ./client
     sent 2

@@ -30,6 +30,10 @@ int request_read(struct stream *client, const struct endpoint *tunnel, struct re
                  struct refusal *refusal);
 void request_free(struct request *request);
 
+/* Whether `text`, a TLS server name or a Host field, names `target`. If so, sets `named`. It
+ * differs only for a client that has looked up localhost by itself. */
+bool names_target(const char *text, const struct endpoint *target, struct endpoint *named);
+
 /* The whole Proxy-Authorization line for the caller's proxy, or "". */
 char *request_authorization(const struct upstream *upstream);
 

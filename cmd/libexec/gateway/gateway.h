@@ -86,10 +86,6 @@ struct tunnel {
 int tunnel_open(struct tunnel *tunnel, struct refusal *refusal);
 void tunnel_relay(struct tunnel *tunnel);
 
-/* Whether `text`, a TLS server name or a Host field, names `target`. If so, sets `named`. It
- * differs only for a client that has looked up localhost by itself. */
-bool names_target(const char *text, const struct endpoint *target, struct endpoint *named);
-
 /* hello.c */
 
 enum hello { HELLO_NOT_TLS, HELLO_PARTIAL, HELLO_BAD, HELLO_WHOLE };

@@ -30,6 +30,20 @@ static int read_url(struct request *request, struct refusal *refusal)
     return 0;
 }
 
+bool names_target(const char *text, const struct endpoint *target, struct endpoint *named)
+{
+    struct error ignored;
+
+    *named = *target;
+    if (!*text)
+        return target->is_ip;
+    if (endpoint_parse(text, named, &ignored) < 0 || (named->port && named->port != target->port))
+        return false;
+    named->port = target->port;
+    return streq(named->host, target->host) ||
+           (streq(named->host, "localhost") && endpoint_is_localhost(target));
+}
+
 /* Servers share addresses and route by Host, so another name could take a secret to a stranger. */
 static int read_host(struct request *request, const struct endpoint *tunnel,
                      struct refusal *refusal)

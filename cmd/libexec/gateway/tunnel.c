@@ -33,20 +33,6 @@ int tunnel_open(struct tunnel *tunnel, struct refusal *refusal)
     return tunnel->upstream ? ask_upstream(tunnel, refusal) : 0;
 }
 
-bool names_target(const char *text, const struct endpoint *target, struct endpoint *named)
-{
-    struct error ignored;
-
-    *named = *target;
-    if (!*text)
-        return target->is_ip;
-    if (endpoint_parse(text, named, &ignored) < 0 || (named->port && named->port != target->port))
-        return false;
-    named->port = target->port;
-    return streq(named->host, target->host) ||
-           (streq(named->host, "localhost") && endpoint_is_localhost(target));
-}
-
 /* Returns 1 for TLS to the host that it puts in `named`, 0 for another protocol, or -1. Servers
  * share addresses and route by the server name, so that must be the allowed host's. */
 static int check_hello(struct stream *client, const struct endpoint *target, struct endpoint *named)

@@ -26,24 +26,31 @@ void channels_init(struct channels *channels, struct link *link)
 {
     channels->link = link;
     channels->scratch[0] = channels->scratch[1] = -1;
-    for (size_t i = 0; i < CHANNEL_COUNT; i++)
+    for (size_t i = 0; i < FIRST_SOCKET_CHANNEL; i++)
         channels->senders[i].fd = channels->receivers[i].fd = -1;
+}
+
+/* A channel is set up only now, so that the unused ones take none of a guest's memory. */
+static void count_up_to(struct channels *channels, unsigned number)
+{
+    for (; channels->count <= number; channels->count++)
+        channels->senders[channels->count].fd = channels->receivers[channels->count].fd = -1;
 }
 
 void channel_send(struct channels *channels, unsigned number, int fd, bool peeks)
 {
+    count_up_to(channels, number);
     channels->senders[number] = (struct sender){.fd = fd,
                                                 .awaits_shut = true,
                                                 .peeks = peeks,
                                                 .takes_turns = peeks && lseek(fd, 0, SEEK_CUR) < 0};
-    channels->count = MAX(channels->count, number + 1);
 }
 
 void channel_receive(struct channels *channels, unsigned number, int fd, bool is_peeked)
 {
+    count_up_to(channels, number);
     channels->receivers[number] =
         (struct receiver){.fd = fd, .awaits_eof = true, .is_peeked = is_peeked};
-    channels->count = MAX(channels->count, number + 1);
 }
 
 int channel_join(struct channels *channels, unsigned number, int fd)
@@ -64,7 +71,8 @@ bool channel_is_free(const struct channels *channels, unsigned number)
     const struct sender *sender = &channels->senders[number];
     const struct receiver *receiver = &channels->receivers[number];
 
-    return sender->fd < 0 && !sender->awaits_shut && receiver->fd < 0 && !receiver->awaits_eof;
+    return number >= channels->count ||
+           (sender->fd < 0 && !sender->awaits_shut && receiver->fd < 0 && !receiver->awaits_eof);
 }
 
 static void end_sender(struct channels *channels, unsigned number)
@@ -293,6 +301,8 @@ bool channels_take(struct channels *channels, const struct frame *frame)
     struct sender *sender = &channels->senders[frame->channel];
     struct receiver *receiver = &channels->receivers[frame->channel];
 
+    if (frame->channel >= MAX(channels->count, FIRST_SOCKET_CHANNEL))
+        return false;
     if (frame->type == FRAME_DATA)
         return take_data(channels, frame);
     if (frame->type == FRAME_ACK)
