@@ -104,8 +104,8 @@ check-fast:
 
 # The unit tests and the process tier's suites, on a second build with ASan and UBSan.
 sanitizer_tests = %D%/unit %D%/fuzz/replay.bats %D%/conformance \
-	$(patsubst %,%D%/%.bats,diff explain formats gateway policy policy-trust process review \
-	seccomp state store)
+	$(patsubst %,%D%/%.bats,diff explain formats gateway policy process review seccomp \
+	secret state store)
 sanitizer_cflags = -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
 %D%/sanitized/Makefile:

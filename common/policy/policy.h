@@ -68,9 +68,9 @@ struct policy {
     struct limit max_output; /* bytes */
     bool best_effort;
 
+    bool has_live_rules; /* it needs the proxy even while it has no rule */
     enum network network;
     struct rules allowed_hosts;
-    bool has_live_rules; /* it needs the proxy even while it has no rule */
     struct secret_rules secrets;
     struct strings secret_files; /* NAME=PATH */
     struct published_ports published;

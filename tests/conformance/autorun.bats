@@ -138,8 +138,8 @@ git_runs_it() {
 }
 
 @test "packages can carry such files, and be removed" {
-    files=(node_modules/{a,@s/b/node_modules/c}/{.envrc,.env,.npmrc,.vscode/settings.json,.idea/x}
-        .venv/lib/python3/site-packages/p/.envrc vendor/v/.vscode/tasks.json go.mod)
+    files=(go.mod node_modules/{a,@s/b/node_modules/c}/{.envrc,.env,.npmrc,.vscode/settings.json,.idea/x}
+        .venv/lib/python3/site-packages/p/.envrc vendor/v/.vscode/tasks.json)
     run -0 reported -w sh -c "$plant" sh "${files[@]}"
     same "$output$(report .set_aside) $(cat "${files[@]}" | uniq)" "[] planted"
     run -0 reported -w rm -rf node_modules .venv vendor

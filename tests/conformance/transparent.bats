@@ -73,8 +73,8 @@ GREET=(bash -c 'for place; do { read -r word || read -r word; } <"/dev/tcp/$plac
 }
 
 @test "a process with another uid connects too" {
+    is_root || skip "only for root"
     island_open
-    sandbox --root setpriv --reuid 1 true 2>/dev/null || skip "--root has only one uid here"
     same "$(sandbox --root --allow-host a.test:2222 setpriv --reuid 1 "${GREET[@]}" a.test/2222)" welcome
 }
 
