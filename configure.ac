@@ -140,6 +140,16 @@ AS_IF([grep -qs sbx_wasi_config_take_stdout "$WASMTIME/lib/libwasmtime.a"],
 AC_SUBST([WASMTIME])
 AM_CONDITIONAL([WASM], [test -n "$WASMTIME"])
 
+AC_ARG_WITH([gvisor],
+  [AS_HELP_STRING([--with-gvisor=DIR],
+    [install runsc and gvisor-bin from DIR, as made by build-aux/gvisor/build])])
+AS_CASE([$with_gvisor], [""|no], [],
+  [GVISOR=`realpath -e -- "$with_gvisor"` && test -x "$GVISOR/runsc" &&
+     test -x "$GVISOR/gvisor-bin/gvisor_sentry" ||
+     AC_MSG_ERROR([cannot find runsc and gvisor-bin/gvisor_sentry in '$with_gvisor'])])
+AC_SUBST([GVISOR])
+AM_CONDITIONAL([HAVE_GVISOR], [test -n "$GVISOR"])
+
 AC_ARG_WITH([deno],
   [AS_HELP_STRING([--with-deno=FILE],
     [install FILE, from build-aux/deno/fetch, as the Deno of sbx-js])])

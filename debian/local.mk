@@ -1,6 +1,9 @@
 # `make deb` builds the packages from the tarball, in deb/, with the engines that configure got.
 
 deb_profiles =
+if !HAVE_GVISOR
+deb_profiles += pkg.sbx.nogvisor
+endif
 if !VM
 deb_profiles += pkg.sbx.novm
 else
@@ -21,6 +24,7 @@ deb: dist
 	rm -rf deb && $(MKDIR_P) deb && tar -C deb -xf $(distdir).tar.xz
 	cd deb/$(distdir) && env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS \
 		SBX_GUEST_KERNEL='$(GUEST_KERNEL)' SBX_WASMTIME='$(WASMTIME)' SBX_DENO='$(DENO)' \
+		SBX_GVISOR='$(GVISOR)' \
 		DEB_BUILD_PROFILES="$$(echo $$DEB_BUILD_PROFILES $(deb_profiles))" \
 		dpkg-buildpackage --build=binary --no-sign
 	rm -rf deb/$(distdir)

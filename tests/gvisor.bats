@@ -9,10 +9,11 @@ runsc_pid() {
     pgrep -P "$(pgrep -P "$RUNNER_PID")" -x runsc
 }
 
-# fake_runsc BODY: compiles a C program to stand for runsc. The jail has no shell.
+# fake_runsc BODY [VERSION]: compiles a C program to stand for runsc. The jail has no shell.
 fake_runsc() {
     need cc
     export SBX_RUNSC=$OUTSIDE/runsc
+    mkdir -p "$OUTSIDE/gvisor-bin"
     cc -static -x c -o "$SBX_RUNSC" - <<END
 #define _GNU_SOURCE
 #include <errno.h>
@@ -22,7 +23,10 @@ fake_runsc() {
 #include <sys/mount.h>
 #include <sys/xattr.h>
 #include <unistd.h>
-int main(int argc, char **argv) { $1 }
+int main(int argc, char **argv) {
+    if (!strcmp(argv[1], "--version")) return puts("runsc version ${2-release-20991231.0}") < 0;
+    $1
+}
 END
 }
 
@@ -40,7 +44,7 @@ END
     contains "$(sandbox cat /proc/mounts)" ' /tmp tmpfs'
 }
 
-@test "AddressSanitizer starts, and finds a fault, whatever is preloaded for ls" {
+@test "AddressSanitizer starts, and finds a fault" {
     need cc
     cc -fsanitize=address -o overflow -x c - <<<'
         int main(int argc, char **argv) { volatile char text[1]; return text[argc]; }'
@@ -104,39 +108,57 @@ END
     finish 0
 }
 
-@test "a missing runsc is named with the remedy, and PATH is not searched" {
+@test "a missing runsc is named, and PATH is not searched" {
     SBX_RUNSC=/nowhere refused "cannot use runsc '/nowhere', which SBX_RUNSC names"
     script bin/runsc "touch '$OUTSIDE/ran'"
     PATH=$PWD/bin:$PATH sandbox true
     [[ ! -e $OUTSIDE/ran ]]
-    need_mounts
-    [[ ! -e /usr/local/bin/runsc ]] || skip "there is a second runsc"
-    run -125 with_mounts 'mount --bind /etc/passwd /usr/bin/runsc' env -u SBX_RUNSC "${RUNNER[@]}" true
-    contains "$output" 'install the package runsc'
 }
 
-@test "runsc finds the programs that came with it" {
+@test "a runsc that is too old, or of no known age, is refused with the remedy" {
+    for version in 0.0~20221219.0 release-20261202.0; do
+        fake_runsc 'puts("started"); return 1;' $version
+        # The second answer comes from the cache.
+        refused 'is too old'
+        refused "it is gVisor ${version: -10:8}, and sbx needs 20261203 or later"
+        contains "$output" './setup --gvisor'
+    done
+    fake_runsc 'puts("started"); return 1;' VERSION_MISSING
+    refused 'its --version has no date'
+    fake_runsc 'puts("started"); return 1;' release-20261203.0
+    refused 'it last said: started'
+}
+
+@test "runsc finds the programs that came with it, and is refused without them" {
     fake_runsc 'puts(access("/gvisor/gvisor-bin/part", R_OK) ? "alone" : "accompanied"); return 1;'
-    refused alone
-    mkdir "$OUTSIDE/gvisor-bin"
     touch "$OUTSIDE/gvisor-bin/part"
     refused accompanied
+    rm -r "$OUTSIDE/gvisor-bin"
+    refused "cannot use '$OUTSIDE/gvisor-bin'"
 }
 
-@test "a default platform that fails gives way to ptrace, and the last failure is told" {
+@test "runsc gets systrap and no directfs, and its last message is told" {
     fake_runsc 'for (int i = 1; i < argc; i++)
             if (strstr(argv[i], "--platform") || strstr(argv[i], "--directfs")) printf("%s ", argv[i]);
         puts("failed \033[2J"); return 1;'
     refused 'runsc ended with status 1'
-    # In doubt it is taken to have directfs.
-    contains "$output" '--directfs=false --platform=ptrace failed'
+    contains "$output" '--platform=systrap --directfs=false failed'
     lacks "$output" $'\033'
     run -125 /usr/bin/script -qec "${RUNNER[*]} true" /dev/null </dev/null
-    contains "$output" '--platform=ptrace failed'
+    contains "$output" '--directfs=false failed'
+}
+
+@test "systrap runs beside the listener of --cow, while folders are renamed" {
+    mkdir -p folder{1..20}/inner
+    run -0 sandbox --cow . --discard sh -c '
+        for i in $(seq 60); do sleep 0.5 & done &
+        for name in folder*; do perl -e "rename shift, shift or die" $name moved-$name; done
+        wait; ls -d moved-*/inner | wc -l'
+    same "$output" 20
 }
 
 @test "a runsc that hangs gives 125, and a timeout ends it too" {
-    fake_runsc 'if (argc > 3) sleep(100);'
+    fake_runsc 'sleep(100);'
     SBX_GVISOR_BOOT_TIMEOUT=0.2 refused 'gVisor hung while it started'
     run -124 sandbox -t 0.3 true
     SBX_GVISOR_BOOT_TIMEOUT=soon refused SBX_GVISOR_BOOT_TIMEOUT

@@ -65,6 +65,10 @@ need() {
     done
 }
 
+need_gvisor() {
+    [[ ${SBX_RUNSC-} || -x $SBX_BUILD/gvisor/runsc ]] || missing "gVisor is not built: run ./setup --gvisor"
+}
+
 # The probes below ask the host, never sbx: a fault in sbx must fail a test, not skip it.
 
 # Prints the version of Landlock's ABI, or -1.

@@ -218,7 +218,7 @@ deny_uname() {
 }
 
 @test "the file may choose the tier, and each message comes once" {
-    need runsc
+    need_gvisor
     echo '{"rw": ["."]}' >.sbx.json
     ignored 'it is not trusted' --tier gvisor
     echo '{"tier": "gvisor", "rw": ["."]}' >.sbx.json

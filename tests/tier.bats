@@ -4,7 +4,8 @@
 load conformance/runner
 
 need_all_tiers() {
-    need sbx-vm sbx-wasm sbx-js runsc
+    need sbx-vm sbx-wasm sbx-js
+    need_gvisor
     [[ -e $SBX_BUILD/guest/kernel && -e $SBX_BUILD/js/deno ]] || missing "run ./setup --all"
     share_templates
 }

@@ -328,14 +328,14 @@ struct strings list_folder(int folder, const char *path)
 int close_all_but(unsigned first, const int *kept, size_t count)
 {
     for (;;) {
-        unsigned next = INT_MAX; /* older gVisors reject a higher number */
+        unsigned next = UINT_MAX;
 
         for (size_t i = 0; i < count; i++)
             if (kept[i] >= (int)first && (unsigned)kept[i] < next)
                 next = (unsigned)kept[i];
         if (next > first && close_range(first, next - 1, 0) < 0)
             return -1;
-        if (next == INT_MAX)
+        if (next == UINT_MAX)
             return 0;
         first = next + 1;
     }

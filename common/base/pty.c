@@ -5,9 +5,12 @@
 
 #include "base/file.h"
 
-int pty_take(int terminal, const struct winsize *size, const struct termios *modes)
+/* By an ioctl, never by a path that a sandbox could change. */
+int pty_open_peer(int master, const struct winsize *size, const struct termios *modes)
 {
-    AUTO_CLOSE int peer = terminal;
+    if (master < 0 || unlockpt(master) < 0)
+        return -1;
+    AUTO_CLOSE int peer = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
 
     if (peer < 0 || ioctl(peer, TIOCSWINSZ, size) < 0)
         return -1;
@@ -15,14 +18,6 @@ int pty_take(int terminal, const struct winsize *size, const struct termios *mod
     if (modes)
         tcsetattr(peer, TCSANOW, modes);
     return ioctl(peer, TIOCSCTTY, 0) < 0 ? -1 : take_fd(&peer);
-}
-
-/* By an ioctl, never by a path that a sandbox could change. */
-int pty_open_peer(int master, const struct winsize *size, const struct termios *modes)
-{
-    if (master < 0 || unlockpt(master) < 0)
-        return -1;
-    return pty_take(ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC), size, modes);
 }
 
 bool pty_copy_size(int from, int master)

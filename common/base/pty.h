@@ -9,9 +9,6 @@
  * must lead a session. `modes` may be NULL. Returns -1 with errno. */
 int pty_open_peer(int master, const struct winsize *size, const struct termios *modes);
 
-/* The same for an end that the caller has opened. It returns `terminal`, or closes it. */
-int pty_take(int terminal, const struct winsize *size, const struct termios *modes);
-
 /* Copies the size of the terminal `from` to a pty. Returns false if `from` is no terminal. */
 bool pty_copy_size(int from, int master);
 

@@ -109,8 +109,9 @@ struct tasks {
     size_t count;
 };
 
-/* Stops every task that may be traced, except `caller`, which is only seized. Returns all tasks, or
- * NULL if one would not stop. Either way thaw() must follow. */
+/* Stops every task that may be traced, except `caller`, which is only seized. For an engine that
+ * nests, that is only in the caller's process. Returns all those tasks, or NULL if one would not
+ * stop. Either way thaw() must follow. */
 struct tasks *freeze(pid_t caller);
 
 /* The task of that number in the last freeze(), or NULL. */

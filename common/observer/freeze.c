@@ -110,6 +110,15 @@ static void seize(pid_t id, pid_t process, pid_t caller)
         task_interrupt(&tasks.items[tasks.count - 1]);
 }
 
+/* Under gVisor only its file server holds folders. gVisor's kernel traces its own processes, and
+ * would fail on one that we had seized. */
+static bool is_exempt(pid_t process, pid_t caller)
+{
+    AUTO_FREE char *thread = xasprintf("/proc/%d/task/%d", process, caller);
+
+    return fixup.plan->nests && access(thread, F_OK) < 0;
+}
+
 /* Returns whether any new task was seized, and so may have started another meanwhile. */
 static bool seize_new_tasks(pid_t caller)
 {
@@ -119,7 +128,7 @@ static bool seize_new_tasks(pid_t caller)
     for (size_t i = 0; i < processes.count; i++) {
         pid_t process = (pid_t)strtol(processes.items[i], NULL, 10);
 
-        if (process <= 1)
+        if (process <= 1 || is_exempt(process, caller))
             continue;
         AUTO_FREE char *path = xasprintf("/proc/%d/task", process);
         AUTO(strings_free) struct strings threads = list_folder(AT_FDCWD, path);

@@ -7,14 +7,6 @@ load island
 NEST=$TOOLS/nest.py
 IN_ALL=(unshare --map-root-user --mount --pid --fork)
 
-gvisor_nests() {
-    [[ $("${SBX_RUNSC:-runsc}" --version) != *[~-]202[23]* ]]
-}
-
-need_nesting() {
-    ! in_gvisor || gvisor_nests || skip "this runsc has no mount namespaces"
-}
-
 need_jail_kernel() {
     if in_gvisor || in_vm; then
         skip "a guest's own file systems show nothing of the host"
@@ -34,10 +26,6 @@ project() {
 @test "a user namespace with mounts needs --nested, where the tier can give it" {
     script=(unshare --map-root-user --mount sh -c 'mount -t tmpfs none /usr/share; ls /usr/share; id -u')
     in_vm || run -1 sandbox "${script[@]}"
-    if in_gvisor && ! gvisor_nests; then
-        refused "--nested needs mount namespaces" --nested
-        return
-    fi
     same "$(nested "${script[@]}")" 0
     report_has '.enforced.seccomp and (.enforced.landlock | not)' || in_vm
     same "$(nested --root "${script[@]}")" 0
@@ -60,7 +48,6 @@ project() {
 }
 
 @test "what is protected cannot be moved or removed from a namespace without its mounts" {
-    need_nesting
     project
     for root in --no-toolchains --root; do
         touch loose
@@ -75,7 +62,6 @@ project() {
 }
 
 @test "a command of sbx-exec nests too, and cannot move a secret that the host has replaced" {
-    need_nesting
     project
     stay --nested --ro "$TOOLS" -w
     sed -i s/TOKEN/KEY_TOKEN/ .env
@@ -84,7 +70,6 @@ project() {
 }
 
 @test "a hidden file cannot be uncovered, nor a read-only one changed" {
-    need_nesting
     project
     echo kept >"$OUTSIDE/file"
     run -0 nested -w --hide other --ro "$OUTSIDE" sh -c '
@@ -118,7 +103,6 @@ project() {
 }
 
 @test "no setuid file or file capability can be left from a namespace" {
-    need_nesting
     touch file
     for root in --no-toolchains --root; do
         nested $root -w "$NEST" mark file
@@ -130,7 +114,6 @@ project() {
 }
 
 @test "a stream cannot be opened again in another mode, even from a namespace" {
-    need_nesting
     echo kept >"$OUTSIDE/in"
     exec 5>"$OUTSIDE/out"
     echo secret >>"$OUTSIDE/out"
@@ -143,7 +126,6 @@ project() {
 }
 
 @test "nor can a named descriptor" {
-    need_nesting
     echo kept | tee "$OUTSIDE/in" >"$OUTSIDE/out"
     exec 8>"$OUTSIDE/out"
     echo secret >>"$OUTSIDE/out"
@@ -156,7 +138,6 @@ project() {
 }
 
 @test "the sockets of a read-only folder, and the host's abstract ones, stay closed" {
-    need_nesting
     serve "$OUTSIDE/s"
     run nested --ro "$OUTSIDE" "${IN_ALL[@]}" "$TOOLS/greet.py" fetch "$SERVER"
     report_has ".enforced.sockets == ($status == 1)"
@@ -168,7 +149,6 @@ project() {
 }
 
 @test "from a namespace too, the proxy is the only way out" {
-    need_nesting
     island_open
     run -0 nested --allow-host a.test "${IN_ALL[@]}" sh -c 'curl -s a.test
         curl -so /dev/null -w "%{http_code}\n" b.test; curl -s --noproxy "*" 192.0.2.1; echo $?'

@@ -4,9 +4,8 @@
 load runner
 load island
 
-# Prints the greeting of each HOST/PORT, or "no". With a host's sockets, the gVisor of 2022 now and
-# then fails a blocking read with EAGAIN.
-GREET=(bash -c 'for place; do { read -r word || read -r word; } <"/dev/tcp/$place" || word=no
+# Prints the greeting of each HOST/PORT, or "no".
+GREET=(bash -c 'for place; do read -r word <"/dev/tcp/$place" || word=no
     echo "$word"; done 2>/dev/null' bash)
 
 @test "an allowed name resolves, and no other, and no query leaves for those" {

@@ -21,7 +21,8 @@ in_build() {
 
 # The stage takes the prefix's place, and the source and the build are covered.
 try_installed() {
-    need man script zsh fish runsc
+    need man script zsh fish
+    need_gvisor
     is_root || skip "only root can mount"
     [[ -d $PREFIX && $PREFIX != /usr ]] || skip "cannot mount over '$PREFIX'"
     [[ -e $SBX_BUILD/guest/kernel && -e $SBX_BUILD/js/deno && -e $SBX_BUILD/sbx-wasm ]] ||

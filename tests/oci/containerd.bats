@@ -85,7 +85,7 @@ teardown() {
 }
 
 @test "sbx.tier gives gVisor" {
-    need runsc
+    need_gvisor
     run -0 ctr "${RUN[@]}" --rm --annotation sbx.tier=gvisor "$IMAGE" "$ID" dmesg
     contains "$output" gVisor
 }

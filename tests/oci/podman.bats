@@ -105,7 +105,7 @@ teardown() {
 }
 
 @test "sbx.tier gives gVisor and a virtual machine" {
-    need runsc
+    need_gvisor
     [[ -e $SBX_BUILD/guest/kernel ]] || missing "sbx-vm has no kernel: run ./setup --vm"
     for tier in gvisor vm; do
         run -7 pod_run --rm -i --annotation sbx.tier=$tier --annotation sbx.accel=tcg -m 256m \

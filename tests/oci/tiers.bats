@@ -5,7 +5,7 @@ load bundle
 
 tier() {
     case $1 in
-    gvisor) need runsc ;;
+    gvisor) need_gvisor ;;
     vm) [[ -e $SBX_BUILD/guest/kernel ]] || missing "sbx-vm has no kernel: run ./setup --vm" ;;
     wasm) [[ -e $SBX_BUILD/wasm/programs/probe.wasm ]] || missing "run ./setup --all" ;;
     esac

@@ -101,12 +101,7 @@ readonly tap_result='^(not )?ok \d+ .*'
 }
 
 @test "chromium: URI.js, with the browser's own sandbox" {
-    local flags=()
-    # Such a gVisor refuses --nested. The manual says to do without the browser's sandbox there.
-    if [[ $SBX_RUNNER == *gvisor && $("${SBX_RUNSC:-runsc}" --version) == *[~-]202[23]* ]]; then
-        options=(-w) flags=(--no-sandbox)
-    fi
-    compare 27 'class="(pass|fail)"><strong>.*?</strong>' chromium --headless "${flags[@]}" \
+    compare 27 'class="(pass|fail)"><strong>.*?</strong>' chromium --headless \
         --disable-background-networking --disable-component-update \
         --virtual-time-budget=20000 --dump-dom tests/test-es5-min.html
 }

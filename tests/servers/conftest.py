@@ -56,7 +56,7 @@ def need(is_there, what):
 
 
 def need_tier(tier):
-    parts = {"gvisor": shutil.which("runsc"), "vm": (BUILD / "guest/kernel").exists()}
+    parts = {"gvisor": (BUILD / "gvisor/runsc").exists(), "vm": (BUILD / "guest/kernel").exists()}
     need(parts.get(tier, True), f"the {tier} tier")
 
 

@@ -125,9 +125,9 @@ def own_cgroups():
 
 
 def is_installed(tier):
-    parts = {"vm": "guest/kernel", "js": "js/deno"}
-    if tier == "gvisor":
-        return bool(os.environ.get("SBX_RUNSC") or shutil.which("runsc"))
+    parts = {"vm": "guest/kernel", "js": "js/deno", "gvisor": "gvisor/runsc"}
+    if tier == "gvisor" and os.environ.get("SBX_RUNSC"):
+        return True
     return (BUILD / RUNNERS[tier][0]).exists() and (BUILD / parts.get(tier, "")).exists()
 
 

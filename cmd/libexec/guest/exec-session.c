@@ -54,35 +54,3 @@ bool exec_session_fork(struct guest *guest, unsigned channel)
     program_wake_on(guest->link.fd);
     return true;
 }
-
-static int signal_for(const struct termios *modes, unsigned char key)
-{
-    if (!(modes->c_lflag & ISIG) || key == _POSIX_VDISABLE)
-        return 0;
-    if (key == modes->c_cc[VINTR])
-        return SIGINT;
-    return key == modes->c_cc[VQUIT] ? SIGQUIT : key == modes->c_cc[VSUSP] ? SIGTSTP : 0;
-}
-
-/* A key that sends a signal is not passed on, since a newer gVisor would act on it too. */
-void exec_session_type(struct guest *guest, const struct frame *frame)
-{
-    struct termios modes = {0};
-    struct frame key = *frame;
-
-    tcgetattr(guest->terminal, &modes);
-    for (const char *end = frame->data + frame->length; key.data < end; key.data += key.length) {
-        int signal = signal_for(&modes, (unsigned char)*key.data);
-
-        key.length = 1;
-        while (!signal && key.data + key.length < end &&
-               !signal_for(&modes, (unsigned char)key.data[key.length]))
-            key.length++;
-        if (signal) {
-            program_signal_foreground(guest, signal);
-            link_send_number(&guest->link, FRAME_ACK, CHANNEL_TERMINAL, 1);
-        } else {
-            channels_take(&guest->channels, &key);
-        }
-    }
-}

@@ -71,10 +71,8 @@ struct kernel {
     /* Makes the file system that holds the new mount points read-only. NULL if it already is. */
     int (*seal_root)(const struct guest *guest);
 
-    bool stage_is_root;  /* during mounts_begin(). gVisor's overlays take only absolute paths */
-    bool mute_terminals; /* the kernel's own terminals may send no signals for keys, and no hang-up
-                          */
-    bool limits_inodes;  /* of a tmpfs */
+    bool stage_is_root;    /* during mounts_begin(). gVisor's overlays take only absolute paths */
+    bool limits_inodes;    /* of a tmpfs */
     unsigned lacks_limits; /* a LIMIT() for each resource that it does not know */
 
     /* Sets `terminal`. */
@@ -139,9 +137,6 @@ void ports_join(struct guest *guest, unsigned channel, int connection);
 /* exec-session.c: forks, and joins a channel to the child. Returns true in the child, whose `guest`
  * has been reset, with the channel as its link. */
 bool exec_session_fork(struct guest *guest, unsigned channel);
-
-/* For `mute_terminals`: takes a FRAME_DATA of the terminal, and acts on the keys for signals. */
-void exec_session_type(struct guest *guest, const struct frame *frame);
 
 /* program.c */
 int program_open_terminal(struct guest *guest); /* a pty in the guest; -1 with errno */

@@ -144,9 +144,6 @@ static void take_frame(struct guest *guest, const struct frame *frame)
         ports_join(guest, frame->channel, port_dial_loopback((uint16_t)frame_number(frame)));
     } else if (frame->type == FRAME_EXEC_SESSION) {
         take_exec_session(guest, frame->channel);
-    } else if (frame->type == FRAME_DATA && frame->channel == CHANNEL_TERMINAL &&
-               kernel.mute_terminals) {
-        exec_session_type(guest, frame);
     } else {
         was_recalled = was_recalled || frame->type == FRAME_RECALL;
         channels_take(&guest->channels, frame);
@@ -220,24 +217,6 @@ static int record_reads(struct guest *guest)
     return left && progress < SMALL_READ ? PAUSE_MILLISECONDS : 0;
 }
 
-/* Whether only a search can tell that no job is left to write to an exec session's terminal. */
-static bool must_search_for_jobs(const struct guest *guest)
-{
-    return phase == ENDED && kernel.mute_terminals && guest->start.has_terminal &&
-           guest->channels.has_background;
-}
-
-static void search_for_jobs(struct guest *guest)
-{
-    static usec_t next_search;
-
-    if (now() < next_search)
-        return;
-    next_search = deadline_in(SECOND);
-    if (!descendants_signal(0))
-        channels_end_background(&guest->channels);
-}
-
 static int step(struct guest *guest, struct error *error)
 {
     static struct pollfd events[EVENT_CHANNELS + CHANNEL_EVENTS];
@@ -245,8 +224,7 @@ static int step(struct guest *guest, struct error *error)
     size_t count = channels_watch(&guest->channels, events + EVENT_CHANNELS);
     bool checks_memory = phase == RUNNING && kernel.check_memory && !guest->is_exec_session;
     bool takes_clients = phase == RUNNING && guest->ports >= 0 && ports_free_channel(guest);
-    int time_limit =
-        checks_memory || must_search_for_jobs(guest) ? (int)(SECOND / MILLISECOND) : -1;
+    int time_limit = checks_memory ? (int)(SECOND / MILLISECOND) : -1;
 
     events[EVENT_LINK] = link_watch(&guest->link);
     events[EVENT_CHILDREN] = (struct pollfd){guest->signals, POLLIN, 0};
@@ -279,8 +257,6 @@ static int step(struct guest *guest, struct error *error)
         ports_step(guest);
     if (events[EVENT_DIVERTED].revents)
         diverter_step();
-    if (must_search_for_jobs(guest))
-        search_for_jobs(guest);
     if (phase == ENDED)
         channels_wind_up(&guest->channels);
     return link_flush(&guest->link) ? 0 : fail_errno(error, "cannot write to the host");

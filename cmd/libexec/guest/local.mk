@@ -10,7 +10,7 @@ endif
 endif
 
 if STATIC
-guest_PROGRAMS = guest/gvisor-init guest/gvisor-statx.so
+guest_PROGRAMS = guest/gvisor-init
 endif
 
 guest_sources = %D%/exec-session.c %D%/guest.h %D%/init.c %D%/mounts.c %D%/ports.c %D%/program.c \
@@ -31,11 +31,6 @@ guest_gvisor_init_SOURCES = $(guest_sources) %D%/gvisor/kernel.c %D%/gvisor/netf
 	%D%/gvisor/netfilter.h
 guest_gvisor_init_LDFLAGS = $(guest_ldflags)
 guest_gvisor_init_LDADD = common/libsbx.a common/libcore.a common/libbase.a
-
-guest_gvisor_statx_so_SOURCES = %D%/gvisor/statx.c
-guest_gvisor_statx_so_CFLAGS = $(AM_CFLAGS) -fPIC
-guest_gvisor_statx_so_LDFLAGS = -shared -nostdlib -s -Wl,-z,noexecstack
-guest_gvisor_statx_so_LDADD =
 
 guest/initramfs: guest/init$(EXEEXT) build-aux/pack-init
 	$(AM_V_GEN)$(SHELL) $(srcdir)/build-aux/pack-init guest/init$(EXEEXT) >$@.tmp && mv $@.tmp $@

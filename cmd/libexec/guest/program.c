@@ -82,11 +82,7 @@ int program_open_terminal(struct guest *guest)
 {
     AUTO_CLOSE int master = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC);
 
-    if (master < 0 || unlockpt(master) < 0)
-        return -1;
-    /* By its path, since gVisor lacks TIOCGPTPEER. */
-    guest->terminal = pty_take(open(ptsname(master) ?: "", O_RDWR | O_NOCTTY | O_CLOEXEC),
-                               &guest->start.size, &guest->start.modes);
+    guest->terminal = pty_open_peer(master, &guest->start.size, &guest->start.modes);
     if (guest->terminal < 0 || (guest->owner != geteuid() &&
                                 fchown(guest->terminal, guest->owner, guest->owning_group) < 0))
         return -1;

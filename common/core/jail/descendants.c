@@ -4,17 +4,12 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/proc.h"
-
-/* Without PR_SET_CHILD_SUBREAPER, as in older gVisors, descendants are recognised by this value of
- * RLIMIT_RSS, which is inherited and which no kernel enforces. Otherwise 0. */
-static rlim_t tag;
 
 struct process_entry {
     pid_t pid, parent;
@@ -23,18 +18,7 @@ struct process_entry {
 
 void descendants_track(void)
 {
-    if (prctl(PR_SET_CHILD_SUBREAPER, 1) == 0)
-        return;
-    tag = ((rlim_t)1 << 60) + now();
-    setrlimit(RLIMIT_RSS, &(struct rlimit){tag, RLIM_INFINITY});
-}
-
-static bool is_child_or_tagged(const struct proc_stat *process)
-{
-    struct rlimit limit;
-
-    return process->parent == getpid() ||
-           (tag && prlimit(process->pid, RLIMIT_RSS, NULL, &limit) == 0 && limit.rlim_cur == tag);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
 static int compare_pids(const void *one, const void *other)
@@ -69,7 +53,7 @@ size_t descendants_signal(int signal)
             continue;
         all = array_grow(all, count, sizeof(*all));
         all[count++] = (struct process_entry){process.pid, process.parent,
-                                              is_child_or_tagged(&process), process.state == 'Z'};
+                                              process.parent == getpid(), process.state == 'Z'};
     }
     if (count)
         find_descendants(all, count);

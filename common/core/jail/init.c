@@ -168,7 +168,6 @@ static int start_fixup(struct init *init, struct error *error)
     init->service.by_init.cannot_divert = !listener;
     if (!listener)
         return 0;
-    program_expect_tracing();
     service_hand_over(&init->service, HANDLE_LISTENER, listener);
     return 0;
 }

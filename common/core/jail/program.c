@@ -66,20 +66,11 @@ bool program_handle_request(struct init_request request, pid_t program, int term
     }
 }
 
-static bool init_traces;
-
-void program_expect_tracing(void)
-{
-    init_traces = true;
-}
-
-/* Only waitid() tells a ptrace stop from a job stop, but gVisor's reports any stop as a kill. */
+/* Only waitid() tells a ptrace stop from a job stop. Init traces tasks to rename under --cow. */
 pid_t program_wait(int *status, int options)
 {
     siginfo_t info = {0};
 
-    if (!init_traces)
-        return waitpid(-1, status, WNOHANG | __WALL | options);
     do {
         info.si_pid = 0;
         if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | __WALL | options) < 0)

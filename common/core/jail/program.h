@@ -58,10 +58,6 @@ bool program_handle_request(struct init_request request, pid_t program, int term
 /* As waitpid() for any child, without waiting. */
 pid_t program_wait(int *status, int options);
 
-/* Makes program_wait() ignore the stops of tasks that init itself traces, as it does to rename a
- * folder under --cow. */
-void program_expect_tracing(void);
-
 /* Reaps children until the program has stopped, continued or ended, and returns false if it has
  * not. Sets `type` to INIT_STOPPED or INIT_ENDED, and `value` to that event's value. */
 bool program_reap(pid_t program, enum init_event_type *type, int *value);

@@ -182,15 +182,6 @@ static int make_root(struct sources *sources)
     return sources->trees[0] < 0 ? -1 : mount_attach(sources->trees[0], AT_FDCWD, "root");
 }
 
-/* runsc remounts its root without nosuid and nodev, which would be locked in its namespace. This
- * mount holds only the folders and text files that sbx has made. */
-static int loosen_root(int tree)
-{
-    struct mount_attr wanted = {.attr_clr = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV};
-
-    return mount_setattr(tree, "", AT_EMPTY_PATH, &wanted, sizeof(wanted));
-}
-
 static int seal_and_pivot(const struct view *view, const struct sources *sources)
 {
     for (size_t i = 0; i < view->count; i++)
@@ -258,7 +249,7 @@ int root_enter(struct masking *masking, struct sources *sources, struct private_
     for (size_t i = 1; i < view->count; i++)
         if (mount_node(masking, sources, i) < 0)
             return fail_errno(error, "cannot mount on '%s'", view->nodes[i].path);
-    if ((masking->nests && loosen_root(sources->trees[0]) < 0) || seal_and_pivot(view, sources) < 0)
+    if (seal_and_pivot(view, sources) < 0)
         return fail_errno(error, "cannot change the root");
     return 0;
 }

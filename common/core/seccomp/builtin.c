@@ -253,6 +253,8 @@ void draft_nesting_filter(struct draft *draft, enum filter_guard guard)
 {
     draft_allow_list(draft, guard);
     always(draft, SCMP_ACT_ALLOW, "chroot clone mount pivot_root setns umount2 unshare");
+    /* runsc then does without. It would add nosuid and nodev, which the jail has set already. */
+    always(draft, SCMP_ACT_ERRNO(ENOSYS), "mount_setattr");
     /* A new user namespace grants the right to set file capabilities. */
     always(draft, SCMP_ACT_ERRNO(EOPNOTSUPP), "fsetxattr lsetxattr setxattr setxattrat");
 }

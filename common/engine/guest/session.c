@@ -231,7 +231,9 @@ static int recover(struct session *session, struct error *error)
 {
     struct protocol_state *protocol_state = &session->protocol_state;
     struct link *link = session->backend->link;
-    enum recovery recovery = session->backend->recover(protocol_state->phase, error);
+    enum recovery recovery = session->backend->recover
+                                 ? session->backend->recover(protocol_state->phase, error)
+                                 : RECOVERY_NONE;
 
     if (recovery == RECOVERY_RESTARTED)
         protocol_state->phase = PHASE_BOOTING;

@@ -29,7 +29,7 @@ struct backend {
     /* Fails, with the cause, when the backend has ended or the guest has hung. */
     int (*step)(const struct pollfd events[BACKEND_EVENTS], struct error *error);
 
-    /* Called after `start` or `step` has failed. */
+    /* Called after `start` or `step` has failed. NULL if the backend never recovers. */
     enum recovery (*recover)(enum phase phase, struct error *error);
 
     /* Connects for a FRAME_CONNECT. Returns -1 with errno. NULL if the guest may send none. */

@@ -19,14 +19,9 @@
 
 enum { EVENT_CHILDREN, EVENT_MESSAGES, EVENT_LISTENER, EVENT_UNUSED };
 
-/* runsc's default is its fastest platform that needs no KVM: systrap, where it has that. This
- * fallback is in every version, and needs the least from the host. */
-#define FALLBACK_PLATFORM "ptrace"
-
 static struct {
     const struct service *service;
     const struct gvisor_plan *plan;
-    const char *platform;
     pid_t pid;
     int listener;
     struct link link;
@@ -64,29 +59,23 @@ static int open_messages(void)
 static int spawn(struct error *error)
 {
     const struct jail_plan *jail = runsc.service->plan;
-    AUTO_FREE char *id = xasprintf("sbx-%s-%s", runsc.plan->id, runsc.platform ?: "default");
+    AUTO_FREE char *id = xasprintf("sbx-%s", runsc.plan->id);
     const struct runsc_request request = {.id = id,
-                                          .has_directfs = runsc.plan->has_directfs,
                                           .host_network = jail->network != NETWORK_NONE,
-                                          .has_firewall = jail->proxy_port && !jail->diverts,
-                                          .platform = runsc.platform};
+                                          .has_firewall = jail->proxy_port && !jail->diverts};
     AUTO(strings_free) struct strings line = runsc_command(&request);
     AUTO_CLOSE int messages = open_messages();
 
     if (messages < 0)
         return fail_errno(error, "cannot make streams for gVisor");
     runsc.deadline = deadline_in(runsc.plan->time_limit);
-    runsc.pid = nest_spawn(line.items, runsc.service->stdio.terminal, messages,
-                           jail->identity->many_ids, error);
+    runsc.pid = nest_spawn(line.items, runsc.service->stdio.terminal, messages, jail, error);
     return runsc.pid < 0 ? -1 : 0;
 }
 
 static int start(const struct service *service, struct error *error)
 {
     runsc.service = service;
-    /* Systrap needs seccomp notifications, but --cow already has the only possible listener. */
-    if (service->plan->fixup)
-        runsc.platform = FALLBACK_PLATFORM;
     /* The caller's umask is for the command, and must not apply to gVisor's own files. */
     mode_t mask = umask(022);
     bool ready = bundle_write(service->plan->view, service->plan->hostname,
@@ -175,22 +164,10 @@ static int step(const struct pollfd events[BACKEND_EVENTS], struct error *error)
     return add_last_message(error);
 }
 
-/* Retries only if the guest's init has never connected, so the command cannot run twice. */
-static enum recovery recover(enum phase phase, struct error *error)
-{
-    (void)phase;
-    if (runsc.platform || runsc.listener < 0 || runsc.pid <= 0)
-        return RECOVERY_NONE;
-    program_end_others();
-    close_fd(&runsc.messages.fd);
-    runsc.platform = FALLBACK_PLATFORM;
-    return spawn(error) < 0 ? RECOVERY_NONE : RECOVERY_RESTARTED;
-}
-
 void gvisor_serve(struct service *service)
 {
     static const struct backend backend = {&runsc.link, start,         watch, step,
-                                           recover,     dial_loopback, NULL};
+                                           NULL,        dial_loopback, NULL};
 
     runsc.plan = service->plan->launch.context;
     session_serve(service, &runsc.plan->guest_config, &backend);

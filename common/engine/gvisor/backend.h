@@ -8,8 +8,7 @@
 struct gvisor_plan {
     struct guest_config guest_config;
     char id[SANDBOX_ID_LENGTH + 1]; /* the container's id; it names a socket in the jail */
-    bool has_directfs;
-    usec_t time_limit; /* for the start */
+    usec_t time_limit;              /* for the start */
 };
 
 /* The launch's `serve`. */

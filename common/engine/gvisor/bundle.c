@@ -65,21 +65,17 @@ static int show_stage(struct view *jail, struct error *error)
     return show_own(jail, JAIL_GUEST STAGE_INIT, "gvisor-init", error);
 }
 
-static int show_statx_library(struct view *jail, struct error *error)
-{
-    if (view_cover(jail, JAIL_EXPORT PRELOAD_LIST)->kind == NODE_FOLDER)
-        view_make(jail, NODE_FILE, FROM_SANDBOX, JAIL_EXPORT PRELOAD_LIST, "");
-    view_make(jail, NODE_FILE, FROM_SANDBOX, JAIL_GUEST STAGE_PRELOAD_LIST, STATX_LIBRARY "\n");
-    return show_own(jail, JAIL_EXPORT STATX_LIBRARY, "gvisor-statx.so", error);
-}
-
-/* Since 2026 a release is several programs, and runsc looks for the others beside itself. */
+/* gVisor is several programs, and runsc looks for the others beside itself. */
 static int show_runsc(struct view *jail, const char *runsc, struct error *error)
 {
     AUTO_FREE char *beside = path_parent(runsc), *spelled = path_join(beside, "gvisor-bin");
     AUTO_FREE char *others = realpath(spelled, NULL);
 
-    if (others && populate_file(jail, JAIL_SIDECARS, others, error) < 0)
+    if (!others) {
+        fail_errno(error, "cannot use '%s'", spelled);
+        return error_remedy(error, "runsc needs that folder, which comes with it");
+    }
+    if (populate_file(jail, JAIL_SIDECARS, others, error) < 0)
         return -1;
     return populate_file(jail, JAIL_RUNSC, runsc, error);
 }
@@ -98,7 +94,7 @@ int bundle_show(struct view *jail, const struct view *commands, const struct lau
     if (layout_export(commands, jail, "a gVisor sandbox", error) < 0)
         return -1;
     layout_stream_files(jail, launch);
-    return show_statx_library(jail, error);
+    return 0;
 }
 
 static void put_list(struct json_writer *json, const char *key, const char *words)

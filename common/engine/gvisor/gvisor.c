@@ -53,12 +53,12 @@ static int plan_outer_jail(const struct policy *policy, const struct view *view,
                     policy->apparmor ? "apparmor" : "selinux");
     AUTO_FREE char *runsc = runsc_find(error);
 
-    if (!runsc || choose_timeout(error) < 0 || sandbox_id_make(plan.id, error) < 0 ||
+    if (!runsc || runsc_check_version(runsc, error) < 0 || choose_timeout(error) < 0 ||
+        sandbox_id_make(plan.id, error) < 0 ||
         bundle_show(&outer_jail->view, view, launch, runsc, error) < 0 ||
         guest_config_prepare(&plan.guest_config, policy, view, launch, error) < 0)
         return -1;
     plan.guest_config.shares_terminal = plan.guest_config.root_is_export = true;
-    plan.has_directfs = runsc_has_directfs(runsc);
     divide_limits(policy, outer_jail);
     /* With any other network gVisor uses the jail's sockets, and has no firewall of its own. */
     outer_jail->diverts = policy->network == NETWORK_NONE;

@@ -13,6 +13,7 @@
 
 #include "base/file.h"
 #include "base/id-map.h"
+#include "core/seccomp/program.h"
 
 static int map_ids(pid_t child, bool many_ids)
 {
@@ -41,17 +42,24 @@ static void lift_soft_limits(void)
             setrlimit(resources[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-/* A process with threads waits some 10 ms whenever its table of descriptors has to grow, and
- * gVisor's would several times while it starts. A high descriptor makes it large from the start. */
-static void grow_descriptor_table(void)
+/* A process can have only one seccomp listener above it, and a second gives EBUSY, on which systrap
+ * fails. This filter gives the EINVAL of a kernel without listeners, on which it uses futexes. */
+static int refuse_listeners(void)
 {
-    enum { HIGH_DESCRIPTOR = 1023 };
-    AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    struct sock_filter rules[] = {
+        LOAD(nr),
+        JUMP(BPF_JEQ, SYS_seccomp, 0, 3),
+        LOAD(args[1]),
+        JUMP(BPF_JSET, SECCOMP_FILTER_FLAG_NEW_LISTENER, 0, 1),
+        RETURN(SECCOMP_RET_ERRNO | EINVAL),
+        RETURN(SECCOMP_RET_ALLOW),
+    };
 
-    dup2(null, HIGH_DESCRIPTOR);
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(rules), rules});
 }
 
-static _Noreturn void exec_runsc(char **arguments, int input, int messages, int sync_socket)
+static _Noreturn void exec_runsc(char **arguments, int input, int messages, bool has_listener,
+                                 int sync_socket)
 {
     sigset_t none;
 
@@ -63,16 +71,16 @@ static _Noreturn void exec_runsc(char **arguments, int input, int messages, int 
     if (dup2(input < 0 ? open("/dev/null", O_RDONLY) : input, STDIN_FILENO) >= 0 &&
         dup2(messages, STDOUT_FILENO) >= 0 && dup2(messages, STDERR_FILENO) >= 0 &&
         close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0 && setsid() >= 0 &&
-        sigprocmask(SIG_SETMASK, &none, NULL) == 0) {
-        grow_descriptor_table();
+        sigprocmask(SIG_SETMASK, &none, NULL) == 0 && (!has_listener || refuse_listeners() == 0))
         execve(arguments[0], arguments, (char *[]){NULL});
-    }
     dprintf(messages, "cannot execute it: %s\n", strerror(errno));
     _exit(STATUS_FAILED);
 }
 
-pid_t nest_spawn(char **arguments, int input, int messages, bool many_ids, struct error *error)
+pid_t nest_spawn(char **arguments, int input, int messages, const struct jail_plan *jail,
+                 struct error *error)
 {
+    const bool many_ids = jail->identity->many_ids;
     int sync_socket[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sync_socket) < 0)
@@ -82,7 +90,7 @@ pid_t nest_spawn(char **arguments, int input, int messages, bool many_ids, struc
 
     if (child == 0) {
         close(ours);
-        exec_runsc(arguments, input, messages, sync_socket[1]);
+        exec_runsc(arguments, input, messages, jail->fixup, sync_socket[1]);
     }
     close_fd(&sync_socket[1]);
     if (child < 0)

@@ -11,9 +11,3 @@
 #define STAGE_INIT "/init"
 #define STAGE_LINK_FOLDER "/link"
 #define STAGE_LINK STAGE_LINK_FOLDER "/socket"
-#define STAGE_PRELOAD_LIST "/ld.so.preload"
-
-/* In the command's view, for cmd/libexec/guest/gvisor/statx.c. PRELOAD_LIST is empty until the
- * guest's init mounts over it. */
-#define STATX_LIBRARY "/dev/.sbx-statx.so"
-#define PRELOAD_LIST "/etc/ld.so.preload"

@@ -8,41 +8,56 @@
 #include "engine/populate.h"
 #include "state/entry.h"
 
-/* With directfs gVisor's kernel acts on files itself, from a mount namespace without the jail's
- * mounts. There a mount point can be renamed or removed, and so a protected .git swapped. */
-#define NO_DIRECTFS "--directfs=false"
+/* gVisor's versions are dates. This is that of build-aux/gvisor/build, which the tests run on. */
+#define OLDEST_DATE "20261203"
+#define REMEDY "run ./setup --gvisor in sbx's source, or install the package sbx-gvisor"
 
-/* These mean the same to every runsc since that of Debian 12. */
+enum { DATE_LENGTH = sizeof(OLDEST_DATE) - 1 };
+
 static const char *const options[] = {
-    "--rootless",           "--ignore-cgroups", /* the jail has one */
-    ("--root=" JAIL_STATE), "--overlay2=none",
-    "--host-uds=open", /* for our link, and for the sockets that the jail lets through */
+    "--rootless",
+    ("--root=" JAIL_STATE),
+    "--platform=systrap",
+    "--overlay2=none",
+    /* The jail has a cgroup. */
+    "--ignore-cgroups",
+    /* For our link, and for the sockets that the jail lets through. */
+    "--host-uds=open",
     "--host-fifo=open",
+    /* With directfs gVisor's kernel acts on files itself, from a mount namespace without the jail's
+     * mounts. There a mount point can be renamed or removed, and so a protected .git swapped. */
+    "--directfs=false",
 };
 
 char *runsc_find(struct error *error)
 {
-    static const struct engine_program runsc = {"runsc", "runsc", "SBX_RUNSC",
-                                                "install the package runsc"};
+    static const struct engine_program runsc = {"runsc", "runsc", "SBX_RUNSC", REMEDY};
 
-    return find_engine_program(&runsc, NULL, error);
+    return find_engine_program(&runsc, "gvisor", error);
 }
 
-/* Returns 1 if runsc knows --directfs, 0 if it does not, or -1 if that is unclear. */
-static int try_directfs(const char *path)
+/* The date is in each form of the version: release-20261203.0, v0.0.0-20261203234649-79e94b173005,
+ * and Debian's 0.0~20221219.0. */
+static int ask_date(const char *path, char date[DATE_LENGTH], struct error *error)
 {
     AUTO(capture_free) struct capture capture = {0};
-    char *arguments[] = {(char *)path, (char *)NO_DIRECTFS, (char *)"--version", NULL};
-    struct error ignored;
-    int ran = subprocess_capture((struct subprocess){.arguments = arguments}, 1 << 20, 60 * SECOND,
-                                 &capture, &ignored);
+    char *arguments[] = {(char *)path, (char *)"--version", NULL};
 
-    if (ran == 0 && after_prefix(capture.errors, "flag provided but not defined: -directfs\n"))
-        return 0;
-    return ran == 0 && capture.status == 0 ? 1 : -1;
+    if (subprocess_capture((struct subprocess){.arguments = arguments}, 1 << 20, 60 * SECOND,
+                           &capture, error) < 0)
+        return error_context(error, "cannot ask '%s' for its version", path);
+    const char *text = capture.status == 0 ? after_prefix(capture.output, "runsc version ") : NULL;
+
+    for (; text && *text && *text != '\n'; text++)
+        if (strspn(text, "0123456789") >= DATE_LENGTH) {
+            memcpy(date, text, DATE_LENGTH);
+            return 0;
+        }
+    fail(error, "cannot tell how old '%s' is: its --version has no date", path);
+    return error_remedy(error, REMEDY);
 }
 
-static void cache_answer(struct cache_entry *entry, bool has_it)
+static void cache_date(struct cache_entry *entry, const char date[DATE_LENGTH])
 {
     struct error ignored;
 
@@ -50,30 +65,42 @@ static void cache_answer(struct cache_entry *entry, bool has_it)
         return;
     AUTO_CLOSE int file = entry_begin(entry);
 
-    if (file >= 0 && write_all(file, has_it ? "y" : "n", 1) == 0)
+    if (file >= 0 && write_all(file, date, DATE_LENGTH) == 0)
         entry_commit(entry, file);
     entry_unlock(entry);
 }
 
-bool runsc_has_directfs(const char *path)
+static int find_date(const char *path, char date[DATE_LENGTH], struct error *error)
 {
     static struct cache_entry entry;
     struct stat status = {0};
     struct error ignored;
     bool is_there = stat(path, &status) == 0;
     AUTO_FREE char *key =
-        xasprintf("directfs-%ju-%ju-%jd.%09ld", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
+        xasprintf("date-%ju-%ju-%jd.%09ld", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
                   (intmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
     bool cacheable = is_there && entry_locate(&entry, "gvisor", key, NULL, &ignored) > 0;
-    char answer;
 
-    if (cacheable && entry_open(&entry) && pread(entry.fd, &answer, 1, 0) == 1)
-        return answer != 'n';
-    int found = try_directfs(path);
+    if (cacheable && entry_open(&entry) && pread(entry.fd, date, DATE_LENGTH, 0) == DATE_LENGTH)
+        return 0;
+    if (ask_date(path, date, error) < 0)
+        return -1;
+    if (cacheable)
+        cache_date(&entry, date);
+    return 0;
+}
 
-    if (cacheable && found >= 0)
-        cache_answer(&entry, found);
-    return found != 0;
+int runsc_check_version(const char *path, struct error *error)
+{
+    char date[DATE_LENGTH + 1] = "";
+
+    if (find_date(path, date, error) < 0)
+        return -1;
+    if (strcmp(date, OLDEST_DATE) >= 0)
+        return 0;
+    fail(error, "'%s' is too old: it is gVisor %s, and sbx needs " OLDEST_DATE " or later", path,
+         date);
+    return error_remedy(error, REMEDY);
 }
 
 struct strings runsc_command(const struct runsc_request *request)
@@ -83,14 +110,10 @@ struct strings runsc_command(const struct runsc_request *request)
     strings_add(&line, JAIL_RUNSC);
     for (size_t i = 0; i < COUNT(options); i++)
         strings_add(&line, options[i]);
-    if (request->has_directfs)
-        strings_add(&line, NO_DIRECTFS);
     strings_add(&line, request->host_network ? "--network=host" : "--network=none");
     /* Its firewall is set through a raw socket. */
     if (request->has_firewall)
         strings_add(&line, "--net-raw");
-    if (request->platform)
-        strings_push(&line, xasprintf("--platform=%s", request->platform));
     strings_add(&line, "run");
     strings_add(&line, "--bundle=" JAIL_BUNDLE);
     strings_add(&line, request->id);

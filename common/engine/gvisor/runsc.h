@@ -7,13 +7,13 @@
 /* The path of runsc on the host, without links. */
 char *runsc_find(struct error *error);
 
-/* Whether runsc has the option --directfs; true if in doubt. The answer is cached. */
-bool runsc_has_directfs(const char *path);
+/* Fails, with the remedy, if that runsc is too old or does not tell its date. The date is cached.
+ */
+int runsc_check_version(const char *path, struct error *error);
 
 struct runsc_request {
     const char *id;
-    bool has_directfs, host_network, has_firewall;
-    const char *platform; /* or NULL for its own default */
+    bool host_network, has_firewall;
 };
 
 /* The command line of runsc in the jail. */

@@ -26,7 +26,7 @@ setup_file() {
 }
 
 @test "without the engines, it leaves their packages out" {
-    DEB_BUILD_OPTIONS='nocheck noopt' make_deb '' 'sbx sbx-gvisor'
+    DEB_BUILD_OPTIONS='nocheck noopt' make_deb '' sbx
 }
 
 @test "lintian has no error or warning" {
@@ -39,17 +39,13 @@ setup_file() {
     cp -R "$DEBS" "$ROOT/srv/debs"
     add_packages '/srv/debs/sbx_*.deb'
     same "$(as_user 'sbx-run echo hello')" hello
-    for tier in vm wasm js; do
+    for tier in gvisor vm wasm js; do
         run -125 as_user "sbx-run --tier $tier true"
         contains "$output" "install the package sbx-$tier"
     done
-    add_packages runsc
-    run -125 as_user 'sbx-run --tier gvisor true'
-    contains "$output" 'install the package sbx-gvisor'
 }
 
 @test "with those packages, all five tiers run" {
-    as_root 'apt-get -qq purge runsc'
     add_packages '/srv/debs/sbx-{gvisor,vm,wasm,js}_*.deb'
     try tiers
 }

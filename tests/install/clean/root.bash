@@ -6,7 +6,7 @@ load ../../helpers
 ROOT=$BATS_FILE_TMPDIR/root
 # shellcheck disable=SC2034 # for the files that load this one
 PARTS='--with-guest-kernel=/srv/parts/kernel --with-deno=/srv/parts/deno'
-PARTS+=' --with-wasmtime=/srv/parts/wasmtime'
+PARTS+=' --with-gvisor=/srv/parts/gvisor --with-wasmtime=/srv/parts/wasmtime'
 
 new_root() {
     rm -rf "$ROOT"
@@ -44,7 +44,7 @@ add_shells() {
 # The slow parts come from the caller's build, for $PARTS.
 lend_parts() {
     mkdir -p "$ROOT/srv/parts/wasmtime"
-    cp "$SBX_BUILD/guest/kernel" "$SBX_BUILD/js/deno" "$ROOT/srv/parts"
+    cp -R "$SBX_BUILD"/{guest/kernel,js/deno,gvisor} "$ROOT/srv/parts"
     cp -R "$(sed -n 's/^WASMTIME = //p' "$SBX_BUILD/Makefile")"/{include,lib} \
         "$ROOT/srv/parts/wasmtime"
     chmod -R a+rX "$ROOT/srv/parts"

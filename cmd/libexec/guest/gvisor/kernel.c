@@ -90,41 +90,12 @@ static int boot(struct guest *guest, struct error *error)
     return 0;
 }
 
-/* See statx.c. An image's or container's root has no mount point for our ld.so.preload. */
-static int repair_statx(struct guest *guest, struct error *error)
-{
-    struct strings *environment = &guest->launch.environment;
-    struct statx probe;
-    struct stat list;
-
-    if (statx(AT_FDCWD, "/", AT_NO_AUTOMOUNT, 0, &probe) == 0)
-        return 0;
-    if (guest->start.root_kind == ROOT_BUILT && stat(ROOT PRELOAD_LIST, &list) == 0 &&
-        !list.st_size)
-        return mount(STAGE_PRELOAD_LIST, ROOT PRELOAD_LIST, NULL, MS_BIND, NULL) < 0
-                   ? fail_errno(error, "cannot mount '" PRELOAD_LIST "' in gVisor")
-                   : 0;
-    if (!strings_lookup(environment, "LD_PRELOAD"))
-        strings_add(environment, "LD_PRELOAD=" STATX_LIBRARY);
-    return 0;
-}
-
-/* Older gVisors accept CLONE_NEWNS, and do nothing. */
-static int check_nesting(const struct guest *guest, struct error *error)
-{
-    if (!guest->start.nested || access(ROOT "/proc/self/ns/mnt", F_OK) == 0)
-        return 0;
-    fail(error, "--nested needs mount namespaces, which this runsc lacks");
-    return error_remedy(error, "install one of 2024 or later, or use another tier");
-}
-
 /* Not part of the boot, so that a failure goes to the host and not to a terminal. */
 static int start_run(struct guest *guest, struct error *error)
 {
     const struct rlimit files = {1 << 20, 1 << 20};
 
-    if (make_file_systems(guest, error) < 0 || make_cgroup(error) < 0 ||
-        repair_statx(guest, error) < 0 || check_nesting(guest, error) < 0)
+    if (make_file_systems(guest, error) < 0 || make_cgroup(error) < 0)
         return -1;
     /* /dev/tty is a link to our descriptor 0. A socket there makes opening it fail. */
     if (!guest->start.has_terminal) {
@@ -132,7 +103,7 @@ static int start_run(struct guest *guest, struct error *error)
         if (socket(AF_UNIX, SOCK_STREAM, 0) != STDIN_FILENO)
             return fail_errno(error, "cannot do without a terminal");
     }
-    /* Older gVisors cannot pivot away from their first root. */
+    /* Init keeps the stage. A chroot also keeps the program from making user namespaces. */
     guest->stage = open("/", O_PATH | O_CLOEXEC);
     if (guest->stage < 0 || chroot(ROOT) < 0 || setrlimit(RLIMIT_NOFILE, &files) < 0 ||
         setresuid(INIT_UID, 0, INIT_UID) < 0)
@@ -147,7 +118,7 @@ static int seal_stage(void)
     return mount("tmpfs", "cgroup", "tmpfs", MS_RDONLY, NULL);
 }
 
-/* Uses the jail's terminal. gVisor's own terminals have neither signals nor line editing. */
+/* Uses the jail's terminal, which saves a relay. */
 static int open_terminal(struct guest *guest)
 {
     guest->terminal = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -156,12 +127,7 @@ static int open_terminal(struct guest *guest)
 
 static int make_user_namespace(const struct start *start)
 {
-    AUTO_FREE char *uids = xasprintf("%u 0 1\n", start->uid);
-    AUTO_FREE char *gids = xasprintf("%u 0 1\n", start->gid);
-
-    if (unshare(CLONE_NEWUSER) < 0 || id_map_write(0, USER_IDS, uids) < 0)
-        return -1;
-    return id_map_write(0, GROUP_IDS, gids);
+    return unshare(CLONE_NEWUSER) < 0 ? -1 : id_map_single(0, start->uid, 0, start->gid, 0);
 }
 
 /* No user namespace can be made from within a chroot, so this steps out of it for the moment. */
@@ -186,7 +152,7 @@ static int leave_chroot(const struct guest *guest)
     return chdir(guest->folder);
 }
 
-/* Newer gVisors check the cgroup's limit for only some new tasks. RLIMIT_NPROC binds every task
+/* gVisor checks the cgroup's limit for only some new tasks. RLIMIT_NPROC binds every task
  * without capabilities. It counts by real uid, and so counts init in place of the program. */
 static int limit_tasks(uint64_t count)
 {
@@ -210,9 +176,7 @@ const struct kernel kernel = {
     .boot = boot,
     .start_run = start_run,
     .stage_is_root = true,
-    .mute_terminals = true,
-    .lacks_limits = LIMIT(LOCKS) | LIMIT(SIGPENDING) | LIMIT(MSGQUEUE) | LIMIT(NICE) |
-                    LIMIT(RTPRIO) | LIMIT(RTTIME),
+    .lacks_limits = LIMIT(LOCKS) | LIMIT(SIGPENDING) | LIMIT(NICE) | LIMIT(RTTIME),
     .seal_stage = seal_stage,
     .open_terminal = open_terminal,
     .take_identity = take_identity,
