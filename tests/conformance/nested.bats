@@ -152,5 +152,7 @@ project() {
     island_open
     run -0 nested --allow-host a.test "${IN_ALL[@]}" sh -c 'curl -s a.test
         curl -so /dev/null -w "%{http_code}\n" b.test; curl -s --noproxy "*" 192.0.2.1; echo $?'
-    same "${lines[*]}" "hello 403 7"
+    # gVisor's firewall cannot fail the connect() itself: the connection is closed or reset.
+    in_gvisor && refusal='5[26]' || refusal=7
+    [[ ${lines[*]} =~ ^hello\ 403\ $refusal$ ]]
 }

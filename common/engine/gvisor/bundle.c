@@ -30,9 +30,6 @@ static void add_mount_points(struct view *jail, const struct view *commands)
             continue;
         if (node->kind == NODE_LINK)
             view_make(jail, NODE_LINK, FROM_SANDBOX, path, node->source);
-        /* gVisor's own /dev/tty cannot be opened. Init keeps the terminal as descriptor 0. */
-        else if (streq(node->path, "/dev/tty"))
-            view_make(jail, NODE_LINK, FROM_SANDBOX, path, "/proc/1/fd/0");
         else if (S_ISCHR(node->type))
             view_make(jail, NODE_FILE, FROM_SANDBOX, path, "");
     }

@@ -40,7 +40,7 @@ static const struct {
     {"cgroup", "cgroup", "cgroup", 0, "pids"},
 };
 
-static const char *const devices[] = {"null", "zero", "full", "random", "urandom"};
+static const char *const devices[] = {"null", "zero", "full", "random", "urandom", "tty"};
 
 static int make_file_systems(const struct guest *guest, struct error *error)
 {
@@ -97,12 +97,6 @@ static int start_run(struct guest *guest, struct error *error)
 
     if (make_file_systems(guest, error) < 0 || make_cgroup(error) < 0)
         return -1;
-    /* /dev/tty is a link to our descriptor 0. A socket there makes opening it fail. */
-    if (!guest->start.has_terminal) {
-        close(STDIN_FILENO);
-        if (socket(AF_UNIX, SOCK_STREAM, 0) != STDIN_FILENO)
-            return fail_errno(error, "cannot do without a terminal");
-    }
     /* Init keeps the stage. A chroot also keeps the program from making user namespaces. */
     guest->stage = open("/", O_PATH | O_CLOEXEC);
     if (guest->stage < 0 || chroot(ROOT) < 0 || setrlimit(RLIMIT_NOFILE, &files) < 0 ||

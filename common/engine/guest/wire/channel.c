@@ -436,15 +436,6 @@ void channels_wind_up(struct channels *channels)
     }
 }
 
-void channels_end_background(struct channels *channels)
-{
-    channels->has_background = false;
-    for (unsigned i = 0; i < FIRST_SOCKET_CHANNEL; i++) {
-        channels->senders[i].is_background = false;
-        channels->senders[i].last = 0;
-    }
-}
-
 void channels_abandon(struct channels *channels)
 {
     for (unsigned i = 0; i < channels->count; i++)

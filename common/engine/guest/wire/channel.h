@@ -90,9 +90,6 @@ void channels_return_peeked(struct channels *channels);
  * more data or has sent all that its pipe held at the first call. */
 void channels_wind_up(struct channels *channels);
 
-/* Makes channels_wind_up() end the flows that have gone on after a BACKGROUND. */
-void channels_end_background(struct channels *channels);
-
 /* Call when the peer has gone: acts as if it had sent an EOF on every channel. */
 void channels_abandon(struct channels *channels);
 
