@@ -6,7 +6,7 @@ load conformance/runner
 
 # The runsc that the jail's init of the sandbox that `start` started has executed.
 runsc_pid() {
-    pgrep -P "$(pgrep -P "$RUNNER_PID")" -x runsc
+    pgrep -P "$(pgrep -d, -P "$RUNNER_PID")" -x runsc
 }
 
 # fake_runsc BODY [VERSION]: compiles a C program to stand for runsc. The jail has no shell.
@@ -24,7 +24,7 @@ fake_runsc() {
 #include <sys/xattr.h>
 #include <unistd.h>
 int main(int argc, char **argv) {
-    if (!strcmp(argv[1], "--version")) return puts("runsc version ${2-release-20991231.0}") < 0;
+    if (!strcmp(argv[1], "--version")) return puts("runsc version ${2-release-20991231.0+sbx}") < 0;
     $1
 }
 END
@@ -95,6 +95,43 @@ END
     [[ -e made ]]
 }
 
+# With directfs only Linux refuses these, and only while gVisor's kernel has the jail's mounts.
+@test "root in gVisor cannot move or remove what is protected, even if it was covered later" {
+    git init --quiet .
+    echo TOKEN=swordfish >.env
+    start --root -w bash -c 'echo ready; until test -e go; do sleep 0.1; done
+        umount -l .git .env
+        for name in .git .env plain; do perl -e "rename shift, q(moved) or exit 1" $name; echo $?; done
+        rm -f .env; echo $?'
+    echo TOKEN=new >new
+    mv new .env
+    kernel=$(pgrep -P "$(runsc_pid)" -f '^runsc-sandbox')
+    wait_until grep -qF "/held/cached$PWD/.env " "/proc/$kernel/mountinfo"
+    touch plain go
+    finish 0
+    same "$(grep -x '[0-9]' <<<"$output" | xargs)" '1 1 0 1'
+    same "$(<.env)" TOKEN=new
+    [[ -e .git/HEAD ]]
+}
+
+@test "files keep their owner, inode and times, and git finds only what has changed" {
+    git init --quiet .
+    echo old | tee same edited >/dev/null
+    touch -d '1 hour ago' same edited
+    git add .
+    # Root's program has another uid, unless it asks for its own.
+    ! is_root || RUNNER+=(--root)
+    format='%u %g %i %s %.9Y %.9Z'
+    for grant in '--ro .' -w '--cow . --discard'; do
+        # shellcheck disable=SC2086
+        same "$(sandbox $grant stat -c "$format" same)" "$(stat -c "$format" same)"
+    done
+    # Unlike git status, this goes by the index alone, and reads no file.
+    prints_nothing git diff-files --name-only
+    echo new >edited
+    same "$(sandbox -w git diff-files --name-only)" edited
+}
+
 @test "the command cannot end gVisor's init" {
     run -3 reported sh -c 'kill -KILL 1; kill -KILL -1; sleep 0.2; exit 3'
     report_has '.verdict == "exited"'
@@ -115,17 +152,16 @@ END
     [[ ! -e $OUTSIDE/ran ]]
 }
 
-@test "a runsc that is too old, or of no known age, is refused with the remedy" {
-    for version in 0.0~20221219.0 release-20261202.0; do
+@test "a runsc that is too old, or lacks the patches, is refused with the remedy" {
+    for version in 0.0~20221219.0 release-20261202.0+sbx VERSION_MISSING; do
         fake_runsc 'puts("started"); return 1;' $version
-        # The second answer comes from the cache.
-        refused 'is too old'
-        refused "it is gVisor ${version: -10:8}, and sbx needs 20261203 or later"
-        contains "$output" './setup --gvisor'
+        refused "is gVisor $version, and sbx needs 20261203 or later"
+        # This answer comes from the cache.
+        refused './setup --gvisor'
     done
-    fake_runsc 'puts("started"); return 1;' VERSION_MISSING
-    refused 'its --version has no date'
-    fake_runsc 'puts("started"); return 1;' release-20261203.0
+    fake_runsc 'puts("started"); return 1;' release-20991231.0
+    refused "lacks sbx's patches"
+    fake_runsc 'puts("started"); return 1;' release-20261203.0+sbx
     refused 'it last said: started'
 }
 
@@ -137,15 +173,15 @@ END
     refused "cannot use '$OUTSIDE/gvisor-bin'"
 }
 
-@test "runsc gets systrap and no directfs, and its last message is told" {
+@test "runsc gets systrap and directfs, and its last message is told" {
     fake_runsc 'for (int i = 1; i < argc; i++)
             if (strstr(argv[i], "--platform") || strstr(argv[i], "--directfs")) printf("%s ", argv[i]);
         puts("failed \033[2J"); return 1;'
     refused 'runsc ended with status 1'
-    contains "$output" '--platform=systrap --directfs=false failed'
+    contains "$output" '--platform=systrap --directfs=true failed'
     lacks "$output" $'\033'
     run -125 /usr/bin/script -qec "${RUNNER[*]} true" /dev/null </dev/null
-    contains "$output" '--directfs=false failed'
+    contains "$output" '--directfs=true failed'
 }
 
 @test "systrap runs beside the listener of --cow, while folders are renamed" {

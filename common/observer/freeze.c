@@ -110,8 +110,8 @@ static void seize(pid_t id, pid_t process, pid_t caller)
         task_interrupt(&tasks.items[tasks.count - 1]);
 }
 
-/* Under gVisor only its file server holds folders. gVisor's kernel traces its own processes, and
- * would fail on one that we had seized. */
+/* Under gVisor only its kernel, the caller, holds folders. It traces the processes that run the
+ * program's code, and would fail on one that we had seized. */
 static bool is_exempt(pid_t process, pid_t caller)
 {
     AUTO_FREE char *thread = xasprintf("/proc/%d/task/%d", process, caller);

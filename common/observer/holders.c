@@ -155,7 +155,7 @@ static int swap_callers_fd(const struct seccomp_notif *call, int number, const c
     return fd >= 0 && call_replace_fd(call, fd, number, flags & O_CLOEXEC) >= 0 ? take_fd(&fd) : -1;
 }
 
-/* The caller's descriptors are swapped from outside: gVisor's file server may not call dup3(). */
+/* The caller's descriptors are swapped from outside: gVisor's own filter may forbid dup3(). */
 static void move_descriptor(const struct holder *holder, const struct seccomp_notif *call)
 {
     AUTO_FREE char *link = link_of(holder->task->id, holder->fd);

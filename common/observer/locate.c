@@ -37,7 +37,7 @@ bool overlay_file_of_fd(struct overlay_file *located, int fd)
     for (size_t i = overlays->count; path && i-- > 0;) {
         const char *point = overlays->items[i].node->path, *start = strstr(path, point);
 
-        /* gVisor's file server has a root of its own, so its paths start differently. */
+        /* gVisor opens files beneath a root of its own, so its paths start differently. */
         if (try_path(located, &overlays->items[i], start ? path_under(start, point) : NULL))
             return true;
     }

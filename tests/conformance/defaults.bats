@@ -142,7 +142,7 @@ load runner
 }
 
 @test "the program has no capabilities and can gain none" {
-    # gVisor has no file capabilities, which are what a bounding set holds back.
+    # On gVisor the bounding set is slow to empty, and no_new_privs makes it idle.
     in_gvisor && sets='Inh|Prm|Eff' || sets='Inh|Prm|Eff|Bnd|Amb'
     run -0 sandbox grep -E "^Cap($sets)" /proc/self/status
     same "$(cut -f2 <<<"$output" | sort -u)" 0000000000000000

@@ -52,7 +52,7 @@ load stay
     local probe='id; umask; ulimit -a | grep -v "max memory"; env | sort; ls /proc/self/fd; cat /proc/self/cgroup
         grep -E "^(Cap|NoNewPrivs|Seccomp|Groups)" /proc/self/status
         cat "$0"; touch here; unshare -U true'
-    # gVisor numbers a namespace anew at each look.
+    # On gVisor each command has a user namespace of its own.
     in_gvisor || probe+='; readlink /proc/self/ns/*'
     probe+='; echo done'
     stay bash -c "($probe) 2>&1; exec sleep $LONG" "$OUTSIDE/file"

@@ -106,8 +106,8 @@ follow() {
 }
 
 @test "a program that is refused a namespace is told of --nested" {
-    # A guest's kernel needs no option, and gVisor's depends on its version; see nested.bats.
-    in_vm || in_gvisor || follow --nested unshare --map-root-user true
+    # A guest's kernel needs no option.
+    in_vm || follow --nested unshare --map-root-user true
     # Chromium's words without its setuid helper, and with it, after which it aborts.
     hint sh -c 'echo "[4:4:ERROR] No usable sandbox! If this is a Debian system" >&2; exit 1'
     same "$output" "a new namespace was refused; add --nested"

@@ -282,7 +282,6 @@ held = b"x" * (60 << 20); os.fork(); os.fork(); os.fork(); time.sleep(0.5)'
 }
 
 @test "--disk caps empty files too" {
-    ! in_gvisor || skip "gVisor counts only what files hold"
     run -1 sandbox --disk 1M python3 -c 'for i in range(100000): open(f"/tmp/{i}", "w")'
     contains "$output" "No space left"
 }

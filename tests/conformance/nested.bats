@@ -33,7 +33,7 @@ project() {
 }
 
 @test "bubblewrap and sbx run inside, and the inner sandbox protects its own files" {
-    ! in_gvisor || skip "gVisor lacks the calls that they make"
+    ! in_gvisor || skip "gVisor refuses calls that they make"
     need bwrap
     project
     run -0 --separate-stderr nested -w --ro "$SBX_BUILD" sh -c '

@@ -72,7 +72,6 @@ struct kernel {
     int (*seal_root)(const struct guest *guest);
 
     bool stage_is_root;    /* during mounts_begin(). gVisor's overlays take only absolute paths */
-    bool limits_inodes;    /* of a tmpfs */
     unsigned lacks_limits; /* a LIMIT() for each resource that it does not know */
 
     /* Sets `terminal`. */

@@ -18,13 +18,10 @@ static int mount_export(const struct guest *guest, bool live)
 /* One tmpfs behind every private folder, so that one cap covers them all. */
 static int mount_private_space(const struct start *start)
 {
-    char options[80] = "";
+    char options[80];
 
-    if (kernel.limits_inodes)
-        snprintf(options, sizeof(options), "size=%ju,nr_inodes=%ju", (uintmax_t)start->disk,
-                 (uintmax_t)start->inodes);
-    else if (start->disk)
-        snprintf(options, sizeof(options), "size=%ju", (uintmax_t)start->disk);
+    snprintf(options, sizeof(options), "size=%ju,nr_inodes=%ju", (uintmax_t)start->disk,
+             (uintmax_t)start->inodes);
     return mount("tmpfs", "private", "tmpfs", MS_NOSUID | MS_NODEV, options);
 }
 

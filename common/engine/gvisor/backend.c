@@ -107,7 +107,7 @@ static int add_last_message(struct error *error)
     while (log_read(&runsc.messages))
         continue;
     const char *message = log_find(&runsc.messages, INIT_ERROR_PREFIX)
-                            ?: log_find(&runsc.messages, "panic: ")
+                            ?: log_find(&runsc.messages, "panic: ") ?: log_find(&runsc.messages, "error setting up ")
                                    ?: log_last_line(&runsc.messages);
 
     struct rlimit size;

@@ -27,4 +27,5 @@ gvisor/runsc $(gvisor_sidecars): Makefile
 	{ cmp -s "$$part" $@ || { $(INSTALL_SCRIPT) "$$part" $@.tmp && mv $@.tmp $@; }; }
 
 CLEANFILES += gvisor/runsc $(gvisor_sidecars)
-EXTRA_DIST += build-aux/gvisor/build build-aux/gvisor/no-openat2.patch build-aux/gvisor/packages
+EXTRA_DIST += build-aux/gvisor/build build-aux/gvisor/hold-mounts.patch \
+	build-aux/gvisor/nodev.patch build-aux/gvisor/packages

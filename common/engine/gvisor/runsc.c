@@ -1,5 +1,6 @@
 #include "engine/gvisor/runsc.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -8,14 +9,14 @@
 #include "engine/populate.h"
 #include "state/entry.h"
 
-/* gVisor's versions are dates. This is that of build-aux/gvisor/build, which the tests run on. */
+/* gVisor's versions are dates. build-aux/gvisor/build has this one, and adds the mark to it. */
 #define OLDEST_DATE "20261203"
+#define PATCH_MARK "+sbx"
 #define REMEDY "run ./setup --gvisor in sbx's source, or install the package sbx-gvisor"
 
-enum { DATE_LENGTH = sizeof(OLDEST_DATE) - 1 };
+enum { DATE_LENGTH = sizeof(OLDEST_DATE) - 1, VERSION_SIZE = 128 };
 
 static const char *const options[] = {
-    "--rootless",
     ("--root=" JAIL_STATE),
     "--platform=systrap",
     "--overlay2=none",
@@ -24,9 +25,8 @@ static const char *const options[] = {
     /* For our link, and for the sockets that the jail lets through. */
     "--host-uds=open",
     "--host-fifo=open",
-    /* With directfs gVisor's kernel acts on files itself, from a mount namespace without the jail's
-     * mounts. There a mount point can be renamed or removed, and so a protected .git swapped. */
-    "--directfs=false",
+    /* Safe only with build-aux/gvisor/hold-mounts.patch. */
+    "--directfs=true",
 };
 
 char *runsc_find(struct error *error)
@@ -36,9 +36,7 @@ char *runsc_find(struct error *error)
     return find_engine_program(&runsc, "gvisor", error);
 }
 
-/* The date is in each form of the version: release-20261203.0, v0.0.0-20261203234649-79e94b173005,
- * and Debian's 0.0~20221219.0. */
-static int ask_date(const char *path, char date[DATE_LENGTH], struct error *error)
+static int ask_version(const char *path, char version[VERSION_SIZE], struct error *error)
 {
     AUTO(capture_free) struct capture capture = {0};
     char *arguments[] = {(char *)path, (char *)"--version", NULL};
@@ -48,16 +46,13 @@ static int ask_date(const char *path, char date[DATE_LENGTH], struct error *erro
         return error_context(error, "cannot ask '%s' for its version", path);
     const char *text = capture.status == 0 ? after_prefix(capture.output, "runsc version ") : NULL;
 
-    for (; text && *text && *text != '\n'; text++)
-        if (strspn(text, "0123456789") >= DATE_LENGTH) {
-            memcpy(date, text, DATE_LENGTH);
-            return 0;
-        }
-    fail(error, "cannot tell how old '%s' is: its --version has no date", path);
-    return error_remedy(error, REMEDY);
+    if (!text)
+        return fail(error, "'%s' does not answer --version as runsc does", path);
+    snprintf(version, VERSION_SIZE, "%.*s", (int)strcspn(text, "\n"), text);
+    return 0;
 }
 
-static void cache_date(struct cache_entry *entry, const char date[DATE_LENGTH])
+static void cache_version(struct cache_entry *entry, const char *version)
 {
     struct error ignored;
 
@@ -65,41 +60,54 @@ static void cache_date(struct cache_entry *entry, const char date[DATE_LENGTH])
         return;
     AUTO_CLOSE int file = entry_begin(entry);
 
-    if (file >= 0 && write_all(file, date, DATE_LENGTH) == 0)
+    if (file >= 0 && write_all(file, version, strlen(version)) == 0)
         entry_commit(entry, file);
     entry_unlock(entry);
 }
 
-static int find_date(const char *path, char date[DATE_LENGTH], struct error *error)
+/* `version` must be filled with zeros. */
+static int find_version(const char *path, char version[VERSION_SIZE], struct error *error)
 {
     static struct cache_entry entry;
     struct stat status = {0};
     struct error ignored;
     bool is_there = stat(path, &status) == 0;
     AUTO_FREE char *key =
-        xasprintf("date-%ju-%ju-%jd.%09ld", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
+        xasprintf("version-%ju-%ju-%jd.%09ld", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
                   (intmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
     bool cacheable = is_there && entry_locate(&entry, "gvisor", key, NULL, &ignored) > 0;
 
-    if (cacheable && entry_open(&entry) && pread(entry.fd, date, DATE_LENGTH, 0) == DATE_LENGTH)
+    if (cacheable && entry_open(&entry) && pread(entry.fd, version, VERSION_SIZE - 1, 0) > 0)
         return 0;
-    if (ask_date(path, date, error) < 0)
+    if (ask_version(path, version, error) < 0)
         return -1;
     if (cacheable)
-        cache_date(&entry, date);
+        cache_version(&entry, version);
     return 0;
+}
+
+/* The date is in each form of a version: v0.0.0-20261203234649-79e94b173005, release-20261203.0,
+ * and Debian's 0.0~20221219.0. */
+static bool is_recent(const char *version)
+{
+    for (; *version; version++)
+        if (strspn(version, "0123456789") >= DATE_LENGTH)
+            return strncmp(version, OLDEST_DATE, DATE_LENGTH) >= 0;
+    return false;
 }
 
 int runsc_check_version(const char *path, struct error *error)
 {
-    char date[DATE_LENGTH + 1] = "";
+    char version[VERSION_SIZE] = "";
 
-    if (find_date(path, date, error) < 0)
+    if (find_version(path, version, error) < 0)
         return -1;
-    if (strcmp(date, OLDEST_DATE) >= 0)
+    if (!is_recent(version))
+        fail(error, "'%s' is gVisor %s, and sbx needs " OLDEST_DATE " or later", path, version);
+    else if (!strstr(version, PATCH_MARK))
+        fail(error, "'%s' lacks sbx's patches, so it would not protect files such as .git", path);
+    else
         return 0;
-    fail(error, "'%s' is too old: it is gVisor %s, and sbx needs " OLDEST_DATE " or later", path,
-         date);
     return error_remedy(error, REMEDY);
 }
 

@@ -7,7 +7,8 @@
 /* The path of runsc on the host, without links. */
 char *runsc_find(struct error *error);
 
-/* Fails, with the remedy, if that runsc is too old or does not tell its date. The date is cached.
+/* Fails, with the remedy, if that runsc is too old, or lacks the patches in build-aux/gvisor.
+ * Its version is cached.
  */
 int runsc_check_version(const char *path, struct error *error);
 

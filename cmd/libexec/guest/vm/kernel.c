@@ -103,7 +103,6 @@ const struct kernel kernel = {
     .start_run = start_run,
     .mount_export = mount_export,
     .seal_root = seal_root,
-    .limits_inodes = true,
     .open_terminal = program_open_terminal,
     .take_identity = take_identity,
     .check_memory = check_memory,
