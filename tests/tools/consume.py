@@ -15,7 +15,19 @@ import threading
 import time
 
 
+def cpu_by_rounds(seconds):
+    """gVisor's CPU clocks also run while the host has it wait. No round takes less than the best."""
+    rounds, best = 0, seconds
+    while rounds < 20 or rounds * best < seconds:
+        start = time.perf_counter()
+        sum(range(10000))
+        rounds, best = rounds + 1, min(best, time.perf_counter() - start)
+    return seconds
+
+
 def cpu(seconds):
+    if "gvisor" in os.uname().release:
+        return cpu_by_rounds(seconds)
     end = time.process_time() + seconds
     while time.process_time() < end:
         sum(range(10000))
