@@ -256,8 +256,11 @@ void limits_finish(struct supervisor *supervisor, const struct rusage *usage)
     outcome->cpu =
         measured.has_cpu ? measured.cpu : MAX(waited, supervisor->cpu.last + supervisor->cpu.lost);
     outcome->peak_of_all = measured.has_peak_memory;
-    outcome->peak_memory =
-        measured.has_peak_memory ? measured.peak_memory : (uint64_t)usage->ru_maxrss * 1024;
+    /* Nobody waits for the host processes that run gVisor's programs, so its guest is asked too. */
+    const uint64_t largest =
+        MAX((uint64_t)usage->ru_maxrss * 1024, MIN(supervisor->use.peak_memory, INT64_MAX));
+
+    outcome->peak_memory = measured.has_peak_memory ? measured.peak_memory : largest;
     if (supervisor->jail.is_exec_session) {
         outcome->cpu = supervisor->use.cpu;
         outcome->peak_memory = supervisor->use.peak_memory;

@@ -192,7 +192,7 @@ static void reap(struct guest *guest)
         program_send_offsets(guest);
         /* The host must learn what was read of its input before it learns of the end. */
         channels_wind_up(&guest->channels);
-        struct consumption use = guest->is_exec_session ? program_use() : (struct consumption){0};
+        struct consumption use = program_use();
         const struct end end = {value, requests_handled, use.cpu, use.peak_memory};
 
         link_send(&guest->link, FRAME_EXIT, 0, &end, sizeof(end));

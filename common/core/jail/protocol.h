@@ -61,7 +61,7 @@ struct enforced_by_init {
     bool cannot_divert;
 };
 
-/* The resources that the processes of an exec session used. */
+/* The resources that the processes of an exec session, or of a guest, used. */
 struct consumption {
     uint64_t cpu, peak_memory;
 };

@@ -148,5 +148,5 @@ struct start {
 struct end {
     int32_t wait_status;
     int32_t requests_handled;  /* any later requests came after the end */
-    uint64_t cpu, peak_memory; /* of an exec session */
+    uint64_t cpu, peak_memory; /* of the processes that have been waited for */
 };
