@@ -90,6 +90,6 @@ CLEANFILES += folders-*.stamp
 # Only the folders that are sbx's own, and only if they are empty.
 uninstall-hook:
 	for folder in "$(DESTDIR)$(examplesdir)" "$(DESTDIR)$(pkgdatadir)" \
-		"$(DESTDIR)$(pkglibexecdir)"; do \
+		"$(DESTDIR)$(sidecardir)" "$(DESTDIR)$(pkglibexecdir)"; do \
 		test ! -d "$$folder" || rmdir --ignore-fail-on-non-empty "$$folder" || exit; \
 	done

@@ -21,6 +21,7 @@ EXTRA_DIST += \
 	%D%/conformance/autorun.bats \
 	%D%/conformance/copy.bats \
 	%D%/conformance/cow.bats \
+	%D%/conformance/descriptors.bats \
 	%D%/conformance/detach.bats \
 	%D%/conformance/exec.bats \
 	%D%/conformance/stay.bash \
