@@ -132,6 +132,14 @@ END
     same "$(sandbox -w git diff-files --name-only)" edited
 }
 
+@test "a change of mode that the host refuses fails in gVisor too" {
+    install -m 644 /dev/null file
+    run -1 sandbox -w chmod u+s file
+    contains "$output" 'Operation not permitted'
+    sandbox -w chmod u+x file
+    same "$(stat -c %a file)" 744
+}
+
 @test "the command cannot end gVisor's init" {
     run -3 reported sh -c 'kill -KILL 1; kill -KILL -1; sleep 0.2; exit 3'
     report_has '.verdict == "exited"'
