@@ -201,6 +201,12 @@ END
     same "$output" 20
 }
 
+@test "it runs within a sandbox that has a listener of its own" {
+    run -0 bounded sbx-run --nested -w --ro "$SBX_BUILD" "$SBX_BUILD/sbx-run" --tier gvisor \
+        --no-toolchains uname -r
+    contains "$output" gvisor
+}
+
 @test "a runsc that hangs gives 125, and a timeout ends it too" {
     fake_runsc 'sleep(100);'
     SBX_GVISOR_BOOT_TIMEOUT=0.2 refused 'gVisor hung while it started'

@@ -69,7 +69,8 @@ static int spawn(struct error *error)
     if (messages < 0)
         return fail_errno(error, "cannot make streams for gVisor");
     runsc.deadline = deadline_in(runsc.plan->time_limit);
-    runsc.pid = nest_spawn(line.items, runsc.service->stdio.terminal, messages, jail, error);
+    runsc.pid = nest_spawn(line.items, runsc.service->stdio.terminal, messages,
+                           jail->identity->many_ids, error);
     return runsc.pid < 0 ? -1 : 0;
 }
 
@@ -97,6 +98,20 @@ static usec_t watch(struct pollfd events[BACKEND_EVENTS], enum phase phase)
     return runsc.deadline;
 }
 
+/* When one of gVisor's processes fails, runsc's last line only says that it has gone. */
+static const char *find_cause(struct log *messages)
+{
+    static const char *const marks[] = {INIT_ERROR_PREFIX, "panic: ", "error setting up "};
+
+    for (size_t i = 0; i < COUNT(marks); i++) {
+        const char *line = log_find(messages, marks[i]);
+
+        if (line)
+            return line;
+    }
+    return log_last_line(messages);
+}
+
 static int add_last_message(struct error *error)
 {
     const struct stdio *stdio = &runsc.service->stdio;
@@ -106,10 +121,7 @@ static int add_last_message(struct error *error)
         runsc.messages.fd = fcntl(stdio->master, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     while (log_read(&runsc.messages))
         continue;
-    const char *message = log_find(&runsc.messages, INIT_ERROR_PREFIX)
-                            ?: log_find(&runsc.messages, "panic: ") ?: log_find(&runsc.messages, "error setting up ")
-                                   ?: log_last_line(&runsc.messages);
-
+    const char *message = find_cause(&runsc.messages);
     struct rlimit size;
 
     if (getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_max != RLIM_INFINITY)

@@ -81,7 +81,6 @@ int bundle_show(struct view *jail, const struct view *commands, const struct lau
                 const char *runsc, struct error *error)
 {
     populate_start(jail);
-    populate_libraries(jail);
     view_make(jail, NODE_PRIVATE, FROM_SANDBOX, "/tmp", NULL);
     if (populate_bind(jail, "/dev/null", "/dev/null", FROM_SANDBOX, true) < 0)
         return fail_errno(error, "cannot use '/dev/null'");

@@ -42,8 +42,20 @@ static void lift_soft_limits(void)
             setrlimit(resources[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-/* A process can have only one seccomp listener above it, and a second gives EBUSY, on which systrap
- * fails. This filter gives the EINVAL of a kernel without listeners, on which it uses futexes. */
+/* A process can have only one seccomp listener, and init's fix-up thread or a sandbox around sbx
+ * may hold it. The listener that this makes stops counting when it is closed. */
+static bool can_have_listener(void)
+{
+    struct sock_filter allow = RETURN(SECCOMP_RET_ALLOW);
+    AUTO_CLOSE int listener =
+        (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+                     &(struct sock_fprog){1, &allow});
+
+    return listener >= 0;
+}
+
+/* Systrap fails on the EBUSY of a second listener. This filter gives the EINVAL of a kernel without
+ * listeners, on which it uses futexes. */
 static int refuse_listeners(void)
 {
     struct sock_filter rules[] = {
@@ -58,8 +70,7 @@ static int refuse_listeners(void)
     return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(rules), rules});
 }
 
-static _Noreturn void exec_runsc(char **arguments, int input, int messages, bool has_listener,
-                                 int sync_socket)
+static _Noreturn void exec_runsc(char **arguments, int input, int messages, int sync_socket)
 {
     sigset_t none;
 
@@ -71,16 +82,15 @@ static _Noreturn void exec_runsc(char **arguments, int input, int messages, bool
     if (dup2(input < 0 ? open("/dev/null", O_RDONLY) : input, STDIN_FILENO) >= 0 &&
         dup2(messages, STDOUT_FILENO) >= 0 && dup2(messages, STDERR_FILENO) >= 0 &&
         close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0 && setsid() >= 0 &&
-        sigprocmask(SIG_SETMASK, &none, NULL) == 0 && (!has_listener || refuse_listeners() == 0))
+        sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
+        (can_have_listener() || refuse_listeners() == 0))
         execve(arguments[0], arguments, (char *[]){NULL});
     dprintf(messages, "cannot execute it: %s\n", strerror(errno));
     _exit(STATUS_FAILED);
 }
 
-pid_t nest_spawn(char **arguments, int input, int messages, const struct jail_plan *jail,
-                 struct error *error)
+pid_t nest_spawn(char **arguments, int input, int messages, bool many_ids, struct error *error)
 {
-    const bool many_ids = jail->identity->many_ids;
     int sync_socket[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sync_socket) < 0)
@@ -90,7 +100,7 @@ pid_t nest_spawn(char **arguments, int input, int messages, const struct jail_pl
 
     if (child == 0) {
         close(ours);
-        exec_runsc(arguments, input, messages, jail->fixup, sync_socket[1]);
+        exec_runsc(arguments, input, messages, sync_socket[1]);
     }
     close_fd(&sync_socket[1]);
     if (child < 0)
