@@ -4,7 +4,7 @@
 row_gvisor() {
     # The peer is Debian's runsc.
     local runsc=/usr/bin/runsc tier=(sbx-run --tier gvisor)
-    if [[ ! -x $runsc ]] || ! "${tier[@]}" true 2>/dev/null; then
+    if [[ ! -x $runsc ]] || ! "${as[@]}" "${tier[@]}" true 2>/dev/null; then
         record_skip 'gVisor start' 'needs ./setup --gvisor and the package runsc'
         return
     fi

@@ -11,7 +11,8 @@ compare_exec() {
 
 row_exec() {
     compare_exec process 100 0.6 sbx-run
-    ! sbx-run --tier gvisor true 2>/dev/null || compare_exec gvisor 10 null sbx-run --tier gvisor
+    ! "${as[@]}" sbx-run --tier gvisor true 2>/dev/null ||
+        compare_exec gvisor 10 null sbx-run --tier gvisor
     enter_vm 'sbx-exec, vm' || return 0
     compare_exec "vm ($accel)" 10 0.25 "${vm[@]}"
 }
