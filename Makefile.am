@@ -89,7 +89,7 @@ CLEANFILES += folders-*.stamp
 
 # Only the folders that are sbx's own, and only if they are empty.
 uninstall-hook:
-	for folder in "$(DESTDIR)$(examplesdir)" "$(DESTDIR)$(pkgdatadir)" \
+	for folder in "$(DESTDIR)$(policiesdir)" "$(DESTDIR)$(examplesdir)" "$(DESTDIR)$(pkgdatadir)" \
 		"$(DESTDIR)$(sidecardir)" "$(DESTDIR)$(pkglibexecdir)"; do \
 		test ! -d "$$folder" || rmdir --ignore-fail-on-non-empty "$$folder" || exit; \
 	done
