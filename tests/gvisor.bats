@@ -6,13 +6,14 @@ load conformance/runner
 
 # The runsc that the jail's init of the sandbox that `start` started has executed.
 runsc_pid() {
-    pgrep -P "$(pgrep -P "$RUNNER_PID")" -x runsc
+    pgrep -P "$(pgrep -d, -P "$RUNNER_PID")" -x runsc
 }
 
-# fake_runsc BODY: compiles a C program to stand for runsc. The jail has no shell.
+# fake_runsc BODY [VERSION]: compiles a C program to stand for runsc. The jail has no shell.
 fake_runsc() {
     need cc
     export SBX_RUNSC=$OUTSIDE/runsc
+    mkdir -p "$OUTSIDE/gvisor-bin"
     cc -static -x c -o "$SBX_RUNSC" - <<END
 #define _GNU_SOURCE
 #include <errno.h>
@@ -22,7 +23,10 @@ fake_runsc() {
 #include <sys/mount.h>
 #include <sys/xattr.h>
 #include <unistd.h>
-int main(int argc, char **argv) { $1 }
+int main(int argc, char **argv) {
+    if (!strcmp(argv[1], "--version")) return puts("runsc version ${2-release-20991231.0+sbx}") < 0;
+    $1
+}
 END
 }
 
@@ -40,7 +44,7 @@ END
     contains "$(sandbox cat /proc/mounts)" ' /tmp tmpfs'
 }
 
-@test "AddressSanitizer starts, and finds a fault, whatever is preloaded for ls" {
+@test "AddressSanitizer starts, and finds a fault" {
     need cc
     cc -fsanitize=address -o overflow -x c - <<<'
         int main(int argc, char **argv) { volatile char text[1]; return text[argc]; }'
@@ -91,6 +95,51 @@ END
     [[ -e made ]]
 }
 
+# With directfs only Linux refuses these, and only while gVisor's kernel has the jail's mounts.
+@test "root in gVisor cannot move or remove what is protected, even if it was covered later" {
+    git init --quiet .
+    echo TOKEN=swordfish >.env
+    start --root -w bash -c 'echo ready; until test -e go; do sleep 0.1; done
+        umount -l .git .env
+        for name in .git .env plain; do perl -e "rename shift, q(moved) or exit 1" $name; echo $?; done
+        rm -f .env; echo $?'
+    echo TOKEN=new >new
+    mv new .env
+    kernel=$(pgrep -P "$(runsc_pid)" -f '^runsc-sandbox')
+    wait_until grep -qF "/held/cached$PWD/.env " "/proc/$kernel/mountinfo"
+    touch plain go
+    finish 0
+    same "$(grep -x '[0-9]' <<<"$output" | xargs)" '1 1 0 1'
+    same "$(<.env)" TOKEN=new
+    [[ -e .git/HEAD ]]
+}
+
+@test "files keep their owner, inode and times, and git finds only what has changed" {
+    git init --quiet .
+    echo old | tee same edited >/dev/null
+    touch -d '1 hour ago' same edited
+    git add .
+    # Root's program has another uid, unless it asks for its own.
+    ! is_root || RUNNER+=(--root)
+    format='%u %g %i %s %.9Y %.9Z'
+    for grant in '--ro .' -w '--cow . --discard'; do
+        # shellcheck disable=SC2086
+        same "$(sandbox $grant stat -c "$format" same)" "$(stat -c "$format" same)"
+    done
+    # Unlike git status, this goes by the index alone, and reads no file.
+    prints_nothing git diff-files --name-only
+    echo new >edited
+    same "$(sandbox -w git diff-files --name-only)" edited
+}
+
+@test "a change of mode that the host refuses fails in gVisor too" {
+    install -m 644 /dev/null file
+    run -1 sandbox -w chmod u+s file
+    contains "$output" 'Operation not permitted'
+    sandbox -w chmod u+x file
+    same "$(stat -c %a file)" 744
+}
+
 @test "the command cannot end gVisor's init" {
     run -3 reported sh -c 'kill -KILL 1; kill -KILL -1; sleep 0.2; exit 3'
     report_has '.verdict == "exited"'
@@ -104,39 +153,62 @@ END
     finish 0
 }
 
-@test "a missing runsc is named with the remedy, and PATH is not searched" {
+@test "a missing runsc is named, and PATH is not searched" {
     SBX_RUNSC=/nowhere refused "cannot use runsc '/nowhere', which SBX_RUNSC names"
     script bin/runsc "touch '$OUTSIDE/ran'"
     PATH=$PWD/bin:$PATH sandbox true
     [[ ! -e $OUTSIDE/ran ]]
-    need_mounts
-    [[ ! -e /usr/local/bin/runsc ]] || skip "there is a second runsc"
-    run -125 with_mounts 'mount --bind /etc/passwd /usr/bin/runsc' env -u SBX_RUNSC "${RUNNER[@]}" true
-    contains "$output" 'install the package runsc'
 }
 
-@test "runsc finds the programs that came with it" {
+@test "a runsc that is too old, or lacks the patches, is refused with the remedy" {
+    for version in 0.0~20221219.0 release-20261202.0+sbx VERSION_MISSING; do
+        fake_runsc 'puts("started"); return 1;' $version
+        refused "is gVisor $version, and sbx needs 20261203 or later"
+        # This answer comes from the cache.
+        refused './setup --gvisor'
+    done
+    fake_runsc 'puts("started"); return 1;' release-20991231.0
+    refused "lacks sbx's patches"
+    fake_runsc 'puts("started"); return 1;' release-20261203.0+sbx
+    refused 'it last said: started'
+}
+
+@test "runsc finds the programs that came with it, and is refused without them" {
     fake_runsc 'puts(access("/gvisor/gvisor-bin/part", R_OK) ? "alone" : "accompanied"); return 1;'
-    refused alone
-    mkdir "$OUTSIDE/gvisor-bin"
     touch "$OUTSIDE/gvisor-bin/part"
     refused accompanied
+    rm -r "$OUTSIDE/gvisor-bin"
+    refused "cannot use '$OUTSIDE/gvisor-bin'"
 }
 
-@test "a default platform that fails gives way to ptrace, and the last failure is told" {
+@test "runsc gets systrap and directfs, and its last message is told" {
     fake_runsc 'for (int i = 1; i < argc; i++)
             if (strstr(argv[i], "--platform") || strstr(argv[i], "--directfs")) printf("%s ", argv[i]);
         puts("failed \033[2J"); return 1;'
     refused 'runsc ended with status 1'
-    # In doubt it is taken to have directfs.
-    contains "$output" '--directfs=false --platform=ptrace failed'
+    contains "$output" '--platform=systrap --directfs=true failed'
     lacks "$output" $'\033'
     run -125 /usr/bin/script -qec "${RUNNER[*]} true" /dev/null </dev/null
-    contains "$output" '--platform=ptrace failed'
+    contains "$output" '--directfs=true failed'
+}
+
+@test "systrap runs beside the listener of --cow, while folders are renamed" {
+    mkdir -p folder{1..20}/inner
+    run -0 sandbox --cow . --discard sh -c '
+        for i in $(seq 60); do sleep 0.5 & done &
+        for name in folder*; do perl -e "rename shift, shift or die" $name moved-$name; done
+        wait; ls -d moved-*/inner | wc -l'
+    same "$output" 20
+}
+
+@test "it runs within a sandbox that has a listener of its own" {
+    run -0 bounded sbx-run --nested -w --ro "$SBX_BUILD" "$SBX_BUILD/sbx-run" --tier gvisor \
+        --no-toolchains uname -r
+    contains "$output" gvisor
 }
 
 @test "a runsc that hangs gives 125, and a timeout ends it too" {
-    fake_runsc 'if (argc > 3) sleep(100);'
+    fake_runsc 'sleep(100);'
     SBX_GVISOR_BOOT_TIMEOUT=0.2 refused 'gVisor hung while it started'
     run -124 sandbox -t 0.3 true
     SBX_GVISOR_BOOT_TIMEOUT=soon refused SBX_GVISOR_BOOT_TIMEOUT

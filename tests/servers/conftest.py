@@ -4,7 +4,6 @@ import http.client
 import json
 import os
 import re
-import shutil
 import socket
 import subprocess
 import time
@@ -56,7 +55,7 @@ def need(is_there, what):
 
 
 def need_tier(tier):
-    parts = {"gvisor": shutil.which("runsc"), "vm": (BUILD / "guest/kernel").exists()}
+    parts = {"gvisor": (BUILD / "gvisor/runsc").exists(), "vm": (BUILD / "guest/kernel").exists()}
     need(parts.get(tier, True), f"the {tier} tier")
 
 

@@ -19,14 +19,9 @@
 
 enum { EVENT_CHILDREN, EVENT_MESSAGES, EVENT_LISTENER, EVENT_UNUSED };
 
-/* runsc's default is its fastest platform that needs no KVM: systrap, where it has that. This
- * fallback is in every version, and needs the least from the host. */
-#define FALLBACK_PLATFORM "ptrace"
-
 static struct {
     const struct service *service;
     const struct gvisor_plan *plan;
-    const char *platform;
     pid_t pid;
     int listener;
     struct link link;
@@ -64,12 +59,10 @@ static int open_messages(void)
 static int spawn(struct error *error)
 {
     const struct jail_plan *jail = runsc.service->plan;
-    AUTO_FREE char *id = xasprintf("sbx-%s-%s", runsc.plan->id, runsc.platform ?: "default");
+    AUTO_FREE char *id = xasprintf("sbx-%s", runsc.plan->id);
     const struct runsc_request request = {.id = id,
-                                          .has_directfs = runsc.plan->has_directfs,
                                           .host_network = jail->network != NETWORK_NONE,
-                                          .has_firewall = jail->proxy_port && !jail->diverts,
-                                          .platform = runsc.platform};
+                                          .has_firewall = jail->proxy_port && !jail->diverts};
     AUTO(strings_free) struct strings line = runsc_command(&request);
     AUTO_CLOSE int messages = open_messages();
 
@@ -84,9 +77,6 @@ static int spawn(struct error *error)
 static int start(const struct service *service, struct error *error)
 {
     runsc.service = service;
-    /* Systrap needs seccomp notifications, but --cow already has the only possible listener. */
-    if (service->plan->fixup)
-        runsc.platform = FALLBACK_PLATFORM;
     /* The caller's umask is for the command, and must not apply to gVisor's own files. */
     mode_t mask = umask(022);
     bool ready = bundle_write(service->plan->view, service->plan->hostname,
@@ -108,6 +98,20 @@ static usec_t watch(struct pollfd events[BACKEND_EVENTS], enum phase phase)
     return runsc.deadline;
 }
 
+/* When one of gVisor's processes fails, runsc's last line only says that it has gone. */
+static const char *find_cause(struct log *messages)
+{
+    static const char *const marks[] = {INIT_ERROR_PREFIX, "panic: ", "error setting up "};
+
+    for (size_t i = 0; i < COUNT(marks); i++) {
+        const char *line = log_find(messages, marks[i]);
+
+        if (line)
+            return line;
+    }
+    return log_last_line(messages);
+}
+
 static int add_last_message(struct error *error)
 {
     const struct stdio *stdio = &runsc.service->stdio;
@@ -117,10 +121,7 @@ static int add_last_message(struct error *error)
         runsc.messages.fd = fcntl(stdio->master, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     while (log_read(&runsc.messages))
         continue;
-    const char *message = log_find(&runsc.messages, INIT_ERROR_PREFIX)
-                            ?: log_find(&runsc.messages, "panic: ")
-                                   ?: log_last_line(&runsc.messages);
-
+    const char *message = find_cause(&runsc.messages);
     struct rlimit size;
 
     if (getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_max != RLIM_INFINITY)
@@ -175,22 +176,10 @@ static int step(const struct pollfd events[BACKEND_EVENTS], struct error *error)
     return add_last_message(error);
 }
 
-/* Retries only if the guest's init has never connected, so the command cannot run twice. */
-static enum recovery recover(enum phase phase, struct error *error)
-{
-    (void)phase;
-    if (runsc.platform || runsc.listener < 0 || runsc.pid <= 0)
-        return RECOVERY_NONE;
-    program_end_others();
-    close_fd(&runsc.messages.fd);
-    runsc.platform = FALLBACK_PLATFORM;
-    return spawn(error) < 0 ? RECOVERY_NONE : RECOVERY_RESTARTED;
-}
-
 void gvisor_serve(struct service *service)
 {
     static const struct backend backend = {&runsc.link, start,         watch, step,
-                                           recover,     dial_loopback, NULL};
+                                           NULL,        dial_loopback, NULL};
 
     runsc.plan = service->plan->launch.context;
     session_serve(service, &runsc.plan->guest_config, &backend);

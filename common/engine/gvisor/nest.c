@@ -13,6 +13,7 @@
 
 #include "base/file.h"
 #include "base/id-map.h"
+#include "core/seccomp/program.h"
 
 static int map_ids(pid_t child, bool many_ids)
 {
@@ -41,14 +42,32 @@ static void lift_soft_limits(void)
             setrlimit(resources[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-/* A process with threads waits some 10 ms whenever its table of descriptors has to grow, and
- * gVisor's would several times while it starts. A high descriptor makes it large from the start. */
-static void grow_descriptor_table(void)
+/* A process can have only one seccomp listener, and init's fix-up thread or a sandbox around sbx
+ * may hold it. The listener that this makes stops counting when it is closed. */
+static bool can_have_listener(void)
 {
-    enum { HIGH_DESCRIPTOR = 1023 };
-    AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    struct sock_filter allow = RETURN(SECCOMP_RET_ALLOW);
+    AUTO_CLOSE int listener =
+        (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+                     &(struct sock_fprog){1, &allow});
 
-    dup2(null, HIGH_DESCRIPTOR);
+    return listener >= 0;
+}
+
+/* Systrap fails on the EBUSY of a second listener. This filter gives the EINVAL of a kernel without
+ * listeners, on which it uses futexes. */
+static int refuse_listeners(void)
+{
+    struct sock_filter rules[] = {
+        LOAD(nr),
+        JUMP(BPF_JEQ, SYS_seccomp, 0, 3),
+        LOAD(args[1]),
+        JUMP(BPF_JSET, SECCOMP_FILTER_FLAG_NEW_LISTENER, 0, 1),
+        RETURN(SECCOMP_RET_ERRNO | EINVAL),
+        RETURN(SECCOMP_RET_ALLOW),
+    };
+
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(rules), rules});
 }
 
 static _Noreturn void exec_runsc(char **arguments, int input, int messages, int sync_socket)
@@ -63,10 +82,9 @@ static _Noreturn void exec_runsc(char **arguments, int input, int messages, int 
     if (dup2(input < 0 ? open("/dev/null", O_RDONLY) : input, STDIN_FILENO) >= 0 &&
         dup2(messages, STDOUT_FILENO) >= 0 && dup2(messages, STDERR_FILENO) >= 0 &&
         close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0 && setsid() >= 0 &&
-        sigprocmask(SIG_SETMASK, &none, NULL) == 0) {
-        grow_descriptor_table();
+        sigprocmask(SIG_SETMASK, &none, NULL) == 0 &&
+        (can_have_listener() || refuse_listeners() == 0))
         execve(arguments[0], arguments, (char *[]){NULL});
-    }
     dprintf(messages, "cannot execute it: %s\n", strerror(errno));
     _exit(STATUS_FAILED);
 }

@@ -1,5 +1,6 @@
 #include "engine/gvisor/runsc.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -8,41 +9,50 @@
 #include "engine/populate.h"
 #include "state/entry.h"
 
-/* With directfs gVisor's kernel acts on files itself, from a mount namespace without the jail's
- * mounts. There a mount point can be renamed or removed, and so a protected .git swapped. */
-#define NO_DIRECTFS "--directfs=false"
+/* gVisor's versions are dates. build-aux/gvisor/build has this one, and adds the mark to it. */
+#define OLDEST_DATE "20261203"
+#define PATCH_MARK "+sbx"
+#define REMEDY "run ./setup --gvisor in sbx's source, or install the package sbx-gvisor"
 
-/* These mean the same to every runsc since that of Debian 12. */
+enum { DATE_LENGTH = sizeof(OLDEST_DATE) - 1, VERSION_SIZE = 128 };
+
 static const char *const options[] = {
-    "--rootless",           "--ignore-cgroups", /* the jail has one */
-    ("--root=" JAIL_STATE), "--overlay2=none",
-    "--host-uds=open", /* for our link, and for the sockets that the jail lets through */
+    ("--root=" JAIL_STATE),
+    "--platform=systrap",
+    "--overlay2=none",
+    /* The jail has a cgroup. */
+    "--ignore-cgroups",
+    /* For our link, and for the sockets that the jail lets through. */
+    "--host-uds=open",
     "--host-fifo=open",
+    /* Safe only with build-aux/gvisor/hold-mounts.patch. */
+    "--directfs=true",
 };
 
 char *runsc_find(struct error *error)
 {
-    static const struct engine_program runsc = {"runsc", "runsc", "SBX_RUNSC",
-                                                "install the package runsc"};
+    static const struct engine_program runsc = {"runsc", "runsc", "SBX_RUNSC", REMEDY};
 
-    return find_engine_program(&runsc, NULL, error);
+    return find_engine_program(&runsc, "gvisor", error);
 }
 
-/* Returns 1 if runsc knows --directfs, 0 if it does not, or -1 if that is unclear. */
-static int try_directfs(const char *path)
+static int ask_version(const char *path, char version[VERSION_SIZE], struct error *error)
 {
     AUTO(capture_free) struct capture capture = {0};
-    char *arguments[] = {(char *)path, (char *)NO_DIRECTFS, (char *)"--version", NULL};
-    struct error ignored;
-    int ran = subprocess_capture((struct subprocess){.arguments = arguments}, 1 << 20, 60 * SECOND,
-                                 &capture, &ignored);
+    char *arguments[] = {(char *)path, (char *)"--version", NULL};
 
-    if (ran == 0 && after_prefix(capture.errors, "flag provided but not defined: -directfs\n"))
-        return 0;
-    return ran == 0 && capture.status == 0 ? 1 : -1;
+    if (subprocess_capture((struct subprocess){.arguments = arguments}, 1 << 20, 60 * SECOND,
+                           &capture, error) < 0)
+        return error_context(error, "cannot ask '%s' for its version", path);
+    const char *text = capture.status == 0 ? after_prefix(capture.output, "runsc version ") : NULL;
+
+    if (!text)
+        return fail(error, "'%s' does not answer --version as runsc does", path);
+    snprintf(version, VERSION_SIZE, "%.*s", (int)strcspn(text, "\n"), text);
+    return 0;
 }
 
-static void cache_answer(struct cache_entry *entry, bool has_it)
+static void cache_version(struct cache_entry *entry, const char *version)
 {
     struct error ignored;
 
@@ -50,30 +60,55 @@ static void cache_answer(struct cache_entry *entry, bool has_it)
         return;
     AUTO_CLOSE int file = entry_begin(entry);
 
-    if (file >= 0 && write_all(file, has_it ? "y" : "n", 1) == 0)
+    if (file >= 0 && write_all(file, version, strlen(version)) == 0)
         entry_commit(entry, file);
     entry_unlock(entry);
 }
 
-bool runsc_has_directfs(const char *path)
+/* `version` must be filled with zeros. */
+static int find_version(const char *path, char version[VERSION_SIZE], struct error *error)
 {
     static struct cache_entry entry;
     struct stat status = {0};
     struct error ignored;
     bool is_there = stat(path, &status) == 0;
     AUTO_FREE char *key =
-        xasprintf("directfs-%ju-%ju-%jd.%09ld", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
+        xasprintf("version-%ju-%ju-%jd.%09ld", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
                   (intmax_t)status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
     bool cacheable = is_there && entry_locate(&entry, "gvisor", key, NULL, &ignored) > 0;
-    char answer;
 
-    if (cacheable && entry_open(&entry) && pread(entry.fd, &answer, 1, 0) == 1)
-        return answer != 'n';
-    int found = try_directfs(path);
+    if (cacheable && entry_open(&entry) && pread(entry.fd, version, VERSION_SIZE - 1, 0) > 0)
+        return 0;
+    if (ask_version(path, version, error) < 0)
+        return -1;
+    if (cacheable)
+        cache_version(&entry, version);
+    return 0;
+}
 
-    if (cacheable && found >= 0)
-        cache_answer(&entry, found);
-    return found != 0;
+/* The date is in each form of a version: v0.0.0-20261203234649-79e94b173005, release-20261203.0,
+ * and Debian's 0.0~20221219.0. */
+static bool is_recent(const char *version)
+{
+    for (; *version; version++)
+        if (strspn(version, "0123456789") >= DATE_LENGTH)
+            return strncmp(version, OLDEST_DATE, DATE_LENGTH) >= 0;
+    return false;
+}
+
+int runsc_check_version(const char *path, struct error *error)
+{
+    char version[VERSION_SIZE] = "";
+
+    if (find_version(path, version, error) < 0)
+        return -1;
+    if (!is_recent(version))
+        fail(error, "'%s' is gVisor %s, and sbx needs " OLDEST_DATE " or later", path, version);
+    else if (!strstr(version, PATCH_MARK))
+        fail(error, "'%s' lacks sbx's patches, so it would not protect files such as .git", path);
+    else
+        return 0;
+    return error_remedy(error, REMEDY);
 }
 
 struct strings runsc_command(const struct runsc_request *request)
@@ -83,14 +118,10 @@ struct strings runsc_command(const struct runsc_request *request)
     strings_add(&line, JAIL_RUNSC);
     for (size_t i = 0; i < COUNT(options); i++)
         strings_add(&line, options[i]);
-    if (request->has_directfs)
-        strings_add(&line, NO_DIRECTFS);
     strings_add(&line, request->host_network ? "--network=host" : "--network=none");
     /* Its firewall is set through a raw socket. */
     if (request->has_firewall)
         strings_add(&line, "--net-raw");
-    if (request->platform)
-        strings_push(&line, xasprintf("--platform=%s", request->platform));
     strings_add(&line, "run");
     strings_add(&line, "--bundle=" JAIL_BUNDLE);
     strings_add(&line, request->id);
