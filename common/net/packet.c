@@ -140,7 +140,8 @@ static uint32_t put_ip_header(const struct packet *packet, uint8_t protocol, siz
                       .ip_dst = {packet->from.s6_addr32[3]}};
 
     if (!packet->is_six) {
-        four.ip_sum = checksum_of(sum_of(&four, sizeof(four)));
+        memcpy(at, &four, sizeof(four));
+        four.ip_sum = checksum_of(sum_of(at, sizeof(four)));
         memcpy(at, &four, sizeof(four));
         return sum_of(at + offsetof(struct ip, ip_src), 2 * sizeof(four.ip_src));
     }

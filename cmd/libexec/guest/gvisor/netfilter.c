@@ -24,7 +24,7 @@
 static const unsigned hooks[] = {NF_INET_PRE_ROUTING, NF_INET_LOCAL_IN, NF_INET_LOCAL_OUT,
                                  NF_INET_POST_ROUTING};
 
-/* struct ip6t_replace is laid out alike. */
+/* struct ip6t_replace is laid out alike, and IPv6's socket options have the same numbers. */
 struct table {
     struct ipt_replace *head;
     bool is_six;
@@ -91,8 +91,7 @@ static int set_table(int family, uint16_t port)
               XT_FUNCTION_MAXNAMELEN);
     if (handle < 0)
         return -1;
-    return setsockopt(handle, table.is_six ? IPPROTO_IPV6 : IPPROTO_IP,
-                      table.is_six ? IP6T_SO_SET_REPLACE : IPT_SO_SET_REPLACE, head,
+    return setsockopt(handle, table.is_six ? IPPROTO_IPV6 : IPPROTO_IP, IPT_SO_SET_REPLACE, head,
                       (socklen_t)(sizeof(*head) + head->size));
 }
 
@@ -147,7 +146,7 @@ int netfilter_start(struct guest *guest)
 
 bool netfilter_find_destination(int client, struct in6_addr *ip, uint16_t *port)
 {
-    union address address;
+    union address address = {0};
     socklen_t length = sizeof(address);
 
     if (getsockname(client, &address.any, &length) < 0)
@@ -156,7 +155,7 @@ bool netfilter_find_destination(int client, struct in6_addr *ip, uint16_t *port)
 
     /* This fails for a connection that was not redirected, whose address is the right one already.
      */
-    getsockopt(client, is_six ? IPPROTO_IPV6 : IPPROTO_IP,
-               is_six ? IP6T_SO_ORIGINAL_DST : SO_ORIGINAL_DST, &address, &(socklen_t){length});
+    getsockopt(client, is_six ? IPPROTO_IPV6 : IPPROTO_IP, SO_ORIGINAL_DST, &address,
+               &(socklen_t){length});
     return ip_of(&address, length, ip, port) && !(ip_is_loopback(ip) && *port == PROXY_PORT);
 }
