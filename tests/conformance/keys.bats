@@ -31,7 +31,7 @@ VALUE='sk-7f3a/9b1c+5e8d2046'
     contains "$found" API_COPY=
     lacks "$found" "$VALUE"
     lacks "$found" "PRIVATE KEY"
-    same "$(grep -rlsF --devices=skip "$VALUE" "$SBX_STATE_DIR")" ""
+    same "$(grep -rlsF --devices=skip -e "$VALUE" "$SBX_STATE_DIR")" ""
     kill "$RUNNER_PID"
     finish 143
     lacks "$output$(<"$REPORT")" "$VALUE"

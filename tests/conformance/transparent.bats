@@ -5,8 +5,7 @@ load runner
 load island
 
 # Prints the greeting of each HOST/PORT, or "no".
-GREET=(bash -c 'for place; do read -r word <"/dev/tcp/$place" || word=no
-    echo "$word"; done 2>/dev/null' bash)
+GREET=(bash -c 'for place; do read -r word <"/dev/tcp/$place" || word=no; echo "$word"; done 2>/dev/null' bash)
 
 @test "an allowed name resolves, and no other, and no query leaves for those" {
     island_open
