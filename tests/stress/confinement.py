@@ -6,7 +6,7 @@ import re
 from rig import SOURCE, require
 
 STATUS_FIELDS = re.compile(r"(Uid|Gid|Groups|Cap\w+|NoNewPrivs|Seccomp\w*|SigBlk|SigIgn|Umask):")
-SAYINGS = re.compile(r"sbx-run: (cgroup .*(?=/sbx-)|ports below)")
+SAYINGS = re.compile(r"sbx-run: (cgroup .*(?=/sbx-)|ports below|a cache was read-only)")
 
 # For each fallback of sbx(7): the fact that tells of it, and the facts that it may change.
 FALLBACKS = {
@@ -19,6 +19,10 @@ FALLBACKS = {
         r"report enforced.sockets|mount \S+ ro,nosuid,nodev",
     ),
     "No low ports": (r"\+said ports below", r"said ports below|ports "),
+    "No overlay for a cache": (
+        r"\+said a cache",
+        r"said a cache|mount \S*/(\.cache|\.cargo|\.gradle|\.m2|\.npm|go|pnpm)\b",
+    ),
     "No cgroup": (
         r"-said cgroup|\+report peak_memory_scope process|\+report enforced.memory_sampled True",
         r"said cgroup|report (peak_memory_scope|enforced.memory_sampled)|mount /sys/fs/cgroup"
@@ -47,6 +51,8 @@ def steady(line):
         words[1] = "shared" if int(words[1]) == ours else "own"
     elif kind == "mount" and "-" in words:
         words = [words[4], words[5], *words[6 : words.index("-") + 2]]
+    elif kind == "variable" and words[0].startswith("SBX_SANDBOX="):
+        words = ["SBX_SANDBOX"]
     elif kind in ("uids", "gids") and int(words[1]) >= 0x70000000:
         words[1] = "spare"
     return " ".join([kind, *words])
