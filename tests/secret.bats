@@ -211,6 +211,11 @@ END
     keyed java Client.java https://a.test/key
     sent 1
     same "$(sandbox --allow-host b.test java Client.java https://b.test/ 2>/dev/null)" hello
+    # Without the system's store, the whole bundle is converted.
+    is_root || return 0
+    on_island mount -t tmpfs none /etc/ssl/certs/java
+    run -0 keyed keytool -list -storepass changeit -keystore /etc/sbx-trust/cacerts
+    (($(grep -c trustedCertEntry <<<"$output") > 100))
 }
 
 @test "a secret's file may be saved in any usual way, and a policy names it from its own folder" {

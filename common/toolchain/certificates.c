@@ -78,7 +78,7 @@ static bool put_entry(FILE *out, uint32_t number, const char *body, size_t lengt
 {
     enum { TRUSTED_CERTIFICATE = 2 };
     AUTO_FREE uint8_t *der = xrealloc(NULL, BASE64_DECODE_LENGTH(length) + 1, 1);
-    AUTO_FREE char *alias = xasprintf("%u", number);
+    AUTO_FREE char *alias = xasprintf("sbx-%u", number);
     struct base64_decode_ctx decoder;
     size_t size = 0;
 
@@ -95,29 +95,50 @@ static bool put_entry(FILE *out, uint32_t number, const char *body, size_t lengt
     return true;
 }
 
-/* The format is that of OpenJDK's JavaKeyStore. It ends in a checksum, whose key is the password
- * that every such store has, in UTF-16, and a fixed phrase. */
-char *certificates_for_java(const char *text, size_t *size)
+/* The format is that of OpenJDK's JavaKeyStore: these bytes, the number of entries, the entries,
+ * and a checksum. */
+static const char magic_and_version[8] = "\xfe\xed\xfe\xed\0\0\0\2";
+
+enum { EMPTY_STORE_SIZE = sizeof(magic_and_version) + sizeof(uint32_t) + SHA1_DIGEST_SIZE };
+
+bool is_java_store(const char *data, size_t size)
 {
-    enum { FORMAT_VERSION = 2, COUNT_OFFSET = 8 };
+    return data && size >= EMPTY_STORE_SIZE &&
+           memcmp(data, magic_and_version, sizeof(magic_and_version)) == 0;
+}
+
+/* Its key is the password that every such store has, in UTF-16, and a fixed phrase. */
+static void put_checksum(char *store, size_t size)
+{
     static const char key[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
     struct sha1_ctx checksum;
-    uint32_t count = 0;
-    size_t length;
-    char *store;
-    FILE *out = xopen_memstream(&store, size);
 
-    put_number(out, 0xfeedfeed);
-    put_number(out, FORMAT_VERSION);
-    put_number(out, count);
-    for (const char *body; (body = next_body(&text, &length));)
-        count += put_entry(out, count, body, length);
-    fwrite((char[SHA1_DIGEST_SIZE]){0}, 1, SHA1_DIGEST_SIZE, out);
-    xclose_memstream(out);
-    memcpy(store + COUNT_OFFSET, &(uint32_t){htobe32(count)}, sizeof(count));
     sha1_init(&checksum);
     sha1_update(&checksum, sizeof(key) - 1, (const uint8_t *)key);
-    sha1_update(&checksum, *size - SHA1_DIGEST_SIZE, (uint8_t *)store);
-    sha1_digest(&checksum, SHA1_DIGEST_SIZE, (uint8_t *)store + *size - SHA1_DIGEST_SIZE);
+    sha1_update(&checksum, size - SHA1_DIGEST_SIZE, (uint8_t *)store);
+    sha1_digest(&checksum, SHA1_DIGEST_SIZE, (uint8_t *)store + size - SHA1_DIGEST_SIZE);
+}
+
+char *certificates_for_java(const char *text, char *store, size_t *size)
+{
+    AUTO_FREE char *added = NULL;
+    size_t length, added_size;
+    FILE *out = xopen_memstream(&added, &added_size);
+    uint32_t count;
+
+    if (!store) {
+        *size = EMPTY_STORE_SIZE;
+        store = memcpy(xcalloc(*size, 1), magic_and_version, sizeof(magic_and_version));
+    }
+    memcpy(&count, store + sizeof(magic_and_version), sizeof(count));
+    count = be32toh(count);
+    for (const char *body; (body = next_body(&text, &length));)
+        count += put_entry(out, count, body, length);
+    xclose_memstream(out);
+    store = xrealloc(store, *size + added_size, 1);
+    memcpy(store + sizeof(magic_and_version), &(uint32_t){htobe32(count)}, sizeof(count));
+    memcpy(store + *size - SHA1_DIGEST_SIZE, added, added_size);
+    *size += added_size;
+    put_checksum(store, *size);
     return store;
 }

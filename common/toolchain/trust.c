@@ -8,6 +8,7 @@
 #include "toolchain/steps.h"
 
 #define OWN_BUNDLE "/etc/sbx-trust/ca-bundle.pem"
+#define SYSTEM_JAVA_STORE "/etc/ssl/certs/java/cacerts"
 #define OWN_JAVA_STORE "/etc/sbx-trust/cacerts"
 
 enum { LARGEST_FILE = 8 << 20 };
@@ -147,10 +148,10 @@ static char *find_shown_bundle(const struct view *view)
     return NULL;
 }
 
-/* Sets `callers` to the length of the part before an image's own CAs. The gateway must not send a
- * secret on their word. */
+/* Sets `added` to the length of the part before the system's CAs, and `callers` to that before an
+ * image's own. The gateway must not send a secret on their word. */
 static char *make_bundle(const struct view *view, const struct toolchain_request *request,
-                         const struct sources *sources, size_t *callers)
+                         const struct sources *sources, size_t *added, size_t *callers)
 {
     AUTO_FREE char *own = request->spec->replaces_system ? find_shown_bundle(view) : NULL;
     AUTO_FREE char *first = NULL, *last = NULL;
@@ -171,6 +172,7 @@ static char *make_bundle(const struct view *view, const struct toolchain_request
     char *text =
         sources->system ? host_read_file(sources->system, LARGEST_FILE, &system_size) : NULL;
 
+    *added = first_size;
     *callers = first_size + (text ? system_size : 0);
     text = xrealloc(text, *callers + last_size + 1, 1);
     memmove(text + first_size, text, *callers - first_size);
@@ -219,13 +221,25 @@ static void pass_variables(struct view *view, const char *system)
     }
 }
 
-static void show_to_java(struct view *view, const char *bundle)
+/* Where the system has a store for Java, only the first `added` bytes of the bundle are missing
+ * from it. That is quicker, and keeps what the administrator has imported. */
+static char *make_java_store(const char *bundle, size_t added, bool is_system, size_t *size)
+{
+    AUTO_FREE char *store =
+        is_system ? host_read_file(SYSTEM_JAVA_STORE, LARGEST_FILE, size) : NULL;
+    AUTO_FREE char *missing = xstrndup(bundle, added);
+
+    return is_java_store(store, *size) ? certificates_for_java(missing, take_pointer(&store), size)
+                                       : certificates_for_java(bundle, NULL, size);
+}
+
+static void show_to_java(struct view *view, const char *bundle, size_t added, bool is_system)
 {
     const char *before = strings_lookup(&view->variables, "JAVA_TOOL_OPTIONS");
     AUTO_FREE char *options = xasprintf("%s%s-Djavax.net.ssl.trustStore=" OWN_JAVA_STORE,
                                         before ?: "", before ? " " : "");
-    size_t size;
-    AUTO_FREE char *store = certificates_for_java(bundle, &size);
+    size_t size = 0;
+    AUTO_FREE char *store = make_java_store(bundle, added, is_system, &size);
 
     if (put_file(view, OWN_JAVA_STORE, store, size))
         set_variable(view, "JAVA_TOOL_OPTIONS", options);
@@ -277,12 +291,12 @@ char *show_trusted(struct view *view, const struct toolchain_request *request)
         pass_variables(view, path);
         return NULL;
     }
-    size_t callers;
-    char *bundle = make_bundle(view, request, &sources, &callers);
+    size_t added, callers;
+    char *bundle = make_bundle(view, request, &sources, &added, &callers);
 
     if (put_file(view, path, bundle, 0))
         set_variables(view, path, is_system);
-    show_to_java(view, bundle);
+    show_to_java(view, bundle, added, is_system);
     bundle[callers] = '\0';
     return bundle;
 }

@@ -17,8 +17,10 @@ static char *copy_of(const char *text)
 static void run(const char *data, size_t size)
 {
     AUTO_FREE char *once = copy_of(data), *twice = copy_of(once);
-    AUTO_FREE char *store = certificates_for_java(once, &size);
+    AUTO_FREE char *store = certificates_for_java(once, NULL, &size);
 
+    store = certificates_for_java(once, store, &size);
+    require(is_java_store(store, size));
     require(streq(once, twice) && !strstr(once, "KEY-----"));
 }
 
