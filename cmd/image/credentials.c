@@ -1,10 +1,10 @@
 #include "cmd/image/credentials.h"
 
-#include <nettle/base64.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/base64.h"
 #include "base/file.h"
 #include "base/subprocess.h"
 #include "image/fields.h"
@@ -85,10 +85,8 @@ static const struct json *best_member(const struct json *object, const struct re
 static char *encode_pair(const char *user, const char *password)
 {
     AUTO_FREE char *pair = xasprintf("%s:%s", user, password);
-    char *encoded = xcalloc(BASE64_ENCODE_RAW_LENGTH(strlen(pair)) + 1, 1);
 
-    base64_encode_raw(encoded, strlen(pair), (const uint8_t *)pair);
-    return encoded;
+    return base64_of(pair, strlen(pair));
 }
 
 /* Drops white space, since base64(1) wraps its lines. */

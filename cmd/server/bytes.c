@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/base64.h"
 #include "base/file.h"
 #include "cmd/server/arguments.h"
 
@@ -75,10 +76,8 @@ bool outputs_put(const struct outputs *outputs, const struct call *call)
 void bytes_put(struct json_writer *json, const char *key, const char *data, size_t length,
                bool base64)
 {
-    AUTO_FREE char *text = xcalloc(base64 ? BASE64_ENCODE_RAW_LENGTH(length) + 1 : length + 1, 1);
+    AUTO_FREE char *text = base64 ? base64_of(data, length) : xcalloc(length + 1, 1);
 
-    if (base64)
-        base64_encode_raw(text, length, (const uint8_t *)data);
     for (size_t i = 0; !base64 && i < length; i++)
         text[i] = (char)(data[i] ?: '\xff');
     json_put_string(json, key, text);

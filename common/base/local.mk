@@ -1,6 +1,8 @@
 common_libbase_a_SOURCES += \
 	%D%/atomic-file.c \
 	%D%/atomic-file.h \
+	%D%/base64.c \
+	%D%/base64.h \
 	%D%/clock.h \
 	%D%/denial-event.c \
 	%D%/denial-event.h \

@@ -1,8 +1,8 @@
 #include <ctype.h>
-#include <nettle/base64.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/base64.h"
 #include "secrets.h"
 
 static bool is_in_token(char byte)
@@ -24,14 +24,6 @@ void replacements_add(struct replacements *list, const char *from, const char *t
     for (; at && list->items[at - 1].length < length; at--)
         list->items[at] = list->items[at - 1];
     list->items[at] = (struct replacement){xstrndup(from, length), xstrndup(to, length), length};
-}
-
-char *base64_of(const char *data, size_t length)
-{
-    char *text = xcalloc(BASE64_ENCODE_RAW_LENGTH(length) + 1, 1);
-
-    base64_encode_raw(text, length, (const uint8_t *)data);
-    return text;
 }
 
 /* Base64 takes three bytes at a time, so what precedes a value gives it one of three spellings.

@@ -3,6 +3,8 @@
 #include <nettle/base64.h>
 #include <strings.h>
 
+#include "base/base64.h"
+
 struct secrets secrets;
 
 static bool goes_to(struct secret *secret, const struct endpoint *target)

@@ -36,8 +36,6 @@ void replacements_free(struct replacements *list);
  * start of a match, and must be given again before the bytes that follow. */
 size_t replacements_apply(const struct replacements *list, char *data, size_t length, bool is_last);
 
-char *base64_of(const char *data, size_t length);
-
 /* secrets.c */
 
 extern struct secrets {
