@@ -124,11 +124,21 @@ static const char *skip_tracked(struct git_index *index, const struct strings *h
     return first;
 }
 
-/* `index` is NULL if the host's index needs no change. The layer's plan is never freed. */
+void plan_layer_index(struct layer_plan *layer, struct origin origin, char *content)
+{
+    origin.content = content;
+    if (content) {
+        layer->files = array_grow(layer->files, layer->file_count, sizeof(*layer->files));
+        layer->files[layer->file_count++] =
+            (struct layer_file){xstrdup(origin.path), content, origin.content_size};
+    }
+    origin_append(&layer->origins, &layer->origins_size, &origin);
+}
+
+/* `index` is NULL if the host's index needs no change. */
 static void plan_index(const struct node *cow, const char *path, const struct git_index *index,
                        const struct strings *hidden)
 {
-    struct layer_plan *layer = cow->layer;
     struct origin origin = {.path = path_under(path, cow->path)};
     AUTO_FREE char *list = NULL;
 
@@ -140,15 +150,9 @@ static void plan_index(const struct node *cow, const char *path, const struct gi
         origin.hidden_size += size;
     }
     origin.hidden = list;
-    if (index) {
-        char *content = git_index_format(index, &origin.content_size);
+    char *content = index ? git_index_format(index, &origin.content_size) : NULL;
 
-        origin.content = content;
-        layer->files = array_grow(layer->files, layer->file_count, sizeof(*layer->files));
-        layer->files[layer->file_count++] =
-            (struct layer_file){xstrdup(origin.path), content, origin.content_size};
-    }
-    origin_append(&layer->origins, &layer->origins_size, &origin);
+    plan_layer_index(cow->layer, origin, content);
 }
 
 static int update_checkout(struct view *view, const struct checkout *checkout, struct error *error)

@@ -80,7 +80,7 @@ static void mount_copy_of(struct view *view, const struct index_file *file)
     free(entry.path);
 }
 
-/* An index that stages the same as the host's is no change. The layer's plan is never freed. */
+/* An index that stages the same as the host's is no change. */
 static void put_copy_in_layer(const struct node *cow, const struct index_file *file)
 {
     struct layer_plan *layer = cow->layer;
@@ -93,13 +93,8 @@ static void put_copy_in_layer(const struct node *cow, const struct index_file *f
         }
     char *content = make_copy(file, &origin.content_size);
 
-    if (!content)
-        return;
-    origin.content = content;
-    layer->files = array_grow(layer->files, layer->file_count, sizeof(*layer->files));
-    layer->files[layer->file_count++] =
-        (struct layer_file){xstrdup(origin.path), content, origin.content_size};
-    origin_append(&layer->origins, &layer->origins_size, &origin);
+    if (content)
+        plan_layer_index(layer, origin, content);
 }
 
 /* Where git can write the host's index, it refreshes that by itself. */

@@ -3,6 +3,7 @@
 
 #include "base/host.h"
 #include "base/settings.h"
+#include "changes/origins.h"
 #include "protect/plan.h"
 #include "protect/search.h"
 
@@ -40,6 +41,10 @@ int keep_hidden_from_git(struct view *view, struct error *error);
 
 /* Where the git folder of the checkout at `top` would be. Both paths are the sandbox's. */
 char *git_folder_inside(const struct view *view, const char *top);
+
+/* Records an index's origin, and has the layer start with `content` in its place unless that is
+ * NULL. The plan takes over `content`, and is never freed. */
+void plan_layer_index(struct layer_plan *layer, struct origin origin, char *content);
 
 /* index-owner.c: spares git reading every file again where they have another owner inside. */
 void adapt_indexes(struct view *view, const struct view_spec *spec);
