@@ -93,14 +93,6 @@ void policy_allow_secret_hosts(struct policy *policy)
     }
 }
 
-static bool sets_value(const struct strings *entries, const char *name)
-{
-    for (size_t i = 0; i < entries->count; i++)
-        if (*(after_prefix(entries->items[i], name) ?: "") == '=')
-            return true;
-    return false;
-}
-
 int policy_check_secrets(const struct policy *policy, struct error *error)
 {
     for (size_t i = 0; i < policy->secret_files.count; i++) {
@@ -121,7 +113,7 @@ int policy_check_secrets(const struct policy *policy, struct error *error)
     for (size_t i = 0; i < policy->secrets.count; i++) {
         const char *name = policy->secrets.items[i].name;
 
-        if (sets_value(&policy->env, name) || sets_value(&policy->file_env, name))
+        if (strings_lookup(&policy->env, name) || strings_lookup(&policy->file_env, name))
             return fail(error, "%s is a secret, so --env and --env-file cannot give it a value",
                         name);
     }

@@ -58,8 +58,7 @@ static void on_start(struct supervisor *supervisor, const struct init_event *eve
         say("warning: --pids is not enforced: this run needs a pids cgroup or Linux 6.14 for it");
     if (event->by_init.cannot_divert)
         say("warning: only clients that use the proxy variables reach allowed hosts, since "
-            "something "
-            "around sbx already watches system calls");
+            "something around sbx already watches system calls");
     if (fds[INIT_FD_TERMINAL] >= 0)
         terminal_attach(&supervisor->relays.terminal, fds[INIT_FD_TERMINAL],
                         &supervisor->relays.budget);
