@@ -10,6 +10,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/nearest.h"
+#include "base/path.h"
+#include "state/cache.h"
 
 static struct catalog_entry *entry_for(const struct catalog *catalog, const struct digest_text *id)
 {
@@ -137,6 +139,23 @@ static void drop_dead_links(const struct image_store *store, const char *folder)
     }
 }
 
+/* A run holds the image whose disk it makes or uses, so none of these is in use. */
+static void drop_dead_disks(const struct image_store *store)
+{
+    AUTO_FREE char *path = cache_find(IMAGE_DISKS);
+    AUTO_CLOSEDIR DIR *disks = path ? open_folder(AT_FDCWD, path) : NULL;
+
+    for (const struct dirent *disk; disks && (disk = next_entry(disks));) {
+        AUTO_FREE char *image =
+            xasprintf("images/%.*s", (int)strcspn(disk->d_name, "-"), disk->d_name);
+        struct digest_text id;
+
+        if (store_parse_id(path_name(image), &id) && faccessat(store->fd, image, F_OK, 0) < 0 &&
+            errno == ENOENT)
+            unlinkat(dirfd(disks), disk->d_name, 0);
+    }
+}
+
 static int remove_locked(const struct image_store *store, const char *text, struct error *error)
 {
     AUTO(catalog_free) struct catalog catalog = {0};
@@ -183,6 +202,7 @@ static void end_removal(const struct image_store *store, int *lock)
     close_fd(lock);
     store_sweep(store);
     store_drop_lone_blobs(store);
+    drop_dead_disks(store);
 }
 
 int catalog_remove(const struct image_store *store, const char *text, struct error *error)

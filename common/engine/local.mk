@@ -7,6 +7,8 @@ common_libsbx_a_SOURCES += \
 	%D%/engine.h \
 	%D%/environment.c \
 	%D%/environment.h \
+	%D%/helper-run.c \
+	%D%/helper-run.h \
 	%D%/populate.c \
 	%D%/populate.h \
 	%D%/process/process.c \

@@ -16,6 +16,9 @@
 #include "changes/digest.h"
 #include "state/scratch.h"
 
+/* The cache's folder for the disks that sbx-vm makes of images. Each name starts with "HEX-". */
+#define IMAGE_DISKS "vm-disks"
+
 struct image_store {
     char *path;
     int fd;

@@ -124,6 +124,23 @@ int entry_commit(struct cache_entry *entry, int file)
     return seal < 0 || write_all(seal, text, strlen(text)) < 0 || !entry_open(entry) ? -1 : 0;
 }
 
+int entry_begin_unnamed(const struct cache_entry *entry)
+{
+    return openat(entry->folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+}
+
+/* The slow fsync() comes before the file has a name. */
+int entry_commit_unnamed(struct cache_entry *entry, int file)
+{
+    AUTO_FREE char *path = fd_path(file, NULL);
+
+    unlinkat(entry->folder, UNFINISHED, 0);
+    if (fchmod(file, 0444) < 0 || fsync(file) < 0 ||
+        linkat(AT_FDCWD, path, entry->folder, UNFINISHED, AT_SYMLINK_FOLLOW) < 0)
+        return -1;
+    return entry_commit(entry, file);
+}
+
 struct candidate {
     char *name;
     uint64_t size;

@@ -4,8 +4,8 @@
  *   KEY.seal   the inode, size and times that KEY had when it was whole. Any later change to
  *              KEY breaks the seal. The seal's own time says when KEY was last used.
  *
- * Only a runner writes here, never anything in a jail. A run holds a shared lock on its entry,
- * which prevents eviction; a writer locks the folder. */
+ * Only a runner writes here: a jail may fill a file only while that has no name. A run holds a
+ * shared lock on its entry, which prevents eviction; a writer locks the folder. */
 #pragma once
 
 #include <stdbool.h>
@@ -48,3 +48,8 @@ int entry_lock(const struct cache_entry *entry, usec_t time_limit, struct error 
 int entry_begin(const struct cache_entry *entry);
 int entry_commit(struct cache_entry *entry, int file);
 void entry_unlock(const struct cache_entry *entry);
+
+/* In place of `begin` and `commit`, for a large file. It has no name until it is committed, so a
+ * kill leaves nothing behind. It is open for reading too. Not every file system has such files. */
+int entry_begin_unnamed(const struct cache_entry *entry);
+int entry_commit_unnamed(struct cache_entry *entry, int file);
