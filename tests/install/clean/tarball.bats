@@ -9,7 +9,8 @@ SETTINGS+=' ZSH_FUNCTIONS=~/"my tools/share/zsh/site-functions"'
 
 setup_file() {
     new_root
-    add_packages "$(grep -v '^auto' "$SBX_SOURCE/build-aux/packages" | xargs)" qemu-system-x86
+    add_packages "$(grep -v '^auto' "$SBX_SOURCE/build-aux/packages" | xargs)" erofs-utils \
+        qemu-system-x86
     unpack_tarball
     lend_parts
 }
