@@ -7,13 +7,15 @@ for i in range(int(sys.argv[1])):
     with open(f"d{i // 20}/{i}", "w") as file:
         file.write(os.urandom(8192).hex())'
 
+IMPORTS='import argparse, asyncio, decimal, json, logging, unittest'
+
 # Each is a script for sh, in the repository.
 declare -A JOBS=(
     ['git status']='git status >/dev/null'
     [unpack]='mkdir new && tar -xf files.tar -C new && rm -r new'
     ['read twice']='cat d[0-9]/* d[1-5][0-9]/* d[0-9]/* d[1-5][0-9]/* >/dev/null'
     ['200 spawns']='i=0; while [ $((i += 1)) -le 200 ]; do /bin/true; done'
-    ['Python imports']='/usr/bin/python3 -c "import argparse, asyncio, decimal, json, logging, unittest"'
+    ['Python imports']="/usr/bin/python3 -c '$IMPORTS'"
     [pytest]='/usr/bin/python3 -B -m pytest -q -p no:cacheprovider --pyargs toolz >/dev/null'
 )
 
@@ -92,6 +94,34 @@ compare_in_guest() {
     done
 }
 
+# python_image FILE: makes a tarball of a root with the host's Python, and a shell to time it with.
+python_image() {
+    local library programs=(/usr/bin/{python3,dash,date,cp})
+    library=$(/usr/bin/python3 -c 'import os; print(os.path.dirname(os.__file__))')
+    {
+        printf '%s\n' "${programs[@]}" "$library"
+        ldd "${programs[@]}" "$library"/lib-dynload/*.so | grep -oP '\s\K/\S+'
+    } | sort -u | cut -c 2- | tar -C / --dereference --files-from - -cf "$1"
+}
+
+# A program's first run in a guest also translates its code, so each run has a guest of its own.
+# The script runs Python from the image, or else from a copy of the image's /usr in the folder $1.
+IMAGE_SCRIPT='[ ! "$1" ] || cp -a /usr "$1"
+    start=$(date +%s.%N); "$1/usr/bin/python3" -c "$2"; echo "$(date +%s.%N) - $start"'
+
+compare_image_in_guest() {
+    local from_image='' from_tmp='' i
+    local run=("${as[@]}" "${vm[@]}" --image "$out/python.tar" dash -ec "$IMAGE_SCRIPT" dash)
+    python_image "$out/python.tar"
+    for ((i = 0; i < rounds; i++)); do
+        from_image+=,$("${run[@]}" '' "$IMPORTS") || die "the work in a VM failed"
+        from_tmp+=,$("${run[@]}" /tmp "$IMPORTS") || die "the work in a VM failed"
+    done
+    record 'vm: Python imports from --image' seconds \
+        "$(jq -n "[${from_image#,}] | sort[length / 2 | floor]")" "the guest's /tmp" \
+        "$(jq -n "[${from_tmp#,}] | sort[length / 2 | floor]")" 1.5
+}
+
 row_work-vm() {
     local once='cat d[0-9]/* d[1-5][0-9]/* >/dev/null'
     enter_vm 'work in a VM' || return 0
@@ -99,5 +129,6 @@ row_work-vm() {
     compare_in_guest -w 'first read' 4 "$once" 'second read' 1.5 "$once" \
         'git status' 3 "${JOBS['git status']}" unpack 3 "${JOBS[unpack]}"
     compare_in_guest '--cow .' unpack 2 "${JOBS[unpack]}"
+    compare_image_in_guest
     rounds=1 other_jobs vm 1 null "${vm[@]}"
 }
