@@ -24,7 +24,7 @@ fake_runsc() {
 #include <sys/xattr.h>
 #include <unistd.h>
 int main(int argc, char **argv) {
-    if (!strcmp(argv[1], "--version")) return puts("runsc version ${2-release-20991231.0+sbx}") < 0;
+    if (!strcmp(argv[1], "--version")) return puts("runsc version ${2-release-20991231.0+sbx.2}") < 0;
     $1
 }
 END
@@ -95,6 +95,73 @@ END
     [[ -e made ]]
 }
 
+@test "sockets and FIFOs in a read-only folder are closed, even beneath a writable one" {
+    mkdir kept
+    serve kept/s
+    mkfifo kept/fifo
+    try='"$0" fetch kept/s; (: <>kept/fifo) 2>&1 | grep -o "Permission denied" || echo open'
+    for option in --net=none --root --nested; do
+        run -0 reported $option --ro "$TOOLS" sh -c "$try" "$TOOLS/greet.py"
+        same "${lines[*]}" "ECONNREFUSED Permission denied"
+        report_has .enforced.sockets
+        run -0 sandbox $option --ro "$TOOLS" -w --ro kept sh -c "$try" "$TOOLS/greet.py"
+        same "${lines[*]}" "ECONNREFUSED Permission denied"
+        run -0 sandbox $option --ro "$TOOLS" -w sh -c "$try" "$TOOLS/greet.py"
+        same "${lines[*]}" "hello open"
+    done
+}
+
+@test "a socket is closed in a read-only folder with a mount beneath it, and in that mount" {
+    need_mounts
+    mkdir mounted
+    serve s
+    serve "$OUTSIDE/s"
+    fetch() {
+        with_mounts "mount --bind '$OUTSIDE' mounted" "${RUNNER[@]}" --report "$REPORT" \
+            --ro "$TOOLS" "$@" sh -c '"$0" fetch s; "$0" fetch mounted/s; :' "$TOOLS/greet.py"
+    }
+    same "$(fetch | xargs)" "ECONNREFUSED ECONNREFUSED"
+    report_has .enforced.sockets
+    same "$(fetch -w | xargs)" "hello hello"
+}
+
+@test "root in gVisor finds a read-only folder's sockets and FIFOs closed on a writable mount too" {
+    serve s
+    mkfifo fifo
+    # Init's own, writable mount of the jail.
+    try='for fd in /proc/1/fd/*; do cd -P "$fd/live$1" 2>/dev/null && break; done || exit
+        "$0" fetch s; (: <>fifo) 2>&1 | grep -o "Permission denied" || echo open'
+    run -0 sandbox --root --ro "$TOOLS" --rw "$OUTSIDE" sh -c "$try" "$TOOLS/greet.py" "$PWD"
+    same "${lines[*]}" "ECONNREFUSED Permission denied"
+    run -0 sandbox --root --ro "$TOOLS" -w sh -c "$try" "$TOOLS/greet.py" "$PWD"
+    same "${lines[*]}" "hello open"
+}
+
+@test "a granted socket stays the same one when a link takes its folder's place" {
+    mkdir open kept
+    serve open/s
+    # This one refuses every client, so "hello" can only come from the other.
+    python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("kept/s")'
+    run -0 sandbox --ro "$TOOLS" -w --ro kept sh -ec '"$0" fetch open/s
+        mv open moved; ln -s kept open; "$0" fetch moved/s' "$TOOLS/greet.py"
+    same "${lines[*]}" "hello hello"
+}
+
+@test "listing a read-only folder does not open its FIFOs" {
+    mkfifo fifo
+    # This open succeeds only while the FIFO has a reader.
+    has_reader() {
+        perl -MFcntl -e 'sysopen F, "fifo", O_WRONLY | O_NONBLOCK or exit 1'
+    }
+    start sh -c 'ls -l && echo ready; until test -e go; do sleep 0.1; done'
+    not has_reader
+    touch go
+    finish 0
+    lacks "$output" "ls:"
+    exec 5<>fifo
+    has_reader
+}
+
 # With directfs only Linux refuses these, and only while gVisor's kernel has the jail's mounts.
 @test "root in gVisor cannot move or remove what is protected, even if it was covered later" {
     git init --quiet .
@@ -161,15 +228,17 @@ END
 }
 
 @test "a runsc that is too old, or lacks the patches, is refused with the remedy" {
-    for version in 0.0~20221219.0 release-20261202.0+sbx VERSION_MISSING; do
+    for version in 0.0~20221219.0 release-20261202.0+sbx.2 VERSION_MISSING; do
         fake_runsc 'puts("started"); return 1;' $version
         refused "is gVisor $version, and sbx needs 20261203 or later"
         # This answer comes from the cache.
         refused './setup --gvisor'
     done
-    fake_runsc 'puts("started"); return 1;' release-20991231.0
-    refused "lacks sbx's patches"
-    fake_runsc 'puts("started"); return 1;' release-20261203.0+sbx
+    for version in release-20991231.0 release-20991231.0+sbx; do
+        fake_runsc 'puts("started"); return 1;' $version
+        refused "lacks sbx's patches"
+    done
+    fake_runsc 'puts("started"); return 1;' release-20261203.0+sbx.2
     refused 'it last said: started'
 }
 

@@ -67,6 +67,10 @@ struct engine {
      * only without Landlock, and mounts a new /proc only if the jail's has no masks. */
     bool nests;
 
+    /* The engine itself keeps the command from the sockets and FIFOs in read-only folders. The jail
+     * then shows the user's own folders without an overlay, which would hide the host's changes. */
+    bool stops_sockets;
+
     /* The jail's program is the command, so the jail sees the command's own system calls. */
     bool transparent;
 

@@ -255,6 +255,7 @@ int supervisor_prepare(struct supervisor *supervisor, struct error *error)
     plan->id = supervisor->id;
     plan->hostname = supervisor->hostname;
     plan->nests = supervisor->engine->nests;
+    plan->engine_stops_sockets = supervisor->engine->stops_sockets;
     /* On the other tiers the program's namespaces are the guest kernel's. */
     plan->nested = policy->nested && supervisor->engine->transparent;
     plan->terminal.lax = supervisor->engine->lax_terminal;

@@ -18,6 +18,28 @@ load stay
     same "$(sbx-logs job 2>&1)" ""
 }
 
+@test "a running sandbox and a later command see what the host adds, replaces and removes" {
+    look='cd /data; echo $(ls) / $(cat added removed replaced 2>/dev/null)'
+    for grant in --ro --rw; do
+        # On older kernels these tiers show read-only folders through an overlay; see sbx(7).
+        [[ $grant == --rw ]] || in_gvisor || (($(landlock_abi) >= 9)) || continue
+        data=$(mktemp -d "$OUTSIDE/XXXXXX")
+        echo old | tee "$data/removed" >"$data/replaced"
+        start --name job $grant "$data:/data" sh -c "$look; echo ready
+            until test -e /tmp/go; do sleep 0.1; done; $look"
+        same "$(inside sh -c "$look")" "removed replaced / old old"
+        echo first >"$data/added"
+        echo second >"$data/draft"
+        mv "$data/draft" "$data/replaced"
+        rm "$data/removed"
+        same "$(inside sh -c "$look")" "added replaced / first second"
+        # The sandbox may end before this command is seen to.
+        inside touch /tmp/go || true
+        finish 0
+        same "$output" $'removed replaced / old old\nready\nadded replaced / first second'
+    done
+}
+
 @test "several readers of one pipe get each byte once, and one that stops leaves the rest" {
     stay
     export -f inside bounded

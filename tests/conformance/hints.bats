@@ -135,7 +135,8 @@ follow() {
         [[ $grant ]] || in_vm || in_gvisor || continue
         echo old >file
         rm -f new
-        start $grant sh -c 'before=$(stat -c %y file .); echo ready "$CHOKIDAR_USEPOLLING"
+        start $grant sh -c 'before=$(stat -c %y file .); ls >/dev/null; test ! -e new || exit
+            echo ready "$CHOKIDAR_USEPOLLING"
             until ls | grep -q new && ! stat -c %y file . | grep -qF "$before"; do sleep 0.1; done
             cat file'
         echo changed >file

@@ -92,6 +92,7 @@ static int mount_view(struct init *init, struct error *error)
                               .identity = plan->identity,
                               .landlock_stops_sockets =
                                   jail_uses_landlock(plan) && landlock_stops_sockets(),
+                              .engine_stops_sockets = plan->engine_stops_sockets,
                               .nests = plan->nests,
                               .sockets_closed = true};
     mode_t mask = umask(0);

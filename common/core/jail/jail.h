@@ -85,9 +85,10 @@ struct jail_plan {
     bool has_covers;                  /* the supervisor may have to mount; see cover.h */
     bool is_sampled;                  /* the supervisor measures its memory */
     const char *hostname;
-    const char *title; /* for init's process, or NULL */
-    bool nests;        /* the engine makes its own namespaces and mounts */
-    bool nested;       /* the program may do so, and is not trusted to; needs `fixup` */
+    const char *title;         /* for init's process, or NULL */
+    bool nests;                /* the engine makes its own namespaces and mounts */
+    bool nested;               /* the program may do so, and is not trusted to; needs `fixup` */
+    bool engine_stops_sockets; /* see struct engine */
 
     /* The layers of overlay.h lie in private space, but for those that are `on_disk`. */
     const char *id;           /* the sandbox's */

@@ -88,11 +88,15 @@ int masking_apply(struct masking *masking, const struct node *node, int *tree)
     if (!suits_overlay(node))
         return from_root;
     bool has_sockets = !masking->landlock_stops_sockets || inherits_sockets(masking->view, node);
+
+    /* An overlay caches look-ups and listings, so it would hide the host's changes. */
+    if (masking->engine_stops_sockets && node_is_live(node))
+        has_sockets = false;
     int laid = has_sockets || from_root
                    ? lay_over(node->source, tree, from_root ? masking->identity : NULL)
                    : 0;
 
-    if (has_sockets && laid == 0)
+    if (has_sockets && laid == 0 && !masking->engine_stops_sockets)
         masking->sockets_closed = false;
     return laid < 0 ? -1 : from_root && !laid;
 }

@@ -1,9 +1,9 @@
 /* Masking: the protection that a read-only bind does not give by itself.
  *
- * A socket in it can still be connected to, unless Landlock forbids that. And a program that
- * keeps root's uid can read root's files in it. An overlay prevents both: a socket seen through
- * it is another inode, and every access is checked again with the credentials of the process
- * that mounted it. */
+ * A socket in it can still be connected to, unless Landlock or the engine forbids that. And a
+ * program that keeps root's uid can read root's files in it. An overlay prevents both: a socket
+ * seen through it is another inode, and every access is checked again with the credentials of the
+ * process that mounted it. */
 #pragma once
 
 #include "core/jail/identity.h"
@@ -12,7 +12,7 @@
 struct masking {
     const struct view *view;
     const struct identity *identity;
-    bool nests; /* see struct engine */
+    bool nests, engine_stops_sockets; /* see struct engine */
     bool landlock_stops_sockets;
     bool sockets_closed; /* starts true; cleared when a folder could not be masked */
 };

@@ -111,6 +111,16 @@ static inline bool node_is_own_root(const struct node *node)
            (node->origin == FROM_IMAGE || node->origin == FROM_CONTAINER);
 }
 
+/* What the user works on may change during the run. The system and toolchains seldom do. */
+static inline bool node_is_live(const struct node *node)
+{
+    return node->kind == NODE_BIND &&
+           (node->origin == FROM_CWD || node->origin == FROM_GRANT ||
+            node->origin == FROM_PROTECTION || node->origin == FROM_STREAM ||
+            node->origin == FROM_CACHE || node->origin == FROM_REPOSITORY ||
+            node->origin == FROM_CONTAINER);
+}
+
 /* A folder of --cow. Images and caches are `copied` too, but their changes are never collected. */
 static inline bool node_is_cow(const struct node *node)
 {

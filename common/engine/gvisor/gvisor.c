@@ -75,6 +75,7 @@ const struct engine gvisor_engine = {
     .implicit_grants = true,
     .takes_exec_sessions = true,
     .nests = true,
+    .stops_sockets = true, /* by build-aux/gvisor/read-only-sockets.patch */
     .lax_terminal = true,
     .filters = nesting_filters,
     .prepare = guest_command_prepare,

@@ -11,7 +11,7 @@
 
 /* gVisor's versions are dates. build-aux/gvisor/build has this one, and adds the mark to it. */
 #define OLDEST_DATE "20261203"
-#define PATCH_MARK "+sbx"
+#define PATCH_MARK "+sbx.2"
 #define REMEDY "run ./setup --gvisor in sbx's source, or install the package sbx-gvisor"
 
 enum { DATE_LENGTH = sizeof(OLDEST_DATE) - 1, VERSION_SIZE = 128 };
@@ -22,7 +22,7 @@ static const char *const options[] = {
     "--overlay2=none",
     /* The jail has a cgroup. */
     "--ignore-cgroups",
-    /* For our link, and for the sockets that the jail lets through. */
+    /* For our link, and for granted sockets. Safe only with read-only-sockets.patch. */
     "--host-uds=open",
     "--host-fifo=open",
     /* Safe only with build-aux/gvisor/hold-mounts.patch. */
@@ -105,7 +105,9 @@ int runsc_check_version(const char *path, struct error *error)
     if (!is_recent(version))
         fail(error, "'%s' is gVisor %s, and sbx needs " OLDEST_DATE " or later", path, version);
     else if (!strstr(version, PATCH_MARK))
-        fail(error, "'%s' lacks sbx's patches, so it would not protect files such as .git", path);
+        fail(error,
+             "'%s' lacks sbx's patches, or has older ones, so it would not protect your files",
+             path);
     else
         return 0;
     return error_remedy(error, REMEDY);
