@@ -64,6 +64,7 @@ include cmd/kill/local.mk
 include cmd/oci/local.mk
 include cmd/server/local.mk
 include examples/local.mk
+include cmd/libexec/files/local.mk
 include cmd/libexec/gateway/local.mk
 include cmd/libexec/guest/local.mk
 include cmd/libexec/helpers/local.mk

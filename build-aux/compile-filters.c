@@ -162,6 +162,7 @@ int main(void)
     print_filters("namespace", draft_namespace_filter);
     print_filters("floor", draft_floor_filter);
     print_filter("guest", draft_guest_filter);
+    print_filter("monitor", draft_monitor_filter);
     print_filter("template", draft_template_filter);
     print_filter("parser", draft_parser_filter);
     print_call_names();

@@ -13,6 +13,7 @@ check_PROGRAMS += \
 
 EXTRA_DIST += \
 	%D%/templates.bats \
+	%D%/vm-files.bats \
 	%D%/vm-image.bats \
 	%D%/vm.bash \
 	%D%/vm.bats \

@@ -22,8 +22,9 @@ stamp() {
     stat -c '%n %i %z' "$(disks)"
 }
 
-# A script that tells by the sectors read from the last block device where BusyBox came from.
-READS_A_DISK='set -- $(cat /sys/block/vd*/stat 2>/dev/null | tail -n 1)
+# A script that tells by the sectors read where BusyBox came from. The image's disk is the last
+# drive but one, before the bounce buffer of the shared files.
+READS_A_DISK='set -- $({ echo; cat /sys/block/vd*/stat; } | tail -n 2 | head -n 1)
     [ "${3:-0}" -gt 100 ] && echo disk || echo files'
 
 # root_is disk|files [OPTION]...

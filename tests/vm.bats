@@ -36,8 +36,7 @@ load vm
     refused --memory -m 8M
     refused --memory -m 100T
     refused --cpus --cpus 65
-    truncate -s 1M disk
-    refused 'raise --memory' -m 32M --net host --drive disk:ro --drive disk:ro --drive disk:ro
+    refused 'raise --memory' -m 32M --net host --cpus 12
 }
 
 @test "output from before the guest ran out of memory arrives" {
@@ -113,51 +112,6 @@ END
         unshare --mount --pid --net --fork --mount-proc sh -c "echo \$\$"; hostname other; hostname'
     same "${lines[*]}" "1 other"
     run -32 sandbox mount -t tmpfs none /run
-}
-
-@test "root in the guest cannot write to a read-only grant, even with mounts of its own" {
-    mkdir kept open
-    run -0 sandbox --root --ro kept --rw open sh -c '
-        for folder in kept open /usr; do mount -o remount,rw,bind $folder; mount -o remount,rw $folder
-            touch $folder/planted; done 2>/dev/null; :'
-    [[ -e open/planted && ! -e kept/planted && ! -e /usr/planted ]]
-}
-
-@test "the host's changes to a grant are seen, and the guest's reach the host at once" {
-    echo old >file
-    start -w sh -c 'cat file; echo ready; until [ -e go ]; do sleep 0.05; done; cat file
-        exec 5>out; echo written >&5; until [ ! -e go ]; do sleep 0.05; done'
-    echo newer >other
-    mv other file
-    touch go
-    wait_until grep -qs written out
-    rm go
-    finish 0
-    same "$output" $'old\nready\nnewer'
-}
-
-@test "a shared folder of mode 0700 can be written, and the caller owns the file" {
-    chmod 700 .
-    sandbox -w touch file
-    same "$(stat -c %u:%g file)" "$(id -u):$(id -g)"
-}
-
-@test "locks, shared mappings and deleted files work in a shared folder" {
-    run -0 sandbox -w python3 -c 'import os, sqlite3, tempfile
-with tempfile.TemporaryFile(dir=".") as file:
-    file.write(b"abc"); file.flush(); print(os.fstat(file.fileno()).st_size)
-base = sqlite3.connect("base")
-base.executescript("pragma journal_mode=wal; create table t(a); insert into t values (7)")'
-    same "$output" 3
-    same "$(python3 -c 'import sqlite3; print(*sqlite3.connect("base").execute("select a from t"))')" '(7,)'
-}
-
-@test "git makes, packs and clones a repository" {
-    need git
-    sandbox -w sh -ec 'git init -q a; cd a; seq 1000 >file; git add file
-        git -c user.name=a -c user.email=a@example.org commit -qm first; git gc -q; git clone -q . ../b'
-    git -C b fsck
-    same "$(wc -l <b/file)" 1000
 }
 
 @test "a drive is a block device, in the order given, and :ro holds against root" {
@@ -251,7 +205,9 @@ base.executescript("pragma journal_mode=wal; create table t(a); insert into t va
     contains "$line" '-sandbox on'
     contains "$line" spawn=deny
     lacks "$line" virtio-net
-    lacks "$line" virtio-blk
+    lacks "$line" virtio-9p
+    # That of the bounce buffer.
+    same "$(grep -o virtio-blk <<<"$line")" virtio-blk
     (($(awk '/^Seccomp_filters:/ { print $2 }' "/proc/$pid/status") >= 2))
 }
 
@@ -318,9 +274,7 @@ ctypes.CDLL(None).reboot(0x4321fedc); time.sleep(30)'
 @test "a missing QEMU or kernel is named, with the remedy" {
     SBX_QEMU=/no/such/qemu refused /no/such/qemu
     refused no-such-kernel --kernel no-such-kernel
-    mkdir -p "$OUTSIDE/guest"
-    cp "$SBX_BUILD/sbx-vm" "$OUTSIDE"
-    cp "$SBX_BUILD/guest/initramfs" "$OUTSIDE/guest"
+    env -C "$SBX_BUILD" cp --parents -t "$OUTSIDE" sbx-vm guest/initramfs files/file-server
     ! is_installed kernel || skip "an installed sbx has a kernel"
     run -125 "$OUTSIDE/sbx-vm" --accel tcg true
     contains "$output" './setup --vm'

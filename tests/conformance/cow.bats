@@ -132,17 +132,11 @@ reproduces() {
 @test "a renamed folder keeps its writers, and those who are in it" {
     mkdir -p d/sub full/x
     (cd d && seq 100 | xargs touch sub/x)
-    # A VM's writer pauses: see "Renames" in sbx-vm(1).
-    local pause=''
-    ! in_vm || pause=9
     run -0 cow bash -ec 'rename() { perl -e "rename shift, shift or die qq(\$!\n)" "$@"; }
-        (cd d; for i in {0..399}; do
-            test "$i" != "$0" || { : >/tmp/paused; until test -e /tmp/renamed; do :; done; }
-            echo "$i" >>$((i % 100 + 1)); done) &
+        (cd d; for i in {0..399}; do echo "$i" >>$((i % 100 + 1)); done) &
         exec 5<d/sub; cd d/sub; until test -s ../9; do :; done
-        test -z "$0" || until test -e /tmp/paused; do :; done
-        rename ../../d ../../e; : >/tmp/renamed; ls; ls /dev/fd/5/; wait $!
-        cd ../..; rename full e || rename e full || true' "$pause"
+        rename ../../d ../../e; ls; ls /dev/fd/5/; wait $!
+        cd ../..; rename full e || rename e full || true'
     same "$output" $'x\nx\nDirectory not empty\nDirectory not empty'
     sbx-diff --apply "$OUT"
     same "$(cat e/[0-9]* | sort -n)" "$(seq 0 399)"

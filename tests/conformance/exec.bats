@@ -21,8 +21,8 @@ load stay
 @test "a running sandbox and a later command see what the host adds, replaces and removes" {
     look='cd /data; echo $(ls) / $(cat added removed replaced 2>/dev/null)'
     for grant in --ro --rw; do
-        # On older kernels these tiers show read-only folders through an overlay; see sbx(7).
-        [[ $grant == --rw ]] || in_gvisor || (($(landlock_abi) >= 9)) || continue
+        # On older kernels the process tier shows read-only folders through an overlay; see sbx(7).
+        [[ $grant == --rw ]] || in_gvisor || in_vm || (($(landlock_abi) >= 9)) || continue
         data=$(mktemp -d "$OUTSIDE/XXXXXX")
         echo old | tee "$data/removed" >"$data/replaced"
         start --name job $grant "$data:/data" sh -c "$look; echo ready

@@ -17,7 +17,6 @@ big_checkout() {
 STALE=(sh -c 'git diff-files --name-only | wc -l')
 
 @test "git finds the status that it cached outside, whoever the program is" {
-    ! in_vm || skip "a VM numbers its inodes itself"
     big_checkout
     before=$(cksum <.git/index)
     for options in "" -w "--cow ." --root "--root --cow ."; do

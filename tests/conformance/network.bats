@@ -92,8 +92,6 @@ can_close_sockets() {
 }
 
 @test "the program can serve a socket in a writable grant" {
-    ! in_vm || [[ $("${SBX_QEMU:-qemu-system-x86_64}" --version) != *'version 7.'* ]] ||
-        skip "this QEMU makes no special files in a shared folder"
     run -0 sandbox -w --ro "$TOOLS" bash -ec 'read -r < <("$0" serve ./s); "$0" fetch ./s' \
         "$TOOLS/greet.py"
     same "$output" hello

@@ -56,10 +56,11 @@ int scratch_file(const void *data, size_t size);
 char *scratch_contents(int fd, size_t *size);
 
 /* Opens TREE, which is made anew with a few files, folders and links. Some lead to a file beside
- * it, and tree_check() requires that nothing outside has changed and that no file has privileges.
- */
+ * it, and fence_check() requires that nothing outside has changed. tree_check() also requires that
+ * no file has privileges. */
 #define TREE "fence/tree"
 int tree_make(void);
+void fence_check(void);
 void tree_check(void);
 
 /* tar.c. An input that starts with '#' is a script with a line for each entry:

@@ -14,6 +14,7 @@ fuzz_sources = \
 	%D%/targets/echoes.c \
 	%D%/targets/env.c \
 	%D%/targets/escapes.c \
+	%D%/targets/files.c \
 	%D%/targets/frames.c \
 	%D%/targets/gitconfig.c \
 	%D%/targets/index.c \
@@ -33,6 +34,7 @@ fuzz_sources = \
 	%D%/targets/traffic.c \
 	%D%/targets/units.c \
 	%D%/visit.c \
+	$(file_server_parts) \
 	$(gateway_parts) \
 	cmd/libexec/wasm/frontend/cgi.c cmd/libexec/wasm/frontend/clients.c cmd/libexec/wasm/frontend/http.c cmd/libexec/wasm/frontend/lingering-close.c \
 	cmd/libexec/wasm/frontend/request.c cmd/libexec/wasm/frontend/response.c

@@ -82,9 +82,14 @@ static void check_folder(int parent, const char *name)
     }
 }
 
-void tree_check(void)
+void fence_check(void)
 {
     require(is_unchanged(FENCE, &fence));
     require(is_unchanged(VICTIM, &victim));
+}
+
+void tree_check(void)
+{
+    fence_check();
     check_folder(AT_FDCWD, TREE);
 }

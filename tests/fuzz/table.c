@@ -7,7 +7,7 @@
 #include "fuzz.h"
 
 extern const struct target certificates_target, cgi_target, changes_target, config_target,
-    copy_target, dns_target, echoes_target, env_target, escapes_target, frames_target,
+    copy_target, dns_target, echoes_target, env_target, escapes_target, files_target, frames_target,
     gitconfig_target, index_target, layer_target, login_target, manifest_target, mcp_target,
     packet_target, policy_target, proxy_target, record_target, reference_target, rest_target,
     seccomp_target, settings_target, tls_target, traffic_target, units_target;
@@ -18,12 +18,12 @@ const struct tool this_tool = {.name = "fuzz"};
 const struct target *target_at(size_t index)
 {
     static const struct target *const targets[] = {
-        &certificates_target, &cgi_target,    &changes_target, &config_target,   &copy_target,
-        &dns_target,          &echoes_target, &env_target,     &escapes_target,  &frames_target,
-        &gitconfig_target,    &index_target,  &layer_target,   &login_target,    &manifest_target,
-        &mcp_target,          &packet_target, &policy_target,  &proxy_target,    &record_target,
-        &reference_target,    &rest_target,   &seccomp_target, &settings_target, &tls_target,
-        &traffic_target,      &units_target,
+        &certificates_target, &cgi_target,       &changes_target, &config_target,  &copy_target,
+        &dns_target,          &echoes_target,    &env_target,     &escapes_target, &files_target,
+        &frames_target,       &gitconfig_target, &index_target,   &layer_target,   &login_target,
+        &manifest_target,     &mcp_target,       &packet_target,  &policy_target,  &proxy_target,
+        &record_target,       &reference_target, &rest_target,    &seccomp_target, &settings_target,
+        &tls_target,          &traffic_target,   &units_target,
     };
 
     return index < COUNT(targets) ? targets[index] : NULL;

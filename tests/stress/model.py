@@ -59,7 +59,7 @@ class Trial:
     def __init__(self, top, seed, kind, options):
         self.seed, self.kind, self.dice = seed, kind, random.Random(seed)
         self.runner, self.small = options.runner, options.small and Path(options.small)
-        self.portable = self.runner != ["sbx-run"]
+        self.portable = "gvisor" in self.runner
         self.writers = kind in ("none", "archive")
         self.folder = (self.small if kind == "full-apply" else top) / "work"
         self.source = [str(top / "changes.tar")] if kind == "archive" else []

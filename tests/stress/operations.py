@@ -6,7 +6,7 @@ call, so that a kill leaves the folder as it was after one of them. Files and fo
 across renames, and the current folder wanders. It stops at the first call that finds the disk full.
 
 --writers   meanwhile, two processes append to the files of the folders named w*, which only move
---portable  leave out what gVisor or 9P lacks: FIFOs, extended attributes, exchanging two names, and
+--portable  leave out what gVisor lacks: FIFOs, extended attributes, exchanging two names, and
             using a file that has lost its name
 """
 

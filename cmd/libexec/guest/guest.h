@@ -23,6 +23,7 @@
  * folder is the only way to them. */
 #define OWN_CGROUP "cgroup/sbx"
 #define OWN_DEVICES "dev"
+#define IMAGE_DISK "image" /* made only if the image's disk is mounted there */
 
 struct guest {
     struct link link;
@@ -65,9 +66,6 @@ struct kernel {
     /* The set-up for one run, once the guest config has arrived. It calls mounts_begin(). */
     int (*start_run)(struct guest *guest, struct error *error);
 
-    /* Mounts LIVE_TAG and "read-only" if `live`, or else CACHED_TAG. NULL if already mounted. */
-    int (*mount_export)(const struct guest *guest, bool live);
-
     /* Makes the file system that holds the new mount points read-only. NULL if it already is. */
     int (*seal_root)(const struct guest *guest);
 
@@ -100,7 +98,10 @@ struct kernel {
     void (*take_call)(struct guest *guest);
     void (*take_answer)(struct guest *guest, unsigned channel, int number);
 
-    /* Flushes the disks, after the last process has ended. */
+    /* Before the command of an exec session: drops what the host's changes have outdated. */
+    void (*refresh_files)(void);
+
+    /* After a command has ended: gets what it wrote to the host. */
     void (*flush)(const struct guest *guest);
 };
 
@@ -117,7 +118,7 @@ int mounts_begin(const struct guest *guest, const char *folder, struct error *er
 int mounts_build(struct guest *guest, struct error *error);
 
 /* Opens a file of the live export. Returns -1 with errno. */
-int mounts_open_live(const struct guest *guest, const char *path, int flags);
+int mounts_open_live(const char *path, int flags);
 
 /* ports.c: listens for the gateway's clients; and serves them when `ports` is readable. */
 int ports_open(struct guest *guest, struct error *error);

@@ -42,6 +42,8 @@ static void start(struct guest *guest)
     } failure;
     struct error error;
 
+    if (guest->is_exec_session && kernel.refresh_files)
+        kernel.refresh_files();
     if ((guest->is_exec_session ||
          (kernel.start_run(guest, &error) == 0 && mounts_build(guest, &error) == 0 &&
           ports_open(guest, &error) == 0)) &&
@@ -185,7 +187,7 @@ static void reap(struct guest *guest)
         /* A client may have sent all and gone before it was accepted. */
         if (guest->ports >= 0)
             ports_step(guest);
-        if (kernel.flush && !guest->is_exec_session)
+        if (kernel.flush)
             kernel.flush(guest);
         if (guest->is_exec_session)
             program_leave_terminal(&guest->terminal);

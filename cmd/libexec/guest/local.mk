@@ -20,8 +20,12 @@ guest_ldflags = -static -s -Wl,--gc-sections -Wl,-z,noexecstack
 guest_init_SOURCES = $(guest_sources) \
 	%D%/vm/boot.c \
 	%D%/vm/drives.c \
+	%D%/vm/files.c \
 	%D%/vm/kernel.c \
+	%D%/vm/prefetch.c \
 	%D%/vm/pressure.c \
+	%D%/vm/relay.c \
+	%D%/vm/serial.c \
 	%D%/vm/sockets.c \
 	%D%/vm/vm.h
 guest_init_LDFLAGS = $(guest_ldflags)

@@ -1,5 +1,5 @@
-/* The host's jail decides what can be seen and written. These mounts only choose what is cached,
- * and let a program learn that a folder is read-only without trying. */
+/* The host's jail decides what can be seen and written. These mounts only choose what gVisor
+ * caches, and let a program learn that a folder is read-only without trying. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -9,11 +9,6 @@
 
 #include "base/file.h"
 #include "guest.h"
-
-static int mount_export(const struct guest *guest, bool live)
-{
-    return kernel.mount_export ? kernel.mount_export(guest, live) : 0;
-}
 
 /* One tmpfs behind every private folder, so that one cap covers them all. */
 static int mount_private_space(const struct start *start)
@@ -73,7 +68,7 @@ static const char *open_source(const struct guest *guest, const struct mount_ste
         return make_one(guest, source, step->mode, "") < 0 ? NULL : source;
     }
     snprintf(source, sizeof(source), "%s%s", exports[step->kind], path);
-    return mount_export(guest, step->kind != STEP_CACHED) < 0 ? NULL : source;
+    return source;
 }
 
 static int write_text(const char *path, const char *text)
@@ -99,13 +94,13 @@ static int take_step(const struct guest *guest, const struct mount_step *step, c
 
 static int mount_image(const char *folder)
 {
+    const char *tree = access(IMAGE_DISK, F_OK) == 0 ? IMAGE_DISK : CACHED_TAG OWN_ROOT;
     AUTO_FREE char *options =
-        xasprintf("lowerdir=%1$s" CACHED_TAG OWN_ROOT ",upperdir=%1$sprivate/upper,"
-                  "workdir=%1$sprivate/work",
-                  kernel.stage_is_root ? "/" : "");
+        xasprintf("lowerdir=%1$s%2$s,upperdir=%1$sprivate/upper,workdir=%1$sprivate/work",
+                  kernel.stage_is_root ? "/" : "", tree);
     struct stat lower;
 
-    if (stat(CACHED_TAG OWN_ROOT, &lower) < 0 || mkdir("private/upper", 0755) < 0 ||
+    if (stat(tree, &lower) < 0 || mkdir("private/upper", 0755) < 0 ||
         chown("private/upper", lower.st_uid, lower.st_gid) < 0 || mkdir("private/work", 0700) < 0)
         return -1;
     return mount("overlay", folder, "overlay", MS_NOSUID | MS_NODEV, options);
@@ -116,8 +111,7 @@ static int mount_own_root(const struct guest *guest, const char *folder)
     static const char *const points[] = {"dev", "proc", "sys"};
     bool live = guest->start.root_kind == ROOT_LIVE;
 
-    if (mount_export(guest, live) < 0 ||
-        (live ? mount(LIVE_TAG OWN_ROOT, folder, NULL, MS_BIND, NULL) : mount_image(folder)) < 0)
+    if ((live ? mount(LIVE_TAG OWN_ROOT, folder, NULL, MS_BIND, NULL) : mount_image(folder)) < 0)
         return -1;
     for (size_t i = 0; i < COUNT(points); i++) {
         AUTO_FREE char *path = xasprintf("%s/%s", folder, points[i]);
@@ -153,9 +147,9 @@ int mounts_build(struct guest *guest, struct error *error)
     return 0;
 }
 
-int mounts_open_live(const struct guest *guest, const char *path, int flags)
+int mounts_open_live(const char *path, int flags)
 {
     AUTO_FREE char *source = xasprintf("read-only%s", path);
 
-    return mount_export(guest, true) < 0 ? -1 : open(source, flags | O_CLOEXEC);
+    return open(source, flags | O_CLOEXEC);
 }

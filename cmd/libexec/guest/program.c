@@ -44,7 +44,7 @@ static int open_file(struct guest *guest, unsigned number)
 {
     const struct guest_stream *stream = &guest->start.streams[number];
     AUTO_FREE char *path = xasprintf(STREAM_FILES "/%u", number);
-    int file = guest->files[number] = mounts_open_live(guest, path, stream->flags);
+    int file = guest->files[number] = mounts_open_live(path, stream->flags);
 
     if (file < 0 || lseek(file, stream->value, SEEK_SET) < 0)
         return -1;

@@ -304,6 +304,15 @@ void draft_guest_filter(struct draft *draft)
     add_rule(draft, "connect", SCMP_ACT_ALLOW, SCMP_ACT_NOTIFY, 1, &unwatched);
 }
 
+void draft_monitor_filter(struct draft *draft)
+{
+    const struct scmp_arg_cmp is_unix = equals(0, AF_UNIX);
+
+    add_outcome(draft, SCMP_ACT_ALLOW);
+    add_rule(draft, "socket", SCMP_ACT_ERRNO(EACCES), SCMP_ACT_ALLOW, 1, &is_unix);
+    add_rule(draft, "socketpair", SCMP_ACT_ERRNO(EACCES), SCMP_ACT_ALLOW, 1, &is_unix);
+}
+
 void draft_template_filter(struct draft *draft)
 {
     const struct scmp_arg_cmp plain_open = equals(2, O_RDWR), is_fd_zero = equals(0, 0);

@@ -24,5 +24,6 @@ void draft_nesting_filter(struct draft *draft, enum filter_guard guard);
 void draft_namespace_filter(struct draft *draft, enum filter_guard guard);
 void draft_floor_filter(struct draft *draft, enum filter_guard guard);
 void draft_guest_filter(struct draft *draft);
+void draft_monitor_filter(struct draft *draft);
 void draft_template_filter(struct draft *draft);
 void draft_parser_filter(struct draft *draft);

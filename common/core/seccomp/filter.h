@@ -32,6 +32,9 @@ extern const struct sock_fprog floor_filters[GUARD_COUNT];
  * UNWATCHED_CONNECT of base/tcp.h. That is a convenience, not a security boundary. */
 extern const struct sock_fprog guest_filter;
 
+/* For a VM's monitor and its file server: they can make no Unix socket, and so reach none. */
+extern const struct sock_fprog monitor_filter;
+
 /* For a VM's monitor, to pass it a template's memory file: an open with exactly O_RDWR returns
  * descriptor 0, which cannot be closed. */
 extern const struct sock_fprog template_filter;

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "engine/guest/guest.h"
@@ -30,6 +31,18 @@ static int connect_briefly(const union address *address, size_t length)
     return -1;
 }
 
+/* A socket is granted with a writable folder, or by name. */
+static bool is_granted(int socket)
+{
+    struct statvfs system;
+    struct statx status;
+
+    if (fstatvfs(socket, &system) < 0 || statx(socket, "", AT_EMPTY_PATH, 0, &status) < 0)
+        return false;
+    errno = EACCES;
+    return !(system.f_flag & ST_RDONLY) || (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
 /* By descriptor, since the path in the jail may be too long for an address. */
 static int dial_path(const char *name, size_t length)
 {
@@ -38,7 +51,7 @@ static int dial_path(const char *name, size_t length)
     union address address = {.local.sun_family = AF_UNIX};
 
     snprintf(address.local.sun_path, sizeof(address.local.sun_path), "/proc/self/fd/%d", file);
-    return file < 0 ? -1 : connect_briefly(&address, sizeof(address.local));
+    return file < 0 || !is_granted(file) ? -1 : connect_briefly(&address, sizeof(address.local));
 }
 
 static int dial_proxy(const struct frame *header)

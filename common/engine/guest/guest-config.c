@@ -177,6 +177,8 @@ int guest_config_send(const struct guest_config *guest_config, const struct serv
     start->has_nat = policy->network == NETWORK_NAT;
     start->has_proxy = plan->proxy_port && !plan->diverts;
     start->root_kind = layout_root_kind(guest_config->view);
+    start->writes_files = layout_has_writable_files(plan->view);
+    start->has_image_disk = guest_config->has_image_disk;
     start->pids = policy->pids.value;
     start->disk = policy->disk.value;
     start->inodes = private_inodes(start->disk);

@@ -14,6 +14,7 @@ struct guest_config {
     /* The engine sets these afterwards. */
     bool shares_terminal; /* the guest uses the jail's terminal, and has none of its own */
     bool root_is_export;  /* the guest's root is the cached export, not a folder of its own */
+    bool has_image_disk;  /* see struct start */
 
     /* The caller's limits and ignored signals, read before the jail changes them. */
     struct rlimit limits[RLIM_NLIMITS];

@@ -15,16 +15,6 @@ static bool is_built_in(const struct node *node)
             path_under(node->path, "/sys"));
 }
 
-/* What the user works on may change during the run. The system and toolchains seldom do. */
-static bool is_live(const struct node *node)
-{
-    return node->kind == NODE_BIND &&
-           (node->origin == FROM_CWD || node->origin == FROM_GRANT ||
-            node->origin == FROM_PROTECTION || node->origin == FROM_STREAM ||
-            node->origin == FROM_CACHE || node->origin == FROM_REPOSITORY ||
-            node->origin == FROM_CONTAINER);
-}
-
 static int check(const struct node *node, const char *guest, struct error *error)
 {
     if (streq(node->path, "/dev") && node->origin == FROM_GRANT)
@@ -94,7 +84,15 @@ void layout_stream_files(struct view *jail, const struct launch *launch)
 bool layout_has_live_files(const struct view *jail)
 {
     for (size_t i = 0; i < jail->count; i++)
-        if (is_live(&jail->nodes[i]) && path_under(jail->nodes[i].path, JAIL_EXPORT))
+        if (node_is_live(&jail->nodes[i]) && path_under(jail->nodes[i].path, JAIL_EXPORT))
+            return true;
+    return false;
+}
+
+bool layout_has_writable_files(const struct view *jail)
+{
+    for (size_t i = 0; i < jail->count; i++)
+        if (node_takes_writes(&jail->nodes[i]) && path_under(jail->nodes[i].path, JAIL_EXPORT))
             return true;
     return false;
 }
@@ -117,7 +115,7 @@ static enum step_kind kind_of(const struct node *node, enum step_kind around)
         return STEP_PRIVATE;
     if (S_ISLNK(node->type))
         return in_export ? around : STEP_LINK;
-    if (is_live(node))
+    if (node_is_live(node))
         return node_takes_writes(node) ? STEP_WRITABLE : STEP_READ_ONLY;
     if (node->kind != NODE_BIND && in_export)
         return around;

@@ -13,8 +13,9 @@ int layout_export(const struct view *commands, struct view *jail, const char *gu
 /* Adds the file behind each of the launch's streams that is an input from a named regular file. */
 void layout_stream_files(struct view *jail, const struct launch *launch);
 
-/* Whether the guest will need the export LIVE_TAG. */
+/* Whether the export holds files that the user works on, and whether any can be written. */
 bool layout_has_live_files(const struct view *jail);
+bool layout_has_writable_files(const struct view *jail);
 
 enum root_kind layout_root_kind(const struct view *commands);
 

@@ -2,7 +2,7 @@
 
 #include "engine/command.h"
 
-/* A stat() is slow in a guest, so the intervals, in milliseconds, are long. */
+/* A stat() can be slow in a guest, so the intervals, in milliseconds, are long. */
 static const struct {
     const char *name, *value;
 } polling_variables[] = {

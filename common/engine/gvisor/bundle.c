@@ -143,14 +143,6 @@ static void put_mount(struct json_writer *json, const char *source, const char *
     json_close_object(json);
 }
 
-static bool has_writable_files(const struct view *jail)
-{
-    for (size_t i = 0; i < jail->count; i++)
-        if (node_takes_writes(&jail->nodes[i]) && path_under(jail->nodes[i].path, JAIL_EXPORT))
-            return true;
-    return false;
-}
-
 /* The jail decides what can be written. runsc caches the export in the root, but not these mounts.
  * The read-only mount lets a program see that a folder is read-only without writing. */
 static void put_exports(struct json_writer *json, const struct view *jail)
@@ -158,7 +150,7 @@ static void put_exports(struct json_writer *json, const struct view *jail)
     json_open_array(json, "mounts");
     if (layout_has_live_files(jail))
         put_mount(json, JAIL_EXPORT, "/read-only", "rbind ro");
-    if (has_writable_files(jail))
+    if (layout_has_writable_files(jail))
         put_mount(json, JAIL_EXPORT, "/" LIVE_TAG, "rbind rw");
     json_close_array(json);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -10,6 +11,7 @@
 
 #include "base/file.h"
 #include "core/jail/program.h"
+#include "engine/vm/files.h"
 
 #define PANIC "Kernel panic - not syncing: "
 
@@ -30,30 +32,33 @@ static int connect_to(int *ours, int *theirs)
     return fcntl(ends[0], F_SETFL, O_NONBLOCK);
 }
 
-/* In the child. The monitor gets none of the command's streams. */
-static int place_descriptors(const void *context, struct error *error)
+/* In the child. Neither the monitor nor the server gets any of the command's streams. */
+static int prepare_child(const void *context, struct error *error)
 {
     const int *fds = context;
     int all[MONITOR_FD_COUNT];
 
-    /* A write past the caller's RLIMIT_FSIZE must fail in the guest, not kill the monitor. */
+    /* A write past the caller's RLIMIT_FSIZE must fail in the guest, not kill the writer. */
     signal(SIGXFSZ, SIG_IGN);
     for (int i = 0; i < MONITOR_FD_COUNT; i++)
         all[i] = fds[i] < 0 ? fds[STDOUT_FILENO] : fds[i];
-    return program_place_fds(all, MONITOR_FD_COUNT, 0, error);
+    if (program_place_fds(all, MONITOR_FD_COUNT, 0, error) < 0)
+        return -1;
+    return filter_load(&monitor_filter, error);
 }
 
-static pid_t spawn(const struct instance *instance, const int *fds, struct error *error)
+/* Frees `line`. */
+static pid_t spawn(struct strings line, const int *fds, const struct sock_fprog *filter,
+                   struct error *error)
 {
-    AUTO(strings_free) struct strings line = parts_command(instance->parts, instance->mode);
     const struct launch launch = {.path = line.items[0], .arguments = line.items};
     struct inherited inherited = {0};
     const struct spawn_request request = {
         .launch = &launch,
         .inherited = &inherited,
-        .filter = instance->mode == START_COLD ? NULL : instance->parts->monitor->memory_filter,
+        .filter = filter,
         .terminal = -1,
-        .prepare = place_descriptors,
+        .prepare = prepare_child,
         .context = fds,
     };
 
@@ -62,7 +67,21 @@ static pid_t spawn(const struct instance *instance, const int *fds, struct error
 
     /* A status of 126 or 127 would be taken for the command's. */
     error->status = STATUS_FAILED;
+    strings_free(&line);
     return pid;
+}
+
+static int start_server(struct instance *instance, int messages, int buffer, struct error *error)
+{
+    AUTO_CLOSE int socket = take_fd(&instance->files);
+    int fds[MONITOR_FD_COUNT];
+
+    memset(fds, -1, sizeof(fds));
+    fds[STDIN_FILENO] = socket;
+    fds[STDOUT_FILENO] = messages;
+    fds[STDERR_FILENO + 1] = buffer;
+    instance->server = spawn(parts_server_command(instance->parts), fds, NULL, error);
+    return instance->server < 0 ? -1 : 0;
 }
 
 int instance_start(struct instance *instance, const struct parts *parts,
@@ -70,27 +89,35 @@ int instance_start(struct instance *instance, const struct parts *parts,
                    struct error *error)
 {
     AUTO_CLOSE int messages = -1;
-    AUTO_CLOSE int port = -1;
+    AUTO_CLOSE int link = -1;
+    AUTO_CLOSE int files = -1;
     AUTO_CLOSE int console = -1;
     AUTO_CLOSE int control = -1;
+    AUTO_CLOSE int buffer = memfd_create("buffer", MFD_CLOEXEC);
 
     *instance = (struct instance){.parts = parts, .service = service, .mode = mode, .control = -1};
-    instance->link.fd = instance->console.fd = instance->messages.fd = -1;
+    instance->link.fd = instance->files = instance->console.fd = instance->messages.fd = -1;
     instance->deadline = deadline_in(parts->time_limit);
     if (connect_to(&instance->messages.fd, &messages) < 0 ||
-        connect_to(&instance->link.fd, &port) < 0 ||
+        connect_to(&instance->link.fd, &link) < 0 || connect_to(&instance->files, &files) < 0 ||
         connect_to(&instance->console.fd, &console) < 0 ||
         (mode == START_TO_SAVE && connect_to(&instance->control, &control) < 0))
         return fail_errno(error, "cannot make sockets for %s", parts->monitor->name);
+    if (buffer < 0 || (ftruncate(buffer, FILES_BUFFER_SIZE) < 0 && errno != EFBIG))
+        return fail_errno(error, "cannot make a buffer for the guest's files");
     const int fds[MONITOR_FD_COUNT] = {
         [MONITOR_FD_MEMORY] = memory,   [STDOUT_FILENO] = messages,
-        [STDERR_FILENO] = messages,     [MONITOR_FD_PORT] = port,
+        [STDERR_FILENO] = messages,     [MONITOR_FD_LINK] = link,
+        [MONITOR_FD_FILES] = files,     [MONITOR_FD_BUFFER] = buffer,
         [MONITOR_FD_CONSOLE] = console, [MONITOR_FD_CONTROL] = control,
         [MONITOR_FD_STATE] = state,
     };
 
-    instance->pid = spawn(instance, fds, error);
-    return instance->pid < 0 ? -1 : 0;
+    instance->pid = spawn(parts_command(parts, mode), fds,
+                          mode == START_COLD ? NULL : parts->monitor->memory_filter, error);
+    if (instance->pid < 0)
+        return -1;
+    return mode == START_TO_SAVE ? 0 : start_server(instance, messages, buffer, error);
 }
 
 void instance_watch(const struct instance *instance, struct pollfd events[INSTANCE_EVENTS])
@@ -136,7 +163,7 @@ static int add_last_console_line(const struct instance *instance, struct error *
 
 static int explain_end(struct instance *instance, struct error *error)
 {
-    const char *name = instance->parts->monitor->name;
+    const char *name = instance->pid ? "the file server" : instance->parts->monitor->name;
     int status = instance->wait_status;
 
     while (log_read(&instance->messages))
@@ -162,12 +189,20 @@ static bool has_ended(struct instance *instance)
     struct signalfd_siginfo signal;
 
     (void)!read(instance->service->children, &signal, sizeof(signal));
-    /* The child that ended may be an exec shim instead. */
-    for (pid_t child = 0; child != instance->pid;)
-        if ((child = program_wait(&instance->wait_status, 0)) <= 0)
-            return false;
-    instance->pid = 0;
-    return true;
+    /* The child that ended may be an exec shim instead. The server ends with 0 after the monitor.
+     */
+    for (pid_t child; (child = program_wait(&instance->wait_status, 0)) > 0;) {
+        if (child == instance->pid) {
+            instance->pid = 0;
+            return true;
+        }
+        if (child != instance->server)
+            continue;
+        instance->server = 0;
+        if (instance->wait_status)
+            return true;
+    }
+    return false;
 }
 
 static int on_control_event(struct instance *instance, struct error *error)
@@ -221,17 +256,24 @@ int instance_step(struct instance *instance, const struct pollfd events[INSTANCE
     return now() >= instance->deadline ? check_progress(instance, error) : 0;
 }
 
+static void kill_and_wait(pid_t *pid)
+{
+    if (*pid > 0 && kill(*pid, SIGKILL) == 0)
+        waitpid(*pid, NULL, 0);
+    *pid = 0;
+}
+
 void instance_kill(struct instance *instance)
 {
-    if (instance->pid > 0 && kill(instance->pid, SIGKILL) == 0)
-        waitpid(instance->pid, NULL, 0);
-    instance->pid = 0;
+    kill_and_wait(&instance->pid);
+    kill_and_wait(&instance->server);
 }
 
 void instance_end(struct instance *instance)
 {
     instance_kill(instance);
     close_fd(&instance->link.fd);
+    close_fd(&instance->files);
     close_fd(&instance->console.fd);
     close_fd(&instance->messages.fd);
     close_fd(&instance->control);

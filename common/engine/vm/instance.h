@@ -1,4 +1,4 @@
-/* A running monitor, from the side of the jail's init. */
+/* A running monitor and its file server, from the side of the jail's init. */
 #pragma once
 
 #include "base/clock.h"
@@ -13,7 +13,9 @@ struct instance {
     const struct service *service;
     enum start_mode mode;
 
-    pid_t pid; /* 0 once it has ended */
+    pid_t pid;    /* 0 once it has ended */
+    pid_t server; /* the file server; 0 for START_TO_SAVE, and once it has ended */
+    int files;    /* for START_TO_SAVE, what would be its socket */
     int wait_status;
     struct link link;
     struct log console, messages;
@@ -40,7 +42,7 @@ int instance_step(struct instance *instance, const struct pollfd events[INSTANCE
 /* After a failed step: whether the guest ran out of memory. */
 bool instance_out_of_memory(const struct instance *instance);
 
-/* Kills the monitor and waits for it. What it has sent can still be read. */
+/* Kills both and waits for them. What the monitor has sent can still be read. */
 void instance_kill(struct instance *instance);
 
 /* The same, and closes everything. */

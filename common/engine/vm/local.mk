@@ -9,6 +9,9 @@ common_libsbx_a_SOURCES += \
 	%D%/backend.h \
 	%D%/drives.c \
 	%D%/drives.h \
+	%D%/files.h \
+	%D%/image-disk.c \
+	%D%/image-disk.h \
 	%D%/instance.c \
 	%D%/instance.h \
 	%D%/machine.h \

@@ -8,9 +8,12 @@
 
 enum accel { ACCEL_AUTO, ACCEL_KVM, ACCEL_TCG };
 
-/* A microVM without ACPI has room for eight devices. The port, the two exports and the network
- * take four. */
+/* A microVM without ACPI has room for eight devices. The serial ports, the bounce buffer, the
+ * network and an image's disk take four. */
 enum { MOST_CPUS = 64, MOST_DRIVES = 4 };
+
+/* The numbers of the virtio serial ports: for engine/guest/wire/, and for files.h. */
+enum { PORT_LINK = 1, PORT_FILES, PORT_COUNT };
 
 /* The machine's hardware. Runs with the same hardware can share a template. */
 struct machine {
@@ -18,7 +21,6 @@ struct machine {
     uint64_t memory;  /* a whole number of MiB */
     unsigned cpus;
     bool network;
-    bool live_files; /* it has the export LIVE_TAG */
     unsigned drive_count;
     uint32_t read_only_drives; /* a bit for each */
 };
@@ -26,6 +28,7 @@ struct machine {
 /* Where the monitor finds things in its jail. */
 #define JAIL_KERNEL "/vm/kernel"
 #define JAIL_INITRAMFS "/vm/initramfs"
+#define JAIL_FILE_SERVER "/vm/file-server"
 #define JAIL_TEMPLATE "/vm/template"
 #define JAIL_DRIVE "/vm/drive%u"
 

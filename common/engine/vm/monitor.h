@@ -17,7 +17,9 @@ enum start_mode {
 /* The monitor's descriptors. 1 and 2 take its messages. */
 enum {
     MONITOR_FD_MEMORY = 0,
-    MONITOR_FD_PORT = 3, /* a socket for the virtio serial port */
+    MONITOR_FD_LINK = 3, /* a socket for the serial port PORT_LINK */
+    MONITOR_FD_FILES,    /* one for PORT_FILES */
+    MONITOR_FD_BUFFER,   /* the bounce buffer of files.h, for one more drive after all others */
     MONITOR_FD_CONSOLE,  /* a socket for the kernel's console */
     MONITOR_FD_CONTROL,  /* a socket for `save` and `receive` */
     MONITOR_FD_STATE,    /* a file for all of a saved machine but its memory, from its offset on */

@@ -41,6 +41,10 @@ int parts_find(struct parts *parts, const char *kernel, struct error *error)
     if (!parts->initramfs)
         return fail(error, "cannot find the guest's init, " PKGLIBEXECDIR "/initramfs; install sbx "
                            "again, or run sbx-vm from its build folder");
+    parts->file_server = own_file("files", "file-server");
+    if (!parts->file_server)
+        return fail(error, "cannot find " PKGLIBEXECDIR "/file-server; install sbx again, or run "
+                           "sbx-vm from its build folder");
     parts->kernel = kernel ? realpath(kernel, NULL) : own_file("guest", "kernel");
     if (!parts->kernel && kernel)
         return fail_errno(error, "cannot read the kernel '%s'", kernel);
@@ -83,10 +87,10 @@ int parts_show(const struct parts *parts, struct view *view, struct identity *id
     for (size_t i = 0; i < installation->data.count; i++)
         populate_in_place(view, installation->data.items[i]);
     populate_in_place(view, installation->program);
-    if (parts->machine.drive_count)
-        populate_bind(view, "/dev/null", "/dev/null", FROM_SANDBOX, true);
+    populate_bind(view, "/dev/null", "/dev/null", FROM_SANDBOX, true);
     if (populate_file(view, JAIL_KERNEL, parts->kernel, error) < 0 ||
-        populate_file(view, JAIL_INITRAMFS, parts->initramfs, error) < 0)
+        populate_file(view, JAIL_INITRAMFS, parts->initramfs, error) < 0 ||
+        populate_file(view, JAIL_FILE_SERVER, parts->file_server, error) < 0)
         return -1;
     return parts->machine.accel == ACCEL_KVM ? show_kvm(view, identity, error) : 0;
 }
@@ -106,4 +110,17 @@ struct strings parts_command(const struct parts *parts, enum start_mode mode)
     AUTO_FREE char *options = kernel_options(&parts->machine, mode);
 
     return parts->monitor->command(&parts->installation, &parts->machine, mode, options);
+}
+
+struct strings parts_server_command(const struct parts *parts)
+{
+    /* The guest needs more memory than this for each file that it knows. */
+    enum { LEAST_INODE_SIZE = 768 };
+    struct strings line = {0};
+
+    strings_add(&line, JAIL_FILE_SERVER);
+    strings_add(&line, JAIL_EXPORT);
+    strings_add(&line, parts->start);
+    strings_push(&line, xasprintf("%ju", (uintmax_t)parts->machine.memory / LEAST_INODE_SIZE));
+    return line;
 }

@@ -16,7 +16,8 @@
 struct parts {
     const struct monitor *monitor;
     struct installation installation;
-    char *kernel, *initramfs; /* without links */
+    char *kernel, *initramfs, *file_server; /* without links */
+    const char *start;                      /* the folder that the command starts in */
     struct machine machine;
     usec_t time_limit; /* how long a guest may take to answer */
 };
@@ -24,9 +25,13 @@ struct parts {
 /* Finds the monitor and the guest. `kernel` is the user's choice, or NULL. */
 int parts_find(struct parts *parts, const char *kernel, struct error *error);
 
-/* Starts an empty view with all that the monitor needs, and an empty JAIL_EXPORT. */
+/* Starts an empty view with all that the monitor and the file server need, and an empty
+ * JAIL_EXPORT. */
 int parts_show(const struct parts *parts, struct view *view, struct identity *identity,
                struct error *error);
 
 /* The monitor's command line. */
 struct strings parts_command(const struct parts *parts, enum start_mode mode);
+
+/* The file server's. */
+struct strings parts_server_command(const struct parts *parts);

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "core/jail/remedy.h"
+#include "engine/helper-run.h"
 #include "engine/vm/instance.h"
 
 enum { EVENT_LINK = INSTANCE_EVENTS, EVENT_COUNT };
@@ -59,32 +59,6 @@ static void serve(struct service *service)
     service_end(service, 0);
 }
 
-/* Signals are not blocked while we wait. If one ends the caller, the jail dies with it. */
-static int run_jail(struct jail_plan *plan, struct error *error)
-{
-    sighandler_t for_children = signal(SIGCHLD, SIG_DFL);
-    struct init_event event = {.type = INIT_FAILED};
-    int fds[INIT_FD_COUNT];
-    sigset_t all, before;
-    struct jail jail;
-
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &before);
-    int result = jail_start(&jail, plan, error);
-
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    if (result == 0 && !init_event_receive(jail.socket, &event, fds)) {
-        result = fail(error, "the sandbox's init ended unexpectedly");
-    } else if (result == 0 && event.type != INIT_ENDED) {
-        *error = event.error;
-        result = event.value ? remedy_namespaces(error) : -1;
-    }
-    jail_kill(&jail);
-    jail_reap(&jail, NULL);
-    signal(SIGCHLD, for_children);
-    return result;
-}
-
 int save_machine(const struct parts *parts, int memory, int state, struct error *error)
 {
     AUTO(identity_free) struct identity identity = {0};
@@ -99,5 +73,5 @@ int save_machine(const struct parts *parts, int memory, int state, struct error 
         parts_show(parts, &view, &identity, error) < 0)
         return -1;
     jail_plan_helper(&plan, &view, &identity);
-    return run_jail(&plan, error);
+    return helper_run(&plan, error);
 }

@@ -10,6 +10,7 @@
 #include "engine/vm/accel.h"
 #include "engine/vm/backend.h"
 #include "engine/vm/drives.h"
+#include "engine/vm/image-disk.h"
 #include "engine/vm/resolver.h"
 
 #define MEBIBYTE (UINT64_C(1) << 20)
@@ -17,6 +18,10 @@
 /* What the monitor may use besides the guest's memory, and how many threads. */
 #define MONITOR_MEMORY (512 * MEBIBYTE)
 enum { MONITOR_TASKS = 512 /* with the exec shims of exec sessions */ };
+
+/* The guest gets this on top of --memory, for the buffers through which it gets the host's files.
+ * Its kernel takes twice as much, so a program still has less than the limit. */
+#define TRANSPORT_MEMORY (6 * MEBIBYTE)
 
 static struct machine_plan plan;
 
@@ -51,6 +56,7 @@ static int choose_shape(const struct vm_policy *options, struct error *error)
     }
     if (cpus > MOST_CPUS)
         return fail(error, "cannot enforce --cpus: a VM has at most %d", MOST_CPUS);
+    machine->memory += TRANSPORT_MEMORY;
     machine->cpus = (unsigned)cpus;
     machine->network = policy->network != NETWORK_NONE;
     machine->drive_count = options->drives.count;
@@ -67,7 +73,7 @@ static void divide_limits(const struct policy *policy, struct outer_jail *outer_
     struct policy *jail = &outer_jail->policy;
 
     outer_jail->diverts = true;
-    outer_jail->memory = machine->memory;
+    outer_jail->memory = machine->memory - TRANSPORT_MEMORY;
     outer_jail->cpus = machine->cpus * UINT64_C(1000);
     outer_jail->pids = policy->pids.value;
     jail->memory =
@@ -91,8 +97,31 @@ static int plan_jail_view(const struct vm_policy *options, const struct view *vi
     if (options->policy.network == NETWORK_HOST)
         resolver_show(&outer_jail->view);
     layout_stream_files(&outer_jail->view, launch);
-    plan.parts.machine.live_files = layout_has_live_files(&outer_jail->view);
+    plan.parts.start = view->start;
     return 0;
+}
+
+/* To the machine, an image's disk is one more read-only drive, after the user's. */
+static int use_image_disk(const struct view *view, struct outer_jail *outer_jail,
+                          struct error *error)
+{
+    static struct cache_entry disk;
+    struct machine *machine = &plan.parts.machine;
+
+    if (layout_root_kind(view) != ROOT_IMAGE)
+        return 0;
+    const int found = image_disk_get(&disk, view->nodes, outer_jail->identity, error);
+
+    if (found == 0 && outer_jail->policy.verbose)
+        strings_push(&outer_jail->warnings,
+                     xasprintf("sharing the image's files without a disk: %s", error->text));
+    if (found <= 0)
+        return found;
+    AUTO_FREE char *path = xasprintf(JAIL_DRIVE, machine->drive_count);
+
+    machine->read_only_drives |= UINT32_C(1) << machine->drive_count++;
+    plan.guest_config.has_image_disk = true;
+    return populate_file(&outer_jail->view, path, disk.path, error);
 }
 
 static int use_template(struct outer_jail *outer_jail, struct error *error)
@@ -127,6 +156,7 @@ static int plan_outer_jail(const struct policy *policy, const struct view *view,
         parts_find(&plan.parts, options->kernel, error) < 0 ||
         plan_jail_view(options, view, launch, outer_jail, error) < 0 ||
         guest_config_prepare(&plan.guest_config, policy, view, launch, error) < 0 ||
+        use_image_disk(view, outer_jail, error) < 0 ||
         (!options->cold && use_template(outer_jail, error) < 0))
         return -1;
     divide_limits(policy, outer_jail);
@@ -158,6 +188,7 @@ const struct engine vm_engine = {
     .implicit_grants = true,
     .takes_exec_sessions = true,
     .own_ports = true,
+    .stops_sockets = true, /* by `monitor_filter` and engine/guest/dial.c */
     .filters = process_filters,
     .prepare = guest_command_prepare,
     .plan_outer_jail = plan_outer_jail,

@@ -5,7 +5,6 @@
 #include <sys/mount.h>
 #include <sys/sysmacros.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -16,24 +15,26 @@
 
 #define INERT (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 
-static const struct {
-    const char *type, *path;
+struct file_system {
+    const char *type, *path; /* without a type, only a folder */
     unsigned long flags;
     const char *options;
-} file_systems[] = {
-    {"devtmpfs", OWN_DEVICES, 0, NULL},
+};
+
+static const struct file_system stage_mounts[] = {
+    {"devtmpfs", OWN_DEVICES, 0, NULL}, {"sysfs", "sys", 0, NULL},    {NULL, CACHED_TAG, 0, NULL},
+    {NULL, LIVE_TAG, 0, NULL},          {NULL, "read-only", 0, NULL}, {NULL, "private", 0, NULL},
+};
+
+/* These are mounted in the program's PID namespace. */
+static const struct file_system later_mounts[] = {
     {"cgroup2", "cgroup", 0, NULL},
     {"proc", "proc", 0, NULL},
-    {"sysfs", "sys", 0, NULL},
     {"tmpfs", "root", MS_NOSUID, "mode=755"},
     {"proc", "root/proc", INERT, NULL},
     {"sysfs", "root/sys", INERT | MS_RDONLY, NULL},
     {NULL, "root/dev", 0, NULL},
     {"devpts", "root/dev/pts", MS_NOSUID | MS_NOEXEC, "mode=620,ptmxmode=666"},
-    {NULL, CACHED_TAG, 0, NULL},
-    {NULL, LIVE_TAG, 0, NULL},
-    {NULL, "read-only", 0, NULL},
-    {NULL, "private", 0, NULL},
 };
 
 static const struct {
@@ -62,15 +63,19 @@ static const char *const settings[][2] = {
     {"cgroup/cgroup.subtree_control", "+pids"},
 };
 
+static int mount_each(const struct file_system *systems, size_t count, struct error *error)
+{
+    for (const struct file_system *one = systems; one < systems + count; one++)
+        if ((mkdir(one->path, 0755) < 0 && errno != EEXIST) ||
+            (one->type && mount(one->type, one->path, one->type, one->flags, one->options) < 0))
+            return fail_errno(error, "cannot mount '%s'", one->path);
+    return 0;
+}
+
 static int make_file_systems(struct error *error)
 {
-    for (size_t i = 0; i < COUNT(file_systems); i++) {
-        const char *type = file_systems[i].type, *path = file_systems[i].path;
-
-        if ((mkdir(path, 0755) < 0 && errno != EEXIST) ||
-            (type && mount(type, path, type, file_systems[i].flags, file_systems[i].options) < 0))
-            return fail_errno(error, "cannot mount '%s'", path);
-    }
+    if (mount_each(later_mounts, COUNT(later_mounts), error) < 0)
+        return -1;
     for (size_t i = 0; i < COUNT(devices); i++)
         if (mknod(devices[i].path, S_IFCHR | 0666, makedev(devices[i].major, devices[i].minor)) < 0)
             return fail_errno(error, "cannot make '%s'", devices[i].path);
@@ -134,25 +139,11 @@ static int prepare_process(struct guest *guest, struct error *error)
     return 0;
 }
 
-/* The driver adds the port a moment after it has started, when the host has announced it. */
-static int open_port(struct guest *guest, struct error *error)
+static int share_files(struct error *error)
 {
-    enum { TRIES = 5000 };
+    AUTO_CLOSE int buffer = drives_detach(error);
 
-    for (int i = 0; i < TRIES; i++) {
-        AUTO_CLOSEDIR DIR *ports = open_folder(AT_FDCWD, "sys/class/virtio-ports");
-        const struct dirent *entry = ports ? next_entry(ports) : NULL;
-        AUTO_FREE char *path = entry ? xasprintf(OWN_DEVICES "/%s", entry->d_name) : NULL;
-
-        if (!ports)
-            break;
-        guest->link.fd = path ? open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC) : -1;
-        if (guest->link.fd >= 0)
-            return 0;
-        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-    }
-    fail_errno(error, "cannot open the virtio serial port");
-    return error_remedy(error, "the kernel must have built in what sbx-vm(1) lists");
+    return buffer < 0 ? -1 : files_start(buffer, error);
 }
 
 /* Job control does not stop the children of the kernel's first process, which count as orphaned. So
@@ -165,18 +156,18 @@ static int leave_global_init(struct error *error)
         return fail_errno(error, "cannot make a PID namespace");
     if (child == 0)
         return 0;
-    waitpid(child, NULL, 0);
-    return fail(error, "it was killed");
+    return fail(error, wait(NULL) == child ? "it was killed" : "the relay of files has ended");
 }
 
 int boot(struct guest *guest, struct error *error)
 {
     umask(0);
     guest->stage = open("/", O_PATH | O_CLOEXEC);
-    if (leave_global_init(error) < 0 || make_file_systems(error) < 0 ||
+    if (mount_each(stage_mounts, COUNT(stage_mounts), error) < 0 || share_files(error) < 0 ||
+        leave_global_init(error) < 0 || make_file_systems(error) < 0 ||
         enter_root(guest, error) < 0 || apply_settings(error) < 0 || start_network(error) < 0 ||
-        prepare_process(guest, error) < 0 || sockets_watch_calls(guest, error) < 0 ||
-        drives_detach(error) < 0)
+        prepare_process(guest, error) < 0 || sockets_watch_calls(guest, error) < 0)
         return -1;
-    return open_port(guest, error);
+    guest->link.fd = serial_open(PORT_LINK, error);
+    return guest->link.fd < 0 ? -1 : 0;
 }

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <fcntl.h>
 #include <mntent.h>
 #include <stdio.h>
@@ -20,6 +21,17 @@ static int compare_names(const void *a, const void *b)
 
 static struct strings drives; /* the names of their devices */
 
+static int open_last_drive(void)
+{
+    if (!drives.count)
+        return -1;
+    free(drives.items[--drives.count]);
+    AUTO_FREE char *device = xasprintf(OWN_DEVICES "/vd%c", (int)('a' + drives.count));
+    AUTO_CLOSE int drive = open(device, O_RDONLY | O_DIRECT | O_CLOEXEC);
+
+    return drive < 0 || unlink(device) < 0 ? -1 : take_fd(&drive);
+}
+
 int drives_detach(struct error *error)
 {
     AUTO_CLOSEDIR DIR *bound = open_folder(AT_FDCWD, DRIVER);
@@ -29,10 +41,16 @@ int drives_detach(struct error *error)
             strings_add(&drives, entry->d_name);
     if (drives.count)
         qsort(drives.items, drives.count, sizeof(char *), compare_names);
+    AUTO_CLOSE int buffer = open_last_drive();
+
+    if (buffer < 0) {
+        fail(error, "cannot open a virtio drive");
+        return error_remedy(error, KERNEL_REMEDY);
+    }
     for (size_t i = 0; i < drives.count; i++)
         if (write_file(AT_FDCWD, DRIVER "/unbind", "%s", drives.items[i]) < 0)
             return fail_errno(error, "cannot detach a drive");
-    return 0;
+    return take_fd(&buffer);
 }
 
 static int make_device(const struct start *start, const char *name, mode_t type, dev_t number)
@@ -68,6 +86,19 @@ static int show_root_devices(const struct start *start)
     return 0;
 }
 
+/* Takes the last drive off the list, and its device out of those that the program gets. A kernel
+ * without EROFS is left with the shared files. */
+static int mount_image_disk(void)
+{
+    AUTO_FREE char *device = xasprintf(OWN_DEVICES "/vd%c", (int)('a' + --drives.count));
+
+    if (mkdir(IMAGE_DISK, 0755) < 0 ||
+        (mount(device, IMAGE_DISK, "erofs", MS_RDONLY | MS_NOSUID | MS_NODEV, NULL) < 0 &&
+         (errno != ENODEV || rmdir(IMAGE_DISK) < 0)))
+        return -1;
+    return unlink(device);
+}
+
 int drives_attach(const struct guest *guest, struct error *error)
 {
     if (guest->start.root && show_root_devices(&guest->start) < 0)
@@ -77,6 +108,8 @@ int drives_attach(const struct guest *guest, struct error *error)
     for (size_t i = 0; i < drives.count; i++)
         if (write_file(AT_FDCWD, DRIVER "/bind", "%s", drives.items[i]) < 0)
             return fail_errno(error, "cannot attach drive %zu", i + 1);
+    if (guest->start.has_image_disk && mount_image_disk() < 0)
+        return fail_errno(error, "cannot mount the image's disk");
     AUTO_CLOSEDIR DIR *devices = open_folder(AT_FDCWD, OWN_DEVICES);
 
     for (const struct dirent *entry; devices && (entry = next_entry(devices));)

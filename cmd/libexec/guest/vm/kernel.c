@@ -10,34 +10,6 @@
 #include "engine/vm/machine.h"
 #include "vm.h"
 
-#define TRANSPORT "trans=virtio,version=9p2000.L,msize=512000,"
-
-/* With only one uid, access=any avoids a second 9p attach for the program's user. */
-static const char *const export_options[2][2] = {
-    {TRANSPORT "cache=loose,access=any", TRANSPORT "cache=loose,access=any"},
-    {TRANSPORT "cache=mmap,access=any", TRANSPORT "cache=mmap,access=client"},
-};
-
-static int mount_export(const struct guest *guest, bool live)
-{
-    static bool done[2];
-    const char *tag = live ? LIVE_TAG : CACHED_TAG;
-    const unsigned long flags = MS_NOSUID | MS_NODEV | MS_NOATIME;
-
-    if (done[live])
-        return 0;
-    done[live] = true;
-    if (mount(tag, tag, "9p", flags | (live ? 0 : MS_RDONLY),
-              export_options[live][guest->start.root]) < 0)
-        return -1;
-    /* A bind keeps the flags of its source, so each read-only bind then takes a single call. */
-    if (live &&
-        (mount(tag, "read-only", NULL, MS_BIND, NULL) < 0 ||
-         mount(NULL, "read-only", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | flags, NULL) < 0))
-        return -1;
-    return 0;
-}
-
 static int seal_root(const struct guest *guest)
 {
     return mount(NULL, guest->start.root_kind == ROOT_BUILT ? "/" : "/dev", NULL,
@@ -98,10 +70,17 @@ static int check_memory(struct error *error)
     return pressure_is_thrashing() ? fail(error, INIT_OUT_OF_MEMORY) : 0;
 }
 
+static void flush(const struct guest *guest)
+{
+    if (!guest->is_exec_session)
+        drives_flush(guest);
+    if (guest->start.writes_files)
+        files_flush();
+}
+
 const struct kernel kernel = {
     .boot = boot,
     .start_run = start_run,
-    .mount_export = mount_export,
     .seal_root = seal_root,
     .open_terminal = program_open_terminal,
     .take_identity = take_identity,
@@ -109,5 +88,6 @@ const struct kernel kernel = {
     .start_diverting = sockets_start_diverting,
     .take_call = sockets_take_call,
     .take_answer = sockets_take_answer,
-    .flush = drives_flush,
+    .refresh_files = files_refresh,
+    .flush = flush,
 };

@@ -4,6 +4,9 @@
  *   kernel.c    the `kernel` table, and the set-up for each run
  *   drives.c    --drive
  *   pressure.c  detects that the guest is thrashing
+ *   files.c     the host's files, by FUSE; relay.c takes the requests to the host
+ *   prefetch.c  a part of the relay
+ *   serial.c    the serial ports
  *   sockets.c   connections to sockets of the host
  *
  * Under emulation every instruction that runs after a restore is translated anew, and that is most
@@ -11,6 +14,9 @@
 #pragma once
 
 #include "../guest.h"
+#include "engine/vm/machine.h"
+
+#define KERNEL_REMEDY "the kernel must have built in what sbx-vm(1) lists"
 
 /* boot.c */
 int boot(struct guest *guest, struct error *error);
@@ -18,7 +24,8 @@ int boot(struct guest *guest, struct error *error);
 /* Changes the root to the mount on the stage's folder "root". */
 int enter_root(const struct guest *guest, struct error *error);
 
-/* drives.c: a template must keep no state of the drives that it was booted with. */
+/* drives.c: a template must keep no state of the drives that it was booted with. The last drive,
+ * the bounce buffer of engine/vm/files.h, stays: this returns a descriptor of it, with O_DIRECT. */
 int drives_detach(struct error *error);
 int drives_attach(const struct guest *guest, struct error *error);
 void drives_flush(const struct guest *guest);
@@ -26,6 +33,29 @@ void drives_flush(const struct guest *guest);
 /* pressure.c: whether memory is all but exhausted. Call at least once in each interval. */
 #define PRESSURE_INTERVAL SECOND
 bool pressure_is_thrashing(void);
+
+/* files.c: mounts the host's files in the stage, and starts the relay. Call it outside the
+ * program's PID namespace, so that nothing that the program or init does ends the relay. */
+int files_start(int buffer, struct error *error);
+
+/* These return once the guest sees all that the host has written, and the other way round. */
+void files_refresh(void);
+void files_flush(void);
+
+/* relay.c */
+struct relay_fds {
+    int device, port, buffer;
+};
+
+_Noreturn void relay_run(struct relay_fds given);
+
+/* prefetch.c: the first returns -1 if it cannot. The second takes a struct files_prefetch, and
+ * drops it if many are waiting. */
+int prefetch_start(int fuse_device);
+void prefetch_ask(const void *notice, size_t length);
+
+/* serial.c: returns a descriptor that does not block. */
+int serial_open(unsigned number, struct error *error);
 
 /* sockets.c */
 int sockets_watch_calls(struct guest *guest, struct error *error);

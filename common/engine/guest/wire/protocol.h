@@ -65,7 +65,8 @@ enum frame_type {
 enum { CHANNEL_TERMINAL = MOST_STREAMS, FIRST_SOCKET_CHANNEL, CHANNEL_COUNT = 4096 };
 enum { FIRST_GUEST_CHANNEL = FIRST_SOCKET_CHANNEL, FIRST_HOST_CHANNEL };
 
-/* The host's view is exported twice. What does not change during a run is cached. */
+/* Folders of the guest's stage that show the export: one read-only, and one writable. gVisor caches
+ * the first, which is for what does not change during a run. */
 #define CACHED_TAG "cached"
 #define LIVE_TAG "live"
 
@@ -127,6 +128,8 @@ struct start {
     bool nested;
     bool is_builtin;
     enum root_kind root_kind;
+    bool writes_files;   /* some of the host's files can be written */
+    bool has_image_disk; /* the last drive holds the tree of ROOT_IMAGE, as EROFS */
     bool host_network;
     bool has_nat;
     bool has_proxy; /* at PROXY_PORT of the jail's loopback, and the guest is to divert to it */

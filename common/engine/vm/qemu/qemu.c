@@ -83,11 +83,10 @@ static void add_memory(struct strings *line, const struct machine *machine, enum
             size, mode == START_TO_SAVE ? "on" : "off");
 }
 
-static void add_export(struct strings *line, const char *tag, const char *options)
+static void add_port(struct strings *line, unsigned number, int fd)
 {
-    add(line, "-fsdev", "local,id=%s,path=" JAIL_EXPORT ",security_model=none,multidevs=remap%s",
-        tag, options);
-    add(line, "-device", "virtio-9p-device,fsdev=%s,mount_tag=%s", tag, tag);
+    add(line, "-chardev", "socket,id=port%u,fd=%d", number, fd);
+    add(line, "-device", "virtserialport,chardev=port%u,nr=%u", number, number);
 }
 
 static void add_drive(struct strings *line, const struct machine *machine, enum start_mode mode,
@@ -111,18 +110,19 @@ static void add_devices(struct strings *line, const struct machine *machine, enu
     add(line, "-global", "virtio-mmio.force-legacy=off");
     add(line, "-chardev", "socket,id=console,fd=%d", MONITOR_FD_CONSOLE);
     add(line, "-serial", "chardev:console");
-    add(line, "-chardev", "socket,id=port,fd=%d", MONITOR_FD_PORT);
-    add(line, "-device", "virtio-serial-device,max_ports=2");
-    add(line, "-device", "virtserialport,chardev=port");
-    add_export(line, CACHED_TAG, ",readonly=on");
-    if (machine->live_files)
-        add_export(line, LIVE_TAG, "");
+    add(line, "-device", "virtio-serial-device,max_ports=%d", PORT_COUNT);
+    add_port(line, PORT_LINK, MONITOR_FD_LINK);
+    add_port(line, PORT_FILES, MONITOR_FD_FILES);
     if (machine->network) {
         add(line, "-netdev", "user,id=network");
         add(line, "-device", "virtio-net-device,netdev=network");
     }
     for (unsigned i = 0; i < machine->drive_count; i++)
         add_drive(line, machine, mode, i);
+    add(line, "-drive",
+        "if=none,id=buffer,format=raw,readonly=on,file.locking=off,file=/proc/self/fd/%d",
+        MONITOR_FD_BUFFER);
+    add(line, "-device", "virtio-blk-device,drive=buffer,num-queues=1");
 }
 
 static struct strings command(const struct installation *installation,

@@ -1,0 +1,48 @@
+/* How a VM's guest gets at the host's files: by FUSE, over a serial port of its own.
+ *
+ *   guest's kernel <-- /dev/fuse --> relay <-- the monitor --> file server --> JAIL_EXPORT
+ *
+ * The relay is in cmd/libexec/guest/vm/relay.c, and the server in cmd/libexec/files. The port
+ * carries FUSE's own messages, each of which starts with its length, with the additions below. */
+#pragma once
+
+#include <linux/fuse.h>
+#include <stdint.h>
+#include <sys/ioctl.h>
+
+/* The server uses nothing that came with a later version of FUSE. */
+enum { FILES_MINOR_VERSION = 33 };
+
+enum { FILES_MOST_DATA = 1 << 20, FILES_MOST_BYTES = FILES_MOST_DATA + 4096 };
+
+/* A flag in the `unique` of a message to the guest. Writing an invalidation to /dev/fuse may wait
+ * for a lock, whose holder waits for a reply. So a second thread writes the messages that have this
+ * flag, in their order. */
+#define FILES_MAY_WAIT (UINT64_C(1) << 63)
+
+/* The port takes a page at a time to the guest, which is ten times as slow as a disk. So a large
+ * read goes through a bounce buffer: memory of the server's that is the guest's last drive.
+ *
+ * The relay puts the number of a free slot, from 1, in the request's `fh`. The server may then put
+ * the data in that slot, and reply with this flag in `unique` and with the length as a uint32_t. */
+#define FILES_IN_SLOT (UINT64_C(1) << 62)
+enum { FILES_SLOTS = 4, FILES_BUFFER_SIZE = FILES_SLOTS * FILES_MOST_DATA };
+
+/* The code of a notification that has the relay list a folder, which gives the guest's kernel all
+ * of its files at once. The struct ends at the path's NUL. */
+enum { FILES_NOTIFY_PREFETCH = 1 << 16 };
+
+struct files_prefetch {
+    uint64_t
+        listed_node; /* the folder's node, if the kernel may have a listing to drop first; or 0 */
+    char path[1024]; /* in the export */
+};
+
+/* The offset of a listing's last entry. The relay knows that nothing follows it. */
+#define FILES_LAST_OFFSET ((uint64_t)INT64_MAX)
+
+/* An ioctl on a shared folder: returns once the guest's caches hold nothing that is out of date. */
+#define FILES_REFRESH _IO('s', 1)
+
+/* Another: returns once the server has closed the files that it had open for writing. */
+#define FILES_CLOSE _IO('s', 2)
