@@ -47,6 +47,7 @@ row_vm-start() {
     plain_qemu
     measure 3 "${vm[*]} true" "${vm[*]} --cold true" "$(words "${peer[@]}")"
     record "VM start, warm ($accel)" seconds "${medians[0]}" 'plain QEMU' "${medians[2]}" 0.08
+    record "VM start, warm ($accel)" seconds "${medians[0]}" '--cold' "${medians[1]}" 0.3
     record "VM start, cold ($accel)" seconds "${medians[1]}" 'plain QEMU' "${medians[2]}" 0.35
 }
 

@@ -72,25 +72,40 @@ row_work-gvisor() {
 }
 
 # Emulation slows everything, so the peer is the same work in the guest's /tmp. The script prints the
-# seconds that each job took in the grant, and then in /tmp.
+# seconds that each job took in the grant, and then in /tmp. A first round there has the programs'
+# code translated. The copy comes from a grant of its own, so nothing of the first is cached.
 VM_SCRIPT='timed() { start=$(date +%s.%N); sh -ec "$1"; echo "$(date +%s.%N) - $start"; }
+    cp -a /peer /tmp/copy
+    for job; do (cd /tmp/copy; sh -ec "$job"); done
     for job; do timed "$job"; done
-    cp -a . /tmp/copy; cd /tmp/copy; git status >/dev/null
+    cd /tmp/copy
     for job; do timed "$job"; done'
+
+# median_of ,EXPRESSION,EXPRESSION...
+median_of() {
+    jq -n "[${1#,}] | sort[length / 2 | floor]"
+}
 
 # compare_in_guest OPTIONS TITLE TARGET SCRIPT [TITLE TARGET SCRIPT]...
 compare_in_guest() {
-    local options=$1 titles=() targets=() scripts=() times i
+    local options=$1 titles=() targets=() scripts=() all=() times round i
     for (( ; $# > 1; )); do
         titles+=("$2") targets+=("$3") scripts+=("$4")
         shift 3
     done
-    # shellcheck disable=SC2086 # the options are several words
-    mapfile -t times < <("${as[@]}" env -C "$out/work" "${vm[@]}" $options sh -ec "$VM_SCRIPT" sh "${scripts[@]}")
-    ((${#times[@]} == 2 * ${#titles[@]})) || die "the work in a VM failed"
+    # Only a new guest has empty caches.
+    for ((round = 0; round < (rounds < 3 ? rounds : 3); round++)); do
+        # shellcheck disable=SC2086 # the options are several words
+        mapfile -t times < <("${as[@]}" env -C "$out/work" "${vm[@]}" $options --ro .:/peer \
+            sh -ec "$VM_SCRIPT" sh "${scripts[@]}")
+        ((${#times[@]} == 2 * ${#titles[@]})) || die "the work in a VM failed"
+        for i in "${!times[@]}"; do
+            all[i]+=,${times[i]}
+        done
+    done
     for i in "${!titles[@]}"; do
-        record "vm, $options: ${titles[i]}" seconds "$(jq -n "${times[i]}")" "the guest's /tmp" \
-            "$(jq -n "${times[i + ${#titles[@]}]}")" "${targets[i]}"
+        record "vm, $options: ${titles[i]}" seconds "$(median_of "${all[i]}")" "the guest's /tmp" \
+            "$(median_of "${all[i + ${#titles[@]}]}")" "${targets[i]}"
     done
 }
 
@@ -118,8 +133,7 @@ compare_image_in_guest() {
         from_tmp+=,$("${run[@]}" /tmp "$IMPORTS") || die "the work in a VM failed"
     done
     record 'vm: Python imports from --image' seconds \
-        "$(jq -n "[${from_image#,}] | sort[length / 2 | floor]")" "the guest's /tmp" \
-        "$(jq -n "[${from_tmp#,}] | sort[length / 2 | floor]")" 1.5
+        "$(median_of "$from_image")" "the guest's /tmp" "$(median_of "$from_tmp")" 1.5
 }
 
 row_work-vm() {
