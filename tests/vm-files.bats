@@ -110,20 +110,19 @@ while (os.pread(file, 9, 0), memory[:], os.path.exists("new")) != (b"new\n", b"n
 }
 
 # race GUEST HOST GUEST [OPTION]...: runs the three scripts in turn. The file server stands still
-# from the second until the third has begun, so the guest acts on what it has cached.
+# during the second and for $PAUSE seconds more, so the guest acts on what it has cached. After half
+# a second a check for changes is due, and comes before the guest's request.
 race() {
     mkfifo "$OUTSIDE/go"
     exec 7<>"$OUTSIDE/go"
     : >"$LOG"
-    env --default-signal "${RUNNER[@]}" -w "${@:4}" sh -c "$1; echo ready; read -r go; echo going; $3" \
+    env --default-signal "${RUNNER[@]}" -w "${@:4}" sh -c "$1; echo ready; read -r go; $3" \
         <&7 >"$LOG" 2>&1 3>&- &
     RUNNER_PID=$!
     wait_until grep -q ready "$LOG"
     kill -STOP "$(file_server)"
     sh -ec "$2"
     echo >&7
-    wait_until grep -q going "$LOG"
-    # Long enough for a check to be due when it goes on.
     sleep "$PAUSE"
     kill -CONT "$(file_server)"
     finish 0
@@ -131,7 +130,7 @@ race() {
 }
 
 @test "a write is not lost to a name or a size that the guest has cached" {
-    for PAUSE in 0 0.5; do
+    for PAUSE in 0.02 0.5; do
         cd "$(mktemp -d "$OUTSIDE/XXXXXX")"
         mkdir out
         echo old | tee replaced draft saved moved out/file >log
@@ -157,7 +156,7 @@ race() {
     mkdir many
     seq 300 | xargs env -C many touch
     echo old >file
-    (ulimit -n 128 && PAUSE=0 race 'exec 5<>file; ls -l many >/dev/null' \
+    (ulimit -n 128 && PAUSE=0.02 race 'exec 5<>file; ls -l many >/dev/null' \
         'sleep 0.05; rm file; echo host >file' 'echo guest >&5; :')
     same "$(<file)" host
 }

@@ -36,7 +36,10 @@ load vm
     refused --memory -m 8M
     refused --memory -m 100T
     refused --cpus --cpus 65
-    refused 'raise --memory' -m 32M --net host --cpus 12
+    with_init '#include <stdlib.h>
+        int main(void) { for (int i = 0; i < 16384; i++) *(volatile char *)malloc(4096) = 1; }'
+    run -125 bounded "$OUTSIDE/sbx-vm" --accel tcg -m 32M true
+    contains "$output" 'raise --memory'
 }
 
 @test "output from before the guest ran out of memory arrives" {
