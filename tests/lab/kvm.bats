@@ -42,7 +42,7 @@ report() {
 @test "root's monitor is an unprivileged user that only has the device's group" {
     "${vm[@]}" --cold sh -c 'echo ready; sleep 600' >"$RAM/log" 3>&- &
     wait_until grep -q ready "$RAM/log"
-    status=$(<"/proc/$(pgrep -P "$(pgrep -P $!)")/status")
+    status=$(<"/proc/$(pgrep -P "$(pgrep -P $!)" qemu)/status")
     (($(awk '/^Uid:/ { print $2 }' <<<"$status") > 65535))
     same "$(awk '/^Groups:/ { $1 = ""; print }' <<<"$status" | xargs)" 4321
 }
