@@ -10,7 +10,7 @@
 
 char *bounce_buffer;
 
-static int read_target(const struct request *request)
+int read_target(const struct request *request)
 {
     const int handle = node_handle(request->node);
 
@@ -22,9 +22,6 @@ static int read_target(const struct request *request)
 int read_data(const struct request *request)
 {
     const struct fuse_read_in *read = request->argument;
-
-    if (request->header.opcode == FUSE_READLINK)
-        return read_target(request);
     const int fd = open_node(request->node, O_RDONLY);
     const size_t size = MIN(read->size, FILES_MOST_DATA);
     size_t length = 0;
@@ -41,10 +38,7 @@ int read_data(const struct request *request)
             return -1;
     if (!has_slot)
         return reply_commit(request, (ssize_t)length);
-    struct request marked = *request;
-
-    marked.header.unique |= FILES_IN_SLOT;
-    return reply(&marked, &(uint32_t){(uint32_t)length}, sizeof(uint32_t));
+    return reply_with(FILES_IN_SLOT, request, &(uint32_t){(uint32_t)length}, sizeof(uint32_t));
 }
 
 int write_data(const struct request *request)

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "base/file.h"
+#include "image/hash.h"
 #include "server.h"
 
 enum { OFFSET_OF_SELF = 1, OFFSET_OF_PARENT, LEAST_HASH };
@@ -24,14 +25,9 @@ struct listing {
 /* Those in progress. One that has made room for another is made again when it is needed. */
 static struct listing *listings[32];
 
-/* FNV-1a, made a positive offset. */
 static uint64_t offset_of(const char *text)
 {
-    uint64_t hash = 0xcbf29ce484222325;
-
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
-    return hash % (FILES_LAST_OFFSET - LEAST_HASH) + LEAST_HASH;
+    return hash_text(0, text) % (FILES_LAST_OFFSET - LEAST_HASH) + LEAST_HASH;
 }
 
 static int compare_offsets(const void *one, const void *other)

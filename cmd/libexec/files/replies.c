@@ -26,10 +26,16 @@ int reply_commit(const struct request *request, ssize_t length)
     return 0;
 }
 
-int reply(const struct request *request, const void *data, size_t length)
+int reply_with(uint64_t flag, const struct request *request, const void *data, size_t length)
 {
     memcpy(reply_room(length), data, length);
-    return reply_commit(request, (ssize_t)length);
+    commit(request->header.unique | flag, 0, length);
+    return 0;
+}
+
+int reply(const struct request *request, const void *data, size_t length)
+{
+    return reply_with(0, request, data, length);
 }
 
 void reply_error(const struct request *request, int number)

@@ -34,17 +34,15 @@ static int forget_many(const struct request *request)
 static int control(const struct request *request)
 {
     const uint32_t command = ((const struct fuse_ioctl_in *)request->argument)->cmd;
-    struct request after_invalidations = *request;
 
     errno = ENOTTY;
     if (command != FILES_REFRESH && command != FILES_CLOSE)
         return -1;
     open_close(NULL);
-    if (command == FILES_REFRESH) {
+    if (command == FILES_REFRESH)
         coherence_check(true);
-        after_invalidations.header.unique |= FILES_MAY_WAIT;
-    }
-    return reply(&after_invalidations, &(struct fuse_ioctl_out){0}, sizeof(struct fuse_ioctl_out));
+    return reply_with(command == FILES_REFRESH ? FILES_MAY_WAIT : 0, request,
+                      &(struct fuse_ioctl_out){0}, sizeof(struct fuse_ioctl_out));
 }
 
 enum { NO_REPLY = 1, EMPTY_REPLY = 2, NO_NODE = 4, IN_FOLDER = 8 };
@@ -69,7 +67,7 @@ static const struct operation {
     [FUSE_READDIRPLUS] = {list_names, sizeof(struct fuse_read_in), "", IN_FOLDER},
 
     [FUSE_READ] = {read_data, sizeof(struct fuse_read_in), "", 0},
-    [FUSE_READLINK] = {read_data, 0, "", 0},
+    [FUSE_READLINK] = {read_target, 0, "", 0},
     [FUSE_WRITE] = {write_data, sizeof(struct fuse_write_in), "", 0},
     [FUSE_FSYNC] = {sync_data, sizeof(struct fuse_fsync_in), "", EMPTY_REPLY},
     [FUSE_FSYNCDIR] = {sync_data, sizeof(struct fuse_fsync_in), "", EMPTY_REPLY},

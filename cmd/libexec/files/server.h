@@ -106,9 +106,10 @@ typedef int request_handler(const struct request *request);
 void request_take(const void *message, size_t length);
 
 request_handler look_up, create_file, make_node, make_folder, make_symlink, make_link;
-request_handler remove_name, rename_name;                                    /* folders.c */
-request_handler list_names;                                                  /* listing.c */
-request_handler read_data, write_data, sync_data, allocate, seek, copy_data; /* contents.c */
+request_handler remove_name, rename_name; /* folders.c */
+request_handler list_names;               /* listing.c */
+request_handler read_data, read_target, write_data, sync_data;
+request_handler allocate, seek, copy_data; /* contents.c */
 request_handler get_attributes, set_attributes, describe_file_system, get_xattr, list_xattrs;
 request_handler set_xattr, remove_xattr; /* metadata.c */
 
@@ -229,6 +230,10 @@ void *reply_room(size_t most);
 int reply_commit(const struct request *request, ssize_t length);
 
 int reply(const struct request *request, const void *data, size_t length);
+
+/* The same, with one of the flags of engine/vm/files.h, or 0. */
+int reply_with(uint64_t flag, const struct request *request, const void *data, size_t length);
+
 void reply_error(const struct request *request, int number);
 
 /* Without `contents`, only the attributes are invalidated, and before any later reply. */

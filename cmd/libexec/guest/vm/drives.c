@@ -21,12 +21,18 @@ static int compare_names(const void *a, const void *b)
 
 static struct strings drives; /* the names of their devices */
 
+/* Takes the last drive off the list, and returns the path of its device. */
+static char *take_last_drive(void)
+{
+    free(take_pointer(&drives.items[--drives.count]));
+    return xasprintf(OWN_DEVICES "/vd%c", (int)('a' + drives.count));
+}
+
 static int open_last_drive(void)
 {
     if (!drives.count)
         return -1;
-    free(drives.items[--drives.count]);
-    AUTO_FREE char *device = xasprintf(OWN_DEVICES "/vd%c", (int)('a' + drives.count));
+    AUTO_FREE char *device = take_last_drive();
     AUTO_CLOSE int drive = open(device, O_RDONLY | O_DIRECT | O_CLOEXEC);
 
     return drive < 0 || unlink(device) < 0 ? -1 : take_fd(&drive);
@@ -90,7 +96,7 @@ static int show_root_devices(const struct start *start)
  * without EROFS is left with the shared files. */
 static int mount_image_disk(void)
 {
-    AUTO_FREE char *device = xasprintf(OWN_DEVICES "/vd%c", (int)('a' + --drives.count));
+    AUTO_FREE char *device = take_last_drive();
 
     if (mkdir(IMAGE_DISK, 0755) < 0 ||
         (mount(device, IMAGE_DISK, "erofs", MS_RDONLY | MS_NOSUID | MS_NODEV, NULL) < 0 &&
