@@ -20,8 +20,8 @@
 enum { MONITOR_TASKS = 512 /* with the exec shims of exec sessions */ };
 
 /* The guest gets this on top of --memory, for the buffers through which it gets the host's files.
- * Its kernel takes twice as much, so a program still has less than the limit. */
-#define TRANSPORT_MEMORY (6 * MEBIBYTE)
+ * Its kernel takes more than that, so a program still has less than the limit. */
+#define TRANSPORT_MEMORY (9 * MEBIBYTE)
 
 static struct machine_plan plan;
 
